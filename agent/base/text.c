@@ -1,0 +1,80 @@
+#include "cpuwarden/base/text.h"
+
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+
+bool cw_text_copy(char *target, size_t size, const char *source)
+{
+	size_t length = strnlen(source, size - 1);
+
+	memcpy(target, source, length);
+	target[length] = '\0';
+	return source[length] == '\0';
+}
+
+/* The length of the UTF-8 character at `text`, or 0 if there is none. Needs no locale. */
+static size_t decode(const char *text, uint32_t *character)
+{
+	static const uint32_t smallest[] = { [2] = 0x80, [3] = 0x800, [4] = 0x10000 };
+	const unsigned char *bytes = (const unsigned char *)text;
+	size_t length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
+
+	*character = bytes[0];
+	if (bytes[0] < 0x80)
+		return 1;
+	if (bytes[0] < 0xc0 || bytes[0] > 0xf7)
+		return 0;
+	*character &= 0x7fU >> length;
+	for (size_t i = 1; i < length; i++) {
+		if ((bytes[i] & 0xc0) != 0x80)
+			return 0;
+		*character = *character << 6 | (bytes[i] & 0x3f);
+	}
+	if (*character < smallest[length] || *character > 0x10ffff ||
+	    (*character >= 0xd800 && *character <= 0xdfff))
+		return 0;
+	return length;
+}
+
+const char *cw_text_escape(char *target, size_t size, const char *source)
+{
+	size_t used = 0;
+
+	while (*source) {
+		uint32_t character;
+		size_t length = decode(source, &character);
+		bool plain = length && character >= 0x20 && (character < 0x7f || character > 0x9f);
+		size_t width = plain ? length : 4;
+
+		if (used + width >= size)
+			break;
+		if (plain)
+			memcpy(target + used, source, length);
+		else
+			sprintf(target + used, "\\x%02x", (unsigned char)*source);
+		used += width;
+		source += plain ? length : 1;
+	}
+	target[used] = '\0';
+	return target;
+}
+
+bool cw_text_is_utf8(const char *text)
+{
+	uint32_t character;
+
+	for (size_t length; *text; text += length) {
+		length = decode(text, &character);
+		if (!length)
+			return false;
+	}
+	return true;
+}
+
+const char *cw_text_after(const char *text, const char *prefix)
+{
+	size_t length = strlen(prefix);
+
+	return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+}

@@ -1,0 +1,54 @@
+#include <string.h>
+
+#include "cpuwarden/base/log.h"
+#include "cpuwarden/cli/command.h"
+
+#define VERSION "0.1.0"
+
+static const struct {
+	const char *name;
+	int (*run)(int argc, char **argv);
+	const char *summary;
+} commands[] = {
+	{ "plan", cw_command_plan, "say what a node would do with some pods" },
+};
+
+static int print_help(void)
+{
+	puts("Usage: cpuwarden COMMAND [OPTION]...\n\n"
+	     "Gives containers whole CPUs, and keeps them there.\n\nCommands:");
+	for (size_t i = 0; i < CW_ARRAY_SIZE(commands); i++)
+		printf("  %-10s %s\n", commands[i].name, commands[i].summary);
+	puts("\n'cpuwarden COMMAND --help' shows a command's options.");
+	return CW_EXIT_OK;
+}
+
+static int dispatch(int argc, char **argv)
+{
+	if (argc < 1) {
+		cw_log_error("no command given; see 'cpuwarden --help'");
+		return CW_EXIT_USAGE;
+	}
+	if (strcmp(argv[0], "--help") == 0 || strcmp(argv[0], "-h") == 0)
+		return print_help();
+	if (strcmp(argv[0], "--version") == 0) {
+		puts("cpuwarden " VERSION);
+		return CW_EXIT_OK;
+	}
+	for (size_t i = 0; i < CW_ARRAY_SIZE(commands); i++)
+		if (strcmp(argv[0], commands[i].name) == 0)
+			return commands[i].run(argc, argv);
+	cw_log_error("unknown command '%s'; see 'cpuwarden --help'", argv[0]);
+	return CW_EXIT_USAGE;
+}
+
+int main(int argc, char **argv)
+{
+	int status = dispatch(argc - 1, argv + 1);
+
+	if (fflush(stdout) != 0 || ferror(stdout)) {
+		cw_log_error("cannot write the output: %s", strerror(errno));
+		return CW_EXIT_FAILURE;
+	}
+	return status;
+}

@@ -1,0 +1,21 @@
+/* Whole files in and out. All return 0 or -errno. */
+#pragma once
+
+#include <stddef.h>
+#include <sys/types.h>
+
+/*
+ * Reads a file of at most `limit` bytes (else -EFBIG) into a terminated buffer that the caller
+ * frees. `size` may be NULL.
+ */
+int cw_file_read(int dir_fd, const char *path, size_t limit, char **content, size_t *size);
+int cw_file_read_fd(int fd, size_t limit, char **content, size_t *size);
+
+/* One write() to a file that exists: how cgroup files are set. */
+int cw_file_write(int dir_fd, const char *path, const char *text);
+
+/* Replaces a file so that a crash leaves either the old content or the new. */
+int cw_file_replace(int dir_fd, const char *name, const char *content, size_t size);
+
+/* As mkdir -p. */
+int cw_file_make_directories(const char *path, mode_t mode);

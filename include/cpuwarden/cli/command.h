@@ -1,0 +1,14 @@
+/* The commands. Each gets its own name as argv[0] and returns the exit status. */
+#pragma once
+
+enum cw_exit {
+	CW_EXIT_OK = 0,
+	CW_EXIT_FAILURE = 1, /* or a refusal */
+	CW_EXIT_USAGE = 2,   /* or bad input */
+};
+
+int cw_command_agent(int argc, char **argv);
+int cw_command_plan(int argc, char **argv);
+int cw_command_resize(int argc, char **argv);
+int cw_command_run(int argc, char **argv);
+int cw_command_status(int argc, char **argv);

@@ -1,0 +1,38 @@
+/* Command lines, described by tables that also give --help its text. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct cw_option {
+	const char *name;
+	const char *argument; /* its name in the help; NULL for a switch, which takes =BOOL only */
+	const char *help;
+	const char **value; /* gets the argument, or "true" for a bare switch */
+	size_t *count;      /* if set, the option may repeat and `value` has room for argc items */
+	char letter;
+};
+
+struct cw_usage {
+	const char *synopsis;
+	const char *summary;
+	const char *examples;
+	/* Ends with NULL; each table ends with an option that has no name. */
+	const struct cw_option *const *tables;
+	bool takes_command; /* options stop at the first operand */
+};
+
+/*
+ * Returns the index of the first operand, 0 after printing the help, or -EINVAL after logging
+ * what is wrong.
+ */
+int cw_options_parse(const struct cw_usage *usage, int argc, char **argv);
+
+/* Reads the argument of -o, which may be NULL. Logs and returns -EINVAL if it is unknown. */
+int cw_options_wants_json(const char *format, bool *json);
+
+#define CW_OPTION_OUTPUT(variable)                                                                 \
+	{                                                                                          \
+		.name = "output", .letter = 'o', .argument = "text|json", .help = "output format", \
+		.value = (variable)                                                                \
+	}

@@ -1,0 +1,33 @@
+/*
+ * The settings that keep kubelet's names, from lowest rank to highest: our defaults, the running
+ * kubelet's files and flags, --config, our flags.
+ */
+#pragma once
+
+#include "cpuwarden/cli/options.h"
+#include "cpuwarden/policy/config.h"
+
+/* As typed; NULL where a flag was not given. */
+struct cw_setting_flags;
+
+struct cw_settings {
+	struct cw_policy_config policy;
+	int64_t reconcile_period_us;
+	char cgroup_driver[16]; /* "cgroupfs", "systemd", or empty if nobody named one */
+	char cgroup_root[1024]; /* empty if nobody named one */
+	bool cgroups_per_qos;
+};
+
+int cw_setting_flags_new(struct cw_setting_flags **flags);
+void cw_setting_flags_free(struct cw_setting_flags **flags);
+
+/* The option table, --config included, that fills in `flags` and lasts as long. */
+const struct cw_option *cw_setting_flags_options(struct cw_setting_flags *flags);
+
+/*
+ * `kubelet_argv` is the running kubelet's command line, or NULL. The files that it names are read
+ * beneath `kubelet_root`, its root directory as we see it.
+ */
+int cw_settings_resolve(const struct cw_setting_flags *flags, char *const *kubelet_argv,
+			const char *kubelet_root, struct cw_settings *settings,
+			struct cw_error *error);

@@ -1,0 +1,41 @@
+/* What the policy needs to know of a pod. The structures borrow their strings and arrays. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum cw_qos {
+	CW_QOS_BEST_EFFORT,
+	CW_QOS_BURSTABLE,
+	CW_QOS_GUARANTEED,
+};
+
+enum cw_container_kind {
+	CW_CONTAINER_APP,
+	CW_CONTAINER_INIT,
+	CW_CONTAINER_SIDECAR,
+};
+
+struct cw_container_spec {
+	const char *name;
+	enum cw_container_kind kind;
+	int64_t cpu_milli;            /* the request */
+	const uint64_t *device_nodes; /* for each device, the NUMA nodes that it is near */
+	size_t device_count;
+};
+
+struct cw_pod_spec {
+	const char *uid;
+	enum cw_qos qos;
+	bool has_pod_resources; /* spec.resources names CPU, memory or huge pages: nothing is pinned
+				 */
+	const struct cw_container_spec *containers; /* init containers and sidecars first */
+	size_t container_count;
+};
+
+/* "Guaranteed", "Burstable" or "BestEffort". */
+const char *cw_qos_name(enum cw_qos qos);
+
+/* How many exclusive CPUs a container asks for; 0 if it shares. */
+int cw_pod_demand(const struct cw_pod_spec *pod, const struct cw_container_spec *container);

@@ -1,0 +1,22 @@
+/* The machine as kubelet sees it. A plain value; node/hwloc.h fills it in. */
+#pragma once
+
+#include "cpuwarden/base/cpuset.h"
+
+/* NUMA node ids are below this, as in kubelet, so that a set of nodes is one word. */
+#define CW_MAX_NODES 64
+
+struct cw_cpu {
+	int core; /* the lowest online CPU of its core */
+	int socket;
+	int node;
+	int l3; /* the socket where no L3 is reported */
+};
+
+struct cw_topology {
+	struct cw_cpuset online;
+	struct cw_cpu cpus[CW_MAX_CPUS]; /* by CPU id; only online ones are meaningful */
+	uint64_t nodes;                  /* bit i for NUMA node i, those without CPUs included */
+	bool has_distances;
+	uint32_t distances[CW_MAX_NODES][CW_MAX_NODES];
+};
