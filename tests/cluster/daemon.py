@@ -1,0 +1,29 @@
+"""A server that the tests start and stop, with its output in a file."""
+
+import subprocess
+from pathlib import Path
+
+
+class Daemon:
+    def __init__(self, *argv: str) -> None:
+        self.argv = argv
+        self.name = Path(argv[0]).name
+        self.log = Path(f"/var/log/{self.name}.log")
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def start(self) -> None:
+        with self.log.open("ab") as log:
+            self._process = subprocess.Popen(self.argv, stdout=log, stderr=log)
+
+    def stop(self) -> None:
+        if self._process:
+            self._process.terminate()
+            self._process.wait(timeout=120)
+            self._process = None
+
+    def crashed(self) -> bool:
+        return self._process is not None and self._process.poll() is not None
+
+    def log_tail(self, lines: int = 25) -> str:
+        text = self.log.read_text(errors="replace") if self.log.exists() else ""
+        return "\n".join([f"--- {self.log}", *text.splitlines()[-lines:]])

@@ -1,0 +1,84 @@
+"""Pods as the tests ask for them, and their containers as the kernel shows them."""
+
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+IMAGE = "localhost/busybox:test"
+CGROUP_ROOT = Path("/sys/fs/cgroup")
+
+SLEEP = ("sleep", "2147483647")
+SPIN = ("sh", "-c", "while :; do :; done")
+
+Resources = Mapping[str, Mapping[str, str]]
+
+
+def guaranteed(cpu: str) -> Resources:
+    return {"limits": {"cpu": cpu, "memory": "128Mi"}}
+
+
+def burstable(cpu: str) -> Resources:
+    return {"requests": {"cpu": cpu}}
+
+
+@dataclass(frozen=True)
+class Container:
+    name: str = "main"
+    resources: Resources = field(default_factory=dict)
+    command: Sequence[str] = SLEEP
+
+    def manifest(self) -> dict[str, object]:
+        return {
+            "name": self.name,
+            "image": IMAGE,
+            "imagePullPolicy": "Never",
+            "command": self.command,
+            "resources": self.resources,
+        }
+
+
+@dataclass(frozen=True)
+class Pod:
+    name: str
+    containers: Sequence[Container] = (Container(),)
+    init_containers: Sequence[Container] = ()
+    # Kubelet keeps a static pod's own UID, which tells it from an earlier pod of its name.
+    uid: str = field(default_factory=lambda: str(uuid.uuid4()))
+
+    def manifest(self) -> dict[str, object]:
+        return {
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "metadata": {"name": self.name, "namespace": "default", "uid": self.uid},
+            "spec": {
+                "hostNetwork": True,
+                # As PID 1 of its namespace, sleep ignores SIGTERM: do not wait for it.
+                "terminationGracePeriodSeconds": 1,
+                "initContainers": [each.manifest() for each in self.init_containers],
+                "containers": [each.manifest() for each in self.containers],
+            },
+        }
+
+
+def hierarchy(controller: str) -> Path:
+    """Where the cgroup hierarchy with this controller is mounted."""
+    v1 = CGROUP_ROOT / controller
+    return v1 if v1.is_dir() else CGROUP_ROOT
+
+
+@dataclass(frozen=True)
+class RunningContainer:
+    id: str
+    pid: int
+    # Relative to a hierarchy, and noted at the start: it stays right if the process escapes.
+    cgroup_path: Path
+
+    def cgroup(self, controller: str = "cpuset") -> Path:
+        """The container's directory for this controller. Its parent is the pod's."""
+        return hierarchy(controller) / self.cgroup_path
+
+    def allowed_cpus(self) -> str:
+        """The CPU list of the container's first process, such as "0-1,4-7"."""
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return status.split("Cpus_allowed_list:")[1].split()[0]
