@@ -1,7 +1,11 @@
-"""A server that the tests start and stop, with its output in a file."""
+"""A Go server that the tests start and stop, with its output in a file."""
 
+import os
 import subprocess
 from pathlib import Path
+
+# Go's idle threads spin and its collector wakes them all, which emulated CPUs cannot afford.
+GO_SETTINGS = {"GOMAXPROCS": "2", "GOGC": "400"}
 
 
 class Daemon:
@@ -13,7 +17,8 @@ class Daemon:
 
     def start(self) -> None:
         with self.log.open("ab") as log:
-            self._process = subprocess.Popen(self.argv, stdout=log, stderr=log)
+            self._process = subprocess.Popen(
+                self.argv, stdout=log, stderr=log, env=os.environ | GO_SETTINGS)
 
     def stop(self) -> None:
         if self._process:

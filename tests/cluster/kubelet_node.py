@@ -16,7 +16,6 @@ from pods import CGROUP_ROOT, Pod, RunningContainer, hierarchy
 
 T = TypeVar("T")
 
-NODE_NAME = "guest"
 IMAGE_ARCHIVE = Path("/usr/local/share/busybox.tar")
 KUBELET_DIR = Path("/var/lib/kubelet")
 KUBELET_CONFIG = KUBELET_DIR / "config.yaml"
@@ -43,7 +42,7 @@ class KubeletNode:
         self.cgroup_driver = "systemd" if hierarchy("cpuset") == CGROUP_ROOT else "cgroupfs"
         self.containerd = Daemon("containerd")
         self.kubelet = Daemon(
-            "kubelet", f"--config={KUBELET_CONFIG}", f"--hostname-override={NODE_NAME}")
+            "kubelet", f"--config={KUBELET_CONFIG}", "--housekeeping-interval=5m")
         self.pods: list[Pod] = []
 
     def start(self) -> None:
