@@ -90,6 +90,11 @@ int cw_options_parse(const struct cw_usage *usage, int argc, char **argv)
 				     key == '?' && optopt ? letter : argv[optind - 1], argv[0]);
 			return -EINVAL;
 		}
+		if (option->limit && *option->count == option->limit) {
+			cw_log_error("--%s is given more than %zu times", option->name,
+				     option->limit);
+			return -EINVAL;
+		}
 		option->value[option->count ? (*option->count)++ : 0] = optarg ? optarg : "true";
 	}
 	return optind;

@@ -10,6 +10,7 @@ struct cw_option {
 	const char *help;
 	const char **value; /* gets the argument, or "true" for a bare switch */
 	size_t *count;      /* if set, the option may repeat and `value` has room for argc items */
+	size_t limit;       /* if set, `value` has room for only this many */
 	char letter;
 };
 
