@@ -3,11 +3,15 @@
 
 #include "cpuwarden/policy/ledger.h"
 
+/* Stands for a container in the assignment of what a V3 pod holds beyond its containers. */
+#define CW_POD_REMAINDER "(pod)"
+
 struct cw_kubelet_checkpoint {
 	enum cw_cpu_policy policy;
 	struct cw_cpuset shared;
-	struct cw_assignment *assignments;
+	struct cw_assignment *assignments; /* the file has no kinds, so all are app containers */
 	size_t count;
+	bool verified; /* false for a checksum of 0, and for the form with a `promised` map */
 };
 
 /* Returns -ENOENT if there is no such file. */
