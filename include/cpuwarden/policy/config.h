@@ -4,6 +4,9 @@
 #include "cpuwarden/base/cpuset.h"
 #include "cpuwarden/base/error.h"
 
+/* Kubelet's default for max-allowable-numa-nodes, and its lowest value. */
+#define CW_DEFAULT_NODE_LIMIT 8
+
 enum cw_cpu_policy {
 	CW_CPU_POLICY_NONE,
 	CW_CPU_POLICY_STATIC,

@@ -59,21 +59,23 @@ const struct cw_assignment *cw_ledger_find(const struct cw_ledger *ledger, const
 
 /*
  * Gives exclusive CPUs to each container that asks for some and has none. A pod may arrive in
- * parts, a container at a time; what its earlier init containers left is still reused.
+ * parts, a container at a time; what its earlier init containers left is still reused. A
+ * container on record as an app, as kubelet's checkpoint leaves them all, learns its real kind.
  */
 int cw_ledger_admit(struct cw_ledger *ledger, const struct cw_pod_spec *pod,
 		    struct cw_refusal *refusal);
 
 /*
  * Brings the listed containers of an admitted pod to their new requests, around their promised
- * CPUs. A container with no assignment counts as one that shares.
+ * CPUs. A container with no assignment counts as one that shares, unless it is an init container:
+ * that one has finished.
  */
 int cw_ledger_resize(struct cw_ledger *ledger, const struct cw_pod_spec *pod,
 		     struct cw_refusal *refusal);
 
 /*
  * Records an assignment that was made earlier. Fails if the container has one, or if a CPU is
- * offline, reserved or another pod's.
+ * offline, reserved or another pod's. An empty `promised` stands for all of `cpus`.
  */
 int cw_ledger_restore(struct cw_ledger *ledger, const struct cw_assignment *assignment,
 		      struct cw_error *error);

@@ -28,8 +28,7 @@ struct cw_container_spec {
 struct cw_pod_spec {
 	const char *uid;
 	enum cw_qos qos;
-	bool has_pod_resources; /* spec.resources names CPU, memory or huge pages: nothing is pinned
-				 */
+	bool has_pod_resources; /* spec.resources names CPU, memory or huge pages: none is pinned */
 	const struct cw_container_spec *containers; /* init containers and sidecars first */
 	size_t container_count;
 };

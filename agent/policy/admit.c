@@ -1,0 +1,116 @@
+#include <sys/param.h>
+
+#include "claim.h"
+#include "draft.h"
+
+/* A checkpoint of kubelet's does not say which containers are init containers; a pod spec does. */
+static void learn_kinds(struct cw_draft *draft)
+{
+	for (size_t i = 0; i < draft->pod->container_count; i++) {
+		const struct cw_container_spec *container = &draft->pod->containers[i];
+		struct cw_assignment *entry = cw_draft_find(draft, container->name);
+
+		if (entry && entry->kind == CW_CONTAINER_APP)
+			entry->kind = container->kind;
+	}
+}
+
+/* The most CPUs that the pod will use at once, or 0 if no container still needs any. */
+static int64_t peak_demand(const struct cw_draft *draft)
+{
+	struct cw_cpuset held = cw_draft_held(draft), reusable = cw_draft_reusable(draft);
+	int64_t running = cw_cpuset_count(&held) - cw_cpuset_count(&reusable), peak = 0;
+
+	for (size_t i = 0; i < draft->pod->container_count; i++) {
+		const struct cw_container_spec *container = &draft->pod->containers[i];
+		int demand = cw_draft_demand(draft, container);
+
+		if (demand == 0 || cw_draft_find(draft, container->name))
+			continue;
+		peak = MAX(peak, running + demand);
+		if (container->kind != CW_CONTAINER_INIT)
+			running += demand;
+	}
+	return peak ? MAX(peak, cw_cpuset_count(&held)) : 0;
+}
+
+/* A pod that arrives in parts stays on the nodes where it began. */
+static int align_pod(const struct cw_draft *draft, uint64_t *nodes, struct cw_refusal *refusal)
+{
+	struct cw_claim claim = {
+		.count = peak_demand(draft),
+		.kept = cw_draft_held(draft),
+		.pool = cw_draft_available(draft),
+		.anchor = cw_draft_held(draft),
+		.device_users = draft->pod->containers,
+		.device_user_count = draft->pod->container_count,
+	};
+
+	if (claim.count == 0 && draft->count > 0)
+		return 0;
+	return cw_claim_align(draft->policy, &claim, nodes, refusal);
+}
+
+static int record(struct cw_draft *draft, const struct cw_container_spec *container,
+		  const struct cw_cpuset *cpus, struct cw_refusal *refusal)
+{
+	struct cw_assignment *entry = &draft->entries[draft->count];
+
+	*entry =
+		(struct cw_assignment){ .kind = container->kind, .cpus = *cpus, .promised = *cpus };
+	if (!cw_text_copy(entry->pod_uid, sizeof(entry->pod_uid), draft->pod->uid) ||
+	    !cw_text_copy(entry->container, sizeof(entry->container), container->name))
+		return cw_refuse(refusal, CW_REFUSAL_UNEXPECTED_ADMISSION, -ENAMETOOLONG,
+				 "a pod's UID and its containers' names may have %d bytes at most",
+				 CW_NAME_SIZE - 1);
+	draft->count++;
+	return 0;
+}
+
+static int admit_container(struct cw_draft *draft, const struct cw_container_spec *container,
+			   uint64_t nodes, struct cw_refusal *refusal)
+{
+	const struct cw_policy *policy = draft->policy;
+	struct cw_cpuset available = cw_draft_available(draft), reusable = cw_draft_reusable(draft);
+	struct cw_claim claim = {
+		.container = container->name,
+		.count = cw_draft_demand(draft, container),
+		.pool = cw_cpuset_or(&available, &reusable),
+		.anchor = reusable,
+		.device_users = container,
+		.device_user_count = 1,
+	};
+	struct cw_cpuset cpus;
+	int r = 0;
+
+	/* Even a container that shares can be refused, for its devices. */
+	if (policy->config.topology_scope == CW_SCOPE_CONTAINER)
+		r = cw_claim_align(policy, &claim, &nodes, refusal);
+	if (r < 0 || claim.count == 0)
+		return r;
+
+	r = cw_claim_check_cores(policy, &claim, &available, refusal);
+	if (r < 0)
+		return r;
+	r = cw_claim_fill(policy, &claim, nodes, &cpus, refusal);
+	if (r < 0)
+		return r;
+	return record(draft, container, &cpus, refusal);
+}
+
+int cw_draft_admit(struct cw_draft *draft, struct cw_refusal *refusal)
+{
+	uint64_t nodes = CW_ANY_NODE;
+	int r = 0;
+
+	learn_kinds(draft);
+	if (draft->policy->config.topology_scope == CW_SCOPE_POD)
+		r = align_pod(draft, &nodes, refusal);
+	for (size_t i = 0; i < draft->pod->container_count && r == 0; i++) {
+		const struct cw_container_spec *container = &draft->pod->containers[i];
+
+		if (!cw_draft_find(draft, container->name))
+			r = admit_container(draft, container, nodes, refusal);
+	}
+	return r;
+}

@@ -1,0 +1,229 @@
+#include "claim.h"
+
+#include <limits.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "hints.h"
+#include "node_search.h"
+#include "take.h"
+
+static CW_PRINTF(2, 3) void say(struct cw_refusal *refusal, const char *format, ...)
+{
+	char *message = refusal->error.message;
+	size_t used = strlen(message);
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(message + used, sizeof(refusal->error.message) - used, format, arguments);
+	va_end(arguments);
+}
+
+static const char *plural(int64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
+static void begin_refusal(struct cw_refusal *refusal, enum cw_refusal_reason reason,
+			  const struct cw_claim *claim)
+{
+	refusal->reason = reason;
+	if (claim->container)
+		cw_error_format(&refusal->error, "container %.100s",
+				CW_PRINTABLE(claim->container));
+	else
+		cw_error_format(&refusal->error, "the pod");
+	say(refusal, " asks for %lld exclusive CPU%s", (long long)claim->count,
+	    plural(claim->count));
+	if (!cw_cpuset_is_empty(&claim->kept))
+		say(refusal, " and has %d", cw_cpuset_count(&claim->kept));
+}
+
+static int node_id(const struct cw_layout *layout, int node)
+{
+	return cw_topology_node_id(&layout->topology, layout->groups[CW_LEVEL_NODE][node].id);
+}
+
+static void say_free(struct cw_refusal *refusal, const struct cw_layout *layout,
+		     const struct cw_cpuset *cpus)
+{
+	int node_count = layout->group_count[CW_LEVEL_NODE], count = cw_cpuset_count(cpus);
+
+	say(refusal, "%d %s free", count, count == 1 ? "is" : "are");
+	if (node_count == 1)
+		return;
+	for (int node = 0; node < node_count; node++) {
+		struct cw_cpuset here = cw_layout_on_node(layout, node, cpus);
+
+		say(refusal, node ? ", %d: %d" : " (node %d: %d", node_id(layout, node),
+		    cw_cpuset_count(&here));
+	}
+	say(refusal, ")");
+}
+
+static void say_nodes(struct cw_refusal *refusal, const struct cw_layout *layout, uint64_t nodes)
+{
+	const char *separator = " ";
+
+	say(refusal, "node%s", plural(__builtin_popcountll(nodes)));
+	for (; nodes; nodes &= nodes - 1, separator = ",")
+		say(refusal, "%s%d", separator, node_id(layout, __builtin_ctzll(nodes)));
+}
+
+static int missing_count(const struct cw_claim *claim)
+{
+	return (int)MIN(claim->count - cw_cpuset_count(&claim->kept), INT_MAX);
+}
+
+static int refuse_shortage(const struct cw_policy *policy, const struct cw_claim *claim,
+			   enum cw_refusal_reason reason, struct cw_refusal *refusal)
+{
+	begin_refusal(refusal, reason, claim);
+	say(refusal, ", but only ");
+	say_free(refusal, &policy->layout, &claim->pool);
+	say(refusal, ": ask for fewer, or remove a pod that holds some");
+	return -ENOSPC;
+}
+
+static int refuse_misaligned(const struct cw_policy *policy, const struct cw_claim *claim,
+			     const struct cw_hints *hints, struct cw_refusal *refusal)
+{
+	const struct cw_node_rule *devices = &hints[CW_PROVIDER_DEVICES].rule;
+	enum cw_topology_policy name = policy->config.topology_policy;
+	const struct cw_layout *layout = &policy->layout;
+	int width = name == CW_TOPOLOGY_RESTRICTED ? hints[CW_PROVIDER_CPUS].preferred_width : 1;
+
+	begin_refusal(refusal, CW_REFUSAL_TOPOLOGY_AFFINITY, claim);
+	say(refusal, ", and the topology policy %s wants it on %d NUMA node%s",
+	    cw_topology_policy_name(name), width, plural(width));
+	if (!cw_cpuset_is_empty(&claim->anchor)) {
+		say(refusal, ", with the CPUs held on ");
+		say_nodes(refusal, layout, cw_layout_nodes_of_cpus(layout, &claim->anchor));
+	}
+	for (int i = 0; i < devices->group_count; i++) {
+		say(refusal, ", with a device on ");
+		say_nodes(refusal, layout, devices->groups[i].nodes);
+	}
+	say(refusal, "; ");
+	say_free(refusal, layout, &claim->pool);
+	say(refusal, ": change the request, free CPUs on one node, or use the policy best-effort");
+	return -ENOSPC;
+}
+
+static int refuse_long_search(const struct cw_policy *policy, const struct cw_claim *claim,
+			      struct cw_refusal *refusal)
+{
+	begin_refusal(refusal, CW_REFUSAL_TOPOLOGY_AFFINITY, claim);
+	say(refusal,
+	    ", and there are too many ways to place it on %d NUMA nodes (above %d the search is "
+	    "limited): ask for fewer%s",
+	    policy->layout.group_count[CW_LEVEL_NODE], CW_SEARCH_EXACT_NODES,
+	    policy->config.prefer_closest_numa_nodes ? ", or drop prefer-closest-numa-nodes"
+						     : " devices");
+	return -E2BIG;
+}
+
+static void gather_hints(const struct cw_policy *policy, const struct cw_claim *claim,
+			 struct cw_hints hints[CW_PROVIDER_COUNT])
+{
+	struct cw_cpuset candidates = cw_cpuset_or(&claim->kept, &claim->pool);
+
+	if (claim->count > 0)
+		cw_hints_for_cpus(&hints[CW_PROVIDER_CPUS], policy, &candidates, &claim->anchor,
+				  claim->count);
+	for (size_t i = 0; i < claim->device_user_count; i++) {
+		const struct cw_container_spec *user = &claim->device_users[i];
+
+		for (size_t device = 0; device < user->device_count; device++)
+			cw_hints_add_device(&hints[CW_PROVIDER_DEVICES], &policy->layout,
+					    user->device_nodes[device]);
+	}
+}
+
+int cw_claim_align(const struct cw_policy *policy, const struct cw_claim *claim, uint64_t *nodes,
+		   struct cw_refusal *refusal)
+{
+	struct cw_hints hints[CW_PROVIDER_COUNT] = { 0 };
+	struct cw_affinity best;
+
+	*nodes = CW_ANY_NODE;
+	if (policy->config.topology_policy == CW_TOPOLOGY_NONE)
+		return 0;
+	gather_hints(policy, claim, hints);
+	if (cw_hints_merge(policy, hints, &best) < 0)
+		return refuse_long_search(policy, claim, refusal);
+
+	if (best.preferred || policy->config.topology_policy == CW_TOPOLOGY_BEST_EFFORT) {
+		/* An intersection with a device's hint can have lost the nodes of the kept CPUs. */
+		*nodes = best.nodes | cw_layout_nodes_of_cpus(&policy->layout, &claim->kept);
+		return 0;
+	}
+	if (missing_count(claim) > cw_cpuset_count(&claim->pool))
+		return refuse_shortage(policy, claim, CW_REFUSAL_TOPOLOGY_AFFINITY, refusal);
+	return refuse_misaligned(policy, claim, hints, refusal);
+}
+
+uint64_t cw_claim_best_nodes(const struct cw_policy *policy, const struct cw_claim *claim)
+{
+	struct cw_hints hints[CW_PROVIDER_COUNT] = { 0 };
+	struct cw_affinity best;
+
+	if (policy->config.topology_policy == CW_TOPOLOGY_NONE)
+		return CW_ANY_NODE;
+	gather_hints(policy, claim, hints);
+	return cw_hints_merge(policy, hints, &best) < 0 ? CW_ANY_NODE : best.nodes;
+}
+
+int cw_claim_check_cores(const struct cw_policy *policy, const struct cw_claim *claim,
+			 const struct cw_cpuset *available, struct cw_refusal *refusal)
+{
+	int threads = cw_layout_average_size(&policy->layout, CW_LEVEL_CORE);
+	struct cw_cpuset usable;
+
+	if (!policy->config.full_pcpus_only)
+		return 0;
+	if (claim->count % threads != 0) {
+		begin_refusal(refusal, CW_REFUSAL_SMT_ALIGNMENT, claim);
+		say(refusal,
+		    ", but full-pcpus-only gives whole cores of %d threads: ask for a multiple of "
+		    "%d",
+		    threads, threads);
+		return -EINVAL;
+	}
+	if (!available)
+		return 0;
+
+	usable = cw_cpuset_minus(available, &policy->reserved_cores);
+	if (missing_count(claim) > cw_cpuset_count(&usable)) {
+		begin_refusal(refusal, CW_REFUSAL_SMT_ALIGNMENT, claim);
+		say(refusal,
+		    ", but full-pcpus-only counts only cores with no reserved CPU, where ");
+		say_free(refusal, &policy->layout, &usable);
+		say(refusal, ": ask for fewer, or remove a pod that holds some");
+		return -ENOSPC;
+	}
+	return 0;
+}
+
+int cw_claim_fill(const struct cw_policy *policy, const struct cw_claim *claim, uint64_t nodes,
+		  struct cw_cpuset *cpus, struct cw_refusal *refusal)
+{
+	struct cw_cpuset near = cw_layout_cpus_of_nodes(&policy->layout, nodes);
+	struct cw_cpuset chosen = claim->kept, far;
+	int missing = missing_count(claim), from_near;
+
+	if (missing > cw_cpuset_count(&claim->pool))
+		return refuse_shortage(policy, claim, CW_REFUSAL_UNEXPECTED_ADMISSION, refusal);
+
+	if (policy->config.align_by_socket)
+		near = cw_layout_widen(&policy->layout, CW_LEVEL_SOCKET, &near);
+	near = cw_cpuset_and(&claim->pool, &near);
+	far = cw_cpuset_minus(&claim->pool, &near);
+	from_near = MIN(missing, cw_cpuset_count(&near));
+	if (cw_take(policy, &near, from_near, &chosen) < 0 ||
+	    cw_take(policy, &far, missing - from_near, &chosen) < 0)
+		return cw_refuse_oom(refusal);
+	*cpus = chosen;
+	return 0;
+}

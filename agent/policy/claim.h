@@ -1,0 +1,38 @@
+/* The steps that admission and resize share: align a claim, check it, and fill it. */
+#pragma once
+
+#include "cpuwarden/policy/ledger.h"
+#include "policy.h"
+
+/* The mask where no topology policy applies. */
+#define CW_ANY_NODE UINT64_MAX
+
+struct cw_claim {
+	const char *container;   /* NULL for a whole pod */
+	int64_t count;           /* how many CPUs it is to have in all */
+	struct cw_cpuset kept;   /* those that it has and keeps */
+	struct cw_cpuset pool;   /* where the others may come from */
+	struct cw_cpuset anchor; /* within those two; the mask must include their nodes */
+	const struct cw_container_spec *device_users;
+	size_t device_user_count;
+};
+
+#define cw_refuse(refusal, why, code, ...)                                                         \
+	((refusal)->reason = (why), cw_fail(&(refusal)->error, code, __VA_ARGS__))
+#define cw_refuse_oom(refusal)                                                                     \
+	cw_refuse(refusal, CW_REFUSAL_UNEXPECTED_ADMISSION, -ENOMEM, "out of memory")
+
+/* Chooses the nodes, and refuses if the topology policy is not content with them. */
+int cw_claim_align(const struct cw_policy *policy, const struct cw_claim *claim, uint64_t *nodes,
+		   struct cw_refusal *refusal);
+
+/* The nodes that cw_claim_align() would choose if it could not refuse. */
+uint64_t cw_claim_best_nodes(const struct cw_policy *policy, const struct cw_claim *claim);
+
+/* Applies full-pcpus-only. New CPUs are measured against `available`, NULL if none are wanted. */
+int cw_claim_check_cores(const struct cw_policy *policy, const struct cw_claim *claim,
+			 const struct cw_cpuset *available, struct cw_refusal *refusal);
+
+/* Chooses the claim's CPUs, the kept ones included, from `nodes` for as long as they have any. */
+int cw_claim_fill(const struct cw_policy *policy, const struct cw_claim *claim, uint64_t nodes,
+		  struct cw_cpuset *cpus, struct cw_refusal *refusal);

@@ -1,0 +1,300 @@
+#include "cpuwarden/policy/ledger.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "claim.h"
+#include "draft.h"
+
+struct cw_ledger {
+	struct cw_policy policy;
+	struct cw_cpuset exclusive;    /* the union of all entries */
+	struct cw_assignment *entries; /* oldest first */
+	size_t count;
+	size_t room;
+};
+
+const char *cw_refusal_reason_name(enum cw_refusal_reason reason)
+{
+	static const char *const names[] = {
+		[CW_REFUSAL_UNEXPECTED_ADMISSION] = "UnexpectedAdmissionError",
+		[CW_REFUSAL_SMT_ALIGNMENT] = "SMTAlignmentError",
+		[CW_REFUSAL_TOPOLOGY_AFFINITY] = "TopologyAffinityError",
+		[CW_REFUSAL_INFEASIBLE] = "Infeasible",
+	};
+
+	return names[reason];
+}
+
+int cw_ledger_new(const struct cw_topology *topology, const struct cw_policy_config *config,
+		  struct cw_ledger **ledger, struct cw_error *error)
+{
+	CW_AUTO(cw_ledger_free) struct cw_ledger *fresh = calloc(1, sizeof(*fresh));
+	int r;
+
+	if (!fresh)
+		return cw_fail_oom(error);
+	r = cw_policy_init(&fresh->policy, topology, config, error);
+	if (r < 0)
+		return r;
+	*ledger = CW_TAKE_PTR(fresh);
+	return 0;
+}
+
+void cw_ledger_free(struct cw_ledger **ledger)
+{
+	if (!*ledger)
+		return;
+	cw_policy_clear(&(*ledger)->policy);
+	free((*ledger)->entries);
+	cw_free(ledger);
+}
+
+const struct cw_topology *cw_ledger_topology(const struct cw_ledger *ledger)
+{
+	return &ledger->policy.layout.topology;
+}
+
+const struct cw_policy_config *cw_ledger_config(const struct cw_ledger *ledger)
+{
+	return &ledger->policy.config;
+}
+
+struct cw_cpuset cw_ledger_reserved(const struct cw_ledger *ledger)
+{
+	return ledger->policy.reserved;
+}
+
+static struct cw_cpuset available(const struct cw_ledger *ledger)
+{
+	struct cw_cpuset taken = cw_cpuset_or(&ledger->exclusive, &ledger->policy.reserved);
+
+	return cw_cpuset_minus(&cw_ledger_topology(ledger)->online, &taken);
+}
+
+struct cw_cpuset cw_ledger_shared(const struct cw_ledger *ledger)
+{
+	if (ledger->policy.config.cpu_policy == CW_CPU_POLICY_NONE)
+		return (struct cw_cpuset){ 0 };
+	if (ledger->policy.config.strict_cpu_reservation)
+		return available(ledger);
+	return cw_cpuset_minus(&cw_ledger_topology(ledger)->online, &ledger->exclusive);
+}
+
+const struct cw_assignment *cw_ledger_assignments(const struct cw_ledger *ledger, size_t *count)
+{
+	*count = ledger->count;
+	return ledger->entries;
+}
+
+static bool belongs_to(const struct cw_assignment *entry, const char *pod_uid)
+{
+	return strcmp(entry->pod_uid, pod_uid) == 0;
+}
+
+const struct cw_assignment *cw_ledger_find(const struct cw_ledger *ledger, const char *pod_uid,
+					   const char *container)
+{
+	for (size_t i = 0; i < ledger->count; i++) {
+		const struct cw_assignment *entry = &ledger->entries[i];
+
+		if (belongs_to(entry, pod_uid) && strcmp(entry->container, container) == 0)
+			return entry;
+	}
+	return NULL;
+}
+
+static int make_room(struct cw_ledger *ledger, size_t more)
+{
+	size_t room = MAX(ledger->count + more, 2 * ledger->room);
+	struct cw_assignment *entries;
+
+	if (ledger->count + more <= ledger->room)
+		return 0;
+	entries = reallocarray(ledger->entries, room, sizeof(*entries));
+	if (!entries)
+		return -ENOMEM;
+	ledger->entries = entries;
+	ledger->room = room;
+	return 0;
+}
+
+static void close_draft(struct cw_draft *draft)
+{
+	cw_free(&draft->entries);
+}
+
+static int open_draft(const struct cw_ledger *ledger, const struct cw_pod_spec *pod,
+		      struct cw_draft *draft)
+{
+	size_t known = 0;
+
+	for (size_t i = 0; i < ledger->count; i++)
+		known += belongs_to(&ledger->entries[i], pod->uid);
+	*draft = (struct cw_draft){
+		.policy = &ledger->policy,
+		.pod = pod,
+		.usable = available(ledger),
+		.entries = calloc(MAX(known + pod->container_count, 1), sizeof(*draft->entries)),
+	};
+	if (!draft->entries)
+		return -ENOMEM;
+
+	for (const struct cw_assignment *entry = ledger->entries; draft->count < known; entry++) {
+		if (!belongs_to(entry, pod->uid))
+			continue;
+		draft->entries[draft->count++] = *entry;
+		draft->usable = cw_cpuset_or(&draft->usable, &entry->cpus);
+	}
+	return 0;
+}
+
+/* The draft begins with the `known` entries that the pod had, in the ledger's order. */
+static int adopt_draft(struct cw_ledger *ledger, const struct cw_draft *draft, size_t known)
+{
+	struct cw_cpuset held = cw_draft_held(draft);
+	size_t next = 0;
+
+	if (make_room(ledger, draft->count - known) < 0)
+		return -ENOMEM;
+	for (struct cw_assignment *entry = ledger->entries; next < known; entry++)
+		if (belongs_to(entry, draft->pod->uid))
+			*entry = draft->entries[next++];
+	while (next < draft->count)
+		ledger->entries[ledger->count++] = draft->entries[next++];
+
+	ledger->exclusive = cw_cpuset_minus(&ledger->exclusive, &draft->usable);
+	ledger->exclusive = cw_cpuset_or(&ledger->exclusive, &held);
+	return 0;
+}
+
+static int change_pod(struct cw_ledger *ledger, const struct cw_pod_spec *pod,
+		      int (*change)(struct cw_draft *, struct cw_refusal *),
+		      struct cw_refusal *refusal)
+{
+	CW_AUTO(close_draft) struct cw_draft draft = { 0 };
+	size_t known;
+	int r;
+
+	if (open_draft(ledger, pod, &draft) < 0)
+		return cw_refuse_oom(refusal);
+	known = draft.count;
+	r = change(&draft, refusal);
+	if (r < 0)
+		return r;
+	return adopt_draft(ledger, &draft, known) < 0 ? cw_refuse_oom(refusal) : 0;
+}
+
+int cw_ledger_admit(struct cw_ledger *ledger, const struct cw_pod_spec *pod,
+		    struct cw_refusal *refusal)
+{
+	return change_pod(ledger, pod, cw_draft_admit, refusal);
+}
+
+int cw_ledger_resize(struct cw_ledger *ledger, const struct cw_pod_spec *pod,
+		     struct cw_refusal *refusal)
+{
+	int r = change_pod(ledger, pod, cw_draft_resize, refusal);
+
+	if (r < 0)
+		refusal->reason = CW_REFUSAL_INFEASIBLE;
+	return r;
+}
+
+static int check_restorable(const struct cw_ledger *ledger, const struct cw_assignment *assignment,
+			    struct cw_error *error)
+{
+	const struct cw_cpuset *cpus = &assignment->cpus;
+	struct cw_cpuset offline = cw_cpuset_minus(cpus, &cw_ledger_topology(ledger)->online);
+	struct cw_cpuset clash = cw_cpuset_and(cpus, &ledger->policy.reserved);
+
+	if (ledger->policy.config.cpu_policy == CW_CPU_POLICY_NONE)
+		return cw_fail(error, -EINVAL, "the CPU manager policy none assigns no CPUs");
+	if (cw_cpuset_is_empty(cpus))
+		return cw_fail(error, -EINVAL, "its list of CPUs is empty");
+	if (!cw_cpuset_is_subset(&assignment->promised, cpus))
+		return cw_fail(error, -EINVAL,
+			       "its promised CPUs %.200s are not among its CPUs %.200s",
+			       CW_CPULIST(&assignment->promised), CW_CPULIST(cpus));
+	if (cw_ledger_find(ledger, assignment->pod_uid, assignment->container))
+		return cw_fail(error, -EEXIST, "it has CPUs already");
+	if (!cw_cpuset_is_empty(&offline))
+		return cw_fail(error, -EINVAL, "CPUs %.200s are not online", CW_CPULIST(&offline));
+	if (!cw_cpuset_is_empty(&clash))
+		return cw_fail(error, -EBUSY, "CPUs %.200s are reserved", CW_CPULIST(&clash));
+
+	for (size_t i = 0; i < ledger->count; i++) {
+		const struct cw_assignment *other = &ledger->entries[i];
+
+		clash = cw_cpuset_and(cpus, &other->cpus);
+		if (!cw_cpuset_is_empty(&clash) && !belongs_to(other, assignment->pod_uid))
+			return cw_fail(error, -EBUSY, "CPUs %.200s belong to pod %.100s",
+				       CW_CPULIST(&clash), CW_PRINTABLE(other->pod_uid));
+	}
+	return 0;
+}
+
+int cw_ledger_restore(struct cw_ledger *ledger, const struct cw_assignment *assignment,
+		      struct cw_error *error)
+{
+	int r = check_restorable(ledger, assignment, error);
+	struct cw_assignment *entry;
+
+	if (r < 0)
+		return cw_fail(error, r, "container %.100s of pod %.100s: %s",
+			       CW_PRINTABLE(assignment->container),
+			       CW_PRINTABLE(assignment->pod_uid), error->message);
+	if (make_room(ledger, 1) < 0)
+		return cw_fail_oom(error);
+
+	entry = &ledger->entries[ledger->count++];
+	*entry = *assignment;
+	if (cw_cpuset_is_empty(&entry->promised))
+		entry->promised = entry->cpus;
+	ledger->exclusive = cw_cpuset_or(&ledger->exclusive, &entry->cpus);
+	return 0;
+}
+
+/* Drops a pod's entries: all of them, or only one container's, or only its init containers'. */
+static bool release(struct cw_ledger *ledger, const char *pod_uid, const char *container,
+		    bool only_init)
+{
+	char uid[CW_NAME_SIZE], name[CW_NAME_SIZE];
+	size_t before = ledger->count;
+
+	/* The caller's strings may lie in an entry, and entries are about to move. */
+	if (!cw_text_copy(uid, sizeof(uid), pod_uid) ||
+	    !cw_text_copy(name, sizeof(name), container ?: ""))
+		return false;
+
+	ledger->count = 0;
+	ledger->exclusive = (struct cw_cpuset){ 0 };
+	for (size_t i = 0; i < before; i++) {
+		const struct cw_assignment *entry = &ledger->entries[i];
+
+		if (belongs_to(entry, uid) && (!container || strcmp(entry->container, name) == 0) &&
+		    (!only_init || entry->kind == CW_CONTAINER_INIT))
+			continue;
+		ledger->exclusive = cw_cpuset_or(&ledger->exclusive, &entry->cpus);
+		if (ledger->count != i)
+			ledger->entries[ledger->count] = *entry;
+		ledger->count++;
+	}
+	return ledger->count < before;
+}
+
+bool cw_ledger_release_pod(struct cw_ledger *ledger, const char *pod_uid)
+{
+	return release(ledger, pod_uid, NULL, false);
+}
+
+bool cw_ledger_release_container(struct cw_ledger *ledger, const char *pod_uid,
+				 const char *container)
+{
+	return release(ledger, pod_uid, container, false);
+}
+
+bool cw_ledger_release_init(struct cw_ledger *ledger, const char *pod_uid)
+{
+	return release(ledger, pod_uid, NULL, true);
+}
