@@ -1,4 +1,7 @@
-/* Topology and device locality, from hwloc. */
+/*
+ * Topology and device locality, from hwloc. Both calls change the environment for a moment, which
+ * is the only way to keep hwloc's plugins out: no other thread may be using it.
+ */
 #pragma once
 
 #include "cpuwarden/base/error.h"
