@@ -6,7 +6,7 @@ BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin" command -v bpftool)
 PYTHON ?= /usr/bin/python3
 JOBS := $(shell nproc)
 
-PACKAGES := libbpf hwloc libcgroup jansson yaml-0.1 libevent_core libevent_extra
+PACKAGES := libbpf hwloc libcgroup jansson yaml-0.1 libevent_core libevent_extra zlib
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
@@ -20,7 +20,6 @@ LIBS = -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES)) -lm -pthread
 
 SOURCES := $(wildcard agent/*/*.c)
 LIBRARY_SOURCES := $(filter-out agent/cli/main.c,$(SOURCES))
-BPF_SOURCES := $(wildcard bpf/*.bpf.c)
 SKELETON := $(BUILD)/bpf/warden.skel.h
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*/test_*.c))
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/asan/%.o,$(wildcard tests/unit/support/*.c))
@@ -41,6 +40,19 @@ $(BUILD)/obj/%.o: %.c
 $(BUILD)/asan/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(COMPILE) -Itests/unit $(SANITIZE) -MMD -MP -c -o $@ $<
+
+$(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c
+	@mkdir -p $(@D)
+	$(CLANG) $(COMPILE_BPF) -O2 -g -MMD -MP -c -o $@ $<
+
+# Linking drops the DWARF that BTF was made from.
+$(BUILD)/bpf/warden.o: $(BUILD)/bpf/warden.bpf.o
+	$(BPFTOOL) gen object $@ $^
+
+$(SKELETON): $(BUILD)/bpf/warden.o
+	$(BPFTOOL) gen skeleton $< name warden >$@
+
+$(BUILD)/obj/agent/node/bpf.o $(BUILD)/asan/agent/node/bpf.o: $(SKELETON)
 
 $(BUILD)/asan/libcpuwarden.a: $(LIBRARY_SOURCES:%.c=$(BUILD)/asan/%.o)
 	$(RM) $@

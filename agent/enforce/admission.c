@@ -1,0 +1,294 @@
+/* Answers the sources: changes the ledger, and has the kernel follow before it returns. */
+#include <string.h>
+
+#include "cpuwarden/base/log.h"
+#include "internal.h"
+
+typedef int ledger_change(struct cw_ledger *, const struct cw_pod_spec *, struct cw_refusal *);
+
+static int change_for_one(struct cw_enforcer *enforcer, ledger_change *change,
+			  const struct cw_container_info *info, struct cw_refusal *refusal)
+{
+	const struct cw_container_spec container = {
+		.name = info->identity.name,
+		.kind = info->kind,
+		.cpu_milli = info->cpu_milli,
+		.device_nodes = info->device_nodes,
+		.device_count = info->device_count,
+	};
+	const struct cw_pod_spec pod = {
+		.uid = info->identity.pod_uid,
+		.qos = info->qos,
+		.containers = &container,
+		.container_count = 1,
+	};
+
+	return change(enforcer->config.ledger, &pod, refusal);
+}
+
+static const struct cw_assignment *assignment_of(const struct cw_enforcer *enforcer,
+						 const struct cw_container_info *info)
+{
+	return cw_ledger_find(enforcer->config.ledger, info->identity.pod_uid, info->identity.name);
+}
+
+static bool is_waiting(const struct cw_enforcer *enforcer, const struct cw_container_info *info)
+{
+	return cw_enforcer_manages_cpus(enforcer) && cw_demand(info) > 0 &&
+	       !assignment_of(enforcer, info);
+}
+
+static void report_refusal(struct cw_enforcer *enforcer, const struct cw_container_info *info,
+			   const struct cw_refusal *refusal)
+{
+	struct cw_incident incident = {
+		.kind = CW_KIND_REFUSAL,
+		.noticed_ns = cw_now(),
+		.container = info->identity,
+	};
+	struct cw_error text;
+
+	cw_error_format(&text, "%s: %s", cw_refusal_reason_name(refusal->reason),
+			refusal->error.message);
+	cw_incident_leave(&incident, text.message);
+	cw_incident_raise(enforcer, &incident, false);
+}
+
+/* Admits a container for the first time, and counts the attempt as kubelet does. */
+static int allocate(struct cw_enforcer *enforcer, const struct cw_container_info *info,
+		    const struct cw_pod_spec *pod, struct cw_refusal *refusal)
+{
+	int r = pod ? cw_ledger_admit(enforcer->config.ledger, pod, refusal)
+		    : change_for_one(enforcer, cw_ledger_admit, info, refusal);
+
+	enforcer->counters.pinning_requests++;
+	if (r < 0) {
+		enforcer->counters.pinning_errors++;
+		report_refusal(enforcer, info, refusal);
+	}
+	return r;
+}
+
+static int admit(struct cw_enforcer *enforcer, const struct cw_event *event,
+		 struct cw_refusal *refusal)
+{
+	const struct cw_container_info *info = event->container;
+	const struct cw_assignment *earlier = assignment_of(enforcer, info);
+	struct cw_assignment replaced = { 0 };
+	int r = 0;
+
+	/* A container that comes back with another request is a new one under an old name. */
+	if (earlier && cw_cpuset_count(&earlier->cpus) != cw_demand(info)) {
+		replaced = *earlier;
+		(void)cw_ledger_release_container(enforcer->config.ledger, replaced.pod_uid,
+						  replaced.container);
+	} else if (!is_waiting(enforcer, info)) {
+		return 0;
+	}
+
+	if (is_waiting(enforcer, info))
+		r = allocate(enforcer, info, event->pod, refusal);
+	if (r < 0 && replaced.pod_uid[0])
+		(void)cw_ledger_restore(enforcer->config.ledger, &replaced,
+					&(struct cw_error){ "" });
+	if (r == 0)
+		cw_place_all(enforcer);
+	return r;
+}
+
+static int compare_age(const void *left, const void *right)
+{
+	const struct cw_container *a = *(void *const *)left, *b = *(void *const *)right;
+
+	if (a->info.created != b->info.created)
+		return a->info.created < b->info.created ? -1 : 1;
+	return a->id < b->id ? -1 : 1;
+}
+
+/* Calls `action` for each running container that still lacks its CPUs, oldest first. */
+static void for_each_waiting(struct cw_enforcer *enforcer, void (*action)(struct cw_container *))
+{
+	CW_AUTO_FREE void **waiting = calloc(enforcer->container_count + 1, sizeof(void *));
+	struct cw_container *container;
+	size_t count = 0;
+
+	if (!waiting)
+		return;
+	TAILQ_FOREACH(container, &enforcer->containers, link)
+		if (!container->exclusive && is_waiting(enforcer, &container->info))
+			waiting[count++] = container;
+	qsort(waiting, count, sizeof(void *), compare_age);
+	for (size_t i = 0; i < count; i++)
+		action(waiting[i]);
+}
+
+/* A cpuset of the right size was given by kubelet, or by an agent whose checkpoint is lost. */
+static void adopt_in_place(struct cw_container *container)
+{
+	const struct cw_container_info *info = &container->info;
+	struct cw_assignment assignment = { .kind = info->kind };
+
+	if (cw_cgroup_read_cpus_at(container->dir_fd, "cpuset.cpus", &assignment.cpus) < 0 ||
+	    cw_cpuset_count(&assignment.cpus) != cw_demand(info))
+		return;
+	assignment.promised = assignment.cpus;
+	(void)cw_text_copy(assignment.pod_uid, CW_NAME_SIZE, info->identity.pod_uid);
+	(void)cw_text_copy(assignment.container, CW_NAME_SIZE, info->identity.name);
+	if (cw_ledger_restore(container->enforcer->config.ledger, &assignment,
+			      &(struct cw_error){ "" }) == 0)
+		cw_log_info("%s keeps CPUs %s, where it was found running",
+			    CW_FULL_NAME(&info->identity), CW_CPULIST(&assignment.cpus));
+}
+
+static void adopt_anywhere(struct cw_container *container)
+{
+	(void)allocate(container->enforcer, &container->info, NULL, &(struct cw_refusal){ 0 });
+}
+
+/* Its refusal has been reported once already. */
+static void try_again(struct cw_container *container)
+{
+	(void)change_for_one(container->enforcer, cw_ledger_admit, &container->info,
+			     &(struct cw_refusal){ 0 });
+}
+
+static void hand_on_freed_cpus(struct cw_enforcer *enforcer)
+{
+	if (!enforcer->synced)
+		return;
+	for_each_waiting(enforcer, try_again);
+	cw_place_all(enforcer);
+}
+
+static int resize(struct cw_enforcer *enforcer, const struct cw_container_info *info,
+		  struct cw_refusal *refusal)
+{
+	int r = change_for_one(enforcer, cw_ledger_resize, info, refusal);
+	struct cw_container *container;
+
+	if (r < 0) {
+		report_refusal(enforcer, info, refusal);
+		return r;
+	}
+	TAILQ_FOREACH(container, &enforcer->containers, link)
+		if (strcmp(container->info.identity.pod_uid, info->identity.pod_uid) == 0 &&
+		    strcmp(container->info.identity.name, info->identity.name) == 0)
+			container->info.cpu_milli = info->cpu_milli;
+	hand_on_freed_cpus(enforcer);
+	return 0;
+}
+
+int cw_admission_init(struct cw_enforcer *enforcer)
+{
+	size_t count;
+	const struct cw_assignment *restored =
+		cw_ledger_assignments(enforcer->config.ledger, &count);
+
+	enforcer->unclaimed = calloc(count + 1, sizeof(*enforcer->unclaimed));
+	if (!enforcer->unclaimed)
+		return -ENOMEM;
+	for (size_t i = 0; i < count; i++)
+		(void)cw_text_copy(enforcer->unclaimed[i], CW_NAME_SIZE, restored[i].pod_uid);
+	enforcer->unclaimed_count = count;
+	return 0;
+}
+
+static void claim(struct cw_enforcer *enforcer, const char *pod_uid)
+{
+	for (size_t i = 0; i < enforcer->unclaimed_count; i++)
+		if (strcmp(enforcer->unclaimed[i], pod_uid) == 0)
+			enforcer->unclaimed[i][0] = '\0';
+}
+
+static void finish_sync(struct cw_enforcer *enforcer)
+{
+	for (size_t i = 0; i < enforcer->unclaimed_count; i++)
+		(void)cw_ledger_release_pod(enforcer->config.ledger, enforcer->unclaimed[i]);
+	enforcer->unclaimed_count = 0;
+	for_each_waiting(enforcer, adopt_in_place);
+	for_each_waiting(enforcer, adopt_anywhere);
+	enforcer->synced = true;
+	cw_place_all(enforcer);
+	cw_request_scan(enforcer);
+}
+
+static int start(struct cw_enforcer *enforcer, const struct cw_container_info *info,
+		 struct cw_answer *answer)
+{
+	struct cw_error *error = &answer->refusal.error;
+	struct cw_container *container;
+	int r = cw_container_track(enforcer, info, &container);
+
+	if (r == -E2BIG)
+		return cw_fail(error, r,
+			       "this node has %d containers, the most that can be tracked",
+			       CW_MAX_CONTAINERS);
+	if (r < 0)
+		return cw_fail(error, r, "cannot track cgroup %s: %s", info->cgroup, strerror(-r));
+	answer->cgroup_id = container->id;
+	claim(enforcer, info->identity.pod_uid);
+	if (!enforcer->synced)
+		return 0;
+
+	r = cw_place(container);
+	if (container->exclusive)
+		cw_publish_owners(enforcer);
+	if (r < 0)
+		return cw_fail(error, r, "cannot apply CPUs %s to cgroup %s: %s",
+			       CW_CPULIST(&container->wanted), info->cgroup,
+			       cw_explain_write_error(r));
+	if (info->running_since_ns) {
+		cw_histogram_add(&enforcer->counters.placement_delay,
+				 cw_now() - info->running_since_ns);
+		/* Its tasks are older than its entry in BPF, so they have no records. */
+		cw_request_scan(enforcer);
+	}
+	return 0;
+}
+
+static void stop(struct cw_enforcer *enforcer, uint64_t id)
+{
+	struct cw_container *container = cw_container_find(enforcer, id);
+	bool was_owner = container && container->exclusive;
+
+	cw_bpf_forget(enforcer->config.bpf, id);
+	cw_container_untrack(&container);
+	if (was_owner)
+		cw_publish_owners(enforcer);
+}
+
+int cw_enforcer_handle(struct cw_enforcer *enforcer, const struct cw_event *event,
+		       struct cw_answer *answer)
+{
+	int r = 0;
+
+	switch (event->type) {
+	case CW_EVENT_ADMIT:
+		/* Until all that runs is known, nobody can tell which CPUs are free. */
+		if (enforcer->synced)
+			r = admit(enforcer, event, &answer->refusal);
+		break;
+	case CW_EVENT_RESIZE:
+		r = resize(enforcer, event->container, &answer->refusal);
+		break;
+	case CW_EVENT_START:
+		r = start(enforcer, event->container, answer);
+		break;
+	case CW_EVENT_STOP:
+		stop(enforcer, event->cgroup_id);
+		break;
+	case CW_EVENT_POD_FOUND:
+		claim(enforcer, event->pod_uid);
+		break;
+	case CW_EVENT_POD_ENDED:
+		if (cw_ledger_release_pod(enforcer->config.ledger, event->pod_uid))
+			hand_on_freed_cpus(enforcer);
+		break;
+	case CW_EVENT_SYNCED:
+		finish_sync(enforcer);
+		break;
+	}
+	if (event->container)
+		answer->cpus = cw_cpus_for(enforcer, event->container, &answer->exclusive);
+	return r;
+}

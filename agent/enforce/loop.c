@@ -1,0 +1,193 @@
+#include "cpuwarden/enforce/loop.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <string.h>
+
+#include "cpuwarden/base/clock.h"
+#include "cpuwarden/base/events.h"
+#include "cpuwarden/base/log.h"
+
+/* Above every ordinary task, and below interrupt threads (50). */
+#define REAL_TIME_PRIORITY 40
+
+/* A loop that works more than half of a window is an ordinary thread for the next one. */
+#define BUDGET_WINDOW_NS (100 * CW_MILLISECOND)
+
+struct call {
+	void (*function)(void *);
+	void *argument;
+	sem_t done;
+};
+
+struct cw_loop {
+	struct event_base *base;
+	struct event *call_event;
+	struct event *budget_timer;
+	int calls[2]; /* a pipe of pointers: unlike a lock, it cannot be held by a slower thread */
+	int log_fd;
+	pthread_t thread;
+	bool started;
+	bool stopping;
+	bool real_time;
+	uint64_t window_start;
+	uint64_t window_cpu_time;
+};
+
+static bool set_real_time(struct cw_loop *loop, bool wanted)
+{
+	struct sched_param parameters = { .sched_priority = wanted ? REAL_TIME_PRIORITY : 0 };
+
+	if (sched_setscheduler(0, wanted ? SCHED_FIFO : SCHED_OTHER, &parameters) < 0)
+		return false;
+	loop->real_time = wanted;
+	return true;
+}
+
+static CW_CALLBACK(regain_real_time, loop)
+{
+	(void)set_real_time(loop, true);
+}
+
+static void keep_to_budget(struct cw_loop *loop)
+{
+	uint64_t now = cw_now(), cpu_time;
+
+	if (!loop->real_time || now - loop->window_start < BUDGET_WINDOW_NS)
+		return;
+	cpu_time = cw_clock_read(CLOCK_THREAD_CPUTIME_ID);
+	if (cpu_time - loop->window_cpu_time > (now - loop->window_start) / 2 &&
+	    set_real_time(loop, false))
+		(void)event_add(loop->budget_timer, CW_TIMEVAL(BUDGET_WINDOW_NS));
+	loop->window_start = now;
+	loop->window_cpu_time = cpu_time;
+}
+
+static CW_CALLBACK(take_call, context)
+{
+	struct cw_loop *loop = context;
+	struct call *call;
+	void *pointer;
+
+	if (read(loop->calls[0], &pointer, sizeof(pointer)) != sizeof(pointer))
+		return;
+	call = pointer;
+	call->function(call->argument);
+	(void)sem_post(&call->done);
+}
+
+static void *run(void *context)
+{
+	struct cw_loop *loop = context;
+
+	cw_log_divert(loop->log_fd);
+	(void)pthread_setname_np(pthread_self(), "cpuwarden-loop");
+	if (!set_real_time(loop, true))
+		cw_log_warning(
+			"cannot get real-time priority (%s); repairs will queue behind other "
+			"work on the reserved CPUs",
+			strerror(errno));
+	loop->window_start = cw_now();
+	while (!loop->stopping) {
+		/* A dead loop behind a live process would look like a healthy node. */
+		if (event_base_loop(loop->base, EVLOOP_ONCE) < 0)
+			abort();
+		keep_to_budget(loop);
+	}
+	return NULL;
+}
+
+static struct event_base *new_base(void)
+{
+	struct event_config *config = event_config_new();
+	struct event_base *base = NULL;
+
+	if (!config)
+		return NULL;
+	/* Look for urgent events after each background callback. */
+	if (event_config_set_max_dispatch_interval(config, NULL, 1, CW_PRIORITY_BACKGROUND) == 0)
+		base = event_base_new_with_config(config);
+	event_config_free(config);
+	return base;
+}
+
+int cw_loop_new(struct cw_loop **result, struct cw_error *error)
+{
+	CW_AUTO(cw_loop_free) struct cw_loop *loop = calloc(1, sizeof(*loop));
+
+	if (!loop)
+		return cw_fail_oom(error);
+	loop->calls[0] = loop->calls[1] = -1;
+	loop->base = new_base();
+	if (!loop->base || pipe2(loop->calls, O_CLOEXEC) < 0 ||
+	    event_base_priority_init(loop->base, CW_PRIORITY_COUNT) < 0)
+		return cw_fail(error, cw_errno(), "cannot make an event loop: %m");
+	loop->call_event = cw_event_on_readable(loop->base, loop->calls[0], take_call, loop);
+	loop->budget_timer = evtimer_new(loop->base, regain_real_time, loop);
+	if (!loop->call_event || !loop->budget_timer)
+		return cw_fail_oom(error);
+	*result = CW_TAKE_PTR(loop);
+	return 0;
+}
+
+struct event_base *cw_loop_base(struct cw_loop *loop)
+{
+	return loop->base;
+}
+
+int cw_loop_start(struct cw_loop *loop, int log_fd, struct cw_error *error)
+{
+	int r;
+
+	loop->log_fd = log_fd;
+	r = pthread_create(&loop->thread, NULL, run, loop);
+	if (r != 0)
+		return cw_fail(error, -r, "cannot start a thread: %s", strerror(r));
+	loop->started = true;
+	return 0;
+}
+
+void cw_loop_call(struct cw_loop *loop, void (*function)(void *), void *argument)
+{
+	struct call call = { .function = function, .argument = argument };
+	void *pointer = &call;
+
+	(void)sem_init(&call.done, 0, 0);
+	if (TEMP_FAILURE_RETRY(write(loop->calls[1], &pointer, sizeof(pointer))) < 0)
+		abort();
+	(void)TEMP_FAILURE_RETRY(sem_wait(&call.done));
+	(void)sem_destroy(&call.done);
+}
+
+static void leave(void *context)
+{
+	struct cw_loop *loop = context;
+
+	loop->stopping = true;
+}
+
+void cw_loop_stop(struct cw_loop *loop)
+{
+	if (!loop || !loop->started)
+		return;
+	cw_loop_call(loop, leave, loop);
+	(void)pthread_join(loop->thread, NULL);
+	loop->started = false;
+}
+
+void cw_loop_free(struct cw_loop **pointer)
+{
+	struct cw_loop *loop = *pointer;
+
+	if (!loop)
+		return;
+	cw_loop_stop(loop);
+	cw_event_free(&loop->call_event);
+	cw_event_free(&loop->budget_timer);
+	if (loop->base)
+		event_base_free(loop->base);
+	cw_close(&loop->calls[0]);
+	cw_close(&loop->calls[1]);
+	cw_free(pointer);
+}

@@ -1,0 +1,138 @@
+/* Turns the ledger into each container's CPUs, and applies changes in an order that is safe. */
+#include <string.h>
+
+#include "cpuwarden/base/log.h"
+#include "internal.h"
+
+/* A long change stops this often for the repairs that are waiting. */
+#define WRITES_PER_TURN 16
+
+int cw_demand(const struct cw_container_info *info)
+{
+	return cw_pod_demand(&(struct cw_pod_spec){ .qos = info->qos },
+			     &(struct cw_container_spec){ .cpu_milli = info->cpu_milli });
+}
+
+struct cw_cpuset cw_cpus_for(const struct cw_enforcer *enforcer,
+			     const struct cw_container_info *info, bool *exclusive)
+{
+	const struct cw_ledger *ledger = enforcer->config.ledger;
+	const struct cw_assignment *assignment = NULL;
+	struct cw_cpuset shared = cw_ledger_shared(ledger);
+
+	if (info->qos == CW_QOS_GUARANTEED)
+		assignment = cw_ledger_find(ledger, info->identity.pod_uid, info->identity.name);
+	*exclusive = assignment;
+	if (assignment)
+		return assignment->cpus;
+	if (!cw_enforcer_manages_cpus(enforcer))
+		return enforcer->online;
+	return cw_cpuset_is_empty(&shared) ? cw_ledger_reserved(ledger) : shared;
+}
+
+static int move_to(struct cw_container *container, const struct cw_cpuset *cpus, bool exclusive)
+{
+	struct cw_cpuset either = cw_cpuset_or(&container->allowed, cpus);
+	int r;
+
+	container->exclusive = exclusive;
+	if (!cw_cpuset_equal(cpus, &container->wanted)) {
+		container->wanted = *cpus;
+		container->settled = false;
+	}
+	/* While the kernel moves its threads, both the old CPUs and the new ones are right. */
+	r = cw_enforcer_manages_cpus(container->enforcer) ? cw_container_allow(container, &either)
+							  : 0;
+	return r < 0 ? r : cw_look_now(container);
+}
+
+int cw_place(struct cw_container *container)
+{
+	bool exclusive;
+	struct cw_cpuset cpus = cw_cpus_for(container->enforcer, &container->info, &exclusive);
+
+	return move_to(container, &cpus, exclusive);
+}
+
+/* Whoever gives a CPU up does so in an earlier phase than whoever gains it. */
+enum phase {
+	OWNERS_SHRINK,
+	SHARERS_MOVE,
+	OWNERS_GROW,
+	PHASE_COUNT
+};
+
+static enum phase phase_of(const struct cw_container *container, const struct cw_cpuset *cpus,
+			   bool exclusive)
+{
+	if (!exclusive)
+		return SHARERS_MOVE;
+	return container->exclusive && cw_cpuset_is_subset(cpus, &container->wanted) ? OWNERS_SHRINK
+										     : OWNERS_GROW;
+}
+
+static void note_exhaustion(struct cw_enforcer *enforcer)
+{
+	struct cw_cpuset shared = cw_ledger_shared(enforcer->config.ledger);
+	struct cw_cpuset reserved = cw_ledger_reserved(enforcer->config.ledger);
+	bool exhausted = cw_enforcer_manages_cpus(enforcer) && cw_cpuset_is_empty(&shared);
+
+	if (exhausted && !enforcer->pool_exhausted)
+		cw_log_warning("the shared pool is empty: shared containers run on the reserved "
+			       "CPUs (%s) until an exclusive container ends",
+			       CW_CPULIST(&reserved));
+	enforcer->pool_exhausted = exhausted;
+}
+
+void cw_place_all(struct cw_enforcer *enforcer)
+{
+	struct cw_container *container;
+	unsigned int writes = 0;
+
+	note_exhaustion(enforcer);
+	for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {
+		TAILQ_FOREACH(container, &enforcer->containers, link) {
+			bool exclusive;
+			struct cw_cpuset cpus = cw_cpus_for(enforcer, &container->info, &exclusive);
+
+			if (phase_of(container, &cpus, exclusive) != phase ||
+			    (exclusive == container->exclusive &&
+			     cw_cpuset_equal(&cpus, &container->wanted)))
+				continue;
+			/* One that fails is logged and retried, and must not hold up the others. */
+			(void)move_to(container, &cpus, exclusive);
+			if (++writes % WRITES_PER_TURN == 0)
+				cw_take_events(enforcer);
+		}
+	}
+	cw_publish_owners(enforcer);
+}
+
+void cw_publish_owners(struct cw_enforcer *enforcer)
+{
+	struct cw_cpuset reserved = cw_ledger_reserved(enforcer->config.ledger);
+	struct cw_cpuset shared = cw_ledger_shared(enforcer->config.ledger);
+	struct cw_cpuset unowned = enforcer->online;
+	const struct cw_container *container;
+
+	TAILQ_FOREACH(container, &enforcer->containers, link) {
+		struct cw_cpu_entry entry = { CW_POOL_EXCLUSIVE, .owner_cgroup_id = container->id };
+
+		if (!container->exclusive)
+			continue;
+		cw_text_escape(entry.owner, sizeof(entry.owner),
+			       CW_FULL_NAME(&container->info.identity));
+		cw_cpuset_foreach(cpu, &container->wanted)
+			cw_bpf_set_cpu(enforcer->config.bpf, cpu, &entry);
+		unowned = cw_cpuset_minus(&unowned, &container->wanted);
+	}
+	cw_cpuset_foreach(cpu, &unowned) {
+		struct cw_cpu_entry entry = { .pool = CW_POOL_EXCLUSIVE };
+
+		if (cw_cpuset_has(&reserved, cpu))
+			entry.pool = CW_POOL_RESERVED;
+		else if (cw_cpuset_has(&shared, cpu) || !cw_enforcer_manages_cpus(enforcer))
+			entry.pool = CW_POOL_SHARED;
+		cw_bpf_set_cpu(enforcer->config.bpf, cpu, &entry);
+	}
+}

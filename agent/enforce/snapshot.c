@@ -1,0 +1,56 @@
+#include "internal.h"
+
+const char *cw_placement_name(enum cw_placement placement)
+{
+	static const char *const names[CW_PLACEMENT_COUNT] = { "shared", "exclusive", "unplaced",
+							       "unidentified" };
+
+	return names[placement];
+}
+
+static enum cw_placement placement_of(const struct cw_container *container)
+{
+	if (container->exclusive)
+		return CW_PLACEMENT_EXCLUSIVE;
+	if (container->info.unidentified)
+		return CW_PLACEMENT_UNIDENTIFIED;
+	if (cw_enforcer_manages_cpus(container->enforcer) && cw_demand(&container->info) > 0)
+		return CW_PLACEMENT_UNPLACED;
+	return CW_PLACEMENT_SHARED;
+}
+
+struct cw_snapshot *cw_enforcer_snapshot(const struct cw_enforcer *enforcer)
+{
+	const struct cw_ledger *ledger = enforcer->config.ledger;
+	const struct cw_container *container;
+	struct cw_snapshot *snapshot = malloc(
+		sizeof(*snapshot) + enforcer->container_count * sizeof(snapshot->containers[0]));
+	struct cw_cpuset not_exclusive;
+
+	if (!snapshot)
+		return NULL;
+	*snapshot = (struct cw_snapshot){
+		.policy = cw_ledger_config(ledger)->cpu_policy,
+		.observing = enforcer->config.observe,
+		.watching_writes = enforcer->watch.fd >= 0,
+		.reserved = cw_ledger_reserved(ledger),
+		.shared = cw_enforcer_manages_cpus(enforcer) ? cw_ledger_shared(ledger)
+							     : enforcer->online,
+		.counters = enforcer->counters,
+	};
+	not_exclusive = cw_cpuset_or(&snapshot->reserved, &snapshot->shared);
+	snapshot->exclusive = cw_cpuset_minus(&enforcer->online, &not_exclusive);
+	snapshot->counters.writes_dropped = enforcer->watch.dropped;
+
+	TAILQ_FOREACH(container, &enforcer->containers, link) {
+		struct cw_container_view *view = &snapshot->containers[snapshot->container_count++];
+
+		view->identity = container->info.identity;
+		view->qos = container->info.qos;
+		view->placement = placement_of(container);
+		view->cpus = container->wanted;
+		view->conflicts = container->conflicts;
+		(void)cw_text_copy(view->cgroup, sizeof(view->cgroup), container->info.cgroup);
+	}
+	return snapshot;
+}

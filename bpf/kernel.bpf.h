@@ -1,0 +1,63 @@
+/*
+ * The few kernel types that we read. CO-RE finds their real layout at load time, so the build
+ * needs no BTF. Fields that moved between releases (cgroup.ancestors, kernfs_node.parent) are
+ * avoided.
+ */
+#pragma once
+
+#include <linux/bpf.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_tracing.h>
+
+#define PF_EXITING 0x00000004
+#define CLONE_INTO_CGROUP 0x200000000ULL
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct kernfs_node {
+	__u64 id;
+};
+
+struct cgroup_root {
+	int hierarchy_id;
+};
+
+struct cgroup_subsys_state {
+	struct cgroup *cgroup;
+	struct cgroup_subsys_state *parent;
+};
+
+struct cgroup {
+	struct cgroup_subsys_state self;
+	int level;
+	struct kernfs_node *kn;
+	struct cgroup_root *root;
+};
+
+struct css_set {
+	struct cgroup_subsys_state *subsys[1]; /* cpuset leads linux/cgroup_subsys.h */
+	struct cgroup *dfl_cgrp;
+};
+
+struct cpumask {
+	unsigned long bits[1];
+};
+
+struct task_struct {
+	unsigned int flags;
+	struct cpumask cpus_mask;
+	int pid;
+	int tgid;
+	struct task_struct *group_leader;
+	char comm[16];
+	struct css_set *cgroups;
+};
+
+struct bpf_iter__task {
+	struct task_struct *task;
+};
+
+#pragma clang attribute pop

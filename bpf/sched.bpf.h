@@ -1,0 +1,79 @@
+/*
+ * Catches a container's thread as it is switched in on a CPU that the agent did not give it. The
+ * test is against the agent's decision, since the kernel's own mask is what may be wrong.
+ *
+ * This runs on every context switch, under the runqueue lock: it allocates nothing. It cannot see
+ * a thread that sleeps, or one that keeps its CPU; the write watch and the sweep cover those.
+ */
+#pragma once
+
+#include "shared.bpf.h"
+
+/* A thread that the agent has not acknowledged is reported no more often than this. */
+#define REPEAT_NS 1000000000ULL
+
+/* When each thread was last reported. The agent acknowledges by deleting the entry. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 8192);
+	__type(key, __u32);
+	__type(value, __u64);
+} reported SEC(".maps");
+
+static __always_inline bool forbids(const struct cw_cgroup_entry *entry, __u32 cpu)
+{
+	return entry && !(entry->allowed_mask[cpu / 64 % CW_ABI_MASK_WORDS] >> (cpu % 64) & 1);
+}
+
+/*
+ * A task that is being attached shows its new cgroup before it has left its old CPU. Its record
+ * is written after the move; when a whole process moves, only the leader's is.
+ */
+static __always_inline bool has_settled(struct task_struct *task, __u64 container_id)
+{
+	struct cw_task_entry *leader = record_of(task->group_leader);
+	struct cw_task_entry *own = record_of(task);
+
+	if (leader && leader->state != CW_TASK_INSIDE)
+		return false;
+	if (own)
+		return own->container_id == container_id && own->state == CW_TASK_INSIDE;
+	return leader && leader->container_id == container_id;
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(cw_switch, bool preempt, struct task_struct *previous, struct task_struct *next)
+{
+	struct cw_sighting sighting = { .type = CW_SIGHTING_WRONG_CPU };
+	__u32 cpu = bpf_get_smp_processor_id();
+	__u32 tid = next->pid;
+	struct place place;
+	__u64 now, *last;
+
+	if (!tid)
+		return 0;
+	place = place_of(next);
+	if (!forbids(place.entry, cpu))
+		return 0;
+
+	/* Cpuset changes pass over exiting tasks. */
+	if ((next->flags & PF_EXITING) || !has_settled(next, place.container_id))
+		return 0;
+	/* An update recycles the old element at once, so the first look may have been torn. */
+	sighting.container_id = place.container_id;
+	if (!forbids(bpf_map_lookup_elem(&cgroups, &sighting.container_id), cpu))
+		return 0;
+
+	now = bpf_ktime_get_ns();
+	last = bpf_map_lookup_elem(&reported, &tid);
+	if (last && now - *last < REPEAT_NS) {
+		COUNT(sightings_deduplicated);
+		return 0;
+	}
+	/* Before the report, or the agent's acknowledgement could come first. */
+	bpf_map_update_elem(&reported, &tid, &now, BPF_ANY);
+	sighting.cpu = cpu;
+	if (!report(next, &sighting))
+		bpf_map_delete_elem(&reported, &tid);
+	return 0;
+}

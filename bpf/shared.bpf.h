@@ -1,0 +1,105 @@
+/* The maps, and the questions that every program asks of them. */
+#pragma once
+
+#include "cpuwarden/abi.h"
+#include "kernel.bpf.h"
+
+/* How far below its container a cgroup may be and still be recognised. */
+#define MAX_NESTING 32
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, CW_MAX_CONTAINERS);
+	__type(key, __u64);
+	__type(value, struct cw_cgroup_entry);
+} cgroups SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct cw_task_entry);
+} tasks SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct cw_bpf_counters);
+} counters SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 256 * 1024);
+} sightings SEC(".maps");
+
+/* No program reads this one: it is there for bpftool. The agent sizes it to the machine. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, CW_ABI_CPUS);
+	__type(key, __u32);
+	__type(value, struct cw_cpu_entry);
+} cpus SEC(".maps");
+
+/* Of the hierarchy that has the cpuset controller; 0 is cgroup v2. */
+const volatile int hierarchy_id;
+/* The level of the shallowest container. Tasks above it cost no lookup. */
+int top_level = __INT_MAX__;
+
+#define COUNT(field)                                                                               \
+	do {                                                                                       \
+		__u32 zero = 0;                                                                    \
+		struct cw_bpf_counters *mine = bpf_map_lookup_elem(&counters, &zero);              \
+		if (mine)                                                                          \
+			__sync_fetch_and_add(&mine->field, 1);                                     \
+	} while (0)
+
+/* Where a task is. `entry` is NULL, and `container_id` 0, outside every container. */
+struct place {
+	__u64 cgroup_id;
+	__u64 container_id;
+	struct cw_cgroup_entry *entry;
+	bool too_deep; /* to tell */
+};
+
+static __always_inline struct place place_of(struct task_struct *task)
+{
+	/* On v2 the cpuset's own cgroup is an ancestor's whenever the controller is off. */
+	struct cgroup *cgroup =
+		hierarchy_id ? task->cgroups->subsys[0]->cgroup : task->cgroups->dfl_cgrp;
+	struct place place = { .cgroup_id = cgroup->kn->id };
+
+	for (int i = 0; i <= MAX_NESTING; i++) {
+		__u64 id;
+
+		if (cgroup->level < top_level)
+			return place;
+		id = cgroup->kn->id;
+		place.entry = bpf_map_lookup_elem(&cgroups, &id);
+		if (place.entry) {
+			place.container_id = id;
+			return place;
+		}
+		cgroup = cgroup->self.parent->cgroup;
+	}
+	place.too_deep = true;
+	return place;
+}
+
+static __always_inline struct cw_task_entry *record_of(struct task_struct *task)
+{
+	return bpf_task_storage_get(&tasks, task, 0, 0);
+}
+
+/* Sends `sighting`, about `task`, to the agent. Returns false if the ring is full. */
+static __always_inline bool report(struct task_struct *task, struct cw_sighting *sighting)
+{
+	sighting->time_ns = bpf_ktime_get_ns();
+	sighting->pid = task->tgid;
+	sighting->tid = task->pid;
+	bpf_probe_read_kernel_str(sighting->command, sizeof(sighting->command), task->comm);
+	if (bpf_ringbuf_output(&sightings, sighting, sizeof(*sighting), 0) == 0)
+		return true;
+	COUNT(sightings_dropped);
+	return false;
+}

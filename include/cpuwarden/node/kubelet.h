@@ -1,0 +1,19 @@
+/* The kubelet that runs on this machine, if one does. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+
+struct cw_kubelet {
+	char **argv; /* NULL if none is running */
+	char root[32]; /* its root directory, as we can reach it */
+	char directory[PATH_MAX]; /* where it keeps its state */
+	char checkpoint[PATH_MAX + 32];
+};
+
+/* `directory` is what the operator said, or NULL. Fails only for want of memory. */
+int cw_kubelet_find(const char *directory, struct cw_kubelet *kubelet);
+void cw_kubelet_clear(struct cw_kubelet *kubelet);
+
+/* Whether this is a Kubernetes node, even one whose kubelet is down. */
+bool cw_kubelet_is_present(const struct cw_kubelet *kubelet);

@@ -1,0 +1,71 @@
+/* The one thing that sources emit. They run on the ordinary thread, and wait for each answer. */
+#pragma once
+
+#include "cpuwarden/node/hierarchy.h"
+#include "cpuwarden/policy/ledger.h"
+
+#define CW_MAX_DEVICES 16
+
+struct cw_identity {
+	char pod_uid[CW_NAME_SIZE];
+	char namespace[CW_NAME_SIZE];
+	char pod[CW_NAME_SIZE];
+	char name[CW_NAME_SIZE];
+};
+
+/* Room for "namespace/pod/name". */
+#define CW_FULL_NAME_SIZE (3 * CW_NAME_SIZE)
+#define CW_FULL_NAME(identity) cw_identity_format(identity, (char[CW_FULL_NAME_SIZE]){ "" })
+const char *cw_identity_format(const struct cw_identity *identity, char *text);
+
+struct cw_container_info {
+	struct cw_identity identity;
+	enum cw_qos qos;
+	enum cw_container_kind kind;
+	int64_t cpu_milli; /* the request; 0 if it is to share whatever it asks */
+	uint64_t device_nodes[CW_MAX_DEVICES];
+	size_t device_count;
+
+	bool privileged;
+	bool unidentified; /* nothing is known but its cgroup */
+	int64_t created; /* orders the containers that are found running */
+	uint64_t running_since_ns; /* if it did not wait to be placed; else 0 */
+
+	char cgroup[CW_CGROUP_PATH_SIZE];
+	size_t tree_length; /* how much of `cgroup` is the top of its pod tree */
+	bool in_pod_cgroup; /* its parent is its pod's */
+};
+
+enum cw_event_type {
+	/* `container` is coming: give it CPUs, and clear them. `pod` may give its whole pod. */
+	CW_EVENT_ADMIT,
+	CW_EVENT_RESIZE, /* `container` has a new request */
+	CW_EVENT_START, /* `container` has a cgroup: confine it */
+	CW_EVENT_STOP, /* the cgroup `cgroup_id` is done with; its CPUs stay promised */
+	CW_EVENT_POD_FOUND, /* `pod_uid` exists, perhaps with no container running */
+	CW_EVENT_POD_ENDED,
+	CW_EVENT_SYNCED, /* all that was running at start has been told; writes may begin */
+};
+
+struct cw_event {
+	enum cw_event_type type;
+	const struct cw_container_info *container;
+	const struct cw_pod_spec *pod;
+	const char *pod_uid;
+	uint64_t cgroup_id;
+};
+
+struct cw_answer {
+	struct cw_refusal refusal; /* its message is set on any failure */
+	struct cw_cpuset cpus; /* after ADMIT, RESIZE and START */
+	bool exclusive;
+	uint64_t cgroup_id; /* after START */
+};
+
+struct cw_sink {
+	int (*handle)(void *context, const struct cw_event *event, struct cw_answer *answer);
+	void *context;
+};
+
+/* Returns 0 or -errno. `answer` may be NULL. */
+int cw_emit(const struct cw_sink *sink, const struct cw_event *event, struct cw_answer *answer);
