@@ -6,13 +6,14 @@ BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin" command -v bpftool)
 PYTHON ?= /usr/bin/python3
 JOBS := $(shell nproc)
 
-PACKAGES := libbpf hwloc libcgroup jansson yaml-0.1 libevent_core libevent_extra zlib
+PACKAGES := libbpf hwloc libcgroup jansson yaml-0.1 libevent_core libevent_extra zlib \
+	libprotobuf-c libevent_openssl openssl
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 LDFLAGS ?= -Wl,-z,relro,-z,now
-COMPILE = -std=gnu11 -D_GNU_SOURCE -Iinclude -isystem $(BUILD)/bpf $(WARNINGS) \
+COMPILE = -std=gnu11 -D_GNU_SOURCE -Iinclude -isystem $(BUILD)/bpf -isystem $(BUILD)/proto $(WARNINGS) \
 	$(shell pkg-config --cflags $(PACKAGES))
 COMPILE_BPF = -target bpf -mcpu=v3 -Iinclude -idirafter /usr/include/$(shell $(CC) -dumpmachine) \
 	-Wall -Wextra -Werror -Wno-unused-parameter
@@ -21,6 +22,7 @@ LIBS = -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES)) -lm -pthread
 SOURCES := $(wildcard agent/*/*.c)
 LIBRARY_SOURCES := $(filter-out agent/cli/main.c,$(SOURCES))
 SKELETON := $(BUILD)/bpf/warden.skel.h
+PROTOBUF := $(BUILD)/proto/nri.pb-c
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*/test_*.c))
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/asan/%.o,$(wildcard tests/unit/support/*.c))
 
@@ -30,7 +32,7 @@ UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/asan/%.o,$(wildcard tests/unit/support/*
 
 all: $(BUILD)/cpuwarden ## Build the program
 
-$(BUILD)/cpuwarden: $(SOURCES:%.c=$(BUILD)/obj/%.o)
+$(BUILD)/cpuwarden: $(SOURCES:%.c=$(BUILD)/obj/%.o) $(PROTOBUF).o
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
 $(BUILD)/obj/%.o: %.c
@@ -54,7 +56,17 @@ $(SKELETON): $(BUILD)/bpf/warden.o
 
 $(BUILD)/obj/agent/node/bpf.o $(BUILD)/asan/agent/node/bpf.o: $(SKELETON)
 
-$(BUILD)/asan/libcpuwarden.a: $(LIBRARY_SOURCES:%.c=$(BUILD)/asan/%.o)
+$(PROTOBUF).c $(PROTOBUF).h &: agent/node/nri.proto
+	@mkdir -p $(@D)
+	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
+
+$(PROTOBUF).o: $(PROTOBUF).c
+	$(CC) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+
+$(foreach flavour,obj asan,$(patsubst %.c,$(BUILD)/$(flavour)/%.o,$(wildcard agent/node/nri*.c))): \
+	$(PROTOBUF).h
+
+$(BUILD)/asan/libcpuwarden.a: $(LIBRARY_SOURCES:%.c=$(BUILD)/asan/%.o) $(PROTOBUF).o
 	$(RM) $@
 	$(AR) rcs $@ $^
 
