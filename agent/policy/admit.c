@@ -15,6 +15,22 @@ static void learn_kinds(struct cw_draft *draft)
 	}
 }
 
+/* An init container may have had its CPUs and lost them: it is done once the apps have theirs. */
+static bool is_waiting(const struct cw_draft *draft, const struct cw_container_spec *container)
+{
+	if (cw_draft_find(draft, container->name))
+		return false;
+	if (container->kind != CW_CONTAINER_INIT)
+		return true;
+	for (size_t i = 0; i < draft->pod->container_count; i++) {
+		const struct cw_container_spec *other = &draft->pod->containers[i];
+
+		if (other->kind == CW_CONTAINER_APP && cw_draft_find(draft, other->name))
+			return false;
+	}
+	return true;
+}
+
 /* The most CPUs that the pod will use at once, or 0 if no container still needs any. */
 static int64_t peak_demand(const struct cw_draft *draft)
 {
@@ -25,7 +41,7 @@ static int64_t peak_demand(const struct cw_draft *draft)
 		const struct cw_container_spec *container = &draft->pod->containers[i];
 		int demand = cw_draft_demand(draft, container);
 
-		if (demand == 0 || cw_draft_find(draft, container->name))
+		if (demand == 0 || !is_waiting(draft, container))
 			continue;
 		peak = MAX(peak, running + demand);
 		if (container->kind != CW_CONTAINER_INIT)
@@ -109,7 +125,7 @@ int cw_draft_admit(struct cw_draft *draft, struct cw_refusal *refusal)
 	for (size_t i = 0; i < draft->pod->container_count && r == 0; i++) {
 		const struct cw_container_spec *container = &draft->pod->containers[i];
 
-		if (!cw_draft_find(draft, container->name))
+		if (is_waiting(draft, container))
 			r = admit_container(draft, container, nodes, refusal);
 	}
 	return r;
