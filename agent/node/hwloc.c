@@ -206,8 +206,9 @@ int cw_hwloc_device_nodes(const char *description, const char *device, uint64_t 
 	int r = cw_hwloc_open(description, true, &machine, error);
 	hwloc_obj_t place;
 
-	if (r == 0)
-		r = convert(machine, &topology, error);
+	if (r < 0)
+		return r;
+	r = convert(machine, &topology, error);
 	if (r < 0)
 		return r;
 

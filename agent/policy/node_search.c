@@ -93,52 +93,55 @@ static bool gave_up(const struct search *search)
 	return search->is_limited && search->work > WORK_LIMIT;
 }
 
-static bool is_promising(struct search *search, const struct cw_partial_mask *mask, int open_count,
-			 int64_t distance)
+static bool may_beat_best(struct search *search, const struct cw_partial_mask *mask,
+			  int64_t distance)
+{
+	int open_count = __builtin_popcountll(mask->open);
+
+	if (!search->best)
+		return true;
+	if (!search->distances)
+		return false;
+	search->work += open_count * (1 + mask->slots / 4);
+	return distance + least_to_add(search->distances, open_count, mask->slots) <
+	       search->best_distance;
+}
+
+static bool may_obey(struct search *search, const struct cw_partial_mask *mask)
 {
 	const struct cw_node_query *query = search->query;
 
-	if (open_count < mask->slots || gave_up(search))
-		return false;
-	if (search->best) {
-		if (!search->distances)
-			return false;
-		search->work += open_count * (1 + mask->slots / 4);
-		if (distance + least_to_add(search->distances, open_count, mask->slots) >=
-		    search->best_distance)
-			return false;
-	}
 	for (int i = 0; i < query->rule_count; i++)
 		if (!cw_node_rule_allows(&query->rules[i], query->layout, mask, &search->work))
 			return false;
 	return true;
 }
 
-/* The open nodes are the lowest `open_count`; `distance` is the sum among the chosen ones. */
-static void descend(struct search *search, struct cw_partial_mask mask, int open_count,
-		    int64_t distance)
+/* The open nodes are always the lowest ones. `distance` is the sum among the chosen. */
+static void descend(struct search *search, struct cw_partial_mask mask, int64_t distance)
 {
-	int node = open_count - 1;
+	int node = __builtin_popcountll(mask.open) - 1;
 
-	if (!is_promising(search, &mask, open_count, distance))
+	if (node + 1 < mask.slots || gave_up(search) || !may_beat_best(search, &mask, distance) ||
+	    !may_obey(search, &mask))
 		return;
-	if (mask.slots == 0 || node < 0) {
+	if (mask.slots == 0) {
 		search->best = mask.chosen;
 		search->best_distance = distance;
 		return;
 	}
 
-	mask.open &= ~CW_NODE_BIT(node);
-	descend(search, mask, node, distance);
+	mask.open >>= 1;
+	descend(search, mask, distance);
 
 	mask.chosen |= CW_NODE_BIT(node);
 	mask.slots--;
 	if (!search->distances) {
-		descend(search, mask, node, 0);
+		descend(search, mask, 0);
 		return;
 	}
 	account(search->distances, node, 1);
-	descend(search, mask, node, distance + search->distances->to_join[node]);
+	descend(search, mask, distance + search->distances->to_join[node]);
 	account(search->distances, node, -1);
 }
 
@@ -157,7 +160,7 @@ int cw_node_search(const struct cw_node_query *query, uint64_t *nodes)
 		load_distances(&distances, query->layout);
 		search.distances = &distances;
 	}
-	descend(&search, start, node_count, 0);
+	descend(&search, start, 0);
 	if (gave_up(&search))
 		return -E2BIG;
 	if (!search.best)
