@@ -1,8 +1,8 @@
 # shellcheck shell=bash
-# What the image recipes share: access to Debian through the host's mirror.
+# What the image recipes share: access to Debian, through the host's mirror, and to conda-forge.
 
 die() {
-	echo "tools/vm: $*" >&2
+	echo "${tool:-tools/vm}: $*" >&2
 	exit 125
 }
 
@@ -20,7 +20,7 @@ sources() {
 	main=$(mirror Debian) || exit
 	security=$(mirror Debian-Security) || exit
 	echo "deb [$options] $main $1 main"
-	echo "deb [$options] $security $1-security main"
+	[[ $1 == unstable ]] || echo "deb [$options] $security $1-security main"
 }
 
 # use_suite SUITE: point apt at a private index in the working directory, so
@@ -44,4 +44,12 @@ use_suite() {
 unpack() {
 	apt-get -c apt/apt.conf -qq download "$1"
 	dpkg-deb --extract "$1"_*.deb "$2"
+}
+
+# conda_install SPEC...: conda-forge's programs, in ./conda/bin.
+conda_install() {
+	command -v micromamba >/dev/null ||
+		die "Kubernetes comes from conda-forge; install micromamba and put it on root's PATH"
+	micromamba create --quiet --yes --root-prefix "$PWD/mamba" --prefix "$PWD/conda" \
+		-c conda-forge "$@"
 }
