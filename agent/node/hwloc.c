@@ -95,8 +95,7 @@ static int read_nodes(hwloc_topology_t machine, struct cw_topology *topology,
 {
 	hwloc_const_nodeset_t known = hwloc_topology_get_topology_nodeset(machine);
 	CW_AUTO(free_bitmap) hwloc_bitmap_t ids = hwloc_bitmap_dup(known);
-	/* CPUs whose node is offline are in none. They get the first unused id, as a node of their
-	 * own. */
+	/* CPUs whose node is offline are in none: they form one, with the first unused id. */
 	int stray_id = hwloc_bitmap_first_unset(known), left;
 
 	if (!ids)
@@ -190,8 +189,7 @@ static hwloc_obj_t find_device(hwloc_topology_t machine, const char *name)
 		    (pci->domain == 0 && strcasecmp(name, address + strlen("0000:")) == 0))
 			return device;
 	}
-	/* hwloc files an interface under the nearest PCI device in its path, past any virtio one.
-	 */
+	/* hwloc files an interface under its nearest PCI ancestor, which covers virtio. */
 	for (hwloc_obj_t device = NULL; (device = hwloc_get_next_osdev(machine, device));)
 		if (device->name && strcmp(name, device->name) == 0)
 			return device;

@@ -15,8 +15,7 @@
 
 #include "cpuwarden/base/cleanup.h"
 
-/* The first node has the highest bit: of two equally large sets, kubelet tries the greater first.
- */
+/* The first node has the highest bit: of two sets of a size, kubelet tries the greater first. */
 #define POSITION_BIT(position) (UINT64_C(1) << (CW_MAX_NODES - 1 - (position)))
 
 struct split {

@@ -11,8 +11,7 @@ struct cw_node_rule {
 	} groups[CW_MAX_NODES]; /* the most valuable first */
 	int group_count;
 	int64_t demand;
-	int sockets; /* if not 0, it must also touch exactly so many; groups are then single nodes
-		      */
+	int sockets; /* if not 0, it must touch exactly so many; needs one node a group */
 };
 
 /* A mask in the making: `chosen`, plus `slots` more nodes from `open`, which has that many. */

@@ -64,8 +64,7 @@ static void load_distances(struct distances *distances, const struct cw_layout *
 	}
 }
 
-/* `sign` is 1 when `node` is chosen, and -1 when that is undone. Only lower nodes are still open.
- */
+/* `sign` is 1 when `node` is chosen, and -1 to undo that. Only lower nodes are still open. */
 static void account(struct distances *distances, int node, int64_t sign)
 {
 	for (int other = 0; other < node; other++)
