@@ -96,5 +96,6 @@ int cw_file_make_directories(const char *path, mode_t mode)
 			return cw_errno();
 		*slash = '/';
 	}
-	return 0;
+	/* EEXIST may have meant a file; with its final slash the path names only a directory. */
+	return access(partial, F_OK) < 0 ? cw_errno() : 0;
 }

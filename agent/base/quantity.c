@@ -111,13 +111,11 @@ static int apply_time_unit(const char **text, struct decimal *number)
 		const char *name;
 		uint64_t nanoseconds;
 	} units[] = {
-		{ "ns", 1 },
-		{ "us", 1000 },
-		{ "µs", 1000 },
-		{ "ms", 1000000 },
-		{ "s", 1000000000 },
-		{ "m", 60000000000 },
-		{ "h", 3600000000000 },
+		{ "ns", 1 },          { "us", 1000 },
+		{ "\u00b5s", 1000 }, /* the micro sign */
+		{ "\u03bcs", 1000 }, /* the Greek letter */
+		{ "ms", 1000000 },    { "s", 1000000000 },
+		{ "m", 60000000000 }, { "h", 3600000000000 },
 	};
 
 	for (size_t i = 0; i < CW_ARRAY_SIZE(units); i++) {
@@ -137,6 +135,7 @@ int cw_duration_parse(const char *text, int64_t *microseconds)
 {
 	int64_t total = 0;
 
+	text += *text == '+';
 	if (strcmp(text, "0") == 0)
 		text = "0s";
 	do {
