@@ -158,6 +158,11 @@ static int run(const struct arguments *arguments, const struct cw_setting_flags 
 
 	for (char *const *file = arguments->files; r == 0 && *file; file++)
 		r = cw_manifest_read(&manifest, *file, &error);
+	/* Most likely the command that was to write it has failed. */
+	if (r == 0 && !manifest.has_objects && !arguments->state)
+		r = cw_fail(&error, -EINVAL, "%s is empty; give at least one manifest",
+			    strcmp(arguments->files[0], "-") == 0 ? "standard input"
+								  : arguments->files[0]);
 	if (r == 0)
 		r = print_plan(&plan, &manifest, &error);
 	if (r == 0)

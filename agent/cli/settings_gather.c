@@ -10,10 +10,9 @@
 
 #define MAX_REPEATS 64
 
-/* The keys that are also flags of ours. */
 static const struct {
 	const char *argument, *help;
-} flag_help[] = {
+} flag_help[CW_KEY_FLAG_COUNT] = {
 	[CW_KEY_CPU_POLICY] = { "NAME", "static (the default) or none" },
 	[CW_KEY_CPU_OPTIONS] = { "NAME=BOOL,...", "such as full-pcpus-only=true" },
 	[CW_KEY_RECONCILE_PERIOD] = { "DURATION", "time between sweeps (10s)" },
@@ -28,16 +27,14 @@ static const struct {
 	[CW_KEY_CGROUPS_PER_QOS] = { NULL, "pods have QoS cgroups; =false if they do not" },
 };
 
-#define FLAG_COUNT ((int)CW_ARRAY_SIZE(flag_help))
-
 struct uses {
 	const char *values[MAX_REPEATS];
 	size_t count;
 };
 
 struct cw_setting_flags {
-	struct uses configs, settings[FLAG_COUNT];
-	struct cw_option options[1 + FLAG_COUNT + 1];
+	struct uses configs, settings[CW_KEY_FLAG_COUNT];
+	struct cw_option options[1 + CW_KEY_FLAG_COUNT + 1];
 };
 
 static struct cw_option repeatable(const char *name, const char *argument, const char *help,
@@ -59,7 +56,7 @@ int cw_setting_flags_new(struct cw_setting_flags **flags)
 		return -ENOMEM;
 	made->options[0] = repeatable("config", "PATH",
 				      "a KubeletConfiguration or a drop-in folder", &made->configs);
-	for (int key = 0; key < FLAG_COUNT; key++)
+	for (int key = 0; key < CW_KEY_FLAG_COUNT; key++)
 		made->options[1 + key] =
 			repeatable(cw_kubelet_keys[key].flag, flag_help[key].argument,
 				   flag_help[key].help, &made->settings[key]);
@@ -225,7 +222,7 @@ int cw_settings_gather(const struct cw_setting_flags *flags, char *const *kubele
 
 	for (size_t i = 0; r == 0 && i < flags->configs.count; i++)
 		r = read_users_config(config, flags->configs.values[i], error);
-	for (int key = 0; r == 0 && key < FLAG_COUNT; key++)
+	for (int key = 0; r == 0 && key < CW_KEY_FLAG_COUNT; key++)
 		r = cw_kubelet_config_apply_flag(config, key, flags->settings[key].values,
 						 flags->settings[key].count, "", error);
 	return r;

@@ -16,6 +16,7 @@
 
 #define PAGE_WIDTH 80
 #define LABEL_WIDTH 9
+#define MAX_NAME_WIDTH 56 /* longer names do not widen the legend */
 #define LETTERS 26
 
 #define RESERVED (-1)
@@ -230,7 +231,7 @@ static void draw_legend(const struct canvas *canvas)
 		if (canvas->owner_of[cpu] == SHARED)
 			cw_cpuset_add(&shared, cpu);
 	for (size_t i = 0; i < map->owner_count; i++)
-		width = MAX(width, MIN(strlen(map->owners[i].name), PAGE_WIDTH / 2));
+		width = MAX(width, MIN(strlen(map->owners[i].name), MAX_NAME_WIDTH));
 
 	draw_key(canvas, RESERVED, "reserved", (int)width, &map->reserved);
 	draw_key(canvas, SHARED, "shared", (int)width, &shared);

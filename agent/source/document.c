@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "cpuwarden/base/file.h"
+#include "cpuwarden/base/text.h"
 
 #define UTF8_BOM "\xef\xbb\xbf"
 
@@ -33,11 +34,6 @@ size_t cw_document_line_at(const struct cw_document *document, size_t offset)
 	return line;
 }
 
-static bool starts_with(const char *bytes, size_t size, const char *mark)
-{
-	return size >= strlen(mark) && memcmp(bytes, mark, strlen(mark)) == 0;
-}
-
 static int decode_utf16(struct cw_document *document, const char *bytes, size_t size,
 			struct cw_error *error)
 {
@@ -60,29 +56,45 @@ static int decode_utf16(struct cw_document *document, const char *bytes, size_t 
 	return 0;
 }
 
+/* Files that were joined with cat each bring their own. */
+static void drop_byte_order_marks(struct cw_document *document)
+{
+	char *text = document->text;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < document->size;) {
+		if ((kept == 0 || text[kept - 1] == '\n') && cw_text_after(text + i, UTF8_BOM))
+			i += strlen(UTF8_BOM);
+		else
+			text[kept++] = text[i++];
+	}
+	text[kept] = '\0';
+	document->size = kept;
+}
+
 static int decode(struct cw_document *document, const char *bytes, size_t size,
 		  struct cw_error *error)
 {
-	size_t skipped = starts_with(bytes, size, UTF8_BOM) ? strlen(UTF8_BOM) : 0;
-
-	if (starts_with(bytes, size, "\xff\xfe") || starts_with(bytes, size, "\xfe\xff"))
+	if (size >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0))
 		return decode_utf16(document, bytes, size, error);
-	document->size = size - skipped;
-	document->text = calloc(1, document->size + 1);
+	document->size = size;
+	document->text = calloc(1, size + 1);
 	if (!document->text)
 		return cw_fail_oom(error);
-	memcpy(document->text, bytes + skipped, document->size);
+	memcpy(document->text, bytes, size);
 	return 0;
 }
 
-/* What starts like JSON may be YAML's flow style. If it is neither, the reader that got further
- * knows best what is wrong. */
+/*
+ * What starts like JSON may be YAML's flow style. If it is neither, the reader that got further
+ * knows best what is wrong.
+ */
 static int load(struct cw_document *document, struct cw_error *error)
 {
 	char first = document->text[strspn(document->text, " \t\r\n")];
 	struct cw_syntax_error json = { 0 }, yaml = { 0 };
 	const struct cw_syntax_error *best;
-	int r;
+	int r = -EINVAL;
 
 	if (strlen(document->text) != document->size)
 		return cw_fail(error, -EINVAL,
@@ -90,17 +102,19 @@ static int load(struct cw_document *document, struct cw_error *error)
 			       document->name,
 			       cw_document_line_at(document, strlen(document->text)));
 
-	document->is_json =
-		(first == '{' || first == '[') && cw_document_load_json(document, &json) == 0;
-	if (document->is_json)
-		return 0;
-	json_array_clear(document->roots);
-	document->mark_count = 0;
-	r = cw_document_load_yaml(document, &yaml);
-	if (r == 0)
-		return 0;
-	if (r == -ENOMEM)
-		return cw_fail_oom(error);
+	if (first == '{' || first == '[')
+		r = cw_document_load_json(document, &json);
+	document->is_json = r == 0;
+	if (r == -EINVAL) {
+		json_array_clear(document->roots);
+		document->mark_count = 0;
+		r = cw_document_load_yaml(document, &yaml);
+	}
+	if (r == -E2BIG)
+		return cw_fail(error, r, "%s: more than %d values; split the file", document->name,
+			       CW_DOCUMENT_MAX_VALUES);
+	if (r != -EINVAL)
+		return r < 0 ? cw_fail_oom(error) : 0;
 	best = json.line >= yaml.line ? &json : &yaml;
 	return cw_fail(error, r, "%s:%zu: %s", document->name, best->line, best->cause.message);
 }
@@ -120,6 +134,7 @@ int cw_document_parse(const char *name, const char *bytes, size_t size,
 	r = decode(parsed, bytes, size, error);
 	if (r < 0)
 		return r;
+	drop_byte_order_marks(parsed);
 	r = load(parsed, error);
 	if (r < 0)
 		return r;

@@ -19,8 +19,8 @@ static json_t *as_text(const json_t *value)
 	return NULL;
 }
 
-/* Jansson bounds the depth, and so the recursion. */
-static void turn_scalars_into_text(json_t *parent)
+/* Returns false if `parent` is nested too deep. */
+static bool turn_scalars_into_text(json_t *parent, int depth)
 {
 	json_t *child, *text;
 	const char *key;
@@ -30,16 +30,27 @@ static void turn_scalars_into_text(json_t *parent)
 		text = as_text(child);
 		if (text)
 			(void)json_array_set_new(parent, index, text);
-		else
-			turn_scalars_into_text(child);
+		else if (!turn_scalars_into_text(child, depth + 1))
+			return false;
 	}
 	json_object_foreach(parent, key, child) {
 		text = as_text(child);
 		if (text)
 			(void)json_object_iter_set_new(parent, json_object_key_to_iter(key), text);
-		else
-			turn_scalars_into_text(child);
+		else if (!turn_scalars_into_text(child, depth + 1))
+			return false;
 	}
+	return depth <= CW_DOCUMENT_MAX_DEPTH;
+}
+
+/* Jansson cannot be stopped at a limit, so go by the punctuation that comes before each value. */
+static bool has_too_many_values(const char *text)
+{
+	size_t count = 0;
+
+	for (; *text; text++)
+		count += *text == ',' || *text == '[' || *text == '{';
+	return count > CW_DOCUMENT_MAX_VALUES;
 }
 
 int cw_document_load_json(struct cw_document *document, struct cw_syntax_error *error)
@@ -47,6 +58,8 @@ int cw_document_load_json(struct cw_document *document, struct cw_syntax_error *
 	const size_t flags = JSON_DISABLE_EOF_CHECK | JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL;
 	size_t offset = strspn(document->text, WHITE_SPACE);
 
+	if (has_too_many_values(document->text))
+		return -E2BIG;
 	while (offset < document->size) {
 		json_error_t result;
 		json_t *root = json_loadb(document->text + offset, document->size - offset, flags,
@@ -59,7 +72,11 @@ int cw_document_load_json(struct cw_document *document, struct cw_syntax_error *
 		if (json_array_append_new(document->roots, root) < 0 ||
 		    cw_document_mark(document, root, offset) < 0)
 			return -ENOMEM;
-		turn_scalars_into_text(root);
+		if (!turn_scalars_into_text(root, 1)) {
+			error->line = cw_document_line_at(document, offset);
+			return cw_fail(&error->cause, -EINVAL, "nested more than %d levels deep",
+				       CW_DOCUMENT_MAX_DEPTH);
+		}
 		offset += result.position;
 		offset += strspn(document->text + offset, WHITE_SPACE);
 	}

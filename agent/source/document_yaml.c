@@ -43,6 +43,8 @@ static const char *likely_cure(const char *line)
 {
 	if (line[strspn(line, " ")] == '\t')
 		return "; indent with spaces, not tabs";
+	if (strncmp(line, "```", 3) == 0)
+		return "; remove the Markdown fence";
 	if (memmem(line, strcspn(line, "\n"), "{{", 2))
 		return "; if this is a template, render it first";
 	return "";

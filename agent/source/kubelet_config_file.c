@@ -86,7 +86,7 @@ static int check_wrapped_flags(struct cw_field root, struct cw_error *error)
 		struct cw_field flag = cw_field_item(flags, i);
 		const char *name = cw_text_after(cw_field_text(flag) ?: "", "--");
 
-		for (int key = 0; name && key < CW_KEY_STATUS_FREQUENCY; key++)
+		for (int key = 0; name && key < CW_KEY_FLAG_COUNT; key++)
 			if (cw_text_after(name, cw_kubelet_keys[key].flag))
 				return cw_field_fail(flag, error,
 						     "flags are not read from a file; move --%s to "

@@ -169,27 +169,32 @@ static int add_pods(struct cw_manifest *manifest, struct cw_field object, const 
 	return r < 0 ? r : append(manifest, &entry, error);
 }
 
-/* Other projects use the same names for other things, such as Volcano's Job. */
-static bool is_namesake(struct cw_field object, const struct kind *kind)
+/* Kubernetes' own groups for pods and workloads have no dot: v1, apps/v1, batch/v1. */
+static bool is_custom_resource(struct cw_field object)
 {
-	const char *version = cw_field_text(cw_field_member(object, "apiVersion"));
+	return strchr(cw_field_text(cw_field_member(object, "apiVersion")) ?: "", '.');
+}
 
-	return version && strchr(version, '.') &&
-	       !(kind->spec && cw_field_path(cw_field_path(object, kind->spec), "template").value);
+static bool has_template(struct cw_field object, const struct kind *kind)
+{
+	return kind->spec && cw_field_member(cw_field_path(object, kind->spec), "template").value;
 }
 
 static int add_object(struct cw_manifest *manifest, struct cw_field object, struct context context,
 		      struct cw_error *error)
 {
+	bool is_custom = is_custom_resource(object);
 	char label[CW_NAME_SIZE];
 
 	for (const struct kind *kind = kinds; kind < kinds + CW_ARRAY_SIZE(kinds); kind++) {
-		if (strcasecmp(context.kind, kind->name) != 0 || is_namesake(object, kind))
-			continue;
-		if (strcmp(context.kind, kind->name) != 0)
+		if (!is_custom && cw_is_near_miss(context.kind, kind->name))
 			return cw_field_fail(cw_field_member(object, "kind"), error,
 					     "unknown kind '%s'; did you mean '%s'?", context.kind,
 					     kind->name);
+		/* Other projects use the same names for other things, such as Volcano's Job. */
+		if (strcmp(context.kind, kind->name) != 0 ||
+		    (is_custom && !has_template(object, kind)))
+			continue;
 		/* A change to a workload is a rollout, whose order only the cluster knows. */
 		if (!kind->spec || context.watch_type == CW_WATCH_NONE ||
 		    context.watch_type == CW_WATCH_ADDED)
@@ -278,6 +283,7 @@ static int read_file(struct cw_manifest *manifest, const char *path, struct cw_e
 	roots = cw_document_roots(manifest->documents[slot]);
 	if (json_array_size(roots.value) == 0)
 		return skip(manifest, "empty file", error);
+	manifest->has_objects = true;
 	return add_items(manifest, roots, (struct context){ 0 }, error);
 }
 

@@ -127,7 +127,7 @@ static int read_containers(struct reader *reader, struct cw_field list, bool is_
 		struct cw_container_spec *container = &pod->containers[pod->spec.container_count];
 		struct cw_field item = cw_field_item(list, i);
 		struct cw_field field = cw_field_member(item, "resources");
-		struct cw_resources resources;
+		struct cw_resources resources = { 0 };
 		int r = check_container(item, error);
 
 		if (r == 0)

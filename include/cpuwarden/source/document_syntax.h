@@ -27,7 +27,7 @@ struct cw_syntax_error {
 int cw_document_mark(struct cw_document *document, const json_t *value, size_t position);
 size_t cw_document_line_at(const struct cw_document *document, size_t offset);
 
-/* Each fills in `roots` and `marks` from `text`. */
+/* Each fills in `roots` and `marks` from `text`. Only -EINVAL comes with an error. */
 int cw_document_load_json(struct cw_document *document, struct cw_syntax_error *error);
 int cw_document_load_yaml(struct cw_document *document, struct cw_syntax_error *error);
 

@@ -28,6 +28,9 @@ enum cw_kubelet_key {
 	CW_KEY_COUNT,
 };
 
+/* The keys before this one are also flags of ours. */
+#define CW_KEY_FLAG_COUNT CW_KEY_STATUS_FREQUENCY
+
 enum cw_kubelet_shape {
 	CW_SHAPE_TEXT,
 	CW_SHAPE_DURATION,

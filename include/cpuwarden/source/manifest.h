@@ -29,7 +29,8 @@ struct cw_manifest_entry {
 struct cw_manifest {
 	struct cw_manifest_entry *entries;
 	size_t count;
-	json_t *skipped; /* for each kind of object that has no pods we know of, how many */
+	json_t *skipped;  /* for each kind of object that has no pods we know of, how many */
+	bool has_objects; /* of any kind */
 
 	size_t room, pod_count;
 	json_t *owners;
