@@ -1,0 +1,13 @@
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: cpuwarden
+  namespace: cpuwarden
+spec:
+  template:
+    spec:
+      containers:
+        - name: agent
+          args:
+            - --allocator
+            - kubelet
