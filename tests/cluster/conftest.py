@@ -1,23 +1,35 @@
-"""Fixtures for the tests that run under `tools/vm --cluster`."""
+"""Fixtures for the tests that run under `tools/cluster`."""
 
+import os
 from collections.abc import Iterator
+from pathlib import Path
 
 import pytest
 
-from kubelet_node import IMAGE_ARCHIVE, KubeletNode
+from kubelet_node import BUSYBOX_ARCHIVE, KubeletNode
+
+AGENT_ARCHIVE = Path(__file__).parents[2] / "build/cpuwarden-image.tar"
 
 
 @pytest.fixture(scope="session")
 def shared_node() -> Iterator[KubeletNode]:
     """One node for all tests, as starting it is slow. Pods made on it stay until deleted."""
-    if not IMAGE_ARCHIVE.exists():
-        pytest.exit("these tests take over the machine; run them under tools/vm --cluster", 2)
-    node = KubeletNode()
+    version = os.environ.get("CPUWARDEN_CONTAINERD")
+    if not version or not BUSYBOX_ARCHIVE.exists():
+        pytest.exit("these tests take over the machine; run them under tools/cluster", 2)
+    node = KubeletNode(version)
     try:
         node.start()
         yield node
     finally:
         node.stop()
+
+
+@pytest.fixture(scope="session")
+def agent_image(shared_node: KubeletNode) -> None:
+    """Put the image that deploy/ names on the node."""
+    assert AGENT_ARCHIVE.exists(), f"{AGENT_ARCHIVE} is missing; run make image"
+    shared_node.containerd.import_image(AGENT_ARCHIVE)
 
 
 @pytest.fixture

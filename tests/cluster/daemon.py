@@ -1,4 +1,4 @@
-"""A Go server that the tests start and stop, with its output in a file."""
+"""A Go server that the tests start and stop, with its settings and output in files."""
 
 import os
 import subprocess
@@ -8,9 +8,18 @@ from pathlib import Path
 GO_SETTINGS = {"GOMAXPROCS": "2", "GOGC": "400"}
 
 
+def write_file(path: Path, text: str) -> None:
+    """Replace a file at once, so that nobody reads half of it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}")
+    draft.write_text(text)
+    draft.rename(path)
+
+
 class Daemon:
-    def __init__(self, *argv: str) -> None:
+    def __init__(self, *argv: str, **environment: str) -> None:
         self.argv = argv
+        self.environment = os.environ | GO_SETTINGS | environment
         self.name = Path(argv[0]).name
         self.log = Path(f"/var/log/{self.name}.log")
         self._process: subprocess.Popen[bytes] | None = None
@@ -18,7 +27,7 @@ class Daemon:
     def start(self) -> None:
         with self.log.open("ab") as log:
             self._process = subprocess.Popen(
-                self.argv, stdout=log, stderr=log, env=os.environ | GO_SETTINGS)
+                self.argv, stdout=log, stderr=log, env=self.environment)
 
     def stop(self) -> None:
         if self._process:

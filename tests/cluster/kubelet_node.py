@@ -1,56 +1,39 @@
-"""A Kubernetes node with no control plane: containerd, kubelet and static pods.
+"""A Kubernetes node that joins the control plane of `tools/cluster`, and the pods on it.
 
-It takes over the machine, so it runs only in the guest of `tools/vm --cluster`.
+It takes over the machine, so it runs only in that tool's guest.
 """
 
-import json
-import subprocess
 import time
-import urllib.request
+import urllib.parse
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from daemon import Daemon
+from containerd import VERSIONS, Containerd
+from control_plane import ApiServer
+from kubelet import CHECKPOINT, NODE_NAME, Kubelet
 from pods import CGROUP_ROOT, Pod, RunningContainer, hierarchy
 
 T = TypeVar("T")
 
-IMAGE_ARCHIVE = Path("/usr/local/share/busybox.tar")
-KUBELET_DIR = Path("/var/lib/kubelet")
-KUBELET_CONFIG = KUBELET_DIR / "config.yaml"
-CHECKPOINT = KUBELET_DIR / "cpu_manager_state"
-MANIFESTS = Path("/etc/kubernetes/manifests")
-CONTAINERD_SOCKET = Path("/run/containerd/containerd.sock")
-BUNDLES = Path("/run/containerd/io.containerd.runtime.v2.task/k8s.io")
-READ_ONLY_PORT = 10255
+BUSYBOX_ARCHIVE = Path("/usr/local/share/busybox.tar")
+POD_LOGS = Path("/var/log/pods")
 
 # Sized for eight emulated CPUs on two busy real ones.
 DEADLINE_SECONDS = 300.0
 
 
-def write_file(path: Path, text: str) -> None:
-    """Replace a file at once. Kubelet skips dot files, so it never reads half a manifest."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}")
-    draft.write_text(text)
-    draft.rename(path)
-
-
 class KubeletNode:
-    def __init__(self) -> None:
+    def __init__(self, containerd_version: str) -> None:
         self.cgroup_driver = "systemd" if hierarchy("cpuset") == CGROUP_ROOT else "cgroupfs"
-        self.containerd = Daemon("containerd")
-        self.kubelet = Daemon(
-            "kubelet", f"--config={KUBELET_CONFIG}", "--housekeeping-interval=5m")
+        self.api = ApiServer()
+        self.containerd = self._new_containerd(containerd_version, nri=True)
+        self.kubelet = Kubelet(self.api.node_kubeconfig())
         self.pods: list[Pod] = []
 
     def start(self) -> None:
-        self._configure_containerd()
-        self.containerd.start()
-        self.wait_for("containerd", CONTAINERD_SOCKET.exists)
-        subprocess.run(["ctr", "--namespace=k8s.io", "images", "import", IMAGE_ARCHIVE],
-                       check=True, stdout=subprocess.DEVNULL, timeout=DEADLINE_SECONDS)
+        self.restart_containerd()
+        self.containerd.import_image(BUSYBOX_ARCHIVE)
         self.restart_kubelet()
 
     def stop(self) -> None:
@@ -65,33 +48,79 @@ class KubeletNode:
         self.kubelet.stop()
         if remove_checkpoint:
             CHECKPOINT.unlink(missing_ok=True)
-        MANIFESTS.mkdir(parents=True, exist_ok=True)
-        write_file(KUBELET_CONFIG, json.dumps(self._kubelet_defaults() | settings, indent=2))
+        self.kubelet.configure({"cgroupDriver": self.cgroup_driver, **settings})
         self.kubelet.start()
-        self.wait_for("kubelet", self._kubelet_is_ready)
+        self.wait_for("kubelet", self.kubelet.is_ready)
+        self.wait_for("the node to take pods", self._is_schedulable)
+
+    def restart_containerd(self, *, nri: bool = True, version: str | None = None) -> None:
+        """Restart the runtime, by default in the same version. Containers keep running."""
+        successor = self._new_containerd(version or self.containerd.version, nri=nri)
+        assert VERSIONS.index(successor.version) >= VERSIONS.index(self.containerd.version), (
+            "an older containerd cannot talk to a newer one's shims")
+        self.containerd.stop()
+        self.containerd = successor
+        self.containerd.start()
+        self.wait_for("containerd", self.containerd.is_ready)
 
     def create(self, *pods: Pod) -> None:
-        """Hand pods to kubelet without waiting for them."""
+        """Create pods, and their namespaces if need be, without waiting for them."""
         for pod in pods:
-            write_file(MANIFESTS / f"{pod.name}.json", json.dumps(pod.manifest()))
+            namespace = f"/api/v1/namespaces/{pod.namespace}"
+            self.api.create("/api/v1/namespaces", {"metadata": {"name": pod.namespace}})
+            self.wait_for(f"the service account of {pod.namespace}",
+                          lambda: bool(self.api.get(f"{namespace}/serviceaccounts/default")))
+            created = self.api.create(f"{namespace}/pods", pod.manifest())
+            assert created, f"pod {pod.name} exists already"
+            pod.uid = created["metadata"]["uid"]
             self.pods.append(pod)
 
     def wait_running(self, *pods: Pod) -> None:
         """Wait until kubelet says that all app containers of these pods run."""
         for pod in pods:
-            self.wait_for(f"pod {pod.name} to run", lambda: self._is_running(pod))
+            try:
+                self.wait_for(f"pod {pod.name} to run", lambda: self._is_running(pod))
+            except AssertionError as error:
+                error.add_note(f"--- status of {pod.name}\n{self.status(pod)}")
+                raise
 
     def run(self, *pods: Pod) -> None:
         self.create(*pods)
         self.wait_running(*pods)
 
     def delete(self, *pods: Pod) -> None:
-        """Delete pods and wait until their cgroups are gone."""
+        """Delete pods and wait until both their objects and their cgroups are gone."""
         for pod in pods:
-            (MANIFESTS / f"{pod.name}.json").unlink()
-            self.pods.remove(pod)
+            self.api.delete(pod.path)
+        self.pods = [pod for pod in self.pods if pod not in pods]
         for pod in pods:
-            self.wait_for(f"pod {pod.name} to go", lambda: not self.pod_cgroup(pod))
+            self.wait_for(f"pod {pod.name} to go",
+                          lambda: not self.status(pod) and not self.pod_cgroup(pod))
+
+    def find_pods(self, namespace: str, selector: str = "") -> list[Pod]:
+        """Handles for pods that others made, such as a DaemonSet's, unless they are going."""
+        query = urllib.parse.urlencode({"labelSelector": selector})
+        items = self.api.get(f"/api/v1/namespaces/{namespace}/pods?{query}")["items"]
+        return [Pod(meta["name"], (), namespace=namespace, uid=meta["uid"])
+                for meta in (item["metadata"] for item in items) if "deletionTimestamp" not in meta]
+
+    def status(self, pod: Pod) -> dict[str, Any]:
+        """The pod's PodStatus; empty once the pod is gone."""
+        found = self.api.get(pod.path)
+        return dict(found["status"]) if found and found["metadata"]["uid"] == pod.uid else {}
+
+    def events(self, pod: Pod) -> list[dict[str, Any]]:
+        query = urllib.parse.urlencode({"fieldSelector": f"involvedObject.uid={pod.uid}"})
+        return list(self.api.get(f"/api/v1/namespaces/{pod.namespace}/events?{query}")["items"])
+
+    def log(self, pod: Pod, name: str = "main") -> str:
+        """What the container's latest instance has written so far, to stdout and stderr."""
+        files = POD_LOGS.glob(f"{pod.namespace}_{pod.name}_{pod.uid}/{name}/*.log")
+        latest = max(files, key=lambda file: int(file.stem), default=None)
+        # A record is "TIME STREAM F|P TEXT", where P marks a line that goes on.
+        records = latest.read_text(errors="replace").split("\n")[:-1] if latest else []
+        return "".join(text + ("\n" if tag == "F" else "")
+                       for _, _, tag, text in (record.split(" ", 3) for record in records))
 
     def container(self, pod: Pod, name: str = "main") -> RunningContainer:
         """Wait for a live instance of a container, init containers included."""
@@ -101,18 +130,12 @@ class KubeletNode:
         return self.wait_for(f"the sandbox of {pod.name}", lambda: self._find(pod, None))
 
     def pod_cgroup(self, pod: Pod, controller: str = "cpuset") -> Path | None:
+        assert pod.uid, f"pod {pod.name} was never created"
         # The systemd driver writes the UID's dashes as underscores.
         name = f"*pod{pod.uid.replace('-', '?')}*"
         root = hierarchy(controller)
         found = [*root.glob(f"kubepods*/{name}"), *root.glob(f"kubepods*/*/{name}")]
         return found[0] if found else None
-
-    def status(self, pod: Pod) -> dict[str, Any]:
-        """The pod's PodStatus; empty until kubelet has seen the pod."""
-        for item in self._get("pods")["items"] or []:
-            if item["metadata"]["uid"] == pod.uid:
-                return dict(item["status"])
-        return {}
 
     def wait_for(self, what: str, probe: Callable[[], T | None],
                  seconds: float = DEADLINE_SECONDS) -> T:
@@ -129,68 +152,28 @@ class KubeletNode:
             time.sleep(0.5)
         return result
 
-    def _configure_containerd(self) -> None:
-        template = Path(__file__).with_name("containerd.toml").read_text()
-        systemd = json.dumps(self.cgroup_driver == "systemd")
-        write_file(Path("/etc/containerd/config.toml"), template.replace("@SYSTEMD@", systemd))
-        # Pods use the host's network, but kubelet wants to hear that CNI is configured.
-        network = {"cniVersion": "1.0.0", "name": "lo", "plugins": [{"type": "loopback"}]}
-        write_file(Path("/etc/cni/net.d/lo.conflist"), json.dumps(network))
+    def _new_containerd(self, version: str, *, nri: bool) -> Containerd:
+        return Containerd(version, nri=nri, systemd=self.cgroup_driver == "systemd")
 
-    def _kubelet_defaults(self) -> dict[str, object]:
-        return {
-            "apiVersion": "kubelet.config.k8s.io/v1beta1",
-            "kind": "KubeletConfiguration",
-            "cpuManagerPolicy": "none",
-            "reservedSystemCPUs": "0-1",
-            "cgroupDriver": self.cgroup_driver,
-            "containerRuntimeEndpoint": f"unix://{CONTAINERD_SOCKET}",
-            "staticPodPath": str(MANIFESTS),
-            # With no API server to ask, pod status comes from the read-only port.
-            "address": "127.0.0.1",
-            "readOnlyPort": READ_ONLY_PORT,
-            "enableServer": False,
-            "authentication": {"webhook": {"enabled": False}},
-            "authorization": {"mode": "AlwaysAllow"},
-            # Work that the tests do not need is expensive under emulation.
-            "localStorageCapacityIsolation": False,
-            "makeIPTablesUtilChains": False,
-        }
-
-    def _get(self, endpoint: str) -> Any:
-        url = f"http://127.0.0.1:{READ_ONLY_PORT}/{endpoint}"
-        with urllib.request.urlopen(url, timeout=DEADLINE_SECONDS) as response:
-            return json.load(response)
-
-    def _kubelet_is_ready(self) -> bool:
-        try:
-            self._get("pods")
-        except OSError:
-            return False
-        # The port opens before the container manager has made the pod tree and the checkpoint.
-        return CHECKPOINT.exists()
+    def _is_schedulable(self) -> bool:
+        # A node is born with the taint not-ready.
+        found = self.api.get(f"/api/v1/nodes/{NODE_NAME}")
+        return bool(found) and not found["spec"].get("taints")
 
     def _is_running(self, pod: Pod) -> bool:
         status = self.status(pod)
-        assert status.get("phase") != "Failed", f"pod {pod.name} failed: {status}"
+        assert status.get("phase") != "Failed", f"pod {pod.name} failed"
         states = [each["state"] for each in status.get("containerStatuses", [])]
         return bool(states) and all("running" in state for state in states)
 
     def _find(self, pod: Pod, name: str | None) -> RunningContainer | None:
-        """Look through the runtime's bundles, in which a sandbox has no container name."""
         pod_cgroup = self.pod_cgroup(pod)
-        for bundle in BUNDLES.glob("[!.]*") if pod_cgroup else ():
-            try:
-                notes = json.loads((bundle / "config.json").read_text())["annotations"]
-                pid = int((bundle / "init.pid").read_text())
-            except (OSError, ValueError):
-                continue  # It is being made or removed.
-            if (notes["io.kubernetes.cri.sandbox-uid"] == pod.uid
-                    and notes.get("io.kubernetes.cri.container-name") == name
-                    and Path(f"/proc/{pid}").exists()):
-                assert pod_cgroup
+        if not pod_cgroup:
+            return None
+        for found, identity, pid in self.containerd.live_containers(pod.uid):
+            if found == name:
                 systemd = self.cgroup_driver == "systemd"
-                leaf = f"cri-containerd-{bundle.name}.scope" if systemd else bundle.name
+                leaf = f"cri-containerd-{identity}.scope" if systemd else identity
                 path = pod_cgroup.relative_to(hierarchy("cpuset")) / leaf
-                return RunningContainer(bundle.name, pid, path)
+                return RunningContainer(identity, pid, path)
         return None

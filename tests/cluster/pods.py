@@ -1,6 +1,5 @@
 """Pods as the tests ask for them, and their containers as the kernel shows them."""
 
-import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -27,6 +26,8 @@ class Container:
     name: str = "main"
     resources: Resources = field(default_factory=dict)
     command: Sequence[str] = SLEEP
+    # Further keys, such as a sidecar's restartPolicy.
+    extra: Mapping[str, object] = field(default_factory=dict)
 
     def manifest(self) -> dict[str, object]:
         return {
@@ -35,28 +36,40 @@ class Container:
             "imagePullPolicy": "Never",
             "command": self.command,
             "resources": self.resources,
+            **self.extra,
         }
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Pod:
     name: str
     containers: Sequence[Container] = (Container(),)
     init_containers: Sequence[Container] = ()
-    # Kubelet keeps a static pod's own UID, which tells it from an earlier pod of its name.
-    uid: str = field(default_factory=lambda: str(uuid.uuid4()))
+    namespace: str = "default"
+    labels: Mapping[str, str] = field(default_factory=dict)
+    # Further keys of the PodSpec.
+    extra: Mapping[str, object] = field(default_factory=dict)
+    # The API server's, once the pod is created. It tells it from an earlier pod of its name.
+    uid: str = ""
+
+    @property
+    def path(self) -> str:
+        return f"/api/v1/namespaces/{self.namespace}/pods/{self.name}"
 
     def manifest(self) -> dict[str, object]:
         return {
             "apiVersion": "v1",
             "kind": "Pod",
-            "metadata": {"name": self.name, "namespace": "default", "uid": self.uid},
+            "metadata": {"name": self.name, "namespace": self.namespace, "labels": self.labels},
             "spec": {
                 "hostNetwork": True,
-                # As PID 1 of its namespace, sleep ignores SIGTERM: do not wait for it.
+                # With no volume to wait for, a pod starts and ends sooner.
+                "automountServiceAccountToken": False,
+                # Zero would drop the object before kubelet has stopped the pod.
                 "terminationGracePeriodSeconds": 1,
                 "initContainers": [each.manifest() for each in self.init_containers],
                 "containers": [each.manifest() for each in self.containers],
+                **self.extra,
             },
         }
 
