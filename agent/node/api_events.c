@@ -37,7 +37,6 @@ struct cw_api_series {
 	struct cw_rate rate;
 
 	/* The Event that stands for it. */
-	char involved_uid[CW_NAME_SIZE];
 	char name[CW_NAME_SIZE];
 	bool exists;
 	uint64_t count;
@@ -169,49 +168,49 @@ static json_t *describe_progress(const struct cw_api_series *series)
 			 "lastTimestamp", timestamp(series->last_time));
 }
 
-static json_t *describe_whole(const struct cw_api_events *events,
-			      const struct cw_api_series *series, const json_t *metadata)
+/* For a mirror pod, kubectl looks for Events under kubelet's UID and not under the mirror's. */
+static json_t *refer_to(const json_t *pod)
 {
-	const char *namespace = cw_json_text(metadata, "namespace");
+	return json_pack("{ss ss sO sO ss}", "apiVersion", "v1", "kind", "Pod", "namespace",
+			 cw_json_at(pod, "metadata", "namespace"), "name",
+			 cw_json_at(pod, "metadata", "name"), "uid", cw_api_kubelet_uid(pod));
+}
+
+static json_t *describe_whole(const struct cw_api_events *events,
+			      const struct cw_api_series *series, const json_t *pod)
+{
 	json_auto_t *progress = describe_progress(series);
-	json_auto_t *event = json_pack(
-		"{ss ss s{ss ss} s{ss ss ss ss ss} s{ss ss} ss ss ss so}", "apiVersion", "v1",
-		"kind", "Event", "metadata", "name", series->name, "namespace", namespace,
-		"involvedObject", "apiVersion", "v1", "kind", "Pod", "namespace", namespace, "name",
-		cw_json_text(metadata, "name"), "uid", series->involved_uid, "source", "component",
-		COMPONENT, "host", events->node_name, "reportingComponent", COMPONENT,
-		"reportingInstance", events->node_name, "reason", series->reason, "firstTimestamp",
-		timestamp(series->first_time));
+	json_auto_t *event =
+		json_pack("{s{ss} so s{ss ss} ss ss ss so}", "metadata", "name", series->name,
+			  "involvedObject", refer_to(pod), "source", "component", COMPONENT, "host",
+			  events->node_name, "reportingComponent", COMPONENT, "reportingInstance",
+			  events->node_name, "reason", series->reason, "firstTimestamp",
+			  timestamp(series->first_time));
 
 	return json_object_update(event, progress) == 0 ? CW_TAKE_PTR(event) : NULL;
 }
 
-/* A static pod's mirror can be replaced, and the new one needs an Event of its own. */
-static void involve(struct cw_api_series *series, const json_t *metadata)
+/* As kubelet names its own: the pod's name, cut if need be, and the time. */
+static void choose_name(struct cw_api_series *series, const char *pod_name)
 {
-	const char *uid = cw_json_text(metadata, "uid"), *pod = cw_json_text(metadata, "name");
-	size_t length = MIN(strlen(pod), sizeof(series->name) - sizeof(".0123456789abcdef"));
+	size_t length = MIN(strlen(pod_name), sizeof(series->name) - sizeof(".0123456789abcdef"));
 
-	if (strcmp(series->involved_uid, uid) == 0)
-		return;
-	while (length > 0 && strchr(".-", pod[length - 1]))
+	while (length > 0 && strchr(".-", pod_name[length - 1]))
 		length--;
-	(void)snprintf(series->name, sizeof(series->name), "%.*s.%" PRIx64, (int)length, pod,
+	(void)snprintf(series->name, sizeof(series->name), "%.*s.%" PRIx64, (int)length, pod_name,
 		       cw_clock_read(CLOCK_REALTIME));
-	(void)cw_text_copy(series->involved_uid, sizeof(series->involved_uid), uid);
-	series->exists = false;
-	series->count = 0;
 }
 
 static int send_series(struct cw_api_events *events, struct cw_api_series *series,
-		       const json_t *metadata)
+		       const json_t *pod)
 {
 	struct cw_api_call call = { .finished = on_sent, .context = events };
-	const char *namespace = cw_json_text(metadata, "namespace");
+	const char *namespace = cw_json_text(pod, "metadata", "namespace");
 	CW_AUTO_FREE char *path = NULL;
 	json_auto_t *body = NULL;
 
-	involve(series, metadata);
+	if (!series->name[0])
+		choose_name(series, cw_json_text(pod, "metadata", "name"));
 	if (series->exists) {
 		call.method = EVHTTP_REQ_PATCH;
 		path = cw_api_format("/api/v1/namespaces/%s/events/%s", namespace, series->name);
@@ -219,7 +218,7 @@ static int send_series(struct cw_api_events *events, struct cw_api_series *serie
 	} else {
 		call.method = EVHTTP_REQ_POST;
 		path = cw_api_format("/api/v1/namespaces/%s/events", namespace);
-		body = describe_whole(events, series, metadata);
+		body = describe_whole(events, series, pod);
 	}
 	call.path = path;
 	call.body = body;
@@ -231,15 +230,15 @@ static int send_series(struct cw_api_events *events, struct cw_api_series *serie
 	return 0;
 }
 
-/* The pod's metadata, if it is known and fit to make a URL of. */
+/* The pod, if it is known and fit to make a URL of. */
 static const json_t *find_pod(const struct cw_api_events *events, const char *uid)
 {
-	const json_t *metadata = json_object_get(cw_api_pods_find(events->pods, uid), "metadata");
+	const json_t *pod = cw_api_pods_find(events->pods, uid);
 
-	if (!cw_api_is_name(cw_json_text(metadata, "namespace")) ||
-	    !cw_api_is_name(cw_json_text(metadata, "name")))
+	if (!cw_api_is_name(cw_json_text(pod, "metadata", "namespace")) ||
+	    !cw_api_is_name(cw_json_text(pod, "metadata", "name")))
 		return NULL;
-	return metadata;
+	return pod;
 }
 
 static void expire(struct cw_api_events *events, uint64_t now)
@@ -274,16 +273,16 @@ static CW_CALLBACK(on_tick, context)
 		return;
 	expire(events, now);
 	TAILQ_FOREACH(series, &events->series, link) {
-		const json_t *metadata;
+		const json_t *pod;
 
 		if (series->unsent == 0)
 			continue;
 		(void)evtimer_add(events->tick, CW_TIMEVAL(TICK));
-		metadata = find_pod(events, series->pod_uid);
-		if (!metadata || now < events->paused_until || !may_send(events, series, now))
+		pod = find_pod(events, series->pod_uid);
+		if (!pod || now < events->paused_until || !may_send(events, series, now))
 			continue;
 
-		if (send_series(events, series, metadata) < 0)
+		if (send_series(events, series, pod) < 0)
 			note_failure(events, "out of memory");
 		TAILQ_REMOVE(&events->series, series, link);
 		TAILQ_INSERT_TAIL(&events->series, series, link);

@@ -39,6 +39,11 @@ static const char *static_uid_of(const json_t *pod)
 	return json_string_value(cw_json_at(pod, "metadata", "annotations", MIRROR_ANNOTATION));
 }
 
+const char *cw_api_kubelet_uid(const json_t *pod)
+{
+	return static_uid_of(pod) ?: uid_of(pod);
+}
+
 static int copy_containers(json_t *trimmed, const json_t *pod, const char *kind)
 {
 	const json_t *containers = cw_json_at(pod, "spec", kind), *container;
@@ -83,7 +88,7 @@ static json_t *trim(const json_t *pod)
 
 static void announce(const struct cw_api_pods *pods, const json_t *pod)
 {
-	const char *uid = static_uid_of(pod) ?: uid_of(pod);
+	const char *uid = cw_api_kubelet_uid(pod);
 
 	if (pods->changed)
 		pods->changed(pods->context, uid, cw_api_pods_find(pods, uid));

@@ -17,6 +17,9 @@ void cw_api_pods_clear(struct cw_api_pods *pods);
 
 const json_t *cw_api_pods_find(const struct cw_api_pods *pods, const char *uid);
 
+/* The UID that kubelet knows a pod by: for a mirror, that of its static pod. */
+const char *cw_api_kubelet_uid(const json_t *pod);
+
 /* These take pods as the server sends them, and call back for each real difference. */
 int cw_api_pods_put(struct cw_api_pods *pods, const json_t *pod);
 void cw_api_pods_remove(struct cw_api_pods *pods, const json_t *pod);

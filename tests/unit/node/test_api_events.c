@@ -28,7 +28,7 @@ static void await_counters(struct apiserver *server, uint64_t sent, uint64_t dro
 			    cw_api_counters(server->client).events_dropped == dropped);
 }
 
-static void test_an_event_waits_for_its_pod_and_names_the_mirror(void **state)
+static void test_an_event_waits_for_its_pod_and_has_kubelets_uid(void **state)
 {
 	struct apiserver *server = *state;
 	struct exchange *event;
@@ -39,7 +39,7 @@ static void test_an_event_waits_for_its_pod_and_names_the_mirror(void **state)
 	event = apiserver_take(server, CREATE);
 	assert_json_is(
 		json_object_get(event->body, "involvedObject"),
-		"{'apiVersion':'v1','kind':'Pod','namespace':'prod','name':'db','uid':'real'}");
+		"{'apiVersion':'v1','kind':'Pod','namespace':'prod','name':'db','uid':'static'}");
 	assert_string_equal(cw_json_text(event->body, "reason"), "Drift");
 	assert_string_equal(cw_json_text(event->body, "type"), "Warning");
 	assert_string_equal(cw_json_text(event->body, "message"), "by \\xff");
@@ -142,7 +142,7 @@ static void test_an_event_for_a_pod_that_never_comes_is_dropped(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		apiserver_test(test_an_event_waits_for_its_pod_and_names_the_mirror),
+		apiserver_test(test_an_event_waits_for_its_pod_and_has_kubelets_uid),
 		apiserver_test(test_repeats_raise_the_count),
 		apiserver_test(test_a_noisy_reason_is_held_back_and_others_pass),
 		apiserver_test(test_a_flood_is_bounded_and_paced),
