@@ -26,17 +26,17 @@ enum event_kind {
 
 static const struct subscription {
 	enum event_kind event;
-	const char *method;
 	bool may_refuse;
+	const char *method;
 	/* NULL if the response is empty; before NRI 0.12 such an event comes as a StateChange. */
 	int (*pack)(struct cw_nri_reply *reply, ProtobufCBinaryData *payload);
 } subscriptions[] = {
-	{ EVENT_RUN_POD, "RunPodSandbox", false, NULL },
-	{ EVENT_CREATE, "CreateContainer", true, cw_nri_reply_pack_adjusting },
-	{ EVENT_START, "StartContainer", true, NULL },
-	{ EVENT_UPDATE, "UpdateContainer", true, cw_nri_reply_pack_updating },
-	{ EVENT_STOP, "StopContainer", false, cw_nri_reply_pack_others },
-	{ EVENT_REMOVE, "RemoveContainer", false, NULL },
+	{ EVENT_RUN_POD, false, "RunPodSandbox", NULL },
+	{ EVENT_CREATE, true, "CreateContainer", cw_nri_reply_pack_adjusting },
+	{ EVENT_START, true, "StartContainer", NULL },
+	{ EVENT_UPDATE, true, "UpdateContainer", cw_nri_reply_pack_updating },
+	{ EVENT_STOP, false, "StopContainer", cw_nri_reply_pack_others },
+	{ EVENT_REMOVE, false, "RemoveContainer", NULL },
 };
 
 static void drop_pieces(struct cw_nri_service *service)
