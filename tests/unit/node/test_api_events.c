@@ -100,10 +100,10 @@ static void test_a_flood_is_bounded_and_paced(void **state)
 		(void)snprintf(reason, sizeof(reason), "Reason%d", i);
 		post(server, reason, "");
 	}
-	for (int i = 0; i < 27; i++)
+	for (int i = 0; i < 30; i++)
 		exchange_reply(apiserver_take(server, CREATE), CREATED, "{}");
-	assert_true(cw_now() - start >= CW_SECOND);
-	await_counters(server, 27, 300 - 256);
+	assert_true(cw_now() - start >= 4 * CW_SECOND);
+	await_counters(server, 30, 300 - 256);
 }
 
 static void test_an_expired_event_is_created_again(void **state)
