@@ -6,7 +6,7 @@ BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin" command -v bpftool)
 PYTHON ?= /usr/bin/python3
 JOBS := $(shell nproc)
 
-PACKAGES := libbpf hwloc libcgroup jansson yaml-0.1 libevent_core libevent_extra zlib \
+PACKAGES := libbpf hwloc libcgroup jansson yaml-0.1 libevent_core libevent_extra zlib libsystemd \
 	libprotobuf-c libevent_openssl openssl
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
@@ -23,16 +23,26 @@ SOURCES := $(wildcard agent/*/*.c)
 LIBRARY_SOURCES := $(filter-out agent/cli/main.c,$(SOURCES))
 SKELETON := $(BUILD)/bpf/warden.skel.h
 PROTOBUF := $(BUILD)/proto/nri.pb-c
+OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o) $(PROTOBUF).o
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*/test_*.c))
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/asan/%.o,$(wildcard tests/unit/support/*.c))
+SYSTEM_HELPERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/system/*.c))
+BENCHMARKS := $(patsubst tools/%.c,$(BUILD)/%,$(wildcard tools/bench/*.c))
+C_SOURCES := $(shell find agent bpf tests tools -name '*.c')
+C_HEADERS := $(shell find agent bpf include tests tools -name '*.h')
+
+PYTEST := $(PYTHON) -B -m pytest -p no:cacheprovider -q -ra
+SELECT := $(if $(ONLY),-k '$(ONLY)')
+python_support = $(filter-out $(1)/test_%,$(wildcard $(1)/*.py))
 
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all clean
+.PHONY: all help clean image demo bench test test-unit test-cli test-system test-cluster lint \
+	lint-format lint-scripts
 
 all: $(BUILD)/cpuwarden ## Build the program
 
-$(BUILD)/cpuwarden: $(SOURCES:%.c=$(BUILD)/obj/%.o) $(PROTOBUF).o
+$(BUILD)/cpuwarden: $(OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
 $(BUILD)/obj/%.o: %.c
@@ -73,6 +83,76 @@ $(BUILD)/asan/libcpuwarden.a: $(LIBRARY_SOURCES:%.c=$(BUILD)/asan/%.o) $(PROTOBU
 $(BUILD)/tests/unit/%: $(BUILD)/asan/tests/unit/%.o $(UNIT_SUPPORT) $(BUILD)/asan/libcpuwarden.a
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZE) -o $@ $^ $(LIBS) -lcmocka
+
+# Programs that tests and benchmarks start.
+$(BUILD)/tests/system/%: tests/system/%.c
+	@mkdir -p $(@D)
+	$(CC) $(COMPILE) $(CFLAGS) -o $@ $< -Wl,--as-needed -luring -pthread
+
+$(BUILD)/bench/%: $(BUILD)/obj/tools/bench/%.o $(BUILD)/obj/libcpuwarden.a
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+$(BUILD)/obj/libcpuwarden.a: $(filter-out %/main.o,$(OBJECTS))
+	$(RM) $@
+	$(AR) rcs $@ $^
+
+image: $(BUILD)/cpuwarden ## Make the container image, build/cpuwarden-image.tar
+	tools/image $< $(BUILD)/cpuwarden-image.tar
+
+# These install what they need first, so the build is left to a second make.
+demo: ## Watch the agent repair three faults on this machine (root)
+	tools/setup demo
+	$(MAKE) -s -j$(JOBS) all
+	tools/demo $(BUILD)/cpuwarden
+
+bench: ## Measure repair and admission on this machine (root)
+	tools/setup demo
+	$(MAKE) -s -j$(JOBS) all $(BENCHMARKS)
+	tools/bench/run $(BUILD)
+
+test: ## Run the unit, command-line and system tests (root)
+	tools/setup test
+	$(MAKE) -s -j$(JOBS) all $(UNIT_TESTS) $(SYSTEM_HELPERS)
+	$(MAKE) test-unit test-cli test-system
+
+test-unit: $(UNIT_TESTS)
+	@failed=0; for program in $^; do echo $$program; $$program || failed=1; done; exit $$failed
+
+test-cli: all
+	CPUWARDEN=$(BUILD)/cpuwarden $(PYTEST) tests/cli
+
+test-system: all $(SYSTEM_HELPERS)
+	tools/vm --kernel 6.12 --cgroup v2 -- env BUILD=$(BUILD) $(PYTEST) tests/system $(SELECT)
+	tools/vm --kernel 6.1 --cgroup v1 -- env BUILD=$(BUILD) $(PYTEST) tests/system $(SELECT)
+	tools/vm --kernel 6.1 --cgroup hybrid -- env BUILD=$(BUILD) $(PYTEST) tests/system -m smoke
+
+test-cluster: ## Run the slow tests, with kubelet and containerd (root); ONLY=NAME picks some
+	tools/setup cluster
+	$(MAKE) -s -j$(JOBS) image $(SYSTEM_HELPERS)
+	tools/cluster -- $(PYTEST) -v tests/cluster $(SELECT)
+
+lint: ## Check format, lint and types
+	tools/setup lint
+	$(MAKE) -s -j$(JOBS) all
+	$(MAKE) -s -j$(JOBS) -k lint-format lint-scripts $(C_SOURCES:%=$(BUILD)/tidy/%)
+
+lint-format:
+	clang-format --dry-run -Werror $(C_SOURCES) $(C_HEADERS)
+
+lint-scripts:
+	shellcheck -x $$(grep -rlE '^(#!.*sh$$|# shellcheck shell)' .ci tools)
+	$(PYTHON) -m flake8 --max-line-length 100 tests
+	$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy $(call python_support,tests/system)
+	$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy $(call python_support,tests/cluster)
+
+$(BUILD)/tidy/%.c: %.c $(C_HEADERS) .clang-tidy
+	@mkdir -p $(@D)
+	clang-tidy --quiet $< -- $(if $(filter %.bpf.c,$<),$(COMPILE_BPF),$(COMPILE) -Itests/unit) \
+		>$@ 2>&1 || { cat $@; exit 1; }
+
+help:
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
 
 clean: ## Remove what was built
 	$(RM) -r $(BUILD)

@@ -99,3 +99,20 @@ int cw_file_make_directories(const char *path, mode_t mode)
 	/* EEXIST may have meant a file; with its final slash the path names only a directory. */
 	return access(partial, F_OK) < 0 ? cw_errno() : 0;
 }
+
+struct cw_file_stamp cw_file_stamp(const char *path)
+{
+	struct stat status;
+
+	if (stat(path, &status) < 0)
+		return (struct cw_file_stamp){ 0 };
+	return (struct cw_file_stamp){ status.st_ino, status.st_ctim };
+}
+
+bool cw_file_has_changed(const char *path, const struct cw_file_stamp *stamp)
+{
+	struct cw_file_stamp now = cw_file_stamp(path);
+
+	return now.inode != stamp->inode || now.changed.tv_sec != stamp->changed.tv_sec ||
+	       now.changed.tv_nsec != stamp->changed.tv_nsec;
+}

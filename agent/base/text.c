@@ -78,3 +78,17 @@ const char *cw_text_after(const char *text, const char *prefix)
 
 	return strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }
+
+bool cw_text_has_word(const char *list, const char *word)
+{
+	static const char separators[] = ", \n";
+
+	while (*list) {
+		size_t length = strcspn(list, separators);
+
+		if (length && length == strlen(word) && memcmp(list, word, length) == 0)
+			return true;
+		list += length + strspn(list + length, separators);
+	}
+	return false;
+}

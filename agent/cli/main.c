@@ -10,6 +10,13 @@ static const struct {
 	int (*run)(int argc, char **argv);
 	const char *summary;
 } commands[] = {
+	{ "agent", cw_command_agent, "allocate CPUs, watch, repair and serve metrics" },
+	{ "run", cw_command_run, "run a command as a container of the agent" },
+	{ "resize", cw_command_resize, "change the CPUs of such a container in place" },
+	{ "status", cw_command_status, "show who owns each CPU" },
+	{ "pause", cw_command_pause, "stop all writes on this node" },
+	{ "resume", cw_command_pause, "start them again" },
+	{ "uninstall", cw_command_uninstall, "put back all that the agent changed" },
 	{ "plan", cw_command_plan, "say what a node would do with some pods" },
 };
 

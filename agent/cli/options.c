@@ -100,6 +100,16 @@ int cw_options_parse(const struct cw_usage *usage, int argc, char **argv)
 	return optind;
 }
 
+int cw_options_parse_only(const struct cw_usage *usage, int argc, char **argv)
+{
+	int first = cw_options_parse(usage, argc, argv);
+
+	if (first <= 0 || first == argc)
+		return first;
+	cw_log_error("unexpected argument '%s'; see 'cpuwarden %s --help'", argv[first], argv[0]);
+	return -EINVAL;
+}
+
 int cw_options_wants_json(const char *format, bool *json)
 {
 	*json = format && strcmp(format, "json") == 0;

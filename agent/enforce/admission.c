@@ -26,16 +26,10 @@ static int change_for_one(struct cw_enforcer *enforcer, ledger_change *change,
 	return change(enforcer->config.ledger, &pod, refusal);
 }
 
-static const struct cw_assignment *assignment_of(const struct cw_enforcer *enforcer,
-						 const struct cw_container_info *info)
-{
-	return cw_ledger_find(enforcer->config.ledger, info->identity.pod_uid, info->identity.name);
-}
-
 static bool is_waiting(const struct cw_enforcer *enforcer, const struct cw_container_info *info)
 {
-	return cw_enforcer_manages_cpus(enforcer) && cw_demand(info) > 0 &&
-	       !assignment_of(enforcer, info);
+	return cw_enforcer_manages_cpus(enforcer) && !enforcer->followed && cw_demand(info) > 0 &&
+	       !cw_assignment_of(enforcer, info);
 }
 
 static void report_refusal(struct cw_enforcer *enforcer, const struct cw_container_info *info,
@@ -73,12 +67,12 @@ static int admit(struct cw_enforcer *enforcer, const struct cw_event *event,
 		 struct cw_refusal *refusal)
 {
 	const struct cw_container_info *info = event->container;
-	const struct cw_assignment *earlier = assignment_of(enforcer, info);
+	const struct cw_assignment *earlier = cw_assignment_of(enforcer, info);
 	struct cw_assignment replaced = { 0 };
 	int r = 0;
 
 	/* A container that comes back with another request is a new one under an old name. */
-	if (earlier && cw_cpuset_count(&earlier->cpus) != cw_demand(info)) {
+	if (earlier && !info->ineligible && cw_cpuset_count(&earlier->cpus) != cw_demand(info)) {
 		replaced = *earlier;
 		(void)cw_ledger_release_container(enforcer->config.ledger, replaced.pod_uid,
 						  replaced.container);
@@ -160,19 +154,34 @@ static void hand_on_freed_cpus(struct cw_enforcer *enforcer)
 	cw_place_all(enforcer);
 }
 
+static bool is_same(const struct cw_container *container, const struct cw_container_info *info)
+{
+	return strcmp(container->info.identity.pod_uid, info->identity.pod_uid) == 0 &&
+	       strcmp(container->info.identity.name, info->identity.name) == 0;
+}
+
 static int resize(struct cw_enforcer *enforcer, const struct cw_container_info *info,
 		  struct cw_refusal *refusal)
 {
-	int r = change_for_one(enforcer, cw_ledger_resize, info, refusal);
+	const struct cw_assignment *assignment = cw_assignment_of(enforcer, info);
 	struct cw_container *container;
+	bool is_news = false;
+	int r;
 
+	TAILQ_FOREACH(container, &enforcer->containers, link)
+		is_news |= is_same(container, info) && container->info.cpu_milli != info->cpu_milli;
+	if (assignment)
+		is_news = cw_cpuset_count(&assignment->cpus) * INT64_C(1000) != info->cpu_milli;
+	if (!is_news || enforcer->followed || (info->ineligible && !assignment))
+		return 0;
+
+	r = change_for_one(enforcer, cw_ledger_resize, info, refusal);
 	if (r < 0) {
 		report_refusal(enforcer, info, refusal);
 		return r;
 	}
 	TAILQ_FOREACH(container, &enforcer->containers, link)
-		if (strcmp(container->info.identity.pod_uid, info->identity.pod_uid) == 0 &&
-		    strcmp(container->info.identity.name, info->identity.name) == 0)
+		if (is_same(container, info))
 			container->info.cpu_milli = info->cpu_milli;
 	hand_on_freed_cpus(enforcer);
 	return 0;
@@ -230,6 +239,9 @@ static int start(struct cw_enforcer *enforcer, const struct cw_container_info *i
 	if (!enforcer->synced)
 		return 0;
 
+	/* Its pod may have become eligible since it was admitted. */
+	if (is_waiting(enforcer, info))
+		hand_on_freed_cpus(enforcer);
 	r = cw_place(container);
 	if (container->exclusive)
 		cw_publish_owners(enforcer);
@@ -237,12 +249,12 @@ static int start(struct cw_enforcer *enforcer, const struct cw_container_info *i
 		return cw_fail(error, r, "cannot apply CPUs %s to cgroup %s: %s",
 			       CW_CPULIST(&container->wanted), info->cgroup,
 			       cw_explain_write_error(r));
-	if (info->running_since_ns) {
+	if (info->running_since_ns)
 		cw_histogram_add(&enforcer->counters.placement_delay,
 				 cw_now() - info->running_since_ns);
-		/* Its tasks are older than its entry in BPF, so they have no records. */
+	/* Tasks that are older than the container's entry in BPF have no records. */
+	if (info->has_tasks)
 		cw_request_scan(enforcer);
-	}
 	return 0;
 }
 
@@ -265,7 +277,7 @@ int cw_enforcer_handle(struct cw_enforcer *enforcer, const struct cw_event *even
 	switch (event->type) {
 	case CW_EVENT_ADMIT:
 		/* Until all that runs is known, nobody can tell which CPUs are free. */
-		if (enforcer->synced)
+		if (enforcer->synced && !enforcer->followed)
 			r = admit(enforcer, event, &answer->refusal);
 		break;
 	case CW_EVENT_RESIZE:
@@ -283,6 +295,20 @@ int cw_enforcer_handle(struct cw_enforcer *enforcer, const struct cw_event *even
 	case CW_EVENT_POD_ENDED:
 		if (cw_ledger_release_pod(enforcer->config.ledger, event->pod_uid))
 			hand_on_freed_cpus(enforcer);
+		break;
+	case CW_EVENT_INIT_DONE:
+		if (cw_ledger_release_init(enforcer->config.ledger, event->pod_uid))
+			hand_on_freed_cpus(enforcer);
+		break;
+	case CW_EVENT_FOLLOW:
+		enforcer->followed = event->followed;
+		hand_on_freed_cpus(enforcer);
+		break;
+	case CW_EVENT_PAUSE:
+	case CW_EVENT_RESUME:
+		enforcer->paused = event->type == CW_EVENT_PAUSE;
+		hand_on_freed_cpus(enforcer);
+		cw_look_at_everything(enforcer);
 		break;
 	case CW_EVENT_SYNCED:
 		finish_sync(enforcer);

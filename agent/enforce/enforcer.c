@@ -130,7 +130,7 @@ static CW_CALLBACK(retry, context)
 		cw_look_soon(TAILQ_FIRST(&enforcer->deferred));
 }
 
-static void look_at_everything(struct cw_enforcer *enforcer)
+void cw_look_at_everything(struct cw_enforcer *enforcer)
 {
 	struct cw_container *container;
 
@@ -146,7 +146,8 @@ static CW_CALLBACK(sweep, context)
 	if (!enforcer->synced)
 		return;
 	enforcer->counters.sweeps++;
-	look_at_everything(enforcer);
+	cw_write_fences(enforcer);
+	cw_look_at_everything(enforcer);
 }
 
 static CW_CALLBACK(take_writes, context)
@@ -154,14 +155,15 @@ static CW_CALLBACK(take_writes, context)
 	struct cw_enforcer *enforcer = context;
 
 	if (!cw_watch_dispatch(&enforcer->watch))
-		look_at_everything(enforcer);
+		cw_look_at_everything(enforcer);
 }
 
 static CW_CALLBACK(take_sightings, context)
 {
 	struct cw_enforcer *enforcer = context;
 
-	cw_bpf_ring_read(enforcer->config.bpf, CW_RING_SIGHTINGS, cw_answer_sighting, enforcer);
+	(void)cw_bpf_ring_read(enforcer->config.bpf, CW_RING_SIGHTINGS, cw_answer_sighting,
+			       enforcer);
 }
 
 void cw_take_events(struct cw_enforcer *enforcer)

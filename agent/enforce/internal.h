@@ -39,8 +39,8 @@ struct cw_container {
 	bool exclusive;
 	struct cw_cpuset wanted;
 	struct cw_cpuset allowed; /* what BPF checks; wider than `wanted` during a change */
-	bool settled; /* the kernel had `wanted` at the last look, so any difference is drift */
-	bool touched; /* we have written its cpuset before */
+	bool settled;    /* the kernel had `wanted` at the last look, so any difference is drift */
+	bool remembered; /* its cpuset as we first found it is on record */
 	bool failing;
 
 	struct cw_cpuset observed;   /* the difference that was last reported and left */
@@ -51,6 +51,7 @@ struct cw_container {
 
 	struct cw_rate rate;
 	uint64_t conflicts;
+	uint64_t revision;
 };
 
 struct cw_enforcer {
@@ -58,6 +59,8 @@ struct cw_enforcer {
 	struct cw_watch watch;
 	struct cw_counters counters;
 	struct cw_cpuset online;
+	const struct cw_followed *followed; /* if set, it stands in for the ledger */
+	bool paused;
 	bool synced;
 	bool pool_exhausted;
 	bool scan_wanted;
@@ -84,7 +87,7 @@ struct cw_enforcer {
 
 static inline bool cw_enforcer_may_write(const struct cw_enforcer *enforcer)
 {
-	return !enforcer->config.observe;
+	return !enforcer->config.observe && !enforcer->paused;
 }
 
 /* Under the policy none, containers are only listed. */
@@ -93,9 +96,17 @@ static inline bool cw_enforcer_manages_cpus(const struct cw_enforcer *enforcer)
 	return cw_ledger_config(enforcer->config.ledger)->cpu_policy == CW_CPU_POLICY_STATIC;
 }
 
+/* Kubelet saves each decision before it acts, so what looks wrong may only be news. */
+static inline bool cw_enforcer_is_behind(const struct cw_enforcer *enforcer)
+{
+	return enforcer->followed &&
+	       cw_file_has_changed(enforcer->followed->path, &enforcer->followed->stamp);
+}
+
 /* enforcer.c: when containers are looked at */
 void cw_look_soon(struct cw_container *container);
 void cw_look_later(struct cw_container *container);
+void cw_look_at_everything(struct cw_enforcer *enforcer);
 void cw_look_never(struct cw_container *container);
 /* Looks now, and later again if that fails. Returns 0 or -errno. */
 int cw_look_now(struct cw_container *container);
@@ -127,11 +138,15 @@ int cw_reconcile(struct cw_container *container);
 
 /* placement.c: from the ledger to what each container should have */
 int cw_demand(const struct cw_container_info *info);
+struct cw_cpuset cw_shared_set(const struct cw_enforcer *enforcer);
+const struct cw_assignment *cw_assignment_of(const struct cw_enforcer *enforcer,
+					     const struct cw_container_info *info);
 struct cw_cpuset cw_cpus_for(const struct cw_enforcer *enforcer,
 			     const struct cw_container_info *info, bool *exclusive);
 int cw_place(struct cw_container *container);
 void cw_place_all(struct cw_enforcer *enforcer);
 void cw_publish_owners(struct cw_enforcer *enforcer);
+void cw_write_fences(struct cw_enforcer *enforcer);
 
 /* admission.c */
 int cw_admission_init(struct cw_enforcer *enforcer);

@@ -1,7 +1,9 @@
 /* Turns the ledger into each container's CPUs, and applies changes in an order that is safe. */
+#include <fcntl.h>
 #include <string.h>
 
 #include "cpuwarden/base/log.h"
+#include "cpuwarden/node/undo.h"
 #include "internal.h"
 
 /* A long change stops this often for the repairs that are waiting. */
@@ -9,25 +11,52 @@
 
 int cw_demand(const struct cw_container_info *info)
 {
+	if (info->ineligible)
+		return 0;
 	return cw_pod_demand(&(struct cw_pod_spec){ .qos = info->qos },
 			     &(struct cw_container_spec){ .cpu_milli = info->cpu_milli });
+}
+
+struct cw_cpuset cw_shared_set(const struct cw_enforcer *enforcer)
+{
+	if (enforcer->followed)
+		return enforcer->followed->checkpoint.shared;
+	return cw_enforcer_manages_cpus(enforcer) ? cw_ledger_shared(enforcer->config.ledger)
+						  : enforcer->online;
+}
+
+const struct cw_assignment *cw_assignment_of(const struct cw_enforcer *enforcer,
+					     const struct cw_container_info *info)
+{
+	const struct cw_identity *identity = &info->identity;
+
+	if (info->qos != CW_QOS_GUARANTEED)
+		return NULL;
+	if (!enforcer->followed)
+		return cw_ledger_find(enforcer->config.ledger, identity->pod_uid, identity->name);
+	for (size_t i = 0; i < enforcer->followed->checkpoint.count; i++) {
+		const struct cw_assignment *each = &enforcer->followed->checkpoint.assignments[i];
+
+		if (strcmp(each->pod_uid, identity->pod_uid) == 0 &&
+		    strcmp(each->container, identity->name) == 0)
+			return each;
+	}
+	return NULL;
 }
 
 struct cw_cpuset cw_cpus_for(const struct cw_enforcer *enforcer,
 			     const struct cw_container_info *info, bool *exclusive)
 {
-	const struct cw_ledger *ledger = enforcer->config.ledger;
-	const struct cw_assignment *assignment = NULL;
-	struct cw_cpuset shared = cw_ledger_shared(ledger);
+	const struct cw_assignment *assignment = cw_assignment_of(enforcer, info);
+	struct cw_cpuset reserved = cw_ledger_reserved(enforcer->config.ledger);
+	struct cw_cpuset shared = cw_shared_set(enforcer);
 
-	if (info->qos == CW_QOS_GUARANTEED)
-		assignment = cw_ledger_find(ledger, info->identity.pod_uid, info->identity.name);
 	*exclusive = assignment;
 	if (assignment)
 		return assignment->cpus;
-	if (!cw_enforcer_manages_cpus(enforcer))
-		return enforcer->online;
-	return cw_cpuset_is_empty(&shared) ? cw_ledger_reserved(ledger) : shared;
+	if (info->may_use_reserved || cw_cpuset_is_empty(&shared))
+		return cw_cpuset_or(&shared, &reserved);
+	return shared;
 }
 
 static int move_to(struct cw_container *container, const struct cw_cpuset *cpus, bool exclusive)
@@ -73,9 +102,9 @@ static enum phase phase_of(const struct cw_container *container, const struct cw
 
 static void note_exhaustion(struct cw_enforcer *enforcer)
 {
-	struct cw_cpuset shared = cw_ledger_shared(enforcer->config.ledger);
+	struct cw_cpuset shared = cw_shared_set(enforcer);
 	struct cw_cpuset reserved = cw_ledger_reserved(enforcer->config.ledger);
-	bool exhausted = cw_enforcer_manages_cpus(enforcer) && cw_cpuset_is_empty(&shared);
+	bool exhausted = cw_cpuset_is_empty(&shared);
 
 	if (exhausted && !enforcer->pool_exhausted)
 		cw_log_warning("the shared pool is empty: shared containers run on the reserved "
@@ -105,13 +134,14 @@ void cw_place_all(struct cw_enforcer *enforcer)
 				cw_take_events(enforcer);
 		}
 	}
+	cw_write_fences(enforcer);
 	cw_publish_owners(enforcer);
 }
 
 void cw_publish_owners(struct cw_enforcer *enforcer)
 {
 	struct cw_cpuset reserved = cw_ledger_reserved(enforcer->config.ledger);
-	struct cw_cpuset shared = cw_ledger_shared(enforcer->config.ledger);
+	struct cw_cpuset shared = cw_shared_set(enforcer);
 	struct cw_cpuset unowned = enforcer->online;
 	const struct cw_container *container;
 
@@ -131,8 +161,32 @@ void cw_publish_owners(struct cw_enforcer *enforcer)
 
 		if (cw_cpuset_has(&reserved, cpu))
 			entry.pool = CW_POOL_RESERVED;
-		else if (cw_cpuset_has(&shared, cpu) || !cw_enforcer_manages_cpus(enforcer))
+		else if (cw_cpuset_has(&shared, cpu))
 			entry.pool = CW_POOL_SHARED;
 		cw_bpf_set_cpu(enforcer->config.bpf, cpu, &entry);
+	}
+}
+
+/* A backstop, so one that cannot be written now can wait for the next sweep. */
+void cw_write_fences(struct cw_enforcer *enforcer)
+{
+	struct cw_cpuset reserved = cw_ledger_reserved(enforcer->config.ledger);
+	struct cw_cpuset shared = cw_shared_set(enforcer);
+	struct cw_cpuset fence = cw_cpuset_or(&shared, &reserved), current;
+
+	for (size_t i = 0; cw_enforcer_may_write(enforcer) && i < enforcer->config.fence_count;
+	     i++) {
+		CW_AUTO_CLOSE int dir_fd =
+			cw_hierarchy_open(enforcer->config.hierarchy, CW_CONTROLLER_CPUSET,
+					  enforcer->config.fences[i]);
+		CW_AUTO_CLOSE int fd =
+			dir_fd < 0 ? -1 : openat(dir_fd, "cpuset.cpus", O_RDWR | O_CLOEXEC);
+
+		if (fd < 0 || cw_cgroup_read_cpus(fd, &current) < 0 ||
+		    cw_cpuset_equal(&current, &fence))
+			continue;
+		(void)cw_undo_remember(fd, false);
+		enforcer->counters.cpuset_writes++;
+		enforcer->counters.write_errors += cw_cgroup_write_cpus(fd, &fence) < 0;
 	}
 }

@@ -1,5 +1,6 @@
 /* Compares one container with the kernel, and writes what differs. */
 #include <fcntl.h>
+#include <sys/eventfd.h>
 
 #include "cpuwarden/node/undo.h"
 #include "internal.h"
@@ -59,13 +60,33 @@ static bool agrees(const struct kernel_view *view, const struct cw_cpuset *cpus)
 	return cw_cpuset_equal(&view->written, cpus) && cw_cpuset_equal(&view->effective, cpus);
 }
 
+/* Notes what `uninstall` is to put back. What kubelet's static policy has set stays as it is. */
+static void remember_original(struct cw_container *container)
+{
+	bool following = container->enforcer->followed;
+
+	if (container->cpus.fd < 0 || CW_TAKE(container->remembered, true) ||
+	    (following && !container->info.is_pause))
+		return;
+	/* What a new container holds may be our own doing, through NRI. */
+	if (container->info.is_new)
+		(void)cw_undo_remember_as(container->cpus.fd, "");
+	else
+		(void)cw_undo_remember(container->cpus.fd, false);
+}
+
+static void note_revision(struct cw_container *container)
+{
+	container->revision++;
+	if (container->enforcer->config.revision_fd >= 0)
+		(void)eventfd_write(container->enforcer->config.revision_fd, 1);
+}
+
 static int write_cpus(struct cw_container *container)
 {
 	const struct cw_cpuset *wanted = &container->wanted;
 	int r;
 
-	if (!CW_TAKE(container->touched, true))
-		(void)cw_undo_remember(container->cpus.fd, false);
 	container->enforcer->counters.cpuset_writes++;
 	r = cw_cgroup_write_cpus(container->cpus.fd, wanted);
 	if (r != -EACCES && r != -EBUSY)
@@ -87,6 +108,7 @@ static int apply(struct cw_container *container, struct kernel_view view)
 		r = cw_branch_enable_cpuset(container->parent);
 		if (r == 0)
 			r = open_and_read(container, &view);
+		remember_original(container);
 	}
 	/*
 	 * On v2 a cpuset that has nothing in common with its parent's gets all of the parent's
@@ -132,6 +154,7 @@ static int repair(struct cw_container *container, const struct kernel_view *view
 	if (r == 0) {
 		container->repaired_ns = incident.noticed_ns + incident.duration_ns;
 		container->kinds_repaired = 0;
+		note_revision(container);
 	}
 	if (!cw_cgroup_is_gone(r) && (r == 0 || !is_retry))
 		cw_incident_raise(container->enforcer, &incident, is_retry);
@@ -166,8 +189,10 @@ static int open_quota(struct cw_enforcer *enforcer, struct cw_watched_file *file
 					  cw_cgroup_quota_file(hierarchy));
 }
 
-static int lift_quota(struct cw_enforcer *enforcer, struct cw_watched_file *file, const char *path)
+static int lift_quota(struct cw_container *container, struct cw_watched_file *file,
+		      const char *path)
 {
+	struct cw_enforcer *enforcer = container->enforcer;
 	int64_t quota;
 	int r = open_quota(enforcer, file, path);
 
@@ -181,6 +206,7 @@ static int lift_quota(struct cw_enforcer *enforcer, struct cw_watched_file *file
 	if (r < 0 || quota == CW_QUOTA_UNLIMITED)
 		return r;
 	(void)cw_undo_remember(file->fd, true);
+	note_revision(container);
 	return cw_cgroup_write_quota(enforcer->config.hierarchy, file->fd, CW_QUOTA_UNLIMITED);
 }
 
@@ -191,9 +217,9 @@ static int reconcile_quota(struct cw_container *container, bool was_settled)
 	int r;
 
 	if (container->exclusive) {
-		r = lift_quota(enforcer, &container->quota, container->info.cgroup);
+		r = lift_quota(container, &container->quota, container->info.cgroup);
 		if (r == 0 && container->info.in_pod_cgroup)
-			r = lift_quota(enforcer, &pod->quota, pod->path);
+			r = lift_quota(container, &pod->quota, pod->path);
 		return r;
 	}
 	/* One that had CPUs of its own, under other settings, gets its quota back. */
@@ -218,17 +244,25 @@ static int reconcile_cpus(struct cw_container *container)
 
 	if (r < 0)
 		return r;
-	if (!cw_enforcer_manages_cpus(container->enforcer)) {
+	/* Kubelet may have given a container that we cannot name CPUs of its own. */
+	if (!cw_enforcer_manages_cpus(container->enforcer) ||
+	    (container->enforcer->followed && container->info.unidentified)) {
 		container->wanted = view.effective;
 		return 0;
 	}
 
+	if (cw_enforcer_may_write(container->enforcer))
+		remember_original(container);
+
 	if (agrees(&view, &container->wanted)) {
 		container->drifted_ns = 0;
+	} else if (cw_enforcer_is_behind(container->enforcer)) {
+		return -EAGAIN;
 	} else if (!cw_enforcer_may_write(container->enforcer)) {
 		observe(container, &view, now);
 		return cw_container_allow(container, &container->wanted);
-	} else if (container->settled && !is_being_removed(container, &view)) {
+	} else if ((container->settled || container->drifted_ns) &&
+		   !is_being_removed(container, &view)) {
 		r = repair(container, &view, now);
 	} else {
 		r = apply(container, view);

@@ -169,7 +169,8 @@ void cw_answer_sighting(const void *record, void *context)
 	bool is_escape = sighting->type == CW_SIGHTING_ESCAPE;
 
 	/* What is passed over here is found by the scan that follows. */
-	if (!enforcer->synced || !cw_enforcer_manages_cpus(enforcer))
+	if (!enforcer->synced || !cw_enforcer_manages_cpus(enforcer) ||
+	    (!is_escape && cw_enforcer_is_behind(enforcer)))
 		return;
 	/* What a repair has already covered costs little, and shows no rival. */
 	if (container && cw_enforcer_may_write(enforcer) &&

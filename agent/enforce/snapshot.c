@@ -1,5 +1,19 @@
 #include "internal.h"
 
+const char *cw_mode_name(enum cw_mode mode)
+{
+	static const char *const names[CW_MODE_COUNT] = { "enforcing", "observing", "paused" };
+
+	return names[mode];
+}
+
+static enum cw_mode mode_of(const struct cw_enforcer *enforcer)
+{
+	if (enforcer->config.observe)
+		return CW_MODE_OBSERVING;
+	return enforcer->paused ? CW_MODE_PAUSED : CW_MODE_ENFORCING;
+}
+
 const char *cw_placement_name(enum cw_placement placement)
 {
 	static const char *const names[CW_PLACEMENT_COUNT] = { "shared", "exclusive", "unplaced",
@@ -31,11 +45,11 @@ struct cw_snapshot *cw_enforcer_snapshot(const struct cw_enforcer *enforcer)
 		return NULL;
 	*snapshot = (struct cw_snapshot){
 		.policy = cw_ledger_config(ledger)->cpu_policy,
-		.observing = enforcer->config.observe,
+		.mode = mode_of(enforcer),
+		.following = enforcer->followed,
 		.watching_writes = enforcer->watch.fd >= 0,
 		.reserved = cw_ledger_reserved(ledger),
-		.shared = cw_enforcer_manages_cpus(enforcer) ? cw_ledger_shared(ledger)
-							     : enforcer->online,
+		.shared = cw_shared_set(enforcer),
 		.counters = enforcer->counters,
 	};
 	not_exclusive = cw_cpuset_or(&snapshot->reserved, &snapshot->shared);
@@ -49,7 +63,10 @@ struct cw_snapshot *cw_enforcer_snapshot(const struct cw_enforcer *enforcer)
 		view->qos = container->info.qos;
 		view->placement = placement_of(container);
 		view->cpus = container->wanted;
+		view->is_verified = container->settled;
 		view->conflicts = container->conflicts;
+		view->cgroup_id = container->id;
+		view->revision = container->revision;
 		(void)cw_text_copy(view->cgroup, sizeof(view->cgroup), container->info.cgroup);
 	}
 	return snapshot;

@@ -217,7 +217,7 @@ int cw_bpf_ring_fd(struct cw_bpf *bpf, enum cw_ring ring)
 						     : bpf->skeleton->maps.cgroup_events);
 }
 
-void cw_bpf_ring_read(struct cw_bpf *bpf, enum cw_ring ring, cw_ring_handler *handler,
+bool cw_bpf_ring_read(struct cw_bpf *bpf, enum cw_ring ring, cw_ring_handler *handler,
 		      void *context)
 {
 	struct ring_reader *reader = &bpf->readers[ring];
@@ -225,5 +225,5 @@ void cw_bpf_ring_read(struct cw_bpf *bpf, enum cw_ring ring, cw_ring_handler *ha
 	reader->handler = handler;
 	reader->context = context;
 	reader->budget = RING_BATCH;
-	(void)ring_buffer__consume(reader->buffer);
+	return ring_buffer__consume(reader->buffer) < 0;
 }

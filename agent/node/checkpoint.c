@@ -32,6 +32,17 @@ int cw_state_dir_lock(const char *path, struct cw_error *error)
 	return CW_TAKE_FD(fd);
 }
 
+void cw_state_dir_remove(int dir_fd, const char *path)
+{
+	static const char *const files[] = { CW_CHECKPOINT_FILE, CW_CHECKPOINT_FILE ".new",
+					     REJECTED_FILE, CW_PAUSE_FILE,
+					     CW_ANNOTATION_PAUSE_FILE };
+
+	for (size_t i = 0; i < CW_ARRAY_SIZE(files); i++)
+		(void)unlinkat(dir_fd, files[i], 0);
+	(void)rmdir(path);
+}
+
 /* Over the content and not its layout, so that a file that passed through jq still verifies. */
 static json_int_t checksum(const json_t *state)
 {

@@ -51,15 +51,22 @@ static int descend(enum cw_driver driver, char path[CW_CGROUP_PATH_SIZE], const 
 	return cw_cgroup_path_join(path, path, slice);
 }
 
+int cw_driver_class_path(enum cw_driver driver, const char *tree, enum cw_qos qos,
+			 char path[CW_CGROUP_PATH_SIZE])
+{
+	if (!cw_text_copy(path, CW_CGROUP_PATH_SIZE, tree))
+		return -ENAMETOOLONG;
+	return qos_names[qos] ? descend(driver, path, qos_names[qos], true) : 0;
+}
+
 int cw_driver_qos_path(enum cw_driver driver, const char *base, enum cw_qos qos,
 		       char path[CW_CGROUP_PATH_SIZE])
 {
-	int r;
+	char tree[CW_CGROUP_PATH_SIZE];
 
-	if (!cw_text_copy(path, CW_CGROUP_PATH_SIZE, base))
+	if (!cw_text_copy(tree, sizeof(tree), base) || descend(driver, tree, "kubepods", false) < 0)
 		return -ENAMETOOLONG;
-	r = descend(driver, path, "kubepods", false);
-	return r < 0 || !qos_names[qos] ? r : descend(driver, path, qos_names[qos], true);
+	return cw_driver_class_path(driver, tree, qos, path);
 }
 
 int cw_driver_pod_path(enum cw_driver driver, const char *base, enum cw_qos qos, const char *uid,

@@ -7,6 +7,7 @@
 
 #include "cpuwarden/base/file.h"
 #include "cpuwarden/base/text.h"
+#include "cpuwarden/node/host.h"
 
 #define PROC_FILE_LIMIT (64 * 1024)
 
@@ -15,20 +16,6 @@ const char *cw_controller_name(enum cw_controller controller)
 	static const char *const names[CW_CONTROLLER_COUNT] = { "cpuset", "cpu", "memory" };
 
 	return names[controller];
-}
-
-static bool has_word(const char *list, const char *word)
-{
-	static const char separators[] = ", \n";
-
-	while (*list) {
-		size_t length = strcspn(list, separators);
-
-		if (length == strlen(word) && memcmp(list, word, length) == 0)
-			return true;
-		list += length + strspn(list + length, separators);
-	}
-	return false;
 }
 
 /* The first mount of a controller wins, as it does in libcgroup. */
@@ -41,14 +28,15 @@ static void note_mount(struct cw_hierarchy *hierarchy, const struct mntent *entr
 	if (!v2 && strcmp(entry->mnt_type, "cgroup") != 0)
 		return;
 	snprintf(path, sizeof(path), "%s/cgroup.controllers", entry->mnt_dir);
-	if (v2 && cw_file_read(AT_FDCWD, path, PROC_FILE_LIMIT, &controllers, NULL) < 0)
+	if (v2 &&
+	    cw_file_read(AT_FDCWD, CW_HOST_PATH(path), PROC_FILE_LIMIT, &controllers, NULL) < 0)
 		return;
 
 	for (int i = 0; i < CW_CONTROLLER_COUNT; i++) {
 		struct cw_mount mount = { .v2 = v2 };
 
 		if (!hierarchy->mounts[i].path[0] &&
-		    has_word(v2 ? controllers : entry->mnt_opts, cw_controller_name(i)) &&
+		    cw_text_has_word(v2 ? controllers : entry->mnt_opts, cw_controller_name(i)) &&
 		    cw_text_copy(mount.path, sizeof(mount.path), entry->mnt_dir))
 			hierarchy->mounts[i] = mount;
 	}
@@ -66,7 +54,7 @@ static int read_membership(const char *file, bool v2, char path[CW_CGROUP_PATH_S
 		int id = (int)strtol(strsep(&line, ":"), NULL, 10);
 		const char *controllers = strsep(&line, ":");
 
-		if (line && (v2 ? id == 0 : has_word(controllers, "cpuset"))) {
+		if (line && (v2 ? id == 0 : cw_text_has_word(controllers, "cpuset"))) {
 			/* A path that is cut still shows its ancestors. */
 			(void)cw_text_copy(path, CW_CGROUP_PATH_SIZE, line);
 			return id;
@@ -77,12 +65,13 @@ static int read_membership(const char *file, bool v2, char path[CW_CGROUP_PATH_S
 
 int cw_hierarchy_detect(struct cw_hierarchy *hierarchy, struct cw_error *error)
 {
-	CW_AUTO_FCLOSE FILE *mounts = fopen("/proc/self/mounts", "re");
+	const char *table = *cw_host_root() ? "/proc/1/mounts" : "/proc/self/mounts";
+	CW_AUTO_FCLOSE FILE *mounts = fopen(table, "re");
 	char own_path[CW_CGROUP_PATH_SIZE];
 	const struct mntent *entry;
 
 	if (!mounts)
-		return cw_fail(error, cw_errno(), "cannot read /proc/self/mounts: %m; mount /proc");
+		return cw_fail(error, cw_errno(), "cannot read %s: %m; mount /proc", table);
 	*hierarchy = (struct cw_hierarchy){ 0 };
 	while ((entry = getmntent(mounts)))
 		note_mount(hierarchy, entry);
@@ -106,12 +95,12 @@ int cw_hierarchy_open(const struct cw_hierarchy *hierarchy, enum cw_controller c
 		      const char *path)
 {
 	const struct cw_mount *mount = &hierarchy->mounts[controller];
-	char full[sizeof(mount->path) + CW_CGROUP_PATH_SIZE];
+	char full[PATH_MAX];
 	int fd;
 
 	if (!mount->path[0])
 		return -ENOENT;
-	snprintf(full, sizeof(full), "%s%s", mount->path, path);
+	snprintf(full, sizeof(full), "%s%s%s", cw_host_root(), mount->path, path);
 	fd = open(full, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	return fd < 0 ? cw_errno() : fd;
 }

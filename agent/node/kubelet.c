@@ -7,6 +7,7 @@
 #include "cpuwarden/base/cleanup.h"
 #include "cpuwarden/base/file.h"
 #include "cpuwarden/base/text.h"
+#include "cpuwarden/node/host.h"
 #include "cpuwarden/node/process.h"
 
 #define CHECKPOINT_FILE "cpu_manager_state"
@@ -19,18 +20,6 @@ static const char *const usual_directories[] = {
 	"/var/lib/k0s/kubelet",
 };
 
-static bool shares_namespace(pid_t pid, const char *kind)
-{
-	struct stat ours, theirs;
-	char path[64];
-
-	snprintf(path, sizeof(path), "/proc/self/ns/%s", kind);
-	if (stat(path, &ours) < 0)
-		return true; /* the kernel has none of that kind */
-	snprintf(path, sizeof(path), "/proc/%d/ns/%s", pid, kind);
-	return stat(path, &theirs) == 0 && ours.st_ino == theirs.st_ino;
-}
-
 /* Anyone can call a process kubelet. Ours is root's, and not in a pod or a nested cluster. */
 static bool is_kubelet(pid_t pid)
 {
@@ -40,8 +29,8 @@ static bool is_kubelet(pid_t pid)
 	if (strcmp(cw_process_name(pid, name, sizeof(name)), "kubelet") != 0)
 		return false;
 	snprintf(name, sizeof(name), "/proc/%d", pid);
-	return stat(name, &status) == 0 && status.st_uid == 0 && shares_namespace(pid, "pid") &&
-	       shares_namespace(pid, "user");
+	return stat(name, &status) == 0 && status.st_uid == 0 &&
+	       cw_host_shares_namespace(pid, "pid") && cw_host_shares_namespace(pid, "user");
 }
 
 static pid_t find_process(void)
@@ -93,7 +82,7 @@ static const char *root_dir_flag(char *const *argv)
 
 static bool try_directory(struct cw_kubelet *kubelet, const char *directory)
 {
-	(void)cw_text_copy(kubelet->directory, sizeof(kubelet->directory), directory);
+	cw_host_path(kubelet->directory, directory);
 	snprintf(kubelet->checkpoint, sizeof(kubelet->checkpoint), "%s/" CHECKPOINT_FILE,
 		 kubelet->directory);
 	return access(kubelet->checkpoint, F_OK) == 0;
@@ -106,7 +95,7 @@ int cw_kubelet_find(const char *directory, struct cw_kubelet *kubelet)
 	*kubelet = (struct cw_kubelet){ 0 };
 	if (pid && read_argv(pid, &kubelet->argv) == -ENOMEM)
 		return -ENOMEM;
-	if (kubelet->argv && !shares_namespace(pid, "mnt"))
+	if (kubelet->argv && !cw_host_shares_namespace(pid, "mnt"))
 		snprintf(kubelet->root, sizeof(kubelet->root), "/proc/%d/root", pid);
 
 	directory = directory ?: root_dir_flag(kubelet->argv);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <libcgroup.h>
 #include <string.h>
+#include <sys/file.h>
 
 #include "cpuwarden/base/file.h"
 #include "cpuwarden/node/cgroup.h"
@@ -24,6 +25,16 @@ static int explain(int code, const char *action, const char *path, struct cw_err
 int cw_owned_cgroup_init(struct cw_error *error)
 {
 	return explain(cgroup_init(), "find the root", "/", error);
+}
+
+int cw_owned_cgroup_lock(int dir_fd, const char *path, struct cw_error *error)
+{
+	if (flock(dir_fd, LOCK_EX | LOCK_NB) < 0)
+		return cw_fail(
+			error, -EBUSY,
+			"another agent owns cgroup %s; stop it, or choose another --cgroup-root",
+			path);
+	return 0;
 }
 
 /*

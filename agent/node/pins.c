@@ -1,6 +1,7 @@
 #include "cpuwarden/node/pins.h"
 
 #include <bpf/bpf.h>
+#include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
 #include <linux/magic.h>
@@ -82,5 +83,41 @@ int cw_pins_replace(const char *pin_dir, const char *name, int map_fd, struct cw
 	if (bpf_obj_pin(map_fd, draft) < 0 || rename(draft, path) < 0)
 		return cw_fail(error, cw_errno(), "cannot pin %s: %m; choose another --pin-dir",
 			       path);
+	return 0;
+}
+
+static bool is_layout(const char *name)
+{
+	return name[0] == 'v' && name[1] && !name[1 + strspn(name + 1, "0123456789")];
+}
+
+static int remove_layout(const char *pin_dir, const char *name)
+{
+	CW_AUTO_CLOSEDIR DIR *layout = NULL;
+	const struct dirent *entry;
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/%s", pin_dir, name);
+	layout = opendir(path);
+	while (layout && (entry = readdir(layout)))
+		if (entry->d_type == DT_REG)
+			(void)unlinkat(dirfd(layout), entry->d_name, 0);
+	return rmdir(path) < 0 ? cw_errno() : 0;
+}
+
+int cw_pins_remove(const char *pin_dir, struct cw_error *error)
+{
+	CW_AUTO_CLOSEDIR DIR *dir = is_on_bpffs(pin_dir) ? opendir(pin_dir) : NULL;
+	const struct dirent *entry;
+
+	while (dir && (entry = readdir(dir))) {
+		int r = is_layout(entry->d_name) ? remove_layout(pin_dir, entry->d_name) : 0;
+
+		if (r < 0)
+			return cw_fail(error, r, "cannot remove %s/%s: %s", pin_dir, entry->d_name,
+				       strerror(-r));
+	}
+	if (dir)
+		(void)rmdir(pin_dir);
 	return 0;
 }

@@ -1,31 +1,52 @@
 #include "cpuwarden/node/undo.h"
 
+#include <string.h>
 #include <sys/xattr.h>
 
-#include "cpuwarden/base/cpuset.h"
 #include "cpuwarden/base/error.h"
 
 #define ATTRIBUTE "trusted.cpuwarden.original"
 
+static int write_note(int fd, const char *text, size_t length, bool replace)
+{
+	if (fsetxattr(fd, ATTRIBUTE, text, length, replace ? 0 : XATTR_CREATE) < 0)
+		return errno == EEXIST ? 0 : cw_errno();
+	return 0;
+}
+
 int cw_undo_remember(int fd, bool replace)
 {
 	struct cw_cpulist content;
-	ssize_t length = pread(fd, content.text, sizeof(content.text), 0);
+	ssize_t length = pread(fd, content.text, sizeof(content.text) - 1, 0);
 
-	if (length < 0 ||
-	    fsetxattr(fd, ATTRIBUTE, content.text, (size_t)length, replace ? 0 : XATTR_CREATE) < 0)
-		return errno == EEXIST ? 0 : cw_errno();
+	return length < 0 ? cw_errno() : write_note(fd, content.text, (size_t)length, replace);
+}
+
+int cw_undo_remember_as(int fd, const char *text)
+{
+	return write_note(fd, text, strlen(text) + 1, false);
+}
+
+int cw_undo_recall(int fd, struct cw_cpulist *note)
+{
+	ssize_t length = fgetxattr(fd, ATTRIBUTE, note->text, sizeof(note->text) - 1);
+
+	if (length < 0)
+		return cw_errno();
+	note->text[length] = '\0';
+	note->text[strcspn(note->text, "\n")] = '\0';
 	return 0;
 }
 
 int cw_undo_restore(int fd)
 {
-	struct cw_cpulist content;
-	ssize_t length = fgetxattr(fd, ATTRIBUTE, content.text, sizeof(content.text));
+	struct cw_cpulist note;
+	int r = cw_undo_recall(fd, &note);
 
-	if (length < 0)
-		return errno == ENODATA ? 0 : cw_errno();
-	if (pwrite(fd, content.text, (size_t)length, 0) < 0)
+	if (r < 0)
+		return r == -ENODATA ? 0 : r;
+	/* A write of nothing does nothing. */
+	if (pwrite(fd, note.text[0] ? note.text : "\n", strlen(note.text) ?: 1, 0) < 0)
 		return cw_errno();
 	cw_undo_forget(fd);
 	return 1;

@@ -202,7 +202,7 @@ static void draw_blocks(const struct canvas *canvas)
 				cw_cpuset_add(&block, cpu);
 		if (!previous || previous->socket != first->socket || previous->node != first->node)
 			fprintf(canvas->out, "Socket %d, NUMA node %d\n", first->socket,
-				first->node);
+				cw_topology_node_id(canvas->map->topology, first->node));
 		draw_block(canvas, first->l3, &block);
 		left = cw_cpuset_minus(&left, &block);
 		previous = first;

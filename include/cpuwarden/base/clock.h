@@ -39,7 +39,7 @@ static inline bool cw_rate_allows(struct cw_rate *rate, uint64_t now, uint64_t i
 {
 	uint64_t from = rate->paid_until > now ? rate->paid_until : now;
 
-	if (from - now >= interval * burst)
+	if (from - now > interval * (burst - 1))
 		return false;
 	rate->paid_until = from + interval;
 	return true;

@@ -1,8 +1,10 @@
 /* Whole files in and out. All return 0 or -errno. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
+#include <time.h>
 
 /*
  * Reads a file of at most `limit` bytes (else -EFBIG) into a terminated buffer that the caller
@@ -19,3 +21,12 @@ int cw_file_replace(int dir_fd, const char *name, const char *content, size_t si
 
 /* As mkdir -p. */
 int cw_file_make_directories(const char *path, mode_t mode);
+
+/* Tells one version of a file from the next. A missing file's is { 0 }. */
+struct cw_file_stamp {
+	ino_t inode;
+	struct timespec changed;
+};
+
+struct cw_file_stamp cw_file_stamp(const char *path);
+bool cw_file_has_changed(const char *path, const struct cw_file_stamp *stamp);

@@ -9,7 +9,7 @@
 
 /* As TAILQ_FOREACH, but the body may remove `item`. */
 #define cw_tailq_foreach_safe(item, head, link)                                                    \
-	for (__typeof__(TAILQ_FIRST(head)) item = TAILQ_FIRST(head), next_##item;                  \
+	for (__typeof__(TAILQ_FIRST(head))(item) = TAILQ_FIRST(head), next_##item;                 \
 	     (item) && (next_##item = TAILQ_NEXT(item, link), 1); (item) = next_##item)
 
 struct cw_index {

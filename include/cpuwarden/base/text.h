@@ -23,3 +23,6 @@ bool cw_text_is_utf8(const char *text);
 
 /* What follows `prefix` in `text`, or NULL if it does not start so. */
 const char *cw_text_after(const char *text, const char *prefix);
+
+/* Whether `word` is in a list that commas or white space separate. */
+bool cw_text_has_word(const char *list, const char *word);

@@ -29,6 +29,12 @@ struct cw_usage {
  */
 int cw_options_parse(const struct cw_usage *usage, int argc, char **argv);
 
+/* The exit status for a result of cw_options_parse() that is not an index. */
+#define CW_OPTIONS_EXIT(result) ((result) < 0 ? CW_EXIT_USAGE : CW_EXIT_OK)
+
+/* As cw_options_parse(), for a command that takes no operand. */
+int cw_options_parse_only(const struct cw_usage *usage, int argc, char **argv);
+
 /* Reads the argument of -o, which may be NULL. Logs and returns -EINVAL if it is unknown. */
 int cw_options_wants_json(const char *format, bool *json);
 

@@ -6,6 +6,8 @@
 #include "cpuwarden/enforce/snapshot.h"
 #include "cpuwarden/node/bpf.h"
 
+#define CW_MAX_FENCES 4
+
 struct cw_enforcer;
 
 enum cw_on_escape {
@@ -23,8 +25,12 @@ struct cw_enforcer_config {
 	enum cw_on_escape on_escape;
 	bool watch_writes;
 	bool observe;
+	/* The Burstable and BestEffort parents to keep off exclusive CPUs, where they exist. */
+	char fences[CW_MAX_FENCES][CW_CGROUP_PATH_SIZE];
+	size_t fence_count;
 	int incident_fd; /* a non-blocking pipe for struct cw_incident */
-	int scan_fd; /* an eventfd that asks for cw_bpf_scan_tasks() */
+	int scan_fd;     /* an eventfd that asks for cw_bpf_scan_tasks() */
+	int revision_fd; /* an eventfd that says a container has a new revision; or -1 */
 };
 
 int cw_enforcer_new(struct event_base *base, const struct cw_enforcer_config *config,

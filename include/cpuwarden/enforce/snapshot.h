@@ -39,13 +39,24 @@ struct cw_container_view {
 	enum cw_qos qos;
 	enum cw_placement placement;
 	struct cw_cpuset cpus;
+	bool is_verified; /* the kernel has those CPUs */
 	uint64_t conflicts;
+	uint64_t cgroup_id;
+	uint64_t revision; /* grows each time that its cpuset or quota has to be put right */
 	char cgroup[CW_CGROUP_PATH_SIZE];
+};
+
+enum cw_mode {
+	CW_MODE_ENFORCING,
+	CW_MODE_OBSERVING,
+	CW_MODE_PAUSED,
+	CW_MODE_COUNT,
 };
 
 struct cw_snapshot {
 	enum cw_cpu_policy policy;
-	bool observing;
+	enum cw_mode mode;
+	bool following; /* kubelet allocates */
 	bool watching_writes;
 	struct cw_cpuset reserved;
 	struct cw_cpuset shared;
@@ -55,4 +66,5 @@ struct cw_snapshot {
 	struct cw_container_view containers[];
 };
 
+const char *cw_mode_name(enum cw_mode mode);
 const char *cw_placement_name(enum cw_placement placement);

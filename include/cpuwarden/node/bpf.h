@@ -33,7 +33,7 @@ int cw_bpf_read_counters(struct cw_bpf *bpf, struct cw_bpf_counters *total);
 
 /* Each ring has one reader. A read takes a bounded batch, so that a flood cannot hold a loop. */
 enum cw_ring {
-	CW_RING_SIGHTINGS, /* of struct cw_sighting */
+	CW_RING_SIGHTINGS,     /* of struct cw_sighting */
 	CW_RING_CGROUP_EVENTS, /* of struct cw_cgroup_event */
 	CW_RING_COUNT,
 };
@@ -41,5 +41,6 @@ enum cw_ring {
 typedef void cw_ring_handler(const void *record, void *context);
 
 int cw_bpf_ring_fd(struct cw_bpf *bpf, enum cw_ring ring);
-void cw_bpf_ring_read(struct cw_bpf *bpf, enum cw_ring ring, cw_ring_handler *handler,
+/* Returns whether there may be more. */
+bool cw_bpf_ring_read(struct cw_bpf *bpf, enum cw_ring ring, cw_ring_handler *handler,
 		      void *context);

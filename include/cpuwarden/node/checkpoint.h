@@ -4,6 +4,8 @@
 #include "cpuwarden/policy/ledger.h"
 
 #define CW_CHECKPOINT_FILE "checkpoint.json"
+#define CW_PAUSE_FILE "paused"
+#define CW_ANNOTATION_PAUSE_FILE "paused-by-annotation"
 
 struct cw_checkpoint {
 	struct cw_assignment *assignments;
@@ -12,6 +14,9 @@ struct cw_checkpoint {
 
 /* Opens the directory and locks it. Returns the descriptor; -EBUSY if another agent has it. */
 int cw_state_dir_lock(const char *path, struct cw_error *error);
+
+/* Removes our files, and then the directory if it is empty. */
+void cw_state_dir_remove(int dir_fd, const char *path);
 
 int cw_checkpoint_save(int dir_fd, const struct cw_checkpoint *checkpoint);
 

@@ -21,6 +21,10 @@ int cw_driver_pod_path(enum cw_driver driver, const char *base, enum cw_qos qos,
 int cw_driver_container_path(enum cw_driver driver, const char *parent, const char *id,
 			     char path[CW_CGROUP_PATH_SIZE]);
 
+/* The cgroup of a QoS class in the tree whose top is `tree`. */
+int cw_driver_class_path(enum cw_driver driver, const char *tree, enum cw_qos qos,
+			 char path[CW_CGROUP_PATH_SIZE]);
+
 /* The top of kubelet's own pod tree, for its setting cgroupRoot. */
 int cw_driver_kubelet_tree(enum cw_driver driver, const char *cgroup_root,
 			   char path[CW_CGROUP_PATH_SIZE]);

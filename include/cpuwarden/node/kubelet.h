@@ -5,9 +5,9 @@
 #include <stdbool.h>
 
 struct cw_kubelet {
-	char **argv; /* NULL if none is running */
-	char root[32]; /* its root directory, as we can reach it */
-	char directory[PATH_MAX]; /* where it keeps its state */
+	char **argv;              /* NULL if none is running */
+	char root[32];            /* its root directory, as we can reach it */
+	char directory[PATH_MAX]; /* where it keeps its state, likewise */
 	char checkpoint[PATH_MAX + 32];
 };
 

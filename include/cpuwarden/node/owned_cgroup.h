@@ -10,6 +10,9 @@
 
 int cw_owned_cgroup_init(struct cw_error *error);
 
+/* Keeps other agents off the tree at `dir_fd` until that is closed. Else returns -EBUSY. */
+int cw_owned_cgroup_lock(int dir_fd, const char *path, struct cw_error *error);
+
 /* Makes `path` and whichever of its ancestors are missing, each ready to take tasks. */
 int cw_owned_cgroup_make(const struct cw_hierarchy *hierarchy, const char *path, bool with_memory,
 			 struct cw_error *error);

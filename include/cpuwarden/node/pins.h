@@ -14,3 +14,6 @@ int cw_pins_open(const char *pin_dir, const char *name);
 
 /* Pins a map in place of any other, with no moment at which the name is missing. */
 int cw_pins_replace(const char *pin_dir, const char *name, int map_fd, struct cw_error *error);
+
+/* Removes the pins of every layout, and then the directory if it is empty. */
+int cw_pins_remove(const char *pin_dir, struct cw_error *error);

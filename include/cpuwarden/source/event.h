@@ -1,8 +1,10 @@
 /* The one thing that sources emit. They run on the ordinary thread, and wait for each answer. */
 #pragma once
 
+#include "cpuwarden/base/file.h"
+#include "cpuwarden/base/selector.h"
 #include "cpuwarden/node/hierarchy.h"
-#include "cpuwarden/policy/ledger.h"
+#include "cpuwarden/node/kubelet_checkpoint.h"
 
 #define CW_MAX_DEVICES 16
 
@@ -22,29 +24,48 @@ struct cw_container_info {
 	struct cw_identity identity;
 	enum cw_qos qos;
 	enum cw_container_kind kind;
-	int64_t cpu_milli; /* the request; 0 if it is to share whatever it asks */
+	int64_t cpu_milli; /* the request */
 	uint64_t device_nodes[CW_MAX_DEVICES];
 	size_t device_count;
 
+	bool ineligible;       /* is given no CPUs of its own, though it keeps any that it has */
+	bool may_use_reserved; /* even under strict reservation */
+	bool is_pause;
 	bool privileged;
-	bool unidentified; /* nothing is known but its cgroup */
-	int64_t created; /* orders the containers that are found running */
-	uint64_t running_since_ns; /* if it did not wait to be placed; else 0 */
+	bool unidentified;         /* nothing is known but its cgroup */
+	int64_t created;           /* orders the containers that are found running */
+	bool has_tasks;            /* already, when it is started */
+	bool is_new;               /* it was made while this agent ran */
+	uint64_t running_since_ns; /* if it is new and did not wait to be placed; else 0 */
 
 	char cgroup[CW_CGROUP_PATH_SIZE];
 	size_t tree_length; /* how much of `cgroup` is the top of its pod tree */
 	bool in_pod_cgroup; /* its parent is its pod's */
 };
 
+/* Takes the NUMA nodes that a device is near; none, or one device too many, is passed over. */
+void cw_container_add_device(struct cw_container_info *info, uint64_t nodes);
+
 enum cw_event_type {
 	/* `container` is coming: give it CPUs, and clear them. `pod` may give its whole pod. */
 	CW_EVENT_ADMIT,
-	CW_EVENT_RESIZE, /* `container` has a new request */
-	CW_EVENT_START, /* `container` has a cgroup: confine it */
-	CW_EVENT_STOP, /* the cgroup `cgroup_id` is done with; its CPUs stay promised */
+	CW_EVENT_RESIZE,    /* `container` has a new request */
+	CW_EVENT_START,     /* `container` has a cgroup: confine it */
+	CW_EVENT_STOP,      /* the cgroup `cgroup_id` is done with; its CPUs stay promised */
 	CW_EVENT_POD_FOUND, /* `pod_uid` exists, perhaps with no container running */
 	CW_EVENT_POD_ENDED,
+	CW_EVENT_INIT_DONE, /* the init containers of `pod_uid` have all finished */
+	CW_EVENT_FOLLOW, /* kubelet has decided `followed`, which lasts until the next such event */
+	CW_EVENT_PAUSE,
+	CW_EVENT_RESUME,
 	CW_EVENT_SYNCED, /* all that was running at start has been told; writes may begin */
+};
+
+/* Kubelet's decisions, and the means to tell that they are no longer its latest. */
+struct cw_followed {
+	struct cw_kubelet_checkpoint checkpoint;
+	const char *path;
+	struct cw_file_stamp stamp;
 };
 
 struct cw_event {
@@ -53,11 +74,14 @@ struct cw_event {
 	const struct cw_pod_spec *pod;
 	const char *pod_uid;
 	uint64_t cgroup_id;
+	const struct cw_followed *followed;
+	cw_label_lookup *label_of; /* set if the source has the pod's `labels` */
+	const void *labels;
 };
 
 struct cw_answer {
 	struct cw_refusal refusal; /* its message is set on any failure */
-	struct cw_cpuset cpus; /* after ADMIT, RESIZE and START */
+	struct cw_cpuset cpus;     /* after ADMIT, RESIZE and START */
 	bool exclusive;
 	uint64_t cgroup_id; /* after START */
 };

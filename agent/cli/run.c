@@ -1,0 +1,218 @@
+/*
+ * The agent moves this very process into the new container, and it then becomes the command. So
+ * stdio, signals and the exit status are the command's own, and nothing of ours stays behind.
+ */
+#include "cpuwarden/source/run.h"
+
+#include <grp.h>
+#include <limits.h>
+#include <pwd.h>
+#include <string.h>
+#include <strings.h>
+
+#include "client.h"
+#include "cpuwarden/base/log.h"
+#include "cpuwarden/base/quantity.h"
+#include "cpuwarden/node/hwloc.h"
+#include "cpuwarden/node/process.h"
+
+/* As env(1) has them. */
+enum {
+	EXIT_OWN_FAILURE = 125,
+	EXIT_CANNOT_EXECUTE = 126,
+	EXIT_NOT_FOUND = 127
+};
+
+/* With less, the kernel kills the command before it starts. */
+#define MIN_MEMORY (1024 * 1024)
+
+struct run_flags {
+	const char *cpus, *memory, *qos, *pod, *name, *user, *socket;
+	const char **devices;
+	size_t device_count;
+};
+
+struct credentials {
+	uid_t uid;
+	gid_t gid;
+	char name[CW_NAME_SIZE]; /* empty for an id with no account */
+};
+
+static int read_qos(const struct run_flags *flags, enum cw_qos *qos, struct cw_error *error)
+{
+	if (!flags->qos) {
+		*qos = flags->cpus ? CW_QOS_GUARANTEED : CW_QOS_BEST_EFFORT;
+		return 0;
+	}
+	for (*qos = CW_QOS_BEST_EFFORT; strcasecmp(flags->qos, cw_qos_name(*qos)) != 0; (*qos)++)
+		if (*qos == CW_QOS_GUARANTEED)
+			return cw_fail(
+				error, -EINVAL,
+				"--qos cannot be '%s'; use guaranteed, burstable or besteffort",
+				flags->qos);
+	if (*qos == CW_QOS_GUARANTEED && !flags->cpus)
+		return cw_fail(error, -EINVAL, "a Guaranteed container has a request; add --cpus");
+	if (*qos == CW_QOS_BEST_EFFORT && flags->cpus)
+		return cw_fail(error, -EINVAL,
+			       "a BestEffort container has no request; drop --cpus");
+	return 0;
+}
+
+static int add_devices(const struct run_flags *flags, json_t *nodes, struct cw_error *error)
+{
+	if (flags->device_count > CW_MAX_DEVICES)
+		return cw_fail(error, -E2BIG, "give --device at most %d times", CW_MAX_DEVICES);
+	for (size_t i = 0; i < flags->device_count; i++) {
+		uint64_t near;
+		int r = cw_hwloc_device_nodes(NULL, flags->devices[i], &near, error);
+
+		if (r < 0)
+			return r;
+		if (json_array_append_new(nodes, json_integer((json_int_t)near)) < 0)
+			return cw_fail_oom(error);
+	}
+	return 0;
+}
+
+static int build_request(const struct run_flags *flags, const char *program, json_t **request,
+			 struct cw_error *error)
+{
+	char command[CW_NAME_SIZE - 16], unique[CW_NAME_SIZE];
+	json_auto_t *nodes = json_array();
+	int64_t milli = 0, memory = 0;
+	enum cw_qos qos;
+	int r = read_qos(flags, &qos, error);
+
+	if (r == 0 && flags->cpus)
+		r = cw_client_read_cpus(flags->cpus, &milli, error);
+	if (r == 0 && flags->memory &&
+	    (cw_quantity_parse(flags->memory, &memory) < 0 || memory < MIN_MEMORY))
+		r = cw_fail(error, -EINVAL,
+			    "--memory cannot be '%s'; give 1Mi or more, such as 512Mi",
+			    flags->memory);
+	if (r == 0)
+		r = add_devices(flags, nodes, error);
+	if (r < 0)
+		return r;
+
+	cw_text_escape(command, sizeof(command), *basename(program) ? basename(program) : "main");
+	snprintf(unique, sizeof(unique), "%s-%d", command, getpid());
+	*request = json_pack("{ss ss ss si sI sI sO}", "command", "run", "pod",
+			     flags->pod ?: flags->name ?: unique, "name", flags->name ?: command, "qos",
+			     qos, "cpu_milli", (json_int_t)milli, "memory", (json_int_t)memory,
+			     "device_nodes", nodes);
+	return *request ? 0 : cw_fail(error, -EINVAL, "--pod and --name must be UTF-8");
+}
+
+static bool read_id(const char *text, unsigned int *id)
+{
+	char *end;
+	unsigned long number = strtoul(text, &end, 10);
+
+	*id = (unsigned int)number;
+	return *text >= '0' && *text <= '9' && !*end && number < UINT_MAX;
+}
+
+static int look_up(const char *given, struct credentials *credentials, struct cw_error *error)
+{
+	CW_AUTO_FREE char *user = strdup(given);
+	const struct passwd *account;
+	const struct group *group;
+	char *group_name = user;
+	bool is_id;
+
+	if (!user)
+		return cw_fail_oom(error);
+	(void)strsep(&group_name, ":");
+	is_id = read_id(user, &credentials->uid);
+	account = is_id ? getpwuid(credentials->uid) : getpwnam(user);
+	if (!account && !is_id)
+		return cw_fail(error, -EINVAL, "there is no user '%s'; give --user a name or an id",
+			       user);
+	credentials->uid = account ? account->pw_uid : credentials->uid;
+	credentials->gid = account ? account->pw_gid : credentials->uid;
+	(void)cw_text_copy(credentials->name, CW_NAME_SIZE, account ? account->pw_name : "");
+	if (!group_name || read_id(group_name, &credentials->gid))
+		return 0;
+
+	group = getgrnam(group_name);
+	if (!group)
+		return cw_fail(error, -EINVAL, "there is no group '%s'; give a name or an id",
+			       group_name);
+	credentials->gid = group->gr_gid;
+	return 0;
+}
+
+static int become(const struct credentials *credentials, struct cw_error *error)
+{
+	int r = credentials->name[0] ? initgroups(credentials->name, credentials->gid)
+				     : setgroups(0, NULL);
+
+	if (r < 0 || setgid(credentials->gid) < 0 || setuid(credentials->uid) < 0)
+		return cw_fail(error, cw_errno(), "cannot become user %u: %m", credentials->uid);
+	return 0;
+}
+
+static int enter_container(const struct run_flags *flags, const char *program,
+			   struct cw_error *error)
+{
+	struct credentials credentials = { 0 };
+	json_auto_t *request = NULL;
+	int r = build_request(flags, program, &request, error);
+
+	if (r == 0 && flags->user)
+		r = look_up(flags->user, &credentials, error);
+	if (r == 0)
+		r = cw_control_ask(flags->socket, request, NULL, error);
+	if (r < 0)
+		return r;
+	/* Since Linux 6.2 an affinity that was inherited outlasts the move. */
+	(void)cw_thread_follow_cpuset(0);
+	return flags->user ? become(&credentials, error) : 0;
+}
+
+int cw_command_run(int argc, char **argv)
+{
+	CW_AUTO_FREE const char **devices = calloc((size_t)argc, sizeof(*devices));
+	struct run_flags flags = { .devices = devices };
+	const struct cw_option options[] = {
+		{ "cpus", "QUANTITY", "2 is exclusive, 500m shared; none is BestEffort",
+		  .value = &flags.cpus },
+		{ "memory", "QUANTITY", "a memory limit, such as 512Mi", .value = &flags.memory },
+		{ "qos", "CLASS", "guaranteed, burstable or besteffort", .value = &flags.qos },
+		{ "pod", "NAME", "the pod to make or join", .value = &flags.pod },
+		{ "name", "NAME", "the container's name", .value = &flags.name },
+		{ "device", "DEVICE", "a PCI address or interface to stay near; may repeat",
+		  devices, .count = &flags.device_count },
+		{ "user", "USER[:GROUP]", "whom to run it as", .value = &flags.user },
+		CW_OPTION_SOCKET(&flags.socket),
+		{ 0 },
+	};
+	const struct cw_usage usage = {
+		.synopsis = "run [OPTION]... -- COMMAND [ARGUMENT]...",
+		.summary = "Runs a command as a container of the agent, placed before its first\n"
+			   "instruction. The exit status is the command's, or 125 if run fails.",
+		.examples = "  sudo cpuwarden run --cpus 2 --name db -- postgres\n"
+			    "  sudo cpuwarden run --cpus 500m --user nobody -- make\n",
+		.tables = (const struct cw_option *const[]){ options, NULL },
+		.takes_command = true,
+	};
+	int first = devices ? cw_options_parse(&usage, argc, argv) : -ENOMEM;
+	struct cw_error error;
+	int cause;
+
+	if (first <= 0)
+		return first < 0 ? EXIT_OWN_FAILURE : CW_EXIT_OK;
+	if (first == argc) {
+		cw_log_error("no command to run; put one after --");
+		return EXIT_OWN_FAILURE;
+	}
+	if (enter_container(&flags, argv[first], &error) < 0) {
+		cw_log_error("%s", error.message);
+		return EXIT_OWN_FAILURE;
+	}
+	execvp(argv[first], argv + first);
+	cause = errno;
+	cw_log_error("cannot run %s: %s", argv[first], strerror(cause));
+	return cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
+}

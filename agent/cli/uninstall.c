@@ -1,0 +1,132 @@
+#include <string.h>
+
+#include "agent.h"
+#include "client.h"
+#include "cpuwarden/base/log.h"
+#include "cpuwarden/node/cgroup.h"
+#include "cpuwarden/node/host.h"
+#include "cpuwarden/node/owned_cgroup.h"
+#include "cpuwarden/node/pins.h"
+#include "cpuwarden/node/restore.h"
+
+#define SYSTEMD_TIMEOUT_NS (25 * CW_SECOND)
+
+static const struct cw_usage usage = {
+	.synopsis = "uninstall [OPTION]...",
+	.summary =
+		"Puts back every cpuset, quota and systemd property that the agent changed, and\n"
+		"removes its pins and state. Give it the agent's flags, and stop the agent first.",
+	.examples = "  sudo cpuwarden uninstall\n",
+};
+
+static int delete_if_empty(CW_UNUSED int dir_fd, const char *path, void *hierarchy)
+{
+	CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, path);
+
+	if (fd >= 0 && cw_cgroup_any_process(fd) == 0)
+		(void)cw_owned_cgroup_delete(hierarchy, path);
+	return 0;
+}
+
+/* Workloads that still run keep their cgroups, with every CPU. */
+static int undo_run_tree(struct cw_restoration *restoration, const char *root,
+			 struct cw_error *error)
+{
+	struct cw_hierarchy hierarchy = *restoration->hierarchy;
+	const struct cw_cgroup_visitor visitor = { .enter = delete_if_empty,
+						   .context = &hierarchy };
+	char top[CW_CGROUP_PATH_SIZE];
+	CW_AUTO_CLOSE int fd = -1;
+	int r;
+
+	(void)cw_cgroup_path_join(top, root, CW_RUN_TREE);
+	fd = cw_hierarchy_open(&hierarchy, CW_CONTROLLER_CPUSET, top);
+	if (fd < 0)
+		return 0;
+	r = cw_owned_cgroup_lock(fd, top, error);
+	if (r == 0)
+		r = cw_owned_cgroup_init(error);
+	if (r < 0)
+		return r;
+	(void)cw_cgroup_walk(fd, top, &visitor);
+	(void)delete_if_empty(fd, top, &hierarchy);
+	cw_restore_tree(restoration, top);
+	return 0;
+}
+
+static int undo_pod_trees(struct cw_restoration *restoration, const char *root,
+			  struct cw_error *error)
+{
+	for (enum cw_driver driver = CW_DRIVER_CGROUPFS; driver <= CW_DRIVER_SYSTEMD; driver++) {
+		CW_AUTO(cw_systemd_close) struct sd_bus *bus = NULL;
+		char top[CW_CGROUP_PATH_SIZE];
+		int r = cw_driver_kubelet_tree(driver, root, top);
+
+		if (r < 0)
+			return cw_fail(error, r, "--cgroup-root is too long");
+		/* Where the bus cannot be reached, the agent has told systemd nothing either. */
+		if (driver == CW_DRIVER_SYSTEMD)
+			(void)cw_systemd_connect(SYSTEMD_TIMEOUT_NS, &bus);
+		restoration->bus = bus;
+		cw_restore_tree(restoration, top);
+		restoration->bus = NULL;
+	}
+	if (restoration->failures)
+		return cw_fail(error, -EIO, "%s (%u failures in all); run uninstall again",
+			       restoration->first_failure.message, restoration->failures);
+	return 0;
+}
+
+static int uninstall(const struct cw_node_settings *settings, struct cw_restoration *restoration,
+		     struct cw_error *error)
+{
+	const char *root = settings->kubelet_style.cgroup_root;
+	CW_AUTO_CLOSE int state_fd = cw_state_dir_lock(settings->state_dir, error);
+	int r = state_fd < 0 && state_fd != -ENOENT ? state_fd : 0;
+
+	if (r == 0)
+		r = cw_control_check_path(settings->socket, error);
+	if (r == 0)
+		r = undo_run_tree(restoration, root, error);
+	if (r == 0)
+		r = undo_pod_trees(restoration, root, error);
+	if (r == 0)
+		r = cw_pins_remove(settings->pin_dir, error);
+	if (r < 0)
+		return r;
+	(void)unlink(settings->socket);
+	if (state_fd >= 0)
+		cw_state_dir_remove(state_fd, settings->state_dir);
+	return 0;
+}
+
+int cw_command_uninstall(int argc, char **argv)
+{
+	CW_AUTO(cw_node_settings_clear) struct cw_node_settings settings = { 0 };
+	struct cw_hierarchy hierarchy;
+	struct cw_restoration restoration = { .hierarchy = &hierarchy };
+	int r = cw_node_settings_parse(&settings, usage, argc, argv);
+	json_auto_t *summary = NULL;
+	struct cw_error error;
+	bool wants_json;
+
+	if (r <= 0)
+		return CW_OPTIONS_EXIT(r);
+	if (cw_options_wants_json(settings.output, &wants_json) < 0)
+		return CW_EXIT_USAGE;
+	if (cw_host_check_access(&error) < 0 || cw_host_enter(&error) < 0 ||
+	    cw_node_settings_resolve(&settings, &error) < 0 ||
+	    cw_hierarchy_detect(&hierarchy, &error) < 0 ||
+	    uninstall(&settings, &restoration, &error) < 0) {
+		cw_log_error("%s", error.message);
+		return CW_EXIT_FAILURE;
+	}
+	summary =
+		json_pack("{si si}", "cpusets", restoration.cpusets, "quotas", restoration.quotas);
+	if (wants_json)
+		cw_client_print_json(summary);
+	else
+		printf("Put back %u cpusets and %u quotas; removed pins and state.\n",
+		       restoration.cpusets, restoration.quotas);
+	return CW_EXIT_OK;
+}

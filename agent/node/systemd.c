@@ -1,0 +1,113 @@
+#include "cpuwarden/node/systemd.h"
+
+#include <string.h>
+#include <systemd/sd-bus.h>
+
+#include "cpuwarden/base/clock.h"
+#include "cpuwarden/node/host.h"
+
+#define BUS_SOCKET "/run/dbus/system_bus_socket"
+
+int cw_systemd_connect(uint64_t timeout_ns, struct sd_bus **result)
+{
+	CW_AUTO(cw_systemd_close) sd_bus *bus = NULL;
+	char address[PATH_MAX];
+	uint64_t deadline = cw_now() + timeout_ns;
+	int r = sd_bus_new(&bus);
+
+	snprintf(address, sizeof(address), "unix:path=%s" BUS_SOCKET, cw_host_root());
+	if (r >= 0)
+		r = sd_bus_set_address(bus, address);
+	if (r >= 0)
+		r = sd_bus_set_bus_client(bus, true);
+	if (r >= 0)
+		r = sd_bus_set_method_call_timeout(bus, timeout_ns / CW_MICROSECOND);
+	if (r >= 0)
+		r = sd_bus_start(bus);
+	/* Left to the first call, the handshake would wait for a minute and a half. */
+	while (r >= 0 && sd_bus_is_ready(bus) <= 0) {
+		uint64_t now = cw_now();
+
+		r = now < deadline ? sd_bus_process(bus, NULL) : -ETIMEDOUT;
+		if (r == 0)
+			r = sd_bus_wait(bus, (deadline - now) / CW_MICROSECOND);
+	}
+	if (r < 0)
+		return r;
+	*result = CW_TAKE_PTR(bus);
+	return 0;
+}
+
+void cw_systemd_close(struct sd_bus **bus)
+{
+	*bus = sd_bus_close_unref(*bus);
+}
+
+bool cw_systemd_is_unit(const char *cgroup)
+{
+	const char *suffix = strrchr(cgroup, '.');
+
+	return suffix && (strcmp(suffix, ".slice") == 0 || strcmp(suffix, ".scope") == 0);
+}
+
+/* Appends the value with `append`, and sets it until the next boot. */
+static int set_property(sd_bus *bus, const char *cgroup, const char *name, const char *type,
+			int (*append)(sd_bus_message *, const void *), const void *value)
+{
+	CW_AUTO(sd_bus_message_unrefp) sd_bus_message *call = NULL;
+	int r = sd_bus_message_new_method_call(
+		bus, &call, "org.freedesktop.systemd1", "/org/freedesktop/systemd1",
+		"org.freedesktop.systemd1.Manager", "SetUnitProperties");
+
+	if (r >= 0)
+		r = sd_bus_message_append(call, "sb", strrchr(cgroup, '/') + 1, true);
+	if (r >= 0)
+		r = sd_bus_message_open_container(call, 'a', "(sv)");
+	if (r >= 0)
+		r = sd_bus_message_open_container(call, 'r', "sv");
+	if (r >= 0)
+		r = sd_bus_message_append(call, "s", name);
+	if (r >= 0)
+		r = sd_bus_message_open_container(call, 'v', type);
+	if (r >= 0)
+		r = append(call, value);
+	for (int open = 3; r >= 0 && open > 0; open--)
+		r = sd_bus_message_close_container(call);
+	if (r >= 0)
+		r = sd_bus_call(bus, call, 0, NULL, NULL);
+	/* Signals and late replies would pile up unread. */
+	while (sd_bus_process(bus, NULL) > 0)
+		continue;
+	return r < 0 ? r : 0;
+}
+
+/* CPU n is bit n % 8 of byte n / 8, whatever the machine's byte order. */
+static int append_mask(sd_bus_message *call, const void *cpus)
+{
+	uint8_t mask[CW_MAX_CPUS / 8] = { 0 };
+	size_t size = 0;
+
+	cw_cpuset_foreach(cpu, cpus) {
+		mask[cpu / 8] |= 1U << (cpu % 8);
+		size = (size_t)cpu / 8 + 1;
+	}
+	return sd_bus_message_append_array(call, 'y', mask, size);
+}
+
+static int append_time(sd_bus_message *call, const void *microseconds)
+{
+	return sd_bus_message_append_basic(call, 't', microseconds);
+}
+
+int cw_systemd_set_cpus(struct sd_bus *bus, const char *cgroup, const struct cw_cpuset *cpus)
+{
+	return set_property(bus, cgroup, "AllowedCPUs", "ay", append_mask, cpus);
+}
+
+int cw_systemd_set_quota(struct sd_bus *bus, const char *cgroup, int64_t microseconds_per_second)
+{
+	uint64_t value =
+		microseconds_per_second < 0 ? UINT64_MAX : (uint64_t)microseconds_per_second;
+
+	return set_property(bus, cgroup, "CPUQuotaPerSecUSec", "t", append_time, &value);
+}

@@ -1,0 +1,195 @@
+#include "cpuwarden/report/metrics.h"
+
+#include <inttypes.h>
+
+#include "cpuwarden/base/clock.h"
+#include "cpuwarden/base/log.h"
+
+/* Samples belong to the family that was declared last. */
+struct writer {
+	struct evbuffer *out;
+	const char *name;
+};
+
+static void family(struct writer *writer, const char *name, const char *type, const char *help)
+{
+	writer->name = name;
+	evbuffer_add_printf(writer->out, "# HELP cpuwarden_%s %s\n# TYPE cpuwarden_%s %s\n", name,
+			    help, name, type);
+}
+
+static void single(struct writer *writer, const char *name, const char *type, const char *help,
+		   uint64_t value)
+{
+	family(writer, name, type, help);
+	evbuffer_add_printf(writer->out, "cpuwarden_%s %" PRIu64 "\n", name, value);
+}
+
+/* `labels` alternates names and values, and ends with NULL. */
+static void sample(struct writer *writer, const char *const *labels, uint64_t value)
+{
+	evbuffer_add_printf(writer->out, "cpuwarden_%s", writer->name);
+	for (size_t i = 0; labels[i]; i += 2) {
+		evbuffer_add_printf(writer->out, "%c%s=\"", i ? ',' : '{', labels[i]);
+		/* Made printable, a value has nothing left to quote but these two. */
+		for (const char *c = CW_PRINTABLE(labels[i + 1]); *c; c++)
+			evbuffer_add_printf(writer->out, "%s%c",
+					    *c == '"' || *c == '\\' ? "\\" : "", *c);
+		evbuffer_add_printf(writer->out, "\"");
+	}
+	evbuffer_add_printf(writer->out, "} %" PRIu64 "\n", value);
+}
+
+#define LABELS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+static void histogram(struct writer *writer, const char *kind, const struct cw_histogram *data)
+{
+	char label[64] = "", braced[68] = "";
+	uint64_t count = 0;
+
+	if (kind) {
+		snprintf(label, sizeof(label), "kind=\"%s\",", kind);
+		snprintf(braced, sizeof(braced), "{kind=\"%s\"}", kind);
+	}
+	for (int i = 0; i < CW_HISTOGRAM_BUCKETS; i++) {
+		char bound[32] = "+Inf";
+
+		if (i < CW_HISTOGRAM_BUCKETS - 1)
+			snprintf(bound, sizeof(bound), "%g",
+				 (double)((uint64_t)CW_HISTOGRAM_FIRST_BOUND_NS << i) / CW_SECOND);
+		count += data->buckets[i];
+		evbuffer_add_printf(writer->out, "cpuwarden_%s_bucket{%sle=\"%s\"} %" PRIu64 "\n",
+				    writer->name, label, bound, count);
+	}
+	evbuffer_add_printf(writer->out, "cpuwarden_%s_sum%s %.9f\n", writer->name, braced,
+			    (double)data->sum_ns / CW_SECOND);
+	evbuffer_add_printf(writer->out, "cpuwarden_%s_count%s %" PRIu64 "\n", writer->name, braced,
+			    count);
+}
+
+static void render_enforcement(struct writer *writer, const struct cw_snapshot *snapshot)
+{
+	const struct cw_counters *counters = &snapshot->counters;
+
+	family(writer, "violations_total", "counter", "Violations seen.");
+	for (int kind = 0; kind < CW_VIOLATION_KINDS; kind++)
+		sample(writer, LABELS("kind", cw_kind_name(kind)), counters->violations[kind]);
+	family(writer, "repairs_total", "counter", "Violations repaired.");
+	for (int kind = 0; kind < CW_VIOLATION_KINDS; kind++)
+		sample(writer, LABELS("kind", cw_kind_name(kind)), counters->repairs[kind]);
+	family(writer, "repair_latency_seconds", "histogram",
+	       "From the first sign of a violation to its verified repair.");
+	for (int kind = 0; kind < CW_VIOLATION_KINDS; kind++)
+		histogram(writer, cw_kind_name(kind), &counters->repair_latency[kind]);
+	family(writer, "placement_delay_seconds", "histogram",
+	       "How long a new pod container had a task before it and its neighbours were placed.");
+	histogram(writer, NULL, &counters->placement_delay);
+
+	single(writer, "cpuset_writes_total", "counter", "Cpusets written.",
+	       counters->cpuset_writes);
+	single(writer, "write_errors_total", "counter",
+	       "Cpusets and quotas that could not be applied.", counters->write_errors);
+	single(writer, "sweeps_total", "counter",
+	       "Periodic comparisons of the ledger with the kernel.", counters->sweeps);
+	single(writer, "write_watch_enabled", "gauge", "Whether cpuset writes are watched.",
+	       snapshot->watching_writes);
+	family(writer, "mode", "gauge", "1 for what the agent is doing.");
+	for (int mode = 0; mode < CW_MODE_COUNT; mode++)
+		sample(writer, LABELS("mode", cw_mode_name(mode)), (int)snapshot->mode == mode);
+}
+
+static void render_containers(struct writer *writer, const struct cw_snapshot *snapshot)
+{
+	uint64_t counts[CW_PLACEMENT_COUNT] = { 0 };
+
+	family(writer, "conflicts_total", "counter",
+	       "Times that repairs of a container were slowed because something keeps undoing "
+	       "them.");
+	for (size_t i = 0; i < snapshot->container_count; i++) {
+		const struct cw_container_view *view = &snapshot->containers[i];
+
+		counts[view->placement]++;
+		if (view->conflicts)
+			sample(writer,
+			       LABELS("namespace", view->identity.namespace, "pod",
+				      view->identity.pod, "container", view->identity.name),
+			       view->conflicts);
+	}
+	family(writer, "containers", "gauge", "Running containers.");
+	for (int placement = 0; placement < CW_PLACEMENT_COUNT; placement++)
+		sample(writer, LABELS("placement", cw_placement_name(placement)),
+		       counts[placement]);
+
+	family(writer, "pool_cpus", "gauge",
+	       "CPUs in each pool. Unless reservation is strict, shared includes reserved.");
+	sample(writer, LABELS("pool", "reserved"), cw_cpuset_count(&snapshot->reserved));
+	sample(writer, LABELS("pool", "shared"), cw_cpuset_count(&snapshot->shared));
+	sample(writer, LABELS("pool", "exclusive"), cw_cpuset_count(&snapshot->exclusive));
+	single(writer, "shared_pool_exhausted", "gauge",
+	       "Whether shared containers have only the reserved CPUs, despite strict reservation.",
+	       cw_cpuset_is_empty(&snapshot->shared));
+}
+
+static void render_losses(struct writer *writer, const struct cw_metrics_input *input)
+{
+	const struct cw_counters *counters = &input->snapshot->counters;
+
+	family(writer, "events_dropped_total", "counter", "Events lost, by where they came from.");
+	sample(writer, LABELS("source", "sightings"), input->bpf.sightings_dropped);
+	sample(writer, LABELS("source", "cgroups"), input->bpf.cgroup_events_dropped);
+	sample(writer, LABELS("source", "task_records"), input->bpf.task_records_failed);
+	sample(writer, LABELS("source", "write_watch"), counters->writes_dropped);
+	sample(writer, LABELS("source", "log"), counters->incidents_dropped + cw_log_lost());
+	sample(writer, LABELS("source", "kubernetes_events"), input->api_events_dropped);
+	single(writer, "events_deduplicated_total", "counter",
+	       "Scheduler events that the kernel held back as repeats.",
+	       input->bpf.sightings_deduplicated);
+	single(writer, "checkpoint_errors_total", "counter", "Checkpoints that could not be saved.",
+	       input->checkpoint_errors);
+}
+
+/* Kubelet's own names, so that dashboards need only a new prefix. */
+static void render_cpu_manager(struct writer *writer, const struct cw_metrics_input *input)
+{
+	const struct cw_snapshot *snapshot = input->snapshot;
+	struct cw_cpuset available = cw_cpuset_minus(&snapshot->shared, &snapshot->reserved);
+	uint64_t per_node[CW_MAX_NODES] = { 0 };
+
+	single(writer, "cpu_manager_pinning_requests_total", "counter",
+	       "Attempts to give a container exclusive CPUs.", snapshot->counters.pinning_requests);
+	single(writer, "cpu_manager_pinning_errors_total", "counter", "Attempts that failed.",
+	       snapshot->counters.pinning_errors);
+	single(writer, "cpu_manager_shared_pool_size_millicores", "gauge",
+	       "Shared CPUs that are not reserved, in thousandths.",
+	       1000 * (uint64_t)cw_cpuset_count(&available));
+	/* A gauge may not end in _count. */
+	single(writer, "cpu_manager_exclusive_cpu_allocation_count", "untyped", "Exclusive CPUs.",
+	       cw_cpuset_count(&snapshot->exclusive));
+
+	cw_cpuset_foreach(cpu, &snapshot->exclusive)
+		per_node[input->topology->cpus[cpu].node]++;
+	family(writer, "cpu_manager_allocation_per_numa", "gauge", "Exclusive CPUs on each node.");
+	for (int node = 0; node < CW_MAX_NODES; node++) {
+		char id[16];
+
+		snprintf(id, sizeof(id), "%d", cw_topology_node_id(input->topology, node));
+		if (input->topology->nodes >> node & 1)
+			sample(writer, LABELS("numa_node", id), per_node[node]);
+	}
+}
+
+void cw_metrics_render(struct evbuffer *out, const struct cw_metrics_input *input)
+{
+	struct writer writer = { .out = out };
+
+	render_enforcement(&writer, input->snapshot);
+	render_containers(&writer, input->snapshot);
+	render_losses(&writer, input);
+	render_cpu_manager(&writer, input);
+	single(&writer, "nri_connected", "gauge",
+	       "Whether containers are placed before they start.", input->nri_connected);
+	single(&writer, "api_server_connected", "gauge", "Whether this node's pods are watched.",
+	       input->api_connected);
+	single(&writer, "systemd_connected", "gauge", "Whether systemd is told our cpusets.",
+	       input->systemd_connected);
+}

@@ -1,0 +1,129 @@
+#include "cpuwarden/source/bundle.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "cpuwarden/base/clock.h"
+#include "cpuwarden/base/file.h"
+#include "cpuwarden/base/json.h"
+#include "cpuwarden/node/device.h"
+#include "cpuwarden/node/driver.h"
+#include "cpuwarden/node/host.h"
+
+#define SIZE_LIMIT (16 * 1024 * 1024)
+
+/* containerd's own; those of k3s and RKE2, MicroK8s and k0s; CRI-O's. */
+static const char *const usual_state_dirs[] = {
+	"/run/containerd",
+	"/run/k3s/containerd",
+	"/var/snap/microk8s/common/run/containerd",
+	"/run/k0s/containerd",
+	"/run/containers/storage",
+};
+
+/*
+ * A runtime writes its own annotations last, but passes a pod's through, so only the keys of the
+ * runtime that made the bundle are believed.
+ */
+static const struct runtime {
+	const char *before_id, *after_id;
+	const char *type, *namespace, *pod, *name;
+} runtimes[] = {
+	{ "io.containerd.runtime.v2.task/k8s.io", "config.json", "io.kubernetes.cri.container-type",
+	  "io.kubernetes.cri.sandbox-namespace", "io.kubernetes.cri.sandbox-name",
+	  "io.kubernetes.cri.container-name" },
+	{ "overlay-containers", "userdata/config.json", "io.kubernetes.cri-o.ContainerType",
+	  "io.kubernetes.pod.namespace", "io.kubernetes.pod.name", "io.kubernetes.container.name" },
+};
+
+/* No field says so, but only a privileged container has both. */
+static bool is_privileged(const json_t *spec)
+{
+	const json_t *capability;
+	size_t i;
+
+	if (json_array_size(cw_json_at(spec, "linux", "maskedPaths")) > 0)
+		return false;
+	json_array_foreach(cw_json_at(spec, "process", "capabilities", "bounding"), i, capability)
+		if (strcmp(json_string_value(capability) ?: "", "CAP_SYS_ADMIN") == 0)
+			return true;
+	return false;
+}
+
+static void add_devices(const json_t *spec, struct cw_container_info *info)
+{
+	const json_t *device;
+	size_t i;
+
+	json_array_foreach(cw_json_at(spec, "linux", "devices"), i, device)
+		cw_container_add_device(
+			info, cw_device_node_mask(
+				      cw_json_text(device, "path"), *cw_json_text(device, "type"),
+				      (int64_t)json_number_value(cw_json_at(device, "major")),
+				      (int64_t)json_number_value(cw_json_at(device, "minor"))));
+}
+
+static int interpret(const json_t *spec, const struct runtime *runtime,
+		     struct cw_container_info *info)
+{
+	const json_t *notes = cw_json_at(spec, "annotations");
+	bool is_pause = strcmp(cw_json_text(notes, runtime->type), "sandbox") == 0;
+	const char *name = is_pause ? CW_PAUSE_NAME : cw_json_text(notes, runtime->name);
+	struct cw_identity identity = info->identity;
+
+	if (!*name || !cw_text_copy(identity.name, CW_NAME_SIZE, name) ||
+	    !cw_text_copy(identity.pod, CW_NAME_SIZE, cw_json_text(notes, runtime->pod)) ||
+	    !cw_text_copy(identity.namespace, CW_NAME_SIZE,
+			  cw_json_text(notes, runtime->namespace)))
+		return -EBADMSG;
+	info->identity = identity;
+	info->is_pause = is_pause;
+	info->privileged = is_privileged(spec);
+	/* It has every device, which says nothing of what it uses. */
+	if (!info->privileged)
+		add_devices(spec, info);
+	/* By shares, since kubelet may leave the quota out. */
+	info->cpu_milli =
+		is_pause ? 0
+			 : cw_driver_milli_from_shares((int64_t)json_number_value(
+				   cw_json_at(spec, "linux", "resources", "cpu", "shares")));
+	return 0;
+}
+
+static int read_one(const char *state_dir, const struct runtime *runtime, const char *id,
+		    struct cw_container_info *info)
+{
+	CW_AUTO_FREE char *text = NULL;
+	json_auto_t *spec = NULL;
+	CW_AUTO_CLOSE int fd = -1;
+	char path[PATH_MAX];
+	struct stat status;
+	size_t size;
+	int r;
+
+	snprintf(path, sizeof(path), "%s/%s/%s/%s", state_dir, runtime->before_id, id,
+		 runtime->after_id);
+	fd = open(CW_HOST_PATH(path), O_RDONLY | O_CLOEXEC);
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return cw_errno();
+	r = cw_file_read_fd(fd, SIZE_LIMIT, &text, &size);
+	if (r < 0)
+		return r;
+	/* Resource limits can be 2^64 - 1, which is no jansson integer. */
+	spec = json_loadb(text, size, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, NULL);
+	info->created = status.st_mtim.tv_sec * (int64_t)CW_SECOND + status.st_mtim.tv_nsec;
+	return interpret(spec, runtime, info);
+}
+
+int cw_bundle_read(const char *state_dir, const char *id, struct cw_container_info *info)
+{
+	const char *const *dirs = state_dir ? &state_dir : usual_state_dirs;
+	size_t dir_count = state_dir ? 1 : CW_ARRAY_SIZE(usual_state_dirs);
+	int r = -ENOENT;
+
+	for (size_t i = 0; r == -ENOENT && i < dir_count; i++)
+		for (size_t j = 0; r == -ENOENT && j < CW_ARRAY_SIZE(runtimes); j++)
+			r = read_one(dirs[i], &runtimes[j], id, info);
+	return r;
+}

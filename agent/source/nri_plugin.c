@@ -1,0 +1,173 @@
+/*
+ * The runtime is never asked to move other containers: the enforcer has moved them, faster, by the
+ * time that we answer. The runtime's stored copy of a cpuset matters only when it updates that
+ * container, and then we are asked again.
+ */
+#include "cpuwarden/source/nri_plugin.h"
+
+#include <string.h>
+
+#include "cpuwarden/node/device.h"
+#include "cpuwarden/node/nri.h"
+
+struct cw_nri_plugin {
+	struct cw_nri_plugin_config config;
+	struct cw_nri *nri;
+};
+
+static bool may_place(const struct cw_nri_plugin *plugin)
+{
+	return plugin->config.may_place(plugin->config.context);
+}
+
+static const char *label_of(const void *pod, const char *key)
+{
+	return cw_nri_pod_label(pod, key);
+}
+
+static bool copy_name(char target[CW_NAME_SIZE], const char *name)
+{
+	return cw_text_is_utf8(name) && cw_text_copy(target, CW_NAME_SIZE, name);
+}
+
+/* Emits an event about a container that has `shares`. -ESRCH if it is none of kubelet's. */
+static int emit(struct cw_nri_plugin *plugin, enum cw_event_type type,
+		const struct cw_nri_container *container, uint64_t shares, struct cw_answer *answer)
+{
+	struct cw_container_info info = { .cpu_milli =
+						  cw_driver_milli_from_shares((int64_t)shares) };
+	const struct cw_event event = {
+		.type = type,
+		.container = &info,
+		.label_of = label_of,
+		.labels = container->pod,
+	};
+	struct cw_pod_path parsed;
+
+	if (cw_nri_cgroup_path(container->cgroups_path, info.cgroup, sizeof(info.cgroup)) < 0 ||
+	    !cw_pod_tree_parse(plugin->config.tree, info.cgroup, &parsed) ||
+	    !copy_name(info.identity.pod_uid, parsed.pod_uid) ||
+	    !copy_name(info.identity.namespace, container->pod->namespace) ||
+	    !copy_name(info.identity.pod, container->pod->name) ||
+	    !copy_name(info.identity.name, container->name))
+		return -ESRCH;
+	info.qos = parsed.qos;
+
+	/* A privileged container is given every device, which says nothing of what it uses. */
+	for (size_t i = 0; container->device_count <= CW_MAX_DEVICES && i < container->device_count;
+	     i++) {
+		const struct cw_nri_device *device = &container->devices[i];
+
+		cw_container_add_device(&info, cw_device_node_mask(device->path, device->type,
+								   device->major, device->minor));
+	}
+	return cw_emit(&plugin->config.sink, &event, answer);
+}
+
+/* Catches up with the resizes that were made while we were away. */
+static void synchronize(void *context, CW_UNUSED const struct cw_nri_pod *pods,
+			CW_UNUSED size_t pod_count, const struct cw_nri_container *containers,
+			size_t container_count, CW_UNUSED struct cw_nri_reply *reply)
+{
+	struct cw_nri_plugin *plugin = context;
+
+	cw_pod_tree_catch_up(plugin->config.tree);
+	for (size_t i = 0; i < container_count; i++)
+		if (containers[i].state == CW_NRI_STATE_RUNNING && containers[i].resources.shares)
+			(void)emit(plugin, CW_EVENT_RESIZE, &containers[i],
+				   containers[i].resources.shares, NULL);
+}
+
+static void run_pod(void *context, CW_UNUSED const struct cw_nri_pod *pod)
+{
+	struct cw_nri_plugin *plugin = context;
+
+	cw_pod_tree_catch_up(plugin->config.tree);
+}
+
+static void create_container(void *context, const struct cw_nri_container *container,
+			     struct cw_nri_reply *reply)
+{
+	struct cw_nri_plugin *plugin = context;
+	struct cw_answer answer;
+	int r;
+
+	cw_pod_tree_catch_up(plugin->config.tree);
+	r = emit(plugin, CW_EVENT_ADMIT, container, container->resources.shares, &answer);
+	if (r == -ESRCH)
+		return;
+	cw_pod_tree_expect(plugin->config.tree, container->id);
+	if (!may_place(plugin))
+		return;
+	if (r < 0 && plugin->config.refuse_unplaceable)
+		cw_nri_reply_refuse(reply, "cpuwarden: %s: %s",
+				    cw_refusal_reason_name(answer.refusal.reason),
+				    answer.refusal.error.message);
+	else
+		cw_nri_reply_set_cpus(reply, &answer.cpus);
+}
+
+/* The pools may have changed since its creation, and the runtime has written what it knew then. */
+static void start_container(void *context, const struct cw_nri_container *container,
+			    struct cw_nri_reply *reply)
+{
+	struct cw_nri_plugin *plugin = context;
+	char path[CW_CGROUP_PATH_SIZE];
+	struct cw_answer answer;
+	int r = cw_nri_cgroup_path(container->cgroups_path, path, sizeof(path));
+
+	if (r < 0)
+		return;
+	r = cw_pod_tree_confirm(plugin->config.tree, path, &answer);
+	if (r < 0 && r != -ESRCH && plugin->config.refuse_unplaceable && may_place(plugin))
+		cw_nri_reply_refuse(reply, "cpuwarden: %s", answer.refusal.error.message);
+}
+
+/* A resize that we refuse goes ahead with the old CPUs: kubelet would retry a failed one for ever.
+ */
+static void update_container(void *context, const struct cw_nri_container *container,
+			     const struct cw_nri_resources *wanted, struct cw_nri_reply *reply)
+{
+	struct cw_nri_plugin *plugin = context;
+	struct cw_answer answer;
+	int r = emit(plugin, CW_EVENT_RESIZE, container,
+		     wanted->shares ?: container->resources.shares, &answer);
+
+	if (r != -ESRCH && may_place(plugin))
+		cw_nri_reply_set_cpus(reply, &answer.cpus);
+}
+
+int cw_nri_plugin_new(struct event_base *base, const struct cw_nri_plugin_config *config,
+		      struct cw_nri_plugin **result, struct cw_error *error)
+{
+	static const struct cw_nri_handlers handlers = {
+		.synchronize = synchronize,
+		.run_pod = run_pod,
+		.create_container = create_container,
+		.start_container = start_container,
+		.update_container = update_container,
+	};
+	CW_AUTO_FREE struct cw_nri_plugin *plugin = calloc(1, sizeof(*plugin));
+	int r;
+
+	if (!plugin)
+		return cw_fail_oom(error);
+	plugin->config = *config;
+	r = cw_nri_new(base, config->socket_path, &handlers, plugin, &plugin->nri, error);
+	if (r < 0)
+		return r;
+	*result = CW_TAKE_PTR(plugin);
+	return 0;
+}
+
+void cw_nri_plugin_free(struct cw_nri_plugin **plugin)
+{
+	if (*plugin)
+		cw_nri_free(&(*plugin)->nri);
+	cw_free(plugin);
+}
+
+bool cw_nri_plugin_is_connected(const struct cw_nri_plugin *plugin)
+{
+	return plugin && cw_nri_is_connected(plugin->nri);
+}

@@ -1,0 +1,19 @@
+/* The metrics, in Prometheus's text format. */
+#pragma once
+
+#include <event2/buffer.h>
+
+#include "cpuwarden/enforce/snapshot.h"
+
+struct cw_metrics_input {
+	const struct cw_snapshot *snapshot;
+	const struct cw_topology *topology;
+	struct cw_bpf_counters bpf;
+	uint64_t checkpoint_errors;
+	uint64_t api_events_dropped;
+	bool nri_connected;
+	bool api_connected;
+	bool systemd_connected;
+};
+
+void cw_metrics_render(struct evbuffer *out, const struct cw_metrics_input *input);

@@ -1,0 +1,10 @@
+/* `cpuwarden status`: made as JSON by the agent, and turned into a table by the client. */
+#pragma once
+
+#include <jansson.h>
+
+#include "cpuwarden/enforce/snapshot.h"
+
+/* Returns NULL for want of memory. */
+json_t *cw_status_json(const struct cw_snapshot *snapshot, const struct cw_hierarchy *hierarchy);
+void cw_status_print(FILE *out, const json_t *status);

@@ -1,0 +1,62 @@
+"""Cgroups and bundles laid out as kubelet and containerd do, in an order that a test chooses."""
+import json
+import secrets
+import uuid
+from pathlib import Path
+
+from agent import Agent, Workload, start_workload
+from machine import QUOTA_FILE, WORKLOAD, make_cgroup, move, remove_cgroup, twin
+
+
+class Pod:
+    def __init__(self, agent: Agent, name: str, qos: str = "", systemd: bool = False) -> None:
+        self.agent, self.name, self.systemd = agent, name, systemd
+        self.uid = str(uuid.uuid4())
+        parts = ["kubepods", *([qos] if qos else []), f"pod{self.uid}"]
+        if systemd:
+            parts = [agent.root.name, *(part.replace("-", "_") for part in parts)]
+            slices = ["-".join(parts[:n + 1]) + ".slice" for n in range(len(parts))]
+            self.cgroup = make_cgroup(agent.root.parent.joinpath(*slices))
+        else:
+            self.cgroup = make_cgroup(agent.root.joinpath(*parts))
+
+    def start(self, name: str, milli: int = 0, *, cpuset: str = "", privileged: bool = False,
+              bundle: bool = True) -> Workload:
+        identifier = secrets.token_hex(32)
+        if bundle:
+            self._write_bundle(identifier, name, milli, privileged)
+        cgroup = make_cgroup(
+            self.cgroup / (f"cri-containerd-{identifier}.scope" if self.systemd else identifier))
+        if cpuset:
+            (cgroup / "cpuset.cpus").write_text(cpuset)
+        workload = start_workload(WORKLOAD, "sleep")
+        workload.cgroup = cgroup
+        self.agent.workloads.append(workload)
+        for directory in {cgroup, twin(cgroup, "cpu")}:
+            move(workload.pid, directory)
+        if milli:
+            (twin(cgroup, "cpu") / QUOTA_FILE).write_text(str(milli * 100))
+        return workload
+
+    def _write_bundle(self, identifier: str, name: str, milli: int, privileged: bool) -> None:
+        notes = {"container-type": "sandbox" if name == "POD" else "container",
+                 "container-name": name, "sandbox-name": self.name, "sandbox-namespace": "default"}
+        directory: Path = self.agent.home / "io.containerd.runtime.v2.task/k8s.io" / identifier
+        directory.mkdir(parents=True)
+        (directory / "config.json").write_text(json.dumps({
+            "annotations": {f"io.kubernetes.cri.{key}": value for key, value in notes.items()},
+            "process": {"capabilities": {"bounding": ["CAP_SYS_ADMIN"] * privileged}},
+            "linux": {"resources": {"cpu": {"shares": max(2, milli * 1024 // 1000)}}},
+        }))
+
+    def delete(self) -> None:
+        remove_cgroup(self.cgroup)
+
+
+def write_kubelet_checkpoint(agent: Agent, policy: str, shared: str = "",
+                             entries: dict[str, dict[str, str]] | None = None) -> None:
+    """Kubelet does not verify a checksum of 0."""
+    draft = agent.home / "draft"
+    draft.write_text(json.dumps({"policyName": policy, "defaultCpuSet": shared,
+                                 **({"entries": entries} if entries else {}), "checksum": 0}))
+    draft.rename(agent.home / "cpu_manager_state")

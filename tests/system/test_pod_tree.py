@@ -1,0 +1,161 @@
+"""Kubelet's pod tree, in the orders and states that a real kubelet cannot be made to show."""
+import signal
+
+import pytest
+from agent import FAST_SWEEP, NO_SWEEP, STRICT
+from machine import (allowed, cgroup_of, mount, move, quota, read, remove_cgroup, wait_for)
+from pod_tree import Pod, write_kubelet_checkpoint
+
+ALLOCATE = (*STRICT, "--allocator", "agent")
+
+
+def wait_for_cpus(workload, cpu_list):
+    wait_for(f"CPUs {cpu_list}", lambda: allowed(workload.pid) == cpu_list)
+
+
+@pytest.fixture
+def agent(agent_with):
+    agent = agent_with(*ALLOCATE, *NO_SWEEP)
+    yield agent
+    agent.end_workloads()
+    remove_cgroup(agent.root / "kubepods")
+    remove_cgroup(agent.root.with_suffix(".slice"))
+
+
+@pytest.mark.smoke
+@pytest.mark.parametrize("systemd", [False, True])
+def test_containers_are_placed_as_they_appear(agent, systemd):
+    web = Pod(agent, "web", "burstable", systemd).start("main", 2000)
+    wait_for_cpus(web, "2-7")
+    db = Pod(agent, "db", systemd=systemd)
+    pause, main = db.start("POD"), db.start("main", 2000)
+    wait_for_cpus(main, "2-3")
+    assert allowed(pause.pid) == allowed(web.pid) == "4-7"
+    wait_for("the quota to be lifted", lambda: quota(main.cgroup) is None)
+    assert quota(web.cgroup) == 200000
+    assert agent.counter("placement_delay_seconds_count") == 3
+
+    pause.kill()
+    main.kill()
+    db.delete()
+    wait_for_cpus(web, "2-7")
+    assert not agent.violations()
+
+
+def test_replacement_keeps_the_cpus_though_the_old_one_is_removed_late(agent):
+    pod = Pod(agent, "db")
+    old = pod.start("main", 2000)
+    wait_for_cpus(old, "2-3")
+    old.kill()
+    wait_for_cpus(Pod(agent, "between").start("main", 2000), "4-5")
+    new = pod.start("main", 2000)
+    wait_for_cpus(new, "2-3")
+    remove_cgroup(old.cgroup)
+    wait_for_cpus(Pod(agent, "after").start("main", 2000), "6-7")
+    assert allowed(new.pid) == "2-3"
+
+
+def test_unplaceable_and_unidentified_containers_share(agent):
+    holder = Pod(agent, "holder")
+    held = holder.start("main", 4000)
+    wait_for_cpus(held, "4-7")
+    late = Pod(agent, "late").start("main", 4000)
+    unknown = Pod(agent, "unknown").start("main", 1000, bundle=False)
+    for workload, limit in ((late, 400000), (unknown, 100000)):
+        wait_for_cpus(workload, "2-3")
+        assert quota(workload.cgroup) == limit
+    assert agent.gauge('containers{placement="unplaced"}') == 1
+    assert agent.gauge('containers{placement="unidentified"}') == 1
+    assert agent.counter("cpu_manager_pinning_errors_total") == 1
+
+    held.kill()
+    holder.delete()
+    wait_for_cpus(late, "4-7")
+
+
+def test_privileged_container_may_leave(agent):
+    helper = Pod(agent, "csi", "besteffort").start("main", privileged=True)
+    wait_for_cpus(helper, "2-7")
+
+    def leaves():
+        move(helper.pid, helper.cgroup)
+        move(helper.pid, mount())
+        return agent.violations()
+
+    wait_for("the escape to be seen", leaves)
+    agent.wait_for_log("escape: default/csi/main: .*its container is privileged")
+    assert cgroup_of(helper.pid) == mount()
+
+
+def test_lost_cgroup_events_cost_only_time(agent):
+    agent.process.send_signal(signal.SIGSTOP)
+    noise = agent.root.joinpath(*["n" * 200] * 4)
+    noise.parent.mkdir(parents=True)
+    for _ in range(400):
+        noise.mkdir()
+        noise.rmdir()
+    for _ in range(30):
+        (agent.root / "n").mkdir()
+        (agent.root / "n").rmdir()
+    main = Pod(agent, "unseen").start("main", 2000)
+    agent.process.send_signal(signal.SIGCONT)
+    wait_for_cpus(main, "2-3")
+    assert agent.counter('events_dropped_total{source="cgroups"}') > 0
+
+
+def test_changeover_from_kubelets_static_policy_moves_nothing(own_agent):
+    agent = own_agent
+    newer, older = Pod(agent, "newer"), Pod(agent, "older")
+    first, second = older.start("main", 2000), newer.start("main", 2000)
+    pinned = Pod(agent, "pinned")
+    main = pinned.start("main", 2000, cpuset="2,7")
+    write_kubelet_checkpoint(agent, "static", "3-6", {pinned.uid: {"main": "2,7"}})
+    declined = agent.cli("agent", *ALLOCATE)
+    assert declined.returncode == 1 and "two allocators would fight" in declined.stderr
+    assert allowed(first.pid) == "0-7"
+
+    write_kubelet_checkpoint(agent, "none")
+    agent.start(*ALLOCATE)
+    assert [allowed(each.pid) for each in (main, first, second)] == ["2,7", "4-5", "3,6"]
+
+    write_kubelet_checkpoint(agent, "static", "2-7")
+    process, agent.process = agent.process, None
+    assert process.wait(30) == 1
+    assert "will allocate no more" in agent.log
+
+
+def test_auto_follows_a_static_kubelet(own_agent):
+    agent = own_agent
+    web = Pod(agent, "web", "burstable").start("main", cpuset="2-7")
+    write_kubelet_checkpoint(agent, "static", "2-7")
+    agent.start(*STRICT, *NO_SWEEP)
+    db = Pod(agent, "db")
+    write_kubelet_checkpoint(agent, "static", "2-5", {db.uid: {"main": "6-7"}})
+    wait_for_cpus(web, "2-5")
+    main = db.start("main", 2000, cpuset="6-7")
+    wait_for("it to be tracked", lambda: agent.gauge('containers{placement="exclusive"}'))
+    (main.cgroup / "cpuset.cpus").write_text("0-7")
+    agent.wait_for_repair("drift")
+    assert allowed(main.pid) == "6-7"
+
+    # Kubelet is quicker than the agent with its next change.
+    agent.process.send_signal(signal.SIGSTOP)
+    write_kubelet_checkpoint(agent, "static", "2-3", {db.uid: {"main": "6-7", "more": "4-5"}})
+    (web.cgroup / "cpuset.cpus").write_text("2-3")
+    agent.process.send_signal(signal.SIGCONT)
+    wait_for("the agent to catch up", lambda: agent.status()["shared"] == "2-3")
+    assert allowed(web.pid) == "2-3"
+    assert agent.violations() == {"drift": 1}
+
+
+def test_auto_only_observes_any_other_kubelet(own_agent):
+    agent = own_agent
+    main = Pod(agent, "db").start("main", 2000)
+    before = read(main.cgroup / "cpuset.cpus")
+    write_kubelet_checkpoint(agent, "none")
+    agent.start(*STRICT, *FAST_SWEEP)
+    agent.wait_for_log("drift: default/db/main: .*not 2-3; not repaired: would write")
+    agent.wait_for_sweeps()
+    assert (read(main.cgroup / "cpuset.cpus"), quota(main.cgroup)) == (before, 200000)
+    assert (agent.violations(), agent.gauge("cpuset_writes_total")) == ({"drift": 1}, 0)
+    assert not agent.tree.exists()

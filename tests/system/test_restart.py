@@ -1,0 +1,96 @@
+"""What survives the agent: its death, a pause, and its removal."""
+import json
+import signal
+
+from agent import FAST_SWEEP, NO_SWEEP, RESERVED, STRICT
+from machine import allowed, cgroup_of, make_cgroup, mount, move, quota, wait_for
+
+
+def test_restart_moves_nothing_and_cleans_up(own_agent):
+    agent = own_agent.start(*STRICT, *NO_SWEEP)
+    gone = agent.run("--cpus", "2")
+    g = agent.run("--cpus", "2", "--name", "g")
+    escaped = agent.run("--cpus", "1")
+    kubelets = make_cgroup(agent.root / "kubepods/pod1234")
+    agent.stop(signal.SIGKILL)
+    gone.kill()
+    move(escaped.pid, mount())
+    assert allowed(g.pid) == "4-5"
+
+    agent.start()
+    assert allowed(g.pid) == agent.container("g")["cpus"] == "4-5"
+    assert agent.status()["shared"] == "2-3,7"
+    assert not gone.cgroup.parent.exists() and kubelets.exists()
+    agent.wait_for_repair("escape")
+    assert cgroup_of(escaped.pid) == escaped.cgroup
+
+
+def test_empty_shared_pool_falls_back_to_reserved_cpus(own_agent):
+    agent = own_agent.start(*STRICT, *FAST_SWEEP)
+    s = agent.run(mode="tick")
+    g = agent.run("--cpus", "6")
+    for _ in ("first", "restarted"):
+        assert (allowed(g.pid), allowed(s.pid)) == ("2-7", "0-1")
+        agent.wait_for_log("warning: the shared pool is empty")
+        agent.wait_for_sweeps()
+        assert agent.gauge("shared_pool_exhausted") == 1 and not agent.violations()
+        if _ == "first":
+            agent.restart()
+    assert agent.gauge("cpuset_writes_total") == 0
+    g.kill()
+    wait_for("S to leave the reserved CPUs", lambda: allowed(s.pid) == "2-7")
+
+
+def test_bad_checkpoints(own_agent):
+    agent = own_agent.start(*RESERVED)
+    first = agent.run("--cpus", "2")
+    g = agent.run("--cpus", "2", "--name", "g")
+    first.kill()
+    wait_for("the first to end", lambda: agent.status()["exclusive"] == "4-5")
+    agent.stop()
+    checkpoint = agent.state / "checkpoint.json"
+    good = checkpoint.read_text()
+
+    newer = json.dumps(json.loads(good) | {"version": 2})
+    checkpoint.write_text(newer)
+    done = agent.cli("agent", *RESERVED)
+    assert done.returncode == 1 and "a newer release wrote it" in done.stderr
+    assert checkpoint.read_text() == newer
+
+    damaged = good.replace("4-5", "6-7")
+    checkpoint.write_text(damaged)
+    agent.start()
+    assert "is damaged" in agent.log
+    assert allowed(g.pid) == agent.container("g")["cpus"] == "4-5"
+    assert (agent.state / "checkpoint.json.rejected").read_text() == damaged
+
+
+def test_pause_stops_writes_and_survives_a_restart(own_agent):
+    agent = own_agent.start(*STRICT, *FAST_SWEEP)
+    g = agent.run("--cpus", "2")
+    assert agent.cli("pause").returncode == 0
+    (g.cgroup / "cpuset.cpus").write_text("0-7")
+    agent.restart()
+    agent.wait_for_sweeps()
+    assert (allowed(g.pid), agent.status()["mode"]) == ("0-7", "paused")
+    assert (agent.violations(), agent.repairs()) == ({"drift": 1}, {})
+    assert "paused" in agent.cli("run", "--", "true").stderr
+
+    assert agent.cli("resume").returncode == 0
+    agent.wait_for_repair("drift")
+    assert allowed(g.pid) == "2-3"
+
+
+def test_uninstall_frees_what_runs_and_removes_the_rest(own_agent):
+    agent = own_agent.start(*STRICT)
+    g, s = agent.run("--cpus", "2"), agent.run()
+    refused = agent.cli("uninstall")
+    assert refused.returncode == 1 and "another agent" in refused.stderr
+    assert allowed(g.pid) == "2-3"
+
+    agent.stop()
+    assert agent.cli("uninstall").returncode == 0
+    assert (allowed(g.pid), allowed(s.pid), quota(g.cgroup)) == ("0-7", "0-7", 200000)
+    assert not agent.pins.exists() and not agent.state.exists()
+    agent.end_workloads()
+    wait_for("the tree to go", lambda: agent.cli("uninstall") and not agent.tree.exists())

@@ -1,0 +1,46 @@
+/*
+ * Something for tests to run in a container: workload spin|sleep|tick [THREADS], or workload
+ * sqpoll. It prints the CPUs that it was allowed at its first instruction, and runs until killed.
+ */
+#include <liburing.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static void *work(void *mode)
+{
+	for (;;) {
+		if (strcmp(mode, "tick") == 0)
+			usleep(20000);
+		else if (strcmp(mode, "spin") != 0)
+			pause();
+	}
+	return NULL;
+}
+
+int main(int argc, char **argv)
+{
+	long threads = argc > 2 ? strtol(argv[2], NULL, 10) : 1;
+	struct io_uring ring;
+	cpu_set_t allowed;
+
+	if (argc < 2 || sched_getaffinity(0, sizeof(allowed), &allowed) < 0)
+		return 2;
+	/* The kernel lets the polling thread run on every CPU, whatever the cpuset. */
+	if (strcmp(argv[1], "sqpoll") == 0 &&
+	    io_uring_queue_init(8, &ring, IORING_SETUP_SQPOLL) < 0)
+		return 1;
+	for (long i = 1; i < threads; i++)
+		if (pthread_create(&(pthread_t){ 0 }, NULL, work, argv[1]) != 0)
+			return 1;
+
+	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+		if (CPU_ISSET(cpu, &allowed))
+			printf("%d ", cpu);
+	puts("");
+	fflush(stdout);
+	work(argv[1]);
+}
