@@ -49,6 +49,7 @@ struct cpumask {
 struct task_struct {
 	unsigned int flags;
 	struct cpumask cpus_mask;
+	struct cpumask *user_cpus_ptr; /* since 6.2 (da019032819a), what it last asked for */
 	int pid;
 	int tgid;
 	struct task_struct *group_leader;

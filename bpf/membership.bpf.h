@@ -12,6 +12,7 @@
 const volatile __u32 agent_pid;
 /* How many words of a task's affinity mask the machine uses. */
 const volatile __u32 mask_words;
+__u64 reserved_mask[CW_ABI_MASK_WORDS];
 
 static __always_inline void write_record(struct task_struct *task, struct cw_task_entry *content)
 {
@@ -109,16 +110,30 @@ int BPF_PROG(cw_task_born, struct task_struct *task)
 	return 0;
 }
 
-static __always_inline bool reaches_outside(struct task_struct *task,
-					    const struct cw_cgroup_entry *entry)
+static __always_inline bool reaches_outside(const struct cpumask *mask, const __u64 *bounds)
 {
-	__u64 affinity[CW_ABI_MASK_WORDS] = { 0 };
+	__u64 words[CW_ABI_MASK_WORDS] = { 0 };
 	__u64 outside = 0;
 
-	bpf_probe_read_kernel(affinity, mask_words * sizeof(__u64), &task->cpus_mask);
+	bpf_probe_read_kernel(words, mask_words * sizeof(__u64), mask);
 	for (int i = 0; i < CW_ABI_MASK_WORDS; i++)
-		outside |= affinity[i] & ~entry->allowed_mask[i];
+		outside |= words[i] & ~bounds[i];
 	return outside != 0;
+}
+
+/* A runtime that is bound to the reserved CPUs passes that wish on to every container. */
+static __always_inline void check_request(struct task_struct *task, struct cw_task_entry *record)
+{
+	struct cw_sighting sighting = {
+		.type = CW_SIGHTING_RESERVED_REQUEST,
+		.container_id = record->container_id,
+	};
+	const struct cpumask *request =
+		bpf_core_field_exists(task->user_cpus_ptr) ? task->user_cpus_ptr : NULL;
+
+	if (request && task->pid == task->tgid && !record->request_reported &&
+	    !reaches_outside(request, reserved_mask))
+		record->request_reported = report(task, &sighting);
 }
 
 static __always_inline bool is_with_leader(struct task_struct *task, const struct place *place)
@@ -155,9 +170,12 @@ int cw_scan(struct bpf_iter__task *context)
 
 	/* A task with no record may be half attached: its mask can wait for the next sweep. */
 	sighting.container_id = place.container_id;
-	if (record && reaches_outside(task, place.entry))
+	if (record && reaches_outside(&task->cpus_mask, place.entry->allowed_mask))
 		report(task, &sighting);
 	if (!record || record->home_id != place.cgroup_id || record->state != CW_TASK_INSIDE)
 		enrol(task, &place);
+	record = record_of(task);
+	if (record)
+		check_request(task, record);
 	return 0;
 }

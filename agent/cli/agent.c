@@ -71,30 +71,6 @@ static int lock_state(struct cw_agent *agent, struct cw_error *error)
 	return agent->state_fd < 0 ? agent->state_fd : 0;
 }
 
-static int prepare(struct cw_agent *agent, struct cw_error *error)
-{
-	const struct cw_node_settings *settings = &agent->settings;
-	const struct cw_http_handlers handlers = cw_agent_http_handlers(agent);
-	int r = cw_host_check_access(error);
-
-	if (r == 0)
-		r = cw_node_settings_check_allocator(settings, error);
-	if (r == 0)
-		r = cw_hierarchy_detect(&agent->hierarchy, error);
-	if (r == 0)
-		r = check_root_has_all_cpus(agent, error);
-	if (r == 0 && access(settings->state_dir, F_OK) == 0)
-		r = lock_state(agent, error);
-	if (r == 0)
-		r = cw_control_check_path(settings->socket, error);
-	if (r == 0)
-		r = cw_bpf_load(&agent->hierarchy, settings->pin_dir, &agent->bpf, error);
-	if (r == 0)
-		r = cw_http_listen(agent->base, settings->metrics_address, &handlers, &agent->http,
-				   error);
-	return r;
-}
-
 static int open_run_tree(struct cw_agent *agent, struct cw_error *error)
 {
 	const struct cw_node_settings *settings = &agent->settings;
@@ -115,6 +91,32 @@ static int open_run_tree(struct cw_agent *agent, struct cw_error *error)
 	if (settings->observe || settings->follows_kubelet)
 		return 0;
 	return cw_run_new(agent->base, &config, &agent->run, error);
+}
+
+static int prepare(struct cw_agent *agent, struct cw_error *error)
+{
+	const struct cw_node_settings *settings = &agent->settings;
+	const struct cw_http_handlers handlers = cw_agent_http_handlers(agent);
+	int r = cw_host_check_access(error);
+
+	if (r == 0)
+		r = cw_node_settings_check_allocator(settings, error);
+	if (r == 0)
+		r = cw_hierarchy_detect(&agent->hierarchy, error);
+	if (r == 0)
+		r = check_root_has_all_cpus(agent, error);
+	if (r == 0 && access(settings->state_dir, F_OK) == 0)
+		r = lock_state(agent, error);
+	if (r == 0)
+		r = cw_control_check_path(settings->socket, error);
+	if (r == 0)
+		r = open_run_tree(agent, error);
+	if (r == 0)
+		r = cw_bpf_load(&agent->hierarchy, settings->pin_dir, &agent->bpf, error);
+	if (r == 0)
+		r = cw_http_listen(agent->base, settings->metrics_address, &handlers, &agent->http,
+				   error);
+	return r;
 }
 
 /* Those under systemd's management are set through systemd, in agent_cluster.c. */
@@ -168,6 +170,7 @@ static int start_loop(struct cw_agent *agent, struct cw_error *error)
 static int start(struct cw_agent *agent, struct cw_error *error)
 {
 	const struct cw_node_settings *settings = &agent->settings;
+	struct cw_cpuset reserved = cw_ledger_reserved(agent->ledger);
 	int r = cw_file_make_directories(settings->state_dir, 0700);
 
 	if (r < 0)
@@ -180,13 +183,11 @@ static int start(struct cw_agent *agent, struct cw_error *error)
 		r = cw_control_listen(agent->base, settings->socket, cw_agent_handle_request, agent,
 				      &agent->control, error);
 	if (r == 0)
-		r = open_run_tree(agent, error);
-	if (r == 0)
 		r = cw_agent_open_channels(agent, error);
 	if (r == 0 && settings->watches_pods)
 		r = cw_cluster_new(agent, &agent->cluster, error);
 	if (r == 0)
-		r = cw_bpf_start(agent->bpf, error);
+		r = cw_bpf_start(agent->bpf, &reserved, error);
 	if (r == 0)
 		r = start_loop(agent, error);
 	if (r == 0)

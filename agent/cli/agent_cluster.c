@@ -249,6 +249,7 @@ void cw_cluster_report(struct cw_cluster *cluster, const struct cw_incident *inc
 		[CW_KIND_ESCAPE] = "CgroupEscape",
 		[CW_KIND_CONFLICT] = "CPUSetConflict",
 		[CW_KIND_REFUSAL] = "ExclusiveCPUsRefused",
+		[CW_KIND_RESERVED_REQUEST] = "AsksForReservedCPUs",
 	};
 	char text[1024];
 	int length;

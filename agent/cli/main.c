@@ -16,6 +16,7 @@ static const struct {
 	{ "status", cw_command_status, "show who owns each CPU" },
 	{ "pause", cw_command_pause, "stop all writes on this node" },
 	{ "resume", cw_command_pause, "start them again" },
+	{ "check", cw_command_check, "say whether this node can run the agent" },
 	{ "uninstall", cw_command_uninstall, "put back all that the agent changed" },
 	{ "plan", cw_command_plan, "say what a node would do with some pods" },
 };

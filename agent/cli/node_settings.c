@@ -225,6 +225,19 @@ int cw_node_settings_ledger(const struct cw_node_settings *settings, struct cw_l
 	return cw_ledger_new(topology, &policy, ledger, error);
 }
 
+int64_t cw_node_settings_kubelet_reserves(const struct cw_node_settings *settings)
+{
+	CW_AUTO(cw_setting_flags_free) struct cw_setting_flags *none = NULL;
+	struct cw_settings kubelets;
+
+	if (cw_setting_flags_new(&none) < 0 ||
+	    cw_settings_resolve(none, settings->kubelet.argv, settings->kubelet.root, &kubelets,
+				&(struct cw_error){ "" }) < 0)
+		return 0;
+	return cw_cpuset_count(&kubelets.policy.reserved_cpus) * 1000
+		       ?: kubelets.policy.reserved_milli;
+}
+
 void cw_node_settings_clear(struct cw_node_settings *settings)
 {
 	cw_selector_free(&settings->exclusive_selector);

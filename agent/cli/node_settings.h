@@ -60,6 +60,9 @@ int cw_node_settings_check_allocator(const struct cw_node_settings *settings,
 int cw_node_settings_ledger(const struct cw_node_settings *settings, struct cw_ledger **ledger,
 			    struct cw_error *error);
 
+/* What kubelet itself keeps from the scheduler, in thousandths of a CPU. */
+int64_t cw_node_settings_kubelet_reserves(const struct cw_node_settings *settings);
+
 void cw_node_settings_clear(struct cw_node_settings *settings);
 
 #define CW_CANNOT_SHARE_WITH_KUBELET                                                               \

@@ -58,7 +58,7 @@ static int undo_pod_trees(struct cw_restoration *restoration, const char *root,
 			  struct cw_error *error)
 {
 	for (enum cw_driver driver = CW_DRIVER_CGROUPFS; driver <= CW_DRIVER_SYSTEMD; driver++) {
-		CW_AUTO(cw_systemd_close) struct sd_bus *bus = NULL;
+		CW_AUTO(cw_systemd_close) struct cw_systemd *systemd = NULL;
 		char top[CW_CGROUP_PATH_SIZE];
 		int r = cw_driver_kubelet_tree(driver, root, top);
 
@@ -66,10 +66,11 @@ static int undo_pod_trees(struct cw_restoration *restoration, const char *root,
 			return cw_fail(error, r, "--cgroup-root is too long");
 		/* Where the bus cannot be reached, the agent has told systemd nothing either. */
 		if (driver == CW_DRIVER_SYSTEMD)
-			(void)cw_systemd_connect(SYSTEMD_TIMEOUT_NS, &bus);
-		restoration->bus = bus;
+			(void)cw_systemd_connect(restoration->hierarchy, SYSTEMD_TIMEOUT_NS,
+						 &systemd);
+		restoration->systemd = systemd;
 		cw_restore_tree(restoration, top);
-		restoration->bus = NULL;
+		restoration->systemd = NULL;
 	}
 	if (restoration->failures)
 		return cw_fail(error, -EIO, "%s (%u failures in all); run uninstall again",

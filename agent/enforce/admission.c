@@ -48,12 +48,18 @@ static void report_refusal(struct cw_enforcer *enforcer, const struct cw_contain
 	cw_incident_raise(enforcer, &incident, false);
 }
 
+static int try_admit(struct cw_enforcer *enforcer, const struct cw_container_info *info,
+		     const struct cw_pod_spec *pod, struct cw_refusal *refusal)
+{
+	return pod ? cw_ledger_admit(enforcer->config.ledger, pod, refusal)
+		   : change_for_one(enforcer, cw_ledger_admit, info, refusal);
+}
+
 /* Admits a container for the first time, and counts the attempt as kubelet does. */
 static int allocate(struct cw_enforcer *enforcer, const struct cw_container_info *info,
 		    const struct cw_pod_spec *pod, struct cw_refusal *refusal)
 {
-	int r = pod ? cw_ledger_admit(enforcer->config.ledger, pod, refusal)
-		    : change_for_one(enforcer, cw_ledger_admit, info, refusal);
+	int r = try_admit(enforcer, info, pod, refusal);
 
 	enforcer->counters.pinning_requests++;
 	if (r < 0) {
@@ -142,8 +148,9 @@ static void adopt_anywhere(struct cw_container *container)
 /* Its refusal has been reported once already. */
 static void try_again(struct cw_container *container)
 {
-	(void)change_for_one(container->enforcer, cw_ledger_admit, &container->info,
-			     &(struct cw_refusal){ 0 });
+	if (!container->info.has_peers)
+		(void)try_admit(container->enforcer, &container->info, NULL,
+				&(struct cw_refusal){ 0 });
 }
 
 static void hand_on_freed_cpus(struct cw_enforcer *enforcer)
@@ -221,9 +228,10 @@ static void finish_sync(struct cw_enforcer *enforcer)
 	cw_request_scan(enforcer);
 }
 
-static int start(struct cw_enforcer *enforcer, const struct cw_container_info *info,
+static int start(struct cw_enforcer *enforcer, const struct cw_event *event,
 		 struct cw_answer *answer)
 {
+	const struct cw_container_info *info = event->container;
 	struct cw_error *error = &answer->refusal.error;
 	struct cw_container *container;
 	int r = cw_container_track(enforcer, info, &container);
@@ -239,9 +247,10 @@ static int start(struct cw_enforcer *enforcer, const struct cw_container_info *i
 	if (!enforcer->synced)
 		return 0;
 
-	/* Its pod may have become eligible since it was admitted. */
-	if (is_waiting(enforcer, info))
-		hand_on_freed_cpus(enforcer);
+	/* Since it was admitted, its pod may have become eligible or CPUs free. */
+	if (is_waiting(enforcer, info) &&
+	    try_admit(enforcer, info, event->pod, &answer->refusal) == 0)
+		cw_place_all(enforcer);
 	r = cw_place(container);
 	if (container->exclusive)
 		cw_publish_owners(enforcer);
@@ -284,7 +293,7 @@ int cw_enforcer_handle(struct cw_enforcer *enforcer, const struct cw_event *even
 		r = resize(enforcer, event->container, &answer->refusal);
 		break;
 	case CW_EVENT_START:
-		r = start(enforcer, event->container, answer);
+		r = start(enforcer, event, answer);
 		break;
 	case CW_EVENT_STOP:
 		stop(enforcer, event->cgroup_id);
@@ -314,7 +323,9 @@ int cw_enforcer_handle(struct cw_enforcer *enforcer, const struct cw_event *even
 		finish_sync(enforcer);
 		break;
 	}
-	if (event->container)
+	if (event->container) {
 		answer->cpus = cw_cpus_for(enforcer, event->container, &answer->exclusive);
+		answer->waiting = is_waiting(enforcer, event->container);
+	}
 	return r;
 }

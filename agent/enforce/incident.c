@@ -15,6 +15,7 @@ const char *cw_kind_name(enum cw_kind kind)
 		[CW_KIND_ESCAPE] = "escape",
 		[CW_KIND_CONFLICT] = "conflict",
 		[CW_KIND_REFUSAL] = "refusal",
+		[CW_KIND_RESERVED_REQUEST] = "reserved_request",
 	};
 
 	return names[kind];

@@ -42,6 +42,7 @@ struct cw_container {
 	bool settled;    /* the kernel had `wanted` at the last look, so any difference is drift */
 	bool remembered; /* its cpuset as we first found it is on record */
 	bool failing;
+	bool request_reported;
 
 	struct cw_cpuset observed;   /* the difference that was last reported and left */
 	uint64_t drifted_ns;         /* when the drift that is still unrepaired was noticed, or 0 */

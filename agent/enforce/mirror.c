@@ -30,7 +30,7 @@ struct told {
 struct cw_mirror {
 	struct cw_mirror_config config;
 	char top[CW_CGROUP_PATH_SIZE];
-	struct sd_bus *bus;
+	struct cw_systemd *systemd;
 	bool troubled;
 	uint64_t quiet_until;
 
@@ -46,11 +46,12 @@ struct cw_mirror {
 	struct event *period_timer;
 };
 
-static bool exists(const struct cw_mirror *mirror, const char *path)
+static bool manages_cpusets(const struct cw_mirror *mirror)
 {
-	CW_AUTO_CLOSE int fd = cw_hierarchy_open(mirror->config.hierarchy, CW_CONTROLLER_CPU, path);
+	CW_AUTO_CLOSE int fd =
+		cw_hierarchy_open(mirror->config.hierarchy, CW_CONTROLLER_CPUSET, mirror->top);
 
-	return fd >= 0;
+	return fd >= 0 && cw_hierarchy_is_v2(mirror->config.hierarchy);
 }
 
 /* Returns whether to go on. After a failure nothing is tried for a while. */
@@ -65,7 +66,7 @@ static bool check(struct cw_mirror *mirror, int result)
 			strerror(-result));
 	/* A call that timed out may yet be carried out, and a new connection could overtake it. */
 	if (result != -ETIMEDOUT)
-		cw_systemd_close(&mirror->bus);
+		cw_systemd_close(&mirror->systemd);
 	cw_free(&mirror->snapshot);
 	mirror->quiet_until = cw_now() + RETRY_NS;
 	(void)event_add(mirror->step_timer, CW_TIMEVAL(RETRY_NS));
@@ -92,7 +93,7 @@ static int move_fence(struct cw_mirror *mirror, enum cw_qos qos, const struct cw
 		return 0;
 	(void)cw_cgroup_read_cpus_at(fd, "cpuset.cpus", &original);
 	(void)cw_undo_remember_as(fd, CW_CPULIST(&original));
-	r = cw_systemd_set_cpus(mirror->bus, path, cpus);
+	r = cw_systemd_set_cpus(mirror->systemd, path, cpus);
 	mirror->fences[qos] = r == 0 ? *cpus : (struct cw_cpuset){ 0 };
 	return unless_gone(r);
 }
@@ -106,7 +107,7 @@ static bool begin_pass(struct cw_mirror *mirror)
 	int r = 0;
 
 	cw_free(&mirror->snapshot);
-	if (cw_now() < mirror->quiet_until || !exists(mirror, mirror->top))
+	if (cw_now() < mirror->quiet_until || !manages_cpusets(mirror))
 		return false;
 	snapshot = mirror->snapshot = mirror->config.take_snapshot(mirror->config.context);
 	if (!snapshot || snapshot->mode != CW_MODE_ENFORCING ||
@@ -118,11 +119,11 @@ static bool begin_pass(struct cw_mirror *mirror)
 	TAILQ_FOREACH(told, &mirror->told, link)
 		told->seen = false;
 
-	if (!mirror->bus)
-		r = cw_systemd_connect(CALL_TIMEOUT_NS, &mirror->bus);
+	if (!mirror->systemd)
+		r = cw_systemd_connect(mirror->config.hierarchy, CALL_TIMEOUT_NS, &mirror->systemd);
 	fence = cw_cpuset_or(&snapshot->shared, &snapshot->reserved);
 	for (enum cw_qos qos = CW_QOS_BEST_EFFORT; r == 0 && qos <= CW_QOS_BURSTABLE; qos++)
-		if (cw_hierarchy_is_v2(mirror->config.hierarchy) && !snapshot->following)
+		if (!snapshot->following)
 			r = move_fence(mirror, qos, &fence);
 	return check(mirror, r);
 }
@@ -165,20 +166,17 @@ static struct told *told_of(struct cw_mirror *mirror, uint64_t id)
 static int tell(struct cw_mirror *mirror, const struct cw_container_view *view)
 {
 	char pod[CW_CGROUP_PATH_SIZE];
-	int r = 0;
-
 	/* First: any change makes systemd write all that it holds, an old cpuset included. */
-	if (cw_hierarchy_is_v2(mirror->config.hierarchy))
-		r = cw_systemd_set_cpus(mirror->bus, view->cgroup, &view->cpus);
+	int r = cw_systemd_set_cpus(mirror->systemd, view->cgroup, &view->cpus);
+
 	if (r < 0 || view->placement != CW_PLACEMENT_EXCLUSIVE || !view->is_verified)
 		return unless_gone(r);
 
 	(void)cw_text_copy(pod, sizeof(pod), view->cgroup);
 	(void)cw_cgroup_path_ascend(pod);
-	r = cw_systemd_set_quota(mirror->bus, view->cgroup, CW_QUOTA_UNLIMITED);
-	/* systemd would keep the setting of a slice that is gone. */
-	if (r == 0 && exists(mirror, pod))
-		r = cw_systemd_set_quota(mirror->bus, pod, CW_QUOTA_UNLIMITED);
+	r = cw_systemd_set_quota(mirror->systemd, view->cgroup, CW_QUOTA_UNLIMITED);
+	if (r == 0)
+		r = cw_systemd_set_quota(mirror->systemd, pod, CW_QUOTA_UNLIMITED);
 	return unless_gone(r);
 }
 
@@ -284,7 +282,7 @@ void cw_mirror_free(struct cw_mirror **pointer)
 	cw_event_free(&mirror->step_timer);
 	cw_event_free(&mirror->period_timer);
 	cw_close(&mirror->revision_fd);
-	cw_systemd_close(&mirror->bus);
+	cw_systemd_close(&mirror->systemd);
 	free(mirror->snapshot);
 	cw_free(pointer);
 }
@@ -296,5 +294,5 @@ int cw_mirror_revision_fd(const struct cw_mirror *mirror)
 
 bool cw_mirror_is_connected(const struct cw_mirror *mirror)
 {
-	return mirror->bus && !mirror->troubled;
+	return mirror->systemd && !mirror->troubled;
 }

@@ -259,7 +259,9 @@ static int reconcile_cpus(struct cw_container *container)
 	} else if (cw_enforcer_is_behind(container->enforcer)) {
 		return -EAGAIN;
 	} else if (!cw_enforcer_may_write(container->enforcer)) {
-		observe(container, &view, now);
+		/* An empty cpuset that inherits the right CPUs harms nobody. */
+		if (!cw_cpuset_equal(&view.effective, &container->wanted))
+			observe(container, &view, now);
 		return cw_container_allow(container, &container->wanted);
 	} else if ((container->settled || container->drifted_ns) &&
 		   !is_being_removed(container, &view)) {

@@ -96,6 +96,20 @@ static void answer_stray(struct cw_container *container, const struct cw_sightin
 	cw_incident_raise(enforcer, &incident, false);
 }
 
+/* Its affinity is the workload's own business, so this is only said, and once. */
+static void answer_request(struct cw_container *container, const struct cw_sighting *sighting)
+{
+	struct cw_incident incident =
+		cw_incident_about(container, CW_KIND_RESERVED_REQUEST, sighting->time_ns);
+
+	if (container->info.is_pause || container->info.may_use_reserved ||
+	    (pid_t)sighting->pid == getpid() || CW_TAKE(container->request_reported, true))
+		return;
+	name_thread(&incident, sighting);
+	cw_incident_leave(&incident, "it may have inherited that from a runtime with CPUAffinity=");
+	cw_incident_raise(container->enforcer, &incident, false);
+}
+
 static const char *reason_to_leave(const struct cw_enforcer *enforcer,
 				   const struct cw_container *container,
 				   const struct cw_sighting *sighting)
@@ -178,6 +192,8 @@ void cw_answer_sighting(const void *record, void *context)
 		return;
 	if (is_escape)
 		answer_escape(enforcer, container, sighting);
+	else if (container && sighting->type == CW_SIGHTING_RESERVED_REQUEST)
+		answer_request(container, sighting);
 	else if (container)
 		answer_stray(container, sighting);
 }

@@ -23,6 +23,7 @@ struct ring_reader {
 struct cw_bpf {
 	struct warden *skeleton;
 	const char *pin_dir;
+	int pin_lock_fd;
 	int possible_cpus;
 	struct ring_reader readers[CW_RING_COUNT];
 };
@@ -68,6 +69,7 @@ int cw_bpf_load(const struct cw_hierarchy *hierarchy, const char *pin_dir, struc
 
 	if (!bpf)
 		return cw_fail_oom(error);
+	bpf->pin_lock_fd = -1;
 	if (access(KERNEL_BTF, R_OK) < 0)
 		return cw_fail(error, cw_errno(),
 			       "this kernel has no BTF (" KERNEL_BTF
@@ -104,19 +106,23 @@ int cw_bpf_load(const struct cw_hierarchy *hierarchy, const char *pin_dir, struc
 	return 0;
 }
 
-int cw_bpf_start(struct cw_bpf *bpf, struct cw_error *error)
+int cw_bpf_start(struct cw_bpf *bpf, const struct cw_cpuset *reserved, struct cw_error *error)
 {
 	const struct warden *skeleton = bpf->skeleton;
 	const struct bpf_map *pinned[] = { skeleton->maps.cgroups, skeleton->maps.cpus,
 					   skeleton->maps.tasks, skeleton->maps.counters };
-	int r = warden__attach(bpf->skeleton);
+	int r;
 
+	bpf->pin_lock_fd = cw_pins_prepare(bpf->pin_dir, error);
+	if (bpf->pin_lock_fd < 0)
+		return bpf->pin_lock_fd;
+	memcpy(skeleton->bss->reserved_mask, reserved->words, sizeof(reserved->words));
+	r = warden__attach(bpf->skeleton);
 	if (r < 0)
 		return cw_fail(error, r,
 			       "cannot attach to the kernel's tracepoints: %s; "
 			       "set CPUWARDEN_DEBUG_BPF=1 to see why",
 			       strerror(-r));
-	r = cw_pins_prepare(bpf->pin_dir, error);
 	for (size_t i = 0; r == 0 && i < CW_ARRAY_SIZE(pinned); i++)
 		r = cw_pins_replace(bpf->pin_dir, bpf_map__name(pinned[i]), bpf_map__fd(pinned[i]),
 				    error);
@@ -130,6 +136,7 @@ void cw_bpf_free(struct cw_bpf **bpf)
 	for (int ring = 0; ring < CW_RING_COUNT; ring++)
 		ring_buffer__free((*bpf)->readers[ring].buffer);
 	warden__destroy((*bpf)->skeleton);
+	cw_close(&(*bpf)->pin_lock_fd);
 	cw_free(bpf);
 }
 

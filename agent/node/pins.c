@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <linux/magic.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mount.h>
 #include <sys/vfs.h>
 
@@ -51,6 +52,7 @@ int cw_pins_check(const char *pin_dir, struct cw_error *error)
 
 int cw_pins_prepare(const char *pin_dir, struct cw_error *error)
 {
+	CW_AUTO_CLOSE int fd = -1;
 	char path[PATH_MAX];
 	int r;
 
@@ -64,7 +66,12 @@ int cw_pins_prepare(const char *pin_dir, struct cw_error *error)
 		return cw_fail(error, r,
 			       "cannot make %s: %s; choose another --pin-dir, with no dot in it",
 			       path, strerror(-r));
-	return 0;
+	fd = open(pin_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0)
+		return cw_fail(error, -EBUSY,
+			       "another agent pins its maps in %s; choose another --pin-dir",
+			       pin_dir);
+	return CW_TAKE_FD(fd);
 }
 
 int cw_pins_open(const char *pin_dir, const char *name)

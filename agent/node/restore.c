@@ -45,9 +45,8 @@ static int restore_cpus(int dir_fd, const char *path, void *context)
 	if (cw_undo_recall(dir_fd, &note) < 0 && cw_undo_recall(fd, &note) < 0)
 		return 0;
 	r = cw_cpuset_parse(note.text, &cpus);
-	if (r == 0 && restoration->bus && cw_hierarchy_is_v2(restoration->hierarchy) &&
-	    cw_systemd_is_unit(path))
-		r = cw_systemd_set_cpus(restoration->bus, path, &cpus);
+	if (r == 0 && restoration->systemd && cw_systemd_is_unit(path))
+		r = cw_systemd_set_cpus(restoration->systemd, path, &cpus);
 	if ((r == 0 || r == -ENOENT) && fd >= 0)
 		r = cw_cpuset_is_empty(&cpus) ? unset_cpus(restoration->hierarchy, dir_fd, fd)
 					      : cw_cgroup_write_cpus(fd, &cpus);
@@ -73,8 +72,8 @@ static int restore_quota(int dir_fd, const char *path, void *context)
 		return 0;
 	quota = strtoll(note.text, &rest, 10);
 	period = strtoll(rest, NULL, 10) ?: DEFAULT_PERIOD_US;
-	if (restoration->bus && cw_systemd_is_unit(path))
-		r = cw_systemd_set_quota(restoration->bus, path, quota * 1000000 / period);
+	if (restoration->systemd && cw_systemd_is_unit(path))
+		r = cw_systemd_set_quota(restoration->systemd, path, quota * 1000000 / period);
 	if (r == 0 || r == -ENOENT)
 		r = cw_undo_restore(fd);
 	count(restoration, &restoration->quotas, r < 0 ? r : 0, "quota", path);

@@ -4,13 +4,19 @@
 #include <systemd/sd-bus.h>
 
 #include "cpuwarden/base/clock.h"
+#include "cpuwarden/node/device_filter.h"
 #include "cpuwarden/node/host.h"
 
 #define BUS_SOCKET "/run/dbus/system_bus_socket"
 
-int cw_systemd_connect(uint64_t timeout_ns, struct sd_bus **result)
+struct cw_systemd {
+	const struct cw_hierarchy *hierarchy;
+	sd_bus *bus;
+};
+
+static int open_bus(uint64_t timeout_ns, sd_bus **result)
 {
-	CW_AUTO(cw_systemd_close) sd_bus *bus = NULL;
+	CW_AUTO(sd_bus_close_unrefp) sd_bus *bus = NULL;
 	char address[PATH_MAX];
 	uint64_t deadline = cw_now() + timeout_ns;
 	int r = sd_bus_new(&bus);
@@ -38,9 +44,30 @@ int cw_systemd_connect(uint64_t timeout_ns, struct sd_bus **result)
 	return 0;
 }
 
-void cw_systemd_close(struct sd_bus **bus)
+int cw_systemd_connect(const struct cw_hierarchy *hierarchy, uint64_t timeout_ns,
+		       struct cw_systemd **result)
 {
-	*bus = sd_bus_close_unref(*bus);
+	CW_AUTO_FREE struct cw_systemd *systemd = NULL;
+	int r;
+
+	if (!cw_hierarchy_is_v2(hierarchy))
+		return -EOPNOTSUPP;
+	systemd = calloc(1, sizeof(*systemd));
+	if (!systemd)
+		return -ENOMEM;
+	systemd->hierarchy = hierarchy;
+	r = open_bus(timeout_ns, &systemd->bus);
+	if (r < 0)
+		return r;
+	*result = CW_TAKE_PTR(systemd);
+	return 0;
+}
+
+void cw_systemd_close(struct cw_systemd **systemd)
+{
+	if (*systemd)
+		sd_bus_close_unref((*systemd)->bus);
+	cw_free(systemd);
 }
 
 bool cw_systemd_is_unit(const char *cgroup)
@@ -50,13 +77,31 @@ bool cw_systemd_is_unit(const char *cgroup)
 	return suffix && (strcmp(suffix, ".slice") == 0 || strcmp(suffix, ".scope") == 0);
 }
 
+static int call_keeping_devices(const struct cw_systemd *systemd, const char *cgroup,
+				sd_bus_message *call)
+{
+	CW_AUTO_CLOSE int fd = cw_hierarchy_open(systemd->hierarchy, CW_CONTROLLER_CPUSET, cgroup);
+	bool had_filter;
+	int r;
+
+	/* systemd would keep the setting of a slice that is gone. */
+	if (fd < 0)
+		return fd;
+	had_filter = cw_device_filter_is_systemds(fd);
+	r = sd_bus_call(systemd->bus, call, 0, NULL, NULL);
+	if (!had_filter)
+		cw_device_filter_drop_systemds(fd);
+	return r;
+}
+
 /* Appends the value with `append`, and sets it until the next boot. */
-static int set_property(sd_bus *bus, const char *cgroup, const char *name, const char *type,
-			int (*append)(sd_bus_message *, const void *), const void *value)
+static int set_property(struct cw_systemd *systemd, const char *cgroup, const char *name,
+			const char *type, int (*append)(sd_bus_message *, const void *),
+			const void *value)
 {
 	CW_AUTO(sd_bus_message_unrefp) sd_bus_message *call = NULL;
 	int r = sd_bus_message_new_method_call(
-		bus, &call, "org.freedesktop.systemd1", "/org/freedesktop/systemd1",
+		systemd->bus, &call, "org.freedesktop.systemd1", "/org/freedesktop/systemd1",
 		"org.freedesktop.systemd1.Manager", "SetUnitProperties");
 
 	if (r >= 0)
@@ -74,9 +119,9 @@ static int set_property(sd_bus *bus, const char *cgroup, const char *name, const
 	for (int open = 3; r >= 0 && open > 0; open--)
 		r = sd_bus_message_close_container(call);
 	if (r >= 0)
-		r = sd_bus_call(bus, call, 0, NULL, NULL);
+		r = call_keeping_devices(systemd, cgroup, call);
 	/* Signals and late replies would pile up unread. */
-	while (sd_bus_process(bus, NULL) > 0)
+	while (sd_bus_process(systemd->bus, NULL) > 0)
 		continue;
 	return r < 0 ? r : 0;
 }
@@ -99,15 +144,17 @@ static int append_time(sd_bus_message *call, const void *microseconds)
 	return sd_bus_message_append_basic(call, 't', microseconds);
 }
 
-int cw_systemd_set_cpus(struct sd_bus *bus, const char *cgroup, const struct cw_cpuset *cpus)
+int cw_systemd_set_cpus(struct cw_systemd *systemd, const char *cgroup,
+			const struct cw_cpuset *cpus)
 {
-	return set_property(bus, cgroup, "AllowedCPUs", "ay", append_mask, cpus);
+	return set_property(systemd, cgroup, "AllowedCPUs", "ay", append_mask, cpus);
 }
 
-int cw_systemd_set_quota(struct sd_bus *bus, const char *cgroup, int64_t microseconds_per_second)
+int cw_systemd_set_quota(struct cw_systemd *systemd, const char *cgroup,
+			 int64_t microseconds_per_second)
 {
 	uint64_t value =
 		microseconds_per_second < 0 ? UINT64_MAX : (uint64_t)microseconds_per_second;
 
-	return set_property(bus, cgroup, "CPUQuotaPerSecUSec", "t", append_time, &value);
+	return set_property(systemd, cgroup, "CPUQuotaPerSecUSec", "t", append_time, &value);
 }

@@ -19,6 +19,8 @@ static void describe_cause(FILE *out, const struct cw_incident *incident)
 		fputs("left its cgroup", out);
 	else if (incident->kind == CW_KIND_CONFLICT)
 		fputs("something keeps undoing its placement", out);
+	else if (incident->kind == CW_KIND_RESERVED_REQUEST)
+		fputs("asks only for reserved CPUs", out);
 	else if (incident->cpu >= 0)
 		fprintf(out, "ran on CPU %d, outside %s", incident->cpu,
 			CW_CPULIST(&incident->wanted));

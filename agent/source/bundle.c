@@ -116,14 +116,34 @@ static int read_one(const char *state_dir, const struct runtime *runtime, const 
 	return interpret(spec, runtime, info);
 }
 
-int cw_bundle_read(const char *state_dir, const char *id, struct cw_container_info *info)
+/* Returns the directory that has the bundle of `id`, or with an empty `id` has any. */
+static const char *locate(const char *state_dir, const char *id, const struct runtime **runtime)
 {
 	const char *const *dirs = state_dir ? &state_dir : usual_state_dirs;
 	size_t dir_count = state_dir ? 1 : CW_ARRAY_SIZE(usual_state_dirs);
-	int r = -ENOENT;
+	char path[PATH_MAX];
 
-	for (size_t i = 0; r == -ENOENT && i < dir_count; i++)
-		for (size_t j = 0; r == -ENOENT && j < CW_ARRAY_SIZE(runtimes); j++)
-			r = read_one(dirs[i], &runtimes[j], id, info);
-	return r;
+	for (size_t i = 0; i < dir_count; i++) {
+		for (size_t j = 0; j < CW_ARRAY_SIZE(runtimes); j++) {
+			*runtime = &runtimes[j];
+			snprintf(path, sizeof(path), "%s/%s/%s", dirs[i], runtimes[j].before_id,
+				 id);
+			if (access(CW_HOST_PATH(path), F_OK) == 0)
+				return dirs[i];
+		}
+	}
+	return NULL;
+}
+
+int cw_bundle_read(const char *state_dir, const char *id, struct cw_container_info *info)
+{
+	const struct runtime *runtime;
+	const char *found = locate(state_dir, id, &runtime);
+
+	return found ? read_one(found, runtime, id, info) : -ENOENT;
+}
+
+const char *cw_bundle_find_state_dir(const char *state_dir)
+{
+	return locate(state_dir, "", &(const struct runtime *){ NULL });
 }

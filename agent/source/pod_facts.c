@@ -95,6 +95,9 @@ int cw_pod_facts_handle(void *context, const struct cw_event *event, struct cw_a
 	spec = (struct cw_pod_spec){ .uid = info.identity.pod_uid, .qos = info.qos };
 	spec.container_count = list_containers(pod, &info, &containers);
 	spec.containers = containers;
+	for (size_t i = 0; i < spec.container_count; i++)
+		info.has_peers |= cw_pod_demand(&spec, &containers[i]) > 0 &&
+				  strcmp(containers[i].name, info.identity.name) != 0;
 
 	completed.container = &info;
 	completed.pod = spec.container_count ? &spec : NULL;

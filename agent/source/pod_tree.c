@@ -28,6 +28,7 @@ struct member {
 	uint64_t cgroup_id; /* 0 until it is started */
 	bool is_new;
 	bool identified;
+	bool waiting;
 	bool complained;
 	bool seen;
 	char path[];
@@ -122,6 +123,7 @@ static int emit_start(struct cw_pod_tree *tree, struct member *member, uint64_t 
 	r = cw_emit(&tree->config.sink, &event, answer);
 	member->cgroup_id = answer->cgroup_id ?: member->cgroup_id;
 	member->identified = !info.unidentified;
+	member->waiting = answer->waiting;
 	if (!member->cgroup_id && !cw_cgroup_is_gone(r) && !CW_TAKE(member->complained, true))
 		cw_log_warning("%s is left alone for now: %s", CW_FULL_NAME(&info.identity),
 			       answer->refusal.error.message);
@@ -218,7 +220,7 @@ static int scan(struct cw_pod_tree *tree)
 	cw_tailq_foreach_safe(member, &tree->members, link) {
 		if (!member->seen)
 			forget(tree, member);
-		else if (member->cgroup_id && !member->identified)
+		else if (member->cgroup_id && (!member->identified || member->waiting))
 			start(tree, member, 0);
 	}
 	start_arrivals(tree, 0);

@@ -165,8 +165,8 @@ int cw_run_new(struct event_base *base, const struct cw_run_config *config, stru
 	if (cw_cgroup_path_join(run->top, config->cgroup_root, CW_RUN_TREE) < 0)
 		return cw_fail(error, -EINVAL, "--cgroup-root is too long; choose a shorter one");
 
-	r = cw_run_tree_open(run, config->make_tree, error);
-	if (r < 0 && (r != -ENOENT || config->make_tree))
+	r = cw_run_tree_open(run, false, error);
+	if (r < 0 && r != -ENOENT)
 		return r;
 	*result = CW_TAKE_PTR(run);
 	return 0;
@@ -175,15 +175,13 @@ int cw_run_new(struct event_base *base, const struct cw_run_config *config, stru
 int cw_run_adopt(struct cw_run *run, struct cw_error *error)
 {
 	const struct cw_cgroup_visitor visitor = { .enter = adopt, .context = run };
-	int r;
+	int r = run->top_fd < 0 ? 0 : cw_cgroup_walk(run->top_fd, run->top, &visitor);
 
-	if (run->top_fd < 0)
-		return 0;
-	r = cw_cgroup_walk(run->top_fd, run->top, &visitor);
 	if (r < 0)
 		return cw_fail(error, r, "cannot take over the workloads in cgroup %s: %s",
 			       run->top, strerror(-r));
-	tidy(-1, 0, run);
+	if (run->top_fd >= 0)
+		tidy(-1, 0, run);
 	return run->config.make_tree ? cw_run_tree_prepare(run, error) : 0;
 }
 

@@ -17,7 +17,7 @@
 
 /* Map `cgroups`, by the id of a container's cgroup in the cpuset hierarchy. */
 struct cw_cgroup_entry {
-	char container[128]; /* namespace/pod/name, for people; cut to fit */
+	char container[128];   /* namespace/pod/name, for people; cut to fit */
 	char allowed_cpus[64]; /* the mask as a list, for people; cut to fit */
 	__u64 allowed_mask[CW_ABI_MASK_WORDS];
 };
@@ -47,11 +47,12 @@ enum cw_task_state {
 /* Map `tasks`, in each task's own storage: the container that it belongs to, wherever it is. */
 struct cw_task_entry {
 	__u64 container_id;
-	__u64 home_id; /* the cgroup it was last seen in, at or below its container's */
+	__u64 home_id;   /* the cgroup it was last seen in, at or below its container's */
 	__u32 mover_pid; /* who took it out; 0 if unknown */
 	enum cw_task_state state;
+	__u64 request_reported; /* it asks only for reserved CPUs, and the agent has been told */
 };
-_Static_assert(sizeof(struct cw_task_entry) == 24, "layout changed: bump CW_ABI_VERSION");
+_Static_assert(sizeof(struct cw_task_entry) == 32, "layout changed: bump CW_ABI_VERSION");
 
 /* Map `counters`: one entry, for each CPU. */
 struct cw_bpf_counters {
@@ -63,8 +64,9 @@ struct cw_bpf_counters {
 _Static_assert(sizeof(struct cw_bpf_counters) == 32, "layout changed: bump CW_ABI_VERSION");
 
 enum cw_sighting_type {
-	CW_SIGHTING_WRONG_CPU, /* a thread was switched in on `cpu` */
-	CW_SIGHTING_WRONG_MASK, /* a thread's affinity reaches outside its container's CPUs */
+	CW_SIGHTING_WRONG_CPU,        /* a thread was switched in on `cpu` */
+	CW_SIGHTING_WRONG_MASK,       /* a thread's affinity reaches outside its container's CPUs */
+	CW_SIGHTING_RESERVED_REQUEST, /* a process has asked to run on reserved CPUs only */
 	CW_SIGHTING_ESCAPE,
 };
 
@@ -77,8 +79,9 @@ struct cw_sighting {
 	__u32 tid;
 	__u32 mover_pid;
 	__u16 cpu;
-	__u8 type; /* enum cw_sighting_type */
-	__u8 repeated; /* this escape, or the one that the task was born into, was reported before */
+	__u8 type;     /* enum cw_sighting_type */
+	__u8 repeated; /* this escape, or the one that the task was born into, was reported before
+			*/
 	char command[CW_ABI_COMMAND_SIZE];
 };
 
@@ -91,6 +94,6 @@ enum cw_cgroup_event_type {
 /* Ring `cgroup_events`. A record ends with its path's terminator. */
 struct cw_cgroup_event {
 	__u64 time_ns;
-	__u64 type; /* enum cw_cgroup_event_type */
+	__u64 type;                  /* enum cw_cgroup_event_type */
 	char path[CW_ABI_PATH_SIZE]; /* from the root of the cpuset hierarchy */
 };

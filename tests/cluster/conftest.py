@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from kubelet_node import BUSYBOX_ARCHIVE, KubeletNode
+from warden import Warden
 
 AGENT_ARCHIVE = Path(__file__).parents[2] / "build/cpuwarden-image.tar"
 
@@ -38,3 +39,15 @@ def node(shared_node: KubeletNode) -> Iterator[KubeletNode]:
     earlier = list(shared_node.pods)
     yield shared_node
     shared_node.delete(*(pod for pod in shared_node.pods if pod not in earlier))
+
+
+@pytest.fixture(scope="session")
+def shared_warden(shared_node: KubeletNode, agent_image: None) -> Warden:
+    return Warden(shared_node)
+
+
+@pytest.fixture
+def warden(shared_warden: Warden, node: KubeletNode) -> Iterator[Warden]:
+    """The agent at whatever step the last test left it. The steps only go forward."""
+    yield shared_warden
+    print(shared_warden.log())

@@ -1,7 +1,6 @@
 """A real agent, with a cgroup root, a state directory and pins of its own."""
 import http.client
 import itertools
-import json
 import re
 import shutil
 import signal
@@ -10,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from churn import ask
 from machine import CPUWARDEN, WORKLOAD, cgroup_of, mount, read, remove_cgroup, wait_for
 
 KINDS = ("drift", "reserved_cpu", "foreign_cpu", "escape")
@@ -118,7 +118,7 @@ class Agent:
         return self.workloads[-1]
 
     def status(self) -> Any:
-        return json.loads(self.cli("status", "-o", "json", check=True).stdout)
+        return ask(self.socket[1], {"command": "status"})
 
     def container(self, name: str) -> Any:
         return next((each for each in self.status()["containers"] if each["name"] == name), None)

@@ -26,7 +26,7 @@ def dump(agent, name):
 def test_status(agent):
     g = agent.run("--cpus", "2", "--pod", "db", "--name", "main")
     agent.run("--name", HOSTILE_NAME)
-    status = agent.status()
+    status = json.loads(agent.cli("status", "-o", "json").stdout)
     assert (status["reserved"], status["shared"]) == ("0-1", "4-7")
     assert status["containers"][0].items() >= {
         "namespace": "host", "pod": "db", "name": "main", "cpus": "2-3", "exclusive": True,

@@ -179,7 +179,8 @@ def test_rival_is_answered_at_a_bounded_rate(agent):
 def test_scheduler_alone_triggers_the_repair(agent_with, kind, wrong):
     agent = agent_with(*STRICT, *NO_SWEEP, "--write-watch=false")
     agent.run("--cpus", "2")
-    s = agent.run(mode="spin")
+    # Guaranteed, or on v2 the fence would keep it off exclusive CPUs whatever its cpuset.
+    s = agent.run("--cpus", "3500m", mode="spin")
     for round_ in (1, 2):
         (s.cgroup / "cpuset.cpus").write_text(wrong)
         agent.wait_for_repair(kind, round_)

@@ -3,11 +3,13 @@ import os
 import re
 import signal
 import subprocess
+import sys
 
+import churn
 import pytest
 from agent import FAST_SWEEP, NO_SWEEP, RESERVED
-from machine import (CPUWARDEN, V2, WORKLOAD, allowed, cgroup_of, cpus, has_shares, quota, read,
-                     threads, twin, wait_for)
+from machine import (V2, WORKLOAD, allowed, cgroup_of, cpus, has_shares, quota, read, threads,
+                     twin, wait_for)
 
 
 @pytest.fixture
@@ -115,9 +117,8 @@ def test_refused_request_changes_nothing(agent, flags, cause):
 def test_200_admissions_under_load_raise_no_violation(agent):
     agent.run(mode="spin")
     agent.run("--cpus", "500m", mode="tick", threads=6)
-    loop = f'for i in $(seq 100); do {CPUWARDEN} run {" ".join(agent.socket)} ' \
-           '--cpus $((i % 3 + 1)) -- true || exit; done'
-    loops = [subprocess.Popen(["sh", "-c", loop]) for _ in range(2)]
+    loops = [subprocess.Popen([sys.executable, churn.__file__, agent.socket[1], "100"])
+             for _ in range(2)]
     assert [each.wait(600) for each in loops] == [0, 0]
     agent.wait_for_sweeps()
     assert agent.counter("cpu_manager_pinning_requests_total") == 200

@@ -13,6 +13,7 @@ enum cw_kind {
 	/* Not violations, but of as much interest to a pod's owner. */
 	CW_KIND_CONFLICT = CW_VIOLATION_KINDS,
 	CW_KIND_REFUSAL,
+	CW_KIND_RESERVED_REQUEST,
 };
 
 enum cw_outcome {

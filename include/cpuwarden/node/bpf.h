@@ -11,7 +11,7 @@ struct cw_bpf;
 int cw_bpf_load(const struct cw_hierarchy *hierarchy, const char *pin_dir, struct cw_bpf **bpf,
 		struct cw_error *error);
 /* Pins the maps and attaches the programs. */
-int cw_bpf_start(struct cw_bpf *bpf, struct cw_error *error);
+int cw_bpf_start(struct cw_bpf *bpf, const struct cw_cpuset *reserved, struct cw_error *error);
 void cw_bpf_free(struct cw_bpf **bpf);
 
 /* Says where a container's threads may run. `path` is its cgroup. */

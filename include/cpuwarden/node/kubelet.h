@@ -5,8 +5,8 @@
 #include <stdbool.h>
 
 struct cw_kubelet {
-	char **argv;              /* NULL if none is running */
-	char root[32];            /* its root directory, as we can reach it */
+	char **argv;   /* the running one's, else its distribution's; NULL if there is neither */
+	char root[32]; /* its root directory, as we can reach it */
 	char directory[PATH_MAX]; /* where it keeps its state, likewise */
 	char checkpoint[PATH_MAX + 32];
 };

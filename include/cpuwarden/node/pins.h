@@ -6,7 +6,10 @@
 /* Whether cw_pins_prepare() can work. Changes nothing. */
 int cw_pins_check(const char *pin_dir, struct cw_error *error);
 
-/* Makes the directory, mounting the BPF file system at its usual place if that is missing. */
+/*
+ * Makes the directory, mounting the BPF file system at its usual place if that is missing. Returns
+ * a descriptor that keeps other agents out of it until it is closed.
+ */
 int cw_pins_prepare(const char *pin_dir, struct cw_error *error);
 
 /* Returns a descriptor for a pinned map, or -errno. */

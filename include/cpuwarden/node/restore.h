@@ -6,7 +6,7 @@
 
 struct cw_restoration {
 	const struct cw_hierarchy *hierarchy;
-	struct sd_bus *bus; /* NULL if systemd is not to be told */
+	struct cw_systemd *systemd; /* NULL if systemd is not to be told */
 	unsigned int cpusets;
 	unsigned int quotas;
 	unsigned int failures;

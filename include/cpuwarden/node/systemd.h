@@ -5,15 +5,22 @@
 #pragma once
 
 #include "cpuwarden/base/cpuset.h"
+#include "cpuwarden/node/hierarchy.h"
 
-struct sd_bus;
+struct cw_systemd;
 
-/* `timeout_ns` bounds each later call too. */
-int cw_systemd_connect(uint64_t timeout_ns, struct sd_bus **bus);
-void cw_systemd_close(struct sd_bus **bus);
+/*
+ * `timeout_ns` bounds each later call too. Returns -EOPNOTSUPP on cgroup v1, where systemd leaves
+ * cpusets alone and any change would reset the unit's devices.
+ */
+int cw_systemd_connect(const struct cw_hierarchy *hierarchy, uint64_t timeout_ns,
+		       struct cw_systemd **systemd);
+void cw_systemd_close(struct cw_systemd **systemd);
 
 bool cw_systemd_is_unit(const char *cgroup);
 
 /* -ENOENT means that the unit is gone. An empty set, or a negative quota, clears the setting. */
-int cw_systemd_set_cpus(struct sd_bus *bus, const char *cgroup, const struct cw_cpuset *cpus);
-int cw_systemd_set_quota(struct sd_bus *bus, const char *cgroup, int64_t microseconds_per_second);
+int cw_systemd_set_cpus(struct cw_systemd *systemd, const char *cgroup,
+			const struct cw_cpuset *cpus);
+int cw_systemd_set_quota(struct cw_systemd *systemd, const char *cgroup,
+			 int64_t microseconds_per_second);

@@ -11,3 +11,6 @@
  * usual ones. Returns -ENOENT if no bundle has that id.
  */
 int cw_bundle_read(const char *state_dir, const char *id, struct cw_container_info *info);
+
+/* Which of those directories has bundles, or NULL. */
+const char *cw_bundle_find_state_dir(const char *state_dir);

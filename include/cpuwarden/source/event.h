@@ -30,6 +30,7 @@ struct cw_container_info {
 
 	bool ineligible;       /* is given no CPUs of its own, though it keeps any that it has */
 	bool may_use_reserved; /* even under strict reservation */
+	bool has_peers;        /* others in its pod want CPUs too, and they get them all or none */
 	bool is_pause;
 	bool privileged;
 	bool unidentified;         /* nothing is known but its cgroup */
@@ -83,6 +84,7 @@ struct cw_answer {
 	struct cw_refusal refusal; /* its message is set on any failure */
 	struct cw_cpuset cpus;     /* after ADMIT, RESIZE and START */
 	bool exclusive;
+	bool waiting;       /* for CPUs of its own; another START tries again */
 	uint64_t cgroup_id; /* after START */
 };
 

@@ -36,7 +36,7 @@ struct cw_run_request {
 	pid_t pid;
 };
 
-/* Locks the tree against other agents. */
+/* Locks the tree, if there is one, against other agents. Changes nothing. */
 int cw_run_new(struct event_base *base, const struct cw_run_config *config, struct cw_run **run,
 	       struct cw_error *error);
 void cw_run_free(struct cw_run **run);

@@ -1,0 +1,257 @@
+/* Tries what the agent would need, changes nothing, and gives the cure for each failure. */
+#include <fcntl.h>
+#include <string.h>
+#include <sys/utsname.h>
+
+#include "client.h"
+#include "cpuwarden/base/clock.h"
+#include "cpuwarden/base/json.h"
+#include "cpuwarden/base/log.h"
+#include "cpuwarden/cli/settings_gather.h"
+#include "cpuwarden/node/cgroup.h"
+#include "cpuwarden/node/host.h"
+#include "cpuwarden/node/systemd.h"
+#include "cpuwarden/node/watch.h"
+#include "cpuwarden/source/bundle.h"
+#include "node_settings.h"
+
+#define OK "ok"
+#define WARNING "warning"
+#define FAILED "failed"
+
+static const struct cw_usage usage = {
+	.synopsis = "check [OPTION]...",
+	.summary = "Says whether this node can run the agent with these flags, what to change if\n"
+		   "not, and where each setting came from. It changes nothing.",
+	.examples = "  sudo cpuwarden check\n  sudo cpuwarden check --allocator agent -o json\n",
+};
+
+struct checkup {
+	struct cw_node_settings settings;
+	struct cw_hierarchy hierarchy;
+	json_t *results;
+	bool failed;
+};
+
+static void add(struct checkup *checkup, const char *name, const char *verdict, const char *message)
+{
+	struct cw_error printable;
+
+	checkup->failed |= strcmp(verdict, FAILED) == 0;
+	cw_text_escape(printable.message, sizeof(printable.message), message);
+	(void)json_array_append_new(checkup->results,
+				    json_pack("{ss ss ss}", "name", name, "result", verdict,
+					      "message", printable.message));
+}
+
+#define ADD(checkup, name, verdict, ...)                                                           \
+	do {                                                                                       \
+		struct cw_error text;                                                              \
+		cw_error_format(&text, __VA_ARGS__);                                               \
+		add(checkup, name, verdict, text.message);                                         \
+	} while (0)
+
+static void check_kernel(struct checkup *checkup)
+{
+	CW_AUTO(cw_watch_stop) struct cw_watch watch = CW_WATCH_OFF;
+	CW_AUTO(cw_bpf_free) struct cw_bpf *bpf = NULL;
+	const struct cw_hierarchy *hierarchy = &checkup->hierarchy;
+	struct utsname kernel = { 0 };
+	struct cw_error error;
+
+	if (cw_hierarchy_detect(&checkup->hierarchy, &error) < 0)
+		add(checkup, "cgroups", FAILED, error.message);
+	else
+		ADD(checkup, "cgroups", OK, "cpuset is on cgroup %s, at %s",
+		    cw_hierarchy_is_v2(hierarchy) ? "v2" : "v1",
+		    hierarchy->mounts[CW_CONTROLLER_CPUSET].path);
+
+	(void)uname(&kernel);
+	if (cw_bpf_load(hierarchy, checkup->settings.pin_dir, &bpf, &error) < 0)
+		add(checkup, "kernel", FAILED, error.message);
+	else
+		ADD(checkup, "kernel", OK, "Linux %s has BTF and loads our BPF programs",
+		    kernel.release);
+
+	if (cw_watch_start(&watch, &error) < 0)
+		ADD(checkup, "write-watch", WARNING, "%s; use a kernel with CONFIG_FANOTIFY=y",
+		    error.message);
+	else
+		add(checkup, "write-watch", OK, "fanotify works");
+}
+
+static void check_pools(struct checkup *checkup)
+{
+	CW_AUTO(cw_ledger_free) struct cw_ledger *ledger = NULL;
+	const struct cw_node_settings *settings = &checkup->settings;
+	const struct cw_policy_config *policy = &settings->kubelet_style.policy;
+	struct cw_cpuset isolated = { 0 }, reserved;
+	int64_t placeable, allocatable;
+	struct cw_error error;
+	int online;
+
+	if (cw_node_settings_ledger(settings, &ledger, &error) < 0) {
+		add(checkup, "cpus", FAILED, error.message);
+		return;
+	}
+	reserved = cw_ledger_reserved(ledger);
+	online = cw_cpuset_count(&cw_ledger_topology(ledger)->online);
+	placeable = online - cw_cpuset_count(&reserved);
+	ADD(checkup, "cpus", OK, "%d online, reserved '%s', %d to give", online,
+	    CW_CPULIST(&reserved), (int)placeable);
+
+	(void)cw_cgroup_read_cpus_at(AT_FDCWD, "/sys/devices/system/cpu/isolated", &isolated);
+	if (!cw_cpuset_is_empty(&isolated))
+		ADD(checkup, "isolcpus", WARNING,
+		    "nothing balances load on CPUs %s, so containers' threads can pile up on one "
+		    "of "
+		    "them; take isolcpus= off the kernel's command line",
+		    CW_CPULIST(&isolated));
+
+	allocatable = online - (cw_node_settings_kubelet_reserves(settings) + 999) / 1000;
+	if (settings->kubelet.argv && policy->cpu_policy == CW_CPU_POLICY_STATIC &&
+	    allocatable > placeable)
+		ADD(checkup, "allocatable", WARNING,
+		    "the scheduler may ask this node for %d whole CPUs, but only %d can be placed; "
+		    "reserve as many in kubelet, with reservedSystemCPUs: \"%s\"",
+		    (int)allocatable, (int)placeable, CW_CPULIST(&reserved));
+}
+
+static void check_kubelet(struct checkup *checkup)
+{
+	const struct cw_node_settings *settings = &checkup->settings;
+	struct cw_error error;
+
+	if (cw_node_settings_check_allocator(settings, &error) < 0)
+		add(checkup, "kubelet", FAILED, error.message);
+	else if (!cw_kubelet_is_present(&settings->kubelet))
+		add(checkup, "kubelet", OK,
+		    "there is none; the agent allocates for 'cpuwarden run'");
+	else
+		ADD(checkup, "kubelet", OK, "its CPU manager policy is %s; the agent would %s",
+		    settings->kubelet_is_static ? "static" : "not static",
+		    settings->observe           ? "only observe"
+		    : settings->follows_kubelet ? "enforce its decisions"
+						: "allocate");
+}
+
+static void check_runtime(struct checkup *checkup)
+{
+	const struct cw_node_settings *settings = &checkup->settings;
+	const char *state_dir = cw_bundle_find_state_dir(settings->runtime_state_dir);
+	CW_AUTO(cw_systemd_close) struct cw_systemd *systemd = NULL;
+	int r;
+
+	if (state_dir)
+		ADD(checkup, "runtime", OK, "its bundles are under %s", state_dir);
+	else
+		add(checkup, "runtime", FAILED,
+		    "found no bundles of containerd or CRI-O; name their place with "
+		    "--runtime-state-dir");
+
+	/* Connecting would make the runtime wait for a plugin that never registers. */
+	if (access(CW_HOST_PATH(settings->nri_socket), F_OK) == 0)
+		ADD(checkup, "nri", OK, "its socket is %s", settings->nri_socket);
+	else
+		ADD(checkup, "nri", WARNING,
+		    "there is no socket at '%s', so containers are placed just after they start, "
+		    "and "
+		    "are not resized; enable NRI in the runtime, or give --nri-socket",
+		    settings->nri_socket);
+
+	if (settings->driver != CW_DRIVER_SYSTEMD || !cw_hierarchy_is_v2(&checkup->hierarchy))
+		return;
+	r = cw_systemd_connect(&checkup->hierarchy, 5 * CW_SECOND, &systemd);
+	if (r < 0)
+		ADD(checkup, "systemd", WARNING,
+		    "D-Bus cannot be reached (%s), so a reload may cause drift, which is repaired; "
+		    "let "
+		    "this pod use the system bus",
+		    strerror(-r));
+	else
+		add(checkup, "systemd", OK, "D-Bus can be reached");
+}
+
+static json_t *list_settings(const struct cw_node_settings *settings)
+{
+	CW_AUTO(cw_kubelet_config_clear) struct cw_kubelet_config config = { 0 };
+	json_t *list = json_array();
+
+	if (cw_settings_gather(settings->flags, settings->kubelet.argv, settings->kubelet.root,
+			       &config, &(struct cw_error){ "" }) < 0)
+		return list;
+	for (int key = 0; key < CW_KEY_FLAG_COUNT; key++) {
+		const struct cw_kubelet_setting *each = config.settings[key];
+		const char *name = cw_kubelet_keys[key].key;
+
+		if (!each)
+			(void)json_array_append_new(list, json_pack("{ss sn ss}", "name", name,
+								    "value", "origin", "default"));
+		for (; each; each = each->next)
+			(void)json_array_append_new(
+				list, json_pack("{ss++ ss ss}", "name", name,
+						*each->name ? "." : "", CW_PRINTABLE(each->name),
+						"value", CW_PRINTABLE(each->value), "origin",
+						CW_PRINTABLE(each->origin)));
+	}
+	return list;
+}
+
+static void print(const json_t *report)
+{
+	const json_t *each;
+	size_t i;
+
+	json_array_foreach(cw_json_at(report, "checks"), i, each)
+		printf("%-8s %-12s %s\n", cw_json_text(each, "result"), cw_json_text(each, "name"),
+		       cw_json_text(each, "message"));
+	json_array_foreach(cw_json_at(report, "settings"), i, each)
+		printf("%s%-30s %-10s %s\n", i ? "" : "\n", cw_json_text(each, "name"),
+		       json_string_value(cw_json_at(each, "value")) ?: "-",
+		       cw_json_text(each, "origin"));
+}
+
+static void run_checks(struct checkup *checkup)
+{
+	struct cw_error error;
+
+	if (cw_host_check_access(&error) < 0 || cw_host_enter(&error) < 0)
+		add(checkup, "privileges", FAILED, error.message);
+	else
+		check_kernel(checkup);
+	if (cw_node_settings_resolve(&checkup->settings, &error) < 0) {
+		add(checkup, "settings", FAILED, error.message);
+		return;
+	}
+	check_pools(checkup);
+	check_kubelet(checkup);
+	if (cw_kubelet_is_present(&checkup->settings.kubelet))
+		check_runtime(checkup);
+}
+
+static void checkup_clear(struct checkup *checkup)
+{
+	cw_node_settings_clear(&checkup->settings);
+	json_decref(checkup->results);
+}
+
+int cw_command_check(int argc, char **argv)
+{
+	CW_AUTO(checkup_clear) struct checkup checkup = { .results = json_array() };
+	int r = cw_node_settings_parse(&checkup.settings, usage, argc, argv);
+	json_auto_t *report = NULL;
+	bool wants_json;
+
+	if (r <= 0)
+		return CW_OPTIONS_EXIT(r);
+	if (cw_options_wants_json(checkup.settings.output, &wants_json) < 0)
+		return CW_EXIT_USAGE;
+	run_checks(&checkup);
+	report = json_pack("{sb sO so}", "ok", !checkup.failed, "checks", checkup.results,
+			   "settings", list_settings(&checkup.settings));
+	if (wants_json)
+		cw_client_print_json(report);
+	else
+		print(report);
+	return checkup.failed ? CW_EXIT_FAILURE : CW_EXIT_OK;
+}

@@ -1,0 +1,284 @@
+"""Kubelet's policy is none, and the agent allocates."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import threading
+from contextlib import contextmanager
+
+import pytest
+from control_plane import kubectl
+from pods import CGROUP_ROOT, Container, Pod, burstable, guaranteed
+from warden import BUILD, NAMESPACE, SETTLED, held_by_systemd, output
+
+# Its first act is to print every process's affinity, its own first.
+FIRST_ACT = ("sh", "-c", "grep -sH Cpus_allowed_list /proc/self/status /proc/[0-9]*/status; "
+                         "echo end; exec sleep 9999")
+
+
+@pytest.fixture
+def agent(warden):
+    warden.go_to("allocate").wait_for_cpus(*SETTLED)
+    warden.wait_for_metric("api_server_connected", 1)
+    return warden
+
+
+def exclusive(name, cpu="2", **options):
+    return Pod(name, [Container(resources=guaranteed(cpu))], **options)
+
+
+def witness(name, resources):
+    return Pod(name, [Container(resources=resources, command=FIRST_ACT)], extra={"hostPID": True})
+
+
+def seen_by(node, pod):
+    node.wait_for("its output", lambda: "end" in node.log(pod))
+    return dict(re.findall(r"/proc/(\w+)/status:\S+\s+(\S+)", node.log(pod)))
+
+
+@contextmanager
+def spinner(container):
+    command = f"echo $$ >{container.cgroup()}/cgroup.procs; exec {BUILD}/tests/system/workload spin"
+    with subprocess.Popen(["sh", "-c", command], stdout=subprocess.PIPE) as process:
+        try:
+            assert process.stdout.readline()
+            yield process.pid
+        finally:
+            process.kill()
+
+
+def test_changeover_moves_nothing(node, warden):
+    assert warden.go_to("allocate").cpus() == SETTLED
+    assert "guaranteed/main keeps CPUs 2-3, where it was found" in warden.log()
+    assert node.container(warden.pod, "agent").allowed_cpus() == "0-1"
+
+
+def test_each_class_is_placed_before_its_first_instruction(node, agent):
+    """The shared pods start at the same moment, so they are halfway when the CPUs are taken."""
+    agent.wait_for_metric("nri_connected", 1)
+    before = agent.violations()
+    g, s, best_effort = witness("g", guaranteed("2")), witness("s", burstable("1")), Pod("e")
+    system = Pod("system", namespace="kube-system")
+    with spinner(node.container(agent.s)) as busy:
+        node.run(s, g, best_effort, system)
+        at_start = seen_by(node, g)
+    assert (at_start["self"], at_start[str(busy)]) == ("4-5", "6-7")
+    assert seen_by(node, s)["self"] in ("4-7", "6-7")
+    for pod in (s, best_effort, agent.s, agent.best_effort):
+        assert node.container(pod).allowed_cpus() == "6-7"
+    assert at_start[str(node.container(agent.best_effort).pid)] == "6-7"
+    for pod in (g, s, best_effort, *agent.pods):
+        assert node.pause_container(pod).allowed_cpus() == "6-7"
+    assert node.container(system).allowed_cpus() == "0-1,6-7"
+    assert held_by_systemd(node.pod_cgroup(s).parent) == "0-1 6-7"
+    assert agent.violations() == before
+
+    cgroup = node.container(g).cgroup()
+    for directory in (cgroup, cgroup.parent):
+        assert (directory / "cpu.max").read_text().startswith("max")
+
+
+def test_drift_is_repaired_and_becomes_an_event(node, agent):
+    (node.container(agent.g).cgroup() / "cpuset.cpus").write_text("1-6")
+    agent.wait_for_cpus(*SETTLED)
+    agent.wait_for_event(agent.g, "cpuset was '1-6', not 2-3")
+
+
+@pytest.mark.parametrize("held", ["5-6", ""])
+def test_systemd_holds_our_values(node, agent, held):
+    cgroup = node.container(agent.g).cgroup()
+    output("systemctl", "set-property", "--runtime", cgroup.name, f"AllowedCPUs={held}")
+    node.wait_for("systemd to be put right", lambda: held_by_systemd(cgroup) == "2-3", 60)
+    before = agent.violations()
+    for _ in range(5):
+        output("systemctl", "daemon-reload")
+    assert agent.cpus() == SETTLED and agent.violations() == before
+    assert held_by_systemd(cgroup.parent, "CPUQuotaPerSecUSec") == "infinity"
+
+
+def test_exec_beside_a_real_time_spinner_is_no_violation(node, agent):
+    g = node.container(agent.g)
+    before = agent.violations()
+    with spinner(g) as pid:
+        os.sched_setaffinity(pid, {3})
+        os.sched_setscheduler(pid, os.SCHED_FIFO, os.sched_param(80))
+        for _ in range(20):
+            output("runc", "--root", "/run/containerd/runc/k8s.io", "exec", g.id, "true")
+        assert agent.violations() == before
+        (g.cgroup() / "cpuset.cpus").write_text("2-4")
+        agent.wait_for_cpus(*SETTLED)
+
+
+def test_process_that_pid_1_moved_is_only_reported(node, agent):
+    with spinner(node.container(agent.s)) as pid:
+        output("busctl", "call", "org.freedesktop.systemd1", "/org/freedesktop/systemd1",
+               "org.freedesktop.systemd1.Manager", "StartTransientUnit", "ssa(sv)a(sa(sv))",
+               "helper.scope", "fail", "1", "PIDs", "au", "1", str(pid), "0")
+        agent.wait_for_event(agent.s, "PID 1 moved it")
+        assert output("cat", f"/proc/{pid}/cgroup").endswith("helper.scope")
+
+
+def test_restarted_container_keeps_its_cpus(node, agent):
+    pod = exclusive("crashing")
+    node.run(pod)
+    old = node.container(pod)
+    os.kill(old.pid, signal.SIGKILL)
+    node.wait_for("the old one to go", lambda: not old.cgroup().exists())
+    assert agent.status()["exclusive"] == "2-5"
+    node.wait_for("its replacement", lambda: node.container(pod).id != old.id)
+    node.wait_running(pod)
+    assert node.container(pod).allowed_cpus() == "4-5"
+
+
+def test_init_containers_cpus_are_reused_and_freed(node, agent):
+    init = Container("init", guaranteed("4"), ("grep", "Cpus_allowed_list", "/proc/self/status"))
+    pod = Pod("with-init", [Container(resources=guaranteed("2"))], [init])
+    node.run(pod)
+    assert node.log(pod, "init").split()[1] == "4-7"
+    other = exclusive("other")
+    node.run(other)
+    placed = [node.container(each).allowed_cpus() for each in (pod, other)]
+    assert placed == ["4-5", "6-7"]
+
+    kubectl("rollout", *NAMESPACE, "restart", "daemonset/cpuwarden")
+    agent.wait_for_rollout()
+    assert [node.container(each).allowed_cpus() for each in (pod, other)] == placed
+    assert agent.cpus() == ("2-3", "0-1", "0-1")
+    assert agent.violations() == 0 and "where it was found" not in agent.log()
+
+
+def test_resize_keeps_the_promised_cpus(node, agent):
+    pod = exclusive("resized")
+    node.run(pod)
+
+    def resize(cpu):
+        amounts = {"requests": {"cpu": cpu}, "limits": {"cpu": cpu}}
+        patch = {"spec": {"containers": [{"name": "main", "resources": amounts}]}}
+        kubectl("patch", "pod", pod.name, "--subresource=resize", "-p", json.dumps(patch))
+
+    resize("3")
+    agent.wait_for_cpus("2-3", "7", "7")
+    assert node.container(pod).allowed_cpus() == "4-6"
+    resize("1")
+    agent.wait_for_event(pod, "Infeasible")
+    assert node.container(pod).allowed_cpus() == "4-6"
+    resize("2")
+    agent.wait_for_cpus("2-3", "6-7", "6-7")
+    assert node.container(pod).allowed_cpus() == "4-5"
+
+
+def test_device_outside_the_spec_survives_and_creation_never_stalls(node, agent):
+    s = node.container(agent.s)
+    opens = ["sh", "-c", f"echo $$ >{s.cgroup()}/cgroup.procs; exec </dev/nvme0n1"]
+    assert subprocess.run(opens).returncode != 0
+    # What a vendor's hook does, in effect.
+    for program in json.loads(output("bpftool", "--json", "cgroup", "show", s.cgroup())):
+        if "device" in program["attach_type"]:
+            output("bpftool", "cgroup", "detach", s.cgroup(), "device", "id", str(program["id"]))
+
+    done = threading.Event()
+
+    def cause_drift(file):
+        while not done.wait(0.2):
+            file.write_text("0-7")
+
+    rival = threading.Thread(target=cause_drift,
+                             args=[node.container(agent.g).cgroup() / "cpuset.cpus"])
+    rival.start()
+    try:
+        pod = exclusive("passing")
+        node.run(pod)
+        node.wait_for("systemd to be told", lambda: held_by_systemd(s.cgroup()) == "6-7")
+        node.delete(pod)
+    finally:
+        done.set()
+        rival.join()
+    agent.wait_for_cpus(*SETTLED)
+    node.wait_for("the device", lambda: held_by_systemd(s.cgroup()) == "4-7"
+                  and subprocess.run(opens).returncode == 0, 30)
+
+
+def test_annotation_pauses_and_resumes(node, agent):
+    kubectl("annotate", "node", "guest", "cpuwarden/paused=true")
+    agent.wait_for_metric('mode{mode="paused"}', 1)
+    before = agent.violations()
+    (node.container(agent.g).cgroup() / "cpuset.cpus").write_text("2-5")
+    node.wait_for("the drift to be seen", lambda: agent.violations() > before)
+    assert agent.cpus()[0] == "2-5"
+    assert "annotation" in agent.cli("resume").stderr
+    kubectl("annotate", "node", "guest", "cpuwarden/paused-")
+    agent.wait_for_cpus(*SETTLED)
+
+
+def test_tracepoints_carry_on_without_nri_and_after_a_gap(node, agent):
+    node.restart_containerd(nri=False)
+    agent.wait_for_metric("nri_connected", 0)
+    assert agent.cpus() == SETTLED
+    pid = node.container(agent.pod, "agent").pid
+    delay = agent.metric("placement_delay_seconds_sum")
+    s = Pod("meanwhile", [Container(resources=burstable("100m"))])
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        node.run(s)
+        assert node.container(s).allowed_cpus() == "0-1,4-7", "the fence holds"
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    node.wait_for("S to be confined", lambda: node.container(s).allowed_cpus() == "4-7", 60)
+    assert agent.metric("placement_delay_seconds_sum") > delay
+
+    g = exclusive("g")
+    node.run(g)
+    assert node.container(g).allowed_cpus() == "4-5"
+    assert node.container(s).allowed_cpus() == node.pause_container(g).allowed_cpus() == "6-7"
+
+
+def test_containerd_2_and_a_runtime_bound_to_reserved_cpus(node, agent):
+    os.sched_setaffinity(0, {0, 1})
+    try:
+        node.restart_containerd(version="2")
+    finally:
+        os.sched_setaffinity(0, range(8))
+    agent.wait_for_metric("nri_connected", 1)
+    assert agent.cpus() == SETTLED
+
+    g, s = witness("g", guaranteed("2")), Pod("inheriting")
+    node.run(g, s)
+    assert seen_by(node, g)["self"] == "4-5"
+    assert node.container(s).allowed_cpus() == "6-7"
+    agent.wait_for_event(s, "asks only for reserved CPUs")
+    node.restart_containerd()
+
+
+def test_selector_and_refusal(node, warden):
+    """Policy options that kubelet does not know make a pod fit its count and not ours."""
+    agent = warden.go_to("allocate")
+    flags = ("--allocator", "agent", "--cpu-manager-policy-options",
+             "full-pcpus-only=true,strict-cpu-reservation=true", "--exclusive-selector", "pin=yes")
+    agent.set_flags(*flags)
+    odd, unlabelled = exclusive("odd", "1", labels={"pin": "yes"}), exclusive("unlabelled")
+    node.run(odd, unlabelled)
+    agent.wait_for_event(odd, "SMTAlignmentError")
+    for pod, limit in ((odd, "100000"), (unlabelled, "200000")):
+        assert node.container(pod).allowed_cpus() == "4-7"
+        assert (node.container(pod).cgroup() / "cpu.max").read_text().split()[0] == limit
+    kubectl("label", "pod", unlabelled.name, "pin=yes")
+    agent.wait_for_cpus("2-3", "6-7", "6-7")
+
+    agent.set_flags(*flags, "--on-unplaceable", "refuse")
+    agent.wait_for_metric("nri_connected", 1)
+    refused = exclusive("refused", "1", labels={"pin": "yes"})
+    node.delete(odd)
+    node.create(refused)
+    agent.wait_for_event(refused, "cpuwarden: SMTAlignmentError")
+    assert "waiting" in node.status(refused)["containerStatuses"][0]["state"]
+
+
+def test_removal_leaves_the_node_as_it_was(node, agent):
+    agent.go_to("removed")
+    kubectl("delete", "-k", "deploy/remove", "--wait=false")
+    assert agent.snapshot() == agent.before_installation
+    assert not os.listdir("/run/cpuwarden")
+    assert not os.path.exists("/sys/fs/bpf/cpuwarden")
+    assert not (CGROUP_ROOT / "cpuwarden").exists()
