@@ -1,0 +1,177 @@
+#include "support/scratch.h"
+
+#include <fcntl.h>
+
+#include "cpuwarden/base/file.h"
+#include "cpuwarden/report/metrics.h"
+
+static struct cw_snapshot *snapshot;
+
+static int make_snapshot(CW_UNUSED void **state)
+{
+	snapshot = calloc(1, sizeof(*snapshot) + 2 * sizeof(snapshot->containers[0]));
+	return snapshot ? 0 : -1;
+}
+
+static int free_snapshot(CW_UNUSED void **state)
+{
+	cw_free(&snapshot);
+	return 0;
+}
+
+#define snapshot_test(test) cmocka_unit_test_setup_teardown(test, make_snapshot, free_snapshot)
+
+/* On a machine whose CPUs 0-3 are in NUMA node 0, and 4-7 in node 2. */
+static char *render(struct cw_metrics_input input)
+{
+	static struct cw_topology topology = { .nodes = CW_NODE_BIT(0) | CW_NODE_BIT(2) };
+	struct evbuffer *out = evbuffer_new();
+	char *text;
+
+	for (int cpu = 4; cpu < 8; cpu++)
+		topology.cpus[cpu].node = 2;
+	input.snapshot = snapshot;
+	input.topology = &topology;
+	cw_metrics_render(out, &input);
+	text = strndup((const char *)evbuffer_pullup(out, -1), evbuffer_get_length(out));
+	evbuffer_free(out);
+	return text;
+}
+
+static void assert_sample(const char *text, const char *sample)
+{
+	char line[2048];
+
+	snprintf(line, sizeof(line), "\ncpuwarden_%s\n", sample);
+	assert_mentions(text, line);
+}
+
+static void test_each_figure_has_its_name(CW_UNUSED void **state)
+{
+	static const char *const samples[] = {
+		"violations_total{kind=\"drift\"} 11",
+		"violations_total{kind=\"reserved_cpu\"} 12",
+		"violations_total{kind=\"foreign_cpu\"} 13",
+		"violations_total{kind=\"escape\"} 0",
+		"repairs_total{kind=\"drift\"} 10",
+		"mode{mode=\"enforcing\"} 0",
+		"mode{mode=\"paused\"} 1",
+		"containers{placement=\"shared\"} 0",
+		"containers{placement=\"unplaced\"} 2",
+		"pool_cpus{pool=\"reserved\"} 1",
+		"pool_cpus{pool=\"shared\"} 3",
+		"pool_cpus{pool=\"exclusive\"} 5",
+		"shared_pool_exhausted 0",
+		"events_dropped_total{source=\"sightings\"} 18446744073709551615",
+		"events_dropped_total{source=\"write_watch\"} 7",
+		"cpu_manager_shared_pool_size_millicores 2000",
+		"cpu_manager_exclusive_cpu_allocation_count 5",
+		"cpu_manager_allocation_per_numa{numa_node=\"0\"} 1",
+		"cpu_manager_allocation_per_numa{numa_node=\"2\"} 4",
+		"nri_connected 1",
+		"api_server_connected 0",
+	};
+	CW_AUTO_FREE char *text = NULL;
+
+	*snapshot = (struct cw_snapshot){
+		.mode = CW_MODE_PAUSED,
+		.reserved = { { 0x01 } },
+		.shared = { { 0x07 } },
+		.exclusive = { { 0xf8 } },
+		.counters = { .violations = { 11, 12, 13 },
+			      .repairs = { 10 },
+			      .writes_dropped = 7 },
+		.container_count = 2,
+	};
+	snapshot->containers[0].placement = CW_PLACEMENT_UNPLACED;
+	snapshot->containers[1].placement = CW_PLACEMENT_UNPLACED;
+	text = render((struct cw_metrics_input){ .bpf.sightings_dropped = UINT64_MAX,
+						 .nri_connected = true });
+
+	for (size_t i = 0; i < CW_ARRAY_SIZE(samples); i++)
+		assert_sample(text, samples[i]);
+	assert_null(strstr(text, "numa_node=\"1\""));
+	assert_null(strstr(text, "conflicts_total{"));
+}
+
+static void test_buckets_add_up(CW_UNUSED void **state)
+{
+	static const char *const samples[] = {
+		"repair_latency_seconds_bucket{kind=\"escape\",le=\"1e-05\"} 1",
+		"repair_latency_seconds_bucket{kind=\"escape\",le=\"2e-05\"} 1",
+		"repair_latency_seconds_bucket{kind=\"escape\",le=\"4e-05\"} 3",
+		"repair_latency_seconds_bucket{kind=\"escape\",le=\"2.62144\"} 3",
+		"repair_latency_seconds_bucket{kind=\"escape\",le=\"+Inf\"} 4",
+		"repair_latency_seconds_sum{kind=\"escape\"} 3.000070001",
+		"repair_latency_seconds_count{kind=\"escape\"} 4",
+		"repair_latency_seconds_count{kind=\"drift\"} 0",
+		"placement_delay_seconds_bucket{le=\"+Inf\"} 0",
+		"placement_delay_seconds_count 0",
+	};
+	CW_AUTO_FREE char *text = NULL;
+
+	snapshot->counters.repair_latency[CW_KIND_ESCAPE] = (struct cw_histogram){
+		.buckets = { 1, 0, 2, [CW_HISTOGRAM_BUCKETS - 1] = 1 },
+		.sum_ns = 3000070001,
+	};
+	text = render((struct cw_metrics_input){ 0 });
+	for (size_t i = 0; i < CW_ARRAY_SIZE(samples); i++)
+		assert_sample(text, samples[i]);
+}
+
+static void test_names_stay_inside_their_labels(CW_UNUSED void **state)
+{
+	static const struct {
+		const char *name, *label;
+	} rows[] = {
+		{ "caf\u00e9 %s", "caf\u00e9 %s" },
+		{ "a\"} 1", "a\\\"} 1" },
+		{ "a\\", "a\\\\" },
+		{ "a\nup 0", "a\\\\x0aup 0" },
+		{ "\033[2J\xff", "\\\\x1b[2J\\\\xff" },
+	};
+	struct cw_container_view *view = &snapshot->containers[snapshot->container_count++];
+
+	*view = (struct cw_container_view){ { .namespace = "n", .pod = "p" }, .conflicts = 3 };
+	for (size_t i = 0; i < CW_ARRAY_SIZE(rows); i++) {
+		CW_AUTO_FREE char *text = NULL;
+		char sample[256];
+
+		cw_text_copy(view->identity.name, CW_NAME_SIZE, rows[i].name);
+		text = render((struct cw_metrics_input){ 0 });
+		snprintf(sample, sizeof(sample),
+			 "conflicts_total{namespace=\"n\",pod=\"p\",container=\"%s\"} 3",
+			 rows[i].label);
+		assert_sample(text, sample);
+	}
+}
+
+static void test_every_metric_is_documented(CW_UNUSED void **state)
+{
+	CW_AUTO_FREE char *text = render((struct cw_metrics_input){ 0 });
+	CW_AUTO_FREE char *manual = NULL;
+
+	assert_int_equal(cw_file_read(AT_FDCWD, "docs/metrics.md", 64 * 1024, &manual, NULL), 0);
+	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+		const char *name = cw_text_after(line, "# TYPE cpuwarden_");
+		char cell[128];
+
+		if (!name)
+			continue;
+		snprintf(cell, sizeof(cell), "`%.*s`", (int)strcspn(name, " "), name);
+		if (!strstr(manual, cell))
+			fail_msg("docs/metrics.md lacks %s", cell);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		snapshot_test(test_each_figure_has_its_name),
+		snapshot_test(test_buckets_add_up),
+		snapshot_test(test_names_stay_inside_their_labels),
+		snapshot_test(test_every_metric_is_documented),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
