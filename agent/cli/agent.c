@@ -71,6 +71,11 @@ static int lock_state(struct cw_agent *agent, struct cw_error *error)
 	return agent->state_fd < 0 ? agent->state_fd : 0;
 }
 
+static bool may_write(void *agent)
+{
+	return cw_agent_may_write(agent);
+}
+
 static int open_run_tree(struct cw_agent *agent, struct cw_error *error)
 {
 	const struct cw_node_settings *settings = &agent->settings;
@@ -82,6 +87,8 @@ static int open_run_tree(struct cw_agent *agent, struct cw_error *error)
 		.driver = settings->driver,
 		.cgroups_per_qos = settings->kubelet_style.cgroups_per_qos,
 		.pins_cpus = cw_ledger_config(agent->ledger)->cpu_policy == CW_CPU_POLICY_STATIC,
+		.may_write = may_write,
+		.context = agent,
 		/* On a cluster node `run` is the exception, and its tree would only be clutter. */
 		.make_tree = !cw_kubelet_is_present(&settings->kubelet),
 		.allocatable_cpus = cw_cpuset_count(&cw_ledger_topology(agent->ledger)->online) -
@@ -187,7 +194,7 @@ static int start(struct cw_agent *agent, struct cw_error *error)
 	if (r == 0 && settings->watches_pods)
 		r = cw_cluster_new(agent, &agent->cluster, error);
 	if (r == 0)
-		r = cw_bpf_start(agent->bpf, &reserved, error);
+		r = cw_bpf_start(agent->bpf, &reserved, settings->watches_pods, error);
 	if (r == 0)
 		r = start_loop(agent, error);
 	if (r == 0)

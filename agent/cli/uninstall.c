@@ -1,13 +1,16 @@
 #include <string.h>
 
-#include "agent.h"
 #include "client.h"
+#include "cpuwarden/base/clock.h"
 #include "cpuwarden/base/log.h"
 #include "cpuwarden/node/cgroup.h"
+#include "cpuwarden/node/checkpoint.h"
 #include "cpuwarden/node/host.h"
 #include "cpuwarden/node/owned_cgroup.h"
 #include "cpuwarden/node/pins.h"
 #include "cpuwarden/node/restore.h"
+#include "cpuwarden/source/run.h"
+#include "node_settings.h"
 
 #define SYSTEMD_TIMEOUT_NS (25 * CW_SECOND)
 
@@ -45,7 +48,7 @@ static int undo_run_tree(struct cw_restoration *restoration, const char *root,
 		return 0;
 	r = cw_owned_cgroup_lock(fd, top, error);
 	if (r == 0)
-		r = cw_owned_cgroup_init(error);
+		r = cw_owned_cgroup_init(&hierarchy, error);
 	if (r < 0)
 		return r;
 	(void)cw_cgroup_walk(fd, top, &visitor);
@@ -57,20 +60,17 @@ static int undo_run_tree(struct cw_restoration *restoration, const char *root,
 static int undo_pod_trees(struct cw_restoration *restoration, const char *root,
 			  struct cw_error *error)
 {
-	for (enum cw_driver driver = CW_DRIVER_CGROUPFS; driver <= CW_DRIVER_SYSTEMD; driver++) {
-		CW_AUTO(cw_systemd_close) struct cw_systemd *systemd = NULL;
-		char top[CW_CGROUP_PATH_SIZE];
-		int r = cw_driver_kubelet_tree(driver, root, top);
+	struct cw_kubelet_trees trees;
 
-		if (r < 0)
-			return cw_fail(error, r, "--cgroup-root is too long");
+	if (cw_driver_kubelet_trees(root, &trees) < 0)
+		return cw_fail(error, -ENAMETOOLONG, "--cgroup-root is too long");
+	for (size_t i = 0; i < trees.count; i++) {
 		/* Where the bus cannot be reached, the agent has told systemd nothing either. */
-		if (driver == CW_DRIVER_SYSTEMD)
+		if (cw_systemd_is_unit(trees.each[i].top))
 			(void)cw_systemd_connect(restoration->hierarchy, SYSTEMD_TIMEOUT_NS,
-						 &systemd);
-		restoration->systemd = systemd;
-		cw_restore_tree(restoration, top);
-		restoration->systemd = NULL;
+						 &restoration->systemd);
+		cw_restore_tree(restoration, trees.each[i].top);
+		cw_systemd_close(&restoration->systemd);
 	}
 	if (restoration->failures)
 		return cw_fail(error, -EIO, "%s (%u failures in all); run uninstall again",

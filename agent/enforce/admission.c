@@ -228,11 +228,23 @@ static void finish_sync(struct cw_enforcer *enforcer)
 	cw_request_scan(enforcer);
 }
 
+static const struct cw_container *find_lingerer(const struct cw_container *owner)
+{
+	const struct cw_container *other;
+
+	TAILQ_FOREACH(other, &owner->enforcer->containers, link)
+		if (other->failing && !other->exclusive &&
+		    cw_cpuset_overlaps(&other->allowed, &owner->wanted))
+			break;
+	return other;
+}
+
 static int start(struct cw_enforcer *enforcer, const struct cw_event *event,
 		 struct cw_answer *answer)
 {
 	const struct cw_container_info *info = event->container;
 	struct cw_error *error = &answer->refusal.error;
+	const struct cw_container *lingerer;
 	struct cw_container *container;
 	int r = cw_container_track(enforcer, info, &container);
 
@@ -264,6 +276,11 @@ static int start(struct cw_enforcer *enforcer, const struct cw_event *event,
 	/* Tasks that are older than the container's entry in BPF have no records. */
 	if (info->has_tasks)
 		cw_request_scan(enforcer);
+	lingerer = container->exclusive ? find_lingerer(container) : NULL;
+	if (lingerer)
+		return cw_fail(error, -EBUSY, "%s cannot be moved off CPUs %s; see the agent's log",
+			       CW_FULL_NAME(&lingerer->info.identity),
+			       CW_CPULIST(&container->wanted));
 	return 0;
 }
 
@@ -283,6 +300,7 @@ int cw_enforcer_handle(struct cw_enforcer *enforcer, const struct cw_event *even
 {
 	int r = 0;
 
+	cw_check_online(enforcer);
 	switch (event->type) {
 	case CW_EVENT_ADMIT:
 		/* Until all that runs is known, nobody can tell which CPUs are free. */

@@ -65,14 +65,14 @@ int cw_branch_acquire(struct cw_enforcer *enforcer, const char *path, size_t tre
 		      struct cw_branch **result)
 {
 	const struct cw_hierarchy *hierarchy = enforcer->config.hierarchy;
-	CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, path);
+	uint64_t id;
+	CW_AUTO_CLOSE int fd = cw_cgroup_open(hierarchy, path, &id);
 	CW_AUTO(cw_branch_release) struct cw_branch *branch = NULL;
 	char parent[CW_CGROUP_PATH_SIZE];
-	uint64_t id;
-	int r = fd < 0 ? fd : cw_cgroup_id(fd, &id);
+	int r;
 
-	if (r < 0)
-		return r;
+	if (fd < 0)
+		return fd;
 	*result = cw_index_find(&enforcer->branches_by_id, id, struct cw_branch, id);
 	if (*result) {
 		(*result)->users++;
@@ -134,20 +134,23 @@ int cw_branch_enable_cpuset(struct cw_branch *branch)
 	return cw_cgroup_enable_cpuset(branch->dir_fd);
 }
 
-int cw_branch_widen(struct cw_branch *branch, const struct cw_cpuset *cpus)
+int cw_branch_widen(struct cw_branch *branch, const struct cw_container *container)
 {
+	const struct cw_cpuset *cpus = &container->wanted;
 	struct cw_cpuset current;
 	int r;
 
 	if (!branch || !branch->in_pod_tree)
 		return 0;
-	r = cw_branch_widen(branch->parent, cpus);
+	r = cw_branch_widen(branch->parent, container);
 	if (r == 0)
 		r = read_cpus(branch, &current);
 	/* An empty cpuset inherits; on v1 it has no tasks below it. */
 	if (r < 0 || cw_cpuset_is_empty(&current) || cw_cpuset_is_subset(cpus, &current))
 		return r;
-	(void)cw_undo_remember(branch->cpus.fd, false);
+	/* What drift left there is nothing to go back to. */
+	if (!container->settled && !container->drifted_ns)
+		(void)cw_undo_remember(branch->cpus.fd, false);
 	current = cw_cpuset_or(&current, cpus);
 	branch->enforcer->counters.cpuset_writes++;
 	return cw_cgroup_write_cpus(branch->cpus.fd, &current);

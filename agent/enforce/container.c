@@ -39,15 +39,14 @@ int cw_container_allow(struct cw_container *container, const struct cw_cpuset *c
 int cw_container_track(struct cw_enforcer *enforcer, const struct cw_container_info *info,
 		       struct cw_container **result)
 {
-	CW_AUTO_CLOSE int fd =
-		cw_hierarchy_open(enforcer->config.hierarchy, CW_CONTROLLER_CPUSET, info->cgroup);
+	uint64_t id;
+	CW_AUTO_CLOSE int fd = cw_cgroup_open(enforcer->config.hierarchy, info->cgroup, &id);
 	CW_AUTO(cw_container_untrack) struct cw_container *container = NULL;
 	char parent[CW_CGROUP_PATH_SIZE];
-	uint64_t id;
-	int r = fd < 0 ? fd : cw_cgroup_id(fd, &id);
+	int r;
 
-	if (r < 0)
-		return r;
+	if (fd < 0)
+		return fd;
 	*result = cw_container_find(enforcer, id);
 	if (*result) {
 		(*result)->info = *info;

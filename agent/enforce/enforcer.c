@@ -73,7 +73,7 @@ int cw_look_now(struct cw_container *container)
 				       CW_CPULIST(&container->wanted), container->info.cgroup,
 				       cw_explain_write_error(r));
 	}
-	container->failing = r < 0;
+	container->failing = r < 0 && !cw_cgroup_is_gone(r);
 	return r == -EAGAIN ? 0 : r;
 }
 
@@ -126,6 +126,7 @@ static CW_CALLBACK(retry, context)
 
 	if (enforcer->retry_ns < LAST_RETRY_NS)
 		enforcer->retry_ns *= 2;
+	cw_check_online(enforcer);
 	while (!TAILQ_EMPTY(&enforcer->deferred))
 		cw_look_soon(TAILQ_FIRST(&enforcer->deferred));
 }
@@ -146,6 +147,7 @@ static CW_CALLBACK(sweep, context)
 	if (!enforcer->synced)
 		return;
 	enforcer->counters.sweeps++;
+	cw_check_online(enforcer);
 	cw_write_fences(enforcer);
 	cw_look_at_everything(enforcer);
 }

@@ -41,6 +41,7 @@ struct cw_container {
 	struct cw_cpuset allowed; /* what BPF checks; wider than `wanted` during a change */
 	bool settled;    /* the kernel had `wanted` at the last look, so any difference is drift */
 	bool remembered; /* its cpuset as we first found it is on record */
+	bool change_postponed; /* by a pause; what differs is our own doing */
 	bool failing;
 	bool request_reported;
 
@@ -59,7 +60,7 @@ struct cw_enforcer {
 	struct cw_enforcer_config config;
 	struct cw_watch watch;
 	struct cw_counters counters;
-	struct cw_cpuset online;
+	struct cw_cpuset online;            /* those of the ledger's CPUs that are online now */
 	const struct cw_followed *followed; /* if set, it stands in for the ledger */
 	bool paused;
 	bool synced;
@@ -123,7 +124,7 @@ int cw_branch_acquire(struct cw_enforcer *enforcer, const char *path, size_t tre
 void cw_branch_release(struct cw_branch **branch);
 /* Both work from the root down to `branch`. */
 int cw_branch_enable_cpuset(struct cw_branch *branch);
-int cw_branch_widen(struct cw_branch *branch, const struct cw_cpuset *cpus);
+int cw_branch_widen(struct cw_branch *branch, const struct cw_container *container);
 
 /* container.c */
 int cw_container_track(struct cw_enforcer *enforcer, const struct cw_container_info *info,
@@ -146,6 +147,8 @@ struct cw_cpuset cw_cpus_for(const struct cw_enforcer *enforcer,
 			     const struct cw_container_info *info, bool *exclusive);
 int cw_place(struct cw_container *container);
 void cw_place_all(struct cw_enforcer *enforcer);
+/* Follows CPUs that have gone offline or come back. No event announces them. */
+void cw_check_online(struct cw_enforcer *enforcer);
 void cw_publish_owners(struct cw_enforcer *enforcer);
 void cw_write_fences(struct cw_enforcer *enforcer);
 

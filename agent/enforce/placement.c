@@ -9,6 +9,8 @@
 /* A long change stops this often for the repairs that are waiting. */
 #define WRITES_PER_TURN 16
 
+#define ONLINE_FILE "/sys/devices/system/cpu/online"
+
 int cw_demand(const struct cw_container_info *info)
 {
 	if (info->ineligible)
@@ -49,14 +51,15 @@ struct cw_cpuset cw_cpus_for(const struct cw_enforcer *enforcer,
 {
 	const struct cw_assignment *assignment = cw_assignment_of(enforcer, info);
 	struct cw_cpuset reserved = cw_ledger_reserved(enforcer->config.ledger);
-	struct cw_cpuset shared = cw_shared_set(enforcer);
+	struct cw_cpuset cpus = assignment ? assignment->cpus : (struct cw_cpuset){ 0 };
 
-	*exclusive = assignment;
-	if (assignment)
-		return assignment->cpus;
-	if (info->may_use_reserved || cw_cpuset_is_empty(&shared))
-		return cw_cpuset_or(&shared, &reserved);
-	return shared;
+	*exclusive = cw_cpuset_overlaps(&cpus, &enforcer->online);
+	if (!*exclusive) {
+		cpus = cw_shared_set(enforcer);
+		if (info->may_use_reserved || !cw_cpuset_overlaps(&cpus, &enforcer->online))
+			cpus = cw_cpuset_or(&cpus, &reserved);
+	}
+	return cw_cpuset_and(&cpus, &enforcer->online);
 }
 
 static int move_to(struct cw_container *container, const struct cw_cpuset *cpus, bool exclusive)
@@ -66,6 +69,8 @@ static int move_to(struct cw_container *container, const struct cw_cpuset *cpus,
 
 	container->exclusive = exclusive;
 	if (!cw_cpuset_equal(cpus, &container->wanted)) {
+		container->change_postponed =
+			container->enforcer->paused && !cw_cpuset_is_empty(&container->wanted);
 		container->wanted = *cpus;
 		container->settled = false;
 	}
@@ -136,6 +141,30 @@ void cw_place_all(struct cw_enforcer *enforcer)
 	}
 	cw_write_fences(enforcer);
 	cw_publish_owners(enforcer);
+}
+
+void cw_check_online(struct cw_enforcer *enforcer)
+{
+	const struct cw_cpuset *known = &cw_ledger_topology(enforcer->config.ledger)->online;
+	struct cw_cpuset online, offline;
+
+	if (!enforcer->synced || cw_cgroup_read_cpus_at(AT_FDCWD, ONLINE_FILE, &online) < 0)
+		return;
+	online = cw_cpuset_and(&online, known);
+	if (cw_cpuset_equal(&online, &enforcer->online))
+		return;
+	enforcer->online = online;
+	offline = cw_cpuset_minus(known, &online);
+	if (cw_cpuset_is_empty(&offline))
+		cw_log_info("all CPUs are online again");
+	else
+		cw_log_warning("CPUs %s are offline: containers run without them, and may still be "
+			       "promised them; restart the agent to allocate without them",
+			       CW_CPULIST(&offline));
+	cw_cpuset_foreach(cpu, &offline)
+		cw_bpf_set_cpu(enforcer->config.bpf, cpu,
+			       &(struct cw_cpu_entry){ .pool = CW_POOL_OFFLINE });
+	cw_place_all(enforcer);
 }
 
 void cw_publish_owners(struct cw_enforcer *enforcer)

@@ -93,7 +93,7 @@ static int write_cpus(struct cw_container *container)
 		return r;
 
 	/* On v1 a cpuset must lie within its parent's and contain its children's. */
-	r = cw_branch_widen(container->parent, wanted);
+	r = cw_branch_widen(container->parent, container);
 	if (r == 0)
 		r = cw_cgroup_narrow_descendants(container->dir_fd, wanted);
 	return r < 0 ? r : cw_cgroup_write_cpus(container->cpus.fd, wanted);
@@ -115,7 +115,7 @@ static int apply(struct cw_container *container, struct kernel_view view)
 	 * CPUs. Where the container's tasks are now, the parent is known to reach.
 	 */
 	if (r == 0 && !cw_cpuset_overlaps(wanted, &view.effective))
-		r = cw_branch_widen(container->parent, wanted);
+		r = cw_branch_widen(container->parent, container);
 	if (r == 0 && !cw_cpuset_equal(&view.written, wanted))
 		r = write_cpus(container);
 	if (r == 0)
@@ -123,7 +123,7 @@ static int apply(struct cw_container *container, struct kernel_view view)
 	if (r < 0 || cw_cpuset_equal(&view.effective, wanted))
 		return r;
 
-	r = cw_branch_widen(container->parent, wanted);
+	r = cw_branch_widen(container->parent, container);
 	if (r == 0)
 		r = open_and_read(container, &view);
 	/* Someone may have written since we did; that write brings its own event. */
@@ -146,8 +146,10 @@ static struct cw_incident describe_drift(const struct cw_container *container,
 static int repair(struct cw_container *container, const struct kernel_view *view, uint64_t now)
 {
 	bool is_retry = container->drifted_ns != 0;
+	/* Time spent paused is no latency of ours. */
+	uint64_t since = is_retry && container->settled ? container->drifted_ns : now;
 	int r = apply(container, *view);
-	struct cw_incident incident = describe_drift(container, view, container->drifted_ns ?: now);
+	struct cw_incident incident = describe_drift(container, view, since);
 
 	cw_incident_close(&incident, r);
 	container->drifted_ns = r < 0 ? incident.noticed_ns : 0;
@@ -210,24 +212,43 @@ static int lift_quota(struct cw_container *container, struct cw_watched_file *fi
 	return cw_cgroup_write_quota(enforcer->config.hierarchy, file->fd, CW_QUOTA_UNLIMITED);
 }
 
-static int reconcile_quota(struct cw_container *container, bool was_settled)
+static bool has_exclusive_peer(const struct cw_container *container)
+{
+	const struct cw_container *other;
+
+	TAILQ_FOREACH(other, &container->enforcer->containers, link)
+		if (other->parent == container->parent && other->exclusive)
+			return true;
+	return false;
+}
+
+/* For one that had CPUs of its own, under other settings or before they went offline. */
+static void give_quota_back(struct cw_container *container)
 {
 	struct cw_enforcer *enforcer = container->enforcer;
 	struct cw_branch *pod = container->parent;
+
+	if (open_quota(enforcer, &container->quota, container->info.cgroup) == 0 &&
+	    cw_undo_restore(container->quota.fd) > 0 && container->info.in_pod_cgroup &&
+	    !has_exclusive_peer(container) && open_quota(enforcer, &pod->quota, pod->path) == 0)
+		(void)cw_undo_restore(pod->quota.fd);
+	cw_watch_close(&enforcer->watch, &container->quota);
+}
+
+static int reconcile_quota(struct cw_container *container, bool was_settled)
+{
+	struct cw_branch *pod = container->parent;
 	int r;
 
-	if (container->exclusive) {
-		r = lift_quota(container, &container->quota, container->info.cgroup);
-		if (r == 0 && container->info.in_pod_cgroup)
-			r = lift_quota(container, &pod->quota, pod->path);
-		return r;
+	if (!container->exclusive) {
+		if (!was_settled && container->info.qos == CW_QOS_GUARANTEED)
+			give_quota_back(container);
+		return 0;
 	}
-	/* One that had CPUs of its own, under other settings, gets its quota back. */
-	if (!was_settled && container->info.qos == CW_QOS_GUARANTEED &&
-	    open_quota(enforcer, &container->quota, container->info.cgroup) == 0)
-		(void)cw_undo_restore(container->quota.fd);
-	cw_watch_close(&enforcer->watch, &container->quota);
-	return 0;
+	r = lift_quota(container, &container->quota, container->info.cgroup);
+	return r == 0 && container->info.in_pod_cgroup
+		       ? lift_quota(container, &pod->quota, pod->path)
+		       : r;
 }
 
 /* systemd empties the cpuset of a scope whose last process has left. */
@@ -258,6 +279,8 @@ static int reconcile_cpus(struct cw_container *container)
 		container->drifted_ns = 0;
 	} else if (cw_enforcer_is_behind(container->enforcer)) {
 		return -EAGAIN;
+	} else if (container->change_postponed && container->enforcer->paused) {
+		return 0;
 	} else if (!cw_enforcer_may_write(container->enforcer)) {
 		/* An empty cpuset that inherits the right CPUs harms nobody. */
 		if (!cw_cpuset_equal(&view.effective, &container->wanted))
@@ -272,6 +295,7 @@ static int reconcile_cpus(struct cw_container *container)
 	if (r < 0)
 		return r;
 	container->settled = true;
+	container->change_postponed = false;
 	return cw_container_allow(container, &container->wanted);
 }
 

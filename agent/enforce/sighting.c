@@ -81,8 +81,8 @@ static void answer_stray(struct cw_container *container, const struct cw_sightin
 		return;
 	}
 	if (!cw_enforcer_may_write(enforcer)) {
-		if (!ran && !container->settled)
-			return; /* its drift says it all */
+		if (container->change_postponed || (!ran && !container->settled))
+			return; /* its cpuset explains it */
 		cw_incident_leave(&incident, "would confine the thread");
 	} else if (r < 0) {
 		cw_incident_close(&incident, r);

@@ -106,13 +106,19 @@ int cw_bpf_load(const struct cw_hierarchy *hierarchy, const char *pin_dir, struc
 	return 0;
 }
 
-int cw_bpf_start(struct cw_bpf *bpf, const struct cw_cpuset *reserved, struct cw_error *error)
+int cw_bpf_start(struct cw_bpf *bpf, const struct cw_cpuset *reserved, bool with_cgroup_events,
+		 struct cw_error *error)
 {
 	const struct warden *skeleton = bpf->skeleton;
 	const struct bpf_map *pinned[] = { skeleton->maps.cgroups, skeleton->maps.cpus,
 					   skeleton->maps.tasks, skeleton->maps.counters };
+	struct bpf_program *announcers[] = { skeleton->progs.cw_made, skeleton->progs.cw_removed,
+					     skeleton->progs.cw_entered,
+					     skeleton->progs.cw_born_into };
 	int r;
 
+	for (size_t i = 0; i < CW_ARRAY_SIZE(announcers); i++)
+		bpf_program__set_autoattach(announcers[i], with_cgroup_events);
 	bpf->pin_lock_fd = cw_pins_prepare(bpf->pin_dir, error);
 	if (bpf->pin_lock_fd < 0)
 		return bpf->pin_lock_fd;

@@ -8,7 +8,7 @@
 #include "cpuwarden/base/file.h"
 #include "cpuwarden/base/text.h"
 
-int cw_cgroup_id(int dir_fd, uint64_t *id)
+static int read_id(int dir_fd, uint64_t *id)
 {
 	struct stat status;
 
@@ -16,6 +16,14 @@ int cw_cgroup_id(int dir_fd, uint64_t *id)
 		return cw_errno();
 	*id = status.st_ino;
 	return 0;
+}
+
+int cw_cgroup_open(const struct cw_hierarchy *hierarchy, const char *path, uint64_t *id)
+{
+	CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, path);
+	int r = fd < 0 ? fd : read_id(fd, id);
+
+	return r < 0 ? r : CW_TAKE_FD(fd);
 }
 
 static int read_text(int fd, char *text, size_t size)
@@ -183,7 +191,7 @@ static int match_id(int dir_fd, CW_UNUSED const char *path, void *context)
 	struct id_search *search = context;
 	uint64_t id;
 
-	if (cw_cgroup_id(dir_fd, &id) < 0 || id != search->id)
+	if (read_id(dir_fd, &id) < 0 || id != search->id)
 		return 0;
 	search->fd = fcntl(dir_fd, F_DUPFD_CLOEXEC, 0);
 	return search->fd < 0 ? cw_errno() : 1;

@@ -110,6 +110,23 @@ int cw_driver_kubelet_tree(enum cw_driver driver, const char *cgroup_root,
 	return r < 0 ? r : descend(driver, path, "kubepods", nested);
 }
 
+int cw_driver_kubelet_trees(const char *cgroup_root, struct cw_kubelet_trees *trees)
+{
+	*trees = (struct cw_kubelet_trees){
+		.each = { { .driver = CW_DRIVER_CGROUPFS },
+			  { .driver = CW_DRIVER_SYSTEMD },
+			  { .driver = CW_DRIVER_SYSTEMD } },
+	};
+	/* The last is for a root that is itself no slice, as where systemd runs in a container. */
+	if (cw_driver_kubelet_tree(CW_DRIVER_CGROUPFS, cgroup_root, trees->each[0].top) < 0 ||
+	    cw_driver_kubelet_tree(CW_DRIVER_SYSTEMD, cgroup_root, trees->each[1].top) < 0 ||
+	    cw_driver_qos_path(CW_DRIVER_SYSTEMD, cgroup_root, CW_QOS_GUARANTEED,
+			       trees->each[2].top) < 0)
+		return -ENAMETOOLONG;
+	trees->count = strcmp(trees->each[1].top, trees->each[2].top) == 0 ? 2 : 3;
+	return 0;
+}
+
 /* Undoes descend(), in place. Returns NULL if the driver would not make such a name. */
 static char *own_part(enum cw_driver driver, char *name)
 {
@@ -187,4 +204,11 @@ int64_t cw_driver_milli_from_shares(int64_t shares)
 {
 	/* Shares were rounded down, and there are more of them than thousandths. */
 	return shares <= MIN_SHARES || shares > MAX_SHARES ? 0 : (shares * 1000 + 1023) / 1024;
+}
+
+int64_t cw_driver_request(int64_t shares, int64_t quota, int64_t period)
+{
+	if (shares == MAX_SHARES && period > 0 && quota > 0 && quota < INT64_MAX / 1000)
+		return quota * 1000 / period;
+	return cw_driver_milli_from_shares(shares);
 }

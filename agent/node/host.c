@@ -40,9 +40,11 @@ static bool is_in_container(void)
 {
 	struct stat ours, inits;
 
-	return stat("/", &ours) == 0 && stat(INIT_ROOT "/", &inits) == 0 &&
-	       (ours.st_dev != inits.st_dev || ours.st_ino != inits.st_ino) &&
-	       access(INIT_ROOT "/sys/fs/cgroup", F_OK) == 0 && !cw_host_shares_namespace(1, "mnt");
+	if (stat("/", &ours) < 0 || stat(INIT_ROOT "/", &inits) < 0 ||
+	    access(INIT_ROOT "/sys/fs/cgroup", F_OK) < 0 || cw_host_shares_namespace(1, "mnt"))
+		return false;
+	return ours.st_dev != inits.st_dev || ours.st_ino != inits.st_ino ||
+	       !cw_host_shares_namespace(1, "cgroup");
 }
 
 int cw_host_enter(struct cw_error *error)

@@ -9,6 +9,7 @@
 #include "cpuwarden/base/file.h"
 #include "cpuwarden/node/cgroup.h"
 #include "cpuwarden/node/driver.h"
+#include "cpuwarden/node/host.h"
 
 #define AUTO_GROUP CW_AUTO(cgroup_free) struct cgroup
 
@@ -22,8 +23,16 @@ static int explain(int code, const char *action, const char *path, struct cw_err
 		       cause > 0 ? strerror(cause) : cgroup_strerror(code));
 }
 
-int cw_owned_cgroup_init(struct cw_error *error)
+int cw_owned_cgroup_init(const struct cw_hierarchy *hierarchy, struct cw_error *error)
 {
+	const char *mount = hierarchy->mounts[CW_CONTROLLER_CPUSET].path;
+
+	/* libcgroup knows only our own mounts, which in a container may show another root. */
+	if (cw_file_stamp(mount).inode != cw_file_stamp(CW_HOST_PATH(mount)).inode)
+		return cw_fail(error, -EXDEV,
+			       "%s here is not the host's, so 'cpuwarden run' cannot work; mount "
+			       "the host's there",
+			       mount);
 	return explain(cgroup_init(), "find the root", "/", error);
 }
 

@@ -18,6 +18,16 @@ static void count(struct cw_restoration *restoration, unsigned int *restored, in
 				what, path, strerror(-result));
 }
 
+static int set_cpus(int dir_fd, int fd, const struct cw_cpuset *cpus)
+{
+	int r = cw_cgroup_write_cpus(fd, cpus);
+
+	if (r != -EBUSY)
+		return r;
+	r = cw_cgroup_narrow_descendants(dir_fd, cpus);
+	return r < 0 ? r : cw_cgroup_write_cpus(fd, cpus);
+}
+
 /* A cpuset that has tasks cannot be emptied, so it gets every CPU that emptiness would allow. */
 static int unset_cpus(const struct cw_hierarchy *hierarchy, int dir_fd, int fd)
 {
@@ -49,7 +59,7 @@ static int restore_cpus(int dir_fd, const char *path, void *context)
 		r = cw_systemd_set_cpus(restoration->systemd, path, &cpus);
 	if ((r == 0 || r == -ENOENT) && fd >= 0)
 		r = cw_cpuset_is_empty(&cpus) ? unset_cpus(restoration->hierarchy, dir_fd, fd)
-					      : cw_cgroup_write_cpus(fd, &cpus);
+					      : set_cpus(dir_fd, fd, &cpus);
 	if (r == 0) {
 		cw_undo_forget(dir_fd);
 		cw_undo_forget(fd);

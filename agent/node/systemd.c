@@ -126,17 +126,23 @@ static int set_property(struct cw_systemd *systemd, const char *cgroup, const ch
 	return r < 0 ? r : 0;
 }
 
-/* CPU n is bit n % 8 of byte n / 8, whatever the machine's byte order. */
-static int append_mask(sd_bus_message *call, const void *cpus)
+size_t cw_systemd_encode_cpus(const struct cw_cpuset *cpus, uint8_t mask[CW_MAX_CPUS / 8])
 {
-	uint8_t mask[CW_MAX_CPUS / 8] = { 0 };
 	size_t size = 0;
 
+	memset(mask, 0, CW_MAX_CPUS / 8);
 	cw_cpuset_foreach(cpu, cpus) {
 		mask[cpu / 8] |= 1U << (cpu % 8);
 		size = (size_t)cpu / 8 + 1;
 	}
-	return sd_bus_message_append_array(call, 'y', mask, size);
+	return size;
+}
+
+static int append_mask(sd_bus_message *call, const void *cpus)
+{
+	uint8_t mask[CW_MAX_CPUS / 8];
+
+	return sd_bus_message_append_array(call, 'y', mask, cw_systemd_encode_cpus(cpus, mask));
 }
 
 static int append_time(sd_bus_message *call, const void *microseconds)

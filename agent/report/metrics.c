@@ -1,6 +1,7 @@
 #include "cpuwarden/report/metrics.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "cpuwarden/base/clock.h"
 #include "cpuwarden/base/log.h"
@@ -98,6 +99,18 @@ static void render_enforcement(struct writer *writer, const struct cw_snapshot *
 		sample(writer, LABELS("mode", cw_mode_name(mode)), (int)snapshot->mode == mode);
 }
 
+/* For a moment a restarted container has two cgroups, and a series may not appear twice. */
+static bool is_superseded(const struct cw_snapshot *snapshot, size_t index)
+{
+	const char *name = CW_FULL_NAME(&snapshot->containers[index].identity);
+
+	for (size_t i = index + 1; i < snapshot->container_count; i++)
+		if (snapshot->containers[i].conflicts &&
+		    strcmp(name, CW_FULL_NAME(&snapshot->containers[i].identity)) == 0)
+			return true;
+	return false;
+}
+
 static void render_containers(struct writer *writer, const struct cw_snapshot *snapshot)
 {
 	uint64_t counts[CW_PLACEMENT_COUNT] = { 0 };
@@ -109,7 +122,7 @@ static void render_containers(struct writer *writer, const struct cw_snapshot *s
 		const struct cw_container_view *view = &snapshot->containers[i];
 
 		counts[view->placement]++;
-		if (view->conflicts)
+		if (view->conflicts && !is_superseded(snapshot, i))
 			sample(writer,
 			       LABELS("namespace", view->identity.namespace, "pod",
 				      view->identity.pod, "container", view->identity.name),

@@ -51,22 +51,30 @@ static bool is_privileged(const json_t *spec)
 	return false;
 }
 
+/* 0 for anything that is missing or out of range. */
+static int64_t number(const json_t *object, const char *key)
+{
+	double value = json_number_value(cw_json_at(object, key));
+
+	return value > 0 && value < 0x1p62 ? (int64_t)value : 0;
+}
+
 static void add_devices(const json_t *spec, struct cw_container_info *info)
 {
 	const json_t *device;
 	size_t i;
 
 	json_array_foreach(cw_json_at(spec, "linux", "devices"), i, device)
-		cw_container_add_device(
-			info, cw_device_node_mask(
-				      cw_json_text(device, "path"), *cw_json_text(device, "type"),
-				      (int64_t)json_number_value(cw_json_at(device, "major")),
-				      (int64_t)json_number_value(cw_json_at(device, "minor"))));
+		cw_container_add_device(info, cw_device_node_mask(cw_json_text(device, "path"),
+								  *cw_json_text(device, "type"),
+								  number(device, "major"),
+								  number(device, "minor")));
 }
 
 static int interpret(const json_t *spec, const struct runtime *runtime,
 		     struct cw_container_info *info)
 {
+	const json_t *cpu = cw_json_at(spec, "linux", "resources", "cpu");
 	const json_t *notes = cw_json_at(spec, "annotations");
 	bool is_pause = strcmp(cw_json_text(notes, runtime->type), "sandbox") == 0;
 	const char *name = is_pause ? CW_PAUSE_NAME : cw_json_text(notes, runtime->name);
@@ -83,11 +91,9 @@ static int interpret(const json_t *spec, const struct runtime *runtime,
 	/* It has every device, which says nothing of what it uses. */
 	if (!info->privileged)
 		add_devices(spec, info);
-	/* By shares, since kubelet may leave the quota out. */
-	info->cpu_milli =
-		is_pause ? 0
-			 : cw_driver_milli_from_shares((int64_t)json_number_value(
-				   cw_json_at(spec, "linux", "resources", "cpu", "shares")));
+	if (!is_pause)
+		info->cpu_milli = cw_driver_request(number(cpu, "shares"), number(cpu, "quota"),
+						    number(cpu, "period"));
 	return 0;
 }
 

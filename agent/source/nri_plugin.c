@@ -30,12 +30,14 @@ static bool copy_name(char target[CW_NAME_SIZE], const char *name)
 	return cw_text_is_utf8(name) && cw_text_copy(target, CW_NAME_SIZE, name);
 }
 
-/* Emits an event about a container that has `shares`. -ESRCH if it is none of kubelet's. */
+/* Emits an event about a container that has `resources`. -ESRCH if it is none of kubelet's. */
 static int emit(struct cw_nri_plugin *plugin, enum cw_event_type type,
-		const struct cw_nri_container *container, uint64_t shares, struct cw_answer *answer)
+		const struct cw_nri_container *container, const struct cw_nri_resources *resources,
+		struct cw_answer *answer)
 {
-	struct cw_container_info info = { .cpu_milli =
-						  cw_driver_milli_from_shares((int64_t)shares) };
+	struct cw_container_info info = { .cpu_milli = cw_driver_request(
+						  (int64_t)resources->shares, resources->quota,
+						  (int64_t)resources->period) };
 	const struct cw_event event = {
 		.type = type,
 		.container = &info,
@@ -75,7 +77,7 @@ static void synchronize(void *context, CW_UNUSED const struct cw_nri_pod *pods,
 	for (size_t i = 0; i < container_count; i++)
 		if (containers[i].state == CW_NRI_STATE_RUNNING && containers[i].resources.shares)
 			(void)emit(plugin, CW_EVENT_RESIZE, &containers[i],
-				   containers[i].resources.shares, NULL);
+				   &containers[i].resources, NULL);
 }
 
 static void run_pod(void *context, CW_UNUSED const struct cw_nri_pod *pod)
@@ -93,7 +95,7 @@ static void create_container(void *context, const struct cw_nri_container *conta
 	int r;
 
 	cw_pod_tree_catch_up(plugin->config.tree);
-	r = emit(plugin, CW_EVENT_ADMIT, container, container->resources.shares, &answer);
+	r = emit(plugin, CW_EVENT_ADMIT, container, &container->resources, &answer);
 	if (r == -ESRCH)
 		return;
 	cw_pod_tree_expect(plugin->config.tree, container->id);
@@ -131,7 +133,7 @@ static void update_container(void *context, const struct cw_nri_container *conta
 	struct cw_nri_plugin *plugin = context;
 	struct cw_answer answer;
 	int r = emit(plugin, CW_EVENT_RESIZE, container,
-		     wanted->shares ?: container->resources.shares, &answer);
+		     wanted->shares ? wanted : &container->resources, &answer);
 
 	if (r != -ESRCH && may_place(plugin))
 		cw_nri_reply_set_cpus(reply, &answer.cpus);

@@ -15,7 +15,6 @@
 #include "cpuwarden/node/driver.h"
 #include "cpuwarden/source/bundle.h"
 
-#define DRIVER_COUNT 2
 #define CATCH_UP_BATCHES 64
 /* More than a runtime has between creation and start. One that drops out is only asked twice. */
 #define EXPECTED_COUNT 256
@@ -36,8 +35,7 @@ struct member {
 
 struct cw_pod_tree {
 	struct cw_pod_tree_config config;
-	/* Kubelet has one of these, and may be restarted with the other. */
-	char tops[DRIVER_COUNT][CW_CGROUP_PATH_SIZE];
+	struct cw_kubelet_trees places;
 	TAILQ_HEAD(, member) members;
 	struct event *ring_event;
 	struct event *scan_timer;
@@ -148,9 +146,10 @@ static void start_arrivals(struct cw_pod_tree *tree, uint64_t running_since_ns)
 static const char *parse(const struct cw_pod_tree *tree, const char *path,
 			 struct cw_pod_path *parsed)
 {
-	for (int driver = 0; driver < DRIVER_COUNT; driver++)
-		if (cw_driver_parse(driver, tree->tops[driver], path, parsed))
-			return tree->tops[driver];
+	for (size_t i = 0; i < tree->places.count; i++)
+		if (cw_driver_parse(tree->places.each[i].driver, tree->places.each[i].top, path,
+				    parsed))
+			return tree->places.each[i].top;
 	return NULL;
 }
 
@@ -207,8 +206,8 @@ static int scan(struct cw_pod_tree *tree)
 
 	TAILQ_FOREACH(each, &tree->members, link)
 		each->seen = false;
-	for (int driver = 0; driver < DRIVER_COUNT; driver++) {
-		const char *top = tree->tops[driver];
+	for (size_t i = 0; i < tree->places.count; i++) {
+		const char *top = tree->places.each[i].top;
 		CW_AUTO_CLOSE int fd =
 			cw_hierarchy_open(tree->config.hierarchy, CW_CONTROLLER_CPUSET, top);
 		int r = fd < 0 ? fd : cw_cgroup_walk(fd, top, &visitor);
@@ -305,7 +304,7 @@ int cw_pod_tree_new(struct event_base *base, const struct cw_pod_tree_config *co
 		    struct cw_pod_tree **result, struct cw_error *error)
 {
 	CW_AUTO(cw_pod_tree_free) struct cw_pod_tree *tree = calloc(1, sizeof(*tree));
-	int r = 0;
+	int r;
 
 	if (!tree)
 		return cw_fail_oom(error);
@@ -317,8 +316,7 @@ int cw_pod_tree_new(struct event_base *base, const struct cw_pod_tree_config *co
 	if (!tree->ring_event || !tree->scan_timer)
 		return cw_fail_oom(error);
 
-	for (int driver = 0; r == 0 && driver < DRIVER_COUNT; driver++)
-		r = cw_driver_kubelet_tree(driver, config->cgroup_root, tree->tops[driver]);
+	r = cw_driver_kubelet_trees(config->cgroup_root, &tree->places);
 	if (r == 0)
 		r = scan(tree);
 	if (r < 0)

@@ -49,6 +49,11 @@ static void workload_free(struct cw_workload **workload)
 	cw_free(workload);
 }
 
+static bool may_write(const struct cw_run *run)
+{
+	return run->config.may_write(run->config.context);
+}
+
 static void tidy_after(struct cw_run *run, uint64_t delay_ns)
 {
 	run->tidy_delay_ns = delay_ns < LAST_TIDY_NS ? delay_ns : LAST_TIDY_NS;
@@ -59,7 +64,7 @@ static CW_CALLBACK(tidy, context)
 {
 	struct cw_run *run = context;
 
-	if (cw_run_tree_tidy(run) < 0)
+	if (!may_write(run) || cw_run_tree_tidy(run) < 0)
 		tidy_after(run, 2 * run->tidy_delay_ns + FIRST_TIDY_NS);
 }
 
@@ -71,7 +76,7 @@ static void end(struct cw_workload *workload)
 	(void)tell(workload, CW_EVENT_STOP, NULL);
 	if (!cw_run_pod_mate(workload))
 		(void)tell(workload, CW_EVENT_POD_ENDED, NULL);
-	if (cw_run_tree_remove(workload) < 0)
+	if (!may_write(run) || cw_run_tree_remove(workload) < 0)
 		tidy_after(run, FIRST_TIDY_NS);
 	workload_free(&workload);
 }
@@ -182,7 +187,7 @@ int cw_run_adopt(struct cw_run *run, struct cw_error *error)
 			       run->top, strerror(-r));
 	if (run->top_fd >= 0)
 		tidy(-1, 0, run);
-	return run->config.make_tree ? cw_run_tree_prepare(run, error) : 0;
+	return run->config.make_tree && may_write(run) ? cw_run_tree_prepare(run, error) : 0;
 }
 
 void cw_run_free(struct cw_run **run)
@@ -361,5 +366,8 @@ int cw_run_resize(struct cw_run *run, const char *name, int64_t cpu_milli, struc
 		return name_refusal(r, &answer->refusal);
 	}
 	r = record(workload, error);
-	return r < 0 ? r : cw_run_tree_set_limits(workload, error);
+	if (r == 0)
+		r = cw_run_tree_set_limits(workload, error);
+	/* So that the new quota of an exclusive workload is lifted before we answer. */
+	return r < 0 ? r : tell(workload, CW_EVENT_START, answer);
 }

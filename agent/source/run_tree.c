@@ -15,7 +15,7 @@ int cw_run_tree_open(struct cw_run *run, bool make, struct cw_error *error)
 		return 0;
 	if (fd < 0 && !make)
 		return cw_fail(error, fd, "cannot open cgroup %s: %s", run->top, strerror(-fd));
-	r = cw_owned_cgroup_init(error);
+	r = cw_owned_cgroup_init(hierarchy, error);
 	if (r == 0 && fd < 0) {
 		r = cw_owned_cgroup_make(hierarchy, run->top, false, error);
 		fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, run->top);
@@ -101,9 +101,6 @@ int cw_run_tree_set_limits(const struct cw_workload *workload, struct cw_error *
 {
 	const struct cw_hierarchy *hierarchy = workload->run->config.hierarchy;
 	const struct cw_container_info *info = &workload->info;
-	/* The enforcer has lifted it, and a running owner must not be throttled even briefly. */
-	bool is_lifted =
-		workload->cgroup_id && workload->run->config.pins_cpus && wants_whole_cpus(info);
 	char pod[CW_CGROUP_PATH_SIZE];
 	int r = 0;
 
@@ -114,7 +111,7 @@ int cw_run_tree_set_limits(const struct cw_workload *workload, struct cw_error *
 	if (r == 0)
 		r = cw_owned_cgroup_set_shares(hierarchy, info->cgroup,
 					       cw_driver_shares(info->cpu_milli), error);
-	if (r == 0 && info->cpu_milli && !is_lifted)
+	if (r == 0 && info->cpu_milli)
 		r = cw_owned_cgroup_set_quota(hierarchy, info->cgroup,
 					      cw_driver_quota(info->cpu_milli), error);
 	return r == 0 && info->in_pod_cgroup ? set_pod_limits(workload, error) : r;

@@ -5,6 +5,7 @@ import re
 import shutil
 import signal
 import subprocess
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -63,10 +64,11 @@ class Agent:
         self.mark = 0
         self.baseline: dict[str, float] = {}
 
-    def start(self, *flags: str) -> "Agent":
+    def start(self, *flags: str, wrapper: Sequence[str] = ()) -> "Agent":
         self.flags = flags or self.flags
         with (self.home / "log").open("w") as log:
-            process = subprocess.Popen([CPUWARDEN, "agent", *self.place, *self.flags], stderr=log)
+            process = subprocess.Popen([*wrapper, CPUWARDEN, "agent", *self.place, *self.flags],
+                                       stderr=log)
         self.process, self.mark, self.baseline = process, 0, {}
         wait_for("the agent", lambda: "ready:" in self.log or process.poll() is not None, 120)
         assert process.poll() is None, self.log

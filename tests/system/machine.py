@@ -30,9 +30,16 @@ def cpus(text: str) -> set[int]:
     return {cpu for ends in ranges for cpu in range(int(ends[0]), int(ends[-1]) + 1)}
 
 
+def _status(tid: int, key: str) -> str:
+    return Path(f"/proc/{tid}/status").read_text().split(f"\n{key}:")[1].split()[0]
+
+
 def allowed(tid: int) -> str:
-    status = Path(f"/proc/{tid}/status").read_text()
-    return status.split("Cpus_allowed_list:")[1].split()[0]
+    return _status(tid, "Cpus_allowed_list")
+
+
+def context_switches(tid: int) -> int:
+    return int(_status(tid, "voluntary_ctxt_switches"))
 
 
 def threads(pid: int) -> dict[int, str]:

@@ -1,5 +1,6 @@
 """Cgroups and bundles laid out as kubelet and containerd do, in an order that a test chooses."""
 import json
+import os
 import secrets
 import uuid
 from pathlib import Path
@@ -21,10 +22,10 @@ class Pod:
             self.cgroup = make_cgroup(agent.root.joinpath(*parts))
 
     def start(self, name: str, milli: int = 0, *, cpuset: str = "", privileged: bool = False,
-              bundle: bool = True) -> Workload:
+              bundle: bool = True, device: str = "") -> Workload:
         identifier = secrets.token_hex(32)
         if bundle:
-            self._write_bundle(identifier, name, milli, privileged)
+            self._write_bundle(identifier, name, milli, privileged, device)
         cgroup = make_cgroup(
             self.cgroup / (f"cri-containerd-{identifier}.scope" if self.systemd else identifier))
         if cpuset:
@@ -38,7 +39,10 @@ class Pod:
             (twin(cgroup, "cpu") / QUOTA_FILE).write_text(str(milli * 100))
         return workload
 
-    def _write_bundle(self, identifier: str, name: str, milli: int, privileged: bool) -> None:
+    def _write_bundle(self, identifier: str, name: str, milli: int, privileged: bool,
+                      device: str) -> None:
+        number = os.stat(device).st_rdev if device else 0
+        node = {"path": device, "type": "b", "major": os.major(number), "minor": os.minor(number)}
         notes = {"container-type": "sandbox" if name == "POD" else "container",
                  "container-name": name, "sandbox-name": self.name, "sandbox-namespace": "default"}
         directory: Path = self.agent.home / "io.containerd.runtime.v2.task/k8s.io" / identifier
@@ -46,7 +50,8 @@ class Pod:
         (directory / "config.json").write_text(json.dumps({
             "annotations": {f"io.kubernetes.cri.{key}": value for key, value in notes.items()},
             "process": {"capabilities": {"bounding": ["CAP_SYS_ADMIN"] * privileged}},
-            "linux": {"resources": {"cpu": {"shares": max(2, milli * 1024 // 1000)}}},
+            "linux": {"resources": {"cpu": {"shares": max(2, milli * 1024 // 1000)}},
+                      "devices": [node] * bool(device)},
         }))
 
     def delete(self) -> None:

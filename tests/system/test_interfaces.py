@@ -1,6 +1,7 @@
 """What operators see: status, maps, metrics, and errors."""
 import json
 import os
+import shutil
 import socket
 import stat
 import subprocess
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 from agent import NO_SWEEP, STRICT
 from machine import CPUWARDEN, allowed, mount, threads, wait_for
+from pod_tree import write_kubelet_checkpoint
 
 HOSTILE_NAME = 'a"b\\c\n\x1b[31m'
 
@@ -95,7 +97,7 @@ def test_bad_request_gets_an_error(agent, line):
 
 def test_second_agent_is_refused(agent):
     for flags, cause in [([], "another agent is running on the state"),
-                         (["--state-dir", str(agent.home / "second")], "another agent owns cgroup")]:
+                         (["--state-dir", str(agent.home / "other")], "another agent owns cgroup")]:
         done = agent.cli("agent", *flags)
         assert (done.returncode, done.stderr.count("\n")) == (1, 1) and cause in done.stderr
     assert agent.run("--cpus", "2").first_cpus == {2, 3}
@@ -123,6 +125,28 @@ def test_bad_start_gets_one_line_and_changes_nothing(own_agent, wrapper, flags, 
                           capture_output=True, text=True, timeout=120)
     assert (done.returncode, done.stderr.count("\n")) == (status, 1) and cause in done.stderr
     assert not any(path.exists() for path in (own_agent.state, own_agent.pins, own_agent.root))
+
+
+def test_check_finds_k3s_and_gives_warnings(own_agent):
+    drop_ins = Path("/var/lib/rancher/k3s/agent/etc/kubelet.conf.d")
+    drop_ins.mkdir(parents=True)
+    (drop_ins / "00-defaults.conf").write_text(
+        "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"
+        "kubeReserved: {cpu: 1060m}\n")
+    write_kubelet_checkpoint(own_agent, "none")
+    isolated = own_agent.home / "isolated"
+    isolated.write_text("6-7\n")
+    script = f'mount --bind {isolated} /sys/devices/system/cpu/isolated && exec "$@"'
+    done = subprocess.run(["unshare", "-m", "sh", "-c", script, "sh", CPUWARDEN, "check",
+                           *own_agent.place, "--reserved-cpus", "0-3"],
+                          capture_output=True, text=True)
+    shutil.rmtree("/var/lib/rancher")
+    lines = [" ".join(line.split()) for line in done.stdout.splitlines()]
+    assert done.returncode == 1
+    for start in ("ok kernel", "failed runtime", "warning nri", "warning isolcpus",
+                  "warning allocatable the scheduler may ask this node for 6 whole CPUs",
+                  f"kubeReserved.cpu 1060m {drop_ins}/00-defaults.conf:3"):
+        assert any(line.startswith(start) for line in lines), done.stdout
 
 
 def test_works_with_no_flags():

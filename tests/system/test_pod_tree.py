@@ -1,9 +1,11 @@
 """Kubelet's pod tree, in the orders and states that a real kubelet cannot be made to show."""
 import signal
+from pathlib import Path
 
 import pytest
 from agent import FAST_SWEEP, NO_SWEEP, STRICT
-from machine import (allowed, cgroup_of, mount, move, quota, read, remove_cgroup, wait_for)
+from machine import (V2, allowed, cgroup_of, make_cgroup, mount, move, quota, read, remove_cgroup,
+                     wait_for)
 from pod_tree import Pod, write_kubelet_checkpoint
 
 ALLOCATE = (*STRICT, "--allocator", "agent")
@@ -122,6 +124,30 @@ def test_changeover_from_kubelets_static_policy_moves_nothing(own_agent):
     process, agent.process = agent.process, None
     assert process.wait(30) == 1
     assert "will allocate no more" in agent.log
+
+
+def test_from_a_pods_namespaces_with_a_device_in_the_spec(own_agent):
+    agent = own_agent
+    write_kubelet_checkpoint(agent, "none")
+    home = make_cgroup(agent.root / "agents-pod")
+    options = "-t cgroup2" if V2 else "-t cgroup -o cpuset"
+    remount = f'umount -l {mount()} && mount {options} none {mount()} && exec "$@"'
+    agent.start(*ALLOCATE, "--topology-manager-policy", "single-numa-node", wrapper=[
+        "sh", "-c", f'echo $$ >{home}/cgroup.procs && exec "$@"', "sh",
+        "unshare", "--cgroup", "--mount", "sh", "-c", remount, "sh"])
+
+    Path("/sys/class/nvme/nvme0/device/numa_node").write_text("1")
+    main = Pod(agent, "db").start("main", 2000, device="/dev/nvme0n1")
+    wait_for_cpus(main, "4-5")
+    assert agent.container("main")["cgroup"] == str(main.cgroup)
+
+    def escapes():
+        move(main.pid, main.cgroup)
+        move(main.pid, mount())
+        return agent.repairs()
+
+    wait_for("an escape to be repaired", escapes)
+    assert "cannot work" in agent.cli("run", "--", "true").stderr
 
 
 def test_auto_follows_a_static_kubelet(own_agent):

@@ -6,8 +6,8 @@ import threading
 
 import pytest
 from agent import FAST_SWEEP, NO_SWEEP, STRICT
-from machine import (V2, WORKLOAD, allowed, cgroup_of, cpu_seconds, cpu_stat, make_cgroup, mount,
-                     move, quota, read, threads, twin, wait_for, QUOTA_FILE)
+from machine import (QUOTA_FILE, V2, WORKLOAD, allowed, cgroup_of, context_switches, cpu_seconds,
+                     cpu_stat, make_cgroup, mount, move, quota, read, threads, twin, wait_for)
 
 
 @pytest.fixture
@@ -150,6 +150,18 @@ def test_exclusive_container_is_never_throttled(agent):
     for cgroup in (g.cgroup, g.cgroup.parent):
         (twin(cgroup, "cpu") / QUOTA_FILE).write_text("200000")
         wait_for("the quota to be lifted again", lambda: quota(cgroup) is None)
+
+
+def test_repeats_are_held_back_in_the_kernel(agent):
+    g = agent.run("--cpus", "2", mode="tick", threads=4)
+    agent.process.send_signal(signal.SIGSTOP)
+    (g.cgroup / "cpuset.cpus").write_text("1")
+    switches = context_switches(g.pid)
+    wait_for("G to run there", lambda: context_switches(g.pid) > switches + 10)
+    agent.process.send_signal(signal.SIGCONT)
+    agent.wait_for_repair("reserved_cpu")
+    assert agent.violations() == {"drift": 1, "reserved_cpu": 1}
+    assert agent.counter("events_deduplicated_total") > 0
 
 
 def test_rival_is_answered_at_a_bounded_rate(agent):

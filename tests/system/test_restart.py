@@ -1,9 +1,10 @@
 """What survives the agent: its death, a pause, and its removal."""
 import json
 import signal
+from pathlib import Path
 
 from agent import FAST_SWEEP, NO_SWEEP, RESERVED, STRICT
-from machine import allowed, cgroup_of, make_cgroup, mount, move, quota, wait_for
+from machine import V2, allowed, cgroup_of, make_cgroup, mount, move, quota, wait_for
 
 
 def test_restart_moves_nothing_and_cleans_up(own_agent):
@@ -65,10 +66,33 @@ def test_bad_checkpoints(own_agent):
     assert (agent.state / "checkpoint.json.rejected").read_text() == damaged
 
 
+def test_offline_cpus_are_left_out_until_they_return(own_agent):
+    agent = own_agent.start(*STRICT, *FAST_SWEEP)
+    g, s = agent.run("--cpus", "2"), agent.run()
+    switches = [Path(f"/sys/devices/system/cpu/cpu{cpu}/online") for cpu in (3, 7)]
+    try:
+        for switch in switches:
+            switch.write_text("0")
+        agent.wait_for_log("CPUs 3,7 are offline")
+        assert (agent.run().first_cpus, allowed(g.pid)) == ({4, 5, 6}, "2")
+    finally:
+        for switch in switches:
+            switch.write_text("1")
+        # On v1 every cpuset has lost them for good, and the root is not the agent's to widen.
+        if not V2:
+            (agent.root / "cpuset.cpus").write_text("0-7")
+    wait_for("the CPUs to return", lambda: (allowed(g.pid), allowed(s.pid)) == ("2-3", "4-7"))
+
+
 def test_pause_stops_writes_and_survives_a_restart(own_agent):
     agent = own_agent.start(*STRICT, *FAST_SWEEP)
     g = agent.run("--cpus", "2")
+    ending, s = agent.run("--cpus", "1"), agent.run(mode="tick")
     assert agent.cli("pause").returncode == 0
+    ending.kill()
+    agent.wait_for_sweeps()
+    assert (allowed(s.pid), ending.cgroup.exists(), agent.violations()) == ("5-7", True, {})
+    (s.cgroup / "cpuset.cpus").write_text("4-7")
     (g.cgroup / "cpuset.cpus").write_text("0-7")
     agent.restart()
     agent.wait_for_sweeps()
@@ -79,18 +103,20 @@ def test_pause_stops_writes_and_survives_a_restart(own_agent):
     assert agent.cli("resume").returncode == 0
     agent.wait_for_repair("drift")
     assert allowed(g.pid) == "2-3"
+    wait_for("the ended one's cgroup to go", lambda: not ending.cgroup.exists(), 60)
 
 
 def test_uninstall_frees_what_runs_and_removes_the_rest(own_agent):
     agent = own_agent.start(*STRICT)
-    g, s = agent.run("--cpus", "2"), agent.run()
+    g, s = agent.run("--cpus", "2", "--name", "db"), agent.run()
+    assert agent.cli("resize", "db", "--cpus", "3").returncode == 0
     refused = agent.cli("uninstall")
     assert refused.returncode == 1 and "another agent" in refused.stderr
-    assert allowed(g.pid) == "2-3"
+    assert allowed(g.pid) == "2-4"
 
     agent.stop()
     assert agent.cli("uninstall").returncode == 0
-    assert (allowed(g.pid), allowed(s.pid), quota(g.cgroup)) == ("0-7", "0-7", 200000)
+    assert (allowed(g.pid), allowed(s.pid), quota(g.cgroup)) == ("0-7", "0-7", 300000)
     assert not agent.pins.exists() and not agent.state.exists()
     agent.end_workloads()
     wait_for("the tree to go", lambda: agent.cli("uninstall") and not agent.tree.exists())

@@ -8,8 +8,8 @@ import sys
 import churn
 import pytest
 from agent import FAST_SWEEP, NO_SWEEP, RESERVED
-from machine import (V2, WORKLOAD, allowed, cgroup_of, cpus, has_shares, quota, read, threads,
-                     twin, wait_for)
+from machine import (V2, WORKLOAD, allowed, cgroup_of, cpus, has_shares, make_cgroup, move, quota,
+                     read, threads, twin, wait_for)
 
 
 @pytest.fixture
@@ -88,6 +88,20 @@ def test_daemon_keeps_the_container_alive(agent):
     assert agent.container("d")["cpus"] == allowed(daemon) == "2"
     os.kill(daemon, signal.SIGKILL)
     wait_for("the container to end", lambda: not agent.container("d"))
+
+
+def test_ended_pod_that_cannot_go_yet_gets_the_least_share(agent):
+    g = agent.run("--cpus", "2")
+    pod = g.cgroup.parent
+    with subprocess.Popen([WORKLOAD, "sleep"], stdout=subprocess.DEVNULL) as squatter:
+        move(squatter.pid, twin(make_cgroup(pod / "squat"), "cpu"))
+        g.kill()
+        try:
+            wait_for("the share to be cut", lambda: has_shares(pod, 2))
+            assert agent.status()["exclusive"] == ""
+        finally:
+            squatter.kill()
+    wait_for("the pod's cgroup to go", lambda: not pod.exists())
 
 
 def test_restarted_container_keeps_its_cpus(agent):

@@ -10,8 +10,9 @@ struct cw_bpf;
 /* Loads the programs, taking over the task records under `pin_dir`. Changes nothing yet. */
 int cw_bpf_load(const struct cw_hierarchy *hierarchy, const char *pin_dir, struct cw_bpf **bpf,
 		struct cw_error *error);
-/* Pins the maps and attaches the programs. */
-int cw_bpf_start(struct cw_bpf *bpf, const struct cw_cpuset *reserved, struct cw_error *error);
+/* Pins the maps and attaches the programs; those for cgroup events only if asked. */
+int cw_bpf_start(struct cw_bpf *bpf, const struct cw_cpuset *reserved, bool with_cgroup_events,
+		 struct cw_error *error);
 void cw_bpf_free(struct cw_bpf **bpf);
 
 /* Says where a container's threads may run. `path` is its cgroup. */

@@ -16,8 +16,9 @@ static inline bool cw_cgroup_is_gone(int code)
 	return code == -ENOENT || code == -ENODEV;
 }
 
-/* The id that BPF knows a cgroup by; a path that is made again gets a new one. */
-int cw_cgroup_id(int dir_fd, uint64_t *id);
+/* Returns a descriptor, and the id that BPF knows it by. A path that is made again gets a new id.
+ */
+int cw_cgroup_open(const struct cw_hierarchy *hierarchy, const char *path, uint64_t *id);
 
 /* `fd` is open on cpuset.cpus or, for reading, on the effective set. */
 int cw_cgroup_read_cpus(int fd, struct cw_cpuset *cpus);

@@ -29,6 +29,17 @@ int cw_driver_class_path(enum cw_driver driver, const char *tree, enum cw_qos qo
 int cw_driver_kubelet_tree(enum cw_driver driver, const char *cgroup_root,
 			   char path[CW_CGROUP_PATH_SIZE]);
 
+struct cw_kubelet_trees {
+	struct {
+		enum cw_driver driver;
+		char top[CW_CGROUP_PATH_SIZE];
+	} each[3];
+	size_t count;
+};
+
+/* Every place where that tree may be: kubelet can be restarted with the other driver. */
+int cw_driver_kubelet_trees(const char *cgroup_root, struct cw_kubelet_trees *trees);
+
 /* What a path in a pod tree stands for. */
 struct cw_pod_path {
 	enum cw_qos qos;
@@ -45,3 +56,6 @@ int64_t cw_driver_shares(int64_t milli);
 int64_t cw_driver_weight(int64_t shares);
 int64_t cw_driver_quota(int64_t milli);
 int64_t cw_driver_milli_from_shares(int64_t shares);
+
+/* A container's request. Shares stop at 256 CPUs; past that, the quota tells if there is one. */
+int64_t cw_driver_request(int64_t shares, int64_t quota, int64_t period);

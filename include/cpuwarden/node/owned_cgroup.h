@@ -8,7 +8,7 @@
 
 #include "cpuwarden/node/hierarchy.h"
 
-int cw_owned_cgroup_init(struct cw_error *error);
+int cw_owned_cgroup_init(const struct cw_hierarchy *hierarchy, struct cw_error *error);
 
 /* Keeps other agents off the tree at `dir_fd` until that is closed. Else returns -EBUSY. */
 int cw_owned_cgroup_lock(int dir_fd, const char *path, struct cw_error *error);

@@ -24,3 +24,6 @@ int cw_systemd_set_cpus(struct cw_systemd *systemd, const char *cgroup,
 			const struct cw_cpuset *cpus);
 int cw_systemd_set_quota(struct cw_systemd *systemd, const char *cgroup,
 			 int64_t microseconds_per_second);
+
+/* CPU n is bit n % 8 of byte n / 8, whatever the machine's byte order. Returns the length. */
+size_t cw_systemd_encode_cpus(const struct cw_cpuset *cpus, uint8_t mask[CW_MAX_CPUS / 8]);

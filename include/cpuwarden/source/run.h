@@ -23,6 +23,8 @@ struct cw_run_config {
 	bool pins_cpus; /* the policy is static */
 	bool make_tree; /* at once; else for the first workload */
 	int allocatable_cpus;
+	bool (*may_write)(void *context); /* while it says no, cgroups of ended workloads stay */
+	void *context;
 };
 
 struct cw_run_request {
