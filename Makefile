@@ -122,15 +122,19 @@ test-unit: $(UNIT_TESTS)
 test-cli: all
 	CPUWARDEN=$(BUILD)/cpuwarden $(PYTEST) tests/cli
 
+# Status 5 says that ONLY= has left nothing for this guest.
+in_guest = tools/vm $(1) -- env BUILD=$(BUILD) $(PYTEST) tests/system $(2) $(SELECT) \
+	$(if $(ONLY),|| test $$? = 5)
+
 test-system: all $(SYSTEM_HELPERS)
-	tools/vm --kernel 6.12 --cgroup v2 -- env BUILD=$(BUILD) $(PYTEST) tests/system $(SELECT)
-	tools/vm --kernel 6.1 --cgroup v1 -- env BUILD=$(BUILD) $(PYTEST) tests/system $(SELECT)
-	tools/vm --kernel 6.1 --cgroup hybrid -- env BUILD=$(BUILD) $(PYTEST) tests/system -m smoke
+	$(call in_guest,--kernel 6.12 --cgroup v2)
+	$(call in_guest,--kernel 6.1 --cgroup v1,-m 'not once')
+	$(call in_guest,--kernel 6.1 --cgroup hybrid,-m smoke)
 
 test-cluster: ## Run the slow tests, with kubelet and containerd (root); ONLY=NAME picks some
 	tools/setup cluster
 	$(MAKE) -s -j$(JOBS) image $(SYSTEM_HELPERS)
-	tools/cluster -- $(PYTEST) -v tests/cluster $(SELECT)
+	tools/cluster --timeout 3600 -- $(PYTEST) -vv tests/cluster $(SELECT)
 
 lint: ## Check format, lint and types
 	tools/setup lint

@@ -71,7 +71,7 @@ class Agent:
                                        stderr=log)
         self.process, self.mark, self.baseline = process, 0, {}
         wait_for("the agent", lambda: "ready:" in self.log or process.poll() is not None, 120)
-        assert process.poll() is None, self.log
+        assert process.poll() is None, f"status {process.returncode}: {self.log}"
         self.port = int(self.log.split("metrics on 127.0.0.1:")[1].split()[0])
         return self
 

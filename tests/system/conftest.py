@@ -8,6 +8,7 @@ from machine import wait_for
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "smoke: also run on the hybrid cgroup layout")
+    config.addinivalue_line("markers", "once: the same on every kernel and layout, so run on one")
     if socket.gethostname() != "guest":
         raise pytest.UsageError("these tests change the machine; run them with make test-system")
 

@@ -42,7 +42,7 @@ class Pod:
     def _write_bundle(self, identifier: str, name: str, milli: int, privileged: bool,
                       device: str) -> None:
         number = os.stat(device).st_rdev if device else 0
-        node = {"path": device, "type": "b", "major": os.major(number), "minor": os.minor(number)}
+        node = {"path": device, "type": "c", "major": os.major(number), "minor": os.minor(number)}
         notes = {"container-type": "sandbox" if name == "POD" else "container",
                  "container-name": name, "sandbox-name": self.name, "sandbox-namespace": "default"}
         directory: Path = self.agent.home / "io.containerd.runtime.v2.task/k8s.io" / identifier

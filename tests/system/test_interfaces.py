@@ -52,6 +52,7 @@ def test_pinned_maps_are_readable(agent):
     assert (owners[0]["pool"], owners[4]["pool"]) == ("CW_POOL_RESERVED", "CW_POOL_SHARED")
 
 
+@pytest.mark.once
 def test_metrics_and_probes(agent):
     g = agent.run("--cpus", "2")
     (g.cgroup / "cpuset.cpus").write_text("2-4")
@@ -73,6 +74,7 @@ def test_agent_keeps_to_the_reserved_cpus(agent):
     assert os.SCHED_FIFO in [os.sched_getscheduler(tid) for tid in tids]
 
 
+@pytest.mark.once
 def test_control_socket_is_roots_alone(agent):
     path = Path(agent.socket[1])
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
@@ -85,6 +87,7 @@ def test_control_socket_is_roots_alone(agent):
     assert done.returncode == 1 and "only root may use the control socket" in done.stderr
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("line", [b"nonsense\n", b'{"command": "run", "qos": 9}\n', b"x" * 65536],
                          ids=["not JSON", "bad field", "too long"])
 def test_bad_request_gets_an_error(agent, line):
@@ -95,6 +98,7 @@ def test_bad_request_gets_an_error(agent, line):
         assert "error" in json.loads(client.makefile().readline())
 
 
+@pytest.mark.once
 def test_second_agent_is_refused(agent):
     for flags, cause in [([], "another agent is running on the state"),
                          (["--state-dir", str(agent.home / "other")], "another agent owns cgroup")]:
@@ -107,6 +111,7 @@ def test_second_agent_is_refused(agent):
 HIDE_BTF = ["unshare", "-m", "sh", "-c", 'mount -t tmpfs none /sys/kernel/btf; exec "$@"', "sh"]
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("wrapper, flags, status, cause", [
     ([], ["--no-such-flag"], 2, "unknown option --no-such-flag"),
     ([], ["--reserved-cpus", "9"], 2, "9"),
@@ -127,6 +132,7 @@ def test_bad_start_gets_one_line_and_changes_nothing(own_agent, wrapper, flags, 
     assert not any(path.exists() for path in (own_agent.state, own_agent.pins, own_agent.root))
 
 
+@pytest.mark.once
 def test_check_finds_k3s_and_gives_warnings(own_agent):
     drop_ins = Path("/var/lib/rancher/k3s/agent/etc/kubelet.conf.d")
     drop_ins.mkdir(parents=True)

@@ -1,6 +1,5 @@
 """Kubelet's pod tree, in the orders and states that a real kubelet cannot be made to show."""
 import signal
-from pathlib import Path
 
 import pytest
 from agent import FAST_SWEEP, NO_SWEEP, STRICT
@@ -131,13 +130,15 @@ def test_from_a_pods_namespaces_with_a_device_in_the_spec(own_agent):
     write_kubelet_checkpoint(agent, "none")
     home = make_cgroup(agent.root / "agents-pod")
     options = "-t cgroup2" if V2 else "-t cgroup -o cpuset"
-    remount = f'umount -l {mount()} && mount {options} none {mount()} && exec "$@"'
+    # No device of the guest's that has a device node is on NUMA node 1.
+    (agent.home / "node").write_text("1")
+    remount = (f"mount --bind {agent.home}/node /sys/class/nvme/nvme0/numa_node && "
+               f'umount -l {mount()} && mount {options} none {mount()} && exec "$@"')
     agent.start(*ALLOCATE, "--topology-manager-policy", "single-numa-node", wrapper=[
         "sh", "-c", f'echo $$ >{home}/cgroup.procs && exec "$@"', "sh",
         "unshare", "--cgroup", "--mount", "sh", "-c", remount, "sh"])
 
-    Path("/sys/class/nvme/nvme0/device/numa_node").write_text("1")
-    main = Pod(agent, "db").start("main", 2000, device="/dev/nvme0n1")
+    main = Pod(agent, "db").start("main", 2000, device="/dev/nvme0")
     wait_for_cpus(main, "4-5")
     assert agent.container("main")["cgroup"] == str(main.cgroup)
 

@@ -3,6 +3,7 @@ import json
 import signal
 from pathlib import Path
 
+import pytest
 from agent import FAST_SWEEP, NO_SWEEP, RESERVED, STRICT
 from machine import V2, allowed, cgroup_of, make_cgroup, mount, move, quota, wait_for
 
@@ -42,6 +43,7 @@ def test_empty_shared_pool_falls_back_to_reserved_cpus(own_agent):
     wait_for("S to leave the reserved CPUs", lambda: allowed(s.pid) == "2-7")
 
 
+@pytest.mark.once
 def test_bad_checkpoints(own_agent):
     agent = own_agent.start(*RESERVED)
     first = agent.run("--cpus", "2")
