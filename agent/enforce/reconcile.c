@@ -195,7 +195,7 @@ static int lift_quota(struct cw_container *container, struct cw_watched_file *fi
 		      const char *path)
 {
 	struct cw_enforcer *enforcer = container->enforcer;
-	int64_t quota;
+	int64_t quota = CW_QUOTA_UNLIMITED;
 	int r = open_quota(enforcer, file, path);
 
 	if (r == 0)
@@ -251,10 +251,13 @@ static int reconcile_quota(struct cw_container *container, bool was_settled)
 		       : r;
 }
 
-/* systemd empties the cpuset of a scope whose last process has left. */
-static bool is_being_removed(const struct cw_container *container, const struct kernel_view *view)
+/* Whether a difference is someone else's doing, rather than a change of ours that is under way. */
+static bool is_drift(const struct cw_container *container, const struct kernel_view *view)
 {
-	return cw_cpuset_is_empty(&view->written) && cw_cgroup_any_process(container->dir_fd) == 0;
+	if ((!container->settled && !container->drifted_ns) || container->info.is_starting)
+		return false;
+	/* systemd empties the cpuset of a scope whose last process has left. */
+	return !cw_cpuset_is_empty(&view->written) || cw_cgroup_any_process(container->dir_fd) > 0;
 }
 
 static int reconcile_cpus(struct cw_container *container)
@@ -286,11 +289,12 @@ static int reconcile_cpus(struct cw_container *container)
 		if (!cw_cpuset_equal(&view.effective, &container->wanted))
 			observe(container, &view, now);
 		return cw_container_allow(container, &container->wanted);
-	} else if ((container->settled || container->drifted_ns) &&
-		   !is_being_removed(container, &view)) {
+	} else if (is_drift(container, &view)) {
 		r = repair(container, &view, now);
 	} else {
 		r = apply(container, view);
+		if (container->settled)
+			note_revision(container);
 	}
 	if (r < 0)
 		return r;

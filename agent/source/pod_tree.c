@@ -27,7 +27,7 @@ struct member {
 	uint64_t cgroup_id; /* 0 until it is started */
 	bool is_new;
 	bool identified;
-	bool waiting;
+	bool unfinished; /* so each scan emits it again */
 	bool complained;
 	bool seen;
 	char path[];
@@ -116,12 +116,14 @@ static int emit_start(struct cw_pod_tree *tree, struct member *member, uint64_t 
 	if (!member->identified && !is_expected(tree, member)) {
 		info.running_since_ns = running_since_ns;
 		(void)cw_emit(&tree->config.sink, &event, NULL);
+	} else {
+		info.is_starting = running_since_ns != 0;
 	}
 	event.type = CW_EVENT_START;
 	r = cw_emit(&tree->config.sink, &event, answer);
 	member->cgroup_id = answer->cgroup_id ?: member->cgroup_id;
 	member->identified = !info.unidentified;
-	member->waiting = answer->waiting;
+	member->unfinished = answer->waiting || info.is_starting || info.unidentified;
 	if (!member->cgroup_id && !cw_cgroup_is_gone(r) && !CW_TAKE(member->complained, true))
 		cw_log_warning("%s is left alone for now: %s", CW_FULL_NAME(&info.identity),
 			       answer->refusal.error.message);
@@ -219,7 +221,7 @@ static int scan(struct cw_pod_tree *tree)
 	cw_tailq_foreach_safe(member, &tree->members, link) {
 		if (!member->seen)
 			forget(tree, member);
-		else if (member->cgroup_id && (!member->identified || member->waiting))
+		else if (member->cgroup_id && member->unfinished)
 			start(tree, member, 0);
 	}
 	start_arrivals(tree, 0);

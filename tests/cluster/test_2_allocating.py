@@ -86,13 +86,15 @@ def test_drift_is_repaired_and_becomes_an_event(node, agent):
     agent.wait_for_event(agent.g, "cpuset was '1-6', not 2-3")
 
 
-@pytest.mark.parametrize("held", ["5-6", ""])
-def test_systemd_holds_our_values(node, agent, held):
+@pytest.mark.parametrize("held", ["", "5-6"])
+def test_systemd_reload_moves_nothing(node, agent, held):
     cgroup = node.container(agent.g).cgroup()
     output("systemctl", "set-property", "--runtime", cgroup.name, f"AllowedCPUs={held}")
-    node.wait_for("systemd to be put right", lambda: held_by_systemd(cgroup) == "2-3", 60)
+    # This kernel refuses to empty a populated cpuset, so with none held nothing ever drifts.
+    if held:
+        node.wait_for("systemd to be put right", lambda: held_by_systemd(cgroup) == "2-3", 60)
     before = agent.violations()
-    for _ in range(5):
+    for _ in range(10):
         output("systemctl", "daemon-reload")
     assert agent.cpus() == SETTLED and agent.violations() == before
     assert held_by_systemd(cgroup.parent, "CPUQuotaPerSecUSec") == "infinity"

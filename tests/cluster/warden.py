@@ -57,8 +57,8 @@ class Warden:
         return tuple(self.node.container(pod).allowed_cpus() for pod in self.pods)
 
     def snapshot(self) -> dict[Path, tuple[str, ...]]:
-        scopes = [find(pod).cgroup() for pod in self.pods
-                  for find in (self.node.container, self.node.pause_container)]
+        scopes = [each.cgroup() for pod in self.pods
+                  for each in (self.node.container(pod), self.node.pause_container(pod))]
         cgroups = {cgroup for scope in scopes for cgroup in (scope, *scope.parents)}
         return {cgroup: cpu_settings(cgroup) for cgroup in cgroups
                 if CGROUP_ROOT in cgroup.parents}

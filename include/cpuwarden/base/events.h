@@ -27,4 +27,5 @@ struct event *cw_event_every(struct event_base *base, uint64_t period_ns,
 			     event_callback_fn callback, void *context);
 
 /* The head of a callback that needs only its context. */
-#define CW_CALLBACK(name, context) void name(CW_UNUSED int fd, CW_UNUSED short what, void *(context))
+#define CW_CALLBACK(name, context)                                                                 \
+	void name(CW_UNUSED int fd, CW_UNUSED short what, void *(context))

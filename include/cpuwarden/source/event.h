@@ -33,10 +33,12 @@ struct cw_container_info {
 	bool has_peers;        /* others in its pod want CPUs too, and they get them all or none */
 	bool is_pause;
 	bool privileged;
-	bool unidentified;         /* nothing is known but its cgroup */
-	int64_t created;           /* orders the containers that are found running */
-	bool has_tasks;            /* already, when it is started */
-	bool is_new;               /* it was made while this agent ran */
+	bool unidentified; /* nothing is known but its cgroup */
+	int64_t created;   /* orders the containers that are found running */
+	bool has_tasks;    /* already, when it is started */
+	bool is_starting; /* the runtime may yet write the cpuset that NRI told it, which may be old
+			   */
+	bool is_new;      /* it was made while this agent ran */
 	uint64_t running_since_ns; /* if it is new and did not wait to be placed; else 0 */
 
 	char cgroup[CW_CGROUP_PATH_SIZE];
