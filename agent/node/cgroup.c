@@ -189,7 +189,7 @@ struct id_search {
 static int match_id(int dir_fd, CW_UNUSED const char *path, void *context)
 {
 	struct id_search *search = context;
-	uint64_t id;
+	uint64_t id = 0;
 
 	if (read_id(dir_fd, &id) < 0 || id != search->id)
 		return 0;

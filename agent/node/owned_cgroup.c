@@ -94,7 +94,7 @@ static int inherit(int dir_fd, const char *path, const char *file, struct cw_err
 	r = cw_file_read(dir_fd, file, sizeof(struct cw_cpulist), &own, NULL);
 	if (r == 0)
 		r = cw_file_read(dir_fd, parent_file, sizeof(struct cw_cpulist), &parents, NULL);
-	if (r < 0)
+	if (r != 0)
 		return cw_fail(error, r, "cannot read %s of cgroup %s: %s", file, path,
 			       strerror(-r));
 	if (own[0] != '\n')

@@ -231,8 +231,11 @@ static int scan(struct cw_pod_tree *tree)
 
 static CW_CALLBACK(scan_again, tree)
 {
-	int r = scan(tree);
+	int r;
 
+	/* Events first: only they can tell how long a container has run unplaced. */
+	cw_pod_tree_catch_up(tree);
+	r = scan(tree);
 	if (r < 0)
 		cw_log_warning("cannot scan kubelet's cgroups: %s; will try again", strerror(-r));
 }

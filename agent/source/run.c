@@ -129,7 +129,7 @@ static int adopt(int dir_fd, const char *path, void *context)
 {
 	CW_AUTO(workload_free) struct cw_workload *workload = workload_new(context);
 	struct cw_run *run = context;
-	struct cw_answer answer;
+	struct cw_answer answer = { 0 };
 	int64_t started;
 	int r = -ESRCH;
 

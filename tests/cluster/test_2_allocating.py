@@ -11,7 +11,7 @@ from contextlib import contextmanager
 import pytest
 from control_plane import kubectl
 from pods import CGROUP_ROOT, Container, Pod, burstable, guaranteed
-from warden import BUILD, NAMESPACE, SETTLED, held_by_systemd, output
+from warden import BUILD, SETTLED, held_by_systemd, output
 
 # Its first act is to print every process's affinity, its own first.
 FIRST_ACT = ("sh", "-c", "grep -sH Cpus_allowed_list /proc/self/status /proc/[0-9]*/status; "
@@ -134,21 +134,26 @@ def test_restarted_container_keeps_its_cpus(node, agent):
     assert node.container(pod).allowed_cpus() == "4-5"
 
 
-def test_init_containers_cpus_are_reused_and_freed(node, agent):
-    init = Container("init", guaranteed("4"), ("grep", "Cpus_allowed_list", "/proc/self/status"))
-    pod = Pod("with-init", [Container(resources=guaranteed("2"))], [init])
-    node.run(pod)
-    assert node.log(pod, "init").split()[1] == "4-7"
-    other = exclusive("other")
-    node.run(other)
-    placed = [node.container(each).allowed_cpus() for each in (pod, other)]
-    assert placed == ["4-5", "6-7"]
+def test_init_containers_cpus_are_freed_and_a_rolling_update_moves_nothing(node, agent):
+    # The scheduler never forgets an init container's request, so it needs all eight CPUs to offer.
+    node.restart_kubelet(reservedSystemCPUs="")
+    try:
+        init = Container("init", guaranteed("4"), ("grep", "Cpus_allowed_l", "/proc/self/status"))
+        pod, other = Pod("db", [Container(resources=guaranteed("2"))], [init]), exclusive("o", "1")
+        node.run(pod)
+        assert node.log(pod, "init").split()[1] == "4-7"
+        node.run(other)
 
-    kubectl("rollout", *NAMESPACE, "restart", "daemonset/cpuwarden")
-    agent.wait_for_rollout()
-    assert [node.container(each).allowed_cpus() for each in (pod, other)] == placed
-    assert agent.cpus() == ("2-3", "0-1", "0-1")
-    assert agent.violations() == 0 and "where it was found" not in agent.log()
+        def placement():
+            return (*(node.container(each).allowed_cpus() for each in (pod, other)), *agent.cpus())
+
+        assert placement() == ("4-5", "6", "2-3", "7", "7")
+        agent.set_flags("--allocator", "agent", "--reserved-cpus", "0-1")
+        assert placement() == ("4-5", "6", "2-3", "7", "7")
+        assert agent.violations() == 0 and "where it was found" not in agent.log()
+    finally:
+        node.delete(*(each for each in node.pods if each not in agent.pods))
+        node.restart_kubelet()
 
 
 def test_resize_keeps_the_promised_cpus(node, agent):
