@@ -201,9 +201,25 @@ static int delete_one(CW_UNUSED int dir_fd, const char *path, void *context)
 {
 	AUTO_GROUP *group = describe(path, *(enum cw_controller *)context, NULL, NULL);
 
-	if (!group)
-		return -ENOMEM;
-	return cgroup_delete_cgroup_ext(group, CGFLAG_DELETE_EMPTY_ONLY) == 0 ? 0 : -EBUSY;
+	if (group)
+		(void)cgroup_delete_cgroup_ext(group, CGFLAG_DELETE_EMPTY_ONLY);
+	return 0;
+}
+
+static int delete_from(const struct cw_hierarchy *hierarchy, enum cw_controller controller,
+		       const char *path)
+{
+	const struct cw_cgroup_visitor visitor = { .leave = delete_one, .context = &controller };
+	CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, controller, path);
+
+	if (fd < 0)
+		return 0;
+	(void)cw_cgroup_walk(fd, path, &visitor);
+	(void)delete_one(fd, path, &controller);
+	/* libcgroup can report success for a cgroup that is still there. */
+	cw_close(&fd);
+	fd = cw_hierarchy_open(hierarchy, controller, path);
+	return fd >= 0 ? -EBUSY : 0;
 }
 
 int cw_owned_cgroup_delete(const struct cw_hierarchy *hierarchy, const char *path)
@@ -211,13 +227,9 @@ int cw_owned_cgroup_delete(const struct cw_hierarchy *hierarchy, const char *pat
 	int r = 0;
 
 	/* The cpuset hierarchy goes last: it is where an agent looks for what is left over. */
-	for (int i = CW_CONTROLLER_COUNT - 1; r == 0 && i >= 0; i--) {
-		enum cw_controller controller = i;
-		const struct cw_cgroup_visitor visitor = { NULL, delete_one, &controller };
-		CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, controller, path);
-
-		if (fd >= 0)
-			r = cw_cgroup_walk(fd, path, &visitor) ?: delete_one(fd, path, &controller);
-	}
+	for (int i = CW_CONTROLLER_COUNT - 1; r == 0 && i >= 0; i--)
+		if (i == CW_CONTROLLER_CPUSET ||
+		    !(hierarchy->mounts[i].v2 && cw_hierarchy_is_v2(hierarchy)))
+			r = delete_from(hierarchy, i, path);
 	return r;
 }

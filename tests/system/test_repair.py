@@ -120,6 +120,9 @@ def test_child_cgroup_belongs_to_its_container(agent):
     move(s.pid, mount())
     agent.wait_for_repair("escape")
     assert cgroup_of(s.pid) == child
+    (child / "without-controllers").mkdir()
+    s.kill()
+    wait_for("its cgroups to go", lambda: not s.cgroup.parent.exists())
 
 
 def test_workload_may_narrow_itself(agent):

@@ -94,17 +94,16 @@ def test_pause_stops_writes_and_survives_a_restart(own_agent):
     ending.kill()
     agent.wait_for_sweeps()
     assert (allowed(s.pid), ending.cgroup.exists(), agent.violations()) == ("5-7", True, {})
-    (s.cgroup / "cpuset.cpus").write_text("4-7")
     (g.cgroup / "cpuset.cpus").write_text("0-7")
     agent.restart()
     agent.wait_for_sweeps()
     assert (allowed(g.pid), agent.status()["mode"]) == ("0-7", "paused")
-    assert (agent.violations(), agent.repairs()) == ({"drift": 1}, {})
+    # This agent cannot know that S differs only because of the pause.
+    assert (agent.violations(), agent.repairs()) == ({"drift": 2}, {})
     assert "paused" in agent.cli("run", "--", "true").stderr
 
     assert agent.cli("resume").returncode == 0
-    agent.wait_for_repair("drift")
-    assert allowed(g.pid) == "2-3"
+    wait_for("the repairs", lambda: (allowed(g.pid), allowed(s.pid)) == ("2-3", "4-7"))
     wait_for("the ended one's cgroup to go", lambda: not ending.cgroup.exists(), 60)
 
 

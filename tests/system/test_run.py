@@ -101,7 +101,7 @@ def test_ended_pod_that_cannot_go_yet_gets_the_least_share(agent):
             assert agent.status()["exclusive"] == ""
         finally:
             squatter.kill()
-    wait_for("the pod's cgroup to go", lambda: not pod.exists())
+    wait_for("the pod's cgroup to go", lambda: not pod.exists() and not twin(pod, "cpu").exists())
 
 
 def test_restarted_container_keeps_its_cpus(agent):
