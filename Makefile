@@ -27,7 +27,6 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o) $(PROTOBUF).o
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*/test_*.c))
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/asan/%.o,$(wildcard tests/unit/support/*.c))
 SYSTEM_HELPERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/system/*.c))
-BENCHMARKS := $(patsubst tools/%.c,$(BUILD)/%,$(wildcard tools/bench/*.c))
 C_SOURCES := $(shell find agent bpf tests tools -name '*.c')
 C_HEADERS := $(shell find agent bpf include tests tools -name '*.h')
 
@@ -37,7 +36,7 @@ python_support = $(filter-out $(1)/test_%,$(wildcard $(1)/*.py))
 
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all help clean image demo bench test test-unit test-cli test-system test-cluster lint \
+.PHONY: all help clean image demo test test-unit test-cli test-system test-cluster lint \
 	lint-format lint-scripts
 
 all: $(BUILD)/cpuwarden ## Build the program
@@ -84,32 +83,19 @@ $(BUILD)/tests/unit/%: $(BUILD)/asan/tests/unit/%.o $(UNIT_SUPPORT) $(BUILD)/asa
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZE) -o $@ $^ $(LIBS) -lcmocka
 
-# Programs that tests and benchmarks start.
+# Programs that tests start.
 $(BUILD)/tests/system/%: tests/system/%.c
 	@mkdir -p $(@D)
 	$(CC) $(COMPILE) $(CFLAGS) -o $@ $< -Wl,--as-needed -luring -pthread
 
-$(BUILD)/bench/%: $(BUILD)/obj/tools/bench/%.o $(BUILD)/obj/libcpuwarden.a
-	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
-
-$(BUILD)/obj/libcpuwarden.a: $(filter-out %/main.o,$(OBJECTS))
-	$(RM) $@
-	$(AR) rcs $@ $^
-
 image: $(BUILD)/cpuwarden ## Make the container image, build/cpuwarden-image.tar
 	tools/image $< $(BUILD)/cpuwarden-image.tar
 
-# These install what they need first, so the build is left to a second make.
+# Targets such as these install what they need first, so the build is left to a second make.
 demo: ## Watch the agent repair three faults on this machine (root)
 	tools/setup demo
 	$(MAKE) -s -j$(JOBS) all
 	tools/demo $(BUILD)/cpuwarden
-
-bench: ## Measure repair and admission on this machine (root)
-	tools/setup demo
-	$(MAKE) -s -j$(JOBS) all $(BENCHMARKS)
-	tools/bench/run $(BUILD)
 
 test: ## Run the unit, command-line and system tests (root)
 	tools/setup test
@@ -156,9 +142,10 @@ $(BUILD)/tidy/%.c: %.c $(C_HEADERS) .clang-tidy
 		>$@ 2>&1 || { cat $@; exit 1; }
 
 help:
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile mk/*.mk | expand -t 16
 
 clean: ## Remove what was built
 	$(RM) -r $(BUILD)
 
+include $(wildcard mk/*.mk)
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
