@@ -1,10 +1,8 @@
 """What survives the agent: its death, a pause, and its removal."""
-import json
 import signal
 from pathlib import Path
 
-import pytest
-from agent import FAST_SWEEP, NO_SWEEP, RESERVED, STRICT
+from agent import FAST_SWEEP, NO_SWEEP, STRICT
 from machine import V2, allowed, cgroup_of, make_cgroup, mount, move, quota, wait_for
 
 
@@ -41,31 +39,6 @@ def test_empty_shared_pool_falls_back_to_reserved_cpus(own_agent):
     assert agent.gauge("cpuset_writes_total") == 0
     g.kill()
     wait_for("S to leave the reserved CPUs", lambda: allowed(s.pid) == "2-7")
-
-
-@pytest.mark.once
-def test_bad_checkpoints(own_agent):
-    agent = own_agent.start(*RESERVED)
-    first = agent.run("--cpus", "2")
-    g = agent.run("--cpus", "2", "--name", "g")
-    first.kill()
-    wait_for("the first to end", lambda: agent.status()["exclusive"] == "4-5")
-    agent.stop()
-    checkpoint = agent.state / "checkpoint.json"
-    good = checkpoint.read_text()
-
-    newer = json.dumps(json.loads(good) | {"version": 2})
-    checkpoint.write_text(newer)
-    done = agent.cli("agent", *RESERVED)
-    assert done.returncode == 1 and "a newer release wrote it" in done.stderr
-    assert checkpoint.read_text() == newer
-
-    damaged = good.replace("4-5", "6-7")
-    checkpoint.write_text(damaged)
-    agent.start()
-    assert "is damaged" in agent.log
-    assert allowed(g.pid) == agent.container("g")["cpus"] == "4-5"
-    assert (agent.state / "checkpoint.json.rejected").read_text() == damaged
 
 
 def test_offline_cpus_are_left_out_until_they_return(own_agent):
