@@ -14,6 +14,7 @@ static const struct {
 	{ "run", cw_command_run, "run a command as a container of the agent" },
 	{ "resize", cw_command_resize, "change the CPUs of such a container in place" },
 	{ "status", cw_command_status, "show who owns each CPU" },
+	{ "top", cw_command_top, "show owners, load and stolen time, live" },
 	{ "pause", cw_command_pause, "stop all writes on this node" },
 	{ "resume", cw_command_pause, "start them again" },
 	{ "check", cw_command_check, "say whether this node can run the agent" },

@@ -185,6 +185,27 @@ static int compare_blocks(const struct cw_cpu *a, const struct cw_cpu *b)
 	return (a->l3 > b->l3) - (a->l3 < b->l3);
 }
 
+static int compare_cpus(const void *left, const void *right, void *topology)
+{
+	const struct cw_cpu *cpus = ((const struct cw_topology *)topology)->cpus;
+	int a = *(const int *)left, b = *(const int *)right;
+	int order = compare_blocks(&cpus[a], &cpus[b]);
+
+	if (order)
+		return order;
+	return cpus[a].core != cpus[b].core ? cpus[a].core - cpus[b].core : a - b;
+}
+
+int cw_machine_order(const struct cw_topology *topology, int order[CW_MAX_CPUS])
+{
+	int count = 0;
+
+	cw_cpuset_foreach(cpu, &topology->online)
+		order[count++] = cpu;
+	qsort_r(order, count, sizeof(*order), compare_cpus, (void *)topology);
+	return count;
+}
+
 static void draw_blocks(const struct canvas *canvas)
 {
 	const struct cw_cpu *cpus = canvas->map->topology->cpus, *previous = NULL;

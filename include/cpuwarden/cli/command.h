@@ -15,3 +15,4 @@ int cw_command_plan(int argc, char **argv);
 int cw_command_resize(int argc, char **argv);
 int cw_command_run(int argc, char **argv);
 int cw_command_status(int argc, char **argv);
+int cw_command_top(int argc, char **argv);

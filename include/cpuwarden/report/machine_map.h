@@ -25,4 +25,7 @@ bool cw_wants_colour(FILE *stream);
 /* One line, such as "16 CPUs, 8 cores, 2 L3 caches, 2 NUMA nodes, 1 socket". */
 void cw_machine_describe(FILE *out, const struct cw_topology *topology);
 
+/* Lists the online CPUs by socket, NUMA node, L3 cache and core, and returns their number. */
+int cw_machine_order(const struct cw_topology *topology, int order[CW_MAX_CPUS]);
+
 void cw_machine_map_draw(FILE *out, const struct cw_machine_map *map);

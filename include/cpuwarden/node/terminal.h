@@ -1,0 +1,43 @@
+/*
+ * The terminal on standard output, as a whole screen with single keys. It uses only the sequences
+ * that every terminal since the VT100 has or ignores, and so needs no terminfo.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <termios.h>
+
+/* Other keys are their bytes. */
+enum cw_key {
+	CW_KEY_UP = 256,
+	CW_KEY_DOWN,
+	CW_KEY_PAGE_UP,
+	CW_KEY_PAGE_DOWN,
+	CW_KEY_HOME,
+	CW_KEY_END,
+	CW_KEY_OTHER,
+};
+
+/* { 0 } is a terminal that has not been taken. */
+struct cw_terminal {
+	bool taken;
+	struct termios found;
+};
+
+/* Whether standard output is a terminal that can move its cursor. */
+bool cw_terminal_has_screen(void);
+
+/* Leaves both as they are if standard output has no size. */
+void cw_terminal_size(int *width, int *height);
+
+/* Does nothing while it is taken, or we are a background job. Returns whether it is ours. */
+bool cw_terminal_take(struct cw_terminal *terminal);
+
+/* Puts back the modes, the cursor and what the screen showed. */
+void cw_terminal_release(struct cw_terminal *terminal);
+
+/* Replaces the screen with these lines, in one write. Returns 0 or -errno. */
+int cw_terminal_show(const char *lines);
+
+/* Takes the first key off what was typed, which must not be empty. */
+int cw_terminal_next_key(const char **typed);
