@@ -22,9 +22,10 @@ class Terminal:
         self.first_modes = self.modes()
         self.received = b""
         self.resize(80, 24)
+        # Under nohup, or in a background job, some signals would be inherited as ignored.
         self.shell = subprocess.Popen(
-            ["setsid", "--ctty", "dash", "-i"], stdin=self.slave, stdout=self.slave,
-            stderr=self.slave,
+            ["env", "--default-signal", "setsid", "--ctty", "dash", "-i"],
+            stdin=self.slave, stdout=self.slave, stderr=self.slave,
             env={"PATH": os.environ["PATH"], "TERM": "xterm", "LC_ALL": "C.UTF-8", "PS1": "ready>"})
         self.wait_for_text("ready>")
 
