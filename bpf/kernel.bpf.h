@@ -13,11 +13,13 @@
 #include <bpf/bpf_tracing.h>
 
 #define PF_EXITING 0x00000004
+#define PF_KTHREAD 0x00200000
 #define CLONE_INTO_CGROUP 0x200000000ULL
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct kernfs_node {
+	const char *name;
 	__u64 id;
 };
 
@@ -53,6 +55,7 @@ struct task_struct {
 	int pid;
 	int tgid;
 	struct task_struct *group_leader;
+	__u64 start_boottime;
 	char comm[16];
 	struct css_set *cgroups;
 };

@@ -76,8 +76,9 @@ int BPF_PROG(cw_task_moved, struct cgroup *target, const char *path, struct task
 	if (place.too_deep)
 		return 0;
 
-	/* The agent's moves are right by definition: `run` may be called from a container. */
-	if (record && record->container_id != place.container_id && mover_pid != agent_pid)
+	/* The agent may move a task to another container: `run` may be called from one. */
+	if (record && record->container_id != place.container_id &&
+	    !(place.entry && mover_pid == agent_pid))
 		report_escape(task, record, mover_pid);
 	else if (place.entry)
 		enrol(task, &place);

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "shared.bpf.h"
+#include "meter.bpf.h"
 
 /* A thread that the agent has not acknowledged is reported no more often than this. */
 #define REPEAT_NS 1000000000ULL
@@ -41,39 +41,48 @@ static __always_inline bool has_settled(struct task_struct *task, __u64 containe
 	return leader && leader->container_id == container_id;
 }
 
-SEC("tp_btf/sched_switch")
-int BPF_PROG(cw_switch, bool preempt, struct task_struct *previous, struct task_struct *next)
+static __always_inline void report_stray(struct task_struct *task, __u64 container_id, __u32 cpu)
 {
-	struct cw_sighting sighting = { .type = CW_SIGHTING_WRONG_CPU };
-	__u32 cpu = bpf_get_smp_processor_id();
-	__u32 tid = next->pid;
-	struct place place;
+	struct cw_sighting sighting = {
+		.type = CW_SIGHTING_WRONG_CPU,
+		.container_id = container_id,
+		.cpu = cpu,
+	};
+	__u32 tid = task->pid;
 	__u64 now, *last;
 
-	if (!tid)
-		return 0;
-	place = place_of(next);
-	if (!forbids(place.entry, cpu))
-		return 0;
-
 	/* Cpuset changes pass over exiting tasks. */
-	if ((next->flags & PF_EXITING) || !has_settled(next, place.container_id))
-		return 0;
+	if ((task->flags & PF_EXITING) || !has_settled(task, container_id))
+		return;
 	/* An update recycles the old element at once, so the first look may have been torn. */
-	sighting.container_id = place.container_id;
 	if (!forbids(bpf_map_lookup_elem(&cgroups, &sighting.container_id), cpu))
-		return 0;
+		return;
 
 	now = bpf_ktime_get_ns();
 	last = bpf_map_lookup_elem(&reported, &tid);
 	if (last && now - *last < REPEAT_NS) {
 		COUNT(sightings_deduplicated);
-		return 0;
+		return;
 	}
 	/* Before the report, or the agent's acknowledgement could come first. */
 	bpf_map_update_elem(&reported, &tid, &now, BPF_ANY);
-	sighting.cpu = cpu;
-	if (!report(next, &sighting))
+	if (!report(task, &sighting))
 		bpf_map_delete_elem(&reported, &tid);
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(cw_switch, bool preempt, struct task_struct *previous, struct task_struct *next)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+	__u64 container_id = 0;
+
+	if (next->pid) {
+		struct place place = place_of(next);
+
+		container_id = place.container_id;
+		if (forbids(place.entry, cpu))
+			report_stray(next, container_id, cpu);
+	}
+	meter_switch(previous, next, container_id);
 	return 0;
 }

@@ -5,27 +5,81 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "cpuwarden/base/clock.h"
+#include "cpuwarden/base/json.h"
 #include "cpuwarden/base/text.h"
+
+/* Up to PIPE_BUF a write is whole or not at all. JSON can make a printable text thrice as long. */
+#define JSON_MESSAGE_SIZE (PIPE_BUF / 3 - 64)
 
 static _Thread_local int log_fd = STDERR_FILENO;
 static _Atomic uint64_t lost_lines;
+static bool as_json;
 
-void cw_log(const char *prefix, const char *format, ...)
+/* The newline takes the terminator's place. */
+static void write_line(char *line)
 {
-	/* Up to PIPE_BUF a write is whole or not at all, so threads never mix their lines. */
-	char message[PIPE_BUF], line[PIPE_BUF];
+	size_t length = strlen(line);
+
+	line[length] = '\n';
+	if (write(log_fd, line, length + 1) < 0)
+		lost_lines++;
+}
+
+static void write_text(const char *level, const char *message)
+{
+	bool is_plain = strcmp(level, "info") == 0;
+	char line[PIPE_BUF];
+	size_t length = (size_t)snprintf(line, sizeof(line), "cpuwarden: %s%s",
+					 is_plain ? "" : level, is_plain ? "" : ": ");
+
+	(void)cw_text_escape(line + length, sizeof(line) - length, message);
+	write_line(line);
+}
+
+static void write_json(const char *level, const char *message, const json_t *fields)
+{
+	char printable[JSON_MESSAGE_SIZE];
+	json_auto_t *record = json_pack(
+		"{so ss ss}", "time", cw_json_from_time(cw_clock_read(CLOCK_REALTIME)), "level",
+		level, "message", cw_text_escape(printable, sizeof(printable), message));
+	CW_AUTO_FREE char *line = NULL;
+
+	if (fields)
+		(void)json_object_update(record, (json_t *)fields);
+	line = json_dumps(record, CW_JSON_LINE);
+	if (line)
+		write_line(line);
+	else
+		lost_lines++;
+}
+
+void cw_log(const char *level, const char *format, ...)
+{
+	char message[PIPE_BUF];
 	va_list arguments;
-	size_t length;
 
 	va_start(arguments, format);
 	vsnprintf(message, sizeof(message), format, arguments);
 	va_end(arguments);
 
-	length = (size_t)snprintf(line, sizeof(line), "cpuwarden: %s", prefix);
-	length += strlen(cw_text_escape(line + length, sizeof(line) - length, message));
-	line[length++] = '\n';
-	if (write(log_fd, line, length) < 0)
-		lost_lines++;
+	if (as_json)
+		write_json(level, message, NULL);
+	else
+		write_text(level, message);
+}
+
+void cw_log_record(const json_t *fields, const char *text)
+{
+	if (as_json)
+		write_json("info", "", fields);
+	else
+		write_text("info", text);
+}
+
+void cw_log_use_json(bool wanted)
+{
+	as_json = wanted;
 }
 
 void cw_log_divert(int fd)

@@ -1,5 +1,4 @@
-/* Starts the parts of the agent, all that can fail on bad input before all that changes the node.
- */
+/* Starts the parts of the agent: all that can fail on bad input, then all that changes things. */
 #include "agent.h"
 
 #include <signal.h>
@@ -23,6 +22,7 @@ static const struct cw_usage usage = {
 		"  sudo cpuwarden agent\n"
 		"  sudo cpuwarden agent --reserved-cpus 0-1 \\\n"
 		"      --cpu-manager-policy-options strict-cpu-reservation=true\n"
+		"  sudo cpuwarden agent --shield host --shield irq\n"
 		"  sudo cpuwarden agent --allocator agent    # beside a kubelet with policy none\n",
 };
 
@@ -153,7 +153,7 @@ static int start_loop(struct cw_agent *agent, struct cw_error *error)
 		.hierarchy = &agent->hierarchy,
 		.bpf = agent->bpf,
 		.ledger = agent->ledger,
-		.period_ns = (uint64_t)settings->kubelet_style.reconcile_period_us * CW_MICROSECOND,
+		.period_ns = settings->period_ns,
 		.on_escape = settings->on_escape,
 		.watch_writes = settings->watch_writes,
 		.observe = settings->observe,
@@ -198,6 +198,8 @@ static int start(struct cw_agent *agent, struct cw_error *error)
 	if (r == 0)
 		r = start_loop(agent, error);
 	if (r == 0)
+		r = cw_agent_start_patrol(agent, error);
+	if (r == 0)
 		r = cw_cluster_start(agent->cluster, error);
 	if (r == 0 && agent->run)
 		r = cw_run_adopt(agent->run, error);
@@ -234,8 +236,9 @@ static int serve(struct cw_agent *agent, struct cw_error *error)
 	CW_AUTO(cw_event_free) struct event *interrupt = NULL;
 	int r;
 
+	agent->history = cw_history_new();
 	agent->base = event_base_new();
-	if (!agent->base)
+	if (!agent->history || !agent->base)
 		return cw_fail(error, cw_errno(), "cannot make an event loop: %m");
 	(void)signal(SIGPIPE, SIG_IGN);
 	raise_descriptor_limit();
@@ -249,14 +252,22 @@ static int serve(struct cw_agent *agent, struct cw_error *error)
 	interrupt = evsignal_new(agent->base, SIGINT, stop, agent->base);
 	if (!terminate || !interrupt || event_add(terminate, NULL) || event_add(interrupt, NULL))
 		return cw_fail_oom(error);
+	r = cw_agent_notify_ready(agent, error);
+	if (r < 0)
+		return r;
 	announce(agent);
 	if (event_base_dispatch(agent->base) < 0)
 		return cw_fail(error, cw_errno(), "the event loop failed: %m");
+	cw_agent_notify_stopping();
 	return 0;
 }
 
 static void agent_clear(struct cw_agent *agent)
 {
+	cw_event_free(&agent->watchdog_timer);
+	cw_event_free(&agent->patrol_timer);
+	cw_free(&agent->intrusions);
+	cw_close(&agent->online_fd);
 	cw_loop_stop(agent->loop);
 	cw_enforcer_free(&agent->enforcer);
 	cw_loop_free(&agent->loop);
@@ -265,6 +276,7 @@ static void agent_clear(struct cw_agent *agent)
 	cw_run_free(&agent->run);
 	cw_control_server_free(&agent->control);
 	cw_http_free(&agent->http);
+	cw_history_free(&agent->history);
 	cw_bpf_free(&agent->bpf);
 	cw_event_free(&agent->save_timer);
 	cw_checkpoint_clear(&agent->saved);
@@ -282,7 +294,7 @@ static void ignore_libevent(CW_UNUSED int severity, CW_UNUSED const char *messag
 
 int cw_command_agent(int argc, char **argv)
 {
-	CW_AUTO(agent_clear) struct cw_agent agent = { .state_fd = -1 };
+	CW_AUTO(agent_clear) struct cw_agent agent = { .state_fd = -1, .online_fd = -1 };
 	struct cw_error error;
 	int r;
 

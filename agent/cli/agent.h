@@ -1,9 +1,12 @@
 /* The parts of a running agent. All but the enforcer belong to the ordinary thread. */
 #pragma once
 
+#include "cpuwarden/enforce/intrusions.h"
 #include "cpuwarden/enforce/loop.h"
 #include "cpuwarden/node/checkpoint.h"
 #include "cpuwarden/node/control.h"
+#include "cpuwarden/report/evidence.h"
+#include "cpuwarden/report/history.h"
 #include "cpuwarden/report/http.h"
 #include "cpuwarden/report/incident_log.h"
 #include "cpuwarden/report/metrics.h"
@@ -55,7 +58,22 @@ struct cw_agent {
 	struct cw_cluster *cluster; /* NULL unless kubelet's pods are watched */
 	struct cw_control_server *control;
 	struct cw_http *http;
+	struct event *watchdog_timer;
+
+	struct cw_history *history;
 	struct cw_incident_log incident_log;
+	struct cw_incident_log intrusion_log; /* apart, so that they never crowd out a violation */
+
+	struct event *patrol_timer;
+	struct cw_intrusions *intrusions;
+	bool host_has_intruded;
+	int online_fd;
+	struct cw_cpuset online;
+
+	struct cw_cpuset exclusive;
+	struct cw_shield_status shields;
+	bool shield_is_failing[CW_SHIELD_COUNT];
+	uint64_t shielded_ns; /* when all were last looked at, or 0 */
 };
 
 /* agent_state.c */
@@ -64,14 +82,34 @@ int cw_agent_handle_event(void *agent, const struct cw_event *event, struct cw_a
 int cw_agent_set_paused(struct cw_agent *agent, enum cw_pauser pauser, bool paused,
 			struct cw_error *error);
 bool cw_agent_may_write(const struct cw_agent *agent);
+void cw_agent_keep_to_reserved_cpus(struct cw_agent *agent);
 /* The caller frees it. NULL for want of memory. */
 struct cw_snapshot *cw_agent_snapshot(struct cw_agent *agent);
+/* The same, with the time of the intruders that are running now. */
+struct cw_snapshot *cw_agent_settled_snapshot(struct cw_agent *agent);
+
+/* agent_channels.c */
+int cw_agent_open_channels(struct cw_agent *agent, struct cw_error *error);
+void cw_agent_drain_channels(struct cw_agent *agent);
+void cw_agent_close_channels(struct cw_agent *agent);
+void cw_agent_report(void *agent, const struct cw_incident *incident);
+
+/* agent_requests.c */
+cw_control_handler cw_agent_handle_request;
 
 /* agent_service.c */
-int cw_agent_open_channels(struct cw_agent *agent, struct cw_error *error);
-void cw_agent_close_channels(struct cw_agent *agent);
-cw_control_handler cw_agent_handle_request;
 struct cw_http_handlers cw_agent_http_handlers(struct cw_agent *agent);
+int cw_agent_notify_ready(struct cw_agent *agent, struct cw_error *error);
+void cw_agent_notify_stopping(void);
+
+/* agent_patrol.c */
+int cw_agent_start_patrol(struct cw_agent *agent, struct cw_error *error);
+void cw_agent_follow_hotplug(struct cw_agent *agent);
+void cw_agent_collect_intrusions(struct cw_agent *agent);
+
+/* agent_shields.c */
+void cw_agent_update_shield(struct cw_agent *agent, enum cw_shield shield);
+void cw_agent_update_shields(struct cw_agent *agent);
 
 /* agent_cluster.c: all that there is only beside a kubelet. Each accepts NULL for `cluster`. */
 int cw_cluster_new(struct cw_agent *agent, struct cw_cluster **cluster, struct cw_error *error);
@@ -79,5 +117,5 @@ int cw_cluster_start(struct cw_cluster *cluster, struct cw_error *error);
 void cw_cluster_free(struct cw_cluster **cluster);
 int cw_cluster_revision_fd(const struct cw_cluster *cluster);
 void cw_cluster_after_event(struct cw_cluster *cluster, bool pools_changed);
-void cw_cluster_report(struct cw_cluster *cluster, const struct cw_incident *incident);
+void cw_cluster_report(struct cw_cluster *cluster, const struct cw_evidence *evidence);
 void cw_cluster_describe(const struct cw_cluster *cluster, struct cw_metrics_input *input);

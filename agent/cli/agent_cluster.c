@@ -29,11 +29,6 @@ struct cw_cluster {
 	struct cw_mirror *mirror;
 };
 
-static uint64_t period_ns(const struct cw_agent *agent)
-{
-	return (uint64_t)agent->settings.kubelet_style.reconcile_period_us * CW_MICROSECOND;
-}
-
 static void pod_changed(void *context, const char *uid, const json_t *pod)
 {
 	struct cw_cluster *cluster = context;
@@ -102,7 +97,7 @@ int cw_cluster_new(struct cw_agent *agent, struct cw_cluster **result, struct cw
 	const struct cw_mirror_config mirror = {
 		.hierarchy = &agent->hierarchy,
 		.cgroup_root = agent->settings.kubelet_style.cgroup_root,
-		.period_ns = period_ns(agent),
+		.period_ns = agent->settings.period_ns,
 		.take_snapshot = take_snapshot,
 		.context = agent,
 	};
@@ -176,7 +171,7 @@ static int start_sources(struct cw_cluster *cluster, struct cw_error *error)
 		.sink = { handle_event, cluster },
 		.cgroup_root = settings->kubelet_style.cgroup_root,
 		.runtime_state_dir = settings->runtime_state_dir,
-		.period_ns = period_ns(agent),
+		.period_ns = agent->settings.period_ns,
 	};
 	struct cw_nri_plugin_config nri = {
 		.socket_path = CW_HOST_PATH(settings->nri_socket),
@@ -206,7 +201,7 @@ int cw_cluster_start(struct cw_cluster *cluster, struct cw_error *error)
 	follower = (struct cw_follower_config){
 		.kubelet = &agent->settings.kubelet,
 		.sink = agent->sink,
-		.period_ns = period_ns(agent),
+		.period_ns = agent->settings.period_ns,
 		.on_static = agent->settings.follows_kubelet ? NULL : give_way,
 		.context = agent,
 	};
@@ -240,7 +235,7 @@ void cw_cluster_after_event(struct cw_cluster *cluster, bool pools_changed)
 		cw_mirror_update(cluster->mirror, pools_changed);
 }
 
-void cw_cluster_report(struct cw_cluster *cluster, const struct cw_incident *incident)
+void cw_cluster_report(struct cw_cluster *cluster, const struct cw_evidence *evidence)
 {
 	static const char *const reasons[] = {
 		[CW_KIND_DRIFT] = "CPUSetDrift",
@@ -250,14 +245,18 @@ void cw_cluster_report(struct cw_cluster *cluster, const struct cw_incident *inc
 		[CW_KIND_CONFLICT] = "CPUSetConflict",
 		[CW_KIND_REFUSAL] = "ExclusiveCPUsRefused",
 		[CW_KIND_RESERVED_REQUEST] = "AsksForReservedCPUs",
+		[CW_KIND_SHORT] = "ExclusiveCPUsOffline",
+		[CW_KIND_INTRUSION] = NULL, /* too common for the API server */
 	};
+	const struct cw_incident *incident = evidence->incident;
 	char text[1024];
 	int length;
 
-	if (!cluster || !cluster->api || !incident->container.pod_uid[0])
+	if (!cluster || !cluster->api || !incident->container.pod_uid[0] ||
+	    !reasons[incident->kind])
 		return;
 	length = snprintf(text, sizeof(text), "container %s: ", incident->container.name);
-	cw_incident_describe(incident, text + length, sizeof(text) - (size_t)length);
+	cw_evidence_describe(evidence, text + length, sizeof(text) - (size_t)length);
 	cw_api_post_event(cluster->api, incident->container.pod_uid, reasons[incident->kind], text,
 			  CW_API_EVENT_WARNING);
 }

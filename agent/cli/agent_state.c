@@ -17,9 +17,8 @@ bool cw_agent_may_write(const struct cw_agent *agent)
 	       !agent->paused[CW_PAUSED_BY_ANNOTATION];
 }
 
-static CW_CALLBACK(save, context)
+static void save(struct cw_agent *agent)
 {
-	struct cw_agent *agent = context;
 	int r = cw_checkpoint_save(agent->state_fd, &agent->saved);
 
 	if (r < 0 && !agent->unsaved)
@@ -29,6 +28,11 @@ static CW_CALLBACK(save, context)
 	agent->checkpoint_errors += r < 0;
 	if (r < 0)
 		(void)event_add(agent->save_timer, CW_TIMEVAL(SAVE_RETRY_NS));
+}
+
+static CW_CALLBACK(save_again, agent)
+{
+	save(agent);
 }
 
 static bool same_assignment(const struct cw_assignment *a, const struct cw_assignment *b)
@@ -66,8 +70,12 @@ static void restore_assignments(struct cw_agent *agent, const struct cw_checkpoi
 
 	for (size_t i = 0; i < checkpoint->count; i++) {
 		const struct cw_assignment *each = &checkpoint->assignments[i];
+		struct cw_assignment online = *each;
 
-		if (cw_ledger_restore(agent->ledger, each, &error) == 0)
+		/* It keeps what it can, and gets others for the CPUs that have gone offline. */
+		if (cw_ledger_restore(agent->ledger,
+				      cw_ledger_trim(agent->ledger, &online) ? &online : each,
+				      &error) == 0)
 			continue;
 		copy = copy ?: cw_checkpoint_keep_copy(agent->state_fd);
 		cw_log_warning("container %s of pod %s cannot keep CPUs %s: %s; it will be placed "
@@ -97,7 +105,7 @@ int cw_agent_restore(struct cw_agent *agent, struct cw_error *error)
 	for (int pauser = 0; pauser < CW_PAUSER_COUNT; pauser++)
 		agent->paused[pauser] =
 			faccessat(agent->state_fd, pause_files[pauser], F_OK, 0) == 0;
-	agent->save_timer = evtimer_new(agent->base, save, agent);
+	agent->save_timer = evtimer_new(agent->base, save_again, agent);
 	return agent->save_timer ? 0 : cw_fail_oom(error);
 }
 
@@ -111,11 +119,18 @@ static void stay_on_reserved_cpus(void *context)
 	(void)cw_thread_set_affinity(0, &reserved);
 }
 
+void cw_agent_keep_to_reserved_cpus(struct cw_agent *agent)
+{
+	cw_loop_call(agent->loop, stay_on_reserved_cpus, agent);
+	stay_on_reserved_cpus(agent);
+}
+
 struct delivery {
 	struct cw_enforcer *enforcer;
 	const struct cw_event *event;
 	struct cw_answer *answer;
 	int result;
+	struct cw_cpuset exclusive; /* afterwards */
 };
 
 static void deliver(void *context)
@@ -124,14 +139,19 @@ static void deliver(void *context)
 
 	delivery->result =
 		cw_enforcer_handle(delivery->enforcer, delivery->event, delivery->answer);
+	delivery->exclusive = cw_enforcer_exclusive(delivery->enforcer);
 }
 
 int cw_agent_handle_event(void *context, const struct cw_event *event, struct cw_answer *answer)
 {
 	struct cw_agent *agent = context;
-	struct delivery delivery = { agent->enforcer, event, answer, 0 };
+	struct delivery delivery = { .enforcer = agent->enforcer,
+				     .event = event,
+				     .answer = answer };
 	bool changed;
 
+	if (event->container)
+		cw_agent_follow_hotplug(agent);
 	cw_loop_call(agent->loop, deliver, &delivery);
 	agent->synced |= event->type == CW_EVENT_SYNCED;
 	if (!agent->synced)
@@ -140,11 +160,14 @@ int cw_agent_handle_event(void *context, const struct cw_event *event, struct cw
 	changed = copy_ledger(agent);
 	/* What an observer would have done is no promise. */
 	if (changed && !agent->settings.observe)
-		save(-1, 0, agent);
-	changed |= event->type == CW_EVENT_FOLLOW || event->type == CW_EVENT_RESUME;
+		save(agent);
+	changed |= event->type == CW_EVENT_FOLLOW || event->type == CW_EVENT_TOPOLOGY ||
+		   event->type == CW_EVENT_RESUME;
 	if (changed) {
-		cw_loop_call(agent->loop, stay_on_reserved_cpus, agent);
-		stay_on_reserved_cpus(agent);
+		agent->exclusive = delivery.exclusive;
+		cw_agent_keep_to_reserved_cpus(agent);
+		/* Before the answer, so that the host has left when the new owner starts. */
+		cw_agent_update_shields(agent);
 	}
 	cw_cluster_after_event(agent->cluster, changed);
 	return delivery.result;
@@ -194,4 +217,10 @@ struct cw_snapshot *cw_agent_snapshot(struct cw_agent *agent)
 
 	cw_loop_call(agent->loop, take, &photograph);
 	return photograph.snapshot;
+}
+
+struct cw_snapshot *cw_agent_settled_snapshot(struct cw_agent *agent)
+{
+	cw_meters_settle(cw_bpf_meters(agent->bpf));
+	return cw_agent_snapshot(agent);
 }

@@ -224,6 +224,8 @@ static void run_checks(struct checkup *checkup)
 		return;
 	}
 	check_pools(checkup);
+	if (checkup->settings.shields[CW_SHIELD_IRQ] && cw_irqbalance_is_running())
+		add(checkup, "irqbalance", WARNING, CW_IRQBALANCE_ADVICE);
 	check_kubelet(checkup);
 	if (cw_kubelet_is_present(&checkup->settings.kubelet))
 		check_runtime(checkup);

@@ -1,5 +1,6 @@
 #include "client.h"
 
+#include "cpuwarden/base/json.h"
 #include "cpuwarden/base/log.h"
 #include "cpuwarden/base/quantity.h"
 #include "cpuwarden/source/run.h"
@@ -16,8 +17,7 @@ int cw_client_read_cpus(const char *text, int64_t *milli, struct cw_error *error
 
 void cw_client_print_json(const json_t *value)
 {
-	/* So that no control character in a name can reach a terminal. */
-	(void)json_dumpf(value, stdout, JSON_COMPACT | JSON_ENSURE_ASCII);
+	(void)json_dumpf(value, stdout, CW_JSON_LINE);
 	putchar('\n');
 }
 

@@ -15,6 +15,7 @@ static const struct {
 	{ "resize", cw_command_resize, "change the CPUs of such a container in place" },
 	{ "status", cw_command_status, "show who owns each CPU" },
 	{ "top", cw_command_top, "show owners, load and stolen time, live" },
+	{ "events", cw_command_events, "show what went wrong, and who did it" },
 	{ "pause", cw_command_pause, "stop all writes on this node" },
 	{ "resume", cw_command_pause, "start them again" },
 	{ "check", cw_command_check, "say whether this node can run the agent" },
@@ -28,7 +29,13 @@ static int print_help(void)
 	     "Gives containers whole CPUs, and keeps them there.\n\nCommands:");
 	for (size_t i = 0; i < CW_ARRAY_SIZE(commands); i++)
 		printf("  %-10s %s\n", commands[i].name, commands[i].summary);
-	puts("\n'cpuwarden COMMAND --help' shows a command's options.");
+	puts("\n'cpuwarden COMMAND --help' shows a command's options, and 'cpuwarden --version' "
+	     "the\n"
+	     "release.\n\nExamples:\n"
+	     "  sudo cpuwarden check\n"
+	     "  sudo cpuwarden agent\n"
+	     "  sudo cpuwarden run --cpus 2 --name db -- postgres\n"
+	     "  sudo cpuwarden events --follow");
 	return CW_EXIT_OK;
 }
 

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "cpuwarden/base/clock.h"
 #include "cpuwarden/base/log.h"
-#include "cpuwarden/base/quantity.h"
 #include "cpuwarden/node/control.h"
 #include "cpuwarden/node/hwloc.h"
 
@@ -14,6 +14,9 @@
 /* The flags that need more than storing. */
 struct typed {
 	const char *allocator, *observe, *on_escape, *on_unplaceable, *write_watch, *selector;
+	const char *log_format;
+	const char *shields[2 * CW_SHIELD_COUNT];
+	size_t shield_count;
 };
 
 /* Returns the place of `value` among `choices`, as in "a|b|c", or logs and returns -EINVAL. */
@@ -34,23 +37,36 @@ static int choose(const char *flag, const char *value, const char *choices)
 	return -EINVAL;
 }
 
-static int read_switch(const char *flag, const char *value, bool *result)
-{
-	if (!value || cw_boolean_parse(value, result) == 0)
-		return 0;
-	cw_log_error("--%s cannot be '%s'; use true or false", flag, value);
-	return -EINVAL;
-}
-
 #define ALLOCATORS "auto|agent|kubelet"
 #define ESCAPE_POLICIES "auto|return|report"
 #define UNPLACEABLE_POLICIES "share|refuse"
+#define LOG_FORMATS "text|json"
+#define SHIELDS "host|irq"
+
+static int read_shields(struct cw_node_settings *settings, const char *list)
+{
+	CW_AUTO_FREE char *copy = strdup(list);
+
+	for (char *rest = copy, *name; (name = strsep(&rest, ","));) {
+		int shield = choose("shield", name, SHIELDS);
+
+		if (shield < 0)
+			return shield;
+		settings->shields[shield] = true;
+	}
+	return copy ? 0 : -ENOMEM;
+}
 
 static int interpret(struct cw_node_settings *settings, const struct typed *typed)
 {
 	struct cw_error error;
-	int r = choose("allocator", typed->allocator, ALLOCATORS);
+	int r = choose("log-format", typed->log_format, LOG_FORMATS);
 
+	cw_log_use_json(r > 0);
+	for (size_t i = 0; r >= 0 && i < typed->shield_count; i++)
+		r = read_shields(settings, typed->shields[i]);
+	if (r >= 0)
+		r = choose("allocator", typed->allocator, ALLOCATORS);
 	settings->allocator = r;
 	if (r >= 0)
 		r = choose("on-escape", typed->on_escape, ESCAPE_POLICIES);
@@ -59,9 +75,10 @@ static int interpret(struct cw_node_settings *settings, const struct typed *type
 		r = choose("on-unplaceable", typed->on_unplaceable, UNPLACEABLE_POLICIES);
 	settings->refuse_unplaceable = r > 0;
 	if (r >= 0)
-		r = read_switch("observe", typed->observe, &settings->observe);
+		r = cw_options_read_switch("observe", typed->observe, &settings->observe);
 	if (r >= 0)
-		r = read_switch("write-watch", typed->write_watch, &settings->watch_writes);
+		r = cw_options_read_switch("write-watch", typed->write_watch,
+					   &settings->watch_writes);
 	if (r >= 0 && typed->selector) {
 		r = cw_selector_parse(typed->selector, &settings->exclusive_selector, &error);
 		if (r < 0)
@@ -81,6 +98,8 @@ int cw_node_settings_parse(struct cw_node_settings *settings, struct cw_usage us
 		{ "allocator", ALLOCATORS, "who decides which pod gets which CPUs",
 		  .value = &typed.allocator },
 		{ "observe", NULL, "report all and change nothing", .value = &typed.observe },
+		{ "shield", SHIELDS, "keep that off exclusive CPUs too; may repeat", typed.shields,
+		  .count = &typed.shield_count, .limit = CW_ARRAY_SIZE(typed.shields) },
 		{ "on-escape", ESCAPE_POLICIES, "what to do with a task that left its cgroup",
 		  .value = &typed.on_escape },
 		{ "on-unplaceable", UNPLACEABLE_POLICIES, "what to do with a pod that does not fit",
@@ -93,6 +112,8 @@ int cw_node_settings_parse(struct cw_node_settings *settings, struct cw_usage us
 		  .value = &settings->reserved_namespaces },
 		{ "write-watch", NULL, "=false leaves drift to BPF and the sweep",
 		  .value = &typed.write_watch },
+		{ "log-format", LOG_FORMATS, "of the lines on standard error",
+		  .value = &typed.log_format },
 		{ "node-name", "NAME", "this node, for the API server",
 		  .value = &settings->node_name },
 		{ "kubelet-dir", "DIR", "kubelet's root directory",
@@ -173,6 +194,7 @@ int cw_node_settings_resolve(struct cw_node_settings *settings, struct cw_error 
 		r = normalise_root(resolved->cgroup_root, error);
 	if (r < 0)
 		return r;
+	settings->period_ns = (uint64_t)resolved->reconcile_period_us * CW_MICROSECOND;
 	settings->driver = strcmp(resolved->cgroup_driver, "systemd") == 0 ? CW_DRIVER_SYSTEMD
 									   : CW_DRIVER_CGROUPFS;
 

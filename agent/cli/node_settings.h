@@ -6,6 +6,7 @@
 #include "cpuwarden/enforce/enforcer.h"
 #include "cpuwarden/node/driver.h"
 #include "cpuwarden/node/kubelet.h"
+#include "cpuwarden/node/shield.h"
 
 enum cw_allocator {
 	CW_ALLOCATOR_AUTO,
@@ -32,6 +33,7 @@ struct cw_node_settings {
 	bool refuse_unplaceable;
 	bool observe;
 	bool watch_writes;
+	bool shields[CW_SHIELD_COUNT];
 	struct cw_selector *exclusive_selector;
 	struct cw_setting_flags *flags;
 	char default_socket[PATH_MAX];
@@ -39,6 +41,7 @@ struct cw_node_settings {
 	/* From cw_node_settings_resolve(). */
 	struct cw_kubelet kubelet;
 	struct cw_settings kubelet_style;
+	uint64_t period_ns;
 	enum cw_driver driver;
 	bool kubelet_is_static;
 	bool watches_pods; /* kubelet's, beside those of `run` */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "cpuwarden/base/log.h"
+#include "cpuwarden/base/quantity.h"
 
 #define MAX_OPTIONS 48
 /* What getopt returns for the first option that has no letter. */
@@ -116,5 +117,13 @@ int cw_options_wants_json(const char *format, bool *json)
 	if (*json || !format || strcmp(format, "text") == 0)
 		return 0;
 	cw_log_error("unknown output format '%s'; use text or json", format);
+	return -EINVAL;
+}
+
+int cw_options_read_switch(const char *flag, const char *value, bool *result)
+{
+	if (!value || cw_boolean_parse(value, result) == 0)
+		return 0;
+	cw_log_error("--%s cannot be '%s'; use true or false", flag, value);
 	return -EINVAL;
 }

@@ -11,6 +11,7 @@
 #include <strings.h>
 
 #include "client.h"
+#include "cpuwarden/base/json.h"
 #include "cpuwarden/base/log.h"
 #include "cpuwarden/base/quantity.h"
 #include "cpuwarden/node/hwloc.h"
@@ -153,19 +154,30 @@ static int become(const struct credentials *credentials, struct cw_error *error)
 	return 0;
 }
 
+/* Only to a person: in a script, standard error is the command's. */
+static void mention_shield(const json_t *reply)
+{
+	if (json_is_true(cw_json_at(reply, "exclusive")) &&
+	    json_is_false(cw_json_at(reply, "shielded")) && isatty(STDERR_FILENO))
+		cw_log_info("host processes can still run on CPUs %s; 'cpuwarden agent --shield "
+			    "host' keeps them off",
+			    cw_json_text(reply, "cpus"));
+}
+
 static int enter_container(const struct run_flags *flags, const char *program,
 			   struct cw_error *error)
 {
 	struct credentials credentials = { 0 };
-	json_auto_t *request = NULL;
+	json_auto_t *request = NULL, *reply = NULL;
 	int r = build_request(flags, program, &request, error);
 
 	if (r == 0 && flags->user)
 		r = look_up(flags->user, &credentials, error);
 	if (r == 0)
-		r = cw_control_ask(flags->socket, request, NULL, error);
+		r = cw_control_ask(flags->socket, request, &reply, error);
 	if (r < 0)
 		return r;
+	mention_shield(reply);
 	/* Since Linux 6.2 an affinity that was inherited outlasts the move. */
 	(void)cw_thread_follow_cpuset(0);
 	return flags->user ? become(&credentials, error) : 0;

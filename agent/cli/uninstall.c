@@ -17,8 +17,9 @@
 static const struct cw_usage usage = {
 	.synopsis = "uninstall [OPTION]...",
 	.summary =
-		"Puts back every cpuset, quota and systemd property that the agent changed, and\n"
-		"removes its pins and state. Give it the agent's flags, and stop the agent first.",
+		"Puts back every cpuset, quota, systemd property and interrupt that the agent\n"
+		"changed, and removes its pins and state. Give it the agent's flags, and stop the\n"
+		"agent first.",
 	.examples = "  sudo cpuwarden uninstall\n",
 };
 
@@ -78,6 +79,21 @@ static int undo_pod_trees(struct cw_restoration *restoration, const char *root,
 	return 0;
 }
 
+static int undo_shields(struct cw_restoration *restoration, const char *root, int state_fd,
+			struct cw_error *error)
+{
+	const struct cw_shield_site site = { restoration->hierarchy, root, CW_RUN_TREE, state_fd };
+	int r = 0;
+
+	for (enum cw_shield shield = 0; r == 0 && shield < CW_SHIELD_COUNT; shield++) {
+		struct cw_shield_result result;
+
+		r = cw_shield_apply(&site, shield, &(struct cw_cpuset){ 0 }, &result, error);
+		restoration->shield_settings += result.changed;
+	}
+	return r;
+}
+
 static int uninstall(const struct cw_node_settings *settings, struct cw_restoration *restoration,
 		     struct cw_error *error)
 {
@@ -91,6 +107,8 @@ static int uninstall(const struct cw_node_settings *settings, struct cw_restorat
 		r = undo_run_tree(restoration, root, error);
 	if (r == 0)
 		r = undo_pod_trees(restoration, root, error);
+	if (r == 0 && state_fd >= 0)
+		r = undo_shields(restoration, root, state_fd, error);
 	if (r == 0)
 		r = cw_pins_remove(settings->pin_dir, error);
 	if (r < 0)
@@ -122,12 +140,13 @@ int cw_command_uninstall(int argc, char **argv)
 		cw_log_error("%s", error.message);
 		return CW_EXIT_FAILURE;
 	}
-	summary =
-		json_pack("{si si}", "cpusets", restoration.cpusets, "quotas", restoration.quotas);
+	summary = json_pack("{si si si}", "cpusets", restoration.cpusets, "quotas",
+			    restoration.quotas, "shield_settings", restoration.shield_settings);
 	if (wants_json)
 		cw_client_print_json(summary);
 	else
-		printf("Put back %u cpusets and %u quotas; removed pins and state.\n",
-		       restoration.cpusets, restoration.quotas);
+		printf("Put back %u cpusets and %u quotas%s; removed pins and state.\n",
+		       restoration.cpusets, restoration.quotas,
+		       restoration.shield_settings ? ", and took the shields down" : "");
 	return CW_EXIT_OK;
 }

@@ -39,6 +39,7 @@ static void report_refusal(struct cw_enforcer *enforcer, const struct cw_contain
 		.kind = CW_KIND_REFUSAL,
 		.noticed_ns = cw_now(),
 		.container = info->identity,
+		.cpu = -1,
 	};
 	struct cw_error text;
 
@@ -153,12 +154,41 @@ static void try_again(struct cw_container *container)
 				&(struct cw_refusal){ 0 });
 }
 
+/* For containers whose CPUs have gone offline. */
+static void replace_lost_cpus(struct cw_enforcer *enforcer)
+{
+	struct cw_container *container;
+
+	TAILQ_FOREACH(container, &enforcer->containers, link) {
+		const struct cw_container_info *info = &container->info;
+		const struct cw_assignment *assignment = cw_assignment_of(enforcer, info);
+
+		if (assignment && !enforcer->followed &&
+		    cw_cpuset_count(&assignment->cpus) < cw_demand(info))
+			(void)change_for_one(enforcer, cw_ledger_resize, info,
+					     &(struct cw_refusal){ 0 });
+	}
+}
+
 static void hand_on_freed_cpus(struct cw_enforcer *enforcer)
 {
 	if (!enforcer->synced)
 		return;
+	replace_lost_cpus(enforcer);
 	for_each_waiting(enforcer, try_again);
 	cw_place_all(enforcer);
+}
+
+static int change_topology(struct cw_enforcer *enforcer, const struct cw_topology *topology,
+			   struct cw_error *error)
+{
+	int r = cw_ledger_set_topology(enforcer->config.ledger, topology, error);
+
+	if (r < 0)
+		return r;
+	enforcer->online = topology->online;
+	hand_on_freed_cpus(enforcer);
+	return 0;
 }
 
 static bool is_same(const struct cw_container *container, const struct cw_container_info *info)
@@ -222,6 +252,7 @@ static void finish_sync(struct cw_enforcer *enforcer)
 		(void)cw_ledger_release_pod(enforcer->config.ledger, enforcer->unclaimed[i]);
 	enforcer->unclaimed_count = 0;
 	for_each_waiting(enforcer, adopt_in_place);
+	replace_lost_cpus(enforcer);
 	for_each_waiting(enforcer, adopt_anywhere);
 	enforcer->synced = true;
 	cw_place_all(enforcer);
@@ -300,7 +331,6 @@ int cw_enforcer_handle(struct cw_enforcer *enforcer, const struct cw_event *even
 {
 	int r = 0;
 
-	cw_check_online(enforcer);
 	switch (event->type) {
 	case CW_EVENT_ADMIT:
 		/* Until all that runs is known, nobody can tell which CPUs are free. */
@@ -330,6 +360,9 @@ int cw_enforcer_handle(struct cw_enforcer *enforcer, const struct cw_event *even
 	case CW_EVENT_FOLLOW:
 		enforcer->followed = event->followed;
 		hand_on_freed_cpus(enforcer);
+		break;
+	case CW_EVENT_TOPOLOGY:
+		r = change_topology(enforcer, event->topology, &answer->refusal.error);
 		break;
 	case CW_EVENT_PAUSE:
 	case CW_EVENT_RESUME:

@@ -23,7 +23,7 @@ static void look_below(struct cw_branch *branch, pid_t writer)
 	TAILQ_FOREACH(container, &branch->enforcer->containers, link) {
 		if (!descends_from(container, branch))
 			continue;
-		container->writer = writer;
+		cw_incident_note_writer(container, writer);
 		cw_look_soon(container);
 	}
 }

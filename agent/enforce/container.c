@@ -5,7 +5,7 @@ static void cpus_written(struct cw_watched_file *file, pid_t writer)
 {
 	struct cw_container *container = cw_container_of(file, struct cw_container, cpus);
 
-	container->writer = writer;
+	cw_incident_note_writer(container, writer);
 	if (cw_may_answer(container))
 		(void)cw_look_now(container);
 }

@@ -152,27 +152,37 @@ static CW_CALLBACK(sweep, context)
 	cw_look_at_everything(enforcer);
 }
 
-static CW_CALLBACK(take_writes, context)
+static void take_writes(struct cw_enforcer *enforcer)
 {
-	struct cw_enforcer *enforcer = context;
-
-	if (!cw_watch_dispatch(&enforcer->watch))
+	if (enforcer->watch.fd >= 0 && !cw_watch_dispatch(&enforcer->watch))
 		cw_look_at_everything(enforcer);
 }
 
-static CW_CALLBACK(take_sightings, context)
+static void take_sightings(struct cw_enforcer *enforcer)
 {
-	struct cw_enforcer *enforcer = context;
-
 	(void)cw_bpf_ring_read(enforcer->config.bpf, CW_RING_SIGHTINGS, cw_answer_sighting,
 			       enforcer);
 }
 
 void cw_take_events(struct cw_enforcer *enforcer)
 {
-	if (enforcer->watch.fd >= 0)
-		take_writes(-1, 0, enforcer);
-	take_sightings(-1, 0, enforcer);
+	take_writes(enforcer);
+	take_sightings(enforcer);
+}
+
+static CW_CALLBACK(on_writes, enforcer)
+{
+	take_writes(enforcer);
+}
+
+static CW_CALLBACK(on_sightings, enforcer)
+{
+	take_sightings(enforcer);
+}
+
+static CW_CALLBACK(stop_holding, enforcer)
+{
+	cw_incident_release_held(enforcer);
 }
 
 static bool add_events(struct cw_enforcer *enforcer, struct event_base *base)
@@ -181,17 +191,18 @@ static bool add_events(struct cw_enforcer *enforcer, struct event_base *base)
 
 	if (enforcer->watch.fd >= 0) {
 		enforcer->watch_event =
-			cw_event_on_readable(base, enforcer->watch.fd, take_writes, enforcer);
+			cw_event_on_readable(base, enforcer->watch.fd, on_writes, enforcer);
 		if (!enforcer->watch_event)
 			return false;
 	}
-	enforcer->sighting_event = cw_event_on_readable(base, ring_fd, take_sightings, enforcer);
+	enforcer->sighting_event = cw_event_on_readable(base, ring_fd, on_sightings, enforcer);
 	enforcer->sweep_timer = cw_event_every(base, enforcer->config.period_ns, sweep, enforcer);
-	/* These two keep the default, background, priority. */
+	/* These keep the default, background, priority. */
 	enforcer->dirty_timer = evtimer_new(base, run_queue, enforcer);
 	enforcer->retry_timer = evtimer_new(base, retry, enforcer);
+	enforcer->hold_timer = evtimer_new(base, stop_holding, enforcer);
 	return enforcer->sighting_event && enforcer->sweep_timer && enforcer->dirty_timer &&
-	       enforcer->retry_timer;
+	       enforcer->retry_timer && enforcer->hold_timer;
 }
 
 int cw_enforcer_new(struct event_base *base, const struct cw_enforcer_config *config,
@@ -205,6 +216,7 @@ int cw_enforcer_new(struct event_base *base, const struct cw_enforcer_config *co
 		.config = *config,
 		.watch = CW_WATCH_OFF,
 		.online = cw_ledger_topology(config->ledger)->online,
+		.cpus = calloc(CW_MAX_CPUS, sizeof(*enforcer->cpus)),
 		.retry_ns = FIRST_RETRY_NS,
 	};
 	TAILQ_INIT(&enforcer->containers);
@@ -213,7 +225,7 @@ int cw_enforcer_new(struct event_base *base, const struct cw_enforcer_config *co
 
 	if (config->watch_writes && cw_watch_start(&enforcer->watch, error) < 0)
 		cw_log_warning("%s; the sweep will have to find them", error->message);
-	if (cw_admission_init(enforcer) < 0 || !add_events(enforcer, base))
+	if (!enforcer->cpus || cw_admission_init(enforcer) < 0 || !add_events(enforcer, base))
 		return cw_fail_oom(error);
 	*result = CW_TAKE_PTR(enforcer);
 	return 0;
@@ -232,7 +244,10 @@ void cw_enforcer_free(struct cw_enforcer **pointer)
 	cw_event_free(&enforcer->dirty_timer);
 	cw_event_free(&enforcer->retry_timer);
 	cw_event_free(&enforcer->sweep_timer);
+	cw_event_free(&enforcer->hold_timer);
+	cw_incident_release_held(enforcer);
 	cw_watch_stop(&enforcer->watch);
 	free(enforcer->unclaimed);
+	free(enforcer->cpus);
 	cw_free(pointer);
 }

@@ -44,8 +44,9 @@ struct cw_container {
 	bool change_postponed; /* by a pause; what differs is our own doing */
 	bool failing;
 	bool request_reported;
+	bool shortage_reported;
 
-	struct cw_cpuset observed;   /* the difference that was last reported and left */
+	struct cw_cpuset observed;   /* the difference that was last reported */
 	uint64_t drifted_ns;         /* when the drift that is still unrepaired was noticed, or 0 */
 	uint64_t repaired_ns;        /* when drift was last repaired */
 	unsigned int kinds_repaired; /* bit for each kind that has been counted for that repair */
@@ -54,6 +55,16 @@ struct cw_container {
 	struct cw_rate rate;
 	uint64_t conflicts;
 	uint64_t revision;
+
+	struct cw_cpuset owned;       /* the CPUs whose meters run for it */
+	struct cw_losses past_losses; /* on CPUs that it has given up */
+};
+
+/* What BPF was last told about a CPU. */
+struct cw_cpu_state {
+	enum cw_pool pool;
+	uint64_t owner_id;
+	struct cw_losses baseline; /* its meter, when that owner came */
 };
 
 struct cw_enforcer {
@@ -71,6 +82,7 @@ struct cw_enforcer {
 	size_t container_count;
 	struct cw_index containers_by_id;
 	struct cw_index branches_by_id;
+	struct cw_cpu_state *cpus; /* CW_MAX_CPUS of them */
 
 	/* Pods in the checkpoint that no source has found yet. */
 	char (*unclaimed)[CW_NAME_SIZE];
@@ -80,11 +92,15 @@ struct cw_enforcer {
 	struct cw_container_list deferred;
 	uint64_t retry_ns;
 
+	struct cw_incident held;
+	uint64_t held_for; /* the id of its container, or 0 if none is held */
+
 	struct event *sighting_event;
 	struct event *watch_event;
 	struct event *dirty_timer;
 	struct event *retry_timer;
 	struct event *sweep_timer;
+	struct event *hold_timer;
 };
 
 static inline bool cw_enforcer_may_write(const struct cw_enforcer *enforcer)
@@ -96,6 +112,12 @@ static inline bool cw_enforcer_may_write(const struct cw_enforcer *enforcer)
 static inline bool cw_enforcer_manages_cpus(const struct cw_enforcer *enforcer)
 {
 	return cw_ledger_config(enforcer->config.ledger)->cpu_policy == CW_CPU_POLICY_STATIC;
+}
+
+/* The CPUs that an observer would have given are nobody's, so nothing is stolen from them. */
+static inline bool cw_enforcer_meters(const struct cw_enforcer *enforcer)
+{
+	return !enforcer->config.observe || enforcer->followed;
 }
 
 /* Kubelet saves each decision before it acts, so what looks wrong may only be news. */
@@ -147,10 +169,16 @@ struct cw_cpuset cw_cpus_for(const struct cw_enforcer *enforcer,
 			     const struct cw_container_info *info, bool *exclusive);
 int cw_place(struct cw_container *container);
 void cw_place_all(struct cw_enforcer *enforcer);
-/* Follows CPUs that have gone offline or come back. No event announces them. */
+/* Leaves out CPUs that are offline before the ledger knows, so that they do not look like drift. */
 void cw_check_online(struct cw_enforcer *enforcer);
-void cw_publish_owners(struct cw_enforcer *enforcer);
 void cw_write_fences(struct cw_enforcer *enforcer);
+/* How many fewer CPUs an exclusive container has than it asked for. */
+int cw_missing_cpus(const struct cw_container *container);
+
+/* meter.c */
+void cw_publish_owners(struct cw_enforcer *enforcer);
+struct cw_container *cw_owner_of(const struct cw_enforcer *enforcer, int cpu);
+struct cw_losses cw_losses_of(const struct cw_container *container);
 
 /* admission.c */
 int cw_admission_init(struct cw_enforcer *enforcer);
@@ -161,11 +189,21 @@ void cw_answer_sighting(const void *sighting, void *enforcer);
 /* incident.c */
 struct cw_incident cw_incident_about(const struct cw_container *container, enum cw_kind kind,
 				     uint64_t noticed_ns);
+/* The owner of the CPU where it ran; else itself; else an owner of CPUs that it could use. */
+void cw_incident_find_victim(const struct cw_enforcer *enforcer, struct cw_incident *incident);
 void cw_incident_leave(struct cw_incident *incident, const char *reason);
 /* Sets the outcome from the result of the repair. */
 void cw_incident_close(struct cw_incident *incident, int result);
 /* Counts the violation, unless that was done when a first repair failed, and the repair. */
 void cw_incident_raise(struct cw_enforcer *enforcer, const struct cw_incident *incident,
 		       bool counted);
+/*
+ * A write moves threads before it is announced, so drift can be repaired before its writer is
+ * known. Such an incident is held for a moment, until cw_incident_note_writer() completes it.
+ */
+void cw_incident_raise_drift(struct cw_container *container, const struct cw_incident *incident,
+			     bool counted);
+void cw_incident_note_writer(struct cw_container *container, pid_t writer);
+void cw_incident_release_held(struct cw_enforcer *enforcer);
 const char *cw_explain_write_error(int code);
 void cw_histogram_add(struct cw_histogram *histogram, uint64_t ns);

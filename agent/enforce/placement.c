@@ -9,14 +9,19 @@
 /* A long change stops this often for the repairs that are waiting. */
 #define WRITES_PER_TURN 16
 
-#define ONLINE_FILE "/sys/devices/system/cpu/online"
-
 int cw_demand(const struct cw_container_info *info)
 {
 	if (info->ineligible)
 		return 0;
 	return cw_pod_demand(&(struct cw_pod_spec){ .qos = info->qos },
 			     &(struct cw_container_spec){ .cpu_milli = info->cpu_milli });
+}
+
+int cw_missing_cpus(const struct cw_container *container)
+{
+	int missing = cw_demand(&container->info) - cw_cpuset_count(&container->wanted);
+
+	return container->exclusive && missing > 0 ? missing : 0;
 }
 
 struct cw_cpuset cw_shared_set(const struct cw_enforcer *enforcer)
@@ -118,6 +123,23 @@ static void note_exhaustion(struct cw_enforcer *enforcer)
 	enforcer->pool_exhausted = exhausted;
 }
 
+static void report_shortages(struct cw_enforcer *enforcer)
+{
+	struct cw_container *container;
+
+	TAILQ_FOREACH(container, &enforcer->containers, link) {
+		bool is_short = cw_missing_cpus(container) > 0;
+		struct cw_incident incident;
+
+		if (CW_TAKE(container->shortage_reported, is_short) || !is_short)
+			continue;
+		incident = cw_incident_about(container, CW_KIND_SHORT, cw_now());
+		cw_incident_leave(&incident,
+				  "the rest are offline, and none is free to replace them");
+		cw_incident_raise(enforcer, &incident, false);
+	}
+}
+
 void cw_place_all(struct cw_enforcer *enforcer)
 {
 	struct cw_container *container;
@@ -141,59 +163,21 @@ void cw_place_all(struct cw_enforcer *enforcer)
 	}
 	cw_write_fences(enforcer);
 	cw_publish_owners(enforcer);
+	report_shortages(enforcer);
 }
 
 void cw_check_online(struct cw_enforcer *enforcer)
 {
 	const struct cw_cpuset *known = &cw_ledger_topology(enforcer->config.ledger)->online;
-	struct cw_cpuset online, offline;
+	struct cw_cpuset online;
 
-	if (!enforcer->synced || cw_cgroup_read_cpus_at(AT_FDCWD, ONLINE_FILE, &online) < 0)
+	if (!enforcer->synced || cw_cgroup_read_cpus_at(AT_FDCWD, CW_ONLINE_FILE, &online) < 0)
 		return;
 	online = cw_cpuset_and(&online, known);
 	if (cw_cpuset_equal(&online, &enforcer->online))
 		return;
 	enforcer->online = online;
-	offline = cw_cpuset_minus(known, &online);
-	if (cw_cpuset_is_empty(&offline))
-		cw_log_info("all CPUs are online again");
-	else
-		cw_log_warning("CPUs %s are offline: containers run without them, and may still be "
-			       "promised them; restart the agent to allocate without them",
-			       CW_CPULIST(&offline));
-	cw_cpuset_foreach(cpu, &offline)
-		cw_bpf_set_cpu(enforcer->config.bpf, cpu,
-			       &(struct cw_cpu_entry){ .pool = CW_POOL_OFFLINE });
 	cw_place_all(enforcer);
-}
-
-void cw_publish_owners(struct cw_enforcer *enforcer)
-{
-	struct cw_cpuset reserved = cw_ledger_reserved(enforcer->config.ledger);
-	struct cw_cpuset shared = cw_shared_set(enforcer);
-	struct cw_cpuset unowned = enforcer->online;
-	const struct cw_container *container;
-
-	TAILQ_FOREACH(container, &enforcer->containers, link) {
-		struct cw_cpu_entry entry = { CW_POOL_EXCLUSIVE, .owner_cgroup_id = container->id };
-
-		if (!container->exclusive)
-			continue;
-		cw_text_escape(entry.owner, sizeof(entry.owner),
-			       CW_FULL_NAME(&container->info.identity));
-		cw_cpuset_foreach(cpu, &container->wanted)
-			cw_bpf_set_cpu(enforcer->config.bpf, cpu, &entry);
-		unowned = cw_cpuset_minus(&unowned, &container->wanted);
-	}
-	cw_cpuset_foreach(cpu, &unowned) {
-		struct cw_cpu_entry entry = { .pool = CW_POOL_EXCLUSIVE };
-
-		if (cw_cpuset_has(&reserved, cpu))
-			entry.pool = CW_POOL_RESERVED;
-		else if (cw_cpuset_has(&shared, cpu))
-			entry.pool = CW_POOL_SHARED;
-		cw_bpf_set_cpu(enforcer->config.bpf, cpu, &entry);
-	}
 }
 
 /* A backstop, so one that cannot be written now can wait for the next sweep. */

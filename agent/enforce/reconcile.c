@@ -140,6 +140,7 @@ static struct cw_incident describe_drift(const struct cw_container *container,
 	incident.found = cw_cpuset_equal(&view->written, &container->wanted) ? view->effective
 									     : view->written;
 	incident.writer = container->writer;
+	cw_incident_find_victim(container->enforcer, &incident);
 	return incident;
 }
 
@@ -156,10 +157,11 @@ static int repair(struct cw_container *container, const struct kernel_view *view
 	if (r == 0) {
 		container->repaired_ns = incident.noticed_ns + incident.duration_ns;
 		container->kinds_repaired = 0;
+		container->observed = incident.found;
 		note_revision(container);
 	}
 	if (!cw_cgroup_is_gone(r) && (r == 0 || !is_retry))
-		cw_incident_raise(container->enforcer, &incident, is_retry);
+		cw_incident_raise_drift(container, &incident, is_retry);
 	return r;
 }
 
@@ -175,7 +177,7 @@ static void observe(struct cw_container *container, const struct kernel_view *vi
 	container->drifted_ns = now;
 	container->observed = incident.found;
 	cw_incident_leave(&incident, "would write the cpuset");
-	cw_incident_raise(container->enforcer, &incident, false);
+	cw_incident_raise_drift(container, &incident, false);
 }
 
 static int open_quota(struct cw_enforcer *enforcer, struct cw_watched_file *file, const char *path)

@@ -9,6 +9,7 @@
 
 static void name_thread(struct cw_incident *incident, const struct cw_sighting *sighting)
 {
+	incident->pid = (pid_t)sighting->pid;
 	incident->tid = (pid_t)sighting->tid;
 	memcpy(incident->command, sighting->command, sizeof(incident->command) - 1);
 }
@@ -39,6 +40,7 @@ static struct cw_incident describe_stray(const struct cw_container *container,
 	incident.cpu = ran ? sighting->cpu : -1;
 	incident.found = *affinity;
 	name_thread(&incident, sighting);
+	cw_incident_find_victim(container->enforcer, &incident);
 	return incident;
 }
 
@@ -50,6 +52,7 @@ static void credit_cpuset_repair(struct cw_container *container, struct cw_incid
 	if (container->kinds_repaired & bit)
 		return;
 	container->kinds_repaired |= bit;
+	incident->found = container->observed;
 	incident->duration_ns = container->repaired_ns - incident->noticed_ns;
 	(void)cw_text_copy(incident->detail, sizeof(incident->detail), "wrote the cpuset");
 	cw_incident_raise(container->enforcer, incident, false);
@@ -158,13 +161,16 @@ static void answer_escape(struct cw_enforcer *enforcer, struct cw_container *con
 			  const struct cw_sighting *sighting)
 {
 	const char *reason = reason_to_leave(enforcer, container, sighting);
-	int r = reason ? 0 : bring_back(container, sighting);
 	struct cw_incident incident =
 		cw_incident_about(container, CW_KIND_ESCAPE, sighting->time_ns);
+	int r;
 
+	(void)cw_thread_get_affinity((pid_t)sighting->tid, &incident.found);
+	r = reason ? 0 : bring_back(container, sighting);
 	if (sighting->repeated && r <= 0)
 		return;
 	name_thread(&incident, sighting);
+	cw_incident_find_victim(enforcer, &incident);
 	incident.writer = (pid_t)sighting->mover_pid;
 	if (r == 0)
 		cw_incident_leave(&incident, reason ?: "it came back by itself");

@@ -33,13 +33,31 @@ static enum cw_placement placement_of(const struct cw_container *container)
 	return CW_PLACEMENT_SHARED;
 }
 
+struct cw_cpuset cw_enforcer_exclusive(const struct cw_enforcer *enforcer)
+{
+	struct cw_cpuset reserved = cw_ledger_reserved(enforcer->config.ledger);
+	struct cw_cpuset shared = cw_shared_set(enforcer);
+	struct cw_cpuset not_exclusive = cw_cpuset_or(&reserved, &shared);
+
+	return cw_cpuset_minus(&enforcer->online, &not_exclusive);
+}
+
+bool cw_enforcer_identify(const struct cw_enforcer *enforcer, uint64_t cgroup_id,
+			  struct cw_identity *identity)
+{
+	const struct cw_container *container = cw_container_find(enforcer, cgroup_id);
+
+	if (container)
+		*identity = container->info.identity;
+	return container;
+}
+
 struct cw_snapshot *cw_enforcer_snapshot(const struct cw_enforcer *enforcer)
 {
 	const struct cw_ledger *ledger = enforcer->config.ledger;
 	const struct cw_container *container;
 	struct cw_snapshot *snapshot = malloc(
 		sizeof(*snapshot) + enforcer->container_count * sizeof(snapshot->containers[0]));
-	struct cw_cpuset not_exclusive;
 
 	if (!snapshot)
 		return NULL;
@@ -50,10 +68,9 @@ struct cw_snapshot *cw_enforcer_snapshot(const struct cw_enforcer *enforcer)
 		.watching_writes = enforcer->watch.fd >= 0,
 		.reserved = cw_ledger_reserved(ledger),
 		.shared = cw_shared_set(enforcer),
+		.exclusive = cw_enforcer_exclusive(enforcer),
 		.counters = enforcer->counters,
 	};
-	not_exclusive = cw_cpuset_or(&snapshot->reserved, &snapshot->shared);
-	snapshot->exclusive = cw_cpuset_minus(&enforcer->online, &not_exclusive);
 	snapshot->counters.writes_dropped = enforcer->watch.dropped;
 
 	TAILQ_FOREACH(container, &enforcer->containers, link) {
@@ -63,6 +80,8 @@ struct cw_snapshot *cw_enforcer_snapshot(const struct cw_enforcer *enforcer)
 		view->qos = container->info.qos;
 		view->placement = placement_of(container);
 		view->cpus = container->wanted;
+		view->missing_cpus = cw_missing_cpus(container);
+		view->losses = cw_losses_of(container);
 		view->is_verified = container->settled;
 		view->conflicts = container->conflicts;
 		view->cgroup_id = container->id;

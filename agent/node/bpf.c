@@ -3,9 +3,11 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "cpuwarden/base/text.h"
 #include "cpuwarden/node/pins.h"
+#include "task_records.h"
 #include "warden.skel.h"
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
@@ -25,6 +27,7 @@ struct cw_bpf {
 	const char *pin_dir;
 	int pin_lock_fd;
 	int possible_cpus;
+	struct cw_meters meters;
 	struct ring_reader readers[CW_RING_COUNT];
 };
 
@@ -58,7 +61,31 @@ static int configure(struct cw_bpf *bpf, const struct cw_hierarchy *hierarchy)
 	skeleton->rodata->agent_pid = (__u32)getpid();
 	skeleton->rodata->mask_words = (__u32)(cpus + 63) / 64;
 	(void)bpf_map__set_max_entries(skeleton->maps.cpus, (__u32)cpus);
+	(void)bpf_map__set_max_entries(skeleton->maps.meters, (__u32)cpus);
+	bpf->meters.count = cpus;
 	return records < 0 ? 0 : bpf_map__reuse_fd(skeleton->maps.tasks, records);
+}
+
+static int map_into_memory(struct cw_bpf *bpf, struct cw_error *error)
+{
+	void *meters = mmap(NULL, (size_t)bpf->meters.count * sizeof(struct cw_meter),
+			    PROT_READ | PROT_WRITE, MAP_SHARED,
+			    bpf_map__fd(bpf->skeleton->maps.meters), 0);
+
+	if (meters == MAP_FAILED)
+		return cw_fail(error, cw_errno(), "cannot map a BPF array: %m");
+	bpf->meters.each = meters;
+	bpf->meters.settle_fd = bpf_program__fd(bpf->skeleton->progs.cw_settle);
+
+	for (int ring = 0; ring < CW_RING_COUNT; ring++) {
+		struct ring_reader *reader = &bpf->readers[ring];
+
+		reader->buffer =
+			ring_buffer__new(cw_bpf_ring_fd(bpf, ring), take_record, reader, NULL);
+		if (!reader->buffer)
+			return cw_fail(error, cw_errno(), "cannot map a BPF ring buffer: %m");
+	}
+	return 0;
 }
 
 int cw_bpf_load(const struct cw_hierarchy *hierarchy, const char *pin_dir, struct cw_bpf **result,
@@ -93,15 +120,9 @@ int cw_bpf_load(const struct cw_hierarchy *hierarchy, const char *pin_dir, struc
 			       "this kernel rejects our BPF programs: %s; use Linux 6.1 or later, "
 			       "or set CPUWARDEN_DEBUG_BPF=1 to see why",
 			       strerror(-r));
-
-	for (int ring = 0; ring < CW_RING_COUNT; ring++) {
-		struct ring_reader *reader = &bpf->readers[ring];
-
-		reader->buffer =
-			ring_buffer__new(cw_bpf_ring_fd(bpf, ring), take_record, reader, NULL);
-		if (!reader->buffer)
-			return cw_fail(error, cw_errno(), "cannot map a BPF ring buffer: %m");
-	}
+	r = map_into_memory(bpf, error);
+	if (r < 0)
+		return r;
 	*result = CW_TAKE_PTR(bpf);
 	return 0;
 }
@@ -111,7 +132,8 @@ int cw_bpf_start(struct cw_bpf *bpf, const struct cw_cpuset *reserved, bool with
 {
 	const struct warden *skeleton = bpf->skeleton;
 	const struct bpf_map *pinned[] = { skeleton->maps.cgroups, skeleton->maps.cpus,
-					   skeleton->maps.tasks, skeleton->maps.counters };
+					   skeleton->maps.tasks, skeleton->maps.counters,
+					   skeleton->maps.meters };
 	struct bpf_program *announcers[] = { skeleton->progs.cw_made, skeleton->progs.cw_removed,
 					     skeleton->progs.cw_entered,
 					     skeleton->progs.cw_born_into };
@@ -123,6 +145,8 @@ int cw_bpf_start(struct cw_bpf *bpf, const struct cw_cpuset *reserved, bool with
 	if (bpf->pin_lock_fd < 0)
 		return bpf->pin_lock_fd;
 	memcpy(skeleton->bss->reserved_mask, reserved->words, sizeof(reserved->words));
+	cw_pins_visit_others(bpf->pin_dir, "tasks", cw_task_records_copy,
+			     bpf_map__fd(skeleton->maps.tasks));
 	r = warden__attach(bpf->skeleton);
 	if (r < 0)
 		return cw_fail(error, r,
@@ -132,7 +156,7 @@ int cw_bpf_start(struct cw_bpf *bpf, const struct cw_cpuset *reserved, bool with
 	for (size_t i = 0; r == 0 && i < CW_ARRAY_SIZE(pinned); i++)
 		r = cw_pins_replace(bpf->pin_dir, bpf_map__name(pinned[i]), bpf_map__fd(pinned[i]),
 				    error);
-	return r;
+	return r < 0 ? r : cw_pins_remove_others(bpf->pin_dir, error);
 }
 
 void cw_bpf_free(struct cw_bpf **bpf)
@@ -141,6 +165,9 @@ void cw_bpf_free(struct cw_bpf **bpf)
 		return;
 	for (int ring = 0; ring < CW_RING_COUNT; ring++)
 		ring_buffer__free((*bpf)->readers[ring].buffer);
+	if ((*bpf)->meters.each)
+		(void)munmap((void *)(*bpf)->meters.each,
+			     (size_t)(*bpf)->meters.count * sizeof(struct cw_meter));
 	warden__destroy((*bpf)->skeleton);
 	cw_close(&(*bpf)->pin_lock_fd);
 	cw_free(bpf);
@@ -188,6 +215,23 @@ bool cw_bpf_belongs_to(struct cw_bpf *bpf, int pidfd, uint64_t id)
 	       record.container_id == id;
 }
 
+const struct cw_meters *cw_bpf_meters(const struct cw_bpf *bpf)
+{
+	return &bpf->meters;
+}
+
+bool cw_bpf_find_exit(struct cw_bpf *bpf, pid_t pid, struct cw_exit_entry *entry)
+{
+	int fd = bpf_map__fd(bpf->skeleton->maps.exits);
+	__u32 slot = (__u32)pid % CW_ABI_EXITS;
+	struct cw_exit_entry again;
+
+	/* Another exit may be taking the slot, and the copy is not atomic. */
+	return bpf_map_lookup_elem(fd, &slot, entry) == 0 && entry->pid == (__u32)pid &&
+	       bpf_map_lookup_elem(fd, &slot, &again) == 0 &&
+	       memcmp(entry, &again, sizeof(again)) == 0;
+}
+
 int cw_bpf_scan_tasks(struct cw_bpf *bpf)
 {
 	CW_AUTO_CLOSE int fd = bpf_iter_create(bpf_link__fd(bpf->skeleton->links.cw_scan));
@@ -226,8 +270,13 @@ int cw_bpf_read_counters(struct cw_bpf *bpf, struct cw_bpf_counters *total)
 
 int cw_bpf_ring_fd(struct cw_bpf *bpf, enum cw_ring ring)
 {
-	return bpf_map__fd(ring == CW_RING_SIGHTINGS ? bpf->skeleton->maps.sightings
-						     : bpf->skeleton->maps.cgroup_events);
+	const struct bpf_map *rings[CW_RING_COUNT] = {
+		[CW_RING_SIGHTINGS] = bpf->skeleton->maps.sightings,
+		[CW_RING_CGROUP_EVENTS] = bpf->skeleton->maps.cgroup_events,
+		[CW_RING_STINTS] = bpf->skeleton->maps.stints,
+	};
+
+	return bpf_map__fd(rings[ring]);
 }
 
 bool cw_bpf_ring_read(struct cw_bpf *bpf, enum cw_ring ring, cw_ring_handler *handler,

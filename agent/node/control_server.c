@@ -15,12 +15,16 @@
 #define CLIENT_TIMEOUT_NS (30 * CW_SECOND)
 /* More wait in the kernel's backlog. */
 #define MAX_CLIENTS 256
+/* So that those who wait for news cannot keep others out. */
+#define MAX_WAITING 64
 
 struct client {
 	struct cw_control_server *server;
 	TAILQ_ENTRY(client) link;
 	struct bufferevent *stream;
 	struct ucred peer;
+	json_t *request;
+	bool is_waiting;
 };
 
 struct cw_control_server {
@@ -30,6 +34,7 @@ struct cw_control_server {
 	void *context;
 	TAILQ_HEAD(, client) clients;
 	size_t client_count;
+	size_t waiting_count;
 };
 
 static void drop(struct client *client)
@@ -39,6 +44,8 @@ static void drop(struct client *client)
 	TAILQ_REMOVE(&server->clients, client, link);
 	if (server->client_count-- == MAX_CLIENTS)
 		(void)evconnlistener_enable(server->listener);
+	server->waiting_count -= client->is_waiting;
+	json_decref(client->request);
 	bufferevent_free(client->stream);
 	free(client);
 }
@@ -48,36 +55,81 @@ static void on_sent(CW_UNUSED struct bufferevent *stream, void *client)
 	drop(client);
 }
 
-static void on_closed(CW_UNUSED struct bufferevent *stream, CW_UNUSED short what, void *client)
+static void on_closed(struct bufferevent *stream, short what, void *context);
+
+static int append(const char *text, size_t size, void *buffer)
 {
-	drop(client);
+	return evbuffer_add(buffer, text, size);
 }
 
-static json_t *answer(struct client *client, const char *line)
+static void set_waiting(struct client *client, bool is_waiting)
+{
+	client->server->waiting_count -= client->is_waiting;
+	client->server->waiting_count += is_waiting;
+	client->is_waiting = is_waiting;
+}
+
+/* Consumes `reply`. */
+static void send_reply(struct client *client, json_t *reply)
+{
+	struct evbuffer *output = bufferevent_get_output(client->stream);
+	json_auto_t *owned = reply;
+
+	set_waiting(client, false);
+	(void)bufferevent_disable(client->stream, EV_READ);
+	bufferevent_setcb(client->stream, NULL, on_sent, on_closed, client);
+	if (json_dump_callback(owned, append, output, JSON_COMPACT) < 0 ||
+	    append("\n", 1, output) < 0)
+		drop(client);
+}
+
+static void on_closed(CW_UNUSED struct bufferevent *stream, short what, void *context)
+{
+	struct client *client = context;
+
+	if (client->is_waiting && (what & BEV_EVENT_TIMEOUT))
+		send_reply(client, json_object());
+	else
+		drop(client);
+}
+
+static void answer(struct client *client)
 {
 	struct cw_control_server *server = client->server;
-	json_auto_t *request = line ? json_loads(line, 0, NULL) : NULL;
 	struct cw_error error, printable;
 	json_t *reply = NULL;
 	int r;
 
 	if (client->peer.uid != 0)
 		r = cw_fail(&error, -EPERM, "only root may use the control socket; use sudo");
-	else if (!json_is_object(request))
+	else if (!json_is_object(client->request))
 		r = cw_fail(&error, -EINVAL, "a request is one line of JSON, of at most %d bytes",
 			    REQUEST_LIMIT);
 	else
-		r = server->handler(server->context, request, client->peer.pid, &reply, &error);
-	if (r == 0)
-		return reply ?: json_object();
-	return json_pack(
-		"{ss}", "error",
-		cw_text_escape(printable.message, sizeof(printable.message), error.message));
+		r = server->handler(server->context, client->request, client->peer.pid, &reply,
+				    &error);
+	if (r == CW_CONTROL_LATER && !client->is_waiting && server->waiting_count == MAX_WAITING)
+		r = cw_fail(&error, -EBUSY, "%d clients are following already; end one",
+			    MAX_WAITING);
+
+	if (r == CW_CONTROL_LATER)
+		set_waiting(client, true);
+	else if (r == 0)
+		send_reply(client, reply ?: json_object());
+	else
+		send_reply(client,
+			   json_pack("{ss}", "error",
+				     cw_text_escape(printable.message, sizeof(printable.message),
+						    error.message)));
 }
 
-static int append(const char *text, size_t size, void *buffer)
+void cw_control_wake(struct cw_control_server *server)
 {
-	return evbuffer_add(buffer, text, size);
+	if (!server || !server->waiting_count)
+		return;
+	cw_tailq_foreach_safe(client, &server->clients, link)
+		if (client->is_waiting)
+			answer(client);
 }
 
 /* One that gave up waiting must not have its command carried out after all. */
@@ -86,22 +138,21 @@ static bool has_hung_up(struct bufferevent *stream)
 	return poll(&(struct pollfd){ .fd = bufferevent_getfd(stream) }, 1, 0) > 0;
 }
 
-static void on_readable(struct bufferevent *stream, void *client)
+static void on_readable(struct bufferevent *stream, void *context)
 {
 	struct evbuffer *input = bufferevent_get_input(stream);
-	struct evbuffer *output = bufferevent_get_output(stream);
 	CW_AUTO_FREE char *line = evbuffer_readln(input, NULL, EVBUFFER_EOL_LF);
-	json_auto_t *reply = NULL;
+	struct client *client = context;
 
 	if (!line && evbuffer_get_length(input) < REQUEST_LIMIT)
 		return;
-	(void)bufferevent_disable(stream, EV_READ);
-	bufferevent_setcb(stream, NULL, on_sent, on_closed, client);
-	if (!has_hung_up(stream))
-		reply = answer(client, line);
-	if (json_dump_callback(reply, append, output, JSON_COMPACT) < 0 ||
-	    append("\n", 1, output) < 0)
+	/* A client that is waiting has had its one line. */
+	if (client->is_waiting || has_hung_up(stream)) {
 		drop(client);
+		return;
+	}
+	client->request = line ? json_loads(line, 0, NULL) : NULL;
+	answer(client);
 }
 
 static void on_accepted(struct evconnlistener *listener, int accepted,

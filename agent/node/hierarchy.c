@@ -116,6 +116,19 @@ int cw_hierarchy_locate(const struct cw_hierarchy *hierarchy, pid_t pid, pid_t t
 	return r < 0 ? r : 0;
 }
 
+int cw_hierarchy_whereabouts(pid_t pid, char path[CW_CGROUP_PATH_SIZE])
+{
+	char file[64];
+	int r;
+
+	snprintf(file, sizeof(file), "/proc/%d/cgroup", pid);
+	r = read_membership(file, true, path);
+	if ((r == -ENODATA || (r == 0 && strcmp(path, "/") == 0)) &&
+	    read_membership(file, false, path) >= 0)
+		return 0;
+	return r;
+}
+
 int cw_cgroup_path_join(char path[CW_CGROUP_PATH_SIZE], const char *parent, const char *name)
 {
 	char joined[CW_CGROUP_PATH_SIZE];

@@ -52,14 +52,10 @@ static bool is_kubelet(pid_t pid)
 static pid_t find_process(void)
 {
 	CW_AUTO_CLOSEDIR DIR *proc = opendir("/proc");
-	const struct dirent *entry;
 
-	while (proc && (entry = readdir(proc))) {
-		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-
-		if (pid > 0 && is_kubelet(pid))
+	for (pid_t pid; (pid = cw_process_next(proc));)
+		if (is_kubelet(pid))
 			return pid;
-	}
 	return 0;
 }
 

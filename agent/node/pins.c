@@ -93,9 +93,35 @@ int cw_pins_replace(const char *pin_dir, const char *name, int map_fd, struct cw
 	return 0;
 }
 
-static bool is_layout(const char *name)
+/* The next directory of a layout, or NULL. */
+static const char *next_layout(DIR *dir, bool with_ours)
 {
-	return name[0] == 'v' && name[1] && !name[1 + strspn(name + 1, "0123456789")];
+	const struct dirent *entry;
+
+	while (dir && (entry = readdir(dir))) {
+		const char *number = cw_text_after(entry->d_name, "v");
+
+		if (number && *number && !number[strspn(number, "0123456789")] &&
+		    (with_ours || strtol(number, NULL, 10) != CW_ABI_VERSION))
+			return entry->d_name;
+	}
+	return NULL;
+}
+
+void cw_pins_visit_others(const char *pin_dir, const char *name, void (*visit)(int, int),
+			  int argument)
+{
+	CW_AUTO_CLOSEDIR DIR *dir = opendir(pin_dir);
+
+	for (const char *layout; (layout = next_layout(dir, false));) {
+		CW_AUTO_CLOSE int fd = -1;
+		char path[PATH_MAX];
+
+		snprintf(path, sizeof(path), "%s/%s/%s", pin_dir, layout, name);
+		fd = bpf_obj_get(path);
+		if (fd >= 0)
+			visit(fd, argument);
+	}
 }
 
 static int remove_layout(const char *pin_dir, const char *name)
@@ -112,19 +138,32 @@ static int remove_layout(const char *pin_dir, const char *name)
 	return rmdir(path) < 0 ? cw_errno() : 0;
 }
 
-int cw_pins_remove(const char *pin_dir, struct cw_error *error)
+static int remove_layouts(const char *pin_dir, bool with_ours, struct cw_error *error)
 {
-	CW_AUTO_CLOSEDIR DIR *dir = is_on_bpffs(pin_dir) ? opendir(pin_dir) : NULL;
-	const struct dirent *entry;
+	CW_AUTO_CLOSEDIR DIR *dir = opendir(pin_dir);
 
-	while (dir && (entry = readdir(dir))) {
-		int r = is_layout(entry->d_name) ? remove_layout(pin_dir, entry->d_name) : 0;
+	for (const char *layout; (layout = next_layout(dir, with_ours));) {
+		int r = remove_layout(pin_dir, layout);
 
 		if (r < 0)
-			return cw_fail(error, r, "cannot remove %s/%s: %s", pin_dir, entry->d_name,
+			return cw_fail(error, r, "cannot remove %s/%s: %s", pin_dir, layout,
 				       strerror(-r));
 	}
-	if (dir)
-		(void)rmdir(pin_dir);
 	return 0;
+}
+
+int cw_pins_remove_others(const char *pin_dir, struct cw_error *error)
+{
+	return remove_layouts(pin_dir, false, error);
+}
+
+int cw_pins_remove(const char *pin_dir, struct cw_error *error)
+{
+	int r;
+
+	if (!is_on_bpffs(pin_dir))
+		return 0;
+	r = remove_layouts(pin_dir, true, error);
+	(void)rmdir(pin_dir);
+	return r;
 }

@@ -66,6 +66,24 @@ const char *cw_process_name(pid_t pid, char *name, size_t size)
 	return name;
 }
 
+bool cw_process_is_user_space(pid_t pid)
+{
+	char path[64], target;
+
+	snprintf(path, sizeof(path), "/proc/%d/exe", pid);
+	return readlink(path, &target, 1) > 0;
+}
+
+pid_t cw_process_next(DIR *proc)
+{
+	const struct dirent *entry;
+	pid_t pid = 0;
+
+	while (pid <= 0 && proc && (entry = readdir(proc)))
+		pid = (pid_t)strtol(entry->d_name, NULL, 10);
+	return pid;
+}
+
 int cw_thread_get_affinity(pid_t tid, struct cw_cpuset *cpus)
 {
 	/* The kernel refuses a mask that is smaller than its count of possible CPUs. */

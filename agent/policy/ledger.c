@@ -8,6 +8,7 @@
 
 struct cw_ledger {
 	struct cw_policy policy;
+	struct cw_cpuset reservation;  /* as it was first made, with CPUs that are offline since */
 	struct cw_cpuset exclusive;    /* the union of all entries */
 	struct cw_assignment *entries; /* oldest first */
 	size_t count;
@@ -37,6 +38,7 @@ int cw_ledger_new(const struct cw_topology *topology, const struct cw_policy_con
 	r = cw_policy_init(&fresh->policy, topology, config, error);
 	if (r < 0)
 		return r;
+	fresh->reservation = fresh->policy.reserved;
 	*ledger = CW_TAKE_PTR(fresh);
 	return 0;
 }
@@ -48,6 +50,42 @@ void cw_ledger_free(struct cw_ledger **ledger)
 	cw_policy_clear(&(*ledger)->policy);
 	free((*ledger)->entries);
 	cw_free(ledger);
+}
+
+bool cw_ledger_trim(const struct cw_ledger *ledger, struct cw_assignment *assignment)
+{
+	const struct cw_cpuset *online = &cw_ledger_topology(ledger)->online;
+
+	assignment->cpus = cw_cpuset_and(&assignment->cpus, online);
+	assignment->promised = cw_cpuset_and(&assignment->promised, online);
+	if (cw_cpuset_is_empty(&assignment->promised))
+		assignment->promised = assignment->cpus;
+	return !cw_cpuset_is_empty(&assignment->cpus);
+}
+
+int cw_ledger_set_topology(struct cw_ledger *ledger, const struct cw_topology *topology,
+			   struct cw_error *error)
+{
+	CW_AUTO(cw_policy_clear) struct cw_policy other = { 0 };
+	struct cw_policy_config config = ledger->policy.config;
+	size_t before = ledger->count;
+	int r;
+
+	config.reserved_cpus = cw_cpuset_and(&ledger->reservation, &topology->online);
+	if (config.cpu_policy == CW_CPU_POLICY_STATIC && cw_cpuset_is_empty(&config.reserved_cpus))
+		return cw_fail(error, -EINVAL, "all of the reserved CPUs (%.200s) are offline",
+			       CW_CPULIST(&ledger->reservation));
+	r = cw_policy_init(&other, topology, &config, error);
+	if (r < 0)
+		return r;
+	other = CW_TAKE(ledger->policy, other);
+
+	ledger->exclusive = cw_cpuset_and(&ledger->exclusive, &topology->online);
+	ledger->count = 0;
+	for (size_t i = 0; i < before; i++)
+		if (cw_ledger_trim(ledger, &ledger->entries[i]))
+			ledger->entries[ledger->count++] = ledger->entries[i];
+	return 0;
 }
 
 const struct cw_topology *cw_ledger_topology(const struct cw_ledger *ledger)

@@ -1,4 +1,4 @@
-/* What stays fixed for the life of a ledger: the machine, the settings and the reserved CPUs. */
+/* What a ledger allocates by: the machine, the settings and the reserved CPUs. */
 #pragma once
 
 #include "cpuwarden/policy/config.h"

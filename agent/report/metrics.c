@@ -27,7 +27,7 @@ static void single(struct writer *writer, const char *name, const char *type, co
 }
 
 /* `labels` alternates names and values, and ends with NULL. */
-static void sample(struct writer *writer, const char *const *labels, uint64_t value)
+static void series(struct writer *writer, const char *const *labels)
 {
 	evbuffer_add_printf(writer->out, "cpuwarden_%s", writer->name);
 	for (size_t i = 0; labels[i]; i += 2) {
@@ -38,7 +38,18 @@ static void sample(struct writer *writer, const char *const *labels, uint64_t va
 					    *c == '"' || *c == '\\' ? "\\" : "", *c);
 		evbuffer_add_printf(writer->out, "\"");
 	}
+}
+
+static void sample(struct writer *writer, const char *const *labels, uint64_t value)
+{
+	series(writer, labels);
 	evbuffer_add_printf(writer->out, "} %" PRIu64 "\n", value);
+}
+
+static void sample_seconds(struct writer *writer, const char *const *labels, uint64_t ns)
+{
+	series(writer, labels);
+	evbuffer_add_printf(writer->out, "} %.9f\n", (double)ns / CW_SECOND);
 }
 
 #define LABELS(...) ((const char *const[]){ __VA_ARGS__, NULL })
@@ -99,16 +110,95 @@ static void render_enforcement(struct writer *writer, const struct cw_snapshot *
 		sample(writer, LABELS("mode", cw_mode_name(mode)), (int)snapshot->mode == mode);
 }
 
-/* For a moment a restarted container has two cgroups, and a series may not appear twice. */
-static bool is_superseded(const struct cw_snapshot *snapshot, size_t index)
-{
-	const char *name = CW_FULL_NAME(&snapshot->containers[index].identity);
+#define NAMES_OF(view)                                                                             \
+	"namespace", (view)->identity.namespace, "pod", (view)->identity.pod, "container",         \
+		(view)->identity.name
 
-	for (size_t i = index + 1; i < snapshot->container_count; i++)
-		if (snapshot->containers[i].conflicts &&
-		    strcmp(name, CW_FULL_NAME(&snapshot->containers[i].identity)) == 0)
-			return true;
-	return false;
+typedef bool view_filter(const struct cw_container_view *view);
+
+static bool is_exclusive(const struct cw_container_view *view)
+{
+	return view->placement == CW_PLACEMENT_EXCLUSIVE;
+}
+
+static bool has_conflicts(const struct cw_container_view *view)
+{
+	return view->conflicts;
+}
+
+static bool has_same_names(const struct cw_identity *a, const struct cw_identity *b)
+{
+	return strcmp(a->pod, b->pod) == 0 && strcmp(a->name, b->name) == 0 &&
+	       strcmp(a->namespace, b->namespace) == 0;
+}
+
+/*
+ * The next container that passes `filter`. For a moment a restarted one has two cgroups, and a
+ * series may not appear twice, so only the newer counts.
+ */
+static const struct cw_container_view *next_view(const struct cw_snapshot *snapshot,
+						 const struct cw_container_view *view,
+						 view_filter *filter)
+{
+	const struct cw_container_view *end = snapshot->containers + snapshot->container_count;
+
+	for (view = view ? view + 1 : snapshot->containers; view < end; view++) {
+		const struct cw_container_view *newer = view + 1;
+
+		if (!filter(view))
+			continue;
+		while (newer < end &&
+		       !(filter(newer) && has_same_names(&view->identity, &newer->identity)))
+			newer++;
+		if (newer == end)
+			return view;
+	}
+	return NULL;
+}
+
+#define cw_view_foreach(view, snapshot, filter)                                                    \
+	for (const struct cw_container_view *(view) = NULL;                                        \
+	     ((view) = next_view(snapshot, view, filter));)
+
+static void render_owners(struct writer *writer, const struct cw_snapshot *snapshot)
+{
+	family(writer, "container_cpus", "gauge", "Exclusive CPUs that a container has.");
+	cw_view_foreach(view, snapshot, is_exclusive)
+		sample(writer, LABELS(NAMES_OF(view)), cw_cpuset_count(&view->cpus));
+	family(writer, "container_missing_cpus", "gauge",
+	       "Exclusive CPUs that a container lacks, because its own went offline.");
+	cw_view_foreach(view, snapshot, is_exclusive)
+		sample(writer, LABELS(NAMES_OF(view)), view->missing_cpus);
+
+	family(writer, "stolen_seconds_total", "counter",
+	       "Time that others ran on a container's exclusive CPUs.");
+	cw_view_foreach(view, snapshot, is_exclusive)
+		for (int by = 0; by < CW_INTRUDER_COUNT; by++)
+			sample_seconds(writer, LABELS(NAMES_OF(view), "by", cw_intruder_name(by)),
+				       view->losses.stolen_ns[by]);
+	family(writer, "interrupts_total", "counter",
+	       "Device interrupts on a container's exclusive CPUs.");
+	cw_view_foreach(view, snapshot, is_exclusive)
+		sample(writer, LABELS(NAMES_OF(view)), view->losses.interrupts);
+	family(writer, "interrupt_seconds_total", "counter",
+	       "Time in device interrupts and softirqs on a container's exclusive CPUs.");
+	cw_view_foreach(view, snapshot, is_exclusive)
+		sample_seconds(writer, LABELS(NAMES_OF(view)), view->losses.interrupt_ns);
+}
+
+static void render_shields(struct writer *writer, const struct cw_shield_status *shields)
+{
+	family(writer, "shield_enabled", "gauge", "Whether a shield was asked for.");
+	for (int shield = 0; shield < CW_SHIELD_COUNT; shield++)
+		sample(writer, LABELS("shield", cw_shield_name(shield)), shields->enabled[shield]);
+	family(writer, "shield_unmovable", "gauge",
+	       "Settings and tasks that a shield could not take off the exclusive CPUs.");
+	for (int shield = 0; shield < CW_SHIELD_COUNT; shield++)
+		sample(writer, LABELS("shield", cw_shield_name(shield)),
+		       shields->unmovable[shield]);
+	single(writer, "irqbalance_running", "gauge",
+	       "Whether the interrupt shield has found irqbalance, which undoes it.",
+	       shields->irqbalance);
 }
 
 static void render_containers(struct writer *writer, const struct cw_snapshot *snapshot)
@@ -118,16 +208,11 @@ static void render_containers(struct writer *writer, const struct cw_snapshot *s
 	family(writer, "conflicts_total", "counter",
 	       "Times that repairs of a container were slowed because something keeps undoing "
 	       "them.");
-	for (size_t i = 0; i < snapshot->container_count; i++) {
-		const struct cw_container_view *view = &snapshot->containers[i];
+	cw_view_foreach(view, snapshot, has_conflicts)
+		sample(writer, LABELS(NAMES_OF(view)), view->conflicts);
 
-		counts[view->placement]++;
-		if (view->conflicts && !is_superseded(snapshot, i))
-			sample(writer,
-			       LABELS("namespace", view->identity.namespace, "pod",
-				      view->identity.pod, "container", view->identity.name),
-			       view->conflicts);
-	}
+	for (size_t i = 0; i < snapshot->container_count; i++)
+		counts[snapshot->containers[i].placement]++;
 	family(writer, "containers", "gauge", "Running containers.");
 	for (int placement = 0; placement < CW_PLACEMENT_COUNT; placement++)
 		sample(writer, LABELS("placement", cw_placement_name(placement)),
@@ -151,6 +236,7 @@ static void render_losses(struct writer *writer, const struct cw_metrics_input *
 	sample(writer, LABELS("source", "sightings"), input->bpf.sightings_dropped);
 	sample(writer, LABELS("source", "cgroups"), input->bpf.cgroup_events_dropped);
 	sample(writer, LABELS("source", "task_records"), input->bpf.task_records_failed);
+	sample(writer, LABELS("source", "intrusions"), input->stints_dropped);
 	sample(writer, LABELS("source", "write_watch"), counters->writes_dropped);
 	sample(writer, LABELS("source", "log"), counters->incidents_dropped + cw_log_lost());
 	sample(writer, LABELS("source", "kubernetes_events"), input->api_events_dropped);
@@ -197,6 +283,8 @@ void cw_metrics_render(struct evbuffer *out, const struct cw_metrics_input *inpu
 
 	render_enforcement(&writer, input->snapshot);
 	render_containers(&writer, input->snapshot);
+	render_owners(&writer, input->snapshot);
+	render_shields(&writer, &input->shields);
 	render_losses(&writer, input);
 	render_cpu_manager(&writer, input);
 	single(&writer, "nri_connected", "gauge",

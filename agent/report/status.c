@@ -4,15 +4,40 @@
 
 #include "cpuwarden/base/json.h"
 
+static json_t *losses_json(const struct cw_container_view *view)
+{
+	json_t *stolen = json_object();
+
+	for (int by = 0; by < CW_INTRUDER_COUNT; by++)
+		(void)json_object_set_new(stolen, cw_intruder_name(by),
+					  cw_json_from_duration(view->losses.stolen_ns[by]));
+	return json_pack("{si so sI so}", "missing_cpus", view->missing_cpus, "stolen_seconds",
+			 stolen, "interrupts", (json_int_t)view->losses.interrupts,
+			 "interrupt_seconds", cw_json_from_duration(view->losses.interrupt_ns));
+}
+
 static json_t *container_json(const struct cw_container_view *view, const char *mount)
 {
 	const struct cw_identity *identity = &view->identity;
+	json_t *container =
+		json_pack("{ss ss ss ss ss so sb ss ss+}", "namespace", identity->namespace, "pod",
+			  identity->pod, "name", identity->name, "pod_uid", identity->pod_uid,
+			  "qos", cw_qos_name(view->qos), "cpus", cw_json_from_cpuset(&view->cpus),
+			  "exclusive", view->placement == CW_PLACEMENT_EXCLUSIVE, "placement",
+			  cw_placement_name(view->placement), "cgroup", mount, view->cgroup);
 
-	return json_pack("{ss ss ss ss ss so sb ss ss+}", "namespace", identity->namespace, "pod",
-			 identity->pod, "name", identity->name, "pod_uid", identity->pod_uid, "qos",
-			 cw_qos_name(view->qos), "cpus", cw_json_from_cpuset(&view->cpus),
-			 "exclusive", view->placement == CW_PLACEMENT_EXCLUSIVE, "placement",
-			 cw_placement_name(view->placement), "cgroup", mount, view->cgroup);
+	if (view->placement == CW_PLACEMENT_EXCLUSIVE)
+		(void)json_object_update_new(container, losses_json(view));
+	return container;
+}
+
+static json_t *shields_json(const struct cw_shield_status *shields)
+{
+	return json_pack("{s{sb si} s{sb si sb}}", cw_shield_name(CW_SHIELD_HOST), "enabled",
+			 shields->enabled[CW_SHIELD_HOST], "unmovable",
+			 shields->unmovable[CW_SHIELD_HOST], cw_shield_name(CW_SHIELD_IRQ),
+			 "enabled", shields->enabled[CW_SHIELD_IRQ], "unmovable",
+			 shields->unmovable[CW_SHIELD_IRQ], "irqbalance", shields->irqbalance);
 }
 
 static json_t *counts_json(const uint64_t counts[CW_VIOLATION_KINDS])
@@ -25,7 +50,8 @@ static json_t *counts_json(const uint64_t counts[CW_VIOLATION_KINDS])
 	return object;
 }
 
-json_t *cw_status_json(const struct cw_snapshot *snapshot, const struct cw_hierarchy *hierarchy)
+json_t *cw_status_json(const struct cw_snapshot *snapshot, const struct cw_hierarchy *hierarchy,
+		       const struct cw_shield_status *shields)
 {
 	const char *mount = hierarchy->mounts[CW_CONTROLLER_CPUSET].path;
 	json_auto_t *containers = json_array();
@@ -35,13 +61,14 @@ json_t *cw_status_json(const struct cw_snapshot *snapshot, const struct cw_hiera
 					  container_json(&snapshot->containers[i], mount)))
 			return NULL;
 	return json_pack(
-		"{ss ss ss so so so so so sO}", "policy", cw_cpu_policy_name(snapshot->policy),
+		"{ss ss ss so so so so so so sO}", "policy", cw_cpu_policy_name(snapshot->policy),
 		"allocator", snapshot->following ? "kubelet" : "agent", "mode",
 		cw_mode_name(snapshot->mode), "reserved", cw_json_from_cpuset(&snapshot->reserved),
 		"shared", cw_json_from_cpuset(&snapshot->shared), "exclusive",
 		cw_json_from_cpuset(&snapshot->exclusive), "violations",
 		counts_json(snapshot->counters.violations), "repairs",
-		counts_json(snapshot->counters.repairs), "containers", containers);
+		counts_json(snapshot->counters.repairs), "shields", shields_json(shields),
+		"containers", containers);
 }
 
 static const struct {
@@ -94,6 +121,26 @@ static void print_pool(FILE *out, const char *title, const char *cpus)
 	fprintf(out, "%-12s%s\n", title, *cpus ? cpus : "none");
 }
 
+static void print_shields(FILE *out, const json_t *shields)
+{
+	const char *separator = "";
+
+	fprintf(out, "%-12s", "Shields");
+	for (int i = 0; i < CW_SHIELD_COUNT; i++) {
+		const json_t *shield = cw_json_at(shields, cw_shield_name(i));
+		json_int_t unmovable = json_integer_value(cw_json_at(shield, "unmovable"));
+
+		if (!json_is_true(cw_json_at(shield, "enabled")))
+			continue;
+		fprintf(out, "%s%s", CW_TAKE(separator, ", "), cw_shield_name(i));
+		if (unmovable)
+			fprintf(out, " (%lld unmovable)", unmovable);
+		if (json_is_true(cw_json_at(shield, "irqbalance")))
+			fputs(" (irqbalance is running)", out);
+	}
+	fputs(*separator ? "\n" : "none\n", out);
+}
+
 void cw_status_print(FILE *out, const json_t *status)
 {
 	const json_t *containers = cw_json_at(status, "containers");
@@ -105,6 +152,7 @@ void cw_status_print(FILE *out, const json_t *status)
 	print_pool(out, "Reserved", cw_json_text(status, "reserved"));
 	print_pool(out, "Shared", cw_json_text(status, "shared"));
 	print_pool(out, "Exclusive", cw_json_text(status, "exclusive"));
+	print_shields(out, cw_json_at(status, "shields"));
 	print_counts(out, "Violations", cw_json_at(status, "violations"));
 	print_counts(out, "Repairs", cw_json_at(status, "repairs"));
 

@@ -14,6 +14,7 @@
 #define CW_MAX_CONTAINERS 4096
 #define CW_ABI_PATH_SIZE 1024
 #define CW_ABI_COMMAND_SIZE 16
+#define CW_ABI_EXITS 512
 
 /* Map `cgroups`, by the id of a container's cgroup in the cpuset hierarchy. */
 struct cw_cgroup_entry {
@@ -44,7 +45,10 @@ enum cw_task_state {
 	CW_TASK_ESCAPE_REPORTED,
 };
 
-/* Map `tasks`, in each task's own storage: the container that it belongs to, wherever it is. */
+/*
+ * Map `tasks`, in each task's own storage: the container that it belongs to, wherever it is. Every
+ * layout starts with these two ids, which is how an agent takes over the records of another.
+ */
 struct cw_task_entry {
 	__u64 container_id;
 	__u64 home_id;   /* the cgroup it was last seen in, at or below its container's */
@@ -63,6 +67,68 @@ struct cw_bpf_counters {
 };
 _Static_assert(sizeof(struct cw_bpf_counters) == 32, "layout changed: bump CW_ABI_VERSION");
 
+enum cw_intruder {
+	CW_INTRUDER_CONTAINER,
+	CW_INTRUDER_HOST,
+	CW_INTRUDER_KERNEL,
+	CW_INTRUDER_COUNT,
+};
+
+/* What exclusive CPUs have spent on others. */
+struct cw_losses {
+	__u64 stolen_ns[CW_INTRUDER_COUNT];
+	__u64 interrupts;   /* from devices */
+	__u64 interrupt_ns; /* in their handlers, and in softirqs */
+};
+
+/* Map `meters`, by CPU id. The agent maps it, and writes the first two fields only. */
+struct cw_meter {
+	__u64 owner_id; /* 0 stops the meter */
+	__u64 owned_since_ns;
+	__u64 counted_until_ns;
+	__u64 intruding; /* an intruder was switched in last */
+	__u64 stint_start_ns;
+	__u64 irq_start_ns;
+	__u64 softirq_start_ns;
+	__u64 window_start_ns;
+	__u64 longest_ns; /* of the stints in that window */
+	__u64 stints_dropped;
+	struct cw_losses losses; /* of all its owners together */
+	__u64 unused;            /* so that no two CPUs share a cache line */
+};
+_Static_assert(sizeof(struct cw_meter) == 128, "layout changed: bump CW_ABI_VERSION");
+
+/* Whether the task that has the CPU may be an intruder, whose time is not yet counted. */
+static inline _Bool cw_meter_is_unsettled(const volatile struct cw_meter *meter)
+{
+	return meter->intruding || meter->counted_until_ns < meter->owned_since_ns;
+}
+
+#define CW_SHORTEST_STINT_NS 1000000
+
+/* Ring `stints`: an intruder has had an exclusive CPU for this long at a stretch. */
+struct cw_stint {
+	__u64 end_ns; /* or so far */
+	__u64 length_ns;
+	__u64 owner_id;
+	__u64 container_id; /* the intruder's, or 0 */
+	__u32 pid;
+	__u32 tid;
+	__u32 cpu;
+	enum cw_intruder intruder;
+	char command[CW_ABI_COMMAND_SIZE];
+};
+
+/* Map `exits`, by pid modulo CW_ABI_EXITS: a process as it was when it exited. */
+struct cw_exit_entry {
+	__u64 start_ns; /* CLOCK_BOOTTIME */
+	__u32 pid;
+	__u16 cgroup_levels;
+	__u16 cgroup_names; /* how many of the levels fitted */
+	char command[CW_ABI_COMMAND_SIZE];
+	char cgroup[768]; /* the names on its path, innermost first, each with a terminator */
+};
+
 enum cw_sighting_type {
 	CW_SIGHTING_WRONG_CPU,        /* a thread was switched in on `cpu` */
 	CW_SIGHTING_WRONG_MASK,       /* a thread's affinity reaches outside its container's CPUs */
@@ -80,8 +146,7 @@ struct cw_sighting {
 	__u32 mover_pid;
 	__u16 cpu;
 	__u8 type;     /* enum cw_sighting_type */
-	__u8 repeated; /* this escape, or the one that the task was born into, was reported before
-			*/
+	__u8 repeated; /* this escape, or the one that it was born into, was reported before */
 	char command[CW_ABI_COMMAND_SIZE];
 };
 

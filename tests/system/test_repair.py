@@ -23,7 +23,7 @@ def test_overwritten_cpuset_comes_back(agent, mode):
     agent.wait_for_repair("drift")
     assert read(g.cgroup / "cpuset.cpus") == allowed(g.pid) == "2-3"
     assert agent.violations()["drift"] == 1
-    agent.wait_for_log(rf"drift: .* was '0-7', not 2-3 \(by pid {os.getpid()}\); repaired in")
+    agent.wait_for_log(rf"drift: .* was '0-7', not 2-3 \(by pid {os.getpid()}, .*; repaired")
 
 
 def test_rewriting_the_right_value_is_nothing(agent):

@@ -1,15 +1,23 @@
-/* One line for each message, on standard error, with control characters escaped. */
+/* One line for each message, on standard error, as text or JSON. Control characters are escaped. */
 #pragma once
 
+#include <jansson.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "cpuwarden/base/cleanup.h"
 
-void cw_log(const char *prefix, const char *format, ...) CW_PRINTF(2, 3);
+void cw_log(const char *level, const char *format, ...) CW_PRINTF(2, 3);
 
-#define cw_log_info(...) cw_log("", __VA_ARGS__)
-#define cw_log_warning(...) cw_log("warning: ", __VA_ARGS__)
-#define cw_log_error(...) cw_log("error: ", __VA_ARGS__)
+#define cw_log_info(...) cw_log("info", __VA_ARGS__)
+#define cw_log_warning(...) cw_log("warning", __VA_ARGS__)
+#define cw_log_error(...) cw_log("error", __VA_ARGS__)
+
+/* Logs `text`, or as JSON `fields`, which may give the time and the message. Not for the loop. */
+void cw_log_record(const json_t *fields, const char *text);
+
+/* Call it before there are other threads. */
+void cw_log_use_json(bool wanted);
 
 /*
  * Sends the calling thread's lines to `fd` instead. With a non-blocking pipe, a stalled reader

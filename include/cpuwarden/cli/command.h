@@ -9,6 +9,7 @@ enum cw_exit {
 
 int cw_command_agent(int argc, char **argv);
 int cw_command_check(int argc, char **argv);
+int cw_command_events(int argc, char **argv);
 int cw_command_pause(int argc, char **argv);
 int cw_command_uninstall(int argc, char **argv);
 int cw_command_plan(int argc, char **argv);

@@ -38,6 +38,9 @@ int cw_options_parse_only(const struct cw_usage *usage, int argc, char **argv);
 /* Reads the argument of -o, which may be NULL. Logs and returns -EINVAL if it is unknown. */
 int cw_options_wants_json(const char *format, bool *json);
 
+/* The same for a switch. If it was not given, `result` stays as it is. */
+int cw_options_read_switch(const char *flag, const char *value, bool *result);
+
 #define CW_OPTION_OUTPUT(variable)                                                                 \
 	{                                                                                          \
 		.name = "output", .letter = 'o', .argument = "text|json", .help = "output format", \

@@ -41,5 +41,11 @@ void cw_enforcer_free(struct cw_enforcer **enforcer);
 int cw_enforcer_handle(struct cw_enforcer *enforcer, const struct cw_event *event,
 		       struct cw_answer *answer);
 
+struct cw_cpuset cw_enforcer_exclusive(const struct cw_enforcer *enforcer);
+
+/* Returns false if no container has that cgroup. */
+bool cw_enforcer_identify(const struct cw_enforcer *enforcer, uint64_t cgroup_id,
+			  struct cw_identity *identity);
+
 /* The caller frees the result, which is NULL for want of memory. */
 struct cw_snapshot *cw_enforcer_snapshot(const struct cw_enforcer *enforcer);

@@ -14,6 +14,8 @@ enum cw_kind {
 	CW_KIND_CONFLICT = CW_VIOLATION_KINDS,
 	CW_KIND_REFUSAL,
 	CW_KIND_RESERVED_REQUEST,
+	CW_KIND_SHORT,
+	CW_KIND_INTRUSION,
 };
 
 enum cw_outcome {
@@ -26,11 +28,14 @@ struct cw_incident {
 	enum cw_kind kind;
 	enum cw_outcome outcome;
 	uint64_t noticed_ns;
-	uint64_t duration_ns; /* from then to the outcome */
-	struct cw_identity container;
+	uint64_t duration_ns;         /* from then to the outcome */
+	struct cw_identity container; /* whose cpuset or thread it was; empty if none is known */
+	struct cw_identity victim;    /* whose exclusive CPUs were at stake, if anyone's */
+	enum cw_intruder intruder;
 	struct cw_cpuset found; /* the cpuset, or the thread's affinity */
 	struct cw_cpuset wanted;
 	int cpu; /* where the thread ran; -1 if it had only been able to */
+	pid_t pid;
 	pid_t tid;
 	char command[CW_ABI_COMMAND_SIZE];
 	pid_t writer; /* 0 if unknown */
@@ -38,3 +43,4 @@ struct cw_incident {
 };
 
 const char *cw_kind_name(enum cw_kind kind);
+const char *cw_intruder_name(enum cw_intruder intruder);

@@ -39,7 +39,9 @@ struct cw_container_view {
 	enum cw_qos qos;
 	enum cw_placement placement;
 	struct cw_cpuset cpus;
-	bool is_verified; /* the kernel has those CPUs */
+	int missing_cpus;        /* of an exclusive one; they went offline */
+	struct cw_losses losses; /* on CPUs that were exclusively its own */
+	bool is_verified;        /* the kernel has those CPUs */
 	uint64_t conflicts;
 	uint64_t cgroup_id;
 	uint64_t revision; /* grows each time that its cpuset or quota has to be put right */

@@ -4,13 +4,17 @@
 #include "cpuwarden/abi.h"
 #include "cpuwarden/base/cpuset.h"
 #include "cpuwarden/node/hierarchy.h"
+#include "cpuwarden/node/meters.h"
 
 struct cw_bpf;
 
 /* Loads the programs, taking over the task records under `pin_dir`. Changes nothing yet. */
 int cw_bpf_load(const struct cw_hierarchy *hierarchy, const char *pin_dir, struct cw_bpf **bpf,
 		struct cw_error *error);
-/* Pins the maps and attaches the programs; those for cgroup events only if asked. */
+/*
+ * Attaches the programs, those for cgroup events only if asked, and pins the maps in place of those
+ * of any layout.
+ */
 int cw_bpf_start(struct cw_bpf *bpf, const struct cw_cpuset *reserved, bool with_cgroup_events,
 		 struct cw_error *error);
 void cw_bpf_free(struct cw_bpf **bpf);
@@ -27,6 +31,11 @@ void cw_bpf_acknowledge(struct cw_bpf *bpf, pid_t tid);
 /* Whether the process behind `pidfd` belongs to that container, wherever it is now. */
 bool cw_bpf_belongs_to(struct cw_bpf *bpf, int pidfd, uint64_t id);
 
+const struct cw_meters *cw_bpf_meters(const struct cw_bpf *bpf);
+
+/* Finds the last process with that pid to have exited, unless too many have since. */
+bool cw_bpf_find_exit(struct cw_bpf *bpf, pid_t pid, struct cw_exit_entry *entry);
+
 /* Checks every task on the machine; what it finds arrives as sightings. Slow. */
 int cw_bpf_scan_tasks(struct cw_bpf *bpf);
 
@@ -36,6 +45,7 @@ int cw_bpf_read_counters(struct cw_bpf *bpf, struct cw_bpf_counters *total);
 enum cw_ring {
 	CW_RING_SIGHTINGS,     /* of struct cw_sighting */
 	CW_RING_CGROUP_EVENTS, /* of struct cw_cgroup_event */
+	CW_RING_STINTS,        /* of struct cw_stint; it never wakes its reader */
 	CW_RING_COUNT,
 };
 

@@ -10,6 +10,7 @@
 #include "cpuwarden/node/hierarchy.h"
 
 #define CW_QUOTA_UNLIMITED (-1)
+#define CW_ONLINE_FILE "/sys/devices/system/cpu/online"
 
 static inline bool cw_cgroup_is_gone(int code)
 {

@@ -14,7 +14,10 @@
 
 struct cw_control_server;
 
-/* Returns 0 and perhaps a reply, or -errno and the reason. `client` is the caller's pid. */
+/* There is no news yet. The request is put again at each wake; after 30 s the reply is {}. */
+#define CW_CONTROL_LATER 1
+
+/* Returns 0 and perhaps a reply, CW_CONTROL_LATER, or -errno. `client` is the caller's pid. */
 typedef int cw_control_handler(void *context, const json_t *request, pid_t client, json_t **reply,
 			       struct cw_error *error);
 
@@ -23,6 +26,8 @@ int cw_control_check_path(const char *path, struct cw_error *error);
 
 int cw_control_listen(struct event_base *base, const char *path, cw_control_handler *handler,
 		      void *context, struct cw_control_server **server, struct cw_error *error);
+/* `server` may be NULL. */
+void cw_control_wake(struct cw_control_server *server);
 void cw_control_server_free(struct cw_control_server **server);
 
 /* `path` may be NULL for the usual one, and `reply` if it is not wanted. */

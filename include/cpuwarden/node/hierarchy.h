@@ -38,6 +38,9 @@ int cw_hierarchy_open(const struct cw_hierarchy *hierarchy, enum cw_controller c
 int cw_hierarchy_locate(const struct cw_hierarchy *hierarchy, pid_t pid, pid_t tid,
 			char path[CW_CGROUP_PATH_SIZE]);
 
+/* The cgroup that says most about a process: its v2 one, or if that is the root, its v1 cpuset. */
+int cw_hierarchy_whereabouts(pid_t pid, char path[CW_CGROUP_PATH_SIZE]);
+
 static inline bool cw_hierarchy_is_v2(const struct cw_hierarchy *hierarchy)
 {
 	return hierarchy->mounts[CW_CONTROLLER_CPUSET].v2;

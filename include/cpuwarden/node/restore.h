@@ -9,6 +9,7 @@ struct cw_restoration {
 	struct cw_systemd *systemd; /* NULL if systemd is not to be told */
 	unsigned int cpusets;
 	unsigned int quotas;
+	unsigned int shield_settings;
 	unsigned int failures;
 	struct cw_error first_failure;
 };

@@ -42,6 +42,16 @@ int cw_ledger_new(const struct cw_topology *topology, const struct cw_policy_con
 		  struct cw_ledger **ledger, struct cw_error *error);
 void cw_ledger_free(struct cw_ledger **ledger);
 
+/*
+ * For a machine whose CPUs have come or gone. The same CPUs stay reserved, and each assignment
+ * keeps those of its CPUs that are online; one that has none left is released.
+ */
+int cw_ledger_set_topology(struct cw_ledger *ledger, const struct cw_topology *topology,
+			   struct cw_error *error);
+
+/* Cuts an assignment down to the online CPUs. Returns whether it has any left. */
+bool cw_ledger_trim(const struct cw_ledger *ledger, struct cw_assignment *assignment);
+
 const struct cw_topology *cw_ledger_topology(const struct cw_ledger *ledger);
 const struct cw_policy_config *cw_ledger_config(const struct cw_ledger *ledger);
 struct cw_cpuset cw_ledger_reserved(const struct cw_ledger *ledger);

@@ -1,8 +1,9 @@
-/* Incidents in words, and in the log at a limited rate. */
+/* Puts events in the log, at a limited rate. */
 #pragma once
 
+#include <jansson.h>
+
 #include "cpuwarden/base/clock.h"
-#include "cpuwarden/enforce/incident.h"
 
 /* { 0 } to begin with. */
 struct cw_incident_log {
@@ -10,7 +11,8 @@ struct cw_incident_log {
 	uint64_t suppressed;
 };
 
-/* What happened and what was done about it, without the container's name. */
-void cw_incident_describe(const struct cw_incident *incident, char *text, size_t size);
+/* `event` is from cw_evidence_json(). Returns false if it came too fast to be logged. */
+bool cw_incident_log(struct cw_incident_log *log, const json_t *event);
 
-void cw_incident_log(struct cw_incident_log *log, const struct cw_incident *incident);
+/* Says how many were left out since the last call, if any. */
+void cw_incident_log_flush(struct cw_incident_log *log);

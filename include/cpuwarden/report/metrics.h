@@ -4,11 +4,14 @@
 #include <event2/buffer.h>
 
 #include "cpuwarden/enforce/snapshot.h"
+#include "cpuwarden/node/shield.h"
 
 struct cw_metrics_input {
 	const struct cw_snapshot *snapshot;
 	const struct cw_topology *topology;
 	struct cw_bpf_counters bpf;
+	struct cw_shield_status shields;
+	uint64_t stints_dropped;
 	uint64_t checkpoint_errors;
 	uint64_t api_events_dropped;
 	bool nri_connected;

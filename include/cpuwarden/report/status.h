@@ -4,7 +4,9 @@
 #include <jansson.h>
 
 #include "cpuwarden/enforce/snapshot.h"
+#include "cpuwarden/node/shield.h"
 
 /* Returns NULL for want of memory. */
-json_t *cw_status_json(const struct cw_snapshot *snapshot, const struct cw_hierarchy *hierarchy);
+json_t *cw_status_json(const struct cw_snapshot *snapshot, const struct cw_hierarchy *hierarchy,
+		       const struct cw_shield_status *shields);
 void cw_status_print(FILE *out, const json_t *status);

@@ -59,6 +59,7 @@ enum cw_event_type {
 	CW_EVENT_POD_ENDED,
 	CW_EVENT_INIT_DONE, /* the init containers of `pod_uid` have all finished */
 	CW_EVENT_FOLLOW, /* kubelet has decided `followed`, which lasts until the next such event */
+	CW_EVENT_TOPOLOGY, /* CPUs have come or gone, and this is the new `topology` */
 	CW_EVENT_PAUSE,
 	CW_EVENT_RESUME,
 	CW_EVENT_SYNCED, /* all that was running at start has been told; writes may begin */
@@ -78,6 +79,7 @@ struct cw_event {
 	const char *pod_uid;
 	uint64_t cgroup_id;
 	const struct cw_followed *followed;
+	const struct cw_topology *topology;
 	cw_label_lookup *label_of; /* set if the source has the pod's `labels` */
 	const void *labels;
 };

@@ -146,6 +146,27 @@ static void test_names_stay_inside_their_labels(CW_UNUSED void **state)
 	}
 }
 
+static void test_only_the_newest_owner_has_series(CW_UNUSED void **state)
+{
+	CW_AUTO_FREE char *owner = NULL, *sharer = NULL;
+
+	snapshot->container_count = 2;
+	snapshot->containers[0] = snapshot->containers[1] = (struct cw_container_view){
+		{ .namespace = "n", .pod = "p", .name = "c" },
+		.placement = CW_PLACEMENT_EXCLUSIVE,
+	};
+	snapshot->containers[1].losses = (struct cw_losses){ { 1, 2500000000, 3 }, 4, 5 };
+	owner = render((struct cw_metrics_input){ 0 });
+	assert_sample(owner, "stolen_seconds_total{namespace=\"n\",pod=\"p\",container=\"c\","
+			     "by=\"host\"} 2.500000000");
+	assert_sample(owner, "interrupts_total{namespace=\"n\",pod=\"p\",container=\"c\"} 4");
+	assert_null(strstr(owner, "} 0.000000000\ncpuwarden_stolen"));
+
+	snapshot->containers[0].placement = snapshot->containers[1].placement = CW_PLACEMENT_SHARED;
+	sharer = render((struct cw_metrics_input){ 0 });
+	assert_null(strstr(sharer, "pod="));
+}
+
 static void test_every_metric_is_documented(CW_UNUSED void **state)
 {
 	CW_AUTO_FREE char *text = render((struct cw_metrics_input){ 0 });
@@ -170,6 +191,7 @@ int main(void)
 		snapshot_test(test_each_figure_has_its_name),
 		snapshot_test(test_buckets_add_up),
 		snapshot_test(test_names_stay_inside_their_labels),
+		snapshot_test(test_only_the_newest_owner_has_series),
 		snapshot_test(test_every_metric_is_documented),
 	};
 

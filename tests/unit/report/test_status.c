@@ -7,6 +7,7 @@
 static json_t *status_with(const char *name)
 {
 	static const struct cw_hierarchy hierarchy = { .mounts = { { "/sys/fs/cgroup", true } } };
+	static const struct cw_shield_status shields = { { false, true }, { 0, 3 }, true };
 	CW_AUTO_FREE struct cw_snapshot *snapshot =
 		malloc(sizeof(*snapshot) + sizeof(snapshot->containers[0]));
 
@@ -27,7 +28,7 @@ static json_t *status_with(const char *name)
 		.cgroup = "/kubepods/pod1-2/c0ffee",
 	};
 	cw_text_copy(snapshot->containers[0].identity.name, CW_NAME_SIZE, name ?: "");
-	return cw_status_json(snapshot, &hierarchy);
+	return cw_status_json(snapshot, &hierarchy, &shields);
 }
 
 static char *print(const json_t *status)
@@ -67,6 +68,7 @@ static void test_a_node_with_no_containers(CW_UNUSED void **state)
 				  "Reserved    0\n"
 				  "Shared      none\n"
 				  "Exclusive   1-3\n"
+				  "Shields     irq (3 unmovable) (irqbalance is running)\n"
 				  "Violations  drift 4, reserved_cpu 3, foreign_cpu 2, escape 1\n"
 				  "Repairs     drift 4, reserved_cpu 0, foreign_cpu 0, escape 0\n"
 				  "\nNo containers.\n");

@@ -1,0 +1,83 @@
+#include "cpuwarden/enforce/intrusions.h"
+
+#include <string.h>
+
+#include "cpuwarden/base/clock.h"
+
+#define REPORT_BURST 3
+#define REPORT_INTERVAL_NS (20 * CW_SECOND)
+
+struct cw_intrusions {
+	struct cw_intrusions_config config;
+	bool host_has_intruded;
+	struct {
+		struct cw_stint longest; /* of those not yet reported */
+		struct cw_rate rate;
+	} cpus[];
+};
+
+struct cw_intrusions *cw_intrusions_new(const struct cw_intrusions_config *config)
+{
+	size_t count = (size_t)cw_bpf_meters(config->bpf)->count;
+	struct cw_intrusions *intrusions =
+		calloc(1, sizeof(*intrusions) + count * sizeof(intrusions->cpus[0]));
+
+	if (intrusions)
+		intrusions->config = *config;
+	return intrusions;
+}
+
+static void keep_if_longest(const void *record, void *context)
+{
+	const struct cw_stint *stint = record;
+	struct cw_intrusions *intrusions = context;
+	struct cw_stint *longest = &intrusions->cpus[stint->cpu].longest;
+
+	intrusions->host_has_intruded |= stint->intruder == CW_INTRUDER_HOST;
+	/* A new owner is not to wait for what the last one suffered. */
+	if (stint->owner_id != longest->owner_id)
+		intrusions->cpus[stint->cpu].rate = (struct cw_rate){ 0 };
+	if (stint->owner_id != longest->owner_id || stint->length_ns > longest->length_ns)
+		*longest = *stint;
+}
+
+static void report(const struct cw_intrusions_config *config, const struct cw_stint *stint)
+{
+	struct cw_incident incident = {
+		.kind = CW_KIND_INTRUSION,
+		.outcome = CW_OUTCOME_REPORTED,
+		.noticed_ns = stint->end_ns - stint->length_ns,
+		.duration_ns = stint->length_ns,
+		.intruder = stint->intruder,
+		.cpu = (int)stint->cpu,
+		.pid = (pid_t)stint->pid,
+		.tid = (pid_t)stint->tid,
+	};
+
+	memcpy(incident.command, stint->command, sizeof(incident.command) - 1);
+	if (stint->container_id)
+		(void)config->identify(config->context, stint->container_id, &incident.container);
+	if (config->identify(config->context, stint->owner_id, &incident.victim))
+		config->report(config->context, &incident);
+}
+
+bool cw_intrusions_collect(struct cw_intrusions *intrusions)
+{
+	const struct cw_meters *meters = cw_bpf_meters(intrusions->config.bpf);
+	uint64_t now = cw_now();
+
+	cw_meters_settle(meters);
+	while (cw_bpf_ring_read(intrusions->config.bpf, CW_RING_STINTS, keep_if_longest,
+				intrusions))
+		continue;
+	for (int cpu = 0; cpu < meters->count; cpu++) {
+		struct cw_stint *longest = &intrusions->cpus[cpu].longest;
+
+		if (!longest->length_ns || !cw_rate_allows(&intrusions->cpus[cpu].rate, now,
+							   REPORT_INTERVAL_NS, REPORT_BURST))
+			continue;
+		report(&intrusions->config, longest);
+		longest->length_ns = 0;
+	}
+	return CW_TAKE(intrusions->host_has_intruded, false);
+}

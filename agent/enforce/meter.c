@@ -1,0 +1,96 @@
+/* Tells BPF who owns each CPU, and turns the CPUs' meters into each owner's losses. */
+#include "internal.h"
+
+static void add_difference(struct cw_losses *total, const struct cw_losses *now,
+			   const struct cw_losses *then)
+{
+	for (int intruder = 0; intruder < CW_INTRUDER_COUNT; intruder++)
+		total->stolen_ns[intruder] += now->stolen_ns[intruder] - then->stolen_ns[intruder];
+	total->interrupts += now->interrupts - then->interrupts;
+	total->interrupt_ns += now->interrupt_ns - then->interrupt_ns;
+}
+
+struct cw_losses cw_losses_of(const struct cw_container *container)
+{
+	const struct cw_enforcer *enforcer = container->enforcer;
+	const struct cw_meters *meters = cw_bpf_meters(enforcer->config.bpf);
+	struct cw_losses total = container->past_losses;
+
+	cw_cpuset_foreach(cpu, &container->owned) {
+		struct cw_losses now = cw_meters_read(meters, cpu);
+
+		add_difference(&total, &now, &enforcer->cpus[cpu].baseline);
+	}
+	return total;
+}
+
+struct cw_container *cw_owner_of(const struct cw_enforcer *enforcer, int cpu)
+{
+	return cw_container_find(enforcer, enforcer->cpus[cpu].owner_id);
+}
+
+static void hand_over(struct cw_enforcer *enforcer, int cpu, struct cw_container *owner)
+{
+	const struct cw_meters *meters = cw_bpf_meters(enforcer->config.bpf);
+	struct cw_container *previous = cw_owner_of(enforcer, cpu);
+	struct cw_cpu_state *state = &enforcer->cpus[cpu];
+	struct cw_losses now = cw_meters_read(meters, cpu);
+
+	if (previous) {
+		add_difference(&previous->past_losses, &now, &state->baseline);
+		cw_cpuset_remove(&previous->owned, cpu);
+	}
+	if (owner)
+		cw_cpuset_add(&owner->owned, cpu);
+	state->owner_id = owner ? owner->id : 0;
+	state->baseline = now;
+	cw_meters_set_owner(meters, cpu, cw_enforcer_meters(enforcer) ? state->owner_id : 0);
+}
+
+static void publish(struct cw_enforcer *enforcer, int cpu, enum cw_pool pool,
+		    struct cw_container *owner)
+{
+	struct cw_cpu_entry entry = { .pool = pool, .owner_cgroup_id = owner ? owner->id : 0 };
+	struct cw_cpu_state *state = &enforcer->cpus[cpu];
+
+	if (state->pool == pool && state->owner_id == entry.owner_cgroup_id)
+		return;
+	state->pool = pool;
+	if (state->owner_id != entry.owner_cgroup_id)
+		hand_over(enforcer, cpu, owner);
+	if (owner)
+		cw_text_escape(entry.owner, sizeof(entry.owner),
+			       CW_FULL_NAME(&owner->info.identity));
+	cw_bpf_set_cpu(enforcer->config.bpf, cpu, &entry);
+}
+
+void cw_publish_owners(struct cw_enforcer *enforcer)
+{
+	struct cw_cpuset reserved = cw_ledger_reserved(enforcer->config.ledger);
+	struct cw_cpuset shared = cw_shared_set(enforcer), owned = { 0 };
+	struct cw_container *container;
+
+	/* Within a pod, a container may share CPUs with the one that it follows. */
+	TAILQ_FOREACH_REVERSE(container, &enforcer->containers, cw_container_list, link) {
+		struct cw_cpuset its;
+
+		if (!container->exclusive)
+			continue;
+		its = cw_cpuset_minus(&container->wanted, &owned);
+		cw_cpuset_foreach(cpu, &its)
+			publish(enforcer, cpu, CW_POOL_EXCLUSIVE, container);
+		owned = cw_cpuset_or(&owned, &its);
+	}
+	for (int cpu = 0; cpu < cw_bpf_meters(enforcer->config.bpf)->count; cpu++) {
+		enum cw_pool pool = CW_POOL_EXCLUSIVE;
+
+		if (!cw_cpuset_has(&enforcer->online, cpu))
+			pool = CW_POOL_OFFLINE;
+		else if (cw_cpuset_has(&reserved, cpu))
+			pool = CW_POOL_RESERVED;
+		else if (cw_cpuset_has(&shared, cpu))
+			pool = CW_POOL_SHARED;
+		if (!cw_cpuset_has(&owned, cpu))
+			publish(enforcer, cpu, pool, NULL);
+	}
+}

@@ -1,0 +1,168 @@
+/*
+ * Counts, for each exclusive CPU, the time that it spends on anything but its owner and idling.
+ * Only the CPU itself writes its counts, so nothing here locks. The owner's own switches read no
+ * clock, and nothing here wakes the agent.
+ */
+#pragma once
+
+#include "shared.bpf.h"
+
+/* Within a window, only a stint that is longer than all before it is sent. */
+#define WINDOW_NS 1000000000ULL
+
+/* The agent sizes it to the machine. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, CW_ABI_CPUS);
+	__type(key, __u32);
+	__type(value, struct cw_meter);
+} meters SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 128 * 1024);
+} stints SEC(".maps");
+
+static __always_inline struct cw_meter *this_meter(void)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+
+	return bpf_map_lookup_elem(&meters, &cpu);
+}
+
+static __always_inline __u64 later(__u64 a, __u64 b)
+{
+	return a > b ? a : b;
+}
+
+static __always_inline void send_stint(struct cw_meter *meter, struct task_struct *task,
+				       struct cw_stint *stint)
+{
+	if (stint->length_ns < CW_SHORTEST_STINT_NS)
+		return;
+	if (stint->end_ns - meter->window_start_ns >= WINDOW_NS)
+		meter->window_start_ns = stint->end_ns;
+	else if (stint->length_ns <= meter->longest_ns)
+		return;
+	meter->longest_ns = stint->length_ns;
+
+	stint->cpu = bpf_get_smp_processor_id();
+	stint->pid = task->tgid;
+	stint->tid = task->pid;
+	bpf_probe_read_kernel_str(stint->command, sizeof(stint->command), task->comm);
+	if (bpf_ringbuf_output(&stints, stint, sizeof(*stint), BPF_RB_NO_WAKEUP) != 0)
+		meter->stints_dropped++;
+}
+
+/*
+ * Counts the time that `task` has had until now. Returns whether it is an intruder: that is asked
+ * anew, since a task can join the owner's cgroup while it runs.
+ */
+static __always_inline bool charge(struct cw_meter *meter, struct task_struct *task, __u64 now)
+{
+	struct cw_stint stint = { .end_ns = now, .owner_id = meter->owner_id };
+	__u64 owned_since = meter->owned_since_ns;
+	__u64 from = later(meter->counted_until_ns, owned_since);
+
+	if (!task->pid || from > now)
+		return false;
+	stint.container_id = place_of(task).container_id;
+	if (stint.container_id == stint.owner_id)
+		return false;
+
+	if (stint.container_id)
+		stint.intruder = CW_INTRUDER_CONTAINER;
+	else
+		stint.intruder = task->flags & PF_KTHREAD ? CW_INTRUDER_KERNEL : CW_INTRUDER_HOST;
+	meter->losses.stolen_ns[stint.intruder] += now - from;
+	stint.length_ns = now - later(meter->stint_start_ns, owned_since);
+	send_stint(meter, task, &stint);
+	return true;
+}
+
+static __always_inline void meter_switch(struct task_struct *previous, struct task_struct *next,
+					 __u64 next_container_id)
+{
+	struct cw_meter *meter = this_meter();
+	bool unsettled, intrudes;
+	__u64 now;
+
+	if (!meter || !meter->owner_id)
+		return;
+	unsettled = cw_meter_is_unsettled(meter);
+	intrudes = next->pid && next_container_id != meter->owner_id;
+	if (!unsettled && !intrudes)
+		return;
+
+	now = bpf_ktime_get_ns();
+	if (unsettled)
+		charge(meter, previous, now);
+	meter->intruding = intrudes;
+	meter->stint_start_ns = meter->counted_until_ns = now;
+}
+
+/*
+ * An intruder may never be switched out. The agent runs this on its CPU, where it interrupts that
+ * very task, and so cannot race with a switch.
+ */
+SEC("raw_tp")
+int cw_settle(void *context)
+{
+	struct cw_meter *meter = this_meter();
+	__u64 now = bpf_ktime_get_ns();
+
+	if (!meter || !meter->owner_id || !cw_meter_is_unsettled(meter))
+		return 0;
+	meter->intruding = charge(meter, bpf_get_current_task_btf(), now);
+	meter->counted_until_ns = now;
+	return 0;
+}
+
+SEC("tp_btf/irq_handler_entry")
+int BPF_PROG(cw_irq_begun)
+{
+	struct cw_meter *meter = this_meter();
+
+	if (!meter || !meter->owner_id)
+		return 0;
+	meter->losses.interrupts++;
+	/* A softirq's time includes whatever interrupts it. */
+	if (!meter->softirq_start_ns)
+		meter->irq_start_ns = bpf_ktime_get_ns();
+	return 0;
+}
+
+SEC("tp_btf/irq_handler_exit")
+int BPF_PROG(cw_irq_done)
+{
+	struct cw_meter *meter = this_meter();
+
+	if (meter && meter->irq_start_ns) {
+		meter->losses.interrupt_ns += bpf_ktime_get_ns() - meter->irq_start_ns;
+		meter->irq_start_ns = 0;
+	}
+	return 0;
+}
+
+SEC("tp_btf/softirq_entry")
+int BPF_PROG(cw_softirq_begun)
+{
+	struct cw_meter *meter = this_meter();
+
+	if (meter && meter->owner_id)
+		meter->softirq_start_ns = bpf_ktime_get_ns();
+	return 0;
+}
+
+SEC("tp_btf/softirq_exit")
+int BPF_PROG(cw_softirq_done)
+{
+	struct cw_meter *meter = this_meter();
+
+	if (meter && meter->softirq_start_ns) {
+		meter->losses.interrupt_ns += bpf_ktime_get_ns() - meter->softirq_start_ns;
+		meter->softirq_start_ns = 0;
+	}
+	return 0;
+}
