@@ -23,8 +23,8 @@ static const char *const usual_state_dirs[] = {
 };
 
 /*
- * A runtime writes its own annotations last, but passes a pod's through, so only the keys of the
- * runtime that made the bundle are believed.
+ * A runtime passes a pod's annotations through, and then writes these names over them. So only the
+ * keys of the runtime that made the bundle are believed.
  */
 static const struct runtime {
 	const char *before_id, *after_id;
@@ -71,27 +71,36 @@ static void add_devices(const json_t *spec, struct cw_container_info *info)
 								  number(device, "minor")));
 }
 
+/* Fails for a name that is too long, or that a NUL would cut down to another. */
+static bool copy_name(char target[CW_NAME_SIZE], const json_t *notes, const char *key)
+{
+	return cw_text_copy(target, CW_NAME_SIZE, cw_json_text(notes, key)) &&
+	       strlen(target) == json_string_length(cw_json_at(notes, key));
+}
+
 static int interpret(const json_t *spec, const struct runtime *runtime,
 		     struct cw_container_info *info)
 {
 	const json_t *cpu = cw_json_at(spec, "linux", "resources", "cpu");
 	const json_t *notes = cw_json_at(spec, "annotations");
-	bool is_pause = strcmp(cw_json_text(notes, runtime->type), "sandbox") == 0;
-	const char *name = is_pause ? CW_PAUSE_NAME : cw_json_text(notes, runtime->name);
+	bool is_sandbox = strcmp(cw_json_text(notes, runtime->type), "sandbox") == 0;
 	struct cw_identity identity = info->identity;
 
-	if (!*name || !cw_text_copy(identity.name, CW_NAME_SIZE, name) ||
-	    !cw_text_copy(identity.pod, CW_NAME_SIZE, cw_json_text(notes, runtime->pod)) ||
-	    !cw_text_copy(identity.namespace, CW_NAME_SIZE,
-			  cw_json_text(notes, runtime->namespace)))
+	if (is_sandbox)
+		(void)cw_text_copy(identity.name, CW_NAME_SIZE, CW_PAUSE_NAME);
+	else if (!copy_name(identity.name, notes, runtime->name) || !identity.name[0])
+		return -EBADMSG;
+	if (!copy_name(identity.pod, notes, runtime->pod) ||
+	    !copy_name(identity.namespace, notes, runtime->namespace))
 		return -EBADMSG;
 	info->identity = identity;
-	info->is_pause = is_pause;
+	/* Under CRI-O a pod can overwrite the type of its sandbox, but not that name. */
+	info->is_pause = strcmp(identity.name, CW_PAUSE_NAME) == 0;
 	info->privileged = is_privileged(spec);
 	/* It has every device, which says nothing of what it uses. */
 	if (!info->privileged)
 		add_devices(spec, info);
-	if (!is_pause)
+	if (!info->is_pause)
 		info->cpu_milli = cw_driver_request(number(cpu, "shares"), number(cpu, "quota"),
 						    number(cpu, "period"));
 	return 0;

@@ -55,6 +55,13 @@ static void test_names_under_each_runtime(CW_UNUSED void **state)
 		{ CONTAINERD, CONTAINERD_MAIN ", 'io.kubernetes.pod.namespace': 'kube-system'",
 		  false },
 		{ CRIO, CRIO_MAIN ", 'io.kubernetes.cri.container-type': 'sandbox'", false },
+		/* And these of its sandbox's. */
+		{ CRIO,
+		  CRIO_POD ", 'io.kubernetes.container.name': 'POD', "
+			   "'io.kubernetes.cri-o.ContainerType': 'container'",
+		  true },
+		{ CONTAINERD, CONTAINERD_MAIN ", 'io.kubernetes.cri.container-type': 'sandbox'",
+		  true },
 	};
 
 	for (size_t i = 0; i < CW_ARRAY_SIZE(rows); i++) {
@@ -121,7 +128,13 @@ static void test_a_bad_bundle_names_nobody(CW_UNUSED void **state)
 {
 	struct cw_container_info info = { .identity.name = "c0ffee" };
 	char long_name[1024];
-	const char *const annotations[] = { "", CRIO_MAIN, CONTAINERD_MAIN ", 'cut", long_name };
+	const char *const annotations[] = {
+		"",
+		CRIO_MAIN,
+		CONTAINERD_MAIN ", 'cut",
+		long_name,
+		CONTAINERD_MAIN ", 'io.kubernetes.cri.sandbox-namespace': 'kube-system\\u0000x'",
+	};
 
 	snprintf(long_name, sizeof(long_name), "%s, 'io.kubernetes.cri.sandbox-name': '%0*d'",
 		 CONTAINERD_MAIN, CW_NAME_SIZE, 0);
@@ -134,12 +147,23 @@ static void test_a_bad_bundle_names_nobody(CW_UNUSED void **state)
 	}
 }
 
+static void test_an_endless_bundle_is_given_up(CW_UNUSED void **state)
+{
+	write_bundle(CONTAINERD, CONTAINERD_MAIN, TWO_CPUS);
+	assert_int_equal(truncate(CONTAINERD, 1L << 40), 0);
+	assert_int_equal(cw_bundle_read("state", "c0ffee", &(struct cw_container_info){ 0 }),
+			 -EFBIG);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		scratch_test(test_names_under_each_runtime),   scratch_test(test_requests),
-		scratch_test(test_privilege_takes_both_signs), scratch_test(test_age_is_the_files),
+		scratch_test(test_names_under_each_runtime),
+		scratch_test(test_requests),
+		scratch_test(test_privilege_takes_both_signs),
+		scratch_test(test_age_is_the_files),
 		scratch_test(test_a_bad_bundle_names_nobody),
+		scratch_test(test_an_endless_bundle_is_given_up),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
