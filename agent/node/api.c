@@ -126,6 +126,12 @@ const json_t *cw_api_pod(const struct cw_api *api, const char *uid)
 	return cw_api_pods_find(&api->pods, uid);
 }
 
+const json_t *cw_api_named_pod(const struct cw_api *api, const char *uid, const char *namespace,
+			       const char *name)
+{
+	return cw_api_pods_find_named(&api->pods, uid, namespace, name);
+}
+
 void cw_api_post_event(struct cw_api *api, const char *pod_uid, const char *reason,
 		       const char *message, enum cw_api_event_type type)
 {

@@ -1,6 +1,7 @@
 #include "api_pods.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "cpuwarden/base/cleanup.h"
 #include "cpuwarden/base/json.h"
@@ -42,6 +43,27 @@ static const char *static_uid_of(const json_t *pod)
 const char *cw_api_kubelet_uid(const json_t *pod)
 {
 	return static_uid_of(pod) ?: uid_of(pod);
+}
+
+static bool is_named(const json_t *pod, const char *namespace, const char *name)
+{
+	return strcmp(cw_json_text(pod, "metadata", "namespace"), namespace) == 0 &&
+	       strcmp(cw_json_text(pod, "metadata", "name"), name) == 0;
+}
+
+/* `mirrors` is of no use here: it has only the latest pod that claimed each UID. */
+const json_t *cw_api_pods_find_named(const struct cw_api_pods *pods, const char *uid,
+				     const char *namespace, const char *name)
+{
+	const json_t *pod = json_object_get(pods->by_uid, uid);
+	const char *key;
+
+	if (pod)
+		return pod;
+	json_object_foreach(pods->by_uid, key, pod)
+		if (strcmp(cw_api_kubelet_uid(pod), uid) == 0 && is_named(pod, namespace, name))
+			return pod;
+	return NULL;
 }
 
 static int copy_containers(json_t *trimmed, const json_t *pod, const char *kind)

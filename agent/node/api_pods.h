@@ -16,6 +16,8 @@ int cw_api_pods_init(struct cw_api_pods *pods);
 void cw_api_pods_clear(struct cw_api_pods *pods);
 
 const json_t *cw_api_pods_find(const struct cw_api_pods *pods, const char *uid);
+const json_t *cw_api_pods_find_named(const struct cw_api_pods *pods, const char *uid,
+				     const char *namespace, const char *name);
 
 /* The UID that kubelet knows a pod by: for a mirror, that of its static pod. */
 const char *cw_api_kubelet_uid(const json_t *pod);

@@ -10,6 +10,12 @@ static const char *label_of(const void *pod, const char *key)
 	return json_string_value(cw_json_at(pod, "metadata", "labels", key));
 }
 
+static const json_t *find_pod(const struct cw_api *api, const struct cw_identity *identity)
+{
+	return api ? cw_api_named_pod(api, identity->pod_uid, identity->namespace, identity->pod)
+		   : NULL;
+}
+
 static bool names_pinned_resource(json_t *resources)
 {
 	const char *name;
@@ -88,7 +94,7 @@ int cw_pod_facts_handle(void *context, const struct cw_event *event, struct cw_a
 	if (!event->container)
 		return cw_emit(&facts->next, event, answer);
 	info = *event->container;
-	pod = facts->api ? cw_api_pod(facts->api, info.identity.pod_uid) : NULL;
+	pod = find_pod(facts->api, &info.identity);
 	info.may_use_reserved =
 		cw_text_has_word(facts->reserved_namespaces, info.identity.namespace);
 	info.ineligible = !is_eligible(facts, event, pod);

@@ -52,6 +52,13 @@ bool cw_api_is_connected(const struct cw_api *api);
  */
 const json_t *cw_api_pod(const struct cw_api *api, const char *uid);
 
+/*
+ * The same, for decisions. Any pod can call itself a mirror, so one is believed only if it has the
+ * namespace and the name that the runtime gives the static pod.
+ */
+const json_t *cw_api_named_pod(const struct cw_api *api, const char *uid, const char *namespace,
+			       const char *name);
+
 enum cw_api_event_type {
 	CW_API_EVENT_NORMAL,
 	CW_API_EVENT_WARNING,
