@@ -53,6 +53,12 @@ static bool has_too_many_values(const char *text)
 	return count > CW_DOCUMENT_MAX_VALUES;
 }
 
+static int fail_too_deep(struct cw_syntax_error *error)
+{
+	return cw_fail(&error->cause, -EINVAL, "nested more than %d levels deep",
+		       CW_DOCUMENT_MAX_DEPTH);
+}
+
 int cw_document_load_json(struct cw_document *document, struct cw_syntax_error *error)
 {
 	const size_t flags = JSON_DISABLE_EOF_CHECK | JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL;
@@ -67,6 +73,8 @@ int cw_document_load_json(struct cw_document *document, struct cw_syntax_error *
 
 		if (!root) {
 			error->line = cw_document_line_at(document, offset + result.position);
+			if (json_error_code(&result) == json_error_stack_overflow)
+				return fail_too_deep(error);
 			return cw_fail(&error->cause, -EINVAL, "not valid JSON: %s", result.text);
 		}
 		if (json_array_append_new(document->roots, root) < 0 ||
@@ -74,8 +82,7 @@ int cw_document_load_json(struct cw_document *document, struct cw_syntax_error *
 			return -ENOMEM;
 		if (!turn_scalars_into_text(root, 1)) {
 			error->line = cw_document_line_at(document, offset);
-			return cw_fail(&error->cause, -EINVAL, "nested more than %d levels deep",
-				       CW_DOCUMENT_MAX_DEPTH);
+			return fail_too_deep(error);
 		}
 		offset += result.position;
 		offset += strspn(document->text + offset, WHITE_SPACE);

@@ -8,14 +8,20 @@
 #include <yaml.h>
 
 #define MERGE_KEY "<<"
+#define NO_BREAK_SPACE "\xc2\xa0"
+
+/* How much there is, with aliases expanded. */
+struct extent {
+	json_int_t values, bytes, height;
+};
 
 struct loader {
 	struct cw_document *document;
 	struct cw_syntax_error *error;
 	yaml_parser_t parser;
 	yaml_event_t event; /* the next one to be used */
-	json_t *anchors;    /* name: [value, how many values it holds, how deep they go] */
-	json_int_t values;
+	json_t *anchors;    /* name: [value, and the members of its extent] */
+	json_int_t values, bytes;
 	json_int_t depth, deepest;
 };
 
@@ -38,16 +44,27 @@ static const char *line_text(const struct cw_document *document, size_t line)
 	return text;
 }
 
-/* Libyaml's own words do not help with the commonest mistakes. */
-static const char *likely_cure(const char *line)
+static const char *cure_for(const char *line)
 {
+	size_t length = strcspn(line, "\n");
+
 	if (line[strspn(line, " ")] == '\t')
 		return "; indent with spaces, not tabs";
 	if (strncmp(line, "```", 3) == 0)
 		return "; remove the Markdown fence";
-	if (memmem(line, strcspn(line, "\n"), "{{", 2))
+	if (memmem(line, length, "{{", 2))
 		return "; if this is a template, render it first";
-	return "";
+	if (memmem(line, length, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)))
+		return "; replace the no-break spaces (U+00A0) with plain ones";
+	if (strncmp(line + strspn(line, " "), "//", 2) == 0)
+		return "; remove the // comment";
+	return NULL;
+}
+
+/* Libyaml's own words do not help with the commonest mistakes, and it may see one a line late. */
+static const char *likely_cure(const struct cw_document *document, size_t line)
+{
+	return cure_for(line_text(document, line)) ?: cure_for(line_text(document, line - 1)) ?: "";
 }
 
 static int advance(struct loader *loader)
@@ -69,16 +86,17 @@ static int advance(struct loader *loader)
 	if (parser->context && parser->context_mark.line + 1 != line)
 		return fail_at(loader, line, "not valid YAML: %s %s from line %zu%s",
 			       parser->problem, parser->context, parser->context_mark.line + 1,
-			       likely_cure(line_text(loader->document, line)));
+			       likely_cure(loader->document, line));
 	return fail_at(loader, line, "not valid YAML: %s%s", parser->problem,
-		       likely_cure(line_text(loader->document, line)));
+		       likely_cure(loader->document, line));
 }
 
-static int account(struct loader *loader, json_int_t values, json_int_t height)
+static int account(struct loader *loader, struct extent extent)
 {
-	loader->values += values;
-	if (loader->deepest < loader->depth + height)
-		loader->deepest = loader->depth + height;
+	loader->values += extent.values;
+	loader->bytes += extent.bytes;
+	if (loader->deepest < loader->depth + extent.height)
+		loader->deepest = loader->depth + extent.height;
 	if (loader->deepest > CW_DOCUMENT_MAX_DEPTH)
 		return fail_at(loader, current_line(loader), "nested more than %d levels deep",
 			       CW_DOCUMENT_MAX_DEPTH);
@@ -86,20 +104,25 @@ static int account(struct loader *loader, json_int_t values, json_int_t height)
 		return fail_at(loader, current_line(loader),
 			       "more than %d values once aliases are expanded; split the file",
 			       CW_DOCUMENT_MAX_VALUES);
+	if (loader->bytes > (json_int_t)CW_DOCUMENT_MAX_MIB << 20)
+		return fail_at(loader, current_line(loader),
+			       "more than %d MiB once aliases are expanded; split the file",
+			       CW_DOCUMENT_MAX_MIB);
 	return 0;
 }
 
 static int load_alias(struct loader *loader, json_t **value)
 {
 	const char *name = (const char *)loader->event.data.alias.anchor;
-	json_int_t values, height;
+	struct extent extent;
 	json_t *target;
 	int r;
 
-	if (json_unpack(json_object_get(loader->anchors, name), "[oII]", &target, &values, &height))
+	if (json_unpack(json_object_get(loader->anchors, name), "[oIII]", &target, &extent.values,
+			&extent.bytes, &extent.height))
 		return fail_at(loader, current_line(loader),
 			       "the alias *%s has no complete anchor &%s before it", name, name);
-	r = account(loader, values, height);
+	r = account(loader, extent);
 	if (r < 0)
 		return r;
 	*value = json_incref(target);
@@ -141,7 +164,7 @@ static int load_member(struct loader *loader, json_t *map)
 	name = json_is_null(key) ? "null" : json_string_value(key);
 	if (!name)
 		return fail_at(loader, line, "a key must be a single value%s",
-			       likely_cure(line_text(loader->document, line)));
+			       likely_cure(loader->document, line));
 	r = load_value(loader, line, &value);
 	if (r < 0)
 		return r;
@@ -152,6 +175,20 @@ static int load_member(struct loader *loader, json_t *map)
 		return fail_at(loader, line, "the key '%s' is given twice; remove one%s", name,
 			       loader->depth == 1 ? ", or put '---' between documents" : "");
 	return json_object_set_nocheck(map, name, value) < 0 ? -ENOMEM : 0;
+}
+
+/* Keys are copied, unlike values, and again by each merge that encloses this one. */
+static int merge(struct loader *loader, json_t *map, json_t *source)
+{
+	struct extent copied = { .values = json_object_size(source) };
+	int r;
+
+	for (void *at = json_object_iter(source); at; at = json_object_iter_next(source, at))
+		copied.bytes += json_object_iter_key_len(at);
+	r = account(loader, copied);
+	if (r < 0)
+		return r;
+	return json_object_update_missing(map, source) < 0 ? -ENOMEM : 0;
 }
 
 /* The map's own keys win, then those of the earliest source. */
@@ -165,11 +202,13 @@ static int apply_merge_key(struct loader *loader, json_t *map, size_t line)
 	(void)json_object_del(map, MERGE_KEY);
 	for (size_t i = 0; i < count; i++) {
 		json_t *source = json_is_array(sources) ? json_array_get(sources, i) : sources;
+		int r;
 
 		if (!json_is_object(source))
 			return fail_at(loader, line, "'<<' takes a map or a list of maps");
-		if (json_object_update_missing(map, source) < 0)
-			return -ENOMEM;
+		r = merge(loader, map, source);
+		if (r < 0)
+			return r;
 	}
 	return 0;
 }
@@ -207,7 +246,8 @@ static json_t *start_value(yaml_event_t *event, yaml_char_t **anchor)
 /* `line` is where people would look for the value: at its key, if it has one. */
 static int load_value(struct loader *loader, size_t line, json_t **value)
 {
-	json_int_t values_before = loader->values, deepest_before = loader->deepest;
+	json_int_t values_before = loader->values, bytes_before = loader->bytes;
+	json_int_t deepest_before = loader->deepest;
 	CW_AUTO_FREE yaml_char_t *anchor = NULL;
 	json_auto_t *loaded = NULL;
 	int r;
@@ -216,21 +256,22 @@ static int load_value(struct loader *loader, size_t line, json_t **value)
 		return load_alias(loader, value);
 
 	loader->deepest = loader->depth;
-	r = account(loader, 1, 1);
-	if (r < 0)
-		return r;
 	loaded = start_value(&loader->event, &anchor);
 	if (!loaded || cw_document_mark(loader->document, loaded, line) < 0)
 		return -ENOMEM;
-	r = advance(loader);
+	r = account(loader, (struct extent){ 1, json_string_length(loaded), 1 });
+	if (r == 0)
+		r = advance(loader);
 	if (r == 0 && (json_is_array(loaded) || json_is_object(loaded)))
 		r = load_children(loader, loaded, line);
 	if (r < 0)
 		return r;
 
-	if (anchor && json_object_set_new(loader->anchors, (const char *)anchor,
-					  json_pack("[OII]", loaded, loader->values - values_before,
-						    loader->deepest - loader->depth)) < 0)
+	if (anchor &&
+	    json_object_set_new(loader->anchors, (const char *)anchor,
+				json_pack("[OIII]", loaded, loader->values - values_before,
+					  loader->bytes - bytes_before,
+					  loader->deepest - loader->depth)) < 0)
 		return -ENOMEM;
 	if (loader->deepest < deepest_before)
 		loader->deepest = deepest_before;

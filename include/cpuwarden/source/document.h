@@ -9,9 +9,10 @@
 
 #include "cpuwarden/base/error.h"
 
+/* Each holds with aliases expanded too. */
 #define CW_DOCUMENT_MAX_MIB 256
 #define CW_DOCUMENT_MAX_DEPTH 200
-#define CW_DOCUMENT_MAX_VALUES 10000000 /* with aliases expanded */
+#define CW_DOCUMENT_MAX_VALUES 10000000
 
 struct cw_document;
 

@@ -56,6 +56,9 @@ static void test_syntax_errors(CW_UNUSED void **state)
 	static const char *const rows[][2] = {
 		{ "a:\n\tb: 1", "not tabs" },
 		{ "a: {{ .Values.a }}", "render it first" },
+		{ "a:\u00a01\nb: 2", "replace the no-break spaces" },
+		{ "a: 1\nb:\u00a02\n", "replace the no-break spaces" },
+		{ "{\n  // note\n  \"a\": 1\n}", "remove the // comment" },
 		{ "a: 1\nb: 2\na: 3", "f:3: the key 'a' is given twice" },
 		{ "a: *x", "f:1: the alias *x" },
 		{ "a: &x [*x]", "f:1: the alias *x" },
@@ -84,6 +87,34 @@ static void test_limits(CW_UNUSED void **state)
 	assert_refused(text, sizeof(text), "levels deep");
 }
 
+/* Few values, but each copy of the key is a large one. */
+static void test_copies_of_a_key_count_by_their_size(CW_UNUSED void **state)
+{
+	static const struct {
+		const char *anchor, *opening, *closing;
+	} rows[] = {
+		{ "&a ", "{*a : 1}, ", "" },
+		{ "&a {? ", "{<<: ", "}" },
+	};
+	const int count = 150, key_size = (CW_DOCUMENT_MAX_MIB << 20) / (count - 1);
+
+	for (size_t i = 0; i < CW_ARRAY_SIZE(rows); i++) {
+		CW_AUTO_FREE char *text = NULL;
+		size_t size;
+		FILE *stream = open_memstream(&text, &size);
+
+		fprintf(stream, "- %s%0*d%s\n- [", rows[i].anchor, key_size, 0, rows[i].closing);
+		for (int copy = 0; copy < count; copy++)
+			fputs(rows[i].opening, stream);
+		fputs("*a ", stream);
+		for (int copy = 0; copy < count; copy++)
+			fputs(rows[i].closing, stream);
+		fputs("]", stream);
+		assert_int_equal(fclose(stream), 0);
+		assert_refused(text, size, "f:2: more than 256 MiB once aliases are expanded");
+	}
+}
+
 static void test_near_misses(CW_UNUSED void **state)
 {
 	static const struct {
@@ -110,6 +141,7 @@ int main(void)
 		cmocka_unit_test(test_values_know_their_lines),
 		cmocka_unit_test(test_syntax_errors),
 		cmocka_unit_test(test_limits),
+		cmocka_unit_test(test_copies_of_a_key_count_by_their_size),
 		cmocka_unit_test(test_near_misses),
 	};
 
