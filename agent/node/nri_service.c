@@ -9,6 +9,8 @@
 
 #define PLUGIN_SERVICE "nri.pkg.api.v1alpha1.Plugin"
 #define MAX_SYNCHRONIZE_BYTES (128 << 20)
+/* Pods and containers, stopped ones too. Each can be two bytes on the wire, and far more here. */
+#define MAX_SYNCHRONIZE_OBJECTS 32768
 
 /* From gRPC. */
 #define STATUS_REFUSED 2 /* Unknown, which a plugin in Go gives for any error */
@@ -44,6 +46,7 @@ static void drop_pieces(struct cw_nri_service *service)
 	while (service->piece_count > 0)
 		cw_nri_message_free(&service->pieces[--service->piece_count]);
 	service->piece_bytes = 0;
+	service->piece_objects = 0;
 }
 
 void cw_nri_service_reset(struct cw_nri_service *service)
@@ -104,6 +107,9 @@ static int serve_synchronize(struct cw_nri_service *service, const ProtobufCBina
 	if (!piece)
 		return -EBADMSG;
 	service->pieces[service->piece_count++] = piece;
+	service->piece_objects += piece->n_pods + piece->n_containers;
+	if (service->piece_objects > MAX_SYNCHRONIZE_OBJECTS)
+		return -EMSGSIZE;
 
 	if (piece->more) {
 		go_on.more = true;

@@ -16,6 +16,7 @@ struct cw_nri_service {
 	Wire__SynchronizeRequest *pieces[CW_NRI_MAX_PIECES];
 	size_t piece_count;
 	size_t piece_bytes;
+	size_t piece_objects;
 };
 
 /* Forgets the connection, and keeps the handlers. */

@@ -320,6 +320,22 @@ static void test_bad_input_costs_only_the_connection(CW_UNUSED void **state)
 	}
 }
 
+static void test_a_synchronize_is_bounded(CW_UNUSED void **state)
+{
+	struct pb half = pb_nested(1, PB_EMPTY);
+
+	for (int pods = 1; pods < 16384; pods *= 2)
+		half = PB(half, half);
+	half = PB(half, pb_number(3, 1));
+	configure();
+	assert_answers("Synchronize", half, pb_number(2, 1));
+	assert_answers("Synchronize", half, pb_number(2, 1));
+	runtime_send(&runtime, mux_frame(1, runtime_request(&runtime, "Synchronize", pod(1))));
+	runtime_expect_hang_up(&runtime);
+	assert_heard("");
+	connect_plugin();
+}
+
 static void test_reconnection_starts_afresh(CW_UNUSED void **state)
 {
 	uint64_t away_until;
@@ -351,6 +367,7 @@ int main(void)
 		nri_test(test_a_message_may_span_frames),
 		nri_test(test_refusals_and_unknown_methods_keep_the_connection),
 		nri_test(test_bad_input_costs_only_the_connection),
+		nri_test(test_a_synchronize_is_bounded),
 		nri_test(test_reconnection_starts_afresh),
 	};
 
