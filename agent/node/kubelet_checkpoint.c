@@ -275,6 +275,9 @@ int cw_kubelet_checkpoint_read(const char *path, struct cw_kubelet_checkpoint *c
 	int r;
 
 	r = cw_file_read(AT_FDCWD, path, (size_t)MAX_FILE_MIB << 20, &text, &size);
+	if (r == -EFBIG)
+		return cw_fail(error, r, "%s: larger than %d MiB, so not a cpu_manager_state", path,
+			       MAX_FILE_MIB);
 	if (r < 0)
 		return cw_fail(error, r, "cannot read %s: %s", path, strerror(-r));
 	root = json_loadb(text, size, JSON_REJECT_DUPLICATES, &problem);
