@@ -1,18 +1,45 @@
-# The benchmarks.
+# The benchmarks. docs/performance.md gives the method.
 
-BENCHMARKS := $(patsubst tools/%.c,$(BUILD)/%,$(wildcard tools/bench/*.c))
+BENCH_SOURCE := tools/bench/programs
+BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,admit load pingpong policy probe repair)
+PROBE_SKELETON := $(BUILD)/bpf/probe.skel.h
 
-.PHONY: bench
+.PHONY: bench bench-guest bench-programs lint-bench
 
-bench: ## Measure repair and admission on this machine (root)
+bench: ## Measure the agent on this machine (root); ONLY=NAME picks some rows
 	tools/setup demo
-	$(MAKE) -s -j$(JOBS) all $(BENCHMARKS)
-	tools/bench/run $(BUILD)
+	$(MAKE) -s -j$(JOBS) bench-programs
+	PYTHON=$(PYTHON) tools/bench/run $(BUILD) $(BUILD)/bench.json $(ONLY)
 
-$(BUILD)/bench/%: $(BUILD)/obj/tools/bench/%.o $(BUILD)/obj/libcpuwarden.a
+bench-guest: ## Count an admission's writes on cgroup v2, in a guest (root)
+	tools/setup test
+	$(MAKE) -s -j$(JOBS) bench-programs
+	tools/vm --cpus 4 -- tools/bench/run $(BUILD) $(BUILD)/bench-guest.json writes
+
+bench-programs: all $(BENCH_PROGRAMS)
+
+$(BUILD)/bench/%: $(BUILD)/obj/$(BENCH_SOURCE)/%.o $(BUILD)/obj/$(BENCH_SOURCE)/support.o
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+$(BUILD)/bench/policy: $(BUILD)/obj/libcpuwarden.a
 
 $(BUILD)/obj/libcpuwarden.a: $(filter-out %/main.o,$(OBJECTS))
 	$(RM) $@
 	$(AR) rcs $@ $^
+
+$(BUILD)/bpf/probe.bpf.o: $(BENCH_SOURCE)/probe.bpf.c
+	@mkdir -p $(@D)
+	$(CLANG) $(COMPILE_BPF) -O2 -g -MMD -MP -c -o $@ $<
+
+$(PROBE_SKELETON): $(BUILD)/bpf/probe.bpf.o
+	$(BPFTOOL) gen skeleton $< name probe >$@
+
+$(foreach user,probe repair,$(BUILD)/obj/$(BENCH_SOURCE)/$(user).o \
+	$(BUILD)/tidy/$(BENCH_SOURCE)/$(user).c): $(PROBE_SKELETON)
+
+lint-scripts: lint-bench
+
+lint-bench:
+	$(PYTHON) -m flake8 --max-line-length 100 tools/bench
+	$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy tools/bench/*.py

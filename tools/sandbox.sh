@@ -51,22 +51,41 @@ sandbox_open() {
 	trap 'exit 130' INT
 	trap 'exit 141' PIPE
 	trap 'exit 143' TERM
+	start_janitor
+	# As /run is, on a node.
+	mount -t tmpfs -o mode=0700 tmpfs "$sandbox"
 	mkdir "$sandbox"/{pins,kubelet}
 	mount -t bpf bpf "$sandbox/pins"
+
+	# On a Kubernetes node kubelet's settings are the defaults, so each one that matters is named.
+	agent_command=("$binary" agent --allocator agent --kubelet-dir "$sandbox/kubelet"
+		--nri-socket '' --state-dir "$sandbox/state" --pin-dir "$sandbox/pins"
+		--metrics-address 127.0.0.1:0
+		--cgroup-root "$cgroup_root" --cgroup-driver cgroupfs --cgroups-per-qos=true
+		--cpu-manager-policy static --topology-manager-policy none
+		--cpu-manager-policy-options strict-cpu-reservation=false
+		--cpu-manager-reconcile-period 10s --reserved-cpus "$reserved_cpu")
+}
+
+# No trap sees SIGKILL. The janitor, in a session of its own, sees its input end.
+start_janitor() {
+	local script
+
+	script="$(declare -p sandbox cgroup_root cpu{,set}_mount controllers_before; declare -f)"
+	exec {janitor_fd}> >(exec setsid bash -c "$script; read -r; sandbox_remove" &>/dev/null)
+	janitor_pid=$!
+}
+
+# start_tied COMMAND...: in the background, and it dies with this script. Its pid is $! afterwards.
+start_tied() {
+	setpriv --pdeathsig KILL "$@" {janitor_fd}>&- &
 }
 
 # agent_start [FLAG]...
-# On a Kubernetes node kubelet's settings are the defaults, so each one that matters is named.
 agent_start() {
 	: >"$agent_log"
-	"$binary" agent --allocator agent --kubelet-dir "$sandbox/kubelet" --nri-socket '' \
-		--state-dir "$sandbox/state" --pin-dir "$sandbox/pins" \
-		--metrics-address 127.0.0.1:0 \
-		--cgroup-root "$cgroup_root" --cgroup-driver cgroupfs --cgroups-per-qos=true \
-		--cpu-manager-policy static --topology-manager-policy none \
-		--reserved-cpus "$reserved_cpu" \
-		--cpu-manager-policy-options strict-cpu-reservation=true \
-		--cpu-manager-reconcile-period 1h "$@" 2>>"$agent_log" &
+	start_tied "${agent_command[@]}" --cpu-manager-reconcile-period 1h \
+		--cpu-manager-policy-options strict-cpu-reservation=true "$@" 2>>"$agent_log"
 	agent_pid=$!
 	await "the agent to start" grep -q '^cpuwarden: ready' "$agent_log"
 }
@@ -99,7 +118,7 @@ has_started() {
 
 # workload_start NAME ARGUMENT...: `cpuwarden run` in the background. Its pid is $! afterwards.
 workload_start() {
-	"$binary" run --socket "$sandbox/state/control.sock" --name "$@" &
+	start_tied "$binary" run --socket "$sandbox/state/control.sock" --name "$@"
 	await "$1 to start" has_started "$1" $!
 }
 
@@ -135,6 +154,13 @@ restore_controllers() {
 	done
 }
 
+sandbox_remove() {
+	! mountpoint --quiet "$sandbox" || umount --lazy "$sandbox"
+	rmdir "$sandbox"
+	await "cgroup $cgroup_root to empty" remove_cgroups
+	restore_controllers
+}
+
 sandbox_close() {
 	local result=$? children
 
@@ -147,15 +173,13 @@ sandbox_close() {
 	fi
 
 	mapfile -t children < <(jobs -rp)
-	{
-		((${#children[@]} == 0)) || kill -KILL "${children[@]}"
-		wait
-	} 2>/dev/null
+	if ((${#children[@]} > 0)); then
+		kill -KILL "${children[@]}"
+		wait "${children[@]}"
+	fi 2>/dev/null
 	agent_pid=
 
-	! mountpoint --quiet "$sandbox/pins" || umount "$sandbox/pins"
-	rm -r "$sandbox"
-	await "cgroup $cgroup_root to empty" remove_cgroups
-	restore_controllers
+	sandbox_remove
+	kill "$janitor_pid"
 	return "$result"
 }

@@ -1,6 +1,7 @@
 /*
  * Times cw_ledger_admit() on machines with many NUMA nodes. Pods of all sizes come and go, and a
  * random few CPUs of each node are reserved, so that free counts are uneven. Refusals count too.
+ * Each line of output has the options, the machine, and the median and worst microseconds.
  */
 #include <time.h>
 
@@ -153,7 +154,8 @@ static int print_cell(const struct machine *machine, const struct scenario *scen
 	if (r < 0)
 		return r;
 	qsort(times, CW_ARRAY_SIZE(times), sizeof(times[0]), compare_times);
-	printf("%12.0f /%7.0f", times[SAMPLES / 2], times[SAMPLES - 1]);
+	printf("%s\t%s\t%.1f\t%.1f\n", scenario->name, machine->name, times[SAMPLES / 2],
+	       times[SAMPLES - 1]);
 	return 0;
 }
 
@@ -161,19 +163,13 @@ int main(void)
 {
 	struct cw_error error;
 
-	printf("One admission: median / worst of %d, in microseconds of CPU time\n\n%22s", SAMPLES,
-	       "");
-	for (size_t m = 0; m < CW_ARRAY_SIZE(machines); m++)
-		printf("%21s", machines[m].name);
 	for (size_t s = 0; s < CW_ARRAY_SIZE(scenarios); s++) {
-		printf("\n%-22s", scenarios[s].name);
 		for (size_t m = 0; m < CW_ARRAY_SIZE(machines); m++) {
 			if (print_cell(&machines[m], &scenarios[s], &error) < 0) {
-				fprintf(stderr, "\nadmission: %s\n", error.message);
+				fprintf(stderr, "policy: %s\n", error.message);
 				return EXIT_FAILURE;
 			}
 		}
 	}
-	printf("\n");
 	return EXIT_SUCCESS;
 }

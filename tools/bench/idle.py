@@ -1,0 +1,92 @@
+"""What an agent with nothing to do costs: CPU time, memory, and noise on an exclusive CPU."""
+import json
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from agent import Agent, running_agent
+from node import BUSY_NODE, Node
+from results import Figure, Row, Target
+from sandbox import BenchError, descriptors
+
+ROUNDS = 3
+# The default reconcile period, so that each window has exactly one sweep.
+WINDOW_SECONDS = 10
+BASELINE_SECONDS = 3
+
+DISTURBANCES = {
+    "ran_there": "Idle agent runs on the exclusive CPU",
+    "woke_there": "Idle agent wakes a task there",
+    "woken_from": "Idle agent is woken from there",
+    "interrupted": "Idle agent sends an interrupt there",
+}
+
+
+def _interrupts(cpu: str) -> int:
+    heading, *lines = map(str.split, Path("/proc/interrupts").read_text().splitlines())
+    column = 1 + heading.index(f"CPU{cpu}")
+    return sum(int(line[column]) for line in lines if len(line) > len(heading) + 1)
+
+
+def _interrupt_rate(cpu: str, seconds: float) -> float:
+    before = _interrupts(cpu)
+    time.sleep(seconds)
+    return (_interrupts(cpu) - before) / seconds
+
+
+def _resident_mib(agent: Agent) -> float:
+    status = Path(f"/proc/{agent.pid}/status").read_text()
+    return int(status.split("VmRSS:")[1].split()[0]) / 1024
+
+
+def _maps_mib(agent: Agent) -> float:
+    sizes = {each["map_id"]: int(each["memlock"])
+             for each in descriptors(agent.pid) if "map_type" in each}
+    return sum(sizes.values()) / 2**20
+
+
+def _check_probe(node: Node, cpu: str) -> None:
+    """A count of nothing means something only if the probe can see a process that does disturb."""
+    with node.stranger("napper", "nap") as napper:
+        napper.set_cpus(cpu)
+        with node.sandbox.probe("disturbance", napper.pid, cpu) as probe:
+            time.sleep(0.2)
+    counts = json.loads(probe.output)
+    if not counts["ran_there"] or not counts["woken_from"]:
+        raise BenchError(f"the probe does not see a process that naps on CPU {cpu}: {counts}")
+
+
+def idle(node: Node) -> Iterator[Row]:
+    samples: dict[str, list[float]] = defaultdict(list)
+    node.resize(BUSY_NODE)
+    with node.guest("spin", exclusive=True):
+        for _ in range(ROUNDS):
+            with running_agent(node.sandbox) as agent:
+                # These two also leave in memory what serving them takes.
+                cpu, sweeps = agent.exclusive_cpu(), agent.metric("sweeps_total")
+                _check_probe(node, cpu)
+                with node.sandbox.probe("disturbance", agent.pid, cpu) as probe:
+                    used = agent.cpu_seconds()
+                    samples["with"].append(_interrupt_rate(cpu, WINDOW_SECONDS))
+                    samples["cpu"].append(100 * (agent.cpu_seconds() - used) / WINDOW_SECONDS)
+                if agent.metric("sweeps_total") != sweeps + 1:
+                    raise BenchError("the window did not hold exactly one sweep")
+                for name, count in json.loads(probe.output).items():
+                    samples[name].append(count)
+                samples["resident"].append(_resident_mib(agent))
+                samples["maps"].append(_maps_mib(agent))
+            samples["without"].append(_interrupt_rate(cpu, BASELINE_SECONDS))
+
+    for name, measure in DISTURBANCES.items():
+        if name in samples:
+            yield Row(measure, f"in {WINDOW_SECONDS} s", Figure.mean(samples[name]),
+                      target=Target("figure", "≤", 0))
+    yield Row("All interrupts on the exclusive CPU", "a second", Figure.median(samples["with"]),
+              "no agent", Figure.median(samples["without"]))
+    yield Row("CPU when idle", "%", Figure.median(samples["cpu"]),
+              target=Target("figure", "<", 0.1))
+    yield Row("Resident memory", "MiB", Figure.median(samples["resident"]),
+              target=Target("figure", "<", 12))
+    yield Row("BPF map memory", "MiB", Figure.median(samples["maps"]),
+              target=Target("figure", "<", 8))

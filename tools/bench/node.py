@@ -1,0 +1,136 @@
+"""A Kubernetes node without Kubernetes: the cgroups, bundles and processes that the agent sees."""
+import json
+import secrets
+import shutil
+import subprocess
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from sandbox import Sandbox, make_cgroup, wait_for
+
+BUSY_NODE = 250
+HUGE_NODE = 2500
+BUNDLES = "io.containerd.runtime.v2.task/k8s.io"
+
+# The agent parses all of a bundle, so this brings it to the size of a real one: 8 KB.
+_MOUNTS = [{"destination": f"/var/run/volume-{number}", "type": "bind",
+            "source": f"/var/lib/kubelet/pods/{uuid.uuid4()}/volumes/volume-{number}",
+            "options": ["rbind", "rprivate", "nosuid", "ro"]} for number in range(25)]
+_ENVIRONMENT = [f"SERVICE_{number}_PORT_443_TCP=tcp://service-{number}:443" for number in range(60)]
+
+
+class Container:
+    """A cgroup and a process, which is not in it until `enter`."""
+
+    def __init__(self, sandbox: Sandbox, cgroup: Path, load: str) -> None:
+        self.cgroup = make_cgroup(cgroup)
+        self.process = subprocess.Popen([sandbox.programs / "load", load])
+        self.pid = self.process.pid
+
+    @property
+    def cpus(self) -> str:
+        return (self.cgroup / "cpuset.cpus").read_text().strip()
+
+    def set_cpus(self, cpus: str) -> None:
+        (self.cgroup / "cpuset.cpus").write_text(cpus)
+
+    def enter(self) -> "Container":
+        (self.cgroup / "cgroup.procs").write_text(str(self.pid))
+        return self
+
+    def remove(self) -> None:
+        self.process.kill()
+        self.process.wait()
+        _remove_cgroup(self.cgroup)
+
+
+def _remove_cgroup(cgroup: Path) -> None:
+    def is_gone() -> bool:
+        with suppress(OSError):
+            cgroup.rmdir()
+        return not cgroup.exists()
+
+    wait_for(f"{cgroup} to empty", is_gone)
+
+
+class Pod:
+    def __init__(self, sandbox: Sandbox, guaranteed: bool = False) -> None:
+        self.sandbox, self.guaranteed = sandbox, guaranteed
+        self.path = Path("kubepods", "" if guaranteed else "burstable", f"pod{uuid.uuid4()}")
+        self.containers: list[Container] = []
+
+    def create(self, name: str, load: str = "sleep") -> Container:
+        identifier = secrets.token_hex(32)
+        self._write_bundle(identifier, name)
+        path = self.path / identifier
+        self.containers.append(Container(self.sandbox, self.sandbox.cpuset_root / path, load))
+        # On v1 the agent looks in the cpu hierarchy only to lift a quota.
+        if self.guaranteed:
+            quota = "cpu.max" if self.sandbox.is_v2 else "cpu.cfs_quota_us"
+            (make_cgroup(self.sandbox.cpu_root / path) / quota).write_text("100000")
+        return self.containers[-1]
+
+    def _write_bundle(self, identifier: str, name: str) -> None:
+        notes = {"container-type": "sandbox" if name == "POD" else "container",
+                 "container-name": name, "sandbox-name": self.path.name[:11],
+                 "sandbox-namespace": "default"}
+        directory = self.sandbox.home / BUNDLES / identifier
+        directory.mkdir(parents=True)
+        (directory / "config.json").write_text(json.dumps({
+            "process": {"env": _ENVIRONMENT}, "mounts": _MOUNTS,
+            "annotations": {f"io.kubernetes.cri.{key}": value for key, value in notes.items()},
+            "linux": {"resources": {"cpu": {"shares": 1024 if self.guaranteed else 102}}},
+        }))
+
+    def remove(self) -> None:
+        for container in self.containers:
+            container.remove()
+            _remove_cgroup(self.sandbox.cpu_root / self.path / container.cgroup.name)
+            shutil.rmtree(self.sandbox.home / BUNDLES / container.cgroup.name)
+        for root in (self.sandbox.cpuset_root, self.sandbox.cpu_root):
+            _remove_cgroup(root / self.path)
+
+
+class Node:
+    """Its lasting pods are Burstable, and have a pause container and one other, both asleep."""
+
+    def __init__(self, sandbox: Sandbox) -> None:
+        self.sandbox = sandbox
+        self.pods: list[Pod] = []
+
+    @property
+    def containers(self) -> list[Container]:
+        return [container for pod in self.pods for container in pod.containers]
+
+    def resize(self, containers: int) -> None:
+        while 2 * len(self.pods) > containers:
+            self.pods.pop().remove()
+        arrivals = []
+        while 2 * len(self.pods) < containers:
+            self.pods.append(Pod(self.sandbox))
+            arrivals += [self.pods[-1].create(name) for name in ("POD", "main")]
+        # In one go, since a move after a pause waits for an RCU grace period.
+        for container in arrivals:
+            container.enter()
+
+    def set_cpus(self, cpus: str) -> None:
+        for container in self.containers:
+            container.set_cpus(cpus)
+
+    @contextmanager
+    def guest(self, load: str, *, exclusive: bool = False,
+              enter: bool = True) -> Iterator[Container]:
+        """One more container, in a pod of its own."""
+        pod = Pod(self.sandbox, exclusive)
+        container = pod.create("main", load)
+        yield container.enter() if enter else container
+        pod.remove()
+
+    @contextmanager
+    def stranger(self, name: str, load: str) -> Iterator[Container]:
+        """A container outside the pod tree, of which the agent knows nothing."""
+        container = Container(self.sandbox, self.sandbox.cpuset_root / name, load).enter()
+        yield container
+        container.remove()

@@ -1,0 +1,130 @@
+/* The floors and the instruments that the benchmarks need in the kernel. Each user loads a few. */
+#include "../../../bpf/kernel.bpf.h"
+#include "cpuwarden/abi.h"
+
+/* The process and the CPU that are watched. */
+const volatile int watched_pid;
+const volatile __u32 watched_cpu;
+
+SEC("?tp_btf/sched_switch")
+int BPF_PROG(empty)
+{
+	return 0;
+}
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 64 * 1024);
+} strays SEC(".maps");
+
+static __always_inline bool on_watched_cpu(void)
+{
+	return bpf_get_smp_processor_id() == watched_cpu;
+}
+
+SEC("?tp_btf/sched_switch")
+int BPF_PROG(report_stray, bool preempt, struct task_struct *previous, struct task_struct *next)
+{
+	int pid = next->tgid;
+
+	if (pid == watched_pid && on_watched_cpu())
+		bpf_ringbuf_output(&strays, &pid, sizeof(pid), 0);
+	return 0;
+}
+
+/* The ways in which the process can disturb the CPU. */
+__u64 ran_there;   /* one of its threads was switched in there */
+__u64 woke_there;  /* it woke another task, which then ran there */
+__u64 woken_from;  /* that CPU had to wake it: for a timer, or for a BPF ring */
+__u64 interrupted; /* it sent that CPU an interrupt */
+
+/* Tasks that the process has woken, and that have not run yet. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1024);
+	__type(key, int);
+	__type(value, bool);
+} woken SEC(".maps");
+
+/* What a handler does is no act of the thread that it interrupts. */
+enum handler {
+	DEVICE,
+	SOFTIRQ,
+	TIMER,
+	HANDLER_COUNT
+};
+
+bool in_handler[CW_ABI_CPUS][HANDLER_COUNT];
+
+static __always_inline bool *handlers_here(void)
+{
+	return in_handler[bpf_get_smp_processor_id() % CW_ABI_CPUS];
+}
+
+#define FOLLOW(handler, tracepoint, state)                                                         \
+	SEC("?tp_btf/" #tracepoint) int count_##tracepoint(void *context)                          \
+	{                                                                                          \
+		handlers_here()[handler] = (state);                                                \
+		return 0;                                                                          \
+	}
+
+FOLLOW(DEVICE, irq_handler_entry, true)
+FOLLOW(DEVICE, irq_handler_exit, false)
+FOLLOW(SOFTIRQ, softirq_entry, true)
+FOLLOW(SOFTIRQ, softirq_exit, false)
+FOLLOW(TIMER, hrtimer_expire_entry, true)
+FOLLOW(TIMER, hrtimer_expire_exit, false)
+
+static __always_inline bool in_watched_process(void)
+{
+	const bool *handlers = handlers_here();
+
+	return (int)(bpf_get_current_pid_tgid() >> 32) == watched_pid && !handlers[DEVICE] &&
+	       !handlers[SOFTIRQ] && !handlers[TIMER];
+}
+
+SEC("?tp_btf/sched_waking")
+int BPF_PROG(count_waking, struct task_struct *task)
+{
+	int tid = task->pid;
+	bool yes = true;
+
+	if (task->tgid == watched_pid && on_watched_cpu())
+		__sync_fetch_and_add(&woken_from, 1);
+	else if (task->tgid != watched_pid && in_watched_process())
+		bpf_map_update_elem(&woken, &tid, &yes, BPF_ANY);
+	return 0;
+}
+
+SEC("?tp_btf/sched_switch")
+int BPF_PROG(count_switch, bool preempt, struct task_struct *previous, struct task_struct *next)
+{
+	int tid = next->pid;
+
+	if (bpf_map_delete_elem(&woken, &tid) == 0 && on_watched_cpu())
+		__sync_fetch_and_add(&woke_there, 1);
+	if (next->tgid == watched_pid && on_watched_cpu())
+		__sync_fetch_and_add(&ran_there, 1);
+	return 0;
+}
+
+SEC("?tp_btf/ipi_send_cpu")
+int BPF_PROG(count_ipi, unsigned int cpu)
+{
+	if (cpu == watched_cpu && in_watched_process())
+		__sync_fetch_and_add(&interrupted, 1);
+	return 0;
+}
+
+SEC("?tp_btf/ipi_send_cpumask")
+int BPF_PROG(count_ipis, struct cpumask *mask)
+{
+	__u64 word = 0;
+
+	bpf_probe_read_kernel(&word, sizeof(word), (__u64 *)mask + watched_cpu / 64);
+	if ((word >> (watched_cpu % 64) & 1) && in_watched_process())
+		__sync_fetch_and_add(&interrupted, 1);
+	return 0;
+}
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";

@@ -1,0 +1,72 @@
+/*
+ * Holds something in the kernel from the line "ready" until its standard input ends:
+ *
+ *   empty                an empty sched_switch program
+ *   statistics           the timing of all BPF programs, which ends with our descriptor
+ *   disturbance PID CPU  counters of what that process does to that CPU, printed as JSON
+ */
+#include <bpf/bpf.h>
+#include <limits.h>
+#include <string.h>
+
+#include "probe.skel.h"
+#include "support.h"
+
+static void hold(void)
+{
+	puts("ready");
+	(void)fflush(stdout);
+	while (getchar() != EOF)
+		continue;
+}
+
+static void hold_programs(struct probe *probe)
+{
+	if (probe__load(probe) < 0 || probe__attach(probe) < 0)
+		err(EXIT_FAILURE, "cannot start the BPF programs");
+	hold();
+}
+
+static void count_disturbance(struct probe *probe, const char *pid, const char *cpu)
+{
+	/* Since Linux 6.4. */
+	bool sees_ipis = libbpf_find_vmlinux_btf_id("ipi_send_cpu", BPF_TRACE_RAW_TP) > 0;
+	struct bpf_program *program = NULL;
+
+	probe->rodata->watched_pid = parse_number(pid, 1, INT_MAX);
+	probe->rodata->watched_cpu = parse_cpu(cpu);
+	while ((program = bpf_object__next_program(probe->obj, program)))
+		if (strstr(bpf_program__name(program), "count_"))
+			(void)bpf_program__set_autoload(program, true);
+	(void)bpf_program__set_autoload(probe->progs.count_ipi, sees_ipis);
+	(void)bpf_program__set_autoload(probe->progs.count_ipis, sees_ipis);
+	hold_programs(probe);
+
+	printf("{\"ran_there\":%llu,\"woke_there\":%llu,\"woken_from\":%llu", probe->bss->ran_there,
+	       probe->bss->woke_there, probe->bss->woken_from);
+	if (sees_ipis)
+		printf(",\"interrupted\":%llu", probe->bss->interrupted);
+	puts("}");
+}
+
+int main(int argc, char **argv)
+{
+	struct probe *probe = probe__open();
+
+	if (!probe)
+		err(EXIT_FAILURE, "cannot open the BPF programs");
+	if (argc == 2 && strcmp(argv[1], "empty") == 0) {
+		(void)bpf_program__set_autoload(probe->progs.empty, true);
+		hold_programs(probe);
+	} else if (argc == 2 && strcmp(argv[1], "statistics") == 0) {
+		if (bpf_enable_stats(BPF_STATS_RUN_TIME) < 0)
+			err(EXIT_FAILURE, "cannot enable BPF statistics");
+		hold();
+	} else if (argc == 4 && strcmp(argv[1], "disturbance") == 0) {
+		count_disturbance(probe, argv[2], argv[3]);
+	} else {
+		errx(2, "usage: probe empty | statistics | disturbance PID CPU");
+	}
+	probe__destroy(probe);
+	return EXIT_SUCCESS;
+}

@@ -1,0 +1,109 @@
+"""Figures, the targets that they are held to, and the tables that show them."""
+import math
+import operator
+import statistics
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Literal
+
+BATCHES = 5
+
+
+def _number(value: float) -> str:
+    """Three digits, or as many as come before the point."""
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+@dataclass(frozen=True)
+class Figure:
+    value: float
+    low: float
+    high: float
+    samples: int
+
+    @staticmethod
+    def median(samples: Sequence[float]) -> "Figure":
+        return Figure(statistics.median(samples), min(samples), max(samples), len(samples))
+
+    @staticmethod
+    def mean(samples: Sequence[float]) -> "Figure":
+        return Figure(statistics.mean(samples), min(samples), max(samples), len(samples))
+
+    @staticmethod
+    def percentile(samples: Sequence[float], percent: int) -> "Figure":
+        """For many samples. The spread is that of the same percentile in each fifth of them."""
+        def pick(some: Sequence[float]) -> float:
+            return sorted(some)[math.ceil(len(some) * percent / 100) - 1]
+
+        size = len(samples) // BATCHES
+        parts = [pick(samples[n * size:(n + 1) * size]) for n in range(BATCHES)]
+        return Figure(pick(samples), min(parts), max(parts), len(samples))
+
+    @property
+    def spread(self) -> str:
+        return f"{_number(self.low)}–{_number(self.high)}" if self.samples > 1 else ""
+
+
+@dataclass(frozen=True)
+class Target:
+    of: Literal["figure", "ratio", "excess"]  # the excess is the figure less the baseline
+    relation: Literal["<", "≤"]
+    limit: float
+
+
+@dataclass(frozen=True)
+class Row:
+    measure: str
+    unit: str
+    figure: Figure
+    baseline_name: str = ""
+    baseline: Figure | None = None
+    target: Target | None = None
+
+    @property
+    def ratio(self) -> float | None:
+        if not self.baseline or not self.baseline.value:
+            return None
+        return self.figure.value / self.baseline.value
+
+    @property
+    def met(self) -> bool | None:
+        if not self.target:
+            return None
+        base = self.baseline.value if self.baseline else math.nan
+        value = {"figure": self.figure.value, "excess": self.figure.value - base,
+                 "ratio": math.nan if self.ratio is None else self.ratio}[self.target.of]
+        compare = operator.lt if self.target.relation == "<" else operator.le
+        return bool(compare(value, self.target.limit))
+
+    def as_json(self) -> dict[str, object]:
+        return {**asdict(self), "ratio": self.ratio, "met": self.met}
+
+    def _amount(self, value: float) -> str:
+        return f"{_number(value)} {self.unit}".strip()
+
+    def _target_text(self) -> str:
+        if not self.target:
+            return ""
+        amount = self._amount(self.target.limit)
+        texts = {"figure": amount, "excess": f"+{amount}", "ratio": f"{self.target.limit:g}x"}
+        return f"{self.target.relation} {texts[self.target.of]}"
+
+    def cells(self) -> list[str]:
+        base = self.baseline
+        return [self.measure, self._amount(self.figure.value),
+                f"{self._amount(base.value)}, {self.baseline_name}" if base else "",
+                "" if self.ratio is None else _number(self.ratio),
+                " / ".join(each.spread for each in (self.figure, base) if each and each.spread),
+                self._target_text(), {True: "met", False: "missed", None: ""}[self.met]]
+
+
+HEADINGS = ["Measure", "Figure", "Baseline", "Ratio", "Spread", "Target", "Result"]
+
+
+def table(headings: Sequence[str], lines: Sequence[Sequence[str]]) -> str:
+    """Markdown, aligned so that it reads well in a terminal too."""
+    widths = [max(map(len, column)) for column in zip(headings, *lines)]
+    rule = ["-" * width for width in widths]
+    return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |"
+                     for line in (headings, rule, *lines))

@@ -1,0 +1,90 @@
+"""The place that tools/sandbox.sh has made, and will remove: its cgroups and its programs."""
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
+
+ONLINE = Path("/sys/devices/system/cpu/online").read_text().strip()
+# Long enough for thousands of containers in an emulated guest.
+DEADLINE_SECONDS = 120
+
+
+class BenchError(Exception):
+    """A measurement cannot be made, or cannot be trusted."""
+
+
+def wait_for(what: str, probe: Callable[[], T]) -> T:
+    deadline = time.monotonic() + DEADLINE_SECONDS
+    while not (result := probe()):
+        if time.monotonic() > deadline:
+            raise BenchError(f"gave up waiting for {what}")
+        time.sleep(0.01)
+    return result
+
+
+def make_cgroup(cgroup: Path) -> Path:
+    """Makes it and its ancestors, ready for tasks, as kubelet and runc do."""
+    if cgroup.exists():
+        return cgroup
+    parent = make_cgroup(cgroup.parent)
+    controllers = parent / "cgroup.subtree_control"
+    if controllers.exists():
+        controllers.write_text("+cpuset +cpu")
+    cgroup.mkdir()
+    # On v1. Its descendants get their copies from the kernel, which is much faster.
+    mems = cgroup / "cpuset.effective_mems"
+    if mems.exists() and not mems.read_text().strip():
+        for name in ("cpuset.cpus", "cpuset.mems"):
+            (cgroup / name).write_text((parent / name).read_text())
+        (cgroup / "cgroup.clone_children").write_text("1")
+    return cgroup
+
+
+def descriptors(pid: int) -> Iterator[dict[str, str]]:
+    """What the kernel says of each of a process's BPF objects."""
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        try:
+            if "bpf" in link.readlink().name:
+                lines = Path(f"/proc/{pid}/fdinfo/{link.name}").read_text().splitlines()
+                yield {key: value.strip() for key, _, value in (x.partition(":") for x in lines)}
+        except FileNotFoundError:
+            continue
+
+
+@dataclass
+class Probe:
+    pid: int
+    output: str = ""  # once it has ended
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    home: Path
+    programs: Path
+    cpuset_root: Path
+    cpu_root: Path
+    reserved_cpu: str
+    agent_command: list[str]
+
+    @property
+    def is_v2(self) -> bool:
+        return (self.cpuset_root.parent / "cgroup.controllers").exists()
+
+    def run(self, program: str, *arguments: object, stdin: str = "") -> str:
+        return subprocess.run([self.programs / program, *map(str, arguments)], input=stdin,
+                              stdout=subprocess.PIPE, text=True, check=True).stdout
+
+    @contextmanager
+    def probe(self, *arguments: object) -> Iterator[Probe]:
+        with subprocess.Popen([self.programs / "probe", *map(str, arguments)], text=True,
+                              stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+            if not process.stdout or process.stdout.readline() != "ready\n":
+                raise BenchError(f"probe {arguments[0]} did not start")
+            probe = Probe(process.pid)
+            yield probe
+            probe.output = process.communicate()[0]
