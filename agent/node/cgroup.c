@@ -158,7 +158,11 @@ int cw_cgroup_narrow_descendants(int dir_fd, const struct cw_cpuset *cpus)
 {
 	struct cw_cpuset target = *cpus;
 	/* Each keeps what it can of its own choice: grow from the top, shrink from the bottom. */
-	const struct cw_cgroup_visitor visitor = { grow_descendant, shrink_descendant, &target };
+	const struct cw_cgroup_visitor visitor = {
+		.enter = grow_descendant,
+		.leave = shrink_descendant,
+		.context = &target,
+	};
 	int r = adjust(dir_fd, &target, cw_cpuset_or);
 
 	return r < 0 ? r : cw_cgroup_walk(dir_fd, "/", &visitor);
@@ -214,12 +218,15 @@ static int walk(int dir_fd, const char *path, const struct cw_cgroup_visitor *vi
 static int visit(int parent_fd, const char *parent, const char *name,
 		 const struct cw_cgroup_visitor *visitor, int depth)
 {
-	CW_AUTO_CLOSE int fd = openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	char path[CW_CGROUP_PATH_SIZE];
-	int r = fd < 0 ? cw_errno() : 0;
+	CW_AUTO_CLOSE int fd = -1;
+	int r;
 
-	if (cw_cgroup_path_join(path, parent, name) < 0)
+	if (cw_cgroup_path_join(path, parent, name) < 0 ||
+	    (visitor->should_enter && !visitor->should_enter(path, visitor->context)))
 		return 0;
+	fd = openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	r = fd < 0 ? cw_errno() : 0;
 	if (r == 0 && visitor->enter)
 		r = visitor->enter(fd, path, visitor->context);
 	if (r == 0 && depth < MAX_WALK_DEPTH)
@@ -229,24 +236,35 @@ static int visit(int parent_fd, const char *parent, const char *name,
 	return cw_cgroup_is_gone(r) ? 0 : r;
 }
 
+static bool is_child(const struct dirent64 *entry)
+{
+	return entry->d_type == DT_DIR && strcmp(entry->d_name, ".") != 0 &&
+	       strcmp(entry->d_name, "..") != 0;
+}
+
+/* Moves the offset of `dir_fd`. A DIR would double the system calls of each period's scan. */
 static int walk(int dir_fd, const char *path, const struct cw_cgroup_visitor *visitor, int depth)
 {
-	CW_AUTO_CLOSE int fd = openat(dir_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	CW_AUTO_CLOSEDIR DIR *dir = fd < 0 ? NULL : fdopendir(fd);
-	const struct dirent *entry;
+	_Alignas(struct dirent64) char entries[4096];
+	ssize_t size = 0;
 	int r = 0;
 
-	if (!dir)
-		return cw_errno();
-	(void)CW_TAKE_FD(fd);
-	while (r == 0 && (entry = readdir(dir)))
-		if (entry->d_type == DT_DIR && strcmp(entry->d_name, ".") != 0 &&
-		    strcmp(entry->d_name, "..") != 0)
-			r = visit(dir_fd, path, entry->d_name, visitor, depth);
-	return r;
+	while (r == 0 && (size = getdents64(dir_fd, entries, sizeof(entries))) > 0) {
+		for (ssize_t offset = 0; r == 0 && offset < size;) {
+			const struct dirent64 *entry = (void *)&entries[offset];
+
+			offset += entry->d_reclen;
+			if (is_child(entry))
+				r = visit(dir_fd, path, entry->d_name, visitor, depth);
+		}
+	}
+	/* As readdir() does, take a directory that was removed for an empty one. */
+	return size < 0 && errno != ENOENT ? cw_errno() : r;
 }
 
 int cw_cgroup_walk(int dir_fd, const char *path, const struct cw_cgroup_visitor *visitor)
 {
-	return walk(dir_fd, path, visitor, 0);
+	CW_AUTO_CLOSE int fd = openat(dir_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	return fd < 0 ? cw_errno() : walk(fd, path, visitor, 0);
 }

@@ -5,6 +5,7 @@
  */
 #include "cpuwarden/source/pod_tree.h"
 
+#include <search.h>
 #include <string.h>
 
 #include "cpuwarden/base/clock.h"
@@ -37,6 +38,7 @@ struct cw_pod_tree {
 	struct cw_pod_tree_config config;
 	struct cw_kubelet_trees places;
 	TAILQ_HEAD(, member) members;
+	void *paths; /* of the members, for tfind() */
 	struct event *ring_event;
 	struct event *scan_timer;
 	uint64_t events_dropped;
@@ -50,14 +52,16 @@ static bool is_container(const struct member *member)
 	return member->parsed.container_id[0];
 }
 
+static int compare_paths(const void *left, const void *right)
+{
+	return strcmp(left, right);
+}
+
 static struct member *find(const struct cw_pod_tree *tree, const char *path)
 {
-	struct member *member;
+	char **found = tfind(path, &tree->paths, compare_paths);
 
-	TAILQ_FOREACH(member, &tree->members, link)
-		if (strcmp(member->path, path) == 0)
-			break;
-	return member;
+	return found ? cw_container_of(*found, struct member, path) : NULL;
 }
 
 static struct cw_container_info describe(const struct cw_pod_tree *tree, struct member *member)
@@ -155,31 +159,39 @@ static const char *parse(const struct cw_pod_tree *tree, const char *path,
 	return NULL;
 }
 
-static void note(struct cw_pod_tree *tree, const char *path)
+/* Returns the member at `path`, which may be new, or NULL if it is no pod or container. */
+static struct member *note(struct cw_pod_tree *tree, const char *path)
 {
+	struct member *member = find(tree, path);
 	struct cw_pod_path parsed;
-	struct member *member;
-	const char *top = parse(tree, path, &parsed);
+	const char *top = member ? NULL : parse(tree, path, &parsed);
 
 	if (!top)
-		return;
-	member = find(tree, path);
-	if (!member) {
-		member = calloc(1, sizeof(*member) + strlen(path) + 1);
-		if (!member)
-			return;
-		member->parsed = parsed;
-		member->is_new = tree->scanned;
-		member->tree_length = strlen(top);
-		memcpy(member->path, path, strlen(path) + 1);
-		TAILQ_INSERT_TAIL(&tree->members, member, link);
-		if (!is_container(member))
-			(void)cw_emit(
-				&tree->config.sink,
-				&(struct cw_event){ CW_EVENT_POD_FOUND, .pod_uid = parsed.pod_uid },
-				NULL);
+		return member;
+	member = calloc(1, sizeof(*member) + strlen(path) + 1);
+	if (!member)
+		return NULL;
+	member->parsed = parsed;
+	member->is_new = tree->scanned;
+	member->tree_length = strlen(top);
+	memcpy(member->path, path, strlen(path) + 1);
+	if (!tsearch(member->path, &tree->paths, compare_paths)) {
+		free(member);
+		return NULL;
 	}
-	member->seen = true;
+	TAILQ_INSERT_TAIL(&tree->members, member, link);
+	if (!is_container(member))
+		(void)cw_emit(&tree->config.sink,
+			      &(struct cw_event){ CW_EVENT_POD_FOUND, .pod_uid = parsed.pod_uid },
+			      NULL);
+	return member;
+}
+
+static void drop(struct cw_pod_tree *tree, struct member *member)
+{
+	(void)tdelete(member->path, &tree->paths, compare_paths);
+	TAILQ_REMOVE(&tree->members, member, link);
+	free(member);
 }
 
 static void forget(struct cw_pod_tree *tree, struct member *member)
@@ -191,19 +203,23 @@ static void forget(struct cw_pod_tree *tree, struct member *member)
 	};
 
 	(void)cw_emit(&tree->config.sink, &event, NULL);
-	TAILQ_REMOVE(&tree->members, member, link);
-	free(member);
+	drop(tree, member);
 }
 
-static int note_visited(CW_UNUSED int dir_fd, const char *path, void *tree)
+/* What lies below a container is its own business. */
+static bool note_and_look_below(const char *path, void *tree)
 {
-	note(tree, path);
-	return 0;
+	struct member *member = note(tree, path);
+
+	if (member)
+		member->seen = true;
+	return !member || !is_container(member);
 }
 
 static int scan(struct cw_pod_tree *tree)
 {
-	const struct cw_cgroup_visitor visitor = { .enter = note_visited, .context = tree };
+	const struct cw_cgroup_visitor visitor = { .should_enter = note_and_look_below,
+						   .context = tree };
 	struct member *each;
 
 	TAILQ_FOREACH(each, &tree->members, link)
@@ -229,7 +245,7 @@ static int scan(struct cw_pod_tree *tree)
 	return 0;
 }
 
-static CW_CALLBACK(scan_again, tree)
+static void scan_again(struct cw_pod_tree *tree)
 {
 	int r;
 
@@ -240,6 +256,11 @@ static CW_CALLBACK(scan_again, tree)
 		cw_log_warning("cannot scan kubelet's cgroups: %s; will try again", strerror(-r));
 }
 
+static CW_CALLBACK(on_period, tree)
+{
+	scan_again(tree);
+}
+
 static void take_event(const void *record, void *context)
 {
 	const struct cw_cgroup_event *event = record;
@@ -247,7 +268,7 @@ static void take_event(const void *record, void *context)
 	struct member *member;
 
 	if (event->type == CW_CGROUP_MADE)
-		note(tree, event->path);
+		(void)note(tree, event->path);
 	else if (event->type == CW_CGROUP_ENTERED)
 		start_arrivals(tree, event->time_ns);
 	else if ((member = find(tree, event->path)))
@@ -263,7 +284,7 @@ static CW_CALLBACK(take_events, context)
 	if (cw_bpf_read_counters(tree->config.bpf, &counters) == 0 &&
 	    counters.cgroup_events_dropped != tree->events_dropped) {
 		tree->events_dropped = counters.cgroup_events_dropped;
-		scan_again(-1, 0, tree);
+		scan_again(tree);
 	}
 }
 
@@ -290,8 +311,7 @@ int cw_pod_tree_confirm(struct cw_pod_tree *tree, const char *path, struct cw_an
 	struct member *member;
 
 	cw_pod_tree_catch_up(tree);
-	note(tree, path);
-	member = find(tree, path);
+	member = note(tree, path);
 	return member && is_container(member) ? emit_start(tree, member, 0, answer) : -ESRCH;
 }
 
@@ -317,7 +337,7 @@ int cw_pod_tree_new(struct event_base *base, const struct cw_pod_tree_config *co
 	TAILQ_INIT(&tree->members);
 	tree->ring_event = cw_event_on_readable(
 		base, cw_bpf_ring_fd(config->bpf, CW_RING_CGROUP_EVENTS), take_events, tree);
-	tree->scan_timer = cw_event_every(base, config->period_ns, scan_again, tree);
+	tree->scan_timer = cw_event_every(base, config->period_ns, on_period, tree);
 	if (!tree->ring_event || !tree->scan_timer)
 		return cw_fail_oom(error);
 
@@ -336,7 +356,7 @@ void cw_pod_tree_free(struct cw_pod_tree **tree)
 	if (!*tree)
 		return;
 	cw_tailq_foreach_safe(member, &(*tree)->members, link)
-		free(member);
+		drop(*tree, member);
 	cw_event_free(&(*tree)->ring_event);
 	cw_event_free(&(*tree)->scan_timer);
 	cw_free(tree);

@@ -60,12 +60,15 @@ static void tidy_after(struct cw_run *run, uint64_t delay_ns)
 	(void)event_add(run->tidy_timer, CW_TIMEVAL(run->tidy_delay_ns));
 }
 
-static CW_CALLBACK(tidy, context)
+static void tidy(struct cw_run *run)
 {
-	struct cw_run *run = context;
-
 	if (!may_write(run) || cw_run_tree_tidy(run) < 0)
 		tidy_after(run, 2 * run->tidy_delay_ns + FIRST_TIDY_NS);
+}
+
+static CW_CALLBACK(on_tidy_time, run)
+{
+	tidy(run);
 }
 
 static void end(struct cw_workload *workload)
@@ -164,7 +167,7 @@ int cw_run_new(struct event_base *base, const struct cw_run_config *config, stru
 		return cw_fail_oom(error);
 	*run = (struct cw_run){ .config = *config, .base = base, .top_fd = -1 };
 	TAILQ_INIT(&run->workloads);
-	run->tidy_timer = evtimer_new(base, tidy, run);
+	run->tidy_timer = evtimer_new(base, on_tidy_time, run);
 	if (!run->tidy_timer)
 		return cw_fail_oom(error);
 	if (cw_cgroup_path_join(run->top, config->cgroup_root, CW_RUN_TREE) < 0)
@@ -186,7 +189,7 @@ int cw_run_adopt(struct cw_run *run, struct cw_error *error)
 		return cw_fail(error, r, "cannot take over the workloads in cgroup %s: %s",
 			       run->top, strerror(-r));
 	if (run->top_fd >= 0)
-		tidy(-1, 0, run);
+		tidy(run);
 	return run->config.make_tree && may_write(run) ? cw_run_tree_prepare(run, error) : 0;
 }
 

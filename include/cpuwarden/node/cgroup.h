@@ -52,6 +52,8 @@ struct cw_cgroup_visitor {
 	/* Each may be NULL. A result other than 0 ends the walk and is its result. */
 	int (*enter)(int dir_fd, const char *path, void *context);
 	int (*leave)(int dir_fd, const char *path, void *context);
+	/* Asked first. A cgroup that is not entered is not even opened. */
+	bool (*should_enter)(const char *path, void *context);
 	void *context;
 };
 
