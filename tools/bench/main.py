@@ -55,7 +55,6 @@ def run(sandbox: Sandbox, names: list[str], json_file: Path) -> None:
             rows += [(name, row) for row in BENCHMARKS[name](node)]
         else:
             cells = policy.measure(sandbox)
-    node.resize(0)
 
     print("\n" + "; ".join(f"{key.replace('_', ' ')}: {value}" for key, value in machine.items()))
     if rows:

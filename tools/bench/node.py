@@ -1,8 +1,9 @@
 """A Kubernetes node without Kubernetes: the cgroups, bundles and processes that the agent sees."""
 import json
+import os
 import secrets
 import shutil
-import subprocess
+import signal
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -26,8 +27,7 @@ class Container:
 
     def __init__(self, sandbox: Sandbox, cgroup: Path, load: str) -> None:
         self.cgroup = make_cgroup(cgroup)
-        self.process = subprocess.Popen([sandbox.programs / "load", load])
-        self.pid = self.process.pid
+        self.pid = sandbox.spawn(load)
 
     @property
     def cpus(self) -> str:
@@ -41,8 +41,7 @@ class Container:
         return self
 
     def remove(self) -> None:
-        self.process.kill()
-        self.process.wait()
+        os.kill(self.pid, signal.SIGKILL)
         _remove_cgroup(self.cgroup)
 
 

@@ -11,7 +11,8 @@ BATCHES = 5
 
 def _number(value: float) -> str:
     """Three digits, or as many as come before the point."""
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    decimals = max(0, 2 - math.floor(math.log10(value))) if value > 0 and value % 1 else 0
+    return f"{value:,.{decimals}f}"
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,10 +21,12 @@ class BenchError(Exception):
 
 def wait_for(what: str, probe: Callable[[], T]) -> T:
     deadline = time.monotonic() + DEADLINE_SECONDS
+    pause = 0.0002
     while not (result := probe()):
         if time.monotonic() > deadline:
             raise BenchError(f"gave up waiting for {what}")
-        time.sleep(0.01)
+        time.sleep(pause)
+        pause = min(2 * pause, 0.05)
     return result
 
 
@@ -74,6 +77,17 @@ class Sandbox:
     @property
     def is_v2(self) -> bool:
         return (self.cpuset_root.parent / "cgroup.controllers").exists()
+
+    @cached_property
+    def _spawner(self) -> subprocess.Popen[bytes]:
+        return subprocess.Popen(self.programs / "load", bufsize=0, stdin=subprocess.PIPE,
+                                stdout=subprocess.PIPE)
+
+    def spawn(self, load: str) -> int:
+        """Starts a process that will "sleep", "nap" or "spin" until it is killed, or we end."""
+        assert self._spawner.stdin and self._spawner.stdout
+        self._spawner.stdin.write(f"{load}\n".encode())
+        return int(self._spawner.stdout.read(32))
 
     def run(self, program: str, *arguments: object, stdin: str = "") -> str:
         return subprocess.run([self.programs / program, *map(str, arguments)], input=stdin,

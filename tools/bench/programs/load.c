@@ -1,15 +1,16 @@
-/* A container's process: it sleeps, spins, or naps ten thousand times a second. */
+/*
+ * Makes the containers' processes: one for each line of input, answered by its pid. It sleeps,
+ * spins, or naps for 100 µs at a time, as the line says. A fork costs far less than a new program.
+ */
+#include <signal.h>
 #include <string.h>
 
 #include "support.h"
 
 #define NAP_US 100
 
-int main(int argc, char **argv)
+static _Noreturn void work(const char *mode)
 {
-	const char *mode = argc == 2 ? argv[1] : "";
-
-	die_with_parent();
 	if (strcmp(mode, "sleep") == 0)
 		for (;;)
 			(void)pause();
@@ -19,5 +20,22 @@ int main(int argc, char **argv)
 	if (strcmp(mode, "spin") == 0)
 		for (;;)
 			continue;
-	errx(2, "usage: load sleep|nap|spin");
+	errx(2, "'%s' is not sleep, nap or spin", mode);
+}
+
+int main(void)
+{
+	char mode[16];
+
+	die_with_parent();
+	(void)signal(SIGCHLD, SIG_IGN);
+	while (scanf("%15s", mode) == 1) {
+		pid_t child = fork_tied();
+
+		if (child == 0)
+			work(mode);
+		printf("%d\n", child);
+		(void)fflush(stdout);
+	}
+	return EXIT_SUCCESS;
 }

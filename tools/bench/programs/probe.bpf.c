@@ -38,6 +38,10 @@ __u64 woke_there;  /* it woke another task, which then ran there */
 __u64 woken_from;  /* that CPU had to wake it: for a timer, or for a BPF ring */
 __u64 interrupted; /* it sent that CPU an interrupt */
 
+/* How long its threads ran there. */
+__u64 ran_ns;
+static __u64 running_since;
+
 /* Tasks that the process has woken, and that have not run yet. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -100,11 +104,15 @@ SEC("?tp_btf/sched_switch")
 int BPF_PROG(count_switch, bool preempt, struct task_struct *previous, struct task_struct *next)
 {
 	int tid = next->pid;
+	bool was_woken = bpf_map_delete_elem(&woken, &tid) == 0;
 
-	if (bpf_map_delete_elem(&woken, &tid) == 0 && on_watched_cpu())
-		__sync_fetch_and_add(&woke_there, 1);
-	if (next->tgid == watched_pid && on_watched_cpu())
-		__sync_fetch_and_add(&ran_there, 1);
+	if (!on_watched_cpu())
+		return 0;
+	woke_there += was_woken;
+	if (running_since)
+		ran_ns += bpf_ktime_get_ns() - running_since;
+	running_since = next->tgid == watched_pid ? bpf_ktime_get_ns() : 0;
+	ran_there += running_since != 0;
 	return 0;
 }
 

@@ -44,6 +44,7 @@ static void count_disturbance(struct probe *probe, const char *pid, const char *
 
 	printf("{\"ran_there\":%llu,\"woke_there\":%llu,\"woken_from\":%llu", probe->bss->ran_there,
 	       probe->bss->woke_there, probe->bss->woken_from);
+	printf(",\"ran_ns\":%llu", probe->bss->ran_ns);
 	if (sees_ipis)
 		printf(",\"interrupted\":%llu", probe->bss->interrupted);
 	puts("}");
