@@ -10,7 +10,6 @@
 #include "cpuwarden/node/control.h"
 #include "cpuwarden/node/hwloc.h"
 
-#define EVENTS_WANTED 50
 /* An agent that takes longer is shown as away. */
 #define PATIENCE_NS (2 * CW_SECOND)
 
@@ -27,7 +26,7 @@ struct cw_top_question {
 static void *ask(void *context)
 {
 	json_auto_t *status = json_pack("{ss}", "command", "status");
-	json_auto_t *events = json_pack("{ss si}", "command", "events", "last", EVENTS_WANTED);
+	json_auto_t *events = json_pack("{ss si}", "command", "events", "last", CW_TOP_MAX_EVENTS);
 	struct cw_top_question *question = context;
 
 	if (cw_control_ask(question->socket, status, &question->status, &question->error) == 0) {

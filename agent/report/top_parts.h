@@ -24,3 +24,6 @@ void cw_top_draw_letter(struct cw_pen *pen, const struct cw_top_row *row);
 void cw_top_draw_map(struct cw_pen *pen, const struct cw_top_frame *frame, int height);
 
 void cw_top_draw_table(struct cw_pen *pen, const struct cw_top_frame *frame, int first, int count);
+
+/* In at most `height` lines, of which the title is one. */
+void cw_top_draw_events(struct cw_pen *pen, const struct cw_top_frame *frame, int height);

@@ -134,6 +134,22 @@ void cw_pen_fit(struct cw_pen *pen, const char *style, const char *text, int wid
 	cw_pen_put(pen, style, text);
 }
 
+void cw_pen_wrap(struct cw_pen *pen, const char *text, int indent)
+{
+	int room = pen->view->width - pen->column, width = 0, whole_words = 0;
+
+	if (cw_pen_measure(pen, text) > room) {
+		for (const char *rest = text; width <= room; width += next_glyph(pen, &rest).width)
+			if (*rest == ' ')
+				whole_words = width;
+		text = put_part(pen, CW_STYLE_PLAIN, text, whole_words);
+		text += *text == ' ';
+		cw_pen_end_line(pen);
+		cw_pen_move(pen, indent);
+	}
+	cw_pen_put(pen, CW_STYLE_PLAIN, text);
+}
+
 void cw_pen_right(struct cw_pen *pen, const char *style, const char *text, int column)
 {
 	cw_pen_move(pen, MAX(column - cw_pen_measure(pen, text), pen->column + 1));

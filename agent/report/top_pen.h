@@ -31,6 +31,9 @@ void cw_pen_cut(struct cw_pen *pen, const char *style, const char *text, int wid
 /* Such a text loses its middle: names differ most at their ends. */
 void cw_pen_fit(struct cw_pen *pen, const char *style, const char *text, int width);
 
+/* The words that do not fit go on one more line, from column `indent`. */
+void cw_pen_wrap(struct cw_pen *pen, const char *text, int indent);
+
 /* Puts the text so that it ends at `column`. */
 void cw_pen_right(struct cw_pen *pen, const char *style, const char *text, int column);
 

@@ -10,22 +10,8 @@
 #define LEAST_ROWS 5
 #define LEAST_EVENTS 3
 #define PAGE_MAP_LINES 40
-#define PAGE_EVENTS 5
+#define PAGE_EVENT_LINES 10
 #define ROOMY_HEIGHT 30 /* from here on a blank line is always worth its place */
-
-/* Within "2026-12-25T03:12:01.123456Z". */
-#define DATE_LENGTH 10
-#define MONTH_OFFSET 5
-#define CLOCK_OFFSET 11
-#define CLOCK_LENGTH 8
-
-static struct cw_top_text format_time(const struct cw_top_frame *frame)
-{
-	struct cw_top_text time;
-
-	strftime(time.text, sizeof(time.text), "%FT%T", gmtime_r(&frame->time, &(struct tm){ 0 }));
-	return time;
-}
 
 static json_int_t sum_of(json_t *counts)
 {
@@ -58,8 +44,10 @@ static void draw_title(struct cw_pen *pen, const struct cw_top_frame *frame)
 	const char *mode = frame->sample->stale ? "NO AGENT" : cw_json_text(status, "mode");
 	json_int_t violations = sum_of(cw_json_at(status, "violations"));
 	json_int_t repairs = sum_of(cw_json_at(status, "repairs"));
+	char clock[32];
 
-	cw_pen_print(pen, CW_STYLE_TITLE, "%s UTC  ", format_time(frame).text + CLOCK_OFFSET);
+	strftime(clock, sizeof(clock), "%T UTC  ", gmtime_r(&frame->time, &(struct tm){ 0 }));
+	cw_pen_put(pen, CW_STYLE_TITLE, clock);
 	cw_pen_put(pen, strcmp(mode, "enforcing") == 0 ? CW_STYLE_PLAIN : CW_STYLE_WARNING, mode);
 	draw_shields(pen, cw_json_at(status, "shields"));
 	cw_pen_put(pen, CW_STYLE_PLAIN, ", ");
@@ -125,49 +113,6 @@ static void draw_warnings(struct cw_pen *pen, const struct cw_top_frame *frame)
 	cw_pen_end_line(pen);
 }
 
-static void draw_event(struct cw_pen *pen, const struct cw_top_frame *frame, const json_t *event)
-{
-	const char *time = cw_json_text(event, "time");
-	const json_t *subject = cw_json_at(event, "container");
-	bool failed = strcmp(cw_json_text(event, "outcome"), "failed") == 0;
-
-	if (!json_is_object(subject))
-		subject = cw_json_at(event, "victim");
-	if (strlen(time) >= CLOCK_OFFSET + CLOCK_LENGTH) {
-		if (strncmp(time, format_time(frame).text, DATE_LENGTH) != 0)
-			cw_pen_print(pen, CW_STYLE_FAINT, "%.*s ", DATE_LENGTH - MONTH_OFFSET,
-				     time + MONTH_OFFSET);
-		cw_pen_print(pen, CW_STYLE_FAINT, "%.*s ", CLOCK_LENGTH, time + CLOCK_OFFSET);
-	}
-	cw_pen_print(pen, failed ? CW_STYLE_ALARM : CW_STYLE_WARNING, "%s ",
-		     cw_json_text(event, "kind"));
-	if (json_is_object(subject)) {
-		int spare = pen->view->width - pen->column - strlen(": ") -
-			    cw_pen_measure(pen, cw_json_text(event, "message"));
-
-		cw_pen_fit(pen, CW_STYLE_PLAIN, cw_top_name(subject).text,
-			   MAX(spare, pen->view->width / 4));
-		cw_pen_put(pen, CW_STYLE_PLAIN, ": ");
-	}
-	cw_pen_put(pen, CW_STYLE_PLAIN, cw_json_text(event, "message"));
-	cw_pen_end_line(pen);
-}
-
-static void draw_events(struct cw_pen *pen, const struct cw_top_frame *frame, int lines)
-{
-	const json_t *events = frame->sample->events;
-	int count = (int)json_array_size(events);
-
-	cw_pen_put(pen, CW_STYLE_TITLE, "EVENTS, newest first");
-	cw_pen_end_line(pen);
-	for (int i = 1; i <= MIN(count, lines); i++)
-		draw_event(pen, frame, json_array_get(events, count - i));
-	if (!count) {
-		cw_pen_put(pen, CW_STYLE_FAINT, events ? "None." : "The agent has given none.");
-		cw_pen_end_line(pen);
-	}
-}
-
 static void draw_keys(struct cw_pen *pen, const struct cw_top_frame *frame)
 {
 	const struct cw_top_view *view = pen->view;
@@ -199,7 +144,7 @@ static void draw_body(struct cw_pen *pen, const struct cw_top_frame *frame,
 	int count = (int)frame->row_count, rows = MAX(count, 1);
 	int events = MAX((int)json_array_size(frame->sample->events), 1);
 	int sure_rows = MIN(rows, MAX(LEAST_ROWS, room(pen) / 4));
-	int sure_events = MIN(events, is_page ? PAGE_EVENTS : MAX(LEAST_EVENTS, room(pen) / 8));
+	int sure_events = MIN(events, MAX(LEAST_EVENTS, room(pen) / 8));
 	int titles = CW_TOP_TABLE_TITLE_LINES + 1, spare;
 	bool gap = view->height >= ROOMY_HEIGHT;
 
@@ -216,7 +161,7 @@ static void draw_body(struct cw_pen *pen, const struct cw_top_frame *frame,
 	if (gap)
 		cw_pen_end_line(pen);
 	if (room(pen) > 1)
-		draw_events(pen, frame, is_page ? PAGE_EVENTS : room(pen) - 1);
+		cw_top_draw_events(pen, frame, is_page ? 1 + PAGE_EVENT_LINES : room(pen));
 }
 
 void cw_top_draw(FILE *out, const struct cw_top_frame *frame, struct cw_top_view *view)

@@ -8,6 +8,8 @@
 #include "cpuwarden/node/load.h"
 #include "cpuwarden/policy/topology.h"
 
+#define CW_TOP_MAX_EVENTS 50
+
 struct cw_top_sample {
 	uint64_t taken_ns; /* when the agent gave `status` */
 	json_t *status;    /* the agent's last, or NULL */

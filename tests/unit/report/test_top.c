@@ -161,6 +161,25 @@ static void test_names_stay_text_and_in_their_column(CW_UNUSED void **state)
 	assert_mentions(text, "C n/plain/c                            3 ");
 }
 
+static void test_events_are_in_order_and_wrap_where_there_is_room(CW_UNUSED void **state)
+{
+	CW_AUTO_FREE char *roomy = NULL, *tight = NULL;
+	const json_t *container;
+
+	build_machine(4, 4, 4);
+	container = add("db", "1", 0);
+	add_event(container, "this message goes on to name the writer");
+	add_event(container, "learnt of late");
+	json_object_set_new(json_array_get(after.events, 1), "time",
+			    json_string("1969-12-31T23:59:59.5Z"));
+	roomy = DRAW(.width = 50, .height = 24);
+	assert_mentions(roomy, "03:12:01 drift n/db/c: this message goes on to\n"
+			       "         name the writer\n"
+			       "12-31 23:59:59 drift n/db/c: learnt of late\n");
+	tight = DRAW(.width = 50, .height = 14);
+	assert_mentions(tight, "this message goes on to na~\n12-31");
+}
+
 static void test_large_machines_show_every_cpu_at_80_by_24(CW_UNUSED void **state)
 {
 	static const struct {
@@ -234,6 +253,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_a_small_machine),
 		cmocka_unit_test(test_names_stay_text_and_in_their_column),
+		cmocka_unit_test(test_events_are_in_order_and_wrap_where_there_is_room),
 		cmocka_unit_test(test_large_machines_show_every_cpu_at_80_by_24),
 		cmocka_unit_test(test_no_size_is_overrun),
 		cmocka_unit_test(test_rates_are_not_made_up),
