@@ -1,0 +1,111 @@
+# Prometheus rules. Each alert has a section in docs/operations.md.
+groups:
+  - name: cpuwarden
+    rules:
+      # 1% of the container's CPUs, but no more than a tenth of one: a large container must not
+      # hide an intruder on a single CPU.
+      - alert: CpuwardenTimeStolen
+        expr: |
+          rate(cpuwarden_stolen_seconds_total[5m])
+            > ignoring (by) group_left clamp_max(0.01 * cpuwarden_container_cpus, 0.1)
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.namespace }}/{{ $labels.pod }}/{{ $labels.container }} loses
+            {{ $value | humanizePercentage }} of a CPU to {{ $labels.by }} threads.
+          runbook: docs/operations.md#cpuwardentimestolen
+
+      # Higher, since a container's own traffic causes interrupts too.
+      - alert: CpuwardenInterruptsHeavy
+        expr: |
+          rate(cpuwarden_interrupt_seconds_total[5m])
+            > clamp_max(0.05 * cpuwarden_container_cpus, 0.5)
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.namespace }}/{{ $labels.pod }}/{{ $labels.container }} loses
+            {{ $value | humanizePercentage }} of a CPU to interrupts.
+          runbook: docs/operations.md#cpuwardeninterruptsheavy
+
+      - alert: CpuwardenContainerShort
+        expr: cpuwarden_container_missing_cpus > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.namespace }}/{{ $labels.pod }}/{{ $labels.container }} lacks {{ $value }} of
+            its CPUs.
+          runbook: docs/operations.md#cpuwardencontainershort
+
+      - alert: CpuwardenContainerUnplaced
+        expr: cpuwarden_containers{placement="unplaced"} > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Containers on {{ $labels.instance }} that wait for CPUs of their own: {{ $value }}."
+          runbook: docs/operations.md#cpuwardencontainerunplaced
+
+      - alert: CpuwardenSharedPoolExhausted
+        expr: cpuwarden_shared_pool_exhausted == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Shared containers on {{ $labels.instance }} have only the reserved CPUs.
+          runbook: docs/operations.md#cpuwardensharedpoolexhausted
+
+      # The series is born at 1, and increase() does not see that step.
+      - alert: CpuwardenConflict
+        expr: |
+          increase(cpuwarden_conflicts_total[10m]) > 0
+            or (cpuwarden_conflicts_total unless last_over_time(cpuwarden_conflicts_total[1d] offset 10m))
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            Something keeps undoing the placement of
+            {{ $labels.namespace }}/{{ $labels.pod }}/{{ $labels.container }}.
+          runbook: docs/operations.md#cpuwardenconflict
+
+      # `for` is longer than the window, so one failure is not enough. Some escapes are left
+      # standing on purpose, and so is everything while the agent observes or is paused.
+      - alert: CpuwardenRepairsFailing
+        expr: |
+          (
+            sum without (kind) (
+              increase(cpuwarden_violations_total{kind!="escape"}[10m])
+                - increase(cpuwarden_repairs_total[10m])
+            ) > 0.5
+              or increase(cpuwarden_write_errors_total[10m]) > 0
+          )
+            and ignoring (mode) cpuwarden_mode{mode="enforcing"} == 1
+        for: 15m
+        labels:
+          severity: critical
+        annotations:
+          summary: The agent on {{ $labels.instance }} cannot keep containers on their CPUs.
+          runbook: docs/operations.md#cpuwardenrepairsfailing
+
+      - alert: CpuwardenPaused
+        expr: cpuwarden_mode{mode="paused"} == 1
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: The agent on {{ $labels.instance }} has been paused for over an hour.
+          runbook: docs/operations.md#cpuwardenpaused
+
+      - alert: CpuwardenDown
+        expr: up{job=~".*cpuwarden.*"} == 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: The agent on {{ $labels.instance }} does not answer.
+          runbook: docs/operations.md#cpuwardendown
