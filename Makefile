@@ -13,9 +13,10 @@ SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-o
 
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 LDFLAGS ?= -Wl,-z,relro,-z,now
-COMPILE = -std=gnu11 -D_GNU_SOURCE -Iinclude -isystem $(BUILD)/bpf -isystem $(BUILD)/proto $(WARNINGS) \
+INCLUDES = -Iinclude
+COMPILE = -std=gnu11 -D_GNU_SOURCE $(INCLUDES) -isystem $(BUILD)/bpf -isystem $(BUILD)/proto $(WARNINGS) \
 	$(shell pkg-config --cflags $(PACKAGES))
-COMPILE_BPF = -target bpf -mcpu=v3 -Iinclude -idirafter /usr/include/$(shell $(CC) -dumpmachine) \
+COMPILE_BPF = -target bpf -mcpu=v3 $(INCLUDES) -idirafter /usr/include/$(shell $(CC) -dumpmachine) \
 	-Wall -Wextra -Werror -Wno-unused-parameter
 LIBS = -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES)) -lm -pthread
 
@@ -27,6 +28,7 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o) $(PROTOBUF).o
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*/test_*.c))
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/asan/%.o,$(wildcard tests/unit/support/*.c))
 SYSTEM_HELPERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/system/*.c))
+OTHER_LAYOUT := $(BUILD)/other-layout
 C_SOURCES := $(shell find agent bpf tests tools -name '*.c')
 C_HEADERS := $(shell find agent bpf include tests tools -name '*.h')
 
@@ -88,6 +90,13 @@ $(BUILD)/tests/system/%: tests/system/%.c
 	@mkdir -p $(@D)
 	$(CC) $(COMPILE) $(CFLAGS) -o $@ $< -Wl,--as-needed -luring -pthread
 
+# The agent with another layout of its maps, for a test to upgrade from.
+$(OTHER_LAYOUT)/cpuwarden: $(BUILD)/cpuwarden
+	@mkdir -p $(@D)/include/cpuwarden
+	sed -e 's/\(define CW_ABI_VERSION\).*/\1 0/' -e 's/__u64 request_reported;/& __u64 more[2];/' \
+		-e '/sizeof(struct cw_task_entry)/d' include/cpuwarden/abi.h >$(@D)/include/cpuwarden/abi.h
+	$(MAKE) BUILD=$(@D) INCLUDES='-I$(@D)/include -Iinclude' CFLAGS=-O0 all
+
 image: $(BUILD)/cpuwarden ## Make the container image, build/cpuwarden-image.tar
 	tools/image $< $(BUILD)/cpuwarden-image.tar
 
@@ -99,7 +108,7 @@ demo: ## Watch the agent repair three faults on this machine (root)
 
 test: ## Run the unit, command-line and system tests (root)
 	tools/setup test
-	$(MAKE) -s -j$(JOBS) all $(UNIT_TESTS) $(SYSTEM_HELPERS)
+	$(MAKE) -s -j$(JOBS) all $(UNIT_TESTS) $(SYSTEM_HELPERS) $(OTHER_LAYOUT)/cpuwarden
 	$(MAKE) test-unit test-cli test-system
 
 test-unit: $(UNIT_TESTS)
@@ -112,7 +121,7 @@ test-cli: all
 in_guest = tools/vm $(1) -- env BUILD=$(BUILD) $(PYTEST) tests/system $(2) $(SELECT) \
 	$(if $(ONLY),|| test $$? = 5)
 
-test-system: all $(SYSTEM_HELPERS)
+test-system: all $(SYSTEM_HELPERS) $(OTHER_LAYOUT)/cpuwarden
 	$(call in_guest,--kernel 6.12 --cgroup v2)
 	$(call in_guest,--kernel 6.1 --cgroup v1,-m 'not once')
 	$(call in_guest,--kernel 6.1 --cgroup hybrid,-m smoke)

@@ -135,8 +135,11 @@ void cw_look_at_everything(struct cw_enforcer *enforcer)
 {
 	struct cw_container *container;
 
-	TAILQ_FOREACH(container, &enforcer->containers, link)
-		cw_look_soon(container);
+	/* After a pause, sharers must leave the CPUs that owners are to gain. */
+	for (int owners = 0; owners <= 1; owners++)
+		TAILQ_FOREACH(container, &enforcer->containers, link)
+			if (container->exclusive == owners)
+				cw_look_soon(container);
 	cw_request_scan(enforcer);
 }
 

@@ -7,13 +7,16 @@
 #define REPORT_BURST 3
 #define REPORT_INTERVAL_NS (20 * CW_SECOND)
 
+struct pending {
+	struct cw_stint longest; /* of those not yet reported */
+	struct cw_rate rate;
+};
+
 struct cw_intrusions {
 	struct cw_intrusions_config config;
 	bool host_has_intruded;
-	struct {
-		struct cw_stint longest; /* of those not yet reported */
-		struct cw_rate rate;
-	} cpus[];
+	/* By class too, or the kernel's routine work would keep the others waiting. */
+	struct pending cpus[][CW_INTRUDER_COUNT];
 };
 
 struct cw_intrusions *cw_intrusions_new(const struct cw_intrusions_config *config)
@@ -31,14 +34,14 @@ static void keep_if_longest(const void *record, void *context)
 {
 	const struct cw_stint *stint = record;
 	struct cw_intrusions *intrusions = context;
-	struct cw_stint *longest = &intrusions->cpus[stint->cpu].longest;
+	struct pending *pending = &intrusions->cpus[stint->cpu][stint->intruder];
 
 	intrusions->host_has_intruded |= stint->intruder == CW_INTRUDER_HOST;
 	/* A new owner is not to wait for what the last one suffered. */
-	if (stint->owner_id != longest->owner_id)
-		intrusions->cpus[stint->cpu].rate = (struct cw_rate){ 0 };
-	if (stint->owner_id != longest->owner_id || stint->length_ns > longest->length_ns)
-		*longest = *stint;
+	if (stint->owner_id != pending->longest.owner_id)
+		*pending = (struct pending){ 0 };
+	if (stint->length_ns > pending->longest.length_ns)
+		pending->longest = *stint;
 }
 
 static void report(const struct cw_intrusions_config *config, const struct cw_stint *stint)
@@ -61,23 +64,25 @@ static void report(const struct cw_intrusions_config *config, const struct cw_st
 		config->report(config->context, &incident);
 }
 
+static void report_if_due(const struct cw_intrusions_config *config, struct pending *pending)
+{
+	if (!pending->longest.length_ns ||
+	    !cw_rate_allows(&pending->rate, cw_now(), REPORT_INTERVAL_NS, REPORT_BURST))
+		return;
+	report(config, &pending->longest);
+	pending->longest.length_ns = 0;
+}
+
 bool cw_intrusions_collect(struct cw_intrusions *intrusions)
 {
 	const struct cw_meters *meters = cw_bpf_meters(intrusions->config.bpf);
-	uint64_t now = cw_now();
 
 	cw_meters_settle(meters);
 	while (cw_bpf_ring_read(intrusions->config.bpf, CW_RING_STINTS, keep_if_longest,
 				intrusions))
 		continue;
-	for (int cpu = 0; cpu < meters->count; cpu++) {
-		struct cw_stint *longest = &intrusions->cpus[cpu].longest;
-
-		if (!longest->length_ns || !cw_rate_allows(&intrusions->cpus[cpu].rate, now,
-							   REPORT_INTERVAL_NS, REPORT_BURST))
-			continue;
-		report(&intrusions->config, longest);
-		longest->length_ns = 0;
-	}
+	for (int cpu = 0; cpu < meters->count; cpu++)
+		for (int intruder = 0; intruder < CW_INTRUDER_COUNT; intruder++)
+			report_if_due(&intrusions->config, &intrusions->cpus[cpu][intruder]);
 	return CW_TAKE(intrusions->host_has_intruded, false);
 }

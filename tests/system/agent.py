@@ -72,7 +72,7 @@ class Agent:
         self.process, self.mark, self.baseline = process, 0, {}
         wait_for("the agent", lambda: "ready:" in self.log or process.poll() is not None, 120)
         assert process.poll() is None, f"status {process.returncode}: {self.log}"
-        self.port = int(self.log.split("metrics on 127.0.0.1:")[1].split()[0])
+        self.port = int(re.findall(r"metrics on 127.0.0.1:(\d+)", self.log)[0])
         return self
 
     def stop(self, how: signal.Signals = signal.SIGTERM) -> None:

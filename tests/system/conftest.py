@@ -48,3 +48,10 @@ def agent_with(_last_agent: list[Agent]) -> Iterator[Callable[..., Agent]]:
     wait_for("all CPUs back", lambda: not agent.gauge('pool_cpus{pool="exclusive"}')
              and not agent.gauge('containers{placement="shared"}'))
     _last_agent.append(agent)
+
+
+@pytest.fixture
+def no_shared_agent(_last_agent: list[Agent]) -> None:
+    """For a test that changes the whole machine."""
+    while _last_agent:
+        _last_agent.pop().destroy()

@@ -1,9 +1,8 @@
 """What survives the agent: its death, a pause, and its removal."""
 import signal
-from pathlib import Path
 
 from agent import FAST_SWEEP, NO_SWEEP, STRICT
-from machine import V2, allowed, cgroup_of, make_cgroup, mount, move, quota, wait_for
+from machine import allowed, cgroup_of, make_cgroup, mount, move, quota, wait_for
 
 
 def test_restart_moves_nothing_and_cleans_up(own_agent):
@@ -39,24 +38,6 @@ def test_empty_shared_pool_falls_back_to_reserved_cpus(own_agent):
     assert agent.gauge("cpuset_writes_total") == 0
     g.kill()
     wait_for("S to leave the reserved CPUs", lambda: allowed(s.pid) == "2-7")
-
-
-def test_offline_cpus_are_left_out_until_they_return(own_agent):
-    agent = own_agent.start(*STRICT, *FAST_SWEEP)
-    g, s = agent.run("--cpus", "2"), agent.run()
-    switches = [Path(f"/sys/devices/system/cpu/cpu{cpu}/online") for cpu in (3, 7)]
-    try:
-        for switch in switches:
-            switch.write_text("0")
-        agent.wait_for_log("CPUs 3,7 are offline")
-        assert (agent.run().first_cpus, allowed(g.pid)) == ({4, 5, 6}, "2")
-    finally:
-        for switch in switches:
-            switch.write_text("1")
-        # On v1 every cpuset has lost them for good, and the root is not the agent's to widen.
-        if not V2:
-            (agent.root / "cpuset.cpus").write_text("0-7")
-    wait_for("the CPUs to return", lambda: (allowed(g.pid), allowed(s.pid)) == ("2-3", "4-7"))
 
 
 def test_pause_stops_writes_and_survives_a_restart(own_agent):

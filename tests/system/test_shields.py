@@ -1,0 +1,149 @@
+"""Keeping the host off exclusive CPUs, and leaving it as it was."""
+import os
+import pty
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from agent import FAST_SWEEP, NO_SWEEP, RESERVED, start_workload
+from intruders import Hog, stolen
+from machine import (CPUWARDEN, V2, WORKLOAD, allowed, cgroup_of, cpus, make_cgroup, mount, read,
+                     remove_cgroup, wait_for)
+
+BOTH = ("--shield", "host", "--shield", "irq")
+DEFAULT_AFFINITY = Path("/proc/irq/default_smp_affinity")
+WORKQUEUES = Path("/sys/devices/virtual/workqueue/cpumask")
+
+
+@pytest.fixture
+def services(no_shared_agent):
+    """Host cgroups: one with CPUs of its own choice and a child, and one with no opinion."""
+    chosen = make_cgroup(mount() / "chosen.slice")
+    (chosen / "cpuset.cpus").write_text("1-4")
+    child = make_cgroup(chosen / "a.service")
+    (child / "cpuset.cpus").write_text("2")
+    yield child, make_cgroup(mount() / "plain.slice")
+    remove_cgroup(chosen)
+    remove_cgroup(mount() / "plain.slice")
+
+
+def interrupts():
+    return {file: read(file) for file in Path("/proc/irq").glob("*/smp_affinity_list")}
+
+
+def host_settings():
+    cpusets = [*mount().glob("*.slice/**/cpuset.cpus"), *mount().glob("cpuwarden-host/cpuset.cpus")]
+    return {**{file: read(file) for file in (*cpusets, DEFAULT_AFFINITY, WORKQUEUES)},
+            **interrupts(), "pid 1": (cgroup_of(1), allowed(1))}
+
+
+def movable_interrupt():
+    return next(Path(f"/proc/irq/{line.split(':')[0].strip()}/smp_affinity_list")
+                for line in read(Path("/proc/interrupts")).splitlines() if "i8042" in line)
+
+
+@pytest.mark.smoke
+def test_hog_steals_time_without_the_shield_and_none_with_it(own_agent, services):
+    agent = own_agent.start(*RESERVED, *NO_SWEEP)
+    with Hog.start(cpu=2) as in_root, Hog.start(cgroup=services[0]) as in_service:
+        g = agent.run("--cpus", "2", "--name", "g")
+        in_root.wait_until_it_has_run(0.3)
+        assert stolen(agent, "g")["host"] >= 0.3
+        g.kill()
+
+        agent.restart(*RESERVED, *NO_SWEEP, "--shield", "host")
+        agent.run("--cpus", "2", "--name", "g")
+        for hog in (in_root, in_service):
+            hog.wait_until_it_has_run(0.3)
+            assert not cpus(allowed(hog.pid)) & {2, 3}
+        assert stolen(agent, "g")["host"] == 0
+        assert agent.status()["shields"]["host"] == {"enabled": True, "unmovable": 0}
+        assert allowed(agent.process.pid) == "0-1"
+
+        agent.end_workloads()
+        wait_for("the shield to go", lambda: not (mount() / "cpuwarden-host").exists())
+        assert (allowed(in_service.pid), cgroup_of(in_root.pid)) == ("2", mount())
+
+
+def test_shields_are_undone_by_release_by_uninstall_and_after_a_crash(own_agent, services):
+    agent = own_agent.start(*RESERVED, *NO_SWEEP, *BOTH)
+    before = host_settings()
+
+    def assert_shielded(exclusive):
+        assert not cpus(allowed(1)) & exclusive
+        assert read(services[0].parent / "cpuset.cpus") == {2: "1,4", 4: "1"}[len(exclusive)]
+        mask = 0xff & ~sum(1 << cpu for cpu in exclusive)
+        assert int(read(DEFAULT_AFFINITY), 16) == int(read(WORKQUEUES), 16) == mask
+        stuck = [file for file, value in interrupts().items() if cpus(value) & exclusive]
+        assert len(stuck) == agent.gauge('shield_unmovable{shield="irq"}')
+        for file in stuck:
+            with pytest.raises(OSError):
+                file.write_text("0")
+
+    g, h = agent.run("--cpus", "2"), agent.run("--cpus", "2")
+    assert_shielded({2, 3, 4, 5})
+    agent.restart()
+    h.kill()
+    wait_for("h's CPUs", lambda: agent.status()["exclusive"] == "2-3")
+    assert_shielded({2, 3})
+    g.kill()
+    wait_for("g's CPUs", lambda: not agent.status()["exclusive"])
+    assert host_settings() == before
+
+    agent.run("--cpus", "2")
+    agent.restart(*RESERVED, *NO_SWEEP)
+    assert host_settings() == before
+
+    agent.restart(*RESERVED, *NO_SWEEP, "--shield", "host,irq")
+    assert_shielded({2, 3})
+    agent.stop(signal.SIGKILL)
+    assert "took the shields down" in agent.cli("uninstall").stdout
+    assert host_settings() == before and not agent.state.exists()
+
+
+def test_others_settings_are_narrowed_and_given_back(own_agent, services, tmp_path):
+    irq, plain = movable_interrupt(), services[1] / "cpuset.cpus"
+    first_affinity = read(irq)
+    agent = own_agent
+    agent.workloads.append(start_workload(shutil.copy(WORKLOAD, tmp_path / "irqbalance"), "sleep"))
+    agent.start(*RESERVED, *FAST_SWEEP, *BOTH)
+    assert "irqbalance is running" in agent.log and agent.gauge("irqbalance_running") == 1
+    g = agent.run("--cpus", "2")
+
+    agent.cli("pause")
+    irq.write_text("3-4")
+    plain.write_text("0-2")
+    newcomer = make_cgroup(services[0].parent / "b.service") / "cpuset.cpus"
+    agent.wait_for_sweeps()
+    assert (read(irq), read(plain)) == ("3-4", "0-2")
+    agent.cli("resume")
+    assert (read(irq), read(plain)) == ("4", "0-1")
+    irq.write_text("2,5")
+    wait_for("the interrupt to leave", lambda: read(irq) == "5")
+
+    g.kill()
+    wait_for("g's CPUs", lambda: not agent.status()["exclusive"])
+    assert (read(irq), read(plain), read(newcomer)) == ("2,5", "0-2", "" if V2 else "1-4")
+    irq.write_text(first_affinity)
+
+
+@pytest.mark.once
+def test_run_mentions_the_shield_only_to_a_person(agent_with):
+    agent = agent_with(*RESERVED, *NO_SWEEP)
+
+    def on_a_terminal(*flags):
+        ours, theirs = pty.openpty()
+        subprocess.run([CPUWARDEN, "run", *agent.socket, *flags, "--", "sh", "-c", "echo . >&2"],
+                       stderr=theirs, check=True)
+        said = b""
+        while b".\r\n" not in said:
+            said += os.read(ours, 4096)
+        os.close(ours)
+        os.close(theirs)
+        return said.decode()
+
+    assert "--shield host" in on_a_terminal("--cpus", "1")
+    assert "shield" not in on_a_terminal("--cpus", "500m")
+    assert agent.cli("run", "--cpus", "1", "--", "true").stderr == ""
