@@ -5,10 +5,11 @@
 #include "cpuwarden/base/clock.h"
 
 #define REPORT_BURST 3
-#define REPORT_INTERVAL_NS (20 * CW_SECOND)
+#define REPORT_INTERVAL_NS (60 * CW_SECOND)
 
 struct pending {
 	struct cw_stint longest; /* of those not yet reported */
+	uint64_t reported_ns;    /* the length of the last that was */
 	struct cw_rate rate;
 };
 
@@ -66,11 +67,14 @@ static void report(const struct cw_intrusions_config *config, const struct cw_st
 
 static void report_if_due(const struct cw_intrusions_config *config, struct pending *pending)
 {
-	if (!pending->longest.length_ns ||
-	    !cw_rate_allows(&pending->rate, cw_now(), REPORT_INTERVAL_NS, REPORT_BURST))
+	if (!pending->longest.length_ns)
+		return;
+	/* Routine waits its turn; what is much worse does not. */
+	if (!cw_rate_allows(&pending->rate, cw_now(), REPORT_INTERVAL_NS, REPORT_BURST) &&
+	    pending->longest.length_ns < 2 * pending->reported_ns)
 		return;
 	report(config, &pending->longest);
-	pending->longest.length_ns = 0;
+	pending->reported_ns = CW_TAKE(pending->longest.length_ns, 0);
 }
 
 bool cw_intrusions_collect(struct cw_intrusions *intrusions)

@@ -282,8 +282,22 @@ def test_selector_and_refusal(node, warden):
     assert "waiting" in node.status(refused)["containerStatuses"][0]["state"]
 
 
-def test_removal_leaves_the_node_as_it_was(node, agent):
+def host_cpus():
+    """Of PID 1, of kubelet's slice and of unbound workqueues."""
+    return (os.sched_getaffinity(1),
+            output("cat", CGROUP_ROOT / "system.slice/cpuset.cpus.effective"),
+            output("cat", "/sys/devices/virtual/workqueue/cpumask"))
+
+
+def test_removal_leaves_the_node_as_it_was_with_the_shields_up(node, agent):
+    unshielded = host_cpus()
+    agent.set_flags("--allocator", "agent", "--shield", "host,irq")
+    subprocess.run(["systemctl", "daemon-reload"], check=True)
+    assert host_cpus() == ({0, 1, 4, 5, 6, 7}, "0-1,4-7", "f3")
+    assert agent.cpus() == SETTLED
+
     agent.go_to("removed")
+    assert host_cpus() == unshielded
     kubectl("delete", "-k", "deploy/remove", "--wait=false")
     assert agent.snapshot() == agent.before_installation
     assert not os.listdir("/run/cpuwarden")

@@ -1,4 +1,4 @@
-/* Turns intruders' longest stints into incidents, a few a minute for each CPU. Ordinary thread. */
+/* Turns intruders' longest stints into incidents, at a limited rate. Ordinary thread. */
 #pragma once
 
 #include "cpuwarden/enforce/incident.h"
