@@ -1,17 +1,19 @@
-"""Cgroups and bundles laid out as kubelet and containerd do, in an order that a test chooses."""
+"""Cgroups and bundles laid out as kubelet and a runtime do, in an order that a test chooses."""
 import json
 import os
 import secrets
 import uuid
-from pathlib import Path
 
 from agent import Agent, Workload, start_workload
 from machine import QUOTA_FILE, WORKLOAD, make_cgroup, move, remove_cgroup, twin
 
 
 class Pod:
-    def __init__(self, agent: Agent, name: str, qos: str = "", systemd: bool = False) -> None:
+    def __init__(self, agent: Agent, name: str, qos: str = "", systemd: bool = False, *,
+                 namespace: str = "default", annotations: dict[str, str] | None = None,
+                 crio: bool = False) -> None:
         self.agent, self.name, self.systemd = agent, name, systemd
+        self.namespace, self.annotations, self.crio = namespace, annotations or {}, crio
         self.uid = str(uuid.uuid4())
         parts = ["kubepods", *([qos] if qos else []), f"pod{self.uid}"]
         if systemd:
@@ -39,16 +41,28 @@ class Pod:
             (twin(cgroup, "cpu") / QUOTA_FILE).write_text(str(milli * 100))
         return workload
 
+    def _annotate(self, name: str) -> dict[str, str]:
+        """The pod's annotations and the runtime's own, in the order that the runtime adds them."""
+        kind = "sandbox" if name == "POD" else "container"
+        if not self.crio:
+            notes = {"container-type": kind, "sandbox-name": self.name,
+                     "sandbox-namespace": self.namespace,
+                     **({} if name == "POD" else {"container-name": name})}
+            return self.annotations | {f"io.kubernetes.cri.{key}": notes[key] for key in notes}
+        own = {"io.kubernetes.cri-o.ContainerType": kind}
+        labels = {"io.kubernetes.container.name": name, "io.kubernetes.pod.name": self.name,
+                  "io.kubernetes.pod.namespace": self.namespace}
+        return (own | self.annotations if name == "POD" else self.annotations | own) | labels
+
     def _write_bundle(self, identifier: str, name: str, milli: int, privileged: bool,
                       device: str) -> None:
         number = os.stat(device).st_rdev if device else 0
         node = {"path": device, "type": "c", "major": os.major(number), "minor": os.minor(number)}
-        notes = {"container-type": "sandbox" if name == "POD" else "container",
-                 "container-name": name, "sandbox-name": self.name, "sandbox-namespace": "default"}
-        directory: Path = self.agent.home / "io.containerd.runtime.v2.task/k8s.io" / identifier
+        directory = self.agent.home / (f"overlay-containers/{identifier}/userdata" if self.crio
+                                       else f"io.containerd.runtime.v2.task/k8s.io/{identifier}")
         directory.mkdir(parents=True)
         (directory / "config.json").write_text(json.dumps({
-            "annotations": {f"io.kubernetes.cri.{key}": value for key, value in notes.items()},
+            "annotations": self._annotate(name),
             "process": {"capabilities": {"bounding": ["CAP_SYS_ADMIN"] * privileged}},
             "linux": {"resources": {"cpu": {"shares": max(2, milli * 1024 // 1000)}},
                       "devices": [node] * bool(device)},
