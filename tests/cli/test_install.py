@@ -141,6 +141,11 @@ def test_help_has_examples_whose_flags_exist(command):
         assert {word.split("=")[0] for word in own if word.startswith("--")} <= flags_of(command)
 
 
+def test_top_level_help_has_examples_whose_commands_exist():
+    used = set(re.findall(r"cpuwarden (\w+)", section(help_of(), "Examples")))
+    assert used and used <= set(COMMANDS)
+
+
 def test_completes_commands(complete):
     assert complete("") == {*COMMANDS, "--help", "--version"}
 
@@ -155,6 +160,7 @@ def test_completes_flags(complete, command):
     ("agent --reserved-", "--reserved-cpus --reserved-namespaces"),
     ("agent --allocator ", "auto agent kubelet"),
     ("agent --allocator=k", "kubelet"),
+    ("agent --shield ", "host irq"),
     ("agent --cpu-manager-policy ", "static none"),
     ("agent --topology-manager-policy ", "none best-effort restricted single-numa-node"),
     ("agent --write-watch=f", "false"),

@@ -17,6 +17,7 @@ DEFAULTS = Path("/etc/default/cpuwarden")
 STATE = Path("/run/cpuwarden")
 PINS = Path("/sys/fs/bpf/cpuwarden")
 ALL_CPUS = "0-7"
+OFF_2_AND_3 = ("0-1,4-7", "f3", "f3")
 
 
 def output(*command, check=True):
@@ -39,6 +40,12 @@ def status():
 
 def placement():
     return {each["name"]: each["cpus"] for each in status()["containers"]}
+
+
+def host_cpus():
+    """Where PID 1, new interrupts and unbound workqueues may run."""
+    return (allowed(1), read(Path("/proc/irq/default_smp_affinity")),
+            read(Path("/sys/devices/virtual/workqueue/cpumask")))
 
 
 @pytest.fixture
@@ -119,7 +126,7 @@ def test_installing_starts_nothing():
 
 def test_life_of_the_package(start_db):
     output("dpkg", "--install", DEB)
-    DEFAULTS.write_text('CPUWARDEN_FLAGS="--reserved-cpus 0-1"\n')
+    DEFAULTS.write_text('CPUWARDEN_FLAGS="--reserved-cpus 0-1 --shield host,irq"\n')
     output("systemctl", "enable", "--now", UNIT)
     # No waiting: systemctl returns when the agent says that it is ready.
     assert status()["reserved"] == "0-1"
@@ -130,6 +137,7 @@ def test_life_of_the_package(start_db):
 
     db = start_db()
     assert allowed(db) == "2-3"
+    wait_for("the shields", lambda: host_cpus() == OFF_2_AND_3)
     assert_repairs_drift(db)
     assert_returns_escapee(db)
 
@@ -140,11 +148,12 @@ def test_life_of_the_package(start_db):
     output("dpkg", "--install", DEB)
     assert unit("MainPID") not in (before_upgrade, "0")
     assert (allowed(db), placement()) == ("2-3", {"db": "2-3"})
+    wait_for("the shields after systemd's reload", lambda: host_cpus() == OFF_2_AND_3)
     assert "cpuwarden: warning" not in journal()
 
     output("dpkg", "--remove", "cpuwarden")
     assert (unit("LoadState"), unit("ActiveState")) == ("not-found", "inactive")
-    assert allowed(db) == ALL_CPUS
+    assert (allowed(db), host_cpus()) == (ALL_CPUS, (ALL_CPUS, "ff", "ff"))
     assert not STATE.exists() and not PINS.exists() and DEFAULTS.exists()
     assert not list(Path("/etc/systemd/system").rglob("cpuwarden*"))
 
