@@ -67,6 +67,8 @@ def running_agent(sandbox: Sandbox, *flags: str) -> Iterator[Agent]:
 
     with process.stderr, (sandbox.home / "agent.log").open("w") as file:
         copier = subprocess.Popen("cat", stdin=process.stderr, stdout=file)
+    # Or a line of the log could wake it on an exclusive CPU.
+    os.sched_setaffinity(copier.pid, {int(sandbox.reserved_cpu)})
     yield Agent(sandbox, process.pid, int(log.split("metrics on 127.0.0.1:")[1].split()[0]),
                 start_seconds)
     process.terminate()

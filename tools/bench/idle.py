@@ -15,11 +15,14 @@ ROUNDS = 3
 WINDOW_SECONDS = 10
 BASELINE_SECONDS = 3
 
+NEVER = Target("figure", "≤", 0)
 DISTURBANCES = {
-    "ran_there": "Idle agent runs on the exclusive CPU",
-    "woke_there": "Idle agent wakes a task there",
-    "woken_from": "Idle agent is woken from there",
-    "interrupted": "Idle agent sends an interrupt there",
+    "ran_there": ("Idle agent runs on the exclusive CPU", NEVER),
+    "woke_there": ("Idle agent wakes a task there", NEVER),
+    "woken_from": ("Idle agent is woken from there", NEVER),
+    "interrupted_owner": ("Idle agent interrupts the owner there", NEVER),
+    # It does so on purpose, to time one that is never switched out.
+    "interrupted_intruder": ("Idle agent interrupts an intruder there", None),
 }
 
 
@@ -50,7 +53,7 @@ def _check_probe(node: Node, cpu: str) -> None:
     """A count of nothing means something only if the probe can see a process that does disturb."""
     with node.stranger("napper", "nap") as napper:
         napper.set_cpus(cpu)
-        with node.sandbox.probe("disturbance", napper.pid, cpu) as probe:
+        with node.sandbox.probe("disturbance", napper.pid, cpu, napper.pid) as probe:
             time.sleep(0.2)
     counts = json.loads(probe.output)
     if not counts["ran_there"] or not counts["woken_from"]:
@@ -60,13 +63,13 @@ def _check_probe(node: Node, cpu: str) -> None:
 def idle(node: Node) -> Iterator[Row]:
     samples: dict[str, list[float]] = defaultdict(list)
     node.resize(BUSY_NODE)
-    with node.guest("spin", exclusive=True):
+    with node.guest("spin", exclusive=True) as owner:
         for _ in range(ROUNDS):
             with running_agent(node.sandbox) as agent:
                 # These two also leave in memory what serving them takes.
                 cpu, sweeps = agent.exclusive_cpu(), agent.metric("sweeps_total")
                 _check_probe(node, cpu)
-                with node.sandbox.probe("disturbance", agent.pid, cpu) as probe:
+                with node.sandbox.probe("disturbance", agent.pid, cpu, owner.pid) as probe:
                     used = agent.cpu_seconds()
                     samples["with"].append(_interrupt_rate(cpu, WINDOW_SECONDS))
                     samples["cpu"].append(100 * (agent.cpu_seconds() - used) / WINDOW_SECONDS)
@@ -78,10 +81,9 @@ def idle(node: Node) -> Iterator[Row]:
                 samples["maps"].append(_maps_mib(agent))
             samples["without"].append(_interrupt_rate(cpu, BASELINE_SECONDS))
 
-    for name, measure in DISTURBANCES.items():
+    for name, (measure, target) in DISTURBANCES.items():
         if name in samples:
-            yield Row(measure, f"in {WINDOW_SECONDS} s", Figure.mean(samples[name]),
-                      target=Target("figure", "≤", 0))
+            yield Row(measure, f"in {WINDOW_SECONDS} s", Figure.mean(samples[name]), target=target)
     yield Row("All interrupts on the exclusive CPU", "a second", Figure.median(samples["with"]),
               "no agent", Figure.median(samples["without"]))
     yield Row("CPU when idle", "%", Figure.median(samples["cpu"]),

@@ -16,7 +16,7 @@ SECONDS_TO_NEXT_POLL = [POLL_SECONDS * sixths / 6 for sixths in (1, 3, 5)]
 def _loss(node: Node, victim: Container, neighbour: Container, poll_after: float = 0) -> float:
     """The victim always wants its CPU, so it loses every moment that the neighbour runs there."""
     right, wrong = neighbour.cpus, victim.cpus
-    with node.sandbox.probe("disturbance", neighbour.pid, wrong) as probe:
+    with node.sandbox.probe("disturbance", neighbour.pid, wrong, victim.pid) as probe:
         neighbour.set_cpus(wrong)
         time.sleep(poll_after or POLL_SECONDS)
         neighbour.set_cpus(right)

@@ -52,7 +52,9 @@ def run(sandbox: Sandbox, names: list[str], json_file: Path) -> None:
     for name in names:
         print(f"Measuring {name}", file=sys.stderr)
         if name in BENCHMARKS:
-            rows += [(name, row) for row in BENCHMARKS[name](node)]
+            for row in BENCHMARKS[name](node):
+                rows.append((name, row))
+                print("  " + ": ".join(row.cells()[:2]), file=sys.stderr)
         else:
             cells = policy.measure(sandbox)
 

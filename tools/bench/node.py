@@ -16,10 +16,12 @@ HUGE_NODE = 2500
 BUNDLES = "io.containerd.runtime.v2.task/k8s.io"
 
 # The agent parses all of a bundle, so this brings it to the size of a real one: 8 KB.
-_MOUNTS = [{"destination": f"/var/run/volume-{number}", "type": "bind",
-            "source": f"/var/lib/kubelet/pods/{uuid.uuid4()}/volumes/volume-{number}",
-            "options": ["rbind", "rprivate", "nosuid", "ro"]} for number in range(25)]
-_ENVIRONMENT = [f"SERVICE_{number}_PORT_443_TCP=tcp://service-{number}:443" for number in range(60)]
+_BULK = {
+    "process": {"env": [f"SERVICE_{n}_PORT_443_TCP=tcp://service-{n}:443" for n in range(60)]},
+    "mounts": [{"destination": f"/var/run/volume-{n}", "type": "bind",
+                "source": f"/var/lib/kubelet/pods/{uuid.uuid4()}/volumes/volume-{n}",
+                "options": ["rbind", "rprivate", "nosuid", "ro"]} for n in range(25)],
+}
 
 
 class Container:
@@ -55,8 +57,8 @@ def _remove_cgroup(cgroup: Path) -> None:
 
 
 class Pod:
-    def __init__(self, sandbox: Sandbox, guaranteed: bool = False) -> None:
-        self.sandbox, self.guaranteed = sandbox, guaranteed
+    def __init__(self, sandbox: Sandbox, guaranteed: bool = False, bulky: bool = True) -> None:
+        self.sandbox, self.guaranteed, self.bulky = sandbox, guaranteed, bulky
         self.path = Path("kubepods", "" if guaranteed else "burstable", f"pod{uuid.uuid4()}")
         self.containers: list[Container] = []
 
@@ -78,7 +80,7 @@ class Pod:
         directory = self.sandbox.home / BUNDLES / identifier
         directory.mkdir(parents=True)
         (directory / "config.json").write_text(json.dumps({
-            "process": {"env": _ENVIRONMENT}, "mounts": _MOUNTS,
+            **(_BULK if self.bulky else {}),
             "annotations": {f"io.kubernetes.cri.{key}": value for key, value in notes.items()},
             "linux": {"resources": {"cpu": {"shares": 1024 if self.guaranteed else 102}}},
         }))
@@ -103,12 +105,12 @@ class Node:
     def containers(self) -> list[Container]:
         return [container for pod in self.pods for container in pod.containers]
 
-    def resize(self, containers: int) -> None:
+    def resize(self, containers: int, bulky: bool = True) -> None:
         while 2 * len(self.pods) > containers:
             self.pods.pop().remove()
         arrivals = []
         while 2 * len(self.pods) < containers:
-            self.pods.append(Pod(self.sandbox))
+            self.pods.append(Pod(self.sandbox, bulky=bulky))
             arrivals += [self.pods[-1].create(name) for name in ("POD", "main")]
         # In one go, since a move after a pause waits for an RCU grace period.
         for container in arrivals:

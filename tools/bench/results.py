@@ -86,7 +86,7 @@ class Row:
     def _target_text(self) -> str:
         if not self.target:
             return ""
-        amount = self._amount(self.target.limit)
+        amount = f"{self.target.limit:,g} {self.unit}"
         texts = {"figure": amount, "excess": f"+{amount}", "ratio": f"{self.target.limit:g}x"}
         return f"{self.target.relation} {texts[self.target.of]}"
 

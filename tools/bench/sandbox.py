@@ -36,7 +36,7 @@ def make_cgroup(cgroup: Path) -> Path:
         return cgroup
     parent = make_cgroup(cgroup.parent)
     controllers = parent / "cgroup.subtree_control"
-    if controllers.exists():
+    if controllers.exists() and not {"cpuset", "cpu"} <= set(controllers.read_text().split()):
         controllers.write_text("+cpuset +cpu")
     cgroup.mkdir()
     # On v1. Its descendants get their copies from the kernel, which is much faster.

@@ -66,10 +66,10 @@ def admit(node: Node) -> Iterator[Row]:
 
 
 def writes(node: Node) -> Iterator[Row]:
-    """A count, so an emulated guest can give it."""
+    """A count, so an emulated guest can give it. Small bundles and no sweeps save it minutes."""
     for size in (BUSY_NODE, HUGE_NODE):
-        node.resize(size)
-        with running_agent(node.sandbox) as agent:
+        node.resize(size, bulky=False)
+        with running_agent(node.sandbox, "--cpu-manager-reconcile-period", "1h") as agent:
             count = _admit_by_agent(node, agent).writes
         yield Row(f"Writes to admit beside {size:,} containers", "", Figure.median([count]),
                   "containers", Figure.median([size + 1]))

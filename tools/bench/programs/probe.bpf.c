@@ -5,6 +5,8 @@
 /* The process and the CPU that are watched. */
 const volatile int watched_pid;
 const volatile __u32 watched_cpu;
+/* The process that the CPU is meant for. */
+const volatile int owner_pid;
 
 SEC("?tp_btf/sched_switch")
 int BPF_PROG(empty)
@@ -33,10 +35,14 @@ int BPF_PROG(report_stray, bool preempt, struct task_struct *previous, struct ta
 }
 
 /* The ways in which the process can disturb the CPU. */
-__u64 ran_there;   /* one of its threads was switched in there */
-__u64 woke_there;  /* it woke another task, which then ran there */
-__u64 woken_from;  /* that CPU had to wake it: for a timer, or for a BPF ring */
-__u64 interrupted; /* it sent that CPU an interrupt */
+__u64 ran_there;  /* one of its threads was switched in there */
+__u64 woke_there; /* it woke another task, which then ran there */
+__u64 woken_from; /* that CPU had to wake it: for a timer, or for a BPF ring */
+
+/* Interrupts that it sent there, by what the CPU was running. An idle CPU is its owner's. */
+__u64 interrupted_owner;
+__u64 interrupted_intruder;
+static bool intruder_runs;
 
 /* How long its threads ran there. */
 __u64 ran_ns;
@@ -109,6 +115,7 @@ int BPF_PROG(count_switch, bool preempt, struct task_struct *previous, struct ta
 	if (!on_watched_cpu())
 		return 0;
 	woke_there += was_woken;
+	intruder_runs = next->pid && next->tgid != owner_pid;
 	if (running_since)
 		ran_ns += bpf_ktime_get_ns() - running_since;
 	running_since = next->tgid == watched_pid ? bpf_ktime_get_ns() : 0;
@@ -116,11 +123,16 @@ int BPF_PROG(count_switch, bool preempt, struct task_struct *previous, struct ta
 	return 0;
 }
 
+static __always_inline void note_interrupt(void)
+{
+	__sync_fetch_and_add(intruder_runs ? &interrupted_intruder : &interrupted_owner, 1);
+}
+
 SEC("?tp_btf/ipi_send_cpu")
 int BPF_PROG(count_ipi, unsigned int cpu)
 {
 	if (cpu == watched_cpu && in_watched_process())
-		__sync_fetch_and_add(&interrupted, 1);
+		note_interrupt();
 	return 0;
 }
 
@@ -131,7 +143,7 @@ int BPF_PROG(count_ipis, struct cpumask *mask)
 
 	bpf_probe_read_kernel(&word, sizeof(word), (__u64 *)mask + watched_cpu / 64);
 	if ((word >> (watched_cpu % 64) & 1) && in_watched_process())
-		__sync_fetch_and_add(&interrupted, 1);
+		note_interrupt();
 	return 0;
 }
 

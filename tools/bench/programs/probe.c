@@ -1,9 +1,9 @@
 /*
  * Holds something in the kernel from the line "ready" until its standard input ends:
  *
- *   empty                an empty sched_switch program
- *   statistics           the timing of all BPF programs, which ends with our descriptor
- *   disturbance PID CPU  counters of what that process does to that CPU, printed as JSON
+ *   empty                      an empty sched_switch program
+ *   statistics                 the timing of all BPF programs, which ends with our descriptor
+ *   disturbance PID CPU OWNER  counters of what that process does to that CPU, printed as JSON
  */
 #include <bpf/bpf.h>
 #include <limits.h>
@@ -27,7 +27,8 @@ static void hold_programs(struct probe *probe)
 	hold();
 }
 
-static void count_disturbance(struct probe *probe, const char *pid, const char *cpu)
+static void count_disturbance(struct probe *probe, const char *pid, const char *cpu,
+			      const char *owner)
 {
 	/* Since Linux 6.4. */
 	bool sees_ipis = libbpf_find_vmlinux_btf_id("ipi_send_cpu", BPF_TRACE_RAW_TP) > 0;
@@ -35,6 +36,7 @@ static void count_disturbance(struct probe *probe, const char *pid, const char *
 
 	probe->rodata->watched_pid = parse_number(pid, 1, INT_MAX);
 	probe->rodata->watched_cpu = parse_cpu(cpu);
+	probe->rodata->owner_pid = parse_number(owner, 1, INT_MAX);
 	while ((program = bpf_object__next_program(probe->obj, program)))
 		if (strstr(bpf_program__name(program), "count_"))
 			(void)bpf_program__set_autoload(program, true);
@@ -46,7 +48,8 @@ static void count_disturbance(struct probe *probe, const char *pid, const char *
 	       probe->bss->woke_there, probe->bss->woken_from);
 	printf(",\"ran_ns\":%llu", probe->bss->ran_ns);
 	if (sees_ipis)
-		printf(",\"interrupted\":%llu", probe->bss->interrupted);
+		printf(",\"interrupted_owner\":%llu,\"interrupted_intruder\":%llu",
+		       probe->bss->interrupted_owner, probe->bss->interrupted_intruder);
 	puts("}");
 }
 
@@ -63,10 +66,10 @@ int main(int argc, char **argv)
 		if (bpf_enable_stats(BPF_STATS_RUN_TIME) < 0)
 			err(EXIT_FAILURE, "cannot enable BPF statistics");
 		hold();
-	} else if (argc == 4 && strcmp(argv[1], "disturbance") == 0) {
-		count_disturbance(probe, argv[2], argv[3]);
+	} else if (argc == 5 && strcmp(argv[1], "disturbance") == 0) {
+		count_disturbance(probe, argv[2], argv[3], argv[4]);
 	} else {
-		errx(2, "usage: probe empty | statistics | disturbance PID CPU");
+		errx(2, "usage: probe empty | statistics | disturbance PID CPU OWNER_PID");
 	}
 	probe__destroy(probe);
 	return EXIT_SUCCESS;
