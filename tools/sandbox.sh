@@ -139,7 +139,8 @@ remove_cgroups() {
 	local top
 
 	for top in {"$cpu_mount","$cpuset_mount"}"$cgroup_root"; do
-		[[ ! -d $top ]] || find "$top" -depth -type d -delete 2>/dev/null || return
+		# In a trap, a bare return would give the status that the script is exiting with.
+		[[ ! -d $top ]] || find "$top" -depth -type d -delete 2>/dev/null || return 1
 	done
 }
 
