@@ -14,6 +14,8 @@ ROUNDS = 3
 # The default reconcile period, so that each window has exactly one sweep.
 WINDOW_SECONDS = 10
 BASELINE_SECONDS = 3
+# The whole program, for scale. It is the one figure that is not measured here.
+KUBELET_MIB = 87
 
 NEVER = Target("figure", "≤", 0)
 DISTURBANCES = {
@@ -89,6 +91,6 @@ def idle(node: Node) -> Iterator[Row]:
     yield Row("CPU when idle", "%", Figure.median(samples["cpu"]),
               target=Target("figure", "<", 0.1))
     yield Row("Resident memory", "MiB", Figure.median(samples["resident"]),
-              target=Target("figure", "<", 12))
+              "kubelet, quoted", Figure.median([KUBELET_MIB]), Target("figure", "<", 12))
     yield Row("BPF map memory", "MiB", Figure.median(samples["maps"]),
               target=Target("figure", "<", 8))
