@@ -100,6 +100,9 @@ class Node:
     def __init__(self, sandbox: Sandbox) -> None:
         self.sandbox = sandbox
         self.pods: list[Pod] = []
+        # The agent takes this for a kubelet, which does not verify a checksum of 0.
+        (sandbox.home / "kubelet/cpu_manager_state").write_text(
+            json.dumps({"policyName": "none", "defaultCpuSet": "", "checksum": 0}))
 
     @property
     def containers(self) -> list[Container]:

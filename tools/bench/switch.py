@@ -9,7 +9,7 @@ from results import Figure, Row, Target
 from sandbox import BenchError, Sandbox, descriptors
 
 ROUNDS = 7
-TRIPS = 20000
+TRIPS = 10000
 
 # The CPU, and the cgroup of each process; an empty one is the host's.
 Players = tuple[str, object, object]
