@@ -1,16 +1,32 @@
 #include "cpuwarden/report/http.h"
 
+#include <event2/bufferevent.h>
 #include <event2/http.h>
+#include <event2/listener.h>
 #include <netdb.h>
 #include <string.h>
 
+#include "cpuwarden/base/events.h"
 #include "cpuwarden/base/text.h"
 
 #define CLIENT_TIMEOUT_S 10
 #define HEADER_LIMIT 8192
+/* One more displaces the oldest, so that stalled scrapers cannot keep a probe out. */
+#define MAX_CLIENTS 64
+
+/* libevent 2.1 neither limits its connections nor tells of their end. */
+struct client {
+	int fd;
+	uint64_t cookie; /* tells the socket from a later one with the same descriptor */
+};
 
 struct cw_http {
 	struct evhttp *server;
+	struct evconnlistener *listener;
+	struct bufferevent *newcomer;
+	struct event *newcomer_event;
+	struct client clients[MAX_CLIENTS]; /* oldest first */
+	size_t client_count;
 	struct cw_http_handlers handlers;
 	char address[NI_MAXHOST + NI_MAXSERV + 3];
 };
@@ -42,6 +58,58 @@ static void serve_health(struct evhttp_request *request, void *context)
 	}
 	evbuffer_add_printf(evhttp_request_get_output_buffer(request), "ok\n");
 	reply(request, "text/plain");
+}
+
+static uint64_t cookie_of(int fd)
+{
+	uint64_t cookie = 0;
+
+	(void)getsockopt(fd, SOL_SOCKET, SO_COOKIE, &cookie, &(socklen_t){ sizeof(cookie) });
+	return cookie;
+}
+
+static void make_room(struct cw_http *http)
+{
+	size_t open = 0;
+
+	for (size_t i = 0; i < http->client_count; i++)
+		if (cookie_of(http->clients[i].fd) == http->clients[i].cookie)
+			http->clients[open++] = http->clients[i];
+	if (open == MAX_CLIENTS) {
+		/* libevent sees the end of the stream, and frees the connection. */
+		(void)shutdown(http->clients[0].fd, SHUT_RDWR);
+		memmove(http->clients, http->clients + 1, --open * sizeof(*http->clients));
+	}
+	http->client_count = open;
+}
+
+static CW_CALLBACK(enrol_newcomer, context)
+{
+	struct cw_http *http = context;
+	int socket_fd = bufferevent_getfd(http->newcomer);
+	struct client client = { socket_fd, cookie_of(socket_fd) };
+
+	make_room(http);
+	if (client.cookie)
+		http->clients[http->client_count++] = client;
+	(void)bufferevent_decref(CW_TAKE_PTR(http->newcomer));
+	(void)evconnlistener_enable(http->listener);
+}
+
+/* The stream gets its socket only after this returns. Until it is enrolled, the next one waits. */
+static struct bufferevent *new_stream(struct event_base *base, void *context)
+{
+	struct cw_http *http = context;
+
+	http->newcomer = bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
+	if (!http->newcomer)
+		return NULL;
+	/* libevent reads on, without limit, while a reply waits to be sent. */
+	bufferevent_setwatermark(http->newcomer, EV_READ, 0, 2 * (size_t)HEADER_LIMIT);
+	bufferevent_incref(http->newcomer);
+	(void)evconnlistener_disable(http->listener);
+	event_active(http->newcomer_event, 0, 0);
+	return http->newcomer;
 }
 
 static bool split_address(char *address, const char **host, uint16_t *port)
@@ -93,12 +161,14 @@ int cw_http_listen(struct event_base *base, const char *address,
 		return cw_fail(error, -EINVAL, "--metrics-address '%s' is not HOST:PORT", address);
 	http->handlers = *handlers;
 	http->server = evhttp_new(base);
-	if (!http->server ||
+	http->newcomer_event = evtimer_new(base, enrol_newcomer, http);
+	if (!http->server || !http->newcomer_event ||
 	    evhttp_set_cb(http->server, "/metrics", serve_metrics, &http->handlers) ||
 	    evhttp_set_cb(http->server, "/healthz", serve_health, &http->handlers) ||
 	    evhttp_set_cb(http->server, "/readyz", serve_health, &http->handlers))
 		return cw_fail_oom(error);
 	evhttp_set_allowed_methods(http->server, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
+	evhttp_set_bevcb(http->server, new_stream, http);
 	evhttp_set_timeout(http->server, CLIENT_TIMEOUT_S);
 	evhttp_set_max_headers_size(http->server, HEADER_LIMIT);
 	evhttp_set_max_body_size(http->server, 0);
@@ -110,6 +180,7 @@ int cw_http_listen(struct event_base *base, const char *address,
 		return cw_fail(error, -EADDRNOTAVAIL,
 			       "cannot serve metrics on %s: %m; choose another --metrics-address",
 			       address);
+	http->listener = evhttp_bound_socket_get_listener(bound);
 	name_socket(http, evhttp_bound_socket_get_fd(bound));
 	*result = CW_TAKE_PTR(http);
 	return 0;
@@ -117,7 +188,12 @@ int cw_http_listen(struct event_base *base, const char *address,
 
 void cw_http_free(struct cw_http **http)
 {
-	if (*http && (*http)->server)
+	if (!*http)
+		return;
+	if ((*http)->newcomer)
+		(void)bufferevent_decref((*http)->newcomer);
+	cw_event_free(&(*http)->newcomer_event);
+	if ((*http)->server)
 		evhttp_free((*http)->server);
 	cw_free(http);
 }
