@@ -1,6 +1,7 @@
 #include "cpuwarden/base/log.h"
 
 #include <limits.h>
+#include <poll.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -12,9 +13,23 @@
 /* Up to PIPE_BUF a write is whole or not at all. JSON can make a printable text thrice as long. */
 #define JSON_MESSAGE_SIZE (PIPE_BUF / 3 - 64)
 
+#define PATIENCE_MS 100
+
 static _Thread_local int log_fd = STDERR_FILENO;
+static _Thread_local bool is_impatient, is_stalled;
 static _Atomic uint64_t lost_lines;
 static bool as_json;
+
+/* Standard error is shared with other processes, so it is not ours to make non-blocking. */
+static void write_or_drop(const char *line, size_t size)
+{
+	struct pollfd room = { .fd = log_fd, .events = POLLOUT };
+
+	if (is_impatient)
+		is_stalled = TEMP_FAILURE_RETRY(poll(&room, 1, is_stalled ? 0 : PATIENCE_MS)) == 0;
+	if (is_stalled || write(log_fd, line, size) < 0)
+		lost_lines++;
+}
 
 /* The newline takes the terminator's place. */
 static void write_line(char *line)
@@ -22,8 +37,7 @@ static void write_line(char *line)
 	size_t length = strlen(line);
 
 	line[length] = '\n';
-	if (write(log_fd, line, length + 1) < 0)
-		lost_lines++;
+	write_or_drop(line, length + 1);
 }
 
 static void write_text(const char *level, const char *message)
@@ -85,6 +99,19 @@ void cw_log_use_json(bool wanted)
 void cw_log_divert(int fd)
 {
 	log_fd = fd;
+}
+
+void cw_log_relay(const char *lines, size_t size)
+{
+	const char *end = lines + size, *newline;
+
+	for (; (newline = memchr(lines, '\n', (size_t)(end - lines))); lines = newline + 1)
+		write_or_drop(lines, (size_t)(newline - lines) + 1);
+}
+
+void cw_log_limit_waiting(void)
+{
+	is_impatient = true;
 }
 
 uint64_t cw_log_lost(void)

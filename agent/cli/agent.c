@@ -241,6 +241,7 @@ static int serve(struct cw_agent *agent, struct cw_error *error)
 	if (!agent->history || !agent->base)
 		return cw_fail(error, cw_errno(), "cannot make an event loop: %m");
 	(void)signal(SIGPIPE, SIG_IGN);
+	cw_log_limit_waiting();
 	raise_descriptor_limit();
 	r = prepare(agent, error);
 	if (r == 0)

@@ -39,7 +39,9 @@ static bool relay_log(struct cw_agent *agent)
 	char lines[64 * 1024];
 	ssize_t size = read(agent->channels[CW_CHANNEL_LOG][0], lines, sizeof(lines));
 
-	return size > 0 && write(STDERR_FILENO, lines, (size_t)size) > 0;
+	if (size > 0)
+		cw_log_relay(lines, (size_t)size);
+	return size > 0;
 }
 
 static bool relay_incident(struct cw_agent *agent)

@@ -25,5 +25,11 @@ void cw_log_use_json(bool wanted);
  */
 void cw_log_divert(int fd);
 
+/* Writes whole lines that another thread has diverted. */
+void cw_log_relay(const char *lines, size_t size);
+
+/* A reader that stalls costs the calling thread a moment, and after that only lines. */
+void cw_log_limit_waiting(void);
+
 /* How many lines could not be written. */
 uint64_t cw_log_lost(void);
