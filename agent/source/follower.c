@@ -99,14 +99,15 @@ int cw_follower_new(struct event_base *base, const struct cw_follower_config *co
 		return cw_fail_oom(error);
 	follower->config = *config;
 	follower->inotify_fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
-	if (follower->inotify_fd < 0)
-		return cw_fail(error, cw_errno(),
-			       "cannot watch kubelet's checkpoint: %m; raise "
-			       "fs.inotify.max_user_instances");
-	follower->change_event =
-		cw_event_on_readable(base, follower->inotify_fd, on_change, follower);
+	if (follower->inotify_fd >= 0)
+		follower->change_event =
+			cw_event_on_readable(base, follower->inotify_fd, on_change, follower);
+	if (!follower->change_event)
+		cw_log_warning("cannot watch kubelet's checkpoint (%s), so it is read each period; "
+			       "raise fs.inotify.max_user_instances",
+			       strerror(errno));
 	follower->period_timer = cw_event_every(base, config->period_ns, on_change, follower);
-	if (!follower->change_event || !follower->period_timer)
+	if (!follower->period_timer)
 		return cw_fail_oom(error);
 	on_change(-1, 0, follower);
 	r = follower->has_decision ? 0 : refresh(follower, error);
