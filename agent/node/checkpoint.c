@@ -74,8 +74,12 @@ int cw_checkpoint_save(int dir_fd, const struct cw_checkpoint *checkpoint)
 	json_auto_t *file = json_pack("{si sI sO}", "version", VERSION, "checksum", checksum(state),
 				      "state", state);
 	CW_AUTO_FREE char *text = json_dumps(file, JSON_INDENT(1));
+	int r = text ? cw_file_replace(dir_fd, CW_CHECKPOINT_FILE, text, strlen(text)) : -ENOMEM;
 
-	return text ? cw_file_replace(dir_fd, CW_CHECKPOINT_FILE, text, strlen(text)) : -ENOMEM;
+	/* The next agent would trust a stale file over what runs, and its room may be enough. */
+	if ((r == -ENOSPC || r == -EDQUOT) && unlinkat(dir_fd, CW_CHECKPOINT_FILE, 0) == 0)
+		r = cw_file_replace(dir_fd, CW_CHECKPOINT_FILE, text, strlen(text));
+	return r;
 }
 
 static bool decode_assignment(const json_t *entry, struct cw_assignment *assignment)
