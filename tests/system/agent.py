@@ -64,12 +64,17 @@ class Agent:
         self.mark = 0
         self.baseline: dict[str, float] = {}
 
-    def start(self, *flags: str, wrapper: Sequence[str] = ()) -> "Agent":
+    def launch(self, *flags: str, wrapper: Sequence[str] = ()) -> subprocess.Popen[bytes]:
+        """Starts it, and does not wait until it is ready."""
         self.flags = flags or self.flags
         with (self.home / "log").open("w") as log:
             process = subprocess.Popen([*wrapper, CPUWARDEN, "agent", *self.place, *self.flags],
                                        stderr=log)
         self.process, self.mark, self.baseline = process, 0, {}
+        return process
+
+    def start(self, *flags: str, wrapper: Sequence[str] = ()) -> "Agent":
+        process = self.launch(*flags, wrapper=wrapper)
         wait_for("the agent", lambda: "ready:" in self.log or process.poll() is not None, 120)
         assert process.poll() is None, f"status {process.returncode}: {self.log}"
         self.port = int(re.findall(r"metrics on 127.0.0.1:(\d+)", self.log)[0])

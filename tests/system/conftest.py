@@ -1,7 +1,9 @@
+import random
 import socket
 from collections.abc import Callable, Iterator
 
 import pytest
+import soak
 from agent import Agent
 from machine import wait_for
 
@@ -9,8 +11,21 @@ from machine import wait_for
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "smoke: also run on the hybrid cgroup layout")
     config.addinivalue_line("markers", "once: the same on every kernel and layout, so run on one")
+    config.addinivalue_line("markers", "soak: too slow for any run but that of make soak")
     if socket.gethostname() != "guest":
         raise pytest.UsageError("these tests change the machine; run them with make test-system")
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    if not soak.PERCENT:
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("soak")])
+        items[:] = [item for item in items if not item.get_closest_marker("soak")]
+
+
+@pytest.fixture
+def dice() -> random.Random:
+    print(f"SEED={soak.SEED} makes the same choices again")
+    return random.Random(soak.SEED)
 
 
 @pytest.fixture

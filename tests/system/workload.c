@@ -1,20 +1,47 @@
 /*
- * Something for tests to run in a container: workload spin|sleep|tick [THREADS], or workload
+ * Something for tests to run in a container: workload spin|sleep|tick|fork [THREADS], or workload
  * sqpoll. It prints the CPUs that it was allowed at its first instruction, and runs until killed.
+ * `workload crowd COUNT` is that many sleeping processes, which end with the first.
  */
 #include <liburing.h>
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
+
+static void fork_and_reap(void)
+{
+	pid_t child = fork();
+
+	if (child == 0)
+		_exit(0);
+	if (child > 0)
+		(void)waitpid(child, NULL, 0);
+}
+
+static int add_sleeper(void)
+{
+	pid_t child = fork();
+
+	if (child != 0)
+		return child < 0 ? -1 : 0;
+	(void)prctl(PR_SET_PDEATHSIG, SIGKILL);
+	for (;;)
+		pause();
+}
 
 static void *work(void *mode)
 {
 	for (;;) {
 		if (strcmp(mode, "tick") == 0)
 			usleep(20000);
+		else if (strcmp(mode, "fork") == 0)
+			fork_and_reap();
 		else if (strcmp(mode, "spin") != 0)
 			pause();
 	}
@@ -34,7 +61,9 @@ int main(int argc, char **argv)
 	    io_uring_queue_init(8, &ring, IORING_SETUP_SQPOLL) < 0)
 		return 1;
 	for (long i = 1; i < threads; i++)
-		if (pthread_create(&(pthread_t){ 0 }, NULL, work, argv[1]) != 0)
+		if (strcmp(argv[1], "crowd") == 0
+			    ? add_sleeper()
+			    : pthread_create(&(pthread_t){ 0 }, NULL, work, argv[1]))
 			return 1;
 
 	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
