@@ -23,13 +23,10 @@ void cw_agent_follow_hotplug(struct cw_agent *agent)
 		    CW_CPULIST(&agent->online));
 	agent->online = online;
 	r = cw_hwloc_load(NULL, &topology, &answer.refusal.error);
-	if (r == 0) {
-		/* If it has changed again, this brings us back. */
-		agent->online = topology->online;
+	if (r == 0)
 		r = cw_emit(&agent->sink,
 			    &(struct cw_event){ .type = CW_EVENT_TOPOLOGY, .topology = topology },
 			    &answer);
-	}
 	if (r < 0)
 		cw_log_warning("cannot allocate by the new topology: %s; offline CPUs are left out "
 			       "of cpusets, but may still be promised",

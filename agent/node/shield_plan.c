@@ -199,6 +199,10 @@ int cw_shield_plan_carry_out(struct cw_shield_plan *plan, struct cw_error *error
 			continue;
 		r = write_mask(plan, mask, &mask->wanted);
 		plan->result.changed += r == 0;
+		/* An interrupt that the kernel manages was never ours to put back. */
+		if (cw_shield_plan_lifts(plan) && mask->style == CW_MASK_LIST &&
+		    (r == -EIO || r == -EPERM))
+			continue;
 		if (r < 0 && !cw_cgroup_is_gone(r) && plan->result.unmovable++ == 0)
 			cw_error_format(error, "cannot write %s: %s", mask->path, strerror(-r));
 	}
