@@ -31,6 +31,14 @@ enum cw_channel {
 	CW_CHANNEL_COUNT,
 };
 
+/* Each is logged at its own rate, so that a flood of one hides nothing of the others. */
+enum cw_topic {
+	CW_TOPIC_VIOLATIONS,
+	CW_TOPIC_INTRUSIONS,
+	CW_TOPIC_OTHER,
+	CW_TOPIC_COUNT,
+};
+
 struct cw_agent {
 	struct cw_node_settings settings;
 	struct cw_hierarchy hierarchy;
@@ -61,8 +69,7 @@ struct cw_agent {
 	struct event *watchdog_timer;
 
 	struct cw_history *history;
-	struct cw_incident_log incident_log;
-	struct cw_incident_log intrusion_log; /* apart, so that they never crowd out a violation */
+	struct cw_incident_log logs[CW_TOPIC_COUNT];
 
 	struct event *patrol_timer;
 	struct cw_intrusions *intrusions;

@@ -10,10 +10,17 @@
 /* Room for 512 incidents, at a page each. */
 #define PIPE_SIZE (2 * 1024 * 1024)
 
+static enum cw_topic topic_of(enum cw_kind kind)
+{
+	if (kind < CW_VIOLATION_KINDS)
+		return CW_TOPIC_VIOLATIONS;
+	return kind == CW_KIND_INTRUSION ? CW_TOPIC_INTRUSIONS : CW_TOPIC_OTHER;
+}
+
 void cw_agent_report(void *context, const struct cw_incident *incident)
 {
 	struct cw_agent *agent = context;
-	bool is_intrusion = incident->kind == CW_KIND_INTRUSION;
+	enum cw_topic topic = topic_of(incident->kind);
 	const struct cw_evidence evidence = {
 		.incident = incident,
 		.writer = cw_writer_identify(agent->bpf, incident->writer, incident->noticed_ns),
@@ -24,10 +31,10 @@ void cw_agent_report(void *context, const struct cw_incident *incident)
 
 	if (!event)
 		return;
-	logged =
-		cw_incident_log(is_intrusion ? &agent->intrusion_log : &agent->incident_log, event);
+	logged = cw_incident_log(&agent->logs[topic], event);
 	cw_history_add(agent->history, event,
-		       logged && !is_intrusion ? CW_HISTORY_NOTABLE : CW_HISTORY_NOISE);
+		       logged && topic != CW_TOPIC_INTRUSIONS ? CW_HISTORY_NOTABLE
+							      : CW_HISTORY_NOISE);
 	cw_control_wake(agent->control);
 	cw_cluster_report(agent->cluster, &evidence);
 }

@@ -73,8 +73,8 @@ static CW_CALLBACK(patrol, context)
 		cw_agent_update_shield(agent, CW_SHIELD_HOST);
 	if (cw_now() - agent->shielded_ns >= agent->settings.period_ns)
 		cw_agent_update_shields(agent);
-	cw_incident_log_flush(&agent->incident_log);
-	cw_incident_log_flush(&agent->intrusion_log);
+	for (int topic = 0; topic < CW_TOPIC_COUNT; topic++)
+		cw_incident_log_flush(&agent->logs[topic]);
 }
 
 int cw_agent_start_patrol(struct cw_agent *agent, struct cw_error *error)
