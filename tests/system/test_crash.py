@@ -138,16 +138,15 @@ def test_sigkill_moves_nothing_and_leaks_nothing(own_agent, dice):
     agent = own_agent.start(*STRICT, *NO_SWEEP, "--allocator", "agent")
     with closing(invariants.Stillness()) as stillness:
         churn = Churn(agent, dice, stillness)
-        # Every fourth kill is of an agent that is starting.
-        for round_ in range(soak.count(2, 150)):
+        # Two kills a round.
+        for _ in range(soak.count(2, 100)):
             undisturbed = churn.burst()
             churn.burst(kill_after=dice.uniform(0, undisturbed))
             churn.check_pinning()
             if dice.random() < 0.5:
                 churn.change_kubelets_tree()
-            if round_ % 3 == 0:
-                kill_during_start(agent, dice)
-                churn.check_pinning()
+            kill_during_start(agent, dice)
+            churn.check_pinning()
             agent.start()
             invariants.check(agent)
             churn.check_pinning()

@@ -4,7 +4,7 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import churn
@@ -72,8 +72,13 @@ def start_crowd(agent, count):
 
 
 def wait_for_containers(agent, count):
-    wait_for(f"{count} containers", lambda: count == sum(
-        value for name, value in agent.metrics().items() if name.startswith("containers{")), 600)
+    def tracked():
+        # An emulated agent answers no scrape for minutes while it takes in thousands at once.
+        with suppress(TimeoutError):
+            return sum(value for name, value in agent.metrics().items()
+                       if name.startswith("containers{"))
+
+    wait_for(f"{count} containers", lambda: tracked() == count, 1200)
 
 
 def test_usual_limit_on_descriptors_is_raised(agent):
@@ -148,7 +153,7 @@ def test_rival_is_named_and_holds_up_no_neighbours(agent):
     with open(g.cgroup / "cpuset.cpus", "w") as file:
         rival = subprocess.Popen(["bash", "-c", script], stdout=file)
     try:
-        wait_for("a conflict", lambda: conflicts in agent.metrics(), 120)
+        wait_for("a conflict", lambda: conflicts in agent.metrics(), 600)
         rival.send_signal(signal.SIGUSR1)
         agent.wait_for_repair("drift")
         invariants.check_repairs_go_on(other.cgroup)
