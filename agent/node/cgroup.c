@@ -185,6 +185,16 @@ pid_t cw_cgroup_any_process(int dir_fd)
 	return first_process(dir_fd, NULL, NULL) ?: cw_cgroup_walk(dir_fd, "/", &visitor);
 }
 
+bool cw_cgroup_is_populated(int dir_fd)
+{
+	char events[64];
+
+	/* A walk has limits that a workload can hide behind, but v1 has nothing better. */
+	if (read_text_at(dir_fd, "cgroup.events", events, sizeof(events)) < 0)
+		return cw_cgroup_any_process(dir_fd) > 0;
+	return strstr(events, "populated 1");
+}
+
 struct id_search {
 	uint64_t id;
 	int fd;

@@ -141,7 +141,8 @@ static bool has_hung_up(struct bufferevent *stream)
 static void on_readable(struct bufferevent *stream, void *context)
 {
 	struct evbuffer *input = bufferevent_get_input(stream);
-	CW_AUTO_FREE char *line = evbuffer_readln(input, NULL, EVBUFFER_EOL_LF);
+	size_t length = 0;
+	CW_AUTO_FREE char *line = evbuffer_readln(input, &length, EVBUFFER_EOL_LF);
 	struct client *client = context;
 
 	if (!line && evbuffer_get_length(input) < REQUEST_LIMIT)
@@ -151,7 +152,7 @@ static void on_readable(struct bufferevent *stream, void *context)
 		drop(client);
 		return;
 	}
-	client->request = line ? json_loads(line, 0, NULL) : NULL;
+	client->request = line ? json_loadb(line, length, 0, NULL) : NULL;
 	answer(client);
 }
 

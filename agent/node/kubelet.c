@@ -7,6 +7,7 @@
 #include "cpuwarden/base/cleanup.h"
 #include "cpuwarden/base/file.h"
 #include "cpuwarden/base/text.h"
+#include "cpuwarden/node/hierarchy.h"
 #include "cpuwarden/node/host.h"
 #include "cpuwarden/node/process.h"
 
@@ -40,9 +41,10 @@ static const struct {
 static bool is_kubelet(pid_t pid)
 {
 	struct stat status;
-	char name[32];
+	char name[32], cgroup[CW_CGROUP_PATH_SIZE];
 
-	if (strcmp(cw_process_name(pid, name, sizeof(name)), "kubelet") != 0)
+	if (strcmp(cw_process_name(pid, name, sizeof(name)), "kubelet") != 0 ||
+	    (cw_hierarchy_whereabouts(pid, cgroup) == 0 && strstr(cgroup, "kubepods")))
 		return false;
 	snprintf(name, sizeof(name), "/proc/%d", pid);
 	return stat(name, &status) == 0 && status.st_uid == 0 &&

@@ -95,7 +95,7 @@ static bool is_populated(const struct cw_pod_tree *tree, const struct member *me
 	CW_AUTO_CLOSE int fd =
 		cw_hierarchy_open(tree->config.hierarchy, CW_CONTROLLER_CPUSET, member->path);
 
-	return fd >= 0 && cw_cgroup_any_process(fd) > 0;
+	return fd >= 0 && cw_cgroup_is_populated(fd);
 }
 
 static bool is_expected(const struct cw_pod_tree *tree, const struct member *member)

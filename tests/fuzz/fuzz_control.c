@@ -69,8 +69,7 @@ static char *exchange(const char *input, size_t size)
 void fuzz_one(char *input, size_t size)
 {
 	const char *line_end = memchr(input, '\n', size);
-	/* The server reads the line as a string, so a NUL ends it early. */
-	size_t length = line_end ? strnlen(input, line_end - input) : 0;
+	size_t length = line_end ? (size_t)(line_end - input) : 0;
 	json_auto_t *request = json_loadb(input, length, 0, NULL);
 	CW_AUTO_FREE char *answer = NULL;
 	json_auto_t *reply = NULL;

@@ -1,11 +1,13 @@
 """Nothing that a pod controls gains it CPUs, or turns the agent on what is not the pod's."""
+import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
 from agent import NO_SWEEP, STRICT, start_workload
-from machine import (WORKLOAD, allowed, cgroup_of, make_cgroup, mount, move, quota, read,
-                     remove_cgroup, wait_for)
+from machine import (CPUWARDEN, WORKLOAD, allowed, cgroup_of, make_cgroup, mount, move, quota,
+                     read, remove_cgroup, wait_for)
 from pod_tree import Pod
 
 pytestmark = pytest.mark.once
@@ -126,3 +128,28 @@ def test_a_reused_pid_is_not_taken_into_the_container(agent, owner):
     assert bystander.pid == leaver.pid
     agent.wait_for_log(f"escape: default/db/main: thread {leaver.pid} .*it has exited")
     assert (cgroup_of(bystander.pid), allowed(bystander.pid)) == (bystander.cgroup, ALL)
+
+
+@pytest.mark.parametrize("names", [["d"] * 60, ["n" * 250] * 5], ids=["deep", "long"])
+def test_tasks_cannot_hide_from_a_new_agent_in_child_cgroups(own_agent, names):
+    agent = own_agent
+    web = Pod(agent, "web", "burstable").start("main", 500)
+    hideout = web.cgroup.joinpath(*names)
+    hideout.mkdir(parents=True)
+    move(web.pid, hideout)
+    agent.start(*STRICT, *NO_SWEEP, "--allocator", "agent")
+    wait_for_cpus(Pod(agent, "db").start("main", 2000), OWNED)
+    assert allowed(web.pid) == SHARED
+
+
+def test_a_pods_process_cannot_pose_as_kubelet(own_agent, tmp_path):
+    impostor = start_workload(shutil.copy(WORKLOAD, tmp_path / "kubelet"), "sleep")
+    own_agent.workloads.append(impostor)
+
+    def finds_kubelet():
+        return "there is none" not in subprocess.run(
+            [CPUWARDEN, "check"], capture_output=True, text=True).stdout
+
+    assert finds_kubelet()
+    move(impostor.pid, make_cgroup(Pod(own_agent, "web").cgroup / "main"))
+    assert not finds_kubelet()

@@ -44,6 +44,7 @@ int cw_cgroup_narrow_descendants(int dir_fd, const struct cw_cpuset *cpus);
 
 /* Some process in the cgroup or below it, or 0 if there is none. */
 pid_t cw_cgroup_any_process(int dir_fd);
+bool cw_cgroup_is_populated(int dir_fd);
 
 /* Opens the cgroup with that id, at or below `dir_fd`. Returns the descriptor or -errno. */
 int cw_cgroup_open_by_id(int dir_fd, uint64_t id);
