@@ -67,6 +67,32 @@ struct cw_cpuset cw_cpus_for(const struct cw_enforcer *enforcer,
 	return cw_cpuset_and(&cpus, &enforcer->online);
 }
 
+/* Nothing has been written since the kernel was seen to have what is wanted. */
+static bool is_known_right(const struct cw_container *container)
+{
+	return container->settled && !container->drifted_ns && !container->queue &&
+	       !container->info.is_starting && container->enforcer->watch.fd >= 0 &&
+	       container->cpus.fd >= 0;
+}
+
+/*
+ * An admission takes CPUs from every sharer. That needs no look before or after: the kernel can
+ * honour any part of a set that it honours now. Returns false if it takes the reconciler.
+ */
+static bool shrink_sharer(struct cw_container *container, const struct cw_cpuset *cpus)
+{
+	struct cw_enforcer *enforcer = container->enforcer;
+
+	if (container->exclusive || enforcer->followed || !cw_enforcer_may_write(enforcer) ||
+	    !cw_enforcer_manages_cpus(enforcer) || !is_known_right(container) ||
+	    !cw_cpuset_is_subset(cpus, &container->wanted) ||
+	    cw_cgroup_write_cpus(container->cpus.fd, cpus) < 0)
+		return false;
+	enforcer->counters.cpuset_writes++;
+	container->wanted = *cpus;
+	return cw_container_allow(container, cpus) == 0;
+}
+
 static int move_to(struct cw_container *container, const struct cw_cpuset *cpus, bool exclusive)
 {
 	struct cw_cpuset either = cw_cpuset_or(&container->allowed, cpus);
@@ -156,7 +182,8 @@ void cw_place_all(struct cw_enforcer *enforcer)
 			     cw_cpuset_equal(&cpus, &container->wanted)))
 				continue;
 			/* One that fails is logged and retried, and must not hold up the others. */
-			(void)move_to(container, &cpus, exclusive);
+			if (exclusive || !shrink_sharer(container, &cpus))
+				(void)move_to(container, &cpus, exclusive);
 			if (++writes % WRITES_PER_TURN == 0)
 				cw_take_events(enforcer);
 		}
