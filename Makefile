@@ -144,6 +144,7 @@ lint-scripts:
 	$(PYTHON) -m flake8 --max-line-length 100 tests
 	$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy $(call python_support,tests/system)
 	$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy $(call python_support,tests/cluster)
+	$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy tests/cli/stand_in.py tests/cli/terminal.py
 
 $(BUILD)/tidy/%.c: %.c $(C_HEADERS) .clang-tidy
 	@mkdir -p $(@D)
