@@ -81,17 +81,12 @@ static __always_inline bool charge(struct cw_meter *meter, struct task_struct *t
 	return true;
 }
 
-static __always_inline void meter_switch(struct task_struct *previous, struct task_struct *next,
-					 __u64 next_container_id)
+static __always_inline void meter_switch(struct cw_meter *meter, struct task_struct *previous,
+					 bool intrudes)
 {
-	struct cw_meter *meter = this_meter();
-	bool unsettled, intrudes;
+	bool unsettled = cw_meter_is_unsettled(meter);
 	__u64 now;
 
-	if (!meter || !meter->owner_id)
-		return;
-	unsettled = cw_meter_is_unsettled(meter);
-	intrudes = next->pid && next_container_id != meter->owner_id;
 	if (!unsettled && !intrudes)
 		return;
 

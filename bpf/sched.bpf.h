@@ -74,15 +74,19 @@ SEC("tp_btf/sched_switch")
 int BPF_PROG(cw_switch, bool preempt, struct task_struct *previous, struct task_struct *next)
 {
 	__u32 cpu = bpf_get_smp_processor_id();
-	__u64 container_id = 0;
+	struct cw_meter *meter = bpf_map_lookup_elem(&meters, &cpu);
+	__u64 owner_id = meter ? meter->owner_id : 0;
+	bool intrudes = false;
 
-	if (next->pid) {
+	/* An owner on its own CPU, the switch that matters most, needs no look in the hash. */
+	if (next->pid && (!owner_id || cgroup_of(next)->kn->id != owner_id)) {
 		struct place place = place_of(next);
 
-		container_id = place.container_id;
+		intrudes = place.container_id != owner_id;
 		if (forbids(place.entry, cpu))
-			report_stray(next, container_id, cpu);
+			report_stray(next, place.container_id, cpu);
 	}
-	meter_switch(previous, next, container_id);
+	if (meter && owner_id)
+		meter_switch(meter, previous, intrudes);
 	return 0;
 }

@@ -62,11 +62,15 @@ struct place {
 	bool too_deep; /* to tell */
 };
 
+/* On v2 the cpuset's own cgroup is an ancestor's whenever the controller is off. */
+static __always_inline struct cgroup *cgroup_of(struct task_struct *task)
+{
+	return hierarchy_id ? task->cgroups->subsys[0]->cgroup : task->cgroups->dfl_cgrp;
+}
+
 static __always_inline struct place place_of(struct task_struct *task)
 {
-	/* On v2 the cpuset's own cgroup is an ancestor's whenever the controller is off. */
-	struct cgroup *cgroup =
-		hierarchy_id ? task->cgroups->subsys[0]->cgroup : task->cgroups->dfl_cgrp;
+	struct cgroup *cgroup = cgroup_of(task);
 	struct place place = { .cgroup_id = cgroup->kn->id };
 
 	for (int i = 0; i <= MAX_NESTING; i++) {

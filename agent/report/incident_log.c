@@ -2,9 +2,7 @@
 
 #include <inttypes.h>
 #include <limits.h>
-#include <string.h>
 
-#include "cpuwarden/base/json.h"
 #include "cpuwarden/base/log.h"
 #include "cpuwarden/report/evidence.h"
 
@@ -13,11 +11,9 @@
 
 bool cw_incident_log(struct cw_incident_log *log, const json_t *event)
 {
-	/* A conflict is rare, and comes in the midst of the flood that it explains. */
-	bool is_conflict = strcmp(cw_json_text(event, "kind"), "conflict") == 0;
 	char line[PIPE_BUF];
 
-	if (!is_conflict && !cw_rate_allows(&log->rate, cw_now(), LOG_INTERVAL_NS, LOG_BURST)) {
+	if (!cw_rate_allows(&log->rate, cw_now(), LOG_INTERVAL_NS, LOG_BURST)) {
 		log->suppressed++;
 		return false;
 	}

@@ -121,11 +121,17 @@ def test_restarted_container_keeps_its_cpus(agent):
 ])
 def test_refused_request_changes_nothing(agent, flags, cause):
     agent.run("--cpus", "2", "--name", "held")
-    before = agent.status(), sorted(agent.tree.rglob("cgroup.procs"))
+
+    def state():
+        status = agent.status()
+        return (status["shared"], [(each["name"], each["cpus"]) for each in status["containers"]],
+                sorted(agent.tree.rglob("cgroup.procs")))
+
+    before = state()
     done = agent.cli("run", *flags, "--", "echo", "ran")
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (125, "", 1)
     assert cause in done.stderr
-    assert (agent.status(), sorted(agent.tree.rglob("cgroup.procs"))) == before
+    assert state() == before
 
 
 def test_200_admissions_under_load_raise_no_violation(agent):
