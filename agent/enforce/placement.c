@@ -174,9 +174,14 @@ void cw_place_all(struct cw_enforcer *enforcer)
 	note_exhaustion(enforcer);
 	for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {
 		TAILQ_FOREACH(container, &enforcer->containers, link) {
+			struct cw_cpuset cpus;
 			bool exclusive;
-			struct cw_cpuset cpus = cw_cpus_for(enforcer, &container->info, &exclusive);
 
+			/* Most containers can never be owners, and need no thought in their phases.
+			 */
+			if (phase != SHARERS_MOVE && container->info.qos != CW_QOS_GUARANTEED)
+				continue;
+			cpus = cw_cpus_for(enforcer, &container->info, &exclusive);
 			if (phase_of(container, &cpus, exclusive) != phase ||
 			    (exclusive == container->exclusive &&
 			     cw_cpuset_equal(&cpus, &container->wanted)))
