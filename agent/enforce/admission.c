@@ -1,7 +1,6 @@
 /* Answers the sources: changes the ledger, and has the kernel follow before it returns. */
 #include <string.h>
 
-#include "cpuwarden/base/log.h"
 #include "internal.h"
 
 typedef int ledger_change(struct cw_ledger *, const struct cw_pod_spec *, struct cw_refusal *);
@@ -26,7 +25,13 @@ static int change_for_one(struct cw_enforcer *enforcer, ledger_change *change,
 	return change(enforcer->config.ledger, &pod, refusal);
 }
 
-static bool is_waiting(const struct cw_enforcer *enforcer, const struct cw_container_info *info)
+int cw_resize_in_ledger(struct cw_enforcer *enforcer, const struct cw_container_info *info,
+			struct cw_refusal *refusal)
+{
+	return change_for_one(enforcer, cw_ledger_resize, info, refusal);
+}
+
+bool cw_is_waiting(const struct cw_enforcer *enforcer, const struct cw_container_info *info)
 {
 	return cw_enforcer_manages_cpus(enforcer) && !enforcer->followed && cw_demand(info) > 0 &&
 	       !cw_assignment_of(enforcer, info);
@@ -49,18 +54,18 @@ static void report_refusal(struct cw_enforcer *enforcer, const struct cw_contain
 	cw_incident_raise(enforcer, &incident, false);
 }
 
-static int try_admit(struct cw_enforcer *enforcer, const struct cw_container_info *info,
-		     const struct cw_pod_spec *pod, struct cw_refusal *refusal)
+int cw_try_admit(struct cw_enforcer *enforcer, const struct cw_container_info *info,
+		 const struct cw_pod_spec *pod, struct cw_refusal *refusal)
 {
 	return pod ? cw_ledger_admit(enforcer->config.ledger, pod, refusal)
 		   : change_for_one(enforcer, cw_ledger_admit, info, refusal);
 }
 
-/* Admits a container for the first time, and counts the attempt as kubelet does. */
-static int allocate(struct cw_enforcer *enforcer, const struct cw_container_info *info,
-		    const struct cw_pod_spec *pod, struct cw_refusal *refusal)
+/* It counts the attempt as kubelet does. */
+int cw_allocate(struct cw_enforcer *enforcer, const struct cw_container_info *info,
+		const struct cw_pod_spec *pod, struct cw_refusal *refusal)
 {
-	int r = try_admit(enforcer, info, pod, refusal);
+	int r = cw_try_admit(enforcer, info, pod, refusal);
 
 	enforcer->counters.pinning_requests++;
 	if (r < 0) {
@@ -83,100 +88,18 @@ static int admit(struct cw_enforcer *enforcer, const struct cw_event *event,
 		replaced = *earlier;
 		(void)cw_ledger_release_container(enforcer->config.ledger, replaced.pod_uid,
 						  replaced.container);
-	} else if (!is_waiting(enforcer, info)) {
+	} else if (!cw_is_waiting(enforcer, info)) {
 		return 0;
 	}
 
-	if (is_waiting(enforcer, info))
-		r = allocate(enforcer, info, event->pod, refusal);
+	if (cw_is_waiting(enforcer, info))
+		r = cw_allocate(enforcer, info, event->pod, refusal);
 	if (r < 0 && replaced.pod_uid[0])
 		(void)cw_ledger_restore(enforcer->config.ledger, &replaced,
 					&(struct cw_error){ "" });
 	if (r == 0)
 		cw_place_all(enforcer);
 	return r;
-}
-
-static int compare_age(const void *left, const void *right)
-{
-	const struct cw_container *a = *(void *const *)left, *b = *(void *const *)right;
-
-	if (a->info.created != b->info.created)
-		return a->info.created < b->info.created ? -1 : 1;
-	return a->id < b->id ? -1 : 1;
-}
-
-/* Calls `action` for each running container that still lacks its CPUs, oldest first. */
-static void for_each_waiting(struct cw_enforcer *enforcer, void (*action)(struct cw_container *))
-{
-	CW_AUTO_FREE void **waiting = calloc(enforcer->container_count + 1, sizeof(void *));
-	struct cw_container *container;
-	size_t count = 0;
-
-	if (!waiting)
-		return;
-	TAILQ_FOREACH(container, &enforcer->containers, link)
-		if (!container->exclusive && is_waiting(enforcer, &container->info))
-			waiting[count++] = container;
-	qsort(waiting, count, sizeof(void *), compare_age);
-	for (size_t i = 0; i < count; i++)
-		action(waiting[i]);
-}
-
-/* A cpuset of the right size was given by kubelet, or by an agent whose checkpoint is lost. */
-static void adopt_in_place(struct cw_container *container)
-{
-	const struct cw_container_info *info = &container->info;
-	struct cw_assignment assignment = { .kind = info->kind };
-
-	if (cw_cgroup_read_cpus_at(container->dir_fd, "cpuset.cpus", &assignment.cpus) < 0 ||
-	    cw_cpuset_count(&assignment.cpus) != cw_demand(info))
-		return;
-	assignment.promised = assignment.cpus;
-	(void)cw_text_copy(assignment.pod_uid, CW_NAME_SIZE, info->identity.pod_uid);
-	(void)cw_text_copy(assignment.container, CW_NAME_SIZE, info->identity.name);
-	if (cw_ledger_restore(container->enforcer->config.ledger, &assignment,
-			      &(struct cw_error){ "" }) == 0)
-		cw_log_info("%s keeps CPUs %s, where it was found running",
-			    CW_FULL_NAME(&info->identity), CW_CPULIST(&assignment.cpus));
-}
-
-static void adopt_anywhere(struct cw_container *container)
-{
-	(void)allocate(container->enforcer, &container->info, NULL, &(struct cw_refusal){ 0 });
-}
-
-/* Its refusal has been reported once already. */
-static void try_again(struct cw_container *container)
-{
-	if (!container->info.has_peers)
-		(void)try_admit(container->enforcer, &container->info, NULL,
-				&(struct cw_refusal){ 0 });
-}
-
-/* For containers whose CPUs have gone offline. */
-static void replace_lost_cpus(struct cw_enforcer *enforcer)
-{
-	struct cw_container *container;
-
-	TAILQ_FOREACH(container, &enforcer->containers, link) {
-		const struct cw_container_info *info = &container->info;
-		const struct cw_assignment *assignment = cw_assignment_of(enforcer, info);
-
-		if (assignment && !enforcer->followed &&
-		    cw_cpuset_count(&assignment->cpus) < cw_demand(info))
-			(void)change_for_one(enforcer, cw_ledger_resize, info,
-					     &(struct cw_refusal){ 0 });
-	}
-}
-
-static void hand_on_freed_cpus(struct cw_enforcer *enforcer)
-{
-	if (!enforcer->synced)
-		return;
-	replace_lost_cpus(enforcer);
-	for_each_waiting(enforcer, try_again);
-	cw_place_all(enforcer);
 }
 
 static int change_topology(struct cw_enforcer *enforcer, const struct cw_topology *topology,
@@ -187,7 +110,7 @@ static int change_topology(struct cw_enforcer *enforcer, const struct cw_topolog
 	if (r < 0)
 		return r;
 	enforcer->online = topology->online;
-	hand_on_freed_cpus(enforcer);
+	cw_hand_on_freed_cpus(enforcer);
 	return 0;
 }
 
@@ -212,7 +135,7 @@ static int resize(struct cw_enforcer *enforcer, const struct cw_container_info *
 	if (!is_news || enforcer->followed || (info->ineligible && !assignment))
 		return 0;
 
-	r = change_for_one(enforcer, cw_ledger_resize, info, refusal);
+	r = cw_resize_in_ledger(enforcer, info, refusal);
 	if (r < 0) {
 		report_refusal(enforcer, info, refusal);
 		return r;
@@ -220,43 +143,8 @@ static int resize(struct cw_enforcer *enforcer, const struct cw_container_info *
 	TAILQ_FOREACH(container, &enforcer->containers, link)
 		if (is_same(container, info))
 			container->info.cpu_milli = info->cpu_milli;
-	hand_on_freed_cpus(enforcer);
+	cw_hand_on_freed_cpus(enforcer);
 	return 0;
-}
-
-int cw_admission_init(struct cw_enforcer *enforcer)
-{
-	size_t count;
-	const struct cw_assignment *restored =
-		cw_ledger_assignments(enforcer->config.ledger, &count);
-
-	enforcer->unclaimed = calloc(count + 1, sizeof(*enforcer->unclaimed));
-	if (!enforcer->unclaimed)
-		return -ENOMEM;
-	for (size_t i = 0; i < count; i++)
-		(void)cw_text_copy(enforcer->unclaimed[i], CW_NAME_SIZE, restored[i].pod_uid);
-	enforcer->unclaimed_count = count;
-	return 0;
-}
-
-static void claim(struct cw_enforcer *enforcer, const char *pod_uid)
-{
-	for (size_t i = 0; i < enforcer->unclaimed_count; i++)
-		if (strcmp(enforcer->unclaimed[i], pod_uid) == 0)
-			enforcer->unclaimed[i][0] = '\0';
-}
-
-static void finish_sync(struct cw_enforcer *enforcer)
-{
-	for (size_t i = 0; i < enforcer->unclaimed_count; i++)
-		(void)cw_ledger_release_pod(enforcer->config.ledger, enforcer->unclaimed[i]);
-	enforcer->unclaimed_count = 0;
-	for_each_waiting(enforcer, adopt_in_place);
-	replace_lost_cpus(enforcer);
-	for_each_waiting(enforcer, adopt_anywhere);
-	enforcer->synced = true;
-	cw_place_all(enforcer);
-	cw_request_scan(enforcer);
 }
 
 static const struct cw_container *find_lingerer(const struct cw_container *owner)
@@ -286,13 +174,13 @@ static int start(struct cw_enforcer *enforcer, const struct cw_event *event,
 	if (r < 0)
 		return cw_fail(error, r, "cannot track cgroup %s: %s", info->cgroup, strerror(-r));
 	answer->cgroup_id = container->id;
-	claim(enforcer, info->identity.pod_uid);
+	cw_claim_pod(enforcer, info->identity.pod_uid);
 	if (!enforcer->synced)
 		return 0;
 
 	/* Since it was admitted, its pod may have become eligible or CPUs free. */
-	if (is_waiting(enforcer, info) &&
-	    try_admit(enforcer, info, event->pod, &answer->refusal) == 0)
+	if (cw_is_waiting(enforcer, info) &&
+	    cw_try_admit(enforcer, info, event->pod, &answer->refusal) == 0)
 		cw_place_all(enforcer);
 	r = cw_place(container);
 	if (container->exclusive)
@@ -347,19 +235,19 @@ int cw_enforcer_handle(struct cw_enforcer *enforcer, const struct cw_event *even
 		stop(enforcer, event->cgroup_id);
 		break;
 	case CW_EVENT_POD_FOUND:
-		claim(enforcer, event->pod_uid);
+		cw_claim_pod(enforcer, event->pod_uid);
 		break;
 	case CW_EVENT_POD_ENDED:
 		if (cw_ledger_release_pod(enforcer->config.ledger, event->pod_uid))
-			hand_on_freed_cpus(enforcer);
+			cw_hand_on_freed_cpus(enforcer);
 		break;
 	case CW_EVENT_INIT_DONE:
 		if (cw_ledger_release_init(enforcer->config.ledger, event->pod_uid))
-			hand_on_freed_cpus(enforcer);
+			cw_hand_on_freed_cpus(enforcer);
 		break;
 	case CW_EVENT_FOLLOW:
 		enforcer->followed = event->followed;
-		hand_on_freed_cpus(enforcer);
+		cw_hand_on_freed_cpus(enforcer);
 		break;
 	case CW_EVENT_TOPOLOGY:
 		r = change_topology(enforcer, event->topology, &answer->refusal.error);
@@ -367,16 +255,16 @@ int cw_enforcer_handle(struct cw_enforcer *enforcer, const struct cw_event *even
 	case CW_EVENT_PAUSE:
 	case CW_EVENT_RESUME:
 		enforcer->paused = event->type == CW_EVENT_PAUSE;
-		hand_on_freed_cpus(enforcer);
+		cw_hand_on_freed_cpus(enforcer);
 		cw_look_at_everything(enforcer);
 		break;
 	case CW_EVENT_SYNCED:
-		finish_sync(enforcer);
+		cw_finish_sync(enforcer);
 		break;
 	}
 	if (event->container) {
 		answer->cpus = cw_cpus_for(enforcer, event->container, &answer->exclusive);
-		answer->waiting = is_waiting(enforcer, event->container);
+		answer->waiting = cw_is_waiting(enforcer, event->container);
 	}
 	return r;
 }

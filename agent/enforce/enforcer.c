@@ -228,7 +228,7 @@ int cw_enforcer_new(struct event_base *base, const struct cw_enforcer_config *co
 
 	if (config->watch_writes && cw_watch_start(&enforcer->watch, error) < 0)
 		cw_log_warning("%s; the sweep will have to find them", error->message);
-	if (!enforcer->cpus || cw_admission_init(enforcer) < 0 || !add_events(enforcer, base))
+	if (!enforcer->cpus || cw_list_unclaimed(enforcer) < 0 || !add_events(enforcer, base))
 		return cw_fail_oom(error);
 	*result = CW_TAKE_PTR(enforcer);
 	return 0;

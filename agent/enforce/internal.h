@@ -181,7 +181,20 @@ struct cw_container *cw_owner_of(const struct cw_enforcer *enforcer, int cpu);
 struct cw_losses cw_losses_of(const struct cw_container *container);
 
 /* admission.c */
-int cw_admission_init(struct cw_enforcer *enforcer);
+bool cw_is_waiting(const struct cw_enforcer *enforcer, const struct cw_container_info *info);
+/* `pod` may be NULL. Unlike a later try, the first allocation is counted, and its refusal told. */
+int cw_allocate(struct cw_enforcer *enforcer, const struct cw_container_info *info,
+		const struct cw_pod_spec *pod, struct cw_refusal *refusal);
+int cw_try_admit(struct cw_enforcer *enforcer, const struct cw_container_info *info,
+		 const struct cw_pod_spec *pod, struct cw_refusal *refusal);
+int cw_resize_in_ledger(struct cw_enforcer *enforcer, const struct cw_container_info *info,
+			struct cw_refusal *refusal);
+
+/* waiting.c */
+int cw_list_unclaimed(struct cw_enforcer *enforcer);
+void cw_claim_pod(struct cw_enforcer *enforcer, const char *pod_uid);
+void cw_finish_sync(struct cw_enforcer *enforcer);
+void cw_hand_on_freed_cpus(struct cw_enforcer *enforcer);
 
 /* sighting.c */
 void cw_answer_sighting(const void *sighting, void *enforcer);
