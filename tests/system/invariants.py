@@ -10,11 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import soak
 from agent import Agent
 from machine import V2, cpus, quota, read, wait_for
 
 EFFECTIVE_FILE = "cpuset.cpus.effective" if V2 else "cpuset.effective_cpus"
 THREADS_FILE = "cgroup.threads" if V2 else "tasks"
+FULL_HISTORY_KIB = 800
 IN_MODIFY = 2
 PATIENCE_S = 30
 
@@ -172,7 +174,8 @@ class Footprint:
         return cls(int(resident), len(os.listdir(process / "fd")))
 
     def check_flat(self, agent: Agent, *, kib: int = 512, descriptors: int = 0) -> None:
-        """The agent has grown by no more than that."""
+        """The agent has grown by no more than that, and in a soak by its history of events."""
+        kib += FULL_HISTORY_KIB if soak.PERCENT else 0
         try:
             wait_for("descriptors to close",
                      lambda: self.of(agent).descriptors <= self.descriptors + descriptors)

@@ -90,6 +90,7 @@ def test_stray_container_is_named_with_its_victim_and_its_time(agent):
     assert lost * 0.9 < stolen(agent, "victim")["container"] <= event["duration_seconds"] * 1.1
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("mode", ["sleep", "spin"])
 def test_host_hog_is_charged_the_time_that_it_ran(agent, mode):
     g = agent.run("--cpus", "1", "--name", f"hogged-{mode}", mode=mode)

@@ -1,10 +1,12 @@
 """Taking over from an agent whose maps have another layout."""
 import subprocess
 
+import pytest
 from agent import NO_SWEEP, STRICT
 from machine import BUILD, allowed, cgroup_of, make_cgroup, move, wait_for
 
 
+@pytest.mark.once
 def test_other_layout_leaves_no_gap_and_no_pins(own_agent):
     agent = own_agent
     other = BUILD / "other-layout/cpuwarden"
