@@ -134,7 +134,7 @@ def test_stalled_control_clients(agent, g):
         assert agent.get("/healthz")[0] == 200
         assert Footprint.of(agent).descriptors <= before.descriptors + MOST_CONTROL_CLIENTS + 3
     invariants.check(agent)
-    before.check_flat(agent, kib=1024, descriptors=3)
+    before.check_flat(agent, kib=8 * MOST_CONTROL_CLIENTS, descriptors=3)
 
 
 def test_stalled_log_reader(agent, g):
