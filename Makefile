@@ -13,19 +13,19 @@ SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-o
 
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 LDFLAGS ?= -Wl,-z,relro,-z,now
-INCLUDES = -Iinclude
+INCLUDES = -Iinclude -iquote agent
 COMPILE = -std=gnu11 -D_GNU_SOURCE $(INCLUDES) -isystem $(BUILD)/bpf -isystem $(BUILD)/proto $(WARNINGS) \
 	$(shell pkg-config --cflags $(PACKAGES))
 COMPILE_BPF = -target bpf -mcpu=v3 $(INCLUDES) -idirafter /usr/include/$(shell $(CC) -dumpmachine) \
 	-Wall -Wextra -Werror -Wno-unused-parameter
 LIBS = -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES)) -lm -pthread
 
-SOURCES := $(wildcard agent/*/*.c)
+SOURCES := $(wildcard agent/*/*.c agent/*/*/*.c)
 LIBRARY_SOURCES := $(filter-out agent/cli/main.c,$(SOURCES))
 SKELETON := $(BUILD)/bpf/warden.skel.h
 PROTOBUF := $(BUILD)/proto/nri.pb-c
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o) $(PROTOBUF).o
-UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*/test_*.c))
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*/test_*.c tests/unit/*/*/test_*.c))
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/asan/%.o,$(wildcard tests/unit/support/*.c))
 SYSTEM_HELPERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/system/*.c))
 OTHER_LAYOUT := $(BUILD)/other-layout
@@ -65,16 +65,16 @@ $(BUILD)/bpf/warden.o: $(BUILD)/bpf/warden.bpf.o
 $(SKELETON): $(BUILD)/bpf/warden.o
 	$(BPFTOOL) gen skeleton $< name warden >$@
 
-$(BUILD)/obj/agent/node/bpf.o $(BUILD)/asan/agent/node/bpf.o: $(SKELETON)
+$(BUILD)/obj/agent/kernel/bpf.o $(BUILD)/asan/agent/kernel/bpf.o: $(SKELETON)
 
-$(PROTOBUF).c $(PROTOBUF).h &: agent/node/nri.proto
+$(PROTOBUF).c $(PROTOBUF).h &: agent/kube/nri/nri.proto
 	@mkdir -p $(@D)
 	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
 
 $(PROTOBUF).o: $(PROTOBUF).c
 	$(CC) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
 
-$(foreach flavour,obj asan,$(patsubst %.c,$(BUILD)/$(flavour)/%.o,$(wildcard agent/node/nri*.c))): \
+$(foreach flavour,obj asan,$(patsubst %.c,$(BUILD)/$(flavour)/%.o,$(wildcard agent/kube/nri/*.c))): \
 	$(PROTOBUF).h
 
 $(BUILD)/asan/libcpuwarden.a: $(LIBRARY_SOURCES:%.c=$(BUILD)/asan/%.o) $(PROTOBUF).o

@@ -36,8 +36,8 @@ $(FUZZ)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(CLANG) $(COMPILE) $(SANITIZE) $(FUZZ_COVERAGE) -MMD -MP -c -o $@ $<
 
-$(patsubst %.c,$(FUZZ)/obj/%.o,$(wildcard agent/node/nri*.c) tests/fuzz/fuzz_nri.c): $(PROTOBUF).h
-$(FUZZ)/obj/agent/node/bpf.o: $(SKELETON)
+$(patsubst %.c,$(FUZZ)/obj/%.o,$(wildcard agent/kube/nri/*.c) tests/fuzz/fuzz_nri.c): $(PROTOBUF).h
+$(FUZZ)/obj/agent/kernel/bpf.o: $(SKELETON)
 
 $(FUZZ)/libcpuwarden.a: $(FUZZ_SOURCES:%.c=$(FUZZ)/obj/%.o) $(PROTOBUF).o
 	$(RM) $@

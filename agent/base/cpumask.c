@@ -1,4 +1,4 @@
-#include "cpuwarden/base/cpumask.h"
+#include "base/cpumask.h"
 
 #include <errno.h>
 #include <stdio.h>

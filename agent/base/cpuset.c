@@ -1,4 +1,4 @@
-#include "cpuwarden/base/cpuset.h"
+#include "base/cpuset.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "cpuwarden/base/error.h"
+#include "base/error.h"
 
 #include <stdarg.h>
 

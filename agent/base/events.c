@@ -1,6 +1,6 @@
-#include "cpuwarden/base/events.h"
+#include "base/events.h"
 
-#include "cpuwarden/base/clock.h"
+#include "base/clock.h"
 
 /* A base with priorities puts new events in the middle; these are the ones that must not wait. */
 static struct event *add(struct event *event, const struct timeval *timeout)

@@ -1,11 +1,11 @@
-#include "cpuwarden/base/file.h"
+#include "base/file.h"
 
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#include "cpuwarden/base/error.h"
+#include "base/error.h"
 
 int cw_file_read_fd(int fd, size_t limit, char **content, size_t *size)
 {

@@ -1,4 +1,4 @@
-#include "cpuwarden/base/index.h"
+#include "base/index.h"
 
 #include <errno.h>
 #include <search.h>

@@ -1,10 +1,10 @@
-#include "cpuwarden/base/json.h"
+#include "base/json.h"
 
 #include <string.h>
 
-#include "cpuwarden/base/cleanup.h"
-#include "cpuwarden/base/clock.h"
-#include "cpuwarden/base/text.h"
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/text.h"
 
 json_t *cw_json_walk(const json_t *root, const char *const *keys)
 {

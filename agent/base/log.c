@@ -1,4 +1,4 @@
-#include "cpuwarden/base/log.h"
+#include "base/log.h"
 
 #include <limits.h>
 #include <poll.h>
@@ -6,9 +6,9 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "cpuwarden/base/clock.h"
-#include "cpuwarden/base/json.h"
-#include "cpuwarden/base/text.h"
+#include "base/clock.h"
+#include "base/json.h"
+#include "base/text.h"
 
 /* Up to PIPE_BUF a write is whole or not at all. JSON can make a printable text thrice as long. */
 #define JSON_MESSAGE_SIZE (PIPE_BUF / 3 - 64)

@@ -1,9 +1,9 @@
-#include "cpuwarden/base/quantity.h"
+#include "base/quantity.h"
 
 #include <ctype.h>
 #include <string.h>
 
-#include "cpuwarden/base/cleanup.h"
+#include "base/cleanup.h"
 
 /* digits * 10^exponent, exactly: floating point would not keep 0.1 + 0.9 a whole CPU. */
 struct decimal {

@@ -1,4 +1,4 @@
-#include "cpuwarden/base/selector.h"
+#include "base/selector.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "cpuwarden/base/text.h"
+#include "base/text.h"
 
 #include <stdint.h>
 #include <stdio.h>

@@ -1,15 +1,15 @@
 /* Starts the parts of the agent: all that can fail on bad input, then all that changes things. */
-#include "agent.h"
+#include "daemon/state.h"
 
 #include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
 
-#include "cpuwarden/base/events.h"
-#include "cpuwarden/base/log.h"
-#include "cpuwarden/cli/command.h"
-#include "cpuwarden/node/cgroup.h"
-#include "cpuwarden/node/host.h"
+#include "base/events.h"
+#include "base/host.h"
+#include "base/log.h"
+#include "cgroup/cgroup.h"
+#include "cli/command.h"
 
 /* A container and its pod hold up to eight descriptors. */
 #define WANTED_DESCRIPTORS (10 * CW_MAX_CONTAINERS)

@@ -3,17 +3,17 @@
 #include <string.h>
 #include <sys/utsname.h>
 
-#include "client.h"
-#include "cpuwarden/base/clock.h"
-#include "cpuwarden/base/json.h"
-#include "cpuwarden/base/log.h"
-#include "cpuwarden/cli/settings_gather.h"
-#include "cpuwarden/node/cgroup.h"
-#include "cpuwarden/node/host.h"
-#include "cpuwarden/node/systemd.h"
-#include "cpuwarden/node/watch.h"
-#include "cpuwarden/source/bundle.h"
-#include "node_settings.h"
+#include "base/clock.h"
+#include "base/host.h"
+#include "base/json.h"
+#include "base/log.h"
+#include "cgroup/cgroup.h"
+#include "cgroup/systemd.h"
+#include "cgroup/write_watch.h"
+#include "cli/client.h"
+#include "settings/gather.h"
+#include "settings/node_settings.h"
+#include "source/bundle.h"
 
 #define OK "ok"
 #define WARNING "warning"

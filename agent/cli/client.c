@@ -1,9 +1,9 @@
-#include "client.h"
+#include "cli/client.h"
 
-#include "cpuwarden/base/json.h"
-#include "cpuwarden/base/log.h"
-#include "cpuwarden/base/quantity.h"
-#include "cpuwarden/source/run.h"
+#include "base/json.h"
+#include "base/log.h"
+#include "base/quantity.h"
+#include "source/run/run.h"
 
 int cw_client_read_cpus(const char *text, int64_t *milli, struct cw_error *error)
 {

@@ -1,9 +1,9 @@
 /* What the commands that talk to the agent share. */
 #pragma once
 
-#include "cpuwarden/cli/command.h"
-#include "cpuwarden/cli/options.h"
-#include "cpuwarden/node/control.h"
+#include "cli/command.h"
+#include "daemon/control.h"
+#include "settings/options.h"
 
 int cw_client_read_cpus(const char *text, int64_t *milli, struct cw_error *error);
 

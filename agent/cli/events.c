@@ -1,9 +1,9 @@
 #include <poll.h>
 
-#include "client.h"
-#include "cpuwarden/base/json.h"
-#include "cpuwarden/base/log.h"
-#include "cpuwarden/report/evidence.h"
+#include "base/json.h"
+#include "base/log.h"
+#include "cli/client.h"
+#include "report/incident.h"
 
 #define RECONNECT_MS 250
 

@@ -1,7 +1,7 @@
 #include <string.h>
 
-#include "cpuwarden/base/log.h"
-#include "cpuwarden/cli/command.h"
+#include "base/log.h"
+#include "cli/command.h"
 
 #define VERSION "0.1.0"
 

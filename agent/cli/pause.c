@@ -1,5 +1,5 @@
 /* `pause` and `resume`, which differ only in their name. */
-#include "client.h"
+#include "cli/client.h"
 
 int cw_command_pause(int argc, char **argv)
 {

@@ -1,7 +1,7 @@
-#include "client.h"
-#include "cpuwarden/base/json.h"
-#include "cpuwarden/base/log.h"
-#include "cpuwarden/base/text.h"
+#include "base/json.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/client.h"
 
 static void print_result(FILE *out, const json_t *reply)
 {

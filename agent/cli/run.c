@@ -2,7 +2,7 @@
  * The agent moves this very process into the new container, and it then becomes the command. So
  * stdio, signals and the exit status are the command's own, and nothing of ours stays behind.
  */
-#include "cpuwarden/source/run.h"
+#include "source/run/run.h"
 
 #include <grp.h>
 #include <limits.h>
@@ -10,12 +10,12 @@
 #include <string.h>
 #include <strings.h>
 
-#include "client.h"
-#include "cpuwarden/base/json.h"
-#include "cpuwarden/base/log.h"
-#include "cpuwarden/base/quantity.h"
-#include "cpuwarden/node/hwloc.h"
-#include "cpuwarden/node/process.h"
+#include "base/json.h"
+#include "base/log.h"
+#include "base/quantity.h"
+#include "cli/client.h"
+#include "kernel/hwloc.h"
+#include "kernel/process.h"
 
 /* As env(1) has them. */
 enum {

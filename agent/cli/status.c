@@ -1,6 +1,6 @@
-#include "cpuwarden/report/status.h"
+#include "report/status.h"
 
-#include "client.h"
+#include "cli/client.h"
 
 int cw_command_status(int argc, char **argv)
 {

@@ -1,16 +1,16 @@
 #include <string.h>
 
-#include "client.h"
-#include "cpuwarden/base/clock.h"
-#include "cpuwarden/base/log.h"
-#include "cpuwarden/node/cgroup.h"
-#include "cpuwarden/node/checkpoint.h"
-#include "cpuwarden/node/host.h"
-#include "cpuwarden/node/owned_cgroup.h"
-#include "cpuwarden/node/pins.h"
-#include "cpuwarden/node/restore.h"
-#include "cpuwarden/source/run.h"
-#include "node_settings.h"
+#include "base/clock.h"
+#include "base/host.h"
+#include "base/log.h"
+#include "cgroup/cgroup.h"
+#include "cgroup/owned_cgroup.h"
+#include "cgroup/restore.h"
+#include "cli/client.h"
+#include "daemon/checkpoint.h"
+#include "kernel/pins.h"
+#include "settings/node_settings.h"
+#include "source/run/run.h"
 
 #define SYSTEMD_TIMEOUT_NS (25 * CW_SECOND)
 

@@ -1,7 +1,7 @@
 /* Answers the sources: changes the ledger, and has the kernel follow before it returns. */
 #include <string.h>
 
-#include "internal.h"
+#include "enforce/internal.h"
 
 typedef int ledger_change(struct cw_ledger *, const struct cw_pod_spec *, struct cw_refusal *);
 

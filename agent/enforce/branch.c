@@ -4,8 +4,8 @@
  */
 #include <string.h>
 
-#include "cpuwarden/node/undo.h"
-#include "internal.h"
+#include "cgroup/undo.h"
+#include "enforce/internal.h"
 
 static bool descends_from(const struct cw_container *container, const struct cw_branch *ancestor)
 {

@@ -1,5 +1,5 @@
 /* The life of a tracked container, in the enforcer and in BPF. */
-#include "internal.h"
+#include "enforce/internal.h"
 
 static void cpus_written(struct cw_watched_file *file, pid_t writer)
 {

@@ -3,9 +3,9 @@
 #include <string.h>
 #include <sys/eventfd.h>
 
-#include "cpuwarden/base/events.h"
-#include "cpuwarden/base/log.h"
-#include "internal.h"
+#include "base/events.h"
+#include "base/log.h"
+#include "enforce/internal.h"
 
 /* About 50 µs of reading, which is all that a repair can have to wait for. */
 #define LOOKS_PER_TURN 8

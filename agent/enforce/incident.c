@@ -2,7 +2,7 @@
 #include <limits.h>
 #include <string.h>
 
-#include "internal.h"
+#include "enforce/internal.h"
 
 #define WRITER_WAIT_NS (100 * CW_MILLISECOND)
 

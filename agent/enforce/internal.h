@@ -1,10 +1,10 @@
 /* What the files of the enforcer share. */
 #pragma once
 
-#include "cpuwarden/base/clock.h"
-#include "cpuwarden/enforce/enforcer.h"
-#include "cpuwarden/node/cgroup.h"
-#include "cpuwarden/node/watch.h"
+#include "base/clock.h"
+#include "cgroup/cgroup.h"
+#include "cgroup/write_watch.h"
+#include "enforce/enforcer.h"
 
 /* An ancestor of some containers. It lives as long as one of them does. */
 struct cw_branch {

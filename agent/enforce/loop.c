@@ -1,13 +1,13 @@
-#include "cpuwarden/enforce/loop.h"
+#include "enforce/loop.h"
 
 #include <fcntl.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <string.h>
 
-#include "cpuwarden/base/clock.h"
-#include "cpuwarden/base/events.h"
-#include "cpuwarden/base/log.h"
+#include "base/clock.h"
+#include "base/events.h"
+#include "base/log.h"
 
 /* Above every ordinary task, and below interrupt threads (50). */
 #define REAL_TIME_PRIORITY 40

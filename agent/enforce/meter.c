@@ -1,5 +1,5 @@
 /* Tells BPF who owns each CPU, and turns the CPUs' meters into each owner's losses. */
-#include "internal.h"
+#include "enforce/internal.h"
 
 static void add_difference(struct cw_losses *total, const struct cw_losses *now,
 			   const struct cw_losses *then)

@@ -1,16 +1,16 @@
-#include "cpuwarden/enforce/mirror.h"
+#include "enforce/mirror.h"
 
 #include <string.h>
 #include <sys/eventfd.h>
 
-#include "cpuwarden/base/clock.h"
-#include "cpuwarden/base/events.h"
-#include "cpuwarden/base/index.h"
-#include "cpuwarden/base/log.h"
-#include "cpuwarden/node/cgroup.h"
-#include "cpuwarden/node/driver.h"
-#include "cpuwarden/node/systemd.h"
-#include "cpuwarden/node/undo.h"
+#include "base/clock.h"
+#include "base/events.h"
+#include "base/index.h"
+#include "base/log.h"
+#include "cgroup/cgroup.h"
+#include "cgroup/driver.h"
+#include "cgroup/systemd.h"
+#include "cgroup/undo.h"
 
 /* Two calls must fit in the two seconds that NRI waits. */
 #define CALL_TIMEOUT_NS (750 * CW_MILLISECOND)

@@ -2,9 +2,9 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "cpuwarden/base/log.h"
-#include "cpuwarden/node/undo.h"
-#include "internal.h"
+#include "base/log.h"
+#include "cgroup/undo.h"
+#include "enforce/internal.h"
 
 /* A long change stops this often for the repairs that are waiting. */
 #define WRITES_PER_TURN 16

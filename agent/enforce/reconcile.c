@@ -2,8 +2,8 @@
 #include <fcntl.h>
 #include <sys/eventfd.h>
 
-#include "cpuwarden/node/undo.h"
-#include "internal.h"
+#include "cgroup/undo.h"
+#include "enforce/internal.h"
 
 struct kernel_view {
 	struct cw_cpuset written; /* empty without the controller */

@@ -3,9 +3,9 @@
 #include <signal.h>
 #include <string.h>
 
-#include "cpuwarden/base/file.h"
-#include "cpuwarden/node/process.h"
-#include "internal.h"
+#include "base/file.h"
+#include "enforce/internal.h"
+#include "kernel/process.h"
 
 static void name_thread(struct cw_incident *incident, const struct cw_sighting *sighting)
 {

@@ -1,4 +1,4 @@
-#include "internal.h"
+#include "enforce/internal.h"
 
 const char *cw_mode_name(enum cw_mode mode)
 {

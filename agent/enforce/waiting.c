@@ -4,8 +4,8 @@
  */
 #include <string.h>
 
-#include "cpuwarden/base/log.h"
-#include "internal.h"
+#include "base/log.h"
+#include "enforce/internal.h"
 
 static int compare_age(const void *left, const void *right)
 {

@@ -1,7 +1,7 @@
 #include <sys/param.h>
 
-#include "claim.h"
-#include "draft.h"
+#include "policy/claim.h"
+#include "policy/draft.h"
 
 /* A checkpoint of kubelet's does not say which containers are init containers; a pod spec does. */
 static void learn_kinds(struct cw_draft *draft)

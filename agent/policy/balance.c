@@ -11,9 +11,9 @@
  * Kubelet rounds the deviation to three decimals. Sums of squares differ by at least 2, so two can
  * round alike only if nodes * deviation > 1000, which equal nodes cannot reach with 1,024 CPUs.
  */
-#include "balance.h"
+#include "policy/balance.h"
 
-#include "cpuwarden/base/cleanup.h"
+#include "base/cleanup.h"
 
 /* The first node has the highest bit: of two sets of a size, kubelet tries the greater first. */
 #define POSITION_BIT(position) (UINT64_C(1) << (CW_MAX_NODES - 1 - (position)))

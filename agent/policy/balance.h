@@ -1,7 +1,7 @@
 /* The arithmetic of distribute-cpus-across-numa: which nodes give how many CPUs. */
 #pragma once
 
-#include "cpuwarden/policy/topology.h"
+#include "policy/topology.h"
 
 struct cw_balance {
 	int node_count;

@@ -1,13 +1,13 @@
-#include "claim.h"
+#include "policy/claim.h"
 
 #include <limits.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/param.h>
 
-#include "hints.h"
-#include "node_search.h"
-#include "take.h"
+#include "policy/hints.h"
+#include "policy/node_search.h"
+#include "policy/take.h"
 
 static CW_PRINTF(2, 3) void say(struct cw_refusal *refusal, const char *format, ...)
 {

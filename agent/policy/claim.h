@@ -1,8 +1,8 @@
 /* The steps that admission and resize share: align a claim, check it, and fill it. */
 #pragma once
 
-#include "cpuwarden/policy/ledger.h"
-#include "policy.h"
+#include "policy/ledger.h"
+#include "policy/policy.h"
 
 /* The mask where no topology policy applies. */
 #define CW_ANY_NODE UINT64_MAX

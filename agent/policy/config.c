@@ -1,12 +1,12 @@
-#include "cpuwarden/policy/config.h"
+#include "policy/config.h"
 
 #include <ctype.h>
 #include <limits.h>
 #include <stddef.h>
 #include <string.h>
 
-#include "cpuwarden/base/quantity.h"
-#include "cpuwarden/base/text.h"
+#include "base/quantity.h"
+#include "base/text.h"
 
 enum cpu_option {
 	FULL_PCPUS_ONLY,

@@ -1,4 +1,4 @@
-#include "draft.h"
+#include "policy/draft.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* A working copy of one pod's assignments. The ledger adopts it only if every step succeeds. */
 #pragma once
 
-#include "cpuwarden/policy/ledger.h"
-#include "policy.h"
+#include "policy/ledger.h"
+#include "policy/policy.h"
 
 struct cw_draft {
 	const struct cw_policy *policy;

@@ -1,8 +1,8 @@
 /* The Topology Manager: providers say which nodes would suit them, and one mask is agreed. */
 #pragma once
 
-#include "node_rule.h"
-#include "policy.h"
+#include "policy/node_rule.h"
+#include "policy/policy.h"
 
 enum cw_provider {
 	CW_PROVIDER_CPUS,

@@ -1,6 +1,6 @@
-#include "layout.h"
+#include "policy/layout.h"
 
-#include "cpuwarden/base/cleanup.h"
+#include "base/cleanup.h"
 
 static int group_id(const struct cw_cpu *cpu, enum cw_level level)
 {

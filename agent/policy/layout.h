@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "cpuwarden/policy/topology.h"
+#include "policy/topology.h"
 
 enum cw_level {
 	CW_LEVEL_NODE,

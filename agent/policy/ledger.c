@@ -1,10 +1,10 @@
-#include "cpuwarden/policy/ledger.h"
+#include "policy/ledger.h"
 
 #include <string.h>
 #include <sys/param.h>
 
-#include "claim.h"
-#include "draft.h"
+#include "policy/claim.h"
+#include "policy/draft.h"
 
 struct cw_ledger {
 	struct cw_policy policy;

@@ -5,8 +5,8 @@
 #include <limits.h>
 #include <sys/param.h>
 
-#include "hints.h"
-#include "node_search.h"
+#include "policy/hints.h"
+#include "policy/node_search.h"
 
 static bool has_opinion(const struct cw_hints *hints)
 {

@@ -1,4 +1,4 @@
-#include "node_rule.h"
+#include "policy/node_rule.h"
 
 #include <limits.h>
 #include <sys/param.h>

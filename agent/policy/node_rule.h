@@ -1,7 +1,7 @@
 /* A family of node masks, described by a rule because there can be 2^64 of them. */
 #pragma once
 
-#include "layout.h"
+#include "policy/layout.h"
 
 /* A mask obeys if the groups that it touches are worth `demand`. The groups are disjoint. */
 struct cw_node_rule {

@@ -6,7 +6,7 @@
  * Finding the closest nodes is NP-hard (it contains the clique problem), so that is branch and
  * bound, with a limit on the work where the machine is too large to bound it.
  */
-#include "node_search.h"
+#include "policy/node_search.h"
 
 #include <errno.h>
 

@@ -1,7 +1,7 @@
 /* Finds the best node mask of a given size without listing the masks. */
 #pragma once
 
-#include "node_rule.h"
+#include "policy/node_rule.h"
 
 /* With more nodes than this, a search that has to backtrack may give up. */
 #define CW_SEARCH_EXACT_NODES 20

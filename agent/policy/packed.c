@@ -1,5 +1,5 @@
-#include "pool.h"
-#include "take.h"
+#include "policy/candidates.h"
+#include "policy/take.h"
 
 struct packing {
 	struct cw_pool pool;

@@ -1,4 +1,4 @@
-#include "cpuwarden/policy/pod.h"
+#include "policy/pod.h"
 
 #include <limits.h>
 

@@ -1,7 +1,7 @@
 /* Start-up: refuses the settings that kubelet refuses, and reserves CPUs. */
-#include "policy.h"
+#include "policy/policy.h"
 
-#include "take.h"
+#include "policy/take.h"
 
 static int check_topology(const struct cw_topology *topology, struct cw_error *error)
 {

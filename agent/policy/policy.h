@@ -1,8 +1,8 @@
 /* What a ledger allocates by: the machine, the settings and the reserved CPUs. */
 #pragma once
 
-#include "cpuwarden/policy/config.h"
-#include "layout.h"
+#include "policy/config.h"
+#include "policy/layout.h"
 
 struct cw_policy {
 	struct cw_policy_config config;

@@ -1,4 +1,4 @@
-#include "hints.h"
+#include "policy/hints.h"
 
 /* More than all CPUs together, so that no other node can make up for an anchor's. */
 #define ANCHOR_WORTH (CW_MAX_CPUS + 1)

@@ -1,5 +1,5 @@
-#include "claim.h"
-#include "draft.h"
+#include "policy/claim.h"
+#include "policy/draft.h"
 
 static int check_request(const struct cw_draft *draft, const struct cw_container_spec *container,
 			 struct cw_error *error)

@@ -1,7 +1,7 @@
-#include "take.h"
+#include "policy/take.h"
 
-#include "balance.h"
-#include "pool.h"
+#include "policy/balance.h"
+#include "policy/candidates.h"
 
 static int divide_up(int dividend, int divisor)
 {

@@ -1,7 +1,7 @@
 /* Choosing `count` CPUs from a pool, which must have that many. Each adds its choice to `taken`. */
 #pragma once
 
-#include "policy.h"
+#include "policy/policy.h"
 
 /* Whole sockets, nodes and cores first, then single CPUs from wherever the fewest are left. */
 void cw_take_packed(const struct cw_policy *policy, const struct cw_cpuset *pool, int count,

@@ -1,12 +1,12 @@
-#include "cpuwarden/report/history.h"
+#include "report/history.h"
 
 #include <string.h>
 #include <sys/queue.h>
 
-#include "cpuwarden/base/cleanup.h"
-#include "cpuwarden/base/clock.h"
-#include "cpuwarden/base/index.h"
-#include "cpuwarden/base/json.h"
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/index.h"
+#include "base/json.h"
 
 /* As text, an event takes a fifth of the memory. */
 struct entry {

@@ -1,4 +1,4 @@
-#include "cpuwarden/report/http.h"
+#include "report/http.h"
 
 #include <event2/bufferevent.h>
 #include <event2/http.h>
@@ -6,8 +6,8 @@
 #include <netdb.h>
 #include <string.h>
 
-#include "cpuwarden/base/events.h"
-#include "cpuwarden/base/text.h"
+#include "base/events.h"
+#include "base/text.h"
 
 #define CLIENT_TIMEOUT_S 10
 #define HEADER_LIMIT 8192

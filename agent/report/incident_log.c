@@ -1,10 +1,10 @@
-#include "cpuwarden/report/incident_log.h"
+#include "report/incident_log.h"
 
 #include <inttypes.h>
 #include <limits.h>
 
-#include "cpuwarden/base/log.h"
-#include "cpuwarden/report/evidence.h"
+#include "base/log.h"
+#include "report/incident.h"
 
 #define LOG_BURST 100
 #define LOG_INTERVAL_NS (100 * CW_MILLISECOND)

@@ -1,10 +1,10 @@
-#include "cpuwarden/report/metrics.h"
+#include "report/metrics.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#include "cpuwarden/base/clock.h"
-#include "cpuwarden/base/log.h"
+#include "base/clock.h"
+#include "base/log.h"
 
 /* Samples belong to the family that was declared last. */
 struct writer {

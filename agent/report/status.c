@@ -1,8 +1,8 @@
-#include "cpuwarden/report/status.h"
+#include "report/status.h"
 
 #include <string.h>
 
-#include "cpuwarden/base/json.h"
+#include "base/json.h"
 
 static json_t *losses_json(const struct cw_container_view *view)
 {

@@ -1,15 +1,15 @@
-#include "cpuwarden/source/bundle.h"
+#include "source/bundle.h"
 
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#include "cpuwarden/base/clock.h"
-#include "cpuwarden/base/file.h"
-#include "cpuwarden/base/json.h"
-#include "cpuwarden/node/device.h"
-#include "cpuwarden/node/driver.h"
-#include "cpuwarden/node/host.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/host.h"
+#include "base/json.h"
+#include "cgroup/driver.h"
+#include "kernel/device.h"
 
 #define SIZE_LIMIT (16 * 1024 * 1024)
 

@@ -1,10 +1,10 @@
-#include "cpuwarden/source/follower.h"
+#include "source/kubelet_state.h"
 
 #include <string.h>
 #include <sys/inotify.h>
 
-#include "cpuwarden/base/events.h"
-#include "cpuwarden/base/log.h"
+#include "base/events.h"
+#include "base/log.h"
 
 struct cw_follower {
 	struct cw_follower_config config;

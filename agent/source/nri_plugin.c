@@ -3,12 +3,12 @@
  * time that we answer. The runtime's stored copy of a cpuset matters only when it updates that
  * container, and then we are asked again.
  */
-#include "cpuwarden/source/nri_plugin.h"
+#include "source/nri_plugin.h"
 
 #include <string.h>
 
-#include "cpuwarden/node/device.h"
-#include "cpuwarden/node/nri.h"
+#include "kernel/device.h"
+#include "kube/nri/nri.h"
 
 struct cw_nri_plugin {
 	struct cw_nri_plugin_config config;

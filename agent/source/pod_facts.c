@@ -1,9 +1,9 @@
-#include "cpuwarden/source/pod_facts.h"
+#include "source/pod_facts.h"
 
 #include <string.h>
 
-#include "cpuwarden/base/json.h"
-#include "cpuwarden/base/quantity.h"
+#include "base/json.h"
+#include "base/quantity.h"
 
 static const char *label_of(const void *pod, const char *key)
 {

@@ -3,18 +3,18 @@
  * systemd would erase anything that was written before. Events only say where to look, and a scan
  * of the tree each period makes up for any that were lost.
  */
-#include "cpuwarden/source/pod_tree.h"
+#include "source/pod_tree.h"
 
 #include <search.h>
 #include <string.h>
 
-#include "cpuwarden/base/clock.h"
-#include "cpuwarden/base/events.h"
-#include "cpuwarden/base/index.h"
-#include "cpuwarden/base/log.h"
-#include "cpuwarden/node/cgroup.h"
-#include "cpuwarden/node/driver.h"
-#include "cpuwarden/source/bundle.h"
+#include "base/clock.h"
+#include "base/events.h"
+#include "base/index.h"
+#include "base/log.h"
+#include "cgroup/cgroup.h"
+#include "cgroup/driver.h"
+#include "source/bundle.h"
 
 #define CATCH_UP_BATCHES 64
 /* More than a runtime has between creation and start. One that drops out is only asked twice. */

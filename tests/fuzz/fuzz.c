@@ -7,8 +7,8 @@
 #include <limits.h>
 #include <sanitizer/common_interface_defs.h>
 
-#include "cpuwarden/base/file.h"
-#include "cpuwarden/base/text.h"
+#include "base/file.h"
+#include "base/text.h"
 
 /* In memory, since a checkpoint is synced each time that it is saved. */
 static char folder[] = "/dev/shm/cpuwarden-fuzz.XXXXXX";

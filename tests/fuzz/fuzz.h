@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "cpuwarden/base/error.h"
+#include "base/error.h"
 
 /* `input` has a terminator after its `size` bytes, and may hold others. It may be changed. */
 void fuzz_one(char *input, size_t size);

@@ -1,7 +1,7 @@
 #include "fuzz.h"
 
-#include "cpuwarden/base/json.h"
-#include "cpuwarden/source/bundle.h"
+#include "base/json.h"
+#include "source/bundle.h"
 
 #define POD_UID "from-the-path"
 

@@ -1,8 +1,8 @@
 /* The input is a runtime's cgroupsPath, and a path in the pod tree, and a child's name. */
 #include "fuzz.h"
 
-#include "cpuwarden/node/driver.h"
-#include "cpuwarden/node/nri.h"
+#include "cgroup/driver.h"
+#include "kube/nri/nri.h"
 
 #define CONTAINER_ID "c0ffee"
 

@@ -4,7 +4,7 @@
 #include <jansson.h>
 #include <zlib.h>
 
-#include "cpuwarden/node/checkpoint.h"
+#include "daemon/checkpoint.h"
 
 static bool is_same(const struct cw_assignment *a, const struct cw_assignment *b)
 {

@@ -4,10 +4,10 @@
 #include <limits.h>
 #include <sys/socket.h>
 
-#include "cpuwarden/base/file.h"
-#include "cpuwarden/base/json.h"
-#include "cpuwarden/node/control.h"
-#include "cpuwarden/source/run_request.h"
+#include "base/file.h"
+#include "base/json.h"
+#include "daemon/control.h"
+#include "source/run/request.h"
 
 /* Far more than it takes to accept, read, answer and close. */
 #define MAX_TURNS 64

@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "cpuwarden/base/cpuset.h"
+#include "base/cpuset.h"
 
 static void check_round_trip(const struct cw_cpuset *set)
 {

@@ -1,7 +1,7 @@
 #include "fuzz.h"
 
-#include "cpuwarden/base/text.h"
-#include "cpuwarden/source/document.h"
+#include "base/document.h"
+#include "base/text.h"
 
 /* Past this, aliases have made the tree too large to print in each run. */
 #define MAX_PRINTED_VALUES 4096

@@ -1,6 +1,6 @@
 #include "fuzz.h"
 
-#include "cpuwarden/node/kubelet_checkpoint.h"
+#include "kube/kubelet_checkpoint.h"
 
 void fuzz_one(char *input, size_t size)
 {

@@ -1,9 +1,9 @@
 /* The input is the file of --config, and that of a running kubelet. */
 #include "fuzz.h"
 
-#include "cpuwarden/base/text.h"
-#include "cpuwarden/cli/settings.h"
-#include "cpuwarden/source/kubelet_config.h"
+#include "base/text.h"
+#include "kube/kubelet_config.h"
+#include "settings/settings.h"
 
 static void check_origins(const char *path, enum cw_kubelet_file whose)
 {

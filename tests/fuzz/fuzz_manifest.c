@@ -1,8 +1,8 @@
 #include "fuzz.h"
 
-#include "cpuwarden/base/text.h"
-#include "cpuwarden/source/manifest.h"
-#include "cpuwarden/source/manifest_pod.h"
+#include "base/text.h"
+#include "kube/manifest.h"
+#include "kube/manifest_pod.h"
 
 static struct cw_device gpus[] = { { "x.io/gpu", 1 }, { "x.io/gpu", 2 } };
 static const struct cw_devices devices = { gpus, CW_ARRAY_SIZE(gpus) };

@@ -6,8 +6,8 @@
 
 #include <sys/param.h>
 
-#include "../../agent/node/nri_frame.h"
-#include "../../agent/node/nri_service.h"
+#include "kube/nri/frame.h"
+#include "kube/nri/service.h"
 
 static const struct cw_cpuset some_cpus = { { 0xc } };
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "cpuwarden/base/quantity.h"
+#include "base/quantity.h"
 
 typedef int parser(const char *text, int64_t *value);
 

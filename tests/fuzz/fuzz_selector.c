@@ -1,7 +1,7 @@
 /* The input is two selectors, on a line each. */
 #include "fuzz.h"
 
-#include "cpuwarden/base/selector.h"
+#include "base/selector.h"
 
 /* An object is the one value that all its labels have. */
 static const char *label_of(const void *object, CW_UNUSED const char *key)

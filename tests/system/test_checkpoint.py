@@ -11,7 +11,7 @@ from machine import allowed, wait_for
 
 pytestmark = pytest.mark.once
 
-RELEASED = Path(__file__).parents[1] / "unit/node/checkpoint-1.json"
+RELEASED = Path(__file__).parents[1] / "unit/daemon/checkpoint-1.json"
 
 
 @pytest.fixture(scope="module")

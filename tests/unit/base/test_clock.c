@@ -1,7 +1,7 @@
 #include "support/scratch.h"
 
-#include "cpuwarden/base/cleanup.h"
-#include "cpuwarden/base/clock.h"
+#include "base/cleanup.h"
+#include "base/clock.h"
 
 static void test_a_rate_has_a_burst_and_then_a_pace(CW_UNUSED void **state)
 {

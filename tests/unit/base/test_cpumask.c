@@ -1,7 +1,7 @@
 #include "support/scratch.h"
 
-#include "cpuwarden/base/cleanup.h"
-#include "cpuwarden/base/cpumask.h"
+#include "base/cleanup.h"
+#include "base/cpumask.h"
 
 static void test_masks_and_lists_agree(CW_UNUSED void **state)
 {

@@ -1,7 +1,7 @@
 #include "support/scratch.h"
 
-#include "cpuwarden/base/cleanup.h"
-#include "cpuwarden/base/cpuset.h"
+#include "base/cleanup.h"
+#include "base/cpuset.h"
 
 static struct cw_cpuset set_of(const char *list)
 {

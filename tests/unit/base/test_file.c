@@ -2,8 +2,8 @@
 
 #include <fcntl.h>
 
-#include "cpuwarden/base/cleanup.h"
-#include "cpuwarden/base/file.h"
+#include "base/cleanup.h"
+#include "base/file.h"
 
 static void assert_holds(const char *path, const char *expected)
 {

@@ -1,7 +1,7 @@
 #include "support/scratch.h"
 
-#include "cpuwarden/base/cleanup.h"
-#include "cpuwarden/base/index.h"
+#include "base/cleanup.h"
+#include "base/index.h"
 
 struct item {
 	TAILQ_ENTRY(item) link;

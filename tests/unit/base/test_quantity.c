@@ -1,7 +1,7 @@
 #include "support/scratch.h"
 
-#include "cpuwarden/base/cleanup.h"
-#include "cpuwarden/base/quantity.h"
+#include "base/cleanup.h"
+#include "base/quantity.h"
 
 struct row {
 	const char *text;

@@ -1,6 +1,6 @@
 #include "support/scratch.h"
 
-#include "cpuwarden/base/selector.h"
+#include "base/selector.h"
 
 #define SIXTY_FOUR "0123456789012345678901234567890123456789012345678901234567890123"
 

@@ -1,7 +1,7 @@
 #include "support/scratch.h"
 
-#include "cpuwarden/base/cleanup.h"
-#include "cpuwarden/base/text.h"
+#include "base/cleanup.h"
+#include "base/text.h"
 
 static void test_escaping(CW_UNUSED void **state)
 {

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "../../../agent/policy/balance.h"
+#include "policy/balance.h"
 #include "support/random_machine.h"
 #include "support/scenario.h"
 

@@ -1,6 +1,6 @@
 #include "support/scenario.h"
 
-#include "cpuwarden/base/cleanup.h"
+#include "base/cleanup.h"
 
 static int change(struct cw_ledger *ledger, const char *settings)
 {

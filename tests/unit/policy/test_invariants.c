@@ -2,7 +2,7 @@
 #include <glob.h>
 #include <string.h>
 
-#include "cpuwarden/node/hwloc.h"
+#include "kernel/hwloc.h"
 #include "support/random_machine.h"
 #include "support/scenario.h"
 

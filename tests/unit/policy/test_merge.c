@@ -1,7 +1,7 @@
 /* Checks the search against kubelet's way: list every hint, and merge every pair. */
 #include <sys/param.h>
 
-#include "../../../agent/policy/hints.h"
+#include "policy/hints.h"
 #include "support/random_machine.h"
 #include "support/scenario.h"
 

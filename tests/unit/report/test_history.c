@@ -1,8 +1,8 @@
 #include "support/scratch.h"
 
-#include "cpuwarden/base/cleanup.h"
-#include "cpuwarden/base/json.h"
-#include "cpuwarden/report/history.h"
+#include "base/cleanup.h"
+#include "base/json.h"
+#include "report/history.h"
 
 static void add(struct cw_history *history, int from, int count, enum cw_history_shelf shelf)
 {

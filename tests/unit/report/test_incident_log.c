@@ -2,11 +2,11 @@
 
 #include <fcntl.h>
 
-#include "cpuwarden/base/file.h"
-#include "cpuwarden/base/json.h"
-#include "cpuwarden/base/log.h"
-#include "cpuwarden/report/evidence.h"
-#include "cpuwarden/report/incident_log.h"
+#include "base/file.h"
+#include "base/json.h"
+#include "base/log.h"
+#include "report/incident.h"
+#include "report/incident_log.h"
 
 /* Returns what logging the incident `times` over writes. */
 static char *capture(struct cw_incident_log *log, const struct cw_incident *incident, int times)

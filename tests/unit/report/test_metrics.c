@@ -2,8 +2,8 @@
 
 #include <fcntl.h>
 
-#include "cpuwarden/base/file.h"
-#include "cpuwarden/report/metrics.h"
+#include "base/file.h"
+#include "report/metrics.h"
 
 static struct cw_snapshot *snapshot;
 

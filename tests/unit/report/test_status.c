@@ -1,7 +1,7 @@
 #include "support/scratch.h"
 
-#include "cpuwarden/base/json.h"
-#include "cpuwarden/report/status.h"
+#include "base/json.h"
+#include "report/status.h"
 
 /* The status of a node whose one container has that name, or that has none. */
 static json_t *status_with(const char *name)

@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "cpuwarden/base/clock.h"
-#include "cpuwarden/source/bundle.h"
+#include "base/clock.h"
+#include "source/bundle.h"
 
 #define CONTAINERD "state/io.containerd.runtime.v2.task/k8s.io/c0ffee/config.json"
 #define CRIO "state/overlay-containers/c0ffee/userdata/config.json"

@@ -1,6 +1,6 @@
 #include "support/apiserver.h"
 
-#include "cpuwarden/source/pod_facts.h"
+#include "source/pod_facts.h"
 
 /* It says that it mirrors the static pod whose UID is "static". */
 #define MIRROR(uid, namespace, name, tier, containers)                                             \

@@ -8,8 +8,8 @@
 #include <openssl/x509v3.h>
 #include <signal.h>
 
-#include "cpuwarden/base/events.h"
-#include "cpuwarden/base/text.h"
+#include "base/events.h"
+#include "base/text.h"
 
 void apiserver_certify(struct apiserver *server, const char *subject, bool trusted)
 {

@@ -9,7 +9,7 @@
 #include <jansson.h>
 #include <openssl/types.h>
 
-#include "cpuwarden/node/api.h"
+#include "kube/api/api.h"
 #include "support/await.h"
 
 struct exchange {

@@ -3,7 +3,7 @@
 
 #include <event2/event.h>
 
-#include "cpuwarden/base/clock.h"
+#include "base/clock.h"
 #include "support/scratch.h"
 
 /* The loop is cut short often, since a condition can also come true outside it. */

@@ -4,7 +4,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "cpuwarden/base/text.h"
+#include "base/text.h"
 #include "support/await.h"
 
 #define GO_READ_BUFFER 4096

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "cpuwarden/base/events.h"
+#include "base/events.h"
 #include "support/scratch.h"
 
 /* Bytes that last until runtime_clear(). */

@@ -1,7 +1,7 @@
 /* Seeded machines that are as irregular as real ones get: hybrid, partly offline, sparse. */
 #pragma once
 
-#include "cpuwarden/policy/topology.h"
+#include "policy/topology.h"
 
 void random_seed(unsigned int seed);
 int random_below(int limit);

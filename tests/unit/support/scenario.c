@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "cpuwarden/base/quantity.h"
-#include "cpuwarden/node/hwloc.h"
+#include "base/quantity.h"
+#include "kernel/hwloc.h"
 
 #define MAX_CONTAINERS 6
 #define MAX_DEVICES 4

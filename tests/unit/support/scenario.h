@@ -8,7 +8,7 @@
 
 #include <cmocka.h>
 
-#include "cpuwarden/policy/ledger.h"
+#include "policy/ledger.h"
 
 /* Threads of a core have adjacent numbers in all of these. */
 #define ONE_NODE "pack:1 [numa] core:4 pu:2"

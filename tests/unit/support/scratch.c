@@ -4,8 +4,8 @@
 #include <ftw.h>
 #include <libgen.h>
 
-#include "cpuwarden/base/cleanup.h"
-#include "cpuwarden/base/file.h"
+#include "base/cleanup.h"
+#include "base/file.h"
 
 static char *folder;
 static int home_fd = -1;

@@ -5,8 +5,8 @@
  */
 #include <time.h>
 
-#include "cpuwarden/node/hwloc.h"
-#include "cpuwarden/policy/ledger.h"
+#include "kernel/hwloc.h"
+#include "policy/ledger.h"
 
 #define ROUNDS 40
 #define PODS_PER_ROUND 25

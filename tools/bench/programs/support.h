@@ -3,8 +3,8 @@
 
 #include <err.h>
 
-#include "cpuwarden/base/cleanup.h"
-#include "cpuwarden/base/clock.h"
+#include "base/cleanup.h"
+#include "base/clock.h"
 
 #define AGENT_PRIORITY 40
 /* Enough that no other work comes between an event and the look at the clock. */

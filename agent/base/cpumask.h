@@ -1,0 +1,10 @@
+/* CPU sets as the kernel's hexadecimal masks: "f,0000000c" is 2-3,32-35. */
+#pragma once
+
+#include "base/cpuset.h"
+
+/* Returns -EINVAL or -ERANGE as cw_cpuset_parse() does. A final newline is allowed. */
+int cw_cpumask_parse(const char *text, struct cw_cpuset *set);
+
+/* With no leading group of zeros: the kernel refuses a mask that is wider than its own. */
+const char *cw_cpumask_format(const struct cw_cpuset *set, struct cw_cpulist *mask);

@@ -1,0 +1,30 @@
+/*
+ * Making, joining and deleting the cgroups that `run` owns, through libcgroup. These calls are
+ * slow, and all must come from one thread.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "cgroup/hierarchy.h"
+
+int cw_owned_cgroup_init(const struct cw_hierarchy *hierarchy, struct cw_error *error);
+
+/* Keeps other agents off the tree at `dir_fd` until that is closed. Else returns -EBUSY. */
+int cw_owned_cgroup_lock(int dir_fd, const char *path, struct cw_error *error);
+
+/* Makes `path` and whichever of its ancestors are missing, each ready to take tasks. */
+int cw_owned_cgroup_make(const struct cw_hierarchy *hierarchy, const char *path, bool with_memory,
+			 struct cw_error *error);
+
+int cw_owned_cgroup_set_shares(const struct cw_hierarchy *hierarchy, const char *path,
+			       int64_t shares, struct cw_error *error);
+int cw_owned_cgroup_set_quota(const struct cw_hierarchy *hierarchy, const char *path,
+			      int64_t microseconds, struct cw_error *error);
+int cw_owned_cgroup_set_memory(const struct cw_hierarchy *hierarchy, const char *path,
+			       int64_t bytes, struct cw_error *error);
+
+int cw_owned_cgroup_join(const char *path, bool with_memory, pid_t pid, struct cw_error *error);
+
+/* Deletes `path` and all below it. Moves no task: returns -EBUSY while there is one. */
+int cw_owned_cgroup_delete(const struct cw_hierarchy *hierarchy, const char *path);

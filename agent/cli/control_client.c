@@ -1,0 +1,70 @@
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "base/file.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "daemon/control.h"
+
+#define REPLY_LIMIT (64 * 1024 * 1024)
+#define TIMEOUT_S 60
+
+int cw_control_connect(const char *path)
+{
+	CW_AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	const struct timeval timeout = { .tv_sec = TIMEOUT_S };
+
+	if (!cw_text_copy(address.sun_path, sizeof(address.sun_path), path))
+		return -ENAMETOOLONG;
+	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)) < 0 ||
+	    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) < 0 ||
+	    connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
+		return cw_errno();
+	return CW_TAKE_FD(fd);
+}
+
+static int exchange(int fd, const json_t *request, json_t **reply)
+{
+	CW_AUTO_FREE char *line = json_dumps(request, JSON_COMPACT), *answer = NULL;
+	size_t size;
+	int r;
+
+	if (!line)
+		return -ENOMEM;
+	size = strlen(line);
+	line[size++] = '\n';
+	if (send(fd, line, size, MSG_NOSIGNAL) < 0)
+		return cw_errno();
+	r = cw_file_read_fd(fd, REPLY_LIMIT, &answer, &size);
+	if (r < 0)
+		return r == -EAGAIN ? -ETIMEDOUT : r;
+	*reply = json_loadb(answer, size, 0, NULL);
+	return *reply ? 0 : -ECONNRESET;
+}
+
+int cw_control_ask(const char *path, const json_t *request, json_t **result, struct cw_error *error)
+{
+	CW_AUTO_CLOSE int fd = -1;
+	json_auto_t *reply = NULL;
+	int r;
+
+	path = path ?: CW_DEFAULT_STATE_DIR "/" CW_SOCKET_NAME;
+	fd = cw_control_connect(path);
+	if (fd == -EACCES)
+		return cw_fail(error, fd, "only root may use %s; use sudo", path);
+	if (fd < 0)
+		return cw_fail(error, fd,
+			       "no agent at %s: %s; start 'cpuwarden agent', or give its --socket",
+			       path, strerror(-fd));
+	r = exchange(fd, request, &reply);
+	if (r < 0)
+		return cw_fail(error, r, "the agent at %s did not answer: %s; see its log", path,
+			       strerror(-r));
+	if (cw_json_at(reply, "error"))
+		return cw_fail(error, -EREMOTEIO, "%s", cw_json_text(reply, "error"));
+	if (result)
+		*result = CW_TAKE_PTR(reply);
+	return 0;
+}

@@ -1,0 +1,198 @@
+#include "cli/plan/print.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/json.h"
+#include "cli/machine_map.h"
+
+#define PAGE_WIDTH 80
+#define MAX_NAME_COLUMN 28
+
+/* "namespace/pod container" */
+struct owner_name {
+	char text[3 * CW_NAME_SIZE + 32];
+};
+
+bool cw_plan_step_is_refusal(const struct cw_plan_step *step)
+{
+	return step->outcome == CW_PLAN_REFUSED || step->outcome == CW_PLAN_RESIZE_REFUSED;
+}
+
+static bool is_release(const struct cw_plan_step *step)
+{
+	return step->outcome == CW_PLAN_DELETED || step->outcome == CW_PLAN_FINISHED;
+}
+
+static int collect_containers(const struct cw_plan_step *step, json_t *assignments, json_t *sharing)
+{
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i < step->container_count; i++) {
+		const struct cw_plan_container *container = &step->containers[i];
+
+		if (*container->why_shared.message)
+			r = json_object_set_new(sharing, container->spec->name,
+						json_string(container->why_shared.message));
+		else if (!cw_cpuset_is_empty(&container->cpus))
+			r = json_object_set_new(assignments, container->spec->name,
+						cw_json_from_cpuset(&container->cpus));
+	}
+	return r;
+}
+
+int cw_plan_print_json(FILE *out, const struct cw_plan_step *step, const struct cw_ledger *ledger)
+{
+	struct cw_cpuset shared = cw_ledger_shared(ledger), reserved = cw_ledger_reserved(ledger);
+	json_auto_t *assignments = json_object(), *sharing = json_object(), *line = NULL;
+	bool refused = cw_plan_step_is_refusal(step);
+
+	if (collect_containers(step, assignments, sharing) < 0)
+		return -ENOMEM;
+	/* A star leaves the key out where the value is NULL. */
+	line = json_pack("{s:s, s:s, s:s*, s:b, s:s*, s:s*, s:O, s:O*, s:s, s:s}", "namespace",
+			 step->namespace,                                                         //
+			 "pod", step->pod,                                                        //
+			 "event", step->event,                                                    //
+			 is_release(step) ? "released" : "admitted", !refused,                    //
+			 "reason", refused ? cw_refusal_reason_name(step->refusal.reason) : NULL, //
+			 "message", refused ? CW_PRINTABLE(step->refusal.error.message) : NULL,   //
+			 "assignments", assignments,                                              //
+			 "sharing", json_object_size(sharing) ? sharing : NULL,                   //
+			 "shared", CW_CPULIST(&shared),                                           //
+			 "reserved", CW_CPULIST(&reserved));
+	if (!line || json_dumpf(line, out, JSON_COMPACT | JSON_ENSURE_ASCII) < 0)
+		return -ENOMEM;
+	fputc('\n', out);
+	return 0;
+}
+
+void cw_plan_print_heading(FILE *out, const struct cw_ledger *ledger)
+{
+	const struct cw_policy_config *config = cw_ledger_config(ledger);
+	const struct {
+		bool is_on;
+		const char *name;
+	} options[] = {
+		{ config->full_pcpus_only, "full-pcpus-only" },
+		{ config->distribute_cpus_across_numa, "distribute-cpus-across-numa" },
+		{ config->distribute_cpus_across_cores, "distribute-cpus-across-cores" },
+		{ config->align_by_socket, "align-by-socket" },
+		{ config->prefer_align_cpus_by_uncorecache, "prefer-align-cpus-by-uncorecache" },
+		{ config->strict_cpu_reservation, "strict-cpu-reservation" },
+	};
+
+	fputs("Machine   ", out);
+	cw_machine_describe(out, cw_ledger_topology(ledger));
+	fprintf(out, "Policy    %s", cw_cpu_policy_name(config->cpu_policy));
+	for (size_t i = 0; i < CW_ARRAY_SIZE(options); i++)
+		if (options[i].is_on)
+			fprintf(out, ", %s", options[i].name);
+	if (config->topology_policy != CW_TOPOLOGY_NONE)
+		fprintf(out, "\nTopology  %s, %s scope%s",
+			cw_topology_policy_name(config->topology_policy),
+			cw_topology_scope_name(config->topology_scope),
+			config->prefer_closest_numa_nodes ? ", prefer-closest-numa-nodes" : "");
+	fputs("\n\n", out);
+}
+
+/* Prints a paragraph that starts at column `indent`, where the cursor already is. */
+static void print_wrapped(FILE *out, int indent, const char *text)
+{
+	int column = indent;
+
+	for (const char *word = text; *word; word += strspn(word, " ")) {
+		int length = (int)strcspn(word, " ");
+
+		if (word != text && column + 1 + length > PAGE_WIDTH)
+			column = fprintf(out, "\n%*s", indent, "") - 1;
+		else if (word != text)
+			column += fprintf(out, " ");
+		column += fprintf(out, "%.*s", length, word);
+		word += length;
+	}
+	fputc('\n', out);
+}
+
+static const char *kind_suffix(enum cw_container_kind kind)
+{
+	return kind == CW_CONTAINER_INIT      ? " (init)"
+	       : kind == CW_CONTAINER_SIDECAR ? " (sidecar)"
+					      : "";
+}
+
+static void print_containers(FILE *out, const struct cw_plan_step *step)
+{
+	size_t width = 0;
+
+	for (size_t i = 0; i < step->container_count; i++) {
+		const struct cw_container_spec *spec = step->containers[i].spec;
+
+		width = MAX(width, strlen(spec->name) + strlen(kind_suffix(spec->kind)));
+	}
+	for (size_t i = 0; i < step->container_count; i++) {
+		const struct cw_plan_container *container = &step->containers[i];
+		int column;
+
+		if (cw_cpuset_is_empty(&container->cpus) && !*container->why_shared.message)
+			continue;
+		column = fprintf(out, "  %s%s  ", CW_PRINTABLE(container->spec->name),
+				 kind_suffix(container->spec->kind));
+		column += fprintf(out, "%*s", MAX((int)MIN(width, MAX_NAME_COLUMN) + 4 - column, 0),
+				  "");
+		if (!*container->why_shared.message) {
+			fprintf(out, "%s\n", CW_CPULIST(&container->cpus));
+			continue;
+		}
+		column += fprintf(out, "shared - ");
+		print_wrapped(out, column, CW_PRINTABLE(container->why_shared.message));
+	}
+}
+
+void cw_plan_print_step(FILE *out, const struct cw_plan_step *step, bool colour)
+{
+	static const char *const words[] = {
+		[CW_PLAN_ADMITTED] = "admitted",
+		[CW_PLAN_RESIZED] = "resized",
+		[CW_PLAN_UNCHANGED] = "keeps its CPUs",
+		[CW_PLAN_REFUSED] = "refused",
+		[CW_PLAN_RESIZE_REFUSED] = "resize refused",
+		[CW_PLAN_DELETED] = "deleted",
+		[CW_PLAN_FINISHED] = "finished",
+	};
+
+	fprintf(out, "%s/%s: ", CW_PRINTABLE(step->namespace), CW_PRINTABLE(step->pod));
+	if (cw_plan_step_is_refusal(step)) {
+		fprintf(out, "%s%s (%s)%s\n  ", colour ? "\033[1;31m" : "", words[step->outcome],
+			cw_refusal_reason_name(step->refusal.reason), colour ? "\033[0m" : "");
+		print_wrapped(out, 2, CW_PRINTABLE(step->refusal.error.message));
+	} else {
+		fprintf(out, "%s\n", words[step->outcome]);
+	}
+	print_containers(out, step);
+}
+
+int cw_plan_print_map(FILE *out, const struct cw_ledger *ledger,
+		      const char *(*pod_name)(const void *context, const char *uid),
+		      const void *context, bool colour)
+{
+	size_t count;
+	const struct cw_assignment *assignments = cw_ledger_assignments(ledger, &count);
+	CW_AUTO_FREE struct cw_map_owner *owners = calloc(count + 1, sizeof(*owners));
+	CW_AUTO_FREE struct owner_name *names = calloc(count + 1, sizeof(*names));
+
+	if (!owners || !names)
+		return -ENOMEM;
+	for (size_t i = 0; i < count; i++) {
+		const struct cw_assignment *assignment = &assignments[i];
+
+		snprintf(names[i].text, sizeof(names[i].text), "%s %s%s",
+			 pod_name(context, assignment->pod_uid) ?: assignment->pod_uid,
+			 assignment->container, kind_suffix(assignment->kind));
+		owners[i] = (struct cw_map_owner){ names[i].text, assignment->cpus };
+	}
+	cw_machine_map_draw(out, &(struct cw_machine_map){ cw_ledger_topology(ledger),
+							   cw_ledger_reserved(ledger), owners,
+							   count, colour });
+	return 0;
+}

@@ -1,0 +1,169 @@
+#include "cli/top/pen.h"
+
+#include <stdarg.h>
+#include <string.h>
+#include <sys/param.h>
+#include <wchar.h>
+
+#include "base/text.h"
+
+#define MICRO "\xc2\xb5"
+#define ELLIPSIS "\xe2\x80\xa6"
+
+/* One character, as it is shown. */
+struct glyph {
+	char text[8];
+	int width;
+};
+
+static struct glyph next_glyph(const struct cw_pen *pen, const char **text)
+{
+	unsigned char first = **text;
+	struct glyph glyph = { .width = 1 };
+	wchar_t character = first;
+	size_t length = 1;
+
+	/* The agent's messages give times in µs. */
+	if (!pen->view->utf8 && cw_text_after(*text, MICRO)) {
+		*text += strlen(MICRO);
+		return (struct glyph){ "u", 1 };
+	}
+	if (first >= 0x80)
+		length = pen->view->utf8
+				 ? mbrtowc(&character, *text, strnlen(*text, 4), &(mbstate_t){ 0 })
+				 : SIZE_MAX;
+	/* Characters of no width are escaped too: some of them reorder the line. */
+	glyph.width = length <= 4 ? wcwidth(character) : 0;
+	if (glyph.width > 0) {
+		memcpy(glyph.text, *text, length);
+		*text += length;
+	} else {
+		glyph.width = snprintf(glyph.text, sizeof(glyph.text), "\\x%02x", first);
+		*text += 1;
+	}
+	return glyph;
+}
+
+int cw_pen_measure(const struct cw_pen *pen, const char *text)
+{
+	int width = 0;
+
+	while (*text)
+		width += next_glyph(pen, &text).width;
+	return width;
+}
+
+static void emit(struct cw_pen *pen, const char *style, struct glyph glyph, bool *styled)
+{
+	if (pen->line < pen->view->height && pen->column + glyph.width <= pen->view->width) {
+		fprintf(pen->out, "%*s", pen->column - pen->written, "");
+		if (style && pen->view->colour && !CW_TAKE(*styled, true))
+			fprintf(pen->out, "\033[%sm", style);
+		fputs(glyph.text, pen->out);
+		pen->written = pen->column + glyph.width;
+	}
+	pen->column += glyph.width;
+}
+
+/* Writes as much as `width` columns hold, and returns the rest. */
+static const char *put_part(struct cw_pen *pen, const char *style, const char *text, int width)
+{
+	bool styled = false;
+
+	while (*text) {
+		const char *rest = text;
+		struct glyph glyph = next_glyph(pen, &rest);
+
+		width -= glyph.width;
+		if (width < 0)
+			break;
+		emit(pen, style, glyph, &styled);
+		text = rest;
+	}
+	if (styled)
+		fputs("\033[0m", pen->out);
+	return text;
+}
+
+static const char *ellipsis(const struct cw_pen *pen)
+{
+	return pen->view->utf8 ? ELLIPSIS : "~";
+}
+
+void cw_pen_cut(struct cw_pen *pen, const char *style, const char *text, int width)
+{
+	int end;
+
+	width = MIN(width, pen->view->width - pen->column);
+	end = pen->column + width;
+	if (cw_pen_measure(pen, text) <= width) {
+		put_part(pen, style, text, width);
+		return;
+	}
+	put_part(pen, style, text, width - 1);
+	put_part(pen, style, ellipsis(pen), 1);
+	cw_pen_move(pen, end);
+}
+
+void cw_pen_put(struct cw_pen *pen, const char *style, const char *text)
+{
+	cw_pen_cut(pen, style, text, pen->view->width);
+}
+
+void cw_pen_print(struct cw_pen *pen, const char *style, const char *format, ...)
+{
+	va_list arguments;
+	char text[1024];
+
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	cw_pen_put(pen, style, text);
+}
+
+void cw_pen_fit(struct cw_pen *pen, const char *style, const char *text, int width)
+{
+	int end = pen->column + width;
+
+	if (cw_pen_measure(pen, text) > width) {
+		text = put_part(pen, style, text, (width - 1) / 2);
+		put_part(pen, style, ellipsis(pen), 1);
+		for (int left = cw_pen_measure(pen, text); *text && left > end - pen->column;)
+			left -= next_glyph(pen, &text).width;
+	}
+	cw_pen_put(pen, style, text);
+}
+
+void cw_pen_wrap(struct cw_pen *pen, const char *text, int indent)
+{
+	int room = pen->view->width - pen->column, width = 0, whole_words = 0;
+
+	if (cw_pen_measure(pen, text) > room) {
+		for (const char *rest = text; width <= room; width += next_glyph(pen, &rest).width)
+			if (*rest == ' ')
+				whole_words = width;
+		text = put_part(pen, CW_STYLE_PLAIN, text, whole_words);
+		text += *text == ' ';
+		cw_pen_end_line(pen);
+		cw_pen_move(pen, indent);
+	}
+	cw_pen_put(pen, CW_STYLE_PLAIN, text);
+}
+
+void cw_pen_right(struct cw_pen *pen, const char *style, const char *text, int column)
+{
+	cw_pen_move(pen, MAX(column - cw_pen_measure(pen, text), pen->column + 1));
+	cw_pen_put(pen, style, text);
+}
+
+void cw_pen_move(struct cw_pen *pen, int column)
+{
+	pen->column = MAX(pen->column, column);
+}
+
+void cw_pen_end_line(struct cw_pen *pen)
+{
+	if (pen->line++ < pen->view->height)
+		fputc('\n', pen->out);
+	pen->column = pen->written = 0;
+}

@@ -1,0 +1,42 @@
+/* Writes text by screen columns. Whatever it is given stays text, and within the view. */
+#pragma once
+
+#include "base/cleanup.h"
+#include "cli/top/view.h"
+
+/* Styles are SGR parameters. They only repeat what the text says. */
+#define CW_STYLE_PLAIN NULL
+#define CW_STYLE_TITLE "1"
+#define CW_STYLE_FAINT "2"
+#define CW_STYLE_BAR "7"
+#define CW_STYLE_WARNING "1;33"
+#define CW_STYLE_ALARM "1;31"
+
+struct cw_pen {
+	FILE *out;
+	const struct cw_top_view *view;
+	int line, column;
+	int written; /* spaces up to `column` are written only if something follows them */
+};
+
+/* In columns, once it is escaped. */
+int cw_pen_measure(const struct cw_pen *pen, const char *text);
+
+void cw_pen_put(struct cw_pen *pen, const char *style, const char *text);
+void cw_pen_print(struct cw_pen *pen, const char *style, const char *format, ...) CW_PRINTF(3, 4);
+
+/* A text wider than `width` loses its end, as does any at the edge of the view. */
+void cw_pen_cut(struct cw_pen *pen, const char *style, const char *text, int width);
+
+/* Such a text loses its middle: names differ most at their ends. */
+void cw_pen_fit(struct cw_pen *pen, const char *style, const char *text, int width);
+
+/* The words that do not fit go on one more line, from column `indent`. */
+void cw_pen_wrap(struct cw_pen *pen, const char *text, int indent);
+
+/* Puts the text so that it ends at `column`. */
+void cw_pen_right(struct cw_pen *pen, const char *style, const char *text, int column);
+
+/* Never moves back. */
+void cw_pen_move(struct cw_pen *pen, int column);
+void cw_pen_end_line(struct cw_pen *pen);

@@ -1,7 +1,0 @@
-/* `top` on a whole screen. */
-#pragma once
-
-#include "top_watch.h"
-
-/* Until the user quits. A signal that ends it takes effect once the terminal is restored. */
-int cw_top_run_live(struct cw_top_watch *watch, struct cw_top_view *view, struct cw_error *error);

@@ -1,0 +1,243 @@
+#include <event2/bufferevent.h>
+#include <event2/listener.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+#include "base/clock.h"
+#include "base/events.h"
+#include "base/index.h"
+#include "base/text.h"
+#include "daemon/control.h"
+
+#define REQUEST_LIMIT (64 * 1024)
+#define CLIENT_TIMEOUT_NS (30 * CW_SECOND)
+/* More wait in the kernel's backlog. */
+#define MAX_CLIENTS 256
+/* So that those who wait for news cannot keep others out. */
+#define MAX_WAITING 64
+
+struct client {
+	struct cw_control_server *server;
+	TAILQ_ENTRY(client) link;
+	struct bufferevent *stream;
+	struct ucred peer;
+	json_t *request;
+	bool is_waiting;
+};
+
+struct cw_control_server {
+	struct evconnlistener *listener;
+	struct sockaddr_un address;
+	cw_control_handler *handler;
+	void *context;
+	TAILQ_HEAD(, client) clients;
+	size_t client_count;
+	size_t waiting_count;
+};
+
+static void drop(struct client *client)
+{
+	struct cw_control_server *server = client->server;
+
+	TAILQ_REMOVE(&server->clients, client, link);
+	if (server->client_count-- == MAX_CLIENTS)
+		(void)evconnlistener_enable(server->listener);
+	server->waiting_count -= client->is_waiting;
+	json_decref(client->request);
+	bufferevent_free(client->stream);
+	free(client);
+}
+
+static void on_sent(CW_UNUSED struct bufferevent *stream, void *client)
+{
+	drop(client);
+}
+
+static void on_closed(struct bufferevent *stream, short what, void *context);
+
+static int append(const char *text, size_t size, void *buffer)
+{
+	return evbuffer_add(buffer, text, size);
+}
+
+static void set_waiting(struct client *client, bool is_waiting)
+{
+	client->server->waiting_count -= client->is_waiting;
+	client->server->waiting_count += is_waiting;
+	client->is_waiting = is_waiting;
+}
+
+/* Consumes `reply`. */
+static void send_reply(struct client *client, json_t *reply)
+{
+	struct evbuffer *output = bufferevent_get_output(client->stream);
+	json_auto_t *owned = reply;
+
+	set_waiting(client, false);
+	(void)bufferevent_disable(client->stream, EV_READ);
+	bufferevent_setcb(client->stream, NULL, on_sent, on_closed, client);
+	if (json_dump_callback(owned, append, output, JSON_COMPACT) < 0 ||
+	    append("\n", 1, output) < 0)
+		drop(client);
+}
+
+static void on_closed(CW_UNUSED struct bufferevent *stream, short what, void *context)
+{
+	struct client *client = context;
+
+	if (client->is_waiting && (what & BEV_EVENT_TIMEOUT))
+		send_reply(client, json_object());
+	else
+		drop(client);
+}
+
+static void answer(struct client *client)
+{
+	struct cw_control_server *server = client->server;
+	struct cw_error error, printable;
+	json_t *reply = NULL;
+	int r;
+
+	if (client->peer.uid != 0)
+		r = cw_fail(&error, -EPERM, "only root may use the control socket; use sudo");
+	else if (!json_is_object(client->request))
+		r = cw_fail(&error, -EINVAL, "a request is one line of JSON, of at most %d bytes",
+			    REQUEST_LIMIT);
+	else
+		r = server->handler(server->context, client->request, client->peer.pid, &reply,
+				    &error);
+	if (r == CW_CONTROL_LATER && !client->is_waiting && server->waiting_count == MAX_WAITING)
+		r = cw_fail(&error, -EBUSY, "%d clients are following already; end one",
+			    MAX_WAITING);
+
+	if (r == CW_CONTROL_LATER)
+		set_waiting(client, true);
+	else if (r == 0)
+		send_reply(client, reply ?: json_object());
+	else
+		send_reply(client,
+			   json_pack("{ss}", "error",
+				     cw_text_escape(printable.message, sizeof(printable.message),
+						    error.message)));
+}
+
+void cw_control_wake(struct cw_control_server *server)
+{
+	if (!server || !server->waiting_count)
+		return;
+	cw_tailq_foreach_safe(client, &server->clients, link)
+		if (client->is_waiting)
+			answer(client);
+}
+
+/* One that gave up waiting must not have its command carried out after all. */
+static bool has_hung_up(struct bufferevent *stream)
+{
+	return poll(&(struct pollfd){ .fd = bufferevent_getfd(stream) }, 1, 0) > 0;
+}
+
+static void on_readable(struct bufferevent *stream, void *context)
+{
+	struct evbuffer *input = bufferevent_get_input(stream);
+	size_t length = 0;
+	CW_AUTO_FREE char *line = evbuffer_readln(input, &length, EVBUFFER_EOL_LF);
+	struct client *client = context;
+
+	if (!line && evbuffer_get_length(input) < REQUEST_LIMIT)
+		return;
+	/* A client that is waiting has had its one line. */
+	if (client->is_waiting || has_hung_up(stream)) {
+		drop(client);
+		return;
+	}
+	client->request = line ? json_loadb(line, length, 0, NULL) : NULL;
+	answer(client);
+}
+
+static void on_accepted(struct evconnlistener *listener, int accepted,
+			CW_UNUSED struct sockaddr *address, CW_UNUSED int length, void *context)
+{
+	struct cw_control_server *server = context;
+	CW_AUTO_FREE struct client *client = calloc(1, sizeof(*client));
+	socklen_t size = sizeof(client->peer);
+	CW_AUTO_CLOSE int fd = accepted;
+
+	if (!client || getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &client->peer, &size) < 0)
+		return;
+	client->server = server;
+	client->stream = bufferevent_socket_new(evconnlistener_get_base(listener), fd,
+						BEV_OPT_CLOSE_ON_FREE);
+	if (!client->stream)
+		return;
+	(void)CW_TAKE_FD(fd);
+	bufferevent_setcb(client->stream, on_readable, NULL, on_closed, client);
+	bufferevent_setwatermark(client->stream, EV_READ, 0, REQUEST_LIMIT);
+	(void)bufferevent_set_timeouts(client->stream, CW_TIMEVAL(CLIENT_TIMEOUT_NS),
+				       CW_TIMEVAL(CLIENT_TIMEOUT_NS));
+	(void)bufferevent_enable(client->stream, EV_READ);
+	TAILQ_INSERT_TAIL(&server->clients, client, link);
+	(void)CW_TAKE_PTR(client);
+	if (++server->client_count == MAX_CLIENTS)
+		(void)evconnlistener_disable(listener);
+}
+
+int cw_control_check_path(const char *path, struct cw_error *error)
+{
+	CW_AUTO_CLOSE int fd = cw_control_connect(path);
+	struct stat status;
+
+	if (fd >= 0)
+		return cw_fail(error, -EBUSY,
+			       "another agent listens on %s; stop it, or choose another --socket",
+			       path);
+	if (fd == -ENAMETOOLONG)
+		return cw_fail(error, -EINVAL,
+			       "%s is too long for a socket; give a shorter --socket", path);
+	if (lstat(path, &status) == 0 && !S_ISSOCK(status.st_mode))
+		return cw_fail(error, -EINVAL,
+			       "%s exists and is no socket; choose another --socket", path);
+	return 0;
+}
+
+int cw_control_listen(struct event_base *base, const char *path, cw_control_handler *handler,
+		      void *context, struct cw_control_server **result, struct cw_error *error)
+{
+	CW_AUTO_FREE struct cw_control_server *server = calloc(1, sizeof(*server));
+	int r = cw_control_check_path(path, error);
+	mode_t mask;
+
+	if (r < 0)
+		return r;
+	if (!server)
+		return cw_fail_oom(error);
+	server->handler = handler;
+	server->context = context;
+	server->address.sun_family = AF_UNIX;
+	(void)cw_text_copy(server->address.sun_path, sizeof(server->address.sun_path), path);
+	TAILQ_INIT(&server->clients);
+
+	(void)unlink(path);
+	mask = umask(0177);
+	server->listener = evconnlistener_new_bind(
+		base, on_accepted, server, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, SOMAXCONN,
+		(struct sockaddr *)&server->address, sizeof(server->address));
+	umask(mask);
+	if (!server->listener)
+		return cw_fail(error, cw_errno(),
+			       "cannot listen on %s: %m; choose another --socket", path);
+	*result = CW_TAKE_PTR(server);
+	return 0;
+}
+
+void cw_control_server_free(struct cw_control_server **server)
+{
+	if (!*server)
+		return;
+	cw_tailq_foreach_safe(client, &(*server)->clients, link)
+		drop(client);
+	evconnlistener_free((*server)->listener);
+	(void)unlink((*server)->address.sun_path);
+	cw_free(server);
+}

@@ -1,0 +1,28 @@
+/* The thread that repairs. It may be waited for, and itself waits for nobody. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "base/error.h"
+
+struct cw_loop;
+
+enum cw_priority {
+	CW_PRIORITY_URGENT,
+	CW_PRIORITY_BACKGROUND,
+	CW_PRIORITY_COUNT,
+};
+
+int cw_loop_new(struct cw_loop **loop, struct cw_error *error);
+/* Stops the thread; its events can then be freed from the caller's. */
+void cw_loop_stop(struct cw_loop *loop);
+void cw_loop_free(struct cw_loop **loop);
+
+/* Add events before the start, or from the loop. */
+struct event_base *cw_loop_base(struct cw_loop *loop);
+
+/* Starts the thread, at real-time priority where it may. It logs to `log_fd`. */
+int cw_loop_start(struct cw_loop *loop, int log_fd, struct cw_error *error);
+
+/* Runs `function` on the loop, and waits for it. */
+void cw_loop_call(struct cw_loop *loop, void (*function)(void *), void *argument);

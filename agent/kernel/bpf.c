@@ -1,0 +1,291 @@
+#include "kernel/bpf.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/text.h"
+#include "kernel/pins.h"
+#include "kernel/task_records.h"
+#include "warden.skel.h"
+
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+#define RING_BATCH 64
+
+_Static_assert(CW_ABI_CPUS == CW_MAX_CPUS, "masks are copied as they are");
+
+struct ring_reader {
+	struct ring_buffer *buffer;
+	cw_ring_handler *handler;
+	void *context;
+	int budget;
+};
+
+struct cw_bpf {
+	struct warden *skeleton;
+	const char *pin_dir;
+	int pin_lock_fd;
+	int possible_cpus;
+	struct cw_meters meters;
+	struct ring_reader readers[CW_RING_COUNT];
+};
+
+/* The verifier's log runs to pages, and our errors are one line. */
+static CW_PRINTF(2, 0) int print_if_asked(CW_UNUSED enum libbpf_print_level level,
+					  const char *format, va_list arguments)
+{
+	return getenv("CPUWARDEN_DEBUG_BPF") ? vfprintf(stderr, format, arguments) : 0;
+}
+
+static int take_record(void *context, void *record, CW_UNUSED size_t size)
+{
+	struct ring_reader *reader = context;
+
+	reader->handler(record, reader->context);
+	return --reader->budget > 0 ? 0 : -EAGAIN;
+}
+
+static int configure(struct cw_bpf *bpf, const struct cw_hierarchy *hierarchy)
+{
+	CW_AUTO_CLOSE int records = cw_pins_open(bpf->pin_dir, "tasks");
+	struct warden *skeleton = bpf->skeleton;
+	int cpus;
+
+	bpf->possible_cpus = libbpf_num_possible_cpus();
+	if (bpf->possible_cpus < 0)
+		return bpf->possible_cpus;
+	cpus = bpf->possible_cpus < CW_MAX_CPUS ? bpf->possible_cpus : CW_MAX_CPUS;
+
+	skeleton->rodata->hierarchy_id = hierarchy->cpuset_id;
+	skeleton->rodata->agent_pid = (__u32)getpid();
+	skeleton->rodata->mask_words = (__u32)(cpus + 63) / 64;
+	(void)bpf_map__set_max_entries(skeleton->maps.cpus, (__u32)cpus);
+	(void)bpf_map__set_max_entries(skeleton->maps.meters, (__u32)cpus);
+	bpf->meters.count = cpus;
+	return records < 0 ? 0 : bpf_map__reuse_fd(skeleton->maps.tasks, records);
+}
+
+static int map_into_memory(struct cw_bpf *bpf, struct cw_error *error)
+{
+	void *meters = mmap(NULL, (size_t)bpf->meters.count * sizeof(struct cw_meter),
+			    PROT_READ | PROT_WRITE, MAP_SHARED,
+			    bpf_map__fd(bpf->skeleton->maps.meters), 0);
+
+	if (meters == MAP_FAILED)
+		return cw_fail(error, cw_errno(), "cannot map a BPF array: %m");
+	bpf->meters.each = meters;
+	bpf->meters.settle_fd = bpf_program__fd(bpf->skeleton->progs.cw_settle);
+
+	for (int ring = 0; ring < CW_RING_COUNT; ring++) {
+		struct ring_reader *reader = &bpf->readers[ring];
+
+		reader->buffer =
+			ring_buffer__new(cw_bpf_ring_fd(bpf, ring), take_record, reader, NULL);
+		if (!reader->buffer)
+			return cw_fail(error, cw_errno(), "cannot map a BPF ring buffer: %m");
+	}
+	return 0;
+}
+
+int cw_bpf_load(const struct cw_hierarchy *hierarchy, const char *pin_dir, struct cw_bpf **result,
+		struct cw_error *error)
+{
+	CW_AUTO(cw_bpf_free) struct cw_bpf *bpf = calloc(1, sizeof(*bpf));
+	int r;
+
+	if (!bpf)
+		return cw_fail_oom(error);
+	bpf->pin_lock_fd = -1;
+	if (access(KERNEL_BTF, R_OK) < 0)
+		return cw_fail(error, cw_errno(),
+			       "this kernel has no BTF (" KERNEL_BTF
+			       ": %m); use one built with CONFIG_DEBUG_INFO_BTF=y");
+	r = cw_pins_check(pin_dir, error);
+	if (r < 0)
+		return r;
+
+	libbpf_set_print(print_if_asked);
+	bpf->pin_dir = pin_dir;
+	bpf->skeleton = warden__open();
+	r = bpf->skeleton ? configure(bpf, hierarchy) : cw_errno();
+	if (r == 0)
+		r = warden__load(bpf->skeleton);
+	if (r == -EPERM)
+		return cw_fail(error, r,
+			       "not allowed to load BPF programs; run as root with all "
+			       "capabilities (in a pod, privileged: true)");
+	if (r < 0)
+		return cw_fail(error, r,
+			       "this kernel rejects our BPF programs: %s; use Linux 6.1 or later, "
+			       "or set CPUWARDEN_DEBUG_BPF=1 to see why",
+			       strerror(-r));
+	r = map_into_memory(bpf, error);
+	if (r < 0)
+		return r;
+	*result = CW_TAKE_PTR(bpf);
+	return 0;
+}
+
+int cw_bpf_start(struct cw_bpf *bpf, const struct cw_cpuset *reserved, bool with_cgroup_events,
+		 struct cw_error *error)
+{
+	const struct warden *skeleton = bpf->skeleton;
+	const struct bpf_map *pinned[] = { skeleton->maps.cgroups, skeleton->maps.cpus,
+					   skeleton->maps.tasks, skeleton->maps.counters,
+					   skeleton->maps.meters };
+	struct bpf_program *announcers[] = { skeleton->progs.cw_made, skeleton->progs.cw_removed,
+					     skeleton->progs.cw_entered,
+					     skeleton->progs.cw_born_into };
+	int r;
+
+	for (size_t i = 0; i < CW_ARRAY_SIZE(announcers); i++)
+		bpf_program__set_autoattach(announcers[i], with_cgroup_events);
+	bpf->pin_lock_fd = cw_pins_prepare(bpf->pin_dir, error);
+	if (bpf->pin_lock_fd < 0)
+		return bpf->pin_lock_fd;
+	memcpy(skeleton->bss->reserved_mask, reserved->words, sizeof(reserved->words));
+	cw_pins_visit_others(bpf->pin_dir, "tasks", cw_task_records_copy,
+			     bpf_map__fd(skeleton->maps.tasks));
+	r = warden__attach(bpf->skeleton);
+	if (r < 0)
+		return cw_fail(error, r,
+			       "cannot attach to the kernel's tracepoints: %s; "
+			       "set CPUWARDEN_DEBUG_BPF=1 to see why",
+			       strerror(-r));
+	for (size_t i = 0; r == 0 && i < CW_ARRAY_SIZE(pinned); i++)
+		r = cw_pins_replace(bpf->pin_dir, bpf_map__name(pinned[i]), bpf_map__fd(pinned[i]),
+				    error);
+	return r < 0 ? r : cw_pins_remove_others(bpf->pin_dir, error);
+}
+
+void cw_bpf_free(struct cw_bpf **bpf)
+{
+	if (!*bpf)
+		return;
+	for (int ring = 0; ring < CW_RING_COUNT; ring++)
+		ring_buffer__free((*bpf)->readers[ring].buffer);
+	if ((*bpf)->meters.each)
+		(void)munmap((void *)(*bpf)->meters.each,
+			     (size_t)(*bpf)->meters.count * sizeof(struct cw_meter));
+	warden__destroy((*bpf)->skeleton);
+	cw_close(&(*bpf)->pin_lock_fd);
+	cw_free(bpf);
+}
+
+int cw_bpf_allow(struct cw_bpf *bpf, uint64_t id, const char *path, const char *name,
+		 const struct cw_cpuset *cpus)
+{
+	struct cw_cgroup_entry entry = { 0 };
+	struct cw_cpulist list;
+	int level = 0;
+
+	for (; *path; path++)
+		level += *path == '/';
+	if (level < bpf->skeleton->data->top_level)
+		bpf->skeleton->data->top_level = level;
+
+	cw_text_escape(entry.container, sizeof(entry.container), name);
+	(void)cw_text_copy(entry.allowed_cpus, sizeof(entry.allowed_cpus),
+			   cw_cpuset_format(cpus, &list));
+	memcpy(entry.allowed_mask, cpus->words, sizeof(entry.allowed_mask));
+	return bpf_map_update_elem(bpf_map__fd(bpf->skeleton->maps.cgroups), &id, &entry, BPF_ANY);
+}
+
+void cw_bpf_forget(struct cw_bpf *bpf, uint64_t id)
+{
+	(void)bpf_map_delete_elem(bpf_map__fd(bpf->skeleton->maps.cgroups), &id);
+}
+
+void cw_bpf_set_cpu(struct cw_bpf *bpf, int cpu, const struct cw_cpu_entry *entry)
+{
+	(void)bpf_map_update_elem(bpf_map__fd(bpf->skeleton->maps.cpus), &cpu, entry, BPF_ANY);
+}
+
+void cw_bpf_acknowledge(struct cw_bpf *bpf, pid_t tid)
+{
+	(void)bpf_map_delete_elem(bpf_map__fd(bpf->skeleton->maps.reported), &tid);
+}
+
+bool cw_bpf_belongs_to(struct cw_bpf *bpf, int pidfd, uint64_t id)
+{
+	struct cw_task_entry record;
+
+	return bpf_map_lookup_elem(bpf_map__fd(bpf->skeleton->maps.tasks), &pidfd, &record) == 0 &&
+	       record.container_id == id;
+}
+
+const struct cw_meters *cw_bpf_meters(const struct cw_bpf *bpf)
+{
+	return &bpf->meters;
+}
+
+bool cw_bpf_find_exit(struct cw_bpf *bpf, pid_t pid, struct cw_exit_entry *entry)
+{
+	int fd = bpf_map__fd(bpf->skeleton->maps.exits);
+	__u32 slot = (__u32)pid % CW_ABI_EXITS;
+	struct cw_exit_entry again;
+
+	/* Another exit may be taking the slot, and the copy is not atomic. */
+	return bpf_map_lookup_elem(fd, &slot, entry) == 0 && entry->pid == (__u32)pid &&
+	       bpf_map_lookup_elem(fd, &slot, &again) == 0 &&
+	       memcmp(entry, &again, sizeof(again)) == 0;
+}
+
+int cw_bpf_scan_tasks(struct cw_bpf *bpf)
+{
+	CW_AUTO_CLOSE int fd = bpf_iter_create(bpf_link__fd(bpf->skeleton->links.cw_scan));
+	char nothing;
+
+	if (fd < 0)
+		return fd;
+	/* The program prints nothing, so a read ends only with the tasks, or every millionth. */
+	while (read(fd, &nothing, 1) < 0)
+		if (errno != EAGAIN && errno != EINTR)
+			return cw_errno();
+	return 0;
+}
+
+int cw_bpf_read_counters(struct cw_bpf *bpf, struct cw_bpf_counters *total)
+{
+	CW_AUTO_FREE struct cw_bpf_counters *each =
+		calloc((size_t)bpf->possible_cpus, sizeof(*each));
+	__u32 key = 0;
+	int r;
+
+	if (!each)
+		return -ENOMEM;
+	r = bpf_map_lookup_elem(bpf_map__fd(bpf->skeleton->maps.counters), &key, each);
+	if (r < 0)
+		return r;
+	*total = (struct cw_bpf_counters){ 0 };
+	for (int cpu = 0; cpu < bpf->possible_cpus; cpu++) {
+		total->sightings_dropped += each[cpu].sightings_dropped;
+		total->sightings_deduplicated += each[cpu].sightings_deduplicated;
+		total->cgroup_events_dropped += each[cpu].cgroup_events_dropped;
+		total->task_records_failed += each[cpu].task_records_failed;
+	}
+	return 0;
+}
+
+int cw_bpf_ring_fd(struct cw_bpf *bpf, enum cw_ring ring)
+{
+	const struct bpf_map *rings[CW_RING_COUNT] = {
+		[CW_RING_SIGHTINGS] = bpf->skeleton->maps.sightings,
+		[CW_RING_CGROUP_EVENTS] = bpf->skeleton->maps.cgroup_events,
+		[CW_RING_STINTS] = bpf->skeleton->maps.stints,
+	};
+
+	return bpf_map__fd(rings[ring]);
+}
+
+bool cw_bpf_ring_read(struct cw_bpf *bpf, enum cw_ring ring, cw_ring_handler *handler,
+		      void *context)
+{
+	struct ring_reader *reader = &bpf->readers[ring];
+
+	reader->handler = handler;
+	reader->context = context;
+	reader->budget = RING_BATCH;
+	return ring_buffer__consume(reader->buffer) < 0;
+}

@@ -1,0 +1,57 @@
+/* The BPF programs and their maps. The programs stop with the agent; the pinned maps stay. */
+#pragma once
+
+#include "base/cpuset.h"
+#include "cgroup/hierarchy.h"
+#include "cpuwarden/abi.h"
+#include "kernel/meters.h"
+
+struct cw_bpf;
+
+/* Loads the programs, taking over the task records under `pin_dir`. Changes nothing yet. */
+int cw_bpf_load(const struct cw_hierarchy *hierarchy, const char *pin_dir, struct cw_bpf **bpf,
+		struct cw_error *error);
+/*
+ * Attaches the programs, those for cgroup events only if asked, and pins the maps in place of those
+ * of any layout.
+ */
+int cw_bpf_start(struct cw_bpf *bpf, const struct cw_cpuset *reserved, bool with_cgroup_events,
+		 struct cw_error *error);
+void cw_bpf_free(struct cw_bpf **bpf);
+
+/* Says where a container's threads may run. `path` is its cgroup. */
+int cw_bpf_allow(struct cw_bpf *bpf, uint64_t id, const char *path, const char *name,
+		 const struct cw_cpuset *cpus);
+void cw_bpf_forget(struct cw_bpf *bpf, uint64_t id);
+void cw_bpf_set_cpu(struct cw_bpf *bpf, int cpu, const struct cw_cpu_entry *entry);
+
+/* Lets a thread be reported again at once. */
+void cw_bpf_acknowledge(struct cw_bpf *bpf, pid_t tid);
+
+/* Whether the process behind `pidfd` belongs to that container, wherever it is now. */
+bool cw_bpf_belongs_to(struct cw_bpf *bpf, int pidfd, uint64_t id);
+
+const struct cw_meters *cw_bpf_meters(const struct cw_bpf *bpf);
+
+/* Finds the last process with that pid to have exited, unless too many have since. */
+bool cw_bpf_find_exit(struct cw_bpf *bpf, pid_t pid, struct cw_exit_entry *entry);
+
+/* Checks every task on the machine; what it finds arrives as sightings. Slow. */
+int cw_bpf_scan_tasks(struct cw_bpf *bpf);
+
+int cw_bpf_read_counters(struct cw_bpf *bpf, struct cw_bpf_counters *total);
+
+/* Each ring has one reader. A read takes a bounded batch, so that a flood cannot hold a loop. */
+enum cw_ring {
+	CW_RING_SIGHTINGS,     /* of struct cw_sighting */
+	CW_RING_CGROUP_EVENTS, /* of struct cw_cgroup_event */
+	CW_RING_STINTS,        /* of struct cw_stint; it never wakes its reader */
+	CW_RING_COUNT,
+};
+
+typedef void cw_ring_handler(const void *record, void *context);
+
+int cw_bpf_ring_fd(struct cw_bpf *bpf, enum cw_ring ring);
+/* Returns whether there may be more. */
+bool cw_bpf_ring_read(struct cw_bpf *bpf, enum cw_ring ring, cw_ring_handler *handler,
+		      void *context);

@@ -1,0 +1,42 @@
+#include "kernel/meters.h"
+
+#include <bpf/bpf.h>
+#include <stdatomic.h>
+
+#include "base/clock.h"
+
+void cw_meters_set_owner(const struct cw_meters *meters, int cpu, uint64_t owner_id)
+{
+	if (cpu >= meters->count)
+		return;
+	/* Whoever sees the new owner must not count from the old one's time. */
+	meters->each[cpu].owned_since_ns = cw_now();
+	atomic_thread_fence(memory_order_release);
+	meters->each[cpu].owner_id = owner_id;
+}
+
+struct cw_losses cw_meters_read(const struct cw_meters *meters, int cpu)
+{
+	return cpu < meters->count ? meters->each[cpu].losses : (struct cw_losses){ 0 };
+}
+
+void cw_meters_settle(const struct cw_meters *meters)
+{
+	for (int cpu = 0; cpu < meters->count; cpu++) {
+		LIBBPF_OPTS(bpf_test_run_opts, run, .flags = BPF_F_TEST_RUN_ON_CPU,
+			    .cpu = (__u32)cpu);
+
+		/* If it fails, the time is counted at the next switch all the same. */
+		if (meters->each[cpu].owner_id && cw_meter_is_unsettled(&meters->each[cpu]))
+			(void)bpf_prog_test_run_opts(meters->settle_fd, &run);
+	}
+}
+
+uint64_t cw_meters_stints_dropped(const struct cw_meters *meters)
+{
+	uint64_t total = 0;
+
+	for (int cpu = 0; cpu < meters->count; cpu++)
+		total += meters->each[cpu].stints_dropped;
+	return total;
+}

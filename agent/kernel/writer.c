@@ -1,0 +1,53 @@
+#include "kernel/writer.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "kernel/process.h"
+
+static int64_t ticks_of(uint64_t ns)
+{
+	return (int64_t)(ns / (CW_SECOND / (uint64_t)sysconf(_SC_CLK_TCK)));
+}
+
+static void describe_exited(const struct cw_exit_entry *entry, struct cw_writer *writer)
+{
+	const char *name = entry->cgroup;
+	char inner[CW_CGROUP_PATH_SIZE] = "";
+
+	(void)cw_text_copy(writer->command, sizeof(writer->command), entry->command);
+	(void)cw_text_copy(writer->cgroup, sizeof(writer->cgroup), "/");
+	for (int level = 0; level < entry->cgroup_names; level++, name += strlen(name) + 1) {
+		if (snprintf(writer->cgroup, sizeof(writer->cgroup), "/%s%s", name, inner) < 0)
+			break;
+		(void)cw_text_copy(inner, sizeof(inner), writer->cgroup);
+	}
+	if (entry->cgroup_names < entry->cgroup_levels)
+		writer->cgroup[0] = '\0';
+}
+
+struct cw_writer cw_writer_identify(struct cw_bpf *bpf, pid_t pid, uint64_t noticed_ns)
+{
+	struct cw_writer unknown = { .pid = pid }, writer = unknown;
+	int64_t started = 0, noticed;
+	struct cw_exit_entry entry;
+	bool is_alive;
+
+	if (pid <= 0)
+		return unknown;
+	noticed = ticks_of(cw_clock_read(CLOCK_BOOTTIME) - (cw_now() - noticed_ns));
+	(void)cw_process_name(pid, writer.command, sizeof(writer.command));
+	(void)cw_hierarchy_whereabouts(pid, writer.cgroup);
+	/* Last, so that it vouches for what was read before. */
+	is_alive = cw_process_start_time(pid, &started) == 0 && started <= noticed;
+
+	/* /proc puts a zombie in the root of v1, so the record goes first if it is this one's. */
+	if (cw_bpf_find_exit(bpf, pid, &entry) &&
+	    (is_alive ? ticks_of(entry.start_ns) == started
+		      : ticks_of(entry.start_ns) <= noticed)) {
+		describe_exited(&entry, &writer);
+		return writer;
+	}
+	return is_alive ? writer : unknown;
+}

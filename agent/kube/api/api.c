@@ -1,0 +1,144 @@
+#include "kube/api/api.h"
+
+#include "base/json.h"
+#include "kube/api/events.h"
+#include "kube/api/pods.h"
+#include "kube/api/text.h"
+#include "kube/api/watch.h"
+
+struct cw_api {
+	struct cw_api_server server;
+	char node_name[CW_NAME_SIZE];
+
+	struct cw_api_watch pod_watch;
+	struct cw_api_pods pods;
+	struct cw_api_events events;
+
+	struct cw_api_watch node_watch;
+	json_t *annotations; /* NULL until the node is seen */
+	void (*annotations_changed)(void *context, const json_t *annotations);
+	void *context;
+};
+
+static int on_pods_listed(void *pods, const json_t *items)
+{
+	return cw_api_pods_replace(pods, items);
+}
+
+static int on_pod_changed(void *pods, const json_t *pod, bool deleted)
+{
+	if (!deleted)
+		return cw_api_pods_put(pods, pod);
+	cw_api_pods_remove(pods, pod);
+	return 0;
+}
+
+/* The last annotations stand while there is no Node: its deletion is nobody's wish to resume. */
+static int on_node_changed(void *context, const json_t *node, bool deleted)
+{
+	json_auto_t *annotations =
+		json_incref(cw_json_at(node, "metadata", "annotations")) ?: json_object();
+	struct cw_api *api = context;
+
+	if (!annotations)
+		return -ENOMEM;
+	if (deleted || json_equal(annotations, api->annotations))
+		return 0;
+	json_decref(api->annotations);
+	api->annotations = CW_TAKE_PTR(annotations);
+	if (api->annotations_changed)
+		api->annotations_changed(api->context, api->annotations);
+	return 0;
+}
+
+static int on_node_listed(void *context, const json_t *items)
+{
+	const json_t *node = json_array_get(items, 0);
+
+	return on_node_changed(context, node, !node);
+}
+
+static int start(struct cw_api *api)
+{
+	static const struct cw_api_watched pods = { "pods", "spec.nodeName", on_pods_listed,
+						    on_pod_changed };
+	static const struct cw_api_watched node = { "nodes", "metadata.name", on_node_listed,
+						    on_node_changed };
+
+	api->pod_watch =
+		(struct cw_api_watch){ &api->server, &pods, api->node_name, .context = &api->pods };
+	api->node_watch =
+		(struct cw_api_watch){ &api->server, &node, api->node_name, .context = api };
+	api->events =
+		(struct cw_api_events){ &api->server, &api->pods, .node_name = api->node_name };
+
+	if (cw_api_pods_init(&api->pods) < 0 || cw_api_events_start(&api->events) < 0 ||
+	    cw_api_watch_start(&api->pod_watch) < 0 || cw_api_watch_start(&api->node_watch) < 0)
+		return -ENOMEM;
+	return 0;
+}
+
+int cw_api_new(struct event_base *base, const struct cw_api_config *config, struct cw_api **created,
+	       struct cw_error *error)
+{
+	CW_AUTO(cw_api_free) struct cw_api *api = calloc(1, sizeof(*api));
+	int r;
+
+	if (!api)
+		return cw_fail_oom(error);
+	if (!cw_api_is_name(config->node_name))
+		return cw_fail(error, -EINVAL, "\"%s\" cannot be a node's name", config->node_name);
+	(void)cw_text_copy(api->node_name, sizeof(api->node_name), config->node_name);
+	api->pods.changed = config->pod_changed;
+	api->pods.context = config->context;
+	api->annotations_changed = config->node_annotations_changed;
+	api->context = config->context;
+
+	r = cw_api_server_init(&api->server, base, config, error);
+	if (r < 0)
+		return r;
+	if (start(api) < 0)
+		return cw_fail_oom(error);
+	*created = CW_TAKE_PTR(api);
+	return 0;
+}
+
+void cw_api_free(struct cw_api **api)
+{
+	if (!*api)
+		return;
+	cw_api_watch_stop(&(*api)->node_watch);
+	cw_api_watch_stop(&(*api)->pod_watch);
+	cw_api_events_stop(&(*api)->events);
+	cw_api_pods_clear(&(*api)->pods);
+	cw_api_server_clear(&(*api)->server);
+	json_decref((*api)->annotations);
+	cw_free(api);
+}
+
+bool cw_api_is_connected(const struct cw_api *api)
+{
+	return api->pod_watch.connected;
+}
+
+const json_t *cw_api_pod(const struct cw_api *api, const char *uid)
+{
+	return cw_api_pods_find(&api->pods, uid);
+}
+
+const json_t *cw_api_named_pod(const struct cw_api *api, const char *uid, const char *namespace,
+			       const char *name)
+{
+	return cw_api_pods_find_named(&api->pods, uid, namespace, name);
+}
+
+void cw_api_post_event(struct cw_api *api, const char *pod_uid, const char *reason,
+		       const char *message, enum cw_api_event_type type)
+{
+	cw_api_events_post(&api->events, pod_uid, reason, message, type);
+}
+
+struct cw_api_counters cw_api_counters(const struct cw_api *api)
+{
+	return api->events.counters;
+}

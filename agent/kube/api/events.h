@@ -1,0 +1,39 @@
+/*
+ * Posts Events, one at a time. What happens to a pod for one reason is a series: its first
+ * occurrence creates an Event, and later ones raise that Event's count.
+ */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "kube/api/jitter.h"
+#include "kube/api/pods.h"
+#include "kube/api/request.h"
+
+struct cw_api_series;
+
+struct cw_api_events {
+	const struct cw_api_server *server;
+	const struct cw_api_pods *pods;
+	const char *node_name;
+
+	struct cw_api_counters counters;
+	TAILQ_HEAD(, cw_api_series) series; /* whose turn it is comes first */
+	size_t series_count;
+	struct cw_rate rate;
+	struct event *tick;
+
+	struct cw_api_request *request;
+	struct cw_api_series *sending;
+	uint64_t sending_count; /* how many of its occurrences the request reports */
+	struct cw_api_backoff backoff;
+	uint64_t paused_until;
+	bool outage_logged;
+};
+
+/* The first three members must be set, and the rest zero. Returns 0 or -ENOMEM. */
+int cw_api_events_start(struct cw_api_events *events);
+void cw_api_events_stop(struct cw_api_events *events);
+
+void cw_api_events_post(struct cw_api_events *events, const char *pod_uid, const char *reason,
+			const char *message, enum cw_api_event_type type);

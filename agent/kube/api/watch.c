@@ -1,0 +1,215 @@
+#include "kube/api/watch.h"
+
+#include <inttypes.h>
+#include <malloc.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "base/log.h"
+#include "kube/api/text.h"
+
+/* To a list, any version will do that the server has cached, which spares etcd. */
+#define ANY_VERSION "0"
+#define LATEST_VERSION ""
+
+#define HTTP_GONE 410
+#define HTTP_GATEWAY_TIMEOUT 504
+
+/* Well above the JSON of the largest object that etcd takes. */
+#define MAX_LINE (8 << 20)
+
+/* The server is asked to end a watch after at most this many times our patience. */
+#define WATCH_LENGTH 10
+
+/* A watch that ends sooner is followed by a pause, whatever ended it. */
+#define STEADY (10 * CW_SECOND)
+
+static void pause_and_retry(struct cw_api_watch *watch)
+{
+	uint64_t delay = cw_api_backoff_next(&watch->backoff);
+
+	(void)evtimer_add(watch->next, CW_TIMEVAL(delay));
+}
+
+static void fail(struct cw_api_watch *watch, const char *reason)
+{
+	if (!watch->outage_logged)
+		cw_log_warning("cannot watch %s at the API server %s: %s; will keep trying",
+			       watch->watched->resource, watch->server->host, reason);
+	watch->outage_logged = true;
+	watch->connected = false;
+	pause_and_retry(watch);
+}
+
+static void on_watching(void *context)
+{
+	struct cw_api_watch *watch = context;
+
+	if (!watch->connected)
+		cw_log_info("watching %s at the API server %s", watch->watched->resource,
+			    watch->server->host);
+	watch->connected = true;
+	watch->outage_logged = false;
+}
+
+static int note_version(struct cw_api_watch *watch, const json_t *object, struct cw_error *error)
+{
+	const char *version = cw_json_text(object, "metadata", "resourceVersion");
+
+	if (!*version || strlen(version) >= sizeof(watch->version))
+		return cw_fail(error, -EBADMSG, "the response is not a Kubernetes object");
+	(void)cw_text_copy(watch->version, sizeof(watch->version), version);
+	return 0;
+}
+
+/* The server has forgotten our version, or has not reached it: etcd may have been restored. */
+static bool rejects_version(int status)
+{
+	return status == HTTP_GONE || status == HTTP_GATEWAY_TIMEOUT;
+}
+
+static int take_list(struct cw_api_watch *watch, struct evbuffer *body, struct cw_error *error)
+{
+	json_auto_t *list = cw_api_parse(body, evbuffer_get_length(body));
+	const json_t *items = json_object_get(list, "items");
+	int r;
+
+	if (!json_is_array(items) && !json_is_null(items))
+		return cw_fail(error, -EBADMSG, "the response is not a list");
+	r = note_version(watch, list, error);
+	if (r < 0)
+		return r;
+	return watch->watched->listed(watch->context, items) < 0 ? cw_fail_oom(error) : 0;
+}
+
+static void on_listed(void *context, int status, struct evbuffer *body,
+		      const struct cw_error *failure)
+{
+	struct cw_api_watch *watch = context;
+	struct cw_error error = *failure;
+
+	if (rejects_version(status))
+		(void)cw_text_copy(watch->version, sizeof(watch->version), LATEST_VERSION);
+	watch->listed = cw_api_succeeded(status) && take_list(watch, body, &error) == 0;
+
+	/* The whole list took many times the memory of what is kept of it. */
+	(void)malloc_trim(0);
+	if (watch->listed)
+		event_active(watch->next, EV_TIMEOUT, 0);
+	else
+		fail(watch, error.message);
+}
+
+static int take_event(struct cw_api_watch *watch, const json_t *event, struct cw_error *error)
+{
+	const char *type = cw_json_text(event, "type");
+	const json_t *object = json_object_get(event, "object");
+	int r;
+
+	if (strcmp(type, "ERROR") == 0) {
+		int status = json_integer_value(json_object_get(object, "code"));
+
+		return cw_fail(error, rejects_version(status) ? -ESTALE : -EREMOTEIO,
+			       "error %d: %s", status, cw_json_text(object, "message"));
+	}
+	r = note_version(watch, object, error);
+	if (r < 0 || strcmp(type, "BOOKMARK") == 0)
+		return r;
+	r = watch->watched->changed(watch->context, object, strcmp(type, "DELETED") == 0);
+	return r < 0 ? cw_fail_oom(error) : 0;
+}
+
+/* The length of the first line with its end, or 0 if that has not arrived. */
+static size_t find_line(struct cw_api_watch *watch, struct evbuffer *body)
+{
+	struct evbuffer_ptr from, end;
+
+	if (evbuffer_ptr_set(body, &from, watch->scanned, EVBUFFER_PTR_SET) < 0)
+		return 0;
+	end = evbuffer_search(body, "\n", 1, &from);
+	watch->scanned = end.pos < 0 ? evbuffer_get_length(body) : 0;
+	return end.pos + 1;
+}
+
+static int on_events(void *context, struct evbuffer *body, struct cw_error *error)
+{
+	struct cw_api_watch *watch = context;
+	size_t length;
+	int r = 0;
+
+	while (r == 0 && (length = find_line(watch, body)) > 0) {
+		json_auto_t *event = cw_api_parse(body, length);
+
+		r = take_event(watch, event, error);
+	}
+	if (r == 0 && evbuffer_get_length(body) > MAX_LINE)
+		r = cw_fail(error, -EMSGSIZE, "an object is too large");
+
+	/* To resume would bring the same line again, or miss what it said. */
+	if (r < 0)
+		watch->listed = false;
+	return r;
+}
+
+static void on_watch_ended(void *context, int status, CW_UNUSED struct evbuffer *body,
+			   const struct cw_error *error)
+{
+	struct cw_api_watch *watch = context;
+	bool expired = status == -ESTALE || status == HTTP_GONE;
+
+	if (watch->connected && cw_now() - watch->started >= STEADY)
+		watch->backoff = (struct cw_api_backoff){ 0 };
+	if (rejects_version(status))
+		watch->listed = false;
+	if (expired || cw_api_succeeded(status))
+		pause_and_retry(watch);
+	else
+		fail(watch, error->message);
+}
+
+/* A list after the first is no older than the version that we had, so time never runs back. */
+static int send_request(struct cw_api_watch *watch)
+{
+	uint64_t seconds = cw_api_jitter(WATCH_LENGTH * watch->server->patience) / CW_SECOND ?: 1;
+	struct cw_api_call call = { EVHTTP_REQ_GET, .finished = on_listed, .context = watch };
+	CW_AUTO_FREE char *version = evhttp_uriencode(watch->version, -1, false);
+	CW_AUTO_FREE char *path = NULL;
+	char watching[80] = "";
+
+	if (!version)
+		return -ENOMEM;
+	if (watch->listed) {
+		(void)snprintf(watching, sizeof(watching),
+			       "&watch=true&allowWatchBookmarks=true&timeoutSeconds=%" PRIu64,
+			       seconds);
+		call.duration = seconds * CW_SECOND;
+		call.accepted = on_watching;
+		call.received = on_events;
+		call.finished = on_watch_ended;
+	}
+	call.path = path = cw_api_format("/api/v1/%s?fieldSelector=%s%%3D%s&resourceVersion=%s%s",
+					 watch->watched->resource, watch->watched->field,
+					 watch->node_name, version, watching);
+	watch->started = cw_now();
+	watch->scanned = 0;
+	return path ? cw_api_request_start(watch->server, &call, &watch->request) : -ENOMEM;
+}
+
+static CW_CALLBACK(on_next, context)
+{
+	if (send_request(context) < 0)
+		fail(context, "out of memory");
+}
+
+int cw_api_watch_start(struct cw_api_watch *watch)
+{
+	(void)cw_text_copy(watch->version, sizeof(watch->version), ANY_VERSION);
+	watch->next = evtimer_new(watch->server->base, on_next, watch);
+	return watch->next && evtimer_add(watch->next, CW_TIMEVAL(0)) == 0 ? 0 : -ENOMEM;
+}
+
+void cw_api_watch_stop(struct cw_api_watch *watch)
+{
+	cw_api_request_cancel(&watch->request);
+	cw_event_free(&watch->next);
+}

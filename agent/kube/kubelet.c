@@ -1,0 +1,173 @@
+#include "kube/kubelet.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/host.h"
+#include "base/text.h"
+#include "cgroup/hierarchy.h"
+#include "kernel/process.h"
+
+#define CHECKPOINT_FILE "cpu_manager_state"
+#define COMMAND_LINE_LIMIT (1024 * 1024)
+
+/* Upstream's, MicroK8s's and k0s's. */
+static const char *const usual_directories[] = {
+	"/var/lib/kubelet",
+	"/var/snap/microk8s/common/var/lib/kubelet",
+	"/var/lib/k0s/kubelet",
+};
+
+/* For a kubelet that is down, or is part of another program. The first that exists is taken. */
+static const struct {
+	const char *config, *drop_ins;
+} usual_settings[] = {
+	{ NULL, "/var/lib/rancher/k3s/agent/etc/kubelet.conf.d" },
+	{ NULL, "/var/lib/rancher/rke2/agent/etc/kubelet.conf.d" },
+	{ "/etc/kubernetes/kubelet/config.json",
+	  "/etc/kubernetes/kubelet/config.json.d" },      /* EKS */
+	{ "/etc/kubernetes/kubelet/config", NULL },       /* Bottlerocket */
+	{ "/etc/kubernetes/kubelet.yaml", NULL },         /* Talos */
+	{ "/home/kubernetes/kubelet-config.yaml", NULL }, /* GKE */
+	{ "/var/lib/kubelet/config.yaml", NULL },         /* kubeadm */
+};
+
+#define MICROK8S_FLAGS "/var/snap/microk8s/current/args/kubelet"
+
+/* Anyone can call a process kubelet. Ours is root's, and not in a pod or a nested cluster. */
+static bool is_kubelet(pid_t pid)
+{
+	struct stat status;
+	char name[32], cgroup[CW_CGROUP_PATH_SIZE];
+
+	if (strcmp(cw_process_name(pid, name, sizeof(name)), "kubelet") != 0 ||
+	    (cw_hierarchy_whereabouts(pid, cgroup) == 0 && strstr(cgroup, "kubepods")))
+		return false;
+	snprintf(name, sizeof(name), "/proc/%d", pid);
+	return stat(name, &status) == 0 && status.st_uid == 0 &&
+	       cw_host_shares_namespace(pid, "pid") && cw_host_shares_namespace(pid, "user");
+}
+
+static pid_t find_process(void)
+{
+	CW_AUTO_CLOSEDIR DIR *proc = opendir("/proc");
+
+	for (pid_t pid; (pid = cw_process_next(proc));)
+		if (is_kubelet(pid))
+			return pid;
+	return 0;
+}
+
+/* Splits `line` at each NUL and each of `separators`. The pointers and strings share one block. */
+static int split(const char *line, size_t size, const char *separators, char ***argv)
+{
+	size_t count = 0, room = size / 2 + 2;
+	char *strings;
+
+	*argv = calloc(1, room * sizeof(char *) + size + 1);
+	if (!*argv)
+		return -ENOMEM;
+	strings = memcpy(*argv + room, line, size);
+	for (char *word = strings; word < strings + size; word += strlen(word) + 1) {
+		word[strcspn(word, separators)] = '\0';
+		if (*word)
+			(*argv)[count++] = word;
+	}
+	return 0;
+}
+
+static int read_command_line(pid_t pid, struct cw_kubelet *kubelet)
+{
+	CW_AUTO_FREE char *line = NULL;
+	char path[64];
+	size_t size;
+	int r;
+
+	snprintf(path, sizeof(path), "/proc/%d/cmdline", pid);
+	r = cw_file_read(AT_FDCWD, path, COMMAND_LINE_LIMIT, &line, &size);
+	if (r < 0)
+		return r;
+	if (!cw_host_shares_namespace(pid, "mnt"))
+		snprintf(kubelet->root, sizeof(kubelet->root), "/proc/%d/root", pid);
+	return split(line, size, "", &kubelet->argv);
+}
+
+static bool exists(const char *path)
+{
+	return path && access(CW_HOST_PATH(path), F_OK) == 0;
+}
+
+/* Makes up the command line that this distribution's kubelet would have. */
+static int guess_command_line(struct cw_kubelet *kubelet)
+{
+	CW_AUTO_FREE char *flags = NULL, *line = NULL;
+	int length = 0;
+
+	if (cw_file_read(AT_FDCWD, CW_HOST_PATH(MICROK8S_FLAGS), COMMAND_LINE_LIMIT, &flags,
+			 NULL) == 0)
+		length = asprintf(&line, "kubelet %s", flags);
+	for (size_t i = 0; !length && i < CW_ARRAY_SIZE(usual_settings); i++) {
+		const char *config = usual_settings[i].config,
+			   *drop_ins = usual_settings[i].drop_ins;
+
+		if (exists(config ?: drop_ins))
+			length = asprintf(&line, "kubelet %s%s %s%s", config ? "--config=" : "",
+					  config ?: "", exists(drop_ins) ? "--config-dir=" : "",
+					  exists(drop_ins) ? drop_ins : "");
+	}
+	if (length <= 0)
+		return length < 0 ? -ENOMEM : 0;
+	(void)cw_text_copy(kubelet->root, sizeof(kubelet->root), cw_host_root());
+	return split(line, (size_t)length, " \t\r\n", &kubelet->argv);
+}
+
+static const char *root_dir_flag(char *const *argv)
+{
+	const char *value = NULL;
+
+	for (; argv && *argv; argv++)
+		value = strcmp(*argv, "--root-dir") == 0 ? argv[1]
+							 : cw_text_after(*argv, "--root-dir=") ?: value;
+	return value;
+}
+
+static bool try_directory(struct cw_kubelet *kubelet, const char *directory)
+{
+	cw_host_path(kubelet->directory, directory);
+	snprintf(kubelet->checkpoint, sizeof(kubelet->checkpoint), "%s/" CHECKPOINT_FILE,
+		 kubelet->directory);
+	return access(kubelet->checkpoint, F_OK) == 0;
+}
+
+static bool find_checkpoint(struct cw_kubelet *kubelet, const char *directory)
+{
+	for (size_t i = 0; !directory && i < CW_ARRAY_SIZE(usual_directories); i++)
+		if (try_directory(kubelet, usual_directories[i]))
+			return true;
+	return try_directory(kubelet, directory ?: usual_directories[0]);
+}
+
+int cw_kubelet_find(const char *directory, struct cw_kubelet *kubelet)
+{
+	pid_t pid = find_process();
+
+	*kubelet = (struct cw_kubelet){ 0 };
+	if (pid && read_command_line(pid, kubelet) == -ENOMEM)
+		return -ENOMEM;
+	if (find_checkpoint(kubelet, directory ?: root_dir_flag(kubelet->argv)) && !kubelet->argv)
+		return guess_command_line(kubelet);
+	return 0;
+}
+
+void cw_kubelet_clear(struct cw_kubelet *kubelet)
+{
+	cw_free(&kubelet->argv);
+}
+
+bool cw_kubelet_is_present(const struct cw_kubelet *kubelet)
+{
+	return kubelet->argv || access(kubelet->checkpoint, F_OK) == 0;
+}

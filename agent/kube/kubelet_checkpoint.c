@@ -1,0 +1,302 @@
+/*
+ * The file names no version. Its keys tell some forms apart and only its checksum the others. That
+ * checksum covers not the JSON but Go's debug print of kubelet's own structure, which we rebuild.
+ */
+#include "kube/kubelet_checkpoint.h"
+
+#include <fcntl.h>
+#include <jansson.h>
+#include <string.h>
+
+#include "base/file.h"
+
+#define MAX_FILE_MIB 4
+#define MAX_ASSIGNMENTS 16384
+#define FNV_OFFSET 2166136261U
+#define FNV_PRIME 16777619U
+
+struct stored {
+	const char *policy, *shared;
+	json_t *entries, *pod_entries, *promised; /* NULL where absent */
+	json_int_t checksum;
+};
+
+static int parse_list(const json_t *list, struct cw_cpuset *cpus)
+{
+	return json_is_string(list) ? cw_cpuset_parse(json_string_value(list), cpus) : -EINVAL;
+}
+
+static void hash_text(uint32_t *hash, const char *text)
+{
+	for (; *text; text++)
+		*hash = (*hash ^ (unsigned char)*text) * FNV_PRIME;
+}
+
+static int by_text(const void *a, const void *b)
+{
+	return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static int hash_map(uint32_t *hash, json_t *map, int (*hash_value)(uint32_t *, json_t *))
+{
+	CW_AUTO_FREE const char **keys = calloc(json_object_size(map) + 1, sizeof(*keys));
+	size_t count = 0;
+	int r = 0;
+
+	if (!keys)
+		return -ENOMEM;
+	for (void *at = json_object_iter(map); at; at = json_object_iter_next(map, at))
+		keys[count++] = json_object_iter_key(at);
+	qsort(keys, count, sizeof(*keys), by_text);
+
+	hash_text(hash, "map[");
+	for (size_t i = 0; r == 0 && i < count; i++) {
+		hash_text(hash, i ? " " : "");
+		hash_text(hash, keys[i]);
+		hash_text(hash, ":");
+		r = hash_value(hash, json_object_get(map, keys[i]));
+	}
+	hash_text(hash, "]");
+	return r;
+}
+
+static int hash_entry(uint32_t *hash, json_t *entry)
+{
+	if (!json_is_string(entry))
+		return hash_map(hash, entry, hash_entry);
+	hash_text(hash, json_string_value(entry));
+	return 0;
+}
+
+static int hash_pod_entry(uint32_t *hash, json_t *entry)
+{
+	struct cw_cpuset cpus = { 0 };
+	const char *separator = "";
+
+	/* A malformed list is reported when it is read. */
+	(void)parse_list(json_object_get(entry, "cpuSet"), &cpus);
+	hash_text(hash, "{CPUSet:(cpuset.CPUSet){elems:(map[int]struct {})map[");
+	cw_cpuset_foreach(cpu, &cpus) {
+		char item[32];
+
+		snprintf(item, sizeof(item), "%s%d:{}", separator, cpu);
+		hash_text(hash, item);
+		separator = " ";
+	}
+	hash_text(hash, "]}}");
+	return 0;
+}
+
+static int compute_checksum(const struct stored *stored, int version, uint32_t *hash)
+{
+	int r;
+
+	*hash = FNV_OFFSET;
+	hash_text(hash, "(*state.CPUManagerCheckpoint){PolicyName:(string)");
+	hash_text(hash, stored->policy);
+	hash_text(hash, " DefaultCPUSet:(string)");
+	hash_text(hash, stored->shared);
+	hash_text(hash, version == 1 ? " Entries:(map[string]string)"
+				     : " Entries:(map[string]map[string]string)");
+	r = hash_map(hash, stored->entries, hash_entry);
+	if (r == 0 && version == 3) {
+		hash_text(hash, " PodEntries:(state.PodCPUAssignments)");
+		r = hash_map(hash, stored->pod_entries, hash_pod_entry);
+	}
+	hash_text(hash, " Checksum:(checksum.Checksum)0}");
+	return r;
+}
+
+static int refuse_v1(struct cw_error *error)
+{
+	return cw_fail(error, -EINVAL,
+		       "a V1 checkpoint, which names containers by id; only V2 and V3 are read, so "
+		       "let a current kubelet rewrite it");
+}
+
+static int verify(const struct stored *stored, bool *verified, struct cw_error *error)
+{
+	/* Nobody has published the rule for `promised`; kubelet skips a checksum of 0 in V2. */
+	*verified = !stored->promised && (stored->checksum != 0 || stored->pod_entries);
+	if (!*verified)
+		return 0;
+
+	for (int version = 3; version >= (stored->pod_entries ? 3 : 1); version--) {
+		uint32_t hash;
+
+		if (compute_checksum(stored, version, &hash) < 0)
+			return cw_fail_oom(error);
+		if (hash == stored->checksum)
+			return version == 1 ? refuse_v1(error) : 0;
+	}
+	return cw_fail(error, -EINVAL,
+		       "the checksum does not match, so the file was edited or damaged; use it as "
+		       "kubelet wrote it");
+}
+
+static int unpack(json_t *root, struct stored *stored, struct cw_error *error)
+{
+	json_t **maps[] = { &stored->entries, &stored->pod_entries, &stored->promised };
+	json_error_t problem;
+
+	if (json_object_get(root, "dataChecksum"))
+		return cw_fail(error, -EINVAL,
+			       "a V4 checkpoint (it has dataChecksum); only V2 and V3 are read");
+	if (json_unpack_ex(root, &problem, JSON_STRICT, "{s:s, s:s, s?o, s?o, s?o, s:I}",
+			   "policyName", &stored->policy, "defaultCpuSet", &stored->shared,
+			   "entries", maps[0], "podEntries", maps[1], "promised", maps[2],
+			   "checksum", &stored->checksum) < 0)
+		return cw_fail(error, -EINVAL,
+			       "an unknown form of cpu_manager_state (%s); only V2 and V3 are read",
+			       problem.text);
+
+	for (size_t i = 0; i < CW_ARRAY_SIZE(maps); i++)
+		if (*maps[i] && !json_is_object(*maps[i]) && !json_is_null(*maps[i]))
+			return cw_fail(error, -EINVAL,
+				       "an unknown form of cpu_manager_state: entries, podEntries "
+				       "and promised must be maps");
+	if (json_is_string(json_object_iter_value(json_object_iter(stored->entries))))
+		return refuse_v1(error);
+	return 0;
+}
+
+static int add_assignment(struct cw_kubelet_checkpoint *checkpoint, const char *pod_uid,
+			  const char *container, const struct cw_cpuset *cpus,
+			  const struct cw_cpuset *promised, struct cw_error *error)
+{
+	struct cw_assignment *added = &checkpoint->assignments[checkpoint->count++];
+
+	*added = (struct cw_assignment){ .cpus = *cpus, .promised = *promised };
+	if (!cw_text_copy(added->pod_uid, sizeof(added->pod_uid), pod_uid) ||
+	    !cw_text_copy(added->container, sizeof(added->container), container))
+		return cw_fail(error, -EINVAL, "a name is longer than %d bytes", CW_NAME_SIZE - 1);
+	if (cw_cpuset_overlaps(cpus, &checkpoint->shared))
+		return cw_fail(error, -EINVAL,
+			       "container %s of pod %s has CPUs %s, which overlap defaultCpuSet",
+			       container, pod_uid, CW_CPULIST(cpus));
+	return 0;
+}
+
+static int read_containers(const struct stored *stored, const char *pod_uid, json_t *containers,
+			   struct cw_kubelet_checkpoint *checkpoint, struct cw_error *error)
+{
+	const char *name;
+	json_t *list;
+
+	if (!json_is_object(containers))
+		return cw_fail(error, -EINVAL, "the entry of pod %s is not a map", pod_uid);
+	json_object_foreach(containers, name, list) {
+		json_t *promise = json_object_get(json_object_get(stored->promised, pod_uid), name);
+		struct cw_cpuset cpus, promised;
+		int r;
+
+		if (parse_list(list, &cpus) < 0 || parse_list(promise ?: list, &promised) < 0 ||
+		    cw_cpuset_is_empty(&promised))
+			return cw_fail(error, -EINVAL, "container %s of pod %s has a bad CPU list",
+				       name, pod_uid);
+		if (!cw_cpuset_is_subset(&promised, &cpus))
+			return cw_fail(error, -EINVAL,
+				       "container %s of pod %s was promised CPUs %s but has %s",
+				       name, pod_uid, CW_CPULIST(&promised), CW_CPULIST(&cpus));
+		r = add_assignment(checkpoint, pod_uid, name, &cpus, &promised, error);
+		if (r < 0)
+			return r;
+	}
+	return 0;
+}
+
+static int read_pod_remainder(const char *pod_uid, json_t *entry,
+			      struct cw_kubelet_checkpoint *checkpoint, struct cw_error *error)
+{
+	struct cw_cpuset rest;
+
+	if (parse_list(json_object_get(entry, "cpuSet"), &rest) < 0)
+		return cw_fail(error, -EINVAL, "pod %s has a bad CPU list in podEntries", pod_uid);
+	for (size_t i = 0; i < checkpoint->count; i++)
+		if (strcmp(checkpoint->assignments[i].pod_uid, pod_uid) == 0)
+			rest = cw_cpuset_minus(&rest, &checkpoint->assignments[i].cpus);
+	if (cw_cpuset_is_empty(&rest))
+		return 0;
+	return add_assignment(checkpoint, pod_uid, CW_POD_REMAINDER, &rest, &rest, error);
+}
+
+static int read_assignments(const struct stored *stored, struct cw_kubelet_checkpoint *checkpoint,
+			    struct cw_error *error)
+{
+	size_t room = json_object_size(stored->pod_entries);
+	const char *pod_uid;
+	json_t *entry;
+	int r = 0;
+
+	json_object_foreach(stored->entries, pod_uid, entry)
+		room += json_object_size(entry);
+	if (room > MAX_ASSIGNMENTS)
+		return cw_fail(error, -EINVAL, "more than %d entries", MAX_ASSIGNMENTS);
+	checkpoint->assignments = calloc(room + 1, sizeof(*checkpoint->assignments));
+	if (!checkpoint->assignments)
+		return cw_fail_oom(error);
+
+	json_object_foreach(stored->entries, pod_uid, entry)
+		if (r == 0)
+			r = read_containers(stored, pod_uid, entry, checkpoint, error);
+	json_object_foreach(stored->pod_entries, pod_uid, entry)
+		if (r == 0)
+			r = read_pod_remainder(pod_uid, entry, checkpoint, error);
+	return r;
+}
+
+static int interpret(json_t *root, struct cw_kubelet_checkpoint *checkpoint, struct cw_error *error)
+{
+	struct cw_policy_config named = { 0 };
+	struct stored stored = { 0 };
+	int r = unpack(root, &stored, error);
+
+	if (r == 0)
+		r = verify(&stored, &checkpoint->verified, error);
+	if (r == 0)
+		r = cw_config_set_cpu_policy(&named, stored.policy, error);
+	if (r < 0)
+		return r;
+	checkpoint->policy = named.cpu_policy;
+	if (cw_cpuset_parse(stored.shared, &checkpoint->shared) < 0)
+		return cw_fail(error, -EINVAL, "defaultCpuSet '%s' is not a list of CPUs below %d",
+			       stored.shared, CW_MAX_CPUS);
+	return read_assignments(&stored, checkpoint, error);
+}
+
+int cw_kubelet_checkpoint_read(const char *path, struct cw_kubelet_checkpoint *checkpoint,
+			       struct cw_error *error)
+{
+	struct cw_kubelet_checkpoint found = { 0 };
+	CW_AUTO_FREE char *text = NULL;
+	json_auto_t *root = NULL;
+	json_error_t problem;
+	size_t size;
+	int r;
+
+	r = cw_file_read(AT_FDCWD, path, (size_t)MAX_FILE_MIB << 20, &text, &size);
+	if (r == -EFBIG)
+		return cw_fail(error, r, "%s: larger than %d MiB, so not a cpu_manager_state", path,
+			       MAX_FILE_MIB);
+	if (r < 0)
+		return cw_fail(error, r, "cannot read %s: %s", path, strerror(-r));
+	root = json_loadb(text, size, JSON_REJECT_DUPLICATES, &problem);
+	if (!root)
+		return cw_fail(
+			error, -EINVAL,
+			"%s:%d: not valid JSON (%s); use cpu_manager_state as kubelet wrote it",
+			path, problem.line, problem.text);
+	r = interpret(root, &found, error);
+	if (r < 0) {
+		cw_kubelet_checkpoint_clear(&found);
+		return cw_fail(error, r, "%s: %s", path, error->message);
+	}
+	*checkpoint = found;
+	return 0;
+}
+
+void cw_kubelet_checkpoint_clear(struct cw_kubelet_checkpoint *checkpoint)
+{
+	free(checkpoint->assignments);
+	*checkpoint = (struct cw_kubelet_checkpoint){ 0 };
+}

@@ -1,0 +1,20 @@
+/* Kubelet's cpu_manager_state file, which we read and never write. */
+#pragma once
+
+#include "policy/ledger.h"
+
+/* Stands for a container in the assignment of what a V3 pod holds beyond its containers. */
+#define CW_POD_REMAINDER "(pod)"
+
+struct cw_kubelet_checkpoint {
+	enum cw_cpu_policy policy;
+	struct cw_cpuset shared;
+	struct cw_assignment *assignments; /* the file has no kinds, so all are app containers */
+	size_t count;
+	bool verified; /* false for a checksum of 0, and for the form with a `promised` map */
+};
+
+/* Returns -ENOENT if there is no such file. */
+int cw_kubelet_checkpoint_read(const char *path, struct cw_kubelet_checkpoint *checkpoint,
+			       struct cw_error *error);
+void cw_kubelet_checkpoint_clear(struct cw_kubelet_checkpoint *checkpoint);

@@ -1,0 +1,50 @@
+/* The pods in a set of manifests, in order: plain, from a workload's template or in watch events.
+ */
+#pragma once
+
+#include "base/document.h"
+
+#define CW_MANIFEST_MAX_PODS 200000 /* Kubernetes supports 150,000 in a cluster */
+
+enum cw_watch_type {
+	CW_WATCH_NONE, /* not an event */
+	CW_WATCH_ADDED,
+	CW_WATCH_MODIFIED,
+	CW_WATCH_DELETED,
+};
+
+/* Strings are borrowed from the manifest, and NULL where the object has none. */
+struct cw_manifest_entry {
+	enum cw_watch_type watch_type;
+	const char *kind, *namespace, *name; /* never NULL */
+	const char *uid, *node, *phase;
+	bool is_workload;
+	bool has_generated_name; /* `name` is only a prefix */
+	size_t replicas;
+	struct cw_field object;
+	struct cw_field pod; /* the object itself, or its template */
+};
+
+/* { 0 } is empty. */
+struct cw_manifest {
+	struct cw_manifest_entry *entries;
+	size_t count;
+	json_t *skipped;  /* for each kind of object that has no pods we know of, how many */
+	bool has_objects; /* of any kind */
+
+	size_t room, pod_count;
+	json_t *owners;
+	struct cw_document **documents;
+	size_t document_count;
+};
+
+/* Adds a file, "-", or the *.yaml, *.yml and *.json files of a folder. */
+int cw_manifest_read(struct cw_manifest *manifest, const char *path, struct cw_error *error);
+void cw_manifest_clear(struct cw_manifest *manifest);
+
+/* Whether what this workload has made is listed too, as in `kubectl get all`. */
+bool cw_manifest_lists_children(const struct cw_manifest *manifest,
+				const struct cw_manifest_entry *entry);
+
+/* "ADDED" and so on; NULL for CW_WATCH_NONE. */
+const char *cw_watch_type_name(enum cw_watch_type type);

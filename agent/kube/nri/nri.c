@@ -1,0 +1,234 @@
+/*
+ * The connection to the runtime. Our only call is the registration: an unsolicited
+ * UpdateContainers can deadlock runtimes built with NRI up to 0.12.0.
+ */
+#include "kube/nri/nri.h"
+
+#include <event2/bufferevent.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "kube/nri/frame.h"
+#include "kube/nri/service.h"
+
+#define RUNTIME_SERVICE "nri.pkg.api.v1alpha1.Runtime"
+#define PLUGIN_NAME "cpuwarden"
+/* Plugins run in this order. Late, so that we see the devices that others have added. */
+#define PLUGIN_INDEX "90"
+#define REGISTRATION_STREAM 1
+
+#define FIRST_RETRY (20 * CW_MILLISECOND)
+#define LONGEST_RETRY CW_SECOND
+#define MAX_UNSENT_BYTES (16 << 20)
+
+struct cw_nri {
+	struct event_base *base;
+	struct sockaddr_un address;
+	struct event *retry;
+	uint64_t retry_delay;
+	bool outage_logged;
+
+	struct bufferevent *socket; /* NULL between connections */
+	struct cw_nri_deframer deframer;
+	struct cw_nri_service service;
+};
+
+static void hang_up(struct cw_nri *nri)
+{
+	if (nri->socket)
+		bufferevent_free(CW_TAKE_PTR(nri->socket));
+	cw_nri_deframer_clear(&nri->deframer);
+	cw_nri_service_reset(&nri->service);
+}
+
+static void retry_later(struct cw_nri *nri, const char *reason)
+{
+	bool was_connected = cw_nri_is_connected(nri);
+
+	hang_up(nri);
+	if (!nri->outage_logged)
+		cw_log_warning("%s NRI at %s: %s; will keep trying",
+			       was_connected ? "lost" : "cannot use", nri->address.sun_path,
+			       reason);
+	nri->outage_logged = true;
+
+	(void)evtimer_add(nri->retry, CW_TIMEVAL(nri->retry_delay));
+	nri->retry_delay = MIN(2 * nri->retry_delay, LONGEST_RETRY);
+	if (was_connected && nri->service.handlers->disconnected)
+		nri->service.handlers->disconnected(nri->service.context);
+}
+
+static void note_connected(struct cw_nri *nri)
+{
+	cw_log_info("connected to %s through NRI", nri->service.runtime);
+	nri->outage_logged = false;
+	nri->retry_delay = FIRST_RETRY;
+}
+
+static int send_message(struct cw_nri *nri, const struct cw_nri_envelope *envelope,
+			const ProtobufCMessage *message, struct cw_error *error)
+{
+	struct evbuffer *output = bufferevent_get_output(nri->socket);
+	int r;
+
+	if (evbuffer_get_length(output) > MAX_UNSENT_BYTES)
+		return cw_fail(error, -ENOBUFS, "the runtime does not read our replies");
+	r = cw_nri_frame_write(output, envelope, message);
+	return r < 0 ? cw_fail(error, r, "cannot send: %s", strerror(-r)) : 0;
+}
+
+static int answer_call(struct cw_nri *nri, uint32_t stream, const Wire__Request *request,
+		       struct cw_error *error)
+{
+	struct cw_nri_envelope envelope = { CW_NRI_CHANNEL_PLUGIN, CW_NRI_RESPONSE, stream };
+	CW_AUTO(cw_nri_answer_clear) struct cw_nri_answer answer = { 0 };
+	Wire__Response response = WIRE__RESPONSE__INIT;
+	Wire__Status status = WIRE__STATUS__INIT;
+	bool was_connected = cw_nri_is_connected(nri);
+	int r;
+
+	r = cw_nri_service_call(&nri->service, request, &answer, error);
+	if (r < 0)
+		return r;
+	if (!was_connected && cw_nri_is_connected(nri))
+		note_connected(nri);
+
+	status.code = answer.code;
+	status.message = answer.reason.message;
+	response.status = &status;
+	response.payload = answer.payload;
+	return send_message(nri, &envelope, &response.base, error);
+}
+
+static int check_registration(const Wire__Response *response, struct cw_error *error)
+{
+	if (response->status && response->status->code != 0)
+		return cw_fail(error, -ECONNREFUSED, "the runtime refused to register us: %s",
+			       response->status->message);
+	return 0;
+}
+
+/* Returns 1 if a message was dealt with, 0 if there is none, or -errno. */
+static int receive_message(struct cw_nri *nri, struct cw_error *error)
+{
+	CW_AUTO(cw_nri_message_free) ProtobufCMessage *message = NULL;
+	struct cw_nri_envelope envelope;
+	int r;
+
+	r = cw_nri_frame_read(&nri->deframer, bufferevent_get_input(nri->socket), &envelope,
+			      &message, error);
+	if (r <= 0)
+		return r;
+	if (envelope.type == CW_NRI_REQUEST)
+		r = answer_call(nri, envelope.stream, (Wire__Request *)message, error);
+	else
+		r = check_registration((Wire__Response *)message, error);
+	return r < 0 ? r : 1;
+}
+
+static void on_readable(CW_UNUSED struct bufferevent *socket, void *context)
+{
+	struct cw_error error;
+	int r;
+
+	do
+		r = receive_message(context, &error);
+	while (r > 0);
+	if (r < 0)
+		retry_later(context, error.message);
+}
+
+static void on_closed(CW_UNUSED struct bufferevent *socket, short what, void *context)
+{
+	retry_later(context, what & BEV_EVENT_EOF ? "the runtime hung up" : strerror(errno));
+}
+
+static int register_plugin(struct cw_nri *nri, struct cw_error *error)
+{
+	struct cw_nri_envelope envelope = { CW_NRI_CHANNEL_RUNTIME, CW_NRI_REQUEST,
+					    REGISTRATION_STREAM };
+	Wire__RegisterRequest plugin = WIRE__REGISTER_REQUEST__INIT;
+	Wire__Request request = WIRE__REQUEST__INIT;
+	int r;
+
+	plugin.plugin_name = PLUGIN_NAME;
+	plugin.plugin_index = PLUGIN_INDEX;
+	request.service = RUNTIME_SERVICE;
+	request.method = "RegisterPlugin";
+	if (cw_nri_pack(&plugin.base, &request.payload) < 0)
+		return cw_fail_oom(error);
+	r = send_message(nri, &envelope, &request.base, error);
+	free(request.payload.data);
+	return r;
+}
+
+static int open_connection(struct cw_nri *nri, struct cw_error *error)
+{
+	CW_AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+	/* A Unix socket connects at once or not at all. */
+	if (fd < 0 || connect(fd, (struct sockaddr *)&nri->address, sizeof(nri->address)) < 0)
+		return cw_fail(error, cw_errno(), "%m");
+	nri->socket = bufferevent_socket_new(nri->base, fd, BEV_OPT_CLOSE_ON_FREE);
+	if (!nri->socket)
+		return cw_fail_oom(error);
+	(void)CW_TAKE_FD(fd);
+
+	bufferevent_setcb(nri->socket, on_readable, NULL, on_closed, nri);
+	if (cw_nri_deframer_init(&nri->deframer) < 0 ||
+	    bufferevent_enable(nri->socket, EV_READ) < 0)
+		return cw_fail_oom(error);
+	return register_plugin(nri, error);
+}
+
+static CW_CALLBACK(on_retry, context)
+{
+	struct cw_error error;
+
+	if (open_connection(context, &error) < 0)
+		retry_later(context, error.message);
+}
+
+int cw_nri_new(struct event_base *base, const char *socket_path,
+	       const struct cw_nri_handlers *handlers, void *context, struct cw_nri **created,
+	       struct cw_error *error)
+{
+	CW_AUTO(cw_nri_free) struct cw_nri *nri = calloc(1, sizeof(*nri));
+
+	if (!nri)
+		return cw_fail_oom(error);
+	nri->base = base;
+	nri->retry_delay = FIRST_RETRY;
+	nri->service.handlers = handlers;
+	nri->service.context = context;
+	nri->address.sun_family = AF_UNIX;
+	if (!*socket_path ||
+	    !cw_text_copy(nri->address.sun_path, sizeof(nri->address.sun_path), socket_path))
+		return cw_fail(error, -EINVAL, "the NRI socket's path must have 1 to %zu bytes",
+			       sizeof(nri->address.sun_path) - 1);
+
+	nri->retry = evtimer_new(base, on_retry, nri);
+	if (!nri->retry || evtimer_add(nri->retry, CW_TIMEVAL(0)) < 0)
+		return cw_fail_oom(error);
+	*created = CW_TAKE_PTR(nri);
+	return 0;
+}
+
+void cw_nri_free(struct cw_nri **nri)
+{
+	if (!*nri)
+		return;
+	hang_up(*nri);
+	cw_event_free(&(*nri)->retry);
+	cw_free(nri);
+}
+
+bool cw_nri_is_connected(const struct cw_nri *nri)
+{
+	return nri->service.synchronized;
+}

@@ -1,0 +1,132 @@
+/*
+ * A plugin for the Node Resource Interface of containerd and CRI-O. It speaks the protocol and
+ * knows no policy.
+ *
+ * The runtime holds up every pod on the node while a handler runs, and goes on without us after
+ * two seconds. What a handler is given lasts until it returns. Strings are never NULL, but may be
+ * empty and may hold any bytes.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/cpuset.h"
+#include "base/error.h"
+
+#define CW_NRI_DEFAULT_SOCKET "/var/run/nri/nri.sock"
+
+struct event_base;
+struct cw_nri;
+struct cw_nri_reply;
+
+struct cw_nri_label {
+	const char *key;
+	const char *value;
+};
+
+struct cw_nri_pod {
+	const char *id; /* the sandbox's */
+	const char *uid;
+	const char *namespace;
+	const char *name;
+	const char *cgroup_parent;
+	const char *cgroups_path; /* the pause container's; see cw_nri_cgroup_path() */
+	const struct cw_nri_label *labels;
+	size_t label_count;
+};
+
+/* A number that the runtime left out is zero. */
+struct cw_nri_resources {
+	uint64_t shares;
+	int64_t quota;
+	uint64_t period;
+	const char *cpus; /* what the runtime has stored, not what the kernel has */
+};
+
+struct cw_nri_device {
+	const char *path;
+	char type; /* 'c' or 'b', as a rule */
+	int64_t major;
+	int64_t minor;
+};
+
+enum cw_nri_state {
+	CW_NRI_STATE_UNKNOWN,
+	CW_NRI_STATE_CREATED,
+	CW_NRI_STATE_PAUSED,
+	CW_NRI_STATE_RUNNING,
+	CW_NRI_STATE_STOPPED,
+};
+
+struct cw_nri_container {
+	const struct cw_nri_pod *pod; /* never NULL; all empty if the runtime named none */
+	const char *id;
+	const char *name;
+	const char *cgroups_path; /* see cw_nri_cgroup_path() */
+	enum cw_nri_state state;
+	struct cw_nri_resources resources;
+	const struct cw_nri_device *devices;
+	size_t device_count;
+};
+
+/* Any handler may be NULL. None may free the client. */
+struct cw_nri_handlers {
+	/* All that exists, once for each connection and before any other handler. May update. */
+	void (*synchronize)(void *context, const struct cw_nri_pod *pods, size_t pod_count,
+			    const struct cw_nri_container *containers, size_t container_count,
+			    struct cw_nri_reply *reply);
+	/* The pause container already runs. */
+	void (*run_pod)(void *context, const struct cw_nri_pod *pod);
+	/* May set CPUs, lift the quota, update and refuse. The updates are applied first. */
+	void (*create_container)(void *context, const struct cw_nri_container *container,
+				 struct cw_nri_reply *reply);
+	/* The cgroup exists and the program has not begun. May refuse, which CRI-O ignores. */
+	void (*start_container)(void *context, const struct cw_nri_container *container,
+				struct cw_nri_reply *reply);
+	/* As create. `container` has the old resources; a zero in `wanted` means "as before". */
+	void (*update_container)(void *context, const struct cw_nri_container *container,
+				 const struct cw_nri_resources *wanted, struct cw_nri_reply *reply);
+	/* May update. This and remove can also follow a creation that failed. */
+	void (*stop_container)(void *context, const struct cw_nri_container *container,
+			       struct cw_nri_reply *reply);
+	void (*remove_container)(void *context, const struct cw_nri_container *container);
+	/* A connection that had been synchronized is lost. */
+	void (*disconnected)(void *context);
+};
+
+/* Connects from the event loop, and again whenever need be. `handlers` must outlive the client. */
+int cw_nri_new(struct event_base *base, const char *socket_path,
+	       const struct cw_nri_handlers *handlers, void *context, struct cw_nri **created,
+	       struct cw_error *error);
+
+/* Calls no handler. */
+void cw_nri_free(struct cw_nri **nri);
+
+/* True from the synchronize handler on, until the connection is lost. */
+bool cw_nri_is_connected(const struct cw_nri *nri);
+
+/*
+ * A handler's answer. What its event has no room for is left out, and so is an empty set. For each
+ * container the last set counts. If memory runs out the connection is dropped, and synchronized
+ * anew.
+ */
+void cw_nri_reply_set_cpus(struct cw_nri_reply *reply, const struct cw_cpuset *cpus);
+void cw_nri_reply_lift_quota(struct cw_nri_reply *reply);
+
+/* Moves another container. The runtime does not say whether that worked. */
+void cw_nri_reply_update(struct cw_nri_reply *reply, const char *container_id,
+			 const struct cw_cpuset *cpus);
+
+/* Fails the runtime's operation, and discards the rest of the answer. */
+void cw_nri_reply_refuse(struct cw_nri_reply *reply, const char *format, ...) CW_PRINTF(2, 3);
+
+/* A label's value, or NULL. */
+const char *cw_nri_pod_label(const struct cw_nri_pod *pod, const char *key);
+
+/*
+ * Turns a plain path, or systemd's "slice:prefix:id", into the path from the hierarchy's root,
+ * with a leading slash. Returns 0, -EINVAL (also for an empty path or "..") or -ENAMETOOLONG.
+ */
+int cw_nri_cgroup_path(const char *cgroups_path, char *path, size_t size);

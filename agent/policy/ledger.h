@@ -1,0 +1,98 @@
+/*
+ * Who is promised which CPUs. Every change is all or nothing: a call that fails leaves the ledger
+ * as it was. No I/O, no clock and no locks.
+ */
+#pragma once
+
+#include "base/text.h"
+#include "policy/config.h"
+#include "policy/pod.h"
+#include "policy/topology.h"
+
+struct cw_ledger;
+
+struct cw_assignment {
+	char pod_uid[CW_NAME_SIZE];
+	char container[CW_NAME_SIZE];
+	enum cw_container_kind kind;
+	struct cw_cpuset cpus;
+	struct cw_cpuset promised; /* from its first admission; always within `cpus` */
+};
+
+enum cw_refusal_reason {
+	CW_REFUSAL_UNEXPECTED_ADMISSION,
+	CW_REFUSAL_SMT_ALIGNMENT,
+	CW_REFUSAL_TOPOLOGY_AFFINITY,
+	CW_REFUSAL_INFEASIBLE,
+};
+
+struct cw_refusal {
+	enum cw_refusal_reason reason;
+	struct cw_error error; /* why, with the numbers */
+};
+
+/* Kubelet's word for it, such as "SMTAlignmentError". */
+const char *cw_refusal_reason_name(enum cw_refusal_reason reason);
+
+/*
+ * Checks the settings against each other and the machine (-EINVAL), and reserves CPUs. The ledger
+ * keeps its own copies of both arguments.
+ */
+int cw_ledger_new(const struct cw_topology *topology, const struct cw_policy_config *config,
+		  struct cw_ledger **ledger, struct cw_error *error);
+void cw_ledger_free(struct cw_ledger **ledger);
+
+/*
+ * For a machine whose CPUs have come or gone. The same CPUs stay reserved, and each assignment
+ * keeps those of its CPUs that are online; one that has none left is released.
+ */
+int cw_ledger_set_topology(struct cw_ledger *ledger, const struct cw_topology *topology,
+			   struct cw_error *error);
+
+/* Cuts an assignment down to the online CPUs. Returns whether it has any left. */
+bool cw_ledger_trim(const struct cw_ledger *ledger, struct cw_assignment *assignment);
+
+const struct cw_topology *cw_ledger_topology(const struct cw_ledger *ledger);
+const struct cw_policy_config *cw_ledger_config(const struct cw_ledger *ledger);
+struct cw_cpuset cw_ledger_reserved(const struct cw_ledger *ledger);
+
+/*
+ * Kubelet's default CPU set. It includes the reserved CPUs unless reservation is strict, and is
+ * empty under the policy none.
+ */
+struct cw_cpuset cw_ledger_shared(const struct cw_ledger *ledger);
+
+/* Pointers to assignments last until the next change. */
+const struct cw_assignment *cw_ledger_assignments(const struct cw_ledger *ledger, size_t *count);
+const struct cw_assignment *cw_ledger_find(const struct cw_ledger *ledger, const char *pod_uid,
+					   const char *container);
+
+/*
+ * Gives exclusive CPUs to each container that asks for some and has none. A pod may arrive in
+ * parts, a container at a time; what its earlier init containers left is still reused. A
+ * container on record as an app, as kubelet's checkpoint leaves them all, learns its real kind.
+ */
+int cw_ledger_admit(struct cw_ledger *ledger, const struct cw_pod_spec *pod,
+		    struct cw_refusal *refusal);
+
+/*
+ * Brings the listed containers of an admitted pod to their new requests, around their promised
+ * CPUs. A container with no assignment counts as one that shares, unless it is an init container:
+ * that one has finished.
+ */
+int cw_ledger_resize(struct cw_ledger *ledger, const struct cw_pod_spec *pod,
+		     struct cw_refusal *refusal);
+
+/*
+ * Records an assignment that was made earlier. Fails if the container has one, or if a CPU is
+ * offline, reserved or another pod's. An empty `promised` stands for all of `cpus`.
+ */
+int cw_ledger_restore(struct cw_ledger *ledger, const struct cw_assignment *assignment,
+		      struct cw_error *error);
+
+/* Each returns whether there was anything to release. */
+bool cw_ledger_release_pod(struct cw_ledger *ledger, const char *pod_uid);
+bool cw_ledger_release_container(struct cw_ledger *ledger, const char *pod_uid,
+				 const char *container);
+/* Frees what a pod's finished init containers left unused. */
+bool cw_ledger_release_init(struct cw_ledger *ledger, const char *pod_uid);

@@ -1,0 +1,24 @@
+/* An incident with all that is known about it, in words and as the JSON of `cpuwarden events`. */
+#pragma once
+
+#include <jansson.h>
+
+#include "kernel/writer.h"
+#include "model/incident.h"
+
+#define CW_EVIDENCE_TEXT_SIZE 2048
+
+struct cw_evidence {
+	const struct cw_incident *incident;
+	struct cw_writer writer;
+	uint64_t time_ns; /* CLOCK_REALTIME */
+};
+
+/* What happened and what was done about it. It names neither the container nor the victim. */
+void cw_evidence_describe(const struct cw_evidence *evidence, char *text, size_t size);
+
+/* Returns NULL for want of memory. */
+json_t *cw_evidence_json(const struct cw_evidence *evidence);
+
+/* Such an event as a line, without its time: "drift: shop/db/main: cpuset was...". */
+const char *cw_event_line(const json_t *event, char *text, size_t size);

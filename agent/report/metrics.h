@@ -1,0 +1,22 @@
+/* The metrics, in Prometheus's text format. */
+#pragma once
+
+#include <event2/buffer.h>
+
+#include "model/counters.h"
+#include "shield/shield.h"
+
+struct cw_metrics_input {
+	const struct cw_snapshot *snapshot;
+	const struct cw_topology *topology;
+	struct cw_bpf_counters bpf;
+	struct cw_shield_status shields;
+	uint64_t stints_dropped;
+	uint64_t checkpoint_errors;
+	uint64_t api_events_dropped;
+	bool nri_connected;
+	bool api_connected;
+	bool systemd_connected;
+};
+
+void cw_metrics_render(struct evbuffer *out, const struct cw_metrics_input *input);

@@ -1,0 +1,229 @@
+#include "settings/gather.h"
+
+#include <fts.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/log.h"
+#include "base/text.h"
+
+#define MAX_REPEATS 64
+
+static const struct {
+	const char *argument, *help;
+} flag_help[CW_KEY_FLAG_COUNT] = {
+	[CW_KEY_CPU_POLICY] = { "NAME", "static (the default) or none" },
+	[CW_KEY_CPU_OPTIONS] = { "NAME=BOOL,...", "such as full-pcpus-only=true" },
+	[CW_KEY_RECONCILE_PERIOD] = { "DURATION", "time between sweeps (10s)" },
+	[CW_KEY_RESERVED_CPUS] = { "LIST", "CPUs that no container gets to itself" },
+	[CW_KEY_KUBE_RESERVED] = { "cpu=Q", "how much to reserve, if there is no list" },
+	[CW_KEY_SYSTEM_RESERVED] = { "cpu=Q", "added to --kube-reserved" },
+	[CW_KEY_TOPOLOGY_POLICY] = { "NAME", "none, best-effort, restricted, single-numa-node" },
+	[CW_KEY_TOPOLOGY_SCOPE] = { "NAME", "container (the default) or pod" },
+	[CW_KEY_TOPOLOGY_OPTIONS] = { "NAME=VALUE,...", "such as prefer-closest-numa-nodes=true" },
+	[CW_KEY_CGROUP_DRIVER] = { "NAME", "cgroupfs or systemd" },
+	[CW_KEY_CGROUP_ROOT] = { "PATH", "the cgroup that holds the pods' tree" },
+	[CW_KEY_CGROUPS_PER_QOS] = { NULL, "pods have QoS cgroups; =false if they do not" },
+};
+
+struct uses {
+	const char *values[MAX_REPEATS];
+	size_t count;
+};
+
+struct cw_setting_flags {
+	struct uses configs, settings[CW_KEY_FLAG_COUNT];
+	struct cw_option options[1 + CW_KEY_FLAG_COUNT + 1];
+};
+
+static struct cw_option repeatable(const char *name, const char *argument, const char *help,
+				   struct uses *uses)
+{
+	return (struct cw_option){ .name = name,
+				   .argument = argument,
+				   .help = help,
+				   .value = uses->values,
+				   .count = &uses->count,
+				   .limit = MAX_REPEATS };
+}
+
+int cw_setting_flags_new(struct cw_setting_flags **flags)
+{
+	struct cw_setting_flags *made = calloc(1, sizeof(*made));
+
+	if (!made)
+		return -ENOMEM;
+	made->options[0] = repeatable("config", "PATH",
+				      "a KubeletConfiguration or a drop-in folder", &made->configs);
+	for (int key = 0; key < CW_KEY_FLAG_COUNT; key++)
+		made->options[1 + key] =
+			repeatable(cw_kubelet_keys[key].flag, flag_help[key].argument,
+				   flag_help[key].help, &made->settings[key]);
+	*flags = made;
+	return 0;
+}
+
+void cw_setting_flags_free(struct cw_setting_flags **flags)
+{
+	cw_free(flags);
+}
+
+const struct cw_option *cw_setting_flags_options(struct cw_setting_flags *flags)
+{
+	return flags->options;
+}
+
+static int by_name(const FTSENT **a, const FTSENT **b)
+{
+	return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
+static void close_walk(FTS **walk)
+{
+	if (*walk)
+		(void)fts_close(CW_TAKE_PTR(*walk));
+}
+
+/* As kubelet: each *.conf, subfolders included, in bytewise order. Returns how many there were. */
+static int read_drop_ins(struct cw_kubelet_config *config, const char *folder,
+			 enum cw_kubelet_file whose, struct cw_error *error)
+{
+	char *const start[] = { (char *)folder, NULL };
+	CW_AUTO(close_walk)
+	FTS *walk = fts_open(start, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, by_name);
+	int count = 0;
+
+	if (!walk)
+		return cw_fail(error, cw_errno(), "cannot read %s: %m", folder);
+	for (const FTSENT *entry; (entry = fts_read(walk));) {
+		const char *suffix = strrchr(entry->fts_name, '.');
+		int r;
+
+		if (entry->fts_errno)
+			return cw_fail(error, -entry->fts_errno, "cannot read %s: %s",
+				       entry->fts_path, strerror(entry->fts_errno));
+		if (entry->fts_info == FTS_D || entry->fts_info == FTS_DP)
+			continue;
+		if (!suffix || strcmp(suffix, ".conf") != 0) {
+			if (whose == CW_FILE_OF_USER)
+				cw_log_warning("skipped %s: a drop-in's name ends in .conf",
+					       entry->fts_path);
+			continue;
+		}
+		/* A drop-in whose every line is commented out is fine. */
+		r = cw_kubelet_config_read(config, entry->fts_path, whose, error);
+		if (r < 0 && r != -ENODATA)
+			return r;
+		count++;
+	}
+	return count;
+}
+
+static int read_users_config(struct cw_kubelet_config *config, const char *path,
+			     struct cw_error *error)
+{
+	struct stat status;
+	int r;
+
+	if (stat(path, &status) < 0 || !S_ISDIR(status.st_mode))
+		return cw_kubelet_config_read(config, path, CW_FILE_OF_USER, error);
+	r = read_drop_ins(config, path, CW_FILE_OF_USER, error);
+	if (r == 0)
+		return cw_fail(error, -ENOENT, "%s has no *.conf files; name the file to read",
+			       path);
+	return r < 0 ? r : 0;
+}
+
+/* What follows "--NAME" in `word`, if it is that flag. Kubelet takes '_' for '-' in a name. */
+static const char *after_flag(const char *word, const char *name)
+{
+	word = cw_text_after(word, "--");
+	for (; word && *name; word++, name++)
+		if (*word != *name && !(*word == '_' && *name == '-'))
+			return NULL;
+	return word && (*word == '\0' || *word == '=') ? word : NULL;
+}
+
+static int find_uses(char *const *argv, const char *name, bool is_switch, struct uses *uses,
+		     struct cw_error *error)
+{
+	uses->count = 0;
+	for (; *argv; argv++) {
+		const char *rest = after_flag(*argv, name);
+
+		if (!rest)
+			continue;
+		if (uses->count == MAX_REPEATS)
+			return cw_fail(error, -E2BIG, "kubelet's --%s is given more than %d times",
+				       name, MAX_REPEATS);
+		if (*rest)
+			uses->values[uses->count++] = rest + 1;
+		else if (is_switch)
+			uses->values[uses->count++] = "true";
+		else if (argv[1])
+			uses->values[uses->count++] = *++argv;
+	}
+	return 0;
+}
+
+/* Leaves `path` empty if the flag names nothing. */
+static int find_path(char *const *argv, const char *name, const char *root, char path[PATH_MAX],
+		     struct cw_error *error)
+{
+	struct uses uses;
+	int r = find_uses(argv, name, false, &uses, error);
+	const char *given = uses.count ? uses.values[uses.count - 1] : "";
+
+	*path = '\0';
+	if (r < 0 || !*given)
+		return r;
+	if (snprintf(path, PATH_MAX, "%s%s%s", root, *given == '/' ? "" : "/", given) >= PATH_MAX)
+		return cw_fail(error, -ENAMETOOLONG, "kubelet's --%s is too long a path", name);
+	return 0;
+}
+
+static int read_kubelet(struct cw_kubelet_config *config, char *const *argv, const char *root,
+			struct cw_error *error)
+{
+	const struct cw_kubelet_setting *policy;
+	char path[PATH_MAX];
+	struct uses uses;
+	int r;
+
+	r = find_path(argv, "config", root, path, error);
+	if (r >= 0 && *path)
+		r = cw_kubelet_config_read(config, path, CW_FILE_OF_KUBELET, error);
+	if (r >= 0)
+		r = find_path(argv, "config-dir", root, path, error);
+	if (r >= 0 && *path)
+		r = read_drop_ins(config, path, CW_FILE_OF_KUBELET, error);
+	for (int key = 0; r >= 0 && key < CW_KEY_COUNT; key++) {
+		const struct cw_kubelet_key_info *info = &cw_kubelet_keys[key];
+
+		r = find_uses(argv, info->flag, info->shape == CW_SHAPE_SWITCH, &uses, error);
+		if (r >= 0)
+			r = cw_kubelet_config_apply_flag(config, key, uses.values, uses.count,
+							 "kubelet's ", error);
+	}
+
+	/* Kubelet's policy must be none wherever we allocate, so it says nothing about ours. */
+	policy = config->settings[CW_KEY_CPU_POLICY];
+	if (policy && strcmp(policy->value, "none") == 0)
+		cw_kubelet_config_unset(config, CW_KEY_CPU_POLICY);
+	return r;
+}
+
+int cw_settings_gather(const struct cw_setting_flags *flags, char *const *kubelet_argv,
+		       const char *kubelet_root, struct cw_kubelet_config *config,
+		       struct cw_error *error)
+{
+	int r = kubelet_argv ? read_kubelet(config, kubelet_argv, kubelet_root ?: "", error) : 0;
+
+	for (size_t i = 0; r == 0 && i < flags->configs.count; i++)
+		r = read_users_config(config, flags->configs.values[i], error);
+	for (int key = 0; r == 0 && key < CW_KEY_FLAG_COUNT; key++)
+		r = cw_kubelet_config_apply_flag(config, key, flags->settings[key].values,
+						 flags->settings[key].count, "", error);
+	return r;
+}

@@ -1,0 +1,9 @@
+/* The first half of cw_settings_resolve(): every source in its order, still as text. */
+#pragma once
+
+#include "kube/kubelet_config.h"
+#include "settings/settings.h"
+
+int cw_settings_gather(const struct cw_setting_flags *flags, char *const *kubelet_argv,
+		       const char *kubelet_root, struct cw_kubelet_config *config,
+		       struct cw_error *error);

@@ -1,0 +1,39 @@
+/*
+ * The settings that keep kubelet's names, from lowest rank to highest: our defaults, the running
+ * kubelet's files and flags, --config, our flags.
+ */
+#pragma once
+
+#include "policy/config.h"
+#include "settings/options.h"
+
+/* As typed; NULL where a flag was not given. */
+struct cw_setting_flags;
+
+struct cw_settings {
+	struct cw_policy_config policy;
+	int64_t reconcile_period_us;
+	char cgroup_driver[16]; /* "cgroupfs", "systemd", or empty if nobody named one */
+	char cgroup_root[1024]; /* empty if nobody named one */
+	bool cgroups_per_qos;
+	/* Parts of kubelet that bear on placement, and that we do not model. */
+	bool has_memory_manager;
+	bool has_pod_level_managers;
+};
+
+int cw_setting_flags_new(struct cw_setting_flags **flags);
+void cw_setting_flags_free(struct cw_setting_flags **flags);
+
+/* The option table, --config included, that fills in `flags` and lasts as long. */
+const struct cw_option *cw_setting_flags_options(struct cw_setting_flags *flags);
+
+/*
+ * `kubelet_argv` is the running kubelet's command line, or NULL. The files that it names are read
+ * beneath `kubelet_root`, its root directory as we see it.
+ *
+ * Beside a kubelet no CPU is reserved by default. If nobody names a policy or a reservation there,
+ * this succeeds with none, and it is cw_ledger_new() that refuses.
+ */
+int cw_settings_resolve(const struct cw_setting_flags *flags, char *const *kubelet_argv,
+			const char *kubelet_root, struct cw_settings *settings,
+			struct cw_error *error);

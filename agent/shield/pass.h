@@ -1,0 +1,59 @@
+/* One pass of a shield: the CPU masks that it finds, what they were, and what they are to be. */
+#pragma once
+
+#include <jansson.h>
+
+#include "shield/shield.h"
+
+enum cw_mask_style {
+	CW_MASK_LIST,
+	CW_MASK_HEX,
+	CW_MASK_CPUSET_V2, /* empty means all */
+	CW_MASK_CPUSET_V1, /* must lie within its parent's at every moment */
+};
+
+#define CW_MASK_NO_PARENT (-1)
+
+struct cw_mask {
+	char *path; /* on the host */
+	enum cw_mask_style style;
+	struct cw_cpuset original;
+	struct cw_cpuset found;
+	struct cw_cpuset wanted;
+	bool was_narrowed; /* `found` is our own doing */
+};
+
+struct cw_shield_plan {
+	const struct cw_shield_site *site;
+	const char *record_file;
+	json_t *record; /* as it was loaded; NULL if there was none */
+	struct cw_cpuset exclusive;
+	struct cw_cpuset online;
+	struct cw_cpuset all;  /* what an empty cpuset would allow */
+	struct cw_mask *masks; /* parents first */
+	size_t count;
+	size_t room;
+	struct cw_shield_result result;
+};
+
+static inline bool cw_shield_plan_lifts(const struct cw_shield_plan *plan)
+{
+	return cw_cpuset_is_empty(&plan->exclusive);
+}
+
+/* shield_plan.c */
+int cw_shield_plan_load(struct cw_shield_plan *plan, struct cw_error *error);
+/*
+ * Reads a mask. `parent` is the one that it is copied from when it is made. Returns its index, or
+ * -errno.
+ */
+int cw_shield_plan_add(struct cw_shield_plan *plan, const char *path, enum cw_mask_style style,
+		       int parent);
+/* Puts the masks on record, and then writes them. */
+int cw_shield_plan_carry_out(struct cw_shield_plan *plan, struct cw_error *error);
+int cw_shield_plan_save(struct cw_shield_plan *plan, struct cw_error *error);
+void cw_shield_plan_clear(struct cw_shield_plan *plan);
+
+/* shield_host.c and shield_irq.c */
+int cw_shield_host(struct cw_shield_plan *plan, struct cw_error *error);
+int cw_shield_irq(struct cw_shield_plan *plan, struct cw_error *error);

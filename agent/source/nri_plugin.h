@@ -1,0 +1,25 @@
+/*
+ * What NRI adds to the pod tree: CPUs are cleared before a container is made, its cpuset is
+ * verified before it starts, and it can be refused or resized.
+ */
+#pragma once
+
+#include "source/pod_tree.h"
+
+struct cw_nri_plugin;
+
+struct cw_nri_plugin_config {
+	const char *socket_path;
+	struct cw_sink sink;
+	struct cw_pod_tree *tree;
+	bool refuse_unplaceable;
+	/* Whether the runtime may be told CPUs now. If not, the plugin only looks. */
+	bool (*may_place)(void *context);
+	void *context;
+};
+
+int cw_nri_plugin_new(struct event_base *base, const struct cw_nri_plugin_config *config,
+		      struct cw_nri_plugin **plugin, struct cw_error *error);
+void cw_nri_plugin_free(struct cw_nri_plugin **plugin);
+
+bool cw_nri_plugin_is_connected(const struct cw_nri_plugin *plugin);

@@ -1,0 +1,41 @@
+/* Finds kubelet's pods and containers by their cgroups, under any runtime. Changes no cgroup. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "cgroup/driver.h"
+#include "kernel/bpf.h"
+#include "source/event.h"
+
+struct cw_pod_tree;
+
+/* What is pointed to must outlive the source. */
+struct cw_pod_tree_config {
+	const struct cw_hierarchy *hierarchy;
+	struct cw_bpf *bpf;
+	struct cw_sink sink;
+	const char *cgroup_root;
+	const char *runtime_state_dir; /* NULL for the usual ones */
+	uint64_t period_ns;
+};
+
+/* Emits what is running before it returns. */
+int cw_pod_tree_new(struct event_base *base, const struct cw_pod_tree_config *config,
+		    struct cw_pod_tree **tree, struct cw_error *error);
+void cw_pod_tree_free(struct cw_pod_tree **tree);
+
+/* Handles the cgroup events that are waiting, so that pods that have ended hold no CPUs. */
+void cw_pod_tree_catch_up(struct cw_pod_tree *tree);
+
+/* Whether `path` is the cgroup of one of kubelet's pods or containers. */
+bool cw_pod_tree_parse(const struct cw_pod_tree *tree, const char *path,
+		       struct cw_pod_path *parsed);
+
+/* Says that the container with that id has been through admission already. */
+void cw_pod_tree_expect(struct cw_pod_tree *tree, const char *container_id);
+
+/* Places the container in cgroup `path` now, or checks that it is still placed. */
+int cw_pod_tree_confirm(struct cw_pod_tree *tree, const char *path, struct cw_answer *answer);
+
+/* Emits a pod's containers again, as more has become known about it. */
+void cw_pod_tree_reconsider(struct cw_pod_tree *tree, const char *pod_uid);

@@ -1,0 +1,71 @@
+/*
+ * A workload's description lives in an extended attribute of its cgroup, so the next agent finds
+ * it even without a checkpoint, and nothing is left when the cgroup goes.
+ */
+#include <string.h>
+#include <sys/xattr.h>
+
+#include "base/json.h"
+#include "source/run/internal.h"
+
+#define ATTRIBUTE "trusted.cpuwarden.workload"
+#define SIZE_LIMIT 8192
+
+int cw_run_record_write(const struct cw_workload *workload)
+{
+	const struct cw_container_info *info = &workload->info;
+	CW_AUTO_CLOSE int fd = cw_hierarchy_open(workload->run->config.hierarchy,
+						 CW_CONTROLLER_CPUSET, info->cgroup);
+	json_auto_t *record =
+		json_pack("{ss ss ss ss sI sI si sI sb}", "pod_uid", info->identity.pod_uid, "pod",
+			  info->identity.pod, "name", info->identity.name, "qos",
+			  cw_qos_name(info->qos), "cpu_milli", (json_int_t)info->cpu_milli,
+			  "memory", (json_int_t)workload->memory, "pid", workload->pid, "started",
+			  (json_int_t)info->created, "in_pod_cgroup", info->in_pod_cgroup);
+	json_auto_t *devices = json_array();
+	CW_AUTO_FREE char *text = NULL;
+
+	if (fd < 0)
+		return fd;
+	for (size_t i = 0; i < info->device_count; i++)
+		(void)json_array_append_new(devices,
+					    json_integer((json_int_t)info->device_nodes[i]));
+	if (json_object_set(record, "device_nodes", devices) == 0)
+		text = json_dumps(record, JSON_COMPACT);
+	if (!text)
+		return -ENOMEM;
+	return fsetxattr(fd, ATTRIBUTE, text, strlen(text), 0) < 0 ? cw_errno() : 0;
+}
+
+int cw_run_record_read(int dir_fd, struct cw_workload *workload)
+{
+	struct cw_container_info *info = &workload->info;
+	json_auto_t *record = NULL;
+	const json_t *devices;
+	char text[SIZE_LIMIT];
+	ssize_t size = fgetxattr(dir_fd, ATTRIBUTE, text, sizeof(text));
+
+	if (size < 0)
+		return cw_errno();
+	record = json_loadb(text, (size_t)size, 0, NULL);
+	if (!*cw_json_text(record, "pod_uid"))
+		return -ENODATA;
+
+	(void)cw_text_copy(info->identity.pod_uid, CW_NAME_SIZE, cw_json_text(record, "pod_uid"));
+	(void)cw_text_copy(info->identity.pod, CW_NAME_SIZE, cw_json_text(record, "pod"));
+	(void)cw_text_copy(info->identity.name, CW_NAME_SIZE, cw_json_text(record, "name"));
+	for (enum cw_qos qos = CW_QOS_BEST_EFFORT; qos <= CW_QOS_GUARANTEED; qos++)
+		if (strcmp(cw_qos_name(qos), cw_json_text(record, "qos")) == 0)
+			info->qos = qos;
+	info->cpu_milli = json_integer_value(cw_json_at(record, "cpu_milli"));
+	info->created = json_integer_value(cw_json_at(record, "started"));
+	info->in_pod_cgroup = json_is_true(cw_json_at(record, "in_pod_cgroup"));
+	workload->memory = json_integer_value(cw_json_at(record, "memory"));
+	workload->pid = (pid_t)json_integer_value(cw_json_at(record, "pid"));
+
+	devices = cw_json_at(record, "device_nodes");
+	for (size_t i = 0; i < json_array_size(devices); i++)
+		cw_container_add_device(info,
+					(uint64_t)json_integer_value(json_array_get(devices, i)));
+	return 0;
+}

@@ -1,0 +1,55 @@
+/* The containers of `cpuwarden run`, and the cgroup tree that the agent owns for them. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "cgroup/driver.h"
+#include "source/event.h"
+
+/* Beneath the cgroup root. */
+#define CW_RUN_TREE "cpuwarden"
+#define CW_RUN_NAMESPACE "host"
+#define CW_RUN_MAX_MILLI (CW_MAX_CPUS * 1000)
+
+struct cw_run;
+
+/* What is pointed to must outlive the source. */
+struct cw_run_config {
+	const struct cw_hierarchy *hierarchy;
+	struct cw_sink sink;
+	const char *cgroup_root;
+	enum cw_driver driver;
+	bool cgroups_per_qos;
+	bool pins_cpus; /* the policy is static */
+	bool make_tree; /* at once; else for the first workload */
+	int allocatable_cpus;
+	bool (*may_write)(void *context); /* while it says no, cgroups of ended workloads stay */
+	void *context;
+};
+
+struct cw_run_request {
+	const char *pod;
+	const char *name;
+	enum cw_qos qos;
+	int64_t cpu_milli;
+	int64_t memory; /* 0 for no limit */
+	const uint64_t *device_nodes;
+	size_t device_count;
+	pid_t pid;
+};
+
+/* Locks the tree, if there is one, against other agents. Changes nothing. */
+int cw_run_new(struct event_base *base, const struct cw_run_config *config, struct cw_run **run,
+	       struct cw_error *error);
+void cw_run_free(struct cw_run **run);
+
+/* Emits what an earlier agent left running, and removes the cgroups of what has ended. */
+int cw_run_adopt(struct cw_run *run, struct cw_error *error);
+
+/* Makes the process a container. A failure leaves nothing behind. */
+int cw_run_start(struct cw_run *run, const struct cw_run_request *request,
+		 struct cw_answer *answer);
+
+/* `name` is NAME or POD/NAME. */
+int cw_run_resize(struct cw_run *run, const char *name, int64_t cpu_milli,
+		  struct cw_answer *answer);

@@ -1,0 +1,248 @@
+/* Keeps the cgroups of `run` as kubelet would keep them. It never reaches outside `run->top`. */
+#include <string.h>
+
+#include "cgroup/cgroup.h"
+#include "cgroup/owned_cgroup.h"
+#include "source/run/internal.h"
+
+int cw_run_tree_open(struct cw_run *run, bool make, struct cw_error *error)
+{
+	const struct cw_hierarchy *hierarchy = run->config.hierarchy;
+	CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, run->top);
+	int r;
+
+	if (run->top_fd >= 0)
+		return 0;
+	if (fd < 0 && !make)
+		return cw_fail(error, fd, "cannot open cgroup %s: %s", run->top, strerror(-fd));
+	r = cw_owned_cgroup_init(hierarchy, error);
+	if (r == 0 && fd < 0) {
+		r = cw_owned_cgroup_make(hierarchy, run->top, false, error);
+		fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, run->top);
+	}
+	if (r == 0)
+		r = cw_owned_cgroup_lock(fd, run->top, error);
+	if (r < 0)
+		return r;
+	run->top_fd = CW_TAKE_FD(fd);
+	return 0;
+}
+
+struct cw_workload *cw_run_pod_mate(const struct cw_workload *workload)
+{
+	struct cw_workload *other;
+
+	TAILQ_FOREACH(other, &workload->run->workloads, link)
+		if (other != workload &&
+		    strcmp(other->info.identity.pod, workload->info.identity.pod) == 0)
+			break;
+	return other;
+}
+
+static const char *parent_of(const struct cw_workload *workload, char path[CW_CGROUP_PATH_SIZE])
+{
+	(void)cw_text_copy(path, CW_CGROUP_PATH_SIZE, workload->info.cgroup);
+	(void)cw_cgroup_path_ascend(path);
+	return path;
+}
+
+static bool wants_whole_cpus(const struct cw_container_info *info)
+{
+	return info->qos == CW_QOS_GUARANTEED && info->cpu_milli % 1000 == 0;
+}
+
+struct totals {
+	int64_t milli;
+	bool unlimited;
+};
+
+static struct totals add_up(const struct cw_run *run, const char *path)
+{
+	const struct cw_workload *workload;
+	struct totals totals = { 0 };
+
+	TAILQ_FOREACH(workload, &run->workloads, link) {
+		if (!cw_cgroup_path_is_within(workload->info.cgroup, path))
+			continue;
+		totals.milli += workload->info.cpu_milli;
+		totals.unlimited |= !workload->info.cpu_milli ||
+				    (run->config.pins_cpus && wants_whole_cpus(&workload->info));
+	}
+	return totals;
+}
+
+static int set_class_shares(const struct cw_run *run, const char *pod, struct cw_error *error)
+{
+	char class[CW_CGROUP_PATH_SIZE];
+
+	(void)cw_text_copy(class, sizeof(class), pod);
+	(void)cw_cgroup_path_ascend(class);
+	return cw_owned_cgroup_set_shares(run->config.hierarchy, class,
+					  cw_driver_shares(add_up(run, class).milli), error);
+}
+
+static int set_pod_limits(const struct cw_workload *workload, struct cw_error *error)
+{
+	const struct cw_run *run = workload->run;
+	char pod[CW_CGROUP_PATH_SIZE];
+	struct totals totals = add_up(run, parent_of(workload, pod));
+	int r = cw_owned_cgroup_set_shares(run->config.hierarchy, pod,
+					   cw_driver_shares(totals.milli), error);
+
+	if (r == 0 && totals.milli && !totals.unlimited)
+		r = cw_owned_cgroup_set_quota(run->config.hierarchy, pod,
+					      cw_driver_quota(totals.milli), error);
+	if (r == 0 && workload->info.qos == CW_QOS_BURSTABLE)
+		r = set_class_shares(run, pod, error);
+	return r;
+}
+
+int cw_run_tree_set_limits(const struct cw_workload *workload, struct cw_error *error)
+{
+	const struct cw_hierarchy *hierarchy = workload->run->config.hierarchy;
+	const struct cw_container_info *info = &workload->info;
+	char pod[CW_CGROUP_PATH_SIZE];
+	int r = 0;
+
+	/* On v1 no child's quota may pass its parent's, whichever way the change goes. */
+	if (info->in_pod_cgroup)
+		r = cw_owned_cgroup_set_quota(hierarchy, parent_of(workload, pod),
+					      CW_QUOTA_UNLIMITED, error);
+	if (r == 0)
+		r = cw_owned_cgroup_set_shares(hierarchy, info->cgroup,
+					       cw_driver_shares(info->cpu_milli), error);
+	if (r == 0 && info->cpu_milli)
+		r = cw_owned_cgroup_set_quota(hierarchy, info->cgroup,
+					      cw_driver_quota(info->cpu_milli), error);
+	return r == 0 && info->in_pod_cgroup ? set_pod_limits(workload, error) : r;
+}
+
+static int make_classes(const struct cw_run *run, struct cw_error *error)
+{
+	const struct cw_run_config *config = &run->config;
+	int r = 0;
+
+	/* The Guaranteed class is the root of the other two. */
+	for (int qos = CW_QOS_GUARANTEED; r == 0 && qos >= CW_QOS_BEST_EFFORT; qos--) {
+		char path[CW_CGROUP_PATH_SIZE];
+		int64_t milli;
+
+		(void)cw_driver_qos_path(config->driver, run->top, qos, path);
+		milli = qos == CW_QOS_GUARANTEED ? config->allocatable_cpus * 1000
+						 : add_up(run, path).milli;
+		r = cw_owned_cgroup_make(config->hierarchy, path, false, error);
+		if (r == 0)
+			r = cw_owned_cgroup_set_shares(config->hierarchy, path,
+						       cw_driver_shares(milli), error);
+	}
+	return r;
+}
+
+int cw_run_tree_prepare(struct cw_run *run, struct cw_error *error)
+{
+	int r = cw_run_tree_open(run, true, error);
+
+	if (r == 0 && run->config.cgroups_per_qos && !run->prepared)
+		r = make_classes(run, error);
+	run->prepared = r == 0;
+	return r;
+}
+
+static int name_cgroup(struct cw_workload *workload)
+{
+	const struct cw_workload *mate = cw_run_pod_mate(workload);
+	const struct cw_run *run = workload->run;
+	struct cw_container_info *info = &workload->info;
+	char parent[CW_CGROUP_PATH_SIZE], id[CW_CONTAINER_ID_SIZE];
+	int r = 0;
+
+	/* A pod stays where an agent with other settings put it. */
+	info->in_pod_cgroup = mate ? mate->info.in_pod_cgroup : run->config.cgroups_per_qos;
+	if (mate)
+		parent_of(mate, parent);
+	else if (info->in_pod_cgroup)
+		r = cw_driver_pod_path(run->config.driver, run->top, info->qos,
+				       info->identity.pod_uid, parent);
+	else
+		(void)cw_text_copy(parent, sizeof(parent), run->top);
+	/* No name that a user chose goes into a path. */
+	snprintf(id, sizeof(id), "%08x%08x", arc4random(), arc4random());
+	return r < 0 ? r : cw_driver_container_path(run->config.driver, parent, id, info->cgroup);
+}
+
+int cw_run_tree_add(struct cw_workload *workload, struct cw_error *error)
+{
+	const struct cw_hierarchy *hierarchy = workload->run->config.hierarchy;
+	int r = cw_run_tree_prepare(workload->run, error);
+
+	if (r < 0)
+		return r;
+	if (name_cgroup(workload) < 0)
+		return cw_fail(error, -ENAMETOOLONG,
+			       "--cgroup-root is too long; choose a shorter one");
+
+	r = cw_owned_cgroup_make(hierarchy, workload->info.cgroup, workload->memory > 0, error);
+	if (r == 0 && workload->memory)
+		r = cw_owned_cgroup_set_memory(hierarchy, workload->info.cgroup, workload->memory,
+					       error);
+	return r < 0 ? r : cw_run_tree_set_limits(workload, error);
+}
+
+int cw_run_tree_remove(const struct cw_workload *workload)
+{
+	const struct cw_hierarchy *hierarchy = workload->run->config.hierarchy;
+	char pod[CW_CGROUP_PATH_SIZE];
+
+	if (!workload->info.cgroup[0])
+		return 0;
+	if (!workload->info.in_pod_cgroup)
+		return cw_owned_cgroup_delete(hierarchy, workload->info.cgroup);
+	/* With its last workload gone this cuts the pod's share to the minimum, should it linger.
+	 */
+	(void)set_pod_limits(workload, &(struct cw_error){ "" });
+	return cw_owned_cgroup_delete(hierarchy, cw_run_pod_mate(workload)
+							 ? workload->info.cgroup
+							 : parent_of(workload, pod));
+}
+
+static bool is_needed(const struct cw_run *run, const char *path)
+{
+	const struct cw_workload *workload;
+	char class[CW_CGROUP_PATH_SIZE];
+
+	TAILQ_FOREACH(workload, &run->workloads, link)
+		if (cw_cgroup_path_is_within(workload->info.cgroup, path) ||
+		    cw_cgroup_path_is_within(path, workload->info.cgroup))
+			return true;
+	for (int qos = 0; run->config.cgroups_per_qos && qos <= CW_QOS_GUARANTEED; qos++)
+		if (cw_driver_qos_path(run->config.driver, run->top, qos, class) == 0 &&
+		    strcmp(class, path) == 0)
+			return true;
+	return false;
+}
+
+struct tidying {
+	struct cw_run *run;
+	int result;
+};
+
+static int remove_orphan(CW_UNUSED int dir_fd, const char *path, void *context)
+{
+	struct tidying *tidying = context;
+	const struct cw_hierarchy *hierarchy = tidying->run->config.hierarchy;
+
+	if (!is_needed(tidying->run, path) && cw_owned_cgroup_delete(hierarchy, path) < 0) {
+		(void)cw_owned_cgroup_set_shares(hierarchy, path, cw_driver_shares(0),
+						 &(struct cw_error){ "" });
+		tidying->result = -EBUSY;
+	}
+	return 0;
+}
+
+int cw_run_tree_tidy(struct cw_run *run)
+{
+	struct tidying tidying = { run, 0 };
+	const struct cw_cgroup_visitor visitor = { .leave = remove_orphan, .context = &tidying };
+
+	return cw_cgroup_walk(run->top_fd, run->top, &visitor) ?: tidying.result;
+}

@@ -1,0 +1,155 @@
+#include "support/apiserver.h"
+
+#include "base/json.h"
+
+#define CREATE "POST /api/v1/namespaces/prod/events"
+#define RAISE "PATCH /api/v1/namespaces/prod/events/db."
+#define CREATED 201
+#define MIRROR                                                                                     \
+	"{'metadata':{'uid':'real','name':'db','namespace':'prod',"                                \
+	"'annotations':{'kubernetes.io/config.mirror':'static'}}}"
+
+static struct apiserver *connect_client(void **state)
+{
+	apiserver_connect(*state, (struct cw_api_config){ 0 });
+	(void)apiserver_list(*state, "pods", MIRROR);
+	return *state;
+}
+
+static void post(struct apiserver *server, const char *reason, const char *message)
+{
+	cw_api_post_event(server->client, "static", reason, message, CW_API_EVENT_WARNING);
+}
+
+static void await_counters(struct apiserver *server, uint64_t sent, uint64_t dropped)
+{
+	await_until(server->base,
+		    cw_api_counters(server->client).events_sent == sent &&
+			    cw_api_counters(server->client).events_dropped == dropped);
+}
+
+static void test_an_event_waits_for_its_pod_and_has_kubelets_uid(void **state)
+{
+	struct apiserver *server = *state;
+	struct exchange *event;
+
+	apiserver_connect(server, (struct cw_api_config){ 0 });
+	post(server, "Drift", "by \xff");
+	(void)apiserver_list(server, "pods", MIRROR);
+	event = apiserver_take(server, CREATE);
+	assert_json_is(
+		json_object_get(event->body, "involvedObject"),
+		"{'apiVersion':'v1','kind':'Pod','namespace':'prod','name':'db','uid':'static'}");
+	assert_string_equal(cw_json_text(event->body, "reason"), "Drift");
+	assert_string_equal(cw_json_text(event->body, "type"), "Warning");
+	assert_string_equal(cw_json_text(event->body, "message"), "by \\xff");
+	exchange_reply(event, CREATED, "{}");
+	await_counters(server, 1, 0);
+}
+
+static void test_repeats_raise_the_count(void **state)
+{
+	struct apiserver *server = connect_client(state);
+	struct exchange *event;
+
+	post(server, "Drift", "first");
+	event = apiserver_take(server, CREATE);
+	for (int i = 0; i < 1000; i++)
+		post(server, "Drift", "latest");
+	exchange_reply(event, CREATED, "{}");
+
+	event = apiserver_take(server, RAISE);
+	assert_string_equal(event->content_type, "application/merge-patch+json");
+	assert_json_is(json_object_get(event->body, "count"), "1001");
+	assert_string_equal(cw_json_text(event->body, "message"), "latest");
+	exchange_reply(event, HTTP_OK, "{}");
+	await_counters(server, 1001, 0);
+}
+
+static void test_a_noisy_reason_is_held_back_and_others_pass(void **state)
+{
+	struct apiserver *server = connect_client(state);
+	int noisy_requests = 0;
+
+	/* Requests go one at a time and in turn, so each round's last one is for its new reason. */
+	for (int round = 0; round < 10; round++) {
+		char reason[32];
+		bool noisy;
+
+		(void)snprintf(reason, sizeof(reason), "Reason%d", round);
+		post(server, "Drift", "noisy");
+		post(server, reason, "quiet");
+		do {
+			struct exchange *event = apiserver_take(server, "P");
+
+			noisy = strcmp(cw_json_text(event->body, "message"), "noisy") == 0;
+			noisy_requests += noisy;
+			exchange_reply(event, HTTP_OK, "{}");
+		} while (noisy);
+	}
+	assert_in_range(noisy_requests, 3, 4);
+}
+
+static void test_a_flood_is_bounded_and_paced(void **state)
+{
+	struct apiserver *server = connect_client(state);
+	uint64_t start = cw_now();
+	char reason[32];
+
+	for (int i = 0; i < 300; i++) {
+		(void)snprintf(reason, sizeof(reason), "Reason%d", i);
+		post(server, reason, "");
+	}
+	for (int i = 0; i < 30; i++)
+		exchange_reply(apiserver_take(server, CREATE), CREATED, "{}");
+	assert_true(cw_now() - start >= 4 * CW_SECOND);
+	await_counters(server, 30, 300 - 256);
+}
+
+static void test_an_expired_event_is_created_again(void **state)
+{
+	struct apiserver *server = connect_client(state);
+
+	post(server, "Drift", "");
+	exchange_reply(apiserver_take(server, CREATE), CREATED, "{}");
+	await_counters(server, 1, 0);
+	post(server, "Drift", "");
+	exchange_reply(apiserver_take(server, RAISE), HTTP_NOTFOUND, "{}");
+	exchange_reply(apiserver_take(server, CREATE), CREATED, "{}");
+	await_counters(server, 2, 0);
+}
+
+static void test_only_passing_failures_are_retried(void **state)
+{
+	struct apiserver *server = connect_client(state);
+
+	post(server, "Retried", "");
+	exchange_reply(apiserver_take(server, CREATE), HTTP_SERVUNAVAIL, "");
+	exchange_reply(apiserver_take(server, CREATE), 409, "{}");
+	exchange_reply(apiserver_take(server, RAISE), HTTP_OK, "{}");
+	post(server, "Forbidden", "");
+	exchange_reply(apiserver_take(server, CREATE), 403, "{'message':'forbidden'}");
+	await_counters(server, 1, 1);
+}
+
+static void test_an_event_for_a_pod_that_never_comes_is_dropped(void **state)
+{
+	apiserver_connect(*state, (struct cw_api_config){ .patience_ns = 100 * CW_MILLISECOND });
+	post(*state, "Drift", "");
+	await_counters(*state, 0, 1);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		apiserver_test(test_an_event_waits_for_its_pod_and_has_kubelets_uid),
+		apiserver_test(test_repeats_raise_the_count),
+		apiserver_test(test_a_noisy_reason_is_held_back_and_others_pass),
+		apiserver_test(test_a_flood_is_bounded_and_paced),
+		apiserver_test(test_an_expired_event_is_created_again),
+		apiserver_test(test_only_passing_failures_are_retried),
+		apiserver_test(test_an_event_for_a_pod_that_never_comes_is_dropped),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,376 @@
+#include "support/nri_runtime.h"
+
+#include <inttypes.h>
+#include <signal.h>
+
+#include "kube/nri/nri.h"
+#include "support/await.h"
+
+#define SOCKET "nri.sock"
+
+static struct runtime runtime;
+static struct cw_nri *nri;
+
+/* What the handlers were told since the last look, and how they answer. */
+static char heard[4096];
+static void (*answer)(struct cw_nri_reply *reply);
+
+#define HEAR(...) (void)snprintf(heard + strlen(heard), sizeof(heard) - strlen(heard), __VA_ARGS__)
+
+static void assert_heard(const char *expected)
+{
+	assert_string_equal(heard, expected);
+	heard[0] = '\0';
+}
+
+static void hear(const char *event, const struct cw_nri_container *container,
+		 struct cw_nri_reply *reply)
+{
+	HEAR("%s %s of %s;", event, container->id, container->pod->uid);
+	if (reply && answer)
+		answer(reply);
+}
+
+static void on_synchronize(CW_UNUSED void *context, CW_UNUSED const struct cw_nri_pod *pods,
+			   size_t pod_count, const struct cw_nri_container *containers,
+			   size_t container_count, struct cw_nri_reply *reply)
+{
+	HEAR("%zu pods;", pod_count);
+	for (size_t i = 0; i < container_count; i++)
+		hear("found", &containers[i], reply);
+}
+
+static void on_run_pod(CW_UNUSED void *context, const struct cw_nri_pod *pod)
+{
+	HEAR("run %s %s %s/%s %s %s tier=%s;", pod->id, pod->uid, pod->namespace, pod->name,
+	     pod->cgroup_parent, pod->cgroups_path, cw_nri_pod_label(pod, "tier"));
+	assert_null(cw_nri_pod_label(pod, "other"));
+}
+
+static void on_create(CW_UNUSED void *context, const struct cw_nri_container *container,
+		      struct cw_nri_reply *reply)
+{
+	const struct cw_nri_resources *cpu = &container->resources;
+	const struct cw_nri_device *device = container->devices;
+
+	assert_int_equal(container->device_count, 1);
+	assert_int_equal(container->state, CW_NRI_STATE_RUNNING);
+	HEAR("%s %s %" PRIu64 " %" PRId64 "/%" PRIu64 " %s %s %c %" PRId64 ":%" PRId64 ";",
+	     container->name, container->cgroups_path, cpu->shares, cpu->quota, cpu->period,
+	     cpu->cpus, device->path, device->type, device->major, device->minor);
+	hear("create", container, reply);
+}
+
+static void on_start(CW_UNUSED void *context, const struct cw_nri_container *container,
+		     struct cw_nri_reply *reply)
+{
+	hear("start", container, reply);
+}
+
+static void on_update(CW_UNUSED void *context, const struct cw_nri_container *container,
+		      const struct cw_nri_resources *wanted, struct cw_nri_reply *reply)
+{
+	HEAR("%" PRIu64 " to %" PRIu64 ";", container->resources.shares, wanted->shares);
+	hear("update", container, reply);
+}
+
+static void on_stop(CW_UNUSED void *context, const struct cw_nri_container *container,
+		    struct cw_nri_reply *reply)
+{
+	hear("stop", container, reply);
+}
+
+static void on_remove(CW_UNUSED void *context, const struct cw_nri_container *container)
+{
+	hear("remove", container, NULL);
+}
+
+static void on_disconnected(CW_UNUSED void *context)
+{
+	HEAR("lost;");
+}
+
+static struct pb pod(int field)
+{
+	return PB_IN(field, pb_text(1, "sandbox"), pb_text(2, "db"), pb_text(3, "uid"),
+		     pb_text(4, "prod"), PB_IN(5, pb_text(1, "tier"), pb_text(2, "gold")),
+		     PB_IN(6, pb_text(1, "other"), pb_text(2, "an annotation")),
+		     PB_IN(8, pb_text(3, "/parent"), pb_text(4, "/parent/pause")));
+}
+
+static struct pb container(int field, const char *id)
+{
+	struct pb device =
+		PB_IN(2, pb_text(1, "/dev/x"), pb_text(2, "c"), pb_number(3, 195), pb_number(4, 7));
+	struct pb cpu = PB_IN(2, PB_IN(1, pb_number(1, 2048)), PB_IN(2, pb_number(1, -1)),
+			      PB_IN(3, pb_number(1, 100000)), pb_text(6, "0-7"), pb_text(7, "0"));
+	struct pb os = PB_IN(11, device, pb_nested(3, cpu), pb_text(5, "/parent/c"));
+
+	return PB_IN(field, pb_text(1, id), pb_text(2, "sandbox"), pb_text(3, "main"),
+		     pb_number(4, 3), pb_text(8, "PATH=/bin"), os);
+}
+
+static struct pb moved(int field, const char *id, const char *cpus)
+{
+	struct pb resources = PB_IN(1, PB_IN(2, pb_text(6, cpus)));
+
+	return PB_IN(field, pb_text(1, id), pb_nested(2, resources), pb_number(3, 1));
+}
+
+static struct pb success(struct pb payload)
+{
+	return PB(pb_nested(1, PB_EMPTY), payload.size ? pb_nested(2, payload) : PB_EMPTY);
+}
+
+static void assert_answers(const char *method, struct pb request, struct pb payload)
+{
+	assert_pb_equal(runtime_call(&runtime, method, request), success(payload));
+}
+
+/* The runtime may call Configure before it answers the registration. */
+static void configure(void)
+{
+	runtime_accept(&runtime);
+	assert_answers("Configure", PB(pb_text(2, "stand-in"), pb_text(3, "1.0")),
+		       pb_number(2, 0x6a9));
+	runtime_send(&runtime, mux_frame(2, ttrpc_header(0, 1, 2)));
+	assert_false(cw_nri_is_connected(nri));
+}
+
+static void connect_plugin(void)
+{
+	configure();
+	assert_answers("Synchronize", PB_EMPTY, PB_EMPTY);
+	assert_heard("0 pods;");
+	assert_true(cw_nri_is_connected(nri));
+}
+
+static int set_up(void **state)
+{
+	static const struct cw_nri_handlers handlers = { on_synchronize, on_run_pod,     on_create,
+							 on_start,       on_update,      on_stop,
+							 on_remove,      on_disconnected };
+	struct cw_error error;
+
+	runtime = (struct runtime){ .base = event_base_new(), .listener = -1, .plugin = -1 };
+	heard[0] = '\0';
+	answer = NULL;
+	assert_int_equal(scratch_enter(state), 0);
+	runtime_listen(&runtime, SOCKET);
+	return cw_nri_new(runtime.base, SOCKET, &handlers, NULL, &nri, &error);
+}
+
+static int tear_down(void **state)
+{
+	cw_nri_free(&nri);
+	runtime_clear(&runtime);
+	event_base_free(runtime.base);
+	return scratch_leave(state);
+}
+
+static const struct cw_cpuset *set_of(const char *list)
+{
+	static struct cw_cpuset cpus;
+
+	assert_int_equal(cw_cpuset_parse(list, &cpus), 0);
+	return &cpus;
+}
+
+static void place(struct cw_nri_reply *reply)
+{
+	cw_nri_reply_set_cpus(reply, set_of("1"));
+	cw_nri_reply_update(reply, "other", set_of("0-7"));
+	cw_nri_reply_update(reply, "other", set_of("0,4-7"));
+	cw_nri_reply_update(reply, "left alone", &(struct cw_cpuset){ 0 });
+	cw_nri_reply_update(reply, "c", set_of("2-3"));
+	cw_nri_reply_lift_quota(reply);
+}
+
+static void test_each_response_carries_the_changes_that_it_can(CW_UNUSED void **state)
+{
+	struct pb request = PB(pod(1), container(2, "c"));
+	struct pb wanted = PB_IN(3, PB_IN(2, PB_IN(1, pb_number(1, 4096))));
+	struct pb cpu = PB_IN(2, PB_IN(2, pb_number(1, -1)), pb_text(6, "2-3"));
+	struct pb adjustment = PB_IN(1, PB_IN(6, pb_nested(2, cpu)));
+	struct pb own_update = PB_IN(1, pb_text(1, "c"), PB_IN(2, pb_nested(1, cpu)));
+
+	connect_plugin();
+	answer = place;
+	assert_answers("CreateContainer", request, PB(adjustment, moved(2, "other", "0,4-7")));
+	assert_heard("main /parent/c 2048 -1/100000 0-7 /dev/x c 195:7;create c of uid;");
+	assert_answers("StartContainer", request, PB_EMPTY);
+	assert_answers("UpdateContainer", PB(request, wanted),
+		       PB(moved(1, "other", "0,4-7"), own_update));
+	assert_answers("StopContainer", request, moved(1, "other", "0,4-7"));
+	assert_heard("start c of uid;2048 to 4096;update c of uid;stop c of uid;");
+}
+
+static void test_both_event_styles(CW_UNUSED void **state)
+{
+	static const struct {
+		const char *method;
+		int event;
+		const char *heard;
+	} rows[] = {
+		{ "RunPodSandbox", 1, "run sandbox uid prod/db /parent /parent/pause tier=gold;" },
+		{ "StartContainer", 6, "start c of uid;" },
+		{ "RemoveContainer", 11, "remove c of uid;" },
+	};
+
+	connect_plugin();
+	for (size_t i = 0; i < CW_ARRAY_SIZE(rows); i++) {
+		assert_answers(rows[i].method, PB(pod(1), container(2, "c")), PB_EMPTY);
+		assert_heard(rows[i].heard);
+		assert_answers("StateChange",
+			       PB(pb_number(1, rows[i].event), pod(2), container(3, "c")),
+			       PB_EMPTY);
+		assert_heard(rows[i].heard);
+	}
+	assert_answers("StateChange", PB(pb_number(1, 99), pod(2)), PB_EMPTY);
+	assert_answers("StopContainer", PB_EMPTY, PB_EMPTY);
+	assert_heard("stop  of ;");
+}
+
+static void move_many(struct cw_nri_reply *reply)
+{
+	char id[65];
+
+	for (int i = 0; i < 250; i++) {
+		(void)snprintf(id, sizeof(id), "%064d", i);
+		cw_nri_reply_update(reply, id, set_of("4-7"));
+	}
+}
+
+static void test_a_split_synchronize_gets_one_long_reply(CW_UNUSED void **state)
+{
+	struct pb updates[250];
+	char id[65];
+
+	for (int i = 0; i < 250; i++) {
+		(void)snprintf(id, sizeof(id), "%064d", i);
+		updates[i] = moved(1, id, "4-7");
+	}
+	answer = move_many;
+	configure();
+	assert_answers("Synchronize", PB(container(2, "early"), pb_number(3, 1)), pb_number(2, 1));
+	assert_heard("");
+	assert_answers("Synchronize", PB(pod(1), container(2, "late")), pb_join(updates, 250));
+	assert_heard("1 pods;found early of uid;found late of uid;");
+}
+
+static void test_a_message_may_span_frames(CW_UNUSED void **state)
+{
+	struct pb message;
+
+	connect_plugin();
+	message = runtime_request(&runtime, "RemoveContainer", PB(pod(1), container(2, "c")));
+	for (size_t i = 0; i < message.size; i++) {
+		struct pb frame = mux_frame(1, pb_bytes(message.data + i, 1));
+		size_t cut = 1 + i % (frame.size - 1);
+
+		/* The frames arrive in two reads each, too. */
+		runtime_send(&runtime, pb_bytes(frame.data, cut));
+		assert_int_not_equal(event_base_loop(runtime.base, EVLOOP_NONBLOCK), -1);
+		runtime_send(&runtime, pb_bytes(frame.data + cut, frame.size - cut));
+	}
+	assert_pb_equal(runtime_response(&runtime), success(PB_EMPTY));
+	assert_heard("remove c of uid;");
+}
+
+static void refuse(struct cw_nri_reply *reply)
+{
+	cw_nri_reply_update(reply, "other", set_of("1"));
+	cw_nri_reply_refuse(reply, "no room for %s", "\xff");
+}
+
+static void test_refusals_and_unknown_methods_keep_the_connection(CW_UNUSED void **state)
+{
+	struct pb request = PB(pod(1), container(2, "c"));
+	struct pb refusal = PB_IN(1, pb_number(1, 2), pb_text(2, "no room for \\xff"));
+
+	connect_plugin();
+	answer = refuse;
+	assert_pb_equal(runtime_call(&runtime, "CreateContainer", request), refusal);
+	assert_pb_equal(runtime_call(&runtime, "StartContainer", request), refusal);
+	assert_pb_equal(runtime_call(&runtime, "UpdateContainer", request), refusal);
+	assert_pb_equal(runtime_call(&runtime, "UpdatePodSandbox", request),
+			PB_IN(1, pb_number(1, 12), pb_text(2, "no such method")));
+	assert_answers("StopContainer", request, moved(1, "other", "1"));
+}
+
+static void test_bad_input_costs_only_the_connection(CW_UNUSED void **state)
+{
+	struct pb garbage = pb_bytes("\xff\xff\xff", 3);
+	struct pb refusal = PB_IN(1, pb_number(1, 2), pb_text(2, "bad index"));
+	struct pb rows[] = {
+		mux_header(3, 0),
+		mux_header(1, 5 << 20),
+		mux_frame(1, ttrpc_header((4 << 20) + 1, 3, 1)),
+		mux_frame(1, ttrpc_header(0, 3, 2)),
+		mux_frame(1, PB(ttrpc_header(garbage.size, 3, 1), garbage)),
+		mux_frame(1, runtime_request(&runtime, "CreateContainer", garbage)),
+		mux_frame(2, PB(ttrpc_header(refusal.size, 1, 2), refusal)),
+	};
+
+	for (size_t i = 0; i < CW_ARRAY_SIZE(rows); i++) {
+		connect_plugin();
+		runtime_send(&runtime, rows[i]);
+		runtime_expect_hang_up(&runtime);
+		assert_heard("lost;");
+	}
+}
+
+static void test_a_synchronize_is_bounded(CW_UNUSED void **state)
+{
+	struct pb half = pb_nested(1, PB_EMPTY);
+
+	for (int pods = 1; pods < 16384; pods *= 2)
+		half = PB(half, half);
+	half = PB(half, pb_number(3, 1));
+	configure();
+	assert_answers("Synchronize", half, pb_number(2, 1));
+	assert_answers("Synchronize", half, pb_number(2, 1));
+	runtime_send(&runtime, mux_frame(1, runtime_request(&runtime, "Synchronize", pod(1))));
+	runtime_expect_hang_up(&runtime);
+	assert_heard("");
+	connect_plugin();
+}
+
+static void test_reconnection_starts_afresh(CW_UNUSED void **state)
+{
+	uint64_t away_until;
+
+	configure();
+	assert_answers("Synchronize", PB(pod(1), pb_number(3, 1)), pb_number(2, 1));
+	runtime_send(&runtime, mux_frame(1, ttrpc_header(100, 9, 1)));
+	cw_close(&runtime.plugin);
+	connect_plugin();
+
+	runtime_clear(&runtime);
+	assert_int_equal(unlink(SOCKET), 0);
+	await_until(runtime.base, !cw_nri_is_connected(nri));
+	away_until = cw_now() + 100 * CW_MILLISECOND;
+	await_until(runtime.base, cw_now() > away_until);
+	assert_heard("lost;");
+	runtime_listen(&runtime, SOCKET);
+	connect_plugin();
+}
+
+#define nri_test(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		nri_test(test_each_response_carries_the_changes_that_it_can),
+		nri_test(test_both_event_styles),
+		nri_test(test_a_split_synchronize_gets_one_long_reply),
+		nri_test(test_a_message_may_span_frames),
+		nri_test(test_refusals_and_unknown_methods_keep_the_connection),
+		nri_test(test_bad_input_costs_only_the_connection),
+		nri_test(test_a_synchronize_is_bounded),
+		nri_test(test_reconnection_starts_afresh),
+	};
+
+	(void)signal(SIGPIPE, SIG_IGN);
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

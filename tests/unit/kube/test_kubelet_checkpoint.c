@@ -1,0 +1,105 @@
+#include "support/scratch.h"
+
+#include "kube/kubelet_checkpoint.h"
+
+/* What kubelet hashes, for the policy static. */
+#define HASHED(shared, entries, more)                                                              \
+	"(*state.CPUManagerCheckpoint){PolicyName:(string)static DefaultCPUSet:(string)" shared    \
+	" Entries:(map[string]map[string]string)" entries more " Checksum:(checksum.Checksum)0}"
+#define STATIC(shared) "'policyName':'static','defaultCpuSet':'" shared "'"
+
+struct row {
+	const char *members; /* JSON with ' for ", up to the checksum */
+	uint32_t checksum;
+	const char *hashed;   /* if set, the checksum is of this text */
+	const char *expected; /* the summary, or part of the message */
+};
+
+static void write_checkpoint(const struct row *row)
+{
+	uint32_t checksum = row->hashed ? 2166136261U : row->checksum;
+	char text[512];
+
+	for (const char *byte = row->hashed; byte && *byte; byte++)
+		checksum = (checksum ^ (unsigned char)*byte) * 16777619U;
+	snprintf(text, sizeof(text), "{%s,'checksum':%u}", row->members, checksum);
+	for (char *quote = text; (quote = strchr(quote, '\''));)
+		*quote = '"';
+	scratch_write("state", text);
+}
+
+static void test_readable_forms(CW_UNUSED void **state)
+{
+	static const struct row rows[] = {
+		/* The first three checksums are ones that kubelet wrote: V2, V2 and V3. */
+		{ "'policyName':'none','defaultCpuSet':''", 1353318690, NULL, "none  verified" },
+		{ STATIC("0-11"), 1227076877, NULL, "static 0-11 verified" },
+		{ STATIC("0-11"), 2953337519, NULL, "static 0-11 verified" },
+		{ STATIC("0") ",'entries':{'u':{'b':'1','a':'1-2'},'U':{'c':'3'}}", 0,
+		  HASHED("0", "map[U:map[c:3] u:map[a:1-2 b:1]]", ""),
+		  "static 0 verified u/b=1(1) u/a=1-2(1-2) U/c=3(3)" },
+		{ STATIC("0") ",'entries':{'u':{'a':'9'}},'podEntries':{'u':{'cpuSet':'9-10'}}", 0,
+		  HASHED("0", "map[u:map[a:9]]",
+			 " PodEntries:(state.PodCPUAssignments)map[u:{CPUSet:(cpuset.CPUSet){elems:"
+			 "(map[int]struct {})map[9:{} 10:{}]}}]"),
+		  "static 0 verified u/a=9(9) u/(pod)=10(10)" },
+		{ STATIC("0") ",'entries':{'u':{'a':'1-4'}},'promised':{'u':{'a':'1-2'}}", 7, NULL,
+		  "static 0 unverified u/a=1-4(1-2)" },
+		{ STATIC("0-3"), 0, NULL, "static 0-3 unverified" },
+	};
+
+	for (size_t i = 0; i < CW_ARRAY_SIZE(rows); i++) {
+		struct cw_kubelet_checkpoint read;
+		struct cw_error text;
+
+		write_checkpoint(&rows[i]);
+		assert_int_equal(cw_kubelet_checkpoint_read("state", &read, &text), 0);
+		cw_error_format(&text, "%s %s %s", cw_cpu_policy_name(read.policy),
+				CW_CPULIST(&read.shared),
+				read.verified ? "verified" : "unverified");
+		for (const struct cw_assignment *one = read.assignments;
+		     one < read.assignments + read.count; one++)
+			cw_error_format(&text, "%s %s/%s=%s(%s)", text.message, one->pod_uid,
+					one->container, CW_CPULIST(&one->cpus),
+					CW_CPULIST(&one->promised));
+		cw_kubelet_checkpoint_clear(&read);
+		assert_string_equal(text.message, rows[i].expected);
+	}
+}
+
+static void test_refused_forms(CW_UNUSED void **state)
+{
+	static const struct row rows[] = {
+		{ STATIC("0-10"), 1227076877, NULL, "checksum does not match" },
+		{ STATIC("0") ",'podEntries':{}", 0, NULL, "checksum does not match" },
+		{ STATIC("0") ",'entries':{'3a3a':'1'}", 5, NULL, "V1" },
+		{ STATIC("0") ",'data':'{}','dataChecksum':1", 5, NULL, "V4" },
+		{ STATIC("0") ",'machineState':{}", 0, NULL, "machineState" },
+		{ STATIC("0") ",'entries':[]", 0, NULL, "must be maps" },
+		{ STATIC("x"), 0, NULL, "defaultCpuSet 'x'" },
+		{ STATIC("0") ",'entries':{'u':{'a':'2-1'}}", 0, NULL, "bad CPU list" },
+		{ STATIC("0") ",'entries':{'u':{'a':'0-1'}}", 0, NULL, "overlap defaultCpuSet" },
+		{ STATIC("0") ",'entries':{'u':{'a':'1'}},'promised':{'u':{'a':'2'}}", 0, NULL,
+		  "was promised" },
+		{ "cut", 0, NULL, "state:1: not valid JSON" },
+	};
+	struct cw_kubelet_checkpoint read;
+	struct cw_error error;
+
+	assert_int_equal(cw_kubelet_checkpoint_read("state", &read, &error), -ENOENT);
+	for (size_t i = 0; i < CW_ARRAY_SIZE(rows); i++) {
+		write_checkpoint(&rows[i]);
+		assert_int_equal(cw_kubelet_checkpoint_read("state", &read, &error), -EINVAL);
+		assert_mentions(error.message, rows[i].expected);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		scratch_test(test_readable_forms),
+		scratch_test(test_refused_forms),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
