@@ -16,7 +16,7 @@ LDFLAGS ?= -Wl,-z,relro,-z,now
 INCLUDES = -Iinclude -iquote agent
 COMPILE = -std=gnu11 -D_GNU_SOURCE $(INCLUDES) -isystem $(BUILD)/bpf -isystem $(BUILD)/proto $(WARNINGS) \
 	$(shell pkg-config --cflags $(PACKAGES))
-COMPILE_BPF = -target bpf -mcpu=v3 $(INCLUDES) -idirafter /usr/include/$(shell $(CC) -dumpmachine) \
+COMPILE_BPF = -target bpf -mcpu=v3 $(INCLUDES) -idirafter $(SYSROOT)/usr/include/$(shell $(CC) -dumpmachine) \
 	-Wall -Wextra -Werror -Wno-unused-parameter
 LIBS = -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES)) -lm -pthread
 
@@ -28,6 +28,7 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o) $(PROTOBUF).o
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*/test_*.c tests/unit/*/*/test_*.c))
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/asan/%.o,$(wildcard tests/unit/support/*.c))
 SYSTEM_HELPERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/system/*.c))
+ASAN_PROGRAM := $(BUILD)/asan/cpuwarden
 OTHER_LAYOUT := $(BUILD)/other-layout
 C_SOURCES := $(shell find agent bpf tests tools -name '*.c')
 C_HEADERS := $(shell find agent bpf include tests tools -name '*.h')
@@ -38,8 +39,8 @@ python_support = $(filter-out $(1)/test_%,$(wildcard $(1)/*.py))
 
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all help clean image demo test test-unit test-cli test-system test-cluster lint \
-	lint-format lint-scripts
+.PHONY: all help clean image demo test test-unit test-cli test-system test-cluster \
+	test-cluster-short lint lint-format lint-layers lint-scripts
 
 all: $(BUILD)/cpuwarden ## Build the program
 
@@ -81,6 +82,10 @@ $(BUILD)/asan/libcpuwarden.a: $(LIBRARY_SOURCES:%.c=$(BUILD)/asan/%.o) $(PROTOBU
 	$(RM) $@
 	$(AR) rcs $@ $^
 
+# The sanitizers' runtimes are linked in, as the guests have none.
+$(ASAN_PROGRAM): $(SOURCES:%.c=$(BUILD)/asan/%.o) $(PROTOBUF).o
+	$(CC) $(SANITIZE) -static-libasan -static-libubsan -o $@ $^ $(LIBS)
+
 $(BUILD)/tests/unit/%: $(BUILD)/asan/tests/unit/%.o $(UNIT_SUPPORT) $(BUILD)/asan/libcpuwarden.a
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZE) -o $@ $^ $(LIBS) -lcmocka
@@ -95,7 +100,7 @@ $(OTHER_LAYOUT)/cpuwarden: $(BUILD)/cpuwarden
 	@mkdir -p $(@D)/include/cpuwarden
 	sed -e 's/\(define CW_ABI_VERSION\).*/\1 0/' -e 's/__u64 request_reported;/& __u64 more[2];/' \
 		-e '/sizeof(struct cw_task_entry)/d' include/cpuwarden/abi.h >$(@D)/include/cpuwarden/abi.h
-	$(MAKE) BUILD=$(@D) INCLUDES='-I$(@D)/include -Iinclude' CFLAGS=-O0 all
+	$(MAKE) BUILD=$(@D) INCLUDES='-I$(@D)/include $(INCLUDES)' CFLAGS=-O0 all
 
 image: $(BUILD)/cpuwarden ## Make the container image, build/cpuwarden-image.tar
 	tools/image $< $(BUILD)/cpuwarden-image.tar
@@ -106,10 +111,11 @@ demo: ## Watch the agent repair three faults on this machine (root)
 	$(MAKE) -s -j$(JOBS) all
 	tools/demo $(BUILD)/cpuwarden
 
-test: ## Run the unit, command-line and system tests (root)
+test: ## Run the unit, command-line and system tests (root); FULL=1 repeats more of them
 	tools/setup test
-	$(MAKE) -s -j$(JOBS) all $(UNIT_TESTS) $(SYSTEM_HELPERS) $(OTHER_LAYOUT)/cpuwarden
+	$(MAKE) -s -j$(JOBS) all $(UNIT_TESTS) $(SYSTEM_HELPERS) $(OTHER_LAYOUT)/cpuwarden $(ASAN_PROGRAM)
 	$(MAKE) test-unit test-cli test-system
+	tests/host-realtime $(BUILD)/cpuwarden
 
 test-unit: $(UNIT_TESTS)
 	@failed=0; for program in $^; do echo $$program; $$program || failed=1; done; exit $$failed
@@ -117,30 +123,53 @@ test-unit: $(UNIT_TESTS)
 test-cli: all
 	CPUWARDEN=$(BUILD)/cpuwarden $(PYTEST) tests/cli
 
-# Status 5 says that ONLY= has left nothing for this guest.
-in_guest = tools/vm $(1) -- env BUILD=$(BUILD) $(PYTEST) tests/system $(2) $(SELECT) \
+# in_guest VM-OPTIONS,PYTEST-OPTIONS,ENVIRONMENT. Status 5 says that ONLY= has left nothing for this guest.
+in_guest = tools/vm $(1) -- env BUILD=$(BUILD) $(3) $(PYTEST) tests/system $(2) $(SELECT) \
 	$(if $(ONLY),|| test $$? = 5)
 
-test-system: all $(SYSTEM_HELPERS) $(OTHER_LAYOUT)/cpuwarden
-	$(call in_guest,--kernel 6.12 --cgroup v2)
-	$(call in_guest,--kernel 6.1 --cgroup v1,-m 'not once')
+# Each test runs once on v2, and CI has time to run only the core under ASan and on v1.
+ifeq ($(FULL)$(ONLY),)
+SANITIZED_TESTS := smoke or core
+SHIPPED_TESTS := smoke or memory or not core
+V1_TESTS := (smoke or core) and not once
+else
+SANITIZED_TESTS :=
+SHIPPED_TESTS := smoke or memory
+V1_TESTS := not once
+endif
+
+test-system: all $(SYSTEM_HELPERS) $(OTHER_LAYOUT)/cpuwarden $(ASAN_PROGRAM)
+	$(call in_guest,--kernel 6.12 --cgroup v2 --timeout 3600,-m '$(SANITIZED_TESTS)',SANITIZED=1)
+	$(call in_guest,--kernel 6.12 --cgroup v2,-m '$(SHIPPED_TESTS)')
+	$(call in_guest,--kernel 6.1 --cgroup v1,-m '$(V1_TESTS)')
 	$(call in_guest,--kernel 6.1 --cgroup hybrid,-m smoke)
 
-test-cluster: ## Run the slow tests, with kubelet and containerd (root); ONLY=NAME picks some
+RUNTIMES ?= runc crun
+
+test-cluster: ## Run the slow tests, with kubelet and containerd (root); takes ONLY= and RUNTIMES=
 	tools/setup cluster
 	$(MAKE) -s -j$(JOBS) image $(SYSTEM_HELPERS)
-	tools/cluster --timeout 3600 -- $(PYTEST) -vv tests/cluster $(SELECT)
+	for runtime in $(RUNTIMES); do \
+		tools/cluster --runtime $$runtime --timeout 3600 -- \
+			$(PYTEST) -vv tests/cluster $(CLUSTER_TESTS) $(SELECT) || exit; \
+	done
+
+test-cluster-short: ## Run the few of those that CI has time for: NRI and systemd's cpusets (root)
+	$(MAKE) test-cluster CLUSTER_TESTS='-m short' RUNTIMES=runc
 
 lint: ## Check format, lint and types
 	tools/setup lint
 	$(MAKE) -s -j$(JOBS) all
-	$(MAKE) -s -j$(JOBS) -k lint-format lint-scripts $(C_SOURCES:%=$(BUILD)/tidy/%)
+	$(MAKE) -s -j$(JOBS) -k lint-format lint-layers lint-scripts $(C_SOURCES:%=$(BUILD)/tidy/%)
 
 lint-format:
 	clang-format --dry-run -Werror $(C_SOURCES) $(C_HEADERS)
 
+lint-layers:
+	tools/check-layers
+
 lint-scripts:
-	shellcheck -x $$(grep -rlE '^(#!.*sh$$|# shellcheck shell)' .ci tools)
+	shellcheck -x $$(grep -rlE '^(#!.*sh$$|# shellcheck shell)' .ci tools tests/host-realtime)
 	$(PYTHON) -m flake8 --max-line-length 100 tests
 	$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy $(call python_support,tests/system)
 	$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy $(call python_support,tests/cluster)

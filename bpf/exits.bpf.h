@@ -8,7 +8,6 @@
 #include "shared.bpf.h"
 
 #define MAX_LEVELS 16
-#define NAME_SIZE 256
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);

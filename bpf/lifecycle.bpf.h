@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "pods.bpf.h"
 #include "shared.bpf.h"
 
 struct {
@@ -12,14 +13,10 @@ struct {
 	__uint(max_entries, 512 * 1024);
 } cgroup_events SEC(".maps");
 
+#define EVENT_HEAD_SIZE __builtin_offsetof(struct cw_cgroup_event, path)
+
 /* An event is too large for the stack. The tracepoints that use this hold one global lock. */
 static struct cw_cgroup_event scratch;
-
-static __always_inline void send(void *event, __u64 size)
-{
-	if (bpf_ringbuf_output(&cgroup_events, event, size, 0) != 0)
-		COUNT(cgroup_events_dropped);
-}
 
 static __always_inline void announce(struct cgroup *cgroup, const char *path, __u64 type)
 {
@@ -34,15 +31,8 @@ static __always_inline void announce(struct cgroup *cgroup, const char *path, __
 	}
 	scratch.time_ns = bpf_ktime_get_ns();
 	scratch.type = type;
-	send(&scratch, __builtin_offsetof(struct cw_cgroup_event, path) + length);
-}
-
-static __always_inline void announce_entry(struct task_struct *task)
-{
-	__u64 event[] = { bpf_ktime_get_ns(), CW_CGROUP_ENTERED, 0 };
-
-	if (!place_of(task).entry)
-		send(event, sizeof(event));
+	if (bpf_ringbuf_output(&cgroup_events, &scratch, EVENT_HEAD_SIZE + length, 0) != 0)
+		COUNT(cgroup_events_dropped);
 }
 
 SEC("tp_btf/cgroup_mkdir")
@@ -62,8 +52,8 @@ int BPF_PROG(cw_removed, struct cgroup *cgroup, const char *path)
 SEC("tp_btf/cgroup_attach_task")
 int BPF_PROG(cw_entered, struct cgroup *target, const char *path, struct task_struct *task)
 {
-	if (target->root->hierarchy_id == hierarchy_id)
-		announce_entry(task);
+	if (!place_in(target).entry)
+		announce(target, path, CW_CGROUP_ENTERED);
 	return 0;
 }
 
@@ -71,7 +61,22 @@ int BPF_PROG(cw_entered, struct cgroup *target, const char *path, struct task_st
 SEC("tp_btf/task_newtask")
 int BPF_PROG(cw_born_into, struct task_struct *task, __u64 clone_flags)
 {
-	if (clone_flags & CLONE_INTO_CGROUP)
-		announce_entry(task);
+	struct kernfs_node *container;
+	struct cw_cgroup_event *event;
+
+	if (!(clone_flags & CLONE_INTO_CGROUP) || place_of(task).entry)
+		return 0;
+	container = pod_container_of(cgroup_of(task));
+	if (!container)
+		return 0;
+	event = bpf_ringbuf_reserve(&cgroup_events, EVENT_HEAD_SIZE + NAME_SIZE, 0);
+	if (!event) {
+		COUNT(cgroup_events_dropped);
+		return 0;
+	}
+	event->time_ns = bpf_ktime_get_ns();
+	event->type = CW_CGROUP_BORN_INTO;
+	bpf_probe_read_kernel_str(event->path, NAME_SIZE, container->name);
+	bpf_ringbuf_submit(event, 0);
 	return 0;
 }

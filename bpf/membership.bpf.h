@@ -1,113 +1,157 @@
 /*
- * Keeps, in each task, a record of the container that it belongs to, and reports a task that is
- * anywhere else. The kernel forgets where a task came from, so only this record can show an
- * escape whose event was lost, or that happened while no agent ran.
+ * Follows tasks into containers and out of them, and reports those that leave. Kernel threads go
+ * where the kernel sends them, and are left out.
  *
  * It cannot see a task that was both born and moved while no agent ran.
  */
 #pragma once
 
-#include "shared.bpf.h"
+#include "pods.bpf.h"
+#include "records.bpf.h"
+
+/* A task that leaves again this soon after its return has a rival behind it. */
+#define RELAPSE_NS 1000000000ULL
+/* A move shows before its tracepoint fires. One that is this old will have none. */
+#define MOVE_NS 50000000ULL
 
 const volatile __u32 agent_pid;
 /* How many words of a task's affinity mask the machine uses. */
 const volatile __u32 mask_words;
 __u64 reserved_mask[CW_ABI_MASK_WORDS];
+/* The agent looks at this whenever it has read the ring. */
+bool scan_wanted;
 
-static __always_inline void write_record(struct task_struct *task, struct cw_task_entry *content)
+static __always_inline void note_departure(struct cw_task_entry *record, __u32 mover_pid)
 {
-	struct cw_task_entry *record =
-		bpf_task_storage_get(&tasks, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
-
-	if (record)
-		*record = *content;
-	else
-		COUNT(task_records_failed);
-}
-
-static __always_inline void enrol(struct task_struct *task, const struct place *place)
-{
-	struct cw_task_entry content = {
-		.container_id = place->container_id,
-		.home_id = place->cgroup_id,
-	};
-
-	write_record(task, &content);
-}
-
-/* The task's record, unless its container is one that the agent does not know (any more). */
-static __always_inline struct cw_task_entry *live_record_of(struct task_struct *task)
-{
-	struct cw_task_entry *record = record_of(task);
-
-	return record && bpf_map_lookup_elem(&cgroups, &record->container_id) ? record : NULL;
+	if (record->state == CW_TASK_INSIDE)
+		__sync_fetch_and_add(&departures, 1);
+	if (!record->mover_pid)
+		record->mover_pid = mover_pid;
 }
 
 static __always_inline void report_escape(struct task_struct *task, struct cw_task_entry *record,
-					  __u32 mover_pid)
+					  bool relapsed)
 {
-	struct cw_sighting sighting = {
-		.type = CW_SIGHTING_ESCAPE,
+	struct cw_violation violation = {
+		.type = CW_VIOLATION_ESCAPE,
 		.container_id = record->container_id,
 		.home_id = record->home_id,
+		.mover_pid = record->mover_pid,
 		.repeated = record->state == CW_TASK_ESCAPE_REPORTED,
+		.alone = !is_leader(task) || has_left_alone(task),
+		.relapsed = relapsed,
 	};
 
-	if (record->state == CW_TASK_INSIDE)
-		record->mover_pid = mover_pid;
-	sighting.mover_pid = record->mover_pid;
+	if (violation.repeated && may_leave(record))
+		return;
 	/* Set first: once the report is out, the agent may return the task at any moment. */
 	record->state = CW_TASK_ESCAPE_REPORTED;
-	if (!report(task, &sighting) && !sighting.repeated)
+	if (report(task, &violation))
+		return;
+	scan_wanted = true;
+	if (!violation.repeated)
 		record->state = CW_TASK_ESCAPED;
 }
 
+/* Until its container is tracked there is nobody to tell. The scan that follows does that. */
+static __always_inline void note_escape(struct task_struct *task, struct cw_task_entry *record,
+					__u32 mover_pid, bool tracked, bool relapsed)
+{
+	note_departure(record, mover_pid);
+	if (tracked)
+		report_escape(task, record, relapsed);
+	else if (record->state == CW_TASK_INSIDE)
+		record->state = CW_TASK_ESCAPED;
+}
+
+/* The container that a cgroup is in, or else the one that the agent is about to find there. */
+static __always_inline __u64 container_at(struct cgroup *cgroup, const struct place *place)
+{
+	struct kernfs_node *directory = place->entry ? NULL : pod_container_of(cgroup);
+
+	return directory ? directory->id : place->container_id;
+}
+
+static __always_inline void note_arrival(struct task_struct *task, __u64 container_id,
+					 __u64 home_id, bool whole, bool is_return)
+{
+	__u64 now = bpf_ktime_get_ns();
+	struct task_moves *own = note_enrolled(task, now);
+
+	enrol(task, container_id, home_id);
+	/* A return must not erase where the other threads were. */
+	if (own && is_return) {
+		own->returned_ns = now;
+	} else if (own && whole) {
+		own->container_id = container_id;
+		own->home_id = home_id;
+		own->whole_ns = now;
+	}
+}
+
 SEC("tp_btf/cgroup_attach_task")
-int BPF_PROG(cw_task_moved, struct cgroup *target, const char *path, struct task_struct *task)
+int BPF_PROG(cw_task_moved, struct cgroup *target, const char *path, struct task_struct *task,
+	     bool whole)
 {
 	__u32 mover_pid = bpf_get_current_pid_tgid() >> 32;
+	bool by_agent = mover_pid == agent_pid, tracked;
 	struct cw_task_entry *record;
+	struct task_moves *own;
 	struct place place;
+	__u64 container_id;
 
-	if (target->root->hierarchy_id != hierarchy_id)
+	if (target->root->hierarchy_id != hierarchy_id || (task->flags & PF_KTHREAD))
 		return 0;
-	place = place_of(task);
-	record = live_record_of(task);
+	place = place_in(target);
 	if (place.too_deep)
 		return 0;
+	record = updated_record_of(task);
+	tracked = is_tracked(record);
+	container_id = tracked ? place.container_id : container_at(target, &place);
 
 	/* The agent may move a task to another container: `run` may be called from one. */
-	if (record && record->container_id != place.container_id &&
-	    !(place.entry && mover_pid == agent_pid))
-		report_escape(task, record, mover_pid);
-	else if (place.entry)
-		enrol(task, &place);
+	if (container_id && (!tracked || by_agent || record->container_id == container_id)) {
+		note_arrival(task, container_id, place.cgroup_id, whole,
+			     by_agent && record && record->container_id == container_id);
+		return 0;
+	}
+	if (!record)
+		return 0;
+	own = make_moves(task);
+	if (own)
+		own->left_alone = !whole;
+	note_escape(task, record, mover_pid, tracked,
+		    own && bpf_ktime_get_ns() - own->returned_ns < RELAPSE_NS);
 	return 0;
 }
 
 /* Unlike sched_process_fork, this also fires for io_uring's and vhost's threads. */
 SEC("tp_btf/task_newtask")
-int BPF_PROG(cw_task_born, struct task_struct *task)
+int BPF_PROG(cw_task_born, struct task_struct *task, __u64 clone_flags)
 {
 	struct task_struct *parent = bpf_get_current_task_btf();
-	struct cw_task_entry *inherited = live_record_of(parent);
-	struct place place = place_of(task);
-	struct cw_task_entry content, *record;
+	bool is_sent = clone_flags & CLONE_INTO_CGROUP, tracked;
+	struct cw_task_entry *record;
+	struct place place;
+	__u64 container_id;
 
-	if (place.too_deep)
+	if (task->flags & PF_KTHREAD)
 		return 0;
-	if (!inherited || inherited->container_id == place.container_id) {
-		if (place.entry)
-			enrol(task, &place);
+	place = place_of(task);
+	record = updated_record_of(parent);
+	tracked = is_tracked(record);
+	container_id =
+		is_sent && !tracked ? container_at(cgroup_of(task), &place) : place.container_id;
+	if (container_id && (!tracked || record->container_id == container_id)) {
+		enrol(task, container_id, place.cgroup_id);
 		return 0;
 	}
 
-	/* Born outside: to a parent that escaped, or by CLONE_INTO_CGROUP. */
-	content = *inherited;
-	write_record(task, &content);
-	record = record_of(task);
-	if (record && task->pid == task->tgid)
-		report_escape(task, record, parent->tgid);
+	/* Born to a parent that has left or is not yet tracked, or sent elsewhere. */
+	record = record ? write_record(task, *record) : NULL;
+	if (!record || place.too_deep || !is_leader(task) || !(tracked || is_sent))
+		return 0;
+	note_escape(task, record, parent->tgid, tracked, false);
 	return 0;
 }
 
@@ -125,56 +169,113 @@ static __always_inline bool reaches_outside(const struct cpumask *mask, const __
 /* A runtime that is bound to the reserved CPUs passes that wish on to every container. */
 static __always_inline void check_request(struct task_struct *task, struct cw_task_entry *record)
 {
-	struct cw_sighting sighting = {
-		.type = CW_SIGHTING_RESERVED_REQUEST,
+	struct cw_violation violation = {
+		.type = CW_VIOLATION_RESERVED_REQUEST,
 		.container_id = record->container_id,
 	};
 	const struct cpumask *request =
 		bpf_core_field_exists(task->user_cpus_ptr) ? task->user_cpus_ptr : NULL;
 
-	if (request && task->pid == task->tgid && !record->request_reported &&
+	if (request && is_leader(task) && !record->request_reported &&
 	    !reaches_outside(request, reserved_mask))
-		record->request_reported = report(task, &sighting);
+		record->request_reported = report(task, &violation);
 }
 
-static __always_inline bool is_with_leader(struct task_struct *task, const struct place *place)
+/* The tracepoint knows who moved it, so a scan does not get ahead of that. */
+static __always_inline bool may_be_moving(struct task_struct *task,
+					  const struct cw_task_entry *record)
 {
-	return task->pid != task->tgid &&
-	       place_of(task->group_leader).cgroup_id == place->cgroup_id;
+	struct task_moves *own = record->state == CW_TASK_INSIDE ? make_moves(task) : NULL;
+	__u64 now = bpf_ktime_get_ns();
+
+	if (!own)
+		return false;
+	if (own->missed_ns <= enrolled_at(task))
+		own->missed_ns = now;
+	return now - own->missed_ns < MOVE_NS;
+}
+
+static __always_inline void report_missed(struct task_struct *task, struct cw_task_entry *record)
+{
+	if (!may_be_moving(task, record)) {
+		note_escape(task, record, 0, true, false);
+	} else if (!scan_wanted) {
+		scan_wanted = true;
+		report(task, &(struct cw_violation){ .type = CW_VIOLATION_SUSPECTED });
+	}
+}
+
+/* A process that left whole is reported once, through its leader. */
+static __always_inline void report_missed_escape(struct task_struct *task,
+						 struct cw_task_entry *record)
+{
+	struct task_struct *leader = task->group_leader;
+
+	if (!goes_with_leader(task))
+		report_missed(task, record);
+	else if ((leader->flags & PF_EXITING) && (record = record_of(leader)))
+		report_missed(leader, record);
+}
+
+/* Returns whether its process was moved back since its record was written. */
+static __always_inline bool check_return(struct task_struct *task,
+					 const struct cw_task_entry *record,
+					 const struct place *place)
+{
+	struct task_moves *process = moves_of(task->group_leader);
+	struct cw_violation violation = {
+		.type = CW_VIOLATION_DISPLACED,
+		.container_id = place->container_id,
+		.home_id = record->home_id,
+	};
+
+	if (!process || process->returned_ns <= enrolled_at(task))
+		return false;
+	if (record->container_id == place->container_id && record->home_id != place->cgroup_id)
+		report(task, &violation);
+	return true;
 }
 
 /* The sweep over all tasks. It finds what events missed, and enrols tasks that have no record. */
 SEC("iter/task")
 int cw_scan(struct bpf_iter__task *context)
 {
-	struct cw_sighting sighting = { .type = CW_SIGHTING_WRONG_MASK };
+	struct cw_violation violation = { .type = CW_VIOLATION_WRONG_MASK };
 	struct task_struct *task = context->task;
-	struct cw_task_entry *record;
+	struct cw_task_entry *record, found;
 	struct place place;
 
-	if (!task || (task->flags & PF_EXITING))
+	if (!task || (task->flags & (PF_EXITING | PF_KTHREAD)))
 		return 0;
 	place = place_of(task);
-	record = record_of(task);
+	record = updated_record_of(task);
 	if (place.too_deep)
 		return 0;
 
+	/* One whose container has gone is reported once, and is then free to join another. */
 	if (record && record->container_id != place.container_id &&
-	    record->home_id != place.cgroup_id) {
-		/* A process that left whole is reported once, through its leader. */
-		if (!is_with_leader(task, &place))
-			report_escape(task, record, 0);
+	    record->home_id != place.cgroup_id &&
+	    (record->state == CW_TASK_INSIDE || is_tracked(record))) {
+		report_missed_escape(task, record);
 		return 0;
 	}
 	if (!place.entry)
 		return 0;
 
+	/* Before any report, since the agent's answer may move the task and write its record. */
+	found = record ? *record : (struct cw_task_entry){ 0 };
+	if (found.container_id != place.container_id || found.home_id != place.cgroup_id ||
+	    found.state != CW_TASK_INSIDE)
+		enrol(task, place.container_id, place.cgroup_id);
+	if ((task->group_leader->flags & PF_EXITING) && !record_of(task->group_leader))
+		enrol(task->group_leader, place.container_id, place.cgroup_id);
+	if (check_return(task, &found, &place))
+		note_enrolled(task, bpf_ktime_get_ns());
+
 	/* A task with no record may be half attached: its mask can wait for the next sweep. */
-	sighting.container_id = place.container_id;
-	if (record && reaches_outside(&task->cpus_mask, place.entry->allowed_mask))
-		report(task, &sighting);
-	if (!record || record->home_id != place.cgroup_id || record->state != CW_TASK_INSIDE)
-		enrol(task, &place);
+	violation.container_id = place.container_id;
+	if (found.container_id && reaches_outside(&task->cpus_mask, place.entry->allowed_mask))
+		report(task, &violation);
 	record = record_of(task);
 	if (record)
 		check_request(task, record);

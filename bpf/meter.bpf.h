@@ -7,7 +7,7 @@
 
 #include "shared.bpf.h"
 
-/* Within a window, only a stint that is longer than all before it is sent. */
+/* Within a window, only an intrusion that is longer than all before it is sent. */
 #define WINDOW_NS 1000000000ULL
 
 /* The agent sizes it to the machine. */
@@ -36,22 +36,22 @@ static __always_inline __u64 later(__u64 a, __u64 b)
 	return a > b ? a : b;
 }
 
-static __always_inline void send_stint(struct cw_meter *meter, struct task_struct *task,
-				       struct cw_stint *stint)
+static __always_inline void send_intrusion(struct cw_meter *meter, struct task_struct *task,
+					   struct cw_intrusion *intrusion)
 {
-	if (stint->length_ns < CW_SHORTEST_STINT_NS)
+	if (intrusion->length_ns < CW_SHORTEST_INTRUSION_NS)
 		return;
-	if (stint->end_ns - meter->window_start_ns >= WINDOW_NS)
-		meter->window_start_ns = stint->end_ns;
-	else if (stint->length_ns <= meter->longest_ns)
+	if (intrusion->end_ns - meter->window_start_ns >= WINDOW_NS)
+		meter->window_start_ns = intrusion->end_ns;
+	else if (intrusion->length_ns <= meter->longest_ns)
 		return;
-	meter->longest_ns = stint->length_ns;
+	meter->longest_ns = intrusion->length_ns;
 
-	stint->cpu = bpf_get_smp_processor_id();
-	stint->pid = task->tgid;
-	stint->tid = task->pid;
-	bpf_probe_read_kernel_str(stint->command, sizeof(stint->command), task->comm);
-	if (bpf_ringbuf_output(&stints, stint, sizeof(*stint), BPF_RB_NO_WAKEUP) != 0)
+	intrusion->cpu = bpf_get_smp_processor_id();
+	intrusion->pid = task->tgid;
+	intrusion->tid = task->pid;
+	bpf_probe_read_kernel_str(intrusion->command, sizeof(intrusion->command), task->comm);
+	if (bpf_ringbuf_output(&stints, intrusion, sizeof(*intrusion), BPF_RB_NO_WAKEUP) != 0)
 		meter->stints_dropped++;
 }
 
@@ -61,37 +61,38 @@ static __always_inline void send_stint(struct cw_meter *meter, struct task_struc
  */
 static __always_inline bool charge(struct cw_meter *meter, struct task_struct *task, __u64 now)
 {
-	struct cw_stint stint = { .end_ns = now, .owner_id = meter->owner_id };
+	struct cw_intrusion intrusion = { .end_ns = now, .owner_id = meter->owner_id };
 	__u64 owned_since = meter->owned_since_ns;
 	__u64 from = later(meter->counted_until_ns, owned_since);
 
 	if (!task->pid || from > now)
 		return false;
-	stint.container_id = place_of(task).container_id;
-	if (stint.container_id == stint.owner_id)
+	intrusion.container_id = place_of(task).container_id;
+	if (intrusion.container_id == intrusion.owner_id)
 		return false;
 
-	if (stint.container_id)
-		stint.intruder = CW_INTRUDER_CONTAINER;
+	if (intrusion.container_id)
+		intrusion.intruder = CW_INTRUDER_CONTAINER;
 	else
-		stint.intruder = task->flags & PF_KTHREAD ? CW_INTRUDER_KERNEL : CW_INTRUDER_HOST;
-	meter->losses.stolen_ns[stint.intruder] += now - from;
-	stint.length_ns = now - later(meter->stint_start_ns, owned_since);
-	send_stint(meter, task, &stint);
+		intrusion.intruder =
+			task->flags & PF_KTHREAD ? CW_INTRUDER_KERNEL : CW_INTRUDER_HOST;
+	meter->losses.stolen_ns[intrusion.intruder] += now - from;
+	intrusion.length_ns = now - later(meter->stint_start_ns, owned_since);
+	send_intrusion(meter, task, &intrusion);
 	return true;
 }
 
 static __always_inline void meter_switch(struct cw_meter *meter, struct task_struct *previous,
 					 bool intrudes)
 {
-	bool unsettled = cw_meter_is_unsettled(meter);
+	bool unflushed = cw_meter_is_unflushed(meter);
 	__u64 now;
 
-	if (!unsettled && !intrudes)
+	if (!unflushed && !intrudes)
 		return;
 
 	now = bpf_ktime_get_ns();
-	if (unsettled)
+	if (unflushed)
 		charge(meter, previous, now);
 	meter->intruding = intrudes;
 	meter->stint_start_ns = meter->counted_until_ns = now;
@@ -102,12 +103,12 @@ static __always_inline void meter_switch(struct cw_meter *meter, struct task_str
  * very task, and so cannot race with a switch.
  */
 SEC("raw_tp")
-int cw_settle(void *context)
+int cw_flush(void *context)
 {
 	struct cw_meter *meter = this_meter();
 	__u64 now = bpf_ktime_get_ns();
 
-	if (!meter || !meter->owner_id || !cw_meter_is_unsettled(meter))
+	if (!meter || !meter->owner_id || !cw_meter_is_unflushed(meter))
 		return 0;
 	meter->intruding = charge(meter, bpf_get_current_task_btf(), now);
 	meter->counted_until_ns = now;

@@ -29,7 +29,7 @@ static __always_inline bool forbids(const struct cw_cgroup_entry *entry, __u32 c
  * A task that is being attached shows its new cgroup before it has left its old CPU. Its record
  * is written after the move; when a whole process moves, only the leader's is.
  */
-static __always_inline bool has_settled(struct task_struct *task, __u64 container_id)
+static __always_inline bool is_attached(struct task_struct *task, __u64 container_id)
 {
 	struct cw_task_entry *leader = record_of(task->group_leader);
 	struct cw_task_entry *own = record_of(task);
@@ -43,8 +43,8 @@ static __always_inline bool has_settled(struct task_struct *task, __u64 containe
 
 static __always_inline void report_stray(struct task_struct *task, __u64 container_id, __u32 cpu)
 {
-	struct cw_sighting sighting = {
-		.type = CW_SIGHTING_WRONG_CPU,
+	struct cw_violation violation = {
+		.type = CW_VIOLATION_WRONG_CPU,
 		.container_id = container_id,
 		.cpu = cpu,
 	};
@@ -52,10 +52,10 @@ static __always_inline void report_stray(struct task_struct *task, __u64 contain
 	__u64 now, *last;
 
 	/* Cpuset changes pass over exiting tasks. */
-	if ((task->flags & PF_EXITING) || !has_settled(task, container_id))
+	if ((task->flags & PF_EXITING) || !is_attached(task, container_id))
 		return;
 	/* An update recycles the old element at once, so the first look may have been torn. */
-	if (!forbids(bpf_map_lookup_elem(&cgroups, &sighting.container_id), cpu))
+	if (!forbids(bpf_map_lookup_elem(&cgroups, &violation.container_id), cpu))
 		return;
 
 	now = bpf_ktime_get_ns();
@@ -66,7 +66,7 @@ static __always_inline void report_stray(struct task_struct *task, __u64 contain
 	}
 	/* Before the report, or the agent's acknowledgement could come first. */
 	bpf_map_update_elem(&reported, &tid, &now, BPF_ANY);
-	if (!report(task, &sighting))
+	if (!report(task, &violation))
 		bpf_map_delete_elem(&reported, &tid);
 }
 

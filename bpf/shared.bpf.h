@@ -68,9 +68,8 @@ static __always_inline struct cgroup *cgroup_of(struct task_struct *task)
 	return hierarchy_id ? task->cgroups->subsys[0]->cgroup : task->cgroups->dfl_cgrp;
 }
 
-static __always_inline struct place place_of(struct task_struct *task)
+static __always_inline struct place place_in(struct cgroup *cgroup)
 {
-	struct cgroup *cgroup = cgroup_of(task);
 	struct place place = { .cgroup_id = cgroup->kn->id };
 
 	for (int i = 0; i <= MAX_NESTING; i++) {
@@ -90,19 +89,24 @@ static __always_inline struct place place_of(struct task_struct *task)
 	return place;
 }
 
+static __always_inline struct place place_of(struct task_struct *task)
+{
+	return place_in(cgroup_of(task));
+}
+
 static __always_inline struct cw_task_entry *record_of(struct task_struct *task)
 {
 	return bpf_task_storage_get(&tasks, task, 0, 0);
 }
 
-/* Sends `sighting`, about `task`, to the agent. Returns false if the ring is full. */
-static __always_inline bool report(struct task_struct *task, struct cw_sighting *sighting)
+/* Sends `violation`, about `task`, to the agent. Returns false if the ring is full. */
+static __always_inline bool report(struct task_struct *task, struct cw_violation *violation)
 {
-	sighting->time_ns = bpf_ktime_get_ns();
-	sighting->pid = task->tgid;
-	sighting->tid = task->pid;
-	bpf_probe_read_kernel_str(sighting->command, sizeof(sighting->command), task->comm);
-	if (bpf_ringbuf_output(&sightings, sighting, sizeof(*sighting), 0) == 0)
+	violation->time_ns = bpf_ktime_get_ns();
+	violation->pid = task->tgid;
+	violation->tid = task->pid;
+	bpf_probe_read_kernel_str(violation->command, sizeof(violation->command), task->comm);
+	if (bpf_ringbuf_output(&sightings, violation, sizeof(*violation), 0) == 0)
 		return true;
 	COUNT(sightings_dropped);
 	return false;

@@ -1,15 +1,21 @@
 # The benchmarks. docs/performance.md gives the method.
 
 BENCH_SOURCE := tools/bench/programs
-BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,admit load pingpong policy probe repair)
+BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,admit load orphans pingpong policy probe repair)
 PROBE_SKELETON := $(BUILD)/bpf/probe.skel.h
+
+# By its hash, since a branch moves on.
+against_commit = $(or $(shell git rev-parse --verify --quiet '$(AGAINST)^{commit}'), \
+	$(error AGAINST=$(AGAINST) is no commit of this checkout))
+against_build = $(if $(AGAINST),$(BUILD)/commits/$(strip $(against_commit)))
 
 .PHONY: bench bench-guest bench-programs lint-bench
 
-bench: ## Measure the agent on this machine (root); ONLY=NAME picks some rows
+bench: ## Measure the agent on this machine (root); takes ONLY=NAME and AGAINST=COMMIT
 	tools/setup demo
-	$(MAKE) -s -j$(JOBS) bench-programs
-	PYTHON=$(PYTHON) tools/bench/run $(BUILD) $(BUILD)/bench.json $(ONLY)
+	$(MAKE) -s -j$(JOBS) bench-programs $(against_build:%=%/cpuwarden)
+	PYTHON=$(PYTHON) tools/bench/run $(against_build:%=--against=%) $(BUILD) $(BUILD)/bench.json \
+		$(ONLY)
 
 bench-guest: ## Count an admission's writes on cgroup v2, in a guest (root)
 	tools/setup test

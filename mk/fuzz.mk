@@ -3,8 +3,9 @@
 FUZZ := $(BUILD)/fuzz
 FUZZ_NAMES := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_CHOSEN := $(or $(ONLY),$(FUZZ_NAMES))
-FUZZ_SOURCES := $(filter-out agent/enforce/% agent/report/% agent/cli/%,$(SOURCES)) \
-	agent/cli/options.c $(wildcard agent/cli/settings*.c) tests/fuzz/fuzz.c
+FUZZ_UNREACHED := $(addprefix agent/,allocate enforce shield report daemon cli)
+FUZZ_SOURCES := $(filter-out $(FUZZ_UNREACHED:=/%),$(SOURCES)) \
+	agent/daemon/checkpoint.c $(wildcard agent/daemon/control_*.c) tests/fuzz/fuzz.c
 
 # Addresses differ from run to run, so a repeatable run must not be steered by them: not by the
 # depth of the stack, and not by the operands of comparisons.

@@ -23,9 +23,7 @@ int cw_cpumask_parse(const char *text, struct cw_cpuset *set)
 		if (digits < 1 || digits > GROUP_BITS / 4 ||
 		    (groups ? *end != ',' : *end && strcmp(end, "\n") != 0))
 			return -EINVAL;
-		if (bits && groups >= GROUP_COUNT)
-			return -ERANGE;
-		if (bits)
+		if (groups < GROUP_COUNT)
 			parsed.words[groups / 2] |= bits << groups % 2 * GROUP_BITS;
 		text = end + 1;
 	}

@@ -3,7 +3,8 @@
 
 #include "base/cpuset.h"
 
-/* Returns -EINVAL or -ERANGE as cw_cpuset_parse() does. A final newline is allowed. */
+/* Returns 0 or -EINVAL. It drops CPUs as cw_cpuset_parse_possible() does. A final newline is
+ * allowed. */
 int cw_cpumask_parse(const char *text, struct cw_cpuset *set);
 
 /* With no leading group of zeros: the kernel refuses a mask that is wider than its own. */

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -88,7 +89,7 @@ static const char *skip_space(const char *text)
 }
 
 /* Returns the CPU at `*text` and steps over it, or -errno. */
-static int parse_cpu(const char **text)
+static int parse_cpu(const char **text, unsigned long limit)
 {
 	const char *start = skip_space(*text);
 	unsigned long cpu;
@@ -98,32 +99,42 @@ static int parse_cpu(const char **text)
 		return -EINVAL;
 	cpu = strtoul(start, &end, 10);
 	*text = skip_space(end);
-	return cpu < CW_MAX_CPUS ? (int)cpu : -ERANGE;
+	return cpu < limit ? (int)cpu : -ERANGE;
 }
 
-int cw_cpuset_parse(const char *text, struct cw_cpuset *set)
+static int parse_list(const char *text, unsigned long limit, struct cw_cpuset *set)
 {
 	struct cw_cpuset parsed = { 0 };
 
 	for (bool more = *skip_space(text); more; more = *text++) {
-		int first = parse_cpu(&text);
+		int first = parse_cpu(&text, limit);
 		int last = first;
 
 		if (first < 0)
 			return first;
 		if (*text == '-') {
 			text++;
-			last = parse_cpu(&text);
+			last = parse_cpu(&text, limit);
 			if (last < 0)
 				return last;
 		}
 		if (last < first || (*text && *text != ','))
 			return -EINVAL;
-		for (int cpu = first; cpu <= last; cpu++)
+		for (int cpu = first; cpu <= last && cpu < CW_MAX_CPUS; cpu++)
 			cw_cpuset_add(&parsed, cpu);
 	}
 	*set = parsed;
 	return 0;
+}
+
+int cw_cpuset_parse(const char *text, struct cw_cpuset *set)
+{
+	return parse_list(text, CW_MAX_CPUS, set);
+}
+
+int cw_cpuset_parse_possible(const char *text, struct cw_cpuset *set)
+{
+	return parse_list(text, INT_MAX, set);
 }
 
 const char *cw_cpuset_format(const struct cw_cpuset *set, struct cw_cpulist *list)

@@ -53,6 +53,9 @@ int cw_cpuset_next(const struct cw_cpuset *set, int after);
  */
 int cw_cpuset_parse(const char *text, struct cw_cpuset *set);
 
+/* For the kernel's lists, which can name every possible CPU: drops those that no set can hold. */
+int cw_cpuset_parse_possible(const char *text, struct cw_cpuset *set);
+
 /* Writes the canonical list, the kernel's and kubelet's, and returns its text. */
 const char *cw_cpuset_format(const struct cw_cpuset *set, struct cw_cpulist *list);
 

@@ -29,6 +29,9 @@ int cw_document_read(const char *path, struct cw_document **document, struct cw_
 /* `name` stands for the file in messages. */
 int cw_document_parse(const char *name, const char *bytes, size_t size,
 		      struct cw_document **document, struct cw_error *error);
+/* For a document that another one holds as a string. */
+int cw_document_parse_field(struct cw_field field, struct cw_document **document,
+			    struct cw_error *error);
 void cw_document_free(struct cw_document **document);
 
 /* A list of the file's top-level values, without the empty ones. */

@@ -119,3 +119,16 @@ void cw_field_describe(struct cw_field field, struct cw_error *error, const char
 					  : cw_document_yaml_line(document, field.nearest),
 			cause.message);
 }
+
+int cw_document_parse_field(struct cw_field field, struct cw_document **document,
+			    struct cw_error *error)
+{
+	int r = cw_field_expect(field, JSON_STRING, error);
+	struct cw_error place;
+
+	if (r < 0)
+		return r;
+	cw_field_describe(field, &place, "%s", field.name);
+	return cw_document_parse(place.message, json_string_value(field.value),
+				 json_string_length(field.value), document, error);
+}

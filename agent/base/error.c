@@ -1,6 +1,30 @@
 #include "base/error.h"
 
 #include <stdarg.h>
+#include <string.h>
+
+static const struct {
+	int code;
+	const char *cure;
+} shortages[] = {
+	{ ENFILE, "raise the sysctl fs.file-max" },
+	{ EMFILE, "raise the limit on open files (LimitNOFILE=, ulimit -n)" },
+	{ ENOMEM, "free some memory, or raise the limit on it" },
+};
+
+static void cure_shortage(struct cw_error *error)
+{
+	for (size_t i = 0; i < CW_ARRAY_SIZE(shortages); i++) {
+		char *cause = strstr(error->message, strerror(shortages[i].code));
+		char *cure = cause ? strchrnul(cause, ';') : NULL;
+
+		if (!cure)
+			continue;
+		snprintf(cure, (size_t)(error->message + sizeof(error->message) - cure), "; %s",
+			 shortages[i].cure);
+		return;
+	}
+}
 
 void cw_error_format(struct cw_error *error, const char *format, ...)
 {
@@ -10,5 +34,6 @@ void cw_error_format(struct cw_error *error, const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(fresh.message, sizeof(fresh.message), format, arguments);
 	va_end(arguments);
+	cure_shortage(&fresh);
 	*error = fresh;
 }

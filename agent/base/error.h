@@ -1,8 +1,12 @@
 /*
- * Functions return 0 or -errno and do not log. Those whose failure a person must understand also
- * fill in a struct cw_error: one line that names the cause and, where there is one, the cure.
+ * Functions return 0 or -errno. Those whose failure a person must understand also fill in a struct
+ * cw_error: one line that names the operation, the file, the cause and, where there is one, the
+ * cure. The caller that decides what happens next logs it, once. What has no caller to tell, such
+ * as a timer or a connection that retries, logs for itself.
  */
 #pragma once
+
+#include <stdbool.h>
 
 #include "base/cleanup.h"
 
@@ -10,7 +14,13 @@ struct cw_error {
 	char message[768];
 };
 
-/* The arguments may point into the message, so a caller can add context to it. */
+/* For a mistake in our own flags or files, which no retry mends. No system call gives this code. */
+#define CW_EUSAGE EDOM
+
+/*
+ * The arguments may point into the message, so a caller can add context to it. If the cause is a
+ * want of descriptors or memory, its cure takes the place of any that follows it.
+ */
 void cw_error_format(struct cw_error *error, const char *format, ...) CW_PRINTF(2, 3);
 
 /* Sets the message and yields `code`, a negative errno: return cw_fail(error, -EINVAL, ...). */
@@ -22,6 +32,12 @@ void cw_error_format(struct cw_error *error, const char *format, ...) CW_PRINTF(
 	})
 
 #define cw_fail_oom(error) cw_fail(error, -ENOMEM, "out of memory")
+
+/* Whether the failure says nothing of what was tried, and only that something has run out. */
+static inline bool cw_is_shortage(int code)
+{
+	return code == -EMFILE || code == -ENFILE || code == -ENOMEM;
+}
 
 /* -errno after a failed call; never zero, whatever that call did to errno. */
 static inline int cw_errno(void)

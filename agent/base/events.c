@@ -2,10 +2,9 @@
 
 #include "base/clock.h"
 
-/* A base with priorities puts new events in the middle; these are the ones that must not wait. */
 static struct event *add(struct event *event, const struct timeval *timeout)
 {
-	if (event && (event_priority_set(event, 0) < 0 || event_add(event, timeout) < 0))
+	if (event && event_add(event, timeout) < 0)
 		cw_event_free(&event);
 	return event;
 }

@@ -2,10 +2,76 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/openat2.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "base/error.h"
+#include "base/text.h"
+
+/* A rename or a mount anywhere can interrupt a walk through "..". */
+#define WALK_ATTEMPTS 8
+
+/* The length of a leading "/proc/PID/root/", or 0. */
+static size_t root_length(const char *path)
+{
+	const char *pid = cw_text_after(path, "/proc/");
+	const char *rest = pid ? cw_text_after(pid + strspn(pid, "0123456789"), "/root/") : NULL;
+
+	return rest ? (size_t)(rest - path) : 0;
+}
+
+static int open_in_root(const char *path, size_t length, int flags)
+{
+	struct open_how how = { .flags = (__u64)flags, .resolve = RESOLVE_IN_ROOT };
+	CW_AUTO_CLOSE int root_fd = -1;
+	char root[CW_FD_PATH_SIZE];
+	int fd = -EAGAIN;
+
+	snprintf(root, sizeof(root), "%.*s", (int)length, path);
+	root_fd = open(root, O_PATH | O_CLOEXEC);
+	if (root_fd < 0)
+		return cw_errno();
+	for (int attempt = 0; attempt < WALK_ATTEMPTS && fd == -EAGAIN; attempt++) {
+		fd = (int)syscall(SYS_openat2, root_fd, path + length - 1, &how, sizeof(how));
+		fd = fd < 0 ? cw_errno() : fd;
+	}
+	return fd;
+}
+
+int cw_file_open(int dir_fd, const char *path, int flags)
+{
+	size_t length = root_length(path);
+	int fd;
+
+	if (length)
+		return open_in_root(path, length, flags | O_CLOEXEC);
+	fd = openat(dir_fd, path, flags | O_CLOEXEC);
+	return fd < 0 ? cw_errno() : fd;
+}
+
+/* stat() needs no descriptor, of which there may be none. */
+static bool find(const char *path, struct stat *status)
+{
+	CW_AUTO_CLOSE int fd = -1;
+
+	if (!root_length(path))
+		return stat(path, status) == 0;
+	fd = cw_file_open(AT_FDCWD, path, O_PATH);
+	return fd >= 0 && fstat(fd, status) == 0;
+}
+
+bool cw_file_exists(const char *path)
+{
+	return find(path, &(struct stat){ 0 });
+}
+
+const char *cw_file_name_fd(char path[CW_FD_PATH_SIZE], int fd)
+{
+	snprintf(path, CW_FD_PATH_SIZE, "/proc/self/fd/%d", fd);
+	return path;
+}
 
 int cw_file_read_fd(int fd, size_t limit, char **content, size_t *size)
 {
@@ -40,9 +106,9 @@ int cw_file_read_fd(int fd, size_t limit, char **content, size_t *size)
 
 int cw_file_read(int dir_fd, const char *path, size_t limit, char **content, size_t *size)
 {
-	CW_AUTO_CLOSE int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC);
+	CW_AUTO_CLOSE int fd = cw_file_open(dir_fd, path, O_RDONLY);
 
-	return fd < 0 ? cw_errno() : cw_file_read_fd(fd, limit, content, size);
+	return fd < 0 ? fd : cw_file_read_fd(fd, limit, content, size);
 }
 
 int cw_file_write(int dir_fd, const char *path, const char *text)
@@ -104,15 +170,20 @@ struct cw_file_stamp cw_file_stamp(const char *path)
 {
 	struct stat status;
 
-	if (stat(path, &status) < 0)
+	if (!find(path, &status))
 		return (struct cw_file_stamp){ 0 };
 	return (struct cw_file_stamp){ status.st_ino, status.st_ctim };
+}
+
+bool cw_file_stamp_equal(const struct cw_file_stamp *a, const struct cw_file_stamp *b)
+{
+	return a->inode == b->inode && a->changed.tv_sec == b->changed.tv_sec &&
+	       a->changed.tv_nsec == b->changed.tv_nsec;
 }
 
 bool cw_file_has_changed(const char *path, const struct cw_file_stamp *stamp)
 {
 	struct cw_file_stamp now = cw_file_stamp(path);
 
-	return now.inode != stamp->inode || now.changed.tv_sec != stamp->changed.tv_sec ||
-	       now.changed.tv_nsec != stamp->changed.tv_nsec;
+	return !cw_file_stamp_equal(&now, stamp);
 }

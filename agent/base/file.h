@@ -7,6 +7,18 @@
 #include <time.h>
 
 /*
+ * As openat(), and returns the descriptor. Below /proc/PID/root, an absolute link leads where it
+ * does for that process, and not back into our own root. The readers here all open so.
+ */
+int cw_file_open(int dir_fd, const char *path, int flags);
+bool cw_file_exists(const char *path);
+
+/* Names an open file for calls that take only a path. Lasts to the end of the enclosing block. */
+#define CW_FD_PATH(fd) cw_file_name_fd((char[CW_FD_PATH_SIZE]){ "" }, fd)
+#define CW_FD_PATH_SIZE 32
+const char *cw_file_name_fd(char path[CW_FD_PATH_SIZE], int fd);
+
+/*
  * Reads a file of at most `limit` bytes (else -EFBIG) into a terminated buffer that the caller
  * frees. `size` may be NULL.
  */
@@ -29,4 +41,5 @@ struct cw_file_stamp {
 };
 
 struct cw_file_stamp cw_file_stamp(const char *path);
+bool cw_file_stamp_equal(const struct cw_file_stamp *a, const struct cw_file_stamp *b);
 bool cw_file_has_changed(const char *path, const struct cw_file_stamp *stamp);

@@ -2,13 +2,31 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <string.h>
 #include <sys/stat.h>
+
+#include "base/file.h"
 
 /* PROC_PID_INIT_INO */
 #define HOST_PID_NAMESPACE 0xEFFFFFFCU
 #define INIT_ROOT "/proc/1/root"
+#define NESTED_NODE                                                                                \
+	"this node is itself a container, as under kind, k3d or minikube, and cpuwarden cannot "   \
+	"work in its nested PID namespace"
 
 static const char *root = "";
+
+/* Without hostPID, PID 1 is the pod's own: its first process, or its pause container's. */
+static bool sees_a_nodes_init(void)
+{
+	CW_AUTO_FREE char *name = NULL;
+
+	if (getpid() == 1 || cw_file_read(AT_FDCWD, "/proc/1/comm", 64, &name, NULL) < 0)
+		return false;
+	name[strcspn(name, "\n")] = '\0';
+	return strcmp(name, "systemd") == 0 ||
+	       (strcmp(name, "pause") != 0 && !cw_host_shares_namespace(1, "mnt"));
+}
 
 int cw_host_check_access(struct cw_error *error)
 {
@@ -17,10 +35,14 @@ int cw_host_check_access(struct cw_error *error)
 	if (geteuid() != 0)
 		return cw_fail(error, -EPERM,
 			       "this needs root; use sudo (in a pod, privileged: true)");
-	if (stat("/proc/self/ns/pid", &status) == 0 && status.st_ino != HOST_PID_NAMESPACE)
-		return cw_fail(error, -EPERM,
-			       "this needs the host's PID namespace; in a pod, set hostPID: true");
-	return 0;
+	if (stat("/proc/self/ns/pid", &status) < 0 || status.st_ino == HOST_PID_NAMESPACE)
+		return 0;
+	if (sees_a_nodes_init())
+		return cw_fail(error, -EPERM, NESTED_NODE "; use a real or virtual machine");
+	return cw_fail(
+		error, -EPERM,
+		"this needs the host's PID namespace; in a pod, set hostPID: true. If that is "
+		"set, " NESTED_NODE);
 }
 
 bool cw_host_shares_namespace(pid_t pid, const char *kind)

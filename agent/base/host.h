@@ -18,7 +18,7 @@ int cw_host_enter(struct cw_error *error);
 /* What to put in front of an absolute path of the host's; empty outside a container. */
 const char *cw_host_root(void);
 
-/* Lasts to the end of the enclosing block. */
+/* For cw_file_open() and its users. Lasts to the end of the enclosing block. */
 #define CW_HOST_PATH(path) cw_host_path((char[PATH_MAX]){ "" }, path)
 const char *cw_host_path(char buffer[PATH_MAX], const char *path);
 

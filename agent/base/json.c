@@ -50,3 +50,13 @@ json_t *cw_json_from_duration(uint64_t ns)
 {
 	return json_real((double)ns / CW_SECOND);
 }
+
+int cw_json_parse(const char *text, size_t size, size_t flags, json_t **value, json_error_t *syntax)
+{
+	/* jansson reports a failed allocation as some fault of the text, or as none. */
+	errno = 0;
+	*value = json_loadb(text, size, flags, syntax);
+	if (*value)
+		return 0;
+	return errno == ENOMEM ? -ENOMEM : -EBADMSG;
+}

@@ -26,3 +26,7 @@ json_t *cw_json_from_text(const char *text);
 json_t *cw_json_from_time(uint64_t ns);
 /* In seconds. */
 json_t *cw_json_from_duration(uint64_t ns);
+
+/* As json_loadb(), but tells -ENOMEM from -EBADMSG. */
+int cw_json_parse(const char *text, size_t size, size_t flags, json_t **value,
+		  json_error_t *syntax);

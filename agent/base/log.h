@@ -7,17 +7,37 @@
 
 #include "base/cleanup.h"
 
-void cw_log(const char *level, const char *format, ...) CW_PRINTF(2, 3);
+enum cw_log_level {
+	CW_LOG_DEBUG,
+	CW_LOG_INFO,
+	CW_LOG_WARNING,
+	CW_LOG_ERROR,
+};
 
-#define cw_log_info(...) cw_log("info", __VA_ARGS__)
-#define cw_log_warning(...) cw_log("warning", __VA_ARGS__)
-#define cw_log_error(...) cw_log("error", __VA_ARGS__)
+/* Lines below it are not written. Set it before there are other threads. */
+extern enum cw_log_level cw_log_threshold;
 
-/* Logs `text`, or as JSON `fields`, which may give the time and the message. Not for the loop. */
+void cw_log_write(enum cw_log_level level, const char *format, ...) CW_PRINTF(2, 3);
+
+/* A line that is not wanted costs one comparison: its arguments are not evaluated. */
+#define cw_log(level, ...)                                                                         \
+	((level) >= cw_log_threshold ? cw_log_write(level, __VA_ARGS__) : (void)0)
+
+#define cw_log_debug(...) cw_log(CW_LOG_DEBUG, __VA_ARGS__)
+#define cw_log_info(...) cw_log(CW_LOG_INFO, __VA_ARGS__)
+#define cw_log_warning(...) cw_log(CW_LOG_WARNING, __VA_ARGS__)
+#define cw_log_error(...) cw_log_write(CW_LOG_ERROR, __VA_ARGS__)
+
+/*
+ * Logs `text`, or as JSON `fields`, which may give the time and the message, at the level info. Not
+ * for the real-time thread.
+ */
 void cw_log_record(const json_t *fields, const char *text);
 
-/* Call it before there are other threads. */
+/* Call these two before there are other threads. */
 void cw_log_use_json(bool wanted);
+/* If standard error is the journal, lines will start with their priority, as in sd-daemon(3). */
+void cw_log_detect_journal(void);
 
 /*
  * Sends the calling thread's lines to `fd` instead. With a non-blocking pipe, a stalled reader

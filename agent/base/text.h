@@ -7,6 +7,9 @@
 /* A Kubernetes name (253 bytes at most) or UID, with its terminator. */
 #define CW_NAME_SIZE 254
 
+/* Cgroups are named by their path from the root of the hierarchy, such as "/kubepods". */
+#define CW_CGROUP_PATH_SIZE 1024
+
 /* Copies as much as fits. Returns false if `source` had to be cut. */
 bool cw_text_copy(char *target, size_t size, const char *source);
 

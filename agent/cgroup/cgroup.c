@@ -2,13 +2,17 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/text.h"
 
-static int read_id(int dir_fd, uint64_t *id)
+/* From the kernel's linux/exportfs.h. */
+#define FILEID_KERNFS 0xfe
+
+int cw_cgroup_read_id(int dir_fd, uint64_t *id)
 {
 	struct stat status;
 
@@ -21,7 +25,7 @@ static int read_id(int dir_fd, uint64_t *id)
 int cw_cgroup_open(const struct cw_hierarchy *hierarchy, const char *path, uint64_t *id)
 {
 	CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, path);
-	int r = fd < 0 ? fd : read_id(fd, id);
+	int r = fd < 0 ? fd : cw_cgroup_read_id(fd, id);
 
 	return r < 0 ? r : CW_TAKE_FD(fd);
 }
@@ -36,7 +40,7 @@ static int read_text(int fd, char *text, size_t size)
 	return 0;
 }
 
-static int read_text_at(int dir_fd, const char *path, char *text, size_t size)
+int cw_cgroup_read_text_at(int dir_fd, const char *path, char *text, size_t size)
 {
 	CW_AUTO_CLOSE int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC);
 
@@ -73,6 +77,34 @@ int cw_cgroup_write_cpus(int fd, const struct cw_cpuset *cpus)
 	return write_text(fd, cw_cpuset_format(cpus, &list));
 }
 
+int cw_cgroup_read_all_cpus(const struct cw_hierarchy *hierarchy, struct cw_cpuset *all)
+{
+	CW_AUTO_CLOSE int root_fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, "/");
+	struct cw_cpuset online, possible, offline;
+	int r;
+
+	if (root_fd < 0)
+		return root_fd;
+	r = cw_cgroup_read_cpus_at(root_fd, cw_cgroup_effective_file(hierarchy), all);
+	if (r < 0)
+		return r;
+	r = cw_cgroup_read_cpus_at(AT_FDCWD, CW_ONLINE_FILE, &online);
+	if (r < 0)
+		return r;
+	/* A machine may have room for more CPUs than a set can hold. */
+	if (cw_cgroup_read_cpus_at(AT_FDCWD, "/sys/devices/system/cpu/possible", &possible) < 0)
+		return 0;
+	offline = cw_cpuset_minus(&possible, &online);
+	*all = cw_cpuset_or(all, &offline);
+	return 0;
+}
+
+int cw_cgroup_clear_cpus(int fd, const struct cw_cpuset *all)
+{
+	/* Most kernels will not empty a cpuset that has tasks. */
+	return write_text(fd, "\n") == 0 ? 0 : cw_cgroup_write_cpus(fd, all);
+}
+
 const char *cw_cgroup_effective_file(const struct cw_hierarchy *hierarchy)
 {
 	return cw_hierarchy_is_v2(hierarchy) ? "cpuset.cpus.effective" : "cpuset.effective_cpus";
@@ -107,7 +139,8 @@ bool cw_cgroup_passes_cpuset(int dir_fd)
 {
 	char enabled[256];
 
-	return read_text_at(dir_fd, "cgroup.subtree_control", enabled, sizeof(enabled)) == 0 &&
+	return cw_cgroup_read_text_at(dir_fd, "cgroup.subtree_control", enabled, sizeof(enabled)) ==
+		       0 &&
 	       strstr(enabled, "cpuset");
 }
 
@@ -118,110 +151,55 @@ int cw_cgroup_enable_cpuset(int dir_fd)
 	return cw_file_write(dir_fd, "cgroup.subtree_control", "+cpuset");
 }
 
-/* Makes a descendant's cpuset what `change` gives for it, if that differs. */
-static int adjust(int dir_fd, const struct cw_cpuset *target,
-		  struct cw_cpuset (*change)(const struct cw_cpuset *, const struct cw_cpuset *))
+int cw_cgroup_inherit(int dir_fd, const char *file)
 {
-	CW_AUTO_CLOSE int fd = openat(dir_fd, "cpuset.cpus", O_RDWR | O_CLOEXEC);
-	struct cw_cpuset current, changed;
-	int r = fd < 0 ? cw_errno() : cw_cgroup_read_cpus(fd, &current);
+	char parents[NAME_MAX + sizeof("../")];
+	struct cw_cpulist value;
+	int r;
 
-	if (r < 0 || cw_cpuset_is_empty(&current))
-		return r;
-	changed = change(&current, target);
-	return cw_cpuset_equal(&changed, &current) ? 0 : cw_cgroup_write_cpus(fd, &changed);
+	snprintf(parents, sizeof(parents), "../%s", file);
+	r = cw_cgroup_read_text_at(dir_fd, parents, value.text, sizeof(value.text));
+	return r < 0 ? r : cw_file_write(dir_fd, file, value.text);
 }
 
-static struct cw_cpuset with_a_foothold(const struct cw_cpuset *current,
-					const struct cw_cpuset *target)
+bool cw_cgroup_has_children(int dir_fd)
 {
-	return cw_cpuset_overlaps(current, target) ? *current : cw_cpuset_or(current, target);
+	struct stat status;
+
+	return fstat(dir_fd, &status) < 0 || status.st_nlink > 2;
 }
 
-static int grow_descendant(int dir_fd, CW_UNUSED const char *path, void *context)
+static int has_process(int dir_fd, CW_UNUSED const char *path, CW_UNUSED void *context)
 {
-	struct cw_cpuset parents, reachable;
-	int r = cw_cgroup_read_cpus_at(dir_fd, "../cpuset.cpus", &parents);
+	char first[2];
 
-	if (r < 0)
-		return r;
-	reachable = cw_cpuset_and(&parents, context);
-	return adjust(dir_fd, &reachable, with_a_foothold);
-}
-
-static int shrink_descendant(int dir_fd, CW_UNUSED const char *path, void *context)
-{
-	return adjust(dir_fd, context, cw_cpuset_and);
-}
-
-int cw_cgroup_narrow_descendants(int dir_fd, const struct cw_cpuset *cpus)
-{
-	struct cw_cpuset target = *cpus;
-	/* Each keeps what it can of its own choice: grow from the top, shrink from the bottom. */
-	const struct cw_cgroup_visitor visitor = {
-		.enter = grow_descendant,
-		.leave = shrink_descendant,
-		.context = &target,
-	};
-	int r = adjust(dir_fd, &target, cw_cpuset_or);
-
-	return r < 0 ? r : cw_cgroup_walk(dir_fd, "/", &visitor);
-}
-
-static int first_process(int dir_fd, CW_UNUSED const char *path, CW_UNUSED void *context)
-{
-	char text[32];
-
-	/* A threaded cgroup refuses to list processes; its domain lists them. */
-	if (read_text_at(dir_fd, "cgroup.procs", text, sizeof(text)) < 0)
-		return 0;
-	return (int)strtol(text, NULL, 10);
-}
-
-pid_t cw_cgroup_any_process(int dir_fd)
-{
-	const struct cw_cgroup_visitor visitor = { .enter = first_process };
-
-	return first_process(dir_fd, NULL, NULL) ?: cw_cgroup_walk(dir_fd, "/", &visitor);
+	return cw_cgroup_read_text_at(dir_fd, "cgroup.procs", first, sizeof(first)) == 0 && *first;
 }
 
 bool cw_cgroup_is_populated(int dir_fd)
 {
+	const struct cw_cgroup_visitor visitor = { .enter = has_process };
 	char events[64];
 
-	/* A walk has limits that a workload can hide behind, but v1 has nothing better. */
-	if (read_text_at(dir_fd, "cgroup.events", events, sizeof(events)) < 0)
-		return cw_cgroup_any_process(dir_fd) > 0;
-	return strstr(events, "populated 1");
-}
-
-struct id_search {
-	uint64_t id;
-	int fd;
-};
-
-static int match_id(int dir_fd, CW_UNUSED const char *path, void *context)
-{
-	struct id_search *search = context;
-	uint64_t id = 0;
-
-	if (read_id(dir_fd, &id) < 0 || id != search->id)
-		return 0;
-	search->fd = fcntl(dir_fd, F_DUPFD_CLOEXEC, 0);
-	return search->fd < 0 ? cw_errno() : 1;
+	if (cw_cgroup_read_text_at(dir_fd, "cgroup.events", events, sizeof(events)) == 0)
+		return strstr(events, "populated 1");
+	return has_process(dir_fd, NULL, NULL) || cw_cgroup_walk(dir_fd, "/", &visitor) > 0;
 }
 
 int cw_cgroup_open_by_id(int dir_fd, uint64_t id)
 {
-	struct id_search search = { .id = id, .fd = -ENOENT };
-	const struct cw_cgroup_visitor visitor = { .enter = match_id, .context = &search };
-	int r = match_id(dir_fd, NULL, &search) ?: cw_cgroup_walk(dir_fd, "/", &visitor);
+	_Alignas(struct file_handle) char bytes[sizeof(struct file_handle) + sizeof(id)];
+	struct file_handle *handle = (void *)bytes;
+	int fd;
 
-	return r < 0 ? r : search.fd;
+	handle->handle_bytes = sizeof(id);
+	handle->handle_type = FILEID_KERNFS;
+	memcpy(handle->f_handle, &id, sizeof(id));
+	fd = open_by_handle_at(dir_fd, handle, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (fd < 0)
+		return errno == ESTALE ? -ENOENT : cw_errno();
+	return fd;
 }
-
-/* Workloads can nest cgroups without end; BPF does not follow them further either. */
-#define MAX_WALK_DEPTH 48
 
 static int walk(int dir_fd, const char *path, const struct cw_cgroup_visitor *visitor, int depth);
 
@@ -239,7 +217,7 @@ static int visit(int parent_fd, const char *parent, const char *name,
 	r = fd < 0 ? cw_errno() : 0;
 	if (r == 0 && visitor->enter)
 		r = visitor->enter(fd, path, visitor->context);
-	if (r == 0 && depth < MAX_WALK_DEPTH)
+	if (r == 0 && depth < CW_CGROUP_WALK_DEPTH)
 		r = walk(fd, path, visitor, depth + 1);
 	if (r == 0 && visitor->leave)
 		r = visitor->leave(fd, path, visitor->context);
@@ -276,5 +254,5 @@ int cw_cgroup_walk(int dir_fd, const char *path, const struct cw_cgroup_visitor 
 {
 	CW_AUTO_CLOSE int fd = openat(dir_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-	return fd < 0 ? cw_errno() : walk(fd, path, visitor, 0);
+	return fd < 0 ? cw_errno() : walk(fd, path, visitor, 1);
 }

@@ -17,14 +17,22 @@ static inline bool cw_cgroup_is_gone(int code)
 	return code == -ENOENT || code == -ENODEV;
 }
 
-/* Returns a descriptor, and the id that BPF knows it by. A path that is made again gets a new id.
- */
+/* Returns a descriptor, and the id that BPF knows it by. A path made again gets a new id. */
 int cw_cgroup_open(const struct cw_hierarchy *hierarchy, const char *path, uint64_t *id);
+
+int cw_cgroup_read_id(int dir_fd, uint64_t *id);
 
 /* `fd` is open on cpuset.cpus or, for reading, on the effective set. */
 int cw_cgroup_read_cpus(int fd, struct cw_cpuset *cpus);
 int cw_cgroup_write_cpus(int fd, const struct cw_cpuset *cpus);
 
+/* Every CPU, online or not, but those of partitions, which an overlap would invalidate. */
+int cw_cgroup_read_all_cpus(const struct cw_hierarchy *hierarchy, struct cw_cpuset *all);
+/* On v2: empties a cpuset, so that it inherits, or else gives it `all`, which comes to the same. */
+int cw_cgroup_clear_cpus(int fd, const struct cw_cpuset *all);
+
+/* Reads a short file, or the start of a long one. */
+int cw_cgroup_read_text_at(int dir_fd, const char *path, char *text, size_t size);
 /* Reads any file that holds a CPU list. */
 int cw_cgroup_read_cpus_at(int dir_fd, const char *path, struct cw_cpuset *cpus);
 
@@ -39,15 +47,20 @@ int cw_cgroup_write_quota(const struct cw_hierarchy *hierarchy, int fd, int64_t 
 bool cw_cgroup_passes_cpuset(int dir_fd);
 int cw_cgroup_enable_cpuset(int dir_fd);
 
-/* On v1 a cpuset cannot shrink below its descendants': moves them all into `cpus` first. */
-int cw_cgroup_narrow_descendants(int dir_fd, const struct cw_cpuset *cpus);
+/* Gives one of a cgroup's files the value that its parent's has. */
+int cw_cgroup_inherit(int dir_fd, const char *file);
 
-/* Some process in the cgroup or below it, or 0 if there is none. */
-pid_t cw_cgroup_any_process(int dir_fd);
+/* Whether it has child cgroups. In doubt, it has. */
+bool cw_cgroup_has_children(int dir_fd);
+
+/* Whether a task is in it or below it. On v1 one that is moving about there can be missed. */
 bool cw_cgroup_is_populated(int dir_fd);
 
-/* Opens the cgroup with that id, at or below `dir_fd`. Returns the descriptor or -errno. */
+/* Opens the cgroup with that id in `dir_fd`'s hierarchy. Returns the descriptor, or -errno. */
 int cw_cgroup_open_by_id(int dir_fd, uint64_t id);
+
+/* How many levels a walk goes down. Workloads can nest cgroups without end; BPF stops too. */
+#define CW_CGROUP_WALK_DEPTH 49
 
 struct cw_cgroup_visitor {
 	/* Each may be NULL. A result other than 0 ends the walk and is its result. */

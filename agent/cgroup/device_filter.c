@@ -1,47 +1,125 @@
+/*
+ * A call that gets no answer may be carried out later, and bring the filter then. So the note of
+ * what was attached stays until some call is answered, which systemd does in order.
+ */
 #include "cgroup/device_filter.h"
 
 #include <bpf/bpf.h>
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "cgroup/attribute.h"
 
+/* From systemd 251 on. */
 #define SYSTEMD_PROGRAM "sd_devices"
 /* The kernel's limit for one cgroup. */
 #define MAX_PROGRAMS 64
+#define NOTE_SIZE (MAX_PROGRAMS * sizeof("4294967295"))
 
-/* Returns a descriptor for systemd's program, or -errno; -ENOENT if it is not attached. */
-static int open_systemds(int dir_fd)
+struct filters {
+	__u32 ids[MAX_PROGRAMS];
+	__u32 count;
+};
+
+static int list(int dir_fd, struct filters *filters)
 {
-	__u32 ids[MAX_PROGRAMS], count = MAX_PROGRAMS;
-	int r = bpf_prog_query(dir_fd, BPF_CGROUP_DEVICE, 0, NULL, ids, &count);
+	filters->count = MAX_PROGRAMS;
+	return bpf_prog_query(dir_fd, BPF_CGROUP_DEVICE, 0, NULL, filters->ids, &filters->count);
+}
 
-	for (__u32 i = 0; r == 0 && i < count; i++) {
-		CW_AUTO_CLOSE int fd = bpf_prog_get_fd_by_id(ids[i]);
+static bool has(const struct filters *filters, __u32 id)
+{
+	for (__u32 i = 0; i < filters->count; i++)
+		if (filters->ids[i] == id)
+			return true;
+	return false;
+}
+
+/* Returns a descriptor, or -errno; -EAGAIN if the program was replaced under us. */
+static int open_program(__u32 id, struct bpf_prog_info *info)
+{
+	CW_AUTO_CLOSE int fd = bpf_prog_get_fd_by_id(id);
+	int r = fd < 0 ? fd : bpf_obj_get_info_by_fd(fd, info, &(__u32){ sizeof(*info) });
+
+	if (r < 0)
+		return r == -ENOENT ? -EAGAIN : r;
+	return CW_TAKE_FD(fd);
+}
+
+/* Returns a descriptor for systemd's program, or -errno; -ENOENT if none has its name. */
+static int open_named(const struct filters *filters)
+{
+	for (__u32 i = 0; i < filters->count; i++) {
 		struct bpf_prog_info info = { 0 };
-		__u32 size = sizeof(info);
+		CW_AUTO_CLOSE int fd = open_program(filters->ids[i], &info);
 
-		r = fd < 0 ? fd : bpf_obj_get_info_by_fd(fd, &info, &size);
-		if (r == 0 && strcmp(info.name, SYSTEMD_PROGRAM) == 0)
+		if (fd < 0 || strcmp(info.name, SYSTEMD_PROGRAM) == 0)
 			return CW_TAKE_FD(fd);
-		/* It was replaced under us. */
-		if (r == -ENOENT)
-			r = -EAGAIN;
 	}
-	return r < 0 ? r : -ENOENT;
+	return -ENOENT;
 }
 
-bool cw_device_filter_is_systemds(int dir_fd)
+/*
+ * An older systemd's has no name, and nor has runc's, which is not under the GPL. One that took
+ * another's place, came with another, or is the only one, may be all that guards the devices.
+ */
+static int open_unnamed(const struct filters *before, const struct filters *after)
 {
-	CW_AUTO_CLOSE int fd = open_systemds(dir_fd);
+	struct bpf_prog_info info = { 0 };
+	CW_AUTO_CLOSE int fd = -ENOENT;
 
+	if (before->count == 0 || after->count != before->count + 1)
+		return -ENOENT;
+	for (__u32 i = 0; i < before->count; i++)
+		if (!has(after, before->ids[i]))
+			return -ENOENT;
+	for (__u32 i = 0; i < after->count && fd < 0; i++)
+		if (!has(before, after->ids[i]))
+			fd = open_program(after->ids[i], &info);
+	return !info.name[0] && info.gpl_compatible ? CW_TAKE_FD(fd) : -ENOENT;
+}
+
+static bool read_note(int dir_fd, struct filters *filters)
+{
+	char text[NOTE_SIZE], *rest = text;
+
+	filters->count = 0;
+	if (cw_attribute_read(dir_fd, CW_ATTRIBUTE_UNFILTERED, text, sizeof(text)) < 0)
+		return false;
+	for (__u32 id; filters->count < MAX_PROGRAMS && (id = (__u32)strtoul(rest, &rest, 10));)
+		filters->ids[filters->count++] = id;
+	return true;
+}
+
+bool cw_device_filter_remember(int dir_fd)
+{
+	char text[NOTE_SIZE + 1] = " ", *end = text;
+	CW_AUTO_CLOSE int fd = -1;
+	struct filters filters;
+
+	if (read_note(dir_fd, &filters))
+		return true;
 	/* In doubt, a filter stays. */
-	return fd != -ENOENT;
+	if (list(dir_fd, &filters) < 0)
+		return false;
+	fd = open_named(&filters);
+	if (fd != -ENOENT)
+		return false;
+	for (__u32 i = 0; i < filters.count; i++)
+		end += sprintf(end, "%s%u", i ? " " : "", filters.ids[i]);
+	(void)cw_attribute_write(dir_fd, CW_ATTRIBUTE_UNFILTERED, text);
+	return true;
 }
 
-void cw_device_filter_drop_systemds(int dir_fd)
+void cw_device_filter_put_back(int dir_fd, bool was_answered)
 {
-	CW_AUTO_CLOSE int fd = open_systemds(dir_fd);
+	struct filters before, after;
+	CW_AUTO_CLOSE int fd = list(dir_fd, &after) ?: open_named(&after);
 
+	if (fd == -ENOENT && was_answered && read_note(dir_fd, &before))
+		fd = open_unnamed(&before, &after);
 	if (fd >= 0)
 		(void)bpf_prog_detach2(fd, dir_fd, BPF_CGROUP_DEVICE);
+	if (was_answered)
+		cw_attribute_remove(dir_fd, CW_ATTRIBUTE_UNFILTERED);
 }

@@ -7,7 +7,8 @@
 
 #include <stdbool.h>
 
-bool cw_device_filter_is_systemds(int dir_fd);
+/* Before a call to systemd. Returns false if its filter is there already, and so is to stay. */
+bool cw_device_filter_remember(int dir_fd);
 
-/* Detaches systemd's filter, and leaves the runtime's. */
-void cw_device_filter_drop_systemds(int dir_fd);
+/* After it: detaches systemd's filter, and leaves the runtime's. */
+void cw_device_filter_put_back(int dir_fd, bool was_answered);

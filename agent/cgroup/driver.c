@@ -110,23 +110,6 @@ int cw_driver_kubelet_tree(enum cw_driver driver, const char *cgroup_root,
 	return r < 0 ? r : descend(driver, path, "kubepods", nested);
 }
 
-int cw_driver_kubelet_trees(const char *cgroup_root, struct cw_kubelet_trees *trees)
-{
-	*trees = (struct cw_kubelet_trees){
-		.each = { { .driver = CW_DRIVER_CGROUPFS },
-			  { .driver = CW_DRIVER_SYSTEMD },
-			  { .driver = CW_DRIVER_SYSTEMD } },
-	};
-	/* The last is for a root that is itself no slice, as where systemd runs in a container. */
-	if (cw_driver_kubelet_tree(CW_DRIVER_CGROUPFS, cgroup_root, trees->each[0].top) < 0 ||
-	    cw_driver_kubelet_tree(CW_DRIVER_SYSTEMD, cgroup_root, trees->each[1].top) < 0 ||
-	    cw_driver_qos_path(CW_DRIVER_SYSTEMD, cgroup_root, CW_QOS_GUARANTEED,
-			       trees->each[2].top) < 0)
-		return -ENAMETOOLONG;
-	trees->count = strcmp(trees->each[1].top, trees->each[2].top) == 0 ? 2 : 3;
-	return 0;
-}
-
 /* Undoes descend(), in place. Returns NULL if the driver would not make such a name. */
 static char *own_part(enum cw_driver driver, char *name)
 {
@@ -141,17 +124,15 @@ static char *own_part(enum cw_driver driver, char *name)
 	return dash + 1;
 }
 
-static bool parse_container(char *name, char id[CW_CONTAINER_ID_SIZE])
+static bool parse_container(char *name, struct cw_pod_path *parsed)
 {
 	const char *dash = strrchr(name, '-');
 	const char *digits = dash ? dash + 1 : name;
 
-	/* CRI-O's monitor has a cgroup beside the container's, with the same id. */
-	if (cw_text_after(name, "crio-conmon"))
-		return false;
+	parsed->is_monitor = cw_text_after(name, "crio-conmon");
 	(void)cut_suffix(name, ".scope");
 	return *digits && !digits[strspn(digits, "0123456789abcdef")] &&
-	       cw_text_copy(id, CW_CONTAINER_ID_SIZE, digits);
+	       cw_text_copy(parsed->container_id, CW_CONTAINER_ID_SIZE, digits);
 }
 
 bool cw_driver_parse(enum cw_driver driver, const char *tree, const char *path,
@@ -176,7 +157,7 @@ bool cw_driver_parse(enum cw_driver driver, const char *tree, const char *path,
 	if (!uid || !*uid || !cw_text_is_utf8(uid) ||
 	    !cw_text_copy(parsed->pod_uid, sizeof(parsed->pod_uid), uid))
 		return false;
-	return !rest || (!strchr(rest, '/') && parse_container(rest, parsed->container_id));
+	return !rest || (!strchr(rest, '/') && parse_container(rest, parsed));
 }
 
 int64_t cw_driver_shares(int64_t milli)

@@ -29,22 +29,12 @@ int cw_driver_class_path(enum cw_driver driver, const char *tree, enum cw_qos qo
 int cw_driver_kubelet_tree(enum cw_driver driver, const char *cgroup_root,
 			   char path[CW_CGROUP_PATH_SIZE]);
 
-struct cw_kubelet_trees {
-	struct {
-		enum cw_driver driver;
-		char top[CW_CGROUP_PATH_SIZE];
-	} each[3];
-	size_t count;
-};
-
-/* Every place where that tree may be: kubelet can be restarted with the other driver. */
-int cw_driver_kubelet_trees(const char *cgroup_root, struct cw_kubelet_trees *trees);
-
 /* What a path in a pod tree stands for. */
 struct cw_pod_path {
 	enum cw_qos qos;
 	char pod_uid[CW_NAME_SIZE];
 	char container_id[CW_CONTAINER_ID_SIZE]; /* empty for the pod's own cgroup */
+	bool is_monitor; /* it is the cgroup of that container's conmon, beside its own */
 };
 
 /* True if `path` is the cgroup of a pod, or of a container, in the tree whose top is `tree`. */

@@ -45,11 +45,14 @@ static void note_mount(struct cw_hierarchy *hierarchy, const struct mntent *entr
 /* Reads a /proc/PID/cgroup, of lines "id:controllers:path". Returns the cpuset hierarchy's id. */
 static int read_membership(const char *file, bool v2, char path[CW_CGROUP_PATH_SIZE])
 {
-	CW_AUTO_FREE char *content = NULL;
-	int r = cw_file_read(AT_FDCWD, file, PROC_FILE_LIMIT, &content, NULL);
+	CW_AUTO_CLOSE int fd = open(file, O_RDONLY | O_CLOEXEC);
+	/* On the stack, since a repair must not wait for the allocator's lock. */
+	char content[PROC_FILE_LIMIT];
+	ssize_t length = fd < 0 ? -1 : read(fd, content, sizeof(content) - 1);
 
-	if (r < 0)
-		return r == -ENOENT ? -ESRCH : r;
+	if (length < 0)
+		return errno == ENOENT ? -ESRCH : cw_errno();
+	content[length] = '\0';
 	for (char *rest = content, *line; (line = strsep(&rest, "\n"));) {
 		int id = (int)strtol(strsep(&line, ":"), NULL, 10);
 		const char *controllers = strsep(&line, ":");

@@ -4,9 +4,7 @@
 #include <stdbool.h>
 
 #include "base/error.h"
-
-/* Cgroups are named by their path from the root of the hierarchy, such as "/kubepods". */
-#define CW_CGROUP_PATH_SIZE 1024
+#include "base/text.h"
 
 enum cw_controller {
 	CW_CONTROLLER_CPUSET,

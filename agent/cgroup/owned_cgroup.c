@@ -10,6 +10,7 @@
 #include "base/host.h"
 #include "cgroup/cgroup.h"
 #include "cgroup/driver.h"
+#include "cgroup/holders.h"
 
 #define AUTO_GROUP CW_AUTO(cgroup_free) struct cgroup
 
@@ -83,26 +84,6 @@ static int set_number(const char *path, enum cw_controller controller, const cha
 	return set_text(path, controller, file, value, error);
 }
 
-/* A v1 cpuset starts empty, and takes no task until it has CPUs and memory nodes. */
-static int inherit(int dir_fd, const char *path, const char *file, struct cw_error *error)
-{
-	CW_AUTO_FREE char *own = NULL, *parents = NULL;
-	char parent_file[32];
-	int r;
-
-	snprintf(parent_file, sizeof(parent_file), "../%s", file);
-	r = cw_file_read(dir_fd, file, sizeof(struct cw_cpulist), &own, NULL);
-	if (r == 0)
-		r = cw_file_read(dir_fd, parent_file, sizeof(struct cw_cpulist), &parents, NULL);
-	if (r != 0)
-		return cw_fail(error, r, "cannot read %s of cgroup %s: %s", file, path,
-			       strerror(-r));
-	if (own[0] != '\n')
-		return 0;
-	parents[strcspn(parents, "\n")] = '\0';
-	return set_text(path, CW_CONTROLLER_CPUSET, file, parents, error);
-}
-
 static bool exists(const struct cw_hierarchy *hierarchy, enum cw_controller controller,
 		   const char *path)
 {
@@ -135,8 +116,9 @@ static int make(const struct cw_hierarchy *hierarchy, enum cw_controller control
 		return r;
 
 	fd = cw_hierarchy_open(hierarchy, controller, path);
-	r = inherit(fd, path, "cpuset.cpus", error);
-	return r < 0 ? r : inherit(fd, path, "cpuset.mems", error);
+	if (fd < 0)
+		return cw_fail(error, fd, "cannot open cgroup %s: %s", path, strerror(-fd));
+	return cw_cpuset_seed(fd, path, error);
 }
 
 static int controllers_joined(bool with_memory)
@@ -169,8 +151,14 @@ int cw_owned_cgroup_set_shares(const struct cw_hierarchy *hierarchy, const char 
 int cw_owned_cgroup_set_quota(const struct cw_hierarchy *hierarchy, const char *path,
 			      int64_t microseconds, struct cw_error *error)
 {
+	CW_AUTO_CLOSE int dir_fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPU, path);
 	const char *file = cw_cgroup_quota_file(hierarchy);
+	CW_AUTO_CLOSE int fd = openat(dir_fd, file, O_RDONLY | O_CLOEXEC);
+	int64_t found;
 
+	/* On any write the kernel checks the quota of every cgroup. */
+	if (cw_cgroup_read_quota(fd, &found) == 0 && found == microseconds)
+		return 0;
 	if (microseconds == CW_QUOTA_UNLIMITED && hierarchy->mounts[CW_CONTROLLER_CPU].v2)
 		return set_text(path, CW_CONTROLLER_CPU, file, "max", error);
 	return set_number(path, CW_CONTROLLER_CPU, file, microseconds, error);
@@ -185,11 +173,57 @@ int cw_owned_cgroup_set_memory(const struct cw_hierarchy *hierarchy, const char 
 			  bytes, error);
 }
 
-int cw_owned_cgroup_join(const char *path, bool with_memory, pid_t pid, struct cw_error *error)
+void cw_owned_cgroup_set_cloning(const struct cw_hierarchy *hierarchy, const char *path, bool is_on)
 {
-	AUTO_GROUP *group = describe(path, CW_CONTROLLER_CPUSET, NULL, NULL);
+	CW_AUTO_CLOSE int fd = -1;
 
-	for (int i = CW_CONTROLLER_CPU; group && i < controllers_joined(with_memory); i++)
+	if (cw_hierarchy_is_v2(hierarchy))
+		return;
+	fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, path);
+	(void)cw_file_write(fd, "cgroup.clone_children", is_on ? "1" : "0");
+}
+
+bool cw_owned_cgroup_denies_real_time(const struct cw_hierarchy *hierarchy)
+{
+	CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPU, "/");
+	char limit[32];
+
+	/* With no limit for the machine, the kernel applies none to a cgroup. */
+	return faccessat(fd, "cpu.rt_runtime_us", F_OK, 0) == 0 &&
+	       !(cw_cgroup_read_text_at(AT_FDCWD, "/proc/sys/kernel/sched_rt_runtime_us", limit,
+					sizeof(limit)) == 0 &&
+		 *limit == '-');
+}
+
+static int join_cpu_root(const struct cw_hierarchy *hierarchy, pid_t pid, struct cw_error *error)
+{
+	CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPU, "/");
+	char id[16];
+	int r;
+
+	if (strcmp(hierarchy->mounts[CW_CONTROLLER_CPU].path,
+		   hierarchy->mounts[CW_CONTROLLER_CPUSET].path) == 0)
+		return cw_fail(error, -EOPNOTSUPP,
+			       "a new cgroup has no cpu.rt_runtime_us, and cpu is mounted together "
+			       "with cpuset; mount them apart");
+	snprintf(id, sizeof(id), "%d", pid);
+	r = fd < 0 ? fd : cw_file_write(fd, "cgroup.procs", id);
+	return r < 0 ? cw_fail(error, r, "cannot join the root of the cpu hierarchy: %s",
+			       strerror(-r))
+		     : 0;
+}
+
+int cw_owned_cgroup_join(const struct cw_hierarchy *hierarchy, const char *path, bool with_memory,
+			 bool in_real_time, pid_t pid, struct cw_error *error)
+{
+	bool skips_cpu = in_real_time && cw_owned_cgroup_denies_real_time(hierarchy);
+	AUTO_GROUP *group = describe(path, CW_CONTROLLER_CPUSET, NULL, NULL);
+	int r = skips_cpu ? join_cpu_root(hierarchy, pid, error) : 0;
+
+	if (r < 0)
+		return r;
+	for (int i = CW_CONTROLLER_CPU + skips_cpu; group && i < controllers_joined(with_memory);
+	     i++)
 		if (!cgroup_add_controller(group, cw_controller_name(i)))
 			cgroup_free(&group);
 	if (!group)

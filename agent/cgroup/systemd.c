@@ -1,9 +1,11 @@
 #include "cgroup/systemd.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <systemd/sd-bus.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/host.h"
 #include "cgroup/device_filter.h"
 
@@ -16,12 +18,13 @@ struct cw_systemd {
 
 static int open_bus(uint64_t timeout_ns, sd_bus **result)
 {
+	CW_AUTO_CLOSE int path_fd = cw_file_open(AT_FDCWD, CW_HOST_PATH(BUS_SOCKET), O_PATH);
 	CW_AUTO(sd_bus_close_unrefp) sd_bus *bus = NULL;
-	char address[PATH_MAX];
+	char address[2 * CW_FD_PATH_SIZE];
 	uint64_t deadline = cw_now() + timeout_ns;
-	int r = sd_bus_new(&bus);
+	int r = path_fd < 0 ? path_fd : sd_bus_new(&bus);
 
-	snprintf(address, sizeof(address), "unix:path=%s" BUS_SOCKET, cw_host_root());
+	snprintf(address, sizeof(address), "unix:path=%s", CW_FD_PATH(path_fd));
 	if (r >= 0)
 		r = sd_bus_set_address(bus, address);
 	if (r >= 0)
@@ -81,49 +84,17 @@ static int call_keeping_devices(const struct cw_systemd *systemd, const char *cg
 				sd_bus_message *call)
 {
 	CW_AUTO_CLOSE int fd = cw_hierarchy_open(systemd->hierarchy, CW_CONTROLLER_CPUSET, cgroup);
-	bool had_filter;
+	bool was_unfiltered;
 	int r;
 
 	/* systemd would keep the setting of a slice that is gone. */
 	if (fd < 0)
 		return fd;
-	had_filter = cw_device_filter_is_systemds(fd);
+	was_unfiltered = cw_device_filter_remember(fd);
 	r = sd_bus_call(systemd->bus, call, 0, NULL, NULL);
-	if (!had_filter)
-		cw_device_filter_drop_systemds(fd);
+	if (was_unfiltered)
+		cw_device_filter_put_back(fd, r >= 0);
 	return r;
-}
-
-/* Appends the value with `append`, and sets it until the next boot. */
-static int set_property(struct cw_systemd *systemd, const char *cgroup, const char *name,
-			const char *type, int (*append)(sd_bus_message *, const void *),
-			const void *value)
-{
-	CW_AUTO(sd_bus_message_unrefp) sd_bus_message *call = NULL;
-	int r = sd_bus_message_new_method_call(
-		systemd->bus, &call, "org.freedesktop.systemd1", "/org/freedesktop/systemd1",
-		"org.freedesktop.systemd1.Manager", "SetUnitProperties");
-
-	if (r >= 0)
-		r = sd_bus_message_append(call, "sb", strrchr(cgroup, '/') + 1, true);
-	if (r >= 0)
-		r = sd_bus_message_open_container(call, 'a', "(sv)");
-	if (r >= 0)
-		r = sd_bus_message_open_container(call, 'r', "sv");
-	if (r >= 0)
-		r = sd_bus_message_append(call, "s", name);
-	if (r >= 0)
-		r = sd_bus_message_open_container(call, 'v', type);
-	if (r >= 0)
-		r = append(call, value);
-	for (int open = 3; r >= 0 && open > 0; open--)
-		r = sd_bus_message_close_container(call);
-	if (r >= 0)
-		r = call_keeping_devices(systemd, cgroup, call);
-	/* Signals and late replies would pile up unread. */
-	while (sd_bus_process(systemd->bus, NULL) > 0)
-		continue;
-	return r < 0 ? r : 0;
 }
 
 size_t cw_systemd_encode_cpus(const struct cw_cpuset *cpus, uint8_t mask[CW_MAX_CPUS / 8])
@@ -138,29 +109,55 @@ size_t cw_systemd_encode_cpus(const struct cw_cpuset *cpus, uint8_t mask[CW_MAX_
 	return size;
 }
 
-static int append_mask(sd_bus_message *call, const void *cpus)
+static int append_cpus(sd_bus_message *call, const struct cw_cpuset *cpus)
 {
 	uint8_t mask[CW_MAX_CPUS / 8];
+	int r = sd_bus_message_open_container(call, 'r', "sv");
 
-	return sd_bus_message_append_array(call, 'y', mask, cw_systemd_encode_cpus(cpus, mask));
+	if (r >= 0)
+		r = sd_bus_message_append(call, "s", "AllowedCPUs");
+	if (r >= 0)
+		r = sd_bus_message_open_container(call, 'v', "ay");
+	if (r >= 0)
+		r = sd_bus_message_append_array(call, 'y', mask,
+						cw_systemd_encode_cpus(cpus, mask));
+	for (int open = 2; r >= 0 && open > 0; open--)
+		r = sd_bus_message_close_container(call);
+	return r;
 }
 
-static int append_time(sd_bus_message *call, const void *microseconds)
+static int append_quota(sd_bus_message *call, const struct cw_quota *quota)
 {
-	return sd_bus_message_append_basic(call, 't', microseconds);
+	uint64_t per_second = quota->microseconds < 0
+				      ? UINT64_MAX
+				      : (uint64_t)(quota->microseconds * 1000000 / quota->period);
+
+	return sd_bus_message_append(call, "(sv)", "CPUQuotaPerSecUSec", "t", per_second);
 }
 
-int cw_systemd_set_cpus(struct cw_systemd *systemd, const char *cgroup,
-			const struct cw_cpuset *cpus)
+int cw_systemd_set(struct cw_systemd *systemd, const char *cgroup, const struct cw_cpuset *cpus,
+		   const struct cw_quota *quota)
 {
-	return set_property(systemd, cgroup, "AllowedCPUs", "ay", append_mask, cpus);
-}
+	CW_AUTO(sd_bus_message_unrefp) sd_bus_message *call = NULL;
+	int r = sd_bus_message_new_method_call(
+		systemd->bus, &call, "org.freedesktop.systemd1", "/org/freedesktop/systemd1",
+		"org.freedesktop.systemd1.Manager", "SetUnitProperties");
 
-int cw_systemd_set_quota(struct cw_systemd *systemd, const char *cgroup,
-			 int64_t microseconds_per_second)
-{
-	uint64_t value =
-		microseconds_per_second < 0 ? UINT64_MAX : (uint64_t)microseconds_per_second;
-
-	return set_property(systemd, cgroup, "CPUQuotaPerSecUSec", "t", append_time, &value);
+	/* Until the next boot. */
+	if (r >= 0)
+		r = sd_bus_message_append(call, "sb", strrchr(cgroup, '/') + 1, true);
+	if (r >= 0)
+		r = sd_bus_message_open_container(call, 'a', "(sv)");
+	if (r >= 0 && cpus)
+		r = append_cpus(call, cpus);
+	if (r >= 0 && quota)
+		r = append_quota(call, quota);
+	if (r >= 0)
+		r = sd_bus_message_close_container(call);
+	if (r >= 0)
+		r = call_keeping_devices(systemd, cgroup, call);
+	/* Signals and late replies would pile up unread. */
+	while (sd_bus_process(systemd->bus, NULL) > 0)
+		continue;
+	return r < 0 ? r : 0;
 }

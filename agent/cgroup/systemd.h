@@ -6,6 +6,7 @@
 
 #include "base/cpuset.h"
 #include "cgroup/hierarchy.h"
+#include "cgroup/undo.h"
 
 struct cw_systemd;
 
@@ -19,11 +20,13 @@ void cw_systemd_close(struct cw_systemd **systemd);
 
 bool cw_systemd_is_unit(const char *cgroup);
 
-/* -ENOENT means that the unit is gone. An empty set, or a negative quota, clears the setting. */
-int cw_systemd_set_cpus(struct cw_systemd *systemd, const char *cgroup,
-			const struct cw_cpuset *cpus);
-int cw_systemd_set_quota(struct cw_systemd *systemd, const char *cgroup,
-			 int64_t microseconds_per_second);
+/*
+ * Sets those that are not NULL in one call, since after any change systemd writes all that it
+ * holds. An empty set, or a negative quota, clears the setting. -ENOENT means that the unit is
+ * gone.
+ */
+int cw_systemd_set(struct cw_systemd *systemd, const char *cgroup, const struct cw_cpuset *cpus,
+		   const struct cw_quota *quota);
 
 /* CPU n is bit n % 8 of byte n / 8, whatever the machine's byte order. Returns the length. */
 size_t cw_systemd_encode_cpus(const struct cw_cpuset *cpus, uint8_t mask[CW_MAX_CPUS / 8]);

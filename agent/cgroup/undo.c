@@ -4,12 +4,13 @@
 #include <sys/xattr.h>
 
 #include "base/error.h"
+#include "cgroup/attribute.h"
 
-#define ATTRIBUTE "trusted.cpuwarden.original"
+#define DEFAULT_PERIOD_US 100000
 
 static int write_note(int fd, const char *text, size_t length, bool replace)
 {
-	if (fsetxattr(fd, ATTRIBUTE, text, length, replace ? 0 : XATTR_CREATE) < 0)
+	if (fsetxattr(fd, CW_ATTRIBUTE_ORIGINAL, text, length, replace ? 0 : XATTR_CREATE) < 0)
 		return errno == EEXIST ? 0 : cw_errno();
 	return 0;
 }
@@ -29,30 +30,27 @@ int cw_undo_remember_as(int fd, const char *text)
 
 int cw_undo_recall(int fd, struct cw_cpulist *note)
 {
-	ssize_t length = fgetxattr(fd, ATTRIBUTE, note->text, sizeof(note->text) - 1);
+	int r = cw_attribute_read(fd, CW_ATTRIBUTE_ORIGINAL, note->text, sizeof(note->text));
 
-	if (length < 0)
-		return cw_errno();
-	note->text[length] = '\0';
-	note->text[strcspn(note->text, "\n")] = '\0';
-	return 0;
+	if (r == 0)
+		note->text[strcspn(note->text, "\n")] = '\0';
+	return r;
 }
 
-int cw_undo_restore(int fd)
+int cw_undo_recall_quota(int fd, struct cw_quota *quota)
 {
 	struct cw_cpulist note;
 	int r = cw_undo_recall(fd, &note);
+	char *rest;
 
 	if (r < 0)
-		return r == -ENODATA ? 0 : r;
-	/* A write of nothing does nothing. */
-	if (pwrite(fd, note.text[0] ? note.text : "\n", strlen(note.text) ?: 1, 0) < 0)
-		return cw_errno();
-	cw_undo_forget(fd);
-	return 1;
+		return r;
+	quota->microseconds = strtoll(note.text, &rest, 10);
+	quota->period = strtoll(rest, NULL, 10) ?: DEFAULT_PERIOD_US;
+	return 0;
 }
 
 void cw_undo_forget(int fd)
 {
-	(void)fremovexattr(fd, ATTRIBUTE);
+	cw_attribute_remove(fd, CW_ATTRIBUTE_ORIGINAL);
 }

@@ -1,10 +1,12 @@
-/*
- * What a cgroup file held before we changed it, kept in an extended attribute of that file. It
- * survives any crash of ours, and goes when the cgroup does.
- */
+/* What a cgroup file held before we changed it, kept in an extended attribute of that file. */
 #pragma once
 
 #include "base/cpuset.h"
+
+struct cw_quota {
+	int64_t microseconds;
+	int64_t period;
+};
 
 /* Notes the file's present content. An earlier note stays unless `replace` is set. */
 int cw_undo_remember(int fd, bool replace);
@@ -13,7 +15,7 @@ int cw_undo_remember_as(int fd, const char *text);
 
 /* Reads the note, without its newline. Returns -ENODATA if there is none. */
 int cw_undo_recall(int fd, struct cw_cpulist *note);
+/* The same, for a quota file. Only v2's has the period. */
+int cw_undo_recall_quota(int fd, struct cw_quota *quota);
 
-/* Writes the note back and drops it. Returns 1, 0 if there is none, or -errno. */
-int cw_undo_restore(int fd);
 void cw_undo_forget(int fd);

@@ -12,7 +12,7 @@
 
 #define BATCH 32
 
-int cw_watch_start(struct cw_watch *watch, struct cw_error *error)
+int cw_write_watch_start(struct cw_write_watch *watch, struct cw_error *error)
 {
 	watch->fd =
 		fanotify_init(FAN_CLASS_NOTIF | FAN_CLOEXEC | FAN_NONBLOCK | FAN_UNLIMITED_MARKS,
@@ -23,7 +23,7 @@ int cw_watch_start(struct cw_watch *watch, struct cw_error *error)
 	return 0;
 }
 
-void cw_watch_stop(struct cw_watch *watch)
+void cw_write_watch_stop(struct cw_write_watch *watch)
 {
 	cw_close(&watch->fd);
 }
@@ -39,8 +39,8 @@ static int identify(int fd, uint64_t *key)
 	return 0;
 }
 
-int cw_watch_open(struct cw_watch *watch, struct cw_watched_file *file, int dir_fd,
-		  const char *name)
+int cw_write_watch_open(struct cw_write_watch *watch, struct cw_watched_file *file, int dir_fd,
+			const char *name)
 {
 	int r;
 
@@ -58,11 +58,11 @@ int cw_watch_open(struct cw_watch *watch, struct cw_watched_file *file, int dir_
 	if (r == 0 && fanotify_mark(watch->fd, FAN_MARK_ADD, FAN_MODIFY, file->fd, NULL) < 0)
 		r = cw_errno();
 	if (r < 0)
-		cw_watch_close(watch, file);
+		cw_write_watch_close(watch, file);
 	return r;
 }
 
-void cw_watch_close(struct cw_watch *watch, struct cw_watched_file *file)
+void cw_write_watch_close(struct cw_write_watch *watch, struct cw_watched_file *file)
 {
 	/* A mark outlives the removal of its cgroup, and would hold the inode for ever. */
 	if (file->fd >= 0 && watch->fd >= 0) {
@@ -72,7 +72,8 @@ void cw_watch_close(struct cw_watch *watch, struct cw_watched_file *file)
 	cw_close(&file->fd);
 }
 
-static void deliver(struct cw_watch *watch, const struct fanotify_event_metadata *event)
+static void deliver(struct cw_write_watch *watch, const struct fanotify_event_metadata *event,
+		    cw_write_handler *handler)
 {
 	CW_AUTO_CLOSE int fd = event->fd;
 	struct cw_watched_file *file;
@@ -82,10 +83,10 @@ static void deliver(struct cw_watch *watch, const struct fanotify_event_metadata
 		return;
 	file = cw_index_find(&watch->files, key, struct cw_watched_file, key);
 	if (file)
-		file->written(file, event->pid);
+		handler(file, event->pid);
 }
 
-bool cw_watch_dispatch(struct cw_watch *watch)
+bool cw_write_watch_dispatch(struct cw_write_watch *watch, cw_write_handler *handler)
 {
 	struct fanotify_event_metadata events[BATCH];
 	ssize_t length = read(watch->fd, events, sizeof(events));
@@ -97,7 +98,7 @@ bool cw_watch_dispatch(struct cw_watch *watch)
 	for (const struct fanotify_event_metadata *event = events; FAN_EVENT_OK(event, length);
 	     event = FAN_EVENT_NEXT(event, length)) {
 		if (event->fd >= 0)
-			deliver(watch, event);
+			deliver(watch, event, handler);
 		else
 			watch->dropped++;
 	}

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/index.h"
 
-struct cw_watch {
+struct cw_write_watch {
 	int fd; /* readable when there are writes to take; -1 if the watch is off */
 	pid_t own_pid;
 	struct cw_index files;
@@ -17,19 +17,21 @@ struct cw_watch {
 struct cw_watched_file {
 	int fd;
 	uint64_t key;
-	void (*written)(struct cw_watched_file *file, pid_t writer);
+	int role; /* for its holder, to tell what it is embedded in */
 };
 
-#define CW_WATCH_OFF ((struct cw_watch){ .fd = -1 })
-#define CW_WATCHED_FILE(callback) ((struct cw_watched_file){ .fd = -1, .written = (callback) })
+#define CW_WRITE_WATCH_OFF ((struct cw_write_watch){ .fd = -1 })
+#define CW_WATCHED_FILE(its_role) ((struct cw_watched_file){ .fd = -1, .role = (its_role) })
 
-int cw_watch_start(struct cw_watch *watch, struct cw_error *error);
-void cw_watch_stop(struct cw_watch *watch);
+typedef void cw_write_handler(struct cw_watched_file *file, pid_t writer);
+
+int cw_write_watch_start(struct cw_write_watch *watch, struct cw_error *error);
+void cw_write_watch_stop(struct cw_write_watch *watch);
 
 /* Opens the file for reading and writing, unless it is open. Returns 0 or -errno. */
-int cw_watch_open(struct cw_watch *watch, struct cw_watched_file *file, int dir_fd,
-		  const char *name);
-void cw_watch_close(struct cw_watch *watch, struct cw_watched_file *file);
+int cw_write_watch_open(struct cw_write_watch *watch, struct cw_watched_file *file, int dir_fd,
+			const char *name);
+void cw_write_watch_close(struct cw_write_watch *watch, struct cw_watched_file *file);
 
 /* Calls back for a batch of writes, our own left out. Returns false if some were lost. */
-bool cw_watch_dispatch(struct cw_watch *watch);
+bool cw_write_watch_dispatch(struct cw_write_watch *watch, cw_write_handler *handler);

@@ -4,15 +4,21 @@
 #include <sys/utsname.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/host.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "cgroup/cgroup.h"
+#include "cgroup/holders.h"
+#include "cgroup/owned_cgroup.h"
 #include "cgroup/systemd.h"
 #include "cgroup/write_watch.h"
 #include "cli/client.h"
+#include "kernel/bpf.h"
+#include "kernel/features.h"
 #include "settings/gather.h"
 #include "settings/node_settings.h"
+#include "shield/shield.h"
 #include "source/bundle.h"
 
 #define OK "ok"
@@ -53,7 +59,7 @@ static void add(struct checkup *checkup, const char *name, const char *verdict, 
 
 static void check_kernel(struct checkup *checkup)
 {
-	CW_AUTO(cw_watch_stop) struct cw_watch watch = CW_WATCH_OFF;
+	CW_AUTO(cw_write_watch_stop) struct cw_write_watch watch = CW_WRITE_WATCH_OFF;
 	CW_AUTO(cw_bpf_free) struct cw_bpf *bpf = NULL;
 	const struct cw_hierarchy *hierarchy = &checkup->hierarchy;
 	struct utsname kernel = { 0 };
@@ -73,11 +79,43 @@ static void check_kernel(struct checkup *checkup)
 		ADD(checkup, "kernel", OK, "Linux %s has BTF and loads our BPF programs",
 		    kernel.release);
 
-	if (cw_watch_start(&watch, &error) < 0)
+	if (cw_kernel_has_sleeping_rings())
+		add(checkup, "preempt-rt", WARNING,
+		    "this PREEMPT_RT kernel's BPF ring buffers take a lock that can sleep, and we "
+		    "use one within a context switch; use a kernel with the fix of CVE-2024-50138");
+
+	if (cw_owned_cgroup_denies_real_time(hierarchy))
+		add(checkup, "realtime", WARNING, CW_REAL_TIME_ADVICE);
+
+	if (cw_write_watch_start(&watch, &error) < 0)
 		ADD(checkup, "write-watch", WARNING, "%s; use a kernel with CONFIG_FANOTIFY=y",
 		    error.message);
 	else
 		add(checkup, "write-watch", OK, "fanotify works");
+}
+
+/* Returns the CPUs that other managers hold. */
+static struct cw_cpuset check_holders(struct checkup *checkup, const struct cw_ledger *ledger)
+{
+	const struct cw_node_settings *settings = &checkup->settings;
+	const struct cw_hierarchy *hierarchy = &checkup->hierarchy;
+	struct cw_cpuset reserved = cw_ledger_reserved(ledger), ours;
+	struct cw_withheld withheld = { 0 };
+	struct cw_error error;
+
+	if (!hierarchy->mounts[CW_CONTROLLER_CPUSET].path[0])
+		return withheld.cpus;
+	if (cw_holders_find(hierarchy, &settings->trees, &withheld, &ours, &error) < 0 ||
+	    cw_holders_check_root(hierarchy, settings->kubelet_style.cgroup_root,
+				  &cw_ledger_topology(ledger)->online, &withheld, &error) < 0)
+		add(checkup, "cpusets", FAILED, error.message);
+	else if (!cw_cpuset_is_empty(&reserved) && cw_cpuset_is_subset(&reserved, &withheld.cpus))
+		ADD(checkup, "withheld", FAILED, "%s, and so is every reserved CPU; reserve others",
+		    cw_withheld_describe(&withheld, &error));
+	else if (withheld.count)
+		ADD(checkup, "withheld", WARNING, "%s; the agent leaves them out like offline ones",
+		    cw_withheld_describe(&withheld, &error));
+	return withheld.cpus;
 }
 
 static void check_pools(struct checkup *checkup)
@@ -85,7 +123,7 @@ static void check_pools(struct checkup *checkup)
 	CW_AUTO(cw_ledger_free) struct cw_ledger *ledger = NULL;
 	const struct cw_node_settings *settings = &checkup->settings;
 	const struct cw_policy_config *policy = &settings->kubelet_style.policy;
-	struct cw_cpuset isolated = { 0 }, reserved;
+	struct cw_cpuset isolated = { 0 }, reserved, taken;
 	int64_t placeable, allocatable;
 	struct cw_error error;
 	int online;
@@ -96,16 +134,17 @@ static void check_pools(struct checkup *checkup)
 	}
 	reserved = cw_ledger_reserved(ledger);
 	online = cw_cpuset_count(&cw_ledger_topology(ledger)->online);
-	placeable = online - cw_cpuset_count(&reserved);
+	taken = check_holders(checkup, ledger);
+	taken = cw_cpuset_or(&taken, &reserved);
+	placeable = online - cw_cpuset_count(&taken);
 	ADD(checkup, "cpus", OK, "%d online, reserved '%s', %d to give", online,
 	    CW_CPULIST(&reserved), (int)placeable);
 
 	(void)cw_cgroup_read_cpus_at(AT_FDCWD, "/sys/devices/system/cpu/isolated", &isolated);
 	if (!cw_cpuset_is_empty(&isolated))
 		ADD(checkup, "isolcpus", WARNING,
-		    "nothing balances load on CPUs %s, so containers' threads can pile up on one "
-		    "of "
-		    "them; take isolcpus= off the kernel's command line",
+		    "nothing balances load on CPUs %s, so containers' threads can pile up "
+		    "on one of them; take isolcpus= off the kernel's command line",
 		    CW_CPULIST(&isolated));
 
 	allocatable = online - (cw_node_settings_kubelet_reserves(settings) + 999) / 1000;
@@ -124,6 +163,9 @@ static void check_kubelet(struct checkup *checkup)
 
 	if (cw_node_settings_check_allocator(settings, &error) < 0)
 		add(checkup, "kubelet", FAILED, error.message);
+	else if (*settings->mismatch.message)
+		ADD(checkup, "kubelet", WARNING, "the agent would only observe: %s",
+		    settings->mismatch.message);
 	else if (!cw_kubelet_is_present(&settings->kubelet))
 		add(checkup, "kubelet", OK,
 		    "there is none; the agent allocates for 'cpuwarden run'");
@@ -150,13 +192,12 @@ static void check_runtime(struct checkup *checkup)
 		    "--runtime-state-dir");
 
 	/* Connecting would make the runtime wait for a plugin that never registers. */
-	if (access(CW_HOST_PATH(settings->nri_socket), F_OK) == 0)
+	if (cw_file_exists(CW_HOST_PATH(settings->nri_socket)))
 		ADD(checkup, "nri", OK, "its socket is %s", settings->nri_socket);
 	else
 		ADD(checkup, "nri", WARNING,
 		    "there is no socket at '%s', so containers are placed just after they start, "
-		    "and "
-		    "are not resized; enable NRI in the runtime, or give --nri-socket",
+		    "and are not resized; enable NRI in the runtime, or give --nri-socket",
 		    settings->nri_socket);
 
 	if (settings->driver != CW_DRIVER_SYSTEMD || !cw_hierarchy_is_v2(&checkup->hierarchy))
@@ -165,8 +206,7 @@ static void check_runtime(struct checkup *checkup)
 	if (r < 0)
 		ADD(checkup, "systemd", WARNING,
 		    "D-Bus cannot be reached (%s), so a reload may cause drift, which is repaired; "
-		    "let "
-		    "this pod use the system bus",
+		    "let this pod use the system bus",
 		    strerror(-r));
 	else
 		add(checkup, "systemd", OK, "D-Bus can be reached");
@@ -180,7 +220,7 @@ static json_t *list_settings(const struct cw_node_settings *settings)
 	if (cw_settings_gather(settings->flags, settings->kubelet.argv, settings->kubelet.root,
 			       &config, &(struct cw_error){ "" }) < 0)
 		return list;
-	for (int key = 0; key < CW_KEY_FLAG_COUNT; key++) {
+	for (int key = 0; key < CW_KUBELET_FLAG_COUNT; key++) {
 		const struct cw_kubelet_setting *each = config.settings[key];
 		const char *name = cw_kubelet_keys[key].key;
 

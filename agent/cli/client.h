@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "daemon/control.h"
+#include "cli/control_client.h"
 #include "settings/options.h"
 
 int cw_client_read_cpus(const char *text, int64_t *milli, struct cw_error *error);

@@ -1,29 +1,12 @@
+#include "cli/control_client.h"
+
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 
 #include "base/file.h"
 #include "base/json.h"
-#include "base/text.h"
-#include "daemon/control.h"
 
 #define REPLY_LIMIT (64 * 1024 * 1024)
-#define TIMEOUT_S 60
-
-int cw_control_connect(const char *path)
-{
-	CW_AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	const struct timeval timeout = { .tv_sec = TIMEOUT_S };
-
-	if (!cw_text_copy(address.sun_path, sizeof(address.sun_path), path))
-		return -ENAMETOOLONG;
-	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)) < 0 ||
-	    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) < 0 ||
-	    connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
-		return cw_errno();
-	return CW_TAKE_FD(fd);
-}
 
 static int exchange(int fd, const json_t *request, json_t **reply)
 {

@@ -17,7 +17,7 @@ struct reader {
 
 static void print_event(const struct reader *reader, const json_t *event)
 {
-	char line[4 * CW_EVIDENCE_TEXT_SIZE];
+	char line[4 * CW_INCIDENT_TEXT_SIZE];
 
 	if (reader->wants_json)
 		cw_client_print_json(event);

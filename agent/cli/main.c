@@ -29,8 +29,8 @@ static int print_help(void)
 	     "Gives containers whole CPUs, and keeps them there.\n\nCommands:");
 	for (size_t i = 0; i < CW_ARRAY_SIZE(commands); i++)
 		printf("  %-10s %s\n", commands[i].name, commands[i].summary);
-	puts("\n'cpuwarden COMMAND --help' shows a command's options, and 'cpuwarden --version' "
-	     "the\n"
+	puts("\n'cpuwarden COMMAND --help' shows a command's options, "
+	     "and 'cpuwarden --version' the\n"
 	     "release.\n\nExamples:\n"
 	     "  sudo cpuwarden check\n"
 	     "  sudo cpuwarden agent\n"
@@ -60,8 +60,10 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-	int status = dispatch(argc - 1, argv + 1);
+	int status;
 
+	cw_log_detect_journal();
+	status = dispatch(argc - 1, argv + 1);
 	if (fflush(stdout) != 0 || ferror(stdout)) {
 		cw_log_error("cannot write the output: %s", strerror(errno));
 		return CW_EXIT_FAILURE;

@@ -7,8 +7,8 @@ int cw_command_pause(int argc, char **argv)
 	const struct cw_option options[] = { CW_OPTION_SOCKET(&socket), { 0 } };
 	const struct cw_usage usage = {
 		.synopsis = "pause|resume [OPTION]...",
-		.summary = "Stops the agent's writes on this node, or starts them again. A paused "
-			   "agent\n"
+		.summary = "Stops the agent's writes on this node, or starts them again. "
+			   "A paused agent\n"
 			   "still reports, and stays paused when it is restarted.",
 		.examples = "  sudo cpuwarden pause\n  sudo cpuwarden resume\n",
 		.tables = (const struct cw_option *const[]){ options, NULL },

@@ -21,8 +21,8 @@ int cw_command_resize(int argc, char **argv)
 	};
 	const struct cw_usage usage = {
 		.synopsis = "resize [POD/]NAME --cpus QUANTITY [OPTION]...",
-		.summary = "Resizes a workload of 'cpuwarden run' in place. It keeps the CPUs that "
-			   "it\n"
+		.summary = "Resizes a workload of 'cpuwarden run' in place. "
+			   "It keeps the CPUs that it\n"
 			   "started with, and cannot go below them.",
 		.examples = "  sudo cpuwarden resize db --cpus 4\n",
 		.tables = (const struct cw_option *const[]){ options, NULL },

@@ -7,12 +7,14 @@
 #include <grp.h>
 #include <limits.h>
 #include <pwd.h>
+#include <sched.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/json.h"
 #include "base/log.h"
 #include "base/quantity.h"
+#include "cgroup/owned_cgroup.h"
 #include "cli/client.h"
 #include "kernel/hwloc.h"
 #include "kernel/process.h"
@@ -28,9 +30,10 @@ enum {
 #define MIN_MEMORY (1024 * 1024)
 
 struct run_flags {
-	const char *cpus, *memory, *qos, *pod, *name, *user, *socket;
+	const char *cpus, *memory, *qos, *pod, *name, *user, *socket, *realtime;
 	const char **devices;
 	size_t device_count;
+	bool in_real_time;
 };
 
 struct credentials {
@@ -75,6 +78,13 @@ static int add_devices(const struct run_flags *flags, json_t *nodes, struct cw_e
 	return 0;
 }
 
+static bool is_real_time(void)
+{
+	int policy = sched_getscheduler(0) & ~SCHED_RESET_ON_FORK;
+
+	return policy == SCHED_FIFO || policy == SCHED_RR;
+}
+
 static int build_request(const struct run_flags *flags, const char *program, json_t **request,
 			 struct cw_error *error)
 {
@@ -98,10 +108,10 @@ static int build_request(const struct run_flags *flags, const char *program, jso
 
 	cw_text_escape(command, sizeof(command), *basename(program) ? basename(program) : "main");
 	snprintf(unique, sizeof(unique), "%s-%d", command, getpid());
-	*request = json_pack("{ss ss ss si sI sI sO}", "command", "run", "pod",
+	*request = json_pack("{ss ss ss si sI sI sO sb}", "command", "run", "pod",
 			     flags->pod ?: flags->name ?: unique, "name", flags->name ?: command, "qos",
 			     qos, "cpu_milli", (json_int_t)milli, "memory", (json_int_t)memory,
-			     "device_nodes", nodes);
+			     "device_nodes", nodes, "realtime", flags->in_real_time || is_real_time());
 	return *request ? 0 : cw_fail(error, -EINVAL, "--pod and --name must be UTF-8");
 }
 
@@ -149,19 +159,29 @@ static int become(const struct credentials *credentials, struct cw_error *error)
 	int r = credentials->name[0] ? initgroups(credentials->name, credentials->gid)
 				     : setgroups(0, NULL);
 
-	if (r < 0 || setgid(credentials->gid) < 0 || setuid(credentials->uid) < 0)
+	if (r < 0)
+		return cw_fail(error, cw_errno(),
+			       "cannot set the supplementary groups of user %u: %m",
+			       credentials->uid);
+	if (setgid(credentials->gid) < 0)
+		return cw_fail(error, cw_errno(), "cannot change to group %u: %m",
+			       credentials->gid);
+	if (setuid(credentials->uid) < 0)
 		return cw_fail(error, cw_errno(), "cannot become user %u: %m", credentials->uid);
 	return 0;
 }
 
 /* Only to a person: in a script, standard error is the command's. */
-static void mention_shield(const json_t *reply)
+static void mention_limits(const json_t *reply)
 {
-	if (json_is_true(cw_json_at(reply, "exclusive")) &&
-	    json_is_false(cw_json_at(reply, "shielded")) && isatty(STDERR_FILENO))
+	if (!json_is_true(cw_json_at(reply, "exclusive")) || !isatty(STDERR_FILENO))
+		return;
+	if (json_is_false(cw_json_at(reply, "shielded")))
 		cw_log_info("host processes can still run on CPUs %s; 'cpuwarden agent --shield "
 			    "host' keeps them off",
 			    cw_json_text(reply, "cpus"));
+	if (json_is_true(cw_json_at(reply, "realtime_denied")))
+		cw_log_info(CW_REAL_TIME_ADVICE);
 }
 
 static int enter_container(const struct run_flags *flags, const char *program,
@@ -177,7 +197,7 @@ static int enter_container(const struct run_flags *flags, const char *program,
 		r = cw_control_ask(flags->socket, request, &reply, error);
 	if (r < 0)
 		return r;
-	mention_shield(reply);
+	mention_limits(reply);
 	/* Since Linux 6.2 an affinity that was inherited outlasts the move. */
 	(void)cw_thread_follow_cpuset(0);
 	return flags->user ? become(&credentials, error) : 0;
@@ -197,6 +217,8 @@ int cw_command_run(int argc, char **argv)
 		{ "device", "DEVICE", "a PCI address or interface to stay near; may repeat",
 		  devices, .count = &flags.device_count },
 		{ "user", "USER[:GROUP]", "whom to run it as", .value = &flags.user },
+		{ "realtime", NULL, "it is to use SCHED_FIFO or SCHED_RR",
+		  .value = &flags.realtime },
 		CW_OPTION_SOCKET(&flags.socket),
 		{ 0 },
 	};
@@ -215,6 +237,8 @@ int cw_command_run(int argc, char **argv)
 
 	if (first <= 0)
 		return first < 0 ? EXIT_OWN_FAILURE : CW_EXIT_OK;
+	if (cw_options_read_switch("realtime", flags.realtime, &flags.in_real_time) < 0)
+		return EXIT_OWN_FAILURE;
 	if (first == argc) {
 		cw_log_error("no command to run; put one after --");
 		return EXIT_OWN_FAILURE;

@@ -1,6 +1,121 @@
+#include "cli/status.h"
+
+#include <locale.h>
+#include <sys/param.h>
+
+#include "base/json.h"
+#include "cli/client.h"
+#include "cli/glyph.h"
 #include "report/status.h"
 
-#include "cli/client.h"
+static const struct {
+	const char *title, *key;
+} columns[] = {
+	{ "NAMESPACE", "namespace" }, { "POD", "pod" },   { "CONTAINER", "name" }, { "QOS", "qos" },
+	{ "PLACEMENT", "placement" }, { "CPUS", "cpus" },
+};
+
+/* Row 0 has the titles. */
+static const char *cell_at(const json_t *containers, size_t row, size_t column)
+{
+	if (row == 0)
+		return columns[column].title;
+	return cw_json_text(json_array_get(containers, row - 1), columns[column].key);
+}
+
+static void print_table(FILE *out, const json_t *containers)
+{
+	/* Names are UTF-8 whatever the user's locale is, and sudo may have dropped that. */
+	bool utf8 = setlocale(LC_CTYPE, "C.UTF-8");
+	size_t rows = 1 + json_array_size(containers);
+	int widths[CW_ARRAY_SIZE(columns)] = { 0 };
+
+	for (size_t row = 0; row < rows; row++)
+		for (size_t i = 0; i < CW_ARRAY_SIZE(columns); i++)
+			widths[i] =
+				MAX(widths[i], cw_glyph_width(cell_at(containers, row, i), utf8));
+
+	for (size_t row = 0; row < rows; row++) {
+		int gap = 0;
+
+		for (size_t i = 0; i < CW_ARRAY_SIZE(columns); i++) {
+			const char *cell = cell_at(containers, row, i);
+
+			fprintf(out, "%*s", gap, "");
+			gap = widths[i] - cw_glyph_width(cell, utf8) + 2;
+			while (*cell)
+				fputs(cw_glyph_next(&cell, utf8).text, out);
+		}
+		fputc('\n', out);
+	}
+}
+
+static void print_counts(FILE *out, const char *title, const json_t *counts)
+{
+	fprintf(out, "%-12s", title);
+	for (int kind = 0; kind < CW_VIOLATION_KINDS; kind++)
+		fprintf(out, "%s%s %lld", kind ? ", " : "", cw_kind_name(kind),
+			json_integer_value(cw_json_at(counts, cw_kind_name(kind))));
+	fputc('\n', out);
+}
+
+static void print_pool(FILE *out, const char *title, const char *cpus)
+{
+	fprintf(out, "%-12s%s\n", title, *cpus ? cpus : "none");
+}
+
+static void print_withheld(FILE *out, const json_t *holders)
+{
+	const json_t *holder;
+	size_t i;
+
+	json_array_foreach(holders, i, holder)
+		fprintf(out, "%-12s%s, by %s\n", i ? "" : "Withheld", cw_json_text(holder, "cpus"),
+			json_string_value(cw_json_at(holder, "cgroup")) ?: "some other cpuset");
+}
+
+static void print_shields(FILE *out, const json_t *shields)
+{
+	const char *separator = "";
+
+	fprintf(out, "%-12s", "Shields");
+	for (int i = 0; i < CW_SHIELD_COUNT; i++) {
+		const json_t *shield = cw_json_at(shields, cw_shield_name(i));
+		json_int_t unmovable = json_integer_value(cw_json_at(shield, "unmovable"));
+
+		if (!json_is_true(cw_json_at(shield, "enabled")))
+			continue;
+		fprintf(out, "%s%s", CW_TAKE(separator, ", "), cw_shield_name(i));
+		if (unmovable)
+			fprintf(out, " (%lld unmovable)", unmovable);
+		if (json_is_true(cw_json_at(shield, "irqbalance")))
+			fputs(" (irqbalance is running)", out);
+	}
+	fputs(*separator ? "\n" : "none\n", out);
+}
+
+void cw_status_print(FILE *out, const json_t *status)
+{
+	const json_t *containers = cw_json_at(status, "containers");
+
+	fprintf(out, "%-12s%s, allocated by %s, %s\n", "Policy", cw_json_text(status, "policy"),
+		cw_json_text(status, "allocator"), cw_json_text(status, "mode"));
+	if (*cw_json_text(status, "mismatch"))
+		fprintf(out, "%-12s%s\n", "Because", cw_json_text(status, "mismatch"));
+	print_pool(out, "Reserved", cw_json_text(status, "reserved"));
+	print_pool(out, "Shared", cw_json_text(status, "shared"));
+	print_pool(out, "Exclusive", cw_json_text(status, "exclusive"));
+	print_withheld(out, cw_json_at(status, "withheld"));
+	print_shields(out, cw_json_at(status, "shields"));
+	print_counts(out, "Violations", cw_json_at(status, "violations"));
+	print_counts(out, "Repairs", cw_json_at(status, "repairs"));
+
+	fputc('\n', out);
+	if (json_array_size(containers) > 0)
+		print_table(out, containers);
+	else
+		fputs("No containers.\n", out);
+}
 
 int cw_command_status(int argc, char **argv)
 {
@@ -12,8 +127,8 @@ int cw_command_status(int argc, char **argv)
 		.synopsis = "status [OPTION]...",
 		.summary = "Shows the CPU pools, and each container with its CPUs.",
 		.examples = "  sudo cpuwarden status\n"
-			    "  sudo cpuwarden status -o json | jq '.containers[] | "
-			    "select(.exclusive)'\n",
+			    "  sudo cpuwarden status -o json |"
+			    " jq '.containers[] | select(.exclusive)'\n",
 		.tables = (const struct cw_option *const[]){ options, NULL },
 	};
 	int r = cw_options_parse_only(&usage, argc, argv);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/host.h"
 #include "base/log.h"
+#include "cgroup/attribute.h"
 #include "cgroup/cgroup.h"
 #include "cgroup/owned_cgroup.h"
 #include "cgroup/restore.h"
@@ -10,7 +11,7 @@
 #include "daemon/checkpoint.h"
 #include "kernel/pins.h"
 #include "settings/node_settings.h"
-#include "source/run/run.h"
+#include "shield/shield.h"
 
 #define SYSTEMD_TIMEOUT_NS (25 * CW_SECOND)
 
@@ -23,54 +24,55 @@ static const struct cw_usage usage = {
 	.examples = "  sudo cpuwarden uninstall\n",
 };
 
-static int delete_if_empty(CW_UNUSED int dir_fd, const char *path, void *hierarchy)
+/* Returns whether to look below it. What lies below a workload that runs is its own. */
+static bool delete_if_empty(const char *path, void *hierarchy)
 {
 	CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, path);
+	char start[2];
 
-	if (fd >= 0 && cw_cgroup_any_process(fd) == 0)
+	if (fd >= 0 && cw_cgroup_is_populated(fd))
+		return cw_attribute_read(fd, CW_ATTRIBUTE_WORKLOAD, start, sizeof(start)) ==
+		       -ENODATA;
+	if (fd >= 0)
 		(void)cw_owned_cgroup_delete(hierarchy, path);
-	return 0;
+	return false;
 }
 
 /* Workloads that still run keep their cgroups, with every CPU. */
-static int undo_run_tree(struct cw_restoration *restoration, const char *root,
+static int undo_run_tree(struct cw_restoration *restoration, const char *top,
 			 struct cw_error *error)
 {
 	struct cw_hierarchy hierarchy = *restoration->hierarchy;
-	const struct cw_cgroup_visitor visitor = { .enter = delete_if_empty,
+	const struct cw_cgroup_visitor visitor = { .should_enter = delete_if_empty,
 						   .context = &hierarchy };
-	char top[CW_CGROUP_PATH_SIZE];
-	CW_AUTO_CLOSE int fd = -1;
+	CW_AUTO_CLOSE int fd = cw_hierarchy_open(&hierarchy, CW_CONTROLLER_CPUSET, top);
 	int r;
 
-	(void)cw_cgroup_path_join(top, root, CW_RUN_TREE);
-	fd = cw_hierarchy_open(&hierarchy, CW_CONTROLLER_CPUSET, top);
 	if (fd < 0)
 		return 0;
 	r = cw_owned_cgroup_lock(fd, top, error);
-	if (r == 0)
-		r = cw_owned_cgroup_init(&hierarchy, error);
+	if (r < 0)
+		return r;
+	r = cw_owned_cgroup_init(&hierarchy, error);
 	if (r < 0)
 		return r;
 	(void)cw_cgroup_walk(fd, top, &visitor);
-	(void)delete_if_empty(fd, top, &hierarchy);
+	(void)delete_if_empty(top, &hierarchy);
 	cw_restore_tree(restoration, top);
 	return 0;
 }
 
-static int undo_pod_trees(struct cw_restoration *restoration, const char *root,
+static int undo_pod_trees(struct cw_restoration *restoration, const struct cw_trees *trees,
 			  struct cw_error *error)
 {
-	struct cw_kubelet_trees trees;
-
-	if (cw_driver_kubelet_trees(root, &trees) < 0)
-		return cw_fail(error, -ENAMETOOLONG, "--cgroup-root is too long");
-	for (size_t i = 0; i < trees.count; i++) {
+	cw_trees_foreach(tree, trees) {
+		if (!tree->is_kubelets)
+			continue;
 		/* Where the bus cannot be reached, the agent has told systemd nothing either. */
-		if (cw_systemd_is_unit(trees.each[i].top))
+		if (tree->is_systemds)
 			(void)cw_systemd_connect(restoration->hierarchy, SYSTEMD_TIMEOUT_NS,
 						 &restoration->systemd);
-		cw_restore_tree(restoration, trees.each[i].top);
+		cw_restore_tree(restoration, tree->top);
 		cw_systemd_close(&restoration->systemd);
 	}
 	if (restoration->failures)
@@ -79,10 +81,11 @@ static int undo_pod_trees(struct cw_restoration *restoration, const char *root,
 	return 0;
 }
 
-static int undo_shields(struct cw_restoration *restoration, const char *root, int state_fd,
-			struct cw_error *error)
+static int undo_shields(struct cw_restoration *restoration, const struct cw_node_settings *settings,
+			int state_fd, struct cw_error *error)
 {
-	const struct cw_shield_site site = { restoration->hierarchy, root, CW_RUN_TREE, state_fd };
+	const struct cw_shield_site site = { restoration->hierarchy, &settings->trees, state_fd,
+					     settings->pin_dir };
 	int r = 0;
 
 	for (enum cw_shield shield = 0; r == 0 && shield < CW_SHIELD_COUNT; shield++) {
@@ -97,20 +100,30 @@ static int undo_shields(struct cw_restoration *restoration, const char *root, in
 static int uninstall(const struct cw_node_settings *settings, struct cw_restoration *restoration,
 		     struct cw_error *error)
 {
-	const char *root = settings->kubelet_style.cgroup_root;
+	const struct cw_trees *trees = &settings->trees;
 	CW_AUTO_CLOSE int state_fd = cw_state_dir_lock(settings->state_dir, error);
-	int r = state_fd < 0 && state_fd != -ENOENT ? state_fd : 0;
+	CW_AUTO_CLOSE int pins_fd = -1;
+	int r;
 
-	if (r == 0)
-		r = cw_control_check_path(settings->socket, error);
-	if (r == 0)
-		r = undo_run_tree(restoration, root, error);
-	if (r == 0)
-		r = undo_pod_trees(restoration, root, error);
-	if (r == 0 && state_fd >= 0)
-		r = undo_shields(restoration, root, state_fd, error);
-	if (r == 0)
-		r = cw_pins_remove(settings->pin_dir, error);
+	if (state_fd < 0 && state_fd != -ENOENT)
+		return state_fd;
+	/* An agent holds this too, and may have lost its state directory. */
+	pins_fd = cw_pins_lock(settings->pin_dir, error);
+	if (pins_fd < 0 && pins_fd != -ENOENT)
+		return pins_fd;
+	r = cw_control_check_path(settings->socket, error);
+	if (r < 0)
+		return r;
+	r = undo_run_tree(restoration, trees->run_base, error);
+	if (r < 0)
+		return r;
+	r = undo_pod_trees(restoration, trees, error);
+	if (r < 0)
+		return r;
+	r = undo_shields(restoration, settings, state_fd, error);
+	if (r < 0)
+		return r;
+	r = cw_pins_remove(settings->pin_dir, error);
 	if (r < 0)
 		return r;
 	(void)unlink(settings->socket);

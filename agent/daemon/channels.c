@@ -1,123 +1,142 @@
-/* Takes what the loop leaves for the ordinary thread, and tells everyone of each incident. */
+#include "daemon/channels.h"
+
 #include <fcntl.h>
+#include <inttypes.h>
 #include <string.h>
-#include <sys/eventfd.h>
 
 #include "base/events.h"
 #include "base/log.h"
-#include "daemon/state.h"
+#include "daemon/reports.h"
+#include "daemon/systemd_sync.h"
 
 /* Room for 512 incidents, at a page each. */
-#define PIPE_SIZE (2 * 1024 * 1024)
+#define INCIDENT_PIPE_SIZE (2 * 1024 * 1024)
 
-static enum cw_topic topic_of(enum cw_kind kind)
+static ssize_t take(const struct cw_daemon *daemon, enum cw_channel channel, void *data,
+		    size_t size)
 {
-	if (kind < CW_VIOLATION_KINDS)
-		return CW_TOPIC_VIOLATIONS;
-	return kind == CW_KIND_INTRUSION ? CW_TOPIC_INTRUSIONS : CW_TOPIC_OTHER;
+	return read(daemon->channels.pipes[channel][0], data, size);
 }
 
-void cw_agent_report(void *context, const struct cw_incident *incident)
-{
-	struct cw_agent *agent = context;
-	enum cw_topic topic = topic_of(incident->kind);
-	const struct cw_evidence evidence = {
-		.incident = incident,
-		.writer = cw_writer_identify(agent->bpf, incident->writer, incident->noticed_ns),
-		.time_ns = cw_clock_read(CLOCK_REALTIME) - (cw_now() - incident->noticed_ns),
-	};
-	json_auto_t *event = cw_evidence_json(&evidence);
-	bool logged;
-
-	if (!event)
-		return;
-	logged = cw_incident_log(&agent->logs[topic], event);
-	cw_history_add(agent->history, event,
-		       logged && topic != CW_TOPIC_INTRUSIONS ? CW_HISTORY_NOTABLE
-							      : CW_HISTORY_NOISE);
-	cw_control_wake(agent->control);
-	cw_cluster_report(agent->cluster, &evidence);
-}
-
-/* Each returns whether there was anything. */
-static bool relay_log(struct cw_agent *agent)
+/* These two return whether there was anything. */
+static bool relay_log(struct cw_daemon *daemon)
 {
 	/* Whatever is in the pipe fits, so no line is cut. */
 	char lines[64 * 1024];
-	ssize_t size = read(agent->channels[CW_CHANNEL_LOG][0], lines, sizeof(lines));
+	ssize_t size = take(daemon, CW_CHANNEL_LOG, lines, sizeof(lines));
 
 	if (size > 0)
 		cw_log_relay(lines, (size_t)size);
 	return size > 0;
 }
 
-static bool relay_incident(struct cw_agent *agent)
+static bool relay_incident(struct cw_daemon *daemon)
 {
 	struct cw_incident incident;
 
-	if (read(agent->channels[CW_CHANNEL_INCIDENTS][0], &incident, sizeof(incident)) !=
-	    sizeof(incident))
+	if (take(daemon, CW_CHANNEL_INCIDENTS, &incident, sizeof(incident)) != sizeof(incident))
 		return false;
-	cw_agent_report(agent, &incident);
+	cw_daemon_report(daemon, &incident);
 	return true;
 }
 
-void cw_agent_drain_channels(struct cw_agent *agent)
+void cw_channels_post(struct cw_channels *channels, const struct cw_incident *incident)
 {
-	/* Bounded, since the loop may be filling them as fast. */
-	for (int left = PIPE_SIZE / PIPE_BUF; left > 0; left--)
-		if (!relay_log(agent) && !relay_incident(agent))
+	if (write(channels->pipes[CW_CHANNEL_INCIDENTS][1], incident, sizeof(*incident)) < 0)
+		channels->dropped++;
+}
+
+void cw_channels_log_dropped(struct cw_channels *channels)
+{
+	uint64_t dropped = channels->dropped;
+	uint64_t more = dropped - CW_TAKE(channels->dropped_logged, dropped);
+
+	if (more)
+		cw_log_warning("%" PRIu64
+			       " incidents came too fast to keep; the metrics count them",
+			       more);
+}
+
+void cw_daemon_drain_channels(struct cw_daemon *daemon)
+{
+	/* Bounded, since the other thread may be filling them as fast. */
+	for (int left = INCIDENT_PIPE_SIZE / PIPE_BUF; left > 0; left--)
+		if (!relay_log(daemon) && !relay_incident(daemon))
 			break;
 }
 
-static CW_CALLBACK(on_log, agent)
+static CW_CALLBACK(on_log, daemon)
 {
-	(void)relay_log(agent);
+	(void)relay_log(daemon);
 }
 
-static CW_CALLBACK(on_incident, agent)
+static CW_CALLBACK(on_incident, daemon)
 {
-	(void)relay_incident(agent);
+	(void)relay_incident(daemon);
+}
+
+static CW_CALLBACK(on_rewrites, context)
+{
+	struct cw_daemon *daemon = context;
+	uint64_t ids[64];
+	ssize_t size = take(daemon, CW_CHANNEL_REWRITES, ids, sizeof(ids));
+
+	for (ssize_t i = 0; i < size / (ssize_t)sizeof(ids[0]); i++)
+		cw_systemd_sync_doubt(daemon->systemd, ids[i]);
 }
 
 static CW_CALLBACK(on_scan_wanted, context)
 {
-	struct cw_agent *agent = context;
+	struct cw_daemon *daemon = context;
+	char wishes[64 * 1024];
+	struct cw_error error;
 	int r;
 
-	(void)eventfd_read(agent->channels[CW_CHANNEL_SCAN][0], &(eventfd_t){ 0 });
-	r = cw_bpf_scan_tasks(agent->bpf);
-	if (r < 0)
-		cw_log_warning("cannot scan the tasks: %s; will try again", strerror(-r));
+	/* One scan serves them all. */
+	(void)take(daemon, CW_CHANNEL_SCAN, wishes, sizeof(wishes));
+	r = cw_bpf_scan_tasks(daemon->bpf);
+	if (r >= 0)
+		return;
+	cw_error_format(&error, "cannot scan the tasks: %s", strerror(-r));
+	cw_log_warning("%s; will try again", error.message);
 }
 
-int cw_agent_open_channels(struct cw_agent *agent, struct cw_error *error)
+int cw_daemon_open_channels(struct cw_daemon *daemon, struct cw_error *error)
 {
-	static const event_callback_fn readers[CW_CHANNEL_COUNT] = { on_log, on_incident,
-								     on_scan_wanted };
-
-	agent->channels[CW_CHANNEL_SCAN][0] = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	if (agent->channels[CW_CHANNEL_SCAN][0] < 0 ||
-	    pipe2(agent->channels[CW_CHANNEL_LOG], O_CLOEXEC | O_NONBLOCK) < 0 ||
-	    pipe2(agent->channels[CW_CHANNEL_INCIDENTS], O_CLOEXEC | O_NONBLOCK) < 0)
-		return cw_fail(error, cw_errno(), "cannot make a pipe: %m");
-	(void)fcntl(agent->channels[CW_CHANNEL_INCIDENTS][1], F_SETPIPE_SZ, PIPE_SIZE);
+	static const event_callback_fn readers[CW_CHANNEL_COUNT] = {
+		[CW_CHANNEL_LOG] = on_log,
+		[CW_CHANNEL_INCIDENTS] = on_incident,
+		[CW_CHANNEL_REWRITES] = on_rewrites,
+		[CW_CHANNEL_SCAN] = on_scan_wanted,
+	};
+	struct cw_channels *channels = &daemon->channels;
 
 	for (int i = 0; i < CW_CHANNEL_COUNT; i++) {
-		agent->channel_events[i] =
-			cw_event_on_readable(agent->base, agent->channels[i][0], readers[i], agent);
-		if (!agent->channel_events[i])
+		if (pipe2(channels->pipes[i], O_CLOEXEC | O_NONBLOCK) < 0)
+			return cw_fail(error, cw_errno(), "cannot make a pipe: %m");
+		channels->count++;
+		channels->events[i] = cw_event_on_readable(daemon->base, channels->pipes[i][0],
+							   readers[i], daemon);
+		if (!channels->events[i])
 			return cw_fail_oom(error);
 	}
+	/* Past fs.pipe-max-size, by default half of this, it takes CAP_SYS_RESOURCE. */
+	for (int size = INCIDENT_PIPE_SIZE; size > PIPE_BUF; size /= 2)
+		if (fcntl(channels->pipes[CW_CHANNEL_INCIDENTS][1], F_SETPIPE_SZ, size) >= 0)
+			break;
 	return 0;
 }
 
-void cw_agent_close_channels(struct cw_agent *agent)
+void cw_daemon_close_channels(struct cw_daemon *daemon)
 {
-	cw_agent_drain_channels(agent);
-	for (int i = 0; i < CW_CHANNEL_COUNT; i++) {
-		cw_event_free(&agent->channel_events[i]);
-		cw_close(&agent->channels[i][0]);
-		cw_close(&agent->channels[i][1]);
+	struct cw_channels *channels = &daemon->channels;
+
+	if (channels->count == CW_CHANNEL_COUNT)
+		cw_daemon_drain_channels(daemon);
+	for (int i = 0; i < channels->count; i++) {
+		cw_event_free(&channels->events[i]);
+		cw_close(&channels->pipes[i][0]);
+		cw_close(&channels->pipes[i][1]);
 	}
+	channels->count = 0;
 }

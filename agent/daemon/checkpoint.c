@@ -124,8 +124,10 @@ int cw_checkpoint_load(int dir_fd, struct cw_checkpoint *checkpoint, struct cw_e
 
 	if (r < 0)
 		return cw_fail(error, r == -EFBIG ? -EBADMSG : r, "%s", strerror(-r));
-	file = json_loadb(text, size, 0, &syntax);
-	if (!file)
+	r = cw_json_parse(text, size, 0, &file, &syntax);
+	if (r == -ENOMEM)
+		return cw_fail_oom(error);
+	if (r < 0)
 		return cw_fail(error, -EBADMSG, "line %d: %s", syntax.line, syntax.text);
 
 	version = json_integer_value(cw_json_at(file, "version"));

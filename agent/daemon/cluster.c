@@ -1,4 +1,5 @@
-/* Wires up what the agent has only beside a kubelet: its pods, NRI, the API server and systemd. */
+#include "daemon/cluster.h"
+
 #include <fcntl.h>
 #include <string.h>
 
@@ -7,9 +8,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/quantity.h"
-#include "cli/command.h"
-#include "daemon/state.h"
-#include "enforce/mirror.h"
+#include "daemon/mode.h"
 #include "source/kubelet_state.h"
 #include "source/nri_plugin.h"
 #include "source/pod_facts.h"
@@ -19,14 +18,13 @@
 #define LABEL_POLL_NS (20 * CW_MILLISECOND)
 
 struct cw_cluster {
-	struct cw_agent *agent;
+	struct cw_daemon *daemon;
 	struct cw_pod_facts facts;
 	char reserved_namespaces[2 * CW_NAME_SIZE];
 	struct cw_api *api;
-	struct cw_follower *follower;
+	struct cw_kubelet_state *kubelet_state;
 	struct cw_pod_tree *tree;
 	struct cw_nri_plugin *nri;
-	struct cw_mirror *mirror;
 };
 
 static void pod_changed(void *context, const char *uid, const json_t *pod)
@@ -46,7 +44,7 @@ static void node_changed(void *context, const json_t *annotations)
 
 	/* Whoever mistypes it wanted a pause. */
 	(void)cw_boolean_parse(value, &paused);
-	if (cw_agent_set_paused(cluster->agent, CW_PAUSED_BY_ANNOTATION, paused, &error) < 0)
+	if (cw_daemon_set_paused(cluster->daemon, CW_PAUSED_BY_ANNOTATION, paused, &error) < 0)
 		cw_log_warning("%s", error.message);
 }
 
@@ -57,7 +55,7 @@ static void connect_to_api(struct cw_cluster *cluster)
 		.host = getenv("KUBERNETES_SERVICE_HOST"),
 		.port = (uint16_t)strtoul(port ?: "443", NULL, 10),
 		.account_dir = CW_API_DEFAULT_ACCOUNT_DIR,
-		.node_name = cluster->agent->settings.node_name,
+		.node_name = cluster->daemon->settings->node_name,
 		.pod_changed = pod_changed,
 		.node_annotations_changed = node_changed,
 		.context = cluster,
@@ -65,13 +63,13 @@ static void connect_to_api(struct cw_cluster *cluster)
 	struct cw_error error = { "KUBERNETES_SERVICE_HOST is not set" };
 
 	if (config.node_name &&
-	    (!config.host || cw_api_new(cluster->agent->base, &config, &cluster->api, &error) < 0))
+	    (!config.host || cw_api_new(cluster->daemon->base, &config, &cluster->api, &error) < 0))
 		cw_log_warning("going on without the API server: %s", error.message);
 }
 
 static const char *reserved_namespaces(struct cw_cluster *cluster)
 {
-	const struct cw_node_settings *settings = &cluster->agent->settings;
+	const struct cw_node_settings *settings = cluster->daemon->settings;
 	CW_AUTO_FREE char *own = NULL;
 
 	/* Kubelet makes no such exception, and would undo ours. */
@@ -86,69 +84,32 @@ static const char *reserved_namespaces(struct cw_cluster *cluster)
 	return cluster->reserved_namespaces;
 }
 
-static struct cw_snapshot *take_snapshot(void *agent)
-{
-	return cw_agent_snapshot(agent);
-}
-
-int cw_cluster_new(struct cw_agent *agent, struct cw_cluster **result, struct cw_error *error)
-{
-	CW_AUTO(cw_cluster_free) struct cw_cluster *cluster = calloc(1, sizeof(*cluster));
-	const struct cw_mirror_config mirror = {
-		.hierarchy = &agent->hierarchy,
-		.cgroup_root = agent->settings.kubelet_style.cgroup_root,
-		.period_ns = agent->settings.period_ns,
-		.take_snapshot = take_snapshot,
-		.context = agent,
-	};
-	int r;
-
-	if (!cluster)
-		return cw_fail_oom(error);
-	cluster->agent = agent;
-	r = cw_mirror_new(agent->base, &mirror, &cluster->mirror);
-	if (r < 0)
-		return cw_fail(error, r, "cannot prepare for systemd: %s", strerror(-r));
-	connect_to_api(cluster);
-	cluster->facts = (struct cw_pod_facts){
-		.next = agent->sink,
-		.api = cluster->api,
-		.reserved_namespaces = reserved_namespaces(cluster),
-		.exclusive_namespaces = agent->settings.exclusive_namespaces,
-		.exclusive_selector = agent->settings.exclusive_selector,
-	};
-	*result = CW_TAKE_PTR(cluster);
-	return 0;
-}
-
 /* Kubelet has saved a container's CPUs by the time that the container exists. */
-static int handle_event(void *context, const struct cw_event *event, struct cw_answer *answer)
+static int handle_request(void *context, const struct cw_request *request, struct cw_answer *answer)
 {
 	struct cw_cluster *cluster = context;
 
-	if (cluster->follower)
-		cw_follower_refresh(cluster->follower);
-	return cw_pod_facts_handle(&cluster->facts, event, answer);
+	if (cluster->kubelet_state)
+		cw_kubelet_state_refresh(cluster->kubelet_state);
+	return cw_pod_facts_handle(&cluster->facts, request, answer);
 }
 
 static void give_way(void *context)
 {
-	struct cw_agent *agent = context;
+	struct cw_daemon *daemon = context;
+	struct cw_error cause;
 
-	cw_log_error("will allocate no more: " CW_CANNOT_SHARE_WITH_KUBELET,
-		     agent->settings.kubelet.checkpoint);
-	(void)cw_emit(&agent->sink, &(struct cw_event){ .type = CW_EVENT_PAUSE }, NULL);
-	agent->exit_status = CW_EXIT_FAILURE;
-	(void)event_base_loopexit(agent->base, NULL);
+	cw_error_format(&cause, "will allocate no more: " CW_CANNOT_SHARE_WITH_KUBELET,
+			daemon->settings->kubelet.checkpoint);
+	cw_daemon_fail(daemon, -EBUSY, &cause);
 }
 
 static bool may_place(void *context)
 {
-	const struct cw_agent *agent = context;
+	const struct cw_daemon *daemon = context;
 
-	return cw_agent_may_write(agent) && !agent->settings.follows_kubelet &&
-	       !agent->exit_status &&
-	       cw_ledger_config(agent->ledger)->cpu_policy == CW_CPU_POLICY_STATIC;
+	return cw_daemon_mode(daemon) == CW_MODE_ENFORCING && cw_daemon_pins_cpus(daemon) &&
+	       !daemon->settings->follows_kubelet;
 }
 
 static void wait_for_labels(const struct cw_cluster *cluster)
@@ -156,60 +117,85 @@ static void wait_for_labels(const struct cw_cluster *cluster)
 	uint64_t deadline = cw_now() + LABEL_WAIT_NS;
 
 	while (!cw_api_is_connected(cluster->api) && cw_now() < deadline) {
-		(void)event_base_loopexit(cluster->agent->base, CW_TIMEVAL(LABEL_POLL_NS));
-		(void)event_base_dispatch(cluster->agent->base);
+		(void)event_base_loopexit(cluster->daemon->base, CW_TIMEVAL(LABEL_POLL_NS));
+		(void)event_base_dispatch(cluster->daemon->base);
 	}
 }
 
-static int start_sources(struct cw_cluster *cluster, struct cw_error *error)
+static int watch_pods(struct cw_cluster *cluster, struct cw_error *error)
 {
-	struct cw_agent *agent = cluster->agent;
-	const struct cw_node_settings *settings = &agent->settings;
+	struct cw_daemon *daemon = cluster->daemon;
+	const struct cw_node_settings *settings = daemon->settings;
 	const struct cw_pod_tree_config tree = {
-		.hierarchy = &agent->hierarchy,
-		.bpf = agent->bpf,
-		.sink = { handle_event, cluster },
-		.cgroup_root = settings->kubelet_style.cgroup_root,
+		.hierarchy = &daemon->hierarchy,
+		.bpf = daemon->bpf,
+		.sink = { handle_request, cluster },
+		.trees = &settings->trees,
 		.runtime_state_dir = settings->runtime_state_dir,
-		.period_ns = agent->settings.period_ns,
+		.period_ns = daemon->settings->period_ns,
 	};
 	struct cw_nri_plugin_config nri = {
 		.socket_path = CW_HOST_PATH(settings->nri_socket),
+		.runtime_state_dir = settings->runtime_state_dir,
 		.sink = tree.sink,
 		.refuse_unplaceable = settings->refuse_unplaceable,
 		.may_place = may_place,
-		.context = agent,
+		.context = daemon,
 	};
-	int r = cw_pod_tree_new(agent->base, &tree, &cluster->tree, error);
+	int r = cw_pod_tree_new(daemon->base, &tree, &cluster->tree, error);
 
 	/* An observer stays out of the runtime's way altogether. */
 	if (r < 0 || settings->observe || !*settings->nri_socket)
 		return r;
 	nri.tree = cluster->tree;
-	return cw_nri_plugin_new(agent->base, &nri, &cluster->nri, error);
+	return cw_nri_plugin_new(daemon->base, &nri, &cluster->nri, error);
 }
 
-int cw_cluster_start(struct cw_cluster *cluster, struct cw_error *error)
+/* An agent that allocates reads it too, so as to give way should kubelet begin to. */
+static int read_kubelet_state(struct cw_cluster *cluster, struct cw_error *error)
 {
-	struct cw_follower_config follower;
-	struct cw_agent *agent;
-	int r = 0;
+	struct cw_daemon *daemon = cluster->daemon;
+	const struct cw_node_settings *settings = daemon->settings;
+	const struct cw_kubelet_state_config config = {
+		.news = &daemon->kubelet_news,
+		.sink = daemon->sink,
+		.period_ns = settings->period_ns,
+		.on_static = settings->follows_kubelet ? NULL : give_way,
+		.on_unreadable = cw_daemon_set_kubelet_unreadable,
+		.context = daemon,
+	};
+
+	if (settings->observe && !settings->follows_kubelet)
+		return 0;
+	return cw_kubelet_state_new(daemon->base, &config, &cluster->kubelet_state, error);
+}
+
+int cw_cluster_new(struct cw_daemon *daemon, struct cw_cluster **result, struct cw_error *error)
+{
+	CW_AUTO(cw_cluster_free) struct cw_cluster *cluster = calloc(1, sizeof(*cluster));
+	const struct cw_node_settings *settings = daemon->settings;
+	int r;
 
 	if (!cluster)
-		return 0;
-	agent = cluster->agent;
-	follower = (struct cw_follower_config){
-		.kubelet = &agent->settings.kubelet,
-		.sink = agent->sink,
-		.period_ns = agent->settings.period_ns,
-		.on_static = agent->settings.follows_kubelet ? NULL : give_way,
-		.context = agent,
+		return cw_fail_oom(error);
+	cluster->daemon = daemon;
+	connect_to_api(cluster);
+	cluster->facts = (struct cw_pod_facts){
+		.next = daemon->sink,
+		.api = cluster->api,
+		.reserved_namespaces = reserved_namespaces(cluster),
+		.exclusive_namespaces = settings->exclusive_namespaces,
+		.exclusive_selector = settings->exclusive_selector,
 	};
-	if (cluster->api && agent->settings.exclusive_selector && !agent->settings.follows_kubelet)
+	if (cluster->api && settings->exclusive_selector && !settings->follows_kubelet)
 		wait_for_labels(cluster);
-	if (agent->settings.follows_kubelet || !agent->settings.observe)
-		r = cw_follower_new(agent->base, &follower, &cluster->follower, error);
-	return r < 0 ? r : start_sources(cluster, error);
+	r = read_kubelet_state(cluster, error);
+	if (r == 0)
+		r = watch_pods(cluster, error);
+	if (r < 0)
+		return r;
+	*result = CW_TAKE_PTR(cluster);
+	return 0;
 }
 
 void cw_cluster_free(struct cw_cluster **cluster)
@@ -218,47 +204,23 @@ void cw_cluster_free(struct cw_cluster **cluster)
 		return;
 	cw_nri_plugin_free(&(*cluster)->nri);
 	cw_pod_tree_free(&(*cluster)->tree);
-	cw_follower_free(&(*cluster)->follower);
+	cw_kubelet_state_free(&(*cluster)->kubelet_state);
 	cw_api_free(&(*cluster)->api);
-	cw_mirror_free(&(*cluster)->mirror);
 	cw_free(cluster);
 }
 
-int cw_cluster_revision_fd(const struct cw_cluster *cluster)
+void cw_cluster_report(struct cw_cluster *cluster, const struct cw_incident_report *report)
 {
-	return cluster ? cw_mirror_revision_fd(cluster->mirror) : -1;
-}
-
-void cw_cluster_after_event(struct cw_cluster *cluster, bool pools_changed)
-{
-	if (cluster)
-		cw_mirror_update(cluster->mirror, pools_changed);
-}
-
-void cw_cluster_report(struct cw_cluster *cluster, const struct cw_evidence *evidence)
-{
-	static const char *const reasons[] = {
-		[CW_KIND_DRIFT] = "CPUSetDrift",
-		[CW_KIND_RESERVED_CPU] = "RanOnReservedCPU",
-		[CW_KIND_FOREIGN_CPU] = "RanOnForeignCPU",
-		[CW_KIND_ESCAPE] = "CgroupEscape",
-		[CW_KIND_CONFLICT] = "CPUSetConflict",
-		[CW_KIND_REFUSAL] = "ExclusiveCPUsRefused",
-		[CW_KIND_RESERVED_REQUEST] = "AsksForReservedCPUs",
-		[CW_KIND_SHORT] = "ExclusiveCPUsOffline",
-		[CW_KIND_INTRUSION] = NULL, /* too common for the API server */
-	};
-	const struct cw_incident *incident = evidence->incident;
+	const struct cw_incident *incident = report->incident;
+	const char *reason = cw_kinds[incident->kind].event_reason;
 	char text[1024];
 	int length;
 
-	if (!cluster || !cluster->api || !incident->container.pod_uid[0] ||
-	    !reasons[incident->kind])
+	if (!cluster || !cluster->api || !incident->container.pod_uid[0] || !reason)
 		return;
 	length = snprintf(text, sizeof(text), "container %s: ", incident->container.name);
-	cw_evidence_describe(evidence, text + length, sizeof(text) - (size_t)length);
-	cw_api_post_event(cluster->api, incident->container.pod_uid, reasons[incident->kind], text,
-			  CW_API_EVENT_WARNING);
+	cw_incident_describe(report, text + length, sizeof(text) - (size_t)length);
+	cw_api_post_event(cluster->api, incident->container.pod_uid, reason, text);
 }
 
 void cw_cluster_describe(const struct cw_cluster *cluster, struct cw_metrics_input *input)
@@ -266,9 +228,8 @@ void cw_cluster_describe(const struct cw_cluster *cluster, struct cw_metrics_inp
 	if (!cluster)
 		return;
 	input->nri_connected = cw_nri_plugin_is_connected(cluster->nri);
-	input->systemd_connected = cw_mirror_is_connected(cluster->mirror);
 	if (!cluster->api)
 		return;
 	input->api_connected = cw_api_is_connected(cluster->api);
-	input->api_events_dropped = cw_api_counters(cluster->api).events_dropped;
+	input->api_events_dropped = cw_api_events_dropped(cluster->api);
 }

@@ -9,9 +9,6 @@
 
 #include "base/error.h"
 
-#define CW_DEFAULT_STATE_DIR "/run/cpuwarden"
-#define CW_SOCKET_NAME "control.sock"
-
 struct cw_control_server;
 
 /* There is no news yet. The request is put again at each wake; after 30 s the reply is {}. */
@@ -26,18 +23,11 @@ int cw_control_check_path(const char *path, struct cw_error *error);
 
 int cw_control_listen(struct event_base *base, const char *path, cw_control_handler *handler,
 		      void *context, struct cw_control_server **server, struct cw_error *error);
+/* Makes the socket again if it has been removed. */
+int cw_control_keep_listening(struct cw_control_server *server, struct cw_error *error);
 /* `server` may be NULL. */
 void cw_control_wake(struct cw_control_server *server);
 void cw_control_server_free(struct cw_control_server **server);
 
-/* `path` may be NULL for the usual one, and `reply` if it is not wanted. */
-int cw_control_ask(const char *path, const json_t *request, json_t **reply, struct cw_error *error);
-
 /* Returns a connected socket, or -errno. */
 int cw_control_connect(const char *path);
-
-#define CW_OPTION_SOCKET(variable)                                                                 \
-	{                                                                                          \
-		.name = "socket", .argument = "PATH", .value = (variable),                         \
-		.help = "the agent's socket (" CW_DEFAULT_STATE_DIR "/" CW_SOCKET_NAME ")"         \
-	}

@@ -1,5 +1,6 @@
 #include <event2/bufferevent.h>
 #include <event2/listener.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -8,6 +9,7 @@
 #include "base/clock.h"
 #include "base/events.h"
 #include "base/index.h"
+#include "base/listener.h"
 #include "base/text.h"
 #include "daemon/control.h"
 
@@ -193,11 +195,43 @@ int cw_control_check_path(const char *path, struct cw_error *error)
 			       "another agent listens on %s; stop it, or choose another --socket",
 			       path);
 	if (fd == -ENAMETOOLONG)
-		return cw_fail(error, -EINVAL,
+		return cw_fail(error, -CW_EUSAGE,
 			       "%s is too long for a socket; give a shorter --socket", path);
 	if (lstat(path, &status) == 0 && !S_ISSOCK(status.st_mode))
-		return cw_fail(error, -EINVAL,
+		return cw_fail(error, -CW_EUSAGE,
 			       "%s exists and is no socket; choose another --socket", path);
+	return 0;
+}
+
+static int make_socket(const struct sockaddr_un *address, struct cw_error *error)
+{
+	CW_AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	mode_t mask = umask(0177);
+	bool is_bound =
+		fd >= 0 && bind(fd, (const struct sockaddr *)address, sizeof(*address)) == 0;
+
+	umask(mask);
+	if (!is_bound || listen(fd, SOMAXCONN) < 0)
+		return cw_fail(error, cw_errno(),
+			       "cannot listen on %s: %m; choose another --socket",
+			       address->sun_path);
+	return CW_TAKE_FD(fd);
+}
+
+int cw_control_keep_listening(struct cw_control_server *server, struct cw_error *error)
+{
+	CW_AUTO_CLOSE int fd = -1;
+
+	if (access(server->address.sun_path, F_OK) == 0)
+		return 0;
+	fd = make_socket(&server->address, error);
+	if (fd < 0)
+		return fd;
+	/* The listener stays, since a pause after a failure may still refer to it. */
+	(void)evconnlistener_disable(server->listener);
+	(void)dup3(fd, evconnlistener_get_fd(server->listener), O_CLOEXEC);
+	if (server->client_count < MAX_CLIENTS)
+		(void)evconnlistener_enable(server->listener);
 	return 0;
 }
 
@@ -206,7 +240,7 @@ int cw_control_listen(struct event_base *base, const char *path, cw_control_hand
 {
 	CW_AUTO_FREE struct cw_control_server *server = calloc(1, sizeof(*server));
 	int r = cw_control_check_path(path, error);
-	mode_t mask;
+	CW_AUTO_CLOSE int fd = -1;
 
 	if (r < 0)
 		return r;
@@ -219,14 +253,15 @@ int cw_control_listen(struct event_base *base, const char *path, cw_control_hand
 	TAILQ_INIT(&server->clients);
 
 	(void)unlink(path);
-	mask = umask(0177);
-	server->listener = evconnlistener_new_bind(
-		base, on_accepted, server, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, SOMAXCONN,
-		(struct sockaddr *)&server->address, sizeof(server->address));
-	umask(mask);
+	fd = make_socket(&server->address, error);
+	if (fd < 0)
+		return fd;
+	server->listener = evconnlistener_new(base, on_accepted, server,
+					      LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd);
 	if (!server->listener)
-		return cw_fail(error, cw_errno(),
-			       "cannot listen on %s: %m; choose another --socket", path);
+		return cw_fail_oom(error);
+	(void)CW_TAKE_FD(fd);
+	cw_listener_pause_on_failure(server->listener);
 	*result = CW_TAKE_PTR(server);
 	return 0;
 }

@@ -8,8 +8,8 @@
 #define REPORT_INTERVAL_NS (60 * CW_SECOND)
 
 struct pending {
-	struct cw_stint longest; /* of those not yet reported */
-	uint64_t reported_ns;    /* the length of the last that was */
+	struct cw_intrusion longest; /* of those not yet reported */
+	uint64_t reported_ns;        /* the length of the last that was */
 	struct cw_rate rate;
 };
 
@@ -33,36 +33,42 @@ struct cw_intrusions *cw_intrusions_new(const struct cw_intrusions_config *confi
 
 static void keep_if_longest(const void *record, void *context)
 {
-	const struct cw_stint *stint = record;
+	const struct cw_intrusion *intrusion = record;
 	struct cw_intrusions *intrusions = context;
-	struct pending *pending = &intrusions->cpus[stint->cpu][stint->intruder];
+	struct pending *pending = &intrusions->cpus[intrusion->cpu][intrusion->intruder];
 
-	intrusions->host_has_intruded |= stint->intruder == CW_INTRUDER_HOST;
+	intrusions->host_has_intruded |= intrusion->intruder == CW_INTRUDER_HOST;
 	/* A new owner is not to wait for what the last one suffered. */
-	if (stint->owner_id != pending->longest.owner_id)
+	if (intrusion->owner_id != pending->longest.owner_id)
 		*pending = (struct pending){ 0 };
-	if (stint->length_ns > pending->longest.length_ns)
-		pending->longest = *stint;
+	if (intrusion->length_ns > pending->longest.length_ns)
+		pending->longest = *intrusion;
 }
 
-static void report(const struct cw_intrusions_config *config, const struct cw_stint *stint)
+static void report(const struct cw_intrusions_config *config, const struct cw_intrusion *intrusion)
 {
+	const struct cw_allocation *victim =
+		cw_allocator_find(config->allocator, intrusion->owner_id);
+	const struct cw_allocation *intruder =
+		cw_allocator_find(config->allocator, intrusion->container_id);
 	struct cw_incident incident = {
 		.kind = CW_KIND_INTRUSION,
 		.outcome = CW_OUTCOME_REPORTED,
-		.noticed_ns = stint->end_ns - stint->length_ns,
-		.duration_ns = stint->length_ns,
-		.intruder = stint->intruder,
-		.cpu = (int)stint->cpu,
-		.pid = (pid_t)stint->pid,
-		.tid = (pid_t)stint->tid,
+		.noticed_ns = intrusion->end_ns - intrusion->length_ns,
+		.duration_ns = intrusion->length_ns,
+		.intruder = intrusion->intruder,
+		.cpu = (int)intrusion->cpu,
+		.pid = (pid_t)intrusion->pid,
+		.tid = (pid_t)intrusion->tid,
 	};
 
-	memcpy(incident.command, stint->command, sizeof(incident.command) - 1);
-	if (stint->container_id)
-		(void)config->identify(config->context, stint->container_id, &incident.container);
-	if (config->identify(config->context, stint->owner_id, &incident.victim))
-		config->report(config->context, &incident);
+	memcpy(incident.command, intrusion->command, sizeof(incident.command) - 1);
+	if (!victim)
+		return;
+	incident.victim = victim->info.identity;
+	if (intruder)
+		incident.container = intruder->info.identity;
+	config->report(config->context, &incident);
 }
 
 static void report_if_due(const struct cw_intrusions_config *config, struct pending *pending)
@@ -77,16 +83,20 @@ static void report_if_due(const struct cw_intrusions_config *config, struct pend
 	pending->reported_ns = CW_TAKE(pending->longest.length_ns, 0);
 }
 
-bool cw_intrusions_collect(struct cw_intrusions *intrusions)
+void cw_intrusions_collect(struct cw_intrusions *intrusions)
 {
 	const struct cw_meters *meters = cw_bpf_meters(intrusions->config.bpf);
 
-	cw_meters_settle(meters);
-	while (cw_bpf_ring_read(intrusions->config.bpf, CW_RING_STINTS, keep_if_longest,
+	cw_meters_flush(meters);
+	while (cw_bpf_ring_read(intrusions->config.bpf, CW_RING_INTRUSIONS, keep_if_longest,
 				intrusions))
 		continue;
 	for (int cpu = 0; cpu < meters->count; cpu++)
 		for (int intruder = 0; intruder < CW_INTRUDER_COUNT; intruder++)
 			report_if_due(&intrusions->config, &intrusions->cpus[cpu][intruder]);
+}
+
+bool cw_intrusions_take_host(struct cw_intrusions *intrusions)
+{
 	return CW_TAKE(intrusions->host_has_intruded, false);
 }

@@ -1,21 +1,18 @@
-/* The parts of a running agent. All but the enforcer belong to the ordinary thread. */
+/* What the files of the daemon share. All of it belongs to the main thread. */
 #pragma once
 
-#include "daemon/checkpoint.h"
-#include "daemon/control.h"
-#include "daemon/intrusions.h"
-#include "enforce/loop.h"
+#include "allocate/allocator.h"
+#include "base/backoff.h"
+#include "daemon/channels.h"
+#include "daemon/fences.h"
+#include "daemon/hotplug.h"
+#include "daemon/saver.h"
+#include "enforce/enforcer.h"
 #include "report/history.h"
-#include "report/http.h"
-#include "report/incident.h"
 #include "report/incident_log.h"
-#include "report/metrics.h"
 #include "settings/node_settings.h"
-#include "source/run/run.h"
-
-#define CW_PAUSE_ANNOTATION "cpuwarden/paused"
-
-struct cw_cluster;
+#include "shield/keeper.h"
+#include "source/kubelet_news.h"
 
 enum cw_pauser {
 	CW_PAUSED_BY_COMMAND,
@@ -23,106 +20,75 @@ enum cw_pauser {
 	CW_PAUSER_COUNT,
 };
 
-/* What the loop leaves for this thread to pick up. */
-enum cw_channel {
-	CW_CHANNEL_LOG,
-	CW_CHANNEL_INCIDENTS,
-	CW_CHANNEL_SCAN,
-	CW_CHANNEL_COUNT,
-};
-
-/* Each is logged at its own rate, so that a flood of one hides nothing of the others. */
-enum cw_topic {
-	CW_TOPIC_VIOLATIONS,
-	CW_TOPIC_INTRUSIONS,
-	CW_TOPIC_OTHER,
-	CW_TOPIC_COUNT,
-};
-
-struct cw_agent {
-	struct cw_node_settings settings;
+struct cw_daemon {
+	const struct cw_node_settings *settings;
 	struct cw_hierarchy hierarchy;
 	struct event_base *base;
-	struct cw_sink sink;
-	int exit_status;
-
-	/* The loop changes it only while this thread waits in the sink, so both may read it. */
-	struct cw_ledger *ledger;
 	struct cw_bpf *bpf;
-	struct cw_loop *loop;
-	struct cw_enforcer *enforcer;
-	int channels[CW_CHANNEL_COUNT][2];
-	struct event *channel_events[CW_CHANNEL_COUNT];
+	int state_fd; /* stays the same number when the directory is made again */
+	bool state_is_lost;
+	bool has_advised_on_real_time;
 
-	int state_fd;
-	struct cw_checkpoint saved;
-	bool unsaved;
-	struct event *save_timer;
-	uint64_t checkpoint_errors;
-	bool paused[CW_PAUSER_COUNT];
-	bool synced;
-
-	struct cw_run *run;
+	/* Who exists. Each emits to `sink`, which is cw_daemon_commit(). */
+	struct cw_sink sink;
+	struct cw_run *run;         /* NULL if it places nothing itself */
 	struct cw_cluster *cluster; /* NULL unless kubelet's pods are watched */
+	struct cw_hotplug hotplug;
+	struct cw_kubelet_news kubelet_news;
+	bool kubelet_is_unreadable;
+
+	/* What a change goes through, in this order. */
+	struct cw_ledger *ledger; /* only the allocator changes it */
+	struct cw_allocator *allocator;
+	struct cw_enforcer *enforcer;
+	struct cw_saver saver;
+	struct cw_shields shields;
+	struct cw_fences fences;
+	struct cw_systemd_sync *systemd; /* NULL where there are no units to keep in step */
+
+	/* commit.c */
+	struct cw_pools spread_pools; /* those that the shields and the fences last followed */
+	struct event *retry_timer;
+	struct cw_backoff retry_backoff;
+	struct cw_histogram placement_delay;
+
+	/* mode.c */
+	bool paused[CW_PAUSER_COUNT];
+	int failure; /* why it is about to exit: 0 or -errno */
+	struct cw_error failure_cause;
+
+	/* Who is told. */
+	struct cw_channels channels;
+	struct cw_intrusions *intrusions;
+	struct cw_history *history;
+	struct cw_incident_log logs[CW_TOPIC_COUNT];
 	struct cw_control_server *control;
 	struct cw_http *http;
 	struct event *watchdog_timer;
 
-	struct cw_history *history;
-	struct cw_incident_log logs[CW_TOPIC_COUNT];
-
-	struct event *patrol_timer;
-	struct cw_intrusions *intrusions;
-	bool host_has_intruded;
-	int online_fd;
-	struct cw_cpuset online;
-
-	struct cw_cpuset exclusive;
-	struct cw_shield_status shields;
-	bool shield_is_failing[CW_SHIELD_COUNT];
-	uint64_t shielded_ns; /* when all were last looked at, or 0 */
+	/* tick.c */
+	struct event *tick_timer;
+	uint64_t swept_ns;
 };
 
-/* agent_state.c */
-int cw_agent_restore(struct cw_agent *agent, struct cw_error *error);
-int cw_agent_handle_event(void *agent, const struct cw_event *event, struct cw_answer *answer);
-int cw_agent_set_paused(struct cw_agent *agent, enum cw_pauser pauser, bool paused,
-			struct cw_error *error);
-bool cw_agent_may_write(const struct cw_agent *agent);
-void cw_agent_keep_to_reserved_cpus(struct cw_agent *agent);
-/* The caller frees it. NULL for want of memory. */
-struct cw_snapshot *cw_agent_snapshot(struct cw_agent *agent);
-/* The same, with the time of the intruders that are running now. */
-struct cw_snapshot *cw_agent_settled_snapshot(struct cw_agent *agent);
+static inline bool cw_daemon_pins_cpus(const struct cw_daemon *daemon)
+{
+	return cw_ledger_config(daemon->ledger)->cpu_policy == CW_CPU_POLICY_STATIC;
+}
 
-/* agent_channels.c */
-int cw_agent_open_channels(struct cw_agent *agent, struct cw_error *error);
-void cw_agent_drain_channels(struct cw_agent *agent);
-void cw_agent_close_channels(struct cw_agent *agent);
-void cw_agent_report(void *agent, const struct cw_incident *incident);
+/* Whether all that was running at start has been found and placed. */
+static inline bool cw_daemon_is_ready(const struct cw_daemon *daemon)
+{
+	return cw_allocator_is_synced(daemon->allocator);
+}
 
-/* agent_requests.c */
-cw_control_handler cw_agent_handle_request;
-
-/* agent_service.c */
-struct cw_http_handlers cw_agent_http_handlers(struct cw_agent *agent);
-int cw_agent_notify_ready(struct cw_agent *agent, struct cw_error *error);
-void cw_agent_notify_stopping(void);
-
-/* agent_patrol.c */
-int cw_agent_start_patrol(struct cw_agent *agent, struct cw_error *error);
-void cw_agent_follow_hotplug(struct cw_agent *agent);
-void cw_agent_collect_intrusions(struct cw_agent *agent);
-
-/* agent_shields.c */
-void cw_agent_update_shield(struct cw_agent *agent, enum cw_shield shield);
-void cw_agent_update_shields(struct cw_agent *agent);
-
-/* agent_cluster.c: all that there is only beside a kubelet. Each accepts NULL for `cluster`. */
-int cw_cluster_new(struct cw_agent *agent, struct cw_cluster **cluster, struct cw_error *error);
-int cw_cluster_start(struct cw_cluster *cluster, struct cw_error *error);
-void cw_cluster_free(struct cw_cluster **cluster);
-int cw_cluster_revision_fd(const struct cw_cluster *cluster);
-void cw_cluster_after_event(struct cw_cluster *cluster, bool pools_changed);
-void cw_cluster_report(struct cw_cluster *cluster, const struct cw_evidence *evidence);
-void cw_cluster_describe(const struct cw_cluster *cluster, struct cw_metrics_input *input);
+/* The one answer to "may I write?" */
+static inline enum cw_mode cw_daemon_mode(const struct cw_daemon *daemon)
+{
+	if (daemon->settings->observe || daemon->kubelet_is_unreadable)
+		return CW_MODE_OBSERVING;
+	if (daemon->paused[CW_PAUSED_BY_COMMAND] || daemon->paused[CW_PAUSED_BY_ANNOTATION] ||
+	    daemon->failure)
+		return CW_MODE_PAUSED;
+	return CW_MODE_ENFORCING;
+}

@@ -1,91 +1,56 @@
-/* What the ordinary thread looks at each second, since nothing announces it. */
-#include <fcntl.h>
+#include "daemon/tick.h"
 
 #include "base/events.h"
-#include "base/log.h"
-#include "cgroup/cgroup.h"
-#include "daemon/state.h"
-#include "kernel/hwloc.h"
+#include "daemon/commit.h"
+#include "daemon/intrusions.h"
+#include "daemon/mode.h"
+#include "daemon/reports.h"
+#include "daemon/state_dir.h"
 
-#define PATROL_INTERVAL_NS CW_SECOND
+#define TICK_NS CW_SECOND
 
-void cw_agent_follow_hotplug(struct cw_agent *agent)
+/* A role is settled at start, and whatever runs the agent starts it again. */
+static void check_mismatch(struct cw_daemon *daemon)
 {
-	CW_AUTO_FREE struct cw_topology *topology = NULL;
-	struct cw_answer answer = { 0 };
-	struct cw_cpuset online;
-	int r;
+	static const struct cw_error cause = { "kubelet's CPU manager policy has changed; exiting, "
+					       "to start again in the role that fits" };
 
-	if (!agent->synced || cw_cgroup_read_cpus(agent->online_fd, &online) < 0 ||
-	    cw_cpuset_equal(&online, &agent->online))
+	if (*daemon->settings->mismatch.message &&
+	    cw_node_settings_kubelet_has_changed(daemon->settings))
+		cw_daemon_fail(daemon, -EAGAIN, &cause);
+}
+
+static CW_CALLBACK(tick, context)
+{
+	struct cw_daemon *daemon = context;
+	bool host_has_intruded;
+
+	if (!cw_daemon_is_ready(daemon))
 		return;
-	cw_log_info("CPUs %s are online, where %s were", CW_CPULIST(&online),
-		    CW_CPULIST(&agent->online));
-	agent->online = online;
-	r = cw_hwloc_load(NULL, &topology, &answer.refusal.error);
-	if (r == 0)
-		r = cw_emit(&agent->sink,
-			    &(struct cw_event){ .type = CW_EVENT_TOPOLOGY, .topology = topology },
-			    &answer);
-	if (r < 0)
-		cw_log_warning("cannot allocate by the new topology: %s; offline CPUs are left out "
-			       "of cpusets, but may still be promised",
-			       answer.refusal.error.message);
-}
-
-struct inquiry {
-	const struct cw_enforcer *enforcer;
-	uint64_t cgroup_id;
-	struct cw_identity *identity;
-	bool found;
-};
-
-static void inquire(void *context)
-{
-	struct inquiry *inquiry = context;
-
-	inquiry->found =
-		cw_enforcer_identify(inquiry->enforcer, inquiry->cgroup_id, inquiry->identity);
-}
-
-static bool identify(void *context, uint64_t cgroup_id, struct cw_identity *identity)
-{
-	struct cw_agent *agent = context;
-	struct inquiry inquiry = { agent->enforcer, cgroup_id, identity, false };
-
-	cw_loop_call(agent->loop, inquire, &inquiry);
-	return inquiry.found;
-}
-
-void cw_agent_collect_intrusions(struct cw_agent *agent)
-{
-	agent->host_has_intruded |= cw_intrusions_collect(agent->intrusions);
-}
-
-static CW_CALLBACK(patrol, context)
-{
-	struct cw_agent *agent = context;
-
-	cw_agent_follow_hotplug(agent);
-	cw_agent_collect_intrusions(agent);
-	/* A host process there means that something has got round the shield. */
-	if (CW_TAKE(agent->host_has_intruded, false))
-		cw_agent_update_shield(agent, CW_SHIELD_HOST);
-	if (cw_now() - agent->shielded_ns >= agent->settings.period_ns)
-		cw_agent_update_shields(agent);
+	cw_hotplug_check(&daemon->hotplug);
+	cw_daemon_keep_state(daemon);
+	cw_intrusions_collect(daemon->intrusions);
+	/* With the shield up, a host process there means that something has got round it. */
+	host_has_intruded = cw_intrusions_take_host(daemon->intrusions) &&
+			    daemon->shields.status.enabled[CW_SHIELD_HOST];
+	if (host_has_intruded || daemon->fences.is_behind ||
+	    cw_now() - daemon->swept_ns >= daemon->settings->period_ns) {
+		cw_daemon_spread_pools(daemon);
+		check_mismatch(daemon);
+		daemon->swept_ns = cw_now();
+	}
 	for (int topic = 0; topic < CW_TOPIC_COUNT; topic++)
-		cw_incident_log_flush(&agent->logs[topic]);
+		cw_incident_log_flush(&daemon->logs[topic]);
+	cw_channels_log_dropped(&daemon->channels);
 }
 
-int cw_agent_start_patrol(struct cw_agent *agent, struct cw_error *error)
+int cw_daemon_start_ticks(struct cw_daemon *daemon)
 {
-	const struct cw_intrusions_config config = { agent->bpf, identify, cw_agent_report, agent };
+	const struct cw_intrusions_config config = { daemon->bpf, daemon->allocator,
+						     cw_daemon_report, daemon };
 
-	agent->online = cw_ledger_topology(agent->ledger)->online;
-	agent->online_fd = open(CW_ONLINE_FILE, O_RDONLY | O_CLOEXEC);
-	if (agent->online_fd < 0)
-		return cw_fail(error, cw_errno(), "cannot open " CW_ONLINE_FILE ": %m; mount /sys");
-	agent->intrusions = cw_intrusions_new(&config);
-	agent->patrol_timer = cw_event_every(agent->base, PATROL_INTERVAL_NS, patrol, agent);
-	return agent->intrusions && agent->patrol_timer ? 0 : cw_fail_oom(error);
+	daemon->swept_ns = cw_now();
+	daemon->intrusions = cw_intrusions_new(&config);
+	daemon->tick_timer = cw_event_every(daemon->base, TICK_NS, tick, daemon);
+	return daemon->intrusions && daemon->tick_timer ? 0 : -ENOMEM;
 }

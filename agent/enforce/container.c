@@ -1,97 +1,98 @@
-/* The life of a tracked container, in the enforcer and in BPF. */
-#include "enforce/internal.h"
+#include "enforce/container.h"
 
-static void cpus_written(struct cw_watched_file *file, pid_t writer)
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/descriptors.h"
+#include "enforce/ancestor.h"
+#include "enforce/subgroup.h"
+
+/* Takes `dir_fd` over, if it succeeds. */
+static struct cw_container *container_new(struct cw_enforcer *enforcer, const char *cgroup,
+					  uint64_t id, int *dir_fd)
 {
-	struct cw_container *container = cw_container_of(file, struct cw_container, cpus);
+	size_t size = strlen(cgroup) + 1;
+	struct cw_container *container = malloc(sizeof(*container) + size);
 
-	cw_incident_note_writer(container, writer);
-	if (cw_may_answer(container))
-		(void)cw_look_now(container);
+	if (!container)
+		return NULL;
+	*container = (struct cw_container){
+		.enforcer = enforcer,
+		.id = id,
+		.dir_fd = CW_TAKE_FD(*dir_fd),
+		.effective_fd = -1,
+		.cpus = CW_WATCHED_FILE(CW_FILE_CONTAINER_CPUS),
+		.quota = CW_WATCHED_FILE(CW_FILE_CONTAINER_QUOTA),
+		.subgroup = CW_SUBGROUP_NONE,
+	};
+	memcpy(container->cgroup, cgroup, size);
+	TAILQ_INSERT_TAIL(&enforcer->containers, container, link);
+	enforcer->container_count++;
+	return container;
 }
 
-static void quota_written(struct cw_watched_file *file, CW_UNUSED pid_t writer)
+static int add(struct cw_enforcer *enforcer, struct cw_tracking *tracking, int *dir_fd,
+	       struct cw_error *error)
 {
-	struct cw_container *container = cw_container_of(file, struct cw_container, quota);
-
-	if (cw_may_answer(container))
-		(void)cw_look_now(container);
-}
-
-struct cw_container *cw_container_find(const struct cw_enforcer *enforcer, uint64_t id)
-{
-	return cw_index_find(&enforcer->containers_by_id, id, struct cw_container, id);
-}
-
-int cw_container_allow(struct cw_container *container, const struct cw_cpuset *cpus)
-{
+	CW_AUTO(cw_container_free) struct cw_container *container = NULL;
 	int r;
 
-	if (cw_cpuset_equal(cpus, &container->allowed))
-		return 0;
-	r = cw_bpf_allow(container->enforcer->config.bpf, container->id, container->info.cgroup,
-			 CW_FULL_NAME(&container->info.identity), cpus);
-	if (r == 0)
-		container->allowed = *cpus;
-	return r;
+	if (enforcer->container_count >= CW_MAX_CONTAINERS)
+		return cw_fail(error, -E2BIG,
+			       "this node has %d containers, the most that can be tracked",
+			       CW_MAX_CONTAINERS);
+	r = cw_descriptors_check_room(error);
+	if (r < 0)
+		return r;
+	container = container_new(enforcer, tracking->cgroup, tracking->cgroup_id, dir_fd);
+	if (!container || cw_index_add(&enforcer->containers_by_id, &container->id) < 0)
+		return cw_fail_oom(error);
+	r = cw_ancestor_acquire(enforcer, tracking->cgroup, tracking->tree_length,
+				&container->parent, error);
+	if (r < 0)
+		return r;
+	/* Now, so that the next container finds these descriptors taken. A failure shows later. */
+	(void)cw_write_watch_open(&enforcer->watch, &container->cpus, container->dir_fd,
+				  "cpuset.cpus");
+	container->effective_fd =
+		openat(container->dir_fd, cw_cgroup_effective_file(enforcer->config.hierarchy),
+		       O_RDONLY | O_CLOEXEC);
+	(void)CW_TAKE_PTR(container);
+	return 0;
 }
 
-int cw_container_track(struct cw_enforcer *enforcer, const struct cw_container_info *info,
-		       struct cw_container **result)
+int cw_container_track(struct cw_enforcer *enforcer, struct cw_tracking *tracking,
+		       struct cw_error *error)
 {
-	uint64_t id;
-	CW_AUTO_CLOSE int fd = cw_cgroup_open(enforcer->config.hierarchy, info->cgroup, &id);
-	CW_AUTO(cw_container_untrack) struct cw_container *container = NULL;
-	char parent[CW_CGROUP_PATH_SIZE];
+	CW_AUTO_CLOSE int fd =
+		cw_cgroup_open(enforcer->config.hierarchy, tracking->cgroup, &tracking->cgroup_id);
+	struct cw_container *container;
 	int r;
 
 	if (fd < 0)
-		return fd;
-	*result = cw_container_find(enforcer, id);
-	if (*result) {
-		(*result)->info = *info;
-		return 0;
-	}
-	if (enforcer->container_count >= CW_MAX_CONTAINERS)
-		return -E2BIG;
-
-	container = malloc(sizeof(*container));
-	if (!container)
-		return -ENOMEM;
-	*container = (struct cw_container){
-		.enforcer = enforcer,
-		.info = *info,
-		.id = id,
-		.dir_fd = CW_TAKE_FD(fd),
-		.effective_fd = -1,
-		.cpus = CW_WATCHED_FILE(cpus_written),
-		.quota = CW_WATCHED_FILE(quota_written),
-	};
-	TAILQ_INSERT_TAIL(&enforcer->containers, container, link);
-	enforcer->container_count++;
-
-	(void)cw_text_copy(parent, sizeof(parent), info->cgroup);
-	(void)cw_cgroup_path_ascend(parent);
-	r = cw_index_add(&enforcer->containers_by_id, &container->id);
-	if (r == 0)
-		r = cw_branch_acquire(enforcer, parent, info->tree_length, &container->parent);
-	/* Until its cpuset is written, no CPU is a wrong one. */
-	if (r == 0 && cw_enforcer_manages_cpus(enforcer))
-		r = cw_container_allow(container, &enforcer->online);
+		return cw_fail(error, fd, "cannot open cgroup %.500s: %s", tracking->cgroup,
+			       strerror(-fd));
+	if (tracking->found_cpus)
+		(void)cw_cgroup_read_cpus_at(fd, "cpuset.cpus", tracking->found_cpus);
+	r = cw_container_find(enforcer, tracking->cgroup_id) ? 0
+							     : add(enforcer, tracking, &fd, error);
 	if (r < 0)
 		return r;
-	*result = CW_TAKE_PTR(container);
+	container = cw_container_find(enforcer, tracking->cgroup_id);
+	container->identity = *tracking->identity;
+	container->needs_scan |= tracking->has_tasks;
 	return 0;
 }
 
 void cw_container_close_files(struct cw_container *container)
 {
-	cw_watch_close(&container->enforcer->watch, &container->cpus);
-	cw_watch_close(&container->enforcer->watch, &container->quota);
+	cw_write_watch_close(&container->enforcer->watch, &container->cpus);
+	cw_write_watch_close(&container->enforcer->watch, &container->quota);
 	cw_close(&container->effective_fd);
+	cw_subgroup_close(container);
 }
 
-void cw_container_untrack(struct cw_container **pointer)
+void cw_container_free(struct cw_container **pointer)
 {
 	struct cw_container *container = *pointer;
 	struct cw_enforcer *enforcer;
@@ -99,12 +100,54 @@ void cw_container_untrack(struct cw_container **pointer)
 	if (!container)
 		return;
 	enforcer = container->enforcer;
-	cw_look_never(container);
 	cw_container_close_files(container);
 	cw_close(&container->dir_fd);
-	cw_branch_release(&container->parent);
+	cw_ancestor_release(&container->parent);
 	cw_index_remove(&enforcer->containers_by_id, &container->id);
 	TAILQ_REMOVE(&enforcer->containers, container, link);
 	enforcer->container_count--;
 	cw_free(pointer);
+}
+
+/* Should it fail, BPF only goes on to report what it need not. */
+static void let_leave(struct cw_container *container)
+{
+	const struct cw_enforcer_config *config = &container->enforcer->config;
+	bool may_leave =
+		config->on_escape == CW_ON_ESCAPE_AUTO && container->target.tasks_may_leave;
+
+	if (may_leave != container->may_leave &&
+	    cw_bpf_let_leave(config->bpf, container->id, may_leave) == 0)
+		container->may_leave = may_leave;
+}
+
+int cw_container_allow(struct cw_container *container, const struct cw_cpuset *cpus,
+		       struct cw_error *error)
+{
+	int r;
+
+	let_leave(container);
+	if (!container->target.watches_tasks && !cw_cpuset_is_empty(&container->allowed)) {
+		cw_bpf_forget(container->enforcer->config.bpf, container->id);
+		container->allowed = (struct cw_cpuset){ 0 };
+	}
+	if (!container->target.watches_tasks || cw_cpuset_equal(cpus, &container->allowed))
+		return 0;
+	r = cw_bpf_allow(container->enforcer->config.bpf, container->id, container->cgroup,
+			 CW_FULL_NAME(&container->identity), cpus);
+	if (r < 0)
+		return cw_fail(error, r, "cannot put cgroup %.500s in the BPF map cgroups: %s",
+			       container->cgroup, strerror(-r));
+	container->allowed = *cpus;
+	return 0;
+}
+
+int cw_container_has_thread(const struct cw_container *container,
+			    const struct cw_violation *violation)
+{
+	char path[CW_CGROUP_PATH_SIZE];
+	int r = cw_hierarchy_locate(container->enforcer->config.hierarchy, (pid_t)violation->pid,
+				    (pid_t)violation->tid, path);
+
+	return r < 0 ? r : cw_cgroup_path_is_within(path, container->cgroup);
 }

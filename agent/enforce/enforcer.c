@@ -1,235 +1,170 @@
-/* Decides when each container is looked at: on an event, from a queue, or by the sweep. */
-#include <fcntl.h>
-#include <string.h>
-#include <sys/eventfd.h>
+/* Starts and stops the enforcer, and carries each of the main thread's calls to its loop. */
+#include "enforce/container.h"
+#include "enforce/events.h"
+#include "enforce/incident.h"
+#include "enforce/loop.h"
+#include "enforce/meter.h"
+#include "enforce/order.h"
+#include "enforce/queue.h"
 
-#include "base/events.h"
-#include "base/log.h"
-#include "enforce/internal.h"
+/* So that no repair waits for the whole of a scrape. */
+#define STATUSES_PER_CALL 256
 
-/* About 50 µs of reading, which is all that a repair can have to wait for. */
-#define LOOKS_PER_TURN 8
+/* The arguments and the result of any one call. */
+struct call {
+	struct cw_enforcer *enforcer;
+	union {
+		struct cw_tracking *tracking;
+		uint64_t cgroup_id;
+		const struct cw_change *change;
+		enum cw_mode mode;
+		struct {
+			struct cw_container_status *statuses;
+			size_t count;
+			struct cw_counters *counters;
+		};
+	};
+	struct cw_error *error;
+	int result;
+};
 
-#define FIRST_RETRY_NS (10 * CW_MILLISECOND)
-#define LAST_RETRY_NS (5 * CW_SECOND)
-
-/* What one container's events may cost: past the burst, 500 answers a second. */
-#define ANSWER_BURST 1000
-#define ANSWER_INTERVAL_NS (2 * CW_MILLISECOND)
-
-void cw_look_never(struct cw_container *container)
+static int call_on_loop(void (*function)(void *), struct call *call)
 {
-	if (container->queue)
-		TAILQ_REMOVE(container->queue, container, queue_link);
-	container->queue = NULL;
+	cw_loop_call(call->enforcer->loop, function, call);
+	return call->result;
 }
 
-static void enqueue(struct cw_container *container, struct cw_container_list *queue)
+static void track(void *context)
 {
-	if (container->queue == queue)
+	struct call *call = context;
+
+	call->result = cw_container_track(call->enforcer, call->tracking, call->error);
+}
+
+int cw_enforcer_track(struct cw_enforcer *enforcer, struct cw_tracking *tracking,
+		      struct cw_error *error)
+{
+	return call_on_loop(track,
+			    &(struct call){ enforcer, .tracking = tracking, .error = error });
+}
+
+static void untrack(void *context)
+{
+	struct call *call = context;
+	struct cw_container *container = cw_container_find(call->enforcer, call->cgroup_id);
+	bool was_owner;
+
+	if (!container)
 		return;
-	cw_look_never(container);
-	TAILQ_INSERT_TAIL(queue, container, queue_link);
-	container->queue = queue;
+	was_owner = cw_target_is_owner(&container->target);
+	cw_bpf_forget(call->enforcer->config.bpf, container->id);
+	cw_container_dequeue(container);
+	cw_container_free(&container);
+	if (was_owner)
+		cw_publish_owners(call->enforcer);
 }
 
-static void run_queue_soon(struct cw_enforcer *enforcer)
+void cw_enforcer_untrack(struct cw_enforcer *enforcer, uint64_t cgroup_id)
 {
-	(void)event_add(enforcer->dirty_timer, CW_TIMEVAL(0));
+	(void)call_on_loop(untrack, &(struct call){ enforcer, .cgroup_id = cgroup_id });
 }
 
-void cw_look_soon(struct cw_container *container)
+static void apply(void *context)
 {
-	enqueue(container, &container->enforcer->dirty);
-	run_queue_soon(container->enforcer);
+	struct call *call = context;
+
+	call->result = cw_apply_in_order(call->enforcer, call->change, call->error);
 }
 
-void cw_look_later(struct cw_container *container)
+int cw_enforcer_apply(struct cw_enforcer *enforcer, const struct cw_change *change,
+		      struct cw_error *error)
 {
-	struct cw_enforcer *enforcer = container->enforcer;
-	bool is_news = !container->failing && enforcer->retry_ns > FIRST_RETRY_NS;
-
-	enqueue(container, &enforcer->deferred);
-	if (is_news)
-		enforcer->retry_ns = FIRST_RETRY_NS;
-	if (is_news || !evtimer_pending(enforcer->retry_timer, NULL))
-		(void)event_add(enforcer->retry_timer, CW_TIMEVAL(enforcer->retry_ns));
+	return call_on_loop(apply, &(struct call){ enforcer, .change = change, .error = error });
 }
 
-int cw_look_now(struct cw_container *container)
+static void set_mode(void *context)
 {
-	int r;
+	struct call *call = context;
 
-	cw_look_never(container);
-	r = cw_reconcile(container);
-	/* -EAGAIN asks for another look. A cgroup that is gone is its source's to report. */
-	if (r < 0 && !cw_cgroup_is_gone(r))
-		cw_look_later(container);
-	if (r < 0 && !cw_cgroup_is_gone(r) && r != -EAGAIN) {
-		container->enforcer->counters.write_errors++;
-		if (!container->failing)
-			cw_log_warning("%s: cannot apply CPUs %s to %s: %s; will keep trying",
-				       CW_FULL_NAME(&container->info.identity),
-				       CW_CPULIST(&container->wanted), container->info.cgroup,
-				       cw_explain_write_error(r));
+	call->enforcer->mode = call->mode;
+	cw_enqueue_all(call->enforcer);
+}
+
+void cw_enforcer_set_mode(struct cw_enforcer *enforcer, enum cw_mode mode)
+{
+	(void)call_on_loop(set_mode, &(struct call){ enforcer, .mode = mode });
+}
+
+static void read_statuses(void *context)
+{
+	struct call *call = context;
+	const struct cw_enforcer *enforcer = call->enforcer;
+
+	for (size_t i = 0; i < call->count; i++) {
+		struct cw_container_status *status = &call->statuses[i];
+		const struct cw_container *container =
+			cw_container_find(enforcer, status->cgroup_id);
+
+		if (!container)
+			continue;
+		status->cpus = container->wanted;
+		status->is_verified = cw_container_is_verified(container);
+		status->losses = cw_losses_of(container);
+		status->conflicts = container->conflicts;
 	}
-	container->failing = r < 0 && !cw_cgroup_is_gone(r);
-	return r == -EAGAIN ? 0 : r;
-}
-
-bool cw_may_answer(struct cw_container *container)
-{
-	struct cw_enforcer *enforcer = container->enforcer;
-	uint64_t now = cw_now();
-
-	if (cw_rate_allows(&container->rate, now, ANSWER_INTERVAL_NS, ANSWER_BURST))
-		return true;
-	if (container->queue == &enforcer->deferred)
-		return false;
-
-	/* With its files closed, a rival's writes do not even wake us. */
-	cw_container_close_files(container);
-	cw_look_later(container);
-	enforcer->scan_wanted = true;
-	if (container->conflicts++ % ANSWER_BURST == 0) {
-		struct cw_incident incident = cw_incident_about(container, CW_KIND_CONFLICT, now);
-
-		incident.writer = container->writer;
-		cw_incident_leave(&incident, "repairs go on at a limited rate");
-		cw_incident_raise(enforcer, &incident, false);
-	}
-	return false;
-}
-
-/* After the queue, so that a wrong cpuset is reported as drift and not once for each thread. */
-void cw_request_scan(struct cw_enforcer *enforcer)
-{
-	enforcer->scan_wanted = true;
-	run_queue_soon(enforcer);
-}
-
-static CW_CALLBACK(run_queue, context)
-{
-	struct cw_enforcer *enforcer = context;
-
-	for (int i = 0; i < LOOKS_PER_TURN && !TAILQ_EMPTY(&enforcer->dirty); i++)
-		(void)cw_look_now(TAILQ_FIRST(&enforcer->dirty));
-	if (!TAILQ_EMPTY(&enforcer->dirty))
-		run_queue_soon(enforcer);
-	else if (CW_TAKE(enforcer->scan_wanted, false))
-		(void)eventfd_write(enforcer->config.scan_fd, 1);
-}
-
-static CW_CALLBACK(retry, context)
-{
-	struct cw_enforcer *enforcer = context;
-
-	if (enforcer->retry_ns < LAST_RETRY_NS)
-		enforcer->retry_ns *= 2;
-	cw_check_online(enforcer);
-	while (!TAILQ_EMPTY(&enforcer->deferred))
-		cw_look_soon(TAILQ_FIRST(&enforcer->deferred));
-}
-
-void cw_look_at_everything(struct cw_enforcer *enforcer)
-{
-	struct cw_container *container;
-
-	/* After a pause, sharers must leave the CPUs that owners are to gain. */
-	for (int owners = 0; owners <= 1; owners++)
-		TAILQ_FOREACH(container, &enforcer->containers, link)
-			if (container->exclusive == owners)
-				cw_look_soon(container);
-	cw_request_scan(enforcer);
-}
-
-static CW_CALLBACK(sweep, context)
-{
-	struct cw_enforcer *enforcer = context;
-
-	if (!enforcer->synced)
+	if (!call->counters)
 		return;
-	enforcer->counters.sweeps++;
-	cw_check_online(enforcer);
-	cw_write_fences(enforcer);
-	cw_look_at_everything(enforcer);
+	*call->counters = enforcer->counters;
+	call->counters->writes_dropped = enforcer->watch.dropped;
+	call->counters->watching_writes = enforcer->watch.fd >= 0;
 }
 
-static void take_writes(struct cw_enforcer *enforcer)
+void cw_enforcer_read(struct cw_enforcer *enforcer, struct cw_container_status *statuses,
+		      size_t count, struct cw_counters *counters)
 {
-	if (enforcer->watch.fd >= 0 && !cw_watch_dispatch(&enforcer->watch))
-		cw_look_at_everything(enforcer);
-}
+	struct call call = { enforcer, .statuses = statuses, .counters = counters };
 
-static void take_sightings(struct cw_enforcer *enforcer)
-{
-	(void)cw_bpf_ring_read(enforcer->config.bpf, CW_RING_SIGHTINGS, cw_answer_sighting,
-			       enforcer);
-}
-
-void cw_take_events(struct cw_enforcer *enforcer)
-{
-	take_writes(enforcer);
-	take_sightings(enforcer);
-}
-
-static CW_CALLBACK(on_writes, enforcer)
-{
-	take_writes(enforcer);
-}
-
-static CW_CALLBACK(on_sightings, enforcer)
-{
-	take_sightings(enforcer);
-}
-
-static CW_CALLBACK(stop_holding, enforcer)
-{
-	cw_incident_release_held(enforcer);
-}
-
-static bool add_events(struct cw_enforcer *enforcer, struct event_base *base)
-{
-	int ring_fd = cw_bpf_ring_fd(enforcer->config.bpf, CW_RING_SIGHTINGS);
-
-	if (enforcer->watch.fd >= 0) {
-		enforcer->watch_event =
-			cw_event_on_readable(base, enforcer->watch.fd, on_writes, enforcer);
-		if (!enforcer->watch_event)
-			return false;
+	for (; count > STATUSES_PER_CALL; count -= STATUSES_PER_CALL) {
+		call.count = STATUSES_PER_CALL;
+		(void)call_on_loop(read_statuses, &call);
+		call.statuses += STATUSES_PER_CALL;
 	}
-	enforcer->sighting_event = cw_event_on_readable(base, ring_fd, on_sightings, enforcer);
-	enforcer->sweep_timer = cw_event_every(base, enforcer->config.period_ns, sweep, enforcer);
-	/* These keep the default, background, priority. */
-	enforcer->dirty_timer = evtimer_new(base, run_queue, enforcer);
-	enforcer->retry_timer = evtimer_new(base, retry, enforcer);
-	enforcer->hold_timer = evtimer_new(base, stop_holding, enforcer);
-	return enforcer->sighting_event && enforcer->sweep_timer && enforcer->dirty_timer &&
-	       enforcer->retry_timer && enforcer->hold_timer;
+	call.count = count;
+	(void)call_on_loop(read_statuses, &call);
 }
 
-int cw_enforcer_new(struct event_base *base, const struct cw_enforcer_config *config,
-		    struct cw_enforcer **result, struct cw_error *error)
+pid_t cw_enforcer_thread_id(const struct cw_enforcer *enforcer)
+{
+	return cw_loop_thread_id(enforcer->loop);
+}
+
+int cw_enforcer_new(const struct cw_enforcer_config *config, struct cw_enforcer **result,
+		    struct cw_error *error)
 {
 	CW_AUTO(cw_enforcer_free) struct cw_enforcer *enforcer = malloc(sizeof(*enforcer));
+	struct event_base *base;
+	int r;
 
 	if (!enforcer)
 		return cw_fail_oom(error);
 	*enforcer = (struct cw_enforcer){
 		.config = *config,
-		.watch = CW_WATCH_OFF,
-		.online = cw_ledger_topology(config->ledger)->online,
+		.mode = config->mode,
+		.watch = CW_WRITE_WATCH_OFF,
 		.cpus = calloc(CW_MAX_CPUS, sizeof(*enforcer->cpus)),
-		.retry_ns = FIRST_RETRY_NS,
 	};
 	TAILQ_INIT(&enforcer->containers);
-	TAILQ_INIT(&enforcer->dirty);
-	TAILQ_INIT(&enforcer->deferred);
-
-	if (config->watch_writes && cw_watch_start(&enforcer->watch, error) < 0)
-		cw_log_warning("%s; the sweep will have to find them", error->message);
-	if (!enforcer->cpus || cw_list_unclaimed(enforcer) < 0 || !add_events(enforcer, base))
+	cw_bpf_set_on_escape(config->bpf, config->on_escape);
+	r = cw_loop_new(&enforcer->loop, error);
+	if (r < 0)
+		return r;
+	base = cw_loop_base(enforcer->loop);
+	if (!enforcer->cpus || cw_incidents_start(enforcer, base) < 0 ||
+	    cw_queue_start(enforcer, base) < 0 || cw_events_start(enforcer, base) < 0)
 		return cw_fail_oom(error);
+	r = cw_loop_start(enforcer->loop, config->log_fd, error);
+	if (r < 0)
+		return r;
 	*result = CW_TAKE_PTR(enforcer);
 	return 0;
 }
@@ -240,17 +175,15 @@ void cw_enforcer_free(struct cw_enforcer **pointer)
 
 	if (!enforcer)
 		return;
-	cw_tailq_foreach_safe(container, &enforcer->containers, link)
-		cw_container_untrack(&container);
-	cw_event_free(&enforcer->sighting_event);
-	cw_event_free(&enforcer->watch_event);
-	cw_event_free(&enforcer->dirty_timer);
-	cw_event_free(&enforcer->retry_timer);
-	cw_event_free(&enforcer->sweep_timer);
-	cw_event_free(&enforcer->hold_timer);
-	cw_incident_release_held(enforcer);
-	cw_watch_stop(&enforcer->watch);
-	free(enforcer->unclaimed);
+	cw_loop_stop(enforcer->loop);
+	cw_tailq_foreach_safe(container, &enforcer->containers, link) {
+		cw_container_dequeue(container);
+		cw_container_free(&container);
+	}
+	cw_events_stop(enforcer);
+	cw_queue_stop(enforcer);
+	cw_incidents_stop(enforcer);
+	cw_loop_free(&enforcer->loop);
 	free(enforcer->cpus);
 	cw_free(pointer);
 }

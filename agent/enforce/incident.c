@@ -1,60 +1,33 @@
-/* Counts what happened, and passes it on. */
-#include <limits.h>
-#include <string.h>
+#include "enforce/incident.h"
 
-#include "enforce/internal.h"
+#include <limits.h>
+
+#include "base/events.h"
+#include "enforce/meter.h"
 
 #define WRITER_WAIT_NS (100 * CW_MILLISECOND)
 
 _Static_assert(sizeof(struct cw_incident) <= PIPE_BUF, "must reach the pipe whole or not at all");
-
-const char *cw_kind_name(enum cw_kind kind)
-{
-	static const char *const names[] = {
-		[CW_KIND_DRIFT] = "drift",
-		[CW_KIND_RESERVED_CPU] = "reserved_cpu",
-		[CW_KIND_FOREIGN_CPU] = "foreign_cpu",
-		[CW_KIND_ESCAPE] = "escape",
-		[CW_KIND_CONFLICT] = "conflict",
-		[CW_KIND_REFUSAL] = "refusal",
-		[CW_KIND_RESERVED_REQUEST] = "reserved_request",
-		[CW_KIND_SHORT] = "short",
-		[CW_KIND_INTRUSION] = "intrusion",
-	};
-
-	return names[kind];
-}
-
-const char *cw_intruder_name(enum cw_intruder intruder)
-{
-	static const char *const names[CW_INTRUDER_COUNT] = { "container", "host", "kernel" };
-
-	return names[intruder];
-}
-
-void cw_histogram_add(struct cw_histogram *histogram, uint64_t ns)
-{
-	int bucket = 0;
-
-	while (bucket < CW_HISTOGRAM_BUCKETS - 1 && ns > (uint64_t)CW_HISTOGRAM_FIRST_BOUND_NS
-								    << bucket)
-		bucket++;
-	histogram->buckets[bucket]++;
-	histogram->sum_ns += ns;
-}
 
 struct cw_incident cw_incident_about(const struct cw_container *container, enum cw_kind kind,
 				     uint64_t noticed_ns)
 {
 	struct cw_incident incident = { .kind = kind, .noticed_ns = noticed_ns, .cpu = -1 };
 
-	if (container) {
-		incident.container = container->info.identity;
-		incident.wanted = container->wanted;
-	}
-	if (container && container->exclusive)
-		incident.victim = container->info.identity;
+	if (!container)
+		return incident;
+	incident.container = container->identity;
+	incident.wanted = container->wanted;
+	if (cw_target_is_owner(&container->target))
+		incident.victim = container->identity;
 	return incident;
+}
+
+void cw_incident_name_thread(struct cw_incident *incident, const struct cw_violation *violation)
+{
+	incident->pid = (pid_t)violation->pid;
+	incident->tid = (pid_t)violation->tid;
+	memcpy(incident->command, violation->command, sizeof(incident->command) - 1);
 }
 
 void cw_incident_find_victim(const struct cw_enforcer *enforcer, struct cw_incident *incident)
@@ -66,40 +39,102 @@ void cw_incident_find_victim(const struct cw_enforcer *enforcer, struct cw_incid
 		cw_cpuset_foreach(cpu, &incident->found)
 			owner = owner ?: cw_owner_of(enforcer, cpu);
 	if (owner)
-		incident->victim = owner->info.identity;
+		incident->victim = owner->identity;
 }
 
-void cw_incident_leave(struct cw_incident *incident, const char *reason)
-{
-	incident->outcome = CW_OUTCOME_REPORTED;
-	(void)cw_text_copy(incident->detail, sizeof(incident->detail), reason);
-}
-
-void cw_incident_close(struct cw_incident *incident, int result)
+void cw_incident_set_result(struct cw_incident *incident, int result, const struct cw_error *error)
 {
 	incident->duration_ns = cw_now() - incident->noticed_ns;
 	incident->outcome = result < 0 ? CW_OUTCOME_FAILED : CW_OUTCOME_REPAIRED;
 	if (result < 0)
-		(void)cw_text_copy(incident->detail, sizeof(incident->detail),
-				   cw_explain_write_error(result));
+		(void)cw_text_copy(incident->detail, sizeof(incident->detail), error->message);
 }
 
-const char *cw_explain_write_error(int code)
-{
-	return code == -ERANGE ? "a cgroup above the pod tree withholds some of the CPUs"
-			       : strerror(-code);
-}
-
-static void pass_on(struct cw_enforcer *enforcer, const struct cw_incident *incident)
+void cw_incident_pass_on(struct cw_enforcer *enforcer, const struct cw_incident *incident)
 {
 	if (write(enforcer->config.incident_fd, incident, sizeof(*incident)) < 0)
-		enforcer->counters.incidents_dropped++;
+		(*enforcer->config.incidents_dropped)++;
 }
 
-void cw_incident_release_held(struct cw_enforcer *enforcer)
+static void release_held(struct cw_enforcer *enforcer)
 {
 	if (CW_TAKE(enforcer->held_for, 0))
-		pass_on(enforcer, &enforcer->held);
+		cw_incident_pass_on(enforcer, &enforcer->held);
+}
+
+static CW_CALLBACK(on_hold_over, enforcer)
+{
+	release_held(enforcer);
+}
+
+int cw_incidents_start(struct cw_enforcer *enforcer, struct event_base *base)
+{
+	enforcer->hold_timer = evtimer_new(base, on_hold_over, enforcer);
+	return enforcer->hold_timer ? 0 : -ENOMEM;
+}
+
+void cw_incidents_stop(struct cw_enforcer *enforcer)
+{
+	cw_event_free(&enforcer->hold_timer);
+	release_held(enforcer);
+}
+
+static void count_repair(struct cw_counters *counters, const struct cw_incident *incident)
+{
+	if (incident->outcome != CW_OUTCOME_REPAIRED)
+		return;
+	counters->repairs[incident->kind]++;
+	cw_histogram_add(&counters->repair_latency[incident->kind], incident->duration_ns);
+}
+
+static void count(struct cw_counters *counters, const struct cw_incident *incident)
+{
+	if (incident->kind >= CW_VIOLATION_KINDS)
+		return;
+	counters->violations[incident->kind]++;
+	count_repair(counters, incident);
+}
+
+void cw_incident_raise(struct cw_enforcer *enforcer, const struct cw_incident *incident)
+{
+	count(&enforcer->counters, incident);
+	cw_incident_pass_on(enforcer, incident);
+}
+
+void cw_incident_raise_late_repair(struct cw_enforcer *enforcer, const struct cw_incident *incident)
+{
+	count_repair(&enforcer->counters, incident);
+	cw_incident_pass_on(enforcer, incident);
+}
+
+void cw_incident_raise_drift_repair(struct cw_container *container,
+				    const struct cw_incident *incident)
+{
+	unsigned int kinds = CW_TAKE(container->kinds_unrepaired, 0);
+	struct cw_incident each = *incident;
+
+	if (!container->drift_is_uncounted)
+		kinds |= 1U << CW_KIND_DRIFT;
+	for (each.kind = 0; each.kind < CW_VIOLATION_KINDS; each.kind++)
+		if (kinds >> each.kind & 1)
+			count_repair(&container->enforcer->counters, &each);
+	cw_incident_pass_on(container->enforcer, incident);
+}
+
+void cw_incident_raise_drift(struct cw_container *container, const struct cw_incident *incident)
+{
+	struct cw_enforcer *enforcer = container->enforcer;
+
+	if (!container->drift_is_uncounted)
+		count(&enforcer->counters, incident);
+	if (incident->writer || enforcer->watch.fd < 0) {
+		cw_incident_pass_on(enforcer, incident);
+		return;
+	}
+	release_held(enforcer);
+	enforcer->held = *incident;
+	enforcer->held_for = container->id;
+	(void)event_add(enforcer->hold_timer, CW_TIMEVAL(WRITER_WAIT_NS));
 }
 
 void cw_incident_note_writer(struct cw_container *container, pid_t writer)
@@ -109,43 +144,15 @@ void cw_incident_note_writer(struct cw_container *container, pid_t writer)
 	container->writer = writer;
 	if (writer && enforcer->held_for == container->id) {
 		enforcer->held.writer = writer;
-		cw_incident_release_held(enforcer);
+		release_held(enforcer);
 	}
 }
 
-static void count(struct cw_enforcer *enforcer, const struct cw_incident *incident, bool counted)
+void cw_report_rewrite(const struct cw_container *container)
 {
-	struct cw_counters *counters = &enforcer->counters;
+	int fd = container->enforcer->config.rewrite_fd;
 
-	if (incident->kind < CW_VIOLATION_KINDS) {
-		counters->violations[incident->kind] += !counted;
-		if (incident->outcome == CW_OUTCOME_REPAIRED) {
-			counters->repairs[incident->kind]++;
-			cw_histogram_add(&counters->repair_latency[incident->kind],
-					 incident->duration_ns);
-		}
-	}
-}
-
-void cw_incident_raise(struct cw_enforcer *enforcer, const struct cw_incident *incident,
-		       bool counted)
-{
-	count(enforcer, incident, counted);
-	pass_on(enforcer, incident);
-}
-
-void cw_incident_raise_drift(struct cw_container *container, const struct cw_incident *incident,
-			     bool counted)
-{
-	struct cw_enforcer *enforcer = container->enforcer;
-
-	if (incident->writer || counted || enforcer->watch.fd < 0) {
-		cw_incident_raise(enforcer, incident, counted);
-		return;
-	}
-	count(enforcer, incident, counted);
-	cw_incident_release_held(enforcer);
-	enforcer->held = *incident;
-	enforcer->held_for = container->id;
-	(void)event_add(enforcer->hold_timer, CW_TIMEVAL(WRITER_WAIT_NS));
+	/* If it is lost, that copy is written back one day, and is repaired and reported then. */
+	if (fd >= 0)
+		(void)!write(fd, &container->id, sizeof(container->id));
 }

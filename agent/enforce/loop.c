@@ -1,5 +1,6 @@
 #include "enforce/loop.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -28,6 +29,7 @@ struct cw_loop {
 	int calls[2]; /* a pipe of pointers: unlike a lock, it cannot be held by a slower thread */
 	int log_fd;
 	pthread_t thread;
+	pid_t thread_id;
 	bool started;
 	bool stopping;
 	bool real_time;
@@ -50,7 +52,7 @@ static CW_CALLBACK(regain_real_time, loop)
 	(void)set_real_time(loop, true);
 }
 
-static void keep_to_budget(struct cw_loop *loop)
+void cw_loop_keep_to_budget(struct cw_loop *loop)
 {
 	uint64_t now = cw_now(), cpu_time;
 
@@ -93,23 +95,9 @@ static void *run(void *context)
 		/* A dead loop behind a live process would look like a healthy node. */
 		if (event_base_loop(loop->base, EVLOOP_ONCE) < 0)
 			abort();
-		keep_to_budget(loop);
+		cw_loop_keep_to_budget(loop);
 	}
 	return NULL;
-}
-
-static struct event_base *new_base(void)
-{
-	struct event_config *config = event_config_new();
-	struct event_base *base = NULL;
-
-	if (!config)
-		return NULL;
-	/* Look for urgent events after each background callback. */
-	if (event_config_set_max_dispatch_interval(config, NULL, 1, CW_PRIORITY_BACKGROUND) == 0)
-		base = event_base_new_with_config(config);
-	event_config_free(config);
-	return base;
 }
 
 int cw_loop_new(struct cw_loop **result, struct cw_error *error)
@@ -119,9 +107,9 @@ int cw_loop_new(struct cw_loop **result, struct cw_error *error)
 	if (!loop)
 		return cw_fail_oom(error);
 	loop->calls[0] = loop->calls[1] = -1;
-	loop->base = new_base();
-	if (!loop->base || pipe2(loop->calls, O_CLOEXEC) < 0 ||
-	    event_base_priority_init(loop->base, CW_PRIORITY_COUNT) < 0)
+	/* With no priorities each ready event gets a turn, so a flood starves none. */
+	loop->base = event_base_new();
+	if (!loop->base || pipe2(loop->calls, O_CLOEXEC) < 0)
 		return cw_fail(error, cw_errno(), "cannot make an event loop: %m");
 	loop->call_event = cw_event_on_readable(loop->base, loop->calls[0], take_call, loop);
 	loop->budget_timer = evtimer_new(loop->base, regain_real_time, loop);
@@ -136,6 +124,13 @@ struct event_base *cw_loop_base(struct cw_loop *loop)
 	return loop->base;
 }
 
+static void note_thread_id(void *context)
+{
+	struct cw_loop *loop = context;
+
+	loop->thread_id = gettid();
+}
+
 int cw_loop_start(struct cw_loop *loop, int log_fd, struct cw_error *error)
 {
 	int r;
@@ -145,7 +140,18 @@ int cw_loop_start(struct cw_loop *loop, int log_fd, struct cw_error *error)
 	if (r != 0)
 		return cw_fail(error, -r, "cannot start a thread: %s", strerror(r));
 	loop->started = true;
+	cw_loop_call(loop, note_thread_id, loop);
 	return 0;
+}
+
+pid_t cw_loop_thread_id(const struct cw_loop *loop)
+{
+	return loop->thread_id;
+}
+
+bool cw_loop_is_current(const struct cw_loop *loop)
+{
+	return pthread_equal(pthread_self(), loop->thread);
 }
 
 void cw_loop_call(struct cw_loop *loop, void (*function)(void *), void *argument)
@@ -153,6 +159,7 @@ void cw_loop_call(struct cw_loop *loop, void (*function)(void *), void *argument
 	struct call call = { .function = function, .argument = argument };
 	void *pointer = &call;
 
+	assert(!cw_loop_is_current(loop));
 	(void)sem_init(&call.done, 0, 0);
 	if (TEMP_FAILURE_RETRY(write(loop->calls[1], &pointer, sizeof(pointer))) < 0)
 		abort();

@@ -2,16 +2,11 @@
 #pragma once
 
 #include <event2/event.h>
+#include <stdbool.h>
 
 #include "base/error.h"
 
 struct cw_loop;
-
-enum cw_priority {
-	CW_PRIORITY_URGENT,
-	CW_PRIORITY_BACKGROUND,
-	CW_PRIORITY_COUNT,
-};
 
 int cw_loop_new(struct cw_loop **loop, struct cw_error *error);
 /* Stops the thread; its events can then be freed from the caller's. */
@@ -23,6 +18,12 @@ struct event_base *cw_loop_base(struct cw_loop *loop);
 
 /* Starts the thread, at real-time priority where it may. It logs to `log_fd`. */
 int cw_loop_start(struct cw_loop *loop, int log_fd, struct cw_error *error);
+
+pid_t cw_loop_thread_id(const struct cw_loop *loop);
+bool cw_loop_is_current(const struct cw_loop *loop);
+
+/* The loop does this after each round of events. A long job must too. */
+void cw_loop_keep_to_budget(struct cw_loop *loop);
 
 /* Runs `function` on the loop, and waits for it. */
 void cw_loop_call(struct cw_loop *loop, void (*function)(void *), void *argument);

@@ -1,5 +1,4 @@
-/* Tells BPF who owns each CPU, and turns the CPUs' meters into each owner's losses. */
-#include "enforce/internal.h"
+#include "enforce/meter.h"
 
 static void add_difference(struct cw_losses *total, const struct cw_losses *now,
 			   const struct cw_losses *then)
@@ -16,7 +15,7 @@ struct cw_losses cw_losses_of(const struct cw_container *container)
 	const struct cw_meters *meters = cw_bpf_meters(enforcer->config.bpf);
 	struct cw_losses total = container->past_losses;
 
-	cw_cpuset_foreach(cpu, &container->owned) {
+	cw_cpuset_foreach(cpu, &container->metered) {
 		struct cw_losses now = cw_meters_read(meters, cpu);
 
 		add_difference(&total, &now, &enforcer->cpus[cpu].baseline);
@@ -38,13 +37,13 @@ static void hand_over(struct cw_enforcer *enforcer, int cpu, struct cw_container
 
 	if (previous) {
 		add_difference(&previous->past_losses, &now, &state->baseline);
-		cw_cpuset_remove(&previous->owned, cpu);
+		cw_cpuset_remove(&previous->metered, cpu);
 	}
 	if (owner)
-		cw_cpuset_add(&owner->owned, cpu);
+		cw_cpuset_add(&owner->metered, cpu);
 	state->owner_id = owner ? owner->id : 0;
 	state->baseline = now;
-	cw_meters_set_owner(meters, cpu, cw_enforcer_meters(enforcer) ? state->owner_id : 0);
+	cw_meters_set_owner(meters, cpu, enforcer->config.run_meters ? state->owner_id : 0);
 }
 
 static void publish(struct cw_enforcer *enforcer, int cpu, enum cw_pool pool,
@@ -59,24 +58,23 @@ static void publish(struct cw_enforcer *enforcer, int cpu, enum cw_pool pool,
 	if (state->owner_id != entry.owner_cgroup_id)
 		hand_over(enforcer, cpu, owner);
 	if (owner)
-		cw_text_escape(entry.owner, sizeof(entry.owner),
-			       CW_FULL_NAME(&owner->info.identity));
+		cw_text_escape(entry.owner, sizeof(entry.owner), CW_FULL_NAME(&owner->identity));
 	cw_bpf_set_cpu(enforcer->config.bpf, cpu, &entry);
 }
 
 void cw_publish_owners(struct cw_enforcer *enforcer)
 {
-	struct cw_cpuset reserved = cw_ledger_reserved(enforcer->config.ledger);
-	struct cw_cpuset shared = cw_shared_set(enforcer), owned = { 0 };
+	const struct cw_pools *pools = &enforcer->pools;
+	struct cw_cpuset owned = { 0 };
 	struct cw_container *container;
 
 	/* Within a pod, a container may share CPUs with the one that it follows. */
 	TAILQ_FOREACH_REVERSE(container, &enforcer->containers, cw_container_list, link) {
 		struct cw_cpuset its;
 
-		if (!container->exclusive)
+		if (!cw_target_is_owner(&container->target))
 			continue;
-		its = cw_cpuset_minus(&container->wanted, &owned);
+		its = cw_cpuset_minus(&container->target.owned, &owned);
 		cw_cpuset_foreach(cpu, &its)
 			publish(enforcer, cpu, CW_POOL_EXCLUSIVE, container);
 		owned = cw_cpuset_or(&owned, &its);
@@ -84,11 +82,11 @@ void cw_publish_owners(struct cw_enforcer *enforcer)
 	for (int cpu = 0; cpu < cw_bpf_meters(enforcer->config.bpf)->count; cpu++) {
 		enum cw_pool pool = CW_POOL_EXCLUSIVE;
 
-		if (!cw_cpuset_has(&enforcer->online, cpu))
+		if (!cw_cpuset_has(&pools->online, cpu))
 			pool = CW_POOL_OFFLINE;
-		else if (cw_cpuset_has(&reserved, cpu))
+		else if (cw_cpuset_has(&pools->reserved, cpu))
 			pool = CW_POOL_RESERVED;
-		else if (cw_cpuset_has(&shared, cpu))
+		else if (cw_cpuset_has(&pools->shared, cpu))
 			pool = CW_POOL_SHARED;
 		if (!cw_cpuset_has(&owned, cpu))
 			publish(enforcer, cpu, pool, NULL);

@@ -1,321 +1,224 @@
-/* Compares one container with the kernel, and writes what differs. */
-#include <fcntl.h>
-#include <sys/eventfd.h>
+#include "enforce/reconcile.h"
 
-#include "cgroup/undo.h"
-#include "enforce/internal.h"
+#include <assert.h>
 
-struct kernel_view {
-	struct cw_cpuset written; /* empty without the controller */
-	struct cw_cpuset effective;
-};
+#include "base/log.h"
+#include "enforce/ancestor.h"
+#include "enforce/container.h"
+#include "enforce/cpuset.h"
+#include "enforce/incident.h"
+#include "enforce/loop.h"
+#include "enforce/quota.h"
 
-static const struct cw_hierarchy *hierarchy_of(const struct cw_container *container)
+/* Unless its old CPUs are known to be there, the next look says what it was left with. */
+static void postpone(struct cw_container *container)
 {
-	return container->enforcer->config.hierarchy;
-}
+	const struct cw_cpuset *online = &container->enforcer->pools.online;
+	bool is_known = container->state == CW_CONTAINER_VERIFIED &&
+			cw_cpuset_is_subset(&container->wanted, online);
 
-/* The watch is set before the read, so no write can fall between them. */
-static int open_and_read(struct cw_container *container, struct kernel_view *view)
-{
-	int r = cw_watch_open(&container->enforcer->watch, &container->cpus, container->dir_fd,
-			      "cpuset.cpus");
-
-	if (r < 0)
-		return r;
-	if (container->effective_fd < 0)
-		container->effective_fd =
-			openat(container->dir_fd, cw_cgroup_effective_file(hierarchy_of(container)),
-			       O_RDONLY | O_CLOEXEC);
-	if (container->effective_fd < 0)
-		return cw_errno();
-	r = cw_cgroup_read_cpus(container->cpus.fd, &view->written);
-	return r < 0 ? r : cw_cgroup_read_cpus(container->effective_fd, &view->effective);
-}
-
-static bool lacks_controller(const struct cw_container *container)
-{
-	CW_AUTO_CLOSE int fd = openat(container->dir_fd, "cgroup.procs", O_RDONLY | O_CLOEXEC);
-
-	return fd >= 0 && cw_hierarchy_is_v2(hierarchy_of(container)) &&
-	       !cw_cgroup_passes_cpuset(container->parent->dir_fd);
-}
-
-static int read_kernel(struct cw_container *container, struct kernel_view *view)
-{
-	int r = open_and_read(container, view);
-
-	if (!cw_cgroup_is_gone(r))
-		return r;
-	/* The files go with the cgroup, but also with the controller, which may be back already. */
-	cw_container_close_files(container);
-	if (!lacks_controller(container))
-		return open_and_read(container, view);
-	*view = (struct kernel_view){ 0 };
-	return 0;
-}
-
-static bool agrees(const struct kernel_view *view, const struct cw_cpuset *cpus)
-{
-	return cw_cpuset_equal(&view->written, cpus) && cw_cpuset_equal(&view->effective, cpus);
-}
-
-/* Notes what `uninstall` is to put back. What kubelet's static policy has set stays as it is. */
-static void remember_original(struct cw_container *container)
-{
-	bool following = container->enforcer->followed;
-
-	if (container->cpus.fd < 0 || CW_TAKE(container->remembered, true) ||
-	    (following && !container->info.is_pause))
+	if (container->state == CW_CONTAINER_POSTPONED)
 		return;
-	/* What a new container holds may be our own doing, through NRI. */
-	if (container->info.is_new)
-		(void)cw_undo_remember_as(container->cpus.fd, "");
-	else
-		(void)cw_undo_remember(container->cpus.fd, false);
+	container->state = CW_CONTAINER_POSTPONED;
+	container->left = cw_kernel_cpus_of(&container->wanted);
+	container->left_online = is_known ? *online : (struct cw_cpuset){ 0 };
 }
 
-static void note_revision(struct cw_container *container)
+/* Whether someone has changed it since. The kernel does so itself when CPUs come and go. */
+static bool check_postponed(struct cw_container *container, const struct cw_kernel_cpus *found)
 {
-	container->revision++;
-	if (container->enforcer->config.revision_fd >= 0)
-		(void)eventfd_write(container->enforcer->config.revision_fd, 1);
-}
+	const struct cw_cpuset *online = &container->enforcer->pools.online;
 
-static int write_cpus(struct cw_container *container)
-{
-	const struct cw_cpuset *wanted = &container->wanted;
-	int r;
-
-	container->enforcer->counters.cpuset_writes++;
-	r = cw_cgroup_write_cpus(container->cpus.fd, wanted);
-	if (r != -EACCES && r != -EBUSY)
-		return r;
-
-	/* On v1 a cpuset must lie within its parent's and contain its children's. */
-	r = cw_branch_widen(container->parent, container);
-	if (r == 0)
-		r = cw_cgroup_narrow_descendants(container->dir_fd, wanted);
-	return r < 0 ? r : cw_cgroup_write_cpus(container->cpus.fd, wanted);
-}
-
-static int apply(struct cw_container *container, struct kernel_view view)
-{
-	const struct cw_cpuset *wanted = &container->wanted;
-	int r = 0;
-
-	if (container->cpus.fd < 0) {
-		r = cw_branch_enable_cpuset(container->parent);
-		if (r == 0)
-			r = open_and_read(container, &view);
-		remember_original(container);
+	if (container->target.is_starting || !cw_cpuset_equal(&container->left_online, online)) {
+		container->left = *found;
+		container->left_online = *online;
 	}
-	/*
-	 * On v2 a cpuset that has nothing in common with its parent's gets all of the parent's
-	 * CPUs. Where the container's tasks are now, the parent is known to reach.
-	 */
-	if (r == 0 && !cw_cpuset_overlaps(wanted, &view.effective))
-		r = cw_branch_widen(container->parent, container);
-	if (r == 0 && !cw_cpuset_equal(&view.written, wanted))
-		r = write_cpus(container);
-	if (r == 0)
-		r = cw_cgroup_read_cpus(container->effective_fd, &view.effective);
-	if (r < 0 || cw_cpuset_equal(&view.effective, wanted))
-		return r;
+	return !cw_kernel_cpus_equal(found, &container->left);
+}
 
-	r = cw_branch_widen(container->parent, container);
-	if (r == 0)
-		r = open_and_read(container, &view);
-	/* Someone may have written since we did; that write brings its own event. */
-	if (r < 0 || !cw_cpuset_equal(&view.written, wanted))
-		return r;
-	return agrees(&view, wanted) ? 0 : -ERANGE;
+void cw_container_want(struct cw_container *container, const struct cw_cpuset *cpus)
+{
+	if (cw_cpuset_equal(cpus, &container->wanted))
+		return;
+	/* Drift that has been counted is still owed its repair. */
+	if (cw_container_has_drifted(container))
+		container->state = CW_CONTAINER_DRIFTED;
+	else if (container->enforcer->mode == CW_MODE_PAUSED)
+		postpone(container);
+	else
+		container->state = CW_CONTAINER_PENDING;
+	container->wanted = *cpus;
+}
+
+/* The first of the cpusets that is not what is wanted, if either is. */
+static const struct cw_cpuset *wrongly_written(const struct cw_container *container,
+					       const struct cw_kernel_cpus *found)
+{
+	if (!cw_cpuset_equal(&found->written, &container->wanted))
+		return &found->written;
+	return cw_cpuset_equal(&found->subgroup, &container->wanted) ? NULL : &found->subgroup;
+}
+
+/* Before the repair, which hides the cause. */
+static void begin_drift(struct cw_container *container, const struct cw_kernel_cpus *found)
+{
+	bool may_be_from_above =
+		cw_cpuset_is_empty(&found->written) || !wrongly_written(container, found);
+
+	container->drift_is_uncounted = may_be_from_above && cw_ancestors_share_drift(container);
+	container->kinds_counted = container->drift_is_uncounted ? ~0U : 0;
+	container->kinds_unrepaired = 0;
 }
 
 static struct cw_incident describe_drift(const struct cw_container *container,
-					 const struct kernel_view *view, uint64_t noticed_ns)
+					 const struct cw_kernel_cpus *found, uint64_t noticed_ns)
 {
 	struct cw_incident incident = cw_incident_about(container, CW_KIND_DRIFT, noticed_ns);
 
-	incident.found = cw_cpuset_equal(&view->written, &container->wanted) ? view->effective
-									     : view->written;
+	incident.found = *(wrongly_written(container, found) ?: &found->effective);
 	incident.writer = container->writer;
 	cw_incident_find_victim(container->enforcer, &incident);
 	return incident;
 }
 
-static int repair(struct cw_container *container, const struct kernel_view *view, uint64_t now)
+static int repair_drift(struct cw_container *container, const struct cw_kernel_cpus *found,
+			uint64_t now, struct cw_error *error)
 {
-	bool is_retry = container->drifted_ns != 0;
-	/* Time spent paused is no latency of ours. */
-	uint64_t since = is_retry && container->settled ? container->drifted_ns : now;
-	int r = apply(container, *view);
-	struct cw_incident incident = describe_drift(container, view, since);
+	bool is_known = cw_container_has_drifted(container);
+	struct cw_incident incident;
+	int r;
 
-	cw_incident_close(&incident, r);
-	container->drifted_ns = r < 0 ? incident.noticed_ns : 0;
-	if (r == 0) {
+	if (!is_known)
+		begin_drift(container, found);
+	r = cw_container_write_cpus(container, found, error);
+	if (cw_cgroup_is_gone(r))
+		return r;
+	/* A failed attempt counts towards the latency; time spent paused does not. */
+	if (container->state != CW_CONTAINER_REPAIRING)
+		container->drifted_ns = now;
+	incident = describe_drift(container, found, container->drifted_ns);
+	cw_incident_set_result(&incident, r, error);
+	container->drifted_to = incident.found;
+	if (r < 0) {
+		container->state = CW_CONTAINER_REPAIRING;
+	} else {
 		container->repaired_ns = incident.noticed_ns + incident.duration_ns;
-		container->kinds_repaired = 0;
-		container->observed = incident.found;
-		note_revision(container);
+		cw_report_rewrite(container);
 	}
-	if (!cw_cgroup_is_gone(r) && (r == 0 || !is_retry))
-		cw_incident_raise_drift(container, &incident, is_retry);
+
+	if (!is_known)
+		cw_incident_raise_drift(container, &incident);
+	else if (r == 0)
+		cw_incident_raise_drift_repair(container, &incident);
 	return r;
 }
 
 /* Each difference is reported once, however long it stays. */
-static void observe(struct cw_container *container, const struct kernel_view *view, uint64_t now)
+static void report_drift(struct cw_container *container, const struct cw_kernel_cpus *found,
+			 uint64_t now)
 {
-	struct cw_incident incident = describe_drift(container, view, now);
+	struct cw_incident incident = describe_drift(container, found, now);
+	bool is_known = cw_container_has_drifted(container) &&
+			cw_cpuset_equal(&incident.found, &container->drifted_to);
 
-	if (!container->settled && container->drifted_ns &&
-	    cw_cpuset_equal(&incident.found, &container->observed))
+	container->state = CW_CONTAINER_DRIFTED;
+	if (is_known)
 		return;
-	container->settled = false;
-	container->drifted_ns = now;
-	container->observed = incident.found;
-	cw_incident_leave(&incident, "would write the cpuset");
-	cw_incident_raise_drift(container, &incident, false);
-}
-
-static int open_quota(struct cw_enforcer *enforcer, struct cw_watched_file *file, const char *path)
-{
-	const struct cw_hierarchy *hierarchy = enforcer->config.hierarchy;
-	CW_AUTO_CLOSE int dir_fd = -1;
-
-	if (file->fd >= 0)
-		return 0;
-	dir_fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPU, path);
-	return dir_fd < 0 ? dir_fd
-			  : cw_watch_open(&enforcer->watch, file, dir_fd,
-					  cw_cgroup_quota_file(hierarchy));
-}
-
-static int lift_quota(struct cw_container *container, struct cw_watched_file *file,
-		      const char *path)
-{
-	struct cw_enforcer *enforcer = container->enforcer;
-	int64_t quota = CW_QUOTA_UNLIMITED;
-	int r = open_quota(enforcer, file, path);
-
-	if (r == 0)
-		r = cw_cgroup_read_quota(file->fd, &quota);
-	/* On v1 the runtime may not have made the cgroup in the cpu hierarchy yet. */
-	if (cw_cgroup_is_gone(r)) {
-		cw_watch_close(&enforcer->watch, file);
-		return -EAGAIN;
-	}
-	if (r < 0 || quota == CW_QUOTA_UNLIMITED)
-		return r;
-	(void)cw_undo_remember(file->fd, true);
-	note_revision(container);
-	return cw_cgroup_write_quota(enforcer->config.hierarchy, file->fd, CW_QUOTA_UNLIMITED);
-}
-
-static bool has_exclusive_peer(const struct cw_container *container)
-{
-	const struct cw_container *other;
-
-	TAILQ_FOREACH(other, &container->enforcer->containers, link)
-		if (other->parent == container->parent && other->exclusive)
-			return true;
-	return false;
-}
-
-/* For one that had CPUs of its own, under other settings or before they went offline. */
-static void give_quota_back(struct cw_container *container)
-{
-	struct cw_enforcer *enforcer = container->enforcer;
-	struct cw_branch *pod = container->parent;
-
-	if (open_quota(enforcer, &container->quota, container->info.cgroup) == 0 &&
-	    cw_undo_restore(container->quota.fd) > 0 && container->info.in_pod_cgroup &&
-	    !has_exclusive_peer(container) && open_quota(enforcer, &pod->quota, pod->path) == 0)
-		(void)cw_undo_restore(pod->quota.fd);
-	cw_watch_close(&enforcer->watch, &container->quota);
-}
-
-static int reconcile_quota(struct cw_container *container, bool was_settled)
-{
-	struct cw_branch *pod = container->parent;
-	int r;
-
-	if (!container->exclusive) {
-		if (!was_settled && container->info.qos == CW_QOS_GUARANTEED)
-			give_quota_back(container);
-		return 0;
-	}
-	r = lift_quota(container, &container->quota, container->info.cgroup);
-	return r == 0 && container->info.in_pod_cgroup
-		       ? lift_quota(container, &pod->quota, pod->path)
-		       : r;
+	begin_drift(container, found);
+	container->drifted_to = incident.found;
+	cw_incident_set_reported(&incident, "would write the cpuset");
+	cw_incident_raise_drift(container, &incident);
 }
 
 /* Whether a difference is someone else's doing, rather than a change of ours that is under way. */
-static bool is_drift(const struct cw_container *container, const struct kernel_view *view)
+static bool is_drift(struct cw_container *container, const struct cw_kernel_cpus *found)
 {
-	if ((!container->settled && !container->drifted_ns) || container->info.is_starting)
+	if (container->state == CW_CONTAINER_POSTPONED
+		    ? !check_postponed(container, found)
+		    : container->state != CW_CONTAINER_VERIFIED &&
+			      !cw_container_has_drifted(container))
 		return false;
 	/* systemd empties the cpuset of a scope whose last process has left. */
-	return !cw_cpuset_is_empty(&view->written) || cw_cgroup_any_process(container->dir_fd) > 0;
+	return !cw_cpuset_is_empty(&found->written) || cw_cgroup_is_populated(container->dir_fd);
 }
 
-static int reconcile_cpus(struct cw_container *container)
+static bool may_be_news(const struct cw_container *container, const struct cw_kernel_cpus *found)
 {
+	struct cw_cpuset missing = { 0 };
+
+	/* A CPU that goes offline leaves the effective set, and adds nothing to the written one. */
+	if (container->state != CW_CONTAINER_PENDING &&
+	    cw_cpuset_is_subset(&found->written, &container->wanted))
+		missing = cw_cpuset_minus(&container->wanted, &found->effective);
+	return cw_enforcer_is_stale(container->enforcer, &missing);
+}
+
+static int correct(struct cw_container *container, const struct cw_kernel_cpus *found, uint64_t now,
+		   struct cw_error *error)
+{
+	if (is_drift(container, found))
+		return repair_drift(container, found, now, error);
+	cw_log_debug("%s: writing CPUs %s over '%s'", CW_FULL_NAME(&container->identity),
+		     CW_CPULIST(&container->wanted), CW_CPULIST(&found->written));
+	if (cw_container_is_verified(container))
+		cw_report_rewrite(container);
+	return cw_container_write_cpus(container, found, error);
+}
+
+static int only_report(struct cw_container *container, const struct cw_kernel_cpus *found,
+		       uint64_t now, struct cw_error *error)
+{
+	if (container->enforcer->mode == CW_MODE_PAUSED &&
+	    (container->state == CW_CONTAINER_PENDING || container->state == CW_CONTAINER_STARTING))
+		postpone(container);
+	if (container->state == CW_CONTAINER_POSTPONED && !is_drift(container, found))
+		return 0;
+	/* An empty cpuset that inherits the right CPUs harms nobody. */
+	if (!cw_cpuset_equal(&found->effective, &container->wanted))
+		report_drift(container, found, now);
+	return cw_container_allow(container, &container->wanted, error);
+}
+
+static int reconcile_cpus(struct cw_container *container, struct cw_error *error)
+{
+	bool may_write = cw_enforcer_may_write(container->enforcer);
 	uint64_t now = cw_now();
-	struct kernel_view view;
-	int r = read_kernel(container, &view);
+	struct cw_kernel_cpus found;
+	int r = cw_container_read_cpus(container, &found, error);
 
 	if (r < 0)
 		return r;
-	/* Kubelet may have given a container that we cannot name CPUs of its own. */
-	if (!cw_enforcer_manages_cpus(container->enforcer) ||
-	    (container->enforcer->followed && container->info.unidentified)) {
-		container->wanted = view.effective;
+	if (!cw_target_has_cpus(&container->target)) {
+		container->wanted = found.effective;
 		return 0;
 	}
+	if (may_write)
+		cw_container_note_original(container);
 
-	if (cw_enforcer_may_write(container->enforcer))
-		remember_original(container);
-
-	if (agrees(&view, &container->wanted)) {
-		container->drifted_ns = 0;
-	} else if (cw_enforcer_is_behind(container->enforcer)) {
-		return -EAGAIN;
-	} else if (container->change_postponed && container->enforcer->paused) {
-		return 0;
-	} else if (!cw_enforcer_may_write(container->enforcer)) {
-		/* An empty cpuset that inherits the right CPUs harms nobody. */
-		if (!cw_cpuset_equal(&view.effective, &container->wanted))
-			observe(container, &view, now);
-		return cw_container_allow(container, &container->wanted);
-	} else if (is_drift(container, &view)) {
-		r = repair(container, &view, now);
-	} else {
-		r = apply(container, view);
-		if (container->settled)
-			note_revision(container);
+	if (wrongly_written(container, &found) ||
+	    !cw_cpuset_equal(&found.effective, &container->wanted)) {
+		if (may_be_news(container, &found))
+			return -ESTALE;
+		if (!may_write)
+			return only_report(container, &found, now, error);
+		r = correct(container, &found, now, error);
+		if (r < 0)
+			return r;
 	}
-	if (r < 0)
-		return r;
-	container->settled = true;
-	container->change_postponed = false;
-	return cw_container_allow(container, &container->wanted);
+	container->state =
+		container->target.is_starting ? CW_CONTAINER_STARTING : CW_CONTAINER_VERIFIED;
+	return cw_container_allow(container, &container->wanted, error);
 }
 
-int cw_reconcile(struct cw_container *container)
+int cw_reconcile(struct cw_container *container, struct cw_error *error)
 {
-	struct cw_enforcer *enforcer = container->enforcer;
-	bool was_settled = container->settled;
 	int r;
 
-	if (!enforcer->synced)
-		return 0;
-	r = reconcile_cpus(container);
+	assert(cw_loop_is_current(container->enforcer->loop));
+	r = reconcile_cpus(container, error);
 	container->writer = 0;
-	if (r < 0 || !cw_enforcer_may_write(enforcer) || !cw_enforcer_manages_cpus(enforcer))
+	container->shares_drift &= r == -ESTALE;
+	if (r < 0 || !cw_enforcer_may_write(container->enforcer))
 		return r;
-	return reconcile_quota(container, was_settled);
+	return cw_reconcile_quota(container, error);
 }

@@ -5,13 +5,16 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "base/file.h"
 #include "base/text.h"
+#include "kernel/features.h"
 #include "kernel/pins.h"
 #include "kernel/task_records.h"
 #include "warden.skel.h"
 
-#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 #define RING_BATCH 64
+/* The kernel's PID_MAX_LIMIT. */
+#define MAX_THREADS (4 * 1024 * 1024)
 
 _Static_assert(CW_ABI_CPUS == CW_MAX_CPUS, "masks are copied as they are");
 
@@ -46,15 +49,18 @@ static int take_record(void *context, void *record, CW_UNUSED size_t size)
 	return --reader->budget > 0 ? 0 : -EAGAIN;
 }
 
-static int configure(struct cw_bpf *bpf, const struct cw_hierarchy *hierarchy)
+static int configure(struct cw_bpf *bpf, const struct cw_hierarchy *hierarchy,
+		     struct cw_error *error)
 {
 	CW_AUTO_CLOSE int records = cw_pins_open(bpf->pin_dir, "tasks");
 	struct warden *skeleton = bpf->skeleton;
-	int cpus;
+	int cpus, r;
 
 	bpf->possible_cpus = libbpf_num_possible_cpus();
 	if (bpf->possible_cpus < 0)
-		return bpf->possible_cpus;
+		return cw_fail(error, bpf->possible_cpus,
+			       "cannot read /sys/devices/system/cpu/possible: %s",
+			       strerror(-bpf->possible_cpus));
 	cpus = bpf->possible_cpus < CW_MAX_CPUS ? bpf->possible_cpus : CW_MAX_CPUS;
 
 	skeleton->rodata->hierarchy_id = hierarchy->cpuset_id;
@@ -63,7 +69,13 @@ static int configure(struct cw_bpf *bpf, const struct cw_hierarchy *hierarchy)
 	(void)bpf_map__set_max_entries(skeleton->maps.cpus, (__u32)cpus);
 	(void)bpf_map__set_max_entries(skeleton->maps.meters, (__u32)cpus);
 	bpf->meters.count = cpus;
-	return records < 0 ? 0 : bpf_map__reuse_fd(skeleton->maps.tasks, records);
+	if (records < 0)
+		return 0;
+	r = bpf_map__reuse_fd(skeleton->maps.tasks, records);
+	if (r < 0)
+		return cw_fail(error, r, "cannot take over the map of tasks pinned in %s: %s",
+			       bpf->pin_dir, strerror(-r));
+	return 0;
 }
 
 static int map_into_memory(struct cw_bpf *bpf, struct cw_error *error)
@@ -75,7 +87,7 @@ static int map_into_memory(struct cw_bpf *bpf, struct cw_error *error)
 	if (meters == MAP_FAILED)
 		return cw_fail(error, cw_errno(), "cannot map a BPF array: %m");
 	bpf->meters.each = meters;
-	bpf->meters.settle_fd = bpf_program__fd(bpf->skeleton->progs.cw_settle);
+	bpf->meters.flush_fd = bpf_program__fd(bpf->skeleton->progs.cw_flush);
 
 	for (int ring = 0; ring < CW_RING_COUNT; ring++) {
 		struct ring_reader *reader = &bpf->readers[ring];
@@ -97,9 +109,9 @@ int cw_bpf_load(const struct cw_hierarchy *hierarchy, const char *pin_dir, struc
 	if (!bpf)
 		return cw_fail_oom(error);
 	bpf->pin_lock_fd = -1;
-	if (access(KERNEL_BTF, R_OK) < 0)
+	if (access(CW_KERNEL_BTF, R_OK) < 0)
 		return cw_fail(error, cw_errno(),
-			       "this kernel has no BTF (" KERNEL_BTF
+			       "this kernel has no BTF (" CW_KERNEL_BTF
 			       ": %m); use one built with CONFIG_DEBUG_INFO_BTF=y");
 	r = cw_pins_check(pin_dir, error);
 	if (r < 0)
@@ -108,18 +120,16 @@ int cw_bpf_load(const struct cw_hierarchy *hierarchy, const char *pin_dir, struc
 	libbpf_set_print(print_if_asked);
 	bpf->pin_dir = pin_dir;
 	bpf->skeleton = warden__open();
-	r = bpf->skeleton ? configure(bpf, hierarchy) : cw_errno();
-	if (r == 0)
-		r = warden__load(bpf->skeleton);
-	if (r == -EPERM)
-		return cw_fail(error, r,
-			       "not allowed to load BPF programs; run as root with all "
-			       "capabilities (in a pod, privileged: true)");
+	if (!bpf->skeleton)
+		return cw_fail(
+			error, cw_errno(),
+			"cannot open our BPF programs: %m; set CPUWARDEN_DEBUG_BPF=1 to see why");
+	r = configure(bpf, hierarchy, error);
 	if (r < 0)
-		return cw_fail(error, r,
-			       "this kernel rejects our BPF programs: %s; use Linux 6.1 or later, "
-			       "or set CPUWARDEN_DEBUG_BPF=1 to see why",
-			       strerror(-r));
+		return r;
+	r = warden__load(bpf->skeleton);
+	if (r < 0)
+		return cw_kernel_explain_refusal(r, error);
 	r = map_into_memory(bpf, error);
 	if (r < 0)
 		return r;
@@ -195,6 +205,7 @@ int cw_bpf_allow(struct cw_bpf *bpf, uint64_t id, const char *path, const char *
 void cw_bpf_forget(struct cw_bpf *bpf, uint64_t id)
 {
 	(void)bpf_map_delete_elem(bpf_map__fd(bpf->skeleton->maps.cgroups), &id);
+	(void)cw_bpf_let_leave(bpf, id, false);
 }
 
 void cw_bpf_set_cpu(struct cw_bpf *bpf, int cpu, const struct cw_cpu_entry *entry)
@@ -207,12 +218,62 @@ void cw_bpf_acknowledge(struct cw_bpf *bpf, pid_t tid)
 	(void)bpf_map_delete_elem(bpf_map__fd(bpf->skeleton->maps.reported), &tid);
 }
 
-bool cw_bpf_belongs_to(struct cw_bpf *bpf, int pidfd, uint64_t id)
+void cw_bpf_set_on_escape(struct cw_bpf *bpf, enum cw_on_escape on_escape)
 {
-	struct cw_task_entry record;
+	bpf->skeleton->bss->all_may_leave = on_escape == CW_ON_ESCAPE_REPORT;
+	bpf->skeleton->bss->init_may_move = on_escape == CW_ON_ESCAPE_AUTO;
+}
 
-	return bpf_map_lookup_elem(bpf_map__fd(bpf->skeleton->maps.tasks), &pidfd, &record) == 0 &&
-	       record.container_id == id;
+int cw_bpf_let_leave(struct cw_bpf *bpf, uint64_t id, bool may_leave)
+{
+	int fd = bpf_map__fd(bpf->skeleton->maps.lenient);
+
+	if (may_leave)
+		return bpf_map_update_elem(fd, &id, &may_leave, BPF_ANY);
+	(void)bpf_map_delete_elem(fd, &id);
+	return 0;
+}
+
+struct cw_task_entry cw_bpf_record_of(struct cw_bpf *bpf, int pidfd)
+{
+	struct cw_task_entry record = { 0 };
+
+	(void)bpf_map_lookup_elem(bpf_map__fd(bpf->skeleton->maps.tasks), &pidfd, &record);
+	return record;
+}
+
+uint64_t cw_bpf_departures(const struct cw_bpf *bpf)
+{
+	return __atomic_load_n(&bpf->skeleton->bss->departures, __ATOMIC_SEQ_CST);
+}
+
+bool cw_bpf_wants_scan(struct cw_bpf *bpf)
+{
+	return __atomic_exchange_n(&bpf->skeleton->bss->scan_wanted, false, __ATOMIC_SEQ_CST);
+}
+
+void cw_bpf_census_begin(struct cw_bpf *bpf, uint64_t id)
+{
+	__atomic_store_n(&bpf->skeleton->bss->census_id, id, __ATOMIC_SEQ_CST);
+	__atomic_store_n(&bpf->skeleton->bss->census_disturbed, false, __ATOMIC_SEQ_CST);
+}
+
+bool cw_bpf_census_is_disturbed(const struct cw_bpf *bpf)
+{
+	return __atomic_load_n(&bpf->skeleton->bss->census_disturbed, __ATOMIC_SEQ_CST);
+}
+
+int cw_bpf_census_list(struct cw_bpf *bpf, struct cw_member **members)
+{
+	CW_AUTO_CLOSE int fd = bpf_iter_create(bpf_link__fd(bpf->skeleton->links.cw_census));
+	char *bytes;
+	size_t size;
+	int r = fd < 0 ? fd : cw_file_read_fd(fd, MAX_THREADS * sizeof(**members), &bytes, &size);
+
+	if (r < 0)
+		return r;
+	*members = (void *)bytes;
+	return (int)(size / sizeof(**members));
 }
 
 const struct cw_meters *cw_bpf_meters(const struct cw_bpf *bpf)
@@ -271,9 +332,9 @@ int cw_bpf_read_counters(struct cw_bpf *bpf, struct cw_bpf_counters *total)
 int cw_bpf_ring_fd(struct cw_bpf *bpf, enum cw_ring ring)
 {
 	const struct bpf_map *rings[CW_RING_COUNT] = {
-		[CW_RING_SIGHTINGS] = bpf->skeleton->maps.sightings,
+		[CW_RING_VIOLATIONS] = bpf->skeleton->maps.sightings,
 		[CW_RING_CGROUP_EVENTS] = bpf->skeleton->maps.cgroup_events,
-		[CW_RING_STINTS] = bpf->skeleton->maps.stints,
+		[CW_RING_INTRUSIONS] = bpf->skeleton->maps.stints,
 	};
 
 	return bpf_map__fd(rings[ring]);

@@ -5,6 +5,7 @@
 #include "cgroup/hierarchy.h"
 #include "cpuwarden/abi.h"
 #include "kernel/meters.h"
+#include "model/mode.h"
 
 struct cw_bpf;
 
@@ -28,8 +29,29 @@ void cw_bpf_set_cpu(struct cw_bpf *bpf, int cpu, const struct cw_cpu_entry *entr
 /* Lets a thread be reported again at once. */
 void cw_bpf_acknowledge(struct cw_bpf *bpf, pid_t tid);
 
-/* Whether the process behind `pidfd` belongs to that container, wherever it is now. */
-bool cw_bpf_belongs_to(struct cw_bpf *bpf, int pidfd, uint64_t id);
+/* A task that may leave is reported once, and its children not at all. */
+void cw_bpf_set_on_escape(struct cw_bpf *bpf, enum cw_on_escape on_escape);
+int cw_bpf_let_leave(struct cw_bpf *bpf, uint64_t id, bool may_leave);
+
+/* The record of the process behind `pidfd`, wherever that is now. { 0 } if it has none. */
+struct cw_task_entry cw_bpf_record_of(struct cw_bpf *bpf, int pidfd);
+
+/* A number that changes whenever a task is seen to leave a container. */
+uint64_t cw_bpf_departures(const struct cw_bpf *bpf);
+/* Whether the programs have seen something since the last call that only a scan can report. */
+bool cw_bpf_wants_scan(struct cw_bpf *bpf);
+
+/*
+ * Starts to count a container's tasks. Whatever way they are then listed, finding none proves
+ * nothing if one was born or has moved there meanwhile. Only the main thread may count.
+ */
+void cw_bpf_census_begin(struct cw_bpf *bpf, uint64_t id);
+bool cw_bpf_census_is_disturbed(const struct cw_bpf *bpf);
+/*
+ * Lists the threads in that container, and those that are to be moved back to it. For the id 0 it
+ * lists every container's that have left. Slow. Returns how many, or -errno; the caller frees them.
+ */
+int cw_bpf_census_list(struct cw_bpf *bpf, struct cw_member **members);
 
 const struct cw_meters *cw_bpf_meters(const struct cw_bpf *bpf);
 
@@ -43,9 +65,9 @@ int cw_bpf_read_counters(struct cw_bpf *bpf, struct cw_bpf_counters *total);
 
 /* Each ring has one reader. A read takes a bounded batch, so that a flood cannot hold a loop. */
 enum cw_ring {
-	CW_RING_SIGHTINGS,     /* of struct cw_sighting */
+	CW_RING_VIOLATIONS,    /* of struct cw_violation */
 	CW_RING_CGROUP_EVENTS, /* of struct cw_cgroup_event */
-	CW_RING_STINTS,        /* of struct cw_stint; it never wakes its reader */
+	CW_RING_INTRUSIONS,    /* of struct cw_intrusion; it never wakes its reader */
 	CW_RING_COUNT,
 };
 

@@ -151,6 +151,18 @@ static void read_distances(hwloc_topology_t machine, struct cw_topology *topolog
 	hwloc_distances_release(machine, matrix);
 }
 
+static void read_gaps(hwloc_topology_t machine, struct cw_topology *topology)
+{
+	hwloc_const_cpuset_t listed = hwloc_topology_get_complete_cpuset(machine);
+	int nodes = hwloc_bitmap_weight(hwloc_topology_get_complete_nodeset(machine)) -
+		    hwloc_bitmap_weight(hwloc_topology_get_topology_nodeset(machine));
+
+	for (int cpu = 0; cpu < CW_MAX_CPUS; cpu++)
+		if (hwloc_bitmap_isset(listed, cpu) && !cw_cpuset_has(&topology->online, cpu))
+			cw_cpuset_add(&topology->undescribed_cpus, cpu);
+	topology->undescribed_nodes = MAX(nodes, 0);
+}
+
 static int convert(hwloc_topology_t machine, struct cw_topology **topology, struct cw_error *error)
 {
 	CW_AUTO_FREE struct cw_topology *fresh = calloc(1, sizeof(*fresh));
@@ -165,6 +177,7 @@ static int convert(hwloc_topology_t machine, struct cw_topology **topology, stru
 	if (r < 0)
 		return r;
 	read_distances(machine, fresh);
+	read_gaps(machine, fresh);
 	*topology = CW_TAKE_PTR(fresh);
 	return 0;
 }

@@ -52,12 +52,14 @@ static int load_xml(hwloc_topology_t machine, const char *path, struct cw_error 
 		return 0;
 
 	if (strstr(xml, "<topology version=\"3."))
-		return cw_fail(error, -EINVAL,
-			       "%.400s is in the XML format of hwloc 3: "
-			       "save it with \"lstopo --export-xml-flags v2 FILE.xml\"",
-			       CW_PRINTABLE(path));
+		return cw_fail(
+			error, -EINVAL,
+			"%.400s is in the XML format of hwloc 3: "
+			"save it with \"lstopo --disallowed --export-xml-flags v2 FILE.xml\"",
+			CW_PRINTABLE(path));
 	return cw_fail(error, -EINVAL,
-		       "%.400s is not a valid hwloc topology: save one with \"lstopo FILE.xml\"",
+		       "%.400s is not a valid hwloc topology: save one with \"lstopo --disallowed "
+		       "FILE.xml\"",
 		       CW_PRINTABLE(path));
 }
 

@@ -20,19 +20,19 @@ struct cw_losses cw_meters_read(const struct cw_meters *meters, int cpu)
 	return cpu < meters->count ? meters->each[cpu].losses : (struct cw_losses){ 0 };
 }
 
-void cw_meters_settle(const struct cw_meters *meters)
+void cw_meters_flush(const struct cw_meters *meters)
 {
 	for (int cpu = 0; cpu < meters->count; cpu++) {
 		LIBBPF_OPTS(bpf_test_run_opts, run, .flags = BPF_F_TEST_RUN_ON_CPU,
 			    .cpu = (__u32)cpu);
 
 		/* If it fails, the time is counted at the next switch all the same. */
-		if (meters->each[cpu].owner_id && cw_meter_is_unsettled(&meters->each[cpu]))
-			(void)bpf_prog_test_run_opts(meters->settle_fd, &run);
+		if (meters->each[cpu].owner_id && cw_meter_is_unflushed(&meters->each[cpu]))
+			(void)bpf_prog_test_run_opts(meters->flush_fd, &run);
 	}
 }
 
-uint64_t cw_meters_stints_dropped(const struct cw_meters *meters)
+uint64_t cw_meters_intrusions_dropped(const struct cw_meters *meters)
 {
 	uint64_t total = 0;
 

@@ -8,7 +8,7 @@
 struct cw_meters {
 	volatile struct cw_meter *each; /* by CPU id */
 	int count;
-	int settle_fd;
+	int flush_fd;
 };
 
 /* From now on, all but that container are intruders there. 0 stops the meter. */
@@ -16,6 +16,6 @@ void cw_meters_set_owner(const struct cw_meters *meters, int cpu, uint64_t owner
 struct cw_losses cw_meters_read(const struct cw_meters *meters, int cpu);
 
 /* Counts the time of the intruders that are running now, by interrupting each of them. */
-void cw_meters_settle(const struct cw_meters *meters);
+void cw_meters_flush(const struct cw_meters *meters);
 
-uint64_t cw_meters_stints_dropped(const struct cw_meters *meters);
+uint64_t cw_meters_intrusions_dropped(const struct cw_meters *meters);

@@ -43,16 +43,29 @@ int cw_pins_check(const char *pin_dir, struct cw_error *error)
 {
 	if (!is_on_bpffs(pin_dir) && !cw_text_after(pin_dir, USUAL_MOUNT "/") &&
 	    strcmp(pin_dir, USUAL_MOUNT) != 0)
-		return cw_fail(error, -EINVAL,
+		return cw_fail(error, -CW_EUSAGE,
 			       "--pin-dir %s is not on a BPF file system; choose a directory "
 			       "under " USUAL_MOUNT ", or run: mount -t bpf bpf %s",
 			       pin_dir, pin_dir);
 	return 0;
 }
 
+int cw_pins_lock(const char *pin_dir, struct cw_error *error)
+{
+	CW_AUTO_CLOSE int fd = open(pin_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (fd < 0)
+		return cw_fail(error, cw_errno(), "cannot open %s: %m", pin_dir);
+	if (flock(fd, LOCK_EX | LOCK_NB) < 0)
+		return cw_fail(
+			error, -EBUSY,
+			"another agent pins its maps in %s; stop it, or choose another --pin-dir",
+			pin_dir);
+	return CW_TAKE_FD(fd);
+}
+
 int cw_pins_prepare(const char *pin_dir, struct cw_error *error)
 {
-	CW_AUTO_CLOSE int fd = -1;
 	char path[PATH_MAX];
 	int r;
 
@@ -66,12 +79,7 @@ int cw_pins_prepare(const char *pin_dir, struct cw_error *error)
 		return cw_fail(error, r,
 			       "cannot make %s: %s; choose another --pin-dir, with no dot in it",
 			       path, strerror(-r));
-	fd = open(pin_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0)
-		return cw_fail(error, -EBUSY,
-			       "another agent pins its maps in %s; choose another --pin-dir",
-			       pin_dir);
-	return CW_TAKE_FD(fd);
+	return cw_pins_lock(pin_dir, error);
 }
 
 int cw_pins_open(const char *pin_dir, const char *name)
@@ -87,10 +95,50 @@ int cw_pins_replace(const char *pin_dir, const char *name, int map_fd, struct cw
 
 	pin_path(path, pin_dir, name, "");
 	(void)unlink(pin_path(draft, pin_dir, name, "-new"));
-	if (bpf_obj_pin(map_fd, draft) < 0 || rename(draft, path) < 0)
+	if (bpf_obj_pin(map_fd, draft) < 0)
 		return cw_fail(error, cw_errno(), "cannot pin %s: %m; choose another --pin-dir",
-			       path);
+			       draft);
+	if (rename(draft, path) < 0)
+		return cw_fail(error, cw_errno(), "cannot rename %s to %s: %m", draft, path);
 	return 0;
+}
+
+int cw_pins_save_text(const char *pin_dir, const char *name, const char *text,
+		      struct cw_error *error)
+{
+	CW_AUTO_CLOSE int fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, "cw_text", sizeof(__u32),
+					      (__u32)strlen(text) + 1, 1, NULL);
+	int r = fd < 0 ? fd : bpf_map_update_elem(fd, &(__u32){ 0 }, text, BPF_ANY);
+
+	if (r < 0)
+		return cw_fail(error, r, "cannot make the BPF map %s: %s", name, strerror(-r));
+	return cw_pins_replace(pin_dir, name, fd, error);
+}
+
+int cw_pins_load_text(const char *pin_dir, const char *name, char **text)
+{
+	CW_AUTO_CLOSE int fd = is_on_bpffs(pin_dir) ? cw_pins_open(pin_dir, name) : -ENOENT;
+	struct bpf_map_info map = { 0 };
+	CW_AUTO_FREE char *value = NULL;
+	int r = fd < 0 ? fd : bpf_obj_get_info_by_fd(fd, &map, &(__u32){ sizeof(map) });
+
+	if (r < 0)
+		return r;
+	if (map.type != BPF_MAP_TYPE_ARRAY)
+		return -EBADMSG;
+	value = calloc((size_t)map.value_size + 1, 1);
+	r = value ? bpf_map_lookup_elem(fd, &(__u32){ 0 }, value) : -ENOMEM;
+	if (r < 0)
+		return r;
+	*text = CW_TAKE_PTR(value);
+	return 0;
+}
+
+void cw_pins_drop(const char *pin_dir, const char *name)
+{
+	char path[PATH_MAX];
+
+	(void)unlink(pin_path(path, pin_dir, name, ""));
 }
 
 /* The next directory of a layout, or NULL. */

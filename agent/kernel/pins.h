@@ -12,11 +12,20 @@ int cw_pins_check(const char *pin_dir, struct cw_error *error);
  */
 int cw_pins_prepare(const char *pin_dir, struct cw_error *error);
 
+/* Only locks it. Returns the descriptor; -EBUSY if an agent runs on it. */
+int cw_pins_lock(const char *pin_dir, struct cw_error *error);
+
 /* Returns a descriptor for a pinned map, or -errno. */
 int cw_pins_open(const char *pin_dir, const char *name);
 
 /* Pins a map in place of any other, with no moment at which the name is missing. */
 int cw_pins_replace(const char *pin_dir, const char *name, int map_fd, struct cw_error *error);
+
+/* Keeps a text until the next boot, as a map of one entry. The caller frees what is loaded. */
+int cw_pins_save_text(const char *pin_dir, const char *name, const char *text,
+		      struct cw_error *error);
+int cw_pins_load_text(const char *pin_dir, const char *name, char **text);
+void cw_pins_drop(const char *pin_dir, const char *name);
 
 /* Calls `visit` with each map of that name that another layout has, and with `argument`. */
 void cw_pins_visit_others(const char *pin_dir, const char *name,

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "cgroup/hierarchy.h"
 #include "kernel/process.h"
+#include "kube/distribution.h"
 
 #define CHECKPOINT_FILE "cpu_manager_state"
 #define COMMAND_LINE_LIMIT (1024 * 1024)
@@ -20,22 +21,6 @@ static const char *const usual_directories[] = {
 	"/var/snap/microk8s/common/var/lib/kubelet",
 	"/var/lib/k0s/kubelet",
 };
-
-/* For a kubelet that is down, or is part of another program. The first that exists is taken. */
-static const struct {
-	const char *config, *drop_ins;
-} usual_settings[] = {
-	{ NULL, "/var/lib/rancher/k3s/agent/etc/kubelet.conf.d" },
-	{ NULL, "/var/lib/rancher/rke2/agent/etc/kubelet.conf.d" },
-	{ "/etc/kubernetes/kubelet/config.json",
-	  "/etc/kubernetes/kubelet/config.json.d" },      /* EKS */
-	{ "/etc/kubernetes/kubelet/config", NULL },       /* Bottlerocket */
-	{ "/etc/kubernetes/kubelet.yaml", NULL },         /* Talos */
-	{ "/home/kubernetes/kubelet-config.yaml", NULL }, /* GKE */
-	{ "/var/lib/kubelet/config.yaml", NULL },         /* kubeadm */
-};
-
-#define MICROK8S_FLAGS "/var/snap/microk8s/current/args/kubelet"
 
 /* Anyone can call a process kubelet. Ours is root's, and not in a pod or a nested cluster. */
 static bool is_kubelet(pid_t pid)
@@ -61,8 +46,8 @@ static pid_t find_process(void)
 	return 0;
 }
 
-/* Splits `line` at each NUL and each of `separators`. The pointers and strings share one block. */
-static int split(const char *line, size_t size, const char *separators, char ***argv)
+/* Splits `line` at each NUL. The pointers and strings share one block. */
+static int split(const char *line, size_t size, char ***argv)
 {
 	size_t count = 0, room = size / 2 + 2;
 	char *strings;
@@ -71,11 +56,9 @@ static int split(const char *line, size_t size, const char *separators, char ***
 	if (!*argv)
 		return -ENOMEM;
 	strings = memcpy(*argv + room, line, size);
-	for (char *word = strings; word < strings + size; word += strlen(word) + 1) {
-		word[strcspn(word, separators)] = '\0';
+	for (char *word = strings; word < strings + size; word += strlen(word) + 1)
 		if (*word)
 			(*argv)[count++] = word;
-	}
 	return 0;
 }
 
@@ -92,36 +75,19 @@ static int read_command_line(pid_t pid, struct cw_kubelet *kubelet)
 		return r;
 	if (!cw_host_shares_namespace(pid, "mnt"))
 		snprintf(kubelet->root, sizeof(kubelet->root), "/proc/%d/root", pid);
-	return split(line, size, "", &kubelet->argv);
+	return split(line, size, &kubelet->argv);
 }
 
-static bool exists(const char *path)
-{
-	return path && access(CW_HOST_PATH(path), F_OK) == 0;
-}
-
-/* Makes up the command line that this distribution's kubelet would have. */
 static int guess_command_line(struct cw_kubelet *kubelet)
 {
-	CW_AUTO_FREE char *flags = NULL, *line = NULL;
-	int length = 0;
+	CW_AUTO(cw_distribution_clear) struct cw_distribution found = { 0 };
+	int r = cw_distribution_find(cw_host_root(), &found);
 
-	if (cw_file_read(AT_FDCWD, CW_HOST_PATH(MICROK8S_FLAGS), COMMAND_LINE_LIMIT, &flags,
-			 NULL) == 0)
-		length = asprintf(&line, "kubelet %s", flags);
-	for (size_t i = 0; !length && i < CW_ARRAY_SIZE(usual_settings); i++) {
-		const char *config = usual_settings[i].config,
-			   *drop_ins = usual_settings[i].drop_ins;
-
-		if (exists(config ?: drop_ins))
-			length = asprintf(&line, "kubelet %s%s %s%s", config ? "--config=" : "",
-					  config ?: "", exists(drop_ins) ? "--config-dir=" : "",
-					  exists(drop_ins) ? drop_ins : "");
-	}
-	if (length <= 0)
-		return length < 0 ? -ENOMEM : 0;
+	if (r < 0 || !found.size)
+		return r;
 	(void)cw_text_copy(kubelet->root, sizeof(kubelet->root), cw_host_root());
-	return split(line, (size_t)length, " \t\r\n", &kubelet->argv);
+	kubelet->unseen_flags = found.unseen_flags;
+	return split(found.words, found.size, &kubelet->argv);
 }
 
 static const char *root_dir_flag(char *const *argv)
@@ -139,7 +105,7 @@ static bool try_directory(struct cw_kubelet *kubelet, const char *directory)
 	cw_host_path(kubelet->directory, directory);
 	snprintf(kubelet->checkpoint, sizeof(kubelet->checkpoint), "%s/" CHECKPOINT_FILE,
 		 kubelet->directory);
-	return access(kubelet->checkpoint, F_OK) == 0;
+	return cw_file_exists(kubelet->checkpoint);
 }
 
 static bool find_checkpoint(struct cw_kubelet *kubelet, const char *directory)
@@ -169,5 +135,5 @@ void cw_kubelet_clear(struct cw_kubelet *kubelet)
 
 bool cw_kubelet_is_present(const struct cw_kubelet *kubelet)
 {
-	return kubelet->argv || access(kubelet->checkpoint, F_OK) == 0;
+	return kubelet->argv || cw_file_exists(kubelet->checkpoint);
 }

@@ -9,6 +9,7 @@ struct cw_kubelet {
 	char root[32]; /* its root directory, as we can reach it */
 	char directory[PATH_MAX]; /* where it keeps its state, likewise */
 	char checkpoint[PATH_MAX + 32];
+	const char *unseen_flags; /* where it may have been given more than `argv`, or NULL */
 };
 
 /* `directory` is what the operator said, or NULL. Fails only for want of memory. */

@@ -1,6 +1,7 @@
 /*
  * The file names no version. Its keys tell some forms apart and only its checksum the others. That
  * checksum covers not the JSON but Go's debug print of kubelet's own structure, which we rebuild.
+ * V4 has its content as a JSON string, `data`, and so needs none of that.
  */
 #include "kube/kubelet_checkpoint.h"
 
@@ -9,6 +10,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/json.h"
 
 #define MAX_FILE_MIB 4
 #define MAX_ASSIGNMENTS 16384
@@ -17,14 +19,9 @@
 
 struct stored {
 	const char *policy, *shared;
-	json_t *entries, *pod_entries, *promised; /* NULL where absent */
+	json_t *entries, *pod_entries, *promised, *baselines; /* NULL where absent */
 	json_int_t checksum;
 };
-
-static int parse_list(const json_t *list, struct cw_cpuset *cpus)
-{
-	return json_is_string(list) ? cw_cpuset_parse(json_string_value(list), cpus) : -EINVAL;
-}
 
 static void hash_text(uint32_t *hash, const char *text)
 {
@@ -74,7 +71,7 @@ static int hash_pod_entry(uint32_t *hash, json_t *entry)
 	const char *separator = "";
 
 	/* A malformed list is reported when it is read. */
-	(void)parse_list(json_object_get(entry, "cpuSet"), &cpus);
+	(void)cw_json_to_cpuset(json_object_get(entry, "cpuSet"), &cpus);
 	hash_text(hash, "{CPUSet:(cpuset.CPUSet){elems:(map[int]struct {})map[");
 	cw_cpuset_foreach(cpu, &cpus) {
 		char item[32];
@@ -110,8 +107,15 @@ static int compute_checksum(const struct stored *stored, int version, uint32_t *
 static int refuse_v1(struct cw_error *error)
 {
 	return cw_fail(error, -EINVAL,
-		       "a V1 checkpoint, which names containers by id; only V2 and V3 are read, so "
+		       "a V1 checkpoint, which names containers by id; only V2 to V4 are read, so "
 		       "let a current kubelet rewrite it");
+}
+
+static int refuse_checksum(struct cw_error *error)
+{
+	return cw_fail(error, -EINVAL,
+		       "the checksum does not match, so the file was edited or damaged; use it as "
+		       "kubelet wrote it");
 }
 
 static int verify(const struct stored *stored, bool *verified, struct cw_error *error)
@@ -129,35 +133,66 @@ static int verify(const struct stored *stored, bool *verified, struct cw_error *
 		if (hash == stored->checksum)
 			return version == 1 ? refuse_v1(error) : 0;
 	}
-	return cw_fail(error, -EINVAL,
-		       "the checksum does not match, so the file was edited or damaged; use it as "
-		       "kubelet wrote it");
+	return refuse_checksum(error);
 }
 
-static int unpack(json_t *root, struct stored *stored, struct cw_error *error)
+static int refuse_form(const char *reason, struct cw_error *error)
 {
-	json_t **maps[] = { &stored->entries, &stored->pod_entries, &stored->promised };
-	json_error_t problem;
+	return cw_fail(error, -EINVAL,
+		       "an unknown form of cpu_manager_state (%s); only V2 to V4 are read", reason);
+}
 
-	if (json_object_get(root, "dataChecksum"))
-		return cw_fail(error, -EINVAL,
-			       "a V4 checkpoint (it has dataChecksum); only V2 and V3 are read");
-	if (json_unpack_ex(root, &problem, JSON_STRICT, "{s:s, s:s, s?o, s?o, s?o, s:I}",
-			   "policyName", &stored->policy, "defaultCpuSet", &stored->shared,
-			   "entries", maps[0], "podEntries", maps[1], "promised", maps[2],
-			   "checksum", &stored->checksum) < 0)
-		return cw_fail(error, -EINVAL,
-			       "an unknown form of cpu_manager_state (%s); only V2 and V3 are read",
-			       problem.text);
+static int check_maps(const struct stored *stored, struct cw_error *error)
+{
+	json_t *maps[] = { stored->entries, stored->pod_entries, stored->promised,
+			   stored->baselines };
 
 	for (size_t i = 0; i < CW_ARRAY_SIZE(maps); i++)
-		if (*maps[i] && !json_is_object(*maps[i]) && !json_is_null(*maps[i]))
-			return cw_fail(error, -EINVAL,
-				       "an unknown form of cpu_manager_state: entries, podEntries "
-				       "and promised must be maps");
+		if (maps[i] && !json_is_object(maps[i]) && !json_is_null(maps[i]))
+			return refuse_form(
+				"entries, podEntries, promised and baselines must be maps", error);
 	if (json_is_string(json_object_iter_value(json_object_iter(stored->entries))))
 		return refuse_v1(error);
 	return 0;
+}
+
+static int unpack(json_t *root, struct stored *stored, bool *verified, struct cw_error *error)
+{
+	json_error_t problem;
+
+	if (json_unpack_ex(root, &problem, JSON_STRICT, "{s:s, s:s, s?o, s?o, s?o, s:I}",
+			   "policyName", &stored->policy, "defaultCpuSet", &stored->shared,
+			   "entries", &stored->entries, "podEntries", &stored->pod_entries,
+			   "promised", &stored->promised, "checksum", &stored->checksum) < 0)
+		return refuse_form(problem.text, error);
+	return check_maps(stored, error) ?: verify(stored, verified, error);
+}
+
+/* The keys beside `data` are for older kubelets. Newer ones add keys to it, as V4 allows. */
+static int unpack_v4(json_t *root, json_t **data, struct stored *stored, struct cw_error *error)
+{
+	uint32_t hash = FNV_OFFSET;
+	json_error_t problem;
+	const char *text;
+	int r;
+
+	if (json_unpack_ex(root, &problem, 0, "{s:s, s:I}", "data", &text, "dataChecksum",
+			   &stored->checksum) < 0)
+		return refuse_form(problem.text, error);
+	hash_text(&hash, "(string)");
+	hash_text(&hash, text);
+	if (hash != stored->checksum)
+		return refuse_checksum(error);
+
+	r = cw_json_parse(text, strlen(text), JSON_REJECT_DUPLICATES, data, &problem);
+	if (r == -ENOMEM)
+		return cw_fail_oom(error);
+	if (r < 0 || json_unpack_ex(*data, &problem, 0, "{s:s, s:s, s?o, s?o, s?o}", "policyName",
+				    &stored->policy, "defaultCpuSet", &stored->shared, "entries",
+				    &stored->entries, "podEntries", &stored->pod_entries,
+				    "baselines", &stored->baselines) < 0)
+		return refuse_form(problem.text, error);
+	return check_maps(stored, error);
 }
 
 static int add_assignment(struct cw_kubelet_checkpoint *checkpoint, const char *pod_uid,
@@ -186,11 +221,13 @@ static int read_containers(const struct stored *stored, const char *pod_uid, jso
 	if (!json_is_object(containers))
 		return cw_fail(error, -EINVAL, "the entry of pod %s is not a map", pod_uid);
 	json_object_foreach(containers, name, list) {
-		json_t *promise = json_object_get(json_object_get(stored->promised, pod_uid), name);
+		const json_t *promise = cw_json_at(stored->baselines, pod_uid, name, "baseline")
+						?: cw_json_at(stored->promised, pod_uid, name);
 		struct cw_cpuset cpus, promised;
 		int r;
 
-		if (parse_list(list, &cpus) < 0 || parse_list(promise ?: list, &promised) < 0 ||
+		if (cw_json_to_cpuset(list, &cpus) < 0 ||
+		    cw_json_to_cpuset(promise ?: list, &promised) < 0 ||
 		    cw_cpuset_is_empty(&promised))
 			return cw_fail(error, -EINVAL, "container %s of pod %s has a bad CPU list",
 				       name, pod_uid);
@@ -210,11 +247,16 @@ static int read_pod_remainder(const char *pod_uid, json_t *entry,
 {
 	struct cw_cpuset rest;
 
-	if (parse_list(json_object_get(entry, "cpuSet"), &rest) < 0)
+	if (cw_json_to_cpuset(json_object_get(entry, "cpuSet"), &rest) < 0)
 		return cw_fail(error, -EINVAL, "pod %s has a bad CPU list in podEntries", pod_uid);
-	for (size_t i = 0; i < checkpoint->count; i++)
-		if (strcmp(checkpoint->assignments[i].pod_uid, pod_uid) == 0)
-			rest = cw_cpuset_minus(&rest, &checkpoint->assignments[i].cpus);
+	for (size_t i = 0; i < checkpoint->count; i++) {
+		struct cw_assignment *each = &checkpoint->assignments[i];
+
+		if (strcmp(each->pod_uid, pod_uid) != 0)
+			continue;
+		rest = cw_cpuset_minus(&rest, &each->cpus);
+		each->is_pod_level = true;
+	}
 	if (cw_cpuset_is_empty(&rest))
 		return 0;
 	return add_assignment(checkpoint, pod_uid, CW_POD_REMAINDER, &rest, &rest, error);
@@ -249,10 +291,13 @@ static int interpret(json_t *root, struct cw_kubelet_checkpoint *checkpoint, str
 {
 	struct cw_policy_config named = { 0 };
 	struct stored stored = { 0 };
-	int r = unpack(root, &stored, error);
+	json_auto_t *data = NULL;
+	int r;
 
-	if (r == 0)
-		r = verify(&stored, &checkpoint->verified, error);
+	checkpoint->verified = true;
+	r = json_object_get(root, "dataChecksum")
+		    ? unpack_v4(root, &data, &stored, error)
+		    : unpack(root, &stored, &checkpoint->verified, error);
 	if (r == 0)
 		r = cw_config_set_cpu_policy(&named, stored.policy, error);
 	if (r < 0)
@@ -280,8 +325,10 @@ int cw_kubelet_checkpoint_read(const char *path, struct cw_kubelet_checkpoint *c
 			       MAX_FILE_MIB);
 	if (r < 0)
 		return cw_fail(error, r, "cannot read %s: %s", path, strerror(-r));
-	root = json_loadb(text, size, JSON_REJECT_DUPLICATES, &problem);
-	if (!root)
+	r = cw_json_parse(text, size, JSON_REJECT_DUPLICATES, &root, &problem);
+	if (r == -ENOMEM)
+		return cw_fail_oom(error);
+	if (r < 0)
 		return cw_fail(
 			error, -EINVAL,
 			"%s:%d: not valid JSON (%s); use cpu_manager_state as kubelet wrote it",

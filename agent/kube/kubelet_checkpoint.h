@@ -3,7 +3,7 @@
 
 #include "policy/ledger.h"
 
-/* Stands for a container in the assignment of what a V3 pod holds beyond its containers. */
+/* Stands for a container in the assignment of what a pod holds beyond its containers. */
 #define CW_POD_REMAINDER "(pod)"
 
 struct cw_kubelet_checkpoint {

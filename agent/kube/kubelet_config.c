@@ -4,28 +4,31 @@
 #include <ctype.h>
 #include <string.h>
 
-const struct cw_kubelet_key_info cw_kubelet_keys[CW_KEY_COUNT] = {
-	[CW_KEY_CPU_POLICY] = { "cpuManagerPolicy", "cpu-manager-policy", CW_SHAPE_TEXT },
-	[CW_KEY_CPU_OPTIONS] = { "cpuManagerPolicyOptions", "cpu-manager-policy-options",
-				 CW_SHAPE_MAP },
-	[CW_KEY_RECONCILE_PERIOD] = { "cpuManagerReconcilePeriod", "cpu-manager-reconcile-period",
-				      CW_SHAPE_DURATION },
-	[CW_KEY_RESERVED_CPUS] = { "reservedSystemCPUs", "reserved-cpus", CW_SHAPE_TEXT },
-	[CW_KEY_KUBE_RESERVED] = { "kubeReserved", "kube-reserved", CW_SHAPE_MAP },
-	[CW_KEY_SYSTEM_RESERVED] = { "systemReserved", "system-reserved", CW_SHAPE_MAP },
-	[CW_KEY_TOPOLOGY_POLICY] = { "topologyManagerPolicy", "topology-manager-policy",
-				     CW_SHAPE_TEXT },
-	[CW_KEY_TOPOLOGY_SCOPE] = { "topologyManagerScope", "topology-manager-scope",
-				    CW_SHAPE_TEXT },
-	[CW_KEY_TOPOLOGY_OPTIONS] = { "topologyManagerPolicyOptions",
-				      "topology-manager-policy-options", CW_SHAPE_MAP },
-	[CW_KEY_CGROUP_DRIVER] = { "cgroupDriver", "cgroup-driver", CW_SHAPE_TEXT },
-	[CW_KEY_CGROUP_ROOT] = { "cgroupRoot", "cgroup-root", CW_SHAPE_TEXT },
-	[CW_KEY_CGROUPS_PER_QOS] = { "cgroupsPerQOS", "cgroups-per-qos", CW_SHAPE_SWITCH },
-	[CW_KEY_STATUS_FREQUENCY] = { "nodeStatusUpdateFrequency", "node-status-update-frequency",
-				      CW_SHAPE_DURATION },
-	[CW_KEY_MEMORY_POLICY] = { "memoryManagerPolicy", "memory-manager-policy", CW_SHAPE_TEXT },
-	[CW_KEY_FEATURE_GATES] = { "featureGates", "feature-gates", CW_SHAPE_MAP },
+#include "base/text.h"
+
+const struct cw_kubelet_key_info cw_kubelet_keys[CW_KUBELET_KEY_COUNT] = {
+	[CW_KUBELET_CPU_POLICY] = { "cpuManagerPolicy", "cpu-manager-policy", CW_SHAPE_TEXT },
+	[CW_KUBELET_CPU_OPTIONS] = { "cpuManagerPolicyOptions", "cpu-manager-policy-options",
+				     CW_SHAPE_MAP },
+	[CW_KUBELET_RECONCILE_PERIOD] = { "cpuManagerReconcilePeriod",
+					  "cpu-manager-reconcile-period", CW_SHAPE_DURATION },
+	[CW_KUBELET_RESERVED_CPUS] = { "reservedSystemCPUs", "reserved-cpus", CW_SHAPE_TEXT },
+	[CW_KUBELET_KUBE_RESERVED] = { "kubeReserved", "kube-reserved", CW_SHAPE_MAP },
+	[CW_KUBELET_SYSTEM_RESERVED] = { "systemReserved", "system-reserved", CW_SHAPE_MAP },
+	[CW_KUBELET_TOPOLOGY_POLICY] = { "topologyManagerPolicy", "topology-manager-policy",
+					 CW_SHAPE_TEXT },
+	[CW_KUBELET_TOPOLOGY_SCOPE] = { "topologyManagerScope", "topology-manager-scope",
+					CW_SHAPE_TEXT },
+	[CW_KUBELET_TOPOLOGY_OPTIONS] = { "topologyManagerPolicyOptions",
+					  "topology-manager-policy-options", CW_SHAPE_MAP },
+	[CW_KUBELET_CGROUP_DRIVER] = { "cgroupDriver", "cgroup-driver", CW_SHAPE_TEXT },
+	[CW_KUBELET_CGROUP_ROOT] = { "cgroupRoot", "cgroup-root", CW_SHAPE_TEXT },
+	[CW_KUBELET_CGROUPS_PER_QOS] = { "cgroupsPerQOS", "cgroups-per-qos", CW_SHAPE_SWITCH },
+	[CW_KUBELET_STATUS_FREQUENCY] = { "nodeStatusUpdateFrequency",
+					  "node-status-update-frequency", CW_SHAPE_DURATION },
+	[CW_KUBELET_MEMORY_POLICY] = { "memoryManagerPolicy", "memory-manager-policy",
+				       CW_SHAPE_TEXT },
+	[CW_KUBELET_FEATURE_GATES] = { "featureGates", "feature-gates", CW_SHAPE_MAP },
 };
 
 /* Frees the setting that `link` points to, and closes the gap. */
@@ -50,7 +53,7 @@ void cw_kubelet_config_unset(struct cw_kubelet_config *config, enum cw_kubelet_k
 
 void cw_kubelet_config_clear(struct cw_kubelet_config *config)
 {
-	for (int key = 0; key < CW_KEY_COUNT; key++)
+	for (int key = 0; key < CW_KUBELET_KEY_COUNT; key++)
 		cw_kubelet_config_unset(config, key);
 }
 
@@ -69,8 +72,12 @@ int cw_kubelet_config_set(struct cw_kubelet_config *config, enum cw_kubelet_key 
 	setting = malloc(sizeof(*setting));
 	if (!setting)
 		return cw_fail_oom(error);
-	*setting =
-		(struct cw_kubelet_setting){ *link, strdup(name), strdup(value), strdup(origin) };
+	*setting = (struct cw_kubelet_setting){
+		.next = *link,
+		.name = strdup(name),
+		.value = strdup(value),
+		.origin = strdup(origin),
+	};
 	*link = setting;
 	if (setting->name && setting->value && setting->origin)
 		return 0;
@@ -122,17 +129,65 @@ int cw_kubelet_config_apply_flag(struct cw_kubelet_config *config, enum cw_kubel
 				 const char *const *values, size_t count, const char *whose,
 				 struct cw_error *error)
 {
-	char origin[128];
+	char origin[sizeof(struct cw_error)];
 	int r = 0;
 
 	snprintf(origin, sizeof(origin), "%s--%s", whose, cw_kubelet_keys[key].flag);
 	/* Feature gates are the one map that kubelet merges with its file's. */
-	if (count > 0 && key != CW_KEY_FEATURE_GATES)
+	if (count > 0 && key != CW_KUBELET_FEATURE_GATES)
 		cw_kubelet_config_unset(config, key);
 	for (size_t i = 0; r == 0 && i < count; i++)
 		r = cw_kubelet_keys[key].shape == CW_SHAPE_MAP
 			    ? add_pairs(config, key, values[i], origin, error)
 			    : cw_kubelet_config_set(config, key, "", *values[i] ? values[i] : NULL,
 						    origin, error);
+	return r;
+}
+
+const char *cw_kubelet_flag_rest(const char *word, const char *name)
+{
+	for (; *name; word++, name++)
+		if (*word != *name && !(*word == '_' && *name == '-'))
+			return NULL;
+	return *word == '\0' || *word == '=' ? word : NULL;
+}
+
+int cw_kubelet_flag_find(char *const *argv, const char *name, bool is_switch, const char *whose,
+			 struct cw_flag_uses *uses, struct cw_error *error)
+{
+	uses->count = 0;
+	for (; *argv; argv++) {
+		const char *rest = cw_kubelet_flag_rest(cw_text_after(*argv, "--") ?: "", name);
+
+		if (!rest)
+			continue;
+		if (uses->count == CW_FLAG_MAX_USES)
+			return cw_fail(error, -E2BIG, "%s--%s is given more than %d times", whose,
+				       name, CW_FLAG_MAX_USES);
+		if (*rest)
+			uses->values[uses->count++] = rest + 1;
+		else if (is_switch)
+			uses->values[uses->count++] = "true";
+		else if (argv[1])
+			uses->values[uses->count++] = *++argv;
+	}
+	return 0;
+}
+
+int cw_kubelet_config_apply_argv(struct cw_kubelet_config *config, char *const *argv,
+				 const char *whose, struct cw_error *error)
+{
+	int r = 0;
+
+	for (int key = 0; r == 0 && key < CW_KUBELET_KEY_COUNT; key++) {
+		const struct cw_kubelet_key_info *info = &cw_kubelet_keys[key];
+		struct cw_flag_uses uses;
+
+		r = cw_kubelet_flag_find(argv, info->flag, info->shape == CW_SHAPE_SWITCH, whose,
+					 &uses, error);
+		if (r == 0)
+			r = cw_kubelet_config_apply_flag(config, key, uses.values, uses.count,
+							 whose, error);
+	}
 	return r;
 }

@@ -10,26 +10,26 @@
 #include "base/error.h"
 
 enum cw_kubelet_key {
-	CW_KEY_CPU_POLICY,
-	CW_KEY_CPU_OPTIONS,
-	CW_KEY_RECONCILE_PERIOD,
-	CW_KEY_RESERVED_CPUS,
-	CW_KEY_KUBE_RESERVED,
-	CW_KEY_SYSTEM_RESERVED,
-	CW_KEY_TOPOLOGY_POLICY,
-	CW_KEY_TOPOLOGY_SCOPE,
-	CW_KEY_TOPOLOGY_OPTIONS,
-	CW_KEY_CGROUP_DRIVER,
-	CW_KEY_CGROUP_ROOT,
-	CW_KEY_CGROUPS_PER_QOS,
-	CW_KEY_STATUS_FREQUENCY,
-	CW_KEY_MEMORY_POLICY,
-	CW_KEY_FEATURE_GATES,
-	CW_KEY_COUNT,
+	CW_KUBELET_CPU_POLICY,
+	CW_KUBELET_CPU_OPTIONS,
+	CW_KUBELET_RECONCILE_PERIOD,
+	CW_KUBELET_RESERVED_CPUS,
+	CW_KUBELET_KUBE_RESERVED,
+	CW_KUBELET_SYSTEM_RESERVED,
+	CW_KUBELET_TOPOLOGY_POLICY,
+	CW_KUBELET_TOPOLOGY_SCOPE,
+	CW_KUBELET_TOPOLOGY_OPTIONS,
+	CW_KUBELET_CGROUP_DRIVER,
+	CW_KUBELET_CGROUP_ROOT,
+	CW_KUBELET_CGROUPS_PER_QOS,
+	CW_KUBELET_STATUS_FREQUENCY,
+	CW_KUBELET_MEMORY_POLICY,
+	CW_KUBELET_FEATURE_GATES,
+	CW_KUBELET_KEY_COUNT,
 };
 
 /* The keys before this one are also flags of ours. */
-#define CW_KEY_FLAG_COUNT CW_KEY_STATUS_FREQUENCY
+#define CW_KUBELET_FLAG_COUNT CW_KUBELET_STATUS_FREQUENCY
 
 enum cw_kubelet_shape {
 	CW_SHAPE_TEXT,
@@ -44,18 +44,20 @@ struct cw_kubelet_key_info {
 	enum cw_kubelet_shape shape;
 };
 
-extern const struct cw_kubelet_key_info cw_kubelet_keys[CW_KEY_COUNT];
+extern const struct cw_kubelet_key_info cw_kubelet_keys[CW_KUBELET_KEY_COUNT];
 
 struct cw_kubelet_setting {
 	struct cw_kubelet_setting *next; /* the next entry of a map */
 	char *name;                      /* of the entry; empty outside a map */
 	char *value;
-	char *origin; /* "FILE:LINE: KEY" or "--FLAG" */
+	char *origin;     /* "FILE:LINE: KEY" or "--FLAG" */
+	bool is_kubelets; /* from the node's own kubelet, and not from the operator */
 };
 
 /* { 0 } has nothing set. */
 struct cw_kubelet_config {
-	struct cw_kubelet_setting *settings[CW_KEY_COUNT];
+	struct cw_kubelet_setting *settings[CW_KUBELET_KEY_COUNT];
+	bool has_users_file;
 };
 
 void cw_kubelet_config_clear(struct cw_kubelet_config *config);
@@ -77,6 +79,23 @@ const struct cw_kubelet_setting *cw_kubelet_config_entry(const struct cw_kubelet
 int cw_kubelet_config_apply_flag(struct cw_kubelet_config *config, enum cw_kubelet_key key,
 				 const char *const *values, size_t count, const char *whose,
 				 struct cw_error *error);
+
+#define CW_FLAG_MAX_USES 64
+
+struct cw_flag_uses {
+	const char *values[CW_FLAG_MAX_USES];
+	size_t count;
+};
+
+/* What follows `name` in `word`, if that is the flag: "" or "=VALUE". Kubelet takes '_' for '-'. */
+const char *cw_kubelet_flag_rest(const char *word, const char *name);
+
+int cw_kubelet_flag_find(char *const *argv, const char *name, bool is_switch, const char *whose,
+			 struct cw_flag_uses *uses, struct cw_error *error);
+
+/* Applies each of our settings that one of kubelet's command lines has. */
+int cw_kubelet_config_apply_argv(struct cw_kubelet_config *config, char *const *argv,
+				 const char *whose, struct cw_error *error);
 
 enum cw_kubelet_file {
 	CW_FILE_OF_USER,    /* may be wrapped; whatever looks like a mistake is refused */

@@ -5,6 +5,7 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
+#include "kube/manifest_check.h"
 #include "kube/manifest_pod.h"
 
 static const struct kind {
@@ -28,13 +29,13 @@ static const struct kind {
 /* What the enclosing list or event says about an object. */
 struct context {
 	const char *kind;
-	enum cw_watch_type watch_type;
+	enum cw_manifest_event event;
 };
 
 static int add_value(struct cw_manifest *manifest, struct cw_field value, struct context context,
 		     struct cw_error *error);
 
-const char *cw_watch_type_name(enum cw_watch_type type)
+const char *cw_manifest_event_name(enum cw_manifest_event type)
 {
 	static const char *const names[] = { NULL, "ADDED", "MODIFIED", "DELETED" };
 
@@ -89,7 +90,8 @@ static int read_workload(const struct kind *kind, struct cw_manifest_entry *entr
 
 static int read_names(struct cw_manifest_entry *entry, struct cw_error *error)
 {
-	const char *prefix;
+	struct cw_field annotations = cw_field_path(entry->object, "metadata.annotations");
+	const char *prefix, *static_uid;
 	const struct {
 		struct cw_field field;
 		const char **text;
@@ -98,6 +100,7 @@ static int read_names(struct cw_manifest_entry *entry, struct cw_error *error)
 		{ cw_field_path(entry->object, "metadata.generateName"), &prefix },
 		{ cw_field_path(entry->object, "metadata.namespace"), &entry->namespace },
 		{ cw_field_path(entry->object, "metadata.uid"), &entry->uid },
+		{ cw_field_member(annotations, CW_MIRROR_ANNOTATION), &static_uid },
 		{ cw_field_path(entry->pod, "spec.nodeName"), &entry->node },
 		{ cw_field_path(entry->pod, "status.phase"), &entry->phase },
 	};
@@ -111,6 +114,10 @@ static int read_names(struct cw_manifest_entry *entry, struct cw_error *error)
 	if (!entry->name && !prefix)
 		return cw_field_fail(names[0].field, error,
 				     "this %s has no metadata.name; give it one", entry->kind);
+	entry->is_from_cluster = entry->uid && cw_field_member(entry->object, "status").value;
+	/* Kubelet knows a static pod by a hash, and not by the UID of its mirror. */
+	if (static_uid && !entry->is_workload)
+		entry->uid = static_uid;
 	entry->has_generated_name = !entry->name;
 	entry->name = entry->name ?: prefix;
 	entry->namespace = entry->namespace ?: "default";
@@ -148,18 +155,17 @@ static int append(struct cw_manifest *manifest, const struct cw_manifest_entry *
 		manifest->room = room;
 	}
 	manifest->entries[manifest->count++] = *entry;
+	manifest->has_cluster_pods |= entry->is_from_cluster && !entry->is_workload;
 	return note_owners(manifest, entry->object, error);
 }
 
 static int add_pods(struct cw_manifest *manifest, struct cw_field object, const struct kind *kind,
-		    enum cw_watch_type watch_type, struct cw_error *error)
+		    enum cw_manifest_event event, struct cw_error *error)
 {
 	static const char *const keys[] = { "metadata", "spec", "status", NULL };
-	struct cw_manifest_entry entry = { .watch_type = watch_type,
-					   .kind = kind->name,
-					   .replicas = 1,
-					   .object = object,
-					   .pod = object };
+	struct cw_manifest_entry entry = {
+		.event = event, .kind = kind->name, .replicas = 1, .object = object, .pod = object
+	};
 	int r = cw_field_check_spelling(object, keys, error);
 
 	if (r == 0 && kind->spec)
@@ -196,10 +202,10 @@ static int add_object(struct cw_manifest *manifest, struct cw_field object, stru
 		    (is_custom && !has_template(object, kind)))
 			continue;
 		/* A change to a workload is a rollout, whose order only the cluster knows. */
-		if (!kind->spec || context.watch_type == CW_WATCH_NONE ||
-		    context.watch_type == CW_WATCH_ADDED)
-			return add_pods(manifest, object, kind, context.watch_type, error);
-		snprintf(label, sizeof(label), "%s %s", cw_watch_type_name(context.watch_type),
+		if (!kind->spec || context.event == CW_MANIFEST_NO_EVENT ||
+		    context.event == CW_MANIFEST_ADDED)
+			return add_pods(manifest, object, kind, context.event, error);
+		snprintf(label, sizeof(label), "%s %s", cw_manifest_event_name(context.event),
 			 kind->name);
 		return skip(manifest, label, error);
 	}
@@ -222,8 +228,9 @@ static int add_event(struct cw_manifest *manifest, struct cw_field event, struct
 
 	if (cw_field_is(type, "BOOKMARK"))
 		return skip(manifest, "BOOKMARK", error);
-	for (enum cw_watch_type known = CW_WATCH_ADDED; known <= CW_WATCH_DELETED; known++)
-		if (cw_field_is(type, cw_watch_type_name(known)))
+	for (enum cw_manifest_event known = CW_MANIFEST_ADDED; known <= CW_MANIFEST_DELETED;
+	     known++)
+		if (cw_field_is(type, cw_manifest_event_name(known)))
 			return add_value(manifest, cw_field_member(event, "object"),
 					 (struct context){ "Pod", known }, error);
 	return cw_field_fail(
@@ -332,5 +339,9 @@ void cw_manifest_clear(struct cw_manifest *manifest)
 bool cw_manifest_lists_children(const struct cw_manifest *manifest,
 				const struct cw_manifest_entry *entry)
 {
-	return entry->is_workload && entry->uid && json_object_get(manifest->owners, entry->uid);
+	if (!entry->is_workload || !entry->uid)
+		return false;
+	/* A dump may lack the ReplicaSets and Jobs that lead from a workload to its pods. */
+	return json_object_get(manifest->owners, entry->uid) ||
+	       (entry->is_from_cluster && manifest->has_cluster_pods);
 }

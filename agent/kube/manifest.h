@@ -1,24 +1,24 @@
-/* The pods in a set of manifests, in order: plain, from a workload's template or in watch events.
- */
+/* The pods in some manifests, in order: plain, from a workload's template or in watch events. */
 #pragma once
 
 #include "base/document.h"
 
 #define CW_MANIFEST_MAX_PODS 200000 /* Kubernetes supports 150,000 in a cluster */
 
-enum cw_watch_type {
-	CW_WATCH_NONE, /* not an event */
-	CW_WATCH_ADDED,
-	CW_WATCH_MODIFIED,
-	CW_WATCH_DELETED,
+enum cw_manifest_event {
+	CW_MANIFEST_NO_EVENT, /* not an event */
+	CW_MANIFEST_ADDED,
+	CW_MANIFEST_MODIFIED,
+	CW_MANIFEST_DELETED,
 };
 
 /* Strings are borrowed from the manifest, and NULL where the object has none. */
 struct cw_manifest_entry {
-	enum cw_watch_type watch_type;
+	enum cw_manifest_event event;
 	const char *kind, *namespace, *name; /* never NULL */
 	const char *uid, *node, *phase;
 	bool is_workload;
+	bool is_from_cluster;    /* it has a UID and a status, so it is no manifest to try out */
 	bool has_generated_name; /* `name` is only a prefix */
 	size_t replicas;
 	struct cw_field object;
@@ -31,6 +31,7 @@ struct cw_manifest {
 	size_t count;
 	json_t *skipped;  /* for each kind of object that has no pods we know of, how many */
 	bool has_objects; /* of any kind */
+	bool has_cluster_pods;
 
 	size_t room, pod_count;
 	json_t *owners;
@@ -42,9 +43,9 @@ struct cw_manifest {
 int cw_manifest_read(struct cw_manifest *manifest, const char *path, struct cw_error *error);
 void cw_manifest_clear(struct cw_manifest *manifest);
 
-/* Whether what this workload has made is listed too, as in `kubectl get all`. */
+/* Whether the pods of this workload, if it has any, are listed too, as in `kubectl get all`. */
 bool cw_manifest_lists_children(const struct cw_manifest *manifest,
 				const struct cw_manifest_entry *entry);
 
-/* "ADDED" and so on; NULL for CW_WATCH_NONE. */
-const char *cw_watch_type_name(enum cw_watch_type type);
+/* "ADDED" and so on; NULL for CW_MANIFEST_NO_EVENT. */
+const char *cw_manifest_event_name(enum cw_manifest_event type);

@@ -19,13 +19,19 @@ static int parse_amount(const char *name, const char *text, int64_t *amount)
 					: cw_quantity_parse(text, amount);
 }
 
-static int check_amount(struct cw_field field, struct cw_error *error)
+static bool is_known(const char *name, bool of_pod)
+{
+	return is_compute(name) || strcmp(name, "ephemeral-storage") == 0 || strchr(name, '/') ||
+	       (of_pod && strcmp(name, "pids") == 0);
+}
+
+static int check_amount(struct cw_field field, bool of_pod, struct cw_error *error)
 {
 	const char *name = field.name, *text = cw_field_text(field);
 	int64_t amount;
 	int r;
 
-	if (!is_compute(name) && strcmp(name, "ephemeral-storage") != 0 && !strchr(name, '/'))
+	if (!is_known(name, of_pod))
 		return cw_field_fail(field, error,
 				     "unknown resource '%s'; use cpu, memory, ephemeral-storage, "
 				     "hugepages-SIZE or VENDOR/NAME",
@@ -43,19 +49,21 @@ static int check_amount(struct cw_field field, struct cw_error *error)
 	return 0;
 }
 
-static int check_list(struct cw_field list, struct cw_resources *resources, struct cw_error *error)
+static int check_list(struct cw_field list, bool of_pod, struct cw_error *error)
 {
 	int r = cw_field_expect(list, JSON_OBJECT, error);
 
+	if (r < 0)
+		return r;
 	cw_field_foreach_key(name, list) {
-		resources->names_compute |= is_compute(name);
-		if (r == 0)
-			r = check_amount(cw_field_member(list, name), error);
+		r = check_amount(cw_field_member(list, name), of_pod, error);
+		if (r < 0)
+			return r;
 	}
-	return r;
+	return 0;
 }
 
-/* Both lists have been checked, so a failure to parse means that the name is absent. */
+/* An amount that cannot be parsed counts as absent. */
 static struct cw_amounts amounts_of(struct cw_field field, const char *name)
 {
 	struct cw_field request = cw_field_member(cw_field_member(field, "requests"), name);
@@ -68,14 +76,13 @@ static struct cw_amounts amounts_of(struct cw_field field, const char *name)
 	return amounts;
 }
 
-static int read_amounts(struct cw_field field, const char *name, struct cw_amounts *amounts,
-			struct cw_error *error)
+static int check_within_limit(struct cw_field field, const char *name, struct cw_error *error)
 {
 	struct cw_field request = cw_field_member(cw_field_member(field, "requests"), name);
 	struct cw_field limit = cw_field_member(cw_field_member(field, "limits"), name);
+	struct cw_amounts amounts = amounts_of(field, name);
 
-	*amounts = amounts_of(field, name);
-	if (amounts->limit && amounts->request > amounts->limit)
+	if (amounts.limit && amounts.request > amounts.limit)
 		return cw_field_fail(request, error,
 				     "the %s request %s is above its limit %s; lower it or raise "
 				     "the limit",
@@ -83,30 +90,46 @@ static int read_amounts(struct cw_field field, const char *name, struct cw_amoun
 	return 0;
 }
 
-int cw_resources_read(struct cw_field field, struct cw_resources *resources, struct cw_error *error)
+int cw_resources_check(struct cw_field field, bool of_pod, struct cw_error *error)
 {
 	int r = cw_field_expect(field, JSON_OBJECT, error);
 
-	*resources = (struct cw_resources){ 0 };
+	if (r < 0)
+		return r;
 	cw_field_foreach_key(key, field) {
 		struct cw_field member = cw_field_member(field, key);
 
-		if (strcmp(key, "limits") == 0 || strcmp(key, "requests") == 0)
-			r = check_list(member, resources, error);
-		else if (strcmp(key, "claims") != 0)
-			r = cw_field_fail(
-				member, error,
-				"unknown key '%s' under resources; use limits, requests or "
-				"claims",
-				key);
+		if (strcmp(key, "claims") == 0)
+			continue;
+		if (strcmp(key, "limits") != 0 && strcmp(key, "requests") != 0)
+			return cw_field_fail(member, error,
+					     "unknown key '%s' under resources; "
+					     "use limits, requests or claims",
+					     key);
+		r = check_list(member, of_pod, error);
 		if (r < 0)
 			return r;
 	}
-	if (r == 0)
-		r = read_amounts(field, "cpu", &resources->cpu, error);
-	if (r == 0)
-		r = read_amounts(field, "memory", &resources->memory, error);
-	return r;
+	r = check_within_limit(field, "cpu", error);
+	return r < 0 ? r : check_within_limit(field, "memory", error);
+}
+
+static bool names_compute(struct cw_field list)
+{
+	cw_field_foreach_key(name, list)
+		if (is_compute(name))
+			return true;
+	return false;
+}
+
+struct cw_resources cw_resources_read(struct cw_field field)
+{
+	return (struct cw_resources){
+		.cpu = amounts_of(field, "cpu"),
+		.memory = amounts_of(field, "memory"),
+		.names_compute = names_compute(cw_field_member(field, "requests")) ||
+				 names_compute(cw_field_member(field, "limits")),
+	};
 }
 
 int64_t cw_resources_count(struct cw_field field, const char *resource)

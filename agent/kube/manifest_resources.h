@@ -16,11 +16,13 @@ struct cw_resources {
 	bool names_compute;       /* CPU, memory or huge pages, even if zero */
 };
 
-/* Refuses what the API server would. Like it, takes a limit for a missing request. */
-int cw_resources_read(struct cw_field field, struct cw_resources *resources,
-		      struct cw_error *error);
+/* Refuses what the API server would. */
+int cw_resources_check(struct cw_field field, bool of_pod, struct cw_error *error);
 
-/* How many of an extended resource are asked for, in a field that has been read. */
+/* Like the API server, takes a limit for a missing request. Passes over what it does not know. */
+struct cw_resources cw_resources_read(struct cw_field field);
+
+/* How many of an extended resource are asked for. */
 int64_t cw_resources_count(struct cw_field field, const char *resource);
 
 bool cw_resources_are_empty(const struct cw_resources *resources);

@@ -1,26 +1,50 @@
-/* What the enforcer has to tell. It writes these to a pipe, and never waits for the reader. */
+/* Something that happened to a container, which its owner should hear of. */
 #pragma once
 
-#include "cpuwarden/abi.h"
-#include "source/event.h"
+#include <sys/types.h>
 
+#include "base/cpuset.h"
+#include "cpuwarden/abi.h"
+#include "model/identity.h"
+
+/* A new kind needs a name here, and a row in cw_kinds. */
 enum cw_kind {
 	CW_KIND_DRIFT,
 	CW_KIND_RESERVED_CPU,
 	CW_KIND_FOREIGN_CPU,
 	CW_KIND_ESCAPE,
-	CW_VIOLATION_KINDS,
-	/* Not violations, but of as much interest to a pod's owner. */
+	CW_VIOLATION_KINDS, /* those before this are counted as violations */
 	CW_KIND_CONFLICT = CW_VIOLATION_KINDS,
 	CW_KIND_REFUSAL,
 	CW_KIND_RESERVED_REQUEST,
 	CW_KIND_SHORT,
+	CW_KIND_UNMANAGED,
 	CW_KIND_INTRUSION,
+	CW_KIND_COUNT,
 };
 
+/* Each is logged at its own rate, so that a flood of one hides nothing of the others. */
+enum cw_topic {
+	CW_TOPIC_VIOLATIONS,
+	CW_TOPIC_INTRUSIONS,
+	CW_TOPIC_OTHER,
+	CW_TOPIC_COUNT,
+};
+
+struct cw_kind_info {
+	const char *name;
+	const char *message;      /* report/incident.c fills in each {word} */
+	const char *event_reason; /* of its Kubernetes Event; NULL for none */
+	enum cw_topic topic;
+	bool has_writer;
+	bool has_intruder; /* its thread, or else its cpuset, may have reached others' CPUs */
+};
+
+extern const struct cw_kind_info cw_kinds[CW_KIND_COUNT];
+
 enum cw_outcome {
-	CW_OUTCOME_REPAIRED,
 	CW_OUTCOME_REPORTED, /* and left as it is, for the reason in `detail` */
+	CW_OUTCOME_REPAIRED,
 	CW_OUTCOME_FAILED,
 };
 
@@ -42,5 +66,11 @@ struct cw_incident {
 	char detail[400];
 };
 
-const char *cw_kind_name(enum cw_kind kind);
+static inline const char *cw_kind_name(enum cw_kind kind)
+{
+	return cw_kinds[kind].name;
+}
+
 const char *cw_intruder_name(enum cw_intruder intruder);
+
+void cw_incident_set_reported(struct cw_incident *incident, const char *reason);

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-void cw_pool_init(struct cw_pool *pool, const struct cw_layout *layout,
-		  const struct cw_cpuset *cpus)
+void cw_candidates_init(struct cw_candidates *pool, const struct cw_layout *layout,
+			const struct cw_cpuset *cpus)
 {
 	pool->layout = layout;
 	pool->cpus = *cpus;
@@ -15,14 +15,15 @@ void cw_pool_init(struct cw_pool *pool, const struct cw_layout *layout,
 			pool->count[level][layout->group_of[level][cpu]]++;
 }
 
-void cw_pool_remove(struct cw_pool *pool, int cpu)
+void cw_candidates_remove(struct cw_candidates *pool, int cpu)
 {
 	cw_cpuset_remove(&pool->cpus, cpu);
 	for (int level = 0; level < CW_LEVEL_COUNT; level++)
 		pool->count[level][pool->layout->group_of[level][cpu]]--;
 }
 
-struct cw_cpuset cw_pool_group_cpus(const struct cw_pool *pool, enum cw_level level, int group)
+struct cw_cpuset cw_candidates_group_cpus(const struct cw_candidates *pool, enum cw_level level,
+					  int group)
 {
 	return cw_cpuset_and(&pool->cpus, &pool->layout->groups[level][group].cpus);
 }
@@ -55,7 +56,7 @@ static int compare_groups(const void *a, const void *b, void *counts)
 }
 
 /* Appends the groups that `cpus` touches. One that spans parents is `listed` under the first. */
-static void append_sorted(const struct cw_pool *pool, enum cw_level level,
+static void append_sorted(const struct cw_candidates *pool, enum cw_level level,
 			  const struct cw_cpuset *cpus, bool *listed, struct cw_group_list *list)
 {
 	int start = list->length;
@@ -71,7 +72,8 @@ static void append_sorted(const struct cw_pool *pool, enum cw_level level,
 		(void *)pool->count[level]);
 }
 
-void cw_pool_list(const struct cw_pool *pool, enum cw_level level, struct cw_group_list *list)
+void cw_candidates_list(const struct cw_candidates *pool, enum cw_level level,
+			struct cw_group_list *list)
 {
 	enum cw_level above = parent_level(pool->layout, level);
 	bool listed[CW_MAX_CPUS] = { false };
@@ -83,9 +85,9 @@ void cw_pool_list(const struct cw_pool *pool, enum cw_level level, struct cw_gro
 		return;
 	}
 
-	cw_pool_list(pool, above, &parents);
+	cw_candidates_list(pool, above, &parents);
 	for (int i = 0; i < parents.length; i++) {
-		struct cw_cpuset cpus = cw_pool_group_cpus(pool, above, parents.groups[i]);
+		struct cw_cpuset cpus = cw_candidates_group_cpus(pool, above, parents.groups[i]);
 
 		append_sorted(pool, level, &cpus, listed, list);
 	}

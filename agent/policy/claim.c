@@ -108,6 +108,10 @@ static int refuse_misaligned(const struct cw_policy *policy, const struct cw_cla
 	say(refusal, "; ");
 	say_free(refusal, layout, &claim->pool);
 	say(refusal, ": change the request, free CPUs on one node, or use the policy best-effort");
+	/* With nothing kept, those held CPUs are what an init container has left. */
+	if (!cw_cpuset_is_empty(&claim->anchor) && cw_cpuset_is_empty(&claim->kept))
+		say(refusal, "; an init container chose that node, which --topology-manager-scope "
+			     "pod would choose for the whole pod");
 	return -ENOSPC;
 }
 

@@ -73,7 +73,8 @@ int cw_ledger_set_topology(struct cw_ledger *ledger, const struct cw_topology *t
 
 	config.reserved_cpus = cw_cpuset_and(&ledger->reservation, &topology->online);
 	if (config.cpu_policy == CW_CPU_POLICY_STATIC && cw_cpuset_is_empty(&config.reserved_cpus))
-		return cw_fail(error, -EINVAL, "all of the reserved CPUs (%.200s) are offline",
+		return cw_fail(error, -EINVAL,
+			       "all of the reserved CPUs (%.200s) are offline or withheld",
 			       CW_CPULIST(&ledger->reservation));
 	r = cw_policy_init(&other, topology, &config, error);
 	if (r < 0)
@@ -291,6 +292,18 @@ int cw_ledger_restore(struct cw_ledger *ledger, const struct cw_assignment *assi
 		entry->promised = entry->cpus;
 	ledger->exclusive = cw_cpuset_or(&ledger->exclusive, &entry->cpus);
 	return 0;
+}
+
+/* The ledger never gives room up, so what it once held still fits. */
+void cw_ledger_roll_back(struct cw_ledger *ledger, const struct cw_assignment *assignments,
+			 size_t count)
+{
+	ledger->count = count;
+	ledger->exclusive = (struct cw_cpuset){ 0 };
+	for (size_t i = 0; i < count; i++) {
+		ledger->entries[i] = assignments[i];
+		ledger->exclusive = cw_cpuset_or(&ledger->exclusive, &assignments[i].cpus);
+	}
 }
 
 /* Drops a pod's entries: all of them, or only one container's, or only its init containers'. */

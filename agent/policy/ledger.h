@@ -15,6 +15,7 @@ struct cw_assignment {
 	char pod_uid[CW_NAME_SIZE];
 	char container[CW_NAME_SIZE];
 	enum cw_container_kind kind;
+	bool is_pod_level; /* only kubelet's: part of its pod's CPUs, and perhaps shared there */
 	struct cw_cpuset cpus;
 	struct cw_cpuset promised; /* from its first admission; always within `cpus` */
 };
@@ -89,6 +90,10 @@ int cw_ledger_resize(struct cw_ledger *ledger, const struct cw_pod_spec *pod,
  */
 int cw_ledger_restore(struct cw_ledger *ledger, const struct cw_assignment *assignment,
 		      struct cw_error *error);
+
+/* Goes back to an earlier copy of cw_ledger_assignments(), taken under the same topology. */
+void cw_ledger_roll_back(struct cw_ledger *ledger, const struct cw_assignment *assignments,
+			 size_t count);
 
 /* Each returns whether there was anything to release. */
 bool cw_ledger_release_pod(struct cw_ledger *ledger, const char *pod_uid);

@@ -2,7 +2,7 @@
 #include "policy/take.h"
 
 struct packing {
-	struct cw_pool pool;
+	struct cw_candidates pool;
 	struct cw_cpuset *taken;
 	int need;
 };
@@ -13,13 +13,13 @@ static void take_cpus(struct packing *packing, const struct cw_cpuset *cpus)
 	cw_cpuset_foreach(cpu, cpus) {
 		if (packing->need == 0)
 			return;
-		cw_pool_remove(&packing->pool, cpu);
+		cw_candidates_remove(&packing->pool, cpu);
 		cw_cpuset_add(packing->taken, cpu);
 		packing->need--;
 	}
 }
 
-static bool is_whole(const struct cw_pool *pool, enum cw_level level, int group)
+static bool is_whole(const struct cw_candidates *pool, enum cw_level level, int group)
 {
 	int left = pool->count[level][group];
 
@@ -39,7 +39,7 @@ static void take_whole_groups(struct packing *packing, enum cw_level level)
 
 	if (packing->need == 0)
 		return;
-	cw_pool_list(&packing->pool, level, &list);
+	cw_candidates_list(&packing->pool, level, &list);
 	for (int i = 0; i < list.length; i++) {
 		int index = list.groups[i];
 		const struct cw_cpu_group *group = &packing->pool.layout->groups[level][index];
@@ -53,7 +53,7 @@ static void take_whole_groups(struct packing *packing, enum cw_level level)
 static void take_rest_from_l3(struct packing *packing, int l3)
 {
 	const struct cw_layout *layout = packing->pool.layout;
-	struct cw_cpuset cpus = cw_pool_group_cpus(&packing->pool, CW_LEVEL_L3, l3);
+	struct cw_cpuset cpus = cw_candidates_group_cpus(&packing->pool, CW_LEVEL_L3, l3);
 	int threads = cw_layout_average_size(layout, CW_LEVEL_CORE);
 	int cores_wanted = (packing->need + threads - 1) / threads;
 	struct cw_cpuset cores = { 0 }, offer = { 0 };
@@ -64,7 +64,7 @@ static void take_rest_from_l3(struct packing *packing, int l3)
 	cw_cpuset_foreach(core, &cores) {
 		if (cores_wanted-- == 0)
 			break;
-		cpus = cw_pool_group_cpus(&packing->pool, CW_LEVEL_CORE, core);
+		cpus = cw_candidates_group_cpus(&packing->pool, CW_LEVEL_CORE, core);
 		offer = cw_cpuset_or(&offer, &cpus);
 	}
 
@@ -79,7 +79,7 @@ static void take_by_l3(struct packing *packing)
 	struct cw_group_list list;
 
 	/* The order dates from before the whole caches go. */
-	cw_pool_list(&packing->pool, CW_LEVEL_L3, &list);
+	cw_candidates_list(&packing->pool, CW_LEVEL_L3, &list);
 	if (packing->need >= cw_layout_average_size(packing->pool.layout, CW_LEVEL_L3))
 		take_whole_groups(packing, CW_LEVEL_L3);
 	for (int i = 0; i < list.length && packing->need > 0; i++)
@@ -92,9 +92,10 @@ static void take_single_cpus(struct packing *packing, enum cw_level level)
 
 	if (packing->need == 0)
 		return;
-	cw_pool_list(&packing->pool, level, &list);
+	cw_candidates_list(&packing->pool, level, &list);
 	for (int i = 0; i < list.length && packing->need > 0; i++) {
-		struct cw_cpuset cpus = cw_pool_group_cpus(&packing->pool, level, list.groups[i]);
+		struct cw_cpuset cpus =
+			cw_candidates_group_cpus(&packing->pool, level, list.groups[i]);
 
 		take_cpus(packing, &cpus);
 	}
@@ -105,7 +106,7 @@ void cw_take_packed(const struct cw_policy *policy, const struct cw_cpuset *pool
 {
 	struct packing packing;
 
-	cw_pool_init(&packing.pool, &policy->layout, pool);
+	cw_candidates_init(&packing.pool, &policy->layout, pool);
 	packing.taken = taken;
 	packing.need = count;
 

@@ -30,7 +30,7 @@ static int take_across_nodes(const struct cw_policy *policy, const struct cw_cpu
 	struct cw_balance balance = { .unit = 1, .wanted = count };
 	struct cw_group_list nodes;
 	struct cw_shares shares;
-	struct cw_pool pool;
+	struct cw_candidates pool;
 	int r;
 
 	if (policy->config.full_pcpus_only)
@@ -38,8 +38,8 @@ static int take_across_nodes(const struct cw_policy *policy, const struct cw_cpu
 	if (count % balance.unit != 0)
 		return -ENOSPC;
 
-	cw_pool_init(&pool, &policy->layout, cpus);
-	cw_pool_list(&pool, CW_LEVEL_NODE, &nodes);
+	cw_candidates_init(&pool, &policy->layout, cpus);
+	cw_candidates_list(&pool, CW_LEVEL_NODE, &nodes);
 	balance.node_count = nodes.length;
 	for (int i = 0; i < nodes.length; i++)
 		balance.free[i] = pool.count[CW_LEVEL_NODE][nodes.groups[i]];
@@ -48,7 +48,8 @@ static int take_across_nodes(const struct cw_policy *policy, const struct cw_cpu
 		return r;
 
 	for (int i = 0; i < nodes.length; i++) {
-		struct cw_cpuset left = cw_pool_group_cpus(&pool, CW_LEVEL_NODE, nodes.groups[i]);
+		struct cw_cpuset left =
+			cw_candidates_group_cpus(&pool, CW_LEVEL_NODE, nodes.groups[i]);
 
 		if (shares.is_member[i])
 			cw_take_packed(policy, &left, shares.each, taken);

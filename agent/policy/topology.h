@@ -1,4 +1,4 @@
-/* The machine as kubelet sees it. A plain value; node/hwloc.h fills it in. */
+/* The machine as kubelet sees it. A plain value; kernel/hwloc.h fills it in. */
 #pragma once
 
 #include "base/cpuset.h"
@@ -20,6 +20,9 @@ struct cw_topology {
 	uint64_t nodes;                  /* bit i for NUMA node i, those without CPUs included */
 	bool has_distances;
 	uint32_t distances[CW_MAX_NODES][CW_MAX_NODES];
+	/* What the description lists and does not describe: offline, or hidden from lstopo. */
+	struct cw_cpuset undescribed_cpus;
+	int undescribed_nodes;
 	int node_id_excess[CW_MAX_NODES]; /* see cw_topology_node_id() */
 };
 

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/events.h"
+#include "base/listener.h"
 #include "base/text.h"
 
 #define CLIENT_TIMEOUT_S 10
@@ -31,20 +32,42 @@ struct cw_http {
 	char address[NI_MAXHOST + NI_MAXSERV + 3];
 };
 
-static void reply(struct evhttp_request *request, const char *type)
+#define TEXT "text/plain"
+
+/* libevent would send the body after the headers of a reply to HEAD too. */
+static void reply(struct evhttp_request *request, int status, const char *type)
 {
-	(void)evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type", type);
-	evhttp_send_reply(request, HTTP_OK, "OK", NULL);
+	struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
+	struct evbuffer *body = evhttp_request_get_output_buffer(request);
+	char length[24];
+
+	(void)evhttp_add_header(headers, "Content-Type", type);
+	if (evhttp_request_get_command(request) == EVHTTP_REQ_HEAD) {
+		snprintf(length, sizeof(length), "%zu", evbuffer_get_length(body));
+		(void)evhttp_add_header(headers, "Content-Length", length);
+		(void)evbuffer_drain(body, evbuffer_get_length(body));
+	}
+	evhttp_send_reply(request, status, NULL, NULL);
+}
+
+static void reply_line(struct evhttp_request *request, int status, const char *line)
+{
+	struct evbuffer *body = evhttp_request_get_output_buffer(request);
+
+	(void)evbuffer_drain(body, evbuffer_get_length(body));
+	evbuffer_add_printf(body, "%s\n", line);
+	reply(request, status, TEXT);
 }
 
 static void serve_metrics(struct evhttp_request *request, void *context)
 {
 	const struct cw_http_handlers *handlers = context;
+	int r = handlers->metrics(handlers->context, evhttp_request_get_output_buffer(request));
 
-	if (handlers->metrics(handlers->context, evhttp_request_get_output_buffer(request)) < 0)
-		evhttp_send_error(request, HTTP_INTERNAL, NULL);
+	if (r < 0)
+		reply_line(request, HTTP_INTERNAL, strerror(-r));
 	else
-		reply(request, "text/plain; version=0.0.4; charset=utf-8");
+		reply(request, HTTP_OK, TEXT "; version=0.0.4; charset=utf-8");
 }
 
 static void serve_health(struct evhttp_request *request, void *context)
@@ -52,12 +75,15 @@ static void serve_health(struct evhttp_request *request, void *context)
 	const struct cw_http_handlers *handlers = context;
 	const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
 
-	if (!handlers->is_ready(handlers->context) && strcmp(path, "/readyz") == 0) {
-		evhttp_send_error(request, HTTP_SERVUNAVAIL, NULL);
-		return;
-	}
-	evbuffer_add_printf(evhttp_request_get_output_buffer(request), "ok\n");
-	reply(request, "text/plain");
+	if (!handlers->is_ready(handlers->context) && strcmp(path, "/readyz") == 0)
+		reply_line(request, HTTP_SERVUNAVAIL, "not ready");
+	else
+		reply_line(request, HTTP_OK, "ok");
+}
+
+static void serve_others(struct evhttp_request *request, CW_UNUSED void *context)
+{
+	reply_line(request, HTTP_NOTFOUND, "not found; try /metrics, /healthz or /readyz");
 }
 
 static uint64_t cookie_of(int fd)
@@ -158,7 +184,8 @@ int cw_http_listen(struct event_base *base, const char *address,
 		return cw_fail_oom(error);
 	if (!cw_text_copy(http->address, sizeof(http->address), address) ||
 	    !split_address(http->address, &host, &port))
-		return cw_fail(error, -EINVAL, "--metrics-address '%s' is not HOST:PORT", address);
+		return cw_fail(error, -CW_EUSAGE, "--metrics-address '%s' is not HOST:PORT",
+			       address);
 	http->handlers = *handlers;
 	http->server = evhttp_new(base);
 	http->newcomer_event = evtimer_new(base, enrol_newcomer, http);
@@ -167,6 +194,7 @@ int cw_http_listen(struct event_base *base, const char *address,
 	    evhttp_set_cb(http->server, "/healthz", serve_health, &http->handlers) ||
 	    evhttp_set_cb(http->server, "/readyz", serve_health, &http->handlers))
 		return cw_fail_oom(error);
+	evhttp_set_gencb(http->server, serve_others, NULL);
 	evhttp_set_allowed_methods(http->server, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
 	evhttp_set_bevcb(http->server, new_stream, http);
 	evhttp_set_timeout(http->server, CLIENT_TIMEOUT_S);
@@ -181,6 +209,7 @@ int cw_http_listen(struct event_base *base, const char *address,
 			       "cannot serve metrics on %s: %m; choose another --metrics-address",
 			       address);
 	http->listener = evhttp_bound_socket_get_listener(bound);
+	cw_listener_pause_on_failure(http->listener);
 	name_socket(http, evhttp_bound_socket_get_fd(bound));
 	*result = CW_TAKE_PTR(http);
 	return 0;

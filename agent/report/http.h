@@ -16,7 +16,7 @@ struct cw_http_handlers {
 	void *context;
 };
 
-/* `address` is HOST:PORT. Requests wait until `base` runs. Returns -EINVAL for a bad address. */
+/* `address` is HOST:PORT. Requests wait until `base` runs. A bad one is -CW_EUSAGE. */
 int cw_http_listen(struct event_base *base, const char *address,
 		   const struct cw_http_handlers *handlers, struct cw_http **http,
 		   struct cw_error *error);

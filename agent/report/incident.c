@@ -13,62 +13,76 @@ static const char *or_unknown(const char *text)
 	return *text ? text : UNKNOWN;
 }
 
-static bool has_writer(const struct cw_incident *incident)
+typedef void field_printer(FILE *out, const struct cw_incident_report *report);
+
+static void print_found(FILE *out, const struct cw_incident_report *report)
 {
-	return incident->kind == CW_KIND_DRIFT || incident->kind == CW_KIND_ESCAPE ||
-	       incident->kind == CW_KIND_CONFLICT;
+	fputs(CW_CPULIST(&report->incident->found), out);
 }
 
-static void describe_writer(FILE *out, const struct cw_writer *writer)
+static void print_wanted(FILE *out, const struct cw_incident_report *report)
 {
-	if (!writer->pid)
-		fputs(" (writer " UNKNOWN ")", out);
+	fputs(CW_CPULIST(&report->incident->wanted), out);
+}
+
+static void print_cpu(FILE *out, const struct cw_incident_report *report)
+{
+	fprintf(out, "%d", report->incident->cpu);
+}
+
+static void print_duration(FILE *out, const struct cw_incident_report *report)
+{
+	fprintf(out, "%.1f ms", (double)report->incident->duration_ns / CW_MILLISECOND);
+}
+
+static void print_thread(FILE *out, const struct cw_incident_report *report)
+{
+	const struct cw_incident *incident = report->incident;
+
+	if (incident->tid)
+		fprintf(out, "thread %d (%s)", incident->tid, CW_PRINTABLE(incident->command));
 	else
-		fprintf(out, " (by pid %d, %s, in cgroup %s)", writer->pid,
+		fputs("a thread", out);
+}
+
+static void print_ran(FILE *out, const struct cw_incident_report *report)
+{
+	const struct cw_incident *incident = report->incident;
+
+	if (incident->cpu >= 0)
+		fprintf(out, "ran on CPU %d", incident->cpu);
+	else
+		fprintf(out, "could run on %s", CW_CPULIST(&incident->found));
+}
+
+static void print_writer(FILE *out, const struct cw_incident_report *report)
+{
+	const struct cw_writer *writer = &report->writer;
+
+	if (!writer->pid)
+		fputs("writer " UNKNOWN, out);
+	else
+		fprintf(out, "by pid %d, %s, in cgroup %s", writer->pid,
 			CW_PRINTABLE(or_unknown(writer->command)),
 			CW_PRINTABLE(or_unknown(writer->cgroup)));
 }
 
-static void describe_intrusion(FILE *out, const struct cw_incident *incident)
+static void print_intruder(FILE *out, const struct cw_incident_report *report)
 {
+	const struct cw_incident *incident = report->incident;
+
 	if (incident->intruder != CW_INTRUDER_CONTAINER)
-		fprintf(out, "of the %s", cw_intruder_name(incident->intruder));
+		fprintf(out, "the %s", cw_intruder_name(incident->intruder));
 	else if (incident->container.name[0])
-		fprintf(out, "of %s", CW_PRINTABLE(CW_FULL_NAME(&incident->container)));
+		fputs(CW_PRINTABLE(CW_FULL_NAME(&incident->container)), out);
 	else
-		fputs("of a container that is gone", out);
-	fprintf(out, " had CPU %d for %.1f ms", incident->cpu,
-		(double)incident->duration_ns / CW_MILLISECOND);
+		fputs("a container that is gone", out);
 }
 
-static void describe_cause(FILE *out, const struct cw_incident *incident)
+static void print_outcome(FILE *out, const struct cw_incident_report *report)
 {
-	if (incident->tid)
-		fprintf(out, "thread %d (%s) ", incident->tid, CW_PRINTABLE(incident->command));
+	const struct cw_incident *incident = report->incident;
 
-	if (incident->kind == CW_KIND_DRIFT)
-		fprintf(out, "cpuset was '%s', not %s", CW_CPULIST(&incident->found),
-			CW_CPULIST(&incident->wanted));
-	else if (incident->kind == CW_KIND_ESCAPE)
-		fputs("left its cgroup", out);
-	else if (incident->kind == CW_KIND_CONFLICT)
-		fputs("something keeps undoing its placement", out);
-	else if (incident->kind == CW_KIND_RESERVED_REQUEST)
-		fputs("asks only for reserved CPUs", out);
-	else if (incident->kind == CW_KIND_SHORT)
-		fprintf(out, "has only CPUs %s", CW_CPULIST(&incident->wanted));
-	else if (incident->kind == CW_KIND_INTRUSION)
-		describe_intrusion(out, incident);
-	else if (incident->cpu >= 0)
-		fprintf(out, "ran on CPU %d, outside %s", incident->cpu,
-			CW_CPULIST(&incident->wanted));
-	else
-		fprintf(out, "could run on %s, outside %s", CW_CPULIST(&incident->found),
-			CW_CPULIST(&incident->wanted));
-}
-
-static void describe_outcome(FILE *out, const struct cw_incident *incident)
-{
 	if (incident->outcome == CW_OUTCOME_REPAIRED)
 		fprintf(out, "repaired in %" PRIu64 " µs%s", incident->duration_ns / CW_MICROSECOND,
 			incident->detail[0] ? ": " : "");
@@ -79,21 +93,41 @@ static void describe_outcome(FILE *out, const struct cw_incident *incident)
 	fputs(incident->detail, out);
 }
 
-void cw_evidence_describe(const struct cw_evidence *evidence, char *text, size_t size)
+/* Prints one character of a kind's message, or one {word}. Returns what follows. */
+static const char *print_next(FILE *out, const char *message,
+			      const struct cw_incident_report *report)
 {
-	const struct cw_incident *incident = evidence->incident;
+	static const struct {
+		const char *word;
+		field_printer *print;
+	} fields[] = {
+		{ "{found}", print_found },     { "{wanted}", print_wanted },
+		{ "{cpu}", print_cpu },         { "{duration}", print_duration },
+		{ "{thread}", print_thread },   { "{ran}", print_ran },
+		{ "{writer}", print_writer },   { "{intruder}", print_intruder },
+		{ "{outcome}", print_outcome },
+	};
+
+	for (size_t i = 0; *message == '{' && i < CW_ARRAY_SIZE(fields); i++) {
+		const char *rest = cw_text_after(message, fields[i].word);
+
+		if (rest) {
+			fields[i].print(out, report);
+			return rest;
+		}
+	}
+	fputc(*message, out);
+	return message + 1;
+}
+
+void cw_incident_describe(const struct cw_incident_report *report, char *text, size_t size)
+{
 	CW_AUTO_FCLOSE FILE *out = fmemopen(text, size - 1, "w");
+	const char *message = cw_kinds[report->incident->kind].message;
 
 	text[0] = text[size - 1] = '\0';
-	if (!out)
-		return;
-	if (incident->kind != CW_KIND_REFUSAL)
-		describe_cause(out, incident);
-	if (has_writer(incident))
-		describe_writer(out, &evidence->writer);
-	if (incident->kind != CW_KIND_REFUSAL && incident->kind != CW_KIND_INTRUSION)
-		fputs("; ", out);
-	describe_outcome(out, incident);
+	while (out && *message)
+		message = print_next(out, message, report);
 }
 
 /* What is not known is null. */
@@ -119,10 +153,10 @@ static json_t *identity_json(const struct cw_identity *identity)
 static json_t *intruder_json(const struct cw_incident *incident)
 {
 	const struct cw_identity *identity = &incident->container;
-	bool reached_outside = incident->kind == CW_KIND_DRIFT &&
-			       !cw_cpuset_is_subset(&incident->found, &incident->wanted);
+	bool has_reached =
+		incident->tid || !cw_cpuset_is_subset(&incident->found, &incident->wanted);
 
-	if (!reached_outside && (!incident->tid || incident->kind == CW_KIND_RESERVED_REQUEST))
+	if (!cw_kinds[incident->kind].has_intruder || !has_reached)
 		return json_null();
 	return json_pack("{ss so so so so so so}", "class", cw_intruder_name(incident->intruder),
 			 "namespace", name_json(identity->namespace), "pod",
@@ -138,13 +172,13 @@ static json_t *writer_json(const struct cw_writer *writer)
 			 cw_json_from_text(or_unknown(writer->cgroup)));
 }
 
-static json_t *message_json(const struct cw_evidence *evidence)
+static json_t *message_json(const struct cw_incident_report *report)
 {
-	const struct cw_incident *incident = evidence->incident;
-	char text[CW_EVIDENCE_TEXT_SIZE];
+	const struct cw_incident *incident = report->incident;
+	char text[CW_INCIDENT_TEXT_SIZE];
 	size_t length;
 
-	cw_evidence_describe(evidence, text, sizeof(text));
+	cw_incident_describe(report, text, sizeof(text));
 	length = strlen(text);
 	if (incident->kind < CW_VIOLATION_KINDS && incident->victim.name[0] &&
 	    strcmp(CW_FULL_NAME(&incident->victim), CW_FULL_NAME(&incident->container)) != 0)
@@ -153,10 +187,14 @@ static json_t *message_json(const struct cw_evidence *evidence)
 	return cw_json_from_text(text);
 }
 
-json_t *cw_evidence_json(const struct cw_evidence *evidence)
+json_t *cw_incident_json(const struct cw_incident_report *report)
 {
-	static const char *const outcomes[] = { "repaired", "reported", "failed" };
-	const struct cw_incident *incident = evidence->incident;
+	static const char *const outcomes[] = {
+		[CW_OUTCOME_REPORTED] = "reported",
+		[CW_OUTCOME_REPAIRED] = "repaired",
+		[CW_OUTCOME_FAILED] = "failed",
+	};
+	const struct cw_incident *incident = report->incident;
 	bool is_violation = incident->kind < CW_VIOLATION_KINDS;
 	bool is_repaired = incident->outcome == CW_OUTCOME_REPAIRED;
 	/* A cpuset can be empty; an affinity that is could not be read. */
@@ -164,19 +202,19 @@ json_t *cw_evidence_json(const struct cw_evidence *evidence)
 					   !cw_cpuset_is_empty(&incident->found));
 
 	return json_pack(
-		"{so ss ss so so so so so so so so so}", "time",
-		cw_json_from_time(evidence->time_ns), "kind", cw_kind_name(incident->kind),
-		"outcome", outcomes[incident->outcome], "message", message_json(evidence),
-		"container", identity_json(&incident->container), "victim",
-		identity_json(&incident->victim), "intruder", intruder_json(incident), "cpu",
-		incident->cpu >= 0 ? json_integer(incident->cpu) : json_null(), "before",
+		"{so ss ss so so so so so so so so so}", "time", cw_json_from_time(report->time_ns),
+		"kind", cw_kind_name(incident->kind), "outcome", outcomes[incident->outcome],
+		"message", message_json(report), "container", identity_json(&incident->container),
+		"victim", identity_json(&incident->victim), "intruder", intruder_json(incident),
+		"cpu", incident->cpu >= 0 ? json_integer(incident->cpu) : json_null(), "before",
 		has_before ? cw_json_from_cpuset(&incident->found) : json_null(), "after",
 		is_repaired ? cw_json_from_cpuset(&incident->wanted) : json_null(),
 		"duration_seconds",
 		is_repaired || incident->kind == CW_KIND_INTRUSION
 			? cw_json_from_duration(incident->duration_ns)
 			: json_null(),
-		"writer", has_writer(incident) ? writer_json(&evidence->writer) : json_null());
+		"writer",
+		cw_kinds[incident->kind].has_writer ? writer_json(&report->writer) : json_null());
 }
 
 const char *cw_event_line(const json_t *event, char *text, size_t size)
@@ -185,7 +223,7 @@ const char *cw_event_line(const json_t *event, char *text, size_t size)
 	const json_t *subject = cw_json_at(
 		event, strcmp(kind, cw_kind_name(CW_KIND_INTRUSION)) == 0 ? "victim" : "container");
 	char name[CW_FULL_NAME_SIZE] = UNKNOWN,
-	     line[CW_FULL_NAME_SIZE + CW_EVIDENCE_TEXT_SIZE + 32];
+	     line[CW_FULL_NAME_SIZE + CW_INCIDENT_TEXT_SIZE + 32];
 
 	if (json_is_object(subject))
 		snprintf(name, sizeof(name), "%s/%s/%s", cw_json_text(subject, "namespace"),

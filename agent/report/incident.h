@@ -6,19 +6,19 @@
 #include "kernel/writer.h"
 #include "model/incident.h"
 
-#define CW_EVIDENCE_TEXT_SIZE 2048
+#define CW_INCIDENT_TEXT_SIZE 2048
 
-struct cw_evidence {
+struct cw_incident_report {
 	const struct cw_incident *incident;
 	struct cw_writer writer;
 	uint64_t time_ns; /* CLOCK_REALTIME */
 };
 
 /* What happened and what was done about it. It names neither the container nor the victim. */
-void cw_evidence_describe(const struct cw_evidence *evidence, char *text, size_t size);
+void cw_incident_describe(const struct cw_incident_report *report, char *text, size_t size);
 
 /* Returns NULL for want of memory. */
-json_t *cw_evidence_json(const struct cw_evidence *evidence);
+json_t *cw_incident_json(const struct cw_incident_report *report);
 
 /* Such an event as a line, without its time: "drift: shop/db/main: cpuset was...". */
 const char *cw_event_line(const json_t *event, char *text, size_t size);

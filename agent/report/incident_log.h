@@ -11,7 +11,7 @@ struct cw_incident_log {
 	uint64_t suppressed;
 };
 
-/* `event` is from cw_evidence_json(). Returns false if it came too fast to be logged. */
+/* `event` is from cw_incident_json(). Returns false if it came too fast to be logged. */
 bool cw_incident_log(struct cw_incident_log *log, const json_t *event);
 
 /* Says how many were left out since the last call, if any. */

@@ -26,16 +26,42 @@ static void single(struct writer *writer, const char *name, const char *type, co
 	evbuffer_add_printf(writer->out, "cpuwarden_%s %" PRIu64 "\n", name, value);
 }
 
+/* Whether it starts as an escape of ours would. systemd's, such as \x2d, are none of ours. */
+static bool looks_escaped(const char *text)
+{
+	char digits[3] = "";
+	long byte;
+
+	if (!cw_text_after(text, "\\x"))
+		return false;
+	(void)snprintf(digits, sizeof(digits), "%.2s", text + 2);
+	byte = strtol(digits, NULL, 16);
+	return byte < ' ' || byte > '~' || byte == '\\';
+}
+
+/* A name's own escapes are escaped in turn, or two names could make one series. */
+static void label_value(struct writer *writer, const char *value)
+{
+	char distinct[4 * CW_NAME_SIZE], *end = distinct;
+
+	for (const char *c = value; *c && c < value + CW_NAME_SIZE - 1; c++) {
+		*end++ = *c;
+		if (looks_escaped(c))
+			end = stpcpy(end, "x5c");
+	}
+	*end = '\0';
+	/* Made printable, a value has nothing left to quote but these two. */
+	for (const char *c = CW_PRINTABLE(distinct); *c; c++)
+		evbuffer_add_printf(writer->out, "%s%c", *c == '"' || *c == '\\' ? "\\" : "", *c);
+}
+
 /* `labels` alternates names and values, and ends with NULL. */
 static void series(struct writer *writer, const char *const *labels)
 {
 	evbuffer_add_printf(writer->out, "cpuwarden_%s", writer->name);
 	for (size_t i = 0; labels[i]; i += 2) {
 		evbuffer_add_printf(writer->out, "%c%s=\"", i ? ',' : '{', labels[i]);
-		/* Made printable, a value has nothing left to quote but these two. */
-		for (const char *c = CW_PRINTABLE(labels[i + 1]); *c; c++)
-			evbuffer_add_printf(writer->out, "%s%c",
-					    *c == '"' || *c == '\\' ? "\\" : "", *c);
+		label_value(writer, labels[i + 1]);
 		evbuffer_add_printf(writer->out, "\"");
 	}
 }
@@ -68,7 +94,7 @@ static void histogram(struct writer *writer, const char *kind, const struct cw_h
 
 		if (i < CW_HISTOGRAM_BUCKETS - 1)
 			snprintf(bound, sizeof(bound), "%g",
-				 (double)((uint64_t)CW_HISTOGRAM_FIRST_BOUND_NS << i) / CW_SECOND);
+				 (double)(CW_HISTOGRAM_FIRST_BOUND_NS << i) / CW_SECOND);
 		count += data->buckets[i];
 		evbuffer_add_printf(writer->out, "cpuwarden_%s_bucket{%sle=\"%s\"} %" PRIu64 "\n",
 				    writer->name, label, bound, count);
@@ -95,24 +121,25 @@ static void render_enforcement(struct writer *writer, const struct cw_snapshot *
 		histogram(writer, cw_kind_name(kind), &counters->repair_latency[kind]);
 	family(writer, "placement_delay_seconds", "histogram",
 	       "How long a new pod container had a task before it and its neighbours were placed.");
-	histogram(writer, NULL, &counters->placement_delay);
+	histogram(writer, NULL, &snapshot->placement_delay);
 
 	single(writer, "cpuset_writes_total", "counter", "Cpusets written.",
 	       counters->cpuset_writes);
 	single(writer, "write_errors_total", "counter",
-	       "Cpusets and quotas that could not be applied.", counters->write_errors);
+	       "Cpusets, quotas and returns of escaped tasks that the kernel refused.",
+	       counters->write_errors);
 	single(writer, "sweeps_total", "counter",
-	       "Periodic comparisons of the ledger with the kernel.", counters->sweeps);
+	       "Periodic comparisons of the targets with the kernel.", counters->sweeps);
 	single(writer, "write_watch_enabled", "gauge", "Whether cpuset writes are watched.",
-	       snapshot->watching_writes);
+	       counters->watching_writes);
 	family(writer, "mode", "gauge", "1 for what the agent is doing.");
 	for (int mode = 0; mode < CW_MODE_COUNT; mode++)
 		sample(writer, LABELS("mode", cw_mode_name(mode)), (int)snapshot->mode == mode);
 }
 
 #define NAMES_OF(view)                                                                             \
-	"namespace", (view)->identity.namespace, "pod", (view)->identity.pod, "container",         \
-		(view)->identity.name
+	"namespace", (view)->info->identity.namespace, "pod", (view)->info->identity.pod,          \
+		"container", (view)->info->identity.name
 
 typedef bool view_filter(const struct cw_container_view *view);
 
@@ -123,7 +150,7 @@ static bool is_exclusive(const struct cw_container_view *view)
 
 static bool has_conflicts(const struct cw_container_view *view)
 {
-	return view->conflicts;
+	return view->status.conflicts;
 }
 
 static bool has_same_names(const struct cw_identity *a, const struct cw_identity *b)
@@ -147,8 +174,8 @@ static const struct cw_container_view *next_view(const struct cw_snapshot *snaps
 
 		if (!filter(view))
 			continue;
-		while (newer < end &&
-		       !(filter(newer) && has_same_names(&view->identity, &newer->identity)))
+		while (newer < end && !(filter(newer) && has_same_names(&view->info->identity,
+									&newer->info->identity)))
 			newer++;
 		if (newer == end)
 			return view;
@@ -164,7 +191,7 @@ static void render_owners(struct writer *writer, const struct cw_snapshot *snaps
 {
 	family(writer, "container_cpus", "gauge", "Exclusive CPUs that a container has.");
 	cw_view_foreach(view, snapshot, is_exclusive)
-		sample(writer, LABELS(NAMES_OF(view)), cw_cpuset_count(&view->cpus));
+		sample(writer, LABELS(NAMES_OF(view)), cw_cpuset_count(&view->status.cpus));
 	family(writer, "container_missing_cpus", "gauge",
 	       "Exclusive CPUs that a container lacks, because its own went offline.");
 	cw_view_foreach(view, snapshot, is_exclusive)
@@ -175,15 +202,15 @@ static void render_owners(struct writer *writer, const struct cw_snapshot *snaps
 	cw_view_foreach(view, snapshot, is_exclusive)
 		for (int by = 0; by < CW_INTRUDER_COUNT; by++)
 			sample_seconds(writer, LABELS(NAMES_OF(view), "by", cw_intruder_name(by)),
-				       view->losses.stolen_ns[by]);
+				       view->status.losses.stolen_ns[by]);
 	family(writer, "interrupts_total", "counter",
 	       "Device interrupts on a container's exclusive CPUs.");
 	cw_view_foreach(view, snapshot, is_exclusive)
-		sample(writer, LABELS(NAMES_OF(view)), view->losses.interrupts);
+		sample(writer, LABELS(NAMES_OF(view)), view->status.losses.interrupts);
 	family(writer, "interrupt_seconds_total", "counter",
 	       "Time in device interrupts and softirqs on a container's exclusive CPUs.");
 	cw_view_foreach(view, snapshot, is_exclusive)
-		sample_seconds(writer, LABELS(NAMES_OF(view)), view->losses.interrupt_ns);
+		sample_seconds(writer, LABELS(NAMES_OF(view)), view->status.losses.interrupt_ns);
 }
 
 static void render_shields(struct writer *writer, const struct cw_shield_status *shields)
@@ -209,7 +236,7 @@ static void render_containers(struct writer *writer, const struct cw_snapshot *s
 	       "Times that repairs of a container were slowed because something keeps undoing "
 	       "them.");
 	cw_view_foreach(view, snapshot, has_conflicts)
-		sample(writer, LABELS(NAMES_OF(view)), view->conflicts);
+		sample(writer, LABELS(NAMES_OF(view)), view->status.conflicts);
 
 	for (size_t i = 0; i < snapshot->container_count; i++)
 		counts[snapshot->containers[i].placement]++;
@@ -223,6 +250,11 @@ static void render_containers(struct writer *writer, const struct cw_snapshot *s
 	sample(writer, LABELS("pool", "reserved"), cw_cpuset_count(&snapshot->reserved));
 	sample(writer, LABELS("pool", "shared"), cw_cpuset_count(&snapshot->shared));
 	sample(writer, LABELS("pool", "exclusive"), cw_cpuset_count(&snapshot->exclusive));
+	family(writer, "withheld_cpus", "gauge",
+	       "Online CPUs that another manager's cgroup holds.");
+	for (size_t i = 0; i < snapshot->withheld.count; i++)
+		sample(writer, LABELS("cgroup", snapshot->withheld.holders[i].cgroup),
+		       cw_cpuset_count(&snapshot->withheld.holders[i].cpus));
 	single(writer, "shared_pool_exhausted", "gauge",
 	       "Whether shared containers have only the reserved CPUs, despite strict reservation.",
 	       cw_cpuset_is_empty(&snapshot->shared));
@@ -236,7 +268,7 @@ static void render_losses(struct writer *writer, const struct cw_metrics_input *
 	sample(writer, LABELS("source", "sightings"), input->bpf.sightings_dropped);
 	sample(writer, LABELS("source", "cgroups"), input->bpf.cgroup_events_dropped);
 	sample(writer, LABELS("source", "task_records"), input->bpf.task_records_failed);
-	sample(writer, LABELS("source", "intrusions"), input->stints_dropped);
+	sample(writer, LABELS("source", "intrusions"), input->intrusions_dropped);
 	sample(writer, LABELS("source", "write_watch"), counters->writes_dropped);
 	sample(writer, LABELS("source", "log"), counters->incidents_dropped + cw_log_lost());
 	sample(writer, LABELS("source", "kubernetes_events"), input->api_events_dropped);
@@ -255,9 +287,9 @@ static void render_cpu_manager(struct writer *writer, const struct cw_metrics_in
 	uint64_t per_node[CW_MAX_NODES] = { 0 };
 
 	single(writer, "cpu_manager_pinning_requests_total", "counter",
-	       "Attempts to give a container exclusive CPUs.", snapshot->counters.pinning_requests);
+	       "Attempts to give a container exclusive CPUs.", snapshot->pinning_requests);
 	single(writer, "cpu_manager_pinning_errors_total", "counter", "Attempts that failed.",
-	       snapshot->counters.pinning_errors);
+	       snapshot->pinning_errors);
 	single(writer, "cpu_manager_shared_pool_size_millicores", "gauge",
 	       "Shared CPUs that are not reserved, in thousandths.",
 	       1000 * (uint64_t)cw_cpuset_count(&available));

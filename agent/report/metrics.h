@@ -3,15 +3,16 @@
 
 #include <event2/buffer.h>
 
-#include "model/counters.h"
-#include "shield/shield.h"
+#include "model/shield.h"
+#include "model/snapshot.h"
+#include "policy/topology.h"
 
 struct cw_metrics_input {
 	const struct cw_snapshot *snapshot;
 	const struct cw_topology *topology;
 	struct cw_bpf_counters bpf;
 	struct cw_shield_status shields;
-	uint64_t stints_dropped;
+	uint64_t intrusions_dropped;
 	uint64_t checkpoint_errors;
 	uint64_t api_events_dropped;
 	bool nri_connected;

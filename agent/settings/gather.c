@@ -1,51 +1,48 @@
 #include "settings/gather.h"
 
+#include <fcntl.h>
 #include <fts.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
 
-#define MAX_REPEATS 64
-
 static const struct {
 	const char *argument, *help;
-} flag_help[CW_KEY_FLAG_COUNT] = {
-	[CW_KEY_CPU_POLICY] = { "NAME", "static (the default) or none" },
-	[CW_KEY_CPU_OPTIONS] = { "NAME=BOOL,...", "such as full-pcpus-only=true" },
-	[CW_KEY_RECONCILE_PERIOD] = { "DURATION", "time between sweeps (10s)" },
-	[CW_KEY_RESERVED_CPUS] = { "LIST", "CPUs that no container gets to itself" },
-	[CW_KEY_KUBE_RESERVED] = { "cpu=Q", "how much to reserve, if there is no list" },
-	[CW_KEY_SYSTEM_RESERVED] = { "cpu=Q", "added to --kube-reserved" },
-	[CW_KEY_TOPOLOGY_POLICY] = { "NAME", "none, best-effort, restricted, single-numa-node" },
-	[CW_KEY_TOPOLOGY_SCOPE] = { "NAME", "container (the default) or pod" },
-	[CW_KEY_TOPOLOGY_OPTIONS] = { "NAME=VALUE,...", "such as prefer-closest-numa-nodes=true" },
-	[CW_KEY_CGROUP_DRIVER] = { "NAME", "cgroupfs or systemd" },
-	[CW_KEY_CGROUP_ROOT] = { "PATH", "the cgroup that holds the pods' tree" },
-	[CW_KEY_CGROUPS_PER_QOS] = { NULL, "pods have QoS cgroups; =false if they do not" },
-};
-
-struct uses {
-	const char *values[MAX_REPEATS];
-	size_t count;
+} flag_help[CW_KUBELET_FLAG_COUNT] = {
+	[CW_KUBELET_CPU_POLICY] = { "NAME", "static (the default) or none" },
+	[CW_KUBELET_CPU_OPTIONS] = { "NAME=BOOL,...", "such as full-pcpus-only=true" },
+	[CW_KUBELET_RECONCILE_PERIOD] = { "DURATION", "time between sweeps (10s)" },
+	[CW_KUBELET_RESERVED_CPUS] = { "LIST", "CPUs that no container gets to itself" },
+	[CW_KUBELET_KUBE_RESERVED] = { "cpu=Q", "how much to reserve, if there is no list" },
+	[CW_KUBELET_SYSTEM_RESERVED] = { "cpu=Q", "added to --kube-reserved" },
+	[CW_KUBELET_TOPOLOGY_POLICY] = { "NAME",
+					 "none, best-effort, restricted, single-numa-node" },
+	[CW_KUBELET_TOPOLOGY_SCOPE] = { "NAME", "container (the default) or pod" },
+	[CW_KUBELET_TOPOLOGY_OPTIONS] = { "NAME=VALUE,...",
+					  "such as prefer-closest-numa-nodes=true" },
+	[CW_KUBELET_CGROUP_DRIVER] = { "NAME", "cgroupfs or systemd" },
+	[CW_KUBELET_CGROUP_ROOT] = { "PATH", "the cgroup that holds the pods' tree" },
+	[CW_KUBELET_CGROUPS_PER_QOS] = { NULL, "pods have QoS cgroups; =false if they do not" },
 };
 
 struct cw_setting_flags {
-	struct uses configs, settings[CW_KEY_FLAG_COUNT];
-	struct cw_option options[1 + CW_KEY_FLAG_COUNT + 1];
+	struct cw_flag_uses configs, settings[CW_KUBELET_FLAG_COUNT];
+	struct cw_option options[1 + CW_KUBELET_FLAG_COUNT + 1];
 };
 
 static struct cw_option repeatable(const char *name, const char *argument, const char *help,
-				   struct uses *uses)
+				   struct cw_flag_uses *uses)
 {
 	return (struct cw_option){ .name = name,
 				   .argument = argument,
 				   .help = help,
 				   .value = uses->values,
 				   .count = &uses->count,
-				   .limit = MAX_REPEATS };
+				   .limit = CW_FLAG_MAX_USES };
 }
 
 int cw_setting_flags_new(struct cw_setting_flags **flags)
@@ -56,7 +53,7 @@ int cw_setting_flags_new(struct cw_setting_flags **flags)
 		return -ENOMEM;
 	made->options[0] = repeatable("config", "PATH",
 				      "a KubeletConfiguration or a drop-in folder", &made->configs);
-	for (int key = 0; key < CW_KEY_FLAG_COUNT; key++)
+	for (int key = 0; key < CW_KUBELET_FLAG_COUNT; key++)
 		made->options[1 + key] =
 			repeatable(cw_kubelet_keys[key].flag, flag_help[key].argument,
 				   flag_help[key].help, &made->settings[key]);
@@ -89,30 +86,36 @@ static void close_walk(FTS **walk)
 static int read_drop_ins(struct cw_kubelet_config *config, const char *folder,
 			 enum cw_kubelet_file whose, struct cw_error *error)
 {
-	char *const start[] = { (char *)folder, NULL };
-	CW_AUTO(close_walk)
-	FTS *walk = fts_open(start, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, by_name);
-	int count = 0;
+	CW_AUTO_CLOSE int fd = cw_file_open(AT_FDCWD, folder, O_PATH);
+	char *const start[] = { (char *)CW_FD_PATH(fd), NULL };
+	int length = (int)strlen(folder), count = 0;
+	CW_AUTO(close_walk) FTS *walk = NULL;
 
+	if (fd < 0)
+		return cw_fail(error, fd, "cannot read %s: %s", folder, strerror(-fd));
+	length -= folder[length - 1] == '/';
+	walk = fts_open(start, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, by_name);
 	if (!walk)
 		return cw_fail(error, cw_errno(), "cannot read %s: %m", folder);
 	for (const FTSENT *entry; (entry = fts_read(walk));) {
 		const char *suffix = strrchr(entry->fts_name, '.');
+		char path[PATH_MAX];
 		int r;
 
+		snprintf(path, sizeof(path), "%.*s%s", length, folder,
+			 entry->fts_path + strlen(start[0]));
 		if (entry->fts_errno)
-			return cw_fail(error, -entry->fts_errno, "cannot read %s: %s",
-				       entry->fts_path, strerror(entry->fts_errno));
+			return cw_fail(error, -entry->fts_errno, "cannot read %s: %s", path,
+				       strerror(entry->fts_errno));
 		if (entry->fts_info == FTS_D || entry->fts_info == FTS_DP)
 			continue;
 		if (!suffix || strcmp(suffix, ".conf") != 0) {
 			if (whose == CW_FILE_OF_USER)
-				cw_log_warning("skipped %s: a drop-in's name ends in .conf",
-					       entry->fts_path);
+				cw_log_warning("skipped %s: a drop-in's name ends in .conf", path);
 			continue;
 		}
 		/* A drop-in whose every line is commented out is fine. */
-		r = cw_kubelet_config_read(config, entry->fts_path, whose, error);
+		r = cw_kubelet_config_read(config, path, whose, error);
 		if (r < 0 && r != -ENODATA)
 			return r;
 		count++;
@@ -135,44 +138,12 @@ static int read_users_config(struct cw_kubelet_config *config, const char *path,
 	return r < 0 ? r : 0;
 }
 
-/* What follows "--NAME" in `word`, if it is that flag. Kubelet takes '_' for '-' in a name. */
-static const char *after_flag(const char *word, const char *name)
-{
-	word = cw_text_after(word, "--");
-	for (; word && *name; word++, name++)
-		if (*word != *name && !(*word == '_' && *name == '-'))
-			return NULL;
-	return word && (*word == '\0' || *word == '=') ? word : NULL;
-}
-
-static int find_uses(char *const *argv, const char *name, bool is_switch, struct uses *uses,
-		     struct cw_error *error)
-{
-	uses->count = 0;
-	for (; *argv; argv++) {
-		const char *rest = after_flag(*argv, name);
-
-		if (!rest)
-			continue;
-		if (uses->count == MAX_REPEATS)
-			return cw_fail(error, -E2BIG, "kubelet's --%s is given more than %d times",
-				       name, MAX_REPEATS);
-		if (*rest)
-			uses->values[uses->count++] = rest + 1;
-		else if (is_switch)
-			uses->values[uses->count++] = "true";
-		else if (argv[1])
-			uses->values[uses->count++] = *++argv;
-	}
-	return 0;
-}
-
 /* Leaves `path` empty if the flag names nothing. */
 static int find_path(char *const *argv, const char *name, const char *root, char path[PATH_MAX],
 		     struct cw_error *error)
 {
-	struct uses uses;
-	int r = find_uses(argv, name, false, &uses, error);
+	struct cw_flag_uses uses;
+	int r = cw_kubelet_flag_find(argv, name, false, "kubelet's ", &uses, error);
 	const char *given = uses.count ? uses.values[uses.count - 1] : "";
 
 	*path = '\0';
@@ -188,7 +159,6 @@ static int read_kubelet(struct cw_kubelet_config *config, char *const *argv, con
 {
 	const struct cw_kubelet_setting *policy;
 	char path[PATH_MAX];
-	struct uses uses;
 	int r;
 
 	r = find_path(argv, "config", root, path, error);
@@ -198,19 +168,17 @@ static int read_kubelet(struct cw_kubelet_config *config, char *const *argv, con
 		r = find_path(argv, "config-dir", root, path, error);
 	if (r >= 0 && *path)
 		r = read_drop_ins(config, path, CW_FILE_OF_KUBELET, error);
-	for (int key = 0; r >= 0 && key < CW_KEY_COUNT; key++) {
-		const struct cw_kubelet_key_info *info = &cw_kubelet_keys[key];
-
-		r = find_uses(argv, info->flag, info->shape == CW_SHAPE_SWITCH, &uses, error);
-		if (r >= 0)
-			r = cw_kubelet_config_apply_flag(config, key, uses.values, uses.count,
-							 "kubelet's ", error);
-	}
+	if (r >= 0)
+		r = cw_kubelet_config_apply_argv(config, argv, "kubelet's ", error);
 
 	/* Kubelet's policy must be none wherever we allocate, so it says nothing about ours. */
-	policy = config->settings[CW_KEY_CPU_POLICY];
+	policy = config->settings[CW_KUBELET_CPU_POLICY];
 	if (policy && strcmp(policy->value, "none") == 0)
-		cw_kubelet_config_unset(config, CW_KEY_CPU_POLICY);
+		cw_kubelet_config_unset(config, CW_KUBELET_CPU_POLICY);
+	for (int key = 0; key < CW_KUBELET_KEY_COUNT; key++)
+		for (struct cw_kubelet_setting *each = config->settings[key]; each;
+		     each = each->next)
+			each->is_kubelets = true;
 	return r;
 }
 
@@ -222,7 +190,7 @@ int cw_settings_gather(const struct cw_setting_flags *flags, char *const *kubele
 
 	for (size_t i = 0; r == 0 && i < flags->configs.count; i++)
 		r = read_users_config(config, flags->configs.values[i], error);
-	for (int key = 0; r == 0 && key < CW_KEY_FLAG_COUNT; key++)
+	for (int key = 0; r == 0 && key < CW_KUBELET_FLAG_COUNT; key++)
 		r = cw_kubelet_config_apply_flag(config, key, flags->settings[key].values,
 						 flags->settings[key].count, "", error);
 	return r;

@@ -2,10 +2,7 @@
 
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/log.h"
-#include "daemon/control.h"
-#include "kernel/hwloc.h"
 
 #define DEFAULT_PIN_DIR "/sys/fs/bpf/cpuwarden"
 #define DEFAULT_METRICS_ADDRESS "127.0.0.1:9743"
@@ -14,7 +11,7 @@
 /* The flags that need more than storing. */
 struct typed {
 	const char *allocator, *observe, *on_escape, *on_unplaceable, *write_watch, *selector;
-	const char *log_format;
+	const char *on_mismatch, *log_format, *log_level;
 	const char *shields[2 * CW_SHIELD_COUNT];
 	size_t shield_count;
 };
@@ -40,7 +37,9 @@ static int choose(const char *flag, const char *value, const char *choices)
 #define ALLOCATORS "auto|agent|kubelet"
 #define ESCAPE_POLICIES "auto|return|report"
 #define UNPLACEABLE_POLICIES "share|refuse"
+#define MISMATCH_POLICIES "exit|observe"
 #define LOG_FORMATS "text|json"
+#define LOG_LEVELS "debug|info|warning|error"
 #define SHIELDS "host|irq"
 
 static int read_shields(struct cw_node_settings *settings, const char *list)
@@ -57,47 +56,79 @@ static int read_shields(struct cw_node_settings *settings, const char *list)
 	return copy ? 0 : -ENOMEM;
 }
 
+static int set_up_log(const struct typed *typed)
+{
+	int format, level;
+
+	format = choose("log-format", typed->log_format, LOG_FORMATS);
+	if (format < 0)
+		return format;
+	cw_log_use_json(format > 0);
+	level = choose("log-level", typed->log_level, LOG_LEVELS);
+	if (level < 0)
+		return level;
+	cw_log_threshold = level;
+	return 0;
+}
+
+static int read_choices(struct cw_node_settings *settings, const struct typed *typed)
+{
+	int r;
+
+	for (size_t i = 0; i < typed->shield_count; i++) {
+		r = read_shields(settings, typed->shields[i]);
+		if (r < 0)
+			return r;
+	}
+	r = choose("allocator", typed->allocator, ALLOCATORS);
+	if (r < 0)
+		return r;
+	settings->allocator = r;
+	r = choose("on-escape", typed->on_escape, ESCAPE_POLICIES);
+	if (r < 0)
+		return r;
+	settings->on_escape = r;
+	r = choose("on-unplaceable", typed->on_unplaceable, UNPLACEABLE_POLICIES);
+	if (r < 0)
+		return r;
+	settings->refuse_unplaceable = r > 0;
+	r = choose("on-mismatch", typed->on_mismatch, MISMATCH_POLICIES);
+	if (r < 0)
+		return r;
+	settings->observe_on_mismatch = r > 0;
+	return 0;
+}
+
+/* Logs what is wrong. */
 static int interpret(struct cw_node_settings *settings, const struct typed *typed)
 {
 	struct cw_error error;
-	int r = choose("log-format", typed->log_format, LOG_FORMATS);
 
-	cw_log_use_json(r > 0);
-	for (size_t i = 0; r >= 0 && i < typed->shield_count; i++)
-		r = read_shields(settings, typed->shields[i]);
-	if (r >= 0)
-		r = choose("allocator", typed->allocator, ALLOCATORS);
-	settings->allocator = r;
-	if (r >= 0)
-		r = choose("on-escape", typed->on_escape, ESCAPE_POLICIES);
-	settings->on_escape = r;
-	if (r >= 0)
-		r = choose("on-unplaceable", typed->on_unplaceable, UNPLACEABLE_POLICIES);
-	settings->refuse_unplaceable = r > 0;
-	if (r >= 0)
-		r = cw_options_read_switch("observe", typed->observe, &settings->observe);
-	if (r >= 0)
-		r = cw_options_read_switch("write-watch", typed->write_watch,
-					   &settings->watch_writes);
-	if (r >= 0 && typed->selector) {
-		r = cw_selector_parse(typed->selector, &settings->exclusive_selector, &error);
-		if (r < 0)
-			cw_log_error("--exclusive-selector: %s", error.message);
+	if (set_up_log(typed) < 0 || read_choices(settings, typed) < 0 ||
+	    cw_options_read_switch("observe", typed->observe, &settings->observe) < 0 ||
+	    cw_options_read_switch("write-watch", typed->write_watch, &settings->watch_writes) < 0)
+		return -EINVAL;
+	if (typed->selector &&
+	    cw_selector_parse(typed->selector, &settings->exclusive_selector, &error) < 0) {
+		cw_log_error("--exclusive-selector: %s", error.message);
+		return -EINVAL;
 	}
 	snprintf(settings->default_socket, sizeof(settings->default_socket), "%s/" CW_SOCKET_NAME,
 		 settings->state_dir);
 	settings->socket = settings->socket ?: settings->default_socket;
-	return r;
+	return 0;
 }
 
 int cw_node_settings_parse(struct cw_node_settings *settings, struct cw_usage usage, int argc,
 			   char **argv)
 {
-	struct typed typed = { 0 };
+	struct typed typed = { .log_level = "info" };
 	const struct cw_option own[] = {
 		{ "allocator", ALLOCATORS, "who decides which pod gets which CPUs",
 		  .value = &typed.allocator },
 		{ "observe", NULL, "report all and change nothing", .value = &typed.observe },
+		{ "on-mismatch", MISMATCH_POLICIES, "if --allocator does not fit kubelet",
+		  .value = &typed.on_mismatch },
 		{ "shield", SHIELDS, "keep that off exclusive CPUs too; may repeat", typed.shields,
 		  .count = &typed.shield_count, .limit = CW_ARRAY_SIZE(typed.shields) },
 		{ "on-escape", ESCAPE_POLICIES, "what to do with a task that left its cgroup",
@@ -114,6 +145,8 @@ int cw_node_settings_parse(struct cw_node_settings *settings, struct cw_usage us
 		  .value = &typed.write_watch },
 		{ "log-format", LOG_FORMATS, "of the lines on standard error",
 		  .value = &typed.log_format },
+		{ "log-level", LOG_LEVELS, "the least that is logged (info)",
+		  .value = &typed.log_level },
 		{ "node-name", "NAME", "this node, for the API server",
 		  .value = &settings->node_name },
 		{ "kubelet-dir", "DIR", "kubelet's root directory",
@@ -149,115 +182,6 @@ int cw_node_settings_parse(struct cw_node_settings *settings, struct cw_usage us
 	usage.tables = tables;
 	r = cw_options_parse_only(&usage, argc, argv);
 	return r > 0 && interpret(settings, &typed) < 0 ? -EINVAL : r;
-}
-
-/* Makes it "/" or "/a/b". */
-static int normalise_root(char root[CW_CGROUP_PATH_SIZE], struct cw_error *error)
-{
-	char given[CW_CGROUP_PATH_SIZE], path[CW_CGROUP_PATH_SIZE] = "/";
-
-	if (cw_text_after(root, "/sys/fs/cgroup"))
-		return cw_fail(
-			error, -EINVAL,
-			"--cgroup-root %s is a directory; name the cgroup by its path within the "
-			"hierarchy, such as /",
-			root);
-	(void)cw_text_copy(given, sizeof(given), root);
-	for (char *rest = given, *name; (name = strsep(&rest, "/"));) {
-		if (!*name)
-			continue;
-		if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0 || !cw_text_is_utf8(name) ||
-		    cw_cgroup_path_join(path, path, name) < 0 ||
-		    strlen(path) > CW_CGROUP_PATH_SIZE / 2)
-			return cw_fail(
-				error, -EINVAL,
-				"--cgroup-root must be a plain path, such as /a/b, of at most %d "
-				"bytes",
-				CW_CGROUP_PATH_SIZE / 2);
-	}
-	(void)cw_text_copy(root, CW_CGROUP_PATH_SIZE, path);
-	return 0;
-}
-
-int cw_node_settings_resolve(struct cw_node_settings *settings, struct cw_error *error)
-{
-	CW_AUTO(cw_kubelet_checkpoint_clear) struct cw_kubelet_checkpoint checkpoint = { 0 };
-	struct cw_settings *resolved = &settings->kubelet_style;
-	struct cw_kubelet *kubelet = &settings->kubelet;
-	bool is_auto = settings->allocator == CW_ALLOCATOR_AUTO;
-	int r;
-
-	if (cw_kubelet_find(settings->kubelet_dir, kubelet) < 0)
-		return cw_fail_oom(error);
-	r = cw_settings_resolve(settings->flags, kubelet->argv, kubelet->root, resolved, error);
-	if (r == 0)
-		r = normalise_root(resolved->cgroup_root, error);
-	if (r < 0)
-		return r;
-	settings->period_ns = (uint64_t)resolved->reconcile_period_us * CW_MICROSECOND;
-	settings->driver = strcmp(resolved->cgroup_driver, "systemd") == 0 ? CW_DRIVER_SYSTEMD
-									   : CW_DRIVER_CGROUPFS;
-
-	r = cw_kubelet_checkpoint_read(kubelet->checkpoint, &checkpoint, error);
-	/* A checkpoint that cannot be read may say static; only an observer can afford not to know.
-	 */
-	if (r < 0 && r != -ENOENT && !is_auto)
-		return r;
-	settings->kubelet_is_static = r == 0 && checkpoint.policy == CW_CPU_POLICY_STATIC;
-	settings->follows_kubelet =
-		settings->kubelet_is_static && settings->allocator != CW_ALLOCATOR_AGENT;
-	settings->watches_pods = !is_auto || cw_kubelet_is_present(kubelet);
-	settings->observe |= is_auto && settings->watches_pods && !settings->follows_kubelet;
-	return 0;
-}
-
-int cw_node_settings_check_allocator(const struct cw_node_settings *settings,
-				     struct cw_error *error)
-{
-	const char *checkpoint = settings->kubelet.checkpoint;
-
-	if (settings->allocator == CW_ALLOCATOR_AGENT && settings->kubelet_is_static &&
-	    !settings->observe)
-		return cw_fail(error, -EBUSY, "will not allocate: " CW_CANNOT_SHARE_WITH_KUBELET,
-			       checkpoint);
-	if (settings->allocator == CW_ALLOCATOR_KUBELET && !settings->kubelet_is_static)
-		return cw_fail(
-			error, -ENOENT,
-			"there is nothing to follow: %s is missing or does not say static; set "
-			"kubelet's cpuManagerPolicy to static, or check --kubelet-dir",
-			checkpoint);
-	return 0;
-}
-
-int cw_node_settings_ledger(const struct cw_node_settings *settings, struct cw_ledger **ledger,
-			    struct cw_error *error)
-{
-	struct cw_policy_config policy = settings->kubelet_style.policy;
-	CW_AUTO_FREE struct cw_topology *topology = NULL;
-	int r = cw_hwloc_load(NULL, &topology, error);
-
-	if (r < 0)
-		return r;
-	/* Most kubelets reserve nothing, and must be open to observation all the same. */
-	if (settings->observe && cw_cpuset_is_empty(&policy.reserved_cpus) &&
-	    !policy.reserved_milli)
-		policy.reserved_milli = 1000;
-	if (settings->follows_kubelet)
-		policy.cpu_policy = CW_CPU_POLICY_STATIC;
-	return cw_ledger_new(topology, &policy, ledger, error);
-}
-
-int64_t cw_node_settings_kubelet_reserves(const struct cw_node_settings *settings)
-{
-	CW_AUTO(cw_setting_flags_free) struct cw_setting_flags *none = NULL;
-	struct cw_settings kubelets;
-
-	if (cw_setting_flags_new(&none) < 0 ||
-	    cw_settings_resolve(none, settings->kubelet.argv, settings->kubelet.root, &kubelets,
-				&(struct cw_error){ "" }) < 0)
-		return 0;
-	return cw_cpuset_count(&kubelets.policy.reserved_cpus) * 1000
-		       ?: kubelets.policy.reserved_milli;
 }
 
 void cw_node_settings_clear(struct cw_node_settings *settings)

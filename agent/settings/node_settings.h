@@ -2,13 +2,17 @@
 #pragma once
 
 #include "base/selector.h"
-#include "cgroup/driver.h"
-#include "enforce/enforcer.h"
+#include "cgroup/trees.h"
 #include "kube/kubelet.h"
+#include "model/mode.h"
+#include "model/shield.h"
+#include "policy/ledger.h"
 #include "settings/settings.h"
-#include "shield/shield.h"
 
-enum cw_allocator {
+#define CW_DEFAULT_STATE_DIR "/run/cpuwarden"
+#define CW_SOCKET_NAME "control.sock"
+
+enum cw_allocator_choice {
 	CW_ALLOCATOR_AUTO,
 	CW_ALLOCATOR_AGENT,
 	CW_ALLOCATOR_KUBELET,
@@ -28,10 +32,11 @@ struct cw_node_settings {
 	const char *kubelet_dir;
 	const char *output;
 
-	enum cw_allocator allocator;
+	enum cw_allocator_choice allocator;
 	enum cw_on_escape on_escape;
 	bool refuse_unplaceable;
 	bool observe;
+	bool observe_on_mismatch;
 	bool watch_writes;
 	bool shields[CW_SHIELD_COUNT];
 	struct cw_selector *exclusive_selector;
@@ -43,8 +48,12 @@ struct cw_node_settings {
 	struct cw_settings kubelet_style;
 	uint64_t period_ns;
 	enum cw_driver driver;
+	struct cw_trees trees;
 	bool kubelet_is_static;
-	bool watches_pods; /* kubelet's, beside those of `run` */
+	bool kubelet_is_unreadable;
+	struct cw_cpuset kubelets_shared, kubelets_exclusive; /* at start */
+	struct cw_error mismatch; /* why it observes though it was told not to; else empty */
+	bool watches_pods;        /* kubelet's, beside those of `run` */
 	bool follows_kubelet;
 };
 
@@ -52,12 +61,18 @@ struct cw_node_settings {
 int cw_node_settings_parse(struct cw_node_settings *settings, struct cw_usage usage, int argc,
 			   char **argv);
 
-/* Finds kubelet, reads its settings and ours, and settles who allocates. */
+/*
+ * Finds kubelet, reads its settings and ours, and settles who allocates. This and the ledger's
+ * function return -CW_EUSAGE if our own flags or files are at fault.
+ */
 int cw_node_settings_resolve(struct cw_node_settings *settings, struct cw_error *error);
 
 /* Fails if the allocator that was asked for cannot work beside this kubelet. */
 int cw_node_settings_check_allocator(const struct cw_node_settings *settings,
 				     struct cw_error *error);
+
+/* Whether kubelet's checkpoint now says what it did not at start. */
+bool cw_node_settings_kubelet_has_changed(const struct cw_node_settings *settings);
 
 /* An empty ledger for this machine. */
 int cw_node_settings_ledger(const struct cw_node_settings *settings, struct cw_ledger **ledger,

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/log.h"
 #include "base/quantity.h"
 #include "base/text.h"
 
@@ -137,42 +138,44 @@ static int note_feature_gate(struct cw_settings *settings, const struct cw_kubel
 /* In order: a policy comes before its options, and the reconcile period after its fallback. */
 static const struct {
 	enum cw_kubelet_key key;
+	bool has_words; /* to which a newer kubelet may add */
 	setter *set;
 } setters[] = {
-	{ CW_KEY_CPU_POLICY, set_cpu_policy },
-	{ CW_KEY_CPU_OPTIONS, set_cpu_option },
-	{ CW_KEY_STATUS_FREQUENCY, set_period },
-	{ CW_KEY_RECONCILE_PERIOD, set_period },
-	{ CW_KEY_RESERVED_CPUS, set_reserved_cpus },
-	{ CW_KEY_KUBE_RESERVED, add_reservation },
-	{ CW_KEY_SYSTEM_RESERVED, add_reservation },
-	{ CW_KEY_TOPOLOGY_POLICY, set_topology_policy },
-	{ CW_KEY_TOPOLOGY_SCOPE, set_topology_scope },
-	{ CW_KEY_TOPOLOGY_OPTIONS, set_topology_option },
-	{ CW_KEY_CGROUP_DRIVER, set_cgroup_driver },
-	{ CW_KEY_CGROUP_ROOT, set_cgroup_root },
-	{ CW_KEY_CGROUPS_PER_QOS, set_cgroups_per_qos },
-	{ CW_KEY_MEMORY_POLICY, note_memory_policy },
-	{ CW_KEY_FEATURE_GATES, note_feature_gate },
+	{ CW_KUBELET_CPU_POLICY, true, set_cpu_policy },
+	{ CW_KUBELET_CPU_OPTIONS, true, set_cpu_option },
+	{ CW_KUBELET_STATUS_FREQUENCY, false, set_period },
+	{ CW_KUBELET_RECONCILE_PERIOD, false, set_period },
+	{ CW_KUBELET_RESERVED_CPUS, false, set_reserved_cpus },
+	{ CW_KUBELET_KUBE_RESERVED, true, add_reservation },
+	{ CW_KUBELET_SYSTEM_RESERVED, true, add_reservation },
+	{ CW_KUBELET_TOPOLOGY_POLICY, true, set_topology_policy },
+	{ CW_KUBELET_TOPOLOGY_SCOPE, true, set_topology_scope },
+	{ CW_KUBELET_TOPOLOGY_OPTIONS, true, set_topology_option },
+	{ CW_KUBELET_CGROUP_DRIVER, false, set_cgroup_driver },
+	{ CW_KUBELET_CGROUP_ROOT, false, set_cgroup_root },
+	{ CW_KUBELET_CGROUPS_PER_QOS, false, set_cgroups_per_qos },
+	{ CW_KUBELET_MEMORY_POLICY, false, note_memory_policy },
+	{ CW_KUBELET_FEATURE_GATES, false, note_feature_gate },
 };
 
 static int settle_reservation(struct cw_policy_config *policy,
 			      const struct cw_kubelet_config *config, bool has_kubelet,
 			      struct cw_error *error)
 {
-	const struct cw_kubelet_setting *named = config->settings[CW_KEY_CPU_POLICY];
+	const struct cw_kubelet_setting *named = config->settings[CW_KUBELET_CPU_POLICY];
 
 	if (policy->cpu_policy == CW_CPU_POLICY_NONE || policy->reserved_milli > 0 ||
 	    !cw_cpuset_is_empty(&policy->reserved_cpus))
 		return 0;
-	if (named)
+	/* Beside a kubelet, only an agent that allocates needs any. */
+	if (named && !has_kubelet)
 		return cw_fail(error, -EINVAL,
 			       "%s: the static policy needs reserved CPUs; set reservedSystemCPUs "
 			       "(--reserved-cpus) or a cpu in kubeReserved (--kube-reserved)",
 			       named->origin);
 	/* A CPU that only we reserve would still be offered to pods by the scheduler. */
-	if (!has_kubelet && !cw_kubelet_config_entry(config, CW_KEY_KUBE_RESERVED, "cpu") &&
-	    !cw_kubelet_config_entry(config, CW_KEY_SYSTEM_RESERVED, "cpu"))
+	if (!has_kubelet && !cw_kubelet_config_entry(config, CW_KUBELET_KUBE_RESERVED, "cpu") &&
+	    !cw_kubelet_config_entry(config, CW_KUBELET_SYSTEM_RESERVED, "cpu"))
 		policy->reserved_milli = DEFAULT_RESERVED_MILLI;
 	return 0;
 }
@@ -196,13 +199,18 @@ int cw_settings_resolve(const struct cw_setting_flags *flags, char *const *kubel
 
 		for (; given; given = given->next) {
 			r = setters[i].set(&resolved, given, error);
-			if (r < 0)
+			if (r < 0 && !(given->is_kubelets && setters[i].has_words))
 				return cw_fail(error, r, "%s: %s", given->origin, error->message);
+			if (r < 0)
+				cw_log_warning("%s: %.*s; going on without it", given->origin,
+					       (int)strcspn(error->message, ";"), error->message);
 		}
 	}
 	r = settle_reservation(&resolved.policy, &config, kubelet_argv != NULL, error);
 	if (r < 0)
 		return r;
+	resolved.policy_is_assumed =
+		config.has_users_file && !config.settings[CW_KUBELET_CPU_POLICY];
 	*settings = resolved;
 	return 0;
 }

@@ -16,6 +16,7 @@ struct cw_settings {
 	char cgroup_driver[16]; /* "cgroupfs", "systemd", or empty if nobody named one */
 	char cgroup_root[1024]; /* empty if nobody named one */
 	bool cgroups_per_qos;
+	bool policy_is_assumed; /* --config was given, and nothing names a policy */
 	/* Parts of kubelet that bear on placement, and that we do not model. */
 	bool has_memory_manager;
 	bool has_pod_level_managers;
@@ -31,7 +32,7 @@ const struct cw_option *cw_setting_flags_options(struct cw_setting_flags *flags)
  * `kubelet_argv` is the running kubelet's command line, or NULL. The files that it names are read
  * beneath `kubelet_root`, its root directory as we see it.
  *
- * Beside a kubelet no CPU is reserved by default. If nobody names a policy or a reservation there,
+ * Beside a kubelet no CPU is reserved by default. If nobody names a reservation there,
  * this succeeds with none, and it is cw_ledger_new() that refuses.
  */
 int cw_settings_resolve(const struct cw_setting_flags *flags, char *const *kubelet_argv,

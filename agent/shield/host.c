@@ -2,16 +2,10 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "cgroup/cgroup.h"
-#include "cgroup/driver.h"
 #include "shield/host_cgroup.h"
 #include "shield/pass.h"
-
-struct survey {
-	struct cw_shield_plan *plan;
-	struct cw_kubelet_trees kubelets;
-	char run_tree[CW_CGROUP_PATH_SIZE];
-};
 
 enum relation {
 	BESIDE,
@@ -26,91 +20,113 @@ static enum relation relation_to(const char *path, const char *tree)
 	return cw_cgroup_path_is_within(tree, path) ? ABOVE : BESIDE;
 }
 
-static enum relation relation_to_pods(const struct survey *survey, const char *path)
+/* Kata can take systemd's "SLICE:PREFIX:ID" for a path, and so make a pod's cgroup at the root. */
+static bool is_stray_sandbox(const char *path)
 {
-	enum relation relation = relation_to(path, survey->run_tree);
+	return cw_text_after(path, "/kubepods-") && strstr(path, ".slice:");
+}
 
-	for (size_t i = 0; relation == BESIDE && i < survey->kubelets.count; i++)
-		relation = relation_to(path, survey->kubelets.each[i].top);
+static enum relation relation_to_pods(const struct cw_trees *trees, const char *path)
+{
+	enum relation relation =
+		is_stray_sandbox(path) ? IS_TREE : relation_to(path, trees->run_base);
+
+	cw_trees_foreach(tree, trees)
+		if (relation == BESIDE)
+			relation = relation_to(path, tree->top);
 	return relation;
 }
 
-static int list_below(const struct survey *survey, const char *path, int parent);
+static int list_below(struct cw_shield_pass *pass, const char *path, int parent,
+		      struct cw_error *error);
 
 /* On v2 a cpuset bounds all below it. On v1 each must be narrowed. */
-static int list(const struct survey *survey, const char *path, int parent)
+static int list(struct cw_shield_pass *pass, const char *path, int parent, struct cw_error *error)
 {
-	const struct cw_hierarchy *hierarchy = survey->plan->site->hierarchy;
-	enum relation relation = relation_to_pods(survey, path);
+	const struct cw_hierarchy *hierarchy = pass->site->hierarchy;
+	enum relation relation = relation_to_pods(pass->site->trees, path);
 	bool is_v2 = cw_hierarchy_is_v2(hierarchy);
 	char file[PATH_MAX];
 	int index;
 
 	if (relation != BESIDE)
-		return relation == ABOVE ? list_below(survey, path, CW_MASK_NO_PARENT) : 0;
+		return relation == ABOVE ? list_below(pass, path, CW_MASK_NO_PARENT, error) : 0;
 	snprintf(file, sizeof(file), "%s%s/cpuset.cpus",
 		 hierarchy->mounts[CW_CONTROLLER_CPUSET].path, path);
-	index = cw_shield_plan_add(survey->plan, file,
-				   is_v2 ? CW_MASK_CPUSET_V2 : CW_MASK_CPUSET_V1, parent);
+	index = cw_shield_pass_add(pass, file, is_v2 ? CW_MASK_CPUSET_V2 : CW_MASK_CPUSET_V1,
+				   parent, error);
 	if (index < 0)
 		return index;
-	return is_v2 ? 0 : list_below(survey, path, index);
+	return is_v2 ? 0 : list_below(pass, path, index, error);
 }
 
-static int list_below(const struct survey *survey, const char *path, int parent)
+static int list_below(struct cw_shield_pass *pass, const char *path, int parent,
+		      struct cw_error *error)
 {
-	const struct cw_hierarchy *hierarchy = survey->plan->site->hierarchy;
+	const struct cw_hierarchy *hierarchy = pass->site->hierarchy;
 	CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, path);
 	CW_AUTO_CLOSEDIR DIR *dir = fd < 0 ? NULL : fdopendir(fd);
-	int r = 0;
+	int r;
 
-	if (!dir)
-		return fd < 0 ? fd : cw_errno();
+	if (!dir) {
+		r = fd < 0 ? fd : cw_errno();
+		return cw_fail(error, r, "cannot list cgroup %s: %s", path, strerror(-r));
+	}
 	(void)CW_TAKE_FD(fd);
-	if (cw_hierarchy_is_v2(hierarchy) && !cw_shield_plan_lifts(survey->plan))
+	if (cw_hierarchy_is_v2(hierarchy) && !cw_shield_pass_lifts(pass)) {
 		r = cw_cgroup_enable_cpuset(dirfd(dir));
-	for (const struct dirent *entry; r == 0 && (entry = readdir(dir));) {
+		if (r < 0)
+			return cw_fail(error, r,
+				       "cannot add cpuset to cgroup.subtree_control of %s: %s",
+				       path, strerror(-r));
+	}
+	for (const struct dirent *entry; (entry = readdir(dir));) {
 		char child[CW_CGROUP_PATH_SIZE];
 
 		if (entry->d_type != DT_DIR || strcmp(entry->d_name, ".") == 0 ||
 		    strcmp(entry->d_name, "..") == 0 ||
 		    cw_cgroup_path_join(child, path, entry->d_name) < 0)
 			continue;
-		r = list(survey, child, parent);
-		r = cw_cgroup_is_gone(r) ? 0 : r;
+		r = list(pass, child, parent, error);
+		if (r < 0 && !cw_cgroup_is_gone(r))
+			return r;
 	}
-	return r;
+	return 0;
 }
 
-static int list_masks(struct cw_shield_plan *plan)
+static int set_cpusets(struct cw_shield_pass *pass, struct cw_error *error)
 {
-	const struct cw_shield_site *site = plan->site;
-	struct survey survey = { .plan = plan };
-	int r = cw_driver_kubelet_trees(site->cgroup_root, &survey.kubelets);
+	int r = list_below(pass, "/", CW_MASK_NO_PARENT, error);
 
-	if (r == 0)
-		r = cw_cgroup_path_join(survey.run_tree, site->cgroup_root, site->run_tree);
-	return r < 0 ? r : list_below(&survey, "/", CW_MASK_NO_PARENT);
+	return r < 0 ? r : cw_shield_pass_carry_out(pass, error);
 }
 
-int cw_shield_host(struct cw_shield_plan *plan, struct cw_error *error)
+static int lift(struct cw_shield_pass *pass, struct cw_error *error)
 {
-	const struct cw_hierarchy *hierarchy = plan->site->hierarchy;
-	bool lifts = cw_shield_plan_lifts(plan);
-	/* The record is also what says that the shelter is ours to remove. */
-	int r = plan->record ? 0 : cw_shield_plan_save(plan, error);
+	int r = set_cpusets(pass, error);
 
-	if (r == 0 && !lifts)
-		r = cw_shelter_open(hierarchy, error);
+	return r < 0 ? r : cw_host_cgroup_close(pass->site->hierarchy, error);
+}
+
+int cw_shield_host(struct cw_shield_pass *pass, struct cw_error *error)
+{
+	const struct cw_hierarchy *hierarchy = pass->site->hierarchy;
+	int r;
+
+	if (cw_shield_pass_lifts(pass))
+		return lift(pass, error);
+	/* The record is also what says that the host cgroup is ours to remove. */
+	if (!pass->record.content) {
+		r = cw_shield_pass_save(pass, error);
+		if (r < 0)
+			return r;
+	}
+	r = cw_host_cgroup_open(hierarchy, error);
 	if (r < 0)
 		return r;
-	r = list_masks(plan);
+	r = set_cpusets(pass, error);
 	if (r < 0)
-		return cw_fail(error, r, "cannot read the host's cpusets: %s", strerror(-r));
-	r = cw_shield_plan_carry_out(plan, error);
-	if (r == 0 && lifts)
-		return cw_shelter_close(hierarchy, error);
-	if (r == 0)
-		plan->result.unmovable += cw_shelter_fill(hierarchy);
-	return r;
+		return r;
+	pass->result.unmovable += cw_host_cgroup_fill(hierarchy);
+	return 0;
 }

@@ -5,9 +5,12 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "cgroup/cgroup.h"
+#include "cgroup/holders.h"
 #include "kernel/process.h"
 
-#define SHELTER "cpuwarden-host"
+#define HOST_CGROUP "cpuwarden-host"
+#define BALANCE_FILE "cpuset.sched_load_balance"
 #define LIST_LIMIT (64 * 1024 * 1024)
 /* Each round may leave the children that were born during it. */
 #define ROUNDS 8
@@ -75,51 +78,45 @@ static unsigned int move_all(const struct cw_hierarchy *hierarchy, const char *f
 	return tally.stuck;
 }
 
-/* A new v1 cpuset has no memory nodes, and takes no task until it has. */
-static int copy_settings(int root_fd)
+static int seed(const struct cw_hierarchy *hierarchy, struct cw_error *error)
 {
-	static const char *const files[] = { "cpuset.sched_load_balance", "cpuset.cpus",
-					     "cpuset.mems" };
-	CW_AUTO_CLOSE int fd = openat(root_fd, SHELTER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	CW_AUTO_FREE char *nodes = NULL;
-	int r = cw_file_read(fd, "cpuset.mems", LIST_LIMIT, &nodes, NULL);
+	CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, "/" HOST_CGROUP);
+	int r;
 
-	for (size_t i = 0; r == 0 && *nodes == '\n' && i < CW_ARRAY_SIZE(files); i++) {
-		CW_AUTO_FREE char *value = NULL;
-
-		r = cw_file_read(root_fd, files[i], LIST_LIMIT, &value, NULL);
-		if (r == 0)
-			r = cw_file_write(fd, files[i], value);
-	}
-	return r;
+	if (fd < 0)
+		return cw_fail(error, fd, "cannot open cgroup /" HOST_CGROUP ": %s", strerror(-fd));
+	/* Before it has CPUs, or it would balance load over those that the root keeps apart. */
+	r = cw_cgroup_inherit(fd, BALANCE_FILE);
+	if (r < 0)
+		return cw_fail(error, r,
+			       "cannot copy " BALANCE_FILE " to cgroup /" HOST_CGROUP ": %s",
+			       strerror(-r));
+	return cw_cpuset_seed(fd, "/" HOST_CGROUP, error);
 }
 
-int cw_shelter_open(const struct cw_hierarchy *hierarchy, struct cw_error *error)
+int cw_host_cgroup_open(const struct cw_hierarchy *hierarchy, struct cw_error *error)
 {
 	CW_AUTO_CLOSE int root_fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, "/");
-	int r = 0;
 
 	if (!move_once(hierarchy, "/", NULL).found)
 		return 0;
-	if (mkdirat(root_fd, SHELTER, 0755) < 0 && errno != EEXIST)
-		r = cw_errno();
-	if (r == 0 && !cw_hierarchy_is_v2(hierarchy))
-		r = copy_settings(root_fd);
-	return r < 0 ? cw_fail(error, r, "cannot make cgroup /" SHELTER ": %s", strerror(-r)) : 0;
+	if (mkdirat(root_fd, HOST_CGROUP, 0755) < 0 && errno != EEXIST)
+		return cw_fail(error, cw_errno(), "cannot make cgroup /" HOST_CGROUP ": %m");
+	return cw_hierarchy_is_v2(hierarchy) ? 0 : seed(hierarchy, error);
 }
 
-unsigned int cw_shelter_fill(const struct cw_hierarchy *hierarchy)
+unsigned int cw_host_cgroup_fill(const struct cw_hierarchy *hierarchy)
 {
-	return move_all(hierarchy, "/", "/" SHELTER);
+	return move_all(hierarchy, "/", "/" HOST_CGROUP);
 }
 
-int cw_shelter_close(const struct cw_hierarchy *hierarchy, struct cw_error *error)
+int cw_host_cgroup_close(const struct cw_hierarchy *hierarchy, struct cw_error *error)
 {
 	CW_AUTO_CLOSE int root_fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, "/");
 
-	(void)move_all(hierarchy, "/" SHELTER, "/");
-	if (unlinkat(root_fd, SHELTER, AT_REMOVEDIR) == 0 || errno == ENOENT)
+	(void)move_all(hierarchy, "/" HOST_CGROUP, "/");
+	if (unlinkat(root_fd, HOST_CGROUP, AT_REMOVEDIR) == 0 || errno == ENOENT)
 		return 0;
 	return cw_fail(error, cw_errno(),
-		       "cgroup /" SHELTER " has all CPUs again, but cannot be removed: %m");
+		       "cgroup /" HOST_CGROUP " has all CPUs again, but cannot be removed: %m");
 }

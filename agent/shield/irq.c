@@ -8,18 +8,18 @@
 #define IRQ_DIR "/proc/irq"
 #define WORKQUEUE_MASK "/sys/devices/virtual/workqueue/cpumask"
 
-static int list_masks(struct cw_shield_plan *plan)
+static int list_masks(struct cw_shield_pass *pass, struct cw_error *error)
 {
 	CW_AUTO_CLOSEDIR DIR *dir = opendir(CW_HOST_PATH(IRQ_DIR));
 	int defaults, r;
 
 	if (!dir)
-		return cw_errno();
-	defaults = cw_shield_plan_add(plan, IRQ_DIR "/default_smp_affinity", CW_MASK_HEX,
-				      CW_MASK_NO_PARENT);
+		return cw_fail(error, cw_errno(), "cannot list " IRQ_DIR ": %m");
+	defaults = cw_shield_pass_add(pass, IRQ_DIR "/default_smp_affinity", CW_MASK_HEX,
+				      CW_MASK_NO_PARENT, error);
 	if (defaults < 0)
 		return defaults;
-	r = cw_shield_plan_add(plan, WORKQUEUE_MASK, CW_MASK_HEX, CW_MASK_NO_PARENT);
+	r = cw_shield_pass_add(pass, WORKQUEUE_MASK, CW_MASK_HEX, CW_MASK_NO_PARENT, error);
 
 	/* An interrupt may be freed at any moment, so only want of memory is a failure. */
 	for (const struct dirent *entry; r != -ENOMEM && (entry = readdir(dir));) {
@@ -27,18 +27,16 @@ static int list_masks(struct cw_shield_plan *plan)
 
 		snprintf(path, sizeof(path), IRQ_DIR "/%s/smp_affinity_list", entry->d_name);
 		if (entry->d_type == DT_DIR && entry->d_name[0] != '.')
-			r = cw_shield_plan_add(plan, path, CW_MASK_LIST, defaults);
+			r = cw_shield_pass_add(pass, path, CW_MASK_LIST, defaults, error);
 	}
 	return r == -ENOMEM ? r : 0;
 }
 
-int cw_shield_irq(struct cw_shield_plan *plan, struct cw_error *error)
+int cw_shield_irq(struct cw_shield_pass *pass, struct cw_error *error)
 {
-	int r = list_masks(plan);
+	int r = list_masks(pass, error);
 
-	if (r < 0)
-		return cw_fail(error, r, "cannot read the interrupts' CPUs: %s", strerror(-r));
-	return cw_shield_plan_carry_out(plan, error);
+	return r < 0 ? r : cw_shield_pass_carry_out(pass, error);
 }
 
 bool cw_irqbalance_is_running(void)

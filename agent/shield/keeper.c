@@ -1,54 +1,49 @@
-/* Keeps the shields in step with the exclusive CPUs. One that is off is taken down if it stands. */
-#include "base/log.h"
-#include "daemon/state.h"
+#include "shield/keeper.h"
 
-static void look_for_irqbalance(struct cw_agent *agent)
+#include "base/log.h"
+
+static void look_for_irqbalance(struct cw_shield_status *status)
 {
 	bool is_running = cw_irqbalance_is_running();
 
-	if (is_running && !agent->shields.irqbalance)
+	if (is_running && !status->irqbalance)
 		cw_log_warning(CW_IRQBALANCE_ADVICE);
-	agent->shields.irqbalance = is_running;
+	status->irqbalance = is_running;
 }
 
-void cw_agent_update_shield(struct cw_agent *agent, enum cw_shield shield)
+/* Returns whether it wrote anything. */
+static bool update(struct cw_shields *shields, enum cw_shield shield,
+		   const struct cw_cpuset *exclusive)
 {
-	const struct cw_shield_site site = {
-		.hierarchy = &agent->hierarchy,
-		.cgroup_root = agent->settings.kubelet_style.cgroup_root,
-		.run_tree = CW_RUN_TREE,
-		.state_fd = agent->state_fd,
-	};
 	const struct cw_cpuset none = { 0 };
-	bool is_enabled = agent->settings.shields[shield];
 	struct cw_shield_result result;
 	struct cw_error error;
-	int r;
+	int r = cw_shield_apply(&shields->site, shield,
+				shields->status.enabled[shield] ? exclusive : &none, &result,
+				&error);
 
-	agent->shields.enabled[shield] = is_enabled && !agent->settings.observe;
-	if (!agent->synced || !cw_agent_may_write(agent))
-		return;
-	r = cw_shield_apply(&site, shield, is_enabled ? &agent->exclusive : &none, &result, &error);
-	if (r < 0 && !agent->shield_is_failing[shield])
+	if (r < 0 && !shields->is_failing[shield])
 		cw_log_warning("shield %s: %s; will keep trying", cw_shield_name(shield),
 			       error.message);
 	else if (result.undone)
 		cw_log_warning("shield %s: something had undone %u of its settings",
 			       cw_shield_name(shield), result.undone);
-	agent->shield_is_failing[shield] = r < 0;
+	shields->is_failing[shield] = r < 0;
 	/* A shield that is not up at all must not look whole. */
-	agent->shields.unmovable[shield] = result.unmovable ?: r < 0;
-
-	if (shield == CW_SHIELD_HOST && result.changed)
-		cw_agent_keep_to_reserved_cpus(agent);
-	if (shield == CW_SHIELD_IRQ && is_enabled &&
-	    (!agent->shielded_ns || result.changed || agent->shields.irqbalance))
-		look_for_irqbalance(agent);
+	shields->status.unmovable[shield] = result.unmovable ?: r < 0;
+	return result.changed;
 }
 
-void cw_agent_update_shields(struct cw_agent *agent)
+bool cw_shields_update(struct cw_shields *shields, const struct cw_cpuset *exclusive)
 {
-	for (enum cw_shield shield = 0; shield < CW_SHIELD_COUNT; shield++)
-		cw_agent_update_shield(agent, shield);
-	agent->shielded_ns = cw_now();
+	struct cw_shield_status *status = &shields->status;
+	bool host_changed = update(shields, CW_SHIELD_HOST, exclusive);
+	bool irq_changed = update(shields, CW_SHIELD_IRQ, exclusive);
+
+	/* The search reads all of /proc, so it needs a reason. */
+	if (status->enabled[CW_SHIELD_IRQ] &&
+	    (!shields->has_run || irq_changed || status->irqbalance))
+		look_for_irqbalance(status);
+	shields->has_run = true;
+	return host_changed;
 }

@@ -1,9 +1,7 @@
 /* One pass of a shield: the CPU masks that it finds, what they were, and what they are to be. */
 #pragma once
 
-#include <jansson.h>
-
-#include "shield/shield.h"
+#include "shield/record.h"
 
 enum cw_mask_style {
 	CW_MASK_LIST,
@@ -23,10 +21,9 @@ struct cw_mask {
 	bool was_narrowed; /* `found` is our own doing */
 };
 
-struct cw_shield_plan {
+struct cw_shield_pass {
 	const struct cw_shield_site *site;
-	const char *record_file;
-	json_t *record; /* as it was loaded; NULL if there was none */
+	struct cw_shield_record record; /* as it was loaded */
 	struct cw_cpuset exclusive;
 	struct cw_cpuset online;
 	struct cw_cpuset all;  /* what an empty cpuset would allow */
@@ -36,24 +33,23 @@ struct cw_shield_plan {
 	struct cw_shield_result result;
 };
 
-static inline bool cw_shield_plan_lifts(const struct cw_shield_plan *plan)
+static inline bool cw_shield_pass_lifts(const struct cw_shield_pass *pass)
 {
-	return cw_cpuset_is_empty(&plan->exclusive);
+	return cw_cpuset_is_empty(&pass->exclusive);
 }
 
-/* shield_plan.c */
-int cw_shield_plan_load(struct cw_shield_plan *plan, struct cw_error *error);
+/* pass.c */
 /*
  * Reads a mask. `parent` is the one that it is copied from when it is made. Returns its index, or
  * -errno.
  */
-int cw_shield_plan_add(struct cw_shield_plan *plan, const char *path, enum cw_mask_style style,
-		       int parent);
+int cw_shield_pass_add(struct cw_shield_pass *pass, const char *path, enum cw_mask_style style,
+		       int parent, struct cw_error *error);
 /* Puts the masks on record, and then writes them. */
-int cw_shield_plan_carry_out(struct cw_shield_plan *plan, struct cw_error *error);
-int cw_shield_plan_save(struct cw_shield_plan *plan, struct cw_error *error);
-void cw_shield_plan_clear(struct cw_shield_plan *plan);
+int cw_shield_pass_carry_out(struct cw_shield_pass *pass, struct cw_error *error);
+int cw_shield_pass_save(struct cw_shield_pass *pass, struct cw_error *error);
+void cw_shield_pass_clear(struct cw_shield_pass *pass);
 
-/* shield_host.c and shield_irq.c */
-int cw_shield_host(struct cw_shield_plan *plan, struct cw_error *error);
-int cw_shield_irq(struct cw_shield_plan *plan, struct cw_error *error);
+/* host.c and irq.c */
+int cw_shield_host(struct cw_shield_pass *pass, struct cw_error *error);
+int cw_shield_irq(struct cw_shield_pass *pass, struct cw_error *error);

@@ -4,36 +4,22 @@
 #include "cgroup/cgroup.h"
 #include "shield/pass.h"
 
-static const struct {
-	const char *name;
-	const char *record_file;
-	int (*apply)(struct cw_shield_plan *plan, struct cw_error *error);
-} shields[CW_SHIELD_COUNT] = {
-	[CW_SHIELD_HOST] = { "host", "shield-host.json", cw_shield_host },
-	[CW_SHIELD_IRQ] = { "irq", "shield-irq.json", cw_shield_irq },
+static int (*const shields[CW_SHIELD_COUNT])(struct cw_shield_pass *, struct cw_error *) = {
+	[CW_SHIELD_HOST] = cw_shield_host,
+	[CW_SHIELD_IRQ] = cw_shield_irq,
 };
 
-const char *cw_shield_name(enum cw_shield shield)
+static int read_machine(struct cw_shield_pass *pass, struct cw_error *error)
 {
-	return shields[shield].name;
-}
+	const struct cw_hierarchy *hierarchy = pass->site->hierarchy;
+	int r = cw_cgroup_read_cpus_at(AT_FDCWD, CW_ONLINE_FILE, &pass->online);
 
-/* The root lacks the CPUs of other managers' partitions, which an overlap would invalidate. */
-static int read_machine(struct cw_shield_plan *plan, struct cw_error *error)
-{
-	const struct cw_hierarchy *hierarchy = plan->site->hierarchy;
-	CW_AUTO_CLOSE int root_fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, "/");
-	struct cw_cpuset possible, offline;
-	int r = cw_cgroup_read_cpus_at(root_fd, cw_cgroup_effective_file(hierarchy), &plan->all);
-
-	if (r == 0)
-		r = cw_cgroup_read_cpus_at(AT_FDCWD, CW_ONLINE_FILE, &plan->online);
 	if (r < 0)
-		return cw_fail(error, r, "cannot read the machine's CPUs: %s", strerror(-r));
-	if (cw_cgroup_read_cpus_at(AT_FDCWD, "/sys/devices/system/cpu/possible", &possible) < 0)
-		return 0;
-	offline = cw_cpuset_minus(&possible, &plan->online);
-	plan->all = cw_cpuset_or(&plan->all, &offline);
+		return cw_fail(error, r, "cannot read " CW_ONLINE_FILE ": %s", strerror(-r));
+	r = cw_cgroup_read_all_cpus(hierarchy, &pass->all);
+	if (r < 0)
+		return cw_fail(error, r, "cannot read %s of cgroup /: %s",
+			       cw_cgroup_effective_file(hierarchy), strerror(-r));
 	return 0;
 }
 
@@ -41,22 +27,23 @@ int cw_shield_apply(const struct cw_shield_site *site, enum cw_shield shield,
 		    const struct cw_cpuset *exclusive, struct cw_shield_result *result,
 		    struct cw_error *error)
 {
-	CW_AUTO(cw_shield_plan_clear)
-	struct cw_shield_plan plan = {
+	CW_AUTO(cw_shield_pass_clear)
+	struct cw_shield_pass pass = {
 		.site = site,
-		.record_file = shields[shield].record_file,
+		.record = { .site = site, .shield = shield },
 		.exclusive = *exclusive,
 	};
-	int r = cw_shield_plan_load(&plan, error);
+	int r = cw_shield_record_load(&pass.record, error);
 
 	*result = (struct cw_shield_result){ 0 };
-	if (r < 0 || (cw_shield_plan_lifts(&plan) && !plan.record))
+	if (r < 0 || (cw_shield_pass_lifts(&pass) && !pass.record.content))
 		return r;
-	r = read_machine(&plan, error);
-	if (r == 0)
-		r = shields[shield].apply(&plan, error);
-	if (r == 0 && cw_shield_plan_lifts(&plan))
-		(void)unlinkat(site->state_fd, plan.record_file, 0);
-	*result = plan.result;
+	r = read_machine(&pass, error);
+	if (r < 0)
+		return r;
+	r = shields[shield](&pass, error);
+	if (r == 0 && cw_shield_pass_lifts(&pass))
+		cw_shield_record_remove(&pass.record);
+	*result = pass.result;
 	return r;
 }

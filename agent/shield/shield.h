@@ -1,23 +1,18 @@
 /*
- * Keeps the host off exclusive CPUs. What each setting was is on record in the state directory
- * before it is changed, so any later process can put it back.
+ * Keeps the host off exclusive CPUs. What each setting was is on record before it is changed, so
+ * any later process can put it back.
  */
 #pragma once
 
 #include "base/cpuset.h"
-#include "cgroup/hierarchy.h"
-
-enum cw_shield {
-	CW_SHIELD_HOST, /* processes, through the cpusets of the host's cgroups */
-	CW_SHIELD_IRQ,  /* interrupts and unbound workqueues */
-	CW_SHIELD_COUNT,
-};
+#include "cgroup/trees.h"
+#include "model/shield.h"
 
 struct cw_shield_site {
 	const struct cw_hierarchy *hierarchy;
-	const char *cgroup_root;
-	const char *run_tree; /* its name beneath `cgroup_root` */
-	int state_fd;
+	const struct cw_trees *trees;
+	int state_fd; /* or negative, if there is no state directory */
+	const char *pin_dir;
 };
 
 struct cw_shield_result {
@@ -25,15 +20,6 @@ struct cw_shield_result {
 	unsigned int unmovable; /* settings and tasks that the kernel would not change or move */
 	unsigned int undone;    /* settings of ours that someone else has replaced */
 };
-
-/* What `status` and the metrics show. */
-struct cw_shield_status {
-	bool enabled[CW_SHIELD_COUNT];
-	unsigned int unmovable[CW_SHIELD_COUNT];
-	bool irqbalance;
-};
-
-const char *cw_shield_name(enum cw_shield shield);
 
 /* Writes only what differs. With no `exclusive` CPUs it puts all back, and drops the record. */
 int cw_shield_apply(const struct cw_shield_site *site, enum cw_shield shield,

@@ -10,6 +10,7 @@
 #include "base/json.h"
 #include "cgroup/driver.h"
 #include "kernel/device.h"
+#include "source/runtime.h"
 
 #define SIZE_LIMIT (16 * 1024 * 1024)
 
@@ -37,13 +38,27 @@ static const struct runtime {
 	  "io.kubernetes.pod.namespace", "io.kubernetes.pod.name", "io.kubernetes.container.name" },
 };
 
-/* No field says so, but only a privileged container has both. */
+static const struct runtime *const crio = &runtimes[1];
+
+static bool has_user_namespace(const json_t *spec)
+{
+	const json_t *namespace;
+	size_t i;
+
+	json_array_foreach(cw_json_at(spec, "linux", "namespaces"), i, namespace)
+		if (strcmp(cw_json_text(namespace, "type"), "user") == 0)
+			return true;
+	return false;
+}
+
+/* No field says so. In a user namespace any pod may have both signs, and they mean little. */
 static bool is_privileged(const json_t *spec)
 {
 	const json_t *capability;
 	size_t i;
 
-	if (json_array_size(cw_json_at(spec, "linux", "maskedPaths")) > 0)
+	if (json_array_size(cw_json_at(spec, "linux", "maskedPaths")) > 0 ||
+	    has_user_namespace(spec))
 		return false;
 	json_array_foreach(cw_json_at(spec, "process", "capabilities", "bounding"), i, capability)
 		if (strcmp(json_string_value(capability) ?: "", "CAP_SYS_ADMIN") == 0)
@@ -78,6 +93,24 @@ static bool copy_name(char target[CW_NAME_SIZE], const json_t *notes, const char
 	       strlen(target) == json_string_length(cw_json_at(notes, key));
 }
 
+/* containerd acts on none of these annotations, so there they are only a pod's words. */
+static void read_crio_signs(const json_t *notes, const json_t *cpu, struct cw_container_info *info)
+{
+	char mixed[CW_NAME_SIZE + 32];
+	const json_t *value;
+	const char *key;
+
+	(void)cw_cpuset_parse(cw_json_text(cpu, "cpus"), &info->runtime_cpus);
+	json_object_foreach((json_t *)notes, key, value)
+		info->is_platform |= cw_text_after(key, CW_PLATFORM_ANNOTATION) != NULL;
+	/* CRI-O drops this one unless the operator has allowed it. */
+	snprintf(mixed, sizeof(mixed), "cpu-shared.crio.io/%s", info->identity.name);
+	info->has_foreign_cpuset = strcmp(cw_json_text(notes, mixed), "enable") == 0;
+	info->is_sandboxed =
+		info->is_pause &&
+		cw_runtime_is_sandboxing(cw_json_text(notes, "io.kubernetes.cri-o.RuntimeHandler"));
+}
+
 static int interpret(const json_t *spec, const struct runtime *runtime,
 		     struct cw_container_info *info)
 {
@@ -97,6 +130,8 @@ static int interpret(const json_t *spec, const struct runtime *runtime,
 	/* Under CRI-O a pod can overwrite the type of its sandbox, but not that name. */
 	info->is_pause = strcmp(identity.name, CW_PAUSE_NAME) == 0;
 	info->privileged = is_privileged(spec);
+	if (runtime == crio)
+		read_crio_signs(notes, cpu, info);
 	/* It has every device, which says nothing of what it uses. */
 	if (!info->privileged)
 		add_devices(spec, info);
@@ -119,14 +154,18 @@ static int read_one(const char *state_dir, const struct runtime *runtime, const 
 
 	snprintf(path, sizeof(path), "%s/%s/%s/%s", state_dir, runtime->before_id, id,
 		 runtime->after_id);
-	fd = open(CW_HOST_PATH(path), O_RDONLY | O_CLOEXEC);
-	if (fd < 0 || fstat(fd, &status) < 0)
+	fd = cw_file_open(AT_FDCWD, CW_HOST_PATH(path), O_RDONLY);
+	if (fd < 0)
+		return fd;
+	if (fstat(fd, &status) < 0)
 		return cw_errno();
 	r = cw_file_read_fd(fd, SIZE_LIMIT, &text, &size);
 	if (r < 0)
 		return r;
 	/* Resource limits can be 2^64 - 1, which is no jansson integer. */
-	spec = json_loadb(text, size, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, NULL);
+	r = cw_json_parse(text, size, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, &spec, NULL);
+	if (r < 0)
+		return r;
 	info->created = status.st_mtim.tv_sec * (int64_t)CW_SECOND + status.st_mtim.tv_nsec;
 	return interpret(spec, runtime, info);
 }
@@ -143,19 +182,42 @@ static const char *locate(const char *state_dir, const char *id, const struct ru
 			*runtime = &runtimes[j];
 			snprintf(path, sizeof(path), "%s/%s/%s", dirs[i], runtimes[j].before_id,
 				 id);
-			if (access(CW_HOST_PATH(path), F_OK) == 0)
+			if (cw_file_exists(CW_HOST_PATH(path)))
 				return dirs[i];
 		}
 	}
 	return NULL;
 }
 
+static bool has_sandboxing_shim(const char *state_dir, const struct runtime *runtime,
+				const char *id)
+{
+	CW_AUTO_FREE char *shim = NULL;
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/%s/%s/shim-binary-path", state_dir, runtime->before_id,
+		 id);
+	return cw_file_read(AT_FDCWD, CW_HOST_PATH(path), PATH_MAX, &shim, NULL) == 0 &&
+	       cw_runtime_is_sandboxing(basename(shim));
+}
+
 int cw_bundle_read(const char *state_dir, const char *id, struct cw_container_info *info)
 {
 	const struct runtime *runtime;
 	const char *found = locate(state_dir, id, &runtime);
+	int r = found ? read_one(found, runtime, id, info) : -ENOENT;
 
-	return found ? read_one(found, runtime, id, info) : -ENOENT;
+	if (r == 0 && info->is_pause)
+		info->is_sandboxed |= has_sandboxing_shim(found, runtime, id);
+	return r;
+}
+
+bool cw_bundle_is_sandboxed(const char *state_dir, const char *sandbox_id)
+{
+	const struct runtime *runtime;
+	const char *found = locate(state_dir, sandbox_id, &runtime);
+
+	return found && has_sandboxing_shim(found, runtime, sandbox_id);
 }
 
 const char *cw_bundle_find_state_dir(const char *state_dir)

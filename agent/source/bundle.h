@@ -1,16 +1,20 @@
 /* What a runtime's OCI bundle says about a Kubernetes container. */
 #pragma once
 
-#include "source/event.h"
+#include "base/error.h"
+#include "model/container.h"
 
 /* No real container can have this name: theirs are lower case. */
 #define CW_PAUSE_NAME "POD"
 
 /*
- * Fills in names, request, privilege and age. `state_dir` is the runtime's, or NULL to try the
- * usual ones. Returns -ENOENT if no bundle has that id.
+ * Fills in names, request, privilege, age and the runtime's signs. `state_dir` is the runtime's, or
+ * NULL to try the usual ones. Returns -ENOENT if no bundle has that id.
  */
 int cw_bundle_read(const char *state_dir, const char *id, struct cw_container_info *info);
+
+/* Whether containerd runs the pod that has that sandbox with Kata's or gVisor's shim. */
+bool cw_bundle_is_sandboxed(const char *state_dir, const char *sandbox_id);
 
 /* Which of those directories has bundles, or NULL. */
 const char *cw_bundle_find_state_dir(const char *state_dir);

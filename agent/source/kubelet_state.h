@@ -3,24 +3,26 @@
 
 #include <event2/event.h>
 
-#include "kube/kubelet.h"
-#include "source/event.h"
+#include "model/request.h"
+#include "source/kubelet_news.h"
 
-struct cw_follower;
+struct cw_kubelet_state;
 
-struct cw_follower_config {
-	const struct cw_kubelet *kubelet; /* must outlive the follower */
+struct cw_kubelet_state_config {
+	struct cw_kubelet_news *news; /* must outlive the source */
 	struct cw_sink sink;
 	uint64_t period_ns;
 	/* If set, nothing is emitted: this is called instead, should the policy become static. */
 	void (*on_static)(void *context);
+	/* For a follower, when the file ceases to be readable and when it is so again. */
+	void (*on_unreadable)(void *context, bool is_unreadable);
 	void *context;
 };
 
-int cw_follower_new(struct event_base *base, const struct cw_follower_config *config,
-		    struct cw_follower **follower, struct cw_error *error);
-/* Only after the enforcer, which points into it. */
-void cw_follower_free(struct cw_follower **follower);
+int cw_kubelet_state_new(struct event_base *base, const struct cw_kubelet_state_config *config,
+			 struct cw_kubelet_state **state, struct cw_error *error);
+/* The allocator points into it, and must take no request afterwards. */
+void cw_kubelet_state_free(struct cw_kubelet_state **state);
 
 /* Reads the file now, if it has changed. */
-void cw_follower_refresh(struct cw_follower *follower);
+void cw_kubelet_state_refresh(struct cw_kubelet_state *state);

@@ -7,8 +7,11 @@
 
 #include <string.h>
 
+#include "cgroup/cgroup.h"
 #include "kernel/device.h"
 #include "kube/nri/nri.h"
+#include "source/bundle.h"
+#include "source/runtime.h"
 
 struct cw_nri_plugin {
 	struct cw_nri_plugin_config config;
@@ -30,30 +33,58 @@ static bool copy_name(char target[CW_NAME_SIZE], const char *name)
 	return cw_text_is_utf8(name) && cw_text_copy(target, CW_NAME_SIZE, name);
 }
 
-/* Emits an event about a container that has `resources`. -ESRCH if it is none of kubelet's. */
-static int emit(struct cw_nri_plugin *plugin, enum cw_event_type type,
+/* Its containers have no cgroup, or one that stays empty. */
+static bool is_sandboxed(const struct cw_nri_plugin *plugin, const struct cw_nri_pod *pod)
+{
+	return cw_runtime_is_sandboxing(pod->runtime_handler) ||
+	       cw_bundle_is_sandboxed(plugin->config.runtime_state_dir, pod->id);
+}
+
+static void read_platform(const struct cw_nri_container *container, struct cw_container_info *info)
+{
+	const struct cw_nri_pod *pod = container->pod;
+
+	for (size_t i = 0; i < pod->annotation_count; i++)
+		info->is_platform |=
+			cw_text_after(pod->annotations[i].key, CW_PLATFORM_ANNOTATION) != NULL;
+	if (info->is_platform)
+		(void)cw_cpuset_parse(container->resources.cpus, &info->runtime_cpus);
+}
+
+/*
+ * Emits a request about a container that has `resources`. Returns -ESRCH if it is none of
+ * kubelet's, if it is sandboxed, or if its pod has ended while the request waited.
+ */
+static int emit(struct cw_nri_plugin *plugin, enum cw_request_type type,
 		const struct cw_nri_container *container, const struct cw_nri_resources *resources,
 		struct cw_answer *answer)
 {
 	struct cw_container_info info = { .cpu_milli = cw_driver_request(
 						  (int64_t)resources->shares, resources->quota,
 						  (int64_t)resources->period) };
-	const struct cw_event event = {
+	const struct cw_request request = {
 		.type = type,
 		.container = &info,
 		.label_of = label_of,
 		.labels = container->pod,
 	};
 	struct cw_pod_path parsed;
+	int r;
 
 	if (cw_nri_cgroup_path(container->cgroups_path, info.cgroup, sizeof(info.cgroup)) < 0 ||
 	    !cw_pod_tree_parse(plugin->config.tree, info.cgroup, &parsed) ||
+	    !cw_pod_tree_has_pod_of(plugin->config.tree, info.cgroup) ||
+	    is_sandboxed(plugin, container->pod) ||
 	    !copy_name(info.identity.pod_uid, parsed.pod_uid) ||
 	    !copy_name(info.identity.namespace, container->pod->namespace) ||
 	    !copy_name(info.identity.pod, container->pod->name) ||
 	    !copy_name(info.identity.name, container->name))
 		return -ESRCH;
 	info.qos = parsed.qos;
+	if (resources == &container->resources)
+		info.cpu_milli =
+			cw_pod_tree_check_request(plugin->config.tree, info.cgroup, info.cpu_milli);
+	read_platform(container, &info);
 
 	/* A privileged container is given every device, which says nothing of what it uses. */
 	for (size_t i = 0; container->device_count <= CW_MAX_DEVICES && i < container->device_count;
@@ -63,20 +94,22 @@ static int emit(struct cw_nri_plugin *plugin, enum cw_event_type type,
 		cw_container_add_device(&info, cw_device_node_mask(device->path, device->type,
 								   device->major, device->minor));
 	}
-	return cw_emit(&plugin->config.sink, &event, answer);
+	r = cw_emit(&plugin->config.sink, &request, answer);
+	if (r == 0 && type == CW_REQUEST_RESIZE)
+		cw_pod_tree_resize(plugin->config.tree, info.cgroup, info.cpu_milli);
+	return r;
 }
 
 /* Catches up with the resizes that were made while we were away. */
-static void synchronize(void *context, CW_UNUSED const struct cw_nri_pod *pods,
-			CW_UNUSED size_t pod_count, const struct cw_nri_container *containers,
-			size_t container_count, CW_UNUSED struct cw_nri_reply *reply)
+static void synchronize(void *context, const struct cw_nri_container *containers,
+			size_t container_count)
 {
 	struct cw_nri_plugin *plugin = context;
 
 	cw_pod_tree_catch_up(plugin->config.tree);
 	for (size_t i = 0; i < container_count; i++)
 		if (containers[i].state == CW_NRI_STATE_RUNNING && containers[i].resources.shares)
-			(void)emit(plugin, CW_EVENT_RESIZE, &containers[i],
+			(void)emit(plugin, CW_REQUEST_RESIZE, &containers[i],
 				   &containers[i].resources, NULL);
 }
 
@@ -95,7 +128,7 @@ static void create_container(void *context, const struct cw_nri_container *conta
 	int r;
 
 	cw_pod_tree_catch_up(plugin->config.tree);
-	r = emit(plugin, CW_EVENT_ADMIT, container, &container->resources, &answer);
+	r = emit(plugin, CW_REQUEST_ADMIT, container, &container->resources, &answer);
 	if (r == -ESRCH)
 		return;
 	cw_pod_tree_expect(plugin->config.tree, container->id);
@@ -118,21 +151,23 @@ static void start_container(void *context, const struct cw_nri_container *contai
 	struct cw_answer answer;
 	int r = cw_nri_cgroup_path(container->cgroups_path, path, sizeof(path));
 
-	if (r < 0)
+	if (r < 0 || is_sandboxed(plugin, container->pod))
 		return;
 	r = cw_pod_tree_confirm(plugin->config.tree, path, &answer);
-	if (r < 0 && r != -ESRCH && plugin->config.refuse_unplaceable && may_place(plugin))
+	/* A runtime that we do not know may have made no cgroup. */
+	if (r == -ESRCH || cw_cgroup_is_gone(r))
+		return;
+	if (r < 0 && plugin->config.refuse_unplaceable && may_place(plugin))
 		cw_nri_reply_refuse(reply, "cpuwarden: %s", answer.refusal.error.message);
 }
 
-/* A resize that we refuse goes ahead with the old CPUs: kubelet would retry a failed one for ever.
- */
+/* A refused resize goes ahead with the old CPUs: kubelet would retry a failed one for ever. */
 static void update_container(void *context, const struct cw_nri_container *container,
 			     const struct cw_nri_resources *wanted, struct cw_nri_reply *reply)
 {
 	struct cw_nri_plugin *plugin = context;
 	struct cw_answer answer;
-	int r = emit(plugin, CW_EVENT_RESIZE, container,
+	int r = emit(plugin, CW_REQUEST_RESIZE, container,
 		     wanted->shares ? wanted : &container->resources, &answer);
 
 	if (r != -ESRCH && may_place(plugin))

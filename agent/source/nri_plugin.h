@@ -10,6 +10,7 @@ struct cw_nri_plugin;
 
 struct cw_nri_plugin_config {
 	const char *socket_path;
+	const char *runtime_state_dir; /* NULL for the usual ones */
 	struct cw_sink sink;
 	struct cw_pod_tree *tree;
 	bool refuse_unplaceable;

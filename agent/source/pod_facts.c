@@ -3,7 +3,8 @@
 #include <string.h>
 
 #include "base/json.h"
-#include "base/quantity.h"
+#include "kube/manifest_pod.h"
+#include "source/runtime.h"
 
 static const char *label_of(const void *pod, const char *key)
 {
@@ -16,101 +17,77 @@ static const json_t *find_pod(const struct cw_api *api, const struct cw_identity
 		   : NULL;
 }
 
-static bool names_pinned_resource(json_t *resources)
-{
-	const char *name;
-	json_t *amount;
-
-	json_object_foreach(resources, name, amount)
-		if (strcmp(name, "cpu") == 0 || strcmp(name, "memory") == 0 ||
-		    cw_text_after(name, "hugepages-"))
-			return true;
-	return false;
-}
-
-static bool is_eligible(const struct cw_pod_facts *facts, const struct cw_event *event,
+static bool is_eligible(const struct cw_pod_facts *facts, const struct cw_request *request,
 			const json_t *pod)
 {
-	const char *namespace = event->container->identity.namespace;
+	const char *namespace = request->container->identity.namespace;
 
 	if (facts->exclusive_namespaces &&
 	    !cw_text_has_word(facts->exclusive_namespaces, namespace))
 		return false;
-	if (names_pinned_resource(cw_json_at(pod, "spec", "resources", "requests")) ||
-	    names_pinned_resource(cw_json_at(pod, "spec", "resources", "limits")))
-		return false;
 	if (!facts->exclusive_selector)
 		return true;
-	if (event->label_of)
-		return cw_selector_matches(facts->exclusive_selector, event->label_of,
-					   event->labels);
+	if (request->label_of)
+		return cw_selector_matches(facts->exclusive_selector, request->label_of,
+					   request->labels);
 	return pod && cw_selector_matches(facts->exclusive_selector, label_of, pod);
 }
 
-/* Lists the pod's containers, and gives `info` its kind. Returns how many; 0 if it is not one. */
-static size_t list_containers(const json_t *pod, struct cw_container_info *info,
-			      struct cw_container_spec **list)
+/* Has the pod and `info` tell each other what they know. False if the pod has no such container. */
+static bool merge(struct cw_manifest_pod *pod, struct cw_container_info *info)
 {
-	const json_t *inits = cw_json_at(pod, "spec", "initContainers");
-	const json_t *apps = cw_json_at(pod, "spec", "containers");
-	size_t init_count = json_array_size(inits), count = init_count + json_array_size(apps);
-	bool found = false;
+	struct cw_container_spec *own = NULL;
 
-	*list = calloc(count + 1, sizeof(**list));
-	for (size_t i = 0; *list && i < count; i++) {
-		const json_t *each = i < init_count ? json_array_get(inits, i)
-						    : json_array_get(apps, i - init_count);
-		struct cw_container_spec *spec = &(*list)[i];
+	/* From the cgroup's path, which kubelet chose. A mirror pod has a UID of its own. */
+	pod->spec.uid = info->identity.pod_uid;
+	pod->spec.qos = info->qos;
+	for (size_t i = 0; !own && i < pod->spec.container_count; i++)
+		if (strcmp(pod->containers[i].name, info->identity.name) == 0)
+			own = &pod->containers[i];
+	if (!own)
+		return false;
 
-		spec->name = cw_json_text(each, "name");
-		if (i < init_count)
-			spec->kind = strcmp(cw_json_text(each, "restartPolicy"), "Always") == 0
-					     ? CW_CONTAINER_SIDECAR
-					     : CW_CONTAINER_INIT;
-		(void)cw_quantity_parse_milli(cw_json_text(each, "resources", "requests", "cpu"),
-					      &spec->cpu_milli);
-		if (strcmp(spec->name, info->identity.name) != 0)
-			continue;
-		/* The spec may be ahead of the runtime, by a resize that is still to come. */
-		spec->cpu_milli = info->cpu_milli;
-		spec->device_nodes = info->device_nodes;
-		spec->device_count = info->device_count;
-		info->kind = spec->kind;
-		found = true;
-	}
-	return found ? count : 0;
+	/* The spec may be ahead of the runtime, by a resize that is still to come. */
+	own->cpu_milli = info->cpu_milli;
+	own->device_nodes = info->device_nodes;
+	own->device_count = info->device_count;
+	info->kind = own->kind;
+	for (size_t i = 0; i < pod->spec.container_count; i++)
+		info->has_peers |= &pod->containers[i] != own &&
+				   cw_pod_demand(&pod->spec, &pod->containers[i]) > 0;
+	return true;
 }
 
-int cw_pod_facts_handle(void *context, const struct cw_event *event, struct cw_answer *answer)
+int cw_pod_facts_handle(void *context, const struct cw_request *request, struct cw_answer *answer)
 {
-	CW_AUTO_FREE struct cw_container_spec *containers = NULL;
+	CW_AUTO(cw_manifest_pod_clear) struct cw_manifest_pod pod = { 0 };
 	const struct cw_pod_facts *facts = context;
-	struct cw_event completed = *event;
+	struct cw_request completed = *request;
 	struct cw_container_info info;
-	struct cw_pod_spec spec;
-	const json_t *pod;
+	const json_t *object;
 	int r;
 
-	if (!event->container)
-		return cw_emit(&facts->next, event, answer);
-	info = *event->container;
-	pod = find_pod(facts->api, &info.identity);
+	if (!request->container)
+		return cw_emit(&facts->next, request, answer);
+	info = *request->container;
+	object = find_pod(facts->api, &info.identity);
+	/* Without the memory to read it, go on as for a pod that the API server has not told of. */
+	if (object)
+		(void)cw_manifest_pod_read_accepted(object, &pod);
 	info.may_use_reserved =
 		cw_text_has_word(facts->reserved_namespaces, info.identity.namespace);
-	info.ineligible = !is_eligible(facts, event, pod);
-	spec = (struct cw_pod_spec){ .uid = info.identity.pod_uid, .qos = info.qos };
-	spec.container_count = list_containers(pod, &info, &containers);
-	spec.containers = containers;
-	for (size_t i = 0; i < spec.container_count; i++)
-		info.has_peers |= cw_pod_demand(&spec, &containers[i]) > 0 &&
-				  strcmp(containers[i].name, info.identity.name) != 0;
+	info.is_sandboxed |= !info.is_monitor &&
+			     cw_runtime_is_sandboxing(
+				     cw_json_text(cw_json_at(object, "spec"), "runtimeClassName"));
+	info.ineligible = pod.spec.has_pod_resources || !is_eligible(facts, request, object);
 
 	completed.container = &info;
-	completed.pod = spec.container_count ? &spec : NULL;
+	completed.pod = merge(&pod, &info) ? &pod.spec : NULL;
 	r = cw_emit(&facts->next, &completed, answer);
 	/* Kubelet starts no app container until every init container has finished. */
-	if (event->type == CW_EVENT_START && completed.pod && info.kind == CW_CONTAINER_APP)
+	if (cw_request_has_cgroup(request) && completed.pod && info.kind == CW_CONTAINER_APP)
 		(void)cw_emit(&facts->next,
-			      &(struct cw_event){ CW_EVENT_INIT_DONE, .pod_uid = spec.uid }, NULL);
+			      &(struct cw_request){ CW_REQUEST_INIT_DONE, .pod_uid = pod.spec.uid },
+			      NULL);
 	return r;
 }

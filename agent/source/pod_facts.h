@@ -6,7 +6,7 @@
 
 #include "base/selector.h"
 #include "kube/api/api.h"
-#include "source/event.h"
+#include "model/request.h"
 
 struct cw_pod_facts {
 	struct cw_sink next;
@@ -17,4 +17,4 @@ struct cw_pod_facts {
 };
 
 /* The handler of a sink whose context is a struct cw_pod_facts. */
-int cw_pod_facts_handle(void *facts, const struct cw_event *event, struct cw_answer *answer);
+int cw_pod_facts_handle(void *facts, const struct cw_request *event, struct cw_answer *answer);

@@ -5,6 +5,7 @@
  */
 #include "source/pod_tree.h"
 
+#include <inttypes.h>
 #include <search.h>
 #include <string.h>
 
@@ -12,13 +13,18 @@
 #include "base/events.h"
 #include "base/index.h"
 #include "base/log.h"
+#include "cgroup/attribute.h"
 #include "cgroup/cgroup.h"
-#include "cgroup/driver.h"
+#include "model/target.h"
 #include "source/bundle.h"
+#include "source/occupancy.h"
+#include "source/runtime.h"
 
 #define CATCH_UP_BATCHES 64
 /* More than a runtime has between creation and start. One that drops out is only asked twice. */
 #define EXPECTED_COUNT 256
+/* How long a runtime may take to set a container up, should it never say that it has. */
+#define SET_UP_NS (120 * CW_SECOND)
 
 /* The cgroup of a pod or of a container. */
 struct member {
@@ -26,7 +32,11 @@ struct member {
 	struct cw_pod_path parsed;
 	size_t tree_length;
 	uint64_t cgroup_id; /* 0 until it is started */
+	int64_t milli;      /* what it asks for */
+	uint64_t set_up_by_ns;
+	bool is_resized; /* so its bundle is out of date */
 	bool is_new;
+	bool has_subgroup; /* so a workload cannot keep us busy by making it again */
 	bool identified;
 	bool unfinished; /* so each scan emits it again */
 	bool complained;
@@ -36,12 +46,12 @@ struct member {
 
 struct cw_pod_tree {
 	struct cw_pod_tree_config config;
-	struct cw_kubelet_trees places;
 	TAILQ_HEAD(, member) members;
 	void *paths; /* of the members, for tfind() */
 	struct event *ring_event;
 	struct event *scan_timer;
 	uint64_t events_dropped;
+	struct cw_occupancy occupancy;
 	bool scanned;
 	char expected[EXPECTED_COUNT][CW_CONTAINER_ID_SIZE];
 	size_t next_expected;
@@ -64,6 +74,25 @@ static struct member *find(const struct cw_pod_tree *tree, const char *path)
 	return found ? cw_container_of(*found, struct member, path) : NULL;
 }
 
+static int open_cgroup(const struct cw_pod_tree *tree, const char *path)
+{
+	return cw_hierarchy_open(tree->config.hierarchy, CW_CONTROLLER_CPUSET, path);
+}
+
+/* Only a Guaranteed container's request decides anything. */
+static void recall_resize(const struct cw_pod_tree *tree, struct member *member)
+{
+	CW_AUTO_CLOSE int fd = -1;
+	char note[32];
+
+	if (member->is_new || member->is_resized || member->parsed.qos != CW_QOS_GUARANTEED)
+		return;
+	fd = open_cgroup(tree, member->path);
+	member->is_resized = cw_attribute_read(fd, CW_ATTRIBUTE_REQUEST, note, sizeof(note)) == 0;
+	if (member->is_resized)
+		member->milli = strtoll(note, NULL, 10);
+}
+
 static struct cw_container_info describe(const struct cw_pod_tree *tree, struct member *member)
 {
 	const char *id = member->parsed.container_id;
@@ -71,9 +100,10 @@ static struct cw_container_info describe(const struct cw_pod_tree *tree, struct 
 		.qos = member->parsed.qos,
 		.tree_length = member->tree_length,
 		.in_pod_cgroup = true,
-		.has_tasks = true,
+		.has_runtime = true,
 		.is_new = member->is_new,
 	};
+	struct cw_error error;
 	int r;
 
 	/* From the path, which kubelet chose and no pod can. */
@@ -83,24 +113,29 @@ static struct cw_container_info describe(const struct cw_pod_tree *tree, struct 
 	(void)cw_text_copy(info.cgroup, sizeof(info.cgroup), member->path);
 	r = cw_bundle_read(tree->config.runtime_state_dir, id, &info);
 	info.unidentified = r < 0;
-	if (r < 0 && !member->cgroup_id && !CW_TAKE(member->complained, true))
-		cw_log_warning("cannot read the bundle of container %s (%s), so it stays shared; "
-			       "check --runtime-state-dir",
-			       id, strerror(-r));
+	if (r < 0 && !member->cgroup_id && !CW_TAKE(member->complained, true)) {
+		cw_error_format(&error,
+				"cannot read the bundle of container %s (%s), so it stays shared; "
+				"check --runtime-state-dir",
+				id, strerror(-r));
+		cw_log_warning("%s", error.message);
+	}
+	if (member->parsed.is_monitor)
+		cw_runtime_make_monitor(&info);
+	/* Only a Guaranteed sandbox can have been given CPUs of its own. */
+	if (info.is_monitor || (info.is_sandboxed && info.qos == CW_QOS_GUARANTEED))
+		info.has_foreign_cpuset =
+			cw_runtime_has_set_cpus(tree->config.hierarchy, info.cgroup);
+	recall_resize(tree, member);
+	if (member->is_resized)
+		info.cpu_milli = member->milli;
+	member->milli = info.cpu_milli;
 	return info;
-}
-
-static bool is_populated(const struct cw_pod_tree *tree, const struct member *member)
-{
-	CW_AUTO_CLOSE int fd =
-		cw_hierarchy_open(tree->config.hierarchy, CW_CONTROLLER_CPUSET, member->path);
-
-	return fd >= 0 && cw_cgroup_is_populated(fd);
 }
 
 static bool is_expected(const struct cw_pod_tree *tree, const struct member *member)
 {
-	for (size_t i = 0; i < EXPECTED_COUNT; i++)
+	for (size_t i = 0; i < EXPECTED_COUNT && !member->parsed.is_monitor; i++)
 		if (strcmp(tree->expected[i], member->parsed.container_id) == 0)
 			return true;
 	return false;
@@ -110,21 +145,20 @@ static int emit_start(struct cw_pod_tree *tree, struct member *member, uint64_t 
 		      struct cw_answer *answer)
 {
 	struct cw_container_info info = describe(tree, member);
-	struct cw_event event = { .type = CW_EVENT_ADMIT, .container = &info };
+	struct cw_request request = { CW_REQUEST_START, .container = &info, .has_tasks = true };
 	int r;
 
 	/* A runtime removes the bundle before the cgroup. */
 	if (member->cgroup_id && info.unidentified)
 		return 0;
-	/* It is running whatever the answer, and shares if it is refused. */
 	if (!member->identified && !is_expected(tree, member)) {
-		info.running_since_ns = running_since_ns;
-		(void)cw_emit(&tree->config.sink, &event, NULL);
-	} else {
-		info.is_starting = running_since_ns != 0;
+		request.type = CW_REQUEST_ARRIVE;
+		request.running_since_ns = running_since_ns;
+	} else if (!member->set_up_by_ns) {
+		member->set_up_by_ns = cw_now() + (member->identified ? 0 : SET_UP_NS);
 	}
-	event.type = CW_EVENT_START;
-	r = cw_emit(&tree->config.sink, &event, answer);
+	info.is_starting = cw_now() < member->set_up_by_ns;
+	r = cw_emit(&tree->config.sink, &request, answer);
 	member->cgroup_id = answer->cgroup_id ?: member->cgroup_id;
 	member->identified = !info.unidentified;
 	member->unfinished = answer->waiting || info.is_starting || info.unidentified;
@@ -139,23 +173,60 @@ static void start(struct cw_pod_tree *tree, struct member *member, uint64_t runn
 	(void)emit_start(tree, member, running_since_ns, &(struct cw_answer){ 0 });
 }
 
-static void start_arrivals(struct cw_pod_tree *tree, uint64_t running_since_ns)
+static void start_if_occupied(struct cw_pod_tree *tree, struct member *member,
+			      uint64_t running_since_ns)
+{
+	CW_AUTO_CLOSE int fd = -1;
+	bool is_occupied;
+
+	if (!is_container(member) || member->cgroup_id)
+		return;
+	fd = open_cgroup(tree, member->path);
+	is_occupied = fd >= 0 && cw_is_occupied(&tree->occupancy, fd, running_since_ns != 0);
+	cw_close(&fd);
+	if (is_occupied)
+		start(tree, member, running_since_ns);
+}
+
+/* If the node has more than can be tracked, those that may own CPUs come first. */
+static void start_arrivals(struct cw_pod_tree *tree)
+{
+	struct member *member;
+
+	for (int guaranteed = 1; guaranteed >= 0; guaranteed--)
+		TAILQ_FOREACH(member, &tree->members, link)
+			if ((member->parsed.qos == CW_QOS_GUARANTEED) == guaranteed)
+				start_if_occupied(tree, member, 0);
+}
+
+static void start_entered(struct cw_pod_tree *tree, const struct cw_cgroup_event *event)
+{
+	char path[CW_CGROUP_PATH_SIZE];
+	struct member *member;
+
+	(void)cw_text_copy(path, sizeof(path), event->path);
+	while (!(member = find(tree, path)) && cw_cgroup_path_ascend(path))
+		continue;
+	if (member)
+		start_if_occupied(tree, member, event->time_ns);
+}
+
+static void start_named(struct cw_pod_tree *tree, const struct cw_cgroup_event *event)
 {
 	struct member *member;
 
 	TAILQ_FOREACH(member, &tree->members, link)
-		if (is_container(member) && !member->cgroup_id && is_populated(tree, member))
-			start(tree, member, running_since_ns);
+		if (!member->cgroup_id && strcmp(strrchr(member->path, '/') + 1, event->path) == 0)
+			start_if_occupied(tree, member, event->time_ns);
 }
 
 /* Returns the top of the tree that `path` is a pod or a container of, or NULL. */
 static const char *parse(const struct cw_pod_tree *tree, const char *path,
 			 struct cw_pod_path *parsed)
 {
-	for (size_t i = 0; i < tree->places.count; i++)
-		if (cw_driver_parse(tree->places.each[i].driver, tree->places.each[i].top, path,
-				    parsed))
-			return tree->places.each[i].top;
+	cw_trees_foreach(place, tree->config.trees)
+		if (place->is_kubelets && cw_driver_parse(place->driver, place->top, path, parsed))
+			return place->top;
 	return NULL;
 }
 
@@ -181,9 +252,10 @@ static struct member *note(struct cw_pod_tree *tree, const char *path)
 	}
 	TAILQ_INSERT_TAIL(&tree->members, member, link);
 	if (!is_container(member))
-		(void)cw_emit(&tree->config.sink,
-			      &(struct cw_event){ CW_EVENT_POD_FOUND, .pod_uid = parsed.pod_uid },
-			      NULL);
+		(void)cw_emit(
+			&tree->config.sink,
+			&(struct cw_request){ CW_REQUEST_POD_FOUND, .pod_uid = parsed.pod_uid },
+			NULL);
 	return member;
 }
 
@@ -196,13 +268,13 @@ static void drop(struct cw_pod_tree *tree, struct member *member)
 
 static void forget(struct cw_pod_tree *tree, struct member *member)
 {
-	const struct cw_event event = {
-		.type = is_container(member) ? CW_EVENT_STOP : CW_EVENT_POD_ENDED,
+	const struct cw_request request = {
+		.type = is_container(member) ? CW_REQUEST_STOP : CW_REQUEST_POD_ENDED,
 		.pod_uid = member->parsed.pod_uid,
 		.cgroup_id = member->cgroup_id,
 	};
 
-	(void)cw_emit(&tree->config.sink, &event, NULL);
+	(void)cw_emit(&tree->config.sink, &request, NULL);
 	drop(tree, member);
 }
 
@@ -216,23 +288,28 @@ static bool note_and_look_below(const char *path, void *tree)
 	return !member || !is_container(member);
 }
 
-static int scan(struct cw_pod_tree *tree)
+static int scan_place(struct cw_pod_tree *tree, const char *top)
 {
 	const struct cw_cgroup_visitor visitor = { .should_enter = note_and_look_below,
 						   .context = tree };
+	CW_AUTO_CLOSE int fd = open_cgroup(tree, top);
+
+	return fd < 0 ? fd : cw_cgroup_walk(fd, top, &visitor);
+}
+
+static int scan(struct cw_pod_tree *tree, struct cw_error *error)
+{
 	struct member *each;
 
 	TAILQ_FOREACH(each, &tree->members, link)
 		each->seen = false;
-	for (size_t i = 0; i < tree->places.count; i++) {
-		const char *top = tree->places.each[i].top;
-		CW_AUTO_CLOSE int fd =
-			cw_hierarchy_open(tree->config.hierarchy, CW_CONTROLLER_CPUSET, top);
-		int r = fd < 0 ? fd : cw_cgroup_walk(fd, top, &visitor);
+	cw_trees_foreach(place, tree->config.trees) {
+		int r = place->is_kubelets ? scan_place(tree, place->top) : 0;
 
 		/* Half a scan must not pass for the end of the pods that it missed. */
 		if (r < 0 && !cw_cgroup_is_gone(r))
-			return r;
+			return cw_fail(error, r, "cannot scan kubelet's cgroups in %s: %s",
+				       place->top, strerror(-r));
 	}
 	cw_tailq_foreach_safe(member, &tree->members, link) {
 		if (!member->seen)
@@ -240,25 +317,38 @@ static int scan(struct cw_pod_tree *tree)
 		else if (member->cgroup_id && member->unfinished)
 			start(tree, member, 0);
 	}
-	start_arrivals(tree, 0);
+	start_arrivals(tree);
 	tree->scanned = true;
 	return 0;
 }
 
 static void scan_again(struct cw_pod_tree *tree)
 {
-	int r;
+	struct cw_error error;
 
 	/* Events first: only they can tell how long a container has run unplaced. */
 	cw_pod_tree_catch_up(tree);
-	r = scan(tree);
-	if (r < 0)
-		cw_log_warning("cannot scan kubelet's cgroups: %s; will try again", strerror(-r));
+	if (scan(tree, &error) < 0)
+		cw_log_warning("%s; will try again", error.message);
 }
 
 static CW_CALLBACK(on_period, tree)
 {
 	scan_again(tree);
+}
+
+/* A subgroup is made after the first task has come, and has settings of its own to put right. */
+static void note_made(struct cw_pod_tree *tree, const char *path)
+{
+	char parent[CW_CGROUP_PATH_SIZE];
+	struct member *member;
+
+	if (note(tree, path) || strcmp(strrchr(path, '/') ?: "", "/" CW_SUBGROUP) != 0)
+		return;
+	(void)cw_text_copy(parent, sizeof(parent), path);
+	member = cw_cgroup_path_ascend(parent) ? find(tree, parent) : NULL;
+	if (member && member->cgroup_id && !CW_TAKE(member->has_subgroup, true))
+		start(tree, member, 0);
 }
 
 static void take_event(const void *record, void *context)
@@ -268,9 +358,11 @@ static void take_event(const void *record, void *context)
 	struct member *member;
 
 	if (event->type == CW_CGROUP_MADE)
-		(void)note(tree, event->path);
+		note_made(tree, event->path);
 	else if (event->type == CW_CGROUP_ENTERED)
-		start_arrivals(tree, event->time_ns);
+		start_entered(tree, event);
+	else if (event->type == CW_CGROUP_BORN_INTO)
+		start_named(tree, event);
 	else if ((member = find(tree, event->path)))
 		forget(tree, member);
 }
@@ -300,6 +392,46 @@ bool cw_pod_tree_parse(const struct cw_pod_tree *tree, const char *path, struct 
 	return parse(tree, path, parsed);
 }
 
+bool cw_pod_tree_has_pod_of(struct cw_pod_tree *tree, const char *path)
+{
+	char pod[CW_CGROUP_PATH_SIZE];
+	CW_AUTO_CLOSE int fd = -1;
+
+	(void)cw_text_copy(pod, sizeof(pod), path);
+	(void)cw_cgroup_path_ascend(pod);
+	if (find(tree, pod))
+		return true;
+	/* Its event may have been lost. */
+	fd = open_cgroup(tree, pod);
+	return fd >= 0 && note(tree, pod);
+}
+
+void cw_pod_tree_resize(struct cw_pod_tree *tree, const char *path, int64_t milli)
+{
+	struct member *member = find(tree, path);
+	CW_AUTO_CLOSE int fd = -1;
+	char text[32];
+
+	if (!member || member->milli == milli || member->parsed.qos != CW_QOS_GUARANTEED)
+		return;
+	member->milli = milli;
+	member->is_resized = true;
+	/* For the next agent. Without it, that one is put right when NRI connects. */
+	fd = open_cgroup(tree, path);
+	snprintf(text, sizeof(text), "%" PRId64, milli);
+	(void)cw_attribute_write(fd, CW_ATTRIBUTE_REQUEST, text);
+}
+
+int64_t cw_pod_tree_check_request(const struct cw_pod_tree *tree, const char *path, int64_t milli)
+{
+	const struct member *member = find(tree, path);
+
+	if (!member || !member->is_resized ||
+	    cw_runtime_has_applied(tree->config.hierarchy, path, milli))
+		return milli;
+	return member->milli;
+}
+
 void cw_pod_tree_expect(struct cw_pod_tree *tree, const char *container_id)
 {
 	(void)cw_text_copy(tree->expected[tree->next_expected++ % EXPECTED_COUNT],
@@ -312,7 +444,10 @@ int cw_pod_tree_confirm(struct cw_pod_tree *tree, const char *path, struct cw_an
 
 	cw_pod_tree_catch_up(tree);
 	member = note(tree, path);
-	return member && is_container(member) ? emit_start(tree, member, 0, answer) : -ESRCH;
+	if (!member || !is_container(member))
+		return -ESRCH;
+	member->set_up_by_ns = cw_now();
+	return emit_start(tree, member, 0, answer);
 }
 
 void cw_pod_tree_reconsider(struct cw_pod_tree *tree, const char *pod_uid)
@@ -334,6 +469,7 @@ int cw_pod_tree_new(struct event_base *base, const struct cw_pod_tree_config *co
 	if (!tree)
 		return cw_fail_oom(error);
 	tree->config = *config;
+	tree->occupancy.bpf = config->bpf;
 	TAILQ_INIT(&tree->members);
 	tree->ring_event = cw_event_on_readable(
 		base, cw_bpf_ring_fd(config->bpf, CW_RING_CGROUP_EVENTS), take_events, tree);
@@ -341,12 +477,9 @@ int cw_pod_tree_new(struct event_base *base, const struct cw_pod_tree_config *co
 	if (!tree->ring_event || !tree->scan_timer)
 		return cw_fail_oom(error);
 
-	r = cw_driver_kubelet_trees(config->cgroup_root, &tree->places);
-	if (r == 0)
-		r = scan(tree);
+	r = scan(tree, error);
 	if (r < 0)
-		return cw_fail(error, r, "cannot scan kubelet's cgroups beneath %s: %s",
-			       config->cgroup_root, strerror(-r));
+		return r;
 	*result = CW_TAKE_PTR(tree);
 	return 0;
 }
@@ -357,6 +490,7 @@ void cw_pod_tree_free(struct cw_pod_tree **tree)
 		return;
 	cw_tailq_foreach_safe(member, &(*tree)->members, link)
 		drop(*tree, member);
+	cw_occupancy_clear(&(*tree)->occupancy);
 	cw_event_free(&(*tree)->ring_event);
 	cw_event_free(&(*tree)->scan_timer);
 	cw_free(tree);

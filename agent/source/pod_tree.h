@@ -1,11 +1,11 @@
-/* Finds kubelet's pods and containers by their cgroups, under any runtime. Changes no cgroup. */
+/* Finds kubelet's pods and containers by their cgroups, under any runtime. Changes no setting. */
 #pragma once
 
 #include <event2/event.h>
 
-#include "cgroup/driver.h"
+#include "cgroup/trees.h"
 #include "kernel/bpf.h"
-#include "source/event.h"
+#include "model/request.h"
 
 struct cw_pod_tree;
 
@@ -14,7 +14,7 @@ struct cw_pod_tree_config {
 	const struct cw_hierarchy *hierarchy;
 	struct cw_bpf *bpf;
 	struct cw_sink sink;
-	const char *cgroup_root;
+	const struct cw_trees *trees;
 	const char *runtime_state_dir; /* NULL for the usual ones */
 	uint64_t period_ns;
 };
@@ -31,10 +31,19 @@ void cw_pod_tree_catch_up(struct cw_pod_tree *tree);
 bool cw_pod_tree_parse(const struct cw_pod_tree *tree, const char *path,
 		       struct cw_pod_path *parsed);
 
+/* Whether that container's pod exists. If so, its end will be emitted. */
+bool cw_pod_tree_has_pod_of(struct cw_pod_tree *tree, const char *path);
+
+/* Says that the container in cgroup `path` now asks for that amount, whatever its bundle says. */
+void cw_pod_tree_resize(struct cw_pod_tree *tree, const char *path, int64_t milli);
+
+/* What that container asks for, if its runtime remembers `milli`. CRI-O forgets a resize. */
+int64_t cw_pod_tree_check_request(const struct cw_pod_tree *tree, const char *path, int64_t milli);
+
 /* Says that the container with that id has been through admission already. */
 void cw_pod_tree_expect(struct cw_pod_tree *tree, const char *container_id);
 
-/* Places the container in cgroup `path` now, or checks that it is still placed. */
+/* The runtime has set up the container in cgroup `path`: places it, or checks that it is placed. */
 int cw_pod_tree_confirm(struct cw_pod_tree *tree, const char *path, struct cw_answer *answer);
 
 /* Emits a pod's containers again, as more has become known about it. */

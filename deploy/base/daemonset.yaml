@@ -37,6 +37,8 @@ spec:
             - $(NODE_NAME)
             - --metrics-address
             - "[$(HOST_IP)]:9743" # The brackets are for IPv6, and harmless around IPv4.
+            - --on-mismatch
+            - observe
           args:
             - --observe
           env:

@@ -12,6 +12,7 @@ labels:
 resources:
   - namespace.yaml
   - rbac.yaml
+  - quota.yaml
   - daemonset.yaml
 
 # The generated name ends in a hash of the file, so a changed file rolls the pods.

@@ -99,15 +99,15 @@ struct cw_meter {
 _Static_assert(sizeof(struct cw_meter) == 128, "layout changed: bump CW_ABI_VERSION");
 
 /* Whether the task that has the CPU may be an intruder, whose time is not yet counted. */
-static inline _Bool cw_meter_is_unsettled(const volatile struct cw_meter *meter)
+static inline _Bool cw_meter_is_unflushed(const volatile struct cw_meter *meter)
 {
 	return meter->intruding || meter->counted_until_ns < meter->owned_since_ns;
 }
 
-#define CW_SHORTEST_STINT_NS 1000000
+#define CW_SHORTEST_INTRUSION_NS 1000000
 
 /* Ring `stints`: an intruder has had an exclusive CPU for this long at a stretch. */
-struct cw_stint {
+struct cw_intrusion {
 	__u64 end_ns; /* or so far */
 	__u64 length_ns;
 	__u64 owner_id;
@@ -129,15 +129,17 @@ struct cw_exit_entry {
 	char cgroup[768]; /* the names on its path, innermost first, each with a terminator */
 };
 
-enum cw_sighting_type {
-	CW_SIGHTING_WRONG_CPU,        /* a thread was switched in on `cpu` */
-	CW_SIGHTING_WRONG_MASK,       /* a thread's affinity reaches outside its container's CPUs */
-	CW_SIGHTING_RESERVED_REQUEST, /* a process has asked to run on reserved CPUs only */
-	CW_SIGHTING_ESCAPE,
+enum cw_violation_type {
+	CW_VIOLATION_WRONG_CPU,  /* a thread was switched in on `cpu` */
+	CW_VIOLATION_WRONG_MASK, /* a thread's affinity reaches outside its container's CPUs */
+	CW_VIOLATION_RESERVED_REQUEST, /* a process has asked to run on reserved CPUs only */
+	CW_VIOLATION_ESCAPE,
+	CW_VIOLATION_DISPLACED, /* a thread came back with its process, and not to its own cgroup */
+	CW_VIOLATION_SUSPECTED, /* nothing yet; it wakes the agent, for another scan */
 };
 
 /* Ring `sightings`: something for the agent to look at. */
-struct cw_sighting {
+struct cw_violation {
 	__u64 time_ns; /* CLOCK_MONOTONIC */
 	__u64 container_id;
 	__u64 home_id;
@@ -145,15 +147,24 @@ struct cw_sighting {
 	__u32 tid;
 	__u32 mover_pid;
 	__u16 cpu;
-	__u8 type;     /* enum cw_sighting_type */
-	__u8 repeated; /* this escape, or the one that it was born into, was reported before */
+	__u8 type;      /* enum cw_violation_type */
+	__u8 repeated;  /* this escape, or the one that it was born into, was reported before */
+	__u32 alone;    /* the thread has left without the rest of its process */
+	__u32 relapsed; /* the agent has only just moved it back */
 	char command[CW_ABI_COMMAND_SIZE];
+};
+
+/* What the iterator `cw_census` prints for each thread that it was asked for. */
+struct cw_member {
+	__u64 container_id;
+	__u64 pid;
 };
 
 enum cw_cgroup_event_type {
 	CW_CGROUP_MADE,
 	CW_CGROUP_REMOVED,
-	CW_CGROUP_ENTERED, /* a task entered a cgroup that is in no known container; has no path */
+	CW_CGROUP_ENTERED,   /* a task entered a cgroup that is in no known container */
+	CW_CGROUP_BORN_INTO, /* the same by birth; the path is only the name of a pod's container */
 };
 
 /* Ring `cgroup_events`. A record ends with its path's terminator. */

@@ -7,9 +7,26 @@ from pathlib import Path
 import pytest
 
 from kubelet_node import BUSYBOX_ARCHIVE, KubeletNode
-from warden import Warden
+from warden import STEPS, Warden
 
 AGENT_ARCHIVE = Path(__file__).parents[2] / "build/cpuwarden-image.tar"
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "step(name): the step of warden.py that the test needs")
+    config.addinivalue_line("markers", "short: also run by make test-cluster-short")
+
+
+def step_of(test: pytest.Item) -> str:
+    marker = test.get_closest_marker("step")
+    if not marker or marker.args[0] not in STEPS:
+        raise pytest.UsageError(f"{test.nodeid} needs pytest.mark.step with one of {list(STEPS)}")
+    return str(marker.args[0])
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    """The node only goes forward, so the steps decide the order, whatever was asked for."""
+    items.sort(key=lambda test: list(STEPS).index(step_of(test)))
 
 
 @pytest.fixture(scope="session")
@@ -47,7 +64,9 @@ def shared_warden(shared_node: KubeletNode, agent_image: None) -> Warden:
 
 
 @pytest.fixture
-def warden(shared_warden: Warden, node: KubeletNode) -> Iterator[Warden]:
-    """The agent at whatever step the last test left it. The steps only go forward."""
+def warden(request: pytest.FixtureRequest, shared_warden: Warden,
+           node: KubeletNode) -> Iterator[Warden]:
+    """The agent at the step that the test is marked with."""
+    shared_warden.go_to(step_of(request.node))
     yield shared_warden
     print(shared_warden.log())

@@ -10,6 +10,7 @@ from pathlib import Path
 from daemon import GO_SETTINGS, Daemon, write_file
 
 VERSIONS = ("1.7", "2")
+RUNTIME = os.environ.get("CPUWARDEN_RUNTIME", "runc")
 SOCKET = Path("/run/containerd/containerd.sock")
 NRI_SOCKET = Path("/run/nri/nri.sock")
 BUNDLES = Path("/run/containerd/io.containerd.runtime.v2.task/k8s.io")
@@ -34,6 +35,7 @@ class Containerd(Daemon):
     def start(self) -> None:
         config = Path(__file__).with_name("containerd.toml").read_text()
         config = config.replace("@SYSTEMD@", json.dumps(self._systemd))
+        config = config.replace("@RUNTIME@", json.dumps(RUNTIME))
         config = config.replace("@NO_NRI@", json.dumps(not self.nri))
         write_file(Path("/etc/containerd/config.toml"), config)
         # Pods use the host's network, but kubelet wants to hear that CNI is configured.

@@ -8,23 +8,31 @@ import ssl
 from typing import Any
 
 ADDRESS = "10.0.2.97"
-KUBECTL_PORT = 8001
+CLIENTS_PORT = 8001
 
 
-class KubectlError(AssertionError):
+class ClientError(AssertionError):
     pass
 
 
-def kubectl(*args: str, stdin: str = "") -> str:
-    """Run kubectl on the host, in the checkout, and return its output."""
-    with socket.create_connection((ADDRESS, KUBECTL_PORT)) as host:
-        host.sendall(json.dumps({"args": args, "stdin": stdin}).encode() + b"\n")
+def _run(client: str, args: tuple[str, ...], stdin: str) -> str:
+    """Run it on the host, in the checkout, and return its output."""
+    with socket.create_connection((ADDRESS, CLIENTS_PORT)) as host:
+        host.sendall(json.dumps({"client": client, "args": args, "stdin": stdin}).encode() + b"\n")
         with host.makefile() as replies:
             reply = json.loads(replies.readline())
     if reply["status"] != 0:
-        raise KubectlError(f"kubectl {' '.join(args)} exited with {reply['status']}\n"
-                           f"{reply['stdout']}{reply['stderr']}")
+        raise ClientError(f"{client} {' '.join(args)} exited with {reply['status']}\n"
+                          f"{reply['stdout']}{reply['stderr']}")
     return str(reply["stdout"])
+
+
+def kubectl(*args: str, stdin: str = "") -> str:
+    return _run("kubectl", args, stdin)
+
+
+def helm(*args: str, stdin: str = "") -> str:
+    return _run("helm", args, stdin)
 
 
 class ApiServer:

@@ -3,6 +3,7 @@
 It takes over the machine, so it runs only in that tool's guest.
 """
 
+import os
 import time
 import urllib.parse
 from collections.abc import Callable
@@ -10,8 +11,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from containerd import VERSIONS, Containerd
-from control_plane import ApiServer
-from kubelet import CHECKPOINT, NODE_NAME, Kubelet
+from control_plane import ApiServer, kubectl
+from kubelet import CHECKPOINT, DEFAULTS, NODE_NAME, Kubelet
 from pods import CGROUP_ROOT, Pod, RunningContainer, hierarchy
 
 T = TypeVar("T")
@@ -21,6 +22,12 @@ POD_LOGS = Path("/var/log/pods")
 
 # Sized for eight emulated CPUs on two busy real ones.
 DEADLINE_SECONDS = 300.0
+
+
+def _unreserved_cpus(reserved: str) -> int:
+    ranges = [part.split("-") for part in reserved.split(",") if part]
+    return os.sysconf("SC_NPROCESSORS_ONLN") - sum(
+        int(ends[-1]) - int(ends[0]) + 1 for ends in ranges)
 
 
 class KubeletNode:
@@ -46,11 +53,17 @@ class KubeletNode:
         Kubelet refuses a checkpoint of another CPU manager policy: remove it to switch.
         """
         self.kubelet.stop()
+        offered_before = self._allocatable_cpus()
         if remove_checkpoint:
             CHECKPOINT.unlink(missing_ok=True)
         self.kubelet.configure({"cgroupDriver": self.cgroup_driver, **settings})
         self.kubelet.start()
         self.wait_for("kubelet", self.kubelet.is_ready)
+        to_offer = _unreserved_cpus(str((DEFAULTS | settings)["reservedSystemCPUs"]))
+        self.wait_for(f"the node to offer {to_offer} CPUs",
+                      lambda: self._allocatable_cpus() == str(to_offer))
+        if offered_before not in (None, str(to_offer)):
+            self._wait_for_kubelets_cache()
         self.wait_for("the node to take pods", self._is_schedulable)
 
     def restart_containerd(self, *, nri: bool = True, version: str | None = None) -> None:
@@ -155,9 +168,26 @@ class KubeletNode:
     def _new_containerd(self, version: str, *, nri: bool) -> Containerd:
         return Containerd(version, nri=nri, systemd=self.cgroup_driver == "systemd")
 
+    def _node_object(self) -> Any:
+        return self.api.get(f"/api/v1/nodes/{NODE_NAME}")
+
+    def _allocatable_cpus(self) -> str | None:
+        found = self._node_object()
+        return str(found["status"]["allocatable"]["cpu"]) if found else None
+
+    def _wait_for_kubelets_cache(self) -> None:
+        """Kubelet admits pods by its cached copy of the node, which lags behind the scheduler's.
+
+        It puts this label back when the copy lacks it, which shows that the copy has caught up.
+        """
+        label = "kubernetes.io/arch"
+        kubectl("label", "node", NODE_NAME, f"{label}-")
+        self.wait_for("kubelet to see its own update of the node",
+                      lambda: label in self._node_object()["metadata"]["labels"])
+
     def _is_schedulable(self) -> bool:
         # A node is born with the taint not-ready.
-        found = self.api.get(f"/api/v1/nodes/{NODE_NAME}")
+        found = self._node_object()
         return bool(found) and not found["spec"].get("taints")
 
     def _is_running(self, pod: Pod) -> bool:

@@ -91,6 +91,16 @@ class RunningContainer:
         """The container's directory for this controller. Its parent is the pod's."""
         return hierarchy(controller) / self.cgroup_path
 
+    def innermost_cgroup(self) -> Path:
+        """Where its tasks are: crun keeps them in a subgroup."""
+        subgroup = self.cgroup() / "container"
+        return subgroup if subgroup.is_dir() else self.cgroup()
+
+    def write_cpus(self, cpus: str) -> None:
+        """To each of its cpusets, as its runtime would."""
+        for cgroup in dict.fromkeys([self.cgroup(), self.innermost_cgroup()]):
+            (cgroup / "cpuset.cpus").write_text(cpus)
+
     def allowed_cpus(self) -> str:
         """The CPU list of the container's first process, such as "0-1,4-7"."""
         status = Path(f"/proc/{self.pid}/status").read_text()

@@ -1,47 +1,49 @@
 """Kubelet's static policy allocates: alone, observed, and followed."""
 
 import json
+from contextlib import contextmanager
 
+import pytest
 from pods import CGROUP_ROOT, Container, Pod, guaranteed
 from warden import SETTLED
 
 
+@contextmanager
 def sabotage(node, warden):
     """Overwrites the Guaranteed pod's cpuset, and takes the BestEffort pod's process out."""
     g, escapee = node.container(warden.g), node.container(warden.best_effort)
-    (g.cgroup() / "cpuset.cpus").write_text("0-7")
+    g.write_cpus("0-7")
     (CGROUP_ROOT / "cgroup.procs").write_text(str(escapee.pid))
-    return g, escapee
+    try:
+        yield
+    finally:
+        g.write_cpus("2-3")
+        (escapee.innermost_cgroup() / "cgroup.procs").write_text(str(escapee.pid))
 
 
-def undo(g, escapee):
-    (g.cgroup() / "cpuset.cpus").write_text("2-3")
-    (escapee.cgroup() / "cgroup.procs").write_text(str(escapee.pid))
-
-
+@pytest.mark.step("plain")
 def test_plain_kubelet_repairs_nothing(node, warden):
-    sabotaged = sabotage(node, warden)
-    # Only its reconcile loop moves a running shared container, so this proves that one has run.
-    other = Pod("other", [Container(resources=guaranteed("2"))])
-    node.run(other)
-    warden.wait_for_cpus("0-7", "6-7", "0-7")
-    assert node.pause_container(warden.s).allowed_cpus() == "0-7"
-    undo(*sabotaged)
+    with sabotage(node, warden):
+        # Only its reconcile loop moves a running shared container, so this proves that one ran.
+        other = Pod("other", [Container(resources=guaranteed("2"))])
+        node.run(other)
+        warden.wait_for_cpus("0-7", "6-7", "0-7")
+        assert node.pause_container(warden.s).allowed_cpus() == "0-7"
     node.delete(other)
     warden.wait_for_cpus(*SETTLED)
 
 
+@pytest.mark.step("observe")
 def test_observer_reports_and_writes_nothing(node, warden):
-    warden.go_to("observe")
     assert warden.snapshot() == warden.before_installation
-    sabotaged = sabotage(node, warden)
-    warden.wait_for_event(warden.g, "'0-7', not 2-3")
-    warden.wait_for_event(warden.best_effort, "would move it back")
-    assert warden.cpus() == ("0-7", "4-7", "0-7")
-    assert warden.metric("cpuset_writes_total") == 0
-    undo(*sabotaged)
+    with sabotage(node, warden):
+        warden.wait_for_event(warden.g, "'0-7', not 2-3")
+        warden.wait_for_event(warden.best_effort, "would move it back")
+        assert warden.cpus() == ("0-7", "4-7", "0-7")
+        assert warden.metric("cpuset_writes_total") == 0
 
 
+@pytest.mark.step("observe")
 def test_agent_declines_to_allocate_beside_a_static_kubelet(warden):
     done = warden.cli("agent", "--allocator", "agent", "--state-dir", "/run/second")
     assert done.returncode == 1 and "two allocators would fight" in done.stderr
@@ -54,17 +56,17 @@ def test_agent_declines_to_allocate_beside_a_static_kubelet(warden):
     assert reserved["value"] == "0-1" and "/var/lib/kubelet/config.yaml" in reserved["origin"]
 
 
+@pytest.mark.step("follow")
 def test_follower_closes_kubelets_gaps(node, warden):
-    warden.go_to("follow")
     assert warden.status()["reserved"] == "0-1"
     assert {node.pause_container(pod).allowed_cpus() for pod in warden.pods} == {"4-7"}
-    sabotage(node, warden)
-    warden.wait_for_cpus(*SETTLED)
-    warden.wait_for_event(warden.g, "repaired in")
+    with sabotage(node, warden):
+        warden.wait_for_cpus(*SETTLED)
+        warden.wait_for_event(warden.g, "repaired in")
 
 
+@pytest.mark.step("follow")
 def test_follower_moves_sharers_at_once_and_does_not_fight(node, warden):
-    warden.go_to("follow")
     before = warden.violations()
     script = f"grep Cpus_allowed_list /proc/{node.container(warden.s).pid}/status; exec sleep 9999"
     other = Pod("other", [Container(resources=guaranteed("2"), command=("sh", "-c", script))],
@@ -75,3 +77,14 @@ def test_follower_moves_sharers_at_once_and_does_not_fight(node, warden):
     assert warden.violations() == before
     node.delete(other)
     warden.wait_for_cpus(*SETTLED)
+
+
+@pytest.mark.step("follow")
+def test_pool_whose_step_does_not_fit_its_node_observes(node, warden):
+    warden.install(pools=[{"name": "early", "nodeSelector": {"kubernetes.io/hostname": "guest"},
+                           "step": "allocate"}])
+    assert warden.pod.name.startswith("cpuwarden-early-")
+    status = warden.status()
+    assert status["mode"] == "observing" and "two allocators would fight" in status["mismatch"]
+    assert node.status(warden.pod)["containerStatuses"][0]["restartCount"] == 0
+    assert warden.cpus() == SETTLED

@@ -9,9 +9,12 @@ import threading
 from contextlib import contextmanager
 
 import pytest
-from control_plane import kubectl
+from containerd import RUNTIME
+from control_plane import helm, kubectl
 from pods import CGROUP_ROOT, Container, Pod, burstable, guaranteed
-from warden import BUILD, SETTLED, held_by_systemd, output
+from warden import BUILD, NAMESPACE, SETTLED, held_by_systemd, output
+
+pytestmark = pytest.mark.step("allocate")
 
 # Its first act is to print every process's affinity, its own first.
 FIRST_ACT = ("sh", "-c", "grep -sH Cpus_allowed_list /proc/self/status /proc/[0-9]*/status; "
@@ -19,9 +22,13 @@ FIRST_ACT = ("sh", "-c", "grep -sH Cpus_allowed_list /proc/self/status /proc/[0-
 
 
 @pytest.fixture
-def agent(warden):
-    warden.go_to("allocate").wait_for_cpus(*SETTLED)
+def agent(node, warden):
+    """Allocating through NRI, with the three pods in place, whatever the last test did."""
+    if not node.containerd.nri:
+        node.restart_containerd()
+    warden.wait_for_cpus(*SETTLED)
     warden.wait_for_metric("api_server_connected", 1)
+    warden.wait_for_metric("nri_connected", 1)
     return warden
 
 
@@ -40,7 +47,8 @@ def seen_by(node, pod):
 
 @contextmanager
 def spinner(container):
-    command = f"echo $$ >{container.cgroup()}/cgroup.procs; exec {BUILD}/tests/system/workload spin"
+    command = (f"echo $$ >{container.innermost_cgroup()}/cgroup.procs; "
+               f"exec {BUILD}/tests/system/workload spin")
     with subprocess.Popen(["sh", "-c", command], stdout=subprocess.PIPE) as process:
         try:
             assert process.stdout.readline()
@@ -49,15 +57,26 @@ def spinner(container):
             process.kill()
 
 
+@contextmanager
+def stopped(pid):
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
+@pytest.mark.short
+@pytest.mark.step("changeover")
 def test_changeover_moves_nothing(node, warden):
-    assert warden.go_to("allocate").cpus() == SETTLED
+    assert warden.cpus() == SETTLED
     assert "guaranteed/main keeps CPUs 2-3, where it was found" in warden.log()
     assert node.container(warden.pod, "agent").allowed_cpus() == "0-1"
 
 
+@pytest.mark.short
 def test_each_class_is_placed_before_its_first_instruction(node, agent):
     """The shared pods start at the same moment, so they are halfway when the CPUs are taken."""
-    agent.wait_for_metric("nri_connected", 1)
     before = agent.violations()
     g, s, best_effort = witness("g", guaranteed("2")), witness("s", burstable("1")), Pod("e")
     system = Pod("system", namespace="kube-system")
@@ -76,17 +95,21 @@ def test_each_class_is_placed_before_its_first_instruction(node, agent):
     assert agent.violations() == before
 
     cgroup = node.container(g).cgroup()
-    for directory in (cgroup, cgroup.parent):
+    for each, cpus in ((cgroup, "4-5"), (node.container(agent.s).cgroup(), "6-7")):
+        node.wait_for(f"systemd to hold {cpus}", lambda: held_by_systemd(each) == cpus, 60)
+    assert (node.container(g).innermost_cgroup() != cgroup) == (RUNTIME == "crun")
+    for directory in (node.container(g).innermost_cgroup(), cgroup, cgroup.parent):
         assert (directory / "cpu.max").read_text().startswith("max")
 
 
+@pytest.mark.short
 def test_drift_is_repaired_and_becomes_an_event(node, agent):
     (node.container(agent.g).cgroup() / "cpuset.cpus").write_text("1-6")
     agent.wait_for_cpus(*SETTLED)
     agent.wait_for_event(agent.g, "cpuset was '1-6', not 2-3")
 
 
-@pytest.mark.parametrize("held", ["", "5-6"])
+@pytest.mark.parametrize("held", ["", pytest.param("5-6", marks=pytest.mark.short)])
 def test_systemd_reload_moves_nothing(node, agent, held):
     cgroup = node.container(agent.g).cgroup()
     output("systemctl", "set-property", "--runtime", cgroup.name, f"AllowedCPUs={held}")
@@ -107,7 +130,7 @@ def test_exec_beside_a_real_time_spinner_is_no_violation(node, agent):
         os.sched_setaffinity(pid, {3})
         os.sched_setscheduler(pid, os.SCHED_FIFO, os.sched_param(80))
         for _ in range(20):
-            output("runc", "--root", "/run/containerd/runc/k8s.io", "exec", g.id, "true")
+            output(RUNTIME, "--root", "/run/containerd/runc/k8s.io", "exec", g.id, "true")
         assert agent.violations() == before
         (g.cgroup() / "cpuset.cpus").write_text("2-4")
         agent.wait_for_cpus(*SETTLED)
@@ -148,7 +171,7 @@ def test_init_containers_cpus_are_freed_and_a_rolling_update_moves_nothing(node,
             return (*(node.container(each).allowed_cpus() for each in (pod, other)), *agent.cpus())
 
         assert placement() == ("4-5", "6", "2-3", "7", "7")
-        agent.set_flags("--allocator", "agent", "--reserved-cpus", "0-1")
+        agent.set_flags("--reserved-cpus", "0-1")
         assert placement() == ("4-5", "6", "2-3", "7", "7")
         assert agent.violations() == 0 and "where it was found" not in agent.log()
     finally:
@@ -156,35 +179,129 @@ def test_init_containers_cpus_are_freed_and_a_rolling_update_moves_nothing(node,
         node.restart_kubelet()
 
 
+def test_init_container_that_runs_again_has_its_pods_cpus(node, agent):
+    init = Container("init", guaranteed("2"), ("grep", "Cpus_allowed_l", "/proc/self/status"))
+    pod = exclusive("again", init_containers=[init])
+    node.run(pod)
+    old = node.container(pod)
+    os.kill(node.pause_container(pod).pid, signal.SIGKILL)
+    node.wait_for("a new sandbox", lambda: node.container(pod).id != old.id)
+    node.wait_running(pod)
+    assert node.status(pod)["initContainerStatuses"][0]["restartCount"] == 1
+    assert node.log(pod, "init").split()[1] == node.container(pod).allowed_cpus() == "4-5"
+
+
+def test_pod_of_a_sandboxing_class_gets_no_cpus_and_is_told(node, agent):
+    node.api.create("/apis/node.k8s.io/v1/runtimeclasses",
+                    {"metadata": {"name": "kata"}, "handler": "kata"})
+    pod = exclusive("vm", extra={"runtimeClassName": "kata"})
+    node.run(pod)
+    agent.wait_for_event(pod, "runs in a sandbox")
+    assert (agent.status()["exclusive"], node.pause_container(pod).allowed_cpus()) == ("2-3", "4-7")
+
+
+def resize(pod, cpu):
+    amounts = {"requests": {"cpu": cpu}, "limits": {"cpu": cpu}}
+    patch = {"spec": {"containers": [{"name": "main", "resources": amounts}]}}
+    kubectl("patch", "pod", pod.name, "--subresource=resize", "-p", json.dumps(patch))
+
+
 def test_resize_keeps_the_promised_cpus(node, agent):
     pod = exclusive("resized")
     node.run(pod)
-
-    def resize(cpu):
-        amounts = {"requests": {"cpu": cpu}, "limits": {"cpu": cpu}}
-        patch = {"spec": {"containers": [{"name": "main", "resources": amounts}]}}
-        kubectl("patch", "pod", pod.name, "--subresource=resize", "-p", json.dumps(patch))
-
-    resize("3")
+    resize(pod, "3")
     agent.wait_for_cpus("2-3", "7", "7")
     assert node.container(pod).allowed_cpus() == "4-6"
-    resize("1")
+    resize(pod, "1")
     agent.wait_for_event(pod, "Infeasible")
     assert node.container(pod).allowed_cpus() == "4-6"
-    resize("2")
+    resize(pod, "2")
     agent.wait_for_cpus("2-3", "6-7", "6-7")
     assert node.container(pod).allowed_cpus() == "4-5"
 
 
+def test_bundle_that_is_out_of_date_undoes_no_resize(node, agent):
+    pod = exclusive("regrown")
+    node.run(pod)
+    resize(pod, "3")
+    agent.wait_for_cpus("2-3", "7", "7")
+    old = node.container(pod)
+    os.kill(old.pid, signal.SIGKILL)
+    node.wait_for("its replacement", lambda: node.container(pod).id != old.id)
+    node.wait_running(pod)
+    resize(pod, "2")
+    agent.wait_for_cpus("2-3", "6-7", "6-7")
+
+    # A new agent has only the bundle, which says 3, and what this one has noted.
+    agent.set_flags("--nri-socket", "")
+    [found] = [each for each in agent.status()["containers"]
+               if (each["pod"], each["name"]) == (pod.name, "main")]
+    assert (found["cpus"], found["missing_cpus"]) == ("4-5", 0)
+
+
+def test_request_that_outwaits_its_pod_takes_no_cpus(node, agent):
+    # The init container holds the pod up, so that the request that waits is for the other.
+    init = Container("init", guaranteed("100m"),
+                     ("sh", "-c", "trap 'exit 0' USR1; echo ready; sleep 1d & wait"))
+    pod, mark = exclusive("brief", init_containers=[init]), len(agent.log())
+    node.create(pod)
+    node.wait_for("the init container", lambda: node.log(pod, "init"))
+    with stopped(node.container(agent.pod, "agent").pid):
+        os.kill(node.container(pod, "init").pid, signal.SIGUSR1)
+        node.wait_running(pod)
+        node.delete(pod)
+    agent.wait_for_log("lost NRI", mark)
+    agent.wait_for_metric("nri_connected", 1)
+    assert agent.status()["exclusive"] == "2-3"
+
+
+def test_owner_that_has_to_share_gets_its_quota_back_in_systemd_too(node, agent):
+    pod = exclusive("demoted")
+    node.run(pod)
+    cgroup = node.container(pod).cgroup()
+
+    def quotas():
+        return {(held_by_systemd(each, "CPUQuotaPerSecUSec"), (each / "cpu.max").read_text())
+                for each in (cgroup, cgroup.parent)}
+
+    node.wait_for("no quota", lambda: quotas() == {("infinity", "max 100000\n")}, 60)
+    agent.set_flags("--reserved-cpus", "0-1,4-7")
+    node.wait_for("its quota", lambda: quotas() == {("2s", "200000 100000\n")}, 60)
+    output("systemctl", "daemon-reload")
+    assert quotas() == {("2s", "200000 100000\n")}
+
+
+def opens_device(container):
+    script = f"echo $$ >{container.innermost_cgroup()}/cgroup.procs; exec </dev/nvme0n1"
+    return subprocess.run(["sh", "-c", script]).returncode == 0
+
+
+def grant_devices(container):
+    """What a vendor's hook does, in effect."""
+    assert not opens_device(container)
+    for cgroup in {container.cgroup(), container.innermost_cgroup()}:
+        for program in json.loads(output("bpftool", "--json", "cgroup", "show", cgroup) or "[]"):
+            if "device" in program["attach_type"]:
+                output("bpftool", "cgroup", "detach", cgroup, "device", "id", str(program["id"]))
+
+
+def test_device_survives_a_call_that_systemd_gets_late(node, agent):
+    pod = exclusive("gpu")
+    node.run(pod)
+    g, mark = node.container(pod), len(agent.log())
+    node.wait_for("systemd to be told", lambda: held_by_systemd(g.cgroup()) == "4-5"
+                  and held_by_systemd(node.container(agent.s).cgroup()) == "6-7")
+    grant_devices(g)
+    with stopped(int(output("systemctl", "show", "--value", "--property=MainPID", "dbus"))):
+        (g.cgroup() / "cpuset.cpus").write_text("4-6")
+        agent.wait_for_log("cannot tell systemd", mark)
+    agent.wait_for_log("systemd holds our cpusets again", mark)
+    assert opens_device(g)
+
+
 def test_device_outside_the_spec_survives_and_creation_never_stalls(node, agent):
     s = node.container(agent.s)
-    opens = ["sh", "-c", f"echo $$ >{s.cgroup()}/cgroup.procs; exec </dev/nvme0n1"]
-    assert subprocess.run(opens).returncode != 0
-    # What a vendor's hook does, in effect.
-    for program in json.loads(output("bpftool", "--json", "cgroup", "show", s.cgroup())):
-        if "device" in program["attach_type"]:
-            output("bpftool", "cgroup", "detach", s.cgroup(), "device", "id", str(program["id"]))
-
+    grant_devices(s)
     done = threading.Event()
 
     def cause_drift(file):
@@ -204,18 +321,20 @@ def test_device_outside_the_spec_survives_and_creation_never_stalls(node, agent)
         rival.join()
     agent.wait_for_cpus(*SETTLED)
     node.wait_for("the device", lambda: held_by_systemd(s.cgroup()) == "4-7"
-                  and subprocess.run(opens).returncode == 0, 30)
+                  and opens_device(s), 30)
 
 
 def test_annotation_pauses_and_resumes(node, agent):
     kubectl("annotate", "node", "guest", "cpuwarden/paused=true")
-    agent.wait_for_metric('mode{mode="paused"}', 1)
-    before = agent.violations()
-    (node.container(agent.g).cgroup() / "cpuset.cpus").write_text("2-5")
-    node.wait_for("the drift to be seen", lambda: agent.violations() > before)
-    assert agent.cpus()[0] == "2-5"
-    assert "annotation" in agent.cli("resume").stderr
-    kubectl("annotate", "node", "guest", "cpuwarden/paused-")
+    try:
+        agent.wait_for_metric('mode{mode="paused"}', 1)
+        before = agent.violations()
+        node.container(agent.g).write_cpus("2-5")
+        node.wait_for("the drift to be seen", lambda: agent.violations() > before)
+        assert agent.cpus()[0] == "2-5"
+        assert "annotation" in agent.cli("resume").stderr
+    finally:
+        kubectl("annotate", "node", "guest", "cpuwarden/paused-")
     agent.wait_for_cpus(*SETTLED)
 
 
@@ -226,12 +345,9 @@ def test_tracepoints_carry_on_without_nri_and_after_a_gap(node, agent):
     pid = node.container(agent.pod, "agent").pid
     delay = agent.metric("placement_delay_seconds_sum")
     s = Pod("meanwhile", [Container(resources=burstable("100m"))])
-    os.kill(pid, signal.SIGSTOP)
-    try:
+    with stopped(pid):
         node.run(s)
         assert node.container(s).allowed_cpus() == "0-1,4-7", "the fence holds"
-    finally:
-        os.kill(pid, signal.SIGCONT)
     node.wait_for("S to be confined", lambda: node.container(s).allowed_cpus() == "4-7", 60)
     assert agent.metric("placement_delay_seconds_sum") > delay
 
@@ -241,27 +357,29 @@ def test_tracepoints_carry_on_without_nri_and_after_a_gap(node, agent):
     assert node.container(s).allowed_cpus() == node.pause_container(g).allowed_cpus() == "6-7"
 
 
+@pytest.mark.step("containerd 2")
 def test_containerd_2_and_a_runtime_bound_to_reserved_cpus(node, agent):
     os.sched_setaffinity(0, {0, 1})
     try:
         node.restart_containerd(version="2")
     finally:
         os.sched_setaffinity(0, range(8))
-    agent.wait_for_metric("nri_connected", 1)
-    assert agent.cpus() == SETTLED
+    try:
+        agent.wait_for_metric("nri_connected", 1)
+        assert agent.cpus() == SETTLED
 
-    g, s = witness("g", guaranteed("2")), Pod("inheriting")
-    node.run(g, s)
-    assert seen_by(node, g)["self"] == "4-5"
-    assert node.container(s).allowed_cpus() == "6-7"
-    agent.wait_for_event(s, "asks only for reserved CPUs")
-    node.restart_containerd()
+        g, s = witness("g", guaranteed("2")), Pod("inheriting")
+        node.run(g, s)
+        assert seen_by(node, g)["self"] == "4-5"
+        assert node.container(s).allowed_cpus() == "6-7"
+        agent.wait_for_event(s, "asks only for reserved CPUs")
+    finally:
+        node.restart_containerd()
 
 
-def test_selector_and_refusal(node, warden):
+def test_selector_and_refusal(node, agent):
     """Policy options that kubelet does not know make a pod fit its count and not ours."""
-    agent = warden.go_to("allocate")
-    flags = ("--allocator", "agent", "--cpu-manager-policy-options",
+    flags = ("--cpu-manager-policy-options",
              "full-pcpus-only=true,strict-cpu-reservation=true", "--exclusive-selector", "pin=yes")
     agent.set_flags(*flags)
     odd, unlabelled = exclusive("odd", "1", labels={"pin": "yes"}), exclusive("unlabelled")
@@ -289,17 +407,35 @@ def host_cpus():
             output("cat", "/sys/devices/virtual/workqueue/cpumask"))
 
 
+@pytest.mark.step("removal")
 def test_removal_leaves_the_node_as_it_was_with_the_shields_up(node, agent):
     unshielded = host_cpus()
-    agent.set_flags("--allocator", "agent", "--shield", "host,irq")
+    agent.install(shields=["host", "irq"])
     subprocess.run(["systemctl", "daemon-reload"], check=True)
     assert host_cpus() == ({0, 1, 4, 5, 6, 7}, "0-1,4-7", "f3")
     assert agent.cpus() == SETTLED
 
-    agent.go_to("removed")
+    agent.install(step="remove")
     assert host_cpus() == unshielded
-    kubectl("delete", "-k", "deploy/remove", "--wait=false")
-    assert agent.snapshot() == agent.before_installation
+    helm("uninstall", *NAMESPACE, "cpuwarden")
+    assert not kubectl("get", "daemonsets,clusterroles", "--all-namespaces", "--output=name",
+                       "--selector=app.kubernetes.io/name=cpuwarden")
+    check_nothing_is_left(agent)
+
+
+def check_nothing_is_left(warden):
+    assert warden.snapshot() == warden.before_installation
     assert not os.listdir("/run/cpuwarden")
     assert not os.path.exists("/sys/fs/bpf/cpuwarden")
     assert not (CGROUP_ROOT / "cpuwarden").exists()
+
+
+@pytest.mark.step("removed")
+def test_overlays_install_and_remove_too(node, warden):
+    kubectl("apply", "-k", "deploy/allocate")
+    warden.wait_for_rollout()
+    assert {node.pause_container(pod).allowed_cpus() for pod in warden.pods} == {"4-7"}
+    kubectl("apply", "-k", "deploy/remove")
+    warden.wait_for_rollout()
+    kubectl("delete", "-k", "deploy/remove", "--wait=false")
+    check_nothing_is_left(warden)

@@ -1,4 +1,4 @@
-"""cpuwarden on the node, taken through its steps with the shipped manifests."""
+"""cpuwarden on the node, taken through its steps by Helm."""
 
 import json
 import os
@@ -7,7 +7,7 @@ import urllib.request
 from pathlib import Path
 from typing import Any
 
-from control_plane import kubectl
+from control_plane import helm, kubectl
 from kubelet import NODE_ADDRESS
 from kubelet_node import KubeletNode
 from pods import CGROUP_ROOT, Container, Pod, burstable, guaranteed
@@ -16,8 +16,9 @@ BUILD = Path(__file__).parents[2] / "build"
 NAMESPACE = ("--namespace", "cpuwarden")
 STATIC_KUBELET = {"cpuManagerPolicy": "static", "cpuManagerReconcilePeriod": "5s",
                   "cpuManagerPolicyOptions": {"strict-cpu-reservation": "true"}}
-OVERLAYS = {"observe": "base", "follow": "follow-kubelet", "allocate": "allocate",
-            "removed": "remove"}
+# The steps in their order, each with the chart's name for it. None can be undone.
+STEPS = {"plain": None, "observe": "observe", "follow": "follow-kubelet", "changeover": "allocate",
+         "allocate": "allocate", "containerd 2": "allocate", "removal": "allocate", "removed": None}
 
 
 def output(*command: str | Path) -> str:
@@ -25,15 +26,24 @@ def output(*command: str | Path) -> str:
 
 
 def held_by_systemd(cgroup: Path, name: str = "AllowedCPUs") -> str:
+    if not cgroup.suffix:
+        return "no unit"
     return output("systemctl", "show", "--value", "--property", name, "--", cgroup.name)
+
+
+def quota_held_by_systemd(cgroup: Path) -> str:
+    """crun 1.21 gives a quota of -1 as 2**64 / 100000 µs, which systemd overflows into 10ms."""
+    quota = held_by_systemd(cgroup, "CPUQuotaPerSecUSec")
+    return "10ms" if quota == "5y 10month 4d 9h 57min 20.740000s" else quota
 
 
 def cpu_settings(cgroup: Path) -> tuple[str, ...]:
     """All that the agent may change about a cgroup."""
     files = [cgroup / "cpuset.cpus.effective", cgroup / "cpu.max"]
-    return (*(file.read_text() for file in files), *os.listxattr(cgroup),
-            *os.listxattr(cgroup / "cpuset.cpus"), *os.listxattr(cgroup / "cpu.max"),
-            held_by_systemd(cgroup), held_by_systemd(cgroup, "CPUQuotaPerSecUSec"))
+    attributes = [name for path in (cgroup, cgroup / "cpuset.cpus", cgroup / "cpu.max")
+                  for name in os.listxattr(path) if "cpuwarden" in name]
+    return (*(file.read_text() for file in files), *attributes,
+            held_by_systemd(cgroup), quota_held_by_systemd(cgroup))
 
 
 class Warden:
@@ -42,6 +52,7 @@ class Warden:
     def __init__(self, node: KubeletNode) -> None:
         self.node = node
         self.step = "plain"
+        self.values: dict[str, object] = {}
         self.kubelet_is_static = True
         node.restart_kubelet(remove_checkpoint=True, **STATIC_KUBELET)
         self.g = Pod("guaranteed", [Container(resources=guaranteed("2"))])
@@ -57,30 +68,37 @@ class Warden:
         return tuple(self.node.container(pod).allowed_cpus() for pod in self.pods)
 
     def snapshot(self) -> dict[Path, tuple[str, ...]]:
-        scopes = [each.cgroup() for pod in self.pods
+        scopes = [each.innermost_cgroup() for pod in self.pods
                   for each in (self.node.container(pod), self.node.pause_container(pod))]
         cgroups = {cgroup for scope in scopes for cgroup in (scope, *scope.parents)}
         return {cgroup: cpu_settings(cgroup) for cgroup in cgroups
                 if CGROUP_ROOT in cgroup.parents}
 
-    def go_to(self, step: str) -> "Warden":
-        if step == "allocate" and self.kubelet_is_static:
+    def go_to(self, step: str) -> None:
+        """Also undoes the flags that an earlier test of the step has set."""
+        order = list(STEPS)
+        assert order.index(step) >= order.index(self.step), (
+            f"this test needs the step '{step}', and the node cannot go back from '{self.step}'")
+        self.step = step
+        if order.index(step) >= order.index("changeover") and self.kubelet_is_static:
             self.node.restart_kubelet(remove_checkpoint=True)
             self.kubelet_is_static = False
-        if step != self.step:
-            kubectl("apply", "-k", f"deploy/{OVERLAYS[step]}")
-            self.step = step
-            self.wait_for_rollout()
-        return self
+        if STEPS[step] and self.values != {"step": STEPS[step]}:
+            self.install()
+
+    def install(self, **values: object) -> None:
+        """Or upgrade, to these values on top of the chart's own and the step."""
+        self.values, values = {}, {"step": STEPS[self.step], **values}
+        helm("upgrade", "--install", "--create-namespace", *NAMESPACE, "cpuwarden",
+             "deploy/helm/cpuwarden", "--values=-", stdin=json.dumps(values))
+        self.wait_for_rollout()
+        self.values = values
 
     def set_flags(self, *flags: str) -> None:
-        patch = [{"op": "replace", "path": "/spec/template/spec/containers/0/args", "value": flags}]
-        kubectl("patch", *NAMESPACE, "daemonset/cpuwarden", "--type=json", "-p", json.dumps(patch))
-        self.step = "custom"
-        self.wait_for_rollout()
+        self.install(extraArgs=flags)
 
     def wait_for_rollout(self) -> None:
-        kubectl("rollout", *NAMESPACE, "status", "daemonset/cpuwarden", "--timeout=240s")
+        kubectl(*NAMESPACE, "rollout", "status", "daemonset", "--timeout=240s")
 
     @property
     def pod(self) -> Pod:
@@ -107,6 +125,9 @@ class Warden:
 
     def wait_for_metric(self, name: str, value: float) -> None:
         self.node.wait_for(f"{name} to be {value}", lambda: self.metric(name) == value, 90)
+
+    def wait_for_log(self, text: str, offset: int) -> None:
+        self.node.wait_for(f"'{text}' in the log", lambda: text in self.log()[offset:], 90)
 
     def wait_for_cpus(self, *cpus: str) -> None:
         self.node.wait_for(f"CPUs {cpus}", lambda: self.cpus() == cpus, 90)

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "daemon/control.h"
+#include "settings/node_settings.h"
 #include "source/run/request.h"
 
 /* Far more than it takes to accept, read, answer and close. */

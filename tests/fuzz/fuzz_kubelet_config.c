@@ -14,7 +14,7 @@ static void check_origins(const char *path, enum cw_kubelet_file whose)
 		REQUIRE(cw_text_after(error.message, path));
 		return;
 	}
-	for (int key = 0; key < CW_KEY_COUNT; key++) {
+	for (int key = 0; key < CW_KUBELET_KEY_COUNT; key++) {
 		const struct cw_kubelet_setting *each = config.settings[key];
 
 		for (; each; each = each->next) {

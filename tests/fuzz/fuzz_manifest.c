@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "kube/manifest.h"
+#include "kube/manifest_check.h"
 #include "kube/manifest_pod.h"
 
 static struct cw_device gpus[] = { { "x.io/gpu", 1 }, { "x.io/gpu", 2 } };

@@ -4,6 +4,7 @@
  */
 #include "fuzz.h"
 
+#include <inttypes.h>
 #include <sys/param.h>
 
 #include "kube/nri/frame.h"
@@ -16,16 +17,8 @@ static void describe(struct evbuffer *told, const struct cw_nri_container *conta
 {
 	const struct cw_nri_pod *pod = container->pod;
 	const char *const texts[] = {
-		container->id,
-		container->name,
-		container->cgroups_path,
-		container->resources.cpus,
-		pod->id,
-		pod->uid,
-		pod->namespace,
-		pod->name,
-		pod->cgroup_parent,
-		pod->cgroups_path,
+		container->id,  container->name, container->cgroups_path, pod->id, pod->uid,
+		pod->namespace, pod->name,
 	};
 
 	for (size_t i = 0; i < CW_ARRAY_SIZE(texts); i++)
@@ -42,8 +35,6 @@ static void on_container(void *told, const struct cw_nri_container *container,
 {
 	describe(told, container);
 	cw_nri_reply_set_cpus(reply, &some_cpus);
-	cw_nri_reply_lift_quota(reply);
-	cw_nri_reply_update(reply, container->pod->id, &some_cpus);
 	if (container->device_count > 0)
 		cw_nri_reply_refuse(reply, "%s", container->name);
 }
@@ -51,16 +42,15 @@ static void on_container(void *told, const struct cw_nri_container *container,
 static void on_update(void *told, const struct cw_nri_container *container,
 		      const struct cw_nri_resources *wanted, struct cw_nri_reply *reply)
 {
-	REQUIRE(wanted->cpus);
+	REQUIRE(evbuffer_add_printf(told, "%" PRIu64 " %" PRId64 " %" PRIu64 " %s", wanted->shares,
+				    wanted->quota, wanted->period, wanted->cpus) > 0);
 	on_container(told, container, reply);
 }
 
-static void on_synchronize(void *told, CW_UNUSED const struct cw_nri_pod *pods,
-			   CW_UNUSED size_t pod_count, const struct cw_nri_container *containers,
-			   size_t container_count, struct cw_nri_reply *reply)
+static void on_synchronize(void *told, const struct cw_nri_container *containers, size_t count)
 {
-	for (size_t i = 0; i < container_count; i++)
-		on_container(told, &containers[i], reply);
+	for (size_t i = 0; i < count; i++)
+		describe(told, &containers[i]);
 }
 
 static const struct cw_nri_handlers handlers = {
@@ -68,7 +58,6 @@ static const struct cw_nri_handlers handlers = {
 	.create_container = on_container,
 	.start_container = on_container,
 	.update_container = on_update,
-	.stop_container = on_container,
 };
 
 static void check_response(const Wire__Response *sent, uint32_t stream)

@@ -176,6 +176,29 @@ def test_removal_with_the_undo_masked_leaves_containers_pinned(start_db):
     assert allowed(db) == ALL_CPUS and not STATE.exists()
 
 
+@pytest.mark.parametrize("log_format", ["text", "json"])
+def test_levels_reach_the_journal_as_priorities(log_format):
+    name = f"logging-{log_format}.service"
+
+    def logged(priority):
+        output("journalctl", "--sync")
+        return output("journalctl", "--output=cat", f"--priority={priority}..{priority}",
+                      f"_SYSTEMD_UNIT={name}").splitlines()
+
+    output("dpkg", "--install", DEB)
+    # The real-time thread then warns, and the main thread relays the line.
+    output("systemd-run", "--unit", name, "--property=Type=notify",
+           "--property=RestrictRealtime=yes", "cpuwarden", "agent", "--log-format", log_format)
+    try:
+        wait_for("the warning", lambda: "real-time priority" in "".join(logged("warning")))
+        wait_for("the greeting", lambda: logged("info"))
+    finally:
+        output("systemctl", "stop", name)
+    assert "warning" not in "".join(logged("info"))
+    for line in logged("warning") + logged("info"):
+        assert line.startswith("{" if log_format == "json" else "cpuwarden: ")
+
+
 def test_make_install(start_db):
     output("tar", "--extract", "--no-overwrite-dir", "--file", INSTALLED, "--directory", "/")
     output("systemctl", "daemon-reload")

@@ -1,6 +1,8 @@
 """A real agent, with a cgroup root, a state directory and pins of its own."""
 import http.client
 import itertools
+import json
+import os
 import re
 import shutil
 import signal
@@ -77,8 +79,11 @@ class Agent:
         process = self.launch(*flags, wrapper=wrapper)
         wait_for("the agent", lambda: "ready:" in self.log or process.poll() is not None, 120)
         assert process.poll() is None, f"status {process.returncode}: {self.log}"
-        self.port = int(re.findall(r"metrics on 127.0.0.1:(\d+)", self.log)[0])
+        self.read_port()
         return self
+
+    def read_port(self) -> None:
+        self.port = int(re.findall(r"metrics on 127.0.0.1:(\d+)", self.log)[0])
 
     def stop(self, how: signal.Signals = signal.SIGTERM) -> None:
         process, self.process = self.process, None
@@ -97,10 +102,12 @@ class Agent:
 
     def destroy(self) -> None:
         self.end_workloads()
-        self.stop()
-        remove_cgroup(self.root)
-        shutil.rmtree(self.pins, ignore_errors=True)
-        shutil.rmtree(self.home)
+        try:
+            self.stop()
+        finally:
+            remove_cgroup(self.root)
+            shutil.rmtree(self.pins, ignore_errors=True)
+            shutil.rmtree(self.home)
 
     def forget_the_past(self) -> None:
         """From now on the log and the counters show only what is new."""
@@ -120,8 +127,10 @@ class Agent:
                               text=True, timeout=120, **options)
 
     def run(self, *flags: str, mode: str = "sleep", threads: int = 1) -> Workload:
+        # ASan adds half a second to each emulated start, and cli() covers this client.
+        client = CPUWARDEN.replace("/asan/cpuwarden", "/cpuwarden")
         self.workloads.append(start_workload(
-            CPUWARDEN, "run", *self.socket, *flags, "--", WORKLOAD, mode, str(threads)))
+            client, "run", *self.socket, *flags, "--", WORKLOAD, mode, str(threads)))
         return self.workloads[-1]
 
     def status(self) -> Any:
@@ -130,14 +139,14 @@ class Agent:
     def container(self, name: str) -> Any:
         return next((each for each in self.status()["containers"] if each["name"] == name), None)
 
-    def get(self, path: str) -> tuple[int, str]:
-        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=30)
+    def get(self, path: str, seconds: float = 30) -> tuple[int, str]:
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=seconds)
         connection.request("GET", path)
         response = connection.getresponse()
         return response.status, response.read().decode()
 
-    def metrics(self) -> dict[str, float]:
-        samples = [line.rpartition(" ") for line in self.get("/metrics")[1].splitlines()]
+    def metrics(self, seconds: float = 30) -> dict[str, float]:
+        samples = [line.rpartition(" ") for line in self.get("/metrics", seconds)[1].splitlines()]
         return {name.removeprefix("cpuwarden_"): float(value)
                 for name, _, value in samples if not name.startswith("#")}
 
@@ -161,6 +170,23 @@ class Agent:
 
     def wait_for_repair(self, kind: str, count: int = 1) -> None:
         wait_for(f"{count} repairs of {kind}", lambda: self.repairs().get(kind, 0) >= count)
+
+    def wait_for_record(self, workload: Workload) -> None:
+        """Until BPF knows the task's container. One that came before the agent waits for a scan."""
+        [pin] = self.pins.glob("v*/tasks")
+        pidfd = os.pidfd_open(workload.pid)
+        key = map(str, pidfd.to_bytes(4, "little"))
+        lookup = ["bpftool", "--json", "map", "lookup", "pinned", str(pin), "key", *key]
+
+        def is_recorded() -> bool:
+            found = subprocess.run(lookup, pass_fds=[pidfd], stdout=subprocess.PIPE)
+            return found.returncode == 0 and workload.cgroup.stat().st_ino == (
+                json.loads(found.stdout)["formatted"]["value"]["container_id"])
+
+        try:
+            wait_for(f"the record of task {workload.pid}", is_recorded)
+        finally:
+            os.close(pidfd)
 
     def wait_for_sweeps(self) -> None:
         """Until a whole sweep has come and gone."""

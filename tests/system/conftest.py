@@ -1,25 +1,53 @@
 import random
 import socket
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from typing import Any
 
 import pytest
+import sanitizers
 import soak
 from agent import Agent
-from machine import wait_for
+from invariants import Footprint
+from machine import SANITIZED, wait_for
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "smoke: also run on the hybrid cgroup layout")
+    config.addinivalue_line("markers", "smoke: run in every guest, the hybrid layout's too")
+    config.addinivalue_line("markers", "core: run under ASan and on v1 even without FULL=1")
     config.addinivalue_line("markers", "once: the same on every kernel and layout, so run on one")
     config.addinivalue_line("markers", "soak: too slow for any run but that of make soak")
+    config.addinivalue_line("markers", "memory: bounds resident memory, so also run without ASan")
     if socket.gethostname() != "guest":
         raise pytest.UsageError("these tests change the machine; run them with make test-system")
+    sanitizers.collect_reports()
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     if not soak.PERCENT:
         config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("soak")])
         items[:] = [item for item in items if not item.get_closest_marker("soak")]
+
+
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    Footprint.test_is_marked = bool(item.get_closest_marker("memory"))
+
+
+@pytest.hookimpl(hookwrapper=True)  # type: ignore[misc]
+def pytest_runtest_makereport() -> Generator[None, Any, None]:
+    """A sanitizer's report fails the test during which it came, whatever that test expected."""
+    result = (yield).get_result()
+    if reports := sanitizers.take_reports():
+        if result.failed:
+            result.sections.append(("Sanitizers", reports))
+        else:
+            result.outcome, result.longrepr = "failed", reports
+
+
+def pytest_terminal_summary(terminalreporter: Any) -> None:
+    unbounded = sum("memory" in each.keywords for each in terminalreporter.getreports("passed"))
+    if SANITIZED and unbounded:
+        terminalreporter.line(f"SKIPPED the bounds on resident memory in {unbounded} tests: "
+                              "only a guest without ASan checks them", yellow=True)
 
 
 @pytest.fixture
@@ -33,7 +61,7 @@ def own_agent() -> Iterator[Agent]:
     """An agent that is not started yet, to treat as the test likes."""
     agent = Agent()
     yield agent
-    print(agent.log)
+    print(agent.log[-20000:])
     agent.destroy()
 
 
@@ -57,6 +85,8 @@ def agent_with(_last_agent: list[Agent]) -> Iterator[Callable[..., Agent]]:
         return _last_agent[0]
 
     yield get
+    if not _last_agent:
+        return
     agent = _last_agent.pop()
     print(agent.log)
     agent.end_workloads()

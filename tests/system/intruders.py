@@ -2,10 +2,12 @@
 import json
 import os
 import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from agent import Agent, start_workload
 from churn import ask
@@ -58,6 +60,30 @@ def frozen(agent: Agent) -> Iterator[None]:
         yield
     finally:
         agent.process.send_signal(signal.SIGCONT)
+
+
+@contextmanager
+def rival(cgroups: Sequence[Path], text: str, name: str = "cpuset.cpus") -> Iterator[None]:
+    """Writes to these cgroups as fast as it can.
+
+    Give it the CPUs that they hold: an emulated kernel takes others too slowly to tire the agent.
+    """
+    done, value = threading.Event(), text.encode()
+
+    def write(files: Sequence[BinaryIO]) -> None:
+        while not done.is_set():
+            for file in files:
+                file.write(value)
+
+    with ExitStack() as stack:
+        files = [stack.enter_context(open(cgroup / name, "wb", buffering=0))
+                 for cgroup in cgroups]
+        writing = stack.enter_context(ThreadPoolExecutor()).submit(write, files)
+        try:
+            yield
+        finally:
+            done.set()
+            writing.result()
 
 
 def device_interrupts(cpus: set[int]) -> int:

@@ -8,16 +8,15 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import soak
 from agent import Agent
-from machine import V2, cpus, quota, read, wait_for
+from machine import SANITIZED, THREADS_FILE, V2, cpus, quota, read, wait_for
 
 EFFECTIVE_FILE = "cpuset.cpus.effective" if V2 else "cpuset.effective_cpus"
-THREADS_FILE = "cgroup.threads" if V2 else "tasks"
 FULL_HISTORY_KIB = 800
-IN_MODIFY = 2
+IN_ACCESS, IN_MODIFY = 1, 2
 PATIENCE_S = 30
 
 
@@ -130,40 +129,70 @@ def check_repairs_go_on(cgroup: Path) -> None:
     wait_for("the repair", lambda: effective(cgroup) == before)
 
 
-class Stillness:
-    """Sees any write to some cpusets: a move that is undone at once is a move too."""
-
+class _Inotify:
     def __init__(self) -> None:
         self._libc = ctypes.CDLL(None)
         self._fd: int = self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
+
+    def _add(self, file: Path, mask: int) -> int:
+        watch: int = self._libc.inotify_add_watch(self._fd, bytes(file), mask)
+        assert watch >= 0, f"cannot watch {file}"
+        return watch
+
+    def _take(self) -> list[int]:
+        """The watch of each event since the last call."""
+        try:
+            # Four words an event, since none has a name; the first is its watch.
+            watches = list(memoryview(os.read(self._fd, 1 << 20)).cast("i")[::4])
+        except BlockingIOError:
+            return []
+        assert -1 not in watches, "inotify's queue overflowed"
+        return watches
+
+    def close(self) -> None:
+        os.close(self._fd)
+
+
+class Stillness(_Inotify):
+    """Sees any write to some cpusets: a move that is undone at once is a move too."""
+
+    def __init__(self) -> None:
+        super().__init__()
         self._watched: dict[Path, tuple[int, set[int]]] = {}
 
     def watch(self, cgroup: Path) -> None:
-        watch = self._libc.inotify_add_watch(self._fd, bytes(cgroup / "cpuset.cpus"), IN_MODIFY)
-        assert watch >= 0, f"cannot watch {cgroup}"
-        self._watched[cgroup] = watch, effective(cgroup)
+        self._watched[cgroup] = self._add(cgroup / "cpuset.cpus", IN_MODIFY), effective(cgroup)
 
     def release(self, cgroup: Path) -> None:
         self._libc.inotify_rm_watch(self._fd, self._watched.pop(cgroup)[0])
 
     def check(self) -> None:
-        try:
-            # Four words an event, since none has a name; the first is its watch.
-            written = set(memoryview(os.read(self._fd, 1 << 16)).cast("i")[::4])
-        except BlockingIOError:
-            written = set()
+        written = self._take()
         for cgroup, (watch, before) in self._watched.items():
             assert effective(cgroup) == before, f"{cgroup} has left CPUs {before}"
             assert watch not in written, f"the cpuset of {cgroup} was written"
 
-    def close(self) -> None:
-        os.close(self._fd)
+
+class Inspections(_Inotify):
+    """Counts how often a cpuset is inspected, which is all that the agent does if it is right."""
+
+    def __init__(self, cgroup: Path) -> None:
+        super().__init__()
+        self._count = 0
+        # inotify merges like events in a row. An inspection reads both files, so they alternate.
+        self._add(cgroup / "cpuset.cpus", IN_ACCESS)
+        self._counted = self._add(cgroup / EFFECTIVE_FILE, IN_ACCESS)
+
+    def count(self) -> int:
+        self._count += self._take().count(self._counted)
+        return self._count
 
 
 @dataclass(frozen=True)
 class Footprint:
     resident_kib: int
     descriptors: int
+    test_is_marked: ClassVar[bool] = False
 
     @classmethod
     def of(cls, agent: Agent) -> "Footprint":
@@ -181,4 +210,9 @@ class Footprint:
                      lambda: self.of(agent).descriptors <= self.descriptors + descriptors)
         finally:
             print(f"from {self} to {self.of(agent)}")
-        assert self.of(agent).resident_kib <= self.resident_kib + kib
+        self.check_resident(agent, kib)
+
+    def check_resident(self, agent: Agent, kib: int) -> None:
+        """ASan holds on to freed memory. There LeakSanitizer stands in, when the agent exits."""
+        assert self.test_is_marked, "mark this test 'memory', or only ASan's guest may run it"
+        assert SANITIZED or self.of(agent).resident_kib <= self.resident_kib + kib

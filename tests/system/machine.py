@@ -8,12 +8,14 @@ from typing import TypeVar
 T = TypeVar("T")
 
 BUILD = Path(os.environ.get("BUILD", "build")).resolve()
-CPUWARDEN = str(BUILD / "cpuwarden")
+SANITIZED = os.environ.get("SANITIZED") == "1"
+CPUWARDEN = str(BUILD / ("asan/cpuwarden" if SANITIZED else "cpuwarden"))
 WORKLOAD = str(BUILD / "tests/system/workload")
 
 CGROUPS = Path("/sys/fs/cgroup")
 V2 = (CGROUPS / "cgroup.controllers").exists()
 QUOTA_FILE = "cpu.max" if V2 else "cpu.cfs_quota_us"
+THREADS_FILE = "cgroup.threads" if V2 else "tasks"
 
 
 def wait_for(what: str, probe: Callable[[], T], seconds: float = 30) -> T:
@@ -85,6 +87,10 @@ def cpu_stat(cgroup: Path, key: str) -> int:
 def cpu_seconds(pid: int) -> float:
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def forks() -> int:
+    return int(Path("/proc/stat").read_text().split("processes")[1].split()[0])
 
 
 def has_shares(cgroup: Path, shares: int) -> bool:

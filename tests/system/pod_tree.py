@@ -3,15 +3,32 @@ import json
 import os
 import secrets
 import uuid
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
 
 from agent import Agent, Workload, start_workload
-from machine import QUOTA_FILE, WORKLOAD, make_cgroup, move, remove_cgroup, twin
+from machine import QUOTA_FILE, V2, WORKLOAD, make_cgroup, move, remove_cgroup, twin
+
+
+def make_subgroup(workload: Workload, between: Callable[[], object] = lambda: None) -> Path:
+    """In crun's order: on v2 the controllers come last."""
+    subgroup = workload.cgroup / "container"
+    if V2:
+        subgroup.mkdir()
+    for directory in {make_cgroup(subgroup), twin(subgroup, "cpu")}:
+        move(workload.pid, directory)
+    between()
+    if V2:
+        (workload.cgroup / "cgroup.subtree_control").write_text("+cpuset +cpu")
+    return subgroup
 
 
 class Pod:
     def __init__(self, agent: Agent, name: str, qos: str = "", systemd: bool = False, *,
                  namespace: str = "default", annotations: dict[str, str] | None = None,
-                 crio: bool = False) -> None:
+                 crio: bool = False, shim: str = "runc-v2") -> None:
+        self.shim = shim
         self.agent, self.name, self.systemd = agent, name, systemd
         self.namespace, self.annotations, self.crio = namespace, annotations or {}, crio
         self.uid = str(uuid.uuid4())
@@ -23,22 +40,39 @@ class Pod:
         else:
             self.cgroup = make_cgroup(agent.root.joinpath(*parts))
 
-    def start(self, name: str, milli: int = 0, *, cpuset: str = "", privileged: bool = False,
-              bundle: bool = True, device: str = "") -> Workload:
+    def create(self, name: str, milli: int = 0, *, privileged: bool = False, bundle: bool = True,
+               device: str = "", spec_cpus: str = "") -> Path:
+        """A container that has no task yet."""
         identifier = secrets.token_hex(32)
         if bundle:
-            self._write_bundle(identifier, name, milli, privileged, device)
-        cgroup = make_cgroup(
+            self._write_bundle(identifier, name, milli, privileged, device, spec_cpus)
+        return make_cgroup(
             self.cgroup / (f"cri-containerd-{identifier}.scope" if self.systemd else identifier))
+
+    def start(self, name: str, milli: int = 0, *, cpuset: str = "",
+              command: Sequence[str] = ("sleep",), **options: Any) -> Workload:
+        cgroup = self.create(name, milli, **options)
         if cpuset:
             (cgroup / "cpuset.cpus").write_text(cpuset)
-        workload = start_workload(WORKLOAD, "sleep")
+        workload = start_workload(WORKLOAD, *command)
         workload.cgroup = cgroup
         self.agent.workloads.append(workload)
         for directory in {cgroup, twin(cgroup, "cpu")}:
             move(workload.pid, directory)
         if milli:
             (twin(cgroup, "cpu") / QUOTA_FILE).write_text(str(milli * 100))
+        return workload
+
+    def start_under_crun(self, name: str, milli: int = 0, *, cpuset: str = "",
+                         between: Callable[[], object] = lambda: None) -> Workload:
+        """The task begins in the container's cgroup, and ends up in its subgroup."""
+        workload = self.start(name, milli)
+        between()
+        subgroup = make_subgroup(workload, between)
+        if cpuset:
+            (subgroup / "cpuset.cpus").write_text(cpuset)
+        if milli:
+            (twin(subgroup, "cpu") / QUOTA_FILE).write_text(str(milli * 100))
         return workload
 
     def _annotate(self, name: str) -> dict[str, str]:
@@ -55,16 +89,18 @@ class Pod:
         return (own | self.annotations if name == "POD" else self.annotations | own) | labels
 
     def _write_bundle(self, identifier: str, name: str, milli: int, privileged: bool,
-                      device: str) -> None:
+                      device: str, cpus: str) -> None:
         number = os.stat(device).st_rdev if device else 0
         node = {"path": device, "type": "c", "major": os.major(number), "minor": os.minor(number)}
         directory = self.agent.home / (f"overlay-containers/{identifier}/userdata" if self.crio
                                        else f"io.containerd.runtime.v2.task/k8s.io/{identifier}")
         directory.mkdir(parents=True)
+        if not self.crio:
+            (directory / "shim-binary-path").write_text(f"/usr/bin/containerd-shim-{self.shim}")
         (directory / "config.json").write_text(json.dumps({
             "annotations": self._annotate(name),
             "process": {"capabilities": {"bounding": ["CAP_SYS_ADMIN"] * privileged}},
-            "linux": {"resources": {"cpu": {"shares": max(2, milli * 1024 // 1000)}},
+            "linux": {"resources": {"cpu": {"shares": max(2, milli * 1024 // 1000), "cpus": cpus}},
                       "devices": [node] * bool(device)},
         }))
 

@@ -1,8 +1,6 @@
 """SIGKILL while containers come, go and change size, and while the next agent starts."""
-import json
 import signal
 import socket
-import subprocess
 import time
 from contextlib import closing
 
@@ -10,30 +8,9 @@ import invariants
 import soak
 from agent import NO_SWEEP, STRICT, Workload
 from churn import GUARANTEED
-from machine import WORKLOAD, cgroup_of, cpus, wait_for
+from control import Request
+from machine import cgroup_of, wait_for
 from pod_tree import Pod
-
-
-class Request:
-    """A `run` that is connected and has yet to ask, so that a kill can be aimed at its answer."""
-
-    def __init__(self, agent, **fields):
-        self.line = json.dumps(fields).encode() + b"\n"
-        self.socket = socket.socket(socket.AF_UNIX)
-        # The agent places whoever connected.
-        self.process = subprocess.Popen([WORKLOAD, "tick"], stdout=subprocess.DEVNULL,
-                                        preexec_fn=lambda: self.socket.connect(agent.socket[1]))
-
-    def send(self):
-        self.socket.sendall(self.line)
-
-    def granted_cpus(self):
-        """Empty after a refusal, or if the agent died first."""
-        with self.socket:
-            try:
-                return cpus(json.loads(self.socket.makefile().readline()).get("cpus", ""))
-            except (ConnectionError, json.JSONDecodeError):
-                return set()
 
 
 class Churn:
@@ -64,8 +41,7 @@ class Churn:
     def _keep_if_granted(self, request, workloads):
         granted = request.granted_cpus()
         if not granted:
-            request.process.kill()
-            request.process.wait()
+            request.end()
             return
         workload = Workload(request.process, granted, cgroup_of(request.process.pid))
         self.agent.workloads.append(workload)
@@ -93,8 +69,7 @@ class Churn:
         self._keep_if_granted(sharer, self.shared)
         self.resized_to = resize.granted_cpus()
         took = time.monotonic() - began
-        resize.process.kill()
-        resize.process.wait()
+        resize.end()
         return took
 
     def change_kubelets_tree(self):

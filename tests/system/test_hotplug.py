@@ -3,8 +3,9 @@ from pathlib import Path
 
 import pytest
 from agent import NO_SWEEP, STRICT
-from intruders import wait_for_event
-from machine import V2, allowed, wait_for
+from intruders import frozen, wait_for_event
+from invariants import effective
+from machine import V2, allowed, read, wait_for
 
 
 @pytest.fixture
@@ -62,3 +63,25 @@ def test_lost_cpu_is_replaced_or_reported_with_the_agent_up_and_down(own_agent, 
     wait_until("2-3", "4-5", "6-7")
     assert agent.container("g")["missing_cpus"] == 0
     assert not (agent.state / "checkpoint.json.rejected").exists()
+
+
+def test_cpu_that_goes_offline_is_no_drift(own_agent, plug):
+    agent = own_agent.start(*STRICT, *NO_SWEEP)
+    g = agent.run("--cpus", "2")
+    with frozen(agent):
+        plug([3], False)
+        # The write watch makes the enforcer look, before the main thread has replaced the CPU.
+        (g.cgroup / "cpuset.cpus").write_text(read(g.cgroup / "cpuset.cpus"))
+    wait_for("another CPU", lambda: allowed(g.pid) == "2,4")
+    assert (agent.violations(), agent.counter("write_errors_total")) == ({}, 0)
+
+
+@pytest.mark.skipif(not V2, reason="a v1 cpuset cannot hold an offline CPU")
+def test_uninstall_gives_back_a_cpu_that_is_offline(own_agent, plug):
+    agent = own_agent.start(*STRICT)
+    g = agent.run("--cpus", "2")
+    agent.stop()
+    plug([7], False)
+    assert agent.cli("uninstall").returncode == 0
+    plug([7], True)
+    wait_for("it to have every CPU", lambda: effective(g.cgroup) == set(range(8)))

@@ -68,6 +68,15 @@ def test_metrics_and_probes(agent):
     assert [agent.get(path)[0] for path in ("/healthz", "/readyz", "/other")] == [200, 200, 404]
 
 
+@pytest.mark.once
+@pytest.mark.parametrize("path", ["/metrics", "/healthz", "/readyz", "/other"])
+def test_head_is_answered_without_a_body(agent, path):
+    with socket.create_connection(("127.0.0.1", agent.port), timeout=30) as connection:
+        connection.sendall(f"HEAD {path} HTTP/1.1\r\nConnection: close\r\n\r\n".encode())
+        headers, body = connection.makefile("rb").read().split(b"\r\n\r\n")
+    assert (int(headers.split()[1]), body) == (agent.get(path)[0], b"")
+
+
 def test_agent_keeps_to_the_reserved_cpus(agent):
     tids = threads(agent.process.pid)
     assert {allowed(tid) for tid in tids} == {"0-1"}

@@ -1,11 +1,11 @@
 """Nothing that a pod controls gains it CPUs, or turns the agent on what is not the pod's."""
 import shutil
-import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 from agent import NO_SWEEP, STRICT, start_workload
+from intruders import frozen
 from machine import (CPUWARDEN, WORKLOAD, allowed, cgroup_of, make_cgroup, mount, move, quota,
                      read, remove_cgroup, wait_for)
 from pod_tree import Pod
@@ -116,15 +116,12 @@ def test_child_cgroups_named_like_pods_and_containers(agent, owner):
 def test_a_reused_pid_is_not_taken_into_the_container(agent, owner):
     leaver = start_workload(WORKLOAD, "sleep")
     move(leaver.pid, owner.cgroup)
-    agent.process.send_signal(signal.SIGSTOP)
-    try:
+    with frozen(agent):
         move(leaver.pid, mount())
         leaver.kill()
         Path("/proc/sys/kernel/ns_last_pid").write_text(str(leaver.pid - 1))
         bystander = start_workload(WORKLOAD, "sleep")
         agent.workloads.append(bystander)
-    finally:
-        agent.process.send_signal(signal.SIGCONT)
     assert bystander.pid == leaver.pid
     agent.wait_for_log(f"escape: default/db/main: thread {leaver.pid} .*it has exited")
     assert (cgroup_of(bystander.pid), allowed(bystander.pid)) == (bystander.cgroup, ALL)

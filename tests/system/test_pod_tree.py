@@ -1,8 +1,7 @@
 """Kubelet's pod tree, in the orders and states that a real kubelet cannot be made to show."""
-import signal
-
 import pytest
 from agent import FAST_SWEEP, NO_SWEEP, STRICT
+from intruders import frozen
 from machine import (V2, allowed, cgroup_of, make_cgroup, mount, move, quota, read, remove_cgroup,
                      wait_for)
 from pod_tree import Pod, write_kubelet_checkpoint
@@ -74,32 +73,17 @@ def test_unplaceable_and_unidentified_containers_share(agent):
     wait_for_cpus(late, "4-7")
 
 
-def test_privileged_container_may_leave(agent):
-    helper = Pod(agent, "csi", "besteffort").start("main", privileged=True)
-    wait_for_cpus(helper, "2-7")
-
-    def leaves():
-        move(helper.pid, helper.cgroup)
-        move(helper.pid, mount())
-        return agent.violations()
-
-    wait_for("the escape to be seen", leaves)
-    agent.wait_for_log("escape: default/csi/main: .*its container is privileged")
-    assert cgroup_of(helper.pid) == mount()
-
-
 def test_lost_cgroup_events_cost_only_time(agent):
-    agent.process.send_signal(signal.SIGSTOP)
-    noise = agent.root.joinpath(*["n" * 200] * 4)
-    noise.parent.mkdir(parents=True)
-    for _ in range(400):
-        noise.mkdir()
-        noise.rmdir()
-    for _ in range(30):
-        (agent.root / "n").mkdir()
-        (agent.root / "n").rmdir()
-    main = Pod(agent, "unseen").start("main", 2000)
-    agent.process.send_signal(signal.SIGCONT)
+    with frozen(agent):
+        noise = agent.root.joinpath(*["n" * 200] * 4)
+        noise.parent.mkdir(parents=True)
+        for _ in range(400):
+            noise.mkdir()
+            noise.rmdir()
+        for _ in range(30):
+            (agent.root / "n").mkdir()
+            (agent.root / "n").rmdir()
+        main = Pod(agent, "unseen").start("main", 2000)
     wait_for_cpus(main, "2-3")
     assert agent.counter('events_dropped_total{source="cgroups"}') > 0
 
@@ -134,7 +118,7 @@ def test_from_a_pods_namespaces_with_a_device_in_the_spec(own_agent):
     (agent.home / "node").write_text("1")
     remount = (f"mount --bind {agent.home}/node /sys/class/nvme/nvme0/numa_node && "
                f'umount -l {mount()} && mount {options} none {mount()} && exec "$@"')
-    agent.start(*ALLOCATE, "--topology-manager-policy", "single-numa-node", wrapper=[
+    agent.start(*ALLOCATE, *NO_SWEEP, "--topology-manager-policy", "single-numa-node", wrapper=[
         "sh", "-c", f'echo $$ >{home}/cgroup.procs && exec "$@"', "sh",
         "unshare", "--cgroup", "--mount", "sh", "-c", remount, "sh"])
 
@@ -142,12 +126,10 @@ def test_from_a_pods_namespaces_with_a_device_in_the_spec(own_agent):
     wait_for_cpus(main, "4-5")
     assert agent.container("main")["cgroup"] == str(main.cgroup)
 
-    def escapes():
-        move(main.pid, main.cgroup)
-        move(main.pid, mount())
-        return agent.repairs()
-
-    wait_for("an escape to be repaired", escapes)
+    agent.wait_for_record(main)
+    move(main.pid, mount())
+    agent.wait_for_repair("escape")
+    assert cgroup_of(main.pid) == main.cgroup
     assert "cannot work" in agent.cli("run", "--", "true").stderr
 
 
@@ -166,13 +148,36 @@ def test_auto_follows_a_static_kubelet(own_agent):
     assert allowed(main.pid) == "6-7"
 
     # Kubelet is quicker than the agent with its next change.
-    agent.process.send_signal(signal.SIGSTOP)
-    write_kubelet_checkpoint(agent, "static", "2-3", {db.uid: {"main": "6-7", "more": "4-5"}})
-    (web.cgroup / "cpuset.cpus").write_text("2-3")
-    agent.process.send_signal(signal.SIGCONT)
+    with frozen(agent):
+        write_kubelet_checkpoint(agent, "static", "2-3", {db.uid: {"main": "6-7", "more": "4-5"}})
+        (web.cgroup / "cpuset.cpus").write_text("2-3")
     wait_for("the agent to catch up", lambda: agent.status()["shared"] == "2-3")
     assert allowed(web.pid) == "2-3"
     assert agent.violations() == {"drift": 1}
+
+
+def test_follower_that_cannot_read_kubelets_checkpoint_writes_nothing(own_agent):
+    agent = own_agent
+    web = Pod(agent, "web", "burstable").start("main", cpuset="2-7")
+    write_kubelet_checkpoint(agent, "static", "2-7")
+    agent.start(*STRICT, *FAST_SWEEP)
+    (agent.home / "cpu_manager_state").write_text('{"version": 5}')
+    agent.wait_for_log("an unknown form .*; writing nothing")
+
+    # Kubelet goes on, and gives a new pod its CPUs.
+    (web.cgroup / "cpuset.cpus").write_text("2-5")
+    db = Pod(agent, "db")
+    main = db.start("main", 2000, cpuset="6-7")
+    wait_for("it to be tracked", lambda: len(agent.status()["containers"]) == 2)
+    agent.wait_for_sweeps()
+    assert (allowed(web.pid), allowed(main.pid), quota(main.cgroup)) == ("2-5", "6-7", 200000)
+    assert (agent.status()["mode"], agent.violations()) == ("observing", {})
+
+    write_kubelet_checkpoint(agent, "static", "2-5", {db.uid: {"main": "6-7"}})
+    wait_for("its quota to be lifted", lambda: quota(main.cgroup) is None)
+    (main.cgroup / "cpuset.cpus").write_text("0-7")
+    agent.wait_for_repair("drift")
+    assert (allowed(main.pid), agent.violations()) == ("6-7", {"drift": 1})
 
 
 def test_auto_only_observes_any_other_kubelet(own_agent):

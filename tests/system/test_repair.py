@@ -1,13 +1,20 @@
-"""The four kinds of violation, with no sweep to hide a missed event."""
+"""Wrong cpusets and threads on wrong CPUs, with no sweep to hide a missed event."""
 import os
-import signal
 import subprocess
-import threading
+import time
+from contextlib import closing
 
 import pytest
 from agent import FAST_SWEEP, NO_SWEEP, STRICT
+from intruders import frozen, rival
+from invariants import Inspections
 from machine import (QUOTA_FILE, V2, WORKLOAD, allowed, cgroup_of, context_switches, cpu_seconds,
-                     cpu_stat, make_cgroup, mount, move, quota, read, threads, twin, wait_for)
+                     cpu_stat, mount, move, quota, read, threads, twin, wait_for)
+
+pytestmark = pytest.mark.core
+
+# For one container: 500 answers to its events, and a retry every 10 ms for those passed over.
+ANSWER_BURST, ANSWERS_A_SECOND = 1000, 600
 
 
 @pytest.fixture
@@ -29,11 +36,13 @@ def test_overwritten_cpuset_comes_back(agent, mode):
 def test_rewriting_the_right_value_is_nothing(agent):
     g = agent.run("--cpus", "2")
     writes = agent.gauge("cpuset_writes_total")
-    (g.cgroup / "cpuset.cpus").write_text("2-3")
-    (g.cgroup / "cpuset.cpus").write_text("2-4")
-    agent.wait_for_repair("drift")
-    assert agent.violations() == {"drift": 1}
-    assert agent.gauge("cpuset_writes_total") == writes + 1
+    # Often, so that some wrong write comes while the agent is looking at the right one.
+    for _ in range(100):
+        (g.cgroup / "cpuset.cpus").write_text("2-3")
+        (g.cgroup / "cpuset.cpus").write_text("2-4")
+        wait_for("the repair", lambda: allowed(g.pid) == "2-3")
+    assert agent.violations() == {"drift": 100}
+    assert agent.gauge("cpuset_writes_total") == writes + 100
 
 
 @pytest.mark.skipif(not V2, reason="v1 has no subtree_control")
@@ -41,13 +50,12 @@ def test_rewriting_the_right_value_is_nothing(agent):
 def test_removed_controller_comes_back(agent, levels):
     g = agent.run("--cpus", "2", "--name", "g")
     for round_ in (1, 2):
-        agent.process.send_signal(signal.SIGSTOP)
-        for parent in g.cgroup.parents[:levels]:
-            for child in parent.glob("*/cgroup.subtree_control"):
-                child.write_text("-cpuset")
-            (parent / "cgroup.subtree_control").write_text("-cpuset")
-        assert not (g.cgroup / "cpuset.cpus").exists()
-        agent.process.send_signal(signal.SIGCONT)
+        with frozen(agent):
+            for parent in g.cgroup.parents[:levels]:
+                for child in parent.glob("*/cgroup.subtree_control"):
+                    child.write_text("-cpuset")
+                (parent / "cgroup.subtree_control").write_text("-cpuset")
+            assert not (g.cgroup / "cpuset.cpus").exists()
         agent.wait_for_repair("drift", round_)
         assert read(g.cgroup / "cpuset.cpus") == allowed(g.pid) == "2-3"
     assert agent.container("g")["exclusive"]
@@ -74,30 +82,19 @@ def test_parent_grows_before_its_child(agent):
     assert not agent.violations()
 
 
-@pytest.mark.smoke
-def test_escaped_process_is_returned(agent):
-    g = agent.run("--cpus", "2", mode="tick", threads=3)
-    move(g.pid, mount())
-    agent.wait_for_repair("escape")
-    assert {(cgroup_of(tid), allowed(tid)) for tid in threads(g.pid)} == {(g.cgroup, "2-3")}
-    assert agent.violations() == {"escape": 1}
-
-
-def test_move_to_another_container_is_an_escape(agent):
-    g = agent.run("--cpus", "2")
+@pytest.mark.skipif(V2, reason="on v2 a cpuset bounds its descendants by itself")
+def test_v1_descendants_keep_what_they_can_of_their_cpus(agent):
     s = agent.run()
-    move(s.pid, g.cgroup)
-    agent.wait_for_repair("escape")
-    assert cgroup_of(s.pid) == s.cgroup
+    cpus = {"a": ("2-5", "4-5"), "a/b": ("2", "4-5"), "a/b/c": ("2", "4-5"), "a/d": ("3,5", "5"),
+            "e": ("3", "4-7"), "empty": ("", "")}
+    for name, (before, _) in cpus.items():
+        (s.cgroup / name).mkdir()
+        (s.cgroup / name / "cpuset.cpus").write_text(before + "\n")
 
-
-@pytest.mark.skipif(V2, reason="on v2 a thread cannot leave alone")
-def test_escaped_thread_is_returned(agent):
-    g = agent.run("--cpus", "2", threads=2)
-    tid = max(threads(g.pid))
-    (mount() / "tasks").write_text(str(tid))
-    agent.wait_for_repair("escape")
-    assert cgroup_of(tid) == g.cgroup
+    assert agent.run("--cpus", "2").first_cpus == {2, 3}
+    assert allowed(s.pid) == "4-7"
+    for name, (_, after) in cpus.items():
+        assert read(s.cgroup / name / "cpuset.cpus") == after, name
 
 
 def test_child_cgroup_belongs_to_its_container(agent):
@@ -157,11 +154,10 @@ def test_exclusive_container_is_never_throttled(agent):
 
 def test_repeats_are_held_back_in_the_kernel(agent):
     g = agent.run("--cpus", "2", mode="tick", threads=4)
-    agent.process.send_signal(signal.SIGSTOP)
-    (g.cgroup / "cpuset.cpus").write_text("1")
-    switches = context_switches(g.pid)
-    wait_for("G to run there", lambda: context_switches(g.pid) > switches + 10)
-    agent.process.send_signal(signal.SIGCONT)
+    with frozen(agent):
+        (g.cgroup / "cpuset.cpus").write_text("1")
+        switches = context_switches(g.pid)
+        wait_for("G to run there", lambda: context_switches(g.pid) > switches + 10)
     agent.wait_for_repair("reserved_cpu")
     assert agent.violations() == {"drift": 1, "reserved_cpu": 1}
     assert agent.counter("events_deduplicated_total") > 0
@@ -170,24 +166,37 @@ def test_repeats_are_held_back_in_the_kernel(agent):
 def test_rival_is_answered_at_a_bounded_rate(agent):
     g = agent.run("--cpus", "2", "--name", "fought")
     other = agent.run("--cpus", "2")
-    done = threading.Event()
+    conflicts = 'conflicts_total{namespace="host",pod="fought",container="fought"}'
+    with closing(Inspections(g.cgroup)) as answers:
+        began = time.monotonic()
 
-    def rival():
-        with open(g.cgroup / "cpuset.cpus", "wb", buffering=0) as file:
-            while not done.is_set():
-                file.write(b"2-3")
+        def check_rate():
+            count, seconds = answers.count(), time.monotonic() - began
+            assert count <= ANSWER_BURST + ANSWERS_A_SECOND * seconds, f"in {seconds:.1f} s"
 
-    thread = threading.Thread(target=rival)
-    thread.start()
-    try:
-        wait_for("a conflict", lambda: 'container="fought"' in agent.get("/metrics")[1], 120)
-        (other.cgroup / "cpuset.cpus").write_text("0-7")
-        wait_for("the other container", lambda: allowed(other.pid) == "4-5")
-    finally:
-        done.set()
-        thread.join()
+        with rival([g.cgroup], "2-3"):
+            wait_for("a conflict", lambda: check_rate() or conflicts in agent.metrics(), 120)
+            # The conflict proves that this machine outruns the limit. With the burst spent, an
+            # agent that went on at that pace would cross the bound.
+            spent = answers.count()
+            assert spent >= ANSWER_BURST
+            wait_for("more answers", lambda: check_rate() or answers.count() > spent + 3000, 120)
+            (other.cgroup / "cpuset.cpus").write_text("0-7")
+            wait_for("the other container", lambda: allowed(other.pid) == "4-5")
+        print(f"{answers.count()} answers in {time.monotonic() - began:.1f} s")
     (g.cgroup / "cpuset.cpus").write_text("0-7")
     wait_for("the contested container", lambda: allowed(g.pid) == "2-3")
+
+
+def test_rival_above_a_container_is_answered_at_a_bounded_rate(agent):
+    g, other = agent.run("--cpus", "2", "--name", "below"), agent.run("--cpus", "2")
+    conflicts = 'conflicts_total{namespace="host",pod="below",container="below"}'
+    with rival([twin(g.cgroup.parent, "cpu")], "max" if V2 else "-1", QUOTA_FILE):
+        wait_for("a conflict", lambda: conflicts in agent.metrics(), 120)
+        (twin(other.cgroup.parent, "cpu") / QUOTA_FILE).write_text("200000")
+        wait_for("a repair that is queued", lambda: quota(other.cgroup.parent) is None)
+    (twin(g.cgroup.parent, "cpu") / QUOTA_FILE).write_text("200000")
+    wait_for("the contested file", lambda: quota(g.cgroup.parent) is None)
 
 
 @pytest.mark.parametrize("kind, wrong", [("reserved_cpu", "0"), ("foreign_cpu", "2")])
@@ -220,14 +229,3 @@ def test_sqpoll_thread_is_named_and_confined(agent_with):
     assert {allowed(tid) for tid in threads(s.pid)} == {"4-7"}
     assert len(threads(s.pid)) == 2
     assert "drift" not in agent.repairs()
-
-
-def test_escape_is_only_reported_on_request(agent_with):
-    agent = agent_with(*STRICT, *FAST_SWEEP, "--on-escape", "report")
-    g = agent.run("--cpus", "2", threads=2)
-    outside = make_cgroup(agent.root / "outside")
-    move(g.pid, outside)
-    agent.wait_for_log("escape: .*not repaired: --on-escape is report")
-    agent.wait_for_sweeps()
-    assert cgroup_of(g.pid) == outside
-    assert (agent.violations(), agent.repairs()) == ({"escape": 1}, {})

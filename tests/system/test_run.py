@@ -81,15 +81,6 @@ def test_memory_controller_is_joined_only_on_request(agent):
     wait_for("its cgroup to go", lambda: not cgroup.parent.exists())
 
 
-def test_daemon_keeps_the_container_alive(agent):
-    script = f"{WORKLOAD} sleep >/dev/null 2>&1 & echo $!"
-    daemon = int(agent.cli("run", "--cpus", "1", "--name", "d", "--", "sh", "-c", script).stdout)
-    agent.wait_for_sweeps()
-    assert agent.container("d")["cpus"] == allowed(daemon) == "2"
-    os.kill(daemon, signal.SIGKILL)
-    wait_for("the container to end", lambda: not agent.container("d"))
-
-
 def test_ended_pod_that_cannot_go_yet_gets_the_least_share(agent):
     g = agent.run("--cpus", "2")
     pod = g.cgroup.parent

@@ -103,6 +103,21 @@ def test_shields_are_undone_by_release_by_uninstall_and_after_a_crash(own_agent,
     assert host_settings() == before and not agent.state.exists()
 
 
+@pytest.mark.parametrize("by", ["uninstall", "agent"])
+def test_shields_are_undone_without_the_state_directory(own_agent, services, by):
+    agent = own_agent.start(*RESERVED, *NO_SWEEP, *BOTH)
+    before = host_settings()
+    agent.run("--cpus", "2")
+    assert host_settings() != before
+    agent.stop(signal.SIGKILL)
+    shutil.rmtree(agent.state)
+    if by == "agent":
+        agent.start(*RESERVED, *NO_SWEEP)
+    else:
+        assert "took the shields down" in agent.cli("uninstall").stdout
+    assert host_settings() == before
+
+
 def test_others_settings_are_narrowed_and_given_back(own_agent, services, tmp_path):
     irq, plain = movable_interrupt(), services[1] / "cpuset.cpus"
     first_affinity = read(irq)

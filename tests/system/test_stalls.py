@@ -16,7 +16,7 @@ from invariants import Footprint
 from machine import allowed, remove_cgroup, wait_for
 from pod_tree import Pod
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.memory]
 
 ACCOUNT = Path("/run/secrets/kubernetes.io/serviceaccount")
 BUS = Path("/run/dbus/system_bus_socket")
@@ -113,7 +113,7 @@ def test_stalled_scrapers(agent, g):
         with suppress(TimeoutError, ConnectionError):
             for _ in range(16):
                 greedy.sendall(request * 25000)
-        assert Footprint.of(agent).resident_kib <= before.resident_kib + 2048
+        before.check_resident(agent, 2048)
         check_still_serves(agent, g)
     before.check_flat(agent, kib=2048, descriptors=3)
 

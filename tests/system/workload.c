@@ -2,6 +2,8 @@
  * Something for tests to run in a container: workload spin|sleep|tick|fork [THREADS], or workload
  * sqpoll. It prints the CPUs that it was allowed at its first instruction, and runs until killed.
  * `workload crowd COUNT` is that many sleeping processes, which end with the first.
+ * `workload relay COUNT` forks and exits that many times, and its last process prints its pid.
+ * In `workload headless THREADS` the first thread exits, and the others sleep.
  */
 #include <liburing.h>
 #include <pthread.h>
@@ -35,6 +37,20 @@ static int add_sleeper(void)
 		pause();
 }
 
+static int relay(long count)
+{
+	for (long i = 0; i < count; i++) {
+		pid_t child = fork();
+
+		if (child != 0)
+			return child < 0;
+	}
+	printf("%d\n", getpid());
+	fflush(stdout);
+	for (;;)
+		pause();
+}
+
 static void *work(void *mode)
 {
 	for (;;) {
@@ -56,6 +72,8 @@ int main(int argc, char **argv)
 
 	if (argc < 2 || sched_getaffinity(0, sizeof(allowed), &allowed) < 0)
 		return 2;
+	if (strcmp(argv[1], "relay") == 0)
+		return relay(threads);
 	/* The kernel lets the polling thread run on every CPU, whatever the cpuset. */
 	if (strcmp(argv[1], "sqpoll") == 0 &&
 	    io_uring_queue_init(8, &ring, IORING_SETUP_SQPOLL) < 0)
@@ -71,5 +89,7 @@ int main(int argc, char **argv)
 			printf("%d ", cpu);
 	puts("");
 	fflush(stdout);
+	if (strcmp(argv[1], "headless") == 0)
+		pthread_exit(NULL);
 	work(argv[1]);
 }

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from agent import Agent, running_agent
-from node import BUSY_NODE, Node
-from results import Figure, Row, Target
-from sandbox import BenchError, descriptors
+from node import BUSY_NODE, Container, Node
+from results import Figure, Row, Rows, Target
+from sandbox import BenchError, Build, descriptors
 
 ROUNDS = 3
 # The default reconcile period, so that each window has exactly one sweep.
@@ -62,32 +62,40 @@ def _check_probe(node: Node, cpu: str) -> None:
         raise BenchError(f"the probe does not see a process that naps on CPU {cpu}: {counts}")
 
 
-def idle(node: Node) -> Iterator[Row]:
-    samples: dict[str, list[float]] = defaultdict(list)
+def _watch(node: Node, agent: Agent, owner: Container) -> dict[str, float]:
+    # These two also leave in memory what serving them takes.
+    cpu, sweeps = agent.exclusive_cpu(), agent.metric("sweeps_total")
+    _check_probe(node, cpu)
+    with node.sandbox.probe("disturbance", agent.pid, cpu, owner.pid) as probe:
+        before = agent.cpu_seconds()
+        rate = _interrupt_rate(cpu, WINDOW_SECONDS)
+        used = agent.cpu_seconds() - before
+    if agent.metric("sweeps_total") != sweeps + 1:
+        raise BenchError("the window did not hold exactly one sweep")
+    return {**json.loads(probe.output), "interrupts": rate, "cpu": 100 * used / WINDOW_SECONDS,
+            "resident": _resident_mib(agent), "maps": _maps_mib(agent)}
+
+
+def idle(node: Node) -> Rows:
+    samples: dict[Build, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    without = []
     node.resize(BUSY_NODE)
     with node.guest("spin", exclusive=True) as owner:
-        for _ in range(ROUNDS):
-            with running_agent(node.sandbox) as agent:
-                # These two also leave in memory what serving them takes.
-                cpu, sweeps = agent.exclusive_cpu(), agent.metric("sweeps_total")
-                _check_probe(node, cpu)
-                with node.sandbox.probe("disturbance", agent.pid, cpu, owner.pid) as probe:
-                    used = agent.cpu_seconds()
-                    samples["with"].append(_interrupt_rate(cpu, WINDOW_SECONDS))
-                    samples["cpu"].append(100 * (agent.cpu_seconds() - used) / WINDOW_SECONDS)
-                if agent.metric("sweeps_total") != sweeps + 1:
-                    raise BenchError("the window did not hold exactly one sweep")
-                for name, count in json.loads(probe.output).items():
-                    samples[name].append(count)
-                samples["resident"].append(_resident_mib(agent))
-                samples["maps"].append(_maps_mib(agent))
-            samples["without"].append(_interrupt_rate(cpu, BASELINE_SECONDS))
+        for builds in node.sandbox.rounds(ROUNDS):
+            for build in builds:
+                with running_agent(node.sandbox, build) as agent:
+                    for name, value in _watch(node, agent, owner).items():
+                        samples[build][name].append(value)
+            without.append(_interrupt_rate(owner.cpus, BASELINE_SECONDS))
+    return ((build, row) for build in samples for row in _rows(samples[build], without))
 
+
+def _rows(samples: dict[str, list[float]], without: list[float]) -> Iterator[Row]:
     for name, (measure, target) in DISTURBANCES.items():
         if name in samples:
             yield Row(measure, f"in {WINDOW_SECONDS} s", Figure.mean(samples[name]), target=target)
-    yield Row("All interrupts on the exclusive CPU", "a second", Figure.median(samples["with"]),
-              "no agent", Figure.median(samples["without"]))
+    yield Row("All interrupts on the exclusive CPU", "a second",
+              Figure.median(samples["interrupts"]), "no agent", Figure.median(without))
     yield Row("CPU when idle", "%", Figure.median(samples["cpu"]),
               target=Target("figure", "<", 0.1))
     yield Row("Resident memory", "MiB", Figure.median(samples["resident"]),

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from sandbox import Sandbox, make_cgroup, wait_for
+from sandbox import ONLINE, Sandbox, make_cgroup, wait_for
 
 BUSY_NODE = 250
 HUGE_NODE = 2500
@@ -54,6 +54,11 @@ def _remove_cgroup(cgroup: Path) -> None:
         return not cgroup.exists()
 
     wait_for(f"{cgroup} to empty", is_gone)
+
+
+def remove_tree(top: Path) -> None:
+    for cgroup, _, _ in os.walk(top, topdown=False):
+        _remove_cgroup(Path(cgroup))
 
 
 class Pod:
@@ -122,6 +127,16 @@ class Node:
     def set_cpus(self, cpus: str) -> None:
         for container in self.containers:
             container.set_cpus(cpus)
+
+    def forget_agents(self) -> None:
+        """As if none had ever run, so that no start has less to do than an earlier one."""
+        self.set_cpus(ONLINE)
+        for container in self.containers:
+            for name in os.listxattr(container.cgroup / "cpuset.cpus"):
+                if name.startswith("trusted.cpuwarden."):
+                    os.removexattr(container.cgroup / "cpuset.cpus", name)
+        for pin in self.sandbox.home.glob("pins/v*/*"):
+            pin.unlink()
 
     @contextmanager
     def guest(self, load: str, *, exclusive: bool = False,

@@ -2,11 +2,11 @@
 import math
 import operator
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Literal
 
-BATCHES = 5
+from sandbox import Build
 
 
 def _number(value: float) -> str:
@@ -31,14 +31,20 @@ class Figure:
         return Figure(statistics.mean(samples), min(samples), max(samples), len(samples))
 
     @staticmethod
-    def percentile(samples: Sequence[float], percent: int) -> "Figure":
-        """For many samples. The spread is that of the same percentile in each fifth of them."""
+    def percentile(rounds: Sequence[Sequence[float]], percent: int) -> "Figure":
+        """For rounds of many samples. The spread is that of the same percentile in each."""
         def pick(some: Sequence[float]) -> float:
             return sorted(some)[math.ceil(len(some) * percent / 100) - 1]
 
-        size = len(samples) // BATCHES
-        parts = [pick(samples[n * size:(n + 1) * size]) for n in range(BATCHES)]
+        samples = [sample for each in rounds for sample in each]
+        parts = [pick(each) for each in rounds]
         return Figure(pick(samples), min(parts), max(parts), len(samples))
+
+    def verdict(self, other: "Figure") -> str:
+        """Less is better in every row. A difference counts if the spreads do not meet."""
+        if self.low > other.high:
+            return "WORSE"
+        return "better" if self.high < other.low else "within the spread"
 
     @property
     def spread(self) -> str:
@@ -74,8 +80,8 @@ class Row:
         base = self.baseline.value if self.baseline else math.nan
         value = {"figure": self.figure.value, "excess": self.figure.value - base,
                  "ratio": math.nan if self.ratio is None else self.ratio}[self.target.of]
-        compare = operator.lt if self.target.relation == "<" else operator.le
-        return bool(compare(value, self.target.limit))
+        holds = operator.lt if self.target.relation == "<" else operator.le
+        return bool(holds(value, self.target.limit))
 
     def as_json(self) -> dict[str, object]:
         return {**asdict(self), "ratio": self.ratio, "met": self.met}
@@ -100,6 +106,33 @@ class Row:
 
 
 HEADINGS = ["Measure", "Figure", "Baseline", "Ratio", "Spread", "Target", "Result"]
+
+# A row that involves no agent has no build.
+Rows = Iterator[tuple[Build | None, Row]]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    measure: str
+    unit: str
+    this: Figure
+    other: Figure
+
+    @property
+    def verdict(self) -> str:
+        return self.this.verdict(self.other)
+
+    def cells(self) -> list[str]:
+        figures = [cell for each in (self.this, self.other)
+                   for cell in (f"{_number(each.value)} {self.unit}".strip(), each.spread)]
+        ratio = _number(self.this.value / self.other.value) if self.other.value else ""
+        return [self.measure, *figures, ratio, self.verdict]
+
+
+def compare(these: Sequence[Row], others: Sequence[Row]) -> list[Comparison]:
+    figures = {row.measure: row.figure for row in others}
+    return [Comparison(row.measure, row.unit, row.figure, figures[row.measure])
+            for row in these if row.measure in figures]
 
 
 def table(headings: Sequence[str], lines: Sequence[Sequence[str]]) -> str:

@@ -13,6 +13,8 @@ T = TypeVar("T")
 ONLINE = Path("/sys/devices/system/cpu/online").read_text().strip()
 # Long enough for thousands of containers in an emulated guest.
 DEADLINE_SECONDS = 120
+# With six rounds each, one of two like builds loses every round against every round once in 924.
+ROUNDS_TO_COMPARE = 6
 
 
 class BenchError(Exception):
@@ -66,13 +68,33 @@ class Probe:
 
 
 @dataclass(frozen=True)
+class Build:
+    """A directory that has `cpuwarden` and `bench/policy`."""
+    directory: Path
+
+    @property
+    def binary(self) -> Path:
+        return self.directory / "cpuwarden"
+
+
+@dataclass(frozen=True)
 class Sandbox:
     home: Path
-    programs: Path
+    builds: list[Build]  # this one, and perhaps one to compare it with
     cpuset_root: Path
     cpu_root: Path
     reserved_cpu: str
-    agent_command: list[str]
+    agent_arguments: list[str]
+
+    @property
+    def programs(self) -> Path:
+        return self.builds[0].directory / "bench"
+
+    def rounds(self, count: int) -> list[list[Build]]:
+        """The builds in each round's order. It alternates, so that drift favours neither."""
+        if len(self.builds) > 1:
+            count = max(count, ROUNDS_TO_COMPARE)
+        return [self.builds[::-1] if number % 2 else self.builds for number in range(count)]
 
     @property
     def is_v2(self) -> bool:

@@ -1,15 +1,15 @@
-"""What the scheduler program adds to a context switch: by BPF's statistics, and end to end."""
+"""What the scheduler program adds to a context switch, by BPF's statistics."""
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 
 from agent import running_agent
 from node import BUSY_NODE, Node
-from results import Figure, Row, Target
-from sandbox import BenchError, Sandbox, descriptors
+from results import Figure, Row, Rows, Target
+from sandbox import BenchError, Build, Sandbox, descriptors
 
 ROUNDS = 7
 TRIPS = 10000
+OWNER = "exclusive CPU, owner"
 
 # The CPU, and the cgroup of each process; an empty one is the host's.
 Players = tuple[str, object, object]
@@ -32,41 +32,39 @@ def _program_time(sandbox: Sandbox, pid: int, players: Players) -> float:
     return (time - time_before) / (runs - runs_before)
 
 
-def switch(node: Node) -> Iterator[Row]:
+def switch(node: Node) -> Rows:
     sandbox = node.sandbox
-    whole: dict[tuple[str, str], list[float]] = defaultdict(list)
-    inside: dict[tuple[str, str], list[float]] = defaultdict(list)
+    whole: dict[Build, list[float]] = defaultdict(list)
+    # With no build, the empty program's.
+    inside: dict[tuple[str, Build | None], list[float]] = defaultdict(list)
 
-    def sample(program: str, pid: int | None = None) -> None:
-        for case, players in cases.items():
-            whole[case, program].append(float(sandbox.run("pingpong", TRIPS, *players)))
-        if pid:
-            with sandbox.probe("statistics"):
-                for case, players in cases.items():
-                    inside[case, program].append(_program_time(sandbox, pid, players))
+    def sample(build: Build | None, pid: int) -> None:
+        with sandbox.probe("statistics"):
+            for case, players in cases.items():
+                inside[case, build].append(_program_time(sandbox, pid, players))
 
     node.resize(BUSY_NODE)
     with node.guest("sleep", exclusive=True) as owner:
-        with running_agent(sandbox) as agent:
+        with running_agent(sandbox, sandbox.builds[0]) as agent:
             cpu = agent.exclusive_cpu()
         one, other = node.containers[1], node.containers[-1]
         cases: dict[str, Players] = {
-            "exclusive CPU, owner": (cpu, owner.cgroup, owner.cgroup),
+            OWNER: (cpu, owner.cgroup, owner.cgroup),
             "exclusive CPU, intruder": (cpu, owner.cgroup, ""),
             "shared CPU": (re.split("[-,]", one.cpus)[-1], one.cgroup, other.cgroup),
         }
-        for _ in range(ROUNDS):
-            sample("no program")
+        for builds in sandbox.rounds(ROUNDS):
             with sandbox.probe("empty") as empty:
-                sample("empty program", empty.pid)
-            with running_agent(sandbox) as agent:
-                sample("agent", agent.pid)
+                sample(None, empty.pid)
+            for build in builds:
+                with running_agent(sandbox, build) as agent:
+                    whole[build].append(float(sandbox.run("pingpong", TRIPS, *cases[OWNER])))
+                    sample(build, agent.pid)
 
-    for case in cases:
-        yield Row(f"Switch in BPF, {case}", "ns", Figure.median(inside[case, "agent"]),
-                  "empty program", Figure.median(inside[case, "empty program"]),
-                  Target("excess", "≤", 100))
-    for case in cases:
-        for baseline in ("empty program", "no program"):
-            yield Row(f"Whole switch, {case}", "ns", Figure.median(whole[case, "agent"]),
-                      baseline, Figure.median(whole[case, baseline]))
+    for build in sandbox.builds:
+        for case in cases:
+            yield build, Row(f"Switch in BPF, {case}", "ns", Figure.median(inside[case, build]),
+                             "empty program", Figure.median(inside[case, None]),
+                             Target("excess", "≤", 100))
+        # For scale only: it varies by far more than the program costs.
+        yield build, Row(f"Whole switch, {OWNER}", "ns", Figure.median(whole[build]))

@@ -23,7 +23,7 @@ sources() {
 	[[ $1 == unstable ]] || echo "deb [$options] $security $1-security main"
 }
 
-# use_suite SUITE: point apt at a private index in the working directory, so
+# use_suite SUITE [ARCHITECTURE]: point apt at a private index in the working directory, so
 # that the host's release and package lists neither matter nor change.
 use_suite() {
 	mkdir -p apt/lists/partial apt/cache apt/sources.list.d
@@ -36,6 +36,8 @@ use_suite() {
 		Dir::State::Status "$PWD/apt/status";
 		Dir::Cache "$PWD/apt/cache";
 		APT::Sandbox::User "root";
+		APT::Architecture "${2:-amd64}";
+		#clear APT::Architectures;
 	END
 	apt-get -c apt/apt.conf -qq --error-on=any update
 }
@@ -44,6 +46,50 @@ use_suite() {
 unpack() {
 	apt-get -c apt/apt.conf -qq download "$1"
 	dpkg-deb --extract "$1"_*.deb "$2"
+}
+
+# unpack_all DIR PACKAGE...: the same with all that they depend on, and enough of dpkg's database
+# for dpkg-query. No script is run, so the packages may be of any architecture.
+unpack_all() {
+	local database=$1/var/lib/dpkg deb name directory
+
+	apt-get -c apt/apt.conf -qq install --download-only --no-install-recommends "${@:2}"
+	mkdir -p "$database/info"
+	for directory in bin sbin lib; do
+		mkdir -p "$1/usr/$directory"
+		ln -s "usr/$directory" "$1/$directory"
+	done
+	for deb in apt/cache/archives/*.deb; do
+		name=$(dpkg-deb --field "$deb" Package)
+		dpkg-deb --fsys-tarfile "$deb" | tar -C "$1" -xv --keep-directory-symlink |
+			sed 's|^\.||; s|/$||; /^$/d' >"$database/info/$name.list"
+		dpkg-deb --field "$deb" | sed '1a Status: install ok installed' >>"$database/status"
+		echo >>"$database/status"
+	done
+}
+
+# kernel_package METAPACKAGE
+kernel_package() {
+	apt-cache -c apt/apt.conf depends "$1" | awk '/Depends: linux-image/ { print $2 }'
+}
+
+# What the agent and its tests run on.
+# shellcheck disable=SC2034 # For the recipes of roots.
+guest_packages=(
+	libbpf1 libhwloc15 libcgroup2 libjansson4 libyaml-0-2 libsystemd0 liburing2
+	libevent-2.1-7 libevent-core-2.1-7 libevent-extra-2.1-7 libevent-pthreads-2.1-7
+	libevent-openssl-2.1-7 libssl3 libprotobuf-c1 zlib1g
+	bpftool python3 python3-pytest curl jq util-linux mount procps kmod busybox-static
+)
+
+# pack_root: ./root, as out/root.ext4.
+pack_root() {
+	echo guest >root/etc/hostname
+	echo '127.0.0.1 localhost guest' >root/etc/hosts
+	: >root/etc/resolv.conf
+	mkdir root/job
+	# Writes are thrown away, so a journal would protect nothing.
+	mkfs.ext4 -q -O ^has_journal -E lazy_itable_init=0 -d root out/root.ext4 4G
 }
 
 # conda_install SPEC...: conda-forge's programs, in ./conda/bin.

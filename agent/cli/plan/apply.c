@@ -66,7 +66,7 @@ static int print_step(struct cw_plan *plan, const struct cw_manifest_entry *entr
 {
 	step->namespace = entry->namespace;
 	step->pod = pod->name;
-	step->event = cw_watch_type_name(entry->watch_type);
+	step->event = cw_manifest_event_name(entry->event);
 	plan->steps++;
 	plan->any_refused |= cw_plan_step_is_refusal(step);
 	if (!plan->json)
@@ -79,7 +79,7 @@ static int print_step(struct cw_plan *plan, const struct cw_manifest_entry *entr
 static int release(struct cw_plan *plan, const struct cw_manifest_entry *entry,
 		   struct cw_error *error)
 {
-	struct cw_plan_step step = { .outcome = entry->watch_type == CW_WATCH_DELETED
+	struct cw_plan_step step = { .outcome = entry->event == CW_MANIFEST_DELETED
 							? CW_PLAN_DELETED
 							: CW_PLAN_FINISHED };
 	struct identity pod;
@@ -92,7 +92,7 @@ static int release(struct cw_plan *plan, const struct cw_manifest_entry *entry,
 	(void)json_object_del(plan->pods, pod.uid);
 	if (strcmp(cw_json_text(plan->uids, pod.key), pod.uid) == 0)
 		(void)json_object_del(plan->uids, pod.key);
-	if (entry->watch_type != CW_WATCH_NONE || pod.is_admitted || had_cpus)
+	if (entry->event != CW_MANIFEST_NO_EVENT || pod.is_admitted || had_cpus)
 		return print_step(plan, entry, &pod, &step, error);
 	cw_plan_note(plan, "skipped %s, which has finished", pod.full_name);
 	return 0;
@@ -144,9 +144,8 @@ static int place(struct cw_plan *plan, const struct cw_manifest_entry *entry,
 	if (!containers)
 		return cw_fail_oom(error);
 	is_in_state = look_up_cpus(plan->ledger, &pod->spec, containers);
-	is_resize =
-		identity->is_admitted || (is_in_state && entry->watch_type == CW_WATCH_MODIFIED);
-	if (is_resize && entry->watch_type == CW_WATCH_NONE)
+	is_resize = identity->is_admitted || (is_in_state && entry->event == CW_MANIFEST_MODIFIED);
+	if (is_resize && entry->event == CW_MANIFEST_NO_EVENT)
 		cw_plan_note(plan, "%s is given again, which is taken as a resize",
 			     identity->full_name);
 
@@ -164,6 +163,9 @@ static int place(struct cw_plan *plan, const struct cw_manifest_entry *entry,
 		step.outcome = is_resize ? CW_PLAN_RESIZED : CW_PLAN_ADMITTED;
 	for (size_t i = 0; r == 0 && i < count; i++)
 		explain(plan, identity, pod, &containers[i]);
+	for (size_t i = 0; r == 0 && changed && i < count; i++)
+		cw_plan_note_choice(plan, identity->full_name, containers[i].spec->name,
+				    &containers[i].cpus);
 	return print_step(plan, entry, identity, &step, error);
 }
 
@@ -215,7 +217,7 @@ int cw_plan_apply(struct cw_plan *plan, const struct cw_manifest_entry *entry,
 			     entry->name, plan->node);
 		return 0;
 	}
-	if (entry->watch_type == CW_WATCH_DELETED || is_finished(entry))
+	if (entry->event == CW_MANIFEST_DELETED || is_finished(entry))
 		return release(plan, entry, error);
 	return place_replicas(plan, entry, error);
 }

@@ -41,6 +41,38 @@ void cw_plan_log_notes(const struct cw_plan *plan)
 	}
 }
 
+void cw_plan_note_settings(struct cw_plan *plan, const struct cw_settings *settings)
+{
+	if (settings->policy_is_assumed)
+		cw_plan_note(plan,
+			     "--config names no cpuManagerPolicy, so this plan assumes static; "
+			     "kubelet's default is none, which pins nothing");
+	if (settings->has_memory_manager)
+		cw_plan_note(plan, "the Memory Manager (memoryManagerPolicy) is not modelled; its "
+				   "hints can move pods to other NUMA nodes");
+	if (settings->has_pod_level_managers)
+		cw_plan_note(plan, "the feature gate PodLevelResourceManagers is not modelled");
+	if (plan->devices.count && settings->policy.topology_policy == CW_TOPOLOGY_NONE)
+		cw_plan_note(plan, "--device has no effect without a --topology-manager-policy");
+}
+
+void cw_plan_note_topology(struct cw_plan *plan, const char *file)
+{
+	const struct cw_topology *topology = cw_ledger_topology(plan->ledger);
+
+	if (topology->undescribed_nodes)
+		cw_plan_note(
+			plan,
+			"%s leaves out %d of the NUMA nodes that it lists, so any CPUs on them "
+			"count as one node; save it with \"lstopo --disallowed\"",
+			file, topology->undescribed_nodes);
+	if (!cw_cpuset_is_empty(&topology->undescribed_cpus))
+		cw_plan_note(plan,
+			     "%s leaves out CPUs %s; unless they are offline, save it with "
+			     "\"lstopo --disallowed\"",
+			     file, CW_CPULIST(&topology->undescribed_cpus));
+}
+
 void cw_plan_note_pod(struct cw_plan *plan, const struct cw_manifest_entry *entry,
 		      const struct cw_manifest_pod *pod)
 {
@@ -49,6 +81,12 @@ void cw_plan_note_pod(struct cw_plan *plan, const struct cw_manifest_entry *entr
 	if (pod->has_overhead)
 		cw_plan_note(plan, "%s/%s: runtime class overhead is not modelled",
 			     entry->namespace, entry->name);
+	if (pod->has_empty_resources && !entry->phase && pod->spec.qos != CW_QOS_BEST_EFFORT)
+		cw_plan_note(
+			plan,
+			"%s/%s: spec.resources names no CPU or memory, and is passed over; older "
+			"versions of Kubernetes make such a pod BestEffort, so remove it",
+			entry->namespace, entry->name);
 	if (pod->has_claims)
 		cw_plan_note(plan, "%s/%s: resource claims are not modelled", entry->namespace,
 			     entry->name);

@@ -1,6 +1,7 @@
 #include "cli/plan/plan.h"
 
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/json.h"
 #include "base/log.h"
@@ -51,17 +52,6 @@ static int add_device(struct cw_plan *plan, const char *topology, const char *pa
 	return device->resource ? 0 : cw_fail_oom(error);
 }
 
-static void note_settings(struct cw_plan *plan, const struct cw_settings *settings)
-{
-	if (settings->has_memory_manager)
-		cw_plan_note(plan, "the Memory Manager (memoryManagerPolicy) is not modelled; its "
-				   "hints can move pods to other NUMA nodes");
-	if (settings->has_pod_level_managers)
-		cw_plan_note(plan, "the feature gate PodLevelResourceManagers is not modelled");
-	if (plan->devices.count && settings->policy.topology_policy == CW_TOPOLOGY_NONE)
-		cw_plan_note(plan, "--device has no effect without a --topology-manager-policy");
-}
-
 static int set_up(struct cw_plan *plan, const struct arguments *arguments,
 		  const struct cw_setting_flags *flags, struct cw_error *error)
 {
@@ -90,7 +80,9 @@ static int set_up(struct cw_plan *plan, const struct arguments *arguments,
 		r = add_device(plan, arguments->topology, arguments->devices[i], error);
 	if (r < 0)
 		return r;
-	note_settings(plan, &settings);
+	cw_plan_note_settings(plan, &settings);
+	if (arguments->topology)
+		cw_plan_note_topology(plan, arguments->topology);
 	return arguments->state ? cw_plan_restore(plan, arguments->state, error) : 0;
 }
 
@@ -109,7 +101,9 @@ static int play(struct cw_plan *plan, const struct cw_manifest *manifest, struct
 		const struct cw_manifest_entry *entry = &manifest->entries[i];
 
 		if (cw_manifest_lists_children(manifest, entry))
-			cw_plan_note(plan, "skipped %s %s/%s, because what it made is listed too",
+			cw_plan_note(plan,
+				     "skipped %s %s/%s, because what it made is listed too; to try "
+				     "it out, remove its uid",
 				     entry->kind, entry->namespace, entry->name);
 		else
 			r = cw_plan_apply(plan, entry, error);
@@ -123,30 +117,41 @@ static int play(struct cw_plan *plan, const struct cw_manifest *manifest, struct
 	return 0;
 }
 
-/* The output is held back until the last pod has been read, so bad input prints none of it. */
+static int copy_out(FILE *held, struct cw_error *error)
+{
+	char block[BUFSIZ];
+	size_t size;
+
+	rewind(held);
+	while ((size = fread(block, 1, sizeof(block), held)) > 0)
+		fwrite(block, 1, size, stdout);
+	return ferror(held) ? cw_fail(error, -EIO, "cannot read the plan back: %m") : 0;
+}
+
+/*
+ * The output is held back until the last pod has been read, so bad input prints none of it. It is
+ * held in a file, as open_memstream() drops what it has no memory for and reports no error.
+ */
 static int print_plan(struct cw_plan *plan, const struct cw_manifest *manifest,
 		      struct cw_error *error)
 {
-	CW_AUTO_FREE char *text = NULL;
-	size_t size;
-	bool complete;
+	CW_AUTO_CLOSE int fd = memfd_create("plan", MFD_CLOEXEC);
+	CW_AUTO_FCLOSE FILE *held = fd < 0 ? NULL : fdopen(fd, "w+");
 	int r;
 
-	plan->out = open_memstream(&text, &size);
-	if (!plan->out)
-		return cw_fail_oom(error);
+	if (!held)
+		return cw_fail(error, -ENOMEM, "cannot make room for the plan: %m");
+	(void)CW_TAKE_FD(fd);
+	plan->out = held;
 	r = play(plan, manifest, error);
-	complete = !ferror(plan->out);
-	complete &= fclose(CW_TAKE_PTR(plan->out)) == 0;
 	if (r < 0)
 		return r;
-	if (!complete)
-		return cw_fail_oom(error);
+	if (fflush(held) != 0 || ferror(held))
+		return cw_fail(error, -ENOMEM, "cannot make room for the plan: %m");
 
 	cw_plan_note_input(plan, manifest);
 	cw_plan_log_notes(plan);
-	fwrite(text, 1, size, stdout);
-	return 0;
+	return copy_out(held, error);
 }
 
 static int run(const struct arguments *arguments, const struct cw_setting_flags *flags)
@@ -199,14 +204,14 @@ static int parse(int argc, char **argv, struct arguments *arguments, struct cw_s
 	const struct cw_option *const tables[] = { options, cw_setting_flags_options(flags), NULL };
 	const struct cw_usage usage = {
 		.synopsis = "plan [OPTION]... FILE...",
-		.summary = "Says which CPUs a node would give these pods, and changes nothing. A "
-			   "FILE is\n"
-			   "YAML or JSON as kubectl reads or prints it, a folder of such files, or "
-			   "'-'.",
+		.summary = "Says which CPUs a node would give these pods, and changes nothing. "
+			   "A FILE is\n"
+			   "YAML or JSON as kubectl reads or prints it, "
+			   "a folder of such files, or '-'.",
 		.examples =
 			"  cpuwarden plan --topology 'pack:2 [numa] l3:2 core:4 pu:2' pods.yaml\n"
-			"  kubectl get pods -A -o json | cpuwarden plan --node w1 --config "
-			"config.yaml -\n",
+			"  kubectl get pods -A -o json | "
+			"cpuwarden plan --node w1 --config config.yaml -\n",
 		.tables = tables,
 	};
 

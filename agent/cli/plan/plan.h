@@ -4,6 +4,7 @@
 #include "kube/manifest.h"
 #include "kube/manifest_pod.h"
 #include "policy/ledger.h"
+#include "settings/settings.h"
 
 /* Replicas of a pod with many containers are cheap to write down, but not to plan. */
 #define CW_PLAN_MAX_CONTAINERS 1000000
@@ -33,7 +34,13 @@ int cw_plan_apply(struct cw_plan *plan, const struct cw_manifest_entry *entry,
 void cw_plan_note(struct cw_plan *plan, const char *format, ...) CW_PRINTF(2, 3);
 void cw_plan_log_notes(const struct cw_plan *plan);
 
-/* Notes what the plan leaves out: of one pod, and of the whole input once it has been applied. */
+/* Notes what the plan leaves out: of its node, of one pod, and of the input once it is applied. */
+void cw_plan_note_settings(struct cw_plan *plan, const struct cw_settings *settings);
+void cw_plan_note_topology(struct cw_plan *plan, const char *file);
 void cw_plan_note_pod(struct cw_plan *plan, const struct cw_manifest_entry *entry,
 		      const struct cw_manifest_pod *pod);
 void cw_plan_note_input(struct cw_plan *plan, const struct cw_manifest *manifest);
+
+/* For CPUs that a container has just been given. */
+void cw_plan_note_choice(struct cw_plan *plan, const char *pod, const char *container,
+			 const struct cw_cpuset *cpus);

@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/json.h"
-#include "daemon/control.h"
+#include "cli/control_client.h"
 #include "kernel/hwloc.h"
 
 /* An agent that takes longer is shown as away. */
@@ -38,23 +38,25 @@ static void *ask(void *context)
 	return NULL;
 }
 
-static int start_question(struct cw_top_watch *watch, struct cw_error *error)
+static int start_question(struct cw_top_feed *feed, struct cw_error *error)
 {
 	CW_AUTO_FREE struct cw_top_question *question = calloc(1, sizeof(*question));
 	CW_AUTO_CLOSE int done = eventfd(0, EFD_CLOEXEC);
 	int r;
 
-	if (!question || done < 0)
-		return cw_fail(error, cw_errno(), "cannot ask the agent: %m");
-	question->socket = watch->socket;
+	if (!question)
+		return cw_fail_oom(error);
+	if (done < 0)
+		return cw_fail(error, cw_errno(), "cannot make an eventfd: %m");
+	question->socket = feed->socket;
 	question->done = done;
 	question->asked_ns = cw_now();
 	r = pthread_create(&question->thread, NULL, ask, question);
 	if (r)
 		return cw_fail(error, -r, "cannot start a thread: %s", strerror(r));
 	(void)CW_TAKE_FD(done);
-	watch->question = CW_TAKE_PTR(question);
-	watch->due_ns = watch->question->asked_ns + MAX(watch->interval_ns, PATIENCE_NS);
+	feed->question = CW_TAKE_PTR(question);
+	feed->due_ns = feed->question->asked_ns + MAX(feed->interval_ns, PATIENCE_NS);
 	return 0;
 }
 
@@ -65,94 +67,94 @@ static void clear_sample(struct cw_top_sample *sample)
 }
 
 /* The new sample starts as a stale copy: pinning holds without an agent, so the owners stand. */
-static void begin_sample(struct cw_top_watch *watch)
+static void begin_sample(struct cw_top_feed *feed)
 {
-	cw_free(&watch->frame);
-	clear_sample(&watch->before);
-	watch->before = watch->after;
-	json_incref(watch->after.status);
-	json_incref(watch->after.events);
-	watch->after.stale = true;
-	if (watch->description || cw_load_read(CW_LOAD_PATH, &watch->after.load) < 0)
-		memset(&watch->after.load, 0, sizeof(watch->after.load));
+	cw_free(&feed->frame);
+	clear_sample(&feed->before);
+	feed->before = feed->after;
+	json_incref(feed->after.status);
+	json_incref(feed->after.events);
+	feed->after.stale = true;
+	if (feed->description || cw_load_read(CW_LOAD_PATH, &feed->after.load) < 0)
+		memset(&feed->after.load, 0, sizeof(feed->after.load));
 }
 
 /* Or top would be among the intruders that it shows. */
-static void leave_exclusive_cpus(const struct cw_top_watch *watch)
+static void leave_exclusive_cpus(const struct cw_top_feed *feed)
 {
 	struct cw_cpuset exclusive = { 0 };
-	cpu_set_t allowed = watch->affinity;
+	cpu_set_t allowed = feed->affinity;
 
-	(void)cw_json_to_cpuset(cw_json_at(watch->after.status, "exclusive"), &exclusive);
+	(void)cw_json_to_cpuset(cw_json_at(feed->after.status, "exclusive"), &exclusive);
 	cw_cpuset_foreach(cpu, &exclusive)
 		CPU_CLR(cpu, &allowed);
 	(void)sched_setaffinity(0, sizeof(allowed), &allowed);
 }
 
 /* Not while a question is out, since hwloc changes the environment. */
-static void follow_hotplug(struct cw_top_watch *watch)
+static void follow_hotplug(struct cw_top_feed *feed)
 {
-	const struct cw_cpuset *online = &watch->after.load.online;
+	const struct cw_cpuset *online = &feed->after.load.online;
 	struct cw_topology *topology;
 
-	if (cw_cpuset_is_empty(online) || cw_cpuset_equal(online, &watch->topology->online) ||
+	if (cw_cpuset_is_empty(online) || cw_cpuset_equal(online, &feed->topology->online) ||
 	    cw_hwloc_load(NULL, &topology, &(struct cw_error){ "" }) < 0)
 		return;
-	free(watch->topology);
-	watch->topology = topology;
+	free(feed->topology);
+	feed->topology = topology;
 }
 
-static void take_answer(struct cw_top_watch *watch)
+static void take_answer(struct cw_top_feed *feed)
 {
-	CW_AUTO_FREE struct cw_top_question *question = CW_TAKE_PTR(watch->question);
+	CW_AUTO_FREE struct cw_top_question *question = CW_TAKE_PTR(feed->question);
 
 	(void)pthread_join(question->thread, NULL);
 	cw_close(&question->done);
 	/* After a slow answer, too short a time would give wild rates. */
-	watch->due_ns =
-		MAX(question->asked_ns + watch->interval_ns, cw_now() + watch->interval_ns / 2);
-	begin_sample(watch);
-	follow_hotplug(watch);
+	feed->due_ns =
+		MAX(question->asked_ns + feed->interval_ns, cw_now() + feed->interval_ns / 2);
+	begin_sample(feed);
+	follow_hotplug(feed);
 	if (!question->status) {
-		watch->problem = question->error;
+		feed->problem = question->error;
 		return;
 	}
-	clear_sample(&watch->after);
-	watch->after.stale = false;
-	watch->after.taken_ns = question->answered_ns;
-	watch->after.status = question->status;
-	watch->after.events = json_incref(cw_json_at(question->events, "events"));
+	clear_sample(&feed->after);
+	feed->after.stale = false;
+	feed->after.taken_ns = question->answered_ns;
+	feed->after.status = question->status;
+	feed->after.events = json_incref(cw_json_at(question->events, "events"));
 	json_decref(question->events);
-	if (!watch->description)
-		leave_exclusive_cpus(watch);
+	if (!feed->description)
+		leave_exclusive_cpus(feed);
 }
 
-static void go_without_answer(struct cw_top_watch *watch)
+static void go_without_answer(struct cw_top_feed *feed)
 {
-	cw_error_format(&watch->problem, "the agent has not answered for %d s; see its log",
-			(int)((cw_now() - watch->question->asked_ns) / CW_SECOND));
-	watch->due_ns = cw_now() + watch->interval_ns;
-	begin_sample(watch);
+	cw_error_format(&feed->problem, "the agent has not answered for %d s; see its log",
+			(int)((cw_now() - feed->question->asked_ns) / CW_SECOND));
+	feed->due_ns = cw_now() + feed->interval_ns;
+	begin_sample(feed);
 }
 
-static int make_frame(struct cw_top_watch *watch, struct cw_error *error)
+static int make_frame(struct cw_top_feed *feed, struct cw_error *error)
 {
-	watch->frame = cw_top_measure(watch->topology, &watch->before, &watch->after);
-	if (!watch->frame)
+	feed->frame = cw_top_measure(feed->topology, &feed->before, &feed->after);
+	if (!feed->frame)
 		return cw_fail_oom(error);
-	watch->frame->time = time(NULL);
-	watch->frame->problem = watch->problem.message;
+	feed->frame->time = time(NULL);
+	feed->frame->problem = feed->problem.message;
 	return 1;
 }
 
-int cw_top_watch_wait(struct cw_top_watch *watch, struct pollfd others[CW_TOP_WATCH_OTHERS],
-		      struct cw_error *error)
+int cw_top_feed_wait(struct cw_top_feed *feed, struct pollfd others[CW_TOP_FEED_OTHERS],
+		     struct cw_error *error)
 {
-	struct pollfd fds[1 + CW_TOP_WATCH_OTHERS] = {
-		{ .fd = watch->question ? watch->question->done : -1, .events = POLLIN }
+	struct pollfd fds[1 + CW_TOP_FEED_OTHERS] = {
+		{ .fd = feed->question ? feed->question->done : -1, .events = POLLIN }
 	};
-	size_t count = others ? CW_TOP_WATCH_OTHERS : 0;
-	uint64_t now = cw_now(), left = watch->due_ns > now ? watch->due_ns - now : 0;
+	size_t count = others ? CW_TOP_FEED_OTHERS : 0;
+	uint64_t now = cw_now(), left = feed->due_ns > now ? feed->due_ns - now : 0;
 
 	for (size_t i = 0; i < count; i++)
 		fds[1 + i] = others[i];
@@ -161,34 +163,34 @@ int cw_top_watch_wait(struct cw_top_watch *watch, struct pollfd others[CW_TOP_WA
 	for (size_t i = 0; i < count; i++)
 		others[i] = fds[1 + i];
 
-	if (!watch->question)
-		return cw_now() < watch->due_ns ? 0 : start_question(watch, error);
+	if (!feed->question)
+		return cw_now() < feed->due_ns ? 0 : start_question(feed, error);
 	if (fds[0].revents) {
-		take_answer(watch);
-		if (!watch->after.status)
-			return cw_fail(error, -ENOTCONN, "%s", watch->problem.message);
-	} else if (cw_now() >= watch->due_ns) {
-		go_without_answer(watch);
+		take_answer(feed);
+		if (!feed->after.status)
+			return cw_fail(error, -ENOTCONN, "%s", feed->problem.message);
+	} else if (cw_now() >= feed->due_ns) {
+		go_without_answer(feed);
 	} else {
 		return 0;
 	}
-	return make_frame(watch, error);
+	return make_frame(feed, error);
 }
 
-int cw_top_watch_start(struct cw_top_watch *watch, struct cw_error *error)
+int cw_top_feed_start(struct cw_top_feed *feed, struct cw_error *error)
 {
 	/* If this fails the set stays empty, and the kernel refuses to apply it. */
-	(void)sched_getaffinity(0, sizeof(watch->affinity), &watch->affinity);
-	return cw_hwloc_load(watch->description, &watch->topology, error);
+	(void)sched_getaffinity(0, sizeof(feed->affinity), &feed->affinity);
+	return cw_hwloc_load(feed->description, &feed->topology, error);
 }
 
-void cw_top_watch_stop(struct cw_top_watch *watch)
+void cw_top_feed_stop(struct cw_top_feed *feed)
 {
 	/* A question that is still out is left to end with the process. */
-	if (watch->question)
-		(void)pthread_detach(watch->question->thread);
-	cw_free(&watch->frame);
-	cw_free(&watch->topology);
-	clear_sample(&watch->before);
-	clear_sample(&watch->after);
+	if (feed->question)
+		(void)pthread_detach(feed->question->thread);
+	cw_free(&feed->frame);
+	cw_free(&feed->topology);
+	clear_sample(&feed->before);
+	clear_sample(&feed->after);
 }

@@ -13,7 +13,7 @@
 struct cw_top_question;
 
 /* Set the first three, and zero the rest. */
-struct cw_top_watch {
+struct cw_top_feed {
 	const char *socket;      /* NULL for the usual one */
 	const char *description; /* of another machine than this one, or NULL */
 	uint64_t interval_ns;
@@ -28,14 +28,14 @@ struct cw_top_watch {
 	cpu_set_t affinity;
 };
 
-int cw_top_watch_start(struct cw_top_watch *watch, struct cw_error *error);
-void cw_top_watch_stop(struct cw_top_watch *watch);
+int cw_top_feed_start(struct cw_top_feed *feed, struct cw_error *error);
+void cw_top_feed_stop(struct cw_top_feed *feed);
 
-#define CW_TOP_WATCH_OTHERS 2
+#define CW_TOP_FEED_OTHERS 2
 
 /*
  * Waits for a new frame, or for one of `others`, which may be NULL. Returns 1 if there is a new
  * frame, 0 if not, or -errno. An agent that is away is an error only if it never answered.
  */
-int cw_top_watch_wait(struct cw_top_watch *watch, struct pollfd others[CW_TOP_WATCH_OTHERS],
-		      struct cw_error *error);
+int cw_top_feed_wait(struct cw_top_feed *feed, struct pollfd others[CW_TOP_FEED_OTHERS],
+		     struct cw_error *error);

@@ -51,27 +51,27 @@ static bool obey(int key, struct cw_top_view *view)
 		view->only_map = !view->only_map;
 		break;
 	case 'j':
-	case CW_KEY_DOWN:
+	case CW_TERMINAL_DOWN:
 		view->first_row++;
 		break;
 	case 'k':
-	case CW_KEY_UP:
+	case CW_TERMINAL_UP:
 		view->first_row--;
 		break;
 	case ' ':
-	case CW_KEY_PAGE_DOWN:
+	case CW_TERMINAL_PAGE_DOWN:
 		view->first_row += view->rows_shown;
 		break;
 	case 'b':
-	case CW_KEY_PAGE_UP:
+	case CW_TERMINAL_PAGE_UP:
 		view->first_row -= view->rows_shown;
 		break;
 	case 'g':
-	case CW_KEY_HOME:
+	case CW_TERMINAL_HOME:
 		view->first_row = 0;
 		break;
 	case 'G':
-	case CW_KEY_END:
+	case CW_TERMINAL_END:
 		view->first_row = INT_MAX / 2;
 		break;
 	default:
@@ -106,7 +106,7 @@ static int redraw(const struct cw_top_frame *frame, struct cw_top_view *view)
 	return fclose(out) == 0 ? cw_terminal_show(lines) : -ENOMEM;
 }
 
-int cw_top_run_live(struct cw_top_watch *watch, struct cw_top_view *view, struct cw_error *error)
+int cw_top_run_live(struct cw_top_feed *feed, struct cw_top_view *view, struct cw_error *error)
 {
 	CW_AUTO(cw_terminal_release) struct cw_terminal terminal = { 0 };
 	CW_AUTO_CLOSE int signals = catch_signals();
@@ -115,11 +115,11 @@ int cw_top_run_live(struct cw_top_watch *watch, struct cw_top_view *view, struct
 	if (signals < 0)
 		return cw_fail(error, cw_errno(), "cannot catch signals: %m");
 	for (;;) {
-		struct pollfd fds[CW_TOP_WATCH_OTHERS] = {
+		struct pollfd fds[CW_TOP_FEED_OTHERS] = {
 			{ .fd = signals, .events = POLLIN },
 			{ .fd = has_keys && terminal.taken ? STDIN_FILENO : -1, .events = POLLIN },
 		};
-		int r = cw_top_watch_wait(watch, fds, error);
+		int r = cw_top_feed_wait(feed, fds, error);
 
 		if (r < 0)
 			return r;
@@ -129,7 +129,7 @@ int cw_top_run_live(struct cw_top_watch *watch, struct cw_top_view *view, struct
 			return 0;
 		else if (r == 0 && !fds[1].revents)
 			continue;
-		r = watch->frame && cw_terminal_take(&terminal) ? redraw(watch->frame, view) : 0;
+		r = feed->frame && cw_terminal_take(&terminal) ? redraw(feed->frame, view) : 0;
 		if (r < 0)
 			return cw_fail(error, r, "cannot draw on the terminal: %s", strerror(-r));
 	}

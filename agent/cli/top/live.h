@@ -4,4 +4,4 @@
 #include "cli/top/feed.h"
 
 /* Until the user quits. A signal that ends it takes effect once the terminal is restored. */
-int cw_top_run_live(struct cw_top_watch *watch, struct cw_top_view *view, struct cw_error *error);
+int cw_top_run_live(struct cw_top_feed *feed, struct cw_top_view *view, struct cw_error *error);

@@ -1,59 +1,18 @@
 #include "cli/top/pen.h"
 
 #include <stdarg.h>
-#include <string.h>
 #include <sys/param.h>
-#include <wchar.h>
 
-#include "base/text.h"
+#include "cli/glyph.h"
 
-#define MICRO "\xc2\xb5"
 #define ELLIPSIS "\xe2\x80\xa6"
-
-/* One character, as it is shown. */
-struct glyph {
-	char text[8];
-	int width;
-};
-
-static struct glyph next_glyph(const struct cw_pen *pen, const char **text)
-{
-	unsigned char first = **text;
-	struct glyph glyph = { .width = 1 };
-	wchar_t character = first;
-	size_t length = 1;
-
-	/* The agent's messages give times in µs. */
-	if (!pen->view->utf8 && cw_text_after(*text, MICRO)) {
-		*text += strlen(MICRO);
-		return (struct glyph){ "u", 1 };
-	}
-	if (first >= 0x80)
-		length = pen->view->utf8
-				 ? mbrtowc(&character, *text, strnlen(*text, 4), &(mbstate_t){ 0 })
-				 : SIZE_MAX;
-	/* Characters of no width are escaped too: some of them reorder the line. */
-	glyph.width = length <= 4 ? wcwidth(character) : 0;
-	if (glyph.width > 0) {
-		memcpy(glyph.text, *text, length);
-		*text += length;
-	} else {
-		glyph.width = snprintf(glyph.text, sizeof(glyph.text), "\\x%02x", first);
-		*text += 1;
-	}
-	return glyph;
-}
 
 int cw_pen_measure(const struct cw_pen *pen, const char *text)
 {
-	int width = 0;
-
-	while (*text)
-		width += next_glyph(pen, &text).width;
-	return width;
+	return cw_glyph_width(text, pen->view->utf8);
 }
 
-static void emit(struct cw_pen *pen, const char *style, struct glyph glyph, bool *styled)
+static void emit(struct cw_pen *pen, const char *style, struct cw_glyph glyph, bool *styled)
 {
 	if (pen->line < pen->view->height && pen->column + glyph.width <= pen->view->width) {
 		fprintf(pen->out, "%*s", pen->column - pen->written, "");
@@ -72,7 +31,7 @@ static const char *put_part(struct cw_pen *pen, const char *style, const char *t
 
 	while (*text) {
 		const char *rest = text;
-		struct glyph glyph = next_glyph(pen, &rest);
+		struct cw_glyph glyph = cw_glyph_next(&rest, pen->view->utf8);
 
 		width -= glyph.width;
 		if (width < 0)
@@ -129,7 +88,7 @@ void cw_pen_fit(struct cw_pen *pen, const char *style, const char *text, int wid
 		text = put_part(pen, style, text, (width - 1) / 2);
 		put_part(pen, style, ellipsis(pen), 1);
 		for (int left = cw_pen_measure(pen, text); *text && left > end - pen->column;)
-			left -= next_glyph(pen, &text).width;
+			left -= cw_glyph_next(&text, pen->view->utf8).width;
 	}
 	cw_pen_put(pen, style, text);
 }
@@ -139,7 +98,8 @@ void cw_pen_wrap(struct cw_pen *pen, const char *text, int indent)
 	int room = pen->view->width - pen->column, width = 0, whole_words = 0;
 
 	if (cw_pen_measure(pen, text) > room) {
-		for (const char *rest = text; width <= room; width += next_glyph(pen, &rest).width)
+		for (const char *rest = text; width <= room;
+		     width += cw_glyph_next(&rest, pen->view->utf8).width)
 			if (*rest == ' ')
 				whole_words = width;
 		text = put_part(pen, CW_STYLE_PLAIN, text, whole_words);

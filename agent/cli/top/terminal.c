@@ -97,11 +97,12 @@ int cw_terminal_next_key(const char **typed)
 {
 	static const struct {
 		const char *ending;
-		enum cw_key key;
+		enum cw_terminal_key key;
 	} keys[] = {
-		{ "A", CW_KEY_UP },         { "B", CW_KEY_DOWN }, { "5~", CW_KEY_PAGE_UP },
-		{ "6~", CW_KEY_PAGE_DOWN }, { "H", CW_KEY_HOME }, { "1~", CW_KEY_HOME },
-		{ "F", CW_KEY_END },        { "4~", CW_KEY_END },
+		{ "A", CW_TERMINAL_UP },       { "B", CW_TERMINAL_DOWN },
+		{ "5~", CW_TERMINAL_PAGE_UP }, { "6~", CW_TERMINAL_PAGE_DOWN },
+		{ "H", CW_TERMINAL_HOME },     { "1~", CW_TERMINAL_HOME },
+		{ "F", CW_TERMINAL_END },      { "4~", CW_TERMINAL_END },
 	};
 	const char *ending = cw_text_after(*typed, "\033[") ?: cw_text_after(*typed, "\033O");
 
@@ -112,5 +113,5 @@ int cw_terminal_next_key(const char **typed)
 	for (size_t i = 0; i < CW_ARRAY_SIZE(keys); i++)
 		if (cw_text_after(ending, keys[i].ending))
 			return keys[i].key;
-	return CW_KEY_OTHER;
+	return CW_TERMINAL_OTHER;
 }

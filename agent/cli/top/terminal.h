@@ -8,14 +8,14 @@
 #include <termios.h>
 
 /* Other keys are their bytes. */
-enum cw_key {
-	CW_KEY_UP = 256,
-	CW_KEY_DOWN,
-	CW_KEY_PAGE_UP,
-	CW_KEY_PAGE_DOWN,
-	CW_KEY_HOME,
-	CW_KEY_END,
-	CW_KEY_OTHER,
+enum cw_terminal_key {
+	CW_TERMINAL_UP = 256,
+	CW_TERMINAL_DOWN,
+	CW_TERMINAL_PAGE_UP,
+	CW_TERMINAL_PAGE_DOWN,
+	CW_TERMINAL_HOME,
+	CW_TERMINAL_END,
+	CW_TERMINAL_OTHER,
 };
 
 /* { 0 } is a terminal that has not been taken. */

@@ -59,54 +59,54 @@ static int print_json(const struct cw_top_frame *frame, struct cw_error *error)
 }
 
 /* As JSON if there is no view. The first sample has no rates yet, and is not printed. */
-static int print_frames(struct cw_top_watch *watch, struct cw_top_view *view, long count,
+static int print_frames(struct cw_top_feed *feed, struct cw_top_view *view, long count,
 			struct cw_error *error)
 {
 	for (long sample = 0; sample <= count && !ferror(stdout); sample++) {
 		int r = 0;
 
 		while (r == 0)
-			r = cw_top_watch_wait(watch, NULL, error);
+			r = cw_top_feed_wait(feed, NULL, error);
 		if (r > 0 && sample > 0 && !view)
-			r = print_json(watch->frame, error);
+			r = print_json(feed->frame, error);
 		if (r < 0)
 			return r;
 		if (sample > 1 && view)
 			putchar('\n');
 		if (sample > 0 && view)
-			cw_top_draw(stdout, watch->frame, view);
+			cw_top_draw(stdout, feed->frame, view);
 		(void)fflush(stdout);
 	}
-	return watch->after.stale ? cw_fail(error, -ENOTCONN, "%s", watch->problem.message) : 0;
+	return feed->after.stale ? cw_fail(error, -ENOTCONN, "%s", feed->problem.message) : 0;
 }
 
-static int show(struct cw_top_watch *watch, bool wants_json, long count, struct cw_error *error)
+static int show(struct cw_top_feed *feed, bool wants_json, long count, struct cw_error *error)
 {
 	struct cw_top_view view = { .width = 80, .height = 24, .colour = cw_wants_colour(stdout) };
 
 	if (wants_json)
-		return print_frames(watch, NULL, count ?: LONG_MAX, error);
+		return print_frames(feed, NULL, count ?: LONG_MAX, error);
 	view.utf8 = setlocale(LC_CTYPE, "") && strcmp(nl_langinfo(CODESET), "UTF-8") == 0;
 	if (!count && cw_terminal_has_screen())
-		return cw_top_run_live(watch, &view, error);
+		return cw_top_run_live(feed, &view, error);
 	view.width = PAGE_WIDTH;
 	cw_terminal_size(&view.width, &view.height);
 	view.height = CW_TOP_PAGE;
-	return print_frames(watch, &view, count ?: LONG_MAX, error);
+	return print_frames(feed, &view, count ?: LONG_MAX, error);
 }
 
 int cw_command_top(int argc, char **argv)
 {
-	CW_AUTO(cw_top_watch_stop) struct cw_top_watch watch = { 0 };
+	CW_AUTO(cw_top_feed_stop) struct cw_top_feed feed = { 0 };
 	const char *format = NULL, *interval = "1s", *count_text = NULL;
 	const struct cw_option options[] = {
 		{ "interval", "TIME", "between frames (1s)", &interval, .letter = 'd' },
 		{ "count", "N", "print N frames one after another, and exit", &count_text,
 		  .letter = 'n' },
 		CW_OPTION_OUTPUT(&format),
-		CW_OPTION_SOCKET(&watch.socket),
+		CW_OPTION_SOCKET(&feed.socket),
 		{ "topology", "T", "the agent's machine, if it is not this one; no load",
-		  .value = &watch.description },
+		  .value = &feed.description },
 		{ 0 },
 	};
 	const struct cw_usage usage = {
@@ -130,14 +130,14 @@ int cw_command_top(int argc, char **argv)
 	if (r <= 0)
 		return CW_OPTIONS_EXIT(r);
 	if (cw_options_wants_json(format, &wants_json) < 0 ||
-	    read_interval(interval, &watch.interval_ns) < 0 ||
+	    read_interval(interval, &feed.interval_ns) < 0 ||
 	    (count_text && read_count(count_text, &count) < 0))
 		return CW_EXIT_USAGE;
-	if (cw_top_watch_start(&watch, &error) < 0) {
+	if (cw_top_feed_start(&feed, &error) < 0) {
 		cw_log_error("%s", error.message);
-		return watch.description ? CW_EXIT_USAGE : CW_EXIT_FAILURE;
+		return feed.description ? CW_EXIT_USAGE : CW_EXIT_FAILURE;
 	}
-	if (show(&watch, wants_json, count, &error) < 0) {
+	if (show(&feed, wants_json, count, &error) < 0) {
 		cw_log_error("%s", error.message);
 		return CW_EXIT_FAILURE;
 	}

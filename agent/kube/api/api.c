@@ -121,11 +121,6 @@ bool cw_api_is_connected(const struct cw_api *api)
 	return api->pod_watch.connected;
 }
 
-const json_t *cw_api_pod(const struct cw_api *api, const char *uid)
-{
-	return cw_api_pods_find(&api->pods, uid);
-}
-
 const json_t *cw_api_named_pod(const struct cw_api *api, const char *uid, const char *namespace,
 			       const char *name)
 {
@@ -133,12 +128,12 @@ const json_t *cw_api_named_pod(const struct cw_api *api, const char *uid, const 
 }
 
 void cw_api_post_event(struct cw_api *api, const char *pod_uid, const char *reason,
-		       const char *message, enum cw_api_event_type type)
+		       const char *message)
 {
-	cw_api_events_post(&api->events, pod_uid, reason, message, type);
+	cw_api_events_post(&api->events, pod_uid, reason, message);
 }
 
-struct cw_api_counters cw_api_counters(const struct cw_api *api)
+uint64_t cw_api_events_dropped(const struct cw_api *api)
 {
-	return api->events.counters;
+	return api->events.dropped;
 }

@@ -18,8 +18,7 @@
 struct event_base;
 struct cw_api;
 
-/* Strings are copied. Either callback may be NULL; they may post Events, but not free the client.
- */
+/* Strings are copied. The callbacks may be NULL, and may post Events, but not free the client. */
 struct cw_api_config {
 	const char *host; /* an IPv4 or IPv6 address, or a name */
 	uint16_t port;
@@ -27,7 +26,7 @@ struct cw_api_config {
 	const char *node_name;
 	uint64_t patience_ns; /* how long the server may keep us waiting; 0 for 30 s */
 
-	/* What cw_api_pod() gives for `uid`, kubelet's UID, has changed. NULL: the pod is gone. */
+	/* The pod that kubelet knows by `uid` has changed. `pod` is NULL if it is gone. */
 	void (*pod_changed)(void *context, const char *uid, const json_t *pod);
 	/* An object, perhaps empty. Called when the node is first seen, and on each change. */
 	void (*node_annotations_changed)(void *context, const json_t *annotations);
@@ -43,38 +42,26 @@ void cw_api_free(struct cw_api **api);
 bool cw_api_is_connected(const struct cw_api *api);
 
 /*
- * The pod with that UID, or the mirror of the static pod with that UID, or NULL. It lasts until
- * control returns to the event loop, and has only these fields, each where the server gave it:
+ * The pod with that UID, or the mirror of the static pod with that UID, or NULL. Any pod can call
+ * itself a mirror, so one is believed only if it has the namespace and the name that the runtime
+ * gives the static pod.
+ *
+ * It lasts until control returns to the event loop, and has only these fields, each where the
+ * server gave it:
  *
  *   metadata  uid, name, namespace, labels, annotations["kubernetes.io/config.mirror"]
- *   spec      resources; containers[] and initContainers[]: name, resources, restartPolicy
- *   status    qosClass, phase
- */
-const json_t *cw_api_pod(const struct cw_api *api, const char *uid);
-
-/*
- * The same, for decisions. Any pod can call itself a mirror, so one is believed only if it has the
- * namespace and the name that the runtime gives the static pod.
+ *   spec      resources, runtimeClassName;
+ *             containers[] and initContainers[]: name, resources, restartPolicy
  */
 const json_t *cw_api_named_pod(const struct cw_api *api, const char *uid, const char *namespace,
 			       const char *name);
 
-enum cw_api_event_type {
-	CW_API_EVENT_NORMAL,
-	CW_API_EVENT_WARNING,
-};
-
 /*
- * Queues an Event for `kubectl describe pod`. `reason` is a word in CamelCase; `message` may hold
+ * Queues a Warning for `kubectl describe pod`. `reason` is a word in CamelCase; `message` may hold
  * any bytes. Repeats of a pod's reason become one Event, with a count and the latest message.
  */
 void cw_api_post_event(struct cw_api *api, const char *pod_uid, const char *reason,
-		       const char *message, enum cw_api_event_type type);
+		       const char *message);
 
-/* Both count calls of cw_api_post_event(), so a folded Event counts as often as it happened. */
-struct cw_api_counters {
-	uint64_t events_sent;
-	uint64_t events_dropped;
-};
-
-struct cw_api_counters cw_api_counters(const struct cw_api *api);
+/* Counts calls of cw_api_post_event(), so a folded Event counts as often as it happened. */
+uint64_t cw_api_events_dropped(const struct cw_api *api);

@@ -29,7 +29,6 @@ struct cw_api_series {
 	char pod_uid[CW_NAME_SIZE];
 	char reason[128];
 	char message[1024];
-	enum cw_api_event_type type;
 	uint64_t unsent;
 	uint64_t last_seen; /* by cw_now() */
 	time_t first_time;
@@ -44,7 +43,7 @@ struct cw_api_series {
 
 static void series_free(struct cw_api_events *events, struct cw_api_series *series)
 {
-	events->counters.events_dropped += series->unsent;
+	events->dropped += series->unsent;
 	events->series_count--;
 	TAILQ_REMOVE(&events->series, series, link);
 	free(series);
@@ -87,16 +86,15 @@ static struct cw_api_series *series_for(struct cw_api_events *events, const char
 }
 
 void cw_api_events_post(struct cw_api_events *events, const char *pod_uid, const char *reason,
-			const char *message, enum cw_api_event_type type)
+			const char *message)
 {
 	struct cw_api_series *series = series_for(events, pod_uid, reason);
 
 	if (!series) {
-		events->counters.events_dropped++;
+		events->dropped++;
 		return;
 	}
 	(void)cw_text_escape(series->message, sizeof(series->message), message);
-	series->type = type;
 	series->last_seen = cw_now();
 	series->last_time = time(NULL);
 	if (series->unsent++ == 0)
@@ -114,7 +112,7 @@ static void note_failure(struct cw_api_events *events, const char *reason)
 	if (!events->outage_logged)
 		cw_log_warning("cannot post Events: %s", reason);
 	events->outage_logged = true;
-	events->paused_until = cw_now() + cw_api_backoff_next(&events->backoff);
+	events->paused_until = cw_now() + cw_api_jitter(cw_backoff_next(&events->backoff));
 }
 
 static void note_success(struct cw_api_events *events)
@@ -122,7 +120,7 @@ static void note_success(struct cw_api_events *events)
 	if (events->outage_logged)
 		cw_log_info("posting Events again");
 	events->outage_logged = false;
-	events->backoff = (struct cw_api_backoff){ 0 };
+	cw_backoff_reset(&events->backoff);
 }
 
 static void on_sent(void *context, int status, CW_UNUSED struct evbuffer *body,
@@ -136,7 +134,6 @@ static void on_sent(void *context, int status, CW_UNUSED struct evbuffer *body,
 		series->exists = true;
 		series->count += events->sending_count;
 		series->unsent -= events->sending_count;
-		events->counters.events_sent += events->sending_count;
 	} else if (status == (series->exists ? HTTP_NOTFOUND : HTTP_CONFLICT)) {
 		/* The Event has expired, or was created by a request whose answer we missed. */
 		series->exists = !series->exists;
@@ -145,7 +142,7 @@ static void on_sent(void *context, int status, CW_UNUSED struct evbuffer *body,
 	} else {
 		note_failure(events, error->message);
 		series->unsent -= events->sending_count;
-		events->counters.events_dropped += events->sending_count;
+		events->dropped += events->sending_count;
 	}
 	event_active(events->tick, EV_TIMEOUT, 0);
 }
@@ -162,8 +159,7 @@ static json_t *timestamp(time_t when)
 
 static json_t *describe_progress(const struct cw_api_series *series)
 {
-	return json_pack("{ss ss sI so}", "message", series->message, "type",
-			 series->type == CW_API_EVENT_WARNING ? "Warning" : "Normal", "count",
+	return json_pack("{ss ss sI so}", "message", series->message, "type", "Warning", "count",
 			 (json_int_t)MIN(series->count + series->unsent, INT32_MAX),
 			 "lastTimestamp", timestamp(series->last_time));
 }
@@ -293,6 +289,7 @@ static CW_CALLBACK(on_tick, context)
 int cw_api_events_start(struct cw_api_events *events)
 {
 	TAILQ_INIT(&events->series);
+	events->backoff = CW_API_BACKOFF;
 	events->tick = evtimer_new(events->server->base, on_tick, events);
 	return events->tick ? 0 : -ENOMEM;
 }

@@ -17,7 +17,7 @@ struct cw_api_events {
 	const struct cw_api_pods *pods;
 	const char *node_name;
 
-	struct cw_api_counters counters;
+	uint64_t dropped;
 	TAILQ_HEAD(, cw_api_series) series; /* whose turn it is comes first */
 	size_t series_count;
 	struct cw_rate rate;
@@ -26,7 +26,7 @@ struct cw_api_events {
 	struct cw_api_request *request;
 	struct cw_api_series *sending;
 	uint64_t sending_count; /* how many of its occurrences the request reports */
-	struct cw_api_backoff backoff;
+	struct cw_backoff backoff;
 	uint64_t paused_until;
 	bool outage_logged;
 };
@@ -36,4 +36,4 @@ int cw_api_events_start(struct cw_api_events *events);
 void cw_api_events_stop(struct cw_api_events *events);
 
 void cw_api_events_post(struct cw_api_events *events, const char *pod_uid, const char *reason,
-			const char *message, enum cw_api_event_type type);
+			const char *message);

@@ -5,8 +5,7 @@
 
 #include "base/cleanup.h"
 #include "base/json.h"
-
-#define MIRROR_ANNOTATION "kubernetes.io/config.mirror"
+#include "kube/manifest_pod.h"
 
 /* In json_pack(), "O*" leaves out a key whose value is NULL. */
 #define KEEP(object, key) key, json_object_get(object, key)
@@ -37,7 +36,7 @@ static const char *uid_of(const json_t *pod)
 
 static const char *static_uid_of(const json_t *pod)
 {
-	return json_string_value(cw_json_at(pod, "metadata", "annotations", MIRROR_ANNOTATION));
+	return json_string_value(cw_json_at(pod, "metadata", "annotations", CW_MIRROR_ANNOTATION));
 }
 
 const char *cw_api_kubelet_uid(const json_t *pod)
@@ -91,19 +90,19 @@ static int copy_containers(json_t *trimmed, const json_t *pod, const char *kind)
 static json_t *trim(const json_t *pod)
 {
 	const json_t *metadata = json_object_get(pod, "metadata");
-	const json_t *status = json_object_get(pod, "status");
+	const json_t *spec = json_object_get(pod, "spec");
 	const char *static_uid = static_uid_of(pod);
-	json_auto_t *trimmed = json_pack("{s{sO* sO* sO* sO*} s{sO*} s{sO* sO*}}", "metadata",
-					 KEEP(metadata, "uid"), KEEP(metadata, "name"),
-					 KEEP(metadata, "namespace"), KEEP(metadata, "labels"),
-					 "spec", KEEP(json_object_get(pod, "spec"), "resources"),
-					 "status", KEEP(status, "qosClass"), KEEP(status, "phase"));
+	json_auto_t *trimmed = json_pack(
+		"{s{sO* sO* sO* sO*} s{sO* sO*}}", "metadata", KEEP(metadata, "uid"),
+		KEEP(metadata, "name"), KEEP(metadata, "namespace"), KEEP(metadata, "labels"),
+		"spec", KEEP(spec, "resources"), KEEP(spec, "runtimeClassName"));
 
 	if (!trimmed || copy_containers(trimmed, pod, "initContainers") < 0 ||
 	    copy_containers(trimmed, pod, "containers") < 0)
 		return NULL;
-	if (static_uid && json_object_set_new(json_object_get(trimmed, "metadata"), "annotations",
-					      json_pack("{ss}", MIRROR_ANNOTATION, static_uid)) < 0)
+	if (static_uid &&
+	    json_object_set_new(json_object_get(trimmed, "metadata"), "annotations",
+				json_pack("{ss}", CW_MIRROR_ANNOTATION, static_uid)) < 0)
 		return NULL;
 	return CW_TAKE_PTR(trimmed);
 }

@@ -26,7 +26,7 @@
 
 static void pause_and_retry(struct cw_api_watch *watch)
 {
-	uint64_t delay = cw_api_backoff_next(&watch->backoff);
+	uint64_t delay = cw_api_jitter(cw_backoff_next(&watch->backoff));
 
 	(void)evtimer_add(watch->next, CW_TIMEVAL(delay));
 }
@@ -158,7 +158,7 @@ static void on_watch_ended(void *context, int status, CW_UNUSED struct evbuffer 
 	bool expired = status == -ESTALE || status == HTTP_GONE;
 
 	if (watch->connected && cw_now() - watch->started >= STEADY)
-		watch->backoff = (struct cw_api_backoff){ 0 };
+		cw_backoff_reset(&watch->backoff);
 	if (rejects_version(status))
 		watch->listed = false;
 	if (expired || cw_api_succeeded(status))
@@ -204,6 +204,7 @@ static CW_CALLBACK(on_next, context)
 int cw_api_watch_start(struct cw_api_watch *watch)
 {
 	(void)cw_text_copy(watch->version, sizeof(watch->version), ANY_VERSION);
+	watch->backoff = CW_API_BACKOFF;
 	watch->next = evtimer_new(watch->server->base, on_next, watch);
 	return watch->next && evtimer_add(watch->next, CW_TIMEVAL(0)) == 0 ? 0 : -ENOMEM;
 }

@@ -25,7 +25,7 @@ struct cw_api_watch {
 	char version[128]; /* the last resourceVersion seen */
 	size_t scanned;    /* how much of the next line has been searched for its end */
 	uint64_t started;
-	struct cw_api_backoff backoff;
+	struct cw_backoff backoff;
 	struct event *next;
 	struct cw_api_request *request;
 };

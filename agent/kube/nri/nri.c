@@ -5,12 +5,15 @@
 #include "kube/nri/nri.h"
 
 #include <event2/bufferevent.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <string.h>
-#include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include "base/backoff.h"
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "kube/nri/frame.h"
@@ -22,15 +25,14 @@
 #define PLUGIN_INDEX "90"
 #define REGISTRATION_STREAM 1
 
-#define FIRST_RETRY (20 * CW_MILLISECOND)
-#define LONGEST_RETRY CW_SECOND
+#define RETRY_BACKOFF CW_BACKOFF(20 * CW_MILLISECOND, CW_SECOND)
 #define MAX_UNSENT_BYTES (16 << 20)
 
 struct cw_nri {
 	struct event_base *base;
-	struct sockaddr_un address;
+	char path[PATH_MAX];
 	struct event *retry;
-	uint64_t retry_delay;
+	struct cw_backoff backoff;
 	bool outage_logged;
 
 	struct bufferevent *socket; /* NULL between connections */
@@ -49,25 +51,22 @@ static void hang_up(struct cw_nri *nri)
 static void retry_later(struct cw_nri *nri, const char *reason)
 {
 	bool was_connected = cw_nri_is_connected(nri);
+	uint64_t delay = cw_backoff_next(&nri->backoff);
 
 	hang_up(nri);
 	if (!nri->outage_logged)
 		cw_log_warning("%s NRI at %s: %s; will keep trying",
-			       was_connected ? "lost" : "cannot use", nri->address.sun_path,
-			       reason);
+			       was_connected ? "lost" : "cannot use", nri->path, reason);
 	nri->outage_logged = true;
 
-	(void)evtimer_add(nri->retry, CW_TIMEVAL(nri->retry_delay));
-	nri->retry_delay = MIN(2 * nri->retry_delay, LONGEST_RETRY);
-	if (was_connected && nri->service.handlers->disconnected)
-		nri->service.handlers->disconnected(nri->service.context);
+	(void)evtimer_add(nri->retry, CW_TIMEVAL(delay));
 }
 
 static void note_connected(struct cw_nri *nri)
 {
 	cw_log_info("connected to %s through NRI", nri->service.runtime);
 	nri->outage_logged = false;
-	nri->retry_delay = FIRST_RETRY;
+	cw_backoff_reset(&nri->backoff);
 }
 
 static int send_message(struct cw_nri *nri, const struct cw_nri_envelope *envelope,
@@ -95,6 +94,7 @@ static int answer_call(struct cw_nri *nri, uint32_t stream, const Wire__Request 
 	r = cw_nri_service_call(&nri->service, request, &answer, error);
 	if (r < 0)
 		return r;
+	cw_log_debug("NRI: answering %s with status %d", request->method, answer.code);
 	if (!was_connected && cw_nri_is_connected(nri))
 		note_connected(nri);
 
@@ -169,10 +169,15 @@ static int register_plugin(struct cw_nri *nri, struct cw_error *error)
 
 static int open_connection(struct cw_nri *nri, struct cw_error *error)
 {
-	CW_AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	CW_AUTO_CLOSE int path_fd = cw_file_open(AT_FDCWD, nri->path, O_PATH), fd = -1;
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
 
+	if (path_fd < 0)
+		return cw_fail(error, path_fd, "%s", strerror(-path_fd));
+	(void)cw_file_name_fd(address.sun_path, path_fd);
+	fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	/* A Unix socket connects at once or not at all. */
-	if (fd < 0 || connect(fd, (struct sockaddr *)&nri->address, sizeof(nri->address)) < 0)
+	if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
 		return cw_fail(error, cw_errno(), "%m");
 	nri->socket = bufferevent_socket_new(nri->base, fd, BEV_OPT_CLOSE_ON_FREE);
 	if (!nri->socket)
@@ -203,14 +208,12 @@ int cw_nri_new(struct event_base *base, const char *socket_path,
 	if (!nri)
 		return cw_fail_oom(error);
 	nri->base = base;
-	nri->retry_delay = FIRST_RETRY;
+	nri->backoff = RETRY_BACKOFF;
 	nri->service.handlers = handlers;
 	nri->service.context = context;
-	nri->address.sun_family = AF_UNIX;
-	if (!*socket_path ||
-	    !cw_text_copy(nri->address.sun_path, sizeof(nri->address.sun_path), socket_path))
-		return cw_fail(error, -EINVAL, "the NRI socket's path must have 1 to %zu bytes",
-			       sizeof(nri->address.sun_path) - 1);
+	if (!*socket_path || !cw_text_copy(nri->path, sizeof(nri->path), socket_path))
+		return cw_fail(error, -CW_EUSAGE, "the NRI socket's path must have 1 to %zu bytes",
+			       sizeof(nri->path) - 1);
 
 	nri->retry = evtimer_new(base, on_retry, nri);
 	if (!nri->retry || evtimer_add(nri->retry, CW_TIMEVAL(0)) < 0)

@@ -15,8 +15,6 @@
 #include "base/cpuset.h"
 #include "base/error.h"
 
-#define CW_NRI_DEFAULT_SOCKET "/var/run/nri/nri.sock"
-
 struct event_base;
 struct cw_nri;
 struct cw_nri_reply;
@@ -31,10 +29,11 @@ struct cw_nri_pod {
 	const char *uid;
 	const char *namespace;
 	const char *name;
-	const char *cgroup_parent;
-	const char *cgroups_path; /* the pause container's; see cw_nri_cgroup_path() */
+	const char *runtime_handler;
 	const struct cw_nri_label *labels;
 	size_t label_count;
+	const struct cw_nri_label *annotations;
+	size_t annotation_count;
 };
 
 /* A number that the runtime left out is zero. */
@@ -42,7 +41,7 @@ struct cw_nri_resources {
 	uint64_t shares;
 	int64_t quota;
 	uint64_t period;
-	const char *cpus; /* what the runtime has stored, not what the kernel has */
+	const char *cpus;
 };
 
 struct cw_nri_device {
@@ -73,13 +72,11 @@ struct cw_nri_container {
 
 /* Any handler may be NULL. None may free the client. */
 struct cw_nri_handlers {
-	/* All that exists, once for each connection and before any other handler. May update. */
-	void (*synchronize)(void *context, const struct cw_nri_pod *pods, size_t pod_count,
-			    const struct cw_nri_container *containers, size_t container_count,
-			    struct cw_nri_reply *reply);
+	/* All that exists, once for each connection and before any other handler. */
+	void (*synchronize)(void *context, const struct cw_nri_container *containers, size_t count);
 	/* The pause container already runs. */
 	void (*run_pod)(void *context, const struct cw_nri_pod *pod);
-	/* May set CPUs, lift the quota, update and refuse. The updates are applied first. */
+	/* May set CPUs, or refuse. */
 	void (*create_container)(void *context, const struct cw_nri_container *container,
 				 struct cw_nri_reply *reply);
 	/* The cgroup exists and the program has not begun. May refuse, which CRI-O ignores. */
@@ -88,12 +85,6 @@ struct cw_nri_handlers {
 	/* As create. `container` has the old resources; a zero in `wanted` means "as before". */
 	void (*update_container)(void *context, const struct cw_nri_container *container,
 				 const struct cw_nri_resources *wanted, struct cw_nri_reply *reply);
-	/* May update. This and remove can also follow a creation that failed. */
-	void (*stop_container)(void *context, const struct cw_nri_container *container,
-			       struct cw_nri_reply *reply);
-	void (*remove_container)(void *context, const struct cw_nri_container *container);
-	/* A connection that had been synchronized is lost. */
-	void (*disconnected)(void *context);
 };
 
 /* Connects from the event loop, and again whenever need be. `handlers` must outlive the client. */
@@ -107,17 +98,8 @@ void cw_nri_free(struct cw_nri **nri);
 /* True from the synchronize handler on, until the connection is lost. */
 bool cw_nri_is_connected(const struct cw_nri *nri);
 
-/*
- * A handler's answer. What its event has no room for is left out, and so is an empty set. For each
- * container the last set counts. If memory runs out the connection is dropped, and synchronized
- * anew.
- */
+/* Gives the container these CPUs. An empty set leaves it as it is. */
 void cw_nri_reply_set_cpus(struct cw_nri_reply *reply, const struct cw_cpuset *cpus);
-void cw_nri_reply_lift_quota(struct cw_nri_reply *reply);
-
-/* Moves another container. The runtime does not say whether that worked. */
-void cw_nri_reply_update(struct cw_nri_reply *reply, const char *container_id,
-			 const struct cw_cpuset *cpus);
 
 /* Fails the runtime's operation, and discards the rest of the answer. */
 void cw_nri_reply_refuse(struct cw_nri_reply *reply, const char *format, ...) CW_PRINTF(2, 3);

@@ -22,23 +22,19 @@ enum event_kind {
 	EVENT_CREATE = 4,
 	EVENT_START = 6,
 	EVENT_UPDATE = 8,
-	EVENT_STOP = 10,
-	EVENT_REMOVE = 11,
 };
 
+/* The runtime waits for us on each of these, so an end is left for the pod tree to notice. */
 static const struct subscription {
 	enum event_kind event;
-	bool may_refuse;
 	const char *method;
 	/* NULL if the response is empty; before NRI 0.12 such an event comes as a StateChange. */
-	int (*pack)(struct cw_nri_reply *reply, ProtobufCBinaryData *payload);
+	int (*pack)(const struct cw_nri_reply *reply, ProtobufCBinaryData *payload);
 } subscriptions[] = {
-	{ EVENT_RUN_POD, false, "RunPodSandbox", NULL },
-	{ EVENT_CREATE, true, "CreateContainer", cw_nri_reply_pack_adjusting },
-	{ EVENT_START, true, "StartContainer", NULL },
-	{ EVENT_UPDATE, true, "UpdateContainer", cw_nri_reply_pack_updating },
-	{ EVENT_STOP, false, "StopContainer", cw_nri_reply_pack_others },
-	{ EVENT_REMOVE, false, "RemoveContainer", NULL },
+	{ EVENT_RUN_POD, "RunPodSandbox", NULL },
+	{ EVENT_CREATE, "CreateContainer", cw_nri_reply_pack_create },
+	{ EVENT_START, "StartContainer", NULL },
+	{ EVENT_UPDATE, "UpdateContainer", cw_nri_reply_pack_update },
 };
 
 static void drop_pieces(struct cw_nri_service *service)
@@ -76,9 +72,8 @@ static int serve_configure(struct cw_nri_service *service, const ProtobufCBinary
 	return cw_nri_pack(&response.base, &answer->payload);
 }
 
-static int complete_synchronize(struct cw_nri_service *service, struct cw_nri_answer *answer)
+static int complete_synchronize(struct cw_nri_service *service)
 {
-	CW_AUTO(cw_nri_reply_clear) struct cw_nri_reply reply = { 0 };
 	CW_AUTO(cw_nri_node_clear) struct cw_nri_node node = { 0 };
 	int r;
 
@@ -87,15 +82,15 @@ static int complete_synchronize(struct cw_nri_service *service, struct cw_nri_an
 		return r;
 	service->synchronized = true;
 	if (service->handlers->synchronize)
-		service->handlers->synchronize(service->context, node.pods, node.pod_count,
-					       node.containers, node.container_count, &reply);
-	return reply.out_of_memory ? -ENOMEM : cw_nri_reply_pack_others(&reply, &answer->payload);
+		service->handlers->synchronize(service->context, node.containers,
+					       node.container_count);
+	return 0;
 }
 
 static int serve_synchronize(struct cw_nri_service *service, const ProtobufCBinaryData *payload,
 			     struct cw_nri_answer *answer)
 {
-	Wire__UpdatesResponse go_on = WIRE__UPDATES_RESPONSE__INIT;
+	Wire__SynchronizeResponse go_on = WIRE__SYNCHRONIZE_RESPONSE__INIT;
 	Wire__SynchronizeRequest *piece;
 	int r;
 
@@ -115,7 +110,7 @@ static int serve_synchronize(struct cw_nri_service *service, const ProtobufCBina
 		go_on.more = true;
 		return cw_nri_pack(&go_on.base, &answer->payload);
 	}
-	r = complete_synchronize(service, answer);
+	r = complete_synchronize(service);
 	drop_pieces(service);
 	return r;
 }
@@ -134,10 +129,6 @@ static void call_handler(const struct cw_nri_service *service, enum event_kind e
 		on->start_container(service->context, container, reply);
 	else if (event == EVENT_UPDATE && on->update_container)
 		on->update_container(service->context, container, wanted, reply);
-	else if (event == EVENT_STOP && on->stop_container)
-		on->stop_container(service->context, container, reply);
-	else if (event == EVENT_REMOVE && on->remove_container)
-		on->remove_container(service->context, container);
 }
 
 static int deliver(const struct cw_nri_service *service, const struct subscription *subscription,
@@ -145,7 +136,7 @@ static int deliver(const struct cw_nri_service *service, const struct subscripti
 {
 	CW_AUTO(cw_nri_pod_clear) struct cw_nri_pod pod = { 0 };
 	CW_AUTO(cw_nri_container_clear) struct cw_nri_container container = { 0 };
-	CW_AUTO(cw_nri_reply_clear) struct cw_nri_reply reply = { 0 };
+	struct cw_nri_reply reply = { 0 };
 	struct cw_nri_resources wanted = cw_nri_view_resources(request->wanted);
 
 	/* The Synchronize that is still to come will tell the outcome. */
@@ -155,16 +146,14 @@ static int deliver(const struct cw_nri_service *service, const struct subscripti
 	    cw_nri_view_container(request->container, &pod, &container) < 0)
 		return -ENOMEM;
 
-	reply.subject_id = container.id;
+	reply.container_id = container.id;
 	call_handler(service, subscription->event, &container, &wanted, &reply);
 
-	if (reply.refused && subscription->may_refuse) {
+	if (reply.refused) {
 		answer->code = STATUS_REFUSED;
 		cw_error_format(&answer->reason, "%s", reply.refusal);
 		return 0;
 	}
-	if (reply.out_of_memory)
-		return -ENOMEM;
 	return subscription->pack ? subscription->pack(&reply, &answer->payload) : 0;
 }
 

@@ -7,39 +7,43 @@
 #define NUMBER(message, field) ((message) ? (message)->field : 0)
 
 static const struct cw_nri_pod no_pod = {
-	.id = "", .uid = "", .namespace = "", .name = "", .cgroup_parent = "", .cgroups_path = ""
+	.id = "", .uid = "", .namespace = "", .name = "", .runtime_handler = ""
 };
+
+/* NULL for want of memory. */
+static struct cw_nri_label *view_map(Wire__Label *const *wire, size_t count)
+{
+	struct cw_nri_label *entries = calloc(count ?: 1, sizeof(*entries));
+
+	for (size_t i = 0; entries && i < count; i++)
+		entries[i] = (struct cw_nri_label){ wire[i]->key, wire[i]->value };
+	return entries;
+}
 
 int cw_nri_view_pod(const Wire__Pod *wire, struct cw_nri_pod *pod)
 {
-	struct cw_nri_label *labels;
-
 	if (!wire) {
 		*pod = no_pod;
 		return 0;
 	}
-	labels = calloc(wire->n_labels ?: 1, sizeof(*labels));
-	if (!labels)
-		return -ENOMEM;
-	for (size_t i = 0; i < wire->n_labels; i++)
-		labels[i] = (struct cw_nri_label){ wire->labels[i]->key, wire->labels[i]->value };
-
 	*pod = (struct cw_nri_pod){
 		.id = wire->id,
 		.uid = wire->uid,
 		.namespace = wire->namespace_name,
 		.name = wire->name,
-		.cgroup_parent = TEXT(wire->os, cgroup_parent),
-		.cgroups_path = TEXT(wire->os, cgroups_path),
-		.labels = labels,
+		.runtime_handler = wire->runtime_handler,
+		.labels = view_map(wire->labels, wire->n_labels),
 		.label_count = wire->n_labels,
+		.annotations = view_map(wire->annotations, wire->n_annotations),
+		.annotation_count = wire->n_annotations,
 	};
-	return 0;
+	return pod->labels && pod->annotations ? 0 : -ENOMEM;
 }
 
 void cw_nri_pod_clear(struct cw_nri_pod *pod)
 {
 	cw_free(&pod->labels);
+	cw_free(&pod->annotations);
 }
 
 const char *cw_nri_pod_label(const struct cw_nri_pod *pod, const char *key)

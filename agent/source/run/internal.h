@@ -1,37 +1,110 @@
 /* What the files of the run source share. */
 #pragma once
 
+#include "base/backoff.h"
 #include "base/index.h"
 #include "source/run/run.h"
 
+struct cw_run_pod {
+	TAILQ_HEAD(, cw_workload) workloads;
+	char name[CW_NAME_SIZE];
+};
+
 struct cw_workload {
 	struct cw_run *run;
-	TAILQ_ENTRY(cw_workload) link;
+	struct cw_run_pod *pod; /* NULL once it is on no list */
+	TAILQ_ENTRY(cw_workload) link, pod_link;
 	struct cw_container_info info;
 	int64_t memory;
 	pid_t pid; /* of the command; with `info.created`, its start time, it is unique */
 	uint64_t cgroup_id;
-	int pidfd; /* of the command, and after it of any process that it left behind */
+	bool is_tracked;
+	bool is_resizing; /* its cgroups and the ledger may have another amount than `info` */
+	bool has_complained;
+
+	/* processes.c */
+	pid_t watched;
+	int pidfd;
 	struct event *exit_event;
+	pid_t *others; /* that were there at the last look, to be watched in turn */
+	size_t other_count;
+	uint64_t departures; /* BPF's count, from before any of its tasks could leave */
 };
 
 struct cw_run {
 	struct cw_run_config config;
 	struct event_base *base;
-	char top[CW_CGROUP_PATH_SIZE];
+	enum cw_driver driver;
+	const char *top;
 	int top_fd; /* holds the lock on the tree; -1 until the tree exists */
-	TAILQ_HEAD(, cw_workload) workloads;
 	bool prepared;
 	struct event *tidy_timer;
-	uint64_t tidy_delay_ns;
+	struct cw_backoff tidy_backoff;
+	struct event *check_timer;
+	struct cw_backoff check_backoff;
+	struct event *period_timer;
+
+	/* list.c */
+	TAILQ_HEAD(, cw_workload) workloads;
+	void *pod_names, *cgroups; /* for tfind() */
+	int64_t burstable_milli;
 };
 
-/* run_tree.c */
+static inline int cw_run_emit(const struct cw_workload *workload, enum cw_request_type type,
+			      struct cw_answer *answer)
+{
+	const struct cw_request request = { type, .container = &workload->info };
+
+	return cw_emit(&workload->run->config.sink, &request, answer);
+}
+
+static inline bool cw_run_owns_cpus(const struct cw_workload *workload)
+{
+	return workload->run->config.pins_cpus && workload->info.qos == CW_QOS_GUARANTEED &&
+	       workload->info.cpu_milli % 1000 == 0;
+}
+
+static inline void cw_run_withdraw(const struct cw_workload *workload,
+				   const struct cw_assignment *before)
+{
+	const struct cw_request request = { CW_REQUEST_WITHDRAW, .container = &workload->info,
+					    .before = before };
+
+	(void)cw_emit(&workload->run->config.sink, &request, NULL);
+}
+
+static inline int cw_run_name_refusal(int code, struct cw_refusal *refusal)
+{
+	return cw_fail(&refusal->error, code, "%s: %s", cw_refusal_reason_name(refusal->reason),
+		       refusal->error.message);
+}
+
+/* list.c. A workload is added once its cgroup has a name. Returns 0 or -ENOMEM. */
+int cw_run_list_add(struct cw_workload *workload);
+void cw_run_list_remove(struct cw_workload *workload);
+struct cw_run_pod *cw_run_find_pod(const struct cw_run *run, const char *name);
+const struct cw_workload *cw_run_find_cgroup(const struct cw_run *run, const char *path);
+/* Another workload of the same pod, or NULL. */
+struct cw_workload *cw_run_pod_mate(const struct cw_workload *workload);
+/* For one that is on the list. */
+void cw_run_set_milli(struct cw_workload *workload, int64_t milli);
+
+/* processes.c. Each calls `on_exit` with the workload when the process that it watches exits. */
+int cw_run_watch_process(struct cw_workload *workload, pid_t pid, event_callback_fn on_exit);
+/* Watches one of its processes. Returns -ESRCH only if it has none for certain. */
+int cw_run_watch_any(struct cw_workload *workload, event_callback_fn on_exit);
+void cw_run_unwatch(struct cw_workload *workload);
+
+/* resize.c. Ends a resize that a crash or a failure has left half done, at the old amount. */
+void cw_run_abandon_resize(struct cw_workload *workload);
+
+/* tree.c */
 /* Takes the tree for this agent. Returns -ENOENT if there is none and `make` is not set. */
 int cw_run_tree_open(struct cw_run *run, bool make, struct cw_error *error);
 /* Makes the tree and the QoS cgroups, once. */
 int cw_run_tree_prepare(struct cw_run *run, struct cw_error *error);
-/* Names the workload's cgroup and makes it. */
+int cw_run_tree_name(struct cw_workload *workload, struct cw_error *error);
+/* Makes the workload's cgroup. */
 int cw_run_tree_add(struct cw_workload *workload, struct cw_error *error);
 /* Sets shares and quota from the requests, for the workload and the cgroups above it. */
 int cw_run_tree_set_limits(const struct cw_workload *workload, struct cw_error *error);
@@ -39,10 +112,8 @@ int cw_run_tree_set_limits(const struct cw_workload *workload, struct cw_error *
 int cw_run_tree_remove(const struct cw_workload *workload);
 /* Removes every cgroup that no workload needs. Returns -EBUSY likewise. */
 int cw_run_tree_tidy(struct cw_run *run);
-/* Another workload of the same pod, or NULL. */
-struct cw_workload *cw_run_pod_mate(const struct cw_workload *workload);
 
-/* run_record.c */
-int cw_run_record_write(const struct cw_workload *workload);
+/* record.c */
+int cw_run_record_write(const struct cw_workload *workload, struct cw_error *error);
 /* Returns -ENODATA if the cgroup is no workload's. */
 int cw_run_record_read(int dir_fd, struct cw_workload *workload);

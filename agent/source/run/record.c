@@ -3,15 +3,14 @@
  * it even without a checkpoint, and nothing is left when the cgroup goes.
  */
 #include <string.h>
-#include <sys/xattr.h>
 
 #include "base/json.h"
+#include "cgroup/attribute.h"
 #include "source/run/internal.h"
 
-#define ATTRIBUTE "trusted.cpuwarden.workload"
 #define SIZE_LIMIT 8192
 
-int cw_run_record_write(const struct cw_workload *workload)
+static int write_record(const struct cw_workload *workload)
 {
 	const struct cw_container_info *info = &workload->info;
 	CW_AUTO_CLOSE int fd = cw_hierarchy_open(workload->run->config.hierarchy,
@@ -30,11 +29,19 @@ int cw_run_record_write(const struct cw_workload *workload)
 	for (size_t i = 0; i < info->device_count; i++)
 		(void)json_array_append_new(devices,
 					    json_integer((json_int_t)info->device_nodes[i]));
-	if (json_object_set(record, "device_nodes", devices) == 0)
+	if (json_object_set(record, "device_nodes", devices) == 0 &&
+	    (!workload->is_resizing || json_object_set(record, "resizing", json_true()) == 0))
 		text = json_dumps(record, JSON_COMPACT);
-	if (!text)
-		return -ENOMEM;
-	return fsetxattr(fd, ATTRIBUTE, text, strlen(text), 0) < 0 ? cw_errno() : 0;
+	return text ? cw_attribute_write(fd, CW_ATTRIBUTE_WORKLOAD, text) : -ENOMEM;
+}
+
+int cw_run_record_write(const struct cw_workload *workload, struct cw_error *error)
+{
+	int r = write_record(workload);
+
+	return r < 0 ? cw_fail(error, r, "cannot label cgroup %s: %s", workload->info.cgroup,
+			       strerror(-r))
+		     : 0;
 }
 
 int cw_run_record_read(int dir_fd, struct cw_workload *workload)
@@ -43,11 +50,12 @@ int cw_run_record_read(int dir_fd, struct cw_workload *workload)
 	json_auto_t *record = NULL;
 	const json_t *devices;
 	char text[SIZE_LIMIT];
-	ssize_t size = fgetxattr(dir_fd, ATTRIBUTE, text, sizeof(text));
+	int r = cw_attribute_read(dir_fd, CW_ATTRIBUTE_WORKLOAD, text, sizeof(text));
 
-	if (size < 0)
-		return cw_errno();
-	record = json_loadb(text, (size_t)size, 0, NULL);
+	if (r == 0)
+		r = cw_json_parse(text, strlen(text), 0, &record, NULL);
+	if (r < 0)
+		return r;
 	if (!*cw_json_text(record, "pod_uid"))
 		return -ENODATA;
 
@@ -61,6 +69,7 @@ int cw_run_record_read(int dir_fd, struct cw_workload *workload)
 	info->created = json_integer_value(cw_json_at(record, "started"));
 	info->in_pod_cgroup = json_is_true(cw_json_at(record, "in_pod_cgroup"));
 	workload->memory = json_integer_value(cw_json_at(record, "memory"));
+	workload->is_resizing = json_is_true(cw_json_at(record, "resizing"));
 	workload->pid = (pid_t)json_integer_value(cw_json_at(record, "pid"));
 
 	devices = cw_json_at(record, "device_nodes");

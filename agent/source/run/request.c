@@ -19,6 +19,7 @@ int cw_control_read_run(const json_t *request, struct cw_run_request *run,
 		.memory = json_integer_value(cw_json_at(request, "memory")),
 		.device_nodes = devices,
 		.device_count = json_array_size(nodes),
+		.in_real_time = json_is_true(cw_json_at(request, "realtime")),
 	};
 	if (qos < 0 || qos > CW_QOS_GUARANTEED || run->memory < 0 || run->cpu_milli < is_resize ||
 	    run->cpu_milli > CW_RUN_MAX_MILLI || run->device_count > CW_MAX_DEVICES)

@@ -1,7 +1,9 @@
 /* The life of a workload: from its request, or from the tree at start, to its last process. */
 #include <string.h>
+#include <systemd/sd-id128.h>
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "base/events.h"
 #include "base/log.h"
 #include "cgroup/cgroup.h"
@@ -10,21 +12,8 @@
 #include "source/run/internal.h"
 
 /* A cgroup stays busy for a moment after its last process is gone. */
-#define FIRST_TIDY_NS (20 * CW_MILLISECOND)
-#define LAST_TIDY_NS (30 * CW_SECOND)
-
-static int tell(const struct cw_workload *workload, enum cw_event_type type,
-		struct cw_answer *answer)
-{
-	const struct cw_event event = {
-		.type = type,
-		.container = &workload->info,
-		.pod_uid = workload->info.identity.pod_uid,
-		.cgroup_id = workload->cgroup_id,
-	};
-
-	return cw_emit(&workload->run->config.sink, &event, answer);
-}
+#define TIDY_BACKOFF CW_BACKOFF(20 * CW_MILLISECOND, 30 * CW_SECOND)
+#define CHECK_BACKOFF CW_BACKOFF(10 * CW_MILLISECOND, CW_SECOND)
 
 static struct cw_workload *workload_new(struct cw_run *run)
 {
@@ -44,8 +33,8 @@ static void workload_free(struct cw_workload **workload)
 {
 	if (!*workload)
 		return;
-	cw_event_free(&(*workload)->exit_event);
-	cw_close(&(*workload)->pidfd);
+	cw_run_list_remove(*workload);
+	cw_run_unwatch(*workload);
 	cw_free(workload);
 }
 
@@ -54,16 +43,17 @@ static bool may_write(const struct cw_run *run)
 	return run->config.may_write(run->config.context);
 }
 
-static void tidy_after(struct cw_run *run, uint64_t delay_ns)
+static void tidy_later(struct cw_run *run)
 {
-	run->tidy_delay_ns = delay_ns < LAST_TIDY_NS ? delay_ns : LAST_TIDY_NS;
-	(void)event_add(run->tidy_timer, CW_TIMEVAL(run->tidy_delay_ns));
+	uint64_t delay = cw_backoff_next(&run->tidy_backoff);
+
+	(void)event_add(run->tidy_timer, CW_TIMEVAL(delay));
 }
 
 static void tidy(struct cw_run *run)
 {
 	if (!may_write(run) || cw_run_tree_tidy(run) < 0)
-		tidy_after(run, 2 * run->tidy_delay_ns + FIRST_TIDY_NS);
+		tidy_later(run);
 }
 
 static CW_CALLBACK(on_tidy_time, run)
@@ -71,90 +61,113 @@ static CW_CALLBACK(on_tidy_time, run)
 	tidy(run);
 }
 
-static void end(struct cw_workload *workload)
+/* `before` is set if its start has failed, and is what the pod had for it until then. */
+static void end(struct cw_workload *workload, const struct cw_assignment *before)
 {
+	const struct cw_request stop = { CW_REQUEST_STOP, .cgroup_id = workload->cgroup_id };
+	const struct cw_request pod_ended = { CW_REQUEST_POD_ENDED,
+					      .pod_uid = workload->info.identity.pod_uid };
 	struct cw_run *run = workload->run;
 
-	TAILQ_REMOVE(&run->workloads, workload, link);
-	(void)tell(workload, CW_EVENT_STOP, NULL);
+	cw_run_list_remove(workload);
+	(void)cw_emit(&run->config.sink, &stop, NULL);
 	if (!cw_run_pod_mate(workload))
-		(void)tell(workload, CW_EVENT_POD_ENDED, NULL);
-	if (!may_write(run) || cw_run_tree_remove(workload) < 0)
-		tidy_after(run, FIRST_TIDY_NS);
+		(void)cw_emit(&run->config.sink, &pod_ended, NULL);
+	else if (before)
+		cw_run_withdraw(workload, before);
+	if (!may_write(run) || cw_run_tree_remove(workload) < 0) {
+		cw_backoff_reset(&run->tidy_backoff);
+		tidy_later(run);
+	}
 	workload_free(&workload);
+}
+
+void cw_run_check_soon(struct cw_run *run)
+{
+	uint64_t delay;
+
+	if (evtimer_pending(run->check_timer, NULL))
+		return;
+	delay = cw_backoff_next(&run->check_backoff);
+	(void)event_add(run->check_timer, CW_TIMEVAL(delay));
+}
+
+/* One that cannot be tracked keeps its CPUs, and is tried again each period. */
+static void track(struct cw_workload *workload)
+{
+	const struct cw_request found = { CW_REQUEST_POD_FOUND,
+					  .pod_uid = workload->info.identity.pod_uid };
+	struct cw_answer answer;
+
+	(void)cw_run_emit(workload, CW_REQUEST_START, &answer);
+	workload->is_tracked = answer.cgroup_id;
+	if (workload->is_tracked || CW_TAKE(workload->has_complained, true))
+		return;
+	(void)cw_emit(&workload->run->config.sink, &found, NULL);
+	cw_log_warning("%s is left alone for now: %s", CW_FULL_NAME(&workload->info.identity),
+		       answer.refusal.error.message);
 }
 
 static CW_CALLBACK(on_exit_seen, workload);
 
-static int watch_process(struct cw_workload *workload, pid_t pid)
+/* A command that forks a daemon and exits has not ended. In doubt, nor has any other. */
+static bool is_running(struct cw_workload *workload)
 {
-	cw_event_free(&workload->exit_event);
-	cw_close(&workload->pidfd);
-	workload->pidfd = cw_process_open(pid);
-	if (workload->pidfd < 0)
-		return workload->pidfd;
-	workload->exit_event =
-		cw_event_on_readable(workload->run->base, workload->pidfd, on_exit_seen, workload);
-	return workload->exit_event ? 0 : -ENOMEM;
+	int r = cw_run_watch_any(workload, on_exit_seen);
+	struct cw_error error;
+
+	if (r == 0 || r == -ESRCH)
+		return r == 0;
+	cw_run_check_soon(workload->run);
+	cw_error_format(&error, "it keeps its CPUs until its processes can be watched: %s",
+			strerror(-r));
+	if (r != -EAGAIN && !CW_TAKE(workload->has_complained, true))
+		cw_log_warning("%s: %s", CW_FULL_NAME(&workload->info.identity), error.message);
+	return true;
 }
 
-/* A command that forks a daemon and exits has not ended. Returns -ESRCH if nothing is left. */
-static int watch_survivor(struct cw_workload *workload)
+static void check(struct cw_workload *workload)
 {
-	CW_AUTO_CLOSE int fd = cw_hierarchy_open(workload->run->config.hierarchy,
-						 CW_CONTROLLER_CPUSET, workload->info.cgroup);
-	pid_t pid, tried = 0;
-	int r = -ESRCH;
-
-	if (fd < 0)
-		return cw_cgroup_is_gone(fd) ? -ESRCH : fd;
-	while (r == -ESRCH && (pid = cw_cgroup_any_process(fd)) > 0 && pid != tried) {
-		tried = pid;
-		r = watch_process(workload, pid);
-	}
-	return r;
+	if (!is_running(workload))
+		end(workload, NULL);
+	else if (!workload->is_tracked)
+		track(workload);
+	else if (workload->is_resizing && may_write(workload->run))
+		cw_run_abandon_resize(workload);
 }
 
-static CW_CALLBACK(on_exit_seen, context)
+static CW_CALLBACK(on_exit_seen, workload)
 {
-	struct cw_workload *workload = context;
-	int r = watch_survivor(workload);
+	check(workload);
+}
 
-	if (r == -ESRCH)
-		end(workload);
-	else if (r < 0)
-		cw_log_warning("%s: cannot watch its processes (%s); it keeps its CPUs until the "
-			       "agent restarts",
-			       CW_FULL_NAME(&workload->info.identity), strerror(-r));
+static CW_CALLBACK(check_all, context)
+{
+	struct cw_run *run = context;
+
+	cw_tailq_foreach_safe(workload, &run->workloads, link)
+		check(workload);
+	if (!evtimer_pending(run->check_timer, NULL))
+		cw_backoff_reset(&run->check_backoff);
 }
 
 static int adopt(int dir_fd, const char *path, void *context)
 {
 	CW_AUTO(workload_free) struct cw_workload *workload = workload_new(context);
-	struct cw_run *run = context;
-	struct cw_answer answer = { 0 };
-	int64_t started;
-	int r = -ESRCH;
+	int r = workload ? cw_run_record_read(dir_fd, workload) : -ENOMEM;
 
-	if (!workload)
-		return -ENOMEM;
-	if (cw_run_record_read(dir_fd, workload) < 0)
-		return 0;
-	(void)cw_text_copy(workload->info.cgroup, CW_CGROUP_PATH_SIZE, path);
-	/* The command may be alive and have been moved out, in which case it will be moved back. */
-	if (cw_process_start_time(workload->pid, &started) == 0 &&
-	    started == workload->info.created)
-		r = watch_process(workload, workload->pid);
-	if (r == -ESRCH)
-		r = watch_survivor(workload);
-	if (r == 0)
-		r = tell(workload, CW_EVENT_START, &answer);
 	if (r < 0)
-		return r == -ESRCH ? 0 : r;
-	workload->cgroup_id = answer.cgroup_id;
-	TAILQ_INSERT_TAIL(&run->workloads, workload, link);
-	(void)CW_TAKE_PTR(workload);
-	return 0;
+		return cw_is_shortage(r) ? r : 0;
+	(void)cw_text_copy(workload->info.cgroup, CW_CGROUP_PATH_SIZE, path);
+	/* Its tasks may have left while no agent ran. */
+	workload->departures = UINT64_MAX;
+	r = cw_cgroup_read_id(dir_fd, &workload->cgroup_id);
+	if (r < 0 || !is_running(workload))
+		return r;
+	r = cw_run_list_add(workload);
+	if (r == 0)
+		track(CW_TAKE_PTR(workload));
+	return r;
 }
 
 int cw_run_new(struct event_base *base, const struct cw_run_config *config, struct cw_run **result,
@@ -165,13 +178,21 @@ int cw_run_new(struct event_base *base, const struct cw_run_config *config, stru
 
 	if (!run)
 		return cw_fail_oom(error);
-	*run = (struct cw_run){ .config = *config, .base = base, .top_fd = -1 };
+	*run = (struct cw_run){
+		.config = *config,
+		.base = base,
+		.driver = cw_trees_run(config->trees)->driver,
+		.top = config->trees->run_base,
+		.top_fd = -1,
+	};
 	TAILQ_INIT(&run->workloads);
+	run->tidy_backoff = TIDY_BACKOFF;
 	run->tidy_timer = evtimer_new(base, on_tidy_time, run);
-	if (!run->tidy_timer)
+	run->check_backoff = CHECK_BACKOFF;
+	run->check_timer = evtimer_new(base, check_all, run);
+	run->period_timer = cw_event_every(base, config->period_ns, check_all, run);
+	if (!run->tidy_timer || !run->check_timer || !run->period_timer)
 		return cw_fail_oom(error);
-	if (cw_cgroup_path_join(run->top, config->cgroup_root, CW_RUN_TREE) < 0)
-		return cw_fail(error, -EINVAL, "--cgroup-root is too long; choose a shorter one");
 
 	r = cw_run_tree_open(run, false, error);
 	if (r < 0 && r != -ENOENT)
@@ -200,6 +221,8 @@ void cw_run_free(struct cw_run **run)
 	cw_tailq_foreach_safe(workload, &(*run)->workloads, link)
 		workload_free(&workload);
 	cw_event_free(&(*run)->tidy_timer);
+	cw_event_free(&(*run)->check_timer);
+	cw_event_free(&(*run)->period_timer);
 	cw_close(&(*run)->top_fd);
 	cw_free(run);
 }
@@ -207,11 +230,12 @@ void cw_run_free(struct cw_run **run)
 static int check_against_pod(const struct cw_workload *workload, struct cw_error *error)
 {
 	const struct cw_identity *own = &workload->info.identity;
+	const struct cw_run_pod *pod = cw_run_find_pod(workload->run, own->pod);
 	const struct cw_workload *other;
 
-	TAILQ_FOREACH(other, &workload->run->workloads, link) {
-		if (strcmp(other->info.identity.pod, own->pod) != 0)
-			continue;
+	if (!pod)
+		return 0;
+	TAILQ_FOREACH(other, &pod->workloads, pod_link) {
 		if (strcmp(other->info.identity.name, own->name) == 0)
 			return cw_fail(error, -EEXIST,
 				       "%s/%s is running already; choose another --name", own->pod,
@@ -227,12 +251,23 @@ static int check_against_pod(const struct cw_workload *workload, struct cw_error
 	return 0;
 }
 
+static int make_pod_uid(char uid[CW_NAME_SIZE])
+{
+	sd_id128_t id;
+	int r = sd_id128_randomize(&id);
+
+	if (r < 0)
+		return r;
+	snprintf(uid, CW_NAME_SIZE, SD_ID128_UUID_FORMAT_STR, SD_ID128_FORMAT_VAL(id));
+	return 0;
+}
+
 static int describe(struct cw_workload *workload, const struct cw_run_request *request,
 		    struct cw_error *error)
 {
 	struct cw_container_info *info = &workload->info;
 	const struct cw_workload *mate;
-	int r;
+	int r = 0;
 
 	if (!*request->pod || !cw_text_copy(info->identity.pod, CW_NAME_SIZE, request->pod) ||
 	    !*request->name || !cw_text_copy(info->identity.name, CW_NAME_SIZE, request->name))
@@ -250,11 +285,12 @@ static int describe(struct cw_workload *workload, const struct cw_run_request *r
 		(void)cw_text_copy(info->identity.pod_uid, CW_NAME_SIZE,
 				   mate->info.identity.pod_uid);
 	else
-		snprintf(info->identity.pod_uid, CW_NAME_SIZE, "%08x-%04x-4%03x-8%03x-%04x%08x",
-			 arc4random(), arc4random() >> 16, arc4random() >> 20, arc4random() >> 20,
-			 arc4random() >> 16, arc4random());
+		r = make_pod_uid(info->identity.pod_uid);
+	if (r < 0)
+		return cw_fail(error, r, "cannot make a UID for the pod: %s", strerror(-r));
 
-	r = watch_process(workload, request->pid);
+	workload->departures = cw_bpf_departures(workload->run->config.bpf);
+	r = cw_run_watch_process(workload, request->pid, on_exit_seen);
 	if (r == 0)
 		r = cw_process_start_time(request->pid, &info->created);
 	if (r < 0)
@@ -262,115 +298,84 @@ static int describe(struct cw_workload *workload, const struct cw_run_request *r
 			error, r,
 			"cannot find the calling process (%s); run it in the host's PID namespace",
 			strerror(-r));
-	return check_against_pod(workload, error);
+	r = check_against_pod(workload, error);
+	return r < 0 ? r : cw_run_tree_name(workload, error);
 }
 
-static int record(const struct cw_workload *workload, struct cw_error *error)
-{
-	int r = cw_run_record_write(workload);
-
-	return r < 0 ? cw_fail(error, r, "cannot label cgroup %s: %s", workload->info.cgroup,
-			       strerror(-r))
-		     : 0;
-}
-
-static int launch(struct cw_workload *workload, struct cw_answer *answer)
+static int launch(struct cw_workload *workload, bool in_real_time, struct cw_answer *answer)
 {
 	struct cw_error *error = &answer->refusal.error;
 	int r = cw_run_tree_add(workload, error);
 
 	if (r == 0)
-		r = record(workload, error);
+		r = cw_run_record_write(workload, error);
 	if (r < 0)
 		return r;
-	r = tell(workload, CW_EVENT_START, answer);
+	r = cw_run_emit(workload, CW_REQUEST_START, answer);
 	workload->cgroup_id = answer->cgroup_id;
+	workload->is_tracked = answer->cgroup_id;
 	if (r < 0)
 		return r;
 	if (cw_process_has_exited(workload->pidfd))
 		return cw_fail(error, -ESRCH, "the calling process has exited");
-	return cw_owned_cgroup_join(workload->info.cgroup, workload->memory > 0, workload->pid,
-				    error);
+	return cw_owned_cgroup_join(workload->run->config.hierarchy, workload->info.cgroup,
+				    workload->memory > 0, in_real_time, workload->pid, error);
 }
 
-static int name_refusal(int code, struct cw_refusal *refusal)
+/* The caller may have been the last process of the workload that it was called from. */
+static void check_origin(struct cw_run *run, uint64_t cgroup_id)
 {
-	return cw_fail(&refusal->error, code, "%s: %s", cw_refusal_reason_name(refusal->reason),
-		       refusal->error.message);
+	struct cw_workload *workload;
+
+	if (!cgroup_id)
+		return;
+	TAILQ_FOREACH(workload, &run->workloads, link)
+		if (workload->cgroup_id == cgroup_id)
+			break;
+	if (workload)
+		check(workload);
+}
+
+static int admit(struct cw_workload *workload, const struct cw_run_request *request,
+		 struct cw_answer *answer)
+{
+	struct cw_error *error = &answer->refusal.error;
+	int r = cw_descriptors_check_room(error);
+
+	if (r == 0)
+		r = describe(workload, request, error);
+	if (r < 0)
+		return r;
+	/* It would be outside the cgroup that has its quota. */
+	if (request->in_real_time && !cw_run_owns_cpus(workload) &&
+	    cw_owned_cgroup_denies_real_time(workload->run->config.hierarchy))
+		return cw_fail(
+			error, -EPERM,
+			"this kernel gives a new cgroup no cpu.rt_runtime_us, so only a "
+			"container with CPUs of its own can be real-time; give --cpus a whole "
+			"number");
+	if (cw_run_list_add(workload) < 0)
+		return cw_fail_oom(error);
+	r = cw_run_emit(workload, CW_REQUEST_ADMIT, answer);
+	return r < 0 ? cw_run_name_refusal(r, &answer->refusal) : 0;
 }
 
 int cw_run_start(struct cw_run *run, const struct cw_run_request *request, struct cw_answer *answer)
 {
 	CW_AUTO(workload_free) struct cw_workload *workload = workload_new(run);
-	int r;
+	struct cw_assignment before;
+	uint64_t origin_id;
+	int r = workload ? admit(workload, request, answer) : cw_fail_oom(&answer->refusal.error);
 
-	if (!workload)
-		return cw_fail_oom(&answer->refusal.error);
-	r = describe(workload, request, &answer->refusal.error);
 	if (r < 0)
 		return r;
-	r = tell(workload, CW_EVENT_ADMIT, answer);
+	before = answer->before;
+	origin_id = cw_bpf_record_of(run->config.bpf, workload->pidfd).container_id;
+	r = launch(workload, request->in_real_time, answer);
 	if (r < 0)
-		return name_refusal(r, &answer->refusal);
-
-	TAILQ_INSERT_TAIL(&run->workloads, workload, link);
-	r = launch(workload, answer);
-	if (r < 0)
-		end(workload);
+		end(workload, &before);
+	else
+		check_origin(run, origin_id);
 	(void)CW_TAKE_PTR(workload);
 	return r;
-}
-
-static int find_by_name(const struct cw_run *run, const char *name, struct cw_workload **found,
-			struct cw_error *error)
-{
-	struct cw_workload *workload;
-
-	*found = NULL;
-	TAILQ_FOREACH(workload, &run->workloads, link) {
-		const struct cw_identity *identity = &workload->info.identity;
-		const char *rest = cw_text_after(name, identity->pod);
-
-		if (strcmp(name, identity->name) != 0 &&
-		    !(rest && *rest == '/' && strcmp(rest + 1, identity->name) == 0))
-			continue;
-		if (*found)
-			return cw_fail(error, -ENOTUNIQ,
-				       "several pods have a container %s; name it as %s/%s", name,
-				       identity->pod, identity->name);
-		*found = workload;
-	}
-	if (!*found)
-		return cw_fail(error, -ENOENT,
-			       "no 'cpuwarden run' workload is named %s; see 'cpuwarden status'",
-			       name);
-	return 0;
-}
-
-int cw_run_resize(struct cw_run *run, const char *name, int64_t cpu_milli, struct cw_answer *answer)
-{
-	struct cw_error *error = &answer->refusal.error;
-	struct cw_workload *workload;
-	int64_t before;
-	int r = find_by_name(run, name, &workload, error);
-
-	if (r < 0)
-		return r;
-	if (workload->info.qos == CW_QOS_BEST_EFFORT)
-		return cw_fail(
-			error, -EINVAL,
-			"Infeasible: %s is BestEffort, and a resize cannot change the QoS class; "
-			"run it again with --cpus",
-			name);
-	before = CW_TAKE(workload->info.cpu_milli, cpu_milli);
-	r = tell(workload, CW_EVENT_RESIZE, answer);
-	if (r < 0) {
-		workload->info.cpu_milli = before;
-		return name_refusal(r, &answer->refusal);
-	}
-	r = record(workload, error);
-	if (r == 0)
-		r = cw_run_tree_set_limits(workload, error);
-	/* So that the new quota of an exclusive workload is lifted before we answer. */
-	return r < 0 ? r : tell(workload, CW_EVENT_START, answer);
 }

@@ -3,11 +3,10 @@
 
 #include <event2/event.h>
 
-#include "cgroup/driver.h"
-#include "source/event.h"
+#include "cgroup/trees.h"
+#include "kernel/bpf.h"
+#include "model/request.h"
 
-/* Beneath the cgroup root. */
-#define CW_RUN_TREE "cpuwarden"
 #define CW_RUN_NAMESPACE "host"
 #define CW_RUN_MAX_MILLI (CW_MAX_CPUS * 1000)
 
@@ -16,13 +15,14 @@ struct cw_run;
 /* What is pointed to must outlive the source. */
 struct cw_run_config {
 	const struct cw_hierarchy *hierarchy;
+	struct cw_bpf *bpf;
 	struct cw_sink sink;
-	const char *cgroup_root;
-	enum cw_driver driver;
+	const struct cw_trees *trees;
 	bool cgroups_per_qos;
 	bool pins_cpus; /* the policy is static */
 	bool make_tree; /* at once; else for the first workload */
 	int allocatable_cpus;
+	uint64_t period_ns;
 	bool (*may_write)(void *context); /* while it says no, cgroups of ended workloads stay */
 	void *context;
 };
@@ -35,6 +35,7 @@ struct cw_run_request {
 	int64_t memory; /* 0 for no limit */
 	const uint64_t *device_nodes;
 	size_t device_count;
+	bool in_real_time;
 	pid_t pid;
 };
 
@@ -46,10 +47,13 @@ void cw_run_free(struct cw_run **run);
 /* Emits what an earlier agent left running, and removes the cgroups of what has ended. */
 int cw_run_adopt(struct cw_run *run, struct cw_error *error);
 
+/* Has it look soon for workloads that have ended or are unfinished. It also does each period. */
+void cw_run_check_soon(struct cw_run *run);
+
 /* Makes the process a container. A failure leaves nothing behind. */
 int cw_run_start(struct cw_run *run, const struct cw_run_request *request,
 		 struct cw_answer *answer);
 
-/* `name` is NAME or POD/NAME. */
+/* `name` is NAME or POD/NAME. A failure leaves all as it was. */
 int cw_run_resize(struct cw_run *run, const char *name, int64_t cpu_milli,
 		  struct cw_answer *answer);

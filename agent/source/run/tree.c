@@ -28,17 +28,6 @@ int cw_run_tree_open(struct cw_run *run, bool make, struct cw_error *error)
 	return 0;
 }
 
-struct cw_workload *cw_run_pod_mate(const struct cw_workload *workload)
-{
-	struct cw_workload *other;
-
-	TAILQ_FOREACH(other, &workload->run->workloads, link)
-		if (other != workload &&
-		    strcmp(other->info.identity.pod, workload->info.identity.pod) == 0)
-			break;
-	return other;
-}
-
 static const char *parent_of(const struct cw_workload *workload, char path[CW_CGROUP_PATH_SIZE])
 {
 	(void)cw_text_copy(path, CW_CGROUP_PATH_SIZE, workload->info.cgroup);
@@ -46,27 +35,22 @@ static const char *parent_of(const struct cw_workload *workload, char path[CW_CG
 	return path;
 }
 
-static bool wants_whole_cpus(const struct cw_container_info *info)
-{
-	return info->qos == CW_QOS_GUARANTEED && info->cpu_milli % 1000 == 0;
-}
-
 struct totals {
 	int64_t milli;
 	bool unlimited;
 };
 
-static struct totals add_up(const struct cw_run *run, const char *path)
+static struct totals add_up_pod(const struct cw_workload *member)
 {
+	const struct cw_run_pod *pod = cw_run_find_pod(member->run, member->info.identity.pod);
 	const struct cw_workload *workload;
 	struct totals totals = { 0 };
 
-	TAILQ_FOREACH(workload, &run->workloads, link) {
-		if (!cw_cgroup_path_is_within(workload->info.cgroup, path))
-			continue;
+	if (!pod)
+		return totals;
+	TAILQ_FOREACH(workload, &pod->workloads, pod_link) {
 		totals.milli += workload->info.cpu_milli;
-		totals.unlimited |= !workload->info.cpu_milli ||
-				    (run->config.pins_cpus && wants_whole_cpus(&workload->info));
+		totals.unlimited |= !workload->info.cpu_milli || cw_run_owns_cpus(workload);
 	}
 	return totals;
 }
@@ -78,15 +62,15 @@ static int set_class_shares(const struct cw_run *run, const char *pod, struct cw
 	(void)cw_text_copy(class, sizeof(class), pod);
 	(void)cw_cgroup_path_ascend(class);
 	return cw_owned_cgroup_set_shares(run->config.hierarchy, class,
-					  cw_driver_shares(add_up(run, class).milli), error);
+					  cw_driver_shares(run->burstable_milli), error);
 }
 
 static int set_pod_limits(const struct cw_workload *workload, struct cw_error *error)
 {
 	const struct cw_run *run = workload->run;
 	char pod[CW_CGROUP_PATH_SIZE];
-	struct totals totals = add_up(run, parent_of(workload, pod));
-	int r = cw_owned_cgroup_set_shares(run->config.hierarchy, pod,
+	struct totals totals = add_up_pod(workload);
+	int r = cw_owned_cgroup_set_shares(run->config.hierarchy, parent_of(workload, pod),
 					   cw_driver_shares(totals.milli), error);
 
 	if (r == 0 && totals.milli && !totals.unlimited)
@@ -120,20 +104,23 @@ int cw_run_tree_set_limits(const struct cw_workload *workload, struct cw_error *
 static int make_classes(const struct cw_run *run, struct cw_error *error)
 {
 	const struct cw_run_config *config = &run->config;
+	const int64_t milli[] = {
+		[CW_QOS_BURSTABLE] = run->burstable_milli,
+		[CW_QOS_GUARANTEED] = config->allocatable_cpus * INT64_C(1000),
+	};
 	int r = 0;
 
 	/* The Guaranteed class is the root of the other two. */
 	for (int qos = CW_QOS_GUARANTEED; r == 0 && qos >= CW_QOS_BEST_EFFORT; qos--) {
 		char path[CW_CGROUP_PATH_SIZE];
-		int64_t milli;
 
-		(void)cw_driver_qos_path(config->driver, run->top, qos, path);
-		milli = qos == CW_QOS_GUARANTEED ? config->allocatable_cpus * 1000
-						 : add_up(run, path).milli;
+		(void)cw_driver_qos_path(run->driver, run->top, qos, path);
 		r = cw_owned_cgroup_make(config->hierarchy, path, false, error);
-		if (r == 0)
-			r = cw_owned_cgroup_set_shares(config->hierarchy, path,
-						       cw_driver_shares(milli), error);
+		if (r < 0)
+			break;
+		cw_owned_cgroup_set_cloning(config->hierarchy, path, true);
+		r = cw_owned_cgroup_set_shares(config->hierarchy, path,
+					       cw_driver_shares(milli[qos]), error);
 	}
 	return r;
 }
@@ -142,8 +129,10 @@ int cw_run_tree_prepare(struct cw_run *run, struct cw_error *error)
 {
 	int r = cw_run_tree_open(run, true, error);
 
-	if (r == 0 && run->config.cgroups_per_qos && !run->prepared)
-		r = make_classes(run, error);
+	if (r < 0 || run->prepared)
+		return r;
+	cw_owned_cgroup_set_cloning(run->config.hierarchy, run->top, true);
+	r = run->config.cgroups_per_qos ? make_classes(run, error) : 0;
 	run->prepared = r == 0;
 	return r;
 }
@@ -161,13 +150,21 @@ static int name_cgroup(struct cw_workload *workload)
 	if (mate)
 		parent_of(mate, parent);
 	else if (info->in_pod_cgroup)
-		r = cw_driver_pod_path(run->config.driver, run->top, info->qos,
-				       info->identity.pod_uid, parent);
+		r = cw_driver_pod_path(run->driver, run->top, info->qos, info->identity.pod_uid,
+				       parent);
 	else
 		(void)cw_text_copy(parent, sizeof(parent), run->top);
 	/* No name that a user chose goes into a path. */
 	snprintf(id, sizeof(id), "%08x%08x", arc4random(), arc4random());
-	return r < 0 ? r : cw_driver_container_path(run->config.driver, parent, id, info->cgroup);
+	return r < 0 ? r : cw_driver_container_path(run->driver, parent, id, info->cgroup);
+}
+
+int cw_run_tree_name(struct cw_workload *workload, struct cw_error *error)
+{
+	if (name_cgroup(workload) < 0)
+		return cw_fail(error, -ENAMETOOLONG,
+			       "--cgroup-root is too long; choose a shorter one");
+	return 0;
 }
 
 int cw_run_tree_add(struct cw_workload *workload, struct cw_error *error)
@@ -175,13 +172,12 @@ int cw_run_tree_add(struct cw_workload *workload, struct cw_error *error)
 	const struct cw_hierarchy *hierarchy = workload->run->config.hierarchy;
 	int r = cw_run_tree_prepare(workload->run, error);
 
-	if (r < 0)
-		return r;
-	if (name_cgroup(workload) < 0)
-		return cw_fail(error, -ENAMETOOLONG,
-			       "--cgroup-root is too long; choose a shorter one");
-
-	r = cw_owned_cgroup_make(hierarchy, workload->info.cgroup, workload->memory > 0, error);
+	if (r == 0)
+		r = cw_owned_cgroup_make(hierarchy, workload->info.cgroup, workload->memory > 0,
+					 error);
+	/* The workload's own children start as they would anywhere else. */
+	if (r == 0)
+		cw_owned_cgroup_set_cloning(hierarchy, workload->info.cgroup, false);
 	if (r == 0 && workload->memory)
 		r = cw_owned_cgroup_set_memory(hierarchy, workload->info.cgroup, workload->memory,
 					       error);
@@ -193,29 +189,21 @@ int cw_run_tree_remove(const struct cw_workload *workload)
 	const struct cw_hierarchy *hierarchy = workload->run->config.hierarchy;
 	char pod[CW_CGROUP_PATH_SIZE];
 
-	if (!workload->info.cgroup[0])
-		return 0;
 	if (!workload->info.in_pod_cgroup)
 		return cw_owned_cgroup_delete(hierarchy, workload->info.cgroup);
-	/* With its last workload gone this cuts the pod's share to the minimum, should it linger.
-	 */
+	/* Should the pod linger after its last workload, this cuts its share to the minimum. */
 	(void)set_pod_limits(workload, &(struct cw_error){ "" });
 	return cw_owned_cgroup_delete(hierarchy, cw_run_pod_mate(workload)
 							 ? workload->info.cgroup
 							 : parent_of(workload, pod));
 }
 
-static bool is_needed(const struct cw_run *run, const char *path)
+static bool is_class(const struct cw_run *run, const char *path)
 {
-	const struct cw_workload *workload;
 	char class[CW_CGROUP_PATH_SIZE];
 
-	TAILQ_FOREACH(workload, &run->workloads, link)
-		if (cw_cgroup_path_is_within(workload->info.cgroup, path) ||
-		    cw_cgroup_path_is_within(path, workload->info.cgroup))
-			return true;
 	for (int qos = 0; run->config.cgroups_per_qos && qos <= CW_QOS_GUARANTEED; qos++)
-		if (cw_driver_qos_path(run->config.driver, run->top, qos, class) == 0 &&
+		if (cw_driver_qos_path(run->driver, run->top, qos, class) == 0 &&
 		    strcmp(class, path) == 0)
 			return true;
 	return false;
@@ -223,15 +211,27 @@ static bool is_needed(const struct cw_run *run, const char *path)
 
 struct tidying {
 	struct cw_run *run;
+	const char *latest; /* the last workload's cgroup that the walk has passed */
 	int result;
 };
+
+static bool is_no_workload(const char *path, void *context)
+{
+	struct tidying *tidying = context;
+	const struct cw_workload *workload = cw_run_find_cgroup(tidying->run, path);
+
+	if (workload)
+		tidying->latest = workload->info.cgroup;
+	return !workload;
+}
 
 static int remove_orphan(CW_UNUSED int dir_fd, const char *path, void *context)
 {
 	struct tidying *tidying = context;
 	const struct cw_hierarchy *hierarchy = tidying->run->config.hierarchy;
 
-	if (!is_needed(tidying->run, path) && cw_owned_cgroup_delete(hierarchy, path) < 0) {
+	if (!cw_cgroup_path_is_within(tidying->latest, path) && !is_class(tidying->run, path) &&
+	    cw_owned_cgroup_delete(hierarchy, path) < 0) {
 		(void)cw_owned_cgroup_set_shares(hierarchy, path, cw_driver_shares(0),
 						 &(struct cw_error){ "" });
 		tidying->result = -EBUSY;
@@ -241,8 +241,10 @@ static int remove_orphan(CW_UNUSED int dir_fd, const char *path, void *context)
 
 int cw_run_tree_tidy(struct cw_run *run)
 {
-	struct tidying tidying = { run, 0 };
-	const struct cw_cgroup_visitor visitor = { .leave = remove_orphan, .context = &tidying };
+	struct tidying tidying = { .run = run, .latest = "" };
+	const struct cw_cgroup_visitor visitor = { .should_enter = is_no_workload,
+						   .leave = remove_orphan,
+						   .context = &tidying };
 
 	return cw_cgroup_walk(run->top_fd, run->top, &visitor) ?: tidying.result;
 }

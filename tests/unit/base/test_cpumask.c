@@ -30,10 +30,20 @@ static void test_what_is_no_mask_is_refused(CW_UNUSED void **state)
 
 	for (size_t i = 0; i < CW_ARRAY_SIZE(rows); i++)
 		assert_int_equal(cw_cpumask_parse(rows[i], &set), -EINVAL);
+}
+
+static void test_cpus_that_cannot_be_online_are_dropped(CW_UNUSED void **state)
+{
+	struct cw_cpuset set;
+
 	assert_int_equal(
-		cw_cpumask_parse(
-			"1,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0", &set),
-		-ERANGE);
+		cw_cpumask_parse("f,80000000,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,"
+				 "0,0,0,0,0,0,0,3",
+				 &set),
+		0);
+	assert_string_equal(CW_CPULIST(&set), "0-1,1023");
+	assert_int_equal(cw_cpuset_parse_possible("2,1000-4095,8191\n", &set), 0);
+	assert_string_equal(CW_CPULIST(&set), "2,1000-1023");
 }
 
 int main(void)
@@ -41,6 +51,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_masks_and_lists_agree),
 		cmocka_unit_test(test_what_is_no_mask_is_refused),
+		cmocka_unit_test(test_cpus_that_cannot_be_online_are_dropped),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -77,7 +77,7 @@ static void test_what_is_a_container(CW_UNUSED void **state)
 		{ CGROUPFS, true, "/k/burstable/pod1/crio-" ID },
 		{ SYSTEMD, true, "/k/k-pod1.slice/cri-containerd-" ID ".scope" },
 		{ SYSTEMD, true, "/k/k-pod1.slice/crio-" ID ".scope" },
-		{ SYSTEMD, false, "/k/k-pod1.slice/crio-conmon-" ID ".scope" },
+		{ SYSTEMD, true, "/k/k-pod1.slice/crio-conmon-" ID ".scope" },
 		{ SYSTEMD, false, "/k/k-pod1.slice/crio-" ID ".scope/container" },
 		{ SYSTEMD, false, "/k/k-burstable.slice" },
 		{ SYSTEMD, false, "/k/pod1/" ID },

@@ -1,5 +1,7 @@
 #include "support/scratch.h"
 
+#include <jansson.h>
+
 #include "kube/kubelet_checkpoint.h"
 
 /* What kubelet hashes, for the policy static. */
@@ -15,17 +17,61 @@ struct row {
 	const char *expected; /* the summary, or part of the message */
 };
 
+static uint32_t fnv(const char *text)
+{
+	uint32_t hash = 2166136261U;
+
+	for (; *text; text++)
+		hash = (hash ^ (unsigned char)*text) * 16777619U;
+	return hash;
+}
+
+static void use_double_quotes(char *text)
+{
+	while ((text = strchr(text, '\'')))
+		*text = '"';
+}
+
 static void write_checkpoint(const struct row *row)
 {
-	uint32_t checksum = row->hashed ? 2166136261U : row->checksum;
 	char text[512];
 
-	for (const char *byte = row->hashed; byte && *byte; byte++)
-		checksum = (checksum ^ (unsigned char)*byte) * 16777619U;
-	snprintf(text, sizeof(text), "{%s,'checksum':%u}", row->members, checksum);
-	for (char *quote = text; (quote = strchr(quote, '\''));)
-		*quote = '"';
+	snprintf(text, sizeof(text), "{%s,'checksum':%u}", row->members,
+		 row->hashed ? fnv(row->hashed) : row->checksum);
+	use_double_quotes(text);
 	scratch_write("state", text);
+}
+
+/* The outer keys differ from `data`, to show which are believed. */
+static void write_v4(const char *members, uint32_t damage)
+{
+	json_auto_t *file = NULL;
+	char hashed[512];
+
+	snprintf(hashed, sizeof(hashed), "(string){%s}", members);
+	use_double_quotes(hashed);
+	file = json_pack("{ss ss si ss sI}", "policyName", "none", "defaultCpuSet", "", "checksum",
+			 0, "data", strchr(hashed, '{'), "dataChecksum",
+			 (json_int_t)(fnv(hashed) ^ damage));
+	assert_int_equal(json_dump_file(file, "state", JSON_COMPACT), 0);
+}
+
+/* Returns a summary of the file, or why it is refused. */
+static const char *summarise(struct cw_error *text)
+{
+	struct cw_kubelet_checkpoint read;
+
+	if (cw_kubelet_checkpoint_read("state", &read, text) < 0)
+		return text->message;
+	cw_error_format(text, "%s %s %s", cw_cpu_policy_name(read.policy), CW_CPULIST(&read.shared),
+			read.verified ? "verified" : "unverified");
+	for (const struct cw_assignment *one = read.assignments;
+	     one < read.assignments + read.count; one++)
+		cw_error_format(text, "%s %s/%s=%s(%s)%s", text->message, one->pod_uid,
+				one->container, CW_CPULIST(&one->cpus), CW_CPULIST(&one->promised),
+				one->is_pod_level ? " of its pod's" : "");
+	cw_kubelet_checkpoint_clear(&read);
+	return text->message;
 }
 
 static void test_readable_forms(CW_UNUSED void **state)
@@ -42,28 +88,44 @@ static void test_readable_forms(CW_UNUSED void **state)
 		  HASHED("0", "map[u:map[a:9]]",
 			 " PodEntries:(state.PodCPUAssignments)map[u:{CPUSet:(cpuset.CPUSet){elems:"
 			 "(map[int]struct {})map[9:{} 10:{}]}}]"),
-		  "static 0 verified u/a=9(9) u/(pod)=10(10)" },
+		  "static 0 verified u/a=9(9) of its pod's u/(pod)=10(10)" },
 		{ STATIC("0") ",'entries':{'u':{'a':'1-4'}},'promised':{'u':{'a':'1-2'}}", 7, NULL,
 		  "static 0 unverified u/a=1-4(1-2)" },
 		{ STATIC("0-3"), 0, NULL, "static 0-3 unverified" },
 	};
 
-	for (size_t i = 0; i < CW_ARRAY_SIZE(rows); i++) {
-		struct cw_kubelet_checkpoint read;
-		struct cw_error text;
+	struct cw_error text;
 
+	for (size_t i = 0; i < CW_ARRAY_SIZE(rows); i++) {
 		write_checkpoint(&rows[i]);
-		assert_int_equal(cw_kubelet_checkpoint_read("state", &read, &text), 0);
-		cw_error_format(&text, "%s %s %s", cw_cpu_policy_name(read.policy),
-				CW_CPULIST(&read.shared),
-				read.verified ? "verified" : "unverified");
-		for (const struct cw_assignment *one = read.assignments;
-		     one < read.assignments + read.count; one++)
-			cw_error_format(&text, "%s %s/%s=%s(%s)", text.message, one->pod_uid,
-					one->container, CW_CPULIST(&one->cpus),
-					CW_CPULIST(&one->promised));
-		cw_kubelet_checkpoint_clear(&read);
-		assert_string_equal(text.message, rows[i].expected);
+		assert_string_equal(summarise(&text), rows[i].expected);
+	}
+}
+
+static void test_v4(CW_UNUSED void **state)
+{
+	static const struct {
+		const char *data;
+		uint32_t damage;
+		const char *expected;
+	} rows[] = {
+		{ "'policyName':'none','defaultCpuSet':''", 0, "none  verified" },
+		{ STATIC("0") ",'entries':{'u':{'a':'9'}},'podEntries':{'u':{'cpuSet':'9-10'}}", 0,
+		  "static 0 verified u/a=9(9) of its pod's u/(pod)=10(10)" },
+		{ STATIC("0") ",'entries':{'u':{'a':'1-4','b':'5'}},"
+			      "'baselines':{'u':{'a':{'baseline':'1-2'}}}",
+		  0, "static 0 verified u/a=1-4(1-2) u/b=5(5)" },
+		{ STATIC("0-3") ",'later':[1]", 0, "static 0-3 verified" },
+		{ STATIC("0-3"), 1, "checksum does not match" },
+		{ "'policyName':'static'", 0, "defaultCpuSet" },
+		{ STATIC("0") ",'baselines':[]", 0, "must be maps" },
+		{ "cut", 0, "an unknown form" },
+	};
+	struct cw_error text;
+
+	for (size_t i = 0; i < CW_ARRAY_SIZE(rows); i++) {
+		write_v4(rows[i].data, rows[i].damage);
+		assert_mentions(summarise(&text), rows[i].expected);
 	}
 }
 
@@ -73,7 +135,7 @@ static void test_refused_forms(CW_UNUSED void **state)
 		{ STATIC("0-10"), 1227076877, NULL, "checksum does not match" },
 		{ STATIC("0") ",'podEntries':{}", 0, NULL, "checksum does not match" },
 		{ STATIC("0") ",'entries':{'3a3a':'1'}", 5, NULL, "V1" },
-		{ STATIC("0") ",'data':'{}','dataChecksum':1", 5, NULL, "V4" },
+		{ STATIC("0") ",'data':{},'dataChecksum':1", 5, NULL, "an unknown form" },
 		{ STATIC("0") ",'machineState':{}", 0, NULL, "machineState" },
 		{ STATIC("0") ",'entries':[]", 0, NULL, "must be maps" },
 		{ STATIC("x"), 0, NULL, "defaultCpuSet 'x'" },
@@ -98,6 +160,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		scratch_test(test_readable_forms),
+		scratch_test(test_v4),
 		scratch_test(test_refused_forms),
 	};
 

@@ -56,6 +56,9 @@ static void test_who_gets_exclusive_cpus(CW_UNUSED void **state)
 		{ APP(WHOLE ", requests: {memory: 1G}"), "Burstable: the memory request is below" },
 		{ "initContainers: [{name: i}]\n  " APP(WHOLE), "limit in i." },
 		{ "resources: {" WHOLE "}\n  " APP(WHOLE), "the pod sets spec.resources" },
+		{ "resources: {}\n  " APP(WHOLE), "2 CPUs." },
+		{ "resources: {limits: {}, requests: {}}\n  " APP(WHOLE), "2 CPUs." },
+		{ "resources: {limits: {pids: 2048}}\n  " APP(WHOLE), "2 CPUs." },
 		{ APP(WHOLE) "\nstatus: {qosClass: Burstable}",
 		  "Burstable: status.qosClass says so" },
 		{ APP("limits: {cpu: 2}") "\nstatus: {qosClass: Guaranteed}", "2 CPUs." },
@@ -79,6 +82,7 @@ static void test_devices(CW_UNUSED void **state)
 static void test_mistakes_are_named(CW_UNUSED void **state)
 {
 	static const char *const rows[][2] = {
+		{ APP("limits: {pids: 2048}"), "unknown resource 'pids'" },
 		{ APP("limit: {cpu: 2}"), "f:2: unknown key 'limit' under resources" },
 		{ APP("limits: {cpus: 2}"), "unknown resource 'cpus'" },
 		{ APP("limits: {memory: 1GB}"), "memory: '1GB' is not a quantity" },

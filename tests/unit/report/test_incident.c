@@ -12,19 +12,21 @@ static void test_each_incident_in_words(CW_UNUSED void **state)
 		struct cw_incident incident;
 		const char *text;
 	} rows[] = {
-		{ { CW_KIND_DRIFT, WANTED, .found = { { 0xf } }, .writer = 9,
+		{ { CW_KIND_DRIFT, CW_OUTCOME_REPAIRED, WANTED, .found = { { 0xf } }, .writer = 9,
 		    .duration_ns = 41999 },
 		  "cpuset was '0-3', not 2-3 (by pid 9, unknown, in cgroup unknown); repaired in "
 		  "41 µs" },
 		{ { CW_KIND_DRIFT, CW_OUTCOME_FAILED, WANTED, .detail = "Permission denied" },
 		  "cpuset was '', not 2-3 (writer unknown); repair failed: Permission denied" },
-		{ { CW_KIND_RESERVED_CPU, WANTED, THREAD, .cpu = 0, .detail = "wrote the cpuset" },
+		{ { CW_KIND_RESERVED_CPU, CW_OUTCOME_REPAIRED, WANTED, THREAD, .cpu = 0,
+		    .detail = "wrote the cpuset" },
 		  "thread 7 (db) ran on CPU 0, outside 2-3; repaired in 0 µs: wrote the cpuset" },
-		{ { CW_KIND_FOREIGN_CPU, WANTED, THREAD, .cpu = -1, .found = { { 0x1c } } },
+		{ { CW_KIND_FOREIGN_CPU, CW_OUTCOME_REPAIRED, WANTED, THREAD, .cpu = -1,
+		    .found = { { 0x1c } } },
 		  "thread 7 (db) could run on 2-4, outside 2-3; repaired in 0 µs" },
 		{ { CW_KIND_ESCAPE, CW_OUTCOME_REPORTED, THREAD, .detail = "PID 1 moved it" },
 		  "thread 7 (db) left its cgroup (writer unknown); not repaired: PID 1 moved it" },
-		{ { CW_KIND_ESCAPE, .tid = 7, .command = "%n\n\033[2J" },
+		{ { CW_KIND_ESCAPE, CW_OUTCOME_REPAIRED, .tid = 7, .command = "%n\n\033[2J" },
 		  "thread 7 (%n\\x0a\\x1b[2J) left its cgroup (writer unknown); repaired in 0 µs" },
 		{ { CW_KIND_CONFLICT, CW_OUTCOME_REPORTED, .writer = 9, .detail = "slowed" },
 		  "something keeps undoing its placement (by pid 9, unknown, in cgroup unknown); "
@@ -43,10 +45,24 @@ static void test_each_incident_in_words(CW_UNUSED void **state)
 	for (size_t i = 0; i < CW_ARRAY_SIZE(rows); i++) {
 		char text[256];
 
-		cw_evidence_describe(&(struct cw_evidence){ &rows[i].incident,
-							    .writer.pid = rows[i].incident.writer },
-				     text, sizeof(text));
+		cw_incident_describe(
+			&(struct cw_incident_report){ &rows[i].incident,
+						      .writer.pid = rows[i].incident.writer },
+			text, sizeof(text));
 		assert_string_equal(text, rows[i].text);
+	}
+}
+
+static void test_every_kind_has_a_name_and_only_known_fields(CW_UNUSED void **state)
+{
+	for (enum cw_kind kind = 0; kind < CW_KIND_COUNT; kind++) {
+		const struct cw_incident incident = { .kind = kind, .detail = "why" };
+		char text[256];
+
+		assert_non_null(cw_kind_name(kind));
+		cw_incident_describe(&(struct cw_incident_report){ .incident = &incident }, text,
+				     sizeof(text));
+		assert_null(strchr(text, '{'));
 	}
 }
 
@@ -55,16 +71,17 @@ static void test_what_does_not_fit_is_cut(CW_UNUSED void **state)
 	char text[12];
 
 	memset(text, 'x', sizeof(text));
-	cw_evidence_describe(
-		&(struct cw_evidence){ .incident = &(struct cw_incident){ CW_KIND_DRIFT, WANTED } },
+	cw_incident_describe(
+		&(struct cw_incident_report){
+			.incident = &(struct cw_incident){ CW_KIND_DRIFT, WANTED } },
 		text, sizeof(text));
 	assert_non_null(cw_text_after(text, "cpuset was"));
 	assert_non_null(memchr(text, '\0', sizeof(text)));
 }
 
-static void assert_event(const struct cw_evidence *evidence, const char *expected)
+static void assert_event(const struct cw_incident_report *report, const char *expected)
 {
-	json_auto_t *event = cw_evidence_json(evidence);
+	json_auto_t *event = cw_incident_json(report);
 	CW_AUTO_FREE char *text = json_dumps(event, CW_JSON_LINE);
 
 	for (char *quote = text; (quote = strchr(quote, '"'));)
@@ -76,6 +93,7 @@ static void test_a_stray_thread_names_intruder_and_victim(CW_UNUSED void **state
 {
 	const struct cw_incident incident = {
 		CW_KIND_FOREIGN_CPU,
+		CW_OUTCOME_REPAIRED,
 		WANTED,
 		THREAD,
 		.pid = 6,
@@ -86,7 +104,7 @@ static void test_a_stray_thread_names_intruder_and_victim(CW_UNUSED void **state
 		.victim = { "2", "m", "q", "d" },
 	};
 
-	assert_event(&(struct cw_evidence){ &incident, .time_ns = 86401000002999 },
+	assert_event(&(struct cw_incident_report){ &incident, .time_ns = 86401000002999 },
 		     "{`time`:`1970-01-02T00:00:01.000002Z`,`kind`:`foreign_cpu`,"
 		     "`outcome`:`repaired`,`message`:`thread 7 (db) ran on CPU 4, outside 2-3; "
 		     "repaired in 250 \\u00B5s; victim m/q/d`,"
@@ -101,9 +119,9 @@ static void test_what_is_not_known_is_not_made_up(CW_UNUSED void **state)
 {
 	const struct cw_incident incident = { CW_KIND_ESCAPE, CW_OUTCOME_REPORTED, .cpu = -1 };
 
-	assert_event(&(struct cw_evidence){ .incident = &incident },
+	assert_event(&(struct cw_incident_report){ .incident = &incident },
 		     "{`time`:`1970-01-01T00:00:00.000000Z`,`kind`:`escape`,`outcome`:`reported`,"
-		     "`message`:`left its cgroup (writer unknown); not repaired: `,"
+		     "`message`:`a thread left its cgroup (writer unknown); not repaired: `,"
 		     "`container`:null,`victim`:null,`intruder`:null,`cpu`:null,`before`:null,"
 		     "`after`:null,`duration_seconds`:null,"
 		     "`writer`:{`pid`:null,`command`:`unknown`,`cgroup`:`unknown`}}");
@@ -112,8 +130,8 @@ static void test_what_is_not_known_is_not_made_up(CW_UNUSED void **state)
 static void test_a_command_that_is_not_utf8_stays_text(CW_UNUSED void **state)
 {
 	const struct cw_incident incident = { CW_KIND_ESCAPE, .tid = 7, .command = "\xff\033[2J" };
-	json_auto_t *event =
-		cw_evidence_json(&(struct cw_evidence){ &incident, { 9, "a\"\nb", "/x" }, 0 });
+	json_auto_t *event = cw_incident_json(
+		&(struct cw_incident_report){ &incident, { 9, "a\"\nb", "/x" }, 0 });
 
 	assert_string_equal(cw_json_text(event, "intruder", "command"), "\\xff\\x1b[2J");
 	assert_string_equal(cw_json_text(event, "writer", "command"), "a\"\nb");
@@ -124,6 +142,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_each_incident_in_words),
+		cmocka_unit_test(test_every_kind_has_a_name_and_only_known_fields),
 		cmocka_unit_test(test_what_does_not_fit_is_cut),
 		cmocka_unit_test(test_a_stray_thread_names_intruder_and_victim),
 		cmocka_unit_test(test_what_is_not_known_is_not_made_up),

@@ -12,7 +12,7 @@
 static char *capture(struct cw_incident_log *log, const struct cw_incident *incident, int times)
 {
 	CW_AUTO_CLOSE int fd = open("log", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-	json_auto_t *event = cw_evidence_json(&(struct cw_evidence){ .incident = incident });
+	json_auto_t *event = cw_incident_json(&(struct cw_incident_report){ .incident = incident });
 	char *text = NULL;
 
 	cw_log_divert(fd);
@@ -28,12 +28,14 @@ static void test_a_name_cannot_forge_a_line(CW_UNUSED void **state)
 {
 	const struct cw_incident incident = {
 		CW_KIND_ESCAPE,
+		CW_OUTCOME_REPAIRED,
 		.container = { .namespace = "n", .pod = "p", .name = "a\ncpuwarden: ready" },
 	};
 	CW_AUTO_FREE char *text = capture(&(struct cw_incident_log){ 0 }, &incident, 1);
 
-	assert_string_equal(text, "cpuwarden: escape: n/p/a\\x0acpuwarden: ready: left its cgroup "
-				  "(writer unknown); repaired in 0 µs\n");
+	assert_string_equal(
+		text, "cpuwarden: escape: n/p/a\\x0acpuwarden: ready: a thread left its cgroup "
+		      "(writer unknown); repaired in 0 µs\n");
 }
 
 static void test_a_flood_is_counted_and_not_logged(CW_UNUSED void **state)

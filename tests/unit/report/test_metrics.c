@@ -128,16 +128,20 @@ static void test_names_stay_inside_their_labels(CW_UNUSED void **state)
 		{ "a\"} 1", "a\\\"} 1" },
 		{ "a\\", "a\\\\" },
 		{ "a\nup 0", "a\\\\x0aup 0" },
+		{ "a\\x0aup 0", "a\\\\x5cx0aup 0" },
+		{ "a\\x5c", "a\\\\x5cx5c" },
+		{ "a\\x2db", "a\\\\x2db" },
 		{ "\033[2J\xff", "\\\\x1b[2J\\\\xff" },
 	};
+	struct cw_container_info info = { .identity = { .namespace = "n", .pod = "p" } };
 	struct cw_container_view *view = &snapshot->containers[snapshot->container_count++];
 
-	*view = (struct cw_container_view){ { .namespace = "n", .pod = "p" }, .conflicts = 3 };
+	*view = (struct cw_container_view){ &info, .status.conflicts = 3 };
 	for (size_t i = 0; i < CW_ARRAY_SIZE(rows); i++) {
 		CW_AUTO_FREE char *text = NULL;
 		char sample[256];
 
-		cw_text_copy(view->identity.name, CW_NAME_SIZE, rows[i].name);
+		cw_text_copy(info.identity.name, CW_NAME_SIZE, rows[i].name);
 		text = render((struct cw_metrics_input){ 0 });
 		snprintf(sample, sizeof(sample),
 			 "conflicts_total{namespace=\"n\",pod=\"p\",container=\"%s\"} 3",
@@ -148,14 +152,17 @@ static void test_names_stay_inside_their_labels(CW_UNUSED void **state)
 
 static void test_only_the_newest_owner_has_series(CW_UNUSED void **state)
 {
+	const struct cw_container_info info = {
+		.identity = { .namespace = "n", .pod = "p", .name = "c" }
+	};
 	CW_AUTO_FREE char *owner = NULL, *sharer = NULL;
 
 	snapshot->container_count = 2;
 	snapshot->containers[0] = snapshot->containers[1] = (struct cw_container_view){
-		{ .namespace = "n", .pod = "p", .name = "c" },
+		.info = &info,
 		.placement = CW_PLACEMENT_EXCLUSIVE,
 	};
-	snapshot->containers[1].losses = (struct cw_losses){ { 1, 2500000000, 3 }, 4, 5 };
+	snapshot->containers[1].status.losses = (struct cw_losses){ { 1, 2500000000, 3 }, 4, 5 };
 	owner = render((struct cw_metrics_input){ 0 });
 	assert_sample(owner, "stolen_seconds_total{namespace=\"n\",pod=\"p\",container=\"c\","
 			     "by=\"host\"} 2.500000000");

@@ -5,6 +5,11 @@
 #define MAX_WORDS 16
 #define KIND "kind: KubeletConfiguration\n"
 
+#define INIT "kind: InitConfiguration\nnodeRegistration: {kubeletExtraArgs: "
+#define JOIN "kind: JoinConfiguration\nnodeRegistration: {kubeletExtraArgs: "
+#define PROFILE "kind: PerformanceProfile\n"
+#define SNIPPET(json) "metadata: {annotations: {kubeletconfig.experimental: '" json "'}}\n"
+
 struct row {
 	const char *file;            /* the content of ./c */
 	const char *flags, *kubelet; /* split at spaces */
@@ -26,12 +31,13 @@ static void summarise(const struct cw_settings *settings, struct cw_error *summa
 {
 	const struct cw_policy_config *policy = &settings->policy;
 
-	cw_error_format(summary, "%s [%s] %jdm full=%d strict=%d %jdms qos=%d %s:%s",
+	cw_error_format(summary, "%s [%s] %jdm full=%d strict=%d %jdms qos=%d %s:%s %s",
 			cw_cpu_policy_name(policy->cpu_policy), CW_CPULIST(&policy->reserved_cpus),
 			(intmax_t)policy->reserved_milli, policy->full_pcpus_only,
 			policy->strict_cpu_reservation,
 			(intmax_t)settings->reconcile_period_us / 1000, settings->cgroups_per_qos,
-			settings->cgroup_driver, settings->cgroup_root);
+			settings->cgroup_driver, settings->cgroup_root,
+			cw_topology_policy_name(policy->topology_policy));
 }
 
 static void check(const struct row *row, bool succeeds)
@@ -114,6 +120,69 @@ static void test_files(CW_UNUSED void **state)
 	check_all(rows, true);
 }
 
+static void test_flags_in_a_file_win_over_its_keys(CW_UNUSED void **state)
+{
+	static const char *const rows[][2] = {
+		{ INIT "{reserved-cpus: 0-3, v: 2}}\n---\n" KIND "reservedSystemCPUs: 1", "[0-3]" },
+		{ KIND "reservedSystemCPUs: 1\n---\n" JOIN "{reserved_cpus: 0-3}}", "[0-3]" },
+		{ INIT "{v: 2}}\n---\n" JOIN "{v: 2}}\n---\n" KIND "reservedSystemCPUs: 1", "[1]" },
+		{ INIT
+		  "[{name: kube-reserved, value: cpu=2}, {name: system-reserved, value: cpu=1}]}",
+		  "[] 3000m" },
+		{ "kind: NodeConfig\nspec: {kubelet: {flags: [--reserved-cpus=1], config: "
+		  "{reservedSystemCPUs: 2}}}",
+		  "[1]" },
+		{ "kind: NodeConfig\nspec: {kubelet: {flags: [--v=2 --reserved-cpus 3]}}", "[3]" },
+	};
+
+	for (size_t i = 0; i < CW_ARRAY_SIZE(rows); i++)
+		check(&(struct row){ rows[i][0], "--config c", NULL, rows[i][1] }, true);
+}
+
+static void test_talos(CW_UNUSED void **state)
+{
+	static const char *const rows[][2] = {
+		{ "machine: {kubelet: {extraConfig: {cpuManagerPolicy: static}}}",
+		  "static [] 50m" },
+		{ "machine: {kubelet: {extraConfig: {kubeReserved: {cpu: 1}}}}", "[] 1050m" },
+		{ "machine: {kubelet: {extraConfig: {systemReserved: {cpu: 2}}}}", "[] 2000m" },
+		{ "machine: {kubelet: {extraArgs: {reserved-cpus: 2}}}\n---\nkind: HostnameConfig",
+		  "[2]" },
+		{ "kind: KubeletConfig\nconfig: {reservedSystemCPUs: 1}\nextraArgs: "
+		  "{cpu-manager-policy-options: [full-pcpus-only=true, "
+		  "strict-cpu-reservation=true]}",
+		  "[1] 50m full=1 strict=1" },
+	};
+
+	for (size_t i = 0; i < CW_ARRAY_SIZE(rows); i++)
+		check(&(struct row){ rows[i][0], "--config c", NULL, rows[i][1] }, true);
+}
+
+static void test_performance_profiles(CW_UNUSED void **state)
+{
+	static const char *const rows[][2] = {
+		{ PROFILE "spec: {cpu: {reserved: 0-1, isolated: 2-7}}",
+		  "static [0-1] 0m full=0 strict=0 5000ms qos=1 : best-effort" },
+		{ PROFILE "spec: {cpu: {reserved: 0}, numa: {topologyPolicy: restricted}}",
+		  "full=0 strict=0 5000ms qos=1 : restricted" },
+		{ PROFILE "spec: {cpu: {reserved: 0}, numa: {topologyPolicy: single-numa-node}}",
+		  "full=1 strict=0 5000ms qos=1 : single-numa-node" },
+		{ PROFILE SNIPPET(
+			  "{\"cpuManagerPolicyOptions\": {\"full-pcpus-only\": \"false\"}, "
+			  "\"reservedSystemCPUs\": \"5\"}") "spec: {cpu: {reserved: 0}, numa: "
+							    "{topologyPolicy: single-numa-node}}",
+		  "[0] 0m full=0" },
+		{ PROFILE "spec: {cpu: {reserved: 0, shared: 1, ovsDpdk: 4}}", "[0,4]" },
+		{ PROFILE "spec: {cpu: {reserved: 0, shared: 1}, workloadHints: {mixedCpus: true}}",
+		  "[0-1]" },
+		{ "kind: List\nitems: [{kind: PerformanceProfile, spec: {cpu: {reserved: 3}}}]",
+		  "[3]" },
+	};
+
+	for (size_t i = 0; i < CW_ARRAY_SIZE(rows); i++)
+		check(&(struct row){ rows[i][0], "--config c", NULL, rows[i][1] }, true);
+}
+
 static void test_the_running_kubelet(CW_UNUSED void **state)
 {
 	static const struct row rows[] = {
@@ -129,6 +198,23 @@ static void test_the_running_kubelet(CW_UNUSED void **state)
 	};
 
 	check_all(rows, true);
+}
+
+static void test_only_kubelet_may_use_words_that_we_lack(CW_UNUSED void **state)
+{
+	static const struct row rows[] = {
+		{ "kubeReserved: {hugepages-2Mi: 1Gi, cpu: 2}", "", "--config c", " 2000m" },
+		{ "cpuManagerPolicyOptions: {a-new-one: true, full-pcpus-only: true}", "",
+		  "--config c", "full=1" },
+		{ "topologyManagerPolicy: a-new-one", "", "--config c", "qos=1 : none" },
+		{ "topologyManagerScope: a-new-one", "", "--config c", "static" },
+		{ "topologyManagerPolicy: restricted\ntopologyManagerPolicyOptions: {a-new-one: 1}",
+		  "", "--config c", "restricted" },
+	};
+
+	check_all(rows, true);
+	for (size_t i = 0; i < CW_ARRAY_SIZE(rows); i++)
+		check(&(struct row){ rows[i].file, "--config c", "--config c", "c:" }, false);
 }
 
 static void test_drop_ins_merge_in_order(CW_UNUSED void **state)
@@ -176,8 +262,24 @@ static void test_refusals_name_the_place(CW_UNUSED void **state)
 		{ "kubelet-arg: [reserved-cpus=1]", "--config c", NULL,
 		  "no kubelet configuration" },
 		{ KIND "---\n" KIND, "--config c", NULL, "c:3: a second" },
-		{ "kind: NodeConfig\nspec: {kubelet: {flags: [--reserved-cpus=1]}}", "--config c",
-		  NULL, "flags are not read" },
+		{ INIT "{reserved-cpus: x}}", "--config c", NULL,
+		  "c:2: kubelet's --reserved-cpus: 'x'" },
+		{ INIT "{reserved-cpu: 1}}", "--config c", NULL, "did you mean 'reserved-cpus'" },
+		{ INIT "{reservedSystemCPUs: 1}}", "--config c", NULL,
+		  "did you mean 'reserved-cpus'" },
+		{ INIT "[{value: 1}]}", "--config c", NULL, "c:2: this flag has no name" },
+		{ INIT "--reserved-cpus=1}", "--config c", NULL, "must be a map or a list" },
+		{ INIT "{v: 1}}\n---\n" JOIN "{v: 2}}", "--config c", NULL, "c:5: a second set" },
+		{ "machine: {kubelet: {extraArgs: {v: 1}, extraconfig: {}}}", "--config c", NULL,
+		  "did you mean 'extraConfig'" },
+		{ PROFILE "spec: {cpu: {isolated: 1-7}}", "--config c", NULL,
+		  "no spec.cpu.reserved" },
+		{ PROFILE "spec: {cpu: {reserved: 0-x}}", "--config c", NULL,
+		  "c:2: cpu.reserved: '0-x'" },
+		{ PROFILE "spec: {cpu: {reserved: 0}, numa: {topologypolicy: restricted}}",
+		  "--config c", NULL, "did you mean 'topologyPolicy'" },
+		{ PROFILE "spec: {cpu: {reserved: 0}, numa: {topologyPolicy: single}}",
+		  "--config c", NULL, "c:2: numa.topologyPolicy: " },
 	};
 
 	check_all(rows, false);
@@ -188,7 +290,11 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		scratch_test(test_defaults_and_flags),
 		scratch_test(test_files),
+		scratch_test(test_flags_in_a_file_win_over_its_keys),
+		scratch_test(test_talos),
+		scratch_test(test_performance_profiles),
 		scratch_test(test_the_running_kubelet),
+		scratch_test(test_only_kubelet_may_use_words_that_we_lack),
 		scratch_test(test_drop_ins_merge_in_order),
 		scratch_test(test_refusals_name_the_place),
 	};

@@ -106,6 +106,10 @@ static void test_privilege_takes_both_signs(CW_UNUSED void **state)
 		{ BOUNDING("'CAP_SYS_ADMIN'") ", 'linux': {'maskedPaths': ['/proc/kcore']}",
 		  false },
 		{ BOUNDING("'CAP_CHOWN', null"), false },
+		{ BOUNDING("'CAP_SYS_ADMIN'") ", 'linux': {'namespaces': [{'type': 'pid'}]}",
+		  true },
+		{ BOUNDING("'CAP_SYS_ADMIN'") ", 'linux': {'namespaces': [{}, {'type': 'user'}]}",
+		  false },
 	};
 
 	for (size_t i = 0; i < CW_ARRAY_SIZE(rows); i++)

@@ -1,23 +1,41 @@
 #include "support/apiserver.h"
 
+#include <inttypes.h>
+
 #include "source/pod_facts.h"
 
 /* It says that it mirrors the static pod whose UID is "static". */
-#define MIRROR(uid, namespace, name, tier, containers)                                             \
-	"{'metadata':{'uid':'" uid                                                                 \
-	"','namespace':'" namespace "','name':'" name "',"                                         \
-				    "'labels':{'tier':'" tier                                      \
-				    "'},'annotations':{'kubernetes.io/config.mirror':'static'}},"  \
-				    "'spec':{'containers':[" containers "]}}"
+#define MIRROR_WITH(uid, space, name, tier, spec)                                                  \
+	"{'metadata':{'uid':'" uid "','namespace':'" space "','name':'" name "',"                  \
+	"'labels':{'tier':'" tier "'},'annotations':{'kubernetes.io/config.mirror':'static'}},"    \
+	"'spec':{" spec "}}"
+#define MIRROR(uid, space, name, tier, containers)                                                 \
+	MIRROR_WITH(uid, space, name, tier, "'containers':[" containers "]")
+#define GENUINE_WITH(spec) MIRROR_WITH("a", "infra", "db-n1", "fast", spec)
 #define MAIN "{'name':'main'}"
 #define PEER "{'name':'peer','resources':{'requests':{'cpu':'64'}}}"
 #define GENUINE MIRROR("a", "infra", "db-n1", "fast", MAIN)
 #define FROM_ELSEWHERE MIRROR("b", "tenant", "db-n1", "fast", MAIN "," PEER)
 #define FROM_NEXT_DOOR MIRROR("c", "infra", "other", "slow", MAIN "," PEER)
 
-static int keep(void *kept, const struct cw_event *event, CW_UNUSED struct cw_answer *answer)
+/* The pod of the last request, as "UID: NAME/KIND/MILLI ...". */
+static char pod_told[256];
+
+static void describe(const struct cw_pod_spec *pod)
 {
-	*(struct cw_container_info *)kept = *event->container;
+	static const char *const kinds[] = { "app", "init", "sidecar" };
+	int used = snprintf(pod_told, sizeof(pod_told), "%s:", pod ? pod->uid : "none");
+
+	for (size_t i = 0; pod && i < pod->container_count; i++)
+		used += snprintf(pod_told + used, sizeof(pod_told) - used, " %s/%s/%" PRId64,
+				 pod->containers[i].name, kinds[pod->containers[i].kind],
+				 pod->containers[i].cpu_milli);
+}
+
+static int keep(void *kept, const struct cw_request *request, CW_UNUSED struct cw_answer *answer)
+{
+	*(struct cw_container_info *)kept = *request->container;
+	describe(request->pod);
 	return 0;
 }
 
@@ -28,12 +46,12 @@ static struct cw_container_info complete(struct cw_pod_facts facts, const char *
 		.qos = CW_QOS_GUARANTEED,
 		.cpu_milli = 2000,
 	};
-	const struct cw_event event = { .type = CW_EVENT_ADMIT, .container = &info };
+	const struct cw_request request = { .type = CW_REQUEST_ADMIT, .container = &info };
 	struct cw_container_info completed;
 
 	(void)cw_text_copy(info.identity.namespace, CW_NAME_SIZE, namespace);
 	facts.next = (struct cw_sink){ keep, &completed };
-	assert_int_equal(cw_pod_facts_handle(&facts, &event, NULL), 0);
+	assert_int_equal(cw_pod_facts_handle(&facts, &request, NULL), 0);
 	return completed;
 }
 
@@ -82,12 +100,45 @@ static void test_false_mirrors_do_not_displace_the_true_one(void **state)
 	assert_false(info.has_peers);
 }
 
+static void test_a_pod_from_a_newer_server_is_read_all_the_same(void **state)
+{
+	struct cw_container_info info = complete_among(
+		*state,
+		GENUINE_WITH("'initContainers':["
+			     " {'name':'setup','restartPolicy':'Seldom','resources':{'limits':{'"
+			     "cpu':'3'}}},"
+			     " {'name':'main','restartPolicy':'Always','resources':{'requests':{'"
+			     "cpu':'8'}}}],"
+			     "'containers':[{'name':'app','resources':"
+			     " {'requests':{'cpu':'500m','swap':'1Gi','a/b':{}},'burst':1}}],"
+			     "'resources':{'limits':{'pids':'9'}}"));
+
+	/* The request of `main` is the runtime's. */
+	assert_string_equal(pod_told, "static: setup/init/3000 main/sidecar/2000 app/app/500");
+	assert_int_equal(info.kind, CW_CONTAINER_SIDECAR);
+	assert_true(info.has_peers);
+	assert_false(info.ineligible);
+}
+
+static void test_pod_level_resources_rule_out_even_an_unlisted_container(void **state)
+{
+	struct cw_container_info info =
+		complete_among(*state, GENUINE_WITH("'containers':[" PEER
+						    "],'resources':{'limits':{'memory':'0'}}"));
+
+	assert_string_equal(pod_told, "none:");
+	assert_true(info.ineligible);
+	assert_false(info.has_peers);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_a_namespace_must_match_whole),
 		apiserver_test(test_a_false_mirror_does_not_speak_for_a_static_pod),
 		apiserver_test(test_false_mirrors_do_not_displace_the_true_one),
+		apiserver_test(test_a_pod_from_a_newer_server_is_read_all_the_same),
+		apiserver_test(test_pod_level_resources_rule_out_even_an_unlisted_container),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -11,30 +11,49 @@
 #include "base/events.h"
 #include "base/text.h"
 
-void apiserver_certify(struct apiserver *server, const char *subject, bool trusted)
+static void set_common_name(X509_NAME *name, const char *text)
 {
-	X509_EXTENSION *names = X509V3_EXT_conf_nid(NULL, NULL, NID_subject_alt_name, subject);
-	EVP_PKEY *key = EVP_EC_gen("P-256");
+	assert_true(X509_NAME_add_entry_by_txt(name, "CN", MBSTRING_ASC,
+					       (const unsigned char *)text, -1, -1, 0));
+}
+
+static X509 *issue(const char *name, EVP_PKEY *key, const char *issuer, EVP_PKEY *issuers_key,
+		   X509_EXTENSION *extension)
+{
 	X509 *certificate = X509_new();
-	X509_NAME *name = X509_get_subject_name(certificate);
 
 	assert_true(X509_set_version(certificate, X509_VERSION_3));
-	assert_true(X509_NAME_add_entry_by_txt(name, "CN", MBSTRING_ASC,
-					       (const unsigned char *)"stand-in", -1, -1, 0));
-	assert_true(X509_set_issuer_name(certificate, name));
+	set_common_name(X509_get_subject_name(certificate), name);
+	set_common_name(X509_get_issuer_name(certificate), issuer);
 	assert_non_null(X509_gmtime_adj(X509_getm_notBefore(certificate), -3600));
 	assert_non_null(X509_gmtime_adj(X509_getm_notAfter(certificate), 3600));
 	assert_true(X509_set_pubkey(certificate, key));
-	assert_true(X509_add_ext(certificate, names, -1));
-	assert_true(X509_sign(certificate, key, EVP_sha256()));
+	assert_true(X509_add_ext(certificate, extension, -1));
+	assert_true(X509_sign(certificate, issuers_key, EVP_sha256()));
+	X509_EXTENSION_free(extension);
+	return certificate;
+}
+
+void apiserver_certify(struct apiserver *server, const char *subject, enum apiserver_trust trust)
+{
+	EVP_PKEY *key = EVP_EC_gen("P-256"), *ca_key = EVP_EC_gen("P-256");
+	EVP_PKEY *root_key = EVP_EC_gen("P-256");
+	bool is_root = trust != TRUST_INTERMEDIATE;
+	X509 *ca = issue("ca", ca_key, is_root ? "ca" : "root", is_root ? ca_key : root_key,
+			 X509V3_EXT_conf_nid(NULL, NULL, NID_basic_constraints, "CA:TRUE"));
+	X509 *certificate = issue("stand-in", key, "ca", ca_key,
+				  X509V3_EXT_conf_nid(NULL, NULL, NID_subject_alt_name, subject));
+
 	assert_true(SSL_CTX_use_cert_and_key(server->tls, certificate, key, NULL, true));
-	if (trusted) {
+	if (trust != TRUST_NONE) {
 		CW_AUTO_FCLOSE FILE *file = fopen("ca.crt", "we");
 
-		assert_true(PEM_write_X509(file, certificate));
+		assert_true(PEM_write_X509(file, ca));
 	}
-	X509_EXTENSION_free(names);
 	X509_free(certificate);
+	X509_free(ca);
+	EVP_PKEY_free(root_key);
+	EVP_PKEY_free(ca_key);
 	EVP_PKEY_free(key);
 }
 
@@ -87,7 +106,7 @@ int apiserver_set_up(void **state)
 	server.tls = SSL_CTX_new(TLS_server_method());
 	assert_true(SSL_CTX_set_app_data(server.tls, &server));
 	SSL_CTX_set_info_callback(server.tls, on_tls_progress);
-	apiserver_certify(&server, "IP:127.0.0.1", true);
+	apiserver_certify(&server, "IP:127.0.0.1", TRUST_ROOT);
 	scratch_write("token", "first\n");
 
 	server.http = evhttp_new(server.base);

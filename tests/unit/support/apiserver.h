@@ -40,8 +40,15 @@ int apiserver_tear_down(void **state);
 #define apiserver_test(test)                                                                       \
 	cmocka_unit_test_setup_teardown(test, apiserver_set_up, apiserver_tear_down)
 
-/* Gives the server a new certificate, such as for "IP:127.0.0.1", and perhaps writes ca.crt. */
-void apiserver_certify(struct apiserver *server, const char *subject, bool trusted);
+/* What is written to ca.crt: nothing, or the issuer, which may have an issuer of its own. */
+enum apiserver_trust {
+	TRUST_NONE,
+	TRUST_ROOT,
+	TRUST_INTERMEDIATE
+};
+
+/* Gives the server a new certificate, such as for "IP:127.0.0.1", from a new issuer. */
+void apiserver_certify(struct apiserver *server, const char *subject, enum apiserver_trust trust);
 
 /* Starts the client of node "n1", filling in what `config` leaves out. */
 void apiserver_connect(struct apiserver *server, struct cw_api_config config);

@@ -42,6 +42,12 @@ static struct apiserver *connect_client(void **state)
 	return *state;
 }
 
+/* The mirrors of these tests have no names. */
+static const json_t *find(const struct apiserver *server, const char *uid)
+{
+	return cw_api_named_pod(server->client, uid, "", "");
+}
+
 static void test_pods_are_listed_and_trimmed(void **state)
 {
 	struct apiserver *server = connect_client(state);
@@ -51,18 +57,18 @@ static void test_pods_are_listed_and_trimmed(void **state)
 		server, "pods",
 		"{'metadata':{'uid':'a','name':'db','namespace':'prod','labels':{'k':'v'},"
 		"  'annotations':{'nul':'\\u0000'},'managedFields':[]},"
-		" 'spec':{'nodeName':'n1','resources':{'limits':{'cpu':'4'}},"
+		" 'spec':{'nodeName':'n1','resources':{'limits':{'cpu':'4'}},'runtimeClassName':'k'"
+		","
 		"  'initContainers':[{'name':'side','restartPolicy':'Always','image':'x'}],"
 		"  'containers':[{'name':'main','resources':{'limits':{'cpu':'2'}},'env':[]}]},"
 		" 'status':{'qosClass':'Guaranteed','phase':'Running','podIP':'x'}}");
 	await_until(server->base, cw_api_is_connected(server->client));
 	await_heard(server, "+a ");
-	assert_json_is(cw_api_pod(server->client, "a"),
+	assert_json_is(find(server, "a"),
 		       "{'metadata':{'uid':'a','name':'db','namespace':'prod','labels':{'k':'v'}},"
-		       " 'spec':{'resources':{'limits':{'cpu':'4'}},"
+		       " 'spec':{'resources':{'limits':{'cpu':'4'}},'runtimeClassName':'k',"
 		       "  'initContainers':[{'name':'side','restartPolicy':'Always'}],"
-		       "  'containers':[{'name':'main','resources':{'limits':{'cpu':'2'}}}]},"
-		       " 'status':{'qosClass':'Guaranteed','phase':'Running'}}");
+		       "  'containers':[{'name':'main','resources':{'limits':{'cpu':'2'}}}]}}");
 }
 
 static void test_a_watch_reports_differences_and_resumes(void **state)
@@ -77,7 +83,7 @@ static void test_a_watch_reports_differences_and_resumes(void **state)
 	await_heard(server, "+a +b ");
 	exchange_stream(watch, "ETED','object':" POD("a", "13") "}\n");
 	await_heard(server, "-a ");
-	assert_null(cw_api_pod(server->client, "a"));
+	assert_null(find(server, "a"));
 
 	exchange_stream(watch, EVENT("BOOKMARK", "{'metadata':{'resourceVersion':'99'}}"));
 	exchange_end(watch);
@@ -90,14 +96,13 @@ static void test_a_mirror_is_found_under_both_uids(void **state)
 	struct apiserver *server = connect_client(state);
 	struct exchange *watch = apiserver_list(server, "pods", MIRROR("old", "static"));
 
-	assert_ptr_equal(cw_api_pod(server->client, "static"), cw_api_pod(server->client, "old"));
+	assert_ptr_equal(find(server, "static"), find(server, "old"));
 	exchange_stream(watch, EVENT("ADDED", MIRROR("new", "static")));
 	exchange_stream(watch, EVENT("DELETED", MIRROR("old", "static")));
 	exchange_stream(watch, EVENT("ADDED", MIRROR("claimant", "new")));
 	await_heard(server, "+static +static +static +new ");
-	assert_json_is(cw_json_at(cw_api_pod(server->client, "static"), "metadata", "uid"),
-		       "'new'");
-	assert_json_is(cw_json_at(cw_api_pod(server->client, "new"), "metadata", "uid"), "'new'");
+	assert_json_is(cw_json_at(find(server, "static"), "metadata", "uid"), "'new'");
+	assert_json_is(cw_json_at(find(server, "new"), "metadata", "uid"), "'new'");
 
 	exchange_stream(watch, EVENT("DELETED", MIRROR("new", "static")));
 	await_heard(server, "-static ");
@@ -162,7 +167,7 @@ static void test_a_hung_server_is_given_up(void **state)
 	(void)apiserver_list(server, "pods", POD("a", "9"));
 	await_until(server->base, cw_api_is_connected(server->client));
 	await_until(server->base, !cw_api_is_connected(server->client));
-	assert_non_null(cw_api_pod(server->client, "a"));
+	assert_non_null(find(server, "a"));
 	assert_mentions(apiserver_take(server, PODS)->line, "watch=true");
 }
 
@@ -170,24 +175,35 @@ static void test_a_wrong_certificate_never_sees_the_token(void **state)
 {
 	static const struct {
 		const char *host, *subject;
-		bool trusted;
+		enum apiserver_trust trust;
 	} rows[] = {
-		{ "127.0.0.1", "IP:127.0.0.1", false },
-		{ "127.0.0.1", "IP:127.0.0.2", true },
-		{ "localhost", "DNS:other.invalid,IP:127.0.0.1", true },
+		{ "127.0.0.1", "IP:127.0.0.1", TRUST_NONE },
+		{ "127.0.0.1", "IP:127.0.0.2", TRUST_INTERMEDIATE },
+		{ "localhost", "DNS:other.invalid,IP:127.0.0.1", TRUST_ROOT },
 	};
 	struct apiserver *server = *state;
 
 	for (size_t i = 0; i < CW_ARRAY_SIZE(rows); i++) {
 		cw_api_free(&server->client);
 		server->handshakes_failed = 0;
-		apiserver_certify(server, rows[i].subject, rows[i].trusted);
+		apiserver_certify(server, rows[i].subject, rows[i].trust);
 		apiserver_connect(server, (struct cw_api_config){ .host = rows[i].host });
 		await_until(server->base, server->handshakes_failed >= 2 || server->exchange_count);
 		assert_int_equal(server->exchange_count, 0);
 	}
-	apiserver_certify(server, "DNS:localhost", true);
+	apiserver_certify(server, "DNS:localhost", TRUST_ROOT);
 	(void)apiserver_list(server, "pods", "");
+}
+
+static void test_an_intermediate_authority_is_enough(void **state)
+{
+	struct apiserver *server = *state;
+
+	cw_api_free(&server->client);
+	apiserver_certify(server, "IP:127.0.0.1", TRUST_INTERMEDIATE);
+	apiserver_connect(server, (struct cw_api_config){ 0 });
+	await_until(server->base, server->handshakes_failed || server->exchange_count);
+	assert_int_equal(server->handshakes_failed, 0);
 }
 
 static void test_unusable_settings_are_explained(void **state)
@@ -219,6 +235,7 @@ int main(void)
 		apiserver_test(test_the_token_is_read_for_each_request),
 		apiserver_test(test_a_hung_server_is_given_up),
 		apiserver_test(test_a_wrong_certificate_never_sees_the_token),
+		apiserver_test(test_an_intermediate_authority_is_enough),
 		apiserver_test(test_unusable_settings_are_explained),
 	};
 

@@ -18,14 +18,17 @@ static struct apiserver *connect_client(void **state)
 
 static void post(struct apiserver *server, const char *reason, const char *message)
 {
-	cw_api_post_event(server->client, "static", reason, message, CW_API_EVENT_WARNING);
+	cw_api_post_event(server->client, "static", reason, message);
 }
 
-static void await_counters(struct apiserver *server, uint64_t sent, uint64_t dropped)
+static void await_dropped(struct apiserver *server, uint64_t dropped)
 {
-	await_until(server->base,
-		    cw_api_counters(server->client).events_sent == sent &&
-			    cw_api_counters(server->client).events_dropped == dropped);
+	await_until(server->base, cw_api_events_dropped(server->client) == dropped);
+}
+
+static void assert_count(const struct exchange *event, const char *count)
+{
+	assert_json_is(json_object_get(event->body, "count"), count);
 }
 
 static void test_an_event_waits_for_its_pod_and_has_kubelets_uid(void **state)
@@ -43,8 +46,6 @@ static void test_an_event_waits_for_its_pod_and_has_kubelets_uid(void **state)
 	assert_string_equal(cw_json_text(event->body, "reason"), "Drift");
 	assert_string_equal(cw_json_text(event->body, "type"), "Warning");
 	assert_string_equal(cw_json_text(event->body, "message"), "by \\xff");
-	exchange_reply(event, CREATED, "{}");
-	await_counters(server, 1, 0);
 }
 
 static void test_repeats_raise_the_count(void **state)
@@ -60,10 +61,11 @@ static void test_repeats_raise_the_count(void **state)
 
 	event = apiserver_take(server, RAISE);
 	assert_string_equal(event->content_type, "application/merge-patch+json");
-	assert_json_is(json_object_get(event->body, "count"), "1001");
+	assert_count(event, "1001");
 	assert_string_equal(cw_json_text(event->body, "message"), "latest");
 	exchange_reply(event, HTTP_OK, "{}");
-	await_counters(server, 1001, 0);
+	post(server, "Drift", "one more");
+	assert_count(apiserver_take(server, RAISE), "1002");
 }
 
 static void test_a_noisy_reason_is_held_back_and_others_pass(void **state)
@@ -103,7 +105,7 @@ static void test_a_flood_is_bounded_and_paced(void **state)
 	for (int i = 0; i < 30; i++)
 		exchange_reply(apiserver_take(server, CREATE), CREATED, "{}");
 	assert_true(cw_now() - start >= 4 * CW_SECOND);
-	await_counters(server, 30, 300 - 256);
+	await_dropped(server, 300 - 256);
 }
 
 static void test_an_expired_event_is_created_again(void **state)
@@ -112,11 +114,9 @@ static void test_an_expired_event_is_created_again(void **state)
 
 	post(server, "Drift", "");
 	exchange_reply(apiserver_take(server, CREATE), CREATED, "{}");
-	await_counters(server, 1, 0);
 	post(server, "Drift", "");
 	exchange_reply(apiserver_take(server, RAISE), HTTP_NOTFOUND, "{}");
-	exchange_reply(apiserver_take(server, CREATE), CREATED, "{}");
-	await_counters(server, 2, 0);
+	assert_count(apiserver_take(server, CREATE), "2");
 }
 
 static void test_only_passing_failures_are_retried(void **state)
@@ -129,14 +129,14 @@ static void test_only_passing_failures_are_retried(void **state)
 	exchange_reply(apiserver_take(server, RAISE), HTTP_OK, "{}");
 	post(server, "Forbidden", "");
 	exchange_reply(apiserver_take(server, CREATE), 403, "{'message':'forbidden'}");
-	await_counters(server, 1, 1);
+	await_dropped(server, 1);
 }
 
 static void test_an_event_for_a_pod_that_never_comes_is_dropped(void **state)
 {
 	apiserver_connect(*state, (struct cw_api_config){ .patience_ns = 100 * CW_MILLISECOND });
 	post(*state, "Drift", "");
-	await_counters(*state, 0, 1);
+	await_dropped(*state, 1);
 }
 
 int main(void)

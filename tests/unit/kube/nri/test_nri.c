@@ -31,19 +31,18 @@ static void hear(const char *event, const struct cw_nri_container *container,
 		answer(reply);
 }
 
-static void on_synchronize(CW_UNUSED void *context, CW_UNUSED const struct cw_nri_pod *pods,
-			   size_t pod_count, const struct cw_nri_container *containers,
-			   size_t container_count, struct cw_nri_reply *reply)
+static void on_synchronize(CW_UNUSED void *context, const struct cw_nri_container *containers,
+			   size_t count)
 {
-	HEAR("%zu pods;", pod_count);
-	for (size_t i = 0; i < container_count; i++)
-		hear("found", &containers[i], reply);
+	HEAR("%zu containers;", count);
+	for (size_t i = 0; i < count; i++)
+		hear("found", &containers[i], NULL);
 }
 
 static void on_run_pod(CW_UNUSED void *context, const struct cw_nri_pod *pod)
 {
-	HEAR("run %s %s %s/%s %s %s tier=%s;", pod->id, pod->uid, pod->namespace, pod->name,
-	     pod->cgroup_parent, pod->cgroups_path, cw_nri_pod_label(pod, "tier"));
+	HEAR("run %s %s %s/%s tier=%s;", pod->id, pod->uid, pod->namespace, pod->name,
+	     cw_nri_pod_label(pod, "tier"));
 	assert_null(cw_nri_pod_label(pod, "other"));
 }
 
@@ -55,9 +54,9 @@ static void on_create(CW_UNUSED void *context, const struct cw_nri_container *co
 
 	assert_int_equal(container->device_count, 1);
 	assert_int_equal(container->state, CW_NRI_STATE_RUNNING);
-	HEAR("%s %s %" PRIu64 " %" PRId64 "/%" PRIu64 " %s %s %c %" PRId64 ":%" PRId64 ";",
+	HEAR("%s %s %" PRIu64 " %" PRId64 "/%" PRIu64 " %s %c %" PRId64 ":%" PRId64 ";",
 	     container->name, container->cgroups_path, cpu->shares, cpu->quota, cpu->period,
-	     cpu->cpus, device->path, device->type, device->major, device->minor);
+	     device->path, device->type, device->major, device->minor);
 	hear("create", container, reply);
 }
 
@@ -72,22 +71,6 @@ static void on_update(CW_UNUSED void *context, const struct cw_nri_container *co
 {
 	HEAR("%" PRIu64 " to %" PRIu64 ";", container->resources.shares, wanted->shares);
 	hear("update", container, reply);
-}
-
-static void on_stop(CW_UNUSED void *context, const struct cw_nri_container *container,
-		    struct cw_nri_reply *reply)
-{
-	hear("stop", container, reply);
-}
-
-static void on_remove(CW_UNUSED void *context, const struct cw_nri_container *container)
-{
-	hear("remove", container, NULL);
-}
-
-static void on_disconnected(CW_UNUSED void *context)
-{
-	HEAR("lost;");
 }
 
 static struct pb pod(int field)
@@ -110,13 +93,6 @@ static struct pb container(int field, const char *id)
 		     pb_number(4, 3), pb_text(8, "PATH=/bin"), os);
 }
 
-static struct pb moved(int field, const char *id, const char *cpus)
-{
-	struct pb resources = PB_IN(1, PB_IN(2, pb_text(6, cpus)));
-
-	return PB_IN(field, pb_text(1, id), pb_nested(2, resources), pb_number(3, 1));
-}
-
 static struct pb success(struct pb payload)
 {
 	return PB(pb_nested(1, PB_EMPTY), payload.size ? pb_nested(2, payload) : PB_EMPTY);
@@ -132,7 +108,7 @@ static void configure(void)
 {
 	runtime_accept(&runtime);
 	assert_answers("Configure", PB(pb_text(2, "stand-in"), pb_text(3, "1.0")),
-		       pb_number(2, 0x6a9));
+		       pb_number(2, 0xa9)); /* events 1, 4, 6 and 8 */
 	runtime_send(&runtime, mux_frame(2, ttrpc_header(0, 1, 2)));
 	assert_false(cw_nri_is_connected(nri));
 }
@@ -141,15 +117,14 @@ static void connect_plugin(void)
 {
 	configure();
 	assert_answers("Synchronize", PB_EMPTY, PB_EMPTY);
-	assert_heard("0 pods;");
+	assert_heard("0 containers;");
 	assert_true(cw_nri_is_connected(nri));
 }
 
 static int set_up(void **state)
 {
-	static const struct cw_nri_handlers handlers = { on_synchronize, on_run_pod,     on_create,
-							 on_start,       on_update,      on_stop,
-							 on_remove,      on_disconnected };
+	static const struct cw_nri_handlers handlers = { on_synchronize, on_run_pod, on_create,
+							 on_start, on_update };
 	struct cw_error error;
 
 	runtime = (struct runtime){ .base = event_base_new(), .listener = -1, .plugin = -1 };
@@ -168,41 +143,33 @@ static int tear_down(void **state)
 	return scratch_leave(state);
 }
 
-static const struct cw_cpuset *set_of(const char *list)
-{
-	static struct cw_cpuset cpus;
-
-	assert_int_equal(cw_cpuset_parse(list, &cpus), 0);
-	return &cpus;
-}
-
 static void place(struct cw_nri_reply *reply)
 {
-	cw_nri_reply_set_cpus(reply, set_of("1"));
-	cw_nri_reply_update(reply, "other", set_of("0-7"));
-	cw_nri_reply_update(reply, "other", set_of("0,4-7"));
-	cw_nri_reply_update(reply, "left alone", &(struct cw_cpuset){ 0 });
-	cw_nri_reply_update(reply, "c", set_of("2-3"));
-	cw_nri_reply_lift_quota(reply);
+	cw_nri_reply_set_cpus(reply, &(struct cw_cpuset){ { 0xc } });
 }
 
-static void test_each_response_carries_the_changes_that_it_can(CW_UNUSED void **state)
+static struct pb update_of(const char *id)
+{
+	return PB_IN(1, pb_text(1, id), PB_IN(2, PB_IN(1, PB_IN(2, pb_text(6, "2-3")))));
+}
+
+static void test_a_response_carries_cpus_if_it_can(CW_UNUSED void **state)
 {
 	struct pb request = PB(pod(1), container(2, "c"));
 	struct pb wanted = PB_IN(3, PB_IN(2, PB_IN(1, pb_number(1, 4096))));
-	struct pb cpu = PB_IN(2, PB_IN(2, pb_number(1, -1)), pb_text(6, "2-3"));
-	struct pb adjustment = PB_IN(1, PB_IN(6, pb_nested(2, cpu)));
-	struct pb own_update = PB_IN(1, pb_text(1, "c"), PB_IN(2, pb_nested(1, cpu)));
+	struct pb adjustment = PB_IN(1, PB_IN(6, PB_IN(2, PB_IN(2, pb_text(6, "2-3")))));
 
 	connect_plugin();
 	answer = place;
-	assert_answers("CreateContainer", request, PB(adjustment, moved(2, "other", "0,4-7")));
-	assert_heard("main /parent/c 2048 -1/100000 0-7 /dev/x c 195:7;create c of uid;");
+	assert_answers("CreateContainer", request, adjustment);
+	assert_heard("main /parent/c 2048 -1/100000 /dev/x c 195:7;create c of uid;");
 	assert_answers("StartContainer", request, PB_EMPTY);
-	assert_answers("UpdateContainer", PB(request, wanted),
-		       PB(moved(1, "other", "0,4-7"), own_update));
-	assert_answers("StopContainer", request, moved(1, "other", "0,4-7"));
-	assert_heard("start c of uid;2048 to 4096;update c of uid;stop c of uid;");
+	assert_answers("UpdateContainer", PB(request, wanted), update_of("c"));
+	assert_heard("start c of uid;2048 to 4096;update c of uid;");
+
+	answer = NULL;
+	assert_answers("CreateContainer", request, PB_EMPTY);
+	assert_answers("UpdateContainer", PB(request, wanted), PB_EMPTY);
 }
 
 static void test_both_event_styles(CW_UNUSED void **state)
@@ -212,9 +179,8 @@ static void test_both_event_styles(CW_UNUSED void **state)
 		int event;
 		const char *heard;
 	} rows[] = {
-		{ "RunPodSandbox", 1, "run sandbox uid prod/db /parent /parent/pause tier=gold;" },
+		{ "RunPodSandbox", 1, "run sandbox uid prod/db tier=gold;" },
 		{ "StartContainer", 6, "start c of uid;" },
-		{ "RemoveContainer", 11, "remove c of uid;" },
 	};
 
 	connect_plugin();
@@ -227,35 +193,27 @@ static void test_both_event_styles(CW_UNUSED void **state)
 		assert_heard(rows[i].heard);
 	}
 	assert_answers("StateChange", PB(pb_number(1, 99), pod(2)), PB_EMPTY);
-	assert_answers("StopContainer", PB_EMPTY, PB_EMPTY);
-	assert_heard("stop  of ;");
+	assert_answers("StartContainer", PB_EMPTY, PB_EMPTY);
+	assert_heard("start  of ;");
 }
 
-static void move_many(struct cw_nri_reply *reply)
+static void test_a_split_synchronize_is_heard_once(CW_UNUSED void **state)
 {
-	char id[65];
-
-	for (int i = 0; i < 250; i++) {
-		(void)snprintf(id, sizeof(id), "%064d", i);
-		cw_nri_reply_update(reply, id, set_of("4-7"));
-	}
-}
-
-static void test_a_split_synchronize_gets_one_long_reply(CW_UNUSED void **state)
-{
-	struct pb updates[250];
-	char id[65];
-
-	for (int i = 0; i < 250; i++) {
-		(void)snprintf(id, sizeof(id), "%064d", i);
-		updates[i] = moved(1, id, "4-7");
-	}
-	answer = move_many;
 	configure();
 	assert_answers("Synchronize", PB(container(2, "early"), pb_number(3, 1)), pb_number(2, 1));
 	assert_heard("");
-	assert_answers("Synchronize", PB(pod(1), container(2, "late")), pb_join(updates, 250));
-	assert_heard("1 pods;found early of uid;found late of uid;");
+	assert_answers("Synchronize", PB(pod(1), container(2, "late")), PB_EMPTY);
+	assert_heard("2 containers;found early of uid;found late of uid;");
+}
+
+static void test_a_long_reply_is_split_as_the_runtime_needs(CW_UNUSED void **state)
+{
+	char id[5000] = "";
+
+	memset(id, 'c', sizeof(id) - 1);
+	connect_plugin();
+	answer = place;
+	assert_answers("UpdateContainer", PB(pod(1), container(2, id)), update_of(id));
 }
 
 static void test_a_message_may_span_frames(CW_UNUSED void **state)
@@ -263,7 +221,7 @@ static void test_a_message_may_span_frames(CW_UNUSED void **state)
 	struct pb message;
 
 	connect_plugin();
-	message = runtime_request(&runtime, "RemoveContainer", PB(pod(1), container(2, "c")));
+	message = runtime_request(&runtime, "StartContainer", PB(pod(1), container(2, "c")));
 	for (size_t i = 0; i < message.size; i++) {
 		struct pb frame = mux_frame(1, pb_bytes(message.data + i, 1));
 		size_t cut = 1 + i % (frame.size - 1);
@@ -274,12 +232,12 @@ static void test_a_message_may_span_frames(CW_UNUSED void **state)
 		runtime_send(&runtime, pb_bytes(frame.data + cut, frame.size - cut));
 	}
 	assert_pb_equal(runtime_response(&runtime), success(PB_EMPTY));
-	assert_heard("remove c of uid;");
+	assert_heard("start c of uid;");
 }
 
 static void refuse(struct cw_nri_reply *reply)
 {
-	cw_nri_reply_update(reply, "other", set_of("1"));
+	place(reply);
 	cw_nri_reply_refuse(reply, "no room for %s", "\xff");
 }
 
@@ -295,7 +253,7 @@ static void test_refusals_and_unknown_methods_keep_the_connection(CW_UNUSED void
 	assert_pb_equal(runtime_call(&runtime, "UpdateContainer", request), refusal);
 	assert_pb_equal(runtime_call(&runtime, "UpdatePodSandbox", request),
 			PB_IN(1, pb_number(1, 12), pb_text(2, "no such method")));
-	assert_answers("StopContainer", request, moved(1, "other", "1"));
+	assert_answers("RunPodSandbox", pod(1), PB_EMPTY);
 }
 
 static void test_bad_input_costs_only_the_connection(CW_UNUSED void **state)
@@ -316,7 +274,7 @@ static void test_bad_input_costs_only_the_connection(CW_UNUSED void **state)
 		connect_plugin();
 		runtime_send(&runtime, rows[i]);
 		runtime_expect_hang_up(&runtime);
-		assert_heard("lost;");
+		assert_false(cw_nri_is_connected(nri));
 	}
 }
 
@@ -351,7 +309,6 @@ static void test_reconnection_starts_afresh(CW_UNUSED void **state)
 	await_until(runtime.base, !cw_nri_is_connected(nri));
 	away_until = cw_now() + 100 * CW_MILLISECOND;
 	await_until(runtime.base, cw_now() > away_until);
-	assert_heard("lost;");
 	runtime_listen(&runtime, SOCKET);
 	connect_plugin();
 }
@@ -361,9 +318,10 @@ static void test_reconnection_starts_afresh(CW_UNUSED void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		nri_test(test_each_response_carries_the_changes_that_it_can),
+		nri_test(test_a_response_carries_cpus_if_it_can),
 		nri_test(test_both_event_styles),
-		nri_test(test_a_split_synchronize_gets_one_long_reply),
+		nri_test(test_a_split_synchronize_is_heard_once),
+		nri_test(test_a_long_reply_is_split_as_the_runtime_needs),
 		nri_test(test_a_message_may_span_frames),
 		nri_test(test_refusals_and_unknown_methods_keep_the_connection),
 		nri_test(test_bad_input_costs_only_the_connection),

@@ -1,0 +1,205 @@
+#include "allocate/admission.h"
+
+#include <string.h>
+
+#include "allocate/targets.h"
+#include "allocate/transaction.h"
+
+static void report_refusal(struct cw_allocator *allocator, const struct cw_container_info *info,
+			   const struct cw_refusal *refusal)
+{
+	struct cw_error text;
+
+	cw_error_format(&text, "%s: %s", cw_refusal_reason_name(refusal->reason),
+			refusal->error.message);
+	(void)cw_transaction_report(allocator, CW_KIND_REFUSAL, &info->identity, text.message);
+}
+
+/* A container that comes back with another request is a new one under an old name. */
+static bool replaces_namesake(const struct cw_allocator *allocator,
+			      const struct cw_container_info *info)
+{
+	const struct cw_assignment *earlier = cw_assignment_of(allocator, info);
+
+	return earlier && !info->ineligible && cw_cpuset_count(&earlier->cpus) != cw_demand(info);
+}
+
+/* What the pod's app containers hold. They do not run while an init container does. */
+static struct cw_cpuset idle_cpus(const struct cw_ledger *ledger, const char *pod_uid)
+{
+	size_t count;
+	const struct cw_assignment *assignments = cw_ledger_assignments(ledger, &count);
+	struct cw_cpuset idle = { 0 };
+
+	for (size_t i = 0; i < count; i++)
+		if (assignments[i].kind == CW_CONTAINER_APP &&
+		    strcmp(assignments[i].pod_uid, pod_uid) == 0)
+			idle = cw_cpuset_or(&idle, &assignments[i].cpus);
+	return idle;
+}
+
+/* Gives the one container of `pod` those CPUs, and free ones if they are too few. */
+static int lend(struct cw_ledger *ledger, const struct cw_pod_spec *pod, struct cw_refusal *refusal)
+{
+	struct cw_cpuset idle = idle_cpus(ledger, pod->uid);
+	struct cw_assignment loan = { .kind = CW_CONTAINER_INIT };
+	int missing = cw_pod_demand(pod, pod->containers), r;
+
+	(void)cw_text_copy(loan.pod_uid, CW_NAME_SIZE, pod->uid);
+	(void)cw_text_copy(loan.container, CW_NAME_SIZE, pod->containers->name);
+	for (int cpu = -1; missing > 0 && (cpu = cw_cpuset_next(&idle, cpu)) >= 0; missing--)
+		cw_cpuset_add(&loan.cpus, cpu);
+	r = cw_ledger_restore(ledger, &loan, &refusal->error);
+	if (r == 0 && missing > 0)
+		r = cw_ledger_resize(ledger, pod, refusal);
+	if (r == 0)
+		return 0;
+	(void)cw_ledger_release_container(ledger, loan.pod_uid, loan.container);
+	refusal->reason = CW_REFUSAL_UNEXPECTED_ADMISSION;
+	return r;
+}
+
+/* Init containers run again when their pod's sandbox is remade, long after they lost their CPUs. */
+static int grant(struct cw_allocator *allocator, const struct cw_container_info *info,
+		 const struct cw_pod_spec *pod, struct cw_refusal *refusal)
+{
+	struct cw_cpuset idle = { 0 };
+
+	if (info->kind == CW_CONTAINER_INIT)
+		idle = idle_cpus(allocator->ledger, info->identity.pod_uid);
+	if (cw_cpuset_is_empty(&idle))
+		return cw_transaction_grant(allocator, cw_ledger_admit, info, pod, refusal);
+	return cw_transaction_grant(allocator, lend, info, NULL, refusal);
+}
+
+int cw_admit(struct cw_allocator *allocator, const struct cw_container_info *info,
+	     const struct cw_pod_spec *pod, struct cw_refusal *refusal)
+{
+	bool replaces = replaces_namesake(allocator, info);
+	int r = replaces ? cw_transaction_save(allocator, refusal) : 0;
+
+	if (r < 0)
+		return r;
+	if (replaces)
+		(void)cw_ledger_release_container(allocator->ledger, info->identity.pod_uid,
+						  info->identity.name);
+	if (cw_is_waiting(allocator, info)) {
+		allocator->pinning_requests++;
+		r = grant(allocator, info, pod, refusal);
+		allocator->transaction.is_counted = r == 0;
+	}
+	if (r == 0) {
+		allocator->transaction.ledger_changed |= replaces;
+		return 0;
+	}
+	if (replaces)
+		cw_transaction_roll_back(allocator);
+	allocator->pinning_errors++;
+	report_refusal(allocator, info, refusal);
+	return r;
+}
+
+void cw_admit_again(struct cw_allocator *allocator, const struct cw_container_info *info,
+		    const struct cw_pod_spec *pod)
+{
+	if (cw_is_waiting(allocator, info))
+		(void)cw_transaction_grant(allocator, cw_ledger_admit, info, pod,
+					   &(struct cw_refusal){ 0 });
+}
+
+static bool is_namesake(const struct cw_allocator_entry *entry,
+			const struct cw_container_info *info)
+{
+	const struct cw_identity *identity = &entry->allocation.info.identity;
+
+	return strcmp(identity->pod_uid, info->identity.pod_uid) == 0 &&
+	       strcmp(identity->name, info->identity.name) == 0;
+}
+
+/* What the container asked for until now. A restarted one has two entries for a moment. */
+static int64_t current_milli(const struct cw_allocator *allocator,
+			     const struct cw_container_info *info)
+{
+	const struct cw_allocator_entry *entry;
+
+	TAILQ_FOREACH(entry, &allocator->entries, link)
+		if (is_namesake(entry, info) && entry->allocation.info.cpu_milli != info->cpu_milli)
+			return entry->allocation.info.cpu_milli;
+	return info->cpu_milli;
+}
+
+/* The newest entry becomes the subject. */
+static void set_milli(struct cw_allocator *allocator, const struct cw_container_info *info,
+		      int64_t milli)
+{
+	struct cw_allocator_entry *entry;
+
+	TAILQ_FOREACH(entry, &allocator->entries, link) {
+		if (!is_namesake(entry, info))
+			continue;
+		entry->allocation.info.cpu_milli = milli;
+		allocator->transaction.subject = entry;
+	}
+}
+
+int cw_resize(struct cw_allocator *allocator, const struct cw_container_info *info,
+	      struct cw_refusal *refusal)
+{
+	const struct cw_assignment *assignment = cw_assignment_of(allocator, info);
+	int64_t old_milli = current_milli(allocator, info);
+	int64_t has = assignment ? cw_cpuset_count(&assignment->cpus) * INT64_C(1000) : old_milli;
+	int r;
+
+	if ((has == info->cpu_milli && old_milli == has) || (info->ineligible && !assignment))
+		return 0;
+	r = cw_transaction_grant(allocator, cw_ledger_resize, info, NULL, refusal);
+	if (r < 0) {
+		report_refusal(allocator, info, refusal);
+		return r;
+	}
+	allocator->transaction.is_resized = true;
+	allocator->transaction.old_milli = old_milli;
+	set_milli(allocator, info, info->cpu_milli);
+	return 0;
+}
+
+bool cw_withdraw(struct cw_allocator *allocator, const struct cw_container_info *info,
+		 const struct cw_assignment *before)
+{
+	const struct cw_assignment *found = cw_assignment_of(allocator, info);
+	struct cw_assignment granted;
+	struct cw_error error;
+
+	set_milli(allocator, info, info->cpu_milli);
+	if (found ? cw_cpuset_equal(&found->cpus, &before->cpus)
+		  : cw_cpuset_is_empty(&before->cpus))
+		return false;
+	granted = found ? *found : (struct cw_assignment){ 0 };
+	(void)cw_ledger_release_container(allocator->ledger, info->identity.pod_uid,
+					  info->identity.name);
+	/* Some may have been handed on since. One that is running then stays where it is. */
+	if (cw_ledger_restore(allocator->ledger, before, &error) < 0 &&
+	    !cw_cpuset_is_empty(&before->cpus) && allocator->transaction.subject)
+		(void)cw_ledger_restore(allocator->ledger, &granted, &error);
+	allocator->transaction.ledger_changed = true;
+	return true;
+}
+
+void cw_revoke(struct cw_allocator *allocator, const struct cw_container_info *info)
+{
+	cw_transaction_roll_back(allocator);
+	if (info && allocator->transaction.is_resized)
+		set_milli(allocator, info, allocator->transaction.old_milli);
+}
+
+void cw_report_late_refusal(struct cw_allocator *allocator, const struct cw_container_info *info,
+			    struct cw_refusal *refusal)
+{
+	const struct cw_transaction *transaction = &allocator->transaction;
+
+	refusal->reason =
+		transaction->is_resized ? CW_REFUSAL_INFEASIBLE : CW_REFUSAL_UNEXPECTED_ADMISSION;
+	allocator->pinning_errors += transaction->is_counted;
+	if (transaction->is_counted || transaction->is_resized)
+		report_refusal(allocator, info, refusal);
+}

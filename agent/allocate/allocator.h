@@ -1,0 +1,64 @@
+/*
+ * Turns requests into targets, by the ledger or by kubelet's decisions in its place. It belongs to
+ * the main thread, and has no I/O, no clock and no log: all that it has to say is in its decision.
+ */
+#pragma once
+
+#include "model/incident.h"
+#include "model/request.h"
+#include "model/snapshot.h"
+#include "model/target.h"
+
+struct cw_allocator;
+
+/* A container that has a cgroup, and what it should have. */
+struct cw_allocation {
+	struct cw_container_info info;
+	struct cw_target target; /* asks for nothing until all that runs is known */
+	bool awaits_retry; /* its grant was undone, so only a RETRY that names it offers another */
+};
+
+/* What it points to lasts until the next call that takes a request. */
+struct cw_decision {
+	struct cw_change change;
+	bool has_change; /* else the enforcer need not hear of it */
+	bool ledger_changed;
+	const struct cw_incident *incidents; /* with no time on them */
+	size_t incident_count;
+	const struct cw_allocation **adopted; /* those that keep the CPUs they were found on */
+	size_t adopted_count;
+};
+
+/*
+ * `ledger` has what the checkpoint promised, and must outlive the allocator, which alone changes it
+ * from now on. Returns 0 or -ENOMEM.
+ */
+int cw_allocator_new(struct cw_ledger *ledger, struct cw_allocator **allocator);
+void cw_allocator_free(struct cw_allocator **allocator);
+
+/*
+ * Returns 0, or -errno with the cause in the answer. The decision is filled in either way, and
+ * must be carried out: a container that is refused may still be running, and is to share.
+ */
+int cw_allocator_handle(struct cw_allocator *allocator, const struct cw_request *request,
+			struct cw_answer *answer, struct cw_decision *decision);
+
+/*
+ * For a decision that the kernel has refused, with `code` and the cause in the answer. Takes back
+ * the CPUs that it gave, and makes the decision lead back. What the request said of the node, such
+ * as that a pod has ended, stays true.
+ */
+void cw_allocator_undo(struct cw_allocator *allocator, const struct cw_request *request, int code,
+		       struct cw_answer *answer, struct cw_decision *decision);
+
+bool cw_allocator_is_synced(const struct cw_allocator *allocator);
+const struct cw_pools *cw_allocator_pools(const struct cw_allocator *allocator);
+
+/* Each returns NULL if there is none. The second goes from NULL through all, oldest first. */
+const struct cw_allocation *cw_allocator_find(const struct cw_allocator *allocator,
+					      uint64_t cgroup_id);
+const struct cw_allocation *cw_allocator_next(const struct cw_allocator *allocator,
+					      const struct cw_allocation *previous);
+
+/* The allocator's part of a snapshot. The caller frees it. NULL for want of memory. */
+struct cw_snapshot *cw_allocator_snapshot(const struct cw_allocator *allocator);

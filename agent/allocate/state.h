@@ -1,0 +1,58 @@
+/* What the files of the allocator share. */
+#pragma once
+
+#include "allocate/allocator.h"
+#include "base/index.h"
+
+struct cw_allocator_entry {
+	struct cw_allocation allocation;
+	TAILQ_ENTRY(cw_allocator_entry) link;
+	struct cw_cpuset found_cpus;
+	bool unmanaged_reported;
+	bool shortage_reported;
+	bool has_finished; /* by the word of its pod, which may come before its own STOP */
+};
+
+/* What the request at hand has done so far. */
+struct cw_transaction {
+	struct cw_allocator_entry *subject;
+	bool ledger_changed;
+	bool targets_stale; /* for a reason other than the ledger */
+	bool is_counted;    /* it is a container's first attempt, and it succeeded */
+
+	/* What undoes it: the ledger before the first grant, and the amount before a resize. */
+	struct cw_assignment *savepoint;
+	size_t savepoint_count;
+	struct cw_cpuset granted;
+	bool is_resized;
+	int64_t old_milli;
+
+	struct cw_incident *incidents;
+	size_t incident_count;
+	const struct cw_allocation **adopted;
+	size_t adopted_count;
+};
+
+struct cw_allocator {
+	struct cw_ledger *ledger;
+	bool is_following;
+	struct cw_kubelet_decisions kubelet;
+	struct cw_cpuset online; /* fewer than the ledger's, if that could not follow a hotplug */
+	struct cw_pools pools;   /* as of the last decision */
+	bool is_synced;
+
+	TAILQ_HEAD(, cw_allocator_entry) entries;
+	struct cw_index entries_by_id;
+	size_t entry_count;
+	/* With room for every entry, so that nothing can fail once the ledger has changed. */
+	const struct cw_target **changed;
+	size_t changed_room;
+
+	/* Pods in the checkpoint that no source has found yet. */
+	char (*unclaimed)[CW_NAME_SIZE];
+	size_t unclaimed_count;
+
+	uint64_t pinning_requests;
+	uint64_t pinning_errors;
+	struct cw_transaction transaction;
+};

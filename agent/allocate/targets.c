@@ -1,0 +1,174 @@
+#include "allocate/targets.h"
+
+#include <string.h>
+
+#include "allocate/transaction.h"
+#include "allocate/unmanaged.h"
+
+bool cw_allocator_pins_cpus(const struct cw_allocator *allocator)
+{
+	return cw_ledger_config(allocator->ledger)->cpu_policy == CW_CPU_POLICY_STATIC;
+}
+
+int cw_demand(const struct cw_container_info *info)
+{
+	if (info->ineligible)
+		return 0;
+	return cw_pod_demand(&(struct cw_pod_spec){ .qos = info->qos },
+			     &(struct cw_container_spec){ .cpu_milli = info->cpu_milli });
+}
+
+const struct cw_assignment *cw_assignment_of(const struct cw_allocator *allocator,
+					     const struct cw_container_info *info)
+{
+	const struct cw_identity *identity = &info->identity;
+
+	if (info->qos != CW_QOS_GUARANTEED)
+		return NULL;
+	if (!allocator->is_following)
+		return cw_ledger_find(allocator->ledger, identity->pod_uid, identity->name);
+	for (size_t i = 0; i < allocator->kubelet.count; i++) {
+		const struct cw_assignment *each = &allocator->kubelet.assignments[i];
+
+		if (strcmp(each->pod_uid, identity->pod_uid) == 0 &&
+		    strcmp(each->container, identity->name) == 0)
+			return each;
+	}
+	return NULL;
+}
+
+bool cw_is_waiting(const struct cw_allocator *allocator, const struct cw_container_info *info)
+{
+	return cw_allocator_pins_cpus(allocator) && !allocator->is_following &&
+	       cw_demand(info) > 0 && !cw_assignment_of(allocator, info) &&
+	       !cw_why_unmanaged(allocator, info);
+}
+
+int cw_missing_cpus(const struct cw_allocation *allocation)
+{
+	int owned = cw_cpuset_count(&allocation->target.owned);
+	int missing = cw_demand(&allocation->info) - owned;
+
+	return owned > 0 && missing > 0 ? missing : 0;
+}
+
+struct cw_pools cw_pools_of(const struct cw_allocator *allocator)
+{
+	struct cw_pools pools = {
+		.online = allocator->online,
+		.reserved = cw_ledger_reserved(allocator->ledger),
+		.shared = allocator->online,
+	};
+
+	if (allocator->is_following)
+		pools.shared = allocator->kubelet.shared;
+	else if (cw_allocator_pins_cpus(allocator))
+		pools.shared = cw_ledger_shared(allocator->ledger);
+	return pools;
+}
+
+static enum cw_original_cpuset original_of(const struct cw_allocator *allocator,
+					   const struct cw_container_info *info)
+{
+	/* Kubelet's static policy sets every cpuset but those of pause containers and monitors. */
+	if (allocator->is_following && !info->is_pause && !info->is_monitor)
+		return CW_ORIGINAL_NONE;
+	/* What a new container holds may be our own doing, through NRI. */
+	return info->is_new ? CW_ORIGINAL_EMPTY : CW_ORIGINAL_FOUND;
+}
+
+struct cw_target cw_target_of(const struct cw_allocator *allocator,
+			      const struct cw_container_info *info)
+{
+	const struct cw_assignment *assignment = cw_assignment_of(allocator, info);
+	struct cw_target target = { 0 };
+
+	if (!cw_allocator_pins_cpus(allocator) || cw_why_unmanaged(allocator, info))
+		return target;
+	/* Both start processes that belong elsewhere. */
+	target.watches_tasks = !info->is_monitor && !info->is_sandboxed;
+	target.tasks_may_leave = info->privileged;
+	target.tasks_may_ask_for_reserved = info->is_pause || info->may_use_reserved;
+
+	/* Kubelet may have given a container that we cannot name CPUs of its own. */
+	if (allocator->is_following && info->unidentified)
+		return target;
+	target.is_starting = info->is_starting;
+	target.original = original_of(allocator, info);
+	target.parent_has_quota = info->in_pod_cgroup;
+	target.has_subgroup = info->has_runtime;
+
+	if (assignment)
+		target.owned = cw_cpuset_and(&assignment->cpus, &allocator->online);
+	if (assignment && cw_target_is_owner(&target)) {
+		target.quota = assignment->is_pod_level ? CW_QUOTA_LEAVE : CW_QUOTA_LIFT;
+		return target;
+	}
+	target.uses_shared = true;
+	target.uses_reserved = info->may_use_reserved || info->is_monitor;
+	/* It may have been an owner, under other settings or before its CPUs went offline. */
+	target.quota = info->qos == CW_QOS_GUARANTEED ? CW_QUOTA_RESTORE : CW_QUOTA_LEAVE;
+	return target;
+}
+
+static void report_shortage(struct cw_allocator *allocator, struct cw_allocator_entry *entry)
+{
+	const struct cw_allocation *allocation = &entry->allocation;
+	bool is_short = cw_missing_cpus(allocation) > 0;
+	struct cw_incident *incident;
+
+	if (CW_TAKE(entry->shortage_reported, is_short) || !is_short)
+		return;
+	incident = cw_transaction_report(
+		allocator, CW_KIND_SHORT, &allocation->info.identity,
+		"the rest are offline or withheld, and none is free to replace them");
+	if (!incident)
+		return;
+	incident->victim = allocation->info.identity;
+	incident->wanted = allocation->target.owned;
+}
+
+/* Returns whether the target has changed. */
+static bool update_target(struct cw_allocator *allocator, struct cw_allocator_entry *entry)
+{
+	struct cw_allocation *allocation = &entry->allocation;
+	struct cw_target target = cw_target_of(allocator, &allocation->info);
+
+	if (cw_allocator_pins_cpus(allocator))
+		cw_report_unmanaged(allocator, entry);
+	target.cgroup_id = allocation->target.cgroup_id;
+	if (cw_target_equal(&target, &allocation->target))
+		return false;
+	allocation->target = target;
+	return true;
+}
+
+struct cw_change cw_update_targets(struct cw_allocator *allocator)
+{
+	const struct cw_transaction *transaction = &allocator->transaction;
+	struct cw_allocator_entry *subject = transaction->subject, *entry;
+	struct cw_change change = {
+		.pools = cw_pools_of(allocator),
+		.targets = allocator->changed,
+		.stamp = allocator->kubelet.stamp,
+	};
+
+	change.pools_changed = !cw_pools_equal(&change.pools, &allocator->pools);
+	allocator->pools = change.pools;
+	/* Until all that runs is known, nobody can tell which CPUs are free. */
+	if (!allocator->is_synced)
+		return (struct cw_change){ 0 };
+
+	if (subject) {
+		(void)update_target(allocator, subject);
+		change.targets[change.count++] = &subject->allocation.target;
+	}
+	if (!transaction->ledger_changed && !transaction->targets_stale)
+		return change;
+	TAILQ_FOREACH(entry, &allocator->entries, link) {
+		if (update_target(allocator, entry))
+			change.targets[change.count++] = &entry->allocation.target;
+		report_shortage(allocator, entry);
+	}
+	return change;
+}

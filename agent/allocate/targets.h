@@ -1,0 +1,26 @@
+/* From the ledger, or kubelet's decisions, to what each container should have. */
+#pragma once
+
+#include "allocate/state.h"
+
+/* Under the policy none, containers are only listed. */
+bool cw_allocator_pins_cpus(const struct cw_allocator *allocator);
+
+/* How many CPUs of its own a container asks for, and may have. */
+int cw_demand(const struct cw_container_info *info);
+
+const struct cw_assignment *cw_assignment_of(const struct cw_allocator *allocator,
+					     const struct cw_container_info *info);
+
+/* Whether it is for us to give the container CPUs, and it has none. */
+bool cw_is_waiting(const struct cw_allocator *allocator, const struct cw_container_info *info);
+
+/* How many fewer CPUs an owner has than it asked for. */
+int cw_missing_cpus(const struct cw_allocation *allocation);
+
+struct cw_pools cw_pools_of(const struct cw_allocator *allocator);
+struct cw_target cw_target_of(const struct cw_allocator *allocator,
+			      const struct cw_container_info *info);
+
+/* Brings the pools and the targets up to date with the transaction, and lists what changed. */
+struct cw_change cw_update_targets(struct cw_allocator *allocator);

@@ -1,0 +1,17 @@
+/*
+ * Gives CPUs to the containers that run without theirs: those found at start, those that did not
+ * fit, and those whose CPUs went offline.
+ */
+#pragma once
+
+#include "allocate/state.h"
+
+/* The pods of the checkpoint keep their CPUs only if a source claims them before the sync. */
+int cw_list_unclaimed(struct cw_allocator *allocator);
+void cw_claim_pod(struct cw_allocator *allocator, const char *pod_uid);
+void cw_finish_sync(struct cw_allocator *allocator);
+
+void cw_offer_free_cpus(struct cw_allocator *allocator);
+
+/* For a change that is to be undone. One of them may be the cause, and must not stop the rest. */
+void cw_set_grantees_aside(struct cw_allocator *allocator);

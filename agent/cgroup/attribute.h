@@ -1,0 +1,19 @@
+/*
+ * What concerns one cgroup is kept in extended attributes of its directory or its files. It then
+ * survives any crash of ours, and goes when the cgroup does. docs/architecture.md has the formats.
+ */
+#pragma once
+
+#include <stddef.h>
+
+#define CW_ATTRIBUTE_CHOICE "trusted.cpuwarden.choice"
+#define CW_ATTRIBUTE_ORIGINAL "trusted.cpuwarden.original"
+#define CW_ATTRIBUTE_REQUEST "trusted.cpuwarden.request"
+#define CW_ATTRIBUTE_UNFILTERED "trusted.cpuwarden.unfiltered"
+#define CW_ATTRIBUTE_WITHHELD "trusted.cpuwarden.withheld"
+#define CW_ATTRIBUTE_WORKLOAD "trusted.cpuwarden.workload"
+
+/* Each returns 0 or -errno: -ENODATA if there is none to read. */
+int cw_attribute_read(int fd, const char *name, char *text, size_t size);
+int cw_attribute_write(int fd, const char *name, const char *text);
+void cw_attribute_remove(int fd, const char *name);

@@ -1,0 +1,36 @@
+/* What the real-time thread leaves for the main thread. Neither end ever waits. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "base/error.h"
+#include "model/incident.h"
+
+struct cw_daemon;
+
+enum cw_channel {
+	CW_CHANNEL_LOG,
+	CW_CHANNEL_INCIDENTS,
+	CW_CHANNEL_REWRITES,
+	CW_CHANNEL_SCAN,
+	CW_CHANNEL_COUNT,
+};
+
+/* { 0 } is closed. */
+struct cw_channels {
+	int pipes[CW_CHANNEL_COUNT][2];
+	struct event *events[CW_CHANNEL_COUNT];
+	int count;                /* of those that are open */
+	_Atomic uint64_t dropped; /* incidents that found no room, of either thread */
+	uint64_t dropped_logged;
+};
+
+int cw_daemon_open_channels(struct cw_daemon *daemon, struct cw_error *error);
+/* Takes the log lines and incidents that are waiting. */
+void cw_daemon_drain_channels(struct cw_daemon *daemon);
+void cw_daemon_close_channels(struct cw_daemon *daemon);
+
+/* Queues one of this thread's incidents behind the enforcer's, so that no answer waits for it. */
+void cw_channels_post(struct cw_channels *channels, const struct cw_incident *incident);
+/* Logs how many have found no room since the last call. */
+void cw_channels_log_dropped(struct cw_channels *channels);

@@ -1,0 +1,13 @@
+/* The one way that a change takes, from a source's request to its answer. */
+#pragma once
+
+#include "daemon/state.h"
+
+int cw_daemon_start_commits(struct cw_daemon *daemon);
+
+/* The handler of the sink whose context is the daemon. */
+int cw_daemon_commit(void *daemon, const struct cw_request *request, struct cw_answer *answer);
+
+/* Brings all that depends on the pools, outside the containers, up to date with them. */
+void cw_daemon_spread_pools(struct cw_daemon *daemon);
+void cw_daemon_keep_to_reserved_cpus(struct cw_daemon *daemon);

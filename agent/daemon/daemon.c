@@ -1,0 +1,337 @@
+/* Starts the parts of the agent: all that can fail on bad input, then all that changes things. */
+#include "daemon/daemon.h"
+
+#include <signal.h>
+#include <string.h>
+
+#include "base/descriptors.h"
+#include "base/events.h"
+#include "base/host.h"
+#include "base/log.h"
+#include "daemon/cluster.h"
+#include "daemon/commands.h"
+#include "daemon/commit.h"
+#include "daemon/mode.h"
+#include "daemon/reports.h"
+#include "daemon/service.h"
+#include "daemon/state_dir.h"
+#include "daemon/systemd_sync.h"
+#include "daemon/tick.h"
+#include "source/run/run.h"
+
+/* A container and its pod hold up to eleven descriptors. */
+#define WANTED_DESCRIPTORS (13 * CW_MAX_CONTAINERS)
+
+static bool may_write(void *daemon)
+{
+	return cw_daemon_mode(daemon) == CW_MODE_ENFORCING;
+}
+
+static int watch_cpus(struct cw_daemon *daemon, struct cw_error *error)
+{
+	const struct cw_hotplug_config config = {
+		.hierarchy = &daemon->hierarchy,
+		.trees = &daemon->settings->trees,
+		.cgroup_root = daemon->settings->kubelet_style.cgroup_root,
+		.sink = daemon->sink,
+		.may_write = may_write,
+		.context = daemon,
+	};
+
+	return cw_hotplug_start(&daemon->hotplug, daemon->base, &config,
+				&cw_ledger_topology(daemon->ledger)->online, error);
+}
+
+static int open_run_tree(struct cw_daemon *daemon, struct cw_error *error)
+{
+	const struct cw_node_settings *settings = daemon->settings;
+	struct cw_cpuset reserved = cw_ledger_reserved(daemon->ledger);
+	const struct cw_run_config config = {
+		.hierarchy = &daemon->hierarchy,
+		.bpf = daemon->bpf,
+		.sink = daemon->sink,
+		.trees = &settings->trees,
+		.period_ns = settings->period_ns,
+		.cgroups_per_qos = settings->kubelet_style.cgroups_per_qos,
+		.pins_cpus = cw_daemon_pins_cpus(daemon),
+		.may_write = may_write,
+		.context = daemon,
+		/* On a cluster node `run` is the exception, and its tree would only be clutter. */
+		.make_tree = !cw_kubelet_is_present(&settings->kubelet),
+		.allocatable_cpus = cw_cpuset_count(&cw_ledger_topology(daemon->ledger)->online) -
+				    cw_cpuset_count(&reserved),
+	};
+
+	if (settings->observe || settings->follows_kubelet)
+		return 0;
+	return cw_run_new(daemon->base, &config, &daemon->run, error);
+}
+
+static int prepare(struct cw_daemon *daemon, struct cw_error *error)
+{
+	const struct cw_node_settings *settings = daemon->settings;
+	const struct cw_http_handlers handlers = cw_daemon_http_handlers(daemon);
+	int r = cw_host_check_access(error);
+
+	if (r == 0)
+		r = cw_node_settings_check_allocator(settings, error);
+	if (r == 0)
+		r = cw_hierarchy_detect(&daemon->hierarchy, error);
+	if (r == 0)
+		r = watch_cpus(daemon, error);
+	if (r == 0 && access(settings->state_dir, F_OK) == 0)
+		r = cw_daemon_open_state(daemon, error);
+	if (r == 0)
+		r = cw_control_check_path(settings->socket, error);
+	if (r == 0)
+		r = cw_bpf_load(&daemon->hierarchy, settings->pin_dir, &daemon->bpf, error);
+	if (r == 0)
+		r = open_run_tree(daemon, error);
+	if (r == 0)
+		r = cw_http_listen(daemon->base, settings->metrics_address, &handlers,
+				   &daemon->http, error);
+	return r;
+}
+
+/* Kubelet saves each decision before it acts, so what looks wrong may only be news. */
+static bool is_stale(void *context, const struct cw_file_stamp *stamp,
+		     const struct cw_cpuset *missing)
+{
+	const struct cw_daemon *daemon = context;
+
+	if (daemon->settings->follows_kubelet && cw_kubelet_has_news(&daemon->kubelet_news, stamp))
+		return true;
+	return cw_hotplug_explains(&daemon->hotplug, missing);
+}
+
+static int restore_state(struct cw_daemon *daemon, struct cw_error *error)
+{
+	const struct cw_node_settings *settings = daemon->settings;
+	int r = daemon->state_fd < 0 ? cw_daemon_open_state(daemon, error) : 0;
+
+	if (r < 0)
+		return r;
+	cw_daemon_restore_pauses(daemon);
+	daemon->saver = (struct cw_saver){
+		.ledger = daemon->ledger,
+		.directory = settings->state_dir,
+		.dir_fd = daemon->state_fd,
+	};
+	r = cw_saver_start(&daemon->saver, daemon->base, !settings->follows_kubelet, error);
+	if (r < 0)
+		return r;
+	return cw_daemon_start_commits(daemon) < 0 ? cw_fail_oom(error) : 0;
+}
+
+/* On v1 systemd leaves cpusets alone. */
+static bool tells_systemd(const struct cw_daemon *daemon)
+{
+	return daemon->settings->watches_pods && cw_daemon_pins_cpus(daemon) &&
+	       cw_hierarchy_is_v2(&daemon->hierarchy);
+}
+
+static int start_enforcer(struct cw_daemon *daemon, struct cw_error *error)
+{
+	const struct cw_node_settings *settings = daemon->settings;
+	int(*pipes)[2] = daemon->channels.pipes;
+	const struct cw_enforcer_config config = {
+		.hierarchy = &daemon->hierarchy,
+		.bpf = daemon->bpf,
+		.period_ns = settings->period_ns,
+		.mode = cw_daemon_mode(daemon),
+		.on_escape = settings->on_escape,
+		.watch_writes = settings->watch_writes,
+		/* The CPUs that an observer would have given are nobody's, and lose nothing. */
+		.run_meters = !settings->observe || settings->follows_kubelet,
+		.is_stale = is_stale,
+		.context = daemon,
+		.log_fd = pipes[CW_CHANNEL_LOG][1],
+		.incident_fd = pipes[CW_CHANNEL_INCIDENTS][1],
+		.rewrite_fd = tells_systemd(daemon) ? pipes[CW_CHANNEL_REWRITES][1] : -1,
+		.scan_fd = pipes[CW_CHANNEL_SCAN][1],
+		.incidents_dropped = &daemon->channels.dropped,
+	};
+
+	return cw_enforcer_new(&config, &daemon->enforcer, error);
+}
+
+/* What follows the pools outside the containers: systemd, the fences and the shields. */
+static int start_surroundings(struct cw_daemon *daemon)
+{
+	const struct cw_node_settings *settings = daemon->settings;
+	const struct cw_systemd_sync_config systemd = {
+		.hierarchy = &daemon->hierarchy,
+		.trees = &settings->trees,
+		.allocator = daemon->allocator,
+		.enforcer = daemon->enforcer,
+		.mode = cw_daemon_mode(daemon),
+		.period_ns = settings->period_ns,
+	};
+
+	if (tells_systemd(daemon) &&
+	    cw_systemd_sync_new(daemon->base, &systemd, &daemon->systemd) < 0)
+		return -ENOMEM;
+	if (cw_daemon_pins_cpus(daemon) && !settings->follows_kubelet)
+		cw_fences_init(&daemon->fences, &daemon->hierarchy, &settings->trees,
+			       daemon->systemd);
+	daemon->shields.site = (struct cw_shield_site){ &daemon->hierarchy, &settings->trees,
+							daemon->state_fd, settings->pin_dir };
+	for (int i = 0; i < CW_SHIELD_COUNT; i++)
+		daemon->shields.status.enabled[i] = settings->shields[i] && !settings->observe;
+	return 0;
+}
+
+/* Each emits what is running before it returns. On a full node the first have their place. */
+static int start_sources(struct cw_daemon *daemon, struct cw_error *error)
+{
+	int r;
+
+	cw_hotplug_check(&daemon->hotplug);
+	r = daemon->run ? cw_run_adopt(daemon->run, error) : 0;
+	if (r == 0 && daemon->settings->watches_pods)
+		r = cw_cluster_new(daemon, &daemon->cluster, error);
+	if (r == 0)
+		r = cw_emit(&daemon->sink, &(struct cw_request){ .type = CW_REQUEST_SYNCED }, NULL);
+	if (r == 0 && daemon->run)
+		cw_run_check_soon(daemon->run);
+	return r;
+}
+
+static int start(struct cw_daemon *daemon, struct cw_error *error)
+{
+	const struct cw_node_settings *settings = daemon->settings;
+	struct cw_cpuset reserved = cw_ledger_reserved(daemon->ledger);
+	int r = restore_state(daemon, error);
+
+	if (r == 0)
+		r = cw_control_listen(daemon->base, settings->socket, cw_daemon_handle_command,
+				      daemon, &daemon->control, error);
+	if (r == 0)
+		r = cw_daemon_open_channels(daemon, error);
+	if (settings->watches_pods && (!settings->observe || settings->follows_kubelet))
+		cw_kubelet_news_start(&daemon->kubelet_news, &settings->kubelet);
+	if (r == 0)
+		r = cw_bpf_start(daemon->bpf, &reserved, settings->watches_pods, error);
+	if (r == 0)
+		r = start_enforcer(daemon, error);
+	if (r < 0)
+		return r;
+	if (start_surroundings(daemon) < 0 || cw_daemon_start_ticks(daemon) < 0)
+		return cw_fail_oom(error);
+	return start_sources(daemon, error);
+}
+
+static void announce(struct cw_daemon *daemon)
+{
+	CW_AUTO_FREE struct cw_snapshot *snapshot = cw_daemon_snapshot(daemon);
+
+	if (!snapshot)
+		return;
+	if (*daemon->settings->mismatch.message)
+		cw_log_warning("only observing on this node: %s",
+			       daemon->settings->mismatch.message);
+	else if (daemon->settings->allocator == CW_ALLOCATOR_AUTO && daemon->cluster &&
+		 !snapshot->following)
+		cw_log_info(
+			"kubelet does not pin CPUs on this node; it takes --allocator agent to do "
+			"more than observe");
+	cw_log_info("ready: %s; policy %s, allocated by %s; reserved CPUs '%s'; %zu containers; "
+		    "metrics on %s",
+		    cw_mode_name(snapshot->mode), cw_cpu_policy_name(snapshot->policy),
+		    snapshot->following ? "kubelet" : "agent", CW_CPULIST(&snapshot->reserved),
+		    snapshot->container_count, cw_http_address(daemon->http));
+}
+
+static CW_CALLBACK(stop, base)
+{
+	(void)event_base_loopbreak(base);
+}
+
+static int serve(struct cw_daemon *daemon, struct cw_error *error)
+{
+	CW_AUTO(cw_event_free) struct event *terminate = NULL;
+	CW_AUTO(cw_event_free) struct event *interrupt = NULL;
+	int r;
+
+	daemon->history = cw_history_new();
+	daemon->base = event_base_new();
+	if (!daemon->history || !daemon->base)
+		return cw_fail(error, cw_errno(), "cannot make an event loop: %m");
+	(void)signal(SIGPIPE, SIG_IGN);
+	cw_log_limit_waiting();
+	r = cw_descriptors_raise_limit(WANTED_DESCRIPTORS, error);
+	if (r == 0)
+		r = prepare(daemon, error);
+	if (r == 0)
+		r = start(daemon, error);
+	if (r < 0)
+		return r;
+
+	terminate = evsignal_new(daemon->base, SIGTERM, stop, daemon->base);
+	interrupt = evsignal_new(daemon->base, SIGINT, stop, daemon->base);
+	if (!terminate || !interrupt || event_add(terminate, NULL) || event_add(interrupt, NULL))
+		return cw_fail_oom(error);
+	r = cw_daemon_notify_ready(daemon, error);
+	if (r < 0)
+		return r;
+	announce(daemon);
+	if (event_base_dispatch(daemon->base) < 0)
+		return cw_fail(error, cw_errno(), "the event loop failed: %m");
+	cw_daemon_notify_stopping();
+	if (daemon->failure)
+		*error = daemon->failure_cause;
+	return daemon->failure;
+}
+
+static void daemon_clear(struct cw_daemon *daemon)
+{
+	cw_event_free(&daemon->watchdog_timer);
+	cw_event_free(&daemon->tick_timer);
+	cw_event_free(&daemon->retry_timer);
+	cw_systemd_sync_free(&daemon->systemd);
+	/* What the enforcer has left to say is still reported. */
+	cw_enforcer_free(&daemon->enforcer);
+	cw_daemon_close_channels(daemon);
+	cw_cluster_free(&daemon->cluster);
+	cw_kubelet_news_stop(&daemon->kubelet_news);
+	cw_run_free(&daemon->run);
+	cw_hotplug_stop(&daemon->hotplug);
+	cw_control_server_free(&daemon->control);
+	cw_http_free(&daemon->http);
+	cw_history_free(&daemon->history);
+	cw_free(&daemon->intrusions);
+	cw_bpf_free(&daemon->bpf);
+	cw_saver_stop(&daemon->saver);
+	cw_allocator_free(&daemon->allocator);
+	cw_close(&daemon->state_fd);
+	if (daemon->base)
+		event_base_free(daemon->base);
+}
+
+/* Our own messages cover its warnings. After an error it exits. */
+static void log_libevent(int severity, const char *message)
+{
+	struct cw_error error;
+
+	if (severity != EVENT_LOG_ERR)
+		return;
+	cw_error_format(&error, "the event loop has failed: %s", message);
+	cw_log_error("%s", error.message);
+}
+
+int cw_daemon_run(const struct cw_node_settings *settings, struct cw_ledger *ledger,
+		  struct cw_error *error)
+{
+	CW_AUTO(daemon_clear)
+	struct cw_daemon daemon = {
+		.settings = settings,
+		.ledger = ledger,
+		.state_fd = -1,
+		.hotplug = CW_HOTPLUG_OFF,
+		.kubelet_news = CW_KUBELET_NEWS_OFF,
+	};
+
+	daemon.sink = (struct cw_sink){ cw_daemon_commit, &daemon };
+	event_set_log_callback(log_libevent);
+	return serve(&daemon, error);
+}

@@ -1,0 +1,52 @@
+/*
+ * Notices CPUs that come and go, and tells the allocator. Nothing announces that, whether they go
+ * offline or another manager takes them.
+ */
+#pragma once
+
+#include <event2/event.h>
+
+#include "cgroup/trees.h"
+#include "model/request.h"
+#include "model/withheld.h"
+
+struct cw_hotplug_config {
+	const struct cw_hierarchy *hierarchy;
+	const struct cw_trees *trees;
+	const char *cgroup_root;
+	struct cw_sink sink;
+	bool (*may_write)(void *context);
+	void *context;
+};
+
+struct cw_hotplug {
+	struct cw_hotplug_config config;
+	int online_fd;
+	int root_fd; /* on v2, the root's effective CPUs: all that are in no partition */
+	int wake_fd;
+	struct event *wake_event;
+
+	/* At the last look. */
+	struct cw_cpuset online;
+	struct cw_cpuset root_cpus;
+	struct cw_withheld held;
+	struct cw_withheld withheld; /* also those that were held, and that our root still lacks */
+	_Atomic uint64_t in_our_partitions[CW_MAX_CPUS / 64];
+
+	struct cw_cpuset told;
+	bool lacks_topology;
+};
+
+#define CW_HOTPLUG_OFF ((struct cw_hotplug){ .online_fd = -1, .root_fd = -1, .wake_fd = -1 })
+
+/* Fails if the pod trees cannot have all of the CPUs that nobody holds. Changes nothing. */
+int cw_hotplug_start(struct cw_hotplug *hotplug, struct event_base *base,
+		     const struct cw_hotplug_config *config, const struct cw_cpuset *online,
+		     struct cw_error *error);
+void cw_hotplug_stop(struct cw_hotplug *hotplug);
+
+/* Emits a request if the CPUs that can be used have changed. */
+void cw_hotplug_check(struct cw_hotplug *hotplug);
+
+/* Whether any of `cpus` has gone. If so, a check follows soon. Any thread may ask. */
+bool cw_hotplug_explains(const struct cw_hotplug *hotplug, const struct cw_cpuset *cpus);

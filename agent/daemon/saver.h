@@ -1,0 +1,29 @@
+/* Keeps the checkpoint in step with the ledger, through a full or failing disk. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "policy/ledger.h"
+
+struct cw_saver {
+	/* Set these, and zero the rest. */
+	struct cw_ledger *ledger;
+	const char *directory;
+	int dir_fd;
+
+	struct event *retry_timer;
+	bool is_failing;
+	uint64_t errors;
+};
+
+/*
+ * Reads the last agent's checkpoint, and with `restore` fills the ledger from it. Fails only if it
+ * must not be replaced: what is damaged, or no longer fits, is set aside with a warning.
+ */
+int cw_saver_start(struct cw_saver *saver, struct event_base *base, bool restore,
+		   struct cw_error *error);
+void cw_saver_stop(struct cw_saver *saver);
+
+/* A failure is logged, counted and tried again. */
+void cw_saver_save(struct cw_saver *saver);
+void cw_saver_save_if_missing(struct cw_saver *saver);

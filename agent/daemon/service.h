@@ -1,0 +1,9 @@
+/* Answers those who watch the agent: scrapers, probes and the service manager. */
+#pragma once
+
+#include "daemon/state.h"
+#include "report/http.h"
+
+struct cw_http_handlers cw_daemon_http_handlers(struct cw_daemon *daemon);
+int cw_daemon_notify_ready(struct cw_daemon *daemon, struct cw_error *error);
+void cw_daemon_notify_stopping(void);

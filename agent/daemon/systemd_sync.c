@@ -1,0 +1,333 @@
+#include "daemon/systemd_sync.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/events.h"
+#include "base/index.h"
+#include "base/log.h"
+#include "cgroup/cgroup.h"
+#include "cgroup/systemd.h"
+
+/* NRI waits two seconds, and may find one call under way and then cause another. */
+#define CALL_TIMEOUT_NS (750 * CW_MILLISECOND)
+#define RETRY_NS (2 * CW_SECOND)
+/* Gathers the repairs of a busy moment into one call. */
+#define DOUBT_DELAY_NS (50 * CW_MILLISECOND)
+
+/* What systemd was last told of a container. */
+struct unit_state {
+	TAILQ_ENTRY(unit_state) link;
+	uint64_t cgroup_id;
+	struct cw_cpuset cpus; /* empty if that is in doubt */
+	enum cw_quota_target quota, parents_quota;
+	bool is_queued;
+};
+
+struct cw_systemd_sync {
+	struct cw_systemd_sync_config config;
+	const char *top; /* of the tree whose cgroups are units, or NULL */
+	struct cw_systemd *systemd;
+	bool is_failing;
+	bool is_backing_off; /* until the step timer fires */
+
+	bool pools_changed; /* so every container is yet to be queued */
+	TAILQ_HEAD(, unit_state) queue, idle;
+	struct cw_index units_by_id;
+	struct event *step_timer;
+	struct event *period_timer;
+};
+
+static void step_after(struct cw_systemd_sync *sync, uint64_t delay_ns)
+{
+	if (sync->top && !evtimer_pending(sync->step_timer, NULL))
+		(void)event_add(sync->step_timer, CW_TIMEVAL(delay_ns));
+}
+
+/* Returns `result`, but 0 for a unit that is gone. */
+static int note_result(struct cw_systemd_sync *sync, int result)
+{
+	if (result == 0 || result == -ENOENT)
+		return 0;
+	if (!CW_TAKE(sync->is_failing, true))
+		cw_log_warning("cannot tell systemd our cpusets over D-Bus (%s); until we can, "
+			       "what it writes back will be repaired as drift",
+			       strerror(-result));
+	/* A call that timed out may yet be carried out, and a new connection could overtake it. */
+	if (result != -ETIMEDOUT)
+		cw_systemd_close(&sync->systemd);
+	sync->is_backing_off = true;
+	(void)event_add(sync->step_timer, CW_TIMEVAL(RETRY_NS));
+	return result;
+}
+
+static int connect_once(struct cw_systemd_sync *sync)
+{
+	int r;
+
+	if (sync->is_backing_off)
+		return -EAGAIN;
+	if (sync->systemd)
+		return 0;
+	r = cw_systemd_connect(sync->config.hierarchy, CALL_TIMEOUT_NS, &sync->systemd);
+	/* Here it is the bus that is missing, and no unit. */
+	return note_result(sync, r == -ENOENT ? -ECONNREFUSED : r);
+}
+
+int cw_systemd_sync_set_cpus(struct cw_systemd_sync *sync, const char *cgroup,
+			     const struct cw_cpuset *cpus)
+{
+	uint64_t began = cw_now();
+	int r = connect_once(sync);
+
+	if (r == 0 && cw_now() - began > CW_SYSTEMD_SLOW_NS)
+		r = -EAGAIN;
+	return r < 0 ? r : note_result(sync, cw_systemd_set(sync->systemd, cgroup, cpus, NULL));
+}
+
+/* The quota that systemd is to hold for a cgroup. Returns false if its own is to stay. */
+static bool find_quota(const struct cw_systemd_sync *sync, const char *cgroup,
+		       enum cw_quota_target target, bool is_parent, struct cw_quota *quota)
+{
+	const struct cw_hierarchy *hierarchy = sync->config.hierarchy;
+	CW_AUTO_CLOSE int dir_fd = -1, fd = -1;
+	int64_t found;
+
+	*quota = (struct cw_quota){ .microseconds = CW_QUOTA_UNLIMITED };
+	if (target != CW_QUOTA_RESTORE)
+		return target == CW_QUOTA_LIFT;
+	dir_fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPU, cgroup);
+	fd = openat(dir_fd, cw_cgroup_quota_file(hierarchy), O_RDONLY | O_CLOEXEC);
+	if (cw_undo_recall_quota(fd, quota) < 0 || cw_cgroup_read_quota(fd, &found) < 0)
+		return false;
+	/* A parent's may stay lifted for another owner. If not, the enforcer puts it in doubt. */
+	return found == quota->microseconds || (found == CW_QUOTA_UNLIMITED && !is_parent);
+}
+
+static bool is_verified(const struct cw_systemd_sync *sync, uint64_t cgroup_id)
+{
+	struct cw_container_status status = { .cgroup_id = cgroup_id };
+
+	cw_enforcer_read(sync->config.enforcer, &status, 1, NULL);
+	return status.is_verified;
+}
+
+/* Makes at most one call. Returns 1 if there is more to tell, 0 if not, or -errno. */
+static int tell(struct cw_systemd_sync *sync, struct unit_state *unit)
+{
+	const struct cw_allocator *allocator = sync->config.allocator;
+	const struct cw_allocation *allocation = cw_allocator_find(allocator, unit->cgroup_id);
+	struct cw_cpuset cpus = cw_target_cpus(&allocation->target, cw_allocator_pools(allocator));
+	enum cw_quota_target target = allocation->target.quota;
+	char path[CW_CGROUP_PATH_SIZE];
+	struct cw_quota quota;
+	int r = 0;
+
+	/* If it is verified later, the enforcer lifts the quota then, and puts it in doubt. */
+	if (target == CW_QUOTA_LIFT && unit->quota != target && !is_verified(sync, unit->cgroup_id))
+		target = CW_QUOTA_LEAVE;
+	(void)cw_text_copy(path, sizeof(path), allocation->info.cgroup);
+
+	if (!cw_cpuset_is_empty(&cpus) &&
+	    (!cw_cpuset_equal(&cpus, &unit->cpus) || unit->quota != target)) {
+		bool has_quota = find_quota(sync, path, target, false, &quota);
+
+		unit->cpus = (struct cw_cpuset){ 0 };
+		r = note_result(sync, cw_systemd_set(sync->systemd, path, &cpus,
+						     has_quota ? &quota : NULL));
+		if (r < 0)
+			return r;
+		unit->cpus = cpus;
+		unit->quota = target;
+		return unit->parents_quota != target;
+	}
+	if (unit->parents_quota != target && allocation->target.parent_has_quota &&
+	    cw_cgroup_path_ascend(path) && find_quota(sync, path, target, true, &quota))
+		r = note_result(sync, cw_systemd_set(sync->systemd, path, NULL, &quota));
+	if (r == 0)
+		unit->parents_quota = target;
+	return r;
+}
+
+static struct unit_state *find_unit(const struct cw_systemd_sync *sync, uint64_t cgroup_id)
+{
+	return cw_index_find(&sync->units_by_id, cgroup_id, struct unit_state, cgroup_id);
+}
+
+static struct unit_state *add_unit(struct cw_systemd_sync *sync, uint64_t cgroup_id)
+{
+	CW_AUTO_FREE struct unit_state *unit = calloc(1, sizeof(*unit));
+
+	if (!unit)
+		return NULL;
+	unit->cgroup_id = cgroup_id;
+	if (cw_index_add(&sync->units_by_id, &unit->cgroup_id) < 0)
+		return NULL;
+	TAILQ_INSERT_TAIL(&sync->idle, unit, link);
+	return CW_TAKE_PTR(unit);
+}
+
+static void set_queued(struct cw_systemd_sync *sync, struct unit_state *unit, bool is_queued)
+{
+	if (unit->is_queued == is_queued)
+		return;
+	unit->is_queued = is_queued;
+	if (is_queued) {
+		TAILQ_REMOVE(&sync->idle, unit, link);
+		TAILQ_INSERT_TAIL(&sync->queue, unit, link);
+	} else {
+		TAILQ_REMOVE(&sync->queue, unit, link);
+		TAILQ_INSERT_TAIL(&sync->idle, unit, link);
+	}
+}
+
+/* Returns NULL if the container is no unit that we keep in step. */
+static struct unit_state *enqueue(struct cw_systemd_sync *sync,
+				  const struct cw_allocation *allocation)
+{
+	struct unit_state *unit;
+
+	if (!sync->top || !allocation || !cw_target_has_cpus(&allocation->target) ||
+	    !cw_cgroup_path_is_within(allocation->info.cgroup, sync->top) ||
+	    !cw_systemd_is_unit(allocation->info.cgroup))
+		return NULL;
+	unit = find_unit(sync, allocation->target.cgroup_id)
+		       ?: add_unit(sync, allocation->target.cgroup_id);
+	if (unit)
+		set_queued(sync, unit, true);
+	return unit;
+}
+
+static bool has_tree(const struct cw_systemd_sync *sync)
+{
+	CW_AUTO_CLOSE int fd =
+		cw_hierarchy_open(sync->config.hierarchy, CW_CONTROLLER_CPUSET, sync->top);
+
+	return fd >= 0;
+}
+
+static CW_CALLBACK(step, context)
+{
+	struct cw_systemd_sync *sync = context;
+	const struct cw_allocator *allocator = sync->config.allocator;
+	struct unit_state *unit;
+	int r;
+
+	sync->is_backing_off = false;
+	if (sync->config.mode != CW_MODE_ENFORCING || !has_tree(sync))
+		return;
+	/* Connecting takes a turn of its own. */
+	if (!sync->systemd) {
+		if (connect_once(sync) == 0)
+			step_after(sync, 0);
+		return;
+	}
+	if (CW_TAKE(sync->pools_changed, false))
+		for (const struct cw_allocation *each = NULL;
+		     (each = cw_allocator_next(allocator, each));)
+			(void)enqueue(sync, each);
+
+	unit = TAILQ_FIRST(&sync->queue);
+	if (!unit) {
+		if (CW_TAKE(sync->is_failing, false))
+			cw_log_info("systemd holds our cpusets again");
+		return;
+	}
+	r = tell(sync, unit);
+	if (r < 0)
+		return;
+	set_queued(sync, unit, r > 0);
+	step_after(sync, 0);
+}
+
+/* Kubelet may have made its tree since. */
+static CW_CALLBACK(on_period, sync)
+{
+	step_after(sync, 0);
+}
+
+void cw_systemd_sync_note(struct cw_systemd_sync *sync, const struct cw_change *change)
+{
+	if (!sync)
+		return;
+	sync->pools_changed |= change->pools_changed;
+	for (size_t i = 0; i < change->count && !change->pools_changed; i++)
+		(void)enqueue(sync, cw_allocator_find(sync->config.allocator,
+						      change->targets[i]->cgroup_id));
+	step_after(sync, 0);
+}
+
+void cw_systemd_sync_doubt(struct cw_systemd_sync *sync, uint64_t cgroup_id)
+{
+	struct unit_state *unit =
+		sync ? enqueue(sync, cw_allocator_find(sync->config.allocator, cgroup_id)) : NULL;
+
+	if (!unit)
+		return;
+	unit->cpus = (struct cw_cpuset){ 0 };
+	unit->parents_quota = CW_QUOTA_LEAVE;
+	step_after(sync, DOUBT_DELAY_NS);
+}
+
+void cw_systemd_sync_forget(struct cw_systemd_sync *sync, uint64_t cgroup_id)
+{
+	struct unit_state *unit = sync ? find_unit(sync, cgroup_id) : NULL;
+
+	if (!unit)
+		return;
+	set_queued(sync, unit, false);
+	TAILQ_REMOVE(&sync->idle, unit, link);
+	cw_index_remove(&sync->units_by_id, &unit->cgroup_id);
+	free(unit);
+}
+
+void cw_systemd_sync_set_mode(struct cw_systemd_sync *sync, enum cw_mode mode)
+{
+	if (!sync)
+		return;
+	sync->config.mode = mode;
+	step_after(sync, 0);
+}
+
+bool cw_systemd_sync_is_connected(const struct cw_systemd_sync *sync)
+{
+	return sync && sync->systemd && !sync->is_failing;
+}
+
+int cw_systemd_sync_new(struct event_base *base, const struct cw_systemd_sync_config *config,
+			struct cw_systemd_sync **result)
+{
+	CW_AUTO(cw_systemd_sync_free) struct cw_systemd_sync *sync = calloc(1, sizeof(*sync));
+
+	if (!sync)
+		return -ENOMEM;
+	sync->config = *config;
+	TAILQ_INIT(&sync->queue);
+	TAILQ_INIT(&sync->idle);
+	cw_trees_foreach(tree, config->trees)
+		if (tree->is_systemds)
+			sync->top = tree->top;
+	sync->step_timer = evtimer_new(base, step, sync);
+	sync->period_timer = cw_event_every(base, config->period_ns, on_period, sync);
+	if (!sync->step_timer || !sync->period_timer)
+		return -ENOMEM;
+	*result = CW_TAKE_PTR(sync);
+	return 0;
+}
+
+void cw_systemd_sync_free(struct cw_systemd_sync **pointer)
+{
+	struct cw_systemd_sync *sync = *pointer;
+
+	if (!sync)
+		return;
+	cw_tailq_foreach_safe(unit, &sync->queue, link)
+		set_queued(sync, unit, false);
+	cw_tailq_foreach_safe(unit, &sync->idle, link)
+		cw_systemd_sync_forget(sync, unit->cgroup_id);
+	cw_event_free(&sync->step_timer);
+	cw_event_free(&sync->period_timer);
+	cw_systemd_close(&sync->systemd);
+	cw_free(pointer);
+}

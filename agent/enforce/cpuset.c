@@ -1,0 +1,188 @@
+#include "enforce/cpuset.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "cgroup/nesting.h"
+#include "cgroup/undo.h"
+#include "enforce/ancestor.h"
+#include "enforce/container.h"
+#include "enforce/subgroup.h"
+
+static const struct cw_hierarchy *hierarchy_of(const struct cw_container *container)
+{
+	return container->enforcer->config.hierarchy;
+}
+
+static int read_effective(struct cw_container *container, struct cw_cpuset *cpus,
+			  struct cw_error *error)
+{
+	const char *file = cw_cgroup_effective_file(hierarchy_of(container));
+	int r;
+
+	if (container->effective_fd < 0)
+		container->effective_fd = openat(container->dir_fd, file, O_RDONLY | O_CLOEXEC);
+	if (container->effective_fd < 0)
+		return cw_fail_on_file(error, cw_errno(), "open", container->cgroup, file);
+	r = cw_cgroup_read_cpus(container->effective_fd, cpus);
+	return r < 0 ? cw_fail_on_file(error, r, "read", container->cgroup, file) : 0;
+}
+
+/* The watch is set before the read, so no write can fall between them. */
+static int open_and_read(struct cw_container *container, struct cw_kernel_cpus *found,
+			 struct cw_error *error)
+{
+	int r = cw_write_watch_open(&container->enforcer->watch, &container->cpus,
+				    container->dir_fd, "cpuset.cpus");
+
+	if (r < 0)
+		return cw_fail_on_file(error, r, "open", container->cgroup, "cpuset.cpus");
+	/* A write changes this one last, so one that is under way cannot pass for a parent's. */
+	r = read_effective(container, &found->effective, error);
+	if (r < 0)
+		return r;
+	r = cw_cgroup_read_cpus(container->cpus.fd, &found->written);
+	if (r < 0)
+		return cw_fail_on_file(error, r, "read", container->cgroup, "cpuset.cpus");
+	return cw_subgroup_read(container, found, error);
+}
+
+static bool lacks_controller(const struct cw_container *container)
+{
+	CW_AUTO_CLOSE int fd = openat(container->dir_fd, "cgroup.procs", O_RDONLY | O_CLOEXEC);
+
+	return fd >= 0 && cw_hierarchy_is_v2(hierarchy_of(container)) &&
+	       !cw_cgroup_passes_cpuset(container->parent->dir_fd);
+}
+
+int cw_container_read_cpus(struct cw_container *container, struct cw_kernel_cpus *found,
+			   struct cw_error *error)
+{
+	int r = open_and_read(container, found, error);
+
+	if (!cw_cgroup_is_gone(r))
+		return r;
+	/* The files go with the cgroup, but also with the controller, which may be back already. */
+	cw_container_close_files(container);
+	if (!lacks_controller(container))
+		return open_and_read(container, found, error);
+	*found = (struct cw_kernel_cpus){ 0 };
+	return 0;
+}
+
+static void note_original(enum cw_original_cpuset original, int fd, bool *is_noted)
+{
+	if (fd < 0 || CW_TAKE(*is_noted, true))
+		return;
+	if (original == CW_ORIGINAL_EMPTY)
+		(void)cw_undo_remember_as(fd, "");
+	else if (original == CW_ORIGINAL_FOUND)
+		(void)cw_undo_remember(fd, false);
+}
+
+void cw_container_note_original(struct cw_container *container)
+{
+	struct cw_subgroup *subgroup = &container->subgroup;
+
+	note_original(container->target.original, container->cpus.fd, &container->original_noted);
+	note_original(container->target.original, subgroup->cpus.fd, &subgroup->original_noted);
+}
+
+static int get_controller_back(struct cw_container *container, struct cw_kernel_cpus *found,
+			       struct cw_error *error)
+{
+	int r = cw_ancestors_enable_cpuset(container, error);
+
+	if (r < 0)
+		return r;
+	r = open_and_read(container, found, error);
+	cw_container_note_original(container);
+	return r;
+}
+
+static int write_file(struct cw_container *container, struct cw_error *error)
+{
+	/* A repair leaves the CPUs as they were, so its descendants have nothing to gain. */
+	bool may_move_descendants = !cw_hierarchy_is_v2(hierarchy_of(container)) &&
+				    !cw_container_is_verified(container);
+	int r = (may_move_descendants ? cw_nesting_resize : cw_nesting_write)(
+		container->dir_fd, container->cpus.fd, &container->wanted);
+
+	return r < 0 ? cw_fail_on_file(error, r, "write", container->cgroup, "cpuset.cpus") : 0;
+}
+
+/* Returns -EACCES on v1, and -ERANGE on v2, if an ancestor lacks some of the CPUs. */
+static int write_and_verify(struct cw_container *container, struct cw_kernel_cpus *found,
+			    struct cw_error *error)
+{
+	int r;
+
+	if (!cw_cpuset_equal(&found->written, &container->wanted)) {
+		r = write_file(container, error);
+		if (r < 0)
+			return r;
+		found->written = container->wanted;
+	}
+	/* v2 accepts a write that it cannot honour. */
+	r = read_effective(container, &found->effective, error);
+	if (r < 0)
+		return r;
+	if (cw_cpuset_equal(&found->effective, &container->wanted))
+		return cw_subgroup_write(container, error);
+	return cw_fail(error, -ERANGE, "a cgroup above %.500s withholds some of the CPUs",
+		       container->cgroup);
+}
+
+bool cw_container_write_at_once(struct cw_container *container, const struct cw_cpuset *cpus)
+{
+	bool is_v2 = cw_hierarchy_is_v2(hierarchy_of(container));
+	struct cw_cpuset effective;
+
+	if (cw_subgroup_is_open(container) ||
+	    (!is_v2 && cw_cgroup_has_children(container->dir_fd)) ||
+	    cw_cgroup_write_cpus(container->cpus.fd, cpus) < 0)
+		return false;
+	container->enforcer->counters.cpuset_writes++;
+	/* v1 refuses what it cannot honour, and v2 can honour any part of what it honours now. */
+	return !is_v2 || cw_cpuset_is_subset(cpus, &container->wanted) ||
+	       (cw_cgroup_read_cpus(container->effective_fd, &effective) == 0 &&
+		cw_cpuset_equal(&effective, cpus));
+}
+
+/* Someone may have written since we did; that write brings its own event. */
+static bool was_overwritten(const struct cw_container *container)
+{
+	struct cw_cpuset written;
+
+	return cw_cgroup_read_cpus(container->cpus.fd, &written) == 0 &&
+	       !cw_cpuset_equal(&written, &container->wanted);
+}
+
+int cw_container_write_cpus(struct cw_container *container, const struct cw_kernel_cpus *before,
+			    struct cw_error *error)
+{
+	struct cw_kernel_cpus found = *before;
+	int r = container->cpus.fd < 0 ? get_controller_back(container, &found, error) : 0;
+
+	if (r < 0)
+		return r;
+	/*
+	 * On v2 a cpuset that has nothing in common with its parent's gets all of the parent's
+	 * CPUs. Where the container's tasks are now, the parent is known to reach.
+	 */
+	if (!cw_cpuset_overlaps(&container->wanted, &found.effective))
+		r = cw_ancestors_widen(container, error);
+	if (r < 0)
+		return r;
+
+	container->enforcer->counters.cpuset_writes +=
+		!cw_cpuset_equal(&found.written, &container->wanted);
+	r = write_and_verify(container, &found, error);
+	if (r != -EACCES && r != -ERANGE)
+		return r;
+	r = cw_ancestors_widen(container, error);
+	if (r < 0)
+		return r;
+	r = write_and_verify(container, &found, error);
+	return r == -ERANGE && was_overwritten(container) ? 0 : r;
+}

@@ -1,0 +1,228 @@
+#include "enforce/order.h"
+
+#include "enforce/container.h"
+#include "enforce/cpuset.h"
+#include "enforce/events.h"
+#include "enforce/loop.h"
+#include "enforce/meter.h"
+#include "enforce/queue.h"
+#include "enforce/reconcile.h"
+
+/* A long change stops this often for the repairs that are waiting. */
+#define MOVES_PER_TURN 16
+
+enum phase {
+	OWNERS_SHRINK,
+	SHARERS_MOVE,
+	OWNERS_GROW,
+};
+
+struct progress {
+	struct cw_enforcer *enforcer;
+	const struct cw_change *change;
+	unsigned int moves;
+	bool owners_changed;
+	int result; /* the first failure of the change's conditions */
+	struct cw_error *error;
+};
+
+static enum phase phase_of(const struct cw_container *container, const struct cw_target *target)
+{
+	if (!cw_target_is_owner(target))
+		return SHARERS_MOVE;
+	return cw_cpuset_is_subset(&target->owned, &container->target.owned) ? OWNERS_SHRINK
+									     : OWNERS_GROW;
+}
+
+/* Nothing has been written since the kernel was seen to have what is wanted. */
+static bool is_known_right(const struct cw_container *container)
+{
+	return container->state == CW_CONTAINER_VERIFIED && !container->queue &&
+	       container->enforcer->watch.fd >= 0 && container->cpus.fd >= 0;
+}
+
+/* An admission or a release moves every sharer. Returns false if it takes the reconciler. */
+static bool move_unseen(struct cw_container *container, const struct cw_cpuset *cpus,
+			struct cw_error *error)
+{
+	struct cw_enforcer *enforcer = container->enforcer;
+	bool grows = cw_cpuset_is_subset(&container->wanted, cpus);
+
+	if (!cw_enforcer_may_write(enforcer) || !is_known_right(container) ||
+	    !(grows || cw_cpuset_is_subset(cpus, &container->wanted)) ||
+	    cw_enforcer_is_stale(enforcer, &(struct cw_cpuset){ 0 }))
+		return false;
+	/* BPF must allow the wider of the two while the kernel moves its threads. */
+	if ((grows && cw_container_allow(container, cpus, error) < 0) ||
+	    !cw_container_write_at_once(container, cpus))
+		return false;
+	container->wanted = *cpus;
+	return cw_container_allow(container, cpus, error) == 0;
+}
+
+static int move_to(struct cw_container *container, const struct cw_cpuset *cpus,
+		   struct cw_error *error)
+{
+	struct cw_cpuset either = cw_cpuset_or(&container->allowed, cpus);
+	int r;
+
+	/* While the kernel moves its threads, the old CPUs are right too: at first, any. */
+	if (cw_cpuset_is_empty(&container->allowed) || cw_cpuset_is_empty(cpus))
+		either = container->enforcer->pools.online;
+	cw_container_want(container, cpus);
+	r = cw_container_allow(container, &either, error);
+	if (r < 0) {
+		cw_container_enqueue(container);
+		return r;
+	}
+	return cw_container_reconcile(container, error);
+}
+
+static void count_move(struct progress *progress)
+{
+	if (++progress->moves % MOVES_PER_TURN)
+		return;
+	cw_events_take(progress->enforcer);
+	cw_loop_keep_to_budget(progress->enforcer->loop);
+}
+
+static bool refuses_change(const struct cw_change *change, const struct cw_container *container,
+			   int result)
+{
+	bool is_subject = container->id == change->subject_id;
+
+	if (cw_cgroup_is_gone(result))
+		return is_subject;
+	/* With its cpuset right, only its quota is left to try again. */
+	if (!cw_reconcile_failed(result) || cw_container_is_verified(container))
+		return false;
+	return is_subject || cw_cpuset_overlaps(&container->target.owned, &change->claimed);
+}
+
+/* One that fails is logged and retried, and must not hold up the others. */
+static void take_target(struct progress *progress, struct cw_container *container)
+{
+	const struct cw_change *change = progress->change;
+	struct cw_cpuset cpus = cw_target_cpus(container->next_target, &change->pools);
+	struct cw_error error;
+	int r;
+
+	progress->owners_changed |= cw_target_is_owner(&container->target) ||
+				    cw_target_is_owner(container->next_target);
+	container->target = *CW_TAKE_PTR(container->next_target);
+	r = move_to(container, &cpus, &error);
+	/* Tasks that are older than the container's entry in BPF have no records. */
+	if (CW_TAKE(container->needs_scan, false))
+		cw_enqueue_scan(progress->enforcer);
+
+	if (progress->result == 0 && refuses_change(change, container, r))
+		progress->result = cw_fail(progress->error, r, "cannot apply CPUs %.200s: %s",
+					   CW_CPULIST(&cpus), error.message);
+	count_move(progress);
+}
+
+/* The change that undoes this one names the container again. */
+static bool is_to_be_undone(const struct progress *progress, const struct cw_target *target)
+{
+	return progress->result < 0 && progress->change->can_be_undone &&
+	       cw_cpuset_overlaps(&target->owned, &progress->change->claimed);
+}
+
+static void take_targets(struct progress *progress, enum phase phase)
+{
+	for (size_t i = 0; i < progress->change->count; i++) {
+		const struct cw_target *target = progress->change->targets[i];
+		struct cw_container *container =
+			cw_container_find(progress->enforcer, target->cgroup_id);
+
+		if (!container || !container->next_target || phase_of(container, target) != phase)
+			continue;
+		if (phase == OWNERS_GROW && is_to_be_undone(progress, target))
+			container->next_target = NULL;
+		else
+			take_target(progress, container);
+	}
+}
+
+/* Those whose targets stay the same, but name a pool that does not. */
+static void follow_pools(struct progress *progress)
+{
+	struct cw_container *container;
+	struct cw_error logged;
+
+	TAILQ_FOREACH(container, &progress->enforcer->containers, link) {
+		struct cw_cpuset cpus;
+
+		if (container->next_target || !cw_target_has_cpus(&container->target))
+			continue;
+		cpus = cw_target_cpus(&container->target, &progress->change->pools);
+		if (cw_cpuset_equal(&cpus, &container->wanted))
+			continue;
+		if (!move_unseen(container, &cpus, &logged))
+			(void)move_to(container, &cpus, &logged);
+		count_move(progress);
+	}
+}
+
+/* Whether a container that could not be moved is still on some of those CPUs. */
+static bool blocks(struct cw_container *container, const struct cw_cpuset *claimed)
+{
+	struct cw_kernel_cpus found;
+	struct cw_error error;
+	int r;
+
+	if (container->result == 0 || container->next_target ||
+	    !cw_target_has_cpus(&container->target) ||
+	    cw_cpuset_overlaps(&container->wanted, claimed))
+		return false;
+	r = cw_container_read_cpus(container, &found, &error);
+	if (r < 0)
+		return !cw_cgroup_is_gone(r) && cw_cpuset_overlaps(&container->allowed, claimed);
+	return cw_cpuset_overlaps(&found.effective, claimed);
+}
+
+static int check_cleared(struct cw_enforcer *enforcer, const struct cw_cpuset *claimed,
+			 struct cw_error *error)
+{
+	struct cw_container *container;
+
+	if (!cw_enforcer_may_write(enforcer) || cw_cpuset_is_empty(claimed))
+		return 0;
+	TAILQ_FOREACH(container, &enforcer->containers, link)
+		if (blocks(container, claimed))
+			return cw_fail(error, -EBUSY,
+				       "%s cannot be moved off CPUs %s; see the agent's log",
+				       CW_FULL_NAME(&container->identity), CW_CPULIST(claimed));
+	return 0;
+}
+
+int cw_apply_in_order(struct cw_enforcer *enforcer, const struct cw_change *change,
+		      struct cw_error *error)
+{
+	struct progress progress = { .enforcer = enforcer, .change = change, .error = error };
+
+	/* Tasks that are older than this agent may have escaped, or have no records. */
+	if (cw_cpuset_is_empty(&enforcer->pools.online))
+		cw_enqueue_scan(enforcer);
+	enforcer->pools = change->pools;
+	enforcer->stamp = change->stamp;
+	for (size_t i = 0; i < change->count; i++) {
+		struct cw_container *container =
+			cw_container_find(enforcer, change->targets[i]->cgroup_id);
+
+		if (container)
+			container->next_target = change->targets[i];
+	}
+
+	take_targets(&progress, OWNERS_SHRINK);
+	take_targets(&progress, SHARERS_MOVE);
+	if (change->pools_changed)
+		follow_pools(&progress);
+	if (progress.result == 0)
+		progress.result = check_cleared(enforcer, &change->claimed, error);
+	take_targets(&progress, OWNERS_GROW);
+
+	if (change->pools_changed || progress.owners_changed)
+		cw_publish_owners(enforcer);
+	return progress.result;
+}

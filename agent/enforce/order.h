@@ -1,0 +1,7 @@
+/* Applies a change in the safe order: whoever gives a CPU up does so before anyone gains it. */
+#pragma once
+
+#include "enforce/state.h"
+
+int cw_apply_in_order(struct cw_enforcer *enforcer, const struct cw_change *change,
+		      struct cw_error *error);

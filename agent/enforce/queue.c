@@ -1,0 +1,199 @@
+#include "enforce/queue.h"
+
+#include "base/events.h"
+#include "base/log.h"
+#include "enforce/container.h"
+#include "enforce/incident.h"
+#include "enforce/reconcile.h"
+
+/* About 50 µs of reading, which is all that a repair can have to wait for. */
+#define CONTAINERS_PER_TURN 8
+
+#define FIRST_RETRY_NS (10 * CW_MILLISECOND)
+#define LONGEST_RETRY_NS (5 * CW_SECOND)
+/* What asks for a scan this soon after the last is taken to have come of it. */
+#define SCAN_NS (500 * CW_MILLISECOND)
+
+/* What one cgroup's events may cost: past the burst, 500 answers a second. */
+#define ANSWER_BURST 1000
+#define ANSWER_INTERVAL_NS (2 * CW_MILLISECOND)
+
+void cw_container_dequeue(struct cw_container *container)
+{
+	if (container->queue)
+		TAILQ_REMOVE(container->queue, container, queue_link);
+	container->queue = NULL;
+}
+
+static void put_in(struct cw_container *container, struct cw_container_list *queue)
+{
+	if (container->queue == queue)
+		return;
+	cw_container_dequeue(container);
+	TAILQ_INSERT_TAIL(queue, container, queue_link);
+	container->queue = queue;
+}
+
+static void run_queue_soon(struct cw_enforcer *enforcer)
+{
+	(void)event_add(enforcer->dirty_timer, CW_TIMEVAL(0));
+}
+
+void cw_container_enqueue(struct cw_container *container)
+{
+	put_in(container, &container->enforcer->dirty);
+	run_queue_soon(container->enforcer);
+}
+
+/* All share one timer. New trouble brings it forward, so that old trouble delays nobody. */
+static void retry_later(struct cw_container *container)
+{
+	struct cw_enforcer *enforcer = container->enforcer;
+	bool is_pending = evtimer_pending(enforcer->retry_timer, NULL);
+	uint64_t delay_ns;
+
+	put_in(container, &enforcer->deferred);
+	if (container->result == 0 && (!is_pending || enforcer->backoff.last_ns > FIRST_RETRY_NS))
+		cw_backoff_reset(&enforcer->backoff);
+	else if (is_pending)
+		return;
+	delay_ns = cw_backoff_next(&enforcer->backoff);
+	(void)event_add(enforcer->retry_timer, CW_TIMEVAL(delay_ns));
+}
+
+int cw_container_reconcile(struct cw_container *container, struct cw_error *error)
+{
+	int r;
+
+	cw_container_dequeue(container);
+	r = cw_reconcile(container, error);
+	/* A cgroup that is gone is its source's to report. */
+	if (r == 0 || cw_cgroup_is_gone(r)) {
+		container->result = 0;
+		return r;
+	}
+	retry_later(container);
+	if (cw_reconcile_failed(r)) {
+		container->enforcer->counters.write_errors++;
+		if (!cw_reconcile_failed(container->result))
+			cw_log_warning("%s: cannot apply CPUs %s: %s; will keep trying",
+				       CW_FULL_NAME(&container->identity),
+				       CW_CPULIST(&container->wanted), error->message);
+	}
+	container->result = r;
+	return r;
+}
+
+bool cw_answer_is_due(struct cw_rate *rate)
+{
+	return cw_rate_allows(rate, cw_now(), ANSWER_INTERVAL_NS, ANSWER_BURST);
+}
+
+void cw_container_count_conflict(struct cw_container *container)
+{
+	struct cw_incident incident;
+
+	if (container->conflicts++ % ANSWER_BURST)
+		return;
+	incident = cw_incident_about(container, CW_KIND_CONFLICT, cw_now());
+	incident.writer = container->writer;
+	cw_incident_set_reported(&incident, "repairs go on at a limited rate");
+	cw_incident_raise(container->enforcer, &incident);
+}
+
+bool cw_container_charge(struct cw_container *container)
+{
+	struct cw_enforcer *enforcer = container->enforcer;
+
+	if (cw_answer_is_due(&container->rate))
+		return true;
+	enforcer->scan_wanted = true;
+	if (container->queue == &enforcer->deferred)
+		return false;
+
+	/* With its files closed, a rival's writes do not even wake us. */
+	cw_container_close_files(container);
+	retry_later(container);
+	cw_container_count_conflict(container);
+	return false;
+}
+
+/* After the queue, so that a wrong cpuset is reported as drift and not once for each thread. */
+void cw_enqueue_scan(struct cw_enforcer *enforcer)
+{
+	enforcer->scan_wanted = true;
+	run_queue_soon(enforcer);
+}
+
+void cw_scan_later(struct cw_enforcer *enforcer)
+{
+	uint64_t now = cw_now(), delay_ns;
+
+	if (evtimer_pending(enforcer->scan_timer, NULL))
+		return;
+	if (now > enforcer->scan_due_ns + SCAN_NS)
+		cw_backoff_reset(&enforcer->scan_backoff);
+	delay_ns = cw_backoff_next(&enforcer->scan_backoff);
+	enforcer->scan_due_ns = now + delay_ns;
+	(void)event_add(enforcer->scan_timer, CW_TIMEVAL(delay_ns));
+}
+
+static CW_CALLBACK(on_scan_due, enforcer)
+{
+	cw_enqueue_scan(enforcer);
+}
+
+void cw_enqueue_all(struct cw_enforcer *enforcer)
+{
+	struct cw_container *container;
+
+	/* Until the first change, tasks of containers yet to be tracked would look escaped. */
+	if (cw_cpuset_is_empty(&enforcer->pools.online))
+		return;
+	/* After a pause, sharers must leave the CPUs that owners are to gain. */
+	for (int owners = 0; owners <= 1; owners++)
+		TAILQ_FOREACH(container, &enforcer->containers, link)
+			if (cw_target_is_owner(&container->target) == owners)
+				cw_container_enqueue(container);
+	cw_enqueue_scan(enforcer);
+}
+
+static CW_CALLBACK(run_queue, context)
+{
+	struct cw_enforcer *enforcer = context;
+	struct cw_error logged;
+
+	for (int i = 0; i < CONTAINERS_PER_TURN && !TAILQ_EMPTY(&enforcer->dirty); i++)
+		(void)cw_container_reconcile(TAILQ_FIRST(&enforcer->dirty), &logged);
+	if (!TAILQ_EMPTY(&enforcer->dirty))
+		run_queue_soon(enforcer);
+	else if (CW_TAKE(enforcer->scan_wanted, false))
+		(void)!write(enforcer->config.scan_fd, "", 1);
+}
+
+static CW_CALLBACK(on_retry, context)
+{
+	struct cw_enforcer *enforcer = context;
+
+	while (!TAILQ_EMPTY(&enforcer->deferred))
+		cw_container_enqueue(TAILQ_FIRST(&enforcer->deferred));
+}
+
+int cw_queue_start(struct cw_enforcer *enforcer, struct event_base *base)
+{
+	TAILQ_INIT(&enforcer->dirty);
+	TAILQ_INIT(&enforcer->deferred);
+	enforcer->backoff = CW_BACKOFF(FIRST_RETRY_NS, LONGEST_RETRY_NS);
+	enforcer->scan_backoff = enforcer->backoff;
+	enforcer->scan_timer = evtimer_new(base, on_scan_due, enforcer);
+	enforcer->dirty_timer = evtimer_new(base, run_queue, enforcer);
+	enforcer->retry_timer = evtimer_new(base, on_retry, enforcer);
+	return enforcer->dirty_timer && enforcer->retry_timer && enforcer->scan_timer ? 0 : -ENOMEM;
+}
+
+void cw_queue_stop(struct cw_enforcer *enforcer)
+{
+	cw_event_free(&enforcer->dirty_timer);
+	cw_event_free(&enforcer->retry_timer);
+	cw_event_free(&enforcer->scan_timer);
+}

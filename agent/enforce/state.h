@@ -1,0 +1,234 @@
+/*
+ * What the files of the enforcer share. Only the real-time thread touches it. Each file calls only
+ * those after it: enforcer, order, events, violation, escape, stray, queue, reconcile, quota,
+ * cpuset, container, subgroup, ancestor, incident, meter, loop.
+ */
+#pragma once
+
+#include <event2/event.h>
+#include <string.h>
+
+#include "base/backoff.h"
+#include "base/clock.h"
+#include "cgroup/cgroup.h"
+#include "cgroup/write_watch.h"
+#include "enforce/enforcer.h"
+
+/* Which member of which structure a watched file is. */
+enum cw_file_role {
+	CW_FILE_CONTAINER_CPUS,
+	CW_FILE_CONTAINER_QUOTA,
+	CW_FILE_SUBGROUP_CPUS,
+	CW_FILE_SUBGROUP_CONTROLLERS,
+	CW_FILE_SUBGROUP_QUOTA,
+	CW_FILE_ANCESTOR_CPUS,
+	CW_FILE_ANCESTOR_CONTROLLERS,
+	CW_FILE_ANCESTOR_QUOTA,
+};
+
+/* A cgroup above some containers. It lives as long as one of them does. */
+struct cw_ancestor {
+	struct cw_enforcer *enforcer;
+	struct cw_ancestor *parent;
+	unsigned int users;
+	uint64_t id;
+	int dir_fd;
+	bool in_pod_tree; /* else its cpuset is not ours to widen */
+	struct cw_watched_file cpus;
+	struct cw_watched_file controllers;
+	struct cw_watched_file quota;
+	struct cw_rate rate;
+	bool is_muted; /* its files were written too often, and are not watched for now */
+	char path[];
+};
+
+/* A container's CW_SUBGROUP. Its files are closed while there is none. */
+struct cw_subgroup {
+	struct cw_watched_file cpus;
+	struct cw_watched_file controllers; /* the container's, which give it its files */
+	struct cw_watched_file quota;
+	bool was_seen;
+	bool original_noted;
+};
+
+struct cw_kernel_cpus {
+	struct cw_cpuset written;  /* empty without the controller */
+	struct cw_cpuset subgroup; /* what is written there; `written` if there is none */
+	struct cw_cpuset effective;
+};
+
+static inline struct cw_kernel_cpus cw_kernel_cpus_of(const struct cw_cpuset *cpus)
+{
+	return (struct cw_kernel_cpus){ *cpus, *cpus, *cpus };
+}
+
+static inline bool cw_kernel_cpus_equal(const struct cw_kernel_cpus *a,
+					const struct cw_kernel_cpus *b)
+{
+	return cw_cpuset_equal(&a->written, &b->written) &&
+	       cw_cpuset_equal(&a->subgroup, &b->subgroup) &&
+	       cw_cpuset_equal(&a->effective, &b->effective);
+}
+
+/* How a container's cpuset stands to the CPUs that are wanted, and so what a difference means. */
+enum cw_container_state {
+	CW_CONTAINER_PENDING,   /* they are new: a difference is our own change, under way */
+	CW_CONTAINER_POSTPONED, /* the same, but a pause keeps it as it was left */
+	CW_CONTAINER_STARTING,  /* the kernel had them, but the runtime may write older ones */
+	CW_CONTAINER_VERIFIED,  /* the kernel had them: a difference is drift */
+	CW_CONTAINER_DRIFTED,   /* drift has been counted, and was not to be repaired then */
+	CW_CONTAINER_REPAIRING, /* drift has been counted, and its repair failed */
+};
+
+TAILQ_HEAD(cw_container_list, cw_container);
+
+struct cw_container {
+	struct cw_enforcer *enforcer;
+	TAILQ_ENTRY(cw_container) link;
+	uint64_t id;
+	struct cw_ancestor *parent;
+	int dir_fd;
+	int effective_fd;
+	struct cw_watched_file cpus;
+	struct cw_watched_file quota;
+	struct cw_subgroup subgroup;
+
+	struct cw_target target;
+	const struct cw_target *next_target; /* only while a change is applied */
+	struct cw_cpuset wanted;             /* what the target comes to, with the pools */
+	struct cw_cpuset allowed; /* what BPF checks; wider than `wanted` during a change */
+	bool may_leave;           /* what BPF knows of its tasks */
+	enum cw_container_state state;
+
+	/* While postponed: what the kernel was left with, and the CPUs that were online then. */
+	struct cw_kernel_cpus left;
+	struct cw_cpuset left_online;
+
+	TAILQ_ENTRY(cw_container) queue_link;
+	struct cw_container_list *queue;
+	int result; /* of the last reconcile: 0 or -errno */
+
+	/* Things that are done once. */
+	bool original_noted;
+	bool quota_restored;
+	bool request_reported;
+	bool needs_scan;
+
+	/* The last drift. */
+	struct cw_cpuset drifted_to;
+	uint64_t drifted_ns;
+	uint64_t repaired_ns;
+	unsigned int kinds_counted;    /* a bit for each kind of CPU that it sent threads to */
+	unsigned int kinds_unrepaired; /* those of them whose repair is yet to be counted */
+	bool shares_drift;             /* another container has found the same cause */
+	bool drift_is_uncounted;       /* since that one's was counted */
+	pid_t writer;                  /* of the last write that is not yet looked at */
+
+	uint64_t escapes_unrepaired;
+	bool return_is_failing;
+
+	struct cw_rate rate;
+	uint64_t conflicts;
+
+	struct cw_cpuset metered;     /* the CPUs whose meters run for it */
+	struct cw_losses past_losses; /* on CPUs that it has given up */
+
+	struct cw_identity identity;
+	char cgroup[];
+};
+
+/* What BPF was last told about a CPU. */
+struct cw_cpu_state {
+	enum cw_pool pool;
+	uint64_t owner_id;
+	struct cw_losses baseline; /* its meter, when that owner came */
+};
+
+/* A thread whose own affinity is wrong, and that has been counted and left. */
+struct cw_stray {
+	pid_t tid;
+	enum cw_kind kind;
+	uint64_t seen_ns;
+};
+
+#define CW_MAX_STRAYS 1024
+
+struct cw_enforcer {
+	struct cw_enforcer_config config;
+	struct cw_loop *loop;
+	enum cw_mode mode;
+	struct cw_pools pools; /* empty until the first change */
+	struct cw_file_stamp stamp;
+	struct cw_write_watch watch;
+	struct cw_counters counters;
+
+	struct cw_container_list containers;
+	size_t container_count;
+	struct cw_index containers_by_id;
+	struct cw_index ancestors_by_id;
+	struct cw_cpu_state *cpus; /* CW_MAX_CPUS of them */
+
+	/* queue.c */
+	struct cw_container_list dirty;
+	struct cw_container_list deferred;
+	struct cw_backoff backoff;
+	bool scan_wanted;
+	struct event *dirty_timer;
+	struct event *retry_timer;
+	struct cw_backoff scan_backoff;
+	uint64_t scan_due_ns;
+	struct event *scan_timer;
+
+	/* stray.c */
+	struct cw_stray strays[CW_MAX_STRAYS];
+	size_t stray_count;
+
+	/* incident.c */
+	struct cw_incident held;
+	uint64_t held_for; /* the id of its container, or 0 if none is held */
+	struct event *hold_timer;
+
+	/* events.c */
+	struct event *violation_event;
+	struct event *watch_event;
+	struct event *sweep_timer;
+	struct event *unmute_timer;
+};
+
+static inline bool cw_enforcer_may_write(const struct cw_enforcer *enforcer)
+{
+	return enforcer->mode == CW_MODE_ENFORCING;
+}
+
+static inline bool cw_enforcer_is_stale(const struct cw_enforcer *enforcer,
+					const struct cw_cpuset *missing)
+{
+	return enforcer->config.is_stale(enforcer->config.context, &enforcer->stamp, missing);
+}
+
+static inline struct cw_container *cw_container_find(const struct cw_enforcer *enforcer,
+						     uint64_t id)
+{
+	return cw_index_find(&enforcer->containers_by_id, id, struct cw_container, id);
+}
+
+static inline bool cw_container_is_verified(const struct cw_container *container)
+{
+	return container->state == CW_CONTAINER_VERIFIED ||
+	       container->state == CW_CONTAINER_STARTING;
+}
+
+/* Whether drift has been counted and is still there. */
+static inline bool cw_container_has_drifted(const struct cw_container *container)
+{
+	return container->state == CW_CONTAINER_DRIFTED ||
+	       container->state == CW_CONTAINER_REPAIRING;
+}
+
+/* As cw_fail(), for an operation on one of a cgroup's files. */
+static inline int cw_fail_on_file(struct cw_error *error, int code, const char *operation,
+				  const char *cgroup, const char *file)
+{
+	return cw_fail(error, code, "cannot %s %s of cgroup %.500s: %s", operation, file, cgroup,
+		       strerror(-code));
+}

@@ -1,0 +1,78 @@
+#include "enforce/subgroup.h"
+
+#include <fcntl.h>
+
+#include "cgroup/nesting.h"
+
+#define CPUS_FILE CW_SUBGROUP "/cpuset.cpus"
+
+/* crun makes the directory, moves the task in, and only then hands the controllers down. */
+static int open_files(struct cw_container *container)
+{
+	struct cw_enforcer *enforcer = container->enforcer;
+	struct cw_subgroup *subgroup = &container->subgroup;
+
+	if (cw_subgroup_is_open(container))
+		return 0;
+	if (!container->target.has_subgroup || faccessat(container->dir_fd, CW_SUBGROUP, F_OK, 0))
+		return -ENOENT;
+	if (cw_hierarchy_is_v2(enforcer->config.hierarchy))
+		(void)cw_write_watch_open(&enforcer->watch, &subgroup->controllers,
+					  container->dir_fd, "cgroup.subtree_control");
+	return cw_write_watch_open(&enforcer->watch, &subgroup->cpus, container->dir_fd, CPUS_FILE);
+}
+
+int cw_subgroup_read(struct cw_container *container, struct cw_kernel_cpus *found,
+		     struct cw_error *error)
+{
+	int r = open_files(container);
+
+	found->subgroup = found->written;
+	if (cw_cgroup_is_gone(r))
+		return 0;
+	if (r == 0)
+		r = cw_cgroup_read_cpus(container->subgroup.cpus.fd, &found->subgroup);
+	if (r < 0)
+		return cw_fail_on_file(error, r, "read", container->cgroup, CPUS_FILE);
+
+	/* What it was born with is no drift. */
+	if (!CW_TAKE(container->subgroup.was_seen, true) &&
+	    container->state == CW_CONTAINER_VERIFIED)
+		container->state = CW_CONTAINER_PENDING;
+	if (cw_cpuset_overlaps(&found->subgroup, &found->effective))
+		found->effective = cw_cpuset_and(&found->subgroup, &found->effective);
+	return 0;
+}
+
+int cw_subgroup_write(struct cw_container *container, struct cw_error *error)
+{
+	bool is_v2 = cw_hierarchy_is_v2(container->enforcer->config.hierarchy);
+	int fd = container->subgroup.cpus.fd;
+	CW_AUTO_CLOSE int dir_fd = -1;
+	struct cw_cpuset written;
+	int r;
+
+	if (!cw_subgroup_is_open(container))
+		return 0;
+	/* On v1 it may have moved with its parent. */
+	r = cw_cgroup_read_cpus(fd, &written);
+	if (r == 0 && !cw_cpuset_equal(&written, &container->wanted)) {
+		container->enforcer->counters.cpuset_writes++;
+		dir_fd = openat(container->dir_fd, CW_SUBGROUP, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+		r = dir_fd < 0 ? cw_errno()
+			       : (is_v2 ? cw_nesting_write : cw_nesting_resize)(dir_fd, fd,
+										&container->wanted);
+	}
+	if (r == 0 || cw_cgroup_is_gone(r))
+		return 0;
+	return cw_fail_on_file(error, r, "write", container->cgroup, CPUS_FILE);
+}
+
+void cw_subgroup_close(struct cw_container *container)
+{
+	struct cw_write_watch *watch = &container->enforcer->watch;
+
+	cw_write_watch_close(watch, &container->subgroup.cpus);
+	cw_write_watch_close(watch, &container->subgroup.controllers);
+	cw_write_watch_close(watch, &container->subgroup.quota);
+}

@@ -1,0 +1,92 @@
+#include "kernel/features.h"
+
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/utsname.h>
+
+#include "base/file.h"
+#include "base/host.h"
+
+#define LOCKDOWN_FILE "/sys/kernel/security/lockdown"
+
+static bool forbids_reading_memory(void)
+{
+	CW_AUTO_FREE char *modes = NULL;
+
+	return cw_file_read(AT_FDCWD, CW_HOST_PATH(LOCKDOWN_FILE), 4096, &modes, NULL) == 0 &&
+	       strstr(modes, "[confidentiality]");
+}
+
+static bool lacks_task_storage(void)
+{
+	return libbpf_probe_bpf_helper(BPF_PROG_TYPE_RAW_TRACEPOINT, BPF_FUNC_task_storage_get,
+				       NULL) == 0;
+}
+
+int cw_kernel_explain_refusal(int code, struct cw_error *error)
+{
+	struct utsname kernel = { 0 };
+
+	/* libbpf gives this code whatever has kept it from reading the kernel's BTF. */
+	if (code == -ESRCH) {
+		struct btf *btf = btf__parse_raw(CW_KERNEL_BTF);
+
+		code = btf ? code : cw_errno();
+		btf__free(btf);
+	}
+	if (cw_is_shortage(code))
+		return cw_fail(error, code, "cannot load our BPF programs: %s", strerror(-code));
+	if (forbids_reading_memory())
+		return cw_fail(
+			error, code,
+			"this kernel is in lockdown (confidentiality), which forbids our BPF "
+			"programs to read its memory; boot with lockdown=integrity");
+	if (code == -EPERM)
+		return cw_fail(error, code,
+			       "not allowed to load BPF programs; run as root with all "
+			       "capabilities (in a pod, privileged: true)");
+	(void)uname(&kernel);
+	if (lacks_task_storage())
+		return cw_fail(error, code,
+			       "Linux %s has no task storage for BPF tracing programs, which we "
+			       "need; use a newer kernel, such as 6.1",
+			       kernel.release);
+	return cw_fail(
+		error, code,
+		"Linux %s rejects our BPF programs: %s; set CPUWARDEN_DEBUG_BPF=1 to see why",
+		kernel.release, strerror(-code));
+}
+
+/* The struct that is the type of a member of a struct, or NULL. */
+static const struct btf_type *member_type(const struct btf *btf, const struct btf_type *type,
+					  const char *name)
+{
+	for (int i = 0; type && btf_is_struct(type) && i < btf_vlen(type); i++) {
+		const struct btf_member *member = btf_members(type) + i;
+
+		if (strcmp(btf__name_by_offset(btf, member->name_off), name) == 0)
+			return btf__type_by_id(btf, (__u32)btf__resolve_type(btf, member->type));
+	}
+	return NULL;
+}
+
+/* Under PREEMPT_RT a spinlock_t holds a mutex, in a member that no other kind of lock has. */
+bool cw_btf_has_sleeping_rings(const struct btf *btf)
+{
+	int ring = btf__find_by_name_kind(btf, "bpf_ringbuf", BTF_KIND_STRUCT);
+
+	return ring > 0 &&
+	       member_type(btf, member_type(btf, btf__type_by_id(btf, (__u32)ring), "spinlock"),
+			   "lock");
+}
+
+bool cw_kernel_has_sleeping_rings(void)
+{
+	struct btf *btf = btf__parse_raw(CW_KERNEL_BTF);
+	bool can_sleep = btf && cw_btf_has_sleeping_rings(btf);
+
+	btf__free(btf);
+	return can_sleep;
+}

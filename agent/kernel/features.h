@@ -1,0 +1,15 @@
+/* What this kernel lacks or forbids, by probing it. */
+#pragma once
+
+#include "base/error.h"
+
+#define CW_KERNEL_BTF "/sys/kernel/btf/vmlinux"
+
+struct btf;
+
+/* Says why our BPF programs failed to load with `code`. Returns -errno. */
+int cw_kernel_explain_refusal(int code, struct cw_error *error);
+
+/* Whether the lock of a BPF ring buffer can sleep, here or in the kernel that `btf` describes. */
+bool cw_kernel_has_sleeping_rings(void);
+bool cw_btf_has_sleeping_rings(const struct btf *btf);

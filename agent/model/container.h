@@ -1,0 +1,52 @@
+/* What a source knows about a container. The allocator makes a target of it. */
+#pragma once
+
+#include "base/cpuset.h"
+#include "model/identity.h"
+#include "policy/pod.h"
+
+#define CW_MAX_DEVICES 16
+
+struct cw_container_info {
+	struct cw_identity identity;
+
+	/* What it asks for. */
+	enum cw_qos qos;
+	enum cw_container_kind kind;
+	int64_t cpu_milli;
+	uint64_t device_nodes[CW_MAX_DEVICES];
+	size_t device_count;
+	bool has_peers; /* others in its pod want CPUs too, and they get them all or none */
+
+	/* What the operator allows it. */
+	bool ineligible;       /* is given no CPUs of its own, though it keeps any that it has */
+	bool may_use_reserved; /* even under strict reservation */
+
+	/* What it is. */
+	bool is_pause;
+	bool privileged;
+	bool unidentified; /* nothing is known but its cgroup */
+	bool is_new;       /* it was made while this agent ran */
+	bool is_starting;  /* the runtime may yet write a cpuset that NRI gave it earlier */
+	int64_t created;   /* orders the containers that are found running */
+
+	/* Signs that its runtime places it. */
+	bool is_sandboxed;             /* its pod's work is done in the pause container's cgroup */
+	bool is_monitor;               /* CRI-O's conmon, which is no container of kubelet's */
+	bool is_platform;              /* it says that it is one of OpenShift's management pods */
+	bool has_foreign_cpuset;       /* one that neither we nor kubelet chose */
+	struct cw_cpuset runtime_cpus; /* what CRI-O gave it when it was made */
+
+	/* Where it is. */
+	char cgroup[CW_CGROUP_PATH_SIZE];
+	size_t tree_length; /* how much of `cgroup` is the top of its pod tree */
+	bool in_pod_cgroup; /* its parent is its pod's */
+	bool has_runtime;   /* an OCI runtime made its cgroup, and may have made a subgroup */
+};
+
+/* Takes the NUMA nodes that a device is near; none, or one device too many, is passed over. */
+static inline void cw_container_add_device(struct cw_container_info *info, uint64_t nodes)
+{
+	if (nodes && info->device_count < CW_MAX_DEVICES)
+		info->device_nodes[info->device_count++] = nodes;
+}

@@ -1,0 +1,17 @@
+/* What people call a container. */
+#pragma once
+
+#include "base/text.h"
+
+struct cw_identity {
+	char pod_uid[CW_NAME_SIZE];
+	char namespace[CW_NAME_SIZE];
+	char pod[CW_NAME_SIZE];
+	char name[CW_NAME_SIZE];
+};
+
+/* "namespace/pod/name", lasting to the end of the enclosing block. */
+#define CW_FULL_NAME(identity) cw_identity_format(identity, (char[CW_FULL_NAME_SIZE]){ "" })
+#define CW_FULL_NAME_SIZE (3 * CW_NAME_SIZE)
+
+const char *cw_identity_format(const struct cw_identity *identity, char *text);

@@ -1,0 +1,84 @@
+#include "model/incident.h"
+
+const struct cw_kind_info cw_kinds[CW_KIND_COUNT] = {
+	[CW_KIND_DRIFT] = {
+		.name = "drift",
+		.message = "cpuset was '{found}', not {wanted} ({writer}); {outcome}",
+		.event_reason = "CPUSetDrift",
+		.topic = CW_TOPIC_VIOLATIONS,
+		.has_writer = true,
+		.has_intruder = true,
+	},
+	[CW_KIND_RESERVED_CPU] = {
+		.name = "reserved_cpu",
+		.message = "{thread} {ran}, outside {wanted}; {outcome}",
+		.event_reason = "RanOnReservedCPU",
+		.topic = CW_TOPIC_VIOLATIONS,
+		.has_intruder = true,
+	},
+	[CW_KIND_FOREIGN_CPU] = {
+		.name = "foreign_cpu",
+		.message = "{thread} {ran}, outside {wanted}; {outcome}",
+		.event_reason = "RanOnForeignCPU",
+		.topic = CW_TOPIC_VIOLATIONS,
+		.has_intruder = true,
+	},
+	[CW_KIND_ESCAPE] = {
+		.name = "escape",
+		.message = "{thread} left its cgroup ({writer}); {outcome}",
+		.event_reason = "CgroupEscape",
+		.topic = CW_TOPIC_VIOLATIONS,
+		.has_writer = true,
+		.has_intruder = true,
+	},
+	[CW_KIND_CONFLICT] = {
+		.name = "conflict",
+		.message = "something keeps undoing its placement ({writer}); {outcome}",
+		.event_reason = "CPUSetConflict",
+		.topic = CW_TOPIC_OTHER,
+		.has_writer = true,
+	},
+	[CW_KIND_REFUSAL] = {
+		.name = "refusal",
+		.message = "{outcome}",
+		.event_reason = "ExclusiveCPUsRefused",
+		.topic = CW_TOPIC_OTHER,
+	},
+	[CW_KIND_RESERVED_REQUEST] = {
+		.name = "reserved_request",
+		.message = "{thread} asks only for reserved CPUs; {outcome}",
+		.event_reason = "AsksForReservedCPUs",
+		.topic = CW_TOPIC_OTHER,
+	},
+	[CW_KIND_SHORT] = {
+		.name = "short",
+		.message = "has only CPUs {wanted}; {outcome}",
+		.event_reason = "ExclusiveCPUsOffline",
+		.topic = CW_TOPIC_OTHER,
+	},
+	/* These two are too common for the API server. */
+	[CW_KIND_UNMANAGED] = {
+		.name = "unmanaged",
+		.message = "is left alone: {outcome}",
+		.topic = CW_TOPIC_OTHER,
+	},
+	[CW_KIND_INTRUSION] = {
+		.name = "intrusion",
+		.message = "{thread} of {intruder} had CPU {cpu} for {duration}",
+		.topic = CW_TOPIC_INTRUSIONS,
+		.has_intruder = true,
+	},
+};
+
+const char *cw_intruder_name(enum cw_intruder intruder)
+{
+	static const char *const names[CW_INTRUDER_COUNT] = { "container", "host", "kernel" };
+
+	return names[intruder];
+}
+
+void cw_incident_set_reported(struct cw_incident *incident, const char *reason)
+{
+	incident->outcome = CW_OUTCOME_REPORTED;
+	(void)cw_text_copy(incident->detail, sizeof(incident->detail), reason);
+}

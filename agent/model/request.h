@@ -1,0 +1,90 @@
+/* The one thing that sources emit. They run on the main thread, and wait for each answer. */
+#pragma once
+
+#include "base/file.h"
+#include "base/selector.h"
+#include "model/container.h"
+#include "policy/ledger.h"
+
+enum cw_request_type {
+	/* About `container`. `pod` may give its whole pod. */
+	CW_REQUEST_ADMIT,  /* it is coming: give it CPUs, and clear them */
+	CW_REQUEST_START,  /* it was admitted and has a cgroup: confine it, or check that it is */
+	CW_REQUEST_ARRIVE, /* it runs and was never admitted: both at once */
+	CW_REQUEST_RESIZE, /* it asks for another amount */
+	/* Its source could not carry out its last ADMIT or RESIZE: go back to `before`. */
+	CW_REQUEST_WITHDRAW,
+
+	CW_REQUEST_STOP, /* the cgroup `cgroup_id` is done with; its CPUs stay promised */
+
+	/* About `pod_uid`. */
+	CW_REQUEST_POD_FOUND, /* it exists, perhaps with no container running */
+	CW_REQUEST_INIT_DONE, /* its init containers have all finished */
+	CW_REQUEST_POD_ENDED,
+
+	/* About the node. */
+	CW_REQUEST_FOLLOW,  /* kubelet has made these `decisions` */
+	CW_REQUEST_HOTPLUG, /* only the `online` CPUs can be used; `topology` may be NULL */
+	CW_REQUEST_SYNCED,  /* all that was running at start has been told; writes may begin */
+	CW_REQUEST_RETRY,   /* offer the free CPUs again, to `cgroup_id` too if it awaits that */
+};
+
+/* What kubelet's static policy has decided. It stands in for the ledger. */
+struct cw_kubelet_decisions {
+	struct cw_cpuset shared;
+	const struct cw_assignment *assignments; /* must last until the next decisions */
+	size_t count;
+	struct cw_file_stamp stamp; /* of the file that they were read from */
+};
+
+struct cw_request {
+	enum cw_request_type type;
+
+	const struct cw_container_info *container;
+	const struct cw_pod_spec *pod;
+	cw_label_lookup *label_of; /* set if the source has the pod's `labels` */
+	const void *labels;
+	const struct cw_assignment *before;
+
+	/* For START and ARRIVE. The daemon reads the last two from the cgroup. */
+	bool has_tasks;
+	uint64_t running_since_ns; /* if it is known to run unplaced since then; else 0 */
+	uint64_t cgroup_id;
+	struct cw_cpuset found_cpus;
+
+	const char *pod_uid;
+	const struct cw_kubelet_decisions *decisions;
+	const struct cw_cpuset *online;
+	const struct cw_topology *topology;
+};
+
+struct cw_answer {
+	struct cw_refusal refusal; /* its message is set on any failure */
+	/* For a request about a container. */
+	struct cw_assignment before; /* for ADMIT and RESIZE; no CPUs if it had none of its own */
+	struct cw_cpuset cpus;       /* none if its runtime places it */
+	bool exclusive;
+	bool waiting;       /* for CPUs of its own; another START tries again */
+	uint64_t cgroup_id; /* set once it is tracked, even if it could not be placed */
+};
+
+struct cw_sink {
+	int (*handle)(void *context, const struct cw_request *request, struct cw_answer *answer);
+	void *context;
+};
+
+static inline bool cw_request_has_cgroup(const struct cw_request *request)
+{
+	return request->type == CW_REQUEST_START || request->type == CW_REQUEST_ARRIVE;
+}
+
+/* Returns 0 or -errno. `answer` may be NULL. */
+static inline int cw_emit(const struct cw_sink *sink, const struct cw_request *request,
+			  struct cw_answer *answer)
+{
+	struct cw_answer unwanted;
+
+	answer = answer ?: &unwanted;
+	*answer = (struct cw_answer){ 0 };
+	return sink->handle(sink->context, request, answer);
+}

@@ -1,0 +1,49 @@
+/* The node at one moment, for reports. It borrows from the allocator, until the next request. */
+#pragma once
+
+#include "model/container.h"
+#include "model/counters.h"
+#include "model/mode.h"
+#include "model/withheld.h"
+#include "policy/config.h"
+
+enum cw_placement {
+	CW_PLACEMENT_SHARED,
+	CW_PLACEMENT_EXCLUSIVE,
+	CW_PLACEMENT_UNPLACED, /* shares, though it asked for CPUs of its own */
+	CW_PLACEMENT_UNIDENTIFIED,
+	CW_PLACEMENT_UNMANAGED, /* its runtime places it */
+	CW_PLACEMENT_COUNT,
+};
+
+struct cw_container_view {
+	const struct cw_container_info *info;
+	enum cw_placement placement;
+	int missing_cpus; /* of an exclusive one; they went offline */
+	struct cw_container_status status;
+};
+
+struct cw_snapshot {
+	enum cw_cpu_policy policy;
+	enum cw_mode mode;
+	const char *mismatch; /* why it observes though it was told not to, or NULL */
+	bool following;       /* kubelet allocates */
+	struct cw_cpuset reserved;
+	struct cw_cpuset shared;
+	struct cw_cpuset exclusive;
+	struct cw_withheld withheld;
+	struct cw_counters counters;
+	struct cw_histogram placement_delay;
+	uint64_t pinning_requests;
+	uint64_t pinning_errors;
+	size_t container_count;
+	struct cw_container_view containers[]; /* oldest first */
+};
+
+static inline const char *cw_placement_name(enum cw_placement placement)
+{
+	static const char *const names[CW_PLACEMENT_COUNT] = { "shared", "exclusive", "unplaced",
+							       "unidentified", "unmanaged" };
+
+	return names[placement];
+}

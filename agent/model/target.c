@@ -1,0 +1,38 @@
+#include "model/target.h"
+
+bool cw_pools_equal(const struct cw_pools *a, const struct cw_pools *b)
+{
+	return cw_cpuset_equal(&a->online, &b->online) &&
+	       cw_cpuset_equal(&a->reserved, &b->reserved) &&
+	       cw_cpuset_equal(&a->shared, &b->shared);
+}
+
+struct cw_cpuset cw_pools_exclusive(const struct cw_pools *pools)
+{
+	struct cw_cpuset others = cw_cpuset_or(&pools->reserved, &pools->shared);
+
+	return cw_cpuset_minus(&pools->online, &others);
+}
+
+bool cw_target_equal(const struct cw_target *a, const struct cw_target *b)
+{
+	return a->cgroup_id == b->cgroup_id && cw_cpuset_equal(&a->owned, &b->owned) &&
+	       a->uses_shared == b->uses_shared && a->uses_reserved == b->uses_reserved &&
+	       a->is_starting == b->is_starting && a->original == b->original &&
+	       a->quota == b->quota && a->parent_has_quota == b->parent_has_quota &&
+	       a->has_subgroup == b->has_subgroup && a->watches_tasks == b->watches_tasks &&
+	       a->tasks_may_leave == b->tasks_may_leave &&
+	       a->tasks_may_ask_for_reserved == b->tasks_may_ask_for_reserved;
+}
+
+struct cw_cpuset cw_target_cpus(const struct cw_target *target, const struct cw_pools *pools)
+{
+	struct cw_cpuset cpus = target->owned;
+
+	if (target->uses_shared)
+		cpus = cw_cpuset_or(&cpus, &pools->shared);
+	if (target->uses_reserved ||
+	    (target->uses_shared && !cw_cpuset_overlaps(&cpus, &pools->online)))
+		cpus = cw_cpuset_or(&cpus, &pools->reserved);
+	return cw_cpuset_and(&cpus, &pools->online);
+}

@@ -1,0 +1,83 @@
+/* What each container should have. The allocator makes these, and the enforcer makes them so. */
+#pragma once
+
+#include "base/cpuset.h"
+#include "base/file.h"
+
+/* The child cgroup where crun keeps the tasks, with a second cpuset and quota. */
+#define CW_SUBGROUP "container"
+
+struct cw_pools {
+	struct cw_cpuset online;
+	struct cw_cpuset reserved;
+	struct cw_cpuset shared; /* with the reserved CPUs, unless reservation is strict */
+};
+
+enum cw_quota_target {
+	CW_QUOTA_LEAVE,
+	CW_QUOTA_LIFT,    /* once its cpuset is verified */
+	CW_QUOTA_RESTORE, /* if we once lifted it */
+};
+
+/* The cpuset that `uninstall` is to put back. */
+enum cw_original_cpuset {
+	CW_ORIGINAL_NONE, /* ours is what its manager wants too */
+	CW_ORIGINAL_FOUND,
+	CW_ORIGINAL_EMPTY,
+};
+
+/*
+ * { 0 } asks for nothing, and a target with no CPUs leaves the cpuset alone. A sharer's names its
+ * pools and not their CPUs, so an admission changes one target however many share.
+ */
+struct cw_target {
+	uint64_t cgroup_id;
+
+	struct cw_cpuset owned; /* its own, and metered */
+	bool uses_shared;
+	bool uses_reserved;
+	bool is_starting; /* its runtime may yet write an older cpuset, which is no drift */
+
+	bool watches_tasks;
+	bool tasks_may_leave;
+	bool tasks_may_ask_for_reserved;
+
+	bool parent_has_quota; /* its parent's quota goes the way of its own */
+	bool has_subgroup;     /* if it has a CW_SUBGROUP, that one's does too */
+	enum cw_quota_target quota;
+
+	enum cw_original_cpuset original;
+};
+
+/* One step of the allocator's. It borrows from the allocator, until the next step. */
+struct cw_change {
+	struct cw_pools pools;
+	bool pools_changed;
+	const struct cw_target **targets; /* those that changed, and the subject's */
+	size_t count;
+
+	/* The change is refused unless the subject is placed, and only owners have these CPUs. */
+	uint64_t subject_id; /* or 0 */
+	struct cw_cpuset claimed;
+	bool can_be_undone; /* it gives someone CPUs or resizes, and a refusal takes that back */
+
+	struct cw_file_stamp stamp; /* of another manager's file, if the targets come from one */
+};
+
+bool cw_pools_equal(const struct cw_pools *a, const struct cw_pools *b);
+struct cw_cpuset cw_pools_exclusive(const struct cw_pools *pools);
+
+bool cw_target_equal(const struct cw_target *a, const struct cw_target *b);
+
+/* Its cpuset. With no shared CPU online, a sharer gets the reserved ones. */
+struct cw_cpuset cw_target_cpus(const struct cw_target *target, const struct cw_pools *pools);
+
+static inline bool cw_target_is_owner(const struct cw_target *target)
+{
+	return !cw_cpuset_is_empty(&target->owned);
+}
+
+static inline bool cw_target_has_cpus(const struct cw_target *target)
+{
+	return target->uses_shared || target->uses_reserved || cw_target_is_owner(target);
+}

@@ -1,0 +1,227 @@
+/* What the agent's flags come to on this node: who allocates, and which CPUs are reserved. */
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "kernel/hwloc.h"
+#include "kube/kubelet_checkpoint.h"
+#include "settings/node_settings.h"
+
+/* Makes it "/" or "/a/b". */
+static int normalise_root(char root[CW_CGROUP_PATH_SIZE], struct cw_error *error)
+{
+	char given[CW_CGROUP_PATH_SIZE], path[CW_CGROUP_PATH_SIZE] = "/";
+
+	if (cw_text_after(root, "/sys/fs/cgroup"))
+		return cw_fail(
+			error, -EINVAL,
+			"--cgroup-root %s is a directory; name the cgroup by its path within the "
+			"hierarchy, such as /",
+			root);
+	(void)cw_text_copy(given, sizeof(given), root);
+	for (char *rest = given, *name; (name = strsep(&rest, "/"));) {
+		if (!*name)
+			continue;
+		if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0 || !cw_text_is_utf8(name) ||
+		    cw_cgroup_path_join(path, path, name) < 0 ||
+		    strlen(path) > CW_CGROUP_PATH_SIZE / 2)
+			return cw_fail(error, -EINVAL,
+				       "--cgroup-root must be a plain path, such as /a/b, "
+				       "of at most %d bytes",
+				       CW_CGROUP_PATH_SIZE / 2);
+	}
+	(void)cw_text_copy(root, CW_CGROUP_PATH_SIZE, path);
+	return 0;
+}
+
+static int resolve(const struct cw_node_settings *settings, char *const *kubelet_argv,
+		   struct cw_settings *resolved, struct cw_error *error)
+{
+	int r = cw_settings_resolve(settings->flags, kubelet_argv, settings->kubelet.root, resolved,
+				    error);
+
+	return r < 0 ? r : normalise_root(resolved->cgroup_root, error);
+}
+
+/*
+ * Kubelet's files may be right a moment later. So a failure is bad usage only if it comes about
+ * without them too. `topology` is set if it was the ledger's.
+ */
+static int blame(const struct cw_node_settings *settings, const struct cw_topology *topology,
+		 int code, const struct cw_error *error)
+{
+	CW_AUTO(cw_ledger_free) struct cw_ledger *ledger = NULL;
+	struct cw_error alone = { "" };
+	struct cw_settings own;
+
+	if (cw_is_shortage(code))
+		return code;
+	if (!settings->kubelet.argv)
+		return -CW_EUSAGE;
+	if (resolve(settings, (char *const[]){ "kubelet", NULL }, &own, &alone) == 0 && topology)
+		(void)cw_ledger_new(topology, &own.policy, &ledger, &alone);
+	return strcmp(alone.message, error->message) == 0 ? -CW_EUSAGE : code;
+}
+
+static int read_checkpoint(struct cw_node_settings *settings, struct cw_error *error)
+{
+	CW_AUTO(cw_kubelet_checkpoint_clear) struct cw_kubelet_checkpoint checkpoint = { 0 };
+	int r = cw_kubelet_checkpoint_read(settings->kubelet.checkpoint, &checkpoint, error);
+
+	settings->kubelet_is_unreadable = r < 0 && r != -ENOENT;
+	settings->kubelet_is_static = r == 0 && checkpoint.policy == CW_CPU_POLICY_STATIC;
+	settings->kubelets_shared = checkpoint.shared;
+	for (size_t i = 0; i < checkpoint.count; i++)
+		settings->kubelets_exclusive = cw_cpuset_or(&settings->kubelets_exclusive,
+							    &checkpoint.assignments[i].cpus);
+	return settings->kubelet_is_unreadable ? r : 0;
+}
+
+static bool reserves_nothing(const struct cw_policy_config *policy)
+{
+	return cw_cpuset_is_empty(&policy->reserved_cpus) && !policy->reserved_milli;
+}
+
+static int check_reservation(const struct cw_node_settings *settings, struct cw_error *error)
+{
+	const struct cw_policy_config *policy = &settings->kubelet_style.policy;
+	const char *unseen = settings->kubelet.unseen_flags;
+
+	if (!settings->kubelet.argv || settings->observe || settings->follows_kubelet ||
+	    policy->cpu_policy != CW_CPU_POLICY_STATIC || !reserves_nothing(policy))
+		return 0;
+	return cw_fail(error, -EINVAL,
+		       "the static policy needs a reserved CPU: set reservedSystemCPUs "
+		       "(--reserved-cpus), or cpu in kubeReserved or systemReserved%s%s",
+		       unseen ? "; repeat in our settings " : "", unseen ?: "");
+}
+
+static void settle_role(struct cw_node_settings *settings)
+{
+	bool is_auto = settings->allocator == CW_ALLOCATOR_AUTO;
+
+	settings->follows_kubelet =
+		settings->kubelet_is_static && settings->allocator != CW_ALLOCATOR_AGENT;
+	settings->watches_pods |= !is_auto || cw_kubelet_is_present(&settings->kubelet);
+	settings->observe |= is_auto && settings->watches_pods && !settings->follows_kubelet;
+}
+
+static int choose_role(struct cw_node_settings *settings, struct cw_error *error)
+{
+	int r = read_checkpoint(settings, error);
+
+	settle_role(settings);
+	/* An unreadable checkpoint may say static; only an observer can afford not to know. */
+	if (settings->allocator == CW_ALLOCATOR_AUTO)
+		return 0;
+	if (!settings->observe_on_mismatch || cw_is_shortage(r))
+		return r;
+	if (r == 0 && cw_node_settings_check_allocator(settings, error) == 0 &&
+	    check_reservation(settings, error) == 0)
+		return 0;
+	settings->mismatch = *error;
+	settings->allocator = CW_ALLOCATOR_AUTO;
+	settings->observe = true;
+	settle_role(settings);
+	return 0;
+}
+
+int cw_node_settings_resolve(struct cw_node_settings *settings, struct cw_error *error)
+{
+	struct cw_settings *resolved = &settings->kubelet_style;
+	struct cw_kubelet *kubelet = &settings->kubelet;
+	int r;
+
+	if (cw_kubelet_find(settings->kubelet_dir, kubelet) < 0)
+		return cw_fail_oom(error);
+	r = resolve(settings, kubelet->argv, resolved, error);
+	if (r < 0)
+		return blame(settings, NULL, r, error);
+	settings->period_ns = (uint64_t)resolved->reconcile_period_us * CW_MICROSECOND;
+	settings->driver = strcmp(resolved->cgroup_driver, "systemd") == 0 ? CW_DRIVER_SYSTEMD
+									   : CW_DRIVER_CGROUPFS;
+	if (cw_trees_init(&settings->trees, resolved->cgroup_root, settings->driver) < 0)
+		return cw_fail(error, -CW_EUSAGE,
+			       "--cgroup-root is too long; choose a shorter one");
+	return choose_role(settings, error);
+}
+
+bool cw_node_settings_kubelet_has_changed(const struct cw_node_settings *settings)
+{
+	CW_AUTO(cw_kubelet_checkpoint_clear) struct cw_kubelet_checkpoint checkpoint = { 0 };
+
+	return cw_kubelet_checkpoint_read(settings->kubelet.checkpoint, &checkpoint,
+					  &(struct cw_error){ "" }) == 0 &&
+	       (settings->kubelet_is_unreadable ||
+		settings->kubelet_is_static != (checkpoint.policy == CW_CPU_POLICY_STATIC));
+}
+
+int cw_node_settings_check_allocator(const struct cw_node_settings *settings,
+				     struct cw_error *error)
+{
+	const char *checkpoint = settings->kubelet.checkpoint;
+
+	if (settings->allocator == CW_ALLOCATOR_AGENT && settings->kubelet_is_static &&
+	    !settings->observe)
+		return cw_fail(error, -EBUSY, "will not allocate: " CW_CANNOT_SHARE_WITH_KUBELET,
+			       checkpoint);
+	if (settings->allocator == CW_ALLOCATOR_KUBELET && !settings->kubelet_is_static)
+		return cw_fail(
+			error, -ENOENT,
+			"there is nothing to follow: %s is missing or does not say static; set "
+			"kubelet's cpuManagerPolicy to static, or check --kubelet-dir",
+			checkpoint);
+	return 0;
+}
+
+/* Kubelet lists no CPU that it reserves strictly. Other reserved ones are among the shared. */
+static struct cw_cpuset infer_reserved(const struct cw_node_settings *settings,
+				       const struct cw_cpuset *online)
+{
+	struct cw_cpuset listed =
+		cw_cpuset_or(&settings->kubelets_shared, &settings->kubelets_exclusive);
+	struct cw_cpuset reserved = cw_cpuset_minus(online, &listed);
+	struct cw_cpuset shared = cw_cpuset_and(online, &settings->kubelets_shared);
+
+	if (cw_cpuset_is_empty(&reserved) && !cw_cpuset_is_empty(&shared))
+		cw_cpuset_add(&reserved, cw_cpuset_next(&shared, -1));
+	cw_log_warning("cannot see which CPUs kubelet reserves, and takes them to be '%s'; "
+		       "name them with --reserved-cpus",
+		       CW_CPULIST(&reserved));
+	return reserved;
+}
+
+int cw_node_settings_ledger(const struct cw_node_settings *settings, struct cw_ledger **ledger,
+			    struct cw_error *error)
+{
+	struct cw_policy_config policy = settings->kubelet_style.policy;
+	CW_AUTO_FREE struct cw_topology *topology = NULL;
+	int r = cw_hwloc_load(NULL, &topology, error);
+
+	if (r < 0)
+		return r;
+	if (settings->kubelet.unseen_flags && check_reservation(settings, error) < 0)
+		return -EINVAL;
+	if (settings->follows_kubelet && reserves_nothing(&policy))
+		policy.reserved_cpus = infer_reserved(settings, &topology->online);
+	/* Most kubelets reserve nothing, and must be open to observation all the same. */
+	if (settings->observe && reserves_nothing(&policy))
+		policy.reserved_milli = 1000;
+	if (settings->follows_kubelet)
+		policy.cpu_policy = CW_CPU_POLICY_STATIC;
+	r = cw_ledger_new(topology, &policy, ledger, error);
+	return r < 0 ? blame(settings, topology, r, error) : 0;
+}
+
+int64_t cw_node_settings_kubelet_reserves(const struct cw_node_settings *settings)
+{
+	CW_AUTO(cw_setting_flags_free) struct cw_setting_flags *none = NULL;
+	struct cw_settings kubelets;
+
+	if (cw_setting_flags_new(&none) < 0 ||
+	    cw_settings_resolve(none, settings->kubelet.argv, settings->kubelet.root, &kubelets,
+				&(struct cw_error){ "" }) < 0)
+		return 0;
+	return cw_cpuset_count(&kubelets.policy.reserved_cpus) * 1000
+		       ?: kubelets.policy.reserved_milli;
+}

@@ -1,0 +1,68 @@
+#include "source/kubelet_news.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/inotify.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+
+static uint64_t digest(const struct cw_file_stamp *stamp)
+{
+	uint64_t changed_ns =
+		(uint64_t)stamp->changed.tv_sec * CW_SECOND + (uint64_t)stamp->changed.tv_nsec;
+
+	return changed_ns ^ __builtin_bswap64(stamp->inode);
+}
+
+static bool has_events(const struct cw_kubelet_news *news)
+{
+	return poll(&(struct pollfd){ .fd = news->inotify_fd, .events = POLLIN }, 1, 0) != 0;
+}
+
+static bool watch_directory(const struct cw_kubelet_news *news)
+{
+	CW_AUTO_CLOSE int fd = cw_file_open(AT_FDCWD, news->kubelet->directory, O_PATH);
+
+	return fd >= 0 && inotify_add_watch(news->inotify_fd, CW_FD_PATH(fd),
+					    IN_MOVED_TO | IN_CLOSE_WRITE | IN_DELETE) >= 0;
+}
+
+void cw_kubelet_news_start(struct cw_kubelet_news *news, const struct cw_kubelet *kubelet)
+{
+	int fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+
+	news->kubelet = kubelet;
+	news->inotify_fd = fd < 0 ? cw_errno() : fd;
+}
+
+void cw_kubelet_news_stop(struct cw_kubelet_news *news)
+{
+	cw_close(&news->inotify_fd);
+}
+
+struct cw_file_stamp cw_kubelet_news_take(struct cw_kubelet_news *news)
+{
+	struct cw_file_stamp stamp;
+	char events[4096];
+
+	if (news->inotify_fd >= 0 && (!news->is_watching || has_events(news))) {
+		news->is_taking = true;
+		while (read(news->inotify_fd, events, sizeof(events)) > 0)
+			continue;
+		/* The directory may not have been there before. */
+		news->is_watching = watch_directory(news);
+	}
+	stamp = cw_file_stamp(news->kubelet->checkpoint);
+	news->latest = digest(&stamp);
+	news->is_taking = false;
+	return stamp;
+}
+
+bool cw_kubelet_has_news(const struct cw_kubelet_news *news, const struct cw_file_stamp *since)
+{
+	if (!news->is_watching)
+		return cw_file_has_changed(news->kubelet->checkpoint, since);
+	/* In the order that news passes through them, so that none slips by. */
+	return has_events(news) || news->is_taking || news->latest != digest(since);
+}

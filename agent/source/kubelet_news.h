@@ -1,0 +1,26 @@
+/* Whether kubelet has replaced its checkpoint, which the real-time thread must not ask a disk. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/file.h"
+#include "kube/kubelet.h"
+
+struct cw_kubelet_news {
+	const struct cw_kubelet *kubelet;
+	int inotify_fd; /* readable when there may be news; -errno if there is no watch to be had */
+	_Atomic bool is_watching;
+	_Atomic bool is_taking;
+	_Atomic uint64_t latest; /* a digest of the stamp that was last taken */
+};
+
+#define CW_KUBELET_NEWS_OFF ((struct cw_kubelet_news){ .inotify_fd = -EBADF })
+
+void cw_kubelet_news_start(struct cw_kubelet_news *news, const struct cw_kubelet *kubelet);
+void cw_kubelet_news_stop(struct cw_kubelet_news *news);
+
+/* For the main thread. Returns the checkpoint's stamp. */
+struct cw_file_stamp cw_kubelet_news_take(struct cw_kubelet_news *news);
+
+/* For any thread. It goes to the disk only if there is no watch. */
+bool cw_kubelet_has_news(const struct cw_kubelet_news *news, const struct cw_file_stamp *since);

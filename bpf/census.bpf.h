@@ -1,0 +1,50 @@
+/*
+ * Lists a container's tasks. A walk of its cgroups can miss one that moves between them, and this
+ * goes by pid, which no move changes.
+ */
+#pragma once
+
+#include "records.bpf.h"
+
+/* Below this, only its record can vouch for a task. */
+#define MAX_CENSUS_NESTING 64
+
+static __always_inline bool lies_in(struct cgroup *cgroup, __u64 id)
+{
+	for (int i = 0; i <= MAX_CENSUS_NESTING && cgroup->level > 0; i++) {
+		if (cgroup->kn->id == id)
+			return true;
+		cgroup = cgroup->self.parent->cgroup;
+	}
+	return false;
+}
+
+static __always_inline bool is_owed_to(const struct cw_task_entry *record, __u64 id)
+{
+	return record && record->container_id == id &&
+	       (record->state == CW_TASK_INSIDE || !may_leave(record));
+}
+
+/* With no `census_id`, it lists the tasks of any container that are not where they were last. */
+SEC("iter/task")
+int cw_census(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+	struct cw_member member = { .container_id = census_id };
+	struct cw_task_entry *record;
+
+	if (!task || (task->flags & (PF_EXITING | PF_KTHREAD)))
+		return 0;
+	record = updated_record_of(task);
+	if (!member.container_id) {
+		if (!record || record->home_id == cgroup_of(task)->kn->id)
+			return 0;
+		member.container_id = record->container_id;
+	} else if (!is_owed_to(record, member.container_id) &&
+		   !lies_in(cgroup_of(task), member.container_id)) {
+		return 0;
+	}
+	member.pid = task->tgid;
+	bpf_seq_write(context->meta->seq, &member, sizeof(member));
+	return 0;
+}

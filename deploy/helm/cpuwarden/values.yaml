@@ -1,0 +1,53 @@
+# observe: report each violation, and change nothing.
+# follow-kubelet: enforce what kubelet's static policy has assigned.
+# allocate: decide and enforce. Kubelet's cpuManagerPolicy must be none.
+# remove: put the nodes back as they were. Do this before "helm uninstall".
+step: observe
+
+# KubeletConfiguration keys, such as reservedSystemCPUs. Each node's kubelet supplies the defaults.
+# The step allocate adds strict-cpu-reservation, unless cpuManagerPolicyOptions here names it.
+settings: {}
+
+# Any of host and irq.
+shields: []
+
+# More flags for the agent, such as --exclusive-namespaces=a,b.
+extraArgs: []
+
+image:
+  repository: cpuwarden
+  # Empty for the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations:
+  - operator: Exists
+
+# No CPU limit: throttling would stand in front of a repair.
+resources:
+  requests:
+    cpu: 20m
+    memory: 32Mi
+
+maxUnavailable: 10%
+
+# Nodes with values of their own. A node belongs to the first pool whose nodeSelector it matches,
+# and to the pool "default" if to none. A pool's maps are merged over those above, and its lists
+# replace them.
+pools: []
+#  - name: dpdk
+#    nodeSelector: {pool: dpdk}
+#    step: allocate
+#    shields: [host, irq]
+
+monitoring:
+  # These two need the Prometheus Operator.
+  podMonitor: false
+  rules: false
+  # A ConfigMap for Grafana's sidecar.
+  dashboard: false
+  # For all three, so that your Prometheus selects them.
+  labels: {}

@@ -1,0 +1,71 @@
+"""A runtime's end of NRI, for requests that containerd with runc never makes."""
+import socket
+import struct
+from pathlib import Path
+
+from pod_tree import Pod
+
+PLUGIN_CHANNEL, REQUEST, RUNNING = 1, 1, 3
+
+
+def _varint(value: int) -> bytes:
+    return bytes([value & 0x7f | 0x80]) + _varint(value >> 7) if value > 0x7f else bytes([value])
+
+
+def _field(number: int, *parts: int | str | bytes) -> bytes:
+    """A number, or else text or a message."""
+    if isinstance(parts[0], int):
+        return _varint(number << 3) + _varint(parts[0])
+    content = b"".join(part if isinstance(part, bytes) else str(part).encode() for part in parts)
+    return _varint(number << 3 | 2) + _varint(len(content)) + content
+
+
+def _resources(milli: int, cpus: str = "") -> bytes:
+    return _field(2, _field(1, _field(1, max(2, milli * 1024 // 1000))), _field(6, cpus))
+
+
+class Runtime:
+    def __init__(self, path: Path) -> None:
+        self._listener = socket.create_server(str(path), family=socket.AF_UNIX)
+        self._listener.settimeout(60)
+        self._stream = 1
+
+    def accept(self, *, synchronize: bool = True) -> None:
+        self._plugin = self._listener.accept()[0]
+        self._call("Configure", b"")
+        if synchronize:
+            self._call("Synchronize", b"")
+
+    def restart(self) -> None:
+        """It is for the caller to ask for Synchronize."""
+        self._plugin.close()
+        self.accept(synchronize=False)
+
+    def close(self) -> None:
+        self._plugin.close()
+        self._listener.close()
+
+    def ask(self, method: str, pod: Pod, cgroup: str, *, milli: int = 0, cpus: str = "",
+            handler: str = "", sandbox_id: str = "none", wanted_milli: int = 0) -> bytes:
+        """The answer about the running container "main", undecoded."""
+        notes = [_field(6, _field(1, key), _field(2, text))
+                 for key, text in pod.annotations.items()]
+        return self._call(method, b"".join([
+            _field(1, _field(1, sandbox_id), _field(2, pod.name), _field(3, pod.uid),
+                   _field(4, pod.namespace), *notes, _field(7, handler)),
+            _field(2, _field(1, Path(cgroup).name), _field(2, sandbox_id), _field(3, "main"),
+                   _field(4, RUNNING),
+                   _field(11, _field(3, _resources(milli, cpus)), _field(5, cgroup))),
+            _field(3, _resources(wanted_milli)) if wanted_milli else b""]))
+
+    def _call(self, method: str, payload: bytes) -> bytes:
+        body = _field(1, "nri.pkg.api.v1alpha1.Plugin") + _field(2, method) + _field(3, payload)
+        message = struct.pack("!IIBB", len(body), self._stream, REQUEST, 0) + body
+        self._stream += 2
+        self._plugin.sendall(struct.pack("!II", PLUGIN_CHANNEL, len(message)) + message)
+        reply = b""
+        while len(reply) < 10 or len(reply) < 10 + int.from_bytes(reply[:4]):
+            channel, length = struct.unpack("!II", self._plugin.recv(8, socket.MSG_WAITALL))
+            piece = self._plugin.recv(length, socket.MSG_WAITALL)
+            reply += piece if channel == PLUGIN_CHANNEL else b""
+        return reply[10:]

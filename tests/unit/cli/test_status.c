@@ -1,0 +1,69 @@
+#include "support/scratch.h"
+
+#include "base/cleanup.h"
+#include "base/json.h"
+#include "cli/status.h"
+#include "support/status.h"
+
+static char *print(const json_t *status)
+{
+	char *text = NULL;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+
+	cw_status_print(out, status);
+	assert_int_equal(fclose(out), 0);
+	return text;
+}
+
+static void test_a_node_with_no_containers(CW_UNUSED void **state)
+{
+	json_auto_t *status = status_with(NULL);
+	CW_AUTO_FREE char *text = print(status);
+
+	assert_string_equal(text, "Policy      static, allocated by kubelet, observing\n"
+				  "Reserved    0\n"
+				  "Shared      none\n"
+				  "Exclusive   1-3\n"
+				  "Shields     irq (3 unmovable) (irqbalance is running)\n"
+				  "Violations  drift 4, reserved_cpu 3, foreign_cpu 2, escape 1\n"
+				  "Repairs     drift 4, reserved_cpu 0, foreign_cpu 0, escape 0\n"
+				  "\nNo containers.\n");
+}
+
+static void test_names_stay_in_their_column(CW_UNUSED void **state)
+{
+	static const struct {
+		const char *name, *title, *cell;
+	} rows[] = {
+		{ "caf\u00e9", "CONTAINER", "caf\u00e9     " },
+		{ "\u6570\u636e", "CONTAINER", "\u6570\u636e     " }, /* two columns each */
+		{ "a\u202e", "CONTAINER    ", "a\\xe2\\x80\\xae" },   /* would reverse the line */
+		{ "\"%s\" \\", "CONTAINER", "\"%s\" \\   " },
+		{ "a\nb\033[2J", "CONTAINER    ", "a\\x0ab\\x1b[2J" },
+	};
+
+	for (size_t i = 0; i < CW_ARRAY_SIZE(rows); i++) {
+		json_auto_t *status = status_with(rows[i].name);
+		const json_t *container = json_array_get(cw_json_at(status, "containers"), 0);
+		CW_AUTO_FREE char *text = print(status);
+		char table[256];
+
+		snprintf(table, sizeof(table),
+			 "\n\nNAMESPACE  POD   %s  QOS         PLACEMENT  CPUS\n"
+			 "shop       db-0  %s  Guaranteed  exclusive  1-3\n",
+			 rows[i].title, rows[i].cell);
+		assert_mentions(text, table);
+		assert_string_equal(cw_json_text(container, "name"), rows[i].name);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_a_node_with_no_containers),
+		cmocka_unit_test(test_names_stay_in_their_column),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
