@@ -21,7 +21,40 @@ static bool replaces_namesake(const struct cw_allocator *allocator,
 {
 	const struct cw_assignment *earlier = cw_assignment_of(allocator, info);
 
-	return earlier && !info->ineligible && cw_cpuset_count(&earlier->cpus) != cw_demand(info);
+	return earlier && !info->ineligible &&
+	       (cw_cpuset_count(&earlier->cpus) != cw_demand(info) ||
+		!cw_cpuset_is_subset(&info->cpuset, &earlier->cpus));
+}
+
+/* Whoever holds an assignment, as people call it. One that is not running has only its key. */
+static const char *name_holder(const struct cw_allocator *allocator,
+			       const struct cw_assignment *assignment, char text[CW_FULL_NAME_SIZE])
+{
+	const struct cw_allocator_entry *entry;
+
+	TAILQ_FOREACH(entry, &allocator->entries, link)
+		if (cw_assignment_of(allocator, &entry->allocation.info) == assignment)
+			return cw_identity_format(&entry->allocation.info.identity, text);
+	snprintf(text, CW_FULL_NAME_SIZE, "%s, which is stopped", assignment->pod_uid);
+	return text;
+}
+
+static void name_holders(const struct cw_allocator *allocator, const struct cw_cpuset *cpus,
+			 struct cw_error *error)
+{
+	size_t count;
+	const struct cw_assignment *assignments = cw_ledger_assignments(allocator->ledger, &count);
+	const char *separator = ":";
+
+	for (size_t i = 0; i < count; i++) {
+		struct cw_cpuset held = cw_cpuset_and(cpus, &assignments[i].cpus);
+		char name[CW_FULL_NAME_SIZE];
+
+		if (!cw_cpuset_is_empty(&held))
+			cw_error_format(error, "%s%s %s by %s", error->message,
+					CW_TAKE(separator, ";"), CW_CPULIST(&held),
+					name_holder(allocator, &assignments[i], name));
+	}
 }
 
 /* What the pod's app containers hold. They do not run while an init container does. */
@@ -92,6 +125,8 @@ int cw_admit(struct cw_allocator *allocator, const struct cw_container_info *inf
 		allocator->transaction.ledger_changed |= replaces;
 		return 0;
 	}
+	if (r == -EBUSY)
+		name_holders(allocator, &info->cpuset, &refusal->error);
 	if (replaces)
 		cw_transaction_roll_back(allocator);
 	allocator->pinning_errors++;

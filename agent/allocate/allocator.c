@@ -85,10 +85,11 @@ static int start(struct cw_allocator *allocator, const struct cw_request *reques
 static int resize(struct cw_allocator *allocator, const struct cw_request *request,
 		  struct cw_answer *answer)
 {
+	struct cw_cpuset before = cw_ledger_available(allocator->ledger);
 	int r = cw_resize(allocator, request->container, &answer->refusal);
-	struct cw_cpuset shared = cw_ledger_shared(allocator->ledger);
+	struct cw_cpuset after = cw_ledger_available(allocator->ledger);
 
-	if (!cw_cpuset_is_subset(&shared, &allocator->pools.shared))
+	if (!cw_cpuset_is_subset(&after, &before))
 		cw_offer_free_cpus(allocator);
 	return r;
 }

@@ -30,6 +30,7 @@ struct cw_snapshot *cw_allocator_snapshot(const struct cw_allocator *allocator)
 		.reserved = allocator->pools.reserved,
 		.shared = allocator->pools.shared,
 		.exclusive = cw_pools_exclusive(&allocator->pools),
+		.isolated = allocator->pools.isolated,
 		.pinning_requests = allocator->pinning_requests,
 		.pinning_errors = allocator->pinning_errors,
 	};

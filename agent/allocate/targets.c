@@ -60,10 +60,12 @@ struct cw_pools cw_pools_of(const struct cw_allocator *allocator)
 		.shared = allocator->online,
 	};
 
-	if (allocator->is_following)
+	if (allocator->is_following) {
 		pools.shared = allocator->kubelet.shared;
-	else if (cw_allocator_pins_cpus(allocator))
+	} else if (cw_allocator_pins_cpus(allocator)) {
 		pools.shared = cw_ledger_shared(allocator->ledger);
+		pools.isolated = cw_ledger_isolated(allocator->ledger);
+	}
 	return pools;
 }
 

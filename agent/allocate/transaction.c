@@ -59,6 +59,8 @@ int cw_transaction_grant(struct cw_allocator *allocator, cw_ledger_change *chang
 		.cpu_milli = info->cpu_milli,
 		.device_nodes = info->device_nodes,
 		.device_count = info->device_count,
+		.prefers_devices = info->prefers_devices,
+		.cpuset = cw_cpuset_is_empty(&info->cpuset) ? NULL : &info->cpuset,
 	};
 	const struct cw_pod_spec alone = {
 		.uid = info->identity.pod_uid,

@@ -46,7 +46,8 @@ static void adopt_in_place(struct cw_allocator *allocator, struct cw_allocator_e
 	struct cw_transaction *transaction = &allocator->transaction;
 	struct cw_assignment assignment = { .kind = info->kind, .cpus = entry->found_cpus };
 
-	if (cw_cpuset_count(&assignment.cpus) != cw_demand(info))
+	if (cw_cpuset_count(&assignment.cpus) != cw_demand(info) ||
+	    !cw_cpuset_is_subset(&info->cpuset, &assignment.cpus))
 		return;
 	(void)cw_text_copy(assignment.pod_uid, CW_NAME_SIZE, info->identity.pod_uid);
 	(void)cw_text_copy(assignment.container, CW_NAME_SIZE, info->identity.name);

@@ -132,6 +132,20 @@ int cw_cpuset_parse(const char *text, struct cw_cpuset *set)
 	return parse_list(text, CW_MAX_CPUS, set);
 }
 
+int cw_cpuset_read(const char *name, const char *text, struct cw_cpuset *set,
+		   struct cw_error *error)
+{
+	int r = cw_cpuset_parse(text, set);
+
+	if (r == -ERANGE)
+		return cw_fail(error, -EINVAL, "%s cannot be '%.200s'; the highest CPU is %d", name,
+			       text, CW_MAX_CPUS - 1);
+	if (r < 0 || cw_cpuset_is_empty(set))
+		return cw_fail(error, -EINVAL,
+			       "%s cannot be '%.200s'; give a CPU list, such as 2-3,8", name, text);
+	return 0;
+}
+
 int cw_cpuset_parse_possible(const char *text, struct cw_cpuset *set)
 {
 	return parse_list(text, INT_MAX, set);

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/error.h"
+
 #define CW_MAX_CPUS 1024
 #define CW_CPUSET_WORDS (CW_MAX_CPUS / 64)
 
@@ -52,6 +54,10 @@ int cw_cpuset_next(const struct cw_cpuset *set, int after);
  * malformed and -ERANGE for a CPU from CW_MAX_CPUS on; `set` is then untouched.
  */
 int cw_cpuset_parse(const char *text, struct cw_cpuset *set);
+
+/* For a person's list: says what is wrong, after `name`, and takes no empty one. */
+int cw_cpuset_read(const char *name, const char *text, struct cw_cpuset *set,
+		   struct cw_error *error);
 
 /* For the kernel's lists, which can name every possible CPU: drops those that no set can hold. */
 int cw_cpuset_parse_possible(const char *text, struct cw_cpuset *set);

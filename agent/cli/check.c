@@ -1,5 +1,4 @@
 /* Tries what the agent would need, changes nothing, and gives the cure for each failure. */
-#include <fcntl.h>
 #include <string.h>
 #include <sys/utsname.h>
 
@@ -8,7 +7,6 @@
 #include "base/host.h"
 #include "base/json.h"
 #include "base/log.h"
-#include "cgroup/cgroup.h"
 #include "cgroup/holders.h"
 #include "cgroup/owned_cgroup.h"
 #include "cgroup/systemd.h"
@@ -16,6 +14,7 @@
 #include "cli/client.h"
 #include "kernel/bpf.h"
 #include "kernel/features.h"
+#include "kernel/isolation.h"
 #include "settings/gather.h"
 #include "settings/node_settings.h"
 #include "shield/shield.h"
@@ -118,12 +117,39 @@ static struct cw_cpuset check_holders(struct checkup *checkup, const struct cw_l
 	return withheld.cpus;
 }
 
+static void check_isolation(struct checkup *checkup, const struct cw_ledger *ledger)
+{
+	struct cw_cpuset isolated = cw_kernel_isolated_cpus(), shared = cw_ledger_shared(ledger);
+	struct cw_cpuset reserved = cw_ledger_reserved(ledger);
+
+	if (cw_cpuset_is_empty(&isolated))
+		return;
+	if (cw_cpuset_overlaps(&isolated, &reserved))
+		ADD(checkup, "isolcpus", WARNING,
+		    "the kernel isolates CPUs %s, and some of them are reserved for the system; "
+		    "name others with --reserved-cpus, and give --exclusive-cpus isolated",
+		    CW_CPULIST(&isolated));
+	else if (checkup->settings.follows_kubelet)
+		ADD(checkup, "isolcpus", WARNING,
+		    "the kernel isolates CPUs %s, and kubelet lets shared containers use them; "
+		    "--allocator agent with --exclusive-cpus isolated keeps those off",
+		    CW_CPULIST(&isolated));
+	else if (cw_cpuset_overlaps(&isolated, &shared))
+		ADD(checkup, "isolcpus", WARNING,
+		    "the kernel isolates CPUs %s, but shared containers would run there too; "
+		    "--exclusive-cpus isolated gives out only those, and keeps the others off",
+		    CW_CPULIST(&isolated));
+	else
+		ADD(checkup, "isolcpus", OK, "the kernel isolates CPUs %s, and nothing shares them",
+		    CW_CPULIST(&isolated));
+}
+
 static void check_pools(struct checkup *checkup)
 {
 	CW_AUTO(cw_ledger_free) struct cw_ledger *ledger = NULL;
 	const struct cw_node_settings *settings = &checkup->settings;
 	const struct cw_policy_config *policy = &settings->kubelet_style.policy;
-	struct cw_cpuset isolated = { 0 }, reserved, taken;
+	struct cw_cpuset reserved, withheld, available;
 	int64_t placeable, allocatable;
 	struct cw_error error;
 	int online;
@@ -134,18 +160,13 @@ static void check_pools(struct checkup *checkup)
 	}
 	reserved = cw_ledger_reserved(ledger);
 	online = cw_cpuset_count(&cw_ledger_topology(ledger)->online);
-	taken = check_holders(checkup, ledger);
-	taken = cw_cpuset_or(&taken, &reserved);
-	placeable = online - cw_cpuset_count(&taken);
+	withheld = check_holders(checkup, ledger);
+	available = cw_ledger_available(ledger);
+	available = cw_cpuset_minus(&available, &withheld);
+	placeable = cw_cpuset_count(&available);
 	ADD(checkup, "cpus", OK, "%d online, reserved '%s', %d to give", online,
 	    CW_CPULIST(&reserved), (int)placeable);
-
-	(void)cw_cgroup_read_cpus_at(AT_FDCWD, "/sys/devices/system/cpu/isolated", &isolated);
-	if (!cw_cpuset_is_empty(&isolated))
-		ADD(checkup, "isolcpus", WARNING,
-		    "nothing balances load on CPUs %s, so containers' threads can pile up "
-		    "on one of them; take isolcpus= off the kernel's command line",
-		    CW_CPULIST(&isolated));
+	check_isolation(checkup, ledger);
 
 	allocatable = online - (cw_node_settings_kubelet_reserves(settings) + 999) / 1000;
 	if (settings->kubelet.argv && policy->cpu_policy == CW_CPU_POLICY_STATIC &&

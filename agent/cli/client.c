@@ -15,6 +15,31 @@ int cw_client_read_cpus(const char *text, int64_t *milli, struct cw_error *error
 	return 0;
 }
 
+int cw_client_read_cpuset(const char *text, const char *cpus, struct cw_cpuset *cpuset,
+			  struct cw_error *error)
+{
+	int r = cw_cpuset_read("--cpuset", text, cpuset, error);
+	int64_t milli;
+
+	if (r < 0 || !cpus)
+		return r;
+	r = cw_client_read_cpus(cpus, &milli, error);
+	if (r == 0 && milli != cw_cpuset_count(cpuset) * INT64_C(1000))
+		return cw_fail(error, -EINVAL,
+			       "--cpuset has %d CPUs and --cpus says %s; give only one of them",
+			       cw_cpuset_count(cpuset), cpus);
+	return r;
+}
+
+void cw_client_warn(const json_t *reply)
+{
+	const json_t *warning;
+	size_t i;
+
+	json_array_foreach(cw_json_at(reply, "warnings"), i, warning)
+		cw_log_warning("%s", json_string_value(warning) ?: "");
+}
+
 void cw_client_print_json(const json_t *value)
 {
 	(void)json_dumpf(value, stdout, CW_JSON_LINE);
@@ -34,6 +59,7 @@ int cw_client_call(const char *socket, json_t *request, const char *format,
 		cw_log_error("%s", error.message);
 		return CW_EXIT_FAILURE;
 	}
+	cw_client_warn(reply);
 	if (wants_json)
 		cw_client_print_json(reply);
 	else if (print)

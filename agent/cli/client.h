@@ -7,6 +7,13 @@
 
 int cw_client_read_cpus(const char *text, int64_t *milli, struct cw_error *error);
 
+/* Reads --cpuset, which `cpus`, the text of --cpus or NULL, must agree with. */
+int cw_client_read_cpuset(const char *text, const char *cpus, struct cw_cpuset *cpuset,
+			  struct cw_error *error);
+
+/* Logs what the agent wants the caller to know. */
+void cw_client_warn(const json_t *reply);
+
 /*
  * Sends the request, which it consumes, and prints the reply: as JSON if `format` says so, else
  * through `print`, if there is one. Returns the exit status.

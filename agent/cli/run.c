@@ -16,6 +16,7 @@
 #include "base/quantity.h"
 #include "cgroup/owned_cgroup.h"
 #include "cli/client.h"
+#include "cli/run_advice.h"
 #include "kernel/hwloc.h"
 #include "kernel/process.h"
 
@@ -30,7 +31,7 @@ enum {
 #define MIN_MEMORY (1024 * 1024)
 
 struct run_flags {
-	const char *cpus, *memory, *qos, *pod, *name, *user, *socket, *realtime;
+	const char *cpus, *cpuset, *memory, *qos, *pod, *name, *user, *socket, *realtime;
 	const char **devices;
 	size_t device_count;
 	bool in_real_time;
@@ -44,8 +45,10 @@ struct credentials {
 
 static int read_qos(const struct run_flags *flags, enum cw_qos *qos, struct cw_error *error)
 {
+	bool has_request = flags->cpus || flags->cpuset;
+
 	if (!flags->qos) {
-		*qos = flags->cpus ? CW_QOS_GUARANTEED : CW_QOS_BEST_EFFORT;
+		*qos = has_request ? CW_QOS_GUARANTEED : CW_QOS_BEST_EFFORT;
 		return 0;
 	}
 	for (*qos = CW_QOS_BEST_EFFORT; strcasecmp(flags->qos, cw_qos_name(*qos)) != 0; (*qos)++)
@@ -54,7 +57,11 @@ static int read_qos(const struct run_flags *flags, enum cw_qos *qos, struct cw_e
 				error, -EINVAL,
 				"--qos cannot be '%s'; use guaranteed, burstable or besteffort",
 				flags->qos);
-	if (*qos == CW_QOS_GUARANTEED && !flags->cpus)
+	if (*qos != CW_QOS_GUARANTEED && flags->cpuset)
+		return cw_fail(error, -EINVAL,
+			       "only a Guaranteed container has CPUs of its own; drop --qos or "
+			       "--cpuset");
+	if (*qos == CW_QOS_GUARANTEED && !has_request)
 		return cw_fail(error, -EINVAL, "a Guaranteed container has a request; add --cpus");
 	if (*qos == CW_QOS_BEST_EFFORT && flags->cpus)
 		return cw_fail(error, -EINVAL,
@@ -91,10 +98,13 @@ static int build_request(const struct run_flags *flags, const char *program, jso
 	char command[CW_NAME_SIZE - 16], unique[CW_NAME_SIZE];
 	json_auto_t *nodes = json_array();
 	int64_t milli = 0, memory = 0;
+	struct cw_cpuset cpuset;
 	enum cw_qos qos;
 	int r = read_qos(flags, &qos, error);
 
-	if (r == 0 && flags->cpus)
+	if (r == 0 && flags->cpuset)
+		r = cw_client_read_cpuset(flags->cpuset, flags->cpus, &cpuset, error);
+	else if (r == 0 && flags->cpus)
 		r = cw_client_read_cpus(flags->cpus, &milli, error);
 	if (r == 0 && flags->memory &&
 	    (cw_quantity_parse(flags->memory, &memory) < 0 || memory < MIN_MEMORY))
@@ -108,9 +118,9 @@ static int build_request(const struct run_flags *flags, const char *program, jso
 
 	cw_text_escape(command, sizeof(command), *basename(program) ? basename(program) : "main");
 	snprintf(unique, sizeof(unique), "%s-%d", command, getpid());
-	*request = json_pack("{ss ss ss si sI sI sO sb}", "command", "run", "pod",
+	*request = json_pack("{ss ss ss si sI ss* sI sO sb}", "command", "run", "pod",
 			     flags->pod ?: flags->name ?: unique, "name", flags->name ?: command, "qos",
-			     qos, "cpu_milli", (json_int_t)milli, "memory", (json_int_t)memory,
+			     qos, "cpu_milli", (json_int_t)milli, "cpuset", flags->cpuset ? CW_CPULIST(&cpuset) : NULL, "memory", (json_int_t)memory,
 			     "device_nodes", nodes, "realtime", flags->in_real_time || is_real_time());
 	return *request ? 0 : cw_fail(error, -EINVAL, "--pod and --name must be UTF-8");
 }
@@ -184,6 +194,16 @@ static void mention_limits(const json_t *reply)
 		cw_log_info(CW_REAL_TIME_ADVICE);
 }
 
+/* The shared pool changes, so only an owner is told. A caller's own list must not pass for it. */
+static int export_cpus(const json_t *reply, struct cw_error *error)
+{
+	int r = json_is_true(cw_json_at(reply, "exclusive"))
+			? setenv(CW_CPUS_VARIABLE, cw_json_text(reply, "cpus"), true)
+			: unsetenv(CW_CPUS_VARIABLE);
+
+	return r < 0 ? cw_fail_oom(error) : 0;
+}
+
 static int enter_container(const struct run_flags *flags, const char *program,
 			   struct cw_error *error)
 {
@@ -193,10 +213,19 @@ static int enter_container(const struct run_flags *flags, const char *program,
 
 	if (r == 0 && flags->user)
 		r = look_up(flags->user, &credentials, error);
-	if (r == 0)
-		r = cw_control_ask(flags->socket, request, &reply, error);
 	if (r < 0)
 		return r;
+	/* While it is still in the service, and its words still reach that unit's journal. */
+	cw_run_advise(program, flags->cpus, flags->cpuset);
+	r = cw_control_ask(flags->socket, request, &reply, error);
+	if (r == 0 && flags->cpuset &&
+	    !json_equal(cw_json_at(request, "cpuset"), cw_json_at(reply, "cpus")))
+		r = cw_fail(error, -EOPNOTSUPP, "this agent does not know --cpuset; upgrade it");
+	if (r == 0)
+		r = export_cpus(reply, error);
+	if (r < 0)
+		return r;
+	cw_client_warn(reply);
 	mention_limits(reply);
 	/* Since Linux 6.2 an affinity that was inherited outlasts the move. */
 	(void)cw_thread_follow_cpuset(0);
@@ -210,6 +239,7 @@ int cw_command_run(int argc, char **argv)
 	const struct cw_option options[] = {
 		{ "cpus", "QUANTITY", "2 is exclusive, 500m shared; none is BestEffort",
 		  .value = &flags.cpus },
+		{ "cpuset", "LIST", "exactly these CPUs, such as 2-3", .value = &flags.cpuset },
 		{ "memory", "QUANTITY", "a memory limit, such as 512Mi", .value = &flags.memory },
 		{ "qos", "CLASS", "guaranteed, burstable or besteffort", .value = &flags.qos },
 		{ "pod", "NAME", "the pod to make or join", .value = &flags.pod },

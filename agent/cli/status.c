@@ -105,6 +105,8 @@ void cw_status_print(FILE *out, const json_t *status)
 	print_pool(out, "Reserved", cw_json_text(status, "reserved"));
 	print_pool(out, "Shared", cw_json_text(status, "shared"));
 	print_pool(out, "Exclusive", cw_json_text(status, "exclusive"));
+	if (*cw_json_text(status, "isolated"))
+		print_pool(out, "Isolated", cw_json_text(status, "isolated"));
 	print_withheld(out, cw_json_at(status, "withheld"));
 	print_shields(out, cw_json_at(status, "shields"));
 	print_counts(out, "Violations", cw_json_at(status, "violations"));

@@ -8,6 +8,7 @@
 #include "daemon/intrusions.h"
 #include "daemon/mode.h"
 #include "daemon/reports.h"
+#include "policy/locality.h"
 #include "report/status.h"
 #include "source/run/request.h"
 
@@ -38,6 +39,21 @@ static int explain_refusal(const struct cw_daemon *daemon, int code, const struc
 	return cw_fail(error, code, "%s (%s)", message, cw_withheld_describe(withheld, &holders));
 }
 
+static json_t *warn_of_devices(const struct cw_daemon *daemon, const struct cw_run_request *run,
+			       const struct cw_answer *answer)
+{
+	struct cw_error why;
+
+	if (run->device_count && !answer->exclusive)
+		return json_pack("[s]", "the device had no say, because this container has no CPUs "
+					"of its own");
+	if (cw_locality_is_poor(cw_ledger_topology(daemon->ledger), &answer->cpus,
+				!cw_cpuset_is_empty(&run->cpuset), run->device_nodes,
+				run->device_count, &why))
+		return json_pack("[s]", why.message);
+	return json_array();
+}
+
 static int place(struct cw_daemon *daemon, const json_t *request, pid_t client, json_t **reply,
 		 struct cw_error *error)
 {
@@ -61,10 +77,10 @@ static int place(struct cw_daemon *daemon, const json_t *request, pid_t client, 
 			  cw_owned_cgroup_denies_real_time(&daemon->hierarchy);
 	if (lacks_real_time && !CW_TAKE(daemon->has_advised_on_real_time, true))
 		cw_log_info(CW_REAL_TIME_ADVICE);
-	*reply = json_pack("{ss so sb sb sb}", "name", run.name, "cpus",
+	*reply = json_pack("{ss so sb sb sb so}", "name", run.name, "cpus",
 			   cw_json_from_cpuset(&answer.cpus), "exclusive", answer.exclusive,
 			   "shielded", daemon->settings->shields[CW_SHIELD_HOST], "realtime_denied",
-			   lacks_real_time);
+			   lacks_real_time, "warnings", warn_of_devices(daemon, &run, &answer));
 	return 0;
 }
 

@@ -7,6 +7,9 @@
 
 #define CW_MAX_DEVICES 16
 
+/* The environment variable that tells a workload which CPUs it started with. */
+#define CW_CPUS_VARIABLE "CPUWARDEN_CPUS"
+
 struct cw_container_info {
 	struct cw_identity identity;
 
@@ -16,6 +19,8 @@ struct cw_container_info {
 	int64_t cpu_milli;
 	uint64_t device_nodes[CW_MAX_DEVICES];
 	size_t device_count;
+	bool prefers_devices;    /* under any topology policy, unlike a pod of kubelet's */
+	struct cw_cpuset cpuset; /* exactly these CPUs, unless it is empty */
 	bool has_peers; /* others in its pod want CPUs too, and they get them all or none */
 
 	/* What the operator allows it. */

@@ -31,6 +31,7 @@ struct cw_snapshot {
 	struct cw_cpuset reserved;
 	struct cw_cpuset shared;
 	struct cw_cpuset exclusive;
+	struct cw_cpuset isolated;
 	struct cw_withheld withheld;
 	struct cw_counters counters;
 	struct cw_histogram placement_delay;

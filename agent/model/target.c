@@ -4,13 +4,15 @@ bool cw_pools_equal(const struct cw_pools *a, const struct cw_pools *b)
 {
 	return cw_cpuset_equal(&a->online, &b->online) &&
 	       cw_cpuset_equal(&a->reserved, &b->reserved) &&
-	       cw_cpuset_equal(&a->shared, &b->shared);
+	       cw_cpuset_equal(&a->shared, &b->shared) &&
+	       cw_cpuset_equal(&a->isolated, &b->isolated);
 }
 
 struct cw_cpuset cw_pools_exclusive(const struct cw_pools *pools)
 {
 	struct cw_cpuset others = cw_cpuset_or(&pools->reserved, &pools->shared);
 
+	others = cw_cpuset_or(&others, &pools->isolated);
 	return cw_cpuset_minus(&pools->online, &others);
 }
 

@@ -10,7 +10,8 @@
 struct cw_pools {
 	struct cw_cpuset online;
 	struct cw_cpuset reserved;
-	struct cw_cpuset shared; /* with the reserved CPUs, unless reservation is strict */
+	struct cw_cpuset shared;   /* with the reserved CPUs, unless reservation is strict */
+	struct cw_cpuset isolated; /* free, and shared by nothing until someone is given them */
 };
 
 enum cw_quota_target {

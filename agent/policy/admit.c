@@ -99,12 +99,19 @@ static int admit_container(struct cw_draft *draft, const struct cw_container_spe
 	struct cw_cpuset cpus;
 	int r = 0;
 
+	/* The operator has chosen, so no topology policy has a say. */
+	if (container->cpuset && claim.count > 0) {
+		r = cw_claim_check_cpuset(policy, &claim, container->cpuset, refusal);
+		return r < 0 ? r : record(draft, container, container->cpuset, refusal);
+	}
 	/* Even a container that shares can be refused, for its devices. */
 	if (policy->config.topology_scope == CW_SCOPE_CONTAINER)
 		r = cw_claim_align(policy, &claim, &nodes, refusal);
 	if (r < 0 || claim.count == 0)
 		return r;
 
+	if (container->prefers_devices && nodes == CW_ANY_NODE)
+		nodes = cw_claim_device_nodes(policy, &claim);
 	r = cw_claim_check_cores(policy, &claim, &available, refusal);
 	if (r < 0)
 		return r;
@@ -120,7 +127,7 @@ int cw_draft_admit(struct cw_draft *draft, struct cw_refusal *refusal)
 	int r = 0;
 
 	learn_kinds(draft);
-	if (draft->policy->config.topology_scope == CW_SCOPE_POD)
+	if (draft->policy->config.topology_scope == CW_SCOPE_POD && !cw_pod_names_cpus(draft->pod))
 		r = align_pod(draft, &nodes, refusal);
 	for (size_t i = 0; i < draft->pod->container_count && r == 0; i++) {
 		const struct cw_container_spec *container = &draft->pod->containers[i];

@@ -179,6 +179,53 @@ uint64_t cw_claim_best_nodes(const struct cw_policy *policy, const struct cw_cla
 	return cw_hints_merge(policy, hints, &best) < 0 ? CW_ANY_NODE : best.nodes;
 }
 
+uint64_t cw_claim_device_nodes(const struct cw_policy *policy, const struct cw_claim *claim)
+{
+	struct cw_hints hints[CW_PROVIDER_COUNT] = { 0 };
+	const struct cw_node_rule *devices = &hints[CW_PROVIDER_DEVICES].rule;
+	uint64_t nodes = 0;
+
+	gather_hints(policy, claim, hints);
+	for (int i = 0; i < devices->group_count; i++)
+		nodes |= devices->groups[i].nodes;
+	return nodes ?: CW_ANY_NODE;
+}
+
+int cw_claim_check_cpuset(const struct cw_policy *policy, const struct cw_claim *claim,
+			  const struct cw_cpuset *cpus, struct cw_refusal *refusal)
+{
+	const struct cw_cpuset *online = &policy->layout.topology.online;
+	struct cw_cpuset cores = cw_layout_widen(&policy->layout, CW_LEVEL_CORE, cpus);
+	struct cw_cpuset lacking = cw_cpuset_minus(cpus, &claim->kept), faulty;
+
+	refusal->reason = CW_REFUSAL_UNEXPECTED_ADMISSION;
+	lacking = cw_cpuset_minus(&lacking, &claim->pool);
+	faulty = cw_cpuset_minus(&lacking, online);
+	if (!cw_cpuset_is_empty(&faulty))
+		return cw_fail(&refusal->error, -ENOSPC,
+			       "CPUs %.200s are offline, withheld or not in this machine: choose "
+			       "among %.200s",
+			       CW_CPULIST(&faulty), CW_CPULIST(&policy->assignable));
+	faulty = cw_cpuset_minus(&lacking, &policy->assignable);
+	if (!cw_cpuset_is_empty(&faulty))
+		return cw_fail(&refusal->error, -EINVAL, "CPUs %.200s are %s: choose among %.200s",
+			       CW_CPULIST(&faulty),
+			       cw_cpuset_is_subset(&faulty, &policy->reserved) ? "reserved"
+			       : cw_cpuset_overlaps(&faulty, &policy->reserved)
+				       ? "reserved, or outside --exclusive-cpus"
+				       : "outside --exclusive-cpus",
+			       CW_CPULIST(&policy->assignable));
+	if (!cw_cpuset_is_empty(&lacking))
+		return cw_fail(&refusal->error, -EBUSY, "CPUs %.200s are taken",
+			       CW_CPULIST(&lacking));
+	if (policy->config.full_pcpus_only && !cw_cpuset_equal(&cores, cpus))
+		return cw_refuse(refusal, CW_REFUSAL_SMT_ALIGNMENT, -EINVAL,
+				 "CPUs %.200s split a core, but full-pcpus-only gives whole cores: "
+				 "name %.200s",
+				 CW_CPULIST(cpus), CW_CPULIST(&cores));
+	return 0;
+}
+
 int cw_claim_check_cores(const struct cw_policy *policy, const struct cw_claim *claim,
 			 const struct cw_cpuset *available, struct cw_refusal *refusal)
 {

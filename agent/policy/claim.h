@@ -29,6 +29,14 @@ int cw_claim_align(const struct cw_policy *policy, const struct cw_claim *claim,
 /* The nodes that cw_claim_align() would choose if it could not refuse. */
 uint64_t cw_claim_best_nodes(const struct cw_policy *policy, const struct cw_claim *claim);
 
+/* For a claim that names its `cpus`: refuses unless it can have them all. -EBUSY if some are held.
+ */
+int cw_claim_check_cpuset(const struct cw_policy *policy, const struct cw_claim *claim,
+			  const struct cw_cpuset *cpus, struct cw_refusal *refusal);
+
+/* The nodes of the claim's devices, or CW_ANY_NODE if they are near all or none. */
+uint64_t cw_claim_device_nodes(const struct cw_policy *policy, const struct cw_claim *claim);
+
 /* Applies full-pcpus-only. New CPUs are measured against `available`, NULL if none are wanted. */
 int cw_claim_check_cores(const struct cw_policy *policy, const struct cw_claim *claim,
 			 const struct cw_cpuset *available, struct cw_refusal *refusal);

@@ -36,6 +36,10 @@ struct cw_policy_config {
 	struct cw_cpuset reserved_cpus; /* if empty, reserved_milli decides */
 	int64_t reserved_milli;         /* kubeReserved plus systemReserved */
 
+	/* Ours, and not kubelet's. */
+	struct cw_cpuset exclusive_cpus;  /* only these are given out; if empty, any */
+	bool exclusive_cpus_are_isolated; /* nothing shares them, even while they are free */
+
 	enum cw_topology_policy topology_policy;
 	enum cw_topology_scope topology_scope;
 	bool prefer_closest_numa_nodes;

@@ -38,6 +38,13 @@ int cw_ledger_new(const struct cw_topology *topology, const struct cw_policy_con
 	r = cw_policy_init(&fresh->policy, topology, config, error);
 	if (r < 0)
 		return r;
+	/* Only at the start: CPUs that go offline later may come back. */
+	if (!cw_cpuset_is_empty(&config->exclusive_cpus) &&
+	    cw_cpuset_is_empty(&fresh->policy.assignable))
+		return cw_fail(error, -EINVAL,
+			       "--exclusive-cpus comes to %.200s, and each of those is reserved or "
+			       "not online: choose among %.200s",
+			       CW_CPULIST(&config->exclusive_cpus), CW_CPULIST(&topology->online));
 	fresh->reservation = fresh->policy.reserved;
 	*ledger = CW_TAKE_PTR(fresh);
 	return 0;
@@ -104,20 +111,28 @@ struct cw_cpuset cw_ledger_reserved(const struct cw_ledger *ledger)
 	return ledger->policy.reserved;
 }
 
-static struct cw_cpuset available(const struct cw_ledger *ledger)
+struct cw_cpuset cw_ledger_available(const struct cw_ledger *ledger)
 {
-	struct cw_cpuset taken = cw_cpuset_or(&ledger->exclusive, &ledger->policy.reserved);
+	return cw_cpuset_minus(&ledger->policy.assignable, &ledger->exclusive);
+}
 
-	return cw_cpuset_minus(&cw_ledger_topology(ledger)->online, &taken);
+struct cw_cpuset cw_ledger_isolated(const struct cw_ledger *ledger)
+{
+	if (!ledger->policy.config.exclusive_cpus_are_isolated)
+		return (struct cw_cpuset){ 0 };
+	return cw_ledger_available(ledger);
 }
 
 struct cw_cpuset cw_ledger_shared(const struct cw_ledger *ledger)
 {
+	struct cw_cpuset others = cw_ledger_isolated(ledger);
+
 	if (ledger->policy.config.cpu_policy == CW_CPU_POLICY_NONE)
 		return (struct cw_cpuset){ 0 };
+	others = cw_cpuset_or(&others, &ledger->exclusive);
 	if (ledger->policy.config.strict_cpu_reservation)
-		return available(ledger);
-	return cw_cpuset_minus(&cw_ledger_topology(ledger)->online, &ledger->exclusive);
+		others = cw_cpuset_or(&others, &ledger->policy.reserved);
+	return cw_cpuset_minus(&cw_ledger_topology(ledger)->online, &others);
 }
 
 const struct cw_assignment *cw_ledger_assignments(const struct cw_ledger *ledger, size_t *count)
@@ -173,7 +188,7 @@ static int open_draft(const struct cw_ledger *ledger, const struct cw_pod_spec *
 	*draft = (struct cw_draft){
 		.policy = &ledger->policy,
 		.pod = pod,
-		.usable = available(ledger),
+		.usable = cw_ledger_available(ledger),
 		.entries = calloc(MAX(known + pod->container_count, 1), sizeof(*draft->entries)),
 	};
 	if (!draft->entries)

@@ -63,6 +63,10 @@ struct cw_cpuset cw_ledger_reserved(const struct cw_ledger *ledger);
  */
 struct cw_cpuset cw_ledger_shared(const struct cw_ledger *ledger);
 
+/* The CPUs that can still be given out, and those of them that nothing shares meanwhile. */
+struct cw_cpuset cw_ledger_available(const struct cw_ledger *ledger);
+struct cw_cpuset cw_ledger_isolated(const struct cw_ledger *ledger);
+
 /* Pointers to assignments last until the next change. */
 const struct cw_assignment *cw_ledger_assignments(const struct cw_ledger *ledger, size_t *count);
 const struct cw_assignment *cw_ledger_find(const struct cw_ledger *ledger, const char *pod_uid,

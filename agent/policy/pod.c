@@ -23,3 +23,11 @@ int cw_pod_demand(const struct cw_pod_spec *pod, const struct cw_container_spec 
 		return 0;
 	return whole < INT_MAX ? (int)whole : INT_MAX;
 }
+
+bool cw_pod_names_cpus(const struct cw_pod_spec *pod)
+{
+	for (size_t i = 0; i < pod->container_count; i++)
+		if (pod->containers[i].cpuset)
+			return true;
+	return false;
+}

@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/cpuset.h"
+
 enum cw_qos {
 	CW_QOS_BEST_EFFORT,
 	CW_QOS_BURSTABLE,
@@ -23,6 +25,8 @@ struct cw_container_spec {
 	int64_t cpu_milli;            /* the request */
 	const uint64_t *device_nodes; /* for each device, the NUMA nodes that it is near */
 	size_t device_count;
+	bool prefers_devices;           /* even where kubelet would not look at them */
+	const struct cw_cpuset *cpuset; /* exactly these CPUs, as many as it requests; or NULL */
 };
 
 struct cw_pod_spec {
@@ -38,3 +42,6 @@ const char *cw_qos_name(enum cw_qos qos);
 
 /* How many exclusive CPUs a container asks for; 0 if it shares. */
 int cw_pod_demand(const struct cw_pod_spec *pod, const struct cw_container_spec *container);
+
+/* Whether one of its containers has a `cpuset`. */
+bool cw_pod_names_cpus(const struct cw_pod_spec *pod);

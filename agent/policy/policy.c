@@ -37,6 +37,9 @@ static int check_cpu_options(const struct cw_policy_config *config, struct cw_er
 		return cw_fail(error, -EINVAL,
 			       "the CPU manager policy none takes no options: "
 			       "remove them, or use the policy static");
+	if (config->cpu_policy == CW_CPU_POLICY_NONE &&
+	    !cw_cpuset_is_empty(&config->exclusive_cpus))
+		return refuse_pair("--exclusive-cpus", "the CPU manager policy none", error);
 
 	if (config->distribute_cpus_across_cores && config->full_pcpus_only)
 		return refuse_pair(cores, "full-pcpus-only", error);
@@ -107,6 +110,8 @@ static int reserve_counted(struct cw_policy *policy, struct cw_error *error)
 {
 	int64_t milli = policy->config.reserved_milli;
 	int64_t count = milli / 1000 + (milli % 1000 > 0);
+	struct cw_cpuset others =
+		cw_cpuset_minus(&policy->layout.topology.online, &policy->config.exclusive_cpus);
 
 	if (count <= 0)
 		return cw_fail(error, -EINVAL,
@@ -117,7 +122,12 @@ static int reserve_counted(struct cw_policy *policy, struct cw_error *error)
 			       "kubeReserved and systemReserved add up to %lld CPUs, "
 			       "and the machine has %d: reserve fewer",
 			       (long long)count, policy->layout.cpu_count);
-	if (cw_take(policy, &policy->layout.topology.online, (int)count, &policy->reserved) < 0)
+	if (count > cw_cpuset_count(&others))
+		return cw_fail(error, -EINVAL,
+			       "--exclusive-cpus leaves %d CPUs, and %lld are to be reserved: "
+			       "list fewer, or reserve fewer",
+			       cw_cpuset_count(&others), (long long)count);
+	if (cw_take(policy, &others, (int)count, &policy->reserved) < 0)
 		return cw_fail_oom(error);
 	return 0;
 }
@@ -151,6 +161,9 @@ int cw_policy_init(struct cw_policy *policy, const struct cw_topology *topology,
 		r = check_topology_options(config, topology, error);
 	if (r == 0 && config->cpu_policy == CW_CPU_POLICY_STATIC)
 		r = reserve(policy, error);
+	policy->assignable = cw_cpuset_minus(&topology->online, &policy->reserved);
+	if (!cw_cpuset_is_empty(&config->exclusive_cpus))
+		policy->assignable = cw_cpuset_and(&policy->assignable, &config->exclusive_cpus);
 	return r;
 }
 

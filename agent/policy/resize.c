@@ -92,12 +92,22 @@ static int grow(struct cw_draft *draft, const struct cw_container_spec *containe
 		.device_users = container,
 		.device_user_count = 1,
 	};
-	int r = cw_claim_check_cores(draft->policy, &claim, &claim.pool, refusal);
+	int r;
 
+	/* It has lost some of the CPUs that it named, and takes no others in their place. */
+	if (container->cpuset) {
+		r = cw_claim_check_cpuset(draft->policy, &claim, container->cpuset, refusal);
+		if (r == 0)
+			entry->cpus = *container->cpuset;
+		return r;
+	}
+	r = cw_claim_check_cores(draft->policy, &claim, &claim.pool, refusal);
 	if (r == 0 && draft->policy->config.topology_scope == CW_SCOPE_CONTAINER)
 		r = cw_claim_align(draft->policy, &claim, &nodes, refusal);
 	if (r < 0)
 		return r;
+	if (container->prefers_devices && nodes == CW_ANY_NODE)
+		nodes = cw_claim_device_nodes(draft->policy, &claim);
 	return cw_claim_fill(draft->policy, &claim, nodes, &entry->cpus, refusal);
 }
 
@@ -114,7 +124,8 @@ int cw_draft_resize(struct cw_draft *draft, struct cw_refusal *refusal)
 		if (r == 0 && growth(draft, &containers[i]) < 0)
 			r = shrink(draft, &containers[i], refusal);
 	}
-	if (r == 0 && draft->policy->config.topology_scope == CW_SCOPE_POD)
+	if (r == 0 && draft->policy->config.topology_scope == CW_SCOPE_POD &&
+	    !cw_pod_names_cpus(draft->pod))
 		r = align_pod(draft, &nodes, refusal);
 	for (size_t i = 0; i < count && r == 0; i++)
 		if (growth(draft, &containers[i]) > 0)

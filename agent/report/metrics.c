@@ -250,6 +250,7 @@ static void render_containers(struct writer *writer, const struct cw_snapshot *s
 	sample(writer, LABELS("pool", "reserved"), cw_cpuset_count(&snapshot->reserved));
 	sample(writer, LABELS("pool", "shared"), cw_cpuset_count(&snapshot->shared));
 	sample(writer, LABELS("pool", "exclusive"), cw_cpuset_count(&snapshot->exclusive));
+	sample(writer, LABELS("pool", "isolated"), cw_cpuset_count(&snapshot->isolated));
 	family(writer, "withheld_cpus", "gauge",
 	       "Online CPUs that another manager's cgroup holds.");
 	for (size_t i = 0; i < snapshot->withheld.count; i++)

@@ -73,14 +73,15 @@ json_t *cw_status_json(const struct cw_snapshot *snapshot, const struct cw_hiera
 		if (json_array_append_new(containers,
 					  container_json(&snapshot->containers[i], mount)))
 			return NULL;
-	return json_pack("{ss ss ss ss? so so so so so so so sO}", "policy",
+	return json_pack("{ss ss ss ss? so so so so so so so so sO}", "policy",
 			 cw_cpu_policy_name(snapshot->policy), "allocator",
 			 snapshot->following ? "kubelet" : "agent", "mode",
 			 cw_mode_name(snapshot->mode), "mismatch",
 			 snapshot->mismatch ? CW_PRINTABLE(snapshot->mismatch) : NULL, "reserved",
 			 cw_json_from_cpuset(&snapshot->reserved), "shared",
 			 cw_json_from_cpuset(&snapshot->shared), "exclusive",
-			 cw_json_from_cpuset(&snapshot->exclusive), "withheld",
+			 cw_json_from_cpuset(&snapshot->exclusive), "isolated",
+			 cw_json_from_cpuset(&snapshot->isolated), "withheld",
 			 withheld_json(&snapshot->withheld), "violations",
 			 counts_json(snapshot->counters.violations), "repairs",
 			 counts_json(snapshot->counters.repairs), "shields", shields_json(shields),

@@ -31,7 +31,8 @@ static const struct {
 
 struct cw_setting_flags {
 	struct cw_flag_uses configs, settings[CW_KUBELET_FLAG_COUNT];
-	struct cw_option options[1 + CW_KUBELET_FLAG_COUNT + 1];
+	const char *exclusive_cpus;
+	struct cw_option options[1 + CW_KUBELET_FLAG_COUNT + 2];
 };
 
 static struct cw_option repeatable(const char *name, const char *argument, const char *help,
@@ -57,6 +58,10 @@ int cw_setting_flags_new(struct cw_setting_flags **flags)
 		made->options[1 + key] =
 			repeatable(cw_kubelet_keys[key].flag, flag_help[key].argument,
 				   flag_help[key].help, &made->settings[key]);
+	made->options[1 + CW_KUBELET_FLAG_COUNT] =
+		(struct cw_option){ "exclusive-cpus", "LIST|" CW_ISOLATED,
+				    "only these are given out (any)",
+				    .value = &made->exclusive_cpus };
 	*flags = made;
 	return 0;
 }
@@ -69,6 +74,11 @@ void cw_setting_flags_free(struct cw_setting_flags **flags)
 const struct cw_option *cw_setting_flags_options(struct cw_setting_flags *flags)
 {
 	return flags->options;
+}
+
+const char *cw_setting_flags_exclusive_cpus(const struct cw_setting_flags *flags)
+{
+	return flags->exclusive_cpus;
 }
 
 static int by_name(const FTSENT **a, const FTSENT **b)

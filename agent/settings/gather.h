@@ -7,3 +7,9 @@
 int cw_settings_gather(const struct cw_setting_flags *flags, char *const *kubelet_argv,
 		       const char *kubelet_root, struct cw_kubelet_config *config,
 		       struct cw_error *error);
+
+/* The value of --exclusive-cpus that stands for the kernel's isolated CPUs. */
+#define CW_ISOLATED "isolated"
+
+/* As typed, or NULL. Kubelet has no such setting, so only the flag gives it. */
+const char *cw_setting_flags_exclusive_cpus(const struct cw_setting_flags *flags);

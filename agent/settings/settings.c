@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/quantity.h"
 #include "base/text.h"
+#include "kernel/isolation.h"
 
 #define DEFAULT_RECONCILE_PERIOD_US 10000000
 #define DEFAULT_RESERVED_MILLI 1000
@@ -180,6 +181,22 @@ static int settle_reservation(struct cw_policy_config *policy,
 	return 0;
 }
 
+static int set_exclusive_cpus(struct cw_policy_config *policy, const char *given,
+			      struct cw_error *error)
+{
+	if (!given)
+		return 0;
+	policy->exclusive_cpus_are_isolated = strcmp(given, CW_ISOLATED) == 0;
+	if (!policy->exclusive_cpus_are_isolated)
+		return cw_cpuset_read("--exclusive-cpus", given, &policy->exclusive_cpus, error);
+	policy->exclusive_cpus = cw_kernel_isolated_cpus();
+	if (cw_cpuset_is_empty(&policy->exclusive_cpus))
+		return cw_fail(error, -EINVAL,
+			       "--exclusive-cpus isolated: this kernel isolates no CPU; boot it "
+			       "with isolcpus= or nohz_full=, or give a list, such as 2-7");
+	return 0;
+}
+
 int cw_settings_resolve(const struct cw_setting_flags *flags, char *const *kubelet_argv,
 			const char *kubelet_root, struct cw_settings *settings,
 			struct cw_error *error)
@@ -207,6 +224,9 @@ int cw_settings_resolve(const struct cw_setting_flags *flags, char *const *kubel
 		}
 	}
 	r = settle_reservation(&resolved.policy, &config, kubelet_argv != NULL, error);
+	if (r == 0)
+		r = set_exclusive_cpus(&resolved.policy, cw_setting_flags_exclusive_cpus(flags),
+				       error);
 	if (r < 0)
 		return r;
 	resolved.policy_is_assumed =

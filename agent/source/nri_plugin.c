@@ -140,6 +140,8 @@ static void create_container(void *context, const struct cw_nri_container *conta
 				    answer.refusal.error.message);
 	else
 		cw_nri_reply_set_cpus(reply, &answer.cpus);
+	if (answer.exclusive)
+		cw_nri_reply_export_cpus(reply, CW_CPUS_VARIABLE);
 }
 
 /* The pools may have changed since its creation, and the runtime has written what it knew then. */

@@ -76,14 +76,13 @@ static int fewest_caches(const struct cw_topology *topology, struct cw_cpuset cp
 static struct cw_cpuset choice_of(const struct cw_ledger *ledger, const struct cw_cpuset *cpus)
 {
 	const struct cw_topology *topology = cw_ledger_topology(ledger);
-	struct cw_cpuset shared = cw_ledger_shared(ledger), reserved = cw_ledger_reserved(ledger);
-	struct cw_cpuset choice = *cpus;
+	struct cw_cpuset available = cw_ledger_available(ledger), choice = *cpus;
 	uint64_t nodes = 0;
 
 	cw_cpuset_foreach(cpu, cpus)
 		nodes |= CW_NODE_BIT(topology->cpus[cpu].node);
-	cw_cpuset_foreach(cpu, &shared)
-		if (!cw_cpuset_has(&reserved, cpu) && nodes & CW_NODE_BIT(topology->cpus[cpu].node))
+	cw_cpuset_foreach(cpu, &available)
+		if (nodes & CW_NODE_BIT(topology->cpus[cpu].node))
 			cw_cpuset_add(&choice, cpu);
 	return choice;
 }

@@ -72,6 +72,10 @@ static int set_up(struct cw_plan *plan, const struct arguments *arguments,
 		return cw_fail_oom(error);
 
 	r = cw_settings_resolve(flags, NULL, NULL, &settings, error);
+	if (r == 0 && arguments->topology && settings.policy.exclusive_cpus_are_isolated)
+		r = cw_fail(error, -EINVAL,
+			    "--exclusive-cpus isolated means this machine's CPUs, and --topology "
+			    "describes another; give a list");
 	if (r == 0)
 		r = cw_hwloc_load(arguments->topology, &topology, error);
 	if (r == 0)

@@ -101,6 +101,9 @@ bool cw_nri_is_connected(const struct cw_nri *nri);
 /* Gives the container these CPUs. An empty set leaves it as it is. */
 void cw_nri_reply_set_cpus(struct cw_nri_reply *reply, const struct cw_cpuset *cpus);
 
+/* Also puts their list into a new container's environment. The name must outlive the reply. */
+void cw_nri_reply_export_cpus(struct cw_nri_reply *reply, const char *variable);
+
 /* Fails the runtime's operation, and discards the rest of the answer. */
 void cw_nri_reply_refuse(struct cw_nri_reply *reply, const char *format, ...) CW_PRINTF(2, 3);
 

@@ -10,6 +10,11 @@ void cw_nri_reply_set_cpus(struct cw_nri_reply *reply, const struct cw_cpuset *c
 	reply->cpus = *cpus;
 }
 
+void cw_nri_reply_export_cpus(struct cw_nri_reply *reply, const char *variable)
+{
+	reply->variable = variable;
+}
+
 void cw_nri_reply_refuse(struct cw_nri_reply *reply, const char *format, ...)
 {
 	char text[sizeof(reply->refusal)];
@@ -46,12 +51,17 @@ int cw_nri_reply_pack_create(const struct cw_nri_reply *reply, ProtobufCBinaryDa
 	Wire__CreateResponse response = WIRE__CREATE_RESPONSE__INIT;
 	Wire__Adjustment adjustment = WIRE__ADJUSTMENT__INIT;
 	Wire__AdjustmentOs os = WIRE__ADJUSTMENT_OS__INIT;
+	Wire__Label variable = WIRE__LABEL__INIT, *environment[] = { &variable };
 	struct pinning pinning;
 
 	if (cw_cpuset_is_empty(&reply->cpus))
 		return 0;
 	os.resources = pin(&pinning, &reply->cpus);
 	adjustment.os = &os;
+	variable.key = (char *)reply->variable;
+	variable.value = pinning.list.text;
+	adjustment.env = environment;
+	adjustment.n_env = reply->variable ? CW_ARRAY_SIZE(environment) : 0;
 	response.adjustment = &adjustment;
 	return cw_nri_pack(&response.base, payload);
 }

@@ -7,6 +7,7 @@
 struct cw_nri_reply {
 	const char *container_id;
 	struct cw_cpuset cpus; /* empty to leave them alone */
+	const char *variable;  /* that tells a new container those CPUs, or NULL */
 	bool refused;
 	char refusal[sizeof(struct cw_error)];
 };

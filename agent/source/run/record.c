@@ -30,6 +30,8 @@ static int write_record(const struct cw_workload *workload)
 		(void)json_array_append_new(devices,
 					    json_integer((json_int_t)info->device_nodes[i]));
 	if (json_object_set(record, "device_nodes", devices) == 0 &&
+	    (cw_cpuset_is_empty(&info->cpuset) ||
+	     json_object_set_new(record, "cpuset", cw_json_from_cpuset(&info->cpuset)) == 0) &&
 	    (!workload->is_resizing || json_object_set(record, "resizing", json_true()) == 0))
 		text = json_dumps(record, JSON_COMPACT);
 	return text ? cw_attribute_write(fd, CW_ATTRIBUTE_WORKLOAD, text) : -ENOMEM;
@@ -66,6 +68,7 @@ int cw_run_record_read(int dir_fd, struct cw_workload *workload)
 		if (strcmp(cw_qos_name(qos), cw_json_text(record, "qos")) == 0)
 			info->qos = qos;
 	info->cpu_milli = json_integer_value(cw_json_at(record, "cpu_milli"));
+	(void)cw_json_to_cpuset(cw_json_at(record, "cpuset"), &info->cpuset);
 	info->created = json_integer_value(cw_json_at(record, "started"));
 	info->in_pod_cgroup = json_is_true(cw_json_at(record, "in_pod_cgroup"));
 	workload->memory = json_integer_value(cw_json_at(record, "memory"));

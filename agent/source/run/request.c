@@ -10,6 +10,7 @@ int cw_control_read_run(const json_t *request, struct cw_run_request *run,
 	bool is_resize = strcmp(cw_json_text(request, "command"), "resize") == 0;
 	json_int_t qos = json_integer_value(cw_json_at(request, "qos"));
 	const json_t *nodes = cw_json_at(request, "device_nodes");
+	const json_t *cpuset = cw_json_at(request, "cpuset");
 
 	*run = (struct cw_run_request){
 		.pod = cw_json_text(request, "pod"),
@@ -21,6 +22,8 @@ int cw_control_read_run(const json_t *request, struct cw_run_request *run,
 		.device_count = json_array_size(nodes),
 		.in_real_time = json_is_true(cw_json_at(request, "realtime")),
 	};
+	if (cpuset && cw_json_to_cpuset(cpuset, &run->cpuset) == 0)
+		run->cpu_milli = cw_cpuset_count(&run->cpuset) * INT64_C(1000);
 	if (qos < 0 || qos > CW_QOS_GUARANTEED || run->memory < 0 || run->cpu_milli < is_resize ||
 	    run->cpu_milli > CW_RUN_MAX_MILLI || run->device_count > CW_MAX_DEVICES)
 		return cw_fail(error, -EINVAL,

@@ -102,6 +102,11 @@ int cw_run_resize(struct cw_run *run, const char *name, int64_t cpu_milli, struc
 			"Infeasible: %s is BestEffort, and a resize cannot change the QoS class; "
 			"run it again with --cpus",
 			name);
+	if (!cw_cpuset_is_empty(&workload->info.cpuset))
+		return cw_fail(error, -EINVAL,
+			       "Infeasible: %s has exactly the CPUs that --cpuset named; run it "
+			       "again with others",
+			       name);
 	if (!workload->is_tracked)
 		return cw_fail(error, -EBUSY, "%s is left alone for now; see the agent's log",
 			       name);

@@ -24,6 +24,7 @@ static struct cw_workload *workload_new(struct cw_run *run)
 	workload->run = run;
 	workload->pidfd = -1;
 	workload->info.is_new = true;
+	workload->info.prefers_devices = true;
 	workload->info.tree_length = strlen(run->top);
 	(void)cw_text_copy(workload->info.identity.namespace, CW_NAME_SIZE, CW_RUN_NAMESPACE);
 	return workload;
@@ -275,6 +276,7 @@ static int describe(struct cw_workload *workload, const struct cw_run_request *r
 			       CW_NAME_SIZE - 1);
 	info->qos = request->qos;
 	info->cpu_milli = request->cpu_milli;
+	info->cpuset = request->cpuset;
 	for (size_t i = 0; i < request->device_count; i++)
 		cw_container_add_device(info, request->device_nodes[i]);
 	workload->memory = request->memory;
@@ -346,6 +348,10 @@ static int admit(struct cw_workload *workload, const struct cw_run_request *requ
 		r = describe(workload, request, error);
 	if (r < 0)
 		return r;
+	if (!cw_cpuset_is_empty(&request->cpuset) && !cw_run_owns_cpus(workload))
+		return cw_fail(error, -EINVAL,
+			       "--cpuset needs the CPU manager policy static, and the QoS class "
+			       "Guaranteed");
 	/* It would be outside the cgroup that has its quota. */
 	if (request->in_real_time && !cw_run_owns_cpus(workload) &&
 	    cw_owned_cgroup_denies_real_time(workload->run->config.hierarchy))

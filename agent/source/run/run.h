@@ -32,7 +32,8 @@ struct cw_run_request {
 	const char *name;
 	enum cw_qos qos;
 	int64_t cpu_milli;
-	int64_t memory; /* 0 for no limit */
+	struct cw_cpuset cpuset; /* empty unless it names its CPUs */
+	int64_t memory;          /* 0 for no limit */
 	const uint64_t *device_nodes;
 	size_t device_count;
 	bool in_real_time;
