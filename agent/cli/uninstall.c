@@ -9,7 +9,7 @@
 #include "cgroup/restore.h"
 #include "cli/client.h"
 #include "daemon/checkpoint.h"
-#include "kernel/pins.h"
+#include "kernel/pinned_maps.h"
 #include "settings/node_settings.h"
 #include "shield/shield.h"
 
@@ -108,7 +108,7 @@ static int uninstall(const struct cw_node_settings *settings, struct cw_restorat
 	if (state_fd < 0 && state_fd != -ENOENT)
 		return state_fd;
 	/* An agent holds this too, and may have lost its state directory. */
-	pins_fd = cw_pins_lock(settings->pin_dir, error);
+	pins_fd = cw_pinned_maps_lock(settings->pin_dir, error);
 	if (pins_fd < 0 && pins_fd != -ENOENT)
 		return pins_fd;
 	r = cw_control_check_path(settings->socket, error);
@@ -123,7 +123,7 @@ static int uninstall(const struct cw_node_settings *settings, struct cw_restorat
 	r = undo_shields(restoration, settings, state_fd, error);
 	if (r < 0)
 		return r;
-	r = cw_pins_remove(settings->pin_dir, error);
+	r = cw_pinned_maps_remove(settings->pin_dir, error);
 	if (r < 0)
 		return r;
 	(void)unlink(settings->socket);

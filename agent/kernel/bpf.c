@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "kernel/features.h"
-#include "kernel/pins.h"
+#include "kernel/pinned_maps.h"
 #include "kernel/task_records.h"
 #include "warden.skel.h"
 
@@ -52,7 +52,7 @@ static int take_record(void *context, void *record, CW_UNUSED size_t size)
 static int configure(struct cw_bpf *bpf, const struct cw_hierarchy *hierarchy,
 		     struct cw_error *error)
 {
-	CW_AUTO_CLOSE int records = cw_pins_open(bpf->pin_dir, "tasks");
+	CW_AUTO_CLOSE int records = cw_pinned_maps_open(bpf->pin_dir, "tasks");
 	struct warden *skeleton = bpf->skeleton;
 	int cpus, r;
 
@@ -113,7 +113,7 @@ int cw_bpf_load(const struct cw_hierarchy *hierarchy, const char *pin_dir, struc
 		return cw_fail(error, cw_errno(),
 			       "this kernel has no BTF (" CW_KERNEL_BTF
 			       ": %m); use one built with CONFIG_DEBUG_INFO_BTF=y");
-	r = cw_pins_check(pin_dir, error);
+	r = cw_pinned_maps_check(pin_dir, error);
 	if (r < 0)
 		return r;
 
@@ -151,12 +151,12 @@ int cw_bpf_start(struct cw_bpf *bpf, const struct cw_cpuset *reserved, bool with
 
 	for (size_t i = 0; i < CW_ARRAY_SIZE(announcers); i++)
 		bpf_program__set_autoattach(announcers[i], with_cgroup_events);
-	bpf->pin_lock_fd = cw_pins_prepare(bpf->pin_dir, error);
+	bpf->pin_lock_fd = cw_pinned_maps_prepare(bpf->pin_dir, error);
 	if (bpf->pin_lock_fd < 0)
 		return bpf->pin_lock_fd;
 	memcpy(skeleton->bss->reserved_mask, reserved->words, sizeof(reserved->words));
-	cw_pins_visit_others(bpf->pin_dir, "tasks", cw_task_records_copy,
-			     bpf_map__fd(skeleton->maps.tasks));
+	cw_pinned_maps_visit_others(bpf->pin_dir, "tasks", cw_task_records_copy,
+				    bpf_map__fd(skeleton->maps.tasks));
 	r = warden__attach(bpf->skeleton);
 	if (r < 0)
 		return cw_fail(error, r,
@@ -164,9 +164,9 @@ int cw_bpf_start(struct cw_bpf *bpf, const struct cw_cpuset *reserved, bool with
 			       "set CPUWARDEN_DEBUG_BPF=1 to see why",
 			       strerror(-r));
 	for (size_t i = 0; r == 0 && i < CW_ARRAY_SIZE(pinned); i++)
-		r = cw_pins_replace(bpf->pin_dir, bpf_map__name(pinned[i]), bpf_map__fd(pinned[i]),
-				    error);
-	return r < 0 ? r : cw_pins_remove_others(bpf->pin_dir, error);
+		r = cw_pinned_maps_replace(bpf->pin_dir, bpf_map__name(pinned[i]),
+					   bpf_map__fd(pinned[i]), error);
+	return r < 0 ? r : cw_pinned_maps_remove_others(bpf->pin_dir, error);
 }
 
 void cw_bpf_free(struct cw_bpf **bpf)

@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 #include "base/json.h"
-#include "kernel/pins.h"
+#include "kernel/pinned_maps.h"
 
 #define VERSION 1
 #define SIZE_LIMIT (16 * 1024 * 1024)
@@ -29,7 +29,7 @@ int cw_shield_record_load(struct cw_shield_record *record, struct cw_error *erro
 
 	if (r < 0 && r != -ENOENT)
 		return cw_fail(error, r, "cannot read %s: %s", file, strerror(-r));
-	r = cw_pins_load_text(site->pin_dir, pin, &pinned);
+	r = cw_pinned_maps_load_text(site->pin_dir, pin, &pinned);
 	if (r < 0 && r != -ENOENT && !in_file)
 		return cw_fail(error, r, "cannot read the pinned map %s: %s", pin, strerror(-r));
 	text = in_file ?: pinned;
@@ -61,11 +61,11 @@ int cw_shield_record_save(const struct cw_shield_record *record, json_t *masks,
 	text = json_dumps(content, JSON_INDENT(1));
 	if (!text)
 		return cw_fail_oom(error);
-	is_pinned = cw_pins_save_text(site->pin_dir, pin, text, error) == 0;
+	is_pinned = cw_pinned_maps_save_text(site->pin_dir, pin, text, error) == 0;
 	r = cw_file_replace(site->state_fd, file, text, strlen(text));
 	/* A copy that is out of date must not be left to be believed. */
 	if (r == 0 && !is_pinned)
-		cw_pins_drop(site->pin_dir, pin);
+		cw_pinned_maps_drop(site->pin_dir, pin);
 	if (r == 0 || (is_pinned && (unlinkat(site->state_fd, file, 0) == 0 || errno == ENOENT)))
 		return 0;
 	return cw_fail(error, r, "cannot save %s: %s", file, strerror(-r));
@@ -73,6 +73,6 @@ int cw_shield_record_save(const struct cw_shield_record *record, json_t *masks,
 
 void cw_shield_record_remove(const struct cw_shield_record *record)
 {
-	cw_pins_drop(record->site->pin_dir, names[record->shield].pin);
+	cw_pinned_maps_drop(record->site->pin_dir, names[record->shield].pin);
 	(void)unlinkat(record->site->state_fd, names[record->shield].file, 0);
 }

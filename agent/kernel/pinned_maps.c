@@ -1,4 +1,4 @@
-#include "kernel/pins.h"
+#include "kernel/pinned_maps.h"
 
 #include <bpf/bpf.h>
 #include <fcntl.h>
@@ -39,7 +39,7 @@ static bool is_on_bpffs(const char *path)
 	return (unsigned int)status.f_type == BPF_FS_MAGIC;
 }
 
-int cw_pins_check(const char *pin_dir, struct cw_error *error)
+int cw_pinned_maps_check(const char *pin_dir, struct cw_error *error)
 {
 	if (!is_on_bpffs(pin_dir) && !cw_text_after(pin_dir, USUAL_MOUNT "/") &&
 	    strcmp(pin_dir, USUAL_MOUNT) != 0)
@@ -50,7 +50,7 @@ int cw_pins_check(const char *pin_dir, struct cw_error *error)
 	return 0;
 }
 
-int cw_pins_lock(const char *pin_dir, struct cw_error *error)
+int cw_pinned_maps_lock(const char *pin_dir, struct cw_error *error)
 {
 	CW_AUTO_CLOSE int fd = open(pin_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
@@ -64,7 +64,7 @@ int cw_pins_lock(const char *pin_dir, struct cw_error *error)
 	return CW_TAKE_FD(fd);
 }
 
-int cw_pins_prepare(const char *pin_dir, struct cw_error *error)
+int cw_pinned_maps_prepare(const char *pin_dir, struct cw_error *error)
 {
 	char path[PATH_MAX];
 	int r;
@@ -79,17 +79,18 @@ int cw_pins_prepare(const char *pin_dir, struct cw_error *error)
 		return cw_fail(error, r,
 			       "cannot make %s: %s; choose another --pin-dir, with no dot in it",
 			       path, strerror(-r));
-	return cw_pins_lock(pin_dir, error);
+	return cw_pinned_maps_lock(pin_dir, error);
 }
 
-int cw_pins_open(const char *pin_dir, const char *name)
+int cw_pinned_maps_open(const char *pin_dir, const char *name)
 {
 	char path[PATH_MAX];
 
 	return bpf_obj_get(pin_path(path, pin_dir, name, ""));
 }
 
-int cw_pins_replace(const char *pin_dir, const char *name, int map_fd, struct cw_error *error)
+int cw_pinned_maps_replace(const char *pin_dir, const char *name, int map_fd,
+			   struct cw_error *error)
 {
 	char path[PATH_MAX], draft[PATH_MAX];
 
@@ -103,8 +104,8 @@ int cw_pins_replace(const char *pin_dir, const char *name, int map_fd, struct cw
 	return 0;
 }
 
-int cw_pins_save_text(const char *pin_dir, const char *name, const char *text,
-		      struct cw_error *error)
+int cw_pinned_maps_save_text(const char *pin_dir, const char *name, const char *text,
+			     struct cw_error *error)
 {
 	CW_AUTO_CLOSE int fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, "cw_text", sizeof(__u32),
 					      (__u32)strlen(text) + 1, 1, NULL);
@@ -112,12 +113,12 @@ int cw_pins_save_text(const char *pin_dir, const char *name, const char *text,
 
 	if (r < 0)
 		return cw_fail(error, r, "cannot make the BPF map %s: %s", name, strerror(-r));
-	return cw_pins_replace(pin_dir, name, fd, error);
+	return cw_pinned_maps_replace(pin_dir, name, fd, error);
 }
 
-int cw_pins_load_text(const char *pin_dir, const char *name, char **text)
+int cw_pinned_maps_load_text(const char *pin_dir, const char *name, char **text)
 {
-	CW_AUTO_CLOSE int fd = is_on_bpffs(pin_dir) ? cw_pins_open(pin_dir, name) : -ENOENT;
+	CW_AUTO_CLOSE int fd = is_on_bpffs(pin_dir) ? cw_pinned_maps_open(pin_dir, name) : -ENOENT;
 	struct bpf_map_info map = { 0 };
 	CW_AUTO_FREE char *value = NULL;
 	int r = fd < 0 ? fd : bpf_obj_get_info_by_fd(fd, &map, &(__u32){ sizeof(map) });
@@ -134,7 +135,7 @@ int cw_pins_load_text(const char *pin_dir, const char *name, char **text)
 	return 0;
 }
 
-void cw_pins_drop(const char *pin_dir, const char *name)
+void cw_pinned_maps_drop(const char *pin_dir, const char *name)
 {
 	char path[PATH_MAX];
 
@@ -156,8 +157,8 @@ static const char *next_layout(DIR *dir, bool with_ours)
 	return NULL;
 }
 
-void cw_pins_visit_others(const char *pin_dir, const char *name, void (*visit)(int, int),
-			  int argument)
+void cw_pinned_maps_visit_others(const char *pin_dir, const char *name, void (*visit)(int, int),
+				 int argument)
 {
 	CW_AUTO_CLOSEDIR DIR *dir = opendir(pin_dir);
 
@@ -200,12 +201,12 @@ static int remove_layouts(const char *pin_dir, bool with_ours, struct cw_error *
 	return 0;
 }
 
-int cw_pins_remove_others(const char *pin_dir, struct cw_error *error)
+int cw_pinned_maps_remove_others(const char *pin_dir, struct cw_error *error)
 {
 	return remove_layouts(pin_dir, false, error);
 }
 
-int cw_pins_remove(const char *pin_dir, struct cw_error *error)
+int cw_pinned_maps_remove(const char *pin_dir, struct cw_error *error)
 {
 	int r;
 
