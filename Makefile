@@ -18,7 +18,8 @@ COMPILE = -std=gnu11 -D_GNU_SOURCE $(INCLUDES) -isystem $(BUILD)/bpf -isystem $(
 	$(shell pkg-config --cflags $(PACKAGES))
 COMPILE_BPF = -target bpf -mcpu=v3 $(INCLUDES) -idirafter $(SYSROOT)/usr/include/$(shell $(CC) -dumpmachine) \
 	-Wall -Wextra -Werror -Wno-unused-parameter
-LIBS = -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES)) -lm -pthread
+# http-parser is smaller than the cost of loading it.
+LIBS = -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES)) -l:libhttp_parser.a -lm -pthread
 
 SOURCES := $(wildcard agent/*/*.c agent/*/*/*.c)
 LIBRARY_SOURCES := $(filter-out agent/cli/main.c,$(SOURCES))

@@ -142,6 +142,17 @@ void cw_admit_again(struct cw_allocator *allocator, const struct cw_container_in
 					   &(struct cw_refusal){ 0 });
 }
 
+int cw_reclaim(struct cw_allocator *allocator, const struct cw_container_info *info,
+	       struct cw_refusal *refusal)
+{
+	const struct cw_assignment *assignment = cw_assignment_of(allocator, info);
+
+	if (assignment && cw_cpuset_count(&assignment->cpus) >= cw_demand(info))
+		return 0;
+	return cw_transaction_grant(allocator, assignment ? cw_ledger_resize : cw_ledger_admit,
+				    info, NULL, refusal);
+}
+
 static bool is_namesake(const struct cw_allocator_entry *entry,
 			const struct cw_container_info *info)
 {

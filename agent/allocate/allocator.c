@@ -150,6 +150,9 @@ static int dispatch(struct cw_allocator *allocator, const struct cw_request *req
 		return start(allocator, request, answer);
 	case CW_REQUEST_RESIZE:
 		return decides(allocator) ? resize(allocator, request, answer) : 0;
+	case CW_REQUEST_RECLAIM:
+		cw_claim_pod(allocator, request->container->identity.pod_uid);
+		return cw_reclaim(allocator, request->container, &answer->refusal);
 	case CW_REQUEST_WITHDRAW:
 		if (decides(allocator) &&
 		    cw_withdraw(allocator, request->container, request->before))

@@ -1,51 +1,14 @@
 #include "cgroup/systemd.h"
 
-#include <fcntl.h>
 #include <string.h>
-#include <systemd/sd-bus.h>
 
-#include "base/clock.h"
-#include "base/file.h"
-#include "base/host.h"
 #include "cgroup/device_filter.h"
-
-#define BUS_SOCKET "/run/dbus/system_bus_socket"
+#include "cgroup/system_bus.h"
 
 struct cw_systemd {
 	const struct cw_hierarchy *hierarchy;
 	sd_bus *bus;
 };
-
-static int open_bus(uint64_t timeout_ns, sd_bus **result)
-{
-	CW_AUTO_CLOSE int path_fd = cw_file_open(AT_FDCWD, CW_HOST_PATH(BUS_SOCKET), O_PATH);
-	CW_AUTO(sd_bus_close_unrefp) sd_bus *bus = NULL;
-	char address[2 * CW_FD_PATH_SIZE];
-	uint64_t deadline = cw_now() + timeout_ns;
-	int r = path_fd < 0 ? path_fd : sd_bus_new(&bus);
-
-	snprintf(address, sizeof(address), "unix:path=%s", CW_FD_PATH(path_fd));
-	if (r >= 0)
-		r = sd_bus_set_address(bus, address);
-	if (r >= 0)
-		r = sd_bus_set_bus_client(bus, true);
-	if (r >= 0)
-		r = sd_bus_set_method_call_timeout(bus, timeout_ns / CW_MICROSECOND);
-	if (r >= 0)
-		r = sd_bus_start(bus);
-	/* Left to the first call, the handshake would wait for a minute and a half. */
-	while (r >= 0 && sd_bus_is_ready(bus) <= 0) {
-		uint64_t now = cw_now();
-
-		r = now < deadline ? sd_bus_process(bus, NULL) : -ETIMEDOUT;
-		if (r == 0)
-			r = sd_bus_wait(bus, (deadline - now) / CW_MICROSECOND);
-	}
-	if (r < 0)
-		return r;
-	*result = CW_TAKE_PTR(bus);
-	return 0;
-}
 
 int cw_systemd_connect(const struct cw_hierarchy *hierarchy, uint64_t timeout_ns,
 		       struct cw_systemd **result)
@@ -59,7 +22,7 @@ int cw_systemd_connect(const struct cw_hierarchy *hierarchy, uint64_t timeout_ns
 	if (!systemd)
 		return -ENOMEM;
 	systemd->hierarchy = hierarchy;
-	r = open_bus(timeout_ns, &systemd->bus);
+	r = cw_system_bus_open(timeout_ns, &systemd->bus);
 	if (r < 0)
 		return r;
 	*result = CW_TAKE_PTR(systemd);
@@ -139,9 +102,8 @@ int cw_systemd_set(struct cw_systemd *systemd, const char *cgroup, const struct 
 		   const struct cw_quota *quota)
 {
 	CW_AUTO(sd_bus_message_unrefp) sd_bus_message *call = NULL;
-	int r = sd_bus_message_new_method_call(
-		systemd->bus, &call, "org.freedesktop.systemd1", "/org/freedesktop/systemd1",
-		"org.freedesktop.systemd1.Manager", "SetUnitProperties");
+	int r = sd_bus_message_new_method_call(systemd->bus, &call, CW_SYSTEMD, CW_SYSTEMD_PATH,
+					       CW_SYSTEMD ".Manager", "SetUnitProperties");
 
 	/* Until the next boot. */
 	if (r >= 0)

@@ -31,3 +31,19 @@ int cw_trees_init(struct cw_trees *trees, const char *cgroup_root, enum cw_drive
 	trees->each[trees->count++] = run;
 	return 0;
 }
+
+bool cw_trees_contain(const struct cw_trees *trees, const char *path)
+{
+	cw_trees_foreach(tree, trees)
+		if (cw_cgroup_path_is_within(path, tree->top))
+			return true;
+	return cw_cgroup_path_is_within(path, trees->run_base);
+}
+
+bool cw_trees_lie_below(const struct cw_trees *trees, const char *path)
+{
+	cw_trees_foreach(tree, trees)
+		if (cw_cgroup_path_is_within(tree->top, path))
+			return true;
+	return false;
+}

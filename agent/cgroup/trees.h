@@ -27,6 +27,10 @@ struct cw_trees {
 /* Only names them: none need exist. Returns 0 or -ENAMETOOLONG. */
 int cw_trees_init(struct cw_trees *trees, const char *cgroup_root, enum cw_driver run_driver);
 
+/* Whether the cgroup is in one of them, or in `run_base`; and whether it is above one. */
+bool cw_trees_contain(const struct cw_trees *trees, const char *path);
+bool cw_trees_lie_below(const struct cw_trees *trees, const char *path);
+
 static inline const struct cw_tree *cw_trees_run(const struct cw_trees *trees)
 {
 	return &trees->each[trees->count - 1];

@@ -19,6 +19,7 @@
 #include "settings/node_settings.h"
 #include "shield/shield.h"
 #include "source/bundle.h"
+#include "source/pin/workloads.h"
 
 #define OK "ok"
 #define WARNING "warning"
@@ -177,6 +178,20 @@ static void check_pools(struct checkup *checkup)
 		    (int)allocatable, (int)placeable, CW_CPULIST(&reserved));
 }
 
+static void check_workloads(struct checkup *checkup)
+{
+	CW_AUTO(cw_workloads_clear) struct cw_workloads workloads = { 0 };
+	const struct cw_node_settings *settings = &checkup->settings;
+	struct cw_error error;
+
+	if (cw_workloads_read(&workloads, settings->workloads,
+			      settings->workloads == settings->default_workloads, &error) < 0)
+		add(checkup, "workloads", FAILED, error.message);
+	else if (workloads.count)
+		ADD(checkup, "workloads", OK, "%zu declared in %s", workloads.count,
+		    settings->workloads);
+}
+
 static void check_kubelet(struct checkup *checkup)
 {
 	const struct cw_node_settings *settings = &checkup->settings;
@@ -189,7 +204,7 @@ static void check_kubelet(struct checkup *checkup)
 		    settings->mismatch.message);
 	else if (!cw_kubelet_is_present(&settings->kubelet))
 		add(checkup, "kubelet", OK,
-		    "there is none; the agent allocates for 'cpuwarden run'");
+		    "there is none; the agent allocates for 'cpuwarden run' and for pins");
 	else
 		ADD(checkup, "kubelet", OK, "its CPU manager policy is %s; the agent would %s",
 		    settings->kubelet_is_static ? "static" : "not static",
@@ -285,6 +300,7 @@ static void run_checks(struct checkup *checkup)
 		return;
 	}
 	check_pools(checkup);
+	check_workloads(checkup);
 	if (checkup->settings.shields[CW_SHIELD_IRQ] && cw_irqbalance_is_running())
 		add(checkup, "irqbalance", WARNING, CW_IRQBALANCE_ADVICE);
 	check_kubelet(checkup);

@@ -23,3 +23,7 @@ int cw_client_call(const char *socket, json_t *request, const char *format,
 
 /* On one line. */
 void cw_client_print_json(const json_t *value);
+
+/* It takes the CPUs. */
+#define CW_SHIELD_ADVICE                                                                           \
+	"host processes can still run on CPUs %s; 'cpuwarden agent --shield host' keeps them off"

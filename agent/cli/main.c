@@ -11,6 +11,9 @@ static const struct {
 	const char *summary;
 } commands[] = {
 	{ "agent", cw_command_agent, "allocate CPUs, watch, repair and serve metrics" },
+	{ "pin", cw_command_pin, "give CPUs to a unit, a container or a cgroup" },
+	{ "unpin", cw_command_unpin, "take them back" },
+	{ "reload", cw_command_reload, "read the files that declare pins again" },
 	{ "run", cw_command_run, "run a command as a container of the agent" },
 	{ "resize", cw_command_resize, "change the CPUs of such a container in place" },
 	{ "status", cw_command_status, "show who owns each CPU" },
@@ -34,6 +37,7 @@ static int print_help(void)
 	     "release.\n\nExamples:\n"
 	     "  sudo cpuwarden check\n"
 	     "  sudo cpuwarden agent\n"
+	     "  sudo cpuwarden pin unit/redis-server --cpus 2\n"
 	     "  sudo cpuwarden run --cpus 2 --name db -- postgres\n"
 	     "  sudo cpuwarden events --follow");
 	return CW_EXIT_OK;

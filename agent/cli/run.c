@@ -187,9 +187,7 @@ static void mention_limits(const json_t *reply)
 	if (!json_is_true(cw_json_at(reply, "exclusive")) || !isatty(STDERR_FILENO))
 		return;
 	if (json_is_false(cw_json_at(reply, "shielded")))
-		cw_log_info("host processes can still run on CPUs %s; 'cpuwarden agent --shield "
-			    "host' keeps them off",
-			    cw_json_text(reply, "cpus"));
+		cw_log_info(CW_SHIELD_ADVICE, cw_json_text(reply, "cpus"));
 	if (json_is_true(cw_json_at(reply, "realtime_denied")))
 		cw_log_info(CW_REAL_TIME_ADVICE);
 }

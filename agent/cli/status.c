@@ -8,38 +8,55 @@
 #include "cli/glyph.h"
 #include "report/status.h"
 
-static const struct {
+#define MAX_COLUMNS 6
+
+/* A table's list ends with one that has no title. */
+struct column {
 	const char *title, *key;
-} columns[] = {
+};
+
+static const struct column container_columns[MAX_COLUMNS + 1] = {
 	{ "NAMESPACE", "namespace" }, { "POD", "pod" },   { "CONTAINER", "name" }, { "QOS", "qos" },
 	{ "PLACEMENT", "placement" }, { "CPUS", "cpus" },
 };
 
+static const struct column pin_columns[MAX_COLUMNS + 1] = {
+	{ "PIN", "target" },
+	{ "ORIGIN", "origin" },
+	{ "STATE", "running" },
+	{ "CPUS", "cpus" },
+};
+
 /* Row 0 has the titles. */
-static const char *cell_at(const json_t *containers, size_t row, size_t column)
+static const char *cell_at(const json_t *items, size_t row, const struct column *column)
 {
+	const json_t *value;
+
 	if (row == 0)
-		return columns[column].title;
-	return cw_json_text(json_array_get(containers, row - 1), columns[column].key);
+		return column->title;
+	value = cw_json_at(json_array_get(items, row - 1), column->key);
+	if (json_is_boolean(value))
+		return json_is_true(value) ? "running" : "stopped";
+	return json_string_value(value) ?: "";
 }
 
-static void print_table(FILE *out, const json_t *containers)
+static void print_table(FILE *out, const struct column *columns, const json_t *items)
 {
 	/* Names are UTF-8 whatever the user's locale is, and sudo may have dropped that. */
 	bool utf8 = setlocale(LC_CTYPE, "C.UTF-8");
-	size_t rows = 1 + json_array_size(containers);
-	int widths[CW_ARRAY_SIZE(columns)] = { 0 };
+	size_t rows = 1 + json_array_size(items);
+	int widths[MAX_COLUMNS] = { 0 };
 
 	for (size_t row = 0; row < rows; row++)
-		for (size_t i = 0; i < CW_ARRAY_SIZE(columns); i++)
-			widths[i] =
-				MAX(widths[i], cw_glyph_width(cell_at(containers, row, i), utf8));
+		for (size_t i = 0; columns[i].title; i++)
+			widths[i] = MAX(widths[i],
+					cw_glyph_width(cell_at(items, row, &columns[i]), utf8));
 
 	for (size_t row = 0; row < rows; row++) {
 		int gap = 0;
 
-		for (size_t i = 0; i < CW_ARRAY_SIZE(columns); i++) {
-			const char *cell = cell_at(containers, row, i);
+		for (size_t i = 0; columns[i].title; i++) {
+			const char *cell = cell_at(items, row, &columns[i]);
 
 			fprintf(out, "%*s", gap, "");
 			gap = widths[i] - cw_glyph_width(cell, utf8) + 2;
@@ -48,6 +65,21 @@ static void print_table(FILE *out, const json_t *containers)
 		}
 		fputc('\n', out);
 	}
+}
+
+static void print_pins(FILE *out, const json_t *pins)
+{
+	const json_t *pin;
+	size_t i;
+
+	if (!json_array_size(pins))
+		return;
+	fputc('\n', out);
+	print_table(out, pin_columns, pins);
+	json_array_foreach(pins, i, pin)
+		if (*cw_json_text(pin, "problem"))
+			fprintf(out, "%s: %s\n", CW_PRINTABLE(cw_json_text(pin, "target")),
+				CW_PRINTABLE(cw_json_text(pin, "problem")));
 }
 
 static void print_counts(FILE *out, const char *title, const json_t *counts)
@@ -114,9 +146,10 @@ void cw_status_print(FILE *out, const json_t *status)
 
 	fputc('\n', out);
 	if (json_array_size(containers) > 0)
-		print_table(out, containers);
+		print_table(out, container_columns, containers);
 	else
 		fputs("No containers.\n", out);
+	print_pins(out, cw_json_at(status, "pins"));
 }
 
 int cw_command_status(int argc, char **argv)

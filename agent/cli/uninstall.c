@@ -12,6 +12,7 @@
 #include "kernel/pinned_maps.h"
 #include "settings/node_settings.h"
 #include "shield/shield.h"
+#include "source/pin/pins.h"
 
 #define SYSTEMD_TIMEOUT_NS (25 * CW_SECOND)
 
@@ -19,8 +20,8 @@ static const struct cw_usage usage = {
 	.synopsis = "uninstall [OPTION]...",
 	.summary =
 		"Puts back every cpuset, quota, systemd property and interrupt that the agent\n"
-		"changed, and removes its pins and state. Give it the agent's flags, and stop the\n"
-		"agent first.",
+		"changed, and removes its pins, pinned maps and state. Give it the agent's flags,\n"
+		"and stop the agent first.",
 	.examples = "  sudo cpuwarden uninstall\n",
 };
 
@@ -85,7 +86,7 @@ static int undo_shields(struct cw_restoration *restoration, const struct cw_node
 			int state_fd, struct cw_error *error)
 {
 	const struct cw_shield_site site = { restoration->hierarchy, &settings->trees, state_fd,
-					     settings->pin_dir };
+					     .pin_dir = settings->pin_dir };
 	int r = 0;
 
 	for (enum cw_shield shield = 0; r == 0 && shield < CW_SHIELD_COUNT; shield++) {
@@ -102,15 +103,15 @@ static int uninstall(const struct cw_node_settings *settings, struct cw_restorat
 {
 	const struct cw_trees *trees = &settings->trees;
 	CW_AUTO_CLOSE int state_fd = cw_state_dir_lock(settings->state_dir, error);
-	CW_AUTO_CLOSE int pins_fd = -1;
+	CW_AUTO_CLOSE int maps_fd = -1;
 	int r;
 
 	if (state_fd < 0 && state_fd != -ENOENT)
 		return state_fd;
 	/* An agent holds this too, and may have lost its state directory. */
-	pins_fd = cw_pinned_maps_lock(settings->pin_dir, error);
-	if (pins_fd < 0 && pins_fd != -ENOENT)
-		return pins_fd;
+	maps_fd = cw_pinned_maps_lock(settings->pin_dir, error);
+	if (maps_fd < 0 && maps_fd != -ENOENT)
+		return maps_fd;
 	r = cw_control_check_path(settings->socket, error);
 	if (r < 0)
 		return r;
@@ -120,6 +121,10 @@ static int uninstall(const struct cw_node_settings *settings, struct cw_restorat
 	r = undo_pod_trees(restoration, trees, error);
 	if (r < 0)
 		return r;
+	r = cw_pins_uninstall(restoration->hierarchy, settings->data_dir, error);
+	if (r < 0)
+		return r;
+	restoration->pins = (unsigned int)r;
 	r = undo_shields(restoration, settings, state_fd, error);
 	if (r < 0)
 		return r;
@@ -127,6 +132,8 @@ static int uninstall(const struct cw_node_settings *settings, struct cw_restorat
 	if (r < 0)
 		return r;
 	(void)unlink(settings->socket);
+	if (settings->data_dir != settings->state_dir)
+		(void)rmdir(settings->data_dir);
 	if (state_fd >= 0)
 		cw_state_dir_remove(state_fd, settings->state_dir);
 	return 0;
@@ -153,13 +160,16 @@ int cw_command_uninstall(int argc, char **argv)
 		cw_log_error("%s", error.message);
 		return CW_EXIT_FAILURE;
 	}
-	summary = json_pack("{si si si}", "cpusets", restoration.cpusets, "quotas",
-			    restoration.quotas, "shield_settings", restoration.shield_settings);
+	summary = json_pack("{si si si si}", "cpusets", restoration.cpusets, "quotas",
+			    restoration.quotas, "shield_settings", restoration.shield_settings,
+			    "pins", restoration.pins);
 	if (wants_json)
 		cw_client_print_json(summary);
 	else
-		printf("Put back %u cpusets and %u quotas%s; removed pins and state.\n",
+		printf("Put back %u cpusets and %u quotas%s; removed %u pins, the pinned maps and "
+		       "the state.\n",
 		       restoration.cpusets, restoration.quotas,
-		       restoration.shield_settings ? ", and took the shields down" : "");
+		       restoration.shield_settings ? ", and took the shields down" : "",
+		       restoration.pins);
 	return CW_EXIT_OK;
 }

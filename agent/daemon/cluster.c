@@ -129,6 +129,7 @@ static int watch_pods(struct cw_cluster *cluster, struct cw_error *error)
 	const struct cw_pod_tree_config tree = {
 		.hierarchy = &daemon->hierarchy,
 		.bpf = daemon->bpf,
+		.events = daemon->cgroup_events,
 		.sink = { handle_request, cluster },
 		.trees = &settings->trees,
 		.runtime_state_dir = settings->runtime_state_dir,

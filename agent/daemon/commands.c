@@ -7,6 +7,7 @@
 #include "cgroup/owned_cgroup.h"
 #include "daemon/intrusions.h"
 #include "daemon/mode.h"
+#include "daemon/pins.h"
 #include "daemon/reports.h"
 #include "policy/locality.h"
 #include "report/status.h"
@@ -48,8 +49,8 @@ static json_t *warn_of_devices(const struct cw_daemon *daemon, const struct cw_r
 		return json_pack("[s]", "the device had no say, because this container has no CPUs "
 					"of its own");
 	if (cw_locality_is_poor(cw_ledger_topology(daemon->ledger), &answer->cpus,
-				!cw_cpuset_is_empty(&run->cpuset), run->device_nodes,
-				run->device_count, &why))
+				cw_cpuset_is_empty(&run->cpuset) ? NULL : CW_NAMED_CPUS_CAUSE,
+				run->device_nodes, run->device_count, &why))
 		return json_pack("[s]", why.message);
 	return json_array();
 }
@@ -90,7 +91,11 @@ static int describe(struct cw_daemon *daemon, json_t **reply, struct cw_error *e
 
 	*reply = snapshot ? cw_status_json(snapshot, &daemon->hierarchy, &daemon->shields.status)
 			  : NULL;
-	return *reply ? 0 : cw_fail_oom(error);
+	if (!*reply)
+		return cw_fail_oom(error);
+	(void)json_object_set_new(*reply, "pins",
+				  daemon->pins ? cw_pins_json(daemon->pins) : json_array());
+	return 0;
 }
 
 static int list_events(struct cw_daemon *daemon, const json_t *request, json_t **reply,
@@ -129,7 +134,8 @@ static int resume(struct cw_daemon *daemon, struct cw_error *error)
 		       daemon->settings->node_name, CW_PAUSE_ANNOTATION);
 }
 
-int cw_daemon_handle_command(void *context, const json_t *request, pid_t client, json_t **reply,
+int cw_daemon_handle_command(void *context, const json_t *request,
+			     const struct cw_control_caller *caller, json_t **reply,
 			     struct cw_error *error)
 {
 	const char *command = cw_json_text(request, "command");
@@ -140,7 +146,11 @@ int cw_daemon_handle_command(void *context, const json_t *request, pid_t client,
 	if (strcmp(command, "events") == 0)
 		return list_events(daemon, request, reply, error);
 	if (strcmp(command, "run") == 0 || strcmp(command, "resize") == 0)
-		return place(daemon, request, client, reply, error);
+		return place(daemon, request, caller->pid, reply, error);
+	if (cw_text_has_word("pin unpin reload", command))
+		return check_may_place(daemon, error)
+			       ?: cw_daemon_change_pins(daemon, request, caller->asked_ns, reply,
+							error);
 	if (strcmp(command, "pause") == 0)
 		return cw_daemon_set_paused(daemon, CW_PAUSED_BY_COMMAND, true, error);
 	if (strcmp(command, "resume") == 0)

@@ -80,12 +80,14 @@ void cw_daemon_spread_pools(struct cw_daemon *daemon)
 {
 	const struct cw_pools *pools = cw_allocator_pools(daemon->allocator);
 	struct cw_cpuset exclusive = cw_pools_exclusive(pools);
+	CW_AUTO_FREE const char **pinned = daemon->pins ? cw_pins_cgroups(daemon->pins) : NULL;
 
 	if (!cw_daemon_is_ready(daemon) || cw_daemon_mode(daemon) != CW_MODE_ENFORCING)
 		return;
 	/* Before Linux 6.2, a write to the cpuset that we are in undoes our affinity. */
-	if (cw_shields_update(&daemon->shields, &exclusive))
+	if ((pinned || !daemon->pins) && cw_shields_update(&daemon->shields, &exclusive, pinned))
 		cw_daemon_keep_to_reserved_cpus(daemon);
+	cw_evictions_follow(daemon->evictions, &exclusive);
 	cw_fences_move(&daemon->fences, pools);
 }
 
@@ -133,6 +135,8 @@ int cw_daemon_commit(void *context, const struct cw_request *given, struct cw_an
 	/* What an observer would have done is no promise. */
 	if (decision.ledger_changed && !daemon->settings->observe)
 		cw_saver_save(&daemon->saver);
+	if (decision.ledger_changed && daemon->pins)
+		cw_pins_check_soon(daemon->pins);
 	/* Before the answer, so that the host has left when the new owner starts. */
 	follow_pools(daemon);
 	cw_daemon_report_decision(daemon, &decision);

@@ -14,8 +14,14 @@ struct cw_control_server;
 /* There is no news yet. The request is put again at each wake; after 30 s the reply is {}. */
 #define CW_CONTROL_LATER 1
 
-/* Returns 0 and perhaps a reply, CW_CONTROL_LATER, or -errno. `client` is the caller's pid. */
-typedef int cw_control_handler(void *context, const json_t *request, pid_t client, json_t **reply,
+struct cw_control_caller {
+	pid_t pid;
+	uint64_t asked_ns;
+};
+
+/* Returns 0 and perhaps a reply, CW_CONTROL_LATER, or -errno. */
+typedef int cw_control_handler(void *context, const json_t *request,
+			       const struct cw_control_caller *caller, json_t **reply,
 			       struct cw_error *error);
 
 /* Fails if `path` cannot be ours. Changes nothing. */

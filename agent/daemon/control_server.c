@@ -25,6 +25,7 @@ struct client {
 	TAILQ_ENTRY(client) link;
 	struct bufferevent *stream;
 	struct ucred peer;
+	uint64_t asked_ns;
 	json_t *request;
 	bool is_waiting;
 };
@@ -98,6 +99,7 @@ static void on_closed(CW_UNUSED struct bufferevent *stream, short what, void *co
 static void answer(struct client *client)
 {
 	struct cw_control_server *server = client->server;
+	const struct cw_control_caller caller = { client->peer.pid, client->asked_ns };
 	struct cw_error error, printable;
 	json_t *reply = NULL;
 	int r;
@@ -108,8 +110,7 @@ static void answer(struct client *client)
 		r = cw_fail(&error, -EINVAL, "a request is one line of JSON, of at most %d bytes",
 			    REQUEST_LIMIT);
 	else
-		r = server->handler(server->context, client->request, client->peer.pid, &reply,
-				    &error);
+		r = server->handler(server->context, client->request, &caller, &reply, &error);
 	if (r == CW_CONTROL_LATER && !client->is_waiting && server->waiting_count == MAX_WAITING)
 		r = cw_fail(&error, -EBUSY, "%d clients are following already; end one",
 			    MAX_WAITING);
@@ -154,6 +155,7 @@ static void on_readable(struct bufferevent *stream, void *context)
 		drop(client);
 		return;
 	}
+	client->asked_ns = cw_now();
 	client->request = line ? json_loadb(line, length, 0, NULL) : NULL;
 	answer(client);
 }

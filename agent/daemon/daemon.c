@@ -12,6 +12,7 @@
 #include "daemon/commands.h"
 #include "daemon/commit.h"
 #include "daemon/mode.h"
+#include "daemon/pins.h"
 #include "daemon/reports.h"
 #include "daemon/service.h"
 #include "daemon/state_dir.h"
@@ -22,11 +23,6 @@
 /* A container and its pod hold up to eleven descriptors. */
 #define WANTED_DESCRIPTORS (13 * CW_MAX_CONTAINERS)
 
-static bool may_write(void *daemon)
-{
-	return cw_daemon_mode(daemon) == CW_MODE_ENFORCING;
-}
-
 static int watch_cpus(struct cw_daemon *daemon, struct cw_error *error)
 {
 	const struct cw_hotplug_config config = {
@@ -34,7 +30,7 @@ static int watch_cpus(struct cw_daemon *daemon, struct cw_error *error)
 		.trees = &daemon->settings->trees,
 		.cgroup_root = daemon->settings->kubelet_style.cgroup_root,
 		.sink = daemon->sink,
-		.may_write = may_write,
+		.may_write = cw_daemon_may_write,
 		.context = daemon,
 	};
 
@@ -54,7 +50,7 @@ static int open_run_tree(struct cw_daemon *daemon, struct cw_error *error)
 		.period_ns = settings->period_ns,
 		.cgroups_per_qos = settings->kubelet_style.cgroups_per_qos,
 		.pins_cpus = cw_daemon_pins_cpus(daemon),
-		.may_write = may_write,
+		.may_write = cw_daemon_may_write,
 		.context = daemon,
 		/* On a cluster node `run` is the exception, and its tree would only be clutter. */
 		.make_tree = !cw_kubelet_is_present(&settings->kubelet),
@@ -83,6 +79,8 @@ static int prepare(struct cw_daemon *daemon, struct cw_error *error)
 		r = cw_daemon_open_state(daemon, error);
 	if (r == 0)
 		r = cw_control_check_path(settings->socket, error);
+	if (r == 0)
+		r = cw_daemon_open_pins(daemon, error);
 	if (r == 0)
 		r = cw_bpf_load(&daemon->hierarchy, settings->pin_dir, &daemon->bpf, error);
 	if (r == 0)
@@ -174,11 +172,15 @@ static int start_surroundings(struct cw_daemon *daemon)
 	if (cw_daemon_pins_cpus(daemon) && !settings->follows_kubelet)
 		cw_fences_init(&daemon->fences, &daemon->hierarchy, &settings->trees,
 			       daemon->systemd);
-	daemon->shields.site = (struct cw_shield_site){ &daemon->hierarchy, &settings->trees,
-							daemon->state_fd, settings->pin_dir };
+	daemon->shields.site =
+		(struct cw_shield_site){ &daemon->hierarchy, &settings->trees, daemon->state_fd,
+					 .pin_dir = settings->pin_dir };
 	for (int i = 0; i < CW_SHIELD_COUNT; i++)
 		daemon->shields.status.enabled[i] = settings->shields[i] && !settings->observe;
-	return 0;
+	if (!daemon->shields.status.enabled[CW_SHIELD_HOST])
+		return 0;
+	daemon->evictions = cw_evictions_new(daemon);
+	return daemon->evictions ? cw_daemon_watch_newcomers(daemon) : -ENOMEM;
 }
 
 /* Each emits what is running before it returns. On a full node the first have their place. */
@@ -187,6 +189,8 @@ static int start_sources(struct cw_daemon *daemon, struct cw_error *error)
 	int r;
 
 	cw_hotplug_check(&daemon->hotplug);
+	if (daemon->pins)
+		cw_pins_adopt(daemon->pins, daemon->cgroup_events);
 	r = daemon->run ? cw_run_adopt(daemon->run, error) : 0;
 	if (r == 0 && daemon->settings->watches_pods)
 		r = cw_cluster_new(daemon, &daemon->cluster, error);
@@ -194,6 +198,8 @@ static int start_sources(struct cw_daemon *daemon, struct cw_error *error)
 		r = cw_emit(&daemon->sink, &(struct cw_request){ .type = CW_REQUEST_SYNCED }, NULL);
 	if (r == 0 && daemon->run)
 		cw_run_check_soon(daemon->run);
+	if (r == 0 && daemon->pins)
+		cw_pins_check(daemon->pins);
 	return r;
 }
 
@@ -211,12 +217,15 @@ static int start(struct cw_daemon *daemon, struct cw_error *error)
 	if (settings->watches_pods && (!settings->observe || settings->follows_kubelet))
 		cw_kubelet_news_start(&daemon->kubelet_news, &settings->kubelet);
 	if (r == 0)
-		r = cw_bpf_start(daemon->bpf, &reserved, settings->watches_pods, error);
+		r = cw_bpf_start(daemon->bpf, &reserved, settings->watches_pods || daemon->pins,
+				 error);
 	if (r == 0)
 		r = start_enforcer(daemon, error);
 	if (r < 0)
 		return r;
-	if (start_surroundings(daemon) < 0 || cw_daemon_start_ticks(daemon) < 0)
+	daemon->cgroup_events = cw_cgroup_events_new(daemon->base, daemon->bpf);
+	if (!daemon->cgroup_events || start_surroundings(daemon) < 0 ||
+	    cw_daemon_start_ticks(daemon) < 0)
 		return cw_fail_oom(error);
 	return start_sources(daemon, error);
 }
@@ -247,16 +256,26 @@ static CW_CALLBACK(stop, base)
 	(void)event_base_loopbreak(base);
 }
 
+static CW_CALLBACK(reload, daemon)
+{
+	cw_daemon_reload(daemon);
+}
+
 static int serve(struct cw_daemon *daemon, struct cw_error *error)
 {
 	CW_AUTO(cw_event_free) struct event *terminate = NULL;
 	CW_AUTO(cw_event_free) struct event *interrupt = NULL;
+	CW_AUTO(cw_event_free) struct event *hang_up = NULL;
 	int r;
 
 	daemon->history = cw_history_new();
 	daemon->base = event_base_new();
 	if (!daemon->history || !daemon->base)
 		return cw_fail(error, cw_errno(), "cannot make an event loop: %m");
+	/* Now, as it would kill an agent that is starting. It is handled once the loop runs. */
+	hang_up = evsignal_new(daemon->base, SIGHUP, reload, daemon);
+	if (!hang_up || event_add(hang_up, NULL))
+		return cw_fail_oom(error);
 	(void)signal(SIGPIPE, SIG_IGN);
 	cw_log_limit_waiting();
 	r = cw_descriptors_raise_limit(WANTED_DESCRIPTORS, error);
@@ -295,6 +314,10 @@ static void daemon_clear(struct cw_daemon *daemon)
 	cw_cluster_free(&daemon->cluster);
 	cw_kubelet_news_stop(&daemon->kubelet_news);
 	cw_run_free(&daemon->run);
+	cw_pins_free(&daemon->pins);
+	cw_evictions_free(&daemon->evictions);
+	cw_event_free(&daemon->newcomers.timer);
+	cw_cgroup_events_free(&daemon->cgroup_events);
 	cw_hotplug_stop(&daemon->hotplug);
 	cw_control_server_free(&daemon->control);
 	cw_http_free(&daemon->http);

@@ -35,6 +35,8 @@ static void spread_mode(struct cw_daemon *daemon)
 	cw_daemon_spread_pools(daemon);
 	if (daemon->run)
 		cw_run_check_soon(daemon->run);
+	if (daemon->pins)
+		cw_pins_check_soon(daemon->pins);
 }
 
 int cw_daemon_set_paused(struct cw_daemon *daemon, enum cw_pauser pauser, bool paused,

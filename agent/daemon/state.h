@@ -4,8 +4,10 @@
 #include "allocate/allocator.h"
 #include "base/backoff.h"
 #include "daemon/channels.h"
+#include "daemon/evictions.h"
 #include "daemon/fences.h"
 #include "daemon/hotplug.h"
+#include "daemon/newcomers.h"
 #include "daemon/saver.h"
 #include "enforce/enforcer.h"
 #include "report/history.h"
@@ -13,6 +15,7 @@
 #include "settings/node_settings.h"
 #include "shield/keeper.h"
 #include "source/kubelet_news.h"
+#include "source/pin/pins.h"
 
 enum cw_pauser {
 	CW_PAUSED_BY_COMMAND,
@@ -32,7 +35,9 @@ struct cw_daemon {
 	/* Who exists. Each emits to `sink`, which is cw_daemon_commit(). */
 	struct cw_sink sink;
 	struct cw_run *run;         /* NULL if it places nothing itself */
+	struct cw_pins *pins;       /* also NULL under the policy none */
 	struct cw_cluster *cluster; /* NULL unless kubelet's pods are watched */
+	struct cw_cgroup_events *cgroup_events;
 	struct cw_hotplug hotplug;
 	struct cw_kubelet_news kubelet_news;
 	bool kubelet_is_unreadable;
@@ -43,6 +48,8 @@ struct cw_daemon {
 	struct cw_enforcer *enforcer;
 	struct cw_saver saver;
 	struct cw_shields shields;
+	struct cw_newcomers newcomers;
+	struct cw_evictions *evictions; /* NULL without the host shield */
 	struct cw_fences fences;
 	struct cw_systemd_sync *systemd; /* NULL where there are no units to keep in step */
 
@@ -91,4 +98,10 @@ static inline enum cw_mode cw_daemon_mode(const struct cw_daemon *daemon)
 	    daemon->failure)
 		return CW_MODE_PAUSED;
 	return CW_MODE_ENFORCING;
+}
+
+/* The same, as sources ask it. */
+static inline bool cw_daemon_may_write(void *daemon)
+{
+	return cw_daemon_mode(daemon) == CW_MODE_ENFORCING;
 }

@@ -3,6 +3,9 @@
 
 #include "base/text.h"
 
+/* Of all that is no pod of kubelet's. */
+#define CW_HOST_NAMESPACE "host"
+
 struct cw_identity {
 	char pod_uid[CW_NAME_SIZE];
 	char namespace[CW_NAME_SIZE];

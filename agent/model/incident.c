@@ -56,6 +56,11 @@ const struct cw_kind_info cw_kinds[CW_KIND_COUNT] = {
 		.event_reason = "ExclusiveCPUsOffline",
 		.topic = CW_TOPIC_OTHER,
 	},
+	[CW_KIND_EVICTION] = {
+		.name = "eviction",
+		.message = "{outcome}",
+		.topic = CW_TOPIC_OTHER,
+	},
 	/* These two are too common for the API server. */
 	[CW_KIND_UNMANAGED] = {
 		.name = "unmanaged",

@@ -12,6 +12,9 @@ enum cw_request_type {
 	CW_REQUEST_START,  /* it was admitted and has a cgroup: confine it, or check that it is */
 	CW_REQUEST_ARRIVE, /* it runs and was never admitted: both at once */
 	CW_REQUEST_RESIZE, /* it asks for another amount */
+	/* It had its `cpuset` in an earlier boot, or before some went offline: if free, take them.
+	 */
+	CW_REQUEST_RECLAIM,
 	/* Its source could not carry out its last ADMIT or RESIZE: go back to `before`. */
 	CW_REQUEST_WITHDRAW,
 

@@ -1,7 +1,7 @@
 #include "policy/locality.h"
 
 bool cw_locality_is_poor(const struct cw_topology *topology, const struct cw_cpuset *cpus,
-			 bool is_named, const uint64_t *device_nodes, size_t device_count,
+			 const char *cause, const uint64_t *device_nodes, size_t device_count,
 			 struct cw_error *why)
 {
 	struct cw_cpuset far = { 0 }, node_ids = { 0 };
@@ -26,6 +26,6 @@ bool cw_locality_is_poor(const struct cw_topology *topology, const struct cw_cpu
 		cw_cpuset_add(&node_ids, cw_topology_node_id(topology, __builtin_ctzll(near)));
 	cw_error_format(why, "CPUs %.200s are not on the device's NUMA node %.200s, %s",
 			CW_CPULIST(&far), CW_CPULIST(&node_ids),
-			is_named ? "but were asked for by number" : "which had too few free CPUs");
+			cause ?: "which had too few free CPUs");
 	return true;
 }

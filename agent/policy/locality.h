@@ -5,7 +5,9 @@
 
 #include "policy/topology.h"
 
-/* Returns true, and says why, if some are not. `is_named`: the operator chose the CPUs. */
+/* Returns true, and says why, if some are not. `cause` may stand for the want of free CPUs. */
 bool cw_locality_is_poor(const struct cw_topology *topology, const struct cw_cpuset *cpus,
-			 bool is_named, const uint64_t *device_nodes, size_t device_count,
+			 const char *cause, const uint64_t *device_nodes, size_t device_count,
 			 struct cw_error *why);
+
+#define CW_NAMED_CPUS_CAUSE "but were asked for by number"

@@ -132,6 +132,7 @@ int cw_node_settings_resolve(struct cw_node_settings *settings, struct cw_error 
 	struct cw_kubelet *kubelet = &settings->kubelet;
 	int r;
 
+	cw_node_settings_find_host_paths(settings);
 	if (cw_kubelet_find(settings->kubelet_dir, kubelet) < 0)
 		return cw_fail_oom(error);
 	r = resolve(settings, kubelet->argv, resolved, error);

@@ -2,9 +2,12 @@
 
 #include <string.h>
 
+#include "base/host.h"
 #include "base/log.h"
 
 #define DEFAULT_PIN_DIR "/sys/fs/bpf/cpuwarden"
+#define DEFAULT_DATA_DIR "/var/lib/cpuwarden"
+#define DEFAULT_WORKLOADS "/etc/cpuwarden/workloads.d"
 #define DEFAULT_METRICS_ADDRESS "127.0.0.1:9743"
 #define DEFAULT_NRI_SOCKET "/run/nri/nri.sock"
 
@@ -156,6 +159,9 @@ int cw_node_settings_parse(struct cw_node_settings *settings, struct cw_usage us
 		{ "nri-socket", "PATH", DEFAULT_NRI_SOCKET "; empty for no NRI",
 		  .value = &settings->nri_socket },
 		{ "state-dir", "DIR", CW_DEFAULT_STATE_DIR, .value = &settings->state_dir },
+		{ "data-dir", "DIR", DEFAULT_DATA_DIR ", or another --state-dir",
+		  .value = &settings->data_dir },
+		{ "workloads", "PATH", DEFAULT_WORKLOADS, .value = &settings->workloads },
 		{ "socket", "PATH", "STATE_DIR/" CW_SOCKET_NAME, .value = &settings->socket },
 		{ "pin-dir", "DIR", DEFAULT_PIN_DIR, .value = &settings->pin_dir },
 		{ "metrics-address", "HOST:PORT", DEFAULT_METRICS_ADDRESS,
@@ -182,6 +188,22 @@ int cw_node_settings_parse(struct cw_node_settings *settings, struct cw_usage us
 	usage.tables = tables;
 	r = cw_options_parse_only(&usage, argc, argv);
 	return r > 0 && interpret(settings, &typed) < 0 ? -EINVAL : r;
+}
+
+void cw_node_settings_find_host_paths(struct cw_node_settings *settings)
+{
+	if (!settings->data_dir && strcmp(settings->state_dir, CW_DEFAULT_STATE_DIR) != 0)
+		settings->data_dir = settings->state_dir;
+	if (!settings->data_dir) {
+		(void)cw_text_copy(settings->default_data_dir, PATH_MAX,
+				   CW_HOST_PATH(DEFAULT_DATA_DIR));
+		settings->data_dir = settings->default_data_dir;
+	}
+	if (!settings->workloads) {
+		(void)cw_text_copy(settings->default_workloads, PATH_MAX,
+				   CW_HOST_PATH(DEFAULT_WORKLOADS));
+		settings->workloads = settings->default_workloads;
+	}
 }
 
 void cw_node_settings_clear(struct cw_node_settings *settings)

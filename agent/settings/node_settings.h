@@ -21,6 +21,8 @@ enum cw_allocator_choice {
 struct cw_node_settings {
 	/* As typed, or the default. */
 	const char *state_dir;
+	const char *data_dir;
+	const char *workloads;
 	const char *socket;
 	const char *pin_dir;
 	const char *metrics_address;
@@ -42,6 +44,8 @@ struct cw_node_settings {
 	struct cw_selector *exclusive_selector;
 	struct cw_setting_flags *flags;
 	char default_socket[PATH_MAX];
+	char default_data_dir[PATH_MAX];
+	char default_workloads[PATH_MAX];
 
 	/* From cw_node_settings_resolve(). */
 	struct cw_kubelet kubelet;
@@ -60,6 +64,9 @@ struct cw_node_settings {
 /* `usage` needs no tables. Returns as cw_options_parse() does. */
 int cw_node_settings_parse(struct cw_node_settings *settings, struct cw_usage usage, int argc,
 			   char **argv);
+
+/* The first step of the next: in a pod, the default data directory and workloads are the host's. */
+void cw_node_settings_find_host_paths(struct cw_node_settings *settings);
 
 /*
  * Finds kubelet, reads its settings and ours, and settles who allocates. This and the ledger's

@@ -1,4 +1,4 @@
-/* Lists the cpusets of the host: those of all cgroups beside the pod trees. */
+/* Lists the cpusets of the host: those of all cgroups beside the pod trees and the pins. */
 #include <fcntl.h>
 #include <string.h>
 
@@ -26,15 +26,23 @@ static bool is_stray_sandbox(const char *path)
 	return cw_text_after(path, "/kubepods-") && strstr(path, ".slice:");
 }
 
-static enum relation relation_to_pods(const struct cw_trees *trees, const char *path)
+static enum relation relation_to_owners(const struct cw_shield_site *site, const char *path)
 {
+	const struct cw_trees *trees = site->trees;
 	enum relation relation =
 		is_stray_sandbox(path) ? IS_TREE : relation_to(path, trees->run_base);
 
 	cw_trees_foreach(tree, trees)
 		if (relation == BESIDE)
 			relation = relation_to(path, tree->top);
+	for (const char *const *pin = site->pinned; pin && *pin && relation == BESIDE; pin++)
+		relation = relation_to(path, *pin);
 	return relation;
+}
+
+static enum cw_mask_style style_of(const struct cw_hierarchy *hierarchy)
+{
+	return cw_hierarchy_is_v2(hierarchy) ? CW_MASK_CPUSET_V2 : CW_MASK_CPUSET_V1;
 }
 
 static int list_below(struct cw_shield_pass *pass, const char *path, int parent,
@@ -44,7 +52,7 @@ static int list_below(struct cw_shield_pass *pass, const char *path, int parent,
 static int list(struct cw_shield_pass *pass, const char *path, int parent, struct cw_error *error)
 {
 	const struct cw_hierarchy *hierarchy = pass->site->hierarchy;
-	enum relation relation = relation_to_pods(pass->site->trees, path);
+	enum relation relation = relation_to_owners(pass->site, path);
 	bool is_v2 = cw_hierarchy_is_v2(hierarchy);
 	char file[PATH_MAX];
 	int index;
@@ -53,8 +61,7 @@ static int list(struct cw_shield_pass *pass, const char *path, int parent, struc
 		return relation == ABOVE ? list_below(pass, path, CW_MASK_NO_PARENT, error) : 0;
 	snprintf(file, sizeof(file), "%s%s/cpuset.cpus",
 		 hierarchy->mounts[CW_CONTROLLER_CPUSET].path, path);
-	index = cw_shield_pass_add(pass, file, is_v2 ? CW_MASK_CPUSET_V2 : CW_MASK_CPUSET_V1,
-				   parent, error);
+	index = cw_shield_pass_add(pass, file, style_of(hierarchy), parent, error);
 	if (index < 0)
 		return index;
 	return is_v2 ? 0 : list_below(pass, path, index, error);
@@ -98,6 +105,9 @@ static int set_cpusets(struct cw_shield_pass *pass, struct cw_error *error)
 {
 	int r = list_below(pass, "/", CW_MASK_NO_PARENT, error);
 
+	/* A cgroup may have become a pin's or its ancestor, or no longer be beside one. */
+	if (r == 0)
+		r = cw_shield_pass_release_others(pass, style_of(pass->site->hierarchy), error);
 	return r < 0 ? r : cw_shield_pass_carry_out(pass, error);
 }
 

@@ -34,11 +34,16 @@ static bool update(struct cw_shields *shields, enum cw_shield shield,
 	return result.changed;
 }
 
-bool cw_shields_update(struct cw_shields *shields, const struct cw_cpuset *exclusive)
+bool cw_shields_update(struct cw_shields *shields, const struct cw_cpuset *exclusive,
+		       const char *const *pinned)
 {
 	struct cw_shield_status *status = &shields->status;
-	bool host_changed = update(shields, CW_SHIELD_HOST, exclusive);
-	bool irq_changed = update(shields, CW_SHIELD_IRQ, exclusive);
+	bool host_changed, irq_changed;
+
+	shields->site.pinned = pinned;
+	host_changed = update(shields, CW_SHIELD_HOST, exclusive);
+	irq_changed = update(shields, CW_SHIELD_IRQ, exclusive);
+	shields->site.pinned = NULL;
 
 	/* The search reads all of /proc, so it needs a reason. */
 	if (status->enabled[CW_SHIELD_IRQ] &&

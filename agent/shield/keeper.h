@@ -12,4 +12,5 @@ struct cw_shields {
 };
 
 /* Logs what fails. Returns whether a cpuset of the host's was written. */
-bool cw_shields_update(struct cw_shields *shields, const struct cw_cpuset *exclusive);
+bool cw_shields_update(struct cw_shields *shields, const struct cw_cpuset *exclusive,
+		       const char *const *pinned);

@@ -49,10 +49,10 @@ static bool recall(const struct cw_shield_pass *pass, const json_t *entry, struc
 }
 
 /* What someone else has written since is what they want back. */
-static void find_original(struct cw_shield_pass *pass, struct cw_mask *mask,
+static void find_original(struct cw_shield_pass *pass, const char *path, struct cw_mask *mask,
 			  const struct cw_mask *parent)
 {
-	const json_t *entry = cw_json_at(pass->record.content, "masks", CW_PRINTABLE(mask->path));
+	const json_t *entry = cw_json_at(pass->record.content, "masks", CW_PRINTABLE(path));
 
 	mask->original = mask->found;
 	if (entry && !recall(pass, entry, mask))
@@ -82,15 +82,9 @@ static struct cw_cpuset narrow(const struct cw_shield_pass *pass, const struct c
 	return cw_cpuset_overlaps(&kept, &bound) ? kept : bound;
 }
 
-int cw_shield_pass_add(struct cw_shield_pass *pass, const char *path, enum cw_mask_style style,
-		       int parent_index, struct cw_error *error)
+static int append(struct cw_shield_pass *pass, const char *path, struct cw_mask *mask,
+		  struct cw_error *error)
 {
-	struct cw_mask mask = { .style = style };
-	const struct cw_mask *parent;
-	int r = read_mask(path, style, &mask.found);
-
-	if (r < 0)
-		return cw_fail(error, r, "cannot read %s: %s", path, strerror(-r));
 	if (pass->count == pass->room) {
 		struct cw_mask *larger =
 			reallocarray(pass->masks, 2 * pass->room + 16, sizeof(*larger));
@@ -100,14 +94,61 @@ int cw_shield_pass_add(struct cw_shield_pass *pass, const char *path, enum cw_ma
 		pass->masks = larger;
 		pass->room = 2 * pass->room + 16;
 	}
-	mask.path = strdup(path);
-	if (!mask.path)
+	mask->path = strdup(path);
+	if (!mask->path)
 		return cw_fail_oom(error);
-	parent = parent_index < 0 ? NULL : &pass->masks[parent_index];
-	find_original(pass, &mask, parent);
-	mask.wanted = narrow(pass, &mask, parent);
-	pass->masks[pass->count] = mask;
+	pass->masks[pass->count] = *mask;
 	return (int)pass->count++;
+}
+
+int cw_shield_pass_add(struct cw_shield_pass *pass, const char *path, enum cw_mask_style style,
+		       int parent_index, struct cw_error *error)
+{
+	const struct cw_mask *parent = parent_index < 0 ? NULL : &pass->masks[parent_index];
+	struct cw_mask mask = { .style = style };
+	int r = read_mask(path, style, &mask.found);
+
+	if (r < 0)
+		return cw_fail(error, r, "cannot read %s: %s", path, strerror(-r));
+	find_original(pass, path, &mask, parent);
+	mask.wanted = narrow(pass, &mask, parent);
+	return append(pass, path, &mask, error);
+}
+
+/* A parent's path is the shorter. */
+static int compare_lengths(const void *left, const void *right)
+{
+	const struct cw_mask *a = left, *b = right;
+
+	return (int)strlen(a->path) - (int)strlen(b->path);
+}
+
+int cw_shield_pass_release_others(struct cw_shield_pass *pass, enum cw_mask_style style,
+				  struct cw_error *error)
+{
+	json_t *masks = cw_json_at(pass->record.content, "masks");
+	json_auto_t *others = json_copy(masks);
+	size_t listed = pass->count;
+	const json_t *entry;
+	const char *path;
+
+	if (masks && !others)
+		return cw_fail_oom(error);
+	for (size_t i = 0; i < listed; i++)
+		(void)json_object_del(others, CW_PRINTABLE(pass->masks[i].path));
+	json_object_foreach(others, path, entry) {
+		struct cw_mask mask = { .style = style, .is_released = true };
+
+		if (read_mask(path, style, &mask.found) < 0 || !recall(pass, entry, &mask) ||
+		    cw_cpuset_equal(&mask.found, &mask.original))
+			continue;
+		mask.wanted = mask.original;
+		if (append(pass, path, &mask, error) < 0)
+			return -ENOMEM;
+	}
+	if (pass->count > listed)
+		qsort(pass->masks, pass->count, sizeof(*pass->masks), compare_lengths);
+	return 0;
 }
 
 static json_t *encode(const struct cw_shield_pass *pass)
@@ -193,12 +234,15 @@ static int write_masks(struct cw_shield_pass *pass, struct cw_error *error)
 	/* A pass that has one v1 cpuset has nothing else. */
 	if (pass->count > 0 && pass->masks[0].style == CW_MASK_CPUSET_V1)
 		return write_v1_cpusets(pass, error);
-	for (size_t i = pass->count; i-- > 0;) {
-		const struct cw_mask *mask = &pass->masks[i];
+	/* What one cpuset kept off the exclusive CPUs is narrowed by another before it lets go. */
+	for (int is_released = 0; is_released <= 1; is_released++)
+		for (size_t i = pass->count; i-- > 0;) {
+			const struct cw_mask *mask = &pass->masks[i];
 
-		if (!cw_cpuset_equal(&mask->found, &mask->wanted))
-			count_write(pass, mask, write_mask(pass, mask), error);
-	}
+			if (mask->is_released == is_released &&
+			    !cw_cpuset_equal(&mask->found, &mask->wanted))
+				count_write(pass, mask, write_mask(pass, mask), error);
+		}
 	return 0;
 }
 

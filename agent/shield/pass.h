@@ -19,6 +19,7 @@ struct cw_mask {
 	struct cw_cpuset found;
 	struct cw_cpuset wanted;
 	bool was_narrowed; /* `found` is our own doing */
+	bool is_released;  /* the shield no longer covers it */
 };
 
 struct cw_shield_pass {
@@ -45,6 +46,9 @@ static inline bool cw_shield_pass_lifts(const struct cw_shield_pass *pass)
  */
 int cw_shield_pass_add(struct cw_shield_pass *pass, const char *path, enum cw_mask_style style,
 		       int parent, struct cw_error *error);
+/* After the last of those: adds the masks that an earlier pass narrowed, to be put back. */
+int cw_shield_pass_release_others(struct cw_shield_pass *pass, enum cw_mask_style style,
+				  struct cw_error *error);
 /* Puts the masks on record, and then writes them. */
 int cw_shield_pass_carry_out(struct cw_shield_pass *pass, struct cw_error *error);
 int cw_shield_pass_save(struct cw_shield_pass *pass, struct cw_error *error);

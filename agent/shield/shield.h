@@ -13,6 +13,7 @@ struct cw_shield_site {
 	const struct cw_trees *trees;
 	int state_fd; /* or negative, if there is no state directory */
 	const char *pin_dir;
+	const char *const *pinned; /* the cgroups of pins, up to a NULL; may be NULL */
 };
 
 struct cw_shield_result {

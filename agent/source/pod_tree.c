@@ -20,7 +20,6 @@
 #include "source/occupancy.h"
 #include "source/runtime.h"
 
-#define CATCH_UP_BATCHES 64
 /* More than a runtime has between creation and start. One that drops out is only asked twice. */
 #define EXPECTED_COUNT 256
 /* How long a runtime may take to set a container up, should it never say that it has. */
@@ -48,9 +47,8 @@ struct cw_pod_tree {
 	struct cw_pod_tree_config config;
 	TAILQ_HEAD(, member) members;
 	void *paths; /* of the members, for tfind() */
-	struct event *ring_event;
+	struct cw_cgroup_listener listener;
 	struct event *scan_timer;
-	uint64_t events_dropped;
 	struct cw_occupancy occupancy;
 	bool scanned;
 	char expected[EXPECTED_COUNT][CW_CONTAINER_ID_SIZE];
@@ -351,9 +349,8 @@ static void note_made(struct cw_pod_tree *tree, const char *path)
 		start(tree, member, 0);
 }
 
-static void take_event(const void *record, void *context)
+static void take_event(const struct cw_cgroup_event *event, void *context)
 {
-	const struct cw_cgroup_event *event = record;
 	struct cw_pod_tree *tree = context;
 	struct member *member;
 
@@ -367,24 +364,14 @@ static void take_event(const void *record, void *context)
 		forget(tree, member);
 }
 
-static CW_CALLBACK(take_events, context)
+static void on_events_missed(void *tree)
 {
-	struct cw_pod_tree *tree = context;
-	struct cw_bpf_counters counters;
-
-	(void)cw_bpf_ring_read(tree->config.bpf, CW_RING_CGROUP_EVENTS, take_event, tree);
-	if (cw_bpf_read_counters(tree->config.bpf, &counters) == 0 &&
-	    counters.cgroup_events_dropped != tree->events_dropped) {
-		tree->events_dropped = counters.cgroup_events_dropped;
-		scan_again(tree);
-	}
+	scan_again(tree);
 }
 
 void cw_pod_tree_catch_up(struct cw_pod_tree *tree)
 {
-	for (int batch = 0; batch < CATCH_UP_BATCHES; batch++)
-		if (!cw_bpf_ring_read(tree->config.bpf, CW_RING_CGROUP_EVENTS, take_event, tree))
-			break;
+	cw_cgroup_events_catch_up(tree->config.events);
 }
 
 bool cw_pod_tree_parse(const struct cw_pod_tree *tree, const char *path, struct cw_pod_path *parsed)
@@ -471,15 +458,16 @@ int cw_pod_tree_new(struct event_base *base, const struct cw_pod_tree_config *co
 	tree->config = *config;
 	tree->occupancy.bpf = config->bpf;
 	TAILQ_INIT(&tree->members);
-	tree->ring_event = cw_event_on_readable(
-		base, cw_bpf_ring_fd(config->bpf, CW_RING_CGROUP_EVENTS), take_events, tree);
+	tree->listener =
+		(struct cw_cgroup_listener){ take_event, on_events_missed, .context = tree };
 	tree->scan_timer = cw_event_every(base, config->period_ns, on_period, tree);
-	if (!tree->ring_event || !tree->scan_timer)
+	if (!tree->scan_timer)
 		return cw_fail_oom(error);
 
 	r = scan(tree, error);
 	if (r < 0)
 		return r;
+	cw_cgroup_events_listen(config->events, &tree->listener);
 	*result = CW_TAKE_PTR(tree);
 	return 0;
 }
@@ -491,7 +479,6 @@ void cw_pod_tree_free(struct cw_pod_tree **tree)
 	cw_tailq_foreach_safe(member, &(*tree)->members, link)
 		drop(*tree, member);
 	cw_occupancy_clear(&(*tree)->occupancy);
-	cw_event_free(&(*tree)->ring_event);
 	cw_event_free(&(*tree)->scan_timer);
 	cw_free(tree);
 }

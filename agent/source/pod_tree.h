@@ -6,6 +6,7 @@
 #include "cgroup/trees.h"
 #include "kernel/bpf.h"
 #include "model/request.h"
+#include "source/cgroup_events.h"
 
 struct cw_pod_tree;
 
@@ -13,6 +14,7 @@ struct cw_pod_tree;
 struct cw_pod_tree_config {
 	const struct cw_hierarchy *hierarchy;
 	struct cw_bpf *bpf;
+	struct cw_cgroup_events *events;
 	struct cw_sink sink;
 	const struct cw_trees *trees;
 	const char *runtime_state_dir; /* NULL for the usual ones */

@@ -18,15 +18,15 @@ static struct event_base *base;
 static struct cw_control_server *server;
 static int requests_handled;
 
-static int handle(CW_UNUSED void *context, const json_t *request, pid_t client, json_t **reply,
-		  struct cw_error *error)
+static int handle(CW_UNUSED void *context, const json_t *request,
+		  const struct cw_control_caller *caller, json_t **reply, struct cw_error *error)
 {
 	uint64_t devices[CW_MAX_DEVICES];
 	struct cw_run_request run;
 	int r;
 
 	requests_handled++;
-	REQUIRE(json_is_object(request) && client == getpid());
+	REQUIRE(json_is_object(request) && caller->pid == getpid());
 	*error = (struct cw_error){ "" };
 	r = cw_control_read_run(request, &run, devices, error);
 	/* The agent's refusals quote the request too. */

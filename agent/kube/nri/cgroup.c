@@ -4,15 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
-
-#define SLICE ".slice"
-
-static bool is_slice(const char *unit)
-{
-	size_t length = strlen(unit);
-
-	return length > strlen(SLICE) && strcmp(unit + length - strlen(SLICE), SLICE) == 0;
-}
+#include "cgroup/slice.h"
 
 static int write_plain(FILE *path, char *given)
 {
@@ -25,19 +17,6 @@ static int write_plain(FILE *path, char *given)
 	return 0;
 }
 
-/* A slice's name spells out its ancestors: "a-b.slice" is at "/a.slice/a-b.slice". */
-static int write_slice(FILE *path, const char *slice)
-{
-	if (strcmp(slice, "-" SLICE) == 0)
-		return 0;
-	if (!is_slice(slice) || slice[0] == '-' || strstr(slice, "--") || strstr(slice, "-" SLICE))
-		return -EINVAL;
-	for (const char *dash = strchr(slice, '-'); dash; dash = strchr(dash + 1, '-'))
-		fprintf(path, "/%.*s" SLICE, (int)(dash - slice), slice);
-	fprintf(path, "/%s", slice);
-	return 0;
-}
-
 static int write_unit(FILE *path, char *given)
 {
 	const char *slice = strsep(&given, ":");
@@ -47,10 +26,10 @@ static int write_unit(FILE *path, char *given)
 
 	if (!name || !*name || given)
 		return -EINVAL;
-	r = write_slice(path, *slice ? slice : "system" SLICE);
+	r = cw_slice_write_path(path, *slice ? slice : "system.slice");
 	if (r < 0)
 		return r;
-	if (is_slice(name))
+	if (cw_is_slice(name))
 		fprintf(path, "/%s", name);
 	else
 		fprintf(path, "/%s-%s.scope", prefix, name);

@@ -26,7 +26,7 @@ static struct cw_workload *workload_new(struct cw_run *run)
 	workload->info.is_new = true;
 	workload->info.prefers_devices = true;
 	workload->info.tree_length = strlen(run->top);
-	(void)cw_text_copy(workload->info.identity.namespace, CW_NAME_SIZE, CW_RUN_NAMESPACE);
+	(void)cw_text_copy(workload->info.identity.namespace, CW_NAME_SIZE, CW_HOST_NAMESPACE);
 	return workload;
 }
 

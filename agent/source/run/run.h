@@ -7,7 +7,6 @@
 #include "kernel/bpf.h"
 #include "model/request.h"
 
-#define CW_RUN_NAMESPACE "host"
 #define CW_RUN_MAX_MILLI (CW_MAX_CPUS * 1000)
 
 struct cw_run;

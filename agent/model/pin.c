@@ -1,0 +1,204 @@
+#include "model/pin.h"
+
+#include <string.h>
+
+#include "base/json.h"
+#include "base/quantity.h"
+
+#define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+#define DEFAULT_UNIT_TYPE ".service"
+
+const char *cw_pin_kind_name(enum cw_pin_kind kind)
+{
+	static const char *const names[CW_PIN_KIND_COUNT] = { "unit", "docker", "podman",
+							      "cgroup" };
+
+	return names[kind];
+}
+
+const char *cw_pin_target_name(const struct cw_pin_target *target)
+{
+	return strchr(target->text, '/') + 1;
+}
+
+static bool consists_of(const char *text, const char *characters)
+{
+	return *text && !text[strspn(text, characters)];
+}
+
+/* As systemctl, which takes a name with no type for a service's. */
+static int append_unit(char *text, const char *name, struct cw_error *error)
+{
+	const char *type = strrchr(name, '.') ?: "";
+	bool has_type = cw_text_has_word(".service .scope .slice", type);
+
+	if (!consists_of(name, ALPHANUMERIC ":-_.@\\") || type == name)
+		return cw_fail(error, -EINVAL, "'%.300s' is not the name of a unit",
+			       CW_PRINTABLE(name));
+	if (cw_text_has_word(".socket .target .timer .path .mount .automount .swap .device", type))
+		return cw_fail(error, -EINVAL,
+			       "%s runs no workload; pin a service, a scope or a slice", name);
+	stpcpy(stpcpy(text, name), has_type ? "" : DEFAULT_UNIT_TYPE);
+	if (strstr(text, "@" DEFAULT_UNIT_TYPE))
+		return cw_fail(error, -EINVAL,
+			       "%s is a template, and its instances cannot share CPUs; pin each",
+			       text);
+	return 0;
+}
+
+static int append_cgroup(char *text, const char *path, struct cw_error *error)
+{
+	char *end = text;
+
+	if (!cw_text_is_utf8(path) || strchr(path, '\n'))
+		return cw_fail(error, -EINVAL, "'%.300s' is not a cgroup's path in UTF-8",
+			       CW_PRINTABLE(path));
+	for (const char *part = path; *(part += strspn(part, "/")); part += strcspn(part, "/")) {
+		size_t length = strcspn(part, "/");
+
+		if (length <= 2 && strspn(part, ".") == length)
+			return cw_fail(error, -EINVAL, "a cgroup's path cannot have '.' or '..'");
+		if (end != text)
+			*end++ = '/';
+		end = mempcpy(end, part, length);
+	}
+	*end = '\0';
+	return *text ? 0 : cw_fail(error, -EINVAL, "the root cgroup cannot be pinned");
+}
+
+static int append_container(char *text, const char *name, struct cw_error *error)
+{
+	if (!consists_of(name, ALPHANUMERIC "_.-"))
+		return cw_fail(error, -EINVAL, "'%.300s' is not the name of a container",
+			       CW_PRINTABLE(name));
+	stpcpy(text, name);
+	return 0;
+}
+
+int cw_pin_target_make(enum cw_pin_kind kind, const char *name, struct cw_pin_target *target,
+		       struct cw_error *error)
+{
+	char text[2 * CW_NAME_SIZE];
+	char *rest = stpcpy(stpcpy(text, cw_pin_kind_name(kind)), "/");
+	int r = 0;
+
+	if (strlen(name) < CW_NAME_SIZE)
+		r = (kind == CW_PIN_UNIT     ? append_unit
+		     : kind == CW_PIN_CGROUP ? append_cgroup
+					     : append_container)(rest, name, error);
+	if (r < 0)
+		return r;
+	target->kind = kind;
+	if (strlen(name) >= CW_NAME_SIZE || !cw_text_copy(target->text, CW_NAME_SIZE, text))
+		return cw_fail(error, -EINVAL, "a target has %d bytes at most", CW_NAME_SIZE - 1);
+	return 0;
+}
+
+int cw_pin_target_parse(const char *text, struct cw_pin_target *target, struct cw_error *error)
+{
+	for (enum cw_pin_kind kind = 0; kind < CW_PIN_KIND_COUNT; kind++) {
+		const char *rest = cw_text_after(text, cw_pin_kind_name(kind));
+
+		if (rest && *rest == '/')
+			return cw_pin_target_make(kind, rest + 1, target, error);
+	}
+	return cw_fail(error, -EINVAL,
+		       "'%.300s' is no target; give unit/NAME, docker/NAME, podman/NAME or "
+		       "cgroup/PATH",
+		       CW_PRINTABLE(text));
+}
+
+struct cw_identity cw_pin_identity(const struct cw_pin_target *target)
+{
+	struct cw_identity identity = { .namespace = CW_HOST_NAMESPACE };
+
+	(void)cw_text_copy(identity.pod_uid, CW_NAME_SIZE, target->text);
+	(void)cw_text_copy(identity.pod, CW_NAME_SIZE, cw_pin_kind_name(target->kind));
+	(void)cw_text_copy(identity.name, CW_NAME_SIZE, cw_pin_target_name(target));
+	return identity;
+}
+
+int cw_pin_spec_read_cpus(struct cw_pin_spec *spec, const char *prefix, const char *cpus,
+			  const char *cpuset, struct cw_error *error)
+{
+	int64_t milli = 0;
+
+	if (!cpus && !cpuset)
+		return cw_fail(error, -EINVAL, "give %scpus or %scpuset", prefix, prefix);
+	if (cpus && (cw_quantity_parse_milli(cpus, &milli) < 0 || milli < 1000 ||
+		     milli % 1000 != 0 || milli > CW_MAX_CPUS * INT64_C(1000)))
+		return cw_fail(error, -EINVAL,
+			       "%scpus cannot be '%.200s'; give a whole number from 1 to %d",
+			       prefix, CW_PRINTABLE(cpus), CW_MAX_CPUS);
+	spec->count = (int)(milli / 1000);
+	if (!cpuset)
+		return 0;
+	if (cw_cpuset_read("cpuset", cpuset, &spec->cpuset, error) < 0)
+		return cw_fail(error, -EINVAL, "%s%s", prefix, error->message);
+	if (cpus && spec->count != cw_cpuset_count(&spec->cpuset))
+		return cw_fail(error, -EINVAL,
+			       "%scpuset has %d CPUs and %scpus says %d; give only one of them",
+			       prefix, cw_cpuset_count(&spec->cpuset), prefix, spec->count);
+	spec->count = cw_cpuset_count(&spec->cpuset);
+	return 0;
+}
+
+int cw_pin_spec_add_device(struct cw_pin_spec *spec, const char *device, struct cw_error *error)
+{
+	if (spec->device_count == CW_MAX_DEVICES)
+		return cw_fail(error, -EINVAL, "give at most %d devices", CW_MAX_DEVICES);
+	if (!*device || !cw_text_is_utf8(device) ||
+	    !cw_text_copy(spec->devices[spec->device_count], CW_DEVICE_NAME_SIZE, device))
+		return cw_fail(error, -EINVAL, "'%.200s' is no PCI address or interface name",
+			       CW_PRINTABLE(device));
+	spec->device_count++;
+	return 0;
+}
+
+bool cw_pin_spec_equal(const struct cw_pin_spec *a, const struct cw_pin_spec *b)
+{
+	if (strcmp(a->target.text, b->target.text) != 0 || a->count != b->count ||
+	    !cw_cpuset_equal(&a->cpuset, &b->cpuset) || a->device_count != b->device_count)
+		return false;
+	for (size_t i = 0; i < a->device_count; i++)
+		if (strcmp(a->devices[i], b->devices[i]) != 0)
+			return false;
+	return true;
+}
+
+bool cw_pin_spec_fits(const struct cw_pin_spec *spec, const struct cw_cpuset *cpus)
+{
+	return cw_cpuset_count(cpus) == spec->count && cw_cpuset_is_subset(&spec->cpuset, cpus);
+}
+
+json_t *cw_pin_spec_to_json(const struct cw_pin_spec *spec)
+{
+	json_auto_t *devices = json_array();
+
+	for (size_t i = 0; i < spec->device_count; i++)
+		if (json_array_append_new(devices, json_string(spec->devices[i])) < 0)
+			return NULL;
+	return json_pack("{ss si ss* sO}", "target", spec->target.text, "count", spec->count,
+			 "cpuset",
+			 cw_cpuset_is_empty(&spec->cpuset) ? NULL : CW_CPULIST(&spec->cpuset),
+			 "devices", devices);
+}
+
+int cw_pin_spec_from_json(const json_t *object, struct cw_pin_spec *spec, struct cw_error *error)
+{
+	const json_t *device;
+	char count[32];
+	size_t i;
+	int r;
+
+	*spec = (struct cw_pin_spec){ 0 };
+	snprintf(count, sizeof(count), "%lld", json_integer_value(cw_json_at(object, "count")));
+	r = cw_pin_target_parse(cw_json_text(object, "target"), &spec->target, error);
+	if (r == 0)
+		r = cw_pin_spec_read_cpus(spec, "", count,
+					  json_string_value(cw_json_at(object, "cpuset")), error);
+	json_array_foreach(cw_json_at(object, "devices"), i, device)
+		if (r == 0)
+			r = cw_pin_spec_add_device(spec, json_string_value(device) ?: "", error);
+	return r;
+}

@@ -1,0 +1,61 @@
+/* A pin: CPUs for something that another manager runs, in a cgroup of its own. */
+#pragma once
+
+#include <jansson.h>
+
+#include "model/container.h"
+
+/* Room for an interface's name or a PCI address. */
+#define CW_DEVICE_NAME_SIZE 32
+
+enum cw_pin_kind {
+	CW_PIN_UNIT,
+	CW_PIN_DOCKER,
+	CW_PIN_PODMAN,
+	CW_PIN_CGROUP,
+	CW_PIN_KIND_COUNT,
+};
+
+struct cw_pin_target {
+	enum cw_pin_kind kind;
+	char text[CW_NAME_SIZE]; /* in its one spelling, such as "unit/redis.service" */
+};
+
+/* What the operator asks for. */
+struct cw_pin_spec {
+	struct cw_pin_target target;
+	int count;
+	struct cw_cpuset cpuset; /* empty unless the CPUs are named; it then has `count` */
+	char devices[CW_MAX_DEVICES][CW_DEVICE_NAME_SIZE];
+	size_t device_count;
+};
+
+const char *cw_pin_kind_name(enum cw_pin_kind kind);
+
+/* Reads "KIND/NAME". All readers here return 0, or -EINVAL with the cause. */
+int cw_pin_target_parse(const char *text, struct cw_pin_target *target, struct cw_error *error);
+int cw_pin_target_make(enum cw_pin_kind kind, const char *name, struct cw_pin_target *target,
+		       struct cw_error *error);
+
+/* What follows the kind and its slash. */
+const char *cw_pin_target_name(const struct cw_pin_target *target);
+
+/* "host/KIND/NAME". The target stands for the UID of a pod. */
+struct cw_identity cw_pin_identity(const struct cw_pin_target *target);
+
+/*
+ * Reads the request from its two texts, of which one may be NULL. Messages call them "cpus" and
+ * "cpuset", after `prefix`.
+ */
+int cw_pin_spec_read_cpus(struct cw_pin_spec *spec, const char *prefix, const char *cpus,
+			  const char *cpuset, struct cw_error *error);
+int cw_pin_spec_add_device(struct cw_pin_spec *spec, const char *device, struct cw_error *error);
+
+bool cw_pin_spec_equal(const struct cw_pin_spec *a, const struct cw_pin_spec *b);
+
+/* Whether `cpus` are what it asks for. */
+bool cw_pin_spec_fits(const struct cw_pin_spec *spec, const struct cw_cpuset *cpus);
+
+/* As the control socket and the record have it. */
+json_t *cw_pin_spec_to_json(const struct cw_pin_spec *spec);
+int cw_pin_spec_from_json(const json_t *object, struct cw_pin_spec *spec, struct cw_error *error);

@@ -1,0 +1,223 @@
+/* Which cgroup is which pin's, from its making to its removal. */
+#include <string.h>
+
+#include "base/clock.h"
+#include "cgroup/cgroup.h"
+#include "source/pin/internal.h"
+
+/* How long a manager may go on writing the cpuset of a cgroup that it has just made. */
+#define SET_UP_NS CW_SECOND
+
+static bool is_rootless(const char *path)
+{
+	const char *manager = strstr(path, "/user@");
+
+	return manager && strstr(manager, ".service/");
+}
+
+static bool holds_agent(const struct cw_hierarchy *hierarchy, const char *path)
+{
+	char own[CW_CGROUP_PATH_SIZE];
+
+	return cw_hierarchy_locate(hierarchy, getpid(), getpid(), own) == 0 &&
+	       cw_cgroup_path_is_within(own, path);
+}
+
+int cw_pins_check_cgroup(const struct cw_pins *pins, const struct cw_pin_target *target,
+			 const char *path, struct cw_error *error)
+{
+	if (cw_trees_contain(pins->config.trees, path) ||
+	    cw_trees_lie_below(pins->config.trees, path))
+		return cw_fail(error, -EPERM,
+			       "cgroup %.500s is in or above the pods of kubelet or of 'cpuwarden "
+			       "run', which are placed by their requests",
+			       path);
+	if (is_rootless(path))
+		return cw_fail(
+			error, -EPERM,
+			"cgroup %.500s is rootless: it belongs to a user's own systemd, which "
+			"would undo its cpuset; run the workload as a system service",
+			path);
+	if (strcmp(path, "/init.scope") == 0 || holds_agent(pins->config.hierarchy, path))
+		return cw_fail(error, -EPERM,
+			       "cgroup %.500s holds systemd or this agent, which belong on the "
+			       "reserved CPUs",
+			       path);
+	cw_pins_foreach(other, pins)
+		if (*other->cgroup && !other->is_leaving &&
+		    strcmp(other->spec.target.text, target->text) != 0 &&
+		    (cw_cgroup_path_is_within(path, other->cgroup) ||
+		     cw_cgroup_path_is_within(other->cgroup, path)))
+			return cw_fail(error, -EBUSY, CW_NESTED_PINS, path,
+				       other->spec.target.text);
+	return 0;
+}
+
+int cw_pin_check_ancestors(const struct cw_pin *pin, struct cw_error *error)
+{
+	const struct cw_hierarchy *hierarchy = pin->pins->config.hierarchy;
+	struct cw_cpuset held = cw_pin_held(pin), allowed;
+	char path[CW_CGROUP_PATH_SIZE];
+	int r = 0;
+
+	/* The topmost is the cause. */
+	(void)cw_text_copy(path, sizeof(path), pin->cgroup);
+	while (*path && cw_cgroup_path_ascend(path)) {
+		CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, path);
+
+		if (fd >= 0 &&
+		    cw_cgroup_read_cpus_at(fd, cw_cgroup_effective_file(hierarchy), &allowed) ==
+			    0 &&
+		    !cw_cpuset_is_subset(&held, &allowed))
+			r = cw_fail(
+				error, -ERANGE,
+				"cgroup %.300s above it allows only CPUs '%.100s', and not all of "
+				"%.100s; widen that, move the workload out of it, or name CPUs "
+				"that it allows",
+				path, CW_CPULIST(&allowed), CW_CPULIST(&held));
+	}
+	return r;
+}
+
+void cw_pin_detach(struct cw_pin *pin)
+{
+	const struct cw_request stop = { CW_REQUEST_STOP, .cgroup_id = pin->cgroup_id };
+
+	pin->set_up_by_ns = 0;
+	if (CW_TAKE(pin->cgroup_id, 0))
+		(void)cw_emit(&pin->pins->config.sink, &stop, NULL);
+}
+
+void cw_pin_move(struct cw_pin *pin, const char *path)
+{
+	struct cw_error error;
+
+	if (strcmp(path, pin->cgroup) == 0)
+		return;
+	cw_pin_detach(pin);
+	if (*path && cw_pins_check_cgroup(pin->pins, &pin->spec.target, path, &error) < 0) {
+		cw_pin_set_trouble(pin, &error);
+		path = "";
+	}
+	(void)cw_text_copy(pin->cgroup, sizeof(pin->cgroup), path);
+	cw_pins_announce_cgroups(pin->pins);
+	cw_pins_check_soon(pin->pins);
+}
+
+static int start(struct cw_pin *pin, int fd, uint64_t made_ns, struct cw_error *error)
+{
+	const struct cw_container_info info = cw_pin_info(pin);
+	struct cw_request request = { CW_REQUEST_START, .container = &info };
+	struct cw_answer answer;
+	int r;
+
+	/* Before the write that would find it empty. It has run for no longer than it has existed.
+	 */
+	request.has_tasks = cw_cgroup_is_populated(fd);
+	if (made_ns)
+		request.running_since_ns = request.has_tasks ? made_ns : cw_now();
+	if (cw_pins_may_write(pin->pins))
+		cw_pin_note_controllers(pin);
+	r = cw_emit(&pin->pins->config.sink, &request, &answer);
+	pin->cgroup_id = answer.cgroup_id;
+	if (r < 0 && cw_pin_check_ancestors(pin, error) == 0)
+		*error = answer.refusal.error;
+	return cw_cgroup_is_gone(r) ? 0 : r;
+}
+
+int cw_pin_attach(struct cw_pin *pin, uint64_t made_ns, struct cw_error *error)
+{
+	uint64_t id = 0, now = cw_now();
+	CW_AUTO_CLOSE int fd =
+		*pin->cgroup ? cw_cgroup_open(pin->pins->config.hierarchy, pin->cgroup, &id)
+			     : -ENOENT;
+	bool is_set_up = pin->set_up_by_ns && now >= pin->set_up_by_ns;
+
+	if (fd < 0 && !cw_cgroup_is_gone(fd))
+		return cw_fail(error, fd, "cannot open cgroup %.500s: %s", pin->cgroup,
+			       strerror(-fd));
+	if (fd < 0 || id != pin->cgroup_id)
+		cw_pin_detach(pin);
+	else if (is_set_up || *pin->trouble.message)
+		made_ns = 0;
+	else
+		return 0;
+	if (fd < 0)
+		return 0;
+
+	if (is_set_up)
+		pin->set_up_by_ns = 0;
+	if (made_ns)
+		pin->set_up_by_ns = now + SET_UP_NS;
+	if (pin->set_up_by_ns)
+		(void)event_add(pin->pins->set_up_timer,
+				CW_TIMEVAL(SET_UP_NS + CW_MILLISECOND * 10));
+	return start(pin, fd, made_ns, error);
+}
+
+void cw_pin_follow(struct cw_pin *pin, uint64_t made_ns)
+{
+	struct cw_error error;
+
+	if (cw_pin_attach(pin, made_ns, &error) < 0)
+		cw_pin_set_trouble(pin, &error);
+	else if (pin->cgroup_id)
+		cw_pin_set_trouble(pin, NULL);
+}
+
+/* Returns whether it is a container's. */
+static bool note_made(struct cw_pins *pins, const char *path, uint64_t made_ns)
+{
+	const char *unit = cw_unit_of_cgroup(path);
+
+	cw_pins_foreach(pin, pins) {
+		const struct cw_pin_target *target = &pin->spec.target;
+		const char *name = cw_pin_target_name(target);
+
+		if ((target->kind == CW_PIN_UNIT && unit && strcmp(name, unit) == 0) ||
+		    (target->kind == CW_PIN_CGROUP && strcmp(name, path + 1) == 0))
+			cw_pin_move(pin, path);
+		if (strcmp(pin->cgroup, path) == 0)
+			cw_pin_follow(pin, made_ns);
+	}
+	return cw_containers_note_made(&pins->docker, path, made_ns) ||
+	       cw_containers_note_made(&pins->podman, path, made_ns);
+}
+
+static void note_removed(struct cw_pins *pins, const char *path, uint64_t removed_ns)
+{
+	/* One that is there again is younger than this. */
+	cw_pins_foreach(pin, pins)
+		if (strcmp(pin->cgroup, path) == 0)
+			cw_pin_follow(pin, removed_ns);
+	if (!cw_containers_note_removed(&pins->docker, path))
+		(void)cw_containers_note_removed(&pins->podman, path);
+}
+
+static bool can_be_pinned(const struct cw_pins *pins, const char *path)
+{
+	return !cw_trees_contain(pins->config.trees, path) && !is_rootless(path);
+}
+
+void cw_pins_take_event(const struct cw_cgroup_event *event, void *pins)
+{
+	if (event->type == CW_CGROUP_MADE && can_be_pinned(pins, event->path))
+		(void)note_made(pins, event->path, event->time_ns);
+	else if (event->type == CW_CGROUP_REMOVED)
+		note_removed(pins, event->path, event->time_ns);
+}
+
+static bool visit(const char *path, void *pins)
+{
+	return can_be_pinned(pins, path) && !note_made(pins, path, 0);
+}
+
+void cw_pins_scan(void *context)
+{
+	const struct cw_cgroup_visitor visitor = { .should_enter = visit, .context = context };
+	const struct cw_pins *pins = context;
+	CW_AUTO_CLOSE int fd = cw_hierarchy_open(pins->config.hierarchy, CW_CONTROLLER_CPUSET, "/");
+
+	if (fd >= 0)
+		(void)cw_cgroup_walk(fd, "/", &visitor);
+}

@@ -1,0 +1,33 @@
+#include "source/pin/container_cgroup.h"
+
+#include <string.h>
+
+static const struct {
+	enum cw_pin_kind engine;
+	const char *prefix, *suffix;
+} names[] = {
+	{ CW_PIN_DOCKER, "docker-", ".scope" },
+	{ CW_PIN_DOCKER, "", "" },
+	{ CW_PIN_PODMAN, "libpod-", ".scope" },
+	{ CW_PIN_PODMAN, "libpod-", "" },
+	/* With --cgroups=split, as under Quadlet. */
+	{ CW_PIN_PODMAN, "libpod-payload-", "" },
+};
+
+bool cw_container_cgroup_parse(enum cw_pin_kind engine, const char *path,
+			       char id[CW_ENGINE_ID_SIZE])
+{
+	const size_t length = CW_ENGINE_ID_SIZE - 1;
+
+	for (size_t i = 0; i < CW_ARRAY_SIZE(names); i++) {
+		const char *rest = cw_text_after(basename(path), names[i].prefix);
+
+		if (names[i].engine != engine || !rest ||
+		    strspn(rest, "0123456789abcdef") != length ||
+		    strcmp(rest + length, names[i].suffix) != 0)
+			continue;
+		(void)cw_text_copy(id, CW_ENGINE_ID_SIZE, rest);
+		return true;
+	}
+	return false;
+}

@@ -1,0 +1,10 @@
+/* How Docker and Podman name their containers' cgroups, under either cgroup driver. */
+#pragma once
+
+#include "model/pin.h"
+
+#define CW_ENGINE_ID_SIZE 65
+
+/* Returns whether the cgroup is that engine's, and if so the container's id. */
+bool cw_container_cgroup_parse(enum cw_pin_kind engine, const char *path,
+			       char id[CW_ENGINE_ID_SIZE]);

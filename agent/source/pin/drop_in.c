@@ -1,0 +1,86 @@
+#include "source/pin/drop_in.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/host.h"
+#include "model/container.h"
+
+#define UNIT_DIR "/etc/systemd/system"
+/* Drop-ins apply in the order of their names, and override.conf must not come after ours. */
+#define FILE_NAME "zz-cpuwarden.conf"
+#define SIZE_LIMIT (4 * sizeof(struct cw_cpulist))
+
+/*
+ * An empty assignment clears the unit's own list. CPUAffinity= is only cleared, since with a CPU
+ * that the cpuset lacks it would keep the service from starting.
+ */
+static int compose(const char *unit, const struct cw_cpuset *cpus, char **text)
+{
+	static const char heading[] = "# Written by cpuwarden. 'cpuwarden unpin' removes it.";
+	const char *type = strrchr(unit, '.'), *list = CW_CPULIST(cpus);
+
+	if (strcmp(type, ".service") == 0)
+		return asprintf(text,
+				"%s\n[Service]\nAllowedCPUs=\nAllowedCPUs=%s\nCPUAffinity=\n"
+				"Environment=" CW_CPUS_VARIABLE "=%s\n",
+				heading, list, list);
+	return asprintf(text, "%s\n[%s]\nAllowedCPUs=\nAllowedCPUs=%s\n", heading,
+			strcmp(type, ".slice") == 0 ? "Slice" : "Scope", list);
+}
+
+static int write_file(int units_fd, const char *folder, const char *text)
+{
+	CW_AUTO_FREE char *found = NULL;
+	CW_AUTO_CLOSE int fd = -1;
+	int r;
+
+	if (mkdirat(units_fd, folder, 0755) < 0 && errno != EEXIST)
+		return cw_errno();
+	fd = openat(units_fd, folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (fd < 0)
+		return cw_errno();
+	if (cw_file_read(fd, FILE_NAME, SIZE_LIMIT, &found, NULL) == 0 && strcmp(found, text) == 0)
+		return 0;
+	r = cw_file_replace(fd, FILE_NAME, text, strlen(text));
+	if (r < 0)
+		return r;
+	/* systemd warns of a unit file that not everyone can read. */
+	return fchmodat(fd, FILE_NAME, 0644, 0) < 0 ? cw_errno() : 1;
+}
+
+static int remove_file(int units_fd, const char *folder)
+{
+	CW_AUTO_CLOSE int fd = openat(units_fd, folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	bool is_there = fd >= 0 && faccessat(fd, FILE_NAME, F_OK, 0) == 0;
+
+	if (!is_there)
+		return errno == ENOENT ? 0 : cw_errno();
+	if (unlinkat(fd, FILE_NAME, 0) < 0)
+		return cw_errno();
+	(void)unlinkat(units_fd, folder, AT_REMOVEDIR);
+	return 1;
+}
+
+int cw_drop_in_set(const char *unit, const struct cw_cpuset *cpus, struct cw_error *error)
+{
+	CW_AUTO_CLOSE int fd = cw_file_open(AT_FDCWD, CW_HOST_PATH(UNIT_DIR), O_PATH);
+	bool removes = cw_cpuset_is_empty(cpus);
+	CW_AUTO_FREE char *text = NULL;
+	char folder[NAME_MAX + 1];
+	int r = fd;
+
+	snprintf(folder, sizeof(folder), "%s.d", unit);
+	if (!removes && compose(unit, cpus, &text) < 0) {
+		text = NULL;
+		return cw_fail_oom(error);
+	}
+	if (fd >= 0)
+		r = removes ? remove_file(fd, folder) : write_file(fd, folder, text);
+	if (r < 0)
+		return cw_fail(error, r, "cannot %s " UNIT_DIR "/%s/" FILE_NAME ": %s",
+			       removes ? "remove" : "write", folder, strerror(-r));
+	return r;
+}

@@ -1,0 +1,203 @@
+/* libevent's HTTP client cannot connect to a Unix socket, so http-parser reads the response. */
+#include "source/pin/engine.h"
+
+#include <event2/bufferevent.h>
+#include <fcntl.h>
+#include <http_parser.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "base/clock.h"
+#include "base/events.h"
+#include "base/file.h"
+#include "base/host.h"
+#include "base/json.h"
+#include "base/text.h"
+
+/* Unlike the inspection of one container, this is not held up by its start. */
+#define REQUEST "GET /containers/json?all=1 HTTP/1.0\r\nHost: localhost\r\n\r\n"
+#define TIMEOUT_NS (25 * CW_SECOND)
+#define BODY_LIMIT (64 << 20)
+
+struct cw_engine {
+	struct event_base *base;
+	const char *socket_path;
+	cw_engine_callback *answered;
+	void *context;
+	struct event *begin;
+	bool is_wanted; /* a request that has not been sent yet */
+
+	/* The request that is under way. */
+	struct bufferevent *stream;
+	struct http_parser parser;
+	struct evbuffer *body;
+	uint64_t asked_ns;
+	bool is_complete;
+};
+
+static void hang_up(struct cw_engine *engine)
+{
+	if (engine->stream)
+		bufferevent_free(CW_TAKE_PTR(engine->stream));
+	(void)evbuffer_drain(engine->body, SIZE_MAX);
+}
+
+static int read_list(struct cw_engine *engine, json_t **list, struct cw_error *cause)
+{
+	size_t size = evbuffer_get_length(engine->body);
+	const char *body = (const char *)evbuffer_pullup(engine->body, -1) ?: "";
+	int r = cw_json_parse(body, size, 0, list, NULL);
+
+	if (engine->parser.status_code != 200)
+		return cw_fail(cause, -EPROTO, "HTTP %d: %.200s", engine->parser.status_code,
+			       CW_PRINTABLE(cw_json_text(*list, "message")));
+	if (r < 0 || !json_is_array(*list))
+		return cw_fail(cause, r ?: -EPROTO, "the answer is no list of containers");
+	return 0;
+}
+
+static void finish(struct cw_engine *engine, int failure)
+{
+	struct cw_engine_answer answer = { .asked_ns = engine->asked_ns, .failure = failure };
+	json_auto_t *list = NULL;
+
+	if (failure)
+		cw_error_format(&answer.error, "%s", strerror(-failure));
+	else
+		answer.failure = read_list(engine, &list, &answer.error);
+	if (answer.failure)
+		cw_error_format(&answer.error, "cannot list the containers at %s: %s",
+				engine->socket_path, answer.error.message);
+	else
+		answer.containers = list;
+	hang_up(engine);
+	if (engine->is_wanted)
+		cw_engine_ask(engine);
+	engine->answered(engine->context, &answer);
+}
+
+static int on_body(struct http_parser *parser, const char *bytes, size_t size)
+{
+	struct cw_engine *engine = parser->data;
+
+	return evbuffer_get_length(engine->body) > BODY_LIMIT ||
+	       evbuffer_add(engine->body, bytes, size) < 0;
+}
+
+static int on_complete(struct http_parser *parser)
+{
+	struct cw_engine *engine = parser->data;
+
+	engine->is_complete = true;
+	return 0;
+}
+
+/* No bytes stand for the end of the stream. */
+static void parse(struct cw_engine *engine, const char *bytes, size_t size)
+{
+	static const struct http_parser_settings settings = { .on_body = on_body,
+							      .on_message_complete = on_complete };
+
+	(void)http_parser_execute(&engine->parser, &settings, bytes, size);
+	if (engine->is_complete)
+		finish(engine, 0);
+	else if (engine->parser.http_errno == HPE_CB_body)
+		finish(engine, -EMSGSIZE);
+	else if (engine->parser.http_errno != HPE_OK || size == 0)
+		finish(engine, -EPROTO);
+}
+
+static void on_readable(struct bufferevent *stream, void *engine)
+{
+	char bytes[16384];
+	size_t size;
+
+	while (((struct cw_engine *)engine)->stream &&
+	       (size = bufferevent_read(stream, bytes, sizeof(bytes))) > 0)
+		parse(engine, bytes, size);
+}
+
+static void on_ended(CW_UNUSED struct bufferevent *stream, short what, void *engine)
+{
+	if (what & BEV_EVENT_EOF)
+		parse(engine, NULL, 0);
+	else
+		finish(engine, what & BEV_EVENT_TIMEOUT ? -ETIMEDOUT : cw_errno());
+}
+
+static int send_request(struct cw_engine *engine)
+{
+	CW_AUTO_CLOSE int path_fd =
+		cw_file_open(AT_FDCWD, CW_HOST_PATH(engine->socket_path), O_PATH);
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	CW_AUTO_CLOSE int fd = -1;
+
+	if (path_fd < 0)
+		return path_fd;
+	(void)cw_text_copy(address.sun_path, sizeof(address.sun_path), CW_FD_PATH(path_fd));
+	fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
+		return cw_errno();
+	engine->stream = bufferevent_socket_new(engine->base, fd, BEV_OPT_CLOSE_ON_FREE);
+	if (!engine->stream)
+		return -ENOMEM;
+	(void)CW_TAKE_FD(fd);
+	bufferevent_setcb(engine->stream, on_readable, NULL, on_ended, engine);
+	if (bufferevent_set_timeouts(engine->stream, CW_TIMEVAL(TIMEOUT_NS), NULL) < 0 ||
+	    bufferevent_write(engine->stream, REQUEST, strlen(REQUEST)) < 0 ||
+	    bufferevent_enable(engine->stream, EV_READ) < 0)
+		return -ENOMEM;
+	return 0;
+}
+
+static CW_CALLBACK(begin, context)
+{
+	struct cw_engine *engine = context;
+	int r;
+
+	http_parser_init(&engine->parser, HTTP_RESPONSE);
+	engine->parser.data = engine;
+	engine->is_wanted = false;
+	engine->is_complete = false;
+	engine->asked_ns = cw_now();
+	r = send_request(engine);
+	if (r < 0)
+		finish(engine, r);
+}
+
+void cw_engine_ask(struct cw_engine *engine)
+{
+	engine->is_wanted = true;
+	if (!engine->stream)
+		event_active(engine->begin, EV_TIMEOUT, 0);
+}
+
+struct cw_engine *cw_engine_new(struct event_base *base, const char *socket_path,
+				cw_engine_callback *answered, void *context)
+{
+	CW_AUTO(cw_engine_free) struct cw_engine *engine = malloc(sizeof(*engine));
+
+	if (!engine)
+		return NULL;
+	*engine = (struct cw_engine){
+		.base = base,
+		.socket_path = socket_path,
+		.answered = answered,
+		.context = context,
+		.begin = evtimer_new(base, begin, engine),
+		.body = evbuffer_new(),
+	};
+	return engine->begin && engine->body ? CW_TAKE_PTR(engine) : NULL;
+}
+
+void cw_engine_free(struct cw_engine **engine)
+{
+	if (!*engine)
+		return;
+	if ((*engine)->stream)
+		bufferevent_free((*engine)->stream);
+	cw_event_free(&(*engine)->begin);
+	cw_evbuffer_free(&(*engine)->body);
+	cw_free(engine);
+}

@@ -1,0 +1,26 @@
+/* Asks Docker or Podman for its containers, through the API that they have in common. */
+#pragma once
+
+#include <event2/event.h>
+#include <jansson.h>
+
+#include "base/error.h"
+
+struct cw_engine;
+
+struct cw_engine_answer {
+	uint64_t asked_ns;
+	const json_t *containers; /* running or not; NULL after a failure */
+	int failure;
+	struct cw_error error;
+};
+
+typedef void cw_engine_callback(void *context, const struct cw_engine_answer *answer);
+
+/* `socket_path` is the host's, and must outlive the engine. Returns NULL for want of memory. */
+struct cw_engine *cw_engine_new(struct event_base *base, const char *socket_path,
+				cw_engine_callback *answered, void *context);
+void cw_engine_free(struct cw_engine **engine);
+
+/* Has `answered` called from the event loop, for a request that is sent after this call. */
+void cw_engine_ask(struct cw_engine *engine);

@@ -1,0 +1,146 @@
+#include "source/pin/workloads.h"
+
+#include <dirent.h>
+#include <limits.h>
+#include <string.h>
+
+static int read_devices(struct cw_field devices, struct cw_pin_spec *spec, struct cw_error *error)
+{
+	bool is_list = json_is_array(devices.value);
+	size_t count = is_list ? json_array_size(devices.value) : devices.value != NULL;
+
+	for (size_t i = 0; i < count; i++) {
+		struct cw_field device = is_list ? cw_field_item(devices, i) : devices;
+
+		if (cw_pin_spec_add_device(spec, cw_field_text(device) ?: "", error) < 0)
+			return cw_field_fail(device, error, "%s", error->message);
+	}
+	return 0;
+}
+
+static int read_spec(struct cw_field entry, struct cw_pin_spec *spec, struct cw_error *error)
+{
+	struct cw_field target = cw_field_member(entry, "target");
+	struct cw_field cpus = cw_field_member(entry, "cpus");
+	struct cw_field cpuset = cw_field_member(entry, "cpuset");
+
+	if (!json_is_object(entry.value))
+		return cw_field_fail(entry, error,
+				     "a workload is a map, such as {target: unit/NAME, cpus: 2}");
+	cw_field_foreach_key(key, entry)
+		if (!cw_text_has_word("target cpus cpuset devices", key))
+			return cw_field_fail(
+				cw_field_member(entry, key), error,
+				"unknown key '%.100s'; a workload has a target, cpus or "
+				"a cpuset, and perhaps devices",
+				CW_PRINTABLE(key));
+	if (cw_field_expect(target, JSON_STRING, error) < 0 ||
+	    cw_field_expect(cpus, JSON_STRING, error) < 0 ||
+	    cw_field_expect(cpuset, JSON_STRING, error) < 0)
+		return -EINVAL;
+	if (!cw_field_text(target))
+		return cw_field_fail(target, error, "give a target, such as unit/redis-server");
+	if (cw_pin_target_parse(cw_field_text(target), &spec->target, error) < 0)
+		return cw_field_fail(target, error, "%s", error->message);
+	if (cpus.value && cw_pin_spec_read_cpus(spec, "", cw_field_text(cpus), NULL, error) < 0 &&
+	    cw_field_text(cpus))
+		return cw_field_fail(cpus, error, "%s", error->message);
+	if (cw_pin_spec_read_cpus(spec, "", cw_field_text(cpus), cw_field_text(cpuset), error) < 0)
+		return cw_field_fail(cpuset, error, "%s", error->message);
+	return read_devices(cw_field_member(entry, "devices"), spec, error);
+}
+
+int cw_workloads_check_unique(const struct cw_workloads *workloads,
+			      const struct cw_declaration *declaration, struct cw_error *error)
+{
+	const char *target = declaration->spec.target.text;
+
+	for (const struct cw_declaration *other = workloads->each; other < declaration; other++) {
+		if (strcmp(other->spec.target.text, target) != 0)
+			continue;
+		cw_field_describe(other->field, error, "keep one of the two");
+		return cw_field_fail(declaration->field, error, "%s is declared already, at %s",
+				     target, error->message);
+	}
+	return 0;
+}
+
+static int add(struct cw_workloads *workloads, struct cw_field entry, struct cw_error *error)
+{
+	struct cw_declaration *larger;
+	int r;
+
+	if (workloads->count == CW_MAX_CPUS)
+		return cw_field_fail(entry, error, "there can be at most %d workloads",
+				     CW_MAX_CPUS);
+	larger = reallocarray(workloads->each, workloads->count + 1, sizeof(*larger));
+	if (!larger)
+		return cw_fail_oom(error);
+	workloads->each = larger;
+	larger += workloads->count++;
+	*larger = (struct cw_declaration){ .field = entry };
+	r = read_spec(entry, &larger->spec, error);
+	return r < 0 ? r : cw_workloads_check_unique(workloads, larger, error);
+}
+
+/* Each document is one workload, or a list of them. */
+static int read_file(struct cw_workloads *workloads, const char *path, struct cw_error *error)
+{
+	struct cw_document **documents =
+		reallocarray(workloads->documents, workloads->document_count + 1, sizeof(void *));
+	struct cw_field roots;
+	int r;
+
+	if (!documents)
+		return cw_fail_oom(error);
+	workloads->documents = documents;
+	r = cw_document_read(path, &documents[workloads->document_count], error);
+	if (r < 0)
+		return r;
+	roots = cw_document_roots(documents[workloads->document_count++]);
+	for (size_t i = 0; r == 0 && i < json_array_size(roots.value); i++) {
+		struct cw_field root = cw_field_item(roots, i);
+
+		if (!json_is_array(root.value))
+			r = add(workloads, root, error);
+		for (size_t j = 0; r == 0 && j < json_array_size(root.value); j++)
+			r = add(workloads, cw_field_item(root, j), error);
+	}
+	return r;
+}
+
+/* An editor's hidden files can end in .yaml too. */
+static int is_wanted(const struct dirent *entry)
+{
+	return entry->d_name[0] != '.' &&
+	       cw_text_has_word(".yaml .yml .json", strrchr(entry->d_name, '.') ?: "");
+}
+
+int cw_workloads_read(struct cw_workloads *workloads, const char *path, bool may_be_missing,
+		      struct cw_error *error)
+{
+	CW_AUTO_FREE struct dirent **files = NULL;
+	int count = scandir(path, &files, is_wanted, alphasort), r = 0;
+
+	if (count < 0 && errno == ENOTDIR)
+		return read_file(workloads, path, error);
+	if (count < 0 && (errno != ENOENT || !may_be_missing))
+		return cw_fail(error, cw_errno(), "cannot read %s: %m", path);
+	for (int i = 0; i < count; i++) {
+		char file[PATH_MAX + NAME_MAX + 1];
+
+		snprintf(file, sizeof(file), "%s/%s", path, files[i]->d_name);
+		free(files[i]);
+		r = r < 0 ? r : read_file(workloads, file, error);
+	}
+	return r;
+}
+
+void cw_workloads_clear(struct cw_workloads *workloads)
+{
+	for (size_t i = 0; i < workloads->document_count; i++)
+		cw_document_free(&workloads->documents[i]);
+	free(workloads->documents);
+	free(workloads->each);
+	*workloads = (struct cw_workloads){ 0 };
+}

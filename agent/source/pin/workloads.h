@@ -1,0 +1,31 @@
+/* The pins that --workloads declares. */
+#pragma once
+
+#include "base/document.h"
+#include "model/pin.h"
+
+struct cw_declaration {
+	struct cw_pin_spec spec;
+	struct cw_field field; /* for messages */
+
+	/* For the caller to fill in. */
+	uint64_t device_nodes[CW_MAX_DEVICES];
+	char cgroup[CW_CGROUP_PATH_SIZE];
+};
+
+/* { 0 } is empty. */
+struct cw_workloads {
+	struct cw_declaration *each; /* in the order of the files' names, and of their lines */
+	size_t count;
+	struct cw_document **documents;
+	size_t document_count;
+};
+
+/* Reads a file, or a folder's YAML and JSON files. A message names the file and the line. */
+int cw_workloads_read(struct cw_workloads *workloads, const char *path, bool may_be_missing,
+		      struct cw_error *error);
+void cw_workloads_clear(struct cw_workloads *workloads);
+
+/* Fails if an earlier one has the same target. */
+int cw_workloads_check_unique(const struct cw_workloads *workloads,
+			      const struct cw_declaration *declaration, struct cw_error *error);

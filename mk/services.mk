@@ -1,0 +1,21 @@
+# Pins of units and containers, in guests with Debian's systemd, Redis, Docker and Podman.
+
+SERVICES := $(BUILD)/services
+# in_services_guest VM-OPTIONS,MARKERS
+in_services_guest = tools/vm --services $(1) -- env BUILD=$(BUILD) PYTHONPATH=tests/system \
+	$(PYTEST) tests/services -m '$(2)' $(SELECT) $(if $(ONLY),|| test $$? = 5)
+
+.PHONY: test-services lint-services
+
+test-services: ## Pin units and containers in a guest, and boot it again (root); takes ONLY=
+	tools/setup test
+	$(RM) -r $(SERVICES)
+	$(MAKE) -s -j$(JOBS) $(SYSTEM_HELPERS) install DESTDIR=$(SERVICES)/root PREFIX=/usr
+	$(call in_services_guest,--timeout 3600,not second_boot)
+	$(call in_services_guest,--append 'isolcpus=6-7 nohz_full=6-7',second_boot)
+
+lint-scripts: lint-services
+
+lint-services:
+	MYPYPATH=tests/system $(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy \
+		$(call python_support,tests/services)

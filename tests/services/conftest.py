@@ -1,0 +1,44 @@
+import shutil
+import socket
+from collections.abc import Callable, Iterator
+
+import pytest
+from host import INSTALLATION, UNITS, WORKLOADS, attempt, journal, run, systemctl, uninstall
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "second_boot: run after the others, with isolated CPUs")
+    if socket.gethostname() != "guest":
+        raise pytest.UsageError("these tests change the machine; run them with make test-services")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def installed() -> None:
+    run("cp", "-r", f"{INSTALLATION}/.", "/")
+    # A test restarts it more often than its unit allows.
+    (UNITS / "redis-server.service.d").mkdir()
+    (UNITS / "redis-server.service.d/test.conf").write_text("[Unit]\nStartLimitIntervalSec=0\n")
+    systemctl("daemon-reload")
+
+
+@pytest.fixture(autouse=True)
+def tidy() -> Iterator[None]:
+    yield
+    print(journal("cpuwarden"))
+    shutil.rmtree(WORKLOADS, ignore_errors=True)
+    uninstall()
+
+
+@pytest.fixture
+def service() -> Iterator[Callable[..., str]]:
+    """Starts a transient service with those properties, and gives its name."""
+    names = []
+
+    def start(name: str, *properties: str, command: tuple[str, ...] = ("sleep", "1h")) -> str:
+        names.append(f"{name}.service")
+        run("systemd-run", "--collect", "--service-type=exec", f"--unit={name}",
+            *(f"--property={each}" for each in properties), *command)
+        return names[-1]
+
+    yield start
+    attempt("systemctl", "stop", *names)

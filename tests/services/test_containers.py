@@ -1,0 +1,152 @@
+"""Containers of Docker and Podman, by name and by label."""
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from host import (attempt, events, metrics, pin, pins, run, show, start_agent, status, systemctl,
+                  uninstall)
+from machine import allowed, cgroup_of, quota, wait_for
+
+IMAGE = "localhost/busybox"
+
+
+class Engine:
+    def __init__(self, name, driver):
+        self.name = name
+        self.command = ["docker"] if name == "docker" else ["podman", f"--cgroup-manager={driver}"]
+
+    def __call__(self, *arguments, **options):
+        return run(*self.command, *arguments, **options)
+
+    def pid(self, name):
+        return int(self("inspect", "-f", "{{.State.Pid}}", name))
+
+    def start(self, name, *flags):
+        self("run", "-d", "--network=none", "--stop-signal=KILL", "--name", name, *flags, IMAGE,
+             "/busybox", "sleep", "3600")
+        return self.pid(name)
+
+
+@pytest.fixture(scope="module")
+def image(tmp_path_factory):
+    archive = tmp_path_factory.mktemp("image") / "root.tar"
+    run("tar", "-cf", archive, "-C", Path(shutil.which("busybox")).parent, "busybox")
+    return archive
+
+
+def start_engine(name, driver, image):
+    if name == "docker":
+        Path("/etc/docker").mkdir(exist_ok=True)
+        Path("/etc/docker/daemon.json").write_text(json.dumps(
+            {"bridge": "none", "iptables": False, "exec-opts": [f"native.cgroupdriver={driver}"]}))
+    systemctl("restart", "docker" if name == "docker" else "podman.socket")
+    engine = Engine(name, driver)
+    if not engine("images", "-q"):
+        engine("import", image, IMAGE)
+    return engine
+
+
+@pytest.fixture
+def engine(request, image):
+    engine = start_engine(*request.param, image)
+    yield engine
+    if names := engine("ps", "-aq").split():
+        engine("rm", "-f", *names)
+
+
+def with_engines(*engines):
+    return pytest.mark.parametrize("engine", engines, indirect=True, ids="-".join)
+
+
+def wait_for_cpus(pid, wanted):
+    wait_for(f"CPUs {wanted}", lambda: allowed(pid) == wanted, 120)
+
+
+@with_engines(("docker", "cgroupfs"), ("docker", "systemd"), ("podman", "cgroupfs"),
+              ("podman", "systemd"))
+def test_a_container_keeps_its_cpus_through_restarts_and_re_creation(engine):
+    named, labelled = f"{engine.name}/db", f"{engine.name}/feed"
+    pid = engine.start("db", "--cpus=1.5")
+    home = cgroup_of(pid)
+    start_agent()
+    assert pin(named, "--cpuset", "4-5") == "4-5"
+    assert (allowed(pid), cgroup_of(pid), quota(home)) == ("4-5", home, 150000)
+
+    wait_for_cpus(engine.start("feed", "--label", "cpuwarden.cpus=2"), "2-3")
+    assert pins()[labelled]["origin"] == "label"
+    assert metrics()["placement_delay_seconds_count"] == 1
+    engine("restart", "feed")
+    wait_for_cpus(engine.pid("feed"), "2-3")
+
+    engine("rm", "-f", "db", "feed")
+    wait_for("the label's pin to end", lambda: labelled not in pins(), 120)
+    assert status()["exclusive"] == "4-5" and not pins()[named]["running"]
+    pid = engine.start("db")
+    wait_for_cpus(pid, "4-5")
+    assert metrics()["placement_delay_seconds_count"] == 3
+    assert not any(status()["violations"].values())
+
+    run("cpuwarden", "unpin", named)
+    assert allowed(pid) == "0-7"
+
+
+@with_engines(("docker", "systemd"))
+def test_labelled_containers_get_the_same_cpus_in_any_order_and_under_the_shield(engine):
+    label = ("--label", "cpuwarden.cpus=2")
+    start_agent("--shield host")
+    bystander = engine.start("bystander", "--label", "cpuwarden.cpus=1.5")
+    wait_for_cpus(engine.start("first", *label), "2-3")
+    wait_for_cpus(engine.start("second", *label), "4-5")
+    assert allowed(bystander) == "0-1,6-7"
+    [refusal] = events("refusal")
+    assert "the label cpuwarden.cpus cannot be '1.5'" in refusal["message"]
+
+    engine("stop", "first")
+    engine("rm", "-f", "second")
+    wait_for("one pin to end", lambda: list(pins()) == ["docker/first"], 120)
+    assert status()["exclusive"] == "2-3" and not pins()["docker/first"]["running"]
+    engine("rm", "first")
+    wait_for("both to end", lambda: not pins(), 120)
+    second = engine.start("second", *label)
+    wait_for_cpus(second, "4-5")
+
+    systemctl("stop", "cpuwarden")
+    third = engine.start("third", "--label", "cpuwarden.cpuset=7")
+    systemctl("start", "cpuwarden")
+    wait_for_cpus(third, "7")
+    assert "pinned by its label" in attempt("cpuwarden", "unpin", "docker/third").stderr
+    uninstall()
+    assert [allowed(pid) for pid in (bystander, second, third)] == ["0-7"] * 3
+
+
+@with_engines(("docker", "systemd"))
+def test_the_agent_does_not_start_a_docker_that_was_stopped(engine):
+    start_agent("--log-level debug")
+    wait_for_cpus(engine.start("feed", "--label", "cpuwarden.cpus=2"), "2-3")
+    systemctl("stop", "docker.service")
+    wait_for("a time to ask", lambda: "Docker is stopped" in run(
+        "journalctl", "-o", "cat", "-u", "cpuwarden"), 120)
+    assert (show("docker.socket", "ActiveState"), show("docker", "ActiveState")) == (
+        "active", "inactive")
+    assert pins()["docker/feed"]["cpus"] == "2-3"
+
+
+def test_a_rootless_container_is_refused_with_the_reason(image):
+    run("useradd", "-m", "ann")
+    systemctl("start", "podman.socket", "user@1000")
+    as_ann = ["systemd-run", "--user", "--machine=ann@", "--pipe", "--wait", "--quiet",
+              "--property=KillMode=process", "podman"]
+    with image.open() as archive:
+        subprocess.run([*as_ann, "import", "-", IMAGE], stdin=archive, check=True)
+    run(*as_ann, "run", "-d", "--network=none", "--name=hers", IMAGE, "/busybox", "sleep", "3600")
+    pid = int(run(*as_ann, "inspect", "-f", "{{.State.Pid}}", "hers"))
+    start_agent()
+    try:
+        for target in ("podman/hers", f"cgroup/{cgroup_of(pid).relative_to('/sys/fs/cgroup')}"):
+            refused = attempt("cpuwarden", "pin", target, "--cpus", "2")
+            assert refused.returncode == 1 and "rootless" in refused.stderr
+        assert not pins() and allowed(pid) == "0-7"
+    finally:
+        systemctl("stop", "user@1000")

@@ -1,0 +1,65 @@
+"""A second boot, which has the first one's data directory and a kernel that isolates CPUs."""
+import json
+import shutil
+
+import pytest
+from host import (DATA, DISK, REDIS, UNITS, attempt, main_pid, pin, pins, run, start_agent, status,
+                  systemctl)
+from machine import CGROUPS, allowed, move, wait_for
+
+DROP_IN = UNITS / f"{REDIS}.d/zz-cpuwarden.conf"
+LEGACY = CGROUPS / "legacy"
+
+
+def test_reboot_is_prepared_with_pins_that_a_fresh_start_would_place_otherwise(service):
+    service("early"), service("worker")
+    LEGACY.mkdir()
+    start_agent()
+    assert [pin(target, "--cpus", count) for target, count in [
+        ("unit/early", "2"), ("unit/redis-server", "2"), ("unit/worker", "1"),
+        ("cgroup/legacy", "1")]] == ["2-3", "4-5", "6", "7"]
+    run("cpuwarden", "unpin", "unit/early")
+    shutil.copytree(DATA, DISK / "data")
+    shutil.copy(DROP_IN, DISK)
+    LEGACY.rmdir()
+
+
+@pytest.mark.second_boot
+def test_reboot_gives_each_pin_the_same_cpus_whatever_starts_first(service):
+    shutil.copytree(DISK / "data", DATA)
+    shutil.copy(DISK / DROP_IN.name, DROP_IN)
+    systemctl("daemon-reload")
+    systemctl("start", REDIS)
+    assert allowed(main_pid(REDIS)) == "4-5"
+    worker = main_pid(service("worker"))
+
+    start_agent()
+    assert allowed(worker) == "6"
+    assert {target: each["cpus"] for target, each in pins().items()} == {
+        f"unit/{REDIS}": "4-5", "unit/worker.service": "6", "cgroup/legacy": "7"}
+    assert "only 2 are free" in attempt("cpuwarden", "run", "--cpus", "3", "--", "true").stderr
+    LEGACY.mkdir()
+    move(pid := main_pid(service("newcomer")), LEGACY)
+    wait_for("the cgroup to be placed", lambda: allowed(pid) == "7")
+
+
+@pytest.mark.second_boot
+def test_isolated_cpus_are_the_only_ones_given_out_and_nothing_shares_them():
+    def verdict(*flags):
+        checks = json.loads(run("cpuwarden", "check", "-o", "json", *flags))["checks"]
+        return next(each for each in checks if each["name"] == "isolcpus")
+
+    def cpus_of_run(*flags):
+        return run("cpuwarden", "run", *flags, "--", "grep", "Cpus_allowed_list",
+                   "/proc/self/status").split()[1]
+
+    advice = verdict()
+    assert advice["result"] == "warning" and "--exclusive-cpus isolated" in advice["message"]
+    assert verdict("--exclusive-cpus", "isolated")["result"] == "ok"
+
+    start_agent("--exclusive-cpus isolated")
+    assert [status()[pool] for pool in ("shared", "isolated", "exclusive")] == ["0-5", "6-7", ""]
+    assert cpus_of_run("--cpus", "500m") == "0-5"
+    systemctl("start", REDIS)
+    assert pin("unit/redis-server", "--cpus", "2") == allowed(main_pid(REDIS)) == "6-7"
+    assert "only 0 are free" in attempt("cpuwarden", "run", "--cpus", "1", "--", "true").stderr
