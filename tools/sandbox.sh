@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Runs the real agent where it can harm nothing: with a cgroup subtree, state, pins and a metrics
+# Runs the real agent where it can harm nothing: with a cgroup subtree, state, maps and a metrics
 # port of its own. All of it goes when the calling script ends, however it ends.
 
 die() {

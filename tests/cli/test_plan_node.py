@@ -113,3 +113,10 @@ def test_a_promise_comes_from_the_state(state):
 ])
 def test_a_state_that_does_not_fit(state, content, cause):
     plan([pod("a")], "--state", state(**content)).assert_bad_input(cause)
+
+
+def test_only_the_exclusive_cpus_are_planned():
+    result = plan([pod("a"), pod("b", 3)], "--exclusive-cpus", "12-15")
+    assert result.column("assignments") == [{"main": "12-13"}, {}]
+    plan([pod("a")], "--exclusive-cpus", "12-").assert_bad_input("--exclusive-cpus cannot be '12-'")
+    plan([pod("a")], "--exclusive-cpus", "isolated").assert_bad_input("give a list")

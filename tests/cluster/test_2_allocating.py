@@ -85,6 +85,10 @@ def test_each_class_is_placed_before_its_first_instruction(node, agent):
         at_start = seen_by(node, g)
     assert (at_start["self"], at_start[str(busy)]) == ("4-5", "6-7")
     assert seen_by(node, s)["self"] in ("4-7", "6-7")
+    told = [re.findall(r"CPUWARDEN_CPUS=([^\0]*)",
+                       Path(f"/proc/{node.container(pod).pid}/environ").read_text())
+            for pod in (g, s)]
+    assert told == [["4-5"], []]
     for pod in (s, best_effort, agent.s, agent.best_effort):
         assert node.container(pod).allowed_cpus() == "6-7"
     assert at_start[str(node.container(agent.best_effort).pid)] == "6-7"

@@ -1,4 +1,4 @@
-"""A real agent, with a cgroup root, a state directory and pins of its own."""
+"""A real agent, with a cgroup root, a state directory and pinned maps of its own."""
 import http.client
 import itertools
 import json
@@ -122,7 +122,7 @@ class Agent:
         wait_for(f"'{pattern}' in the log", lambda: re.search(pattern, self.log))
 
     def cli(self, command: str, *arguments: str, **options: Any) -> Any:
-        where = self.place if command in ("agent", "uninstall", "check") else self.socket
+        where = self.place if command in ("agent", "uninstall", "check", "reload") else self.socket
         return subprocess.run([CPUWARDEN, command, *where, *arguments], capture_output=True,
                               text=True, timeout=120, **options)
 

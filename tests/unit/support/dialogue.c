@@ -103,6 +103,8 @@ static void read_detail(struct run *run, char *value)
 		run->request.found_cpus = scenario_cpus(value);
 	} else if (strcmp(key, "given") == 0) {
 		run->info.runtime_cpus = scenario_cpus(value);
+	} else if (strcmp(key, "cpuset") == 0) {
+		run->info.cpuset = scenario_cpus(value);
 	} else if (strcmp(key, "device") == 0) {
 		cw_container_add_device(&run->info, scenario_cpus(value).words[0]);
 	} else {
@@ -187,6 +189,7 @@ static void read_request(struct run *run, const char *action)
 		{ "start", CW_REQUEST_START, read_container },
 		{ "arrive", CW_REQUEST_ARRIVE, read_container },
 		{ "resize", CW_REQUEST_RESIZE, read_container },
+		{ "reclaim", CW_REQUEST_RECLAIM, read_container },
 		{ "withdraw", CW_REQUEST_WITHDRAW, read_container },
 		{ "stop", CW_REQUEST_STOP, read_cgroup },
 		{ "found", CW_REQUEST_POD_FOUND, read_pod },

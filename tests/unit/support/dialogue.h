@@ -7,6 +7,7 @@
  * A step is "REQUEST -> OUTCOME". With no arrow it only sets the scene, and must not be refused.
  *
  *   admit, start, arrive, resize  CONTAINER=AMOUNT, and any of the words below
+ *   reclaim                       the same
  *   withdraw                      the same, with the amount from before the last request
  *   stop                          CONTAINER
  *   found, init-done, ended       POD
@@ -20,7 +21,7 @@
  * A container is "POD" or "POD/NAME", and a "'" after it makes another instance. Names give QoS and
  * kind as in a scenario, and "besteffort" is a QoS too. The words after it are its flags (see
  * dialogue.c), "created=TIME", "on=CPUS" where it is found, "given=CPUS" by CRI-O, "device=NODES",
- * and "+NAME=AMOUNT" for a peer in its pod.
+ * "cpuset=CPUS", and "+NAME=AMOUNT" for a peer in its pod.
  *
  * The outcome has each of these that applies, in this order: a refusal's reason or "fails"; the
  * answer ("owns CPUS", "shares CPUS" or "waits on CPUS"); the targets that the enforcer is sent

@@ -12,6 +12,7 @@ struct pod {
 	struct cw_pod_spec spec;
 	struct cw_container_spec containers[MAX_CONTAINERS];
 	uint64_t devices[MAX_CONTAINERS][MAX_DEVICES];
+	struct cw_cpuset cpusets[MAX_CONTAINERS];
 };
 
 struct cw_cpuset scenario_cpus(const char *list)
@@ -53,6 +54,10 @@ static int apply_setting(const char *key, const char *value, struct cw_topology 
 		return cw_quantity_parse_milli(value, &config->reserved_milli);
 	if (strcmp(key, "reserved") == 0)
 		return cw_cpuset_parse(value, &config->reserved_cpus);
+	if (strcmp(key, "exclusive") == 0 || strcmp(key, "isolated") == 0) {
+		config->exclusive_cpus_are_isolated = *key == 'i';
+		return cw_cpuset_parse(value, &config->exclusive_cpus);
+	}
 	if (strcmp(key, "near") == 0) {
 		set_distances(topology, scenario_cpus(value).words[0]);
 		return 0;
@@ -85,6 +90,7 @@ int scenario_ledger(const char *machine, const char *settings, struct cw_ledger 
 static void add_container(struct pod *pod, char *word)
 {
 	struct cw_container_spec *container = &pod->containers[pod->spec.container_count];
+	struct cw_cpuset *cpuset = &pod->cpusets[pod->spec.container_count];
 	uint64_t *devices = pod->devices[pod->spec.container_count++];
 
 	container->name = strsep(&word, "=");
@@ -92,7 +98,14 @@ static void add_container(struct pod *pod, char *word)
 		container->kind = CW_CONTAINER_INIT;
 	if (cw_text_after(container->name, "side"))
 		container->kind = CW_CONTAINER_SIDECAR;
-	assert_int_equal(cw_quantity_parse_milli(strsep(&word, "@"), &container->cpu_milli), 0);
+	container->prefers_devices = cw_text_after(pod->spec.uid, "host");
+	if (*word == '#') {
+		*cpuset = scenario_cpus(strsep(&word, "@") + 1);
+		container->cpuset = cpuset;
+		container->cpu_milli = cw_cpuset_count(cpuset) * INT64_C(1000);
+	} else {
+		assert_int_equal(cw_quantity_parse_milli(strsep(&word, "@"), &container->cpu_milli), 0);
+	}
 	container->device_nodes = devices;
 	while (word)
 		devices[container->device_count++] = scenario_cpus(strsep(&word, "@")).words[0];
