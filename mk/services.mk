@@ -5,13 +5,16 @@ SERVICES := $(BUILD)/services
 in_services_guest = tools/vm --services $(1) -- env BUILD=$(BUILD) PYTHONPATH=tests/system \
 	$(PYTEST) tests/services -m '$(2)' $(SELECT) $(if $(ONLY),|| test $$? = 5)
 
+# CI has time for one cgroup driver of each engine.
+FIRST_BOOT_TESTS := not second_boot$(if $(FULL)$(ONLY),, and not slow)
+
 .PHONY: test-services lint-services
 
-test-services: ## Pin units and containers in a guest, and boot it again (root); takes ONLY=
+test-services: ## Pin units and containers in a guest, and boot it again (root); takes FULL=1, ONLY=
 	tools/setup test
 	$(RM) -r $(SERVICES)
 	$(MAKE) -s -j$(JOBS) $(SYSTEM_HELPERS) install DESTDIR=$(SERVICES)/root PREFIX=/usr
-	$(call in_services_guest,--timeout 3600,not second_boot)
+	$(call in_services_guest,--timeout 3600,$(FIRST_BOOT_TESTS))
 	$(call in_services_guest,--append 'isolcpus=6-7 nohz_full=6-7',second_boot)
 
 lint-scripts: lint-services

@@ -65,6 +65,10 @@ sandbox_open() {
 		--cpu-manager-policy static --topology-manager-policy none
 		--cpu-manager-policy-options strict-cpu-reservation=false
 		--cpu-manager-reconcile-period 10s --reserved-cpus "$reserved_cpu")
+	# The machine's own pins are not ours to place. An older build, in a benchmark, has none.
+	if [[ $("$binary" agent --help) == *--workloads* ]]; then
+		agent_command+=(--workloads /dev/null --container-labels=false)
+	fi
 }
 
 # No trap sees SIGKILL. The janitor, in a session of its own, sees its input end.

@@ -147,7 +147,8 @@ int cw_reclaim(struct cw_allocator *allocator, const struct cw_container_info *i
 {
 	const struct cw_assignment *assignment = cw_assignment_of(allocator, info);
 
-	if (assignment && cw_cpuset_count(&assignment->cpus) >= cw_demand(info))
+	if (assignment && (cw_cpuset_count(&assignment->cpus) >= cw_demand(info) ||
+			   !cw_cpuset_is_subset(&assignment->cpus, &info->cpuset)))
 		return 0;
 	return cw_transaction_grant(allocator, assignment ? cw_ledger_resize : cw_ledger_admit,
 				    info, NULL, refusal);

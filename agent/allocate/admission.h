@@ -25,6 +25,6 @@ void cw_report_late_refusal(struct cw_allocator *allocator, const struct cw_cont
 bool cw_withdraw(struct cw_allocator *allocator, const struct cw_container_info *info,
 		 const struct cw_assignment *before);
 
-/* Gives it its `cpuset`, unless it has as many CPUs already. A refusal is no incident. */
+/* Gives it its `cpuset`, unless that would take a CPU from it. A refusal is no incident. */
 int cw_reclaim(struct cw_allocator *allocator, const struct cw_container_info *info,
 	       struct cw_refusal *refusal);

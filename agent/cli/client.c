@@ -59,6 +59,10 @@ int cw_client_call(const char *socket, json_t *request, const char *format,
 		cw_log_error("%s", error.message);
 		return CW_EXIT_FAILURE;
 	}
+	if (print && !json_object_size(reply)) {
+		cw_log_error("the agent gave up waiting, and has changed nothing; see its log");
+		return CW_EXIT_FAILURE;
+	}
 	cw_client_warn(reply);
 	if (wants_json)
 		cw_client_print_json(reply);

@@ -21,11 +21,12 @@
 
 #define RESERVED (-1)
 #define SHARED (-2)
+#define ISOLATED (-3)
 
 struct canvas {
 	FILE *out;
 	const struct cw_machine_map *map;
-	int owner_of[CW_MAX_CPUS]; /* an index into the owners, RESERVED or SHARED */
+	int owner_of[CW_MAX_CPUS]; /* an index into the owners, or one of the three above */
 	int digits, symbol_width;
 };
 
@@ -78,7 +79,7 @@ void cw_machine_describe(FILE *out, const struct cw_topology *topology)
 /* A to Z, then AA, as in a spreadsheet. */
 static struct symbol symbol_of(int owner)
 {
-	struct symbol symbol = { { owner == RESERVED ? '*' : '.' } };
+	struct symbol symbol = { { owner == RESERVED ? '*' : owner == ISOLATED ? '-' : '.' } };
 	int length = 0;
 
 	for (int rest = owner; rest >= 0; rest = rest / LETTERS - 1)
@@ -95,7 +96,7 @@ static void paint(const struct canvas *canvas, int owner, const char *text)
 		"30;42", "30;46", "30;43", "97;45", "97;44", "97;41"
 	};
 
-	if (!canvas->map->colour || owner == SHARED)
+	if (!canvas->map->colour || owner == SHARED || owner == ISOLATED)
 		fputs(text, canvas->out);
 	else
 		fprintf(canvas->out, "\033[%sm%s\033[0m",
@@ -256,6 +257,8 @@ static void draw_legend(const struct canvas *canvas)
 
 	draw_key(canvas, RESERVED, "reserved", (int)width, &map->reserved);
 	draw_key(canvas, SHARED, "shared", (int)width, &shared);
+	if (!cw_cpuset_is_empty(&map->isolated))
+		draw_key(canvas, ISOLATED, "isolated", (int)width, &map->isolated);
 	for (size_t i = 0; i < map->owner_count; i++)
 		draw_key(canvas, (int)i, map->owners[i].name, (int)width, &map->owners[i].cpus);
 }
@@ -265,7 +268,9 @@ void cw_machine_map_draw(FILE *out, const struct cw_machine_map *map)
 	struct canvas canvas = { .out = out, .map = map };
 
 	cw_cpuset_foreach(cpu, &map->topology->online) {
-		canvas.owner_of[cpu] = cw_cpuset_has(&map->reserved, cpu) ? RESERVED : SHARED;
+		canvas.owner_of[cpu] = cw_cpuset_has(&map->reserved, cpu)   ? RESERVED
+				       : cw_cpuset_has(&map->isolated, cpu) ? ISOLATED
+									    : SHARED;
 		canvas.digits = snprintf(NULL, 0, "%d", cpu);
 	}
 	for (size_t i = 0; i < map->owner_count; i++)

@@ -17,6 +17,7 @@ struct cw_machine_map {
 	const struct cw_map_owner *owners;
 	size_t owner_count;
 	bool colour;
+	struct cw_cpuset isolated; /* free, and not shared */
 };
 
 /* Whether `stream` is a terminal whose user has not turned colour off. */

@@ -14,7 +14,7 @@
 /* The flags that need more than storing. */
 struct typed {
 	const char *allocator, *observe, *on_escape, *on_unplaceable, *write_watch, *selector;
-	const char *on_mismatch, *log_format, *log_level;
+	const char *on_mismatch, *container_labels, *log_format, *log_level;
 	const char *shields[2 * CW_SHIELD_COUNT];
 	size_t shield_count;
 };
@@ -109,6 +109,8 @@ static int interpret(struct cw_node_settings *settings, const struct typed *type
 
 	if (set_up_log(typed) < 0 || read_choices(settings, typed) < 0 ||
 	    cw_options_read_switch("observe", typed->observe, &settings->observe) < 0 ||
+	    cw_options_read_switch("container-labels", typed->container_labels,
+				   &settings->reads_labels) < 0 ||
 	    cw_options_read_switch("write-watch", typed->write_watch, &settings->watch_writes) < 0)
 		return -EINVAL;
 	if (typed->selector &&
@@ -144,6 +146,8 @@ int cw_node_settings_parse(struct cw_node_settings *settings, struct cw_usage us
 		  .value = &typed.selector },
 		{ "reserved-namespaces", "A,B", "may use reserved CPUs (kube-system and ours)",
 		  .value = &settings->reserved_namespaces },
+		{ "container-labels", NULL, "=false pins Docker's and Podman's only by name",
+		  .value = &typed.container_labels },
 		{ "write-watch", NULL, "=false leaves drift to BPF and the sweep",
 		  .value = &typed.write_watch },
 		{ "log-format", LOG_FORMATS, "of the lines on standard error",
@@ -178,6 +182,7 @@ int cw_node_settings_parse(struct cw_node_settings *settings, struct cw_usage us
 		.metrics_address = DEFAULT_METRICS_ADDRESS,
 		.nri_socket = DEFAULT_NRI_SOCKET,
 		.watch_writes = true,
+		.reads_labels = true,
 	};
 	if (cw_setting_flags_new(&settings->flags) < 0) {
 		cw_log_error("out of memory");

@@ -40,6 +40,7 @@ struct cw_node_settings {
 	bool observe;
 	bool observe_on_mismatch;
 	bool watch_writes;
+	bool reads_labels;
 	bool shields[CW_SHIELD_COUNT];
 	struct cw_selector *exclusive_selector;
 	struct cw_setting_flags *flags;

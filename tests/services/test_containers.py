@@ -64,8 +64,8 @@ def wait_for_cpus(pid, wanted):
     wait_for(f"CPUs {wanted}", lambda: allowed(pid) == wanted, 120)
 
 
-@with_engines(("docker", "cgroupfs"), ("docker", "systemd"), ("podman", "cgroupfs"),
-              ("podman", "systemd"))
+@with_engines(("docker", "systemd"), pytest.param(("docker", "cgroupfs"), marks=pytest.mark.slow),
+              ("podman", "systemd"), pytest.param(("podman", "cgroupfs"), marks=pytest.mark.slow))
 def test_a_container_keeps_its_cpus_through_restarts_and_re_creation(engine):
     named, labelled = f"{engine.name}/db", f"{engine.name}/feed"
     pid = engine.start("db", "--cpus=1.5")
@@ -92,6 +92,7 @@ def test_a_container_keeps_its_cpus_through_restarts_and_re_creation(engine):
     assert allowed(pid) == "0-7"
 
 
+@pytest.mark.slow
 @with_engines(("docker", "systemd"))
 def test_labelled_containers_get_the_same_cpus_in_any_order_and_under_the_shield(engine):
     label = ("--label", "cpuwarden.cpus=2")
@@ -117,10 +118,13 @@ def test_labelled_containers_get_the_same_cpus_in_any_order_and_under_the_shield
     systemctl("start", "cpuwarden")
     wait_for_cpus(third, "7")
     assert "pinned by its label" in attempt("cpuwarden", "unpin", "docker/third").stderr
+    start_agent("--shield host --container-labels=false")
+    wait_for("the labels' pins to end", lambda: not pins(), 120)
     uninstall()
     assert [allowed(pid) for pid in (bystander, second, third)] == ["0-7"] * 3
 
 
+@pytest.mark.slow
 @with_engines(("docker", "systemd"))
 def test_the_agent_does_not_start_a_docker_that_was_stopped(engine):
     start_agent("--log-level debug")
@@ -133,18 +137,19 @@ def test_the_agent_does_not_start_a_docker_that_was_stopped(engine):
     assert pins()["docker/feed"]["cpus"] == "2-3"
 
 
+@pytest.mark.slow
 def test_a_rootless_container_is_refused_with_the_reason(image):
-    run("useradd", "-m", "ann")
+    run("useradd", "-m", "tenant")
     systemctl("start", "podman.socket", "user@1000")
-    as_ann = ["systemd-run", "--user", "--machine=ann@", "--pipe", "--wait", "--quiet",
-              "--property=KillMode=process", "podman"]
+    as_tenant = ["setpriv", "--reuid=tenant", "--regid=tenant", "--init-groups", "--reset-env", "env",
+              "--chdir=/", "XDG_RUNTIME_DIR=/run/user/1000", "podman"]
     with image.open() as archive:
-        subprocess.run([*as_ann, "import", "-", IMAGE], stdin=archive, check=True)
-    run(*as_ann, "run", "-d", "--network=none", "--name=hers", IMAGE, "/busybox", "sleep", "3600")
-    pid = int(run(*as_ann, "inspect", "-f", "{{.State.Pid}}", "hers"))
+        subprocess.run([*as_tenant, "import", "-", IMAGE], stdin=archive, check=True)
+    run(*as_tenant, "run", "-d", "--network=none", "--name=db", IMAGE, "/busybox", "sleep", "3600")
+    pid = int(run(*as_tenant, "inspect", "-f", "{{.State.Pid}}", "db"))
     start_agent()
     try:
-        for target in ("podman/hers", f"cgroup/{cgroup_of(pid).relative_to('/sys/fs/cgroup')}"):
+        for target in ("podman/db", f"cgroup/{cgroup_of(pid).relative_to('/sys/fs/cgroup')}"):
             refused = attempt("cpuwarden", "pin", target, "--cpus", "2")
             assert refused.returncode == 1 and "rootless" in refused.stderr
         assert not pins() and allowed(pid) == "0-7"

@@ -1,5 +1,6 @@
 """A second boot, which has the first one's data directory and a kernel that isolates CPUs."""
 import json
+import os
 import shutil
 
 import pytest
@@ -9,6 +10,8 @@ from machine import CGROUPS, allowed, move, wait_for
 
 DROP_IN = UNITS / f"{REDIS}.d/zz-cpuwarden.conf"
 LEGACY = CGROUPS / "legacy"
+POD = ("{kind: Pod, metadata: {name: a}, spec: {containers: "
+       "[{name: a, resources: {limits: {cpu: 1, memory: 1Gi}}}]}}")
 
 
 def test_reboot_is_prepared_with_pins_that_a_fresh_start_would_place_otherwise(service):
@@ -59,6 +62,10 @@ def test_isolated_cpus_are_the_only_ones_given_out_and_nothing_shares_them():
 
     start_agent("--exclusive-cpus isolated")
     assert [status()[pool] for pool in ("shared", "isolated", "exclusive")] == ["0-5", "6-7", ""]
+    assert "2 isolated (-)" in run("cpuwarden", "top", "--count", "1",
+                                   env={**os.environ, "COLUMNS": "160"})
+    planned = run("cpuwarden", "plan", "--exclusive-cpus", "isolated", "-", input=POD)
+    assert ["-", "isolated", "7"] in [line.split() for line in planned.splitlines()]
     assert cpus_of_run("--cpus", "500m") == "0-5"
     systemctl("start", REDIS)
     assert pin("unit/redis-server", "--cpus", "2") == allowed(main_pid(REDIS)) == "6-7"

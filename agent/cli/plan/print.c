@@ -191,8 +191,8 @@ int cw_plan_print_map(FILE *out, const struct cw_ledger *ledger,
 			 assignment->container, kind_suffix(assignment->kind));
 		owners[i] = (struct cw_map_owner){ names[i].text, assignment->cpus };
 	}
-	cw_machine_map_draw(out, &(struct cw_machine_map){ cw_ledger_topology(ledger),
-							   cw_ledger_reserved(ledger), owners,
-							   count, colour });
+	cw_machine_map_draw(out, &(struct cw_machine_map){
+					 cw_ledger_topology(ledger), cw_ledger_reserved(ledger),
+					 owners, count, colour, cw_ledger_isolated(ledger) });
 	return 0;
 }

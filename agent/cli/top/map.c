@@ -38,6 +38,7 @@ struct map {
 	const struct cw_top_frame *frame;
 	const struct cw_top_row *owners[CW_MAX_CPUS];
 	struct cw_cpuset reserved;
+	struct cw_cpuset unshared; /* isolated or exclusive, even with no owner running */
 	int order[CW_MAX_CPUS], cpu_count;
 	int digits, label_width;
 
@@ -162,7 +163,7 @@ static bool choose_layout(struct map *map, int width, int height)
 static void draw_owner(struct cw_pen *pen, const struct map *map, const int *cpus, int count)
 {
 	const struct cw_top_row *worst = NULL;
-	bool reserved = false;
+	bool reserved = false, unshared = false;
 
 	for (int i = 0; i < count; i++) {
 		const struct cw_top_row *owner = map->owners[cpus[i]];
@@ -170,11 +171,12 @@ static void draw_owner(struct cw_pen *pen, const struct map *map, const int *cpu
 		if (owner && (!worst || owner < worst))
 			worst = owner;
 		reserved |= cw_cpuset_has(&map->reserved, cpus[i]);
+		unshared |= cw_cpuset_has(&map->unshared, cpus[i]);
 	}
 	if (worst)
 		cw_top_draw_letter(pen, worst);
 	else
-		cw_pen_put(pen, CW_STYLE_PLAIN, reserved ? "*" : ".");
+		cw_pen_put(pen, CW_STYLE_PLAIN, reserved ? "*" : unshared ? "-" : ".");
 }
 
 static void draw_bar(struct cw_pen *pen, const struct map *map, const int *cpus, int count)
@@ -245,9 +247,13 @@ static void draw_caption(struct cw_pen *pen, const struct map *map)
 void cw_top_draw_map(struct cw_pen *pen, const struct cw_top_frame *frame, int height)
 {
 	struct map map = { .frame = frame };
+	struct cw_cpuset isolated = { 0 };
 
 	map.cpu_count = cw_machine_order(frame->topology, map.order);
 	(void)cw_json_to_cpuset(cw_json_at(frame->sample->status, "reserved"), &map.reserved);
+	(void)cw_json_to_cpuset(cw_json_at(frame->sample->status, "exclusive"), &map.unshared);
+	(void)cw_json_to_cpuset(cw_json_at(frame->sample->status, "isolated"), &isolated);
+	map.unshared = cw_cpuset_or(&map.unshared, &isolated);
 	cw_cpuset_foreach(cpu, &frame->topology->online) {
 		int node = cw_topology_node_id(frame->topology, frame->topology->cpus[cpu].node);
 

@@ -61,7 +61,11 @@ static void draw_pools(struct cw_pen *pen, const struct cw_top_frame *frame)
 {
 	static const struct {
 		const char *symbol, *name;
-	} pools[] = { { "*", "reserved" }, { ".", "shared" }, { "a-z", "exclusive" } };
+		bool is_always_shown;
+	} pools[] = { { "*", "reserved", true },
+		      { ".", "shared", true },
+		      { "a-z", "exclusive", true },
+		      { "-", "isolated", false } };
 	struct cw_cpuset counted = { 0 };
 
 	cw_pen_print(pen, CW_STYLE_PLAIN, "%d CPUs:", cw_cpuset_count(&frame->topology->online));
@@ -72,6 +76,8 @@ static void draw_pools(struct cw_pen *pen, const struct cw_top_frame *frame)
 		(void)cw_json_to_cpuset(cw_json_at(frame->sample->status, pools[i].name), &cpus);
 		cpus = cw_cpuset_minus(&cpus, &counted);
 		counted = cw_cpuset_or(&counted, &cpus);
+		if (cw_cpuset_is_empty(&cpus) && !pools[i].is_always_shown)
+			continue;
 		load = cw_top_load(frame, &cpus);
 		cw_pen_print(pen, CW_STYLE_PLAIN, "%s %d %s (%s)", i ? "," : "",
 			     cw_cpuset_count(&cpus), pools[i].name, pools[i].symbol);

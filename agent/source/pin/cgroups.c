@@ -96,7 +96,7 @@ void cw_pin_move(struct cw_pin *pin, const char *path)
 		return;
 	cw_pin_detach(pin);
 	if (*path && cw_pins_check_cgroup(pin->pins, &pin->spec.target, path, &error) < 0) {
-		cw_pin_set_trouble(pin, &error);
+		cw_pin_set_problem(pin, &pin->trouble, &error);
 		path = "";
 	}
 	(void)cw_text_copy(pin->cgroup, sizeof(pin->cgroup), path);
@@ -160,9 +160,9 @@ void cw_pin_follow(struct cw_pin *pin, uint64_t made_ns)
 	struct cw_error error;
 
 	if (cw_pin_attach(pin, made_ns, &error) < 0)
-		cw_pin_set_trouble(pin, &error);
+		cw_pin_set_problem(pin, &pin->trouble, &error);
 	else if (pin->cgroup_id)
-		cw_pin_set_trouble(pin, NULL);
+		cw_pin_set_problem(pin, &pin->trouble, NULL);
 }
 
 /* Returns whether it is a container's. */

@@ -42,13 +42,14 @@ static json_t *index_by_name(const json_t *containers)
 }
 
 /* Returns 0, -ENOENT if it has none, or -EINVAL. */
-static int read_labels(const json_t *container, struct cw_pin_spec *spec, struct cw_error *error)
+static int read_labels(const struct cw_pins *pins, const json_t *container,
+		       struct cw_pin_spec *spec, struct cw_error *error)
 {
 	const char *cpus = json_string_value(cw_json_at(container, "Labels", LABEL_PREFIX "cpus"));
 	const char *cpuset =
 		json_string_value(cw_json_at(container, "Labels", LABEL_PREFIX "cpuset"));
 
-	if (!cpus && !cpuset)
+	if ((!cpus && !cpuset) || !pins->config.reads_labels)
 		return -ENOENT;
 	return cw_pin_spec_read_cpus(spec, "the label " LABEL_PREFIX, cpus, cpuset, error);
 }
@@ -68,7 +69,7 @@ static bool is_still_labelled(const struct cw_pin *pin, const json_t *container)
 {
 	struct cw_pin_spec spec = { .target = pin->spec.target };
 
-	return read_labels(container, &spec, &(struct cw_error){ "" }) == 0 &&
+	return read_labels(pin->pins, container, &spec, &(struct cw_error){ "" }) == 0 &&
 	       cw_pin_spec_equal(&spec, &pin->spec);
 }
 
@@ -119,7 +120,7 @@ static struct cw_pin *pin_by_label(struct cw_pins *pins, struct cw_pin_spec *spe
 {
 	struct cw_error error;
 	struct cw_pin *pin;
-	int r = read_labels(container, spec, &error);
+	int r = read_labels(pins, container, spec, &error);
 
 	if (r == 0)
 		r = cw_pins_check_cgroup(pins, &spec->target, cw_json_text(cgroup, "path"), &error);
@@ -259,6 +260,8 @@ bool cw_containers_note_made(struct cw_containers *containers, const char *path,
 	(void)json_object_set_new(containers->cgroups, id,
 				  json_pack("{ss sI}", "path", path, "made", (json_int_t)made_ns));
 	/* One that is only found may have outlived its engine. */
+	if (!containers->pins->config.reads_labels && !has_pin(containers, false))
+		return true;
 	if (made_ns)
 		cw_engine_ask(containers->engine);
 	else

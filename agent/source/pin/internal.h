@@ -32,7 +32,8 @@ struct cw_pin {
 
 	/* Each is empty while all is well. */
 	struct cw_error shortage;
-	struct cw_error trouble;
+	struct cw_error trouble;    /* with its cgroup */
+	struct cw_error inquiry;    /* why systemd has not described its unit */
 	struct cw_cpuset available; /* what was free at the time of the shortage */
 };
 
@@ -59,6 +60,7 @@ struct cw_pins {
 	json_t *saved;             /* what the record holds, or NULL */
 	struct cw_containers docker, podman;
 	struct cw_cgroup_listener listener;
+	struct cw_backoff check_backoff;
 	struct event *check_timer, *set_up_timer, *period_timer;
 	bool must_read_workloads;
 	bool must_reload_systemd;
@@ -104,8 +106,9 @@ void cw_pin_release(struct cw_pin *pin);
 /* Looks up where the devices are. */
 int cw_pin_locate_devices(const struct cw_pin_spec *spec, uint64_t nodes[CW_MAX_DEVICES],
 			  struct cw_error *error);
-/* Logs a trouble that is new. With NULL the last one is over. */
-void cw_pin_set_trouble(struct cw_pin *pin, const struct cw_error *trouble);
+/* Sets one of its problems, and logs it if it is new. With a NULL `cause` it is over. */
+void cw_pin_set_problem(const struct cw_pin *pin, struct cw_error *problem,
+			const struct cw_error *cause);
 json_t *cw_pin_json(const struct cw_pin *pin);
 
 /* cgroups.c: which cgroup is whose. */

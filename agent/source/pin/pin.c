@@ -168,16 +168,19 @@ int cw_pin_locate_devices(const struct cw_pin_spec *spec, uint64_t nodes[CW_MAX_
 	return r;
 }
 
-void cw_pin_set_trouble(struct cw_pin *pin, const struct cw_error *trouble)
+void cw_pin_set_problem(const struct cw_pin *pin, struct cw_error *problem,
+			const struct cw_error *cause)
 {
-	if (trouble && strcmp(trouble->message, pin->trouble.message) != 0)
-		cw_log_warning("%s: %s", pin->spec.target.text, trouble->message);
-	pin->trouble = trouble ? *trouble : (struct cw_error){ "" };
+	if (cause && strcmp(cause->message, problem->message) != 0)
+		cw_log_warning("%s: %s", pin->spec.target.text, cause->message);
+	*problem = cause ? *cause : (struct cw_error){ "" };
 }
 
 json_t *cw_pin_json(const struct cw_pin *pin)
 {
-	const char *problem = *pin->shortage.message ? pin->shortage.message : pin->trouble.message;
+	const char *problem = *pin->shortage.message  ? pin->shortage.message
+			      : *pin->trouble.message ? pin->trouble.message
+						      : pin->inquiry.message;
 	CW_AUTO_CLOSE int fd = *pin->cgroup ? cw_hierarchy_open(pin->pins->config.hierarchy,
 								CW_CONTROLLER_CPUSET, pin->cgroup)
 					    : -ENOENT;

@@ -35,9 +35,21 @@ void cw_pins_check(struct cw_pins *pins)
 	cw_containers_poll(&pins->podman);
 }
 
-static CW_CALLBACK(check, pins)
+/* A check that the kernel refuses calls for another, and that must not keep the agent busy. */
+static CW_CALLBACK(check, context)
 {
+	struct cw_pins *pins = context;
+	uint64_t delay_ns;
+
+	(void)event_del(pins->check_timer);
 	cw_pins_check(pins);
+	if (!evtimer_pending(pins->check_timer, NULL)) {
+		cw_backoff_reset(&pins->check_backoff);
+		return;
+	}
+	delay_ns = cw_backoff_next(&pins->check_backoff);
+	(void)event_del(pins->check_timer);
+	(void)event_add(pins->check_timer, CW_TIMEVAL(delay_ns));
 }
 
 void cw_pins_check_soon(struct cw_pins *pins)
@@ -110,6 +122,7 @@ int cw_pins_new(struct event_base *base, const struct cw_pins_config *config,
 	if (!pins)
 		return cw_fail_oom(error);
 	pins->must_read_workloads = true;
+	pins->check_backoff = CW_BACKOFF(10 * CW_MILLISECOND, 30 * CW_SECOND);
 	pins->check_timer = evtimer_new(base, check, pins);
 	pins->set_up_timer = evtimer_new(base, check, pins);
 	pins->period_timer = cw_event_every(base, config->period_ns, check, pins);

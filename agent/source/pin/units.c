@@ -44,10 +44,10 @@ static void inquire(struct cw_pin *pin, const struct cw_cpuset *cpus)
 	struct cw_unit unit;
 
 	if (cw_pins_describe_unit(pin->pins, &pin->spec.target, &unit, &error) < 0) {
-		cw_pin_set_trouble(pin, &error);
+		cw_pin_set_problem(pin, &pin->inquiry, &error);
 		return;
 	}
-	cw_pin_set_trouble(pin, NULL);
+	cw_pin_set_problem(pin, &pin->inquiry, NULL);
 	pin->is_described = true;
 	pin->pins->must_reload_systemd |=
 		!cw_cpuset_is_empty(cpus) && !cw_cpuset_equal(&unit.cpus.allowed, cpus);

@@ -10,6 +10,7 @@ const char *node_event_name(int event)
 		[CW_REQUEST_START] = "start",
 		[CW_REQUEST_ARRIVE] = "arrive",
 		[CW_REQUEST_RESIZE] = "resize",
+		[CW_REQUEST_RECLAIM] = "reclaim",
 		[CW_REQUEST_WITHDRAW] = "withdraw",
 		[CW_REQUEST_STOP] = "stop",
 		[CW_REQUEST_POD_FOUND] = "found",
@@ -275,6 +276,24 @@ static void restart(struct node *node)
 	tell(node, &(struct cw_request){ .type = CW_REQUEST_SYNCED });
 }
 
+/* As a pin does, whose record may or may not include the CPUs that it has. */
+static void reclaim(struct node *node, struct node_container *container)
+{
+	struct cw_container_info info = container->info;
+	const struct cw_request request = { CW_REQUEST_RECLAIM, .container = &info };
+	struct cw_cpuset others = random_cpus(&node->topology.online, 70);
+
+	if (random_below(2))
+		info.cpuset = container->target.owned;
+	cw_cpuset_foreach(cpu, &others)
+		if (cw_cpuset_count(&info.cpuset) * 1000 < info.cpu_milli)
+			cw_cpuset_add(&info.cpuset, cpu);
+	if (cw_cpuset_count(&info.cpuset) * 1000 != info.cpu_milli)
+		return;
+	node->step.subject = container;
+	tell(node, &request);
+}
+
 static void act(struct node *node, struct node_container *container)
 {
 	int choice = random_below(4);
@@ -304,6 +323,9 @@ void node_take_step(struct node *node)
 		finish(node, pod, NODE_POD_SIZE, CW_REQUEST_POD_ENDED);
 	else if (choice < 7)
 		hotplug(node);
+	else if (choice < 9 && node->now.containers[slot].cgroup_id &&
+		 node->now.containers[slot].info.kind != CW_CONTAINER_INIT)
+		reclaim(node, &node->now.containers[slot]);
 	else
 		act(node, &node->now.containers[slot]);
 }
