@@ -13,7 +13,7 @@ FIRST_BOOT_TESTS := not second_boot$(if $(FULL)$(ONLY),, and not slow)
 test-services: ## Pin units and containers in a guest, and boot it again (root); takes FULL=1, ONLY=
 	tools/setup test
 	$(RM) -r $(SERVICES)
-	$(MAKE) -s -j$(JOBS) $(SYSTEM_HELPERS) install DESTDIR=$(SERVICES)/root PREFIX=/usr
+	$(MAKE) -s -j$(JOBS) install DESTDIR=$(SERVICES)/root PREFIX=/usr
 	$(call in_services_guest,--timeout 3600,$(FIRST_BOOT_TESTS))
 	$(call in_services_guest,--append 'isolcpus=6-7 nohz_full=6-7',second_boot)
 

@@ -141,8 +141,8 @@ def test_the_agent_does_not_start_a_docker_that_was_stopped(engine):
 def test_a_rootless_container_is_refused_with_the_reason(image):
     run("useradd", "-m", "tenant")
     systemctl("start", "podman.socket", "user@1000")
-    as_tenant = ["setpriv", "--reuid=tenant", "--regid=tenant", "--init-groups", "--reset-env", "env",
-              "--chdir=/", "XDG_RUNTIME_DIR=/run/user/1000", "podman"]
+    as_tenant = ["setpriv", "--reuid=tenant", "--regid=tenant", "--init-groups", "--reset-env",
+                 "env", "--chdir=/", "XDG_RUNTIME_DIR=/run/user/1000", "podman"]
     with image.open() as archive:
         subprocess.run([*as_tenant, "import", "-", IMAGE], stdin=archive, check=True)
     run(*as_tenant, "run", "-d", "--network=none", "--name=db", IMAGE, "/busybox", "sleep", "3600")

@@ -6,7 +6,7 @@ from pathlib import Path
 from host import (DATA, REDIS, UNITS, WORKLOADS, attempt, environment, events, footprint, journal,
                   main_pid, metrics, pin, pins, run, show, start_agent, status, systemctl,
                   uninstall)
-from machine import CGROUPS, WORKLOAD, allowed, cgroup_of, cpus, read, threads, wait_for
+from machine import CGROUPS, allowed, cgroup_of, cpus, read, threads, wait_for
 
 REDIS_CGROUP = CGROUPS / "system.slice" / REDIS
 
@@ -177,7 +177,7 @@ def test_declared_units_follow_their_file_and_a_bad_one_changes_nothing(service)
 
 def test_run_warns_in_a_service_and_around_an_engine(service):
     start_agent()
-    unit = service("pool", command=("cpuwarden", "run", "--cpus", "2", "--", WORKLOAD, "sleep", "1"))
+    unit = service("pool", command=("cpuwarden", "run", "--cpus", "2", "--", "sleep", "1h"))
     wait_for("the warning", lambda: "use: cpuwarden pin unit/pool.service --cpus 2" in
              run("journalctl", "-o", "cat", "-t", "cpuwarden"))
     assert show(unit, "ActiveState") == "active"

@@ -208,15 +208,16 @@ def test_a_reload_is_whole_or_not_at_all(job, own_agent):
 
 @pytest.mark.once
 def test_a_stopped_pin_gets_a_cpu_back_that_was_offline(job, own_agent):
-    agent, task, online = own_agent.start(*RESERVED), job("a"), "/sys/devices/system/cpu/cpu7/online"
+    agent, task = own_agent.start(*RESERVED), job("a")
+    online = Path("/sys/devices/system/cpu/cpu7/online")
     pin(agent, "a", "--cpuset", "6-7")
     task.kill()
     remove_cgroup(BATCH)
     try:
-        Path(online).write_text("0")
+        online.write_text("0")
         wait_for("the loss", lambda: "offline" in (agent.status()["pins"][0]["problem"] or ""))
     finally:
-        Path(online).write_text("1")
+        online.write_text("1")
     wait_for("its CPUs", lambda: pins(agent) == {"a": "6-7"})
 
 

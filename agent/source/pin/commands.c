@@ -51,13 +51,15 @@ static int investigate(struct cw_pins *pins, struct findings *found, uint64_t as
 		       struct cw_error *error)
 {
 	const struct cw_pin_target *target = &found->spec.target;
-	struct cw_containers *containers = cw_pins_containers(pins, target->kind);
 	int r;
 
-	if (containers)
-		r = cw_containers_look_up(containers, target, asked_ns, found->cgroup, error);
+	if (target->kind == CW_PIN_UNIT)
+		r = find_unit(pins, found, error);
+	else if (target->kind == CW_PIN_CGROUP)
+		r = find_cgroup(pins, found, error);
 	else
-		r = (target->kind == CW_PIN_UNIT ? find_unit : find_cgroup)(pins, found, error);
+		r = cw_containers_look_up(cw_pins_containers(pins, target->kind), target, asked_ns,
+					  found->cgroup, error);
 	if (r == 0)
 		r = check_origin(cw_pins_find(pins, target), error);
 	if (r == 0 && *found->cgroup)

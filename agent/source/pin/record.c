@@ -159,7 +159,8 @@ int cw_pins_save(struct cw_pins *pins, struct cw_error *error)
 			return 0;
 		r = write_record(data_dir, record, error);
 	}
-	if (r == 0)
-		record = CW_TAKE(pins->saved, record);
-	return r;
+	if (r < 0)
+		return r;
+	json_decref(CW_TAKE(pins->saved, json_incref(record)));
+	return 0;
 }

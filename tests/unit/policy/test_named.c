@@ -87,7 +87,8 @@ static void test_cpus_that_are_far_from_a_device_are_explained(CW_UNUSED void **
 		const char *why;
 	} rows[] = {
 		{ TWO_NODES, "8-9", 2, NULL },
-		{ TWO_NODES, "6-9", 2, "CPUs 6-7 are not on the device's NUMA node 1, which had too" },
+		{ TWO_NODES, "6-9", 2,
+		  "CPUs 6-7 are not on the device's NUMA node 1, which had too" },
 		{ TWO_NODES, "6-9", 3, "the firmware puts it on no NUMA node" },
 		{ ONE_NODE, "2-3", 1, NULL },
 	};
@@ -98,8 +99,9 @@ static void test_cpus_that_are_far_from_a_device_are_explained(CW_UNUSED void **
 		struct cw_error why = { "" };
 
 		assert_int_equal(cw_hwloc_load(rows[i].machine, &topology, &why), 0);
-		assert_int_equal(cw_locality_is_poor(topology, &cpus, NULL, &rows[i].device, 1, &why),
-				 rows[i].why != NULL);
+		assert_int_equal(
+			cw_locality_is_poor(topology, &cpus, NULL, &rows[i].device, 1, &why),
+			rows[i].why != NULL);
 		scenario_assert_says(&why, rows[i].why ?: "");
 	}
 }

@@ -43,7 +43,8 @@ static void test_a_bad_file_gets_its_line_and_cause(CW_UNUSED void **state)
 	static const char *const rows[][2] = {
 		{ "- target: unit/a\n  cpu: 2\n", "w.yaml:2: unknown key 'cpu'" },
 		{ "- target: unit/a\n  cpus: 1.5\n", "w.yaml:2: cpus cannot be '1.5'" },
-		{ "- target: unit/a\n  cpus: 1\n  cpuset: 3-\n", "w.yaml:3: cpuset cannot be '3-'" },
+		{ "- target: unit/a\n  cpus: 1\n  cpuset: 3-\n",
+		  "w.yaml:3: cpuset cannot be '3-'" },
 		{ "- target: unit/a\n  cpuset: [2, 3]\n", "w.yaml:2: cpuset" },
 		{ "# a\n- target: unit/a\n", "w.yaml:2: give cpus or cpuset" },
 		{ "- cpus: 1\n", "w.yaml:1: give a target" },

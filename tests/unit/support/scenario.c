@@ -104,7 +104,8 @@ static void add_container(struct pod *pod, char *word)
 		container->cpuset = cpuset;
 		container->cpu_milli = cw_cpuset_count(cpuset) * INT64_C(1000);
 	} else {
-		assert_int_equal(cw_quantity_parse_milli(strsep(&word, "@"), &container->cpu_milli), 0);
+		assert_int_equal(cw_quantity_parse_milli(strsep(&word, "@"), &container->cpu_milli),
+				 0);
 	}
 	container->device_nodes = devices;
 	while (word)
