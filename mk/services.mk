@@ -14,8 +14,8 @@ test-services: ## Pin units and containers in a guest, and boot it again (root);
 	tools/setup test
 	$(RM) -r $(SERVICES)
 	$(MAKE) -s -j$(JOBS) install DESTDIR=$(SERVICES)/root PREFIX=/usr
-	$(call in_services_guest,--timeout 3600,$(FIRST_BOOT_TESTS))
-	$(call in_services_guest,--append 'isolcpus=6-7 nohz_full=6-7',second_boot)
+	$(call in_services_guest,--kernel 6.12 --timeout 3600,$(FIRST_BOOT_TESTS))
+	$(call in_services_guest,--kernel 6.1 --append 'isolcpus=6-7 nohz_full=6-7',second_boot)
 
 lint-scripts: lint-services
 

@@ -158,7 +158,11 @@ int cw_units_reload(sd_bus *bus)
 {
 	int r = sd_bus_call_method(bus, CW_SYSTEMD, CW_SYSTEMD_PATH, CW_SYSTEMD ".Manager",
 				   "Reload", NULL, NULL, NULL);
+	char state[32];
 
+	/* It answers before it writes the cgroups, and writes them before its next answer. */
+	if (r >= 0)
+		r = get_text(bus, "-.slice", UNIT, "ActiveState", state, sizeof(state));
 	return MIN(r, 0);
 }
 

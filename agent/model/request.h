@@ -12,8 +12,7 @@ enum cw_request_type {
 	CW_REQUEST_START,  /* it was admitted and has a cgroup: confine it, or check that it is */
 	CW_REQUEST_ARRIVE, /* it runs and was never admitted: both at once */
 	CW_REQUEST_RESIZE, /* it asks for another amount */
-	/* It had its `cpuset` in an earlier boot, or before some went offline: if free, take them.
-	 */
+	/* It had its `cpuset` before a reboot or a hotplug: give it those, if they are free. */
 	CW_REQUEST_RECLAIM,
 	/* Its source could not carry out its last ADMIT or RESIZE: go back to `before`. */
 	CW_REQUEST_WITHDRAW,

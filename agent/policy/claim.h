@@ -29,8 +29,7 @@ int cw_claim_align(const struct cw_policy *policy, const struct cw_claim *claim,
 /* The nodes that cw_claim_align() would choose if it could not refuse. */
 uint64_t cw_claim_best_nodes(const struct cw_policy *policy, const struct cw_claim *claim);
 
-/* For a claim that names its `cpus`: refuses unless it can have them all. -EBUSY if some are held.
- */
+/* Refuses unless the claim can have all of `cpus`; with -EBUSY if someone else has some. */
 int cw_claim_check_cpuset(const struct cw_policy *policy, const struct cw_claim *claim,
 			  const struct cw_cpuset *cpus, struct cw_refusal *refusal);
 

@@ -80,7 +80,9 @@ static int list_below(struct cw_shield_pass *pass, const char *path, int parent,
 		return cw_fail(error, r, "cannot list cgroup %s: %s", path, strerror(-r));
 	}
 	(void)CW_TAKE_FD(fd);
-	if (cw_hierarchy_is_v2(hierarchy) && !cw_shield_pass_lifts(pass)) {
+	if (cw_hierarchy_is_v2(hierarchy) && !cw_shield_pass_lifts(pass) &&
+	    !cw_cgroup_passes_cpuset(dirfd(dir))) {
+		cw_affinities_save(&pass->affinities, hierarchy, pass->site->trees);
 		r = cw_cgroup_enable_cpuset(dirfd(dir));
 		if (r < 0)
 			return cw_fail(error, r,
@@ -108,6 +110,10 @@ static int set_cpusets(struct cw_shield_pass *pass, struct cw_error *error)
 	/* A cgroup may have become a pin's or its ancestor, or no longer be beside one. */
 	if (r == 0)
 		r = cw_shield_pass_release_others(pass, style_of(pass->site->hierarchy), error);
+	for (size_t i = 0; i < pass->count; i++)
+		if (!cw_cpuset_equal(&pass->masks[i].found, &pass->masks[i].wanted))
+			cw_affinities_save(&pass->affinities, pass->site->hierarchy,
+					   pass->site->trees);
 	return r < 0 ? r : cw_shield_pass_carry_out(pass, error);
 }
 

@@ -261,6 +261,7 @@ int cw_shield_pass_carry_out(struct cw_shield_pass *pass, struct cw_error *error
 
 void cw_shield_pass_clear(struct cw_shield_pass *pass)
 {
+	cw_affinities_restore(&pass->affinities);
 	for (size_t i = 0; i < pass->count; i++)
 		free(pass->masks[i].path);
 	free(pass->masks);

@@ -1,6 +1,7 @@
 /* One pass of a shield: the CPU masks that it finds, what they were, and what they are to be. */
 #pragma once
 
+#include "kernel/affinities.h"
 #include "shield/record.h"
 
 enum cw_mask_style {
@@ -31,6 +32,7 @@ struct cw_shield_pass {
 	struct cw_mask *masks; /* parents first */
 	size_t count;
 	size_t room;
+	struct cw_affinities affinities; /* restored when the pass is cleared */
 	struct cw_shield_result result;
 };
 

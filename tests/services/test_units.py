@@ -3,6 +3,7 @@ import os
 import signal
 from pathlib import Path
 
+import pytest
 from host import (DATA, REDIS, UNITS, WORKLOADS, attempt, environment, events, footprint, journal,
                   main_pid, metrics, pin, pins, run, show, start_agent, status, systemctl,
                   uninstall)
@@ -186,3 +187,15 @@ def test_run_warns_in_a_service_and_around_an_engine(service):
     wrapped = attempt("cpuwarden", "run", "--cpuset", "6", "--", "docker", "-v", env=outside)
     assert wrapped.returncode == 0 and "cpuwarden pin docker/NAME --cpuset 6" in wrapped.stderr
     assert attempt("cpuwarden", "run", "--", "true", env=outside).stderr == ""
+
+
+@pytest.mark.second_boot
+def test_other_units_keep_their_affinity_on_a_kernel_that_forgets_it(service):
+    bound = main_pid(service("bound", "CPUAffinity=1"))
+    systemctl("start", REDIS)
+    for flags in ("", "--shield host"):
+        start_agent(flags)
+        pin("unit/redis-server", "--cpus", "2")
+        assert allowed(bound) == "1"
+        run("cpuwarden", "unpin", "unit/redis-server")
+        assert allowed(bound) == "1"

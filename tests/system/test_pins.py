@@ -152,6 +152,7 @@ def test_the_shield_keeps_a_pins_ancestors_wide_and_narrows_its_siblings(job, ow
     agent, task, sibling = own_agent, job("a"), job("b")
     agent.start(*RESERVED, *NO_SWEEP, "--shield", "host")
     try:
+        os.sched_setaffinity((bound := job("bound")).pid, {1})
         owner = agent.run("--cpuset", "6-7")
         assert allowed(task.pid) == "0-5"
         assert pin(agent, "a", "--cpus", "2") == allowed(task.pid) == "2-3"
@@ -164,6 +165,8 @@ def test_the_shield_keeps_a_pins_ancestors_wide_and_narrows_its_siblings(job, ow
         owner.kill()
         wait_for("the shield to lift", lambda: allowed(1) == "0-7")
         assert {allowed(each.pid) for each in (task, sibling, late)} == {"0-7"}
+        agent.status()  # the pass is over
+        assert allowed(bound.pid) == "1"
     finally:
         agent.stop()
         agent.cli("uninstall")

@@ -106,18 +106,19 @@ void cw_pin_move(struct cw_pin *pin, const char *path)
 
 static int start(struct cw_pin *pin, int fd, uint64_t made_ns, struct cw_error *error)
 {
+	CW_AUTO(cw_affinities_restore) struct cw_affinities affinities = { .except = pin->cgroup };
 	const struct cw_container_info info = cw_pin_info(pin);
 	struct cw_request request = { CW_REQUEST_START, .container = &info };
 	struct cw_answer answer;
 	int r;
 
-	/* Before the write that would find it empty. It has run for no longer than it has existed.
-	 */
 	request.has_tasks = cw_cgroup_is_populated(fd);
-	if (made_ns)
+	/* It has run for no longer than it has existed. A unit was placed by systemd. */
+	if (made_ns && !info.is_unit)
 		request.running_since_ns = request.has_tasks ? made_ns : cw_now();
-	if (cw_pins_may_write(pin->pins))
-		cw_pin_note_controllers(pin);
+	if (cw_pins_may_write(pin->pins) && cw_pin_note_controllers(pin))
+		cw_affinities_save(&affinities, pin->pins->config.hierarchy,
+				   pin->pins->config.trees);
 	r = cw_emit(&pin->pins->config.sink, &request, &answer);
 	pin->cgroup_id = answer.cgroup_id;
 	if (r < 0 && cw_pin_check_ancestors(pin, error) == 0)

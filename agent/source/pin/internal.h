@@ -3,6 +3,7 @@
 
 #include "base/backoff.h"
 #include "cgroup/unit.h"
+#include "kernel/affinities.h"
 #include "source/pin/engine.h"
 #include "source/pin/pins.h"
 
@@ -163,8 +164,8 @@ int cw_pins_save(struct cw_pins *pins, struct cw_error *error);
 int cw_pins_remove_record(const char *data_dir, struct cw_error *error);
 
 /* undo.c */
-/* Notes where the enforcer is about to enable the cpuset controller. */
-void cw_pin_note_controllers(const struct cw_pin *pin);
+/* Notes where the enforcer is about to enable the cpuset controller. Returns whether it is. */
+bool cw_pin_note_controllers(const struct cw_pin *pin);
 /* Gives its cgroup, which must not be tracked, the cpuset that it had. */
 int cw_pin_restore_cgroup(const struct cw_pin *pin, struct cw_error *error);
 /* Undoes, releases and frees each pin that is leaving. After a failure they all stay. */

@@ -10,19 +10,22 @@
 #include "cgroup/restore.h"
 #include "source/pin/internal.h"
 
-void cw_pin_note_controllers(const struct cw_pin *pin)
+bool cw_pin_note_controllers(const struct cw_pin *pin)
 {
 	const struct cw_hierarchy *hierarchy = pin->pins->config.hierarchy;
 	char path[CW_CGROUP_PATH_SIZE];
+	bool is_missing = false;
 
 	(void)cw_text_copy(path, sizeof(path), pin->cgroup);
 	while (cw_hierarchy_is_v2(hierarchy) && cw_cgroup_path_ascend(path)) {
 		CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, path);
 
 		if (fd < 0 || cw_cgroup_passes_cpuset(fd))
-			return;
+			break;
 		(void)cw_attribute_write(fd, CW_ATTRIBUTE_ENABLED, "cpuset");
+		is_missing = true;
 	}
+	return is_missing;
 }
 
 static bool has_staying_pin(const struct cw_pins *pins, const char *ancestor)
@@ -49,15 +52,18 @@ static int uses_cpuset(int dir_fd, CW_UNUSED const char *path, void *all)
 static void take_controller_back(const struct cw_pin *pin, struct cw_cpuset *all)
 {
 	const struct cw_cgroup_visitor visitor = { .enter = uses_cpuset, .context = all };
+	CW_AUTO(cw_affinities_restore) struct cw_affinities affinities = { 0 };
+	const struct cw_pins_config *config = &pin->pins->config;
 	char path[CW_CGROUP_PATH_SIZE], note[16];
 
 	(void)cw_text_copy(path, sizeof(path), pin->cgroup);
 	while (cw_cgroup_path_ascend(path) && !has_staying_pin(pin->pins, path)) {
 		CW_AUTO_CLOSE int fd =
-			cw_hierarchy_open(pin->pins->config.hierarchy, CW_CONTROLLER_CPUSET, path);
+			cw_hierarchy_open(config->hierarchy, CW_CONTROLLER_CPUSET, path);
 
 		if (fd < 0 || cw_attribute_read(fd, CW_ATTRIBUTE_ENABLED, note, sizeof(note)) < 0)
 			continue;
+		cw_affinities_save(&affinities, config->hierarchy, config->trees);
 		if (cw_cgroup_walk(fd, path, &visitor) == 0)
 			(void)cw_file_write(fd, "cgroup.subtree_control", "-cpuset");
 		cw_attribute_remove(fd, CW_ATTRIBUTE_ENABLED);

@@ -59,8 +59,11 @@ static void inquire(struct cw_pin *pin, const struct cw_cpuset *cpus)
 static int reload(struct cw_pins *pins, struct cw_error *error)
 {
 	CW_AUTO(sd_bus_close_unrefp) sd_bus *bus = NULL;
+	CW_AUTO(cw_affinities_restore) struct cw_affinities affinities = { 0 };
 	int r = cw_system_bus_open(TIMEOUT_NS, &bus);
 
+	/* systemd gives the controller to a unit's siblings with it, and takes it away again. */
+	cw_affinities_save(&affinities, pins->config.hierarchy, pins->config.trees);
 	if (r == 0)
 		r = cw_units_reload(bus);
 	if (r < 0)

@@ -1,0 +1,23 @@
+/*
+ * Before Linux 6.2 a thread loses the affinity that it chose whenever its cpuset changes, or its
+ * cgroup gains or loses the controller. These keep it, around a change to the host's cgroups.
+ */
+#pragma once
+
+#include "base/cpuset.h"
+#include "cgroup/trees.h"
+
+/* { 0 } has none. */
+struct cw_affinities {
+	const char *except; /* a cgroup whose threads are to lose theirs, or NULL */
+	struct cw_affinity_note *notes;
+	size_t count;
+	bool is_saved;
+};
+
+/* Passes over `trees`, which may be NULL. It does nothing on a later kernel, or a second time. */
+void cw_affinities_save(struct cw_affinities *affinities, const struct cw_hierarchy *hierarchy,
+			const struct cw_trees *trees);
+
+/* Gives each thread as much of its choice as its cpuset now allows, and forgets them. */
+void cw_affinities_restore(struct cw_affinities *affinities);
