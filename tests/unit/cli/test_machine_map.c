@@ -19,7 +19,7 @@ static void build_machine(int cores, int per_l3, int per_socket)
 
 static char *draw(const struct cw_map_owner *owners, size_t count, bool colour)
 {
-	const struct cw_machine_map map = { &topology, { { 1 } }, owners, count, colour };
+	const struct cw_machine_map map = { &topology, { { 1 } }, owners, count, .colour = colour };
 	char *text = NULL;
 	size_t size;
 	FILE *out = open_memstream(&text, &size);
