@@ -5,7 +5,7 @@ SERVICES := $(BUILD)/services
 in_services_guest = tools/vm --services $(1) -- env BUILD=$(BUILD) PYTHONPATH=tests/system \
 	$(PYTEST) tests/services -m '$(2)' $(SELECT) $(if $(ONLY),|| test $$? = 5)
 
-# CI has time for one cgroup driver of each engine.
+# CI has time only for the main uses, and for one cgroup driver of each engine.
 FIRST_BOOT_TESTS := not second_boot$(if $(FULL)$(ONLY),, and not slow)
 
 .PHONY: test-services lint-services

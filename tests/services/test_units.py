@@ -137,6 +137,7 @@ def test_the_shield_narrows_a_units_siblings_and_tells_whom_it_evicts(service):
     assert footprint() == before
 
 
+@pytest.mark.slow
 def test_what_cannot_be_pinned_is_refused_and_nothing_changes(service):
     service("caged", "Slice=cage.slice")
     systemctl("set-property", "--runtime", "cage.slice", "AllowedCPUs=0-1")
@@ -151,6 +152,7 @@ def test_what_cannot_be_pinned_is_refused_and_nothing_changes(service):
     systemctl("revert", "cage.slice")
 
 
+@pytest.mark.slow
 def test_declared_units_follow_their_file_and_a_bad_one_changes_nothing(service):
     systemctl("start", REDIS)
     other, file = main_pid(service("other")), WORKLOADS / "db.yaml"
@@ -176,6 +178,7 @@ def test_declared_units_follow_their_file_and_a_bad_one_changes_nothing(service)
     assert (redis_cpus(), allowed(other)) == ("0-7", "0-7")
 
 
+@pytest.mark.slow
 def test_run_warns_in_a_service_and_around_an_engine(service):
     start_agent()
     unit = service("pool", command=("cpuwarden", "run", "--cpus", "2", "--", "sleep", "1h"))
