@@ -94,8 +94,10 @@ static int resize(struct cw_allocator *allocator, const struct cw_request *reque
 	return r;
 }
 
-static void release(struct cw_allocator *allocator, const char *pod_uid, bool only_init)
+static void release(struct cw_allocator *allocator, const struct cw_request *request)
 {
+	bool only_init = request->type == CW_REQUEST_INIT_DONE;
+	const char *pod_uid = request->pod_uid;
 	struct cw_allocator_entry *entry;
 
 	TAILQ_FOREACH(entry, &allocator->entries, link) {
@@ -108,7 +110,8 @@ static void release(struct cw_allocator *allocator, const char *pod_uid, bool on
 			: cw_ledger_release_pod(allocator->ledger, pod_uid)))
 		return;
 	allocator->transaction.ledger_changed = true;
-	cw_offer_free_cpus(allocator);
+	if (!request->withholds_cpus)
+		cw_offer_free_cpus(allocator);
 }
 
 static int follow_hotplug(struct cw_allocator *allocator, const struct cw_request *request,
@@ -151,7 +154,6 @@ static int dispatch(struct cw_allocator *allocator, const struct cw_request *req
 	case CW_REQUEST_RESIZE:
 		return decides(allocator) ? resize(allocator, request, answer) : 0;
 	case CW_REQUEST_RECLAIM:
-		cw_claim_pod(allocator, request->container->identity.pod_uid);
 		return cw_reclaim(allocator, request->container, &answer->refusal);
 	case CW_REQUEST_WITHDRAW:
 		if (decides(allocator) &&
@@ -166,7 +168,7 @@ static int dispatch(struct cw_allocator *allocator, const struct cw_request *req
 		break;
 	case CW_REQUEST_INIT_DONE:
 	case CW_REQUEST_POD_ENDED:
-		release(allocator, request->pod_uid, request->type == CW_REQUEST_INIT_DONE);
+		release(allocator, request);
 		break;
 	case CW_REQUEST_FOLLOW:
 		allocator->is_following = true;

@@ -75,7 +75,7 @@ static enum cw_original_cpuset original_of(const struct cw_allocator *allocator,
 	/* Kubelet's static policy sets every cpuset but those of pause containers and monitors. */
 	if (allocator->is_following && !info->is_pause && !info->is_monitor)
 		return CW_ORIGINAL_NONE;
-	if (info->is_unit)
+	if (info->manager_is_told)
 		return CW_ORIGINAL_NONE;
 	/* What a new container holds may be our own doing, through NRI. */
 	return info->is_new ? CW_ORIGINAL_EMPTY : CW_ORIGINAL_FOUND;
@@ -105,8 +105,8 @@ struct cw_target cw_target_of(const struct cw_allocator *allocator,
 	if (assignment)
 		target.owned = cw_cpuset_and(&assignment->cpus, &allocator->online);
 	if (assignment && cw_target_is_owner(&target)) {
-		target.quota =
-			assignment->is_pod_level || info->is_pin ? CW_QUOTA_LEAVE : CW_QUOTA_LIFT;
+		target.quota = assignment->is_pod_level || info->keeps_quota ? CW_QUOTA_LEAVE
+									     : CW_QUOTA_LIFT;
 		return target;
 	}
 	target.uses_shared = true;

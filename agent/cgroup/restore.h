@@ -10,7 +10,6 @@ struct cw_restoration {
 	unsigned int cpusets;
 	unsigned int quotas;
 	unsigned int shield_settings;
-	unsigned int pins;
 	unsigned int failures;
 	struct cw_error first_failure;
 };

@@ -15,22 +15,6 @@ int cw_client_read_cpus(const char *text, int64_t *milli, struct cw_error *error
 	return 0;
 }
 
-int cw_client_read_cpuset(const char *text, const char *cpus, struct cw_cpuset *cpuset,
-			  struct cw_error *error)
-{
-	int r = cw_cpuset_read("--cpuset", text, cpuset, error);
-	int64_t milli;
-
-	if (r < 0 || !cpus)
-		return r;
-	r = cw_client_read_cpus(cpus, &milli, error);
-	if (r == 0 && milli != cw_cpuset_count(cpuset) * INT64_C(1000))
-		return cw_fail(error, -EINVAL,
-			       "--cpuset has %d CPUs and --cpus says %s; give only one of them",
-			       cw_cpuset_count(cpuset), cpus);
-	return r;
-}
-
 void cw_client_warn(const json_t *reply)
 {
 	const json_t *warning;

@@ -7,10 +7,6 @@
 
 int cw_client_read_cpus(const char *text, int64_t *milli, struct cw_error *error);
 
-/* Reads --cpuset, which `cpus`, the text of --cpus or NULL, must agree with. */
-int cw_client_read_cpuset(const char *text, const char *cpus, struct cw_cpuset *cpuset,
-			  struct cw_error *error);
-
 /* Logs what the agent wants the caller to know. */
 void cw_client_warn(const json_t *reply);
 

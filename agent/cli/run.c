@@ -19,6 +19,7 @@
 #include "cli/run_advice.h"
 #include "kernel/hwloc.h"
 #include "kernel/process.h"
+#include "model/pin.h"
 
 /* As env(1) has them. */
 enum {
@@ -98,12 +99,12 @@ static int build_request(const struct run_flags *flags, const char *program, jso
 	char command[CW_NAME_SIZE - 16], unique[CW_NAME_SIZE];
 	json_auto_t *nodes = json_array();
 	int64_t milli = 0, memory = 0;
-	struct cw_cpuset cpuset;
+	struct cw_pin_spec named = { 0 };
 	enum cw_qos qos;
 	int r = read_qos(flags, &qos, error);
 
 	if (r == 0 && flags->cpuset)
-		r = cw_client_read_cpuset(flags->cpuset, flags->cpus, &cpuset, error);
+		r = cw_pin_spec_read_cpus(&named, "--", flags->cpus, flags->cpuset, error);
 	else if (r == 0 && flags->cpus)
 		r = cw_client_read_cpus(flags->cpus, &milli, error);
 	if (r == 0 && flags->memory &&
@@ -120,7 +121,7 @@ static int build_request(const struct run_flags *flags, const char *program, jso
 	snprintf(unique, sizeof(unique), "%s-%d", command, getpid());
 	*request = json_pack("{ss ss ss si sI ss* sI sO sb}", "command", "run", "pod",
 			     flags->pod ?: flags->name ?: unique, "name", flags->name ?: command, "qos",
-			     qos, "cpu_milli", (json_int_t)milli, "cpuset", flags->cpuset ? CW_CPULIST(&cpuset) : NULL, "memory", (json_int_t)memory,
+			     qos, "cpu_milli", (json_int_t)milli, "cpuset", flags->cpuset ? CW_CPULIST(&named.cpuset) : NULL, "memory", (json_int_t)memory,
 			     "device_nodes", nodes, "realtime", flags->in_real_time || is_real_time());
 	return *request ? 0 : cw_fail(error, -EINVAL, "--pod and --name must be UTF-8");
 }

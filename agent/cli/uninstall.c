@@ -99,7 +99,7 @@ static int undo_shields(struct cw_restoration *restoration, const struct cw_node
 }
 
 static int uninstall(const struct cw_node_settings *settings, struct cw_restoration *restoration,
-		     struct cw_error *error)
+		     int *pins, struct cw_error *error)
 {
 	const struct cw_trees *trees = &settings->trees;
 	CW_AUTO_CLOSE int state_fd = cw_state_dir_lock(settings->state_dir, error);
@@ -124,7 +124,7 @@ static int uninstall(const struct cw_node_settings *settings, struct cw_restorat
 	r = cw_pins_uninstall(restoration->hierarchy, settings->data_dir, error);
 	if (r < 0)
 		return r;
-	restoration->pins = (unsigned int)r;
+	*pins = r;
 	r = undo_shields(restoration, settings, state_fd, error);
 	if (r < 0)
 		return r;
@@ -148,6 +148,7 @@ int cw_command_uninstall(int argc, char **argv)
 	json_auto_t *summary = NULL;
 	struct cw_error error;
 	bool wants_json;
+	int pins = 0;
 
 	if (r <= 0)
 		return CW_OPTIONS_EXIT(r);
@@ -156,20 +157,19 @@ int cw_command_uninstall(int argc, char **argv)
 	if (cw_host_check_access(&error) < 0 || cw_host_enter(&error) < 0 ||
 	    cw_node_settings_resolve(&settings, &error) < 0 ||
 	    cw_hierarchy_detect(&hierarchy, &error) < 0 ||
-	    uninstall(&settings, &restoration, &error) < 0) {
+	    uninstall(&settings, &restoration, &pins, &error) < 0) {
 		cw_log_error("%s", error.message);
 		return CW_EXIT_FAILURE;
 	}
 	summary = json_pack("{si si si si}", "cpusets", restoration.cpusets, "quotas",
 			    restoration.quotas, "shield_settings", restoration.shield_settings,
-			    "pins", restoration.pins);
+			    "pins", pins);
 	if (wants_json)
 		cw_client_print_json(summary);
 	else
-		printf("Put back %u cpusets and %u quotas%s; removed %u pins, the pinned maps and "
+		printf("Put back %u cpusets and %u quotas%s; removed %d pins, the pinned maps and "
 		       "the state.\n",
 		       restoration.cpusets, restoration.quotas,
-		       restoration.shield_settings ? ", and took the shields down" : "",
-		       restoration.pins);
+		       restoration.shield_settings ? ", and took the shields down" : "", pins);
 	return CW_EXIT_OK;
 }

@@ -49,8 +49,8 @@ static json_t *warn_of_devices(const struct cw_daemon *daemon, const struct cw_r
 		return json_pack("[s]", "the device had no say, because this container has no CPUs "
 					"of its own");
 	if (cw_locality_is_poor(cw_ledger_topology(daemon->ledger), &answer->cpus,
-				cw_cpuset_is_empty(&run->cpuset) ? NULL : CW_NAMED_CPUS_CAUSE,
-				run->device_nodes, run->device_count, &why))
+				cw_locality_cause(&run->cpuset), run->device_nodes,
+				run->device_count, &why))
 		return json_pack("[s]", why.message);
 	return json_array();
 }

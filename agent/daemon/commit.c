@@ -80,10 +80,11 @@ void cw_daemon_spread_pools(struct cw_daemon *daemon)
 {
 	const struct cw_pools *pools = cw_allocator_pools(daemon->allocator);
 	struct cw_cpuset exclusive = cw_pools_exclusive(pools);
-	CW_AUTO_FREE const char **pinned = daemon->pins ? cw_pins_cgroups(daemon->pins) : NULL;
+	CW_AUTO_FREE const char **pinned = NULL;
 
-	if (!cw_daemon_is_ready(daemon) || cw_daemon_mode(daemon) != CW_MODE_ENFORCING)
+	if (!cw_daemon_is_ready(daemon) || !cw_daemon_may_write(daemon))
 		return;
+	pinned = daemon->pins ? cw_pins_cgroups(daemon->pins) : NULL;
 	/* Before Linux 6.2, a write to the cpuset that we are in undoes our affinity. */
 	if ((pinned || !daemon->pins) && cw_shields_update(&daemon->shields, &exclusive, pinned))
 		cw_daemon_keep_to_reserved_cpus(daemon);
@@ -136,7 +137,7 @@ int cw_daemon_commit(void *context, const struct cw_request *given, struct cw_an
 	if (decision.ledger_changed && !daemon->settings->observe)
 		cw_saver_save(&daemon->saver);
 	if (decision.ledger_changed && daemon->pins)
-		cw_pins_check_soon(daemon->pins);
+		cw_pins_follow_ledger(daemon->pins);
 	/* Before the answer, so that the host has left when the new owner starts. */
 	follow_pools(daemon);
 	cw_daemon_report_decision(daemon, &decision);

@@ -29,8 +29,8 @@ struct cw_container_info {
 
 	/* What it is. */
 	bool is_pause;
-	bool is_pin;  /* another manager runs it, and its quota is that one's */
-	bool is_unit; /* systemd is told its CPUs, and writes them itself */
+	bool keeps_quota;     /* another manager has set it, for reasons of its own */
+	bool manager_is_told; /* of its CPUs, and writes the same cpuset itself */
 	bool privileged;
 	bool unidentified; /* nothing is known but its cgroup */
 	bool is_new;       /* it was made while this agent ran */

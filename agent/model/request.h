@@ -55,6 +55,7 @@ struct cw_request {
 	struct cw_cpuset found_cpus;
 
 	const char *pod_uid;
+	bool withholds_cpus; /* what a POD_ENDED frees is offered to nobody until a RETRY */
 	const struct cw_kubelet_decisions *decisions;
 	const struct cw_cpuset *online;
 	const struct cw_topology *topology;

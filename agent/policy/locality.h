@@ -10,4 +10,8 @@ bool cw_locality_is_poor(const struct cw_topology *topology, const struct cw_cpu
 			 const char *cause, const uint64_t *device_nodes, size_t device_count,
 			 struct cw_error *why);
 
-#define CW_NAMED_CPUS_CAUSE "but were asked for by number"
+/* The `cause` for a workload that asked for the CPUs `named`, which may be none. */
+static inline const char *cw_locality_cause(const struct cw_cpuset *named)
+{
+	return cw_cpuset_is_empty(named) ? NULL : "but were asked for by number";
+}

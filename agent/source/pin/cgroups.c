@@ -23,6 +23,17 @@ static bool holds_agent(const struct cw_hierarchy *hierarchy, const char *path)
 	       cw_cgroup_path_is_within(own, path);
 }
 
+int cw_pin_check_apart(const char *path, const char *other_path, const struct cw_pin_target *other,
+		       struct cw_error *error)
+{
+	if (*other_path && (cw_cgroup_path_is_within(path, other_path) ||
+			    cw_cgroup_path_is_within(other_path, path)))
+		return cw_fail(error, -EBUSY,
+			       "cgroup %.300s overlaps that of %s, and pins cannot nest", path,
+			       other->text);
+	return 0;
+}
+
 int cw_pins_check_cgroup(const struct cw_pins *pins, const struct cw_pin_target *target,
 			 const char *path, struct cw_error *error)
 {
@@ -44,12 +55,9 @@ int cw_pins_check_cgroup(const struct cw_pins *pins, const struct cw_pin_target 
 			       "reserved CPUs",
 			       path);
 	cw_pins_foreach(other, pins)
-		if (*other->cgroup && !other->is_leaving &&
-		    strcmp(other->spec.target.text, target->text) != 0 &&
-		    (cw_cgroup_path_is_within(path, other->cgroup) ||
-		     cw_cgroup_path_is_within(other->cgroup, path)))
-			return cw_fail(error, -EBUSY, CW_NESTED_PINS, path,
-				       other->spec.target.text);
+		if (!other->is_leaving && strcmp(other->spec.target.text, target->text) != 0 &&
+		    cw_pin_check_apart(path, other->cgroup, &other->spec.target, error) < 0)
+			return -EBUSY;
 	return 0;
 }
 
@@ -114,7 +122,7 @@ static int start(struct cw_pin *pin, int fd, uint64_t made_ns, struct cw_error *
 
 	request.has_tasks = cw_cgroup_is_populated(fd);
 	/* It has run for no longer than it has existed. A unit was placed by systemd. */
-	if (made_ns && !info.is_unit)
+	if (made_ns && !info.manager_is_told)
 		request.running_since_ns = request.has_tasks ? made_ns : cw_now();
 	if (cw_pins_may_write(pin->pins) && cw_pin_note_controllers(pin))
 		cw_affinities_save(&affinities, pin->pins->config.hierarchy,
@@ -137,14 +145,16 @@ int cw_pin_attach(struct cw_pin *pin, uint64_t made_ns, struct cw_error *error)
 	if (fd < 0 && !cw_cgroup_is_gone(fd))
 		return cw_fail(error, fd, "cannot open cgroup %.500s: %s", pin->cgroup,
 			       strerror(-fd));
-	if (fd < 0 || id != pin->cgroup_id)
+	if (fd < 0) {
 		cw_pin_detach(pin);
-	else if (is_set_up || *pin->trouble.message)
+		return 0;
+	}
+	if (id == pin->cgroup_id && !is_set_up && !*pin->trouble.message)
+		return 0;
+	if (id == pin->cgroup_id)
 		made_ns = 0;
 	else
-		return 0;
-	if (fd < 0)
-		return 0;
+		cw_pin_detach(pin);
 
 	if (is_set_up)
 		pin->set_up_by_ns = 0;
@@ -216,9 +226,11 @@ static bool visit(const char *path, void *pins)
 void cw_pins_scan(void *context)
 {
 	const struct cw_cgroup_visitor visitor = { .should_enter = visit, .context = context };
-	const struct cw_pins *pins = context;
+	struct cw_pins *pins = context;
 	CW_AUTO_CLOSE int fd = cw_hierarchy_open(pins->config.hierarchy, CW_CONTROLLER_CPUSET, "/");
 
+	cw_containers_forget_removed(&pins->docker);
+	cw_containers_forget_removed(&pins->podman);
 	if (fd >= 0)
 		(void)cw_cgroup_walk(fd, "/", &visitor);
 }

@@ -143,7 +143,7 @@ static void warn_of_setting(json_t *warnings, const struct cw_pin *pin, const ch
 static json_t *list_warnings(const struct cw_pin *pin, const struct cw_pin *before,
 			     const struct findings *found)
 {
-	const char *cause = cw_cpuset_is_empty(&pin->spec.cpuset) ? NULL : CW_NAMED_CPUS_CAUSE;
+	const char *cause = cw_locality_cause(&pin->spec.cpuset);
 	json_t *warnings = json_array();
 	struct cw_error text;
 

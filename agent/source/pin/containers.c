@@ -8,6 +8,7 @@
 #include "base/events.h"
 #include "base/json.h"
 #include "base/log.h"
+#include "cgroup/cgroup.h"
 #include "source/pin/container_cgroup.h"
 #include "source/pin/internal.h"
 
@@ -282,6 +283,22 @@ bool cw_containers_note_removed(struct cw_containers *containers, const char *pa
 		cw_containers_poll(containers);
 	}
 	return true;
+}
+
+void cw_containers_forget_removed(struct cw_containers *containers)
+{
+	const json_t *cgroup;
+	const char *id;
+	void *next;
+
+	json_object_foreach_safe(containers->cgroups, next, id, cgroup) {
+		CW_AUTO_CLOSE int fd =
+			cw_hierarchy_open(containers->pins->config.hierarchy, CW_CONTROLLER_CPUSET,
+					  cw_json_text(cgroup, "path"));
+
+		if (cw_cgroup_is_gone(fd))
+			(void)json_object_del(containers->cgroups, id);
+	}
 }
 
 int cw_containers_look_up(struct cw_containers *containers, const struct cw_pin_target *target,

@@ -65,6 +65,7 @@ struct cw_pins {
 	struct event *check_timer, *set_up_timer, *period_timer;
 	bool must_read_workloads;
 	bool must_reload_systemd;
+	bool is_reloading;
 	bool is_failing;
 };
 
@@ -113,7 +114,9 @@ void cw_pin_set_problem(const struct cw_pin *pin, struct cw_error *problem,
 json_t *cw_pin_json(const struct cw_pin *pin);
 
 /* cgroups.c: which cgroup is whose. */
-#define CW_NESTED_PINS "cgroup %.300s overlaps that of %s, and pins cannot nest"
+/* Fails if one of the two cgroups is in the other. `other_path` may be empty. */
+int cw_pin_check_apart(const char *path, const char *other_path, const struct cw_pin_target *other,
+		       struct cw_error *error);
 /* Whether `target` could have that cgroup. Pins that are leaving do not count. */
 int cw_pins_check_cgroup(const struct cw_pins *pins, const struct cw_pin_target *target,
 			 const char *path, struct cw_error *error);
@@ -143,6 +146,9 @@ void cw_containers_clear(struct cw_containers *containers);
 /* Each returns whether the cgroup is a container's of this engine. */
 bool cw_containers_note_made(struct cw_containers *containers, const char *path, uint64_t made_ns);
 bool cw_containers_note_removed(struct cw_containers *containers, const char *path);
+/* For when events have been lost. */
+void cw_containers_forget_removed(struct cw_containers *containers);
+
 /* Has the containers that run looked up again, for a pin that is new. */
 void cw_containers_review(struct cw_containers *containers);
 /* Has the engine asked from time to time, for as long as there is reason to. */

@@ -50,8 +50,8 @@ struct cw_container_info cw_pin_info(const struct cw_pin *pin)
 		.cpu_milli = pin->spec.count * INT64_C(1000),
 		.prefers_devices = true,
 		.cpuset = pin->spec.cpuset,
-		.is_pin = true,
-		.is_unit = kind == CW_PIN_UNIT,
+		.keeps_quota = true,
+		.manager_is_told = kind == CW_PIN_UNIT,
 		.privileged = pin->delegates,
 		.is_starting = pin->set_up_by_ns,
 		/* No cgroup above it is ours to widen. */
@@ -151,7 +151,8 @@ void cw_pin_settle(struct cw_pin *pin)
 
 void cw_pin_release(struct cw_pin *pin)
 {
-	const struct cw_request ended = { CW_REQUEST_POD_ENDED, .pod_uid = pin->spec.target.text };
+	const struct cw_request ended = { CW_REQUEST_POD_ENDED, .pod_uid = pin->spec.target.text,
+					  .withholds_cpus = pin->pins->is_reloading };
 
 	cw_pin_detach(pin);
 	(void)cw_emit(&pin->pins->config.sink, &ended, NULL);

@@ -57,6 +57,16 @@ void cw_pins_check_soon(struct cw_pins *pins)
 	event_active(pins->check_timer, EV_TIMEOUT, 0);
 }
 
+void cw_pins_follow_ledger(struct cw_pins *pins)
+{
+	cw_pins_foreach(pin, pins) {
+		struct cw_cpuset held = cw_pin_held(pin);
+
+		if (*pin->shortage.message || !cw_cpuset_equal(&held, &pin->cpus))
+			cw_pins_check_soon(pins);
+	}
+}
+
 void cw_pins_reload_later(struct cw_pins *pins)
 {
 	pins->must_read_workloads = true;

@@ -43,6 +43,9 @@ void cw_pins_adopt(struct cw_pins *pins, struct cw_cgroup_events *events);
 void cw_pins_check(struct cw_pins *pins);
 void cw_pins_check_soon(struct cw_pins *pins);
 
+/* The same, but only if the ledger's change may concern a pin. */
+void cw_pins_follow_ledger(struct cw_pins *pins);
+
 /*
  * A failure of these three leaves all as it was. The first returns -EINPROGRESS until the engine
  * has been heard from since `asked_ns`. Each reply describes the pin.

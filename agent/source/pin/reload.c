@@ -69,10 +69,8 @@ static int check_cgroup(const struct cw_pins *pins, const struct cw_workloads *w
 	if (!*one->cgroup)
 		return 0;
 	for (const struct cw_declaration *other = workloads->each; other < one; other++)
-		if (*other->cgroup && (cw_cgroup_path_is_within(one->cgroup, other->cgroup) ||
-				       cw_cgroup_path_is_within(other->cgroup, one->cgroup)))
-			return cw_fail(error, -EBUSY, CW_NESTED_PINS, one->cgroup,
-				       other->spec.target.text);
+		if (cw_pin_check_apart(one->cgroup, other->cgroup, &other->spec.target, error) < 0)
+			return -EBUSY;
 	return cw_pins_check_cgroup(pins, &one->spec.target, one->cgroup, error);
 }
 
@@ -161,8 +159,8 @@ static int apply(struct cw_pins *pins, const struct cw_declaration *one, struct 
 	cw_pin_settle(pin);
 	cw_pin_follow(pin, 0);
 	if (cw_locality_is_poor(cw_ledger_topology(pins->config.ledger), &pin->cpus,
-				cw_cpuset_is_empty(&pin->spec.cpuset) ? NULL : CW_NAMED_CPUS_CAUSE,
-				pin->device_nodes, pin->spec.device_count, &remark))
+				cw_locality_cause(&pin->spec.cpuset), pin->device_nodes,
+				pin->spec.device_count, &remark))
 		cw_log_warning("%s: %s", pin->spec.target.text, remark.message);
 	if (containers)
 		cw_containers_review(containers);
@@ -199,7 +197,7 @@ static int prepare(struct cw_pins *pins, struct cw_workloads *workloads, struct 
 	return r;
 }
 
-int cw_pins_reload(struct cw_pins *pins, struct cw_error *error)
+static int reload(struct cw_pins *pins, struct cw_error *error)
 {
 	CW_AUTO(cw_workloads_clear) struct cw_workloads workloads = { 0 };
 	int r = prepare(pins, &workloads, error);
@@ -221,4 +219,16 @@ int cw_pins_reload(struct cw_pins *pins, struct cw_error *error)
 	foreach_declaration(one, &workloads)
 		r = r < 0 ? r : apply(pins, one, error);
 	return r < 0 ? r : cw_pins_persist(pins, error);
+}
+
+/* The rehearsal counts on the CPUs that are given up, so no waiting pod may take them midway. */
+int cw_pins_reload(struct cw_pins *pins, struct cw_error *error)
+{
+	int r;
+
+	pins->is_reloading = true;
+	r = reload(pins, error);
+	pins->is_reloading = false;
+	(void)cw_emit(&pins->config.sink, &(struct cw_request){ .type = CW_REQUEST_RETRY }, NULL);
+	return r;
 }

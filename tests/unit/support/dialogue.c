@@ -145,7 +145,8 @@ static void read_cgroup(struct run *run, char *rest)
 
 static void read_pod(struct run *run, char *rest)
 {
-	run->request.pod_uid = rest;
+	run->request.pod_uid = strsep(&rest, " ");
+	run->request.withholds_cpus = rest != NULL;
 }
 
 static void read_decisions(struct run *run, char *rest)

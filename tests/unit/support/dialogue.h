@@ -10,7 +10,7 @@
  *   reclaim                       the same
  *   withdraw                      the same, with the amount from before the last request
  *   stop                          CONTAINER
- *   found, init-done, ended       POD
+ *   found, init-done, ended       POD, and perhaps "withholding"
  *   follow                        kubelet's shared CPUs, then each CONTAINER=CPUS
  *   online, unreadable            CPUS: a hotplug, with and without a topology
  *   retry                         CONTAINER, or none
