@@ -7,7 +7,7 @@ PYTHON ?= /usr/bin/python3
 JOBS := $(shell nproc)
 
 PACKAGES := libbpf hwloc libcgroup jansson yaml-0.1 libevent_core libevent_extra zlib libsystemd \
-	libprotobuf-c libevent_openssl openssl
+	libprotobuf-c libnghttp2 libevent_openssl openssl
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
@@ -24,8 +24,8 @@ LIBS = -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES)) -l:libhttp_parser.
 SOURCES := $(wildcard agent/*/*.c agent/*/*/*.c)
 LIBRARY_SOURCES := $(filter-out agent/cli/main.c,$(SOURCES))
 SKELETON := $(BUILD)/bpf/warden.skel.h
-PROTOBUF := $(BUILD)/proto/nri.pb-c
-OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o) $(PROTOBUF).o
+PROTOBUF := $(BUILD)/proto/nri.pb-c $(BUILD)/proto/kubelet.pb-c
+OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o) $(PROTOBUF:=.o)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*/test_*.c tests/unit/*/*/test_*.c))
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/asan/%.o,$(wildcard tests/unit/support/*.c))
 SYSTEM_HELPERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/system/*.c))
@@ -69,22 +69,25 @@ $(SKELETON): $(BUILD)/bpf/warden.o
 
 $(BUILD)/obj/agent/kernel/bpf.o $(BUILD)/asan/agent/kernel/bpf.o: $(SKELETON)
 
-$(PROTOBUF).c $(PROTOBUF).h &: agent/kube/nri/nri.proto
+vpath %.proto agent/kube/nri agent/kube/grpc
+
+$(BUILD)/proto/%.pb-c.c $(BUILD)/proto/%.pb-c.h: %.proto
 	@mkdir -p $(@D)
 	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
 
-$(PROTOBUF).o: $(PROTOBUF).c
+$(BUILD)/proto/%.pb-c.o: $(BUILD)/proto/%.pb-c.c
 	$(CC) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
 
-$(foreach flavour,obj asan,$(patsubst %.c,$(BUILD)/$(flavour)/%.o,$(wildcard agent/kube/nri/*.c))): \
-	$(PROTOBUF).h
+# Generated headers count as the system's, and so are in no list of dependencies.
+PROTOBUF_USERS := $(filter agent/kube/% tests/unit/kube/% tests/fuzz/%,$(C_SOURCES))
+$(foreach flavour,obj asan,$(PROTOBUF_USERS:%.c=$(BUILD)/$(flavour)/%.o)): $(PROTOBUF:=.h)
 
-$(BUILD)/asan/libcpuwarden.a: $(LIBRARY_SOURCES:%.c=$(BUILD)/asan/%.o) $(PROTOBUF).o
+$(BUILD)/asan/libcpuwarden.a: $(LIBRARY_SOURCES:%.c=$(BUILD)/asan/%.o) $(PROTOBUF:=.o)
 	$(RM) $@
 	$(AR) rcs $@ $^
 
 # The sanitizers' runtimes are linked in, as the guests have none.
-$(ASAN_PROGRAM): $(SOURCES:%.c=$(BUILD)/asan/%.o) $(PROTOBUF).o
+$(ASAN_PROGRAM): $(SOURCES:%.c=$(BUILD)/asan/%.o) $(PROTOBUF:=.o)
 	$(CC) $(SANITIZE) -static-libasan -static-libubsan -o $@ $^ $(LIBS)
 
 $(BUILD)/tests/unit/%: $(BUILD)/asan/tests/unit/%.o $(UNIT_SUPPORT) $(BUILD)/asan/libcpuwarden.a
@@ -150,13 +153,14 @@ RUNTIMES ?= runc crun
 test-cluster: ## Run the slow tests, with kubelet and containerd (root); takes ONLY= and RUNTIMES=
 	tools/setup cluster
 	$(MAKE) -s -j$(JOBS) image $(SYSTEM_HELPERS)
-	for runtime in $(RUNTIMES); do \
+	markers='$(CLUSTER_TESTS)'; for runtime in $(RUNTIMES); do \
 		tools/cluster --runtime $$runtime --timeout 3600 -- \
-			$(PYTEST) -vv tests/cluster $(CLUSTER_TESTS) $(SELECT) || exit; \
+			$(PYTEST) -vv tests/cluster -m "$$markers" $(SELECT) || exit; \
+		markers='not once'; \
 	done
 
 test-cluster-short: ## Run the few of those that CI has time for: NRI and systemd's cpusets (root)
-	$(MAKE) test-cluster CLUSTER_TESTS='-m short' RUNTIMES=runc
+	$(MAKE) test-cluster CLUSTER_TESTS=short RUNTIMES=runc
 
 lint: ## Check format, lint and types
 	tools/setup lint

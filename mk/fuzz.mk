@@ -37,10 +37,10 @@ $(FUZZ)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(CLANG) $(COMPILE) $(SANITIZE) $(FUZZ_COVERAGE) -MMD -MP -c -o $@ $<
 
-$(patsubst %.c,$(FUZZ)/obj/%.o,$(wildcard agent/kube/nri/*.c) tests/fuzz/fuzz_nri.c): $(PROTOBUF).h
+$(PROTOBUF_USERS:%.c=$(FUZZ)/obj/%.o): $(PROTOBUF:=.h)
 $(FUZZ)/obj/agent/kernel/bpf.o: $(SKELETON)
 
-$(FUZZ)/libcpuwarden.a: $(FUZZ_SOURCES:%.c=$(FUZZ)/obj/%.o) $(PROTOBUF).o
+$(FUZZ)/libcpuwarden.a: $(FUZZ_SOURCES:%.c=$(FUZZ)/obj/%.o) $(PROTOBUF:=.o)
 	$(RM) $@
 	$(AR) rcs $@ $^
 

@@ -5,13 +5,33 @@
 #include "allocate/targets.h"
 #include "allocate/transaction.h"
 
-static void report_refusal(struct cw_allocator *allocator, const struct cw_container_info *info,
-			   const struct cw_refusal *refusal)
+static bool is_namesake(const struct cw_allocator_entry *entry,
+			const struct cw_container_info *info)
 {
+	return cw_identity_is_same_owner(&entry->allocation.info.identity, &info->identity);
+}
+
+/* Words it, and keeps that for `status`. */
+static struct cw_error note_refusal(struct cw_allocator *allocator,
+				    const struct cw_container_info *info,
+				    const struct cw_refusal *refusal)
+{
+	struct cw_allocator_entry *entry;
 	struct cw_error text;
 
 	cw_error_format(&text, "%s: %s", cw_refusal_reason_name(refusal->reason),
 			refusal->error.message);
+	TAILQ_FOREACH(entry, &allocator->entries, link)
+		if (is_namesake(entry, info))
+			free(CW_TAKE(entry->refusal, strdup(text.message)));
+	return text;
+}
+
+static void report_refusal(struct cw_allocator *allocator, const struct cw_container_info *info,
+			   const struct cw_refusal *refusal)
+{
+	struct cw_error text = note_refusal(allocator, info, refusal);
+
 	(void)cw_transaction_report(allocator, CW_KIND_REFUSAL, &info->identity, text.message);
 }
 
@@ -82,7 +102,7 @@ static int lend(struct cw_ledger *ledger, const struct cw_pod_spec *pod, struct 
 	(void)cw_text_copy(loan.container, CW_NAME_SIZE, pod->containers->name);
 	for (int cpu = -1; missing > 0 && (cpu = cw_cpuset_next(&idle, cpu)) >= 0; missing--)
 		cw_cpuset_add(&loan.cpus, cpu);
-	r = cw_ledger_restore(ledger, &loan, &refusal->error);
+	r = cw_ledger_keep(ledger, &loan, &refusal->error);
 	if (r == 0 && missing > 0)
 		r = cw_ledger_resize(ledger, pod, refusal);
 	if (r == 0)
@@ -98,7 +118,7 @@ static int grant(struct cw_allocator *allocator, const struct cw_container_info 
 {
 	struct cw_cpuset idle = { 0 };
 
-	if (info->kind == CW_CONTAINER_INIT)
+	if (info->kind == CW_CONTAINER_INIT && !cw_container_has_claim(info))
 		idle = idle_cpus(allocator->ledger, info->identity.pod_uid);
 	if (cw_cpuset_is_empty(&idle))
 		return cw_transaction_grant(allocator, cw_ledger_admit, info, pod, refusal);
@@ -137,9 +157,11 @@ int cw_admit(struct cw_allocator *allocator, const struct cw_container_info *inf
 void cw_admit_again(struct cw_allocator *allocator, const struct cw_container_info *info,
 		    const struct cw_pod_spec *pod)
 {
-	if (cw_is_waiting(allocator, info))
-		(void)cw_transaction_grant(allocator, cw_ledger_admit, info, pod,
-					   &(struct cw_refusal){ 0 });
+	struct cw_refusal refusal = { 0 };
+
+	if (cw_is_waiting(allocator, info) &&
+	    cw_transaction_grant(allocator, cw_ledger_admit, info, pod, &refusal) < 0)
+		(void)note_refusal(allocator, info, &refusal);
 }
 
 int cw_reclaim(struct cw_allocator *allocator, const struct cw_container_info *info,
@@ -152,15 +174,6 @@ int cw_reclaim(struct cw_allocator *allocator, const struct cw_container_info *i
 		return 0;
 	return cw_transaction_grant(allocator, assignment ? cw_ledger_resize : cw_ledger_admit,
 				    info, NULL, refusal);
-}
-
-static bool is_namesake(const struct cw_allocator_entry *entry,
-			const struct cw_container_info *info)
-{
-	const struct cw_identity *identity = &entry->allocation.info.identity;
-
-	return strcmp(identity->pod_uid, info->identity.pod_uid) == 0 &&
-	       strcmp(identity->name, info->identity.name) == 0;
 }
 
 /* What the container asked for until now. A restarted one has two entries for a moment. */
@@ -197,7 +210,8 @@ int cw_resize(struct cw_allocator *allocator, const struct cw_container_info *in
 	int64_t has = assignment ? cw_cpuset_count(&assignment->cpus) * INT64_C(1000) : old_milli;
 	int r;
 
-	if ((has == info->cpu_milli && old_milli == has) || (info->ineligible && !assignment))
+	if ((has == info->cpu_milli && old_milli == has) || (info->ineligible && !assignment) ||
+	    cw_container_has_claim(info))
 		return 0;
 	r = cw_transaction_grant(allocator, cw_ledger_resize, info, NULL, refusal);
 	if (r < 0) {
@@ -208,6 +222,19 @@ int cw_resize(struct cw_allocator *allocator, const struct cw_container_info *in
 	allocator->transaction.old_milli = old_milli;
 	set_milli(allocator, info, info->cpu_milli);
 	return 0;
+}
+
+/* The ledger lets a pod's containers overlap, but only an init container's may. */
+static bool is_a_peers(const struct cw_ledger *ledger, const struct cw_assignment *wanted)
+{
+	size_t count;
+	const struct cw_assignment *assignments = cw_ledger_assignments(ledger, &count);
+
+	for (size_t i = 0; i < count && wanted->kind != CW_CONTAINER_INIT; i++)
+		if (assignments[i].kind != CW_CONTAINER_INIT &&
+		    cw_cpuset_overlaps(&assignments[i].cpus, &wanted->cpus))
+			return true;
+	return false;
 }
 
 bool cw_withdraw(struct cw_allocator *allocator, const struct cw_container_info *info,
@@ -225,9 +252,10 @@ bool cw_withdraw(struct cw_allocator *allocator, const struct cw_container_info 
 	(void)cw_ledger_release_container(allocator->ledger, info->identity.pod_uid,
 					  info->identity.name);
 	/* Some may have been handed on since. One that is running then stays where it is. */
-	if (cw_ledger_restore(allocator->ledger, before, &error) < 0 &&
+	if ((is_a_peers(allocator->ledger, before) ||
+	     cw_ledger_keep(allocator->ledger, before, &error) < 0) &&
 	    !cw_cpuset_is_empty(&before->cpus) && allocator->transaction.subject)
-		(void)cw_ledger_restore(allocator->ledger, &granted, &error);
+		(void)cw_ledger_keep(allocator->ledger, &granted, &error);
 	allocator->transaction.ledger_changed = true;
 	return true;
 }

@@ -49,6 +49,7 @@ static void remove_entry(struct cw_allocator *allocator, struct cw_allocator_ent
 	cw_index_remove(&allocator->entries_by_id, &entry->allocation.target.cgroup_id);
 	TAILQ_REMOVE(&allocator->entries, entry, link);
 	allocator->entry_count--;
+	free(entry->refusal);
 	free(entry);
 }
 
@@ -67,7 +68,11 @@ static int start(struct cw_allocator *allocator, const struct cw_request *reques
 	if (!entry)
 		return cw_fail_oom(&answer->refusal.error);
 	entry->allocation.info = *info;
-	entry->found_cpus = request->found_cpus;
+	if (!allocator->is_synced && !cw_cpuset_is_empty(&request->found_cpus))
+		entry->found_cpus = request->found_cpus;
+	/* Kubelet places a container as it makes it. */
+	if (!cw_target_is_owner(&entry->allocation.target) && !allocator->is_following)
+		entry->has_run_unplaced |= request->is_late;
 	allocator->transaction.subject = entry;
 	answer->cgroup_id = request->cgroup_id;
 	cw_claim_pod(allocator, info->identity.pod_uid);
@@ -133,6 +138,16 @@ static int follow_hotplug(struct cw_allocator *allocator, const struct cw_reques
 	return 0;
 }
 
+static int configure(struct cw_allocator *allocator, const struct cw_policy_config *config,
+		     struct cw_error *error)
+{
+	int r = cw_ledger_set_config(allocator->ledger, config, error);
+
+	if (r == 0)
+		cw_offer_free_cpus(allocator);
+	return r;
+}
+
 static void retry(struct cw_allocator *allocator, struct cw_allocator_entry *entry)
 {
 	if (entry)
@@ -177,6 +192,8 @@ static int dispatch(struct cw_allocator *allocator, const struct cw_request *req
 		break;
 	case CW_REQUEST_HOTPLUG:
 		return follow_hotplug(allocator, request, &answer->refusal.error);
+	case CW_REQUEST_CONFIGURE:
+		return configure(allocator, request->config, &answer->refusal.error);
 	case CW_REQUEST_SYNCED:
 		cw_finish_sync(allocator);
 		break;
@@ -196,6 +213,7 @@ static void describe(const struct cw_allocator *allocator, const struct cw_conta
 			       ? cw_target_cpus(&target, &allocator->pools)
 			       : allocator->pools.shared;
 	answer->exclusive = cw_target_is_owner(&target);
+	answer->has_claim = cw_container_has_claim(info);
 	answer->waiting = cw_is_waiting(allocator, info);
 }
 
@@ -276,6 +294,7 @@ int cw_allocator_new(struct cw_ledger *ledger, struct cw_allocator **result)
 	allocator->online = cw_ledger_topology(ledger)->online;
 	allocator->pools = cw_pools_of(allocator);
 	TAILQ_INIT(&allocator->entries);
+	TAILQ_INIT(&allocator->announcements);
 	if (cw_list_unclaimed(allocator) < 0)
 		return -ENOMEM;
 	*result = CW_TAKE_PTR(allocator);
@@ -288,6 +307,8 @@ void cw_allocator_free(struct cw_allocator **allocator)
 		return;
 	cw_tailq_foreach_safe(entry, &(*allocator)->entries, link)
 		remove_entry(*allocator, entry);
+	cw_tailq_foreach_safe(announcement, &(*allocator)->announcements, link)
+		free(announcement);
 	cw_transaction_clear(&(*allocator)->transaction);
 	free((*allocator)->changed);
 	free((*allocator)->unclaimed);

@@ -51,6 +51,13 @@ int cw_allocator_handle(struct cw_allocator *allocator, const struct cw_request 
 void cw_allocator_undo(struct cw_allocator *allocator, const struct cw_request *request, int code,
 		       struct cw_answer *answer, struct cw_decision *decision);
 
+/*
+ * The last step of a request. Adds who has gained, changed or given up CPUs to the decision's
+ * incidents. Unless the targets are in force, that is left for a later request.
+ */
+void cw_allocator_announce(struct cw_allocator *allocator, const struct cw_request *request,
+			   bool is_in_force, struct cw_decision *decision);
+
 bool cw_allocator_is_synced(const struct cw_allocator *allocator);
 const struct cw_pools *cw_allocator_pools(const struct cw_allocator *allocator);
 

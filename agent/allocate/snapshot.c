@@ -16,8 +16,27 @@ static enum cw_placement placement_of(const struct cw_allocator *allocator,
 	return CW_PLACEMENT_SHARED;
 }
 
+static struct cw_container_view view_of(const struct cw_allocator *allocator,
+					const struct cw_allocator_entry *entry)
+{
+	struct cw_container_view view = {
+		.info = &entry->allocation.info,
+		.placement = placement_of(allocator, &entry->allocation),
+		.missing_cpus = cw_missing_cpus(&entry->allocation),
+		.status.cgroup_id = entry->allocation.target.cgroup_id,
+	};
+
+	if (view.placement == CW_PLACEMENT_UNMANAGED)
+		view.reason = cw_why_unmanaged(allocator, view.info);
+	else if (view.placement == CW_PLACEMENT_UNPLACED)
+		view.reason =
+			allocator->is_following ? "kubelet has given it none" : entry->refusal;
+	return view;
+}
+
 struct cw_snapshot *cw_allocator_snapshot(const struct cw_allocator *allocator)
 {
+	struct cw_cpuset reservation = cw_ledger_reservation(allocator->ledger);
 	const struct cw_allocator_entry *entry;
 	struct cw_snapshot *snapshot = malloc(
 		sizeof(*snapshot) + allocator->entry_count * sizeof(snapshot->containers[0]));
@@ -28,6 +47,7 @@ struct cw_snapshot *cw_allocator_snapshot(const struct cw_allocator *allocator)
 		.policy = cw_ledger_config(allocator->ledger)->cpu_policy,
 		.following = allocator->is_following,
 		.reserved = allocator->pools.reserved,
+		.reserved_waiting = cw_cpuset_minus(&reservation, &allocator->pools.reserved),
 		.shared = allocator->pools.shared,
 		.exclusive = cw_pools_exclusive(&allocator->pools),
 		.isolated = allocator->pools.isolated,
@@ -35,11 +55,6 @@ struct cw_snapshot *cw_allocator_snapshot(const struct cw_allocator *allocator)
 		.pinning_errors = allocator->pinning_errors,
 	};
 	TAILQ_FOREACH(entry, &allocator->entries, link)
-		snapshot->containers[snapshot->container_count++] = (struct cw_container_view){
-			.info = &entry->allocation.info,
-			.placement = placement_of(allocator, &entry->allocation),
-			.missing_cpus = cw_missing_cpus(&entry->allocation),
-			.status.cgroup_id = entry->allocation.target.cgroup_id,
-		};
+		snapshot->containers[snapshot->container_count++] = view_of(allocator, entry);
 	return snapshot;
 }

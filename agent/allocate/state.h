@@ -7,10 +7,20 @@
 struct cw_allocator_entry {
 	struct cw_allocation allocation;
 	TAILQ_ENTRY(cw_allocator_entry) link;
-	struct cw_cpuset found_cpus;
+	struct cw_cpuset found_cpus; /* at our start, until it is placed */
+	char *refusal;               /* why it was last refused CPUs, or NULL */
+	bool has_run_unplaced;       /* since its last placement was announced */
+	bool is_late;                /* it ever has, and then got CPUs */
 	bool unmanaged_reported;
 	bool shortage_reported;
 	bool has_finished; /* by the word of its pod, which may come before its own STOP */
+};
+
+/* The CPUs that an owner was last said to have. */
+struct cw_announcement {
+	TAILQ_ENTRY(cw_announcement) link;
+	struct cw_identity identity;
+	struct cw_cpuset cpus;
 };
 
 /* What the request at hand has done so far. */
@@ -51,6 +61,9 @@ struct cw_allocator {
 	/* Pods in the checkpoint that no source has found yet. */
 	char (*unclaimed)[CW_NAME_SIZE];
 	size_t unclaimed_count;
+
+	TAILQ_HEAD(, cw_announcement) announcements;
+	bool announcements_are_behind;
 
 	uint64_t pinning_requests;
 	uint64_t pinning_errors;

@@ -12,19 +12,17 @@ bool cw_allocator_pins_cpus(const struct cw_allocator *allocator)
 
 int cw_demand(const struct cw_container_info *info)
 {
+	if (cw_container_has_claim(info))
+		return info->per_node.total;
 	if (info->ineligible)
 		return 0;
 	return cw_pod_demand(&(struct cw_pod_spec){ .qos = info->qos },
 			     &(struct cw_container_spec){ .cpu_milli = info->cpu_milli });
 }
 
-const struct cw_assignment *cw_assignment_of(const struct cw_allocator *allocator,
-					     const struct cw_container_info *info)
+const struct cw_assignment *cw_assignment_named(const struct cw_allocator *allocator,
+						const struct cw_identity *identity)
 {
-	const struct cw_identity *identity = &info->identity;
-
-	if (info->qos != CW_QOS_GUARANTEED)
-		return NULL;
 	if (!allocator->is_following)
 		return cw_ledger_find(allocator->ledger, identity->pod_uid, identity->name);
 	for (size_t i = 0; i < allocator->kubelet.count; i++) {
@@ -35,6 +33,12 @@ const struct cw_assignment *cw_assignment_of(const struct cw_allocator *allocato
 			return each;
 	}
 	return NULL;
+}
+
+const struct cw_assignment *cw_assignment_of(const struct cw_allocator *allocator,
+					     const struct cw_container_info *info)
+{
+	return cw_container_may_own(info) ? cw_assignment_named(allocator, &info->identity) : NULL;
 }
 
 bool cw_is_waiting(const struct cw_allocator *allocator, const struct cw_container_info *info)
@@ -62,6 +66,9 @@ struct cw_pools cw_pools_of(const struct cw_allocator *allocator)
 
 	if (allocator->is_following) {
 		pools.shared = allocator->kubelet.shared;
+		for (size_t i = 0; i < allocator->kubelet.count; i++)
+			pools.reserved = cw_cpuset_minus(&pools.reserved,
+							 &allocator->kubelet.assignments[i].cpus);
 	} else if (cw_allocator_pins_cpus(allocator)) {
 		pools.shared = cw_ledger_shared(allocator->ledger);
 		pools.isolated = cw_ledger_isolated(allocator->ledger);
@@ -112,7 +119,7 @@ struct cw_target cw_target_of(const struct cw_allocator *allocator,
 	target.uses_shared = true;
 	target.uses_reserved = info->may_use_reserved || info->is_monitor;
 	/* It may have been an owner, under other settings or before its CPUs went offline. */
-	target.quota = info->qos == CW_QOS_GUARANTEED ? CW_QUOTA_RESTORE : CW_QUOTA_LEAVE;
+	target.quota = cw_container_may_own(info) ? CW_QUOTA_RESTORE : CW_QUOTA_LEAVE;
 	return target;
 }
 
@@ -133,6 +140,19 @@ static void report_shortage(struct cw_allocator *allocator, struct cw_allocator_
 	incident->wanted = allocation->target.owned;
 }
 
+static void note_lateness(struct cw_allocator_entry *entry, struct cw_target *target)
+{
+	if (!cw_target_is_owner(target)) {
+		entry->has_run_unplaced = true;
+		entry->found_cpus = (struct cw_cpuset){ 0 };
+	} else if (!cw_target_is_owner(&entry->allocation.target)) {
+		entry->has_run_unplaced &= !cw_cpuset_equal(&entry->found_cpus, &target->owned);
+		entry->is_late |= entry->has_run_unplaced;
+	}
+	/* It chose its affinity among CPUs that were not its own, and is told of that as such. */
+	target->tasks_may_ask_for_reserved |= entry->is_late;
+}
+
 /* Returns whether the target has changed. */
 static bool update_target(struct cw_allocator *allocator, struct cw_allocator_entry *entry)
 {
@@ -141,6 +161,7 @@ static bool update_target(struct cw_allocator *allocator, struct cw_allocator_en
 
 	if (cw_allocator_pins_cpus(allocator))
 		cw_report_unmanaged(allocator, entry);
+	note_lateness(entry, &target);
 	target.cgroup_id = allocation->target.cgroup_id;
 	if (cw_target_equal(&target, &allocation->target))
 		return false;

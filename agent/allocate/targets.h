@@ -9,6 +9,8 @@ bool cw_allocator_pins_cpus(const struct cw_allocator *allocator);
 /* How many CPUs of its own a container asks for, and may have. */
 int cw_demand(const struct cw_container_info *info);
 
+const struct cw_assignment *cw_assignment_named(const struct cw_allocator *allocator,
+						const struct cw_identity *identity);
 const struct cw_assignment *cw_assignment_of(const struct cw_allocator *allocator,
 					     const struct cw_container_info *info);
 

@@ -61,6 +61,7 @@ int cw_transaction_grant(struct cw_allocator *allocator, cw_ledger_change *chang
 		.device_count = info->device_count,
 		.prefers_devices = info->prefers_devices,
 		.cpuset = cw_cpuset_is_empty(&info->cpuset) ? NULL : &info->cpuset,
+		.per_node = cw_container_has_claim(info) ? &info->per_node : NULL,
 	};
 	const struct cw_pod_spec alone = {
 		.uid = info->identity.pod_uid,

@@ -1,8 +1,11 @@
 #include "base/host.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "cli/command.h"
+#include "daemon/checkpoint.h"
 #include "daemon/daemon.h"
 #include "kernel/process.h"
+#include "settings/record.h"
 
 static const struct cw_usage usage = {
 	.synopsis = "agent [OPTION]...",
@@ -16,39 +19,101 @@ static const struct cw_usage usage = {
 		"  sudo cpuwarden agent --allocator agent    # beside a kubelet with policy none\n",
 };
 
-static int run(struct cw_node_settings *settings, struct cw_error *error)
+/* The last agent's containers are running, and some may own CPUs that are reserved since. */
+static void keep_to(const struct cw_node_settings *settings, struct cw_cpuset reserved)
+{
+	struct cw_cpuset owned = cw_checkpoint_peek(settings->state_dir);
+
+	owned = cw_cpuset_or(&owned, &settings->kubelets_exclusive);
+	reserved = cw_cpuset_minus(&reserved, &owned);
+	(void)cw_thread_set_affinity(0, &reserved);
+}
+
+/* `last_good` may be NULL. Sets `are_bad` if other settings could do better. */
+static int run(struct cw_node_settings *settings, const json_t *last_good, bool *are_bad,
+	       struct cw_error *error)
 {
 	CW_AUTO(cw_ledger_free) struct cw_ledger *ledger = NULL;
-	/* No change of settings helps in a wrong namespace. Without root, they come first. */
-	int r = geteuid() == 0 ? cw_host_check_access(error) : 0;
-	struct cw_cpuset reserved;
+	int r = cw_node_settings_resolve(settings, error);
 
+	/* A node that has allocated with these flags has lost its reservation, and is no misfit. */
+	if (r == 0 && settings->lacks_reservation &&
+	    json_equal(cw_json_at(last_good, "arguments"), settings->arguments))
+		r = cw_fail(error, -EINVAL, "%s", settings->mismatch.message);
+	if (r == 0) {
+		/* If the CPUs are not named, this fails. */
+		keep_to(settings, settings->kubelet_style.policy.reserved_cpus);
+		r = cw_node_settings_ledger(settings, &ledger, error);
+	}
+	*are_bad = r < 0 && !cw_is_shortage(r);
+	if (r < 0)
+		return r;
+	keep_to(settings, cw_ledger_reserved(ledger));
+	r = cw_daemon_run(settings, ledger, error);
+	/* It has changed nothing by then. */
+	*are_bad = r == -CW_EUSAGE;
+	return r;
+}
+
+/* `error` says what is wrong with the settings that were given, and stays if these are no better.
+ */
+static int run_last_good(json_t *record, const json_t *given_arguments, int code,
+			 struct cw_error *error)
+{
+	CW_AUTO(cw_node_settings_clear) struct cw_node_settings settings = { 0 };
+	struct cw_error own;
+	bool are_bad = true;
+	int r = cw_settings_from_record(&settings, record, &own);
+
+	settings.bad_settings = *error;
+	settings.has_other_flags = !json_equal(settings.arguments, given_arguments);
 	if (r == 0)
-		r = cw_host_enter(error);
+		r = run(&settings, NULL, &are_bad, &own);
+	if (are_bad) {
+		cw_log_warning("the last good settings will not do either: %s", own.message);
+		return code;
+	}
+	if (r < 0)
+		*error = own;
+	return r;
+}
+
+/* No change of settings helps in a wrong namespace. Without root, they come first. */
+static int enter_host(struct cw_error *error)
+{
+	int r = geteuid() == 0 ? cw_host_check_access(error) : 0;
+
+	return r < 0 ? r : cw_host_enter(error);
+}
+
+/* `code` is 0, or -CW_EUSAGE with `error` set if the flags are bad. */
+static int start(struct cw_node_settings *settings, char **argv, int code, struct cw_error *error)
+{
+	bool wants_last_good = cw_last_good_is_wanted(argv), are_bad = code < 0;
+	json_auto_t *last_good = NULL;
+	struct cw_error unread;
+	int r = code == 0 || wants_last_good ? enter_host(error) : 0;
+
 	if (r < 0)
 		return r;
-	r = cw_node_settings_resolve(settings, error);
-	if (r < 0)
-		return r;
-	/* The last agent's containers are running. If the CPUs are not named, this fails. */
-	(void)cw_thread_set_affinity(0, &settings->kubelet_style.policy.reserved_cpus);
-	r = cw_node_settings_ledger(settings, &ledger, error);
-	if (r < 0)
-		return r;
-	reserved = cw_ledger_reserved(ledger);
-	(void)cw_thread_set_affinity(0, &reserved);
-	return cw_daemon_run(settings, ledger, error);
+	r = wants_last_good ? cw_last_good_read(argv, &last_good, &unread) : 0;
+	if (r < 0 && r != -ENOENT)
+		cw_log_warning("%s", unread.message);
+	if (code == 0)
+		code = run(settings, last_good, &are_bad, error);
+	return are_bad && last_good ? run_last_good(last_good, settings->arguments, code, error)
+				    : code;
 }
 
 int cw_command_agent(int argc, char **argv)
 {
 	CW_AUTO(cw_node_settings_clear) struct cw_node_settings settings = { 0 };
-	int r = cw_node_settings_parse(&settings, usage, argc, argv);
 	struct cw_error error;
+	int r = cw_node_settings_read_flags(&settings, usage, argc, argv, &error);
 
-	if (r <= 0)
-		return CW_OPTIONS_EXIT(r);
-	r = run(&settings, &error);
+	if (r == 0)
+		return CW_EXIT_OK;
+	r = start(&settings, argv, r < 0 ? -CW_EUSAGE : 0, &error);
 	if (r == 0)
 		return CW_EXIT_OK;
 	cw_log_error("%s", error.message);

@@ -16,7 +16,7 @@
 #include "kernel/features.h"
 #include "kernel/isolation.h"
 #include "settings/gather.h"
-#include "settings/node_settings.h"
+#include "settings/record.h"
 #include "shield/shield.h"
 #include "source/bundle.h"
 #include "source/pin/workloads.h"
@@ -27,8 +27,10 @@
 
 static const struct cw_usage usage = {
 	.synopsis = "check [OPTION]...",
-	.summary = "Says whether this node can run the agent with these flags, what to change if\n"
-		   "not, and where each setting came from. It changes nothing.",
+	.summary =
+		"Says whether this node can run the agent with these flags, what to change if\n"
+		"not, and where each setting came from. It changes nothing. Given no flags beside\n"
+		"an agent that is running, it takes that agent's.",
 	.examples = "  sudo cpuwarden check\n  sudo cpuwarden check --allocator agent -o json\n",
 };
 
@@ -287,6 +289,50 @@ static void print(const json_t *report)
 		       cw_json_text(each, "origin"));
 }
 
+/* Whether any says more than how to print, and where the agent is. */
+static bool has_agents_flags(const json_t *arguments)
+{
+	const json_t *each;
+	size_t i;
+
+	json_array_foreach(arguments, i, each) {
+		const char *word = json_string_value(each);
+
+		if (cw_text_after(word, "--") && !cw_text_after(word, "--output") &&
+		    !cw_text_after(word, "--socket") && !cw_text_after(word, "--state-dir"))
+			return true;
+	}
+	return !arguments;
+}
+
+static void take_agents_flags(struct checkup *checkup)
+{
+	struct cw_node_settings *settings = &checkup->settings;
+	struct cw_error error, flags = { "" };
+	json_auto_t *request = json_pack("{ss}", "command", "settings"), *reply = NULL;
+	const json_t *each;
+	size_t i;
+
+	if (has_agents_flags(settings->arguments) ||
+	    cw_control_ask(settings->socket, request, &reply, &error) < 0)
+		return;
+	cw_node_settings_clear(settings);
+	if (cw_settings_from_record(settings, cw_json_at(reply, "record"), &error) < 0) {
+		ADD(checkup, "agent", FAILED, "cannot take the running agent's flags: %s",
+		    error.message);
+		cw_node_settings_clear(settings);
+		(void)cw_node_settings_parse(settings, usage, 1, (char *[]){ "check", NULL });
+		return;
+	}
+	json_array_foreach(settings->arguments, i, each)
+		cw_error_format(&flags, "%s %s", flags.message, json_string_value(each));
+	ADD(checkup, "agent", OK, "it is running, and these checks take its flags:%s",
+	    *flags.message ? flags.message : " none");
+	if (*cw_json_text(reply, "bad_settings"))
+		ADD(checkup, "settings", FAILED, "the agent goes by the last good ones: %s",
+		    cw_json_text(reply, "bad_settings"));
+}
+
 static void run_checks(struct checkup *checkup)
 {
 	struct cw_error error;
@@ -325,6 +371,7 @@ int cw_command_check(int argc, char **argv)
 		return CW_OPTIONS_EXIT(r);
 	if (cw_options_wants_json(checkup.settings.output, &wants_json) < 0)
 		return CW_EXIT_USAGE;
+	take_agents_flags(&checkup);
 	run_checks(&checkup);
 	report = json_pack("{sb sO so}", "ok", !checkup.failed, "checks", checkup.results,
 			   "settings", list_settings(&checkup.settings));

@@ -8,7 +8,7 @@
 #include "cli/glyph.h"
 #include "report/status.h"
 
-#define MAX_COLUMNS 6
+#define MAX_COLUMNS 7
 
 /* A table's list ends with one that has no title. */
 struct column {
@@ -16,8 +16,10 @@ struct column {
 };
 
 static const struct column container_columns[MAX_COLUMNS + 1] = {
-	{ "NAMESPACE", "namespace" }, { "POD", "pod" },   { "CONTAINER", "name" }, { "QOS", "qos" },
-	{ "PLACEMENT", "placement" }, { "CPUS", "cpus" },
+	{ "NAMESPACE", "namespace" },  { "POD", "pod" },
+	{ "CONTAINER", "name" },       { "QOS", "qos" },
+	{ "PLACEMENT", "placement" },  { "CPUS", "cpus" },
+	{ "WHY IT SHARES", "reason" },
 };
 
 static const struct column pin_columns[MAX_COLUMNS + 1] = {
@@ -40,24 +42,40 @@ static const char *cell_at(const json_t *items, size_t row, const struct column 
 	return json_string_value(value) ?: "";
 }
 
+static bool is_blank(const json_t *items, const struct column *column)
+{
+	for (size_t row = 1; row <= json_array_size(items); row++)
+		if (*cell_at(items, row, column))
+			return false;
+	return true;
+}
+
+/* A last column that has nothing in it is left out. */
 static void print_table(FILE *out, const struct column *columns, const json_t *items)
 {
 	/* Names are UTF-8 whatever the user's locale is, and sudo may have dropped that. */
 	bool utf8 = setlocale(LC_CTYPE, "C.UTF-8");
 	size_t rows = 1 + json_array_size(items);
 	int widths[MAX_COLUMNS] = { 0 };
+	size_t count = 0;
+
+	while (columns[count].title)
+		count++;
+	count -= is_blank(items, &columns[count - 1]);
 
 	for (size_t row = 0; row < rows; row++)
-		for (size_t i = 0; columns[i].title; i++)
+		for (size_t i = 0; i < count; i++)
 			widths[i] = MAX(widths[i],
 					cw_glyph_width(cell_at(items, row, &columns[i]), utf8));
 
 	for (size_t row = 0; row < rows; row++) {
 		int gap = 0;
 
-		for (size_t i = 0; columns[i].title; i++) {
+		for (size_t i = 0; i < count; i++) {
 			const char *cell = cell_at(items, row, &columns[i]);
 
+			if (!*cell && i == count - 1)
+				break;
 			fprintf(out, "%*s", gap, "");
 			gap = widths[i] - cw_glyph_width(cell, utf8) + 2;
 			while (*cell)
@@ -134,7 +152,13 @@ void cw_status_print(FILE *out, const json_t *status)
 		cw_json_text(status, "allocator"), cw_json_text(status, "mode"));
 	if (*cw_json_text(status, "mismatch"))
 		fprintf(out, "%-12s%s\n", "Because", cw_json_text(status, "mismatch"));
+	if (*cw_json_text(status, "bad_settings"))
+		fprintf(out, "%-12sthe last good ones, because %s\n", "Settings",
+			cw_json_text(status, "bad_settings"));
 	print_pool(out, "Reserved", cw_json_text(status, "reserved"));
+	if (*cw_json_text(status, "reserved_waiting"))
+		fprintf(out, "%-12s%s, to be reserved when their owners have gone\n", "Waiting",
+			cw_json_text(status, "reserved_waiting"));
 	print_pool(out, "Shared", cw_json_text(status, "shared"));
 	print_pool(out, "Exclusive", cw_json_text(status, "exclusive"));
 	if (*cw_json_text(status, "isolated"))

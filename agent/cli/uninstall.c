@@ -1,3 +1,5 @@
+#include <event2/event.h>
+#include <signal.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -10,11 +12,14 @@
 #include "cli/client.h"
 #include "daemon/checkpoint.h"
 #include "kernel/pinned_maps.h"
-#include "settings/node_settings.h"
+#include "kube/api/api.h"
+#include "settings/record.h"
 #include "shield/shield.h"
+#include "source/dra/claims.h"
 #include "source/pin/pins.h"
 
 #define SYSTEMD_TIMEOUT_NS (25 * CW_SECOND)
+#define API_TIMEOUT_NS (60 * CW_SECOND)
 
 static const struct cw_usage usage = {
 	.synopsis = "uninstall [OPTION]...",
@@ -98,6 +103,30 @@ static int undo_shields(struct cw_restoration *restoration, const struct cw_node
 	return r;
 }
 
+/* The last agent may have put it back, and nobody else would remove it. */
+static int remove_taint(const struct cw_node_settings *settings, struct cw_error *error)
+{
+	struct event_base *base = event_base_new();
+	struct cw_api *api = NULL;
+	int r;
+
+	if (!base)
+		return cw_fail_oom(error);
+	(void)signal(SIGPIPE, SIG_IGN);
+	r = cw_api_new_in_pod(base, (struct cw_api_config){ .node_name = settings->node_name },
+			      &api, error);
+	if (r == 0 && cw_api_await_taint(api, CW_TAINT_ABSENT, API_TIMEOUT_NS) < 0)
+		r = cw_fail(error, -ETIMEDOUT, "the API server has not taken the change");
+	cw_api_free(&api);
+	event_base_free(base);
+	if (r < 0)
+		return cw_fail(
+			error, r,
+			"cannot remove the taint: %s; run: kubectl taint node %s " CW_TAINT_KEY "-",
+			error->message, settings->node_name);
+	return 0;
+}
+
 static int uninstall(const struct cw_node_settings *settings, struct cw_restoration *restoration,
 		     int *pins, struct cw_error *error)
 {
@@ -129,6 +158,10 @@ static int uninstall(const struct cw_node_settings *settings, struct cw_restorat
 	if (r < 0)
 		return r;
 	r = cw_pinned_maps_remove(settings->pin_dir, error);
+	if (r == 0)
+		r = cw_claims_remove_record(settings->data_dir, error);
+	if (r == 0)
+		r = cw_last_good_remove(settings->data_dir, error);
 	if (r < 0)
 		return r;
 	(void)unlink(settings->socket);
@@ -136,7 +169,7 @@ static int uninstall(const struct cw_node_settings *settings, struct cw_restorat
 		(void)rmdir(settings->data_dir);
 	if (state_fd >= 0)
 		cw_state_dir_remove(state_fd, settings->state_dir);
-	return 0;
+	return settings->taint == CW_TAINT_IGNORE ? 0 : remove_taint(settings, error);
 }
 
 int cw_command_uninstall(int argc, char **argv)

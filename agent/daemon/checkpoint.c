@@ -13,12 +13,6 @@
 #define SIZE_LIMIT (16 * 1024 * 1024)
 #define REJECTED_FILE CW_CHECKPOINT_FILE ".rejected"
 
-static const char *const kind_names[] = {
-	[CW_CONTAINER_APP] = "app",
-	[CW_CONTAINER_INIT] = "init",
-	[CW_CONTAINER_SIDECAR] = "sidecar",
-};
-
 int cw_state_dir_lock(const char *path, struct cw_error *error)
 {
 	CW_AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -57,10 +51,11 @@ static json_t *encode(const struct cw_checkpoint *checkpoint)
 
 	for (size_t i = 0; i < checkpoint->count; i++) {
 		const struct cw_assignment *each = &checkpoint->assignments[i];
-		json_t *entry = json_pack("{ss ss ss so so}", "pod_uid", each->pod_uid, "container",
-					  each->container, "kind", kind_names[each->kind], "cpus",
-					  cw_json_from_cpuset(&each->cpus), "promised",
-					  cw_json_from_cpuset(&each->promised));
+		json_t *entry =
+			json_pack("{ss ss ss so so}", "pod_uid", each->pod_uid, "container",
+				  each->container, "kind", cw_container_kind_name(each->kind),
+				  "cpus", cw_json_from_cpuset(&each->cpus), "promised",
+				  cw_json_from_cpuset(&each->promised));
 
 		if (json_array_append_new(list, entry) < 0)
 			return NULL;
@@ -84,13 +79,7 @@ int cw_checkpoint_save(int dir_fd, const struct cw_checkpoint *checkpoint)
 
 static bool decode_assignment(const json_t *entry, struct cw_assignment *assignment)
 {
-	size_t kind = 0;
-
-	while (kind < CW_ARRAY_SIZE(kind_names) &&
-	       strcmp(kind_names[kind], cw_json_text(entry, "kind")) != 0)
-		kind++;
-	assignment->kind = kind;
-	return kind < CW_ARRAY_SIZE(kind_names) &&
+	return cw_container_kind_parse(cw_json_text(entry, "kind"), &assignment->kind) &&
 	       cw_text_copy(assignment->pod_uid, CW_NAME_SIZE, cw_json_text(entry, "pod_uid")) &&
 	       cw_text_copy(assignment->container, CW_NAME_SIZE,
 			    cw_json_text(entry, "container")) &&
@@ -141,6 +130,19 @@ int cw_checkpoint_load(int dir_fd, struct cw_checkpoint *checkpoint, struct cw_e
 	    json_integer_value(cw_json_at(file, "checksum")) != checksum(cw_json_at(file, "state")))
 		return cw_fail(error, -EBADMSG, "its checksum does not match");
 	return decode(cw_json_at(file, "state"), checkpoint, error);
+}
+
+struct cw_cpuset cw_checkpoint_peek(const char *state_dir)
+{
+	CW_AUTO_CLOSE int fd = open(state_dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	CW_AUTO(cw_checkpoint_clear) struct cw_checkpoint checkpoint = { 0 };
+	struct cw_cpuset owned = { 0 };
+
+	if (fd >= 0)
+		(void)cw_checkpoint_load(fd, &checkpoint, &(struct cw_error){ "" });
+	for (size_t i = 0; i < checkpoint.count; i++)
+		owned = cw_cpuset_or(&owned, &checkpoint.assignments[i].cpus);
+	return owned;
 }
 
 void cw_checkpoint_clear(struct cw_checkpoint *checkpoint)

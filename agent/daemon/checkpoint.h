@@ -29,3 +29,6 @@ void cw_checkpoint_clear(struct cw_checkpoint *checkpoint);
 
 /* Keeps a copy of a checkpoint that could not be used whole, under the name that it returns. */
 const char *cw_checkpoint_keep_copy(int dir_fd);
+
+/* The CPUs that have owners by the checkpoint there; none if it cannot be read. */
+struct cw_cpuset cw_checkpoint_peek(const char *state_dir);

@@ -8,24 +8,12 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/quantity.h"
+#include "daemon/cluster_state.h"
 #include "daemon/mode.h"
-#include "source/kubelet_state.h"
-#include "source/nri_plugin.h"
-#include "source/pod_facts.h"
 
 /* How long running containers may wait for the labels that say whether they keep their CPUs. */
 #define LABEL_WAIT_NS (15 * CW_SECOND)
 #define LABEL_POLL_NS (20 * CW_MILLISECOND)
-
-struct cw_cluster {
-	struct cw_daemon *daemon;
-	struct cw_pod_facts facts;
-	char reserved_namespaces[2 * CW_NAME_SIZE];
-	struct cw_api *api;
-	struct cw_kubelet_state *kubelet_state;
-	struct cw_pod_tree *tree;
-	struct cw_nri_plugin *nri;
-};
 
 static void pod_changed(void *context, const char *uid, const json_t *pod)
 {
@@ -48,23 +36,25 @@ static void node_changed(void *context, const json_t *annotations)
 		cw_log_warning("%s", error.message);
 }
 
-static void connect_to_api(struct cw_cluster *cluster)
+static int connect_to_api(struct cw_cluster *cluster, struct cw_error *error)
 {
-	const char *port = getenv("KUBERNETES_SERVICE_PORT");
+	const struct cw_node_settings *settings = cluster->daemon->settings;
 	const struct cw_api_config config = {
-		.host = getenv("KUBERNETES_SERVICE_HOST"),
-		.port = (uint16_t)strtoul(port ?: "443", NULL, 10),
-		.account_dir = CW_API_DEFAULT_ACCOUNT_DIR,
-		.node_name = cluster->daemon->settings->node_name,
+		.node_name = settings->node_name,
 		.pod_changed = pod_changed,
 		.node_annotations_changed = node_changed,
 		.context = cluster,
 	};
-	struct cw_error error = { "KUBERNETES_SERVICE_HOST is not set" };
+	int r = config.node_name
+			? cw_api_new_in_pod(cluster->daemon->base, config, &cluster->api, error)
+			: 0;
 
-	if (config.node_name &&
-	    (!config.host || cw_api_new(cluster->daemon->base, &config, &cluster->api, &error) < 0))
-		cw_log_warning("going on without the API server: %s", error.message);
+	if (r < 0 && (settings->serves_dra || settings->taint != CW_TAINT_IGNORE))
+		return cw_fail(error, r, "--dra and --taint need the API server: %s",
+			       error->message);
+	if (r < 0)
+		cw_log_warning("going on without the API server: %s", error->message);
+	return 0;
 }
 
 static const char *reserved_namespaces(struct cw_cluster *cluster)
@@ -180,7 +170,9 @@ int cw_cluster_new(struct cw_daemon *daemon, struct cw_cluster **result, struct 
 	if (!cluster)
 		return cw_fail_oom(error);
 	cluster->daemon = daemon;
-	connect_to_api(cluster);
+	r = connect_to_api(cluster, error);
+	if (r < 0)
+		return r;
 	cluster->facts = (struct cw_pod_facts){
 		.next = daemon->sink,
 		.api = cluster->api,
@@ -190,7 +182,9 @@ int cw_cluster_new(struct cw_daemon *daemon, struct cw_cluster **result, struct 
 	};
 	if (cluster->api && settings->exclusive_selector && !settings->follows_kubelet)
 		wait_for_labels(cluster);
-	r = read_kubelet_state(cluster, error);
+	r = cw_cluster_start_scheduling(cluster, error);
+	if (r == 0)
+		r = read_kubelet_state(cluster, error);
 	if (r == 0)
 		r = watch_pods(cluster, error);
 	if (r < 0)
@@ -203,25 +197,41 @@ void cw_cluster_free(struct cw_cluster **cluster)
 {
 	if (!*cluster)
 		return;
+	cw_event_free(&(*cluster)->check_timer);
+	cw_dra_driver_free(&(*cluster)->dra);
 	cw_nri_plugin_free(&(*cluster)->nri);
 	cw_pod_tree_free(&(*cluster)->tree);
 	cw_kubelet_state_free(&(*cluster)->kubelet_state);
 	cw_api_free(&(*cluster)->api);
+	cw_claims_clear(&(*cluster)->claims);
+	cw_pod_devices_clear(&(*cluster)->devices);
 	cw_free(cluster);
 }
 
 void cw_cluster_report(struct cw_cluster *cluster, const struct cw_incident_report *report)
 {
 	const struct cw_incident *incident = report->incident;
-	const char *reason = cw_kinds[incident->kind].event_reason;
+	const struct cw_identity *container = &incident->container;
+	const struct cw_kind_info *kind = &cw_kinds[incident->kind];
+	bool is_nodes = incident->kind == CW_KIND_BAD_SETTINGS;
 	char text[1024];
-	int length;
+	const struct cw_api_event event = { container->pod_uid, container->name, kind->event_reason,
+					    text, kind->topic == CW_TOPIC_ROUTINE };
+	int length = 0;
 
-	if (!cluster || !cluster->api || !incident->container.pod_uid[0] || !reason)
+	if (!cluster || !cluster->api || !event.reason || (!is_nodes && !*container->pod_uid))
 		return;
-	length = snprintf(text, sizeof(text), "container %s: ", incident->container.name);
+	if (!is_nodes)
+		length = snprintf(text, sizeof(text), "container %s: ", container->name);
 	cw_incident_describe(report, text + length, sizeof(text) - (size_t)length);
-	cw_api_post_event(cluster->api, incident->container.pod_uid, reason, text);
+	cw_api_post_event(cluster->api, &event);
+}
+
+bool cw_cluster_explain(void *context, const struct cw_container_info *info, struct cw_error *why)
+{
+	const struct cw_cluster *cluster = context;
+
+	return cluster && cw_pod_facts_explain(&cluster->facts, info, why);
 }
 
 void cw_cluster_describe(const struct cw_cluster *cluster, struct cw_metrics_input *input)
@@ -229,6 +239,7 @@ void cw_cluster_describe(const struct cw_cluster *cluster, struct cw_metrics_inp
 	if (!cluster)
 		return;
 	input->nri_connected = cw_nri_plugin_is_connected(cluster->nri);
+	input->dra_registered = cw_dra_driver_is_registered(cluster->dra);
 	if (!cluster->api)
 		return;
 	input->api_connected = cw_api_is_connected(cluster->api);

@@ -1,4 +1,4 @@
-/* The sources that there are only beside a kubelet: its pods and state, NRI and the API server. */
+/* The sources that there are only beside a kubelet: its pods and state, NRI, DRA and the API. */
 #pragma once
 
 #include "daemon/state.h"
@@ -9,6 +9,20 @@
 int cw_cluster_new(struct cw_daemon *daemon, struct cw_cluster **cluster, struct cw_error *error);
 void cw_cluster_free(struct cw_cluster **cluster);
 
-/* Both accept NULL for `cluster`. */
+/* All of these accept NULL for `cluster`. */
+
+/* Brings the claims, the slices and the taint in step, once the agent is ready. */
+void cw_cluster_check(struct cw_cluster *cluster);
+void cw_cluster_check_soon(struct cw_cluster *cluster);
+
+/* Puts the taint back if it is to, and runs the event loop meanwhile. */
+void cw_cluster_take_leave(struct cw_cluster *cluster);
+
+/* The CPUs of the owners whose pods are not Guaranteed. */
+struct cw_cpuset cw_cluster_fenced_owners(const struct cw_cluster *cluster);
+
+/* For a struct cw_explainer. */
+bool cw_cluster_explain(void *cluster, const struct cw_container_info *info, struct cw_error *why);
+
 void cw_cluster_report(struct cw_cluster *cluster, const struct cw_incident_report *report);
 void cw_cluster_describe(const struct cw_cluster *cluster, struct cw_metrics_input *input);

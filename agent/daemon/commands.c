@@ -5,12 +5,14 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "cgroup/owned_cgroup.h"
+#include "daemon/cluster.h"
 #include "daemon/intrusions.h"
 #include "daemon/mode.h"
 #include "daemon/pins.h"
 #include "daemon/reports.h"
 #include "policy/locality.h"
 #include "report/status.h"
+#include "settings/record.h"
 #include "source/run/request.h"
 
 static int check_may_place(const struct cw_daemon *daemon, struct cw_error *error)
@@ -88,14 +90,24 @@ static int place(struct cw_daemon *daemon, const json_t *request, pid_t client, 
 static int describe(struct cw_daemon *daemon, json_t **reply, struct cw_error *error)
 {
 	CW_AUTO_FREE struct cw_snapshot *snapshot = cw_daemon_snapshot(daemon);
+	const struct cw_explainer explainer = { cw_cluster_explain, daemon->cluster };
 
-	*reply = snapshot ? cw_status_json(snapshot, &daemon->hierarchy, &daemon->shields.status)
+	*reply = snapshot ? cw_status_json(snapshot, &daemon->hierarchy, &daemon->shields.status,
+					   &explainer)
 			  : NULL;
 	if (!*reply)
 		return cw_fail_oom(error);
 	(void)json_object_set_new(*reply, "pins",
 				  daemon->pins ? cw_pins_json(daemon->pins) : json_array());
 	return 0;
+}
+
+static int give_settings(const struct cw_daemon *daemon, json_t **reply, struct cw_error *error)
+{
+	*reply = json_pack("{so so}", "record",
+			   cw_settings_record(daemon->settings, daemon->revisions.gathered),
+			   "bad_settings", cw_json_from_text(daemon->revisions.fault.message));
+	return *reply ? 0 : cw_fail(error, -EINVAL, "this agent cannot give its settings");
 }
 
 static int list_events(struct cw_daemon *daemon, const json_t *request, json_t **reply,
@@ -143,6 +155,8 @@ int cw_daemon_handle_command(void *context, const json_t *request,
 
 	if (strcmp(command, "status") == 0)
 		return describe(daemon, reply, error);
+	if (strcmp(command, "settings") == 0)
+		return give_settings(daemon, reply, error);
 	if (strcmp(command, "events") == 0)
 		return list_events(daemon, request, reply, error);
 	if (strcmp(command, "run") == 0 || strcmp(command, "resize") == 0)

@@ -2,6 +2,7 @@
 
 #include "base/events.h"
 #include "base/log.h"
+#include "daemon/cluster.h"
 #include "daemon/reports.h"
 #include "daemon/systemd_sync.h"
 #include "kernel/process.h"
@@ -14,7 +15,7 @@
 static int track(struct cw_daemon *daemon, struct cw_request *request, struct cw_error *error)
 {
 	const struct cw_container_info *info = request->container;
-	bool may_be_adopted = !cw_daemon_is_ready(daemon) && info->qos == CW_QOS_GUARANTEED;
+	bool may_be_adopted = !cw_daemon_is_ready(daemon) && cw_container_may_own(info);
 	struct cw_tracking tracking = {
 		.identity = &info->identity,
 		.cgroup = info->cgroup,
@@ -25,6 +26,8 @@ static int track(struct cw_daemon *daemon, struct cw_request *request, struct cw
 	int r = cw_enforcer_track(daemon->enforcer, &tracking, error);
 
 	request->cgroup_id = tracking.cgroup_id;
+	request->is_late |=
+		request->has_tasks && cw_daemon_is_ready(daemon) && !cw_daemon_may_write(daemon);
 	return r;
 }
 
@@ -89,7 +92,7 @@ void cw_daemon_spread_pools(struct cw_daemon *daemon)
 	if ((pinned || !daemon->pins) && cw_shields_update(&daemon->shields, &exclusive, pinned))
 		cw_daemon_keep_to_reserved_cpus(daemon);
 	cw_evictions_follow(daemon->evictions, &exclusive);
-	cw_fences_move(&daemon->fences, pools);
+	cw_fences_move(&daemon->fences, pools, cw_cluster_fenced_owners(daemon->cluster));
 }
 
 static void follow_pools(struct cw_daemon *daemon)
@@ -106,8 +109,16 @@ static void follow_pools(struct cw_daemon *daemon)
 		cw_log_warning("the shared pool is empty: shared containers run on the reserved "
 			       "CPUs (%s) until an exclusive container ends",
 			       CW_CPULIST(&pools->reserved));
+	cw_bpf_set_reserved(daemon->bpf, &pools->reserved);
 	cw_daemon_keep_to_reserved_cpus(daemon);
 	cw_daemon_spread_pools(daemon);
+	cw_cluster_check_soon(daemon->cluster);
+}
+
+/* What an observer would have given is nobody's. */
+static bool are_targets_in_force(struct cw_daemon *daemon)
+{
+	return daemon->settings->follows_kubelet || cw_daemon_may_write(daemon);
 }
 
 int cw_daemon_commit(void *context, const struct cw_request *given, struct cw_answer *answer)
@@ -116,6 +127,7 @@ int cw_daemon_commit(void *context, const struct cw_request *given, struct cw_an
 	struct cw_request request = *given;
 	struct cw_daemon *daemon = context;
 	struct cw_decision decision;
+	bool is_undone;
 	int r, refused;
 
 	if (request.container && cw_daemon_is_ready(daemon))
@@ -128,7 +140,8 @@ int cw_daemon_commit(void *context, const struct cw_request *given, struct cw_an
 	r = cw_allocator_handle(daemon->allocator, &request, answer, &decision);
 	untrack_if_unknown(daemon, request.cgroup_id);
 	refused = enforce(daemon, &decision, error);
-	if (refused < 0 && decision.change.can_be_undone)
+	is_undone = refused < 0 && decision.change.can_be_undone;
+	if (is_undone)
 		undo(daemon, &request, refused, answer, &decision);
 	if (request.running_since_ns && r == 0 && refused == 0)
 		cw_histogram_add(&daemon->placement_delay, cw_now() - request.running_since_ns);
@@ -140,6 +153,9 @@ int cw_daemon_commit(void *context, const struct cw_request *given, struct cw_an
 		cw_pins_follow_ledger(daemon->pins);
 	/* Before the answer, so that the host has left when the new owner starts. */
 	follow_pools(daemon);
+	cw_allocator_announce(daemon->allocator, &request,
+			      are_targets_in_force(daemon) && (refused == 0 || is_undone),
+			      &decision);
 	cw_daemon_report_decision(daemon, &decision);
 
 	/* What a source says of the node is true, whatever became of the CPUs that it freed. */

@@ -200,6 +200,10 @@ static int start_sources(struct cw_daemon *daemon, struct cw_error *error)
 		cw_run_check_soon(daemon->run);
 	if (r == 0 && daemon->pins)
 		cw_pins_check(daemon->pins);
+	if (r == 0) {
+		cw_cluster_check(daemon->cluster);
+		cw_daemon_start_revisions(daemon);
+	}
 	return r;
 }
 
@@ -297,6 +301,7 @@ static int serve(struct cw_daemon *daemon, struct cw_error *error)
 	if (event_base_dispatch(daemon->base) < 0)
 		return cw_fail(error, cw_errno(), "the event loop failed: %m");
 	cw_daemon_notify_stopping();
+	cw_cluster_take_leave(daemon->cluster);
 	if (daemon->failure)
 		*error = daemon->failure_cause;
 	return daemon->failure;
@@ -313,6 +318,7 @@ static void daemon_clear(struct cw_daemon *daemon)
 	cw_daemon_close_channels(daemon);
 	cw_cluster_free(&daemon->cluster);
 	cw_kubelet_news_stop(&daemon->kubelet_news);
+	cw_revisions_stop(&daemon->revisions);
 	cw_run_free(&daemon->run);
 	cw_pins_free(&daemon->pins);
 	cw_evictions_free(&daemon->evictions);

@@ -76,11 +76,13 @@ static int move(struct cw_fences *fences, struct cw_fence *fence, const struct c
 			      : write_file(fences, fd, cpus);
 }
 
-void cw_fences_move(struct cw_fences *fences, const struct cw_pools *pools)
+void cw_fences_move(struct cw_fences *fences, const struct cw_pools *pools,
+		    struct cw_cpuset owned_within)
 {
 	struct cw_cpuset cpus = cw_cpuset_or(&pools->shared, &pools->reserved);
 	uint64_t began = cw_now();
 
+	cpus = cw_cpuset_or(&cpus, &owned_within);
 	fences->is_behind = false;
 	for (struct cw_fence *fence = fences->each; fence < fences->each + fences->count; fence++) {
 		bool must_wait = fence->is_unit && cw_now() - began > CW_SYSTEMD_SLOW_NS;

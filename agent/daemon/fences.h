@@ -28,5 +28,9 @@ struct cw_fences {
 void cw_fences_init(struct cw_fences *fences, const struct cw_hierarchy *hierarchy,
 		    const struct cw_trees *trees, struct cw_systemd_sync *systemd);
 
-/* Moves those that exist. They are a backstop, so one that fails can wait for the next call. */
-void cw_fences_move(struct cw_fences *fences, const struct cw_pools *pools);
+/*
+ * Moves those that exist. They are a backstop, so one that fails can wait for the next call. A pod
+ * with a claim can own CPUs within one.
+ */
+void cw_fences_move(struct cw_fences *fences, const struct cw_pools *pools,
+		    struct cw_cpuset owned_within);

@@ -59,6 +59,10 @@ int cw_daemon_set_paused(struct cw_daemon *daemon, enum cw_pauser pauser, bool p
 	else
 		cw_log_info("resumed");
 	spread_mode(daemon);
+	/* So that what was decided meanwhile is announced. */
+	if (cw_daemon_is_ready(daemon) && cw_daemon_may_write(daemon))
+		(void)cw_emit(&daemon->sink, &(struct cw_request){ .type = CW_REQUEST_RETRY },
+			      NULL);
 	if (r < 0)
 		return cw_fail(error, r, "done, but a restart will undo it: cannot %s %s/%s: %s",
 			       paused ? "write" : "remove", daemon->settings->state_dir, file,

@@ -48,6 +48,7 @@ int cw_daemon_open_pins(struct cw_daemon *daemon, struct cw_error *error)
 		.data_dir = settings->data_dir,
 		.workloads = settings->workloads,
 		.workloads_may_be_missing = settings->workloads == settings->default_workloads,
+		.tolerates_bad_workloads = settings->keeps_last_good,
 		.reads_labels = settings->reads_labels,
 		.period_ns = settings->period_ns,
 		.may_write = cw_daemon_may_write,

@@ -16,7 +16,7 @@ void cw_daemon_report(void *context, const struct cw_incident *incident)
 		.time_ns = cw_clock_read(CLOCK_REALTIME) - (cw_now() - incident->noticed_ns),
 	};
 	json_auto_t *event = cw_incident_json(&report);
-	bool is_notable;
+	enum cw_history_shelf shelf = CW_HISTORY_NOISE;
 
 	/* It may have been its container's last task, and free to leave. */
 	if (incident->kind == CW_KIND_ESCAPE && incident->outcome == CW_OUTCOME_REPORTED &&
@@ -24,8 +24,11 @@ void cw_daemon_report(void *context, const struct cw_incident *incident)
 		cw_run_check_soon(daemon->run);
 	if (!event)
 		return;
-	is_notable = cw_incident_log(&daemon->logs[topic], event) && topic != CW_TOPIC_INTRUSIONS;
-	cw_history_add(daemon->history, event, is_notable ? CW_HISTORY_NOTABLE : CW_HISTORY_NOISE);
+	if (cw_incident_log(&daemon->logs[topic], event) && topic != CW_TOPIC_INTRUSIONS)
+		shelf = CW_HISTORY_NOTABLE;
+	if (topic == CW_TOPIC_ROUTINE)
+		shelf = CW_HISTORY_ROUTINE;
+	cw_history_add(daemon->history, event, shelf);
 	cw_control_wake(daemon->control);
 	cw_cluster_report(daemon->cluster, &report);
 }
@@ -64,6 +67,8 @@ struct cw_snapshot *cw_daemon_snapshot(struct cw_daemon *daemon)
 	snapshot->mode = cw_daemon_mode(daemon);
 	if (*daemon->settings->mismatch.message)
 		snapshot->mismatch = daemon->settings->mismatch.message;
+	if (*daemon->revisions.fault.message)
+		snapshot->bad_settings = daemon->revisions.fault.message;
 	snapshot->withheld = daemon->hotplug.withheld;
 	snapshot->placement_delay = daemon->placement_delay;
 	snapshot->counters.cpuset_writes += daemon->fences.writes;

@@ -48,7 +48,7 @@ static void restore_assignments(struct cw_saver *saver, const struct cw_checkpoi
 		/* It keeps what it can, and gets others for the CPUs that have gone offline. */
 		bool has_any = cw_ledger_trim(saver->ledger, &online);
 
-		if (cw_ledger_restore(saver->ledger, has_any ? &online : each, &error) == 0)
+		if (cw_ledger_keep(saver->ledger, has_any ? &online : each, &error) == 0)
 			continue;
 		copy = copy ?: cw_checkpoint_keep_copy(saver->dir_fd);
 		cw_log_warning("container %s of pod %s cannot keep CPUs %s: %s; it will be placed "

@@ -37,9 +37,16 @@ static bool is_ready(void *context)
 	return cw_daemon_is_ready(daemon);
 }
 
+static bool has_bad_settings(void *context)
+{
+	const struct cw_daemon *daemon = context;
+
+	return daemon->settings->keeps_last_good && *daemon->revisions.fault.message;
+}
+
 struct cw_http_handlers cw_daemon_http_handlers(struct cw_daemon *daemon)
 {
-	return (struct cw_http_handlers){ render_metrics, is_ready, daemon };
+	return (struct cw_http_handlers){ render_metrics, is_ready, has_bad_settings, daemon };
 }
 
 static CW_CALLBACK(feed_watchdog, daemon)

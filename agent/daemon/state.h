@@ -8,6 +8,7 @@
 #include "daemon/fences.h"
 #include "daemon/hotplug.h"
 #include "daemon/newcomers.h"
+#include "daemon/revisions.h"
 #include "daemon/saver.h"
 #include "enforce/enforcer.h"
 #include "report/history.h"
@@ -24,7 +25,8 @@ enum cw_pauser {
 };
 
 struct cw_daemon {
-	const struct cw_node_settings *settings;
+	const struct cw_node_settings *settings; /* as they were at the start */
+	struct cw_revisions revisions;
 	struct cw_hierarchy hierarchy;
 	struct event_base *base;
 	struct cw_bpf *bpf;

@@ -1,6 +1,7 @@
 #include "daemon/tick.h"
 
 #include "base/events.h"
+#include "daemon/cluster.h"
 #include "daemon/commit.h"
 #include "daemon/intrusions.h"
 #include "daemon/mode.h"
@@ -29,6 +30,8 @@ static CW_CALLBACK(tick, context)
 		return;
 	cw_hotplug_check(&daemon->hotplug);
 	cw_daemon_keep_state(daemon);
+	cw_daemon_follow_settings(daemon);
+	cw_cluster_check(daemon->cluster);
 	cw_intrusions_collect(daemon->intrusions);
 	/* With the shield up, a host process there means that something has got round it. */
 	host_has_intruded = cw_intrusions_take_host(daemon->intrusions) &&

@@ -14,8 +14,9 @@ static void answer_request(struct cw_container *container, const struct cw_viola
 	    CW_TAKE(container->request_reported, true))
 		return;
 	cw_incident_name_thread(&incident, violation);
-	cw_incident_set_reported(&incident,
-				 "it may have inherited that from a runtime with CPUAffinity=");
+	cw_incident_set_reported(
+		&incident,
+		"it chose that itself, or inherited it from a runtime with CPUAffinity=");
 	cw_incident_raise(container->enforcer, &incident);
 }
 

@@ -137,6 +137,11 @@ int cw_bpf_load(const struct cw_hierarchy *hierarchy, const char *pin_dir, struc
 	return 0;
 }
 
+void cw_bpf_set_reserved(struct cw_bpf *bpf, const struct cw_cpuset *reserved)
+{
+	memcpy(bpf->skeleton->bss->reserved_mask, reserved->words, sizeof(reserved->words));
+}
+
 int cw_bpf_start(struct cw_bpf *bpf, const struct cw_cpuset *reserved, bool with_cgroup_events,
 		 struct cw_error *error)
 {
@@ -154,7 +159,7 @@ int cw_bpf_start(struct cw_bpf *bpf, const struct cw_cpuset *reserved, bool with
 	bpf->pin_lock_fd = cw_pinned_maps_prepare(bpf->pin_dir, error);
 	if (bpf->pin_lock_fd < 0)
 		return bpf->pin_lock_fd;
-	memcpy(skeleton->bss->reserved_mask, reserved->words, sizeof(reserved->words));
+	cw_bpf_set_reserved(bpf, reserved);
 	cw_pinned_maps_visit_others(bpf->pin_dir, "tasks", cw_task_records_copy,
 				    bpf_map__fd(skeleton->maps.tasks));
 	r = warden__attach(bpf->skeleton);

@@ -20,6 +20,8 @@ int cw_bpf_start(struct cw_bpf *bpf, const struct cw_cpuset *reserved, bool with
 		 struct cw_error *error);
 void cw_bpf_free(struct cw_bpf **bpf);
 
+void cw_bpf_set_reserved(struct cw_bpf *bpf, const struct cw_cpuset *reserved);
+
 /* Says where a container's threads may run. `path` is its cgroup. */
 int cw_bpf_allow(struct cw_bpf *bpf, uint64_t id, const char *path, const char *name,
 		 const struct cw_cpuset *cpus);

@@ -75,6 +75,7 @@ static int read_command_line(pid_t pid, struct cw_kubelet *kubelet)
 		return r;
 	if (!cw_host_shares_namespace(pid, "mnt"))
 		snprintf(kubelet->root, sizeof(kubelet->root), "/proc/%d/root", pid);
+	kubelet->pid = pid;
 	return split(line, size, &kubelet->argv);
 }
 
@@ -136,4 +137,10 @@ void cw_kubelet_clear(struct cw_kubelet *kubelet)
 bool cw_kubelet_is_present(const struct cw_kubelet *kubelet)
 {
 	return kubelet->argv || cw_file_exists(kubelet->checkpoint);
+}
+
+bool cw_kubelet_is_running(const struct cw_kubelet *kubelet)
+{
+	/* A zombie has its name, but no namespaces. */
+	return kubelet->pid && is_kubelet(kubelet->pid);
 }

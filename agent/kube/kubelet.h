@@ -3,8 +3,10 @@
 
 #include <limits.h>
 #include <stdbool.h>
+#include <sys/types.h>
 
 struct cw_kubelet {
+	pid_t pid;     /* 0 unless it was found running */
 	char **argv;   /* the running one's, else its distribution's; NULL if there is neither */
 	char root[32]; /* its root directory, as we can reach it */
 	char directory[PATH_MAX]; /* where it keeps its state, likewise */
@@ -18,3 +20,6 @@ void cw_kubelet_clear(struct cw_kubelet *kubelet);
 
 /* Whether this is a Kubernetes node, even one whose kubelet is down. */
 bool cw_kubelet_is_present(const struct cw_kubelet *kubelet);
+
+/* Whether the process that was found is still there. */
+bool cw_kubelet_is_running(const struct cw_kubelet *kubelet);

@@ -1,6 +1,5 @@
 #include "kube/manifest_pod.h"
 
-#include <inttypes.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -193,11 +192,7 @@ void cw_manifest_pod_explain(const struct cw_manifest_pod *pod,
 {
 	if (pod->spec.has_pod_resources)
 		cw_error_format(why, "the pod sets spec.resources, which rules out exclusive CPUs");
-	else if (pod->spec.qos != CW_QOS_GUARANTEED)
-		cw_error_format(why, "%s: %s", cw_qos_name(pod->spec.qos), pod->qos_cause.message);
-	else if (container->cpu_milli == 0)
-		cw_error_format(why, "no CPU request");
 	else
-		cw_error_format(why, "%" PRId64 "m is not a whole number of CPUs",
-				container->cpu_milli);
+		cw_pod_explain_sharing(pod->spec.qos, pod->qos_cause.message, container->cpu_milli,
+				       why);
 }

@@ -19,8 +19,9 @@ struct cw_container_info {
 	int64_t cpu_milli;
 	uint64_t device_nodes[CW_MAX_DEVICES];
 	size_t device_count;
-	bool prefers_devices;    /* under any topology policy, unlike a pod of kubelet's */
-	struct cw_cpuset cpuset; /* exactly these CPUs, unless it is empty */
+	bool prefers_devices;           /* under any topology policy, unlike a pod of kubelet's */
+	struct cw_cpuset cpuset;        /* exactly these CPUs, unless it is empty */
+	struct cw_node_counts per_node; /* what its ResourceClaims give it, if it has any */
 	bool has_peers; /* others in its pod want CPUs too, and they get them all or none */
 
 	/* What the operator allows it. */
@@ -56,4 +57,24 @@ static inline void cw_container_add_device(struct cw_container_info *info, uint6
 {
 	if (nodes && info->device_count < CW_MAX_DEVICES)
 		info->device_nodes[info->device_count++] = nodes;
+}
+
+static inline bool cw_container_has_claim(const struct cw_container_info *info)
+{
+	return info->per_node.total > 0;
+}
+
+static inline bool cw_container_may_own(const struct cw_container_info *info)
+{
+	return info->qos == CW_QOS_GUARANTEED || cw_container_has_claim(info);
+}
+
+/* Its memory draws its CPUs as a device does. `mems` is a list of NUMA nodes, and may be empty. */
+static inline void cw_container_add_memory(struct cw_container_info *info, const char *mems)
+{
+	struct cw_cpuset nodes = { 0 };
+
+	(void)cw_cpuset_parse(mems, &nodes);
+	cw_container_add_device(info, nodes.words[0]);
+	info->prefers_devices |= nodes.words[0] != 0;
 }

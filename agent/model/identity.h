@@ -18,3 +18,6 @@ struct cw_identity {
 #define CW_FULL_NAME_SIZE (3 * CW_NAME_SIZE)
 
 const char *cw_identity_format(const struct cw_identity *identity, char *text);
+
+/* Whether the two have one assignment: they are one container, or two instances of one. */
+bool cw_identity_is_same_owner(const struct cw_identity *a, const struct cw_identity *b);

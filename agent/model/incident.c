@@ -61,7 +61,41 @@ const struct cw_kind_info cw_kinds[CW_KIND_COUNT] = {
 		.message = "{outcome}",
 		.topic = CW_TOPIC_OTHER,
 	},
-	/* These two are too common for the API server. */
+	[CW_KIND_BAD_SETTINGS] = {
+		.name = "bad_settings",
+		.message = "going on with the last good settings: {outcome}",
+		.event_reason = "CPUWardenBadSettings",
+		.topic = CW_TOPIC_OTHER,
+	},
+	[CW_KIND_PLACEMENT] = {
+		.name = "placement",
+		.message = "has exclusive CPUs {wanted}",
+		.event_reason = "ExclusiveCPUsAssigned",
+		.topic = CW_TOPIC_ROUTINE,
+		.is_assignment = true,
+	},
+	[CW_KIND_LATE_PLACEMENT] = {
+		.name = "late_placement",
+		.message = "ran before it was placed, and has now been moved to CPUs {wanted}; "
+			   "restart it if it pins its own threads",
+		.event_reason = "PlacedLate",
+		.topic = CW_TOPIC_OTHER,
+		.is_assignment = true,
+	},
+	[CW_KIND_CHANGE] = {
+		.name = "change",
+		.message = "has exclusive CPUs '{wanted}' in place of {found}, because {outcome}",
+		.event_reason = "ExclusiveCPUsChanged",
+		.topic = CW_TOPIC_ROUTINE,
+		.is_assignment = true,
+	},
+	/* These three are too common for the API server. */
+	[CW_KIND_RELEASE] = {
+		.name = "release",
+		.message = "has given up CPUs {found}",
+		.topic = CW_TOPIC_ROUTINE,
+		.is_assignment = true,
+	},
 	[CW_KIND_UNMANAGED] = {
 		.name = "unmanaged",
 		.message = "is left alone: {outcome}",

@@ -19,6 +19,11 @@ enum cw_kind {
 	CW_KIND_RESERVED_REQUEST,
 	CW_KIND_SHORT,
 	CW_KIND_EVICTION,
+	CW_KIND_BAD_SETTINGS,
+	CW_KIND_PLACEMENT,
+	CW_KIND_LATE_PLACEMENT,
+	CW_KIND_CHANGE,
+	CW_KIND_RELEASE,
 	CW_KIND_UNMANAGED,
 	CW_KIND_INTRUSION,
 	CW_KIND_COUNT,
@@ -28,6 +33,7 @@ enum cw_kind {
 enum cw_topic {
 	CW_TOPIC_VIOLATIONS,
 	CW_TOPIC_INTRUSIONS,
+	CW_TOPIC_ROUTINE, /* nothing is wrong */
 	CW_TOPIC_OTHER,
 	CW_TOPIC_COUNT,
 };
@@ -37,6 +43,7 @@ struct cw_kind_info {
 	const char *message;      /* report/incident.c fills in each {word} */
 	const char *event_reason; /* of its Kubernetes Event; NULL for none */
 	enum cw_topic topic;
+	bool is_assignment; /* of the CPUs `wanted`, in place of those `found` */
 	bool has_writer;
 	bool has_intruder; /* its thread, or else its cpuset, may have reached others' CPUs */
 };

@@ -25,10 +25,11 @@ enum cw_request_type {
 	CW_REQUEST_POD_ENDED,
 
 	/* About the node. */
-	CW_REQUEST_FOLLOW,  /* kubelet has made these `decisions` */
-	CW_REQUEST_HOTPLUG, /* only the `online` CPUs can be used; `topology` may be NULL */
-	CW_REQUEST_SYNCED,  /* all that was running at start has been told; writes may begin */
-	CW_REQUEST_RETRY,   /* offer the free CPUs again, to `cgroup_id` too if it awaits that */
+	CW_REQUEST_FOLLOW,    /* kubelet has made these `decisions` */
+	CW_REQUEST_HOTPLUG,   /* only the `online` CPUs can be used; `topology` may be NULL */
+	CW_REQUEST_CONFIGURE, /* the settings are now `config`, which names its reserved CPUs */
+	CW_REQUEST_SYNCED,    /* all that was running at start has been told; writes may begin */
+	CW_REQUEST_RETRY,     /* offer the free CPUs again, to `cgroup_id` too if it awaits that */
 };
 
 /* What kubelet's static policy has decided. It stands in for the ledger. */
@@ -51,6 +52,7 @@ struct cw_request {
 	/* For START and ARRIVE. The daemon reads the last two from the cgroup. */
 	bool has_tasks;
 	uint64_t running_since_ns; /* if it is known to run unplaced since then; else 0 */
+	bool is_late;              /* its program has begun, on whatever CPUs it found */
 	uint64_t cgroup_id;
 	struct cw_cpuset found_cpus;
 
@@ -59,6 +61,7 @@ struct cw_request {
 	const struct cw_kubelet_decisions *decisions;
 	const struct cw_cpuset *online;
 	const struct cw_topology *topology;
+	const struct cw_policy_config *config;
 };
 
 struct cw_answer {
@@ -67,6 +70,7 @@ struct cw_answer {
 	struct cw_assignment before; /* for ADMIT and RESIZE; no CPUs if it had none of its own */
 	struct cw_cpuset cpus;       /* none if its runtime places it */
 	bool exclusive;
+	bool has_claim;     /* so it is not to start without its CPUs */
 	bool waiting;       /* for CPUs of its own; another START tries again */
 	uint64_t cgroup_id; /* set once it is tracked, even if it could not be placed */
 };

@@ -19,16 +19,19 @@ enum cw_placement {
 struct cw_container_view {
 	const struct cw_container_info *info;
 	enum cw_placement placement;
-	int missing_cpus; /* of an exclusive one; they went offline */
+	int missing_cpus;   /* of an exclusive one; they went offline */
+	const char *reason; /* why it is unplaced or unmanaged, if that is known */
 	struct cw_container_status status;
 };
 
 struct cw_snapshot {
 	enum cw_cpu_policy policy;
 	enum cw_mode mode;
-	const char *mismatch; /* why it observes though it was told not to, or NULL */
-	bool following;       /* kubelet allocates */
+	const char *mismatch;     /* why it observes though it was told not to, or NULL */
+	const char *bad_settings; /* why it goes by earlier ones, or NULL */
+	bool following;           /* kubelet allocates */
 	struct cw_cpuset reserved;
+	struct cw_cpuset reserved_waiting; /* to be reserved when their owners have gone */
 	struct cw_cpuset shared;
 	struct cw_cpuset exclusive;
 	struct cw_cpuset isolated;

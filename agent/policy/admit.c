@@ -104,6 +104,10 @@ static int admit_container(struct cw_draft *draft, const struct cw_container_spe
 		r = cw_claim_check_cpuset(policy, &claim, container->cpuset, refusal);
 		return r < 0 ? r : record(draft, container, container->cpuset, refusal);
 	}
+	if (container->per_node && claim.count > 0) {
+		r = cw_claim_fill_per_node(policy, &claim, container->per_node, &cpus, refusal);
+		return r < 0 ? r : record(draft, container, &cpus, refusal);
+	}
 	/* Even a container that shares can be refused, for its devices. */
 	if (policy->config.topology_scope == CW_SCOPE_CONTAINER)
 		r = cw_claim_align(policy, &claim, &nodes, refusal);

@@ -278,3 +278,40 @@ int cw_claim_fill(const struct cw_policy *policy, const struct cw_claim *claim, 
 	*cpus = chosen;
 	return 0;
 }
+
+int cw_claim_fill_per_node(const struct cw_policy *policy, const struct cw_claim *claim,
+			   const struct cw_node_counts *counts, struct cw_cpuset *cpus,
+			   struct cw_refusal *refusal)
+{
+	const struct cw_topology *topology = &policy->layout.topology;
+	struct cw_cpuset chosen = claim->kept;
+
+	for (int node = 0; node < CW_MAX_NODES; node++) {
+		struct cw_claim part = { .container = claim->container, .count = counts->on[node] };
+		struct cw_cpuset here;
+		int r;
+
+		if (part.count == 0)
+			continue;
+		here = cw_topology_cpus_of_node(topology, node);
+		part.kept = cw_cpuset_and(&claim->kept, &here);
+		part.pool = cw_cpuset_and(&claim->pool, &here);
+		if (missing_count(&part) <= 0)
+			continue;
+		if (missing_count(&part) > cw_cpuset_count(&part.pool)) {
+			begin_refusal(refusal, CW_REFUSAL_UNEXPECTED_ADMISSION, &part);
+			say(refusal, " on NUMA node %d, and ", cw_topology_node_id(topology, node));
+			say_free(refusal, &policy->layout, &claim->pool);
+			say(refusal, ": remove a pod that holds some there");
+			return -ENOSPC;
+		}
+		r = cw_claim_check_cores(policy, &part, &part.pool, refusal);
+		if (r == 0)
+			r = cw_claim_fill(policy, &part, CW_ANY_NODE, &here, refusal);
+		if (r < 0)
+			return r;
+		chosen = cw_cpuset_or(&chosen, &here);
+	}
+	*cpus = chosen;
+	return 0;
+}

@@ -43,3 +43,8 @@ int cw_claim_check_cores(const struct cw_policy *policy, const struct cw_claim *
 /* Chooses the claim's CPUs, the kept ones included, from `nodes` for as long as they have any. */
 int cw_claim_fill(const struct cw_policy *policy, const struct cw_claim *claim, uint64_t nodes,
 		  struct cw_cpuset *cpus, struct cw_refusal *refusal);
+
+/* The same with so many on each node, and under full-pcpus-only on each. */
+int cw_claim_fill_per_node(const struct cw_policy *policy, const struct cw_claim *claim,
+			   const struct cw_node_counts *counts, struct cw_cpuset *cpus,
+			   struct cw_refusal *refusal);

@@ -70,23 +70,46 @@ bool cw_ledger_trim(const struct cw_ledger *ledger, struct cw_assignment *assign
 	return !cw_cpuset_is_empty(&assignment->cpus);
 }
 
+/* `wanted` names its reserved CPUs, and may name offline ones. */
+static int replace_policy(struct cw_ledger *ledger, const struct cw_topology *topology,
+			  const struct cw_policy_config *wanted, struct cw_error *error)
+{
+	CW_AUTO(cw_policy_clear) struct cw_policy other = { 0 };
+	struct cw_policy_config config = *wanted;
+	int r;
+
+	config.reserved_cpus = cw_cpuset_and(&wanted->reserved_cpus, &topology->online);
+	if (config.cpu_policy == CW_CPU_POLICY_STATIC && cw_cpuset_is_empty(&config.reserved_cpus))
+		return cw_fail(error, -EINVAL,
+			       "all of the reserved CPUs (%.200s) are offline or withheld",
+			       CW_CPULIST(&wanted->reserved_cpus));
+	r = cw_policy_init(&other, topology, &config, error);
+	if (r < 0)
+		return r;
+	ledger->reservation = wanted->reserved_cpus;
+	other = CW_TAKE(ledger->policy, other);
+	return 0;
+}
+
+int cw_ledger_set_config(struct cw_ledger *ledger, const struct cw_policy_config *config,
+			 struct cw_error *error)
+{
+	if (config->cpu_policy != ledger->policy.config.cpu_policy)
+		return cw_fail(error, -EINVAL, "the CPU manager policy cannot change in place");
+	return replace_policy(ledger, cw_ledger_topology(ledger), config, error);
+}
+
 int cw_ledger_set_topology(struct cw_ledger *ledger, const struct cw_topology *topology,
 			   struct cw_error *error)
 {
-	CW_AUTO(cw_policy_clear) struct cw_policy other = { 0 };
 	struct cw_policy_config config = ledger->policy.config;
 	size_t before = ledger->count;
 	int r;
 
-	config.reserved_cpus = cw_cpuset_and(&ledger->reservation, &topology->online);
-	if (config.cpu_policy == CW_CPU_POLICY_STATIC && cw_cpuset_is_empty(&config.reserved_cpus))
-		return cw_fail(error, -EINVAL,
-			       "all of the reserved CPUs (%.200s) are offline or withheld",
-			       CW_CPULIST(&ledger->reservation));
-	r = cw_policy_init(&other, topology, &config, error);
+	config.reserved_cpus = ledger->reservation;
+	r = replace_policy(ledger, topology, &config, error);
 	if (r < 0)
 		return r;
-	other = CW_TAKE(ledger->policy, other);
 
 	ledger->exclusive = cw_cpuset_and(&ledger->exclusive, &topology->online);
 	ledger->count = 0;
@@ -106,14 +129,31 @@ const struct cw_policy_config *cw_ledger_config(const struct cw_ledger *ledger)
 	return &ledger->policy.config;
 }
 
-struct cw_cpuset cw_ledger_reserved(const struct cw_ledger *ledger)
+struct cw_cpuset cw_ledger_reservation(const struct cw_ledger *ledger)
 {
 	return ledger->policy.reserved;
 }
 
+struct cw_cpuset cw_ledger_reserved(const struct cw_ledger *ledger)
+{
+	struct cw_cpuset reserved = cw_cpuset_minus(&ledger->policy.reserved, &ledger->exclusive);
+	struct cw_cpuset unowned;
+
+	if (!cw_cpuset_is_empty(&reserved) || cw_cpuset_is_empty(&ledger->policy.reserved))
+		return reserved;
+	/* The system and the sharers must have somewhere to run. */
+	unowned = cw_cpuset_minus(&cw_ledger_topology(ledger)->online, &ledger->exclusive);
+	if (!cw_cpuset_is_empty(&unowned))
+		cw_cpuset_add(&reserved, cw_cpuset_next(&unowned, -1));
+	return reserved;
+}
+
 struct cw_cpuset cw_ledger_available(const struct cw_ledger *ledger)
 {
-	return cw_cpuset_minus(&ledger->policy.assignable, &ledger->exclusive);
+	struct cw_cpuset taken = cw_ledger_reserved(ledger);
+
+	taken = cw_cpuset_or(&taken, &ledger->exclusive);
+	return cw_cpuset_minus(&ledger->policy.assignable, &taken);
 }
 
 struct cw_cpuset cw_ledger_isolated(const struct cw_ledger *ledger)
@@ -125,13 +165,13 @@ struct cw_cpuset cw_ledger_isolated(const struct cw_ledger *ledger)
 
 struct cw_cpuset cw_ledger_shared(const struct cw_ledger *ledger)
 {
-	struct cw_cpuset others = cw_ledger_isolated(ledger);
+	struct cw_cpuset others = cw_ledger_isolated(ledger), reserved = cw_ledger_reserved(ledger);
 
 	if (ledger->policy.config.cpu_policy == CW_CPU_POLICY_NONE)
 		return (struct cw_cpuset){ 0 };
 	others = cw_cpuset_or(&others, &ledger->exclusive);
 	if (ledger->policy.config.strict_cpu_reservation)
-		others = cw_cpuset_or(&others, &ledger->policy.reserved);
+		others = cw_cpuset_or(&others, &reserved);
 	return cw_cpuset_minus(&cw_ledger_topology(ledger)->online, &others);
 }
 
@@ -256,11 +296,11 @@ int cw_ledger_resize(struct cw_ledger *ledger, const struct cw_pod_spec *pod,
 }
 
 static int check_restorable(const struct cw_ledger *ledger, const struct cw_assignment *assignment,
-			    struct cw_error *error)
+			    const struct cw_cpuset *reserved, struct cw_error *error)
 {
 	const struct cw_cpuset *cpus = &assignment->cpus;
 	struct cw_cpuset offline = cw_cpuset_minus(cpus, &cw_ledger_topology(ledger)->online);
-	struct cw_cpuset clash = cw_cpuset_and(cpus, &ledger->policy.reserved);
+	struct cw_cpuset clash = cw_cpuset_and(cpus, reserved);
 
 	if (ledger->policy.config.cpu_policy == CW_CPU_POLICY_NONE)
 		return cw_fail(error, -EINVAL, "the CPU manager policy none assigns no CPUs");
@@ -288,10 +328,10 @@ static int check_restorable(const struct cw_ledger *ledger, const struct cw_assi
 	return 0;
 }
 
-int cw_ledger_restore(struct cw_ledger *ledger, const struct cw_assignment *assignment,
-		      struct cw_error *error)
+static int restore(struct cw_ledger *ledger, const struct cw_assignment *assignment,
+		   const struct cw_cpuset *reserved, struct cw_error *error)
 {
-	int r = check_restorable(ledger, assignment, error);
+	int r = check_restorable(ledger, assignment, reserved, error);
 	struct cw_assignment *entry;
 
 	if (r < 0)
@@ -307,6 +347,21 @@ int cw_ledger_restore(struct cw_ledger *ledger, const struct cw_assignment *assi
 		entry->promised = entry->cpus;
 	ledger->exclusive = cw_cpuset_or(&ledger->exclusive, &entry->cpus);
 	return 0;
+}
+
+int cw_ledger_restore(struct cw_ledger *ledger, const struct cw_assignment *assignment,
+		      struct cw_error *error)
+{
+	struct cw_cpuset reserved = cw_ledger_reserved(ledger);
+
+	reserved = cw_cpuset_or(&reserved, &ledger->policy.reserved);
+	return restore(ledger, assignment, &reserved, error);
+}
+
+int cw_ledger_keep(struct cw_ledger *ledger, const struct cw_assignment *assignment,
+		   struct cw_error *error)
+{
+	return restore(ledger, assignment, &(struct cw_cpuset){ 0 }, error);
 }
 
 /* The ledger never gives room up, so what it once held still fits. */

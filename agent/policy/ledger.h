@@ -50,11 +50,21 @@ void cw_ledger_free(struct cw_ledger **ledger);
 int cw_ledger_set_topology(struct cw_ledger *ledger, const struct cw_topology *topology,
 			   struct cw_error *error);
 
+/* For other settings, which name their reserved CPUs. Every assignment stays as it is. */
+int cw_ledger_set_config(struct cw_ledger *ledger, const struct cw_policy_config *config,
+			 struct cw_error *error);
+
 /* Cuts an assignment down to the online CPUs. Returns whether it has any left. */
 bool cw_ledger_trim(const struct cw_ledger *ledger, struct cw_assignment *assignment);
 
 const struct cw_topology *cw_ledger_topology(const struct cw_ledger *ledger);
 const struct cw_policy_config *cw_ledger_config(const struct cw_ledger *ledger);
+
+/*
+ * The CPUs that the settings reserve, and those that are reserved now: a CPU that has an owner
+ * from earlier settings is not, until it is freed. While all have one, the lowest other stands in.
+ */
+struct cw_cpuset cw_ledger_reservation(const struct cw_ledger *ledger);
 struct cw_cpuset cw_ledger_reserved(const struct cw_ledger *ledger);
 
 /*
@@ -94,6 +104,10 @@ int cw_ledger_resize(struct cw_ledger *ledger, const struct cw_pod_spec *pod,
  */
 int cw_ledger_restore(struct cw_ledger *ledger, const struct cw_assignment *assignment,
 		      struct cw_error *error);
+
+/* The same for one that is known to be ours, which keeps even CPUs that are reserved since. */
+int cw_ledger_keep(struct cw_ledger *ledger, const struct cw_assignment *assignment,
+		   struct cw_error *error);
 
 /* Goes back to an earlier copy of cw_ledger_assignments(), taken under the same topology. */
 void cw_ledger_roll_back(struct cw_ledger *ledger, const struct cw_assignment *assignments,

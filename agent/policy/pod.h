@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "base/cpuset.h"
+#include "policy/topology.h"
 
 enum cw_qos {
 	CW_QOS_BEST_EFFORT,
@@ -19,6 +20,12 @@ enum cw_container_kind {
 	CW_CONTAINER_SIDECAR,
 };
 
+/* How many CPUs to take from each NUMA node, as the scheduler has decided for a ResourceClaim. */
+struct cw_node_counts {
+	int total;
+	uint16_t on[CW_MAX_NODES];
+};
+
 struct cw_container_spec {
 	const char *name;
 	enum cw_container_kind kind;
@@ -27,6 +34,7 @@ struct cw_container_spec {
 	size_t device_count;
 	bool prefers_devices;           /* even where kubelet would not look at them */
 	const struct cw_cpuset *cpuset; /* exactly these CPUs, as many as it requests; or NULL */
+	const struct cw_node_counts *per_node; /* in place of the request, under any QoS; or NULL */
 };
 
 struct cw_pod_spec {
@@ -40,8 +48,16 @@ struct cw_pod_spec {
 /* "Guaranteed", "Burstable" or "BestEffort". */
 const char *cw_qos_name(enum cw_qos qos);
 
+/* "app", "init" or "sidecar", as our files have it. The second returns whether it is one. */
+const char *cw_container_kind_name(enum cw_container_kind kind);
+bool cw_container_kind_parse(const char *name, enum cw_container_kind *kind);
+
 /* How many exclusive CPUs a container asks for; 0 if it shares. */
 int cw_pod_demand(const struct cw_pod_spec *pod, const struct cw_container_spec *container);
 
-/* Whether one of its containers has a `cpuset`. */
+/* Why that is 0, such as "Burstable: no memory limit". `qos_cause` may be NULL. */
+void cw_pod_explain_sharing(enum cw_qos qos, const char *qos_cause, int64_t cpu_milli,
+			    struct cw_error *why);
+
+/* Whether one of its containers has a `cpuset` or `per_node`, and so is not for aligning. */
 bool cw_pod_names_cpus(const struct cw_pod_spec *pod);

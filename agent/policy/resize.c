@@ -101,6 +101,9 @@ static int grow(struct cw_draft *draft, const struct cw_container_spec *containe
 			entry->cpus = *container->cpuset;
 		return r;
 	}
+	if (container->per_node)
+		return cw_claim_fill_per_node(draft->policy, &claim, container->per_node,
+					      &entry->cpus, refusal);
 	r = cw_claim_check_cores(draft->policy, &claim, &claim.pool, refusal);
 	if (r == 0 && draft->policy->config.topology_scope == CW_SCOPE_CONTAINER)
 		r = cw_claim_align(draft->policy, &claim, &nodes, refusal);

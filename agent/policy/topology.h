@@ -26,6 +26,17 @@ struct cw_topology {
 	int node_id_excess[CW_MAX_NODES]; /* see cw_topology_node_id() */
 };
 
+static inline struct cw_cpuset cw_topology_cpus_of_node(const struct cw_topology *topology,
+							int node)
+{
+	struct cw_cpuset cpus = { 0 };
+
+	cw_cpuset_foreach(cpu, &topology->online)
+		if (topology->cpus[cpu].node == node)
+			cw_cpuset_add(&cpus, cpu);
+	return cpus;
+}
+
 /*
  * The kernel's id for a node, to show to people. It is the same number, except on a machine with
  * ids from CW_MAX_NODES on: its last nodes are moved down, in order, until they fit.

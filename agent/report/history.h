@@ -5,10 +5,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Each shelf has its own room, so that neither a flood nor routine noise erases the rest. */
+/* Each shelf has its own room, so that neither a flood nor pods that come and go erase the rest. */
 enum cw_history_shelf {
 	CW_HISTORY_NOTABLE,
 	CW_HISTORY_NOISE,
+	CW_HISTORY_ROUTINE,
 	CW_HISTORY_SHELVES,
 };
 

@@ -74,9 +74,12 @@ static void serve_health(struct evhttp_request *request, void *context)
 {
 	const struct cw_http_handlers *handlers = context;
 	const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
+	bool asks_readiness = strcmp(path, "/readyz") == 0;
 
-	if (!handlers->is_ready(handlers->context) && strcmp(path, "/readyz") == 0)
+	if (!handlers->is_ready(handlers->context) && asks_readiness)
 		reply_line(request, HTTP_SERVUNAVAIL, "not ready");
+	else if (handlers->has_bad_settings(handlers->context) && asks_readiness)
+		reply_line(request, HTTP_SERVUNAVAIL, "not ready: bad settings");
 	else
 		reply_line(request, HTTP_OK, "ok");
 }

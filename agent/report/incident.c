@@ -196,10 +196,12 @@ json_t *cw_incident_json(const struct cw_incident_report *report)
 	};
 	const struct cw_incident *incident = report->incident;
 	bool is_violation = incident->kind < CW_VIOLATION_KINDS;
+	bool is_assignment = cw_kinds[incident->kind].is_assignment;
 	bool is_repaired = incident->outcome == CW_OUTCOME_REPAIRED;
 	/* A cpuset can be empty; an affinity that is could not be read. */
-	bool has_before = is_violation && (incident->kind == CW_KIND_DRIFT ||
-					   !cw_cpuset_is_empty(&incident->found));
+	bool has_before =
+		(is_violation || is_assignment) &&
+		(incident->kind == CW_KIND_DRIFT || !cw_cpuset_is_empty(&incident->found));
 
 	return json_pack(
 		"{so ss ss so so so so so so so so so}", "time", cw_json_from_time(report->time_ns),
@@ -208,7 +210,7 @@ json_t *cw_incident_json(const struct cw_incident_report *report)
 		"victim", identity_json(&incident->victim), "intruder", intruder_json(incident),
 		"cpu", incident->cpu >= 0 ? json_integer(incident->cpu) : json_null(), "before",
 		has_before ? cw_json_from_cpuset(&incident->found) : json_null(), "after",
-		is_repaired ? cw_json_from_cpuset(&incident->wanted) : json_null(),
+		is_repaired || is_assignment ? cw_json_from_cpuset(&incident->wanted) : json_null(),
 		"duration_seconds",
 		is_repaired || incident->kind == CW_KIND_INTRUSION
 			? cw_json_from_duration(incident->duration_ns)
@@ -228,6 +230,8 @@ const char *cw_event_line(const json_t *event, char *text, size_t size)
 	if (json_is_object(subject))
 		snprintf(name, sizeof(name), "%s/%s/%s", cw_json_text(subject, "namespace"),
 			 cw_json_text(subject, "pod"), cw_json_text(subject, "name"));
+	else if (strcmp(kind, cw_kind_name(CW_KIND_BAD_SETTINGS)) == 0)
+		(void)cw_text_copy(name, sizeof(name), "this node");
 	snprintf(line, sizeof(line), "%s: %s: %s", kind, name, cw_json_text(event, "message"));
 	return cw_text_escape(text, size, line);
 }

@@ -148,6 +148,11 @@ static bool is_exclusive(const struct cw_container_view *view)
 	return view->placement == CW_PLACEMENT_EXCLUSIVE;
 }
 
+static bool is_unplaced(const struct cw_container_view *view)
+{
+	return view->placement == CW_PLACEMENT_UNPLACED;
+}
+
 static bool has_conflicts(const struct cw_container_view *view)
 {
 	return view->status.conflicts;
@@ -192,6 +197,14 @@ static void render_owners(struct writer *writer, const struct cw_snapshot *snaps
 	family(writer, "container_cpus", "gauge", "Exclusive CPUs that a container has.");
 	cw_view_foreach(view, snapshot, is_exclusive)
 		sample(writer, LABELS(NAMES_OF(view)), cw_cpuset_count(&view->status.cpus));
+	family(writer, "container_cpuset", "gauge",
+	       "1, with a container's exclusive CPUs as a label.");
+	cw_view_foreach(view, snapshot, is_exclusive) {
+		/* A list needs no escapes, and can be longer than a name. */
+		series(writer, LABELS(NAMES_OF(view)));
+		evbuffer_add_printf(writer->out, ",cpus=\"%s\"} 1\n",
+				    CW_CPULIST(&view->status.cpus));
+	}
 	family(writer, "container_missing_cpus", "gauge",
 	       "Exclusive CPUs that a container lacks, because its own went offline.");
 	cw_view_foreach(view, snapshot, is_exclusive)
@@ -238,6 +251,11 @@ static void render_containers(struct writer *writer, const struct cw_snapshot *s
 	cw_view_foreach(view, snapshot, has_conflicts)
 		sample(writer, LABELS(NAMES_OF(view)), view->status.conflicts);
 
+	family(writer, "container_unplaced", "gauge",
+	       "1 for a container that shares, though it asked for CPUs of its own.");
+	cw_view_foreach(view, snapshot, is_unplaced)
+		sample(writer, LABELS(NAMES_OF(view)), 1);
+
 	for (size_t i = 0; i < snapshot->container_count; i++)
 		counts[snapshot->containers[i].placement]++;
 	family(writer, "containers", "gauge", "Running containers.");
@@ -251,6 +269,9 @@ static void render_containers(struct writer *writer, const struct cw_snapshot *s
 	sample(writer, LABELS("pool", "shared"), cw_cpuset_count(&snapshot->shared));
 	sample(writer, LABELS("pool", "exclusive"), cw_cpuset_count(&snapshot->exclusive));
 	sample(writer, LABELS("pool", "isolated"), cw_cpuset_count(&snapshot->isolated));
+	single(writer, "reserved_waiting_cpus", "gauge",
+	       "CPUs that are to be reserved when their owners have gone.",
+	       cw_cpuset_count(&snapshot->reserved_waiting));
 	family(writer, "withheld_cpus", "gauge",
 	       "Online CPUs that another manager's cgroup holds.");
 	for (size_t i = 0; i < snapshot->withheld.count; i++)
@@ -322,6 +343,10 @@ void cw_metrics_render(struct evbuffer *out, const struct cw_metrics_input *inpu
 	render_cpu_manager(&writer, input);
 	single(&writer, "nri_connected", "gauge",
 	       "Whether containers are placed before they start.", input->nri_connected);
+	single(&writer, "dra_registered", "gauge", "Whether kubelet has accepted the DRA driver.",
+	       input->dra_registered);
+	single(&writer, "bad_settings", "gauge", "Whether it goes by the last good settings.",
+	       input->snapshot->bad_settings != NULL);
 	single(&writer, "api_server_connected", "gauge", "Whether this node's pods are watched.",
 	       input->api_connected);
 	single(&writer, "systemd_connected", "gauge", "Whether systemd is told our cpusets.",

@@ -16,6 +16,7 @@ struct cw_metrics_input {
 	uint64_t checkpoint_errors;
 	uint64_t api_events_dropped;
 	bool nri_connected;
+	bool dra_registered;
 	bool api_connected;
 	bool systemd_connected;
 };

@@ -15,15 +15,39 @@ static json_t *losses_json(const struct cw_container_view *view)
 			 cw_json_from_duration(view->status.losses.interrupt_ns));
 }
 
-static json_t *container_json(const struct cw_container_view *view, const char *mount)
+/* Null for an owner. */
+static json_t *reason_json(const struct cw_snapshot *snapshot, const struct cw_container_view *view,
+			   const struct cw_explainer *explainer)
+{
+	const struct cw_container_info *info = view->info;
+	struct cw_error why;
+
+	if (view->placement == CW_PLACEMENT_EXCLUSIVE)
+		return json_null();
+	if (view->placement == CW_PLACEMENT_UNIDENTIFIED)
+		return json_string("its bundle cannot be read");
+	if (view->placement != CW_PLACEMENT_SHARED)
+		return cw_json_from_text(view->reason ?: "it waits for free CPUs");
+	if (snapshot->policy == CW_CPU_POLICY_NONE)
+		return json_string("the CPU manager policy is none");
+	if (info->is_pause || info->is_monitor)
+		return json_string("it is the runtime's own");
+	if (!explainer || !explainer->explain(explainer->context, info, &why))
+		cw_pod_explain_sharing(info->qos, NULL, info->cpu_milli, &why);
+	return cw_json_from_text(why.message);
+}
+
+static json_t *container_json(const struct cw_container_view *view, const char *mount,
+			      json_t *reason)
 {
 	const struct cw_identity *identity = &view->info->identity;
 	json_t *container = json_pack(
-		"{ss ss ss ss ss so sb ss ss+}", "namespace", identity->namespace, "pod",
+		"{ss ss ss ss ss so sb ss so ss+}", "namespace", identity->namespace, "pod",
 		identity->pod, "name", identity->name, "pod_uid", identity->pod_uid, "qos",
 		cw_qos_name(view->info->qos), "cpus", cw_json_from_cpuset(&view->status.cpus),
 		"exclusive", view->placement == CW_PLACEMENT_EXCLUSIVE, "placement",
-		cw_placement_name(view->placement), "cgroup", mount, view->info->cgroup);
+		cw_placement_name(view->placement), "reason", reason, "cgroup", mount,
+		view->info->cgroup);
 
 	if (view->placement == CW_PLACEMENT_EXCLUSIVE)
 		(void)json_object_update_new(container, losses_json(view));
@@ -64,21 +88,27 @@ static json_t *counts_json(const uint64_t counts[CW_VIOLATION_KINDS])
 }
 
 json_t *cw_status_json(const struct cw_snapshot *snapshot, const struct cw_hierarchy *hierarchy,
-		       const struct cw_shield_status *shields)
+		       const struct cw_shield_status *shields, const struct cw_explainer *explainer)
 {
 	const char *mount = hierarchy->mounts[CW_CONTROLLER_CPUSET].path;
 	json_auto_t *containers = json_array();
 
-	for (size_t i = 0; i < snapshot->container_count; i++)
-		if (json_array_append_new(containers,
-					  container_json(&snapshot->containers[i], mount)))
+	for (size_t i = 0; i < snapshot->container_count; i++) {
+		const struct cw_container_view *view = &snapshot->containers[i];
+		json_t *reason = reason_json(snapshot, view, explainer);
+
+		if (json_array_append_new(containers, container_json(view, mount, reason)))
 			return NULL;
-	return json_pack("{ss ss ss ss? so so so so so so so so sO}", "policy",
+	}
+	return json_pack("{ss ss ss ss? ss? so so so so so so so so so sO}", "policy",
 			 cw_cpu_policy_name(snapshot->policy), "allocator",
 			 snapshot->following ? "kubelet" : "agent", "mode",
 			 cw_mode_name(snapshot->mode), "mismatch",
-			 snapshot->mismatch ? CW_PRINTABLE(snapshot->mismatch) : NULL, "reserved",
-			 cw_json_from_cpuset(&snapshot->reserved), "shared",
+			 snapshot->mismatch ? CW_PRINTABLE(snapshot->mismatch) : NULL,
+			 "bad_settings",
+			 snapshot->bad_settings ? CW_PRINTABLE(snapshot->bad_settings) : NULL,
+			 "reserved", cw_json_from_cpuset(&snapshot->reserved), "reserved_waiting",
+			 cw_json_from_cpuset(&snapshot->reserved_waiting), "shared",
 			 cw_json_from_cpuset(&snapshot->shared), "exclusive",
 			 cw_json_from_cpuset(&snapshot->exclusive), "isolated",
 			 cw_json_from_cpuset(&snapshot->isolated), "withheld",

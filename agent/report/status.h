@@ -7,6 +7,13 @@
 #include "model/shield.h"
 #include "model/snapshot.h"
 
-/* Returns NULL for want of memory. */
+/* Says why a container asks for no CPUs of its own, if it knows more than its QoS and request. */
+struct cw_explainer {
+	bool (*explain)(void *context, const struct cw_container_info *info, struct cw_error *why);
+	void *context;
+};
+
+/* `explainer` may be NULL. Returns NULL for want of memory. */
 json_t *cw_status_json(const struct cw_snapshot *snapshot, const struct cw_hierarchy *hierarchy,
-		       const struct cw_shield_status *shields);
+		       const struct cw_shield_status *shields,
+		       const struct cw_explainer *explainer);

@@ -5,8 +5,10 @@
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <zlib.h>
 
 #include "base/file.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
 
@@ -32,6 +34,7 @@ static const struct {
 struct cw_setting_flags {
 	struct cw_flag_uses configs, settings[CW_KUBELET_FLAG_COUNT];
 	const char *exclusive_cpus;
+	const json_t *recalled;
 	struct cw_option options[1 + CW_KUBELET_FLAG_COUNT + 2];
 };
 
@@ -192,16 +195,114 @@ static int read_kubelet(struct cw_kubelet_config *config, char *const *argv, con
 	return r;
 }
 
+json_t *cw_settings_list(const struct cw_kubelet_config *config)
+{
+	json_auto_t *list = json_array();
+
+	for (int key = 0; key < CW_KUBELET_KEY_COUNT; key++)
+		for (const struct cw_kubelet_setting *each = config->settings[key]; each;
+		     each = each->next)
+			if (json_array_append_new(
+				    list,
+				    json_pack("{ss ss ss so sb}", "key", cw_kubelet_keys[key].key,
+					      "name", each->name, "value", each->value, "origin",
+					      cw_json_from_text(each->origin), "kubelets",
+					      each->is_kubelets)) < 0)
+				return NULL;
+	return CW_TAKE_PTR(list);
+}
+
+void cw_setting_flags_recall(struct cw_setting_flags *flags, const json_t *gathered)
+{
+	flags->recalled = gathered;
+}
+
+static int recall(struct cw_kubelet_config *config, enum cw_kubelet_key key, const json_t *list,
+		  struct cw_error *error)
+{
+	struct cw_kubelet_setting **last = &config->settings[key];
+	const json_t *each;
+	size_t i;
+
+	json_array_foreach(list, i, each) {
+		if (strcmp(cw_json_text(each, "key"), cw_kubelet_keys[key].key) != 0 ||
+		    cw_kubelet_config_entry(config, key, cw_json_text(each, "name")))
+			continue;
+		if (cw_kubelet_config_set(config, key, cw_json_text(each, "name"),
+					  cw_json_text(each, "value"), cw_json_text(each, "origin"),
+					  error) < 0)
+			return -ENOMEM;
+		(*last)->is_kubelets = json_is_true(cw_json_at(each, "kubelets"));
+		last = &(*last)->next;
+	}
+	return 0;
+}
+
 int cw_settings_gather(const struct cw_setting_flags *flags, char *const *kubelet_argv,
 		       const char *kubelet_root, struct cw_kubelet_config *config,
 		       struct cw_error *error)
 {
-	int r = kubelet_argv ? read_kubelet(config, kubelet_argv, kubelet_root ?: "", error) : 0;
+	int r = 0;
 
+	if (flags->recalled) {
+		for (int key = 0; r == 0 && key < CW_KUBELET_KEY_COUNT; key++)
+			r = recall(config, key, flags->recalled, error);
+		return r;
+	}
+	if (kubelet_argv)
+		r = read_kubelet(config, kubelet_argv, kubelet_root ?: "", error);
 	for (size_t i = 0; r == 0 && i < flags->configs.count; i++)
 		r = read_users_config(config, flags->configs.values[i], error);
 	for (int key = 0; r == 0 && key < CW_KUBELET_FLAG_COUNT; key++)
 		r = cw_kubelet_config_apply_flag(config, key, flags->settings[key].values,
 						 flags->settings[key].count, "", error);
 	return r;
+}
+
+static void digest_bytes(uint32_t *digest, const void *bytes, size_t size)
+{
+	*digest = (uint32_t)crc32_z(*digest, bytes, size);
+}
+
+/* Of a file, or of a folder and all in it. Returns false for what is neither. */
+static bool digest_tree(uint32_t *digest, const char *path)
+{
+	CW_AUTO_CLOSE int fd = cw_file_open(AT_FDCWD, path, O_PATH);
+	char *const start[] = { (char *)CW_FD_PATH(fd), NULL };
+	CW_AUTO(close_walk) FTS *walk = NULL;
+
+	if (fd >= 0)
+		walk = fts_open(start, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, by_name);
+	for (const FTSENT *entry; walk && (entry = fts_read(walk));) {
+		char member[PATH_MAX];
+		struct cw_file_stamp stamp;
+
+		if (entry->fts_level == FTS_ROOTLEVEL && entry->fts_info == FTS_DEFAULT)
+			return false;
+		/* By name, so that a link is followed as it is when the file is read. */
+		snprintf(member, sizeof(member), "%s%s", path, entry->fts_path + strlen(start[0]));
+		stamp = cw_file_stamp(member);
+		digest_bytes(digest, &stamp, sizeof(stamp));
+	}
+	return strcmp(path, "-") != 0;
+}
+
+uint32_t cw_settings_digest(const struct cw_setting_flags *flags, char *const *kubelet_argv,
+			    const char *kubelet_root)
+{
+	static const char *const path_flags[] = { "config", "config-dir" };
+	uint32_t digest = 0;
+	char path[PATH_MAX];
+
+	for (char *const *word = kubelet_argv; word && *word; word++)
+		digest_bytes(&digest, *word, strlen(*word) + 1);
+	for (size_t i = 0; kubelet_argv && i < CW_ARRAY_SIZE(path_flags); i++)
+		if (find_path(kubelet_argv, path_flags[i], kubelet_root, path,
+			      &(struct cw_error){ "" }) == 0 &&
+		    *path)
+			(void)digest_tree(&digest, path);
+	for (size_t i = 0; i < flags->configs.count; i++)
+		if (!digest_tree(&digest, flags->configs.values[i]))
+			return 0;
+	return digest ?: 1;
 }

@@ -8,6 +8,9 @@ int cw_settings_gather(const struct cw_setting_flags *flags, char *const *kubele
 		       const char *kubelet_root, struct cw_kubelet_config *config,
 		       struct cw_error *error);
 
+/* What cw_setting_flags_recall() takes. */
+json_t *cw_settings_list(const struct cw_kubelet_config *config);
+
 /* The value of --exclusive-cpus that stands for the kernel's isolated CPUs. */
 #define CW_ISOLATED "isolated"
 

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "kernel/hwloc.h"
 #include "kube/kubelet_checkpoint.h"
+#include "kube/kubelet_config.h"
 #include "settings/node_settings.h"
 
 /* Makes it "/" or "/a/b". */
@@ -35,10 +36,10 @@ static int normalise_root(char root[CW_CGROUP_PATH_SIZE], struct cw_error *error
 }
 
 static int resolve(const struct cw_node_settings *settings, char *const *kubelet_argv,
-		   struct cw_settings *resolved, struct cw_error *error)
+		   struct cw_settings *resolved, json_t **gathered, struct cw_error *error)
 {
-	int r = cw_settings_resolve(settings->flags, kubelet_argv, settings->kubelet.root, resolved,
-				    error);
+	int r = cw_settings_resolve_and_list(settings->flags, kubelet_argv, settings->kubelet.root,
+					     resolved, gathered, error);
 
 	return r < 0 ? r : normalise_root(resolved->cgroup_root, error);
 }
@@ -58,7 +59,8 @@ static int blame(const struct cw_node_settings *settings, const struct cw_topolo
 		return code;
 	if (!settings->kubelet.argv)
 		return -CW_EUSAGE;
-	if (resolve(settings, (char *const[]){ "kubelet", NULL }, &own, &alone) == 0 && topology)
+	if (resolve(settings, (char *const[]){ "kubelet", NULL }, &own, NULL, &alone) == 0 &&
+	    topology)
 		(void)cw_ledger_new(topology, &own.policy, &ledger, &alone);
 	return strcmp(alone.message, error->message) == 0 ? -CW_EUSAGE : code;
 }
@@ -116,9 +118,11 @@ static int choose_role(struct cw_node_settings *settings, struct cw_error *error
 		return 0;
 	if (!settings->observe_on_mismatch || cw_is_shortage(r))
 		return r;
-	if (r == 0 && cw_node_settings_check_allocator(settings, error) == 0 &&
-	    check_reservation(settings, error) == 0)
+	if (r == 0)
+		r = cw_node_settings_check_allocator(settings, error);
+	if (r == 0 && check_reservation(settings, error) == 0)
 		return 0;
+	settings->lacks_reservation = r == 0;
 	settings->mismatch = *error;
 	settings->allocator = CW_ALLOCATOR_AUTO;
 	settings->observe = true;
@@ -135,7 +139,8 @@ int cw_node_settings_resolve(struct cw_node_settings *settings, struct cw_error 
 	cw_node_settings_find_host_paths(settings);
 	if (cw_kubelet_find(settings->kubelet_dir, kubelet) < 0)
 		return cw_fail_oom(error);
-	r = resolve(settings, kubelet->argv, resolved, error);
+	settings->digest = cw_settings_digest(settings->flags, kubelet->argv, kubelet->root);
+	r = resolve(settings, kubelet->argv, resolved, &settings->gathered, error);
 	if (r < 0)
 		return blame(settings, NULL, r, error);
 	settings->period_ns = (uint64_t)resolved->reconcile_period_us * CW_MICROSECOND;
@@ -216,6 +221,45 @@ int cw_node_settings_ledger(const struct cw_node_settings *settings, struct cw_l
 	}
 	r = cw_ledger_new(topology, &policy, ledger, error);
 	return r < 0 ? blame(settings, topology, r, error) : 0;
+}
+
+static const char *what_needs_restart(const struct cw_settings *old, const struct cw_settings *new)
+{
+	const bool differs[CW_KUBELET_FLAG_COUNT] = {
+		[CW_KUBELET_RECONCILE_PERIOD] =
+			old->reconcile_period_us != new->reconcile_period_us,
+		[CW_KUBELET_CGROUP_DRIVER] = strcmp(old->cgroup_driver, new->cgroup_driver) != 0,
+		[CW_KUBELET_CGROUP_ROOT] = strcmp(old->cgroup_root, new->cgroup_root) != 0,
+		[CW_KUBELET_CGROUPS_PER_QOS] = old->cgroups_per_qos != new->cgroups_per_qos,
+		[CW_KUBELET_CPU_POLICY] = old->policy.cpu_policy != new->policy.cpu_policy,
+	};
+
+	for (int key = 0; key < CW_KUBELET_FLAG_COUNT; key++)
+		if (differs[key])
+			return cw_kubelet_keys[key].key;
+	return NULL;
+}
+
+int cw_node_settings_revise(const struct cw_node_settings *settings,
+			    const struct cw_kubelet *kubelet, const json_t *current,
+			    struct cw_revision *revision, struct cw_error *error)
+{
+	CW_AUTO(cw_ledger_free) struct cw_ledger *ledger = NULL;
+	struct cw_node_settings next = *settings; /* it only borrows */
+	int r;
+
+	next.kubelet = *kubelet;
+	r = resolve(&next, kubelet->argv, &next.kubelet_style, &revision->gathered, error);
+	if (r < 0 || json_equal(revision->gathered, current))
+		return r;
+	r = cw_node_settings_ledger(&next, &ledger, error);
+	if (r < 0)
+		return r;
+	revision->policy = *cw_ledger_config(ledger);
+	revision->policy.reserved_cpus = cw_ledger_reservation(ledger);
+	revision->needs_restart = what_needs_restart(&settings->kubelet_style, &next.kubelet_style);
+	revision->has_reservation = !reserves_nothing(&next.kubelet_style.policy);
+	return 1;
 }
 
 int64_t cw_node_settings_kubelet_reserves(const struct cw_node_settings *settings)

@@ -15,12 +15,13 @@
 struct typed {
 	const char *allocator, *observe, *on_escape, *on_unplaceable, *write_watch, *selector;
 	const char *on_mismatch, *container_labels, *log_format, *log_level;
+	const char *on_bad_settings, *dra, *taint;
 	const char *shields[2 * CW_SHIELD_COUNT];
 	size_t shield_count;
 };
 
-/* Returns the place of `value` among `choices`, as in "a|b|c", or logs and returns -EINVAL. */
-static int choose(const char *flag, const char *value, const char *choices)
+/* Returns the place of `value` among `choices`, as in "a|b|c", or -EINVAL. */
+static int choose(const char *flag, const char *value, const char *choices, struct cw_error *error)
 {
 	const char *choice = choices;
 
@@ -31,101 +32,122 @@ static int choose(const char *flag, const char *value, const char *choices)
 			return place;
 		choice += length + (choice[length] == '|');
 	}
-	if (!value)
-		return 0;
-	cw_log_error("--%s cannot be '%s'; use %s", flag, value, choices);
-	return -EINVAL;
+	return value ? cw_fail(error, -EINVAL, "--%s cannot be '%s'; use %s", flag, value, choices)
+		     : 0;
 }
 
 #define ALLOCATORS "auto|agent|kubelet"
 #define ESCAPE_POLICIES "auto|return|report"
 #define UNPLACEABLE_POLICIES "share|refuse"
 #define MISMATCH_POLICIES "exit|observe"
+#define BAD_SETTINGS_POLICIES "exit|" CW_KEEP_LAST_GOOD
+#define TAINT_POLICIES "ignore|remove|restore"
 #define LOG_FORMATS "text|json"
 #define LOG_LEVELS "debug|info|warning|error"
 #define SHIELDS "host|irq"
 
-static int read_shields(struct cw_node_settings *settings, const char *list)
+static int read_shields(struct cw_node_settings *settings, const char *list, struct cw_error *error)
 {
 	CW_AUTO_FREE char *copy = strdup(list);
 
 	for (char *rest = copy, *name; (name = strsep(&rest, ","));) {
-		int shield = choose("shield", name, SHIELDS);
+		int shield = choose("shield", name, SHIELDS, error);
 
 		if (shield < 0)
 			return shield;
 		settings->shields[shield] = true;
 	}
-	return copy ? 0 : -ENOMEM;
+	return copy ? 0 : cw_fail_oom(error);
 }
 
-static int set_up_log(const struct typed *typed)
+static int set_up_log(const struct typed *typed, struct cw_error *error)
 {
 	int format, level;
 
-	format = choose("log-format", typed->log_format, LOG_FORMATS);
+	format = choose("log-format", typed->log_format, LOG_FORMATS, error);
 	if (format < 0)
 		return format;
 	cw_log_use_json(format > 0);
-	level = choose("log-level", typed->log_level, LOG_LEVELS);
+	level = choose("log-level", typed->log_level, LOG_LEVELS, error);
 	if (level < 0)
 		return level;
 	cw_log_threshold = level;
 	return 0;
 }
 
-static int read_choices(struct cw_node_settings *settings, const struct typed *typed)
+static int read_choices(struct cw_node_settings *settings, const struct typed *typed,
+			struct cw_error *error)
 {
-	int r;
+	int allocator = choose("allocator", typed->allocator, ALLOCATORS, error);
+	int on_escape = choose("on-escape", typed->on_escape, ESCAPE_POLICIES, error);
+	int refuses = choose("on-unplaceable", typed->on_unplaceable, UNPLACEABLE_POLICIES, error);
+	int observes = choose("on-mismatch", typed->on_mismatch, MISMATCH_POLICIES, error);
+	int keeps =
+		choose(CW_ON_BAD_SETTINGS, typed->on_bad_settings, BAD_SETTINGS_POLICIES, error);
+	int taint = choose("taint", typed->taint, TAINT_POLICIES, error);
 
-	for (size_t i = 0; i < typed->shield_count; i++) {
-		r = read_shields(settings, typed->shields[i]);
-		if (r < 0)
-			return r;
-	}
-	r = choose("allocator", typed->allocator, ALLOCATORS);
-	if (r < 0)
-		return r;
-	settings->allocator = r;
-	r = choose("on-escape", typed->on_escape, ESCAPE_POLICIES);
-	if (r < 0)
-		return r;
-	settings->on_escape = r;
-	r = choose("on-unplaceable", typed->on_unplaceable, UNPLACEABLE_POLICIES);
-	if (r < 0)
-		return r;
-	settings->refuse_unplaceable = r > 0;
-	r = choose("on-mismatch", typed->on_mismatch, MISMATCH_POLICIES);
-	if (r < 0)
-		return r;
-	settings->observe_on_mismatch = r > 0;
+	if (allocator < 0 || on_escape < 0 || refuses < 0 || observes < 0 || keeps < 0 || taint < 0)
+		return -EINVAL;
+	settings->allocator = allocator;
+	settings->on_escape = on_escape;
+	settings->refuse_unplaceable = refuses;
+	settings->observe_on_mismatch = observes;
+	settings->keeps_last_good = keeps;
+	settings->taint = taint;
+	for (size_t i = 0; i < typed->shield_count; i++)
+		if (read_shields(settings, typed->shields[i], error) < 0)
+			return -EINVAL;
 	return 0;
 }
 
-/* Logs what is wrong. */
-static int interpret(struct cw_node_settings *settings, const struct typed *typed)
+static int check_combinations(const struct cw_node_settings *settings, struct cw_error *error)
 {
-	struct cw_error error;
+	if (!settings->node_name && (settings->serves_dra || settings->taint != CW_TAINT_IGNORE))
+		return cw_fail(error, -EINVAL, "--%s needs the API server; give --node-name",
+			       settings->serves_dra ? "dra" : "taint");
+	if (settings->serves_dra &&
+	    (settings->allocator != CW_ALLOCATOR_AGENT || settings->observe))
+		return cw_fail(error, -EINVAL, "--dra needs --allocator agent, without --observe");
+	if (settings->serves_dra && !*settings->nri_socket)
+		return cw_fail(error, -EINVAL, "--dra needs NRI; drop the empty --nri-socket");
+	return 0;
+}
 
-	if (set_up_log(typed) < 0 || read_choices(settings, typed) < 0 ||
-	    cw_options_read_switch("observe", typed->observe, &settings->observe) < 0 ||
-	    cw_options_read_switch("container-labels", typed->container_labels,
-				   &settings->reads_labels) < 0 ||
-	    cw_options_read_switch("write-watch", typed->write_watch, &settings->watch_writes) < 0)
+static int interpret(struct cw_node_settings *settings, const struct typed *typed,
+		     struct cw_error *error)
+{
+	if (set_up_log(typed, error) < 0 || read_choices(settings, typed, error) < 0 ||
+	    cw_options_parse_switch("observe", typed->observe, &settings->observe, error) < 0 ||
+	    cw_options_parse_switch("dra", typed->dra, &settings->serves_dra, error) < 0 ||
+	    cw_options_parse_switch("container-labels", typed->container_labels,
+				    &settings->reads_labels, error) < 0 ||
+	    cw_options_parse_switch("write-watch", typed->write_watch, &settings->watch_writes,
+				    error) < 0 ||
+	    check_combinations(settings, error) < 0)
 		return -EINVAL;
 	if (typed->selector &&
-	    cw_selector_parse(typed->selector, &settings->exclusive_selector, &error) < 0) {
-		cw_log_error("--exclusive-selector: %s", error.message);
-		return -EINVAL;
-	}
+	    cw_selector_parse(typed->selector, &settings->exclusive_selector, error) < 0)
+		return cw_fail(error, -EINVAL, "--exclusive-selector: %s", error->message);
+
 	snprintf(settings->default_socket, sizeof(settings->default_socket), "%s/" CW_SOCKET_NAME,
 		 settings->state_dir);
 	settings->socket = settings->socket ?: settings->default_socket;
 	return 0;
 }
 
-int cw_node_settings_parse(struct cw_node_settings *settings, struct cw_usage usage, int argc,
-			   char **argv)
+/* NULL if one of them is not UTF-8. */
+static json_t *list_arguments(int argc, char **argv)
+{
+	json_auto_t *list = json_array();
+
+	for (int i = 1; i < argc; i++)
+		if (json_array_append_new(list, json_string(argv[i])) < 0)
+			return NULL;
+	return CW_TAKE_PTR(list);
+}
+
+int cw_node_settings_read_flags(struct cw_node_settings *settings, struct cw_usage usage, int argc,
+				char **argv, struct cw_error *error)
 {
 	struct typed typed = { .log_level = "info" };
 	const struct cw_option own[] = {
@@ -134,6 +156,11 @@ int cw_node_settings_parse(struct cw_node_settings *settings, struct cw_usage us
 		{ "observe", NULL, "report all and change nothing", .value = &typed.observe },
 		{ "on-mismatch", MISMATCH_POLICIES, "if --allocator does not fit kubelet",
 		  .value = &typed.on_mismatch },
+		{ CW_ON_BAD_SETTINGS, BAD_SETTINGS_POLICIES, "keep goes on with the last good ones",
+		  .value = &typed.on_bad_settings },
+		{ "dra", NULL, "serve ResourceClaims", .value = &typed.dra },
+		{ "taint", TAINT_POLICIES, "the start-up taint; restore also puts it back",
+		  .value = &typed.taint },
 		{ "shield", SHIELDS, "keep that off exclusive CPUs too; may repeat", typed.shields,
 		  .count = &typed.shield_count, .limit = CW_ARRAY_SIZE(typed.shields) },
 		{ "on-escape", ESCAPE_POLICIES, "what to do with a task that left its cgroup",
@@ -183,16 +210,27 @@ int cw_node_settings_parse(struct cw_node_settings *settings, struct cw_usage us
 		.nri_socket = DEFAULT_NRI_SOCKET,
 		.watch_writes = true,
 		.reads_labels = true,
+		.arguments = list_arguments(argc, argv),
 	};
-	if (cw_setting_flags_new(&settings->flags) < 0) {
-		cw_log_error("out of memory");
-		return -ENOMEM;
-	}
+	if (cw_setting_flags_new(&settings->flags) < 0)
+		return cw_fail_oom(error);
 	tables[1] = cw_setting_flags_options(settings->flags);
 	tables[2] = strcmp(argv[0], "agent") == 0 ? NULL : output;
 	usage.tables = tables;
+	usage.error = error;
 	r = cw_options_parse_only(&usage, argc, argv);
-	return r > 0 && interpret(settings, &typed) < 0 ? -EINVAL : r;
+	return r > 0 && interpret(settings, &typed, error) < 0 ? -EINVAL : r;
+}
+
+int cw_node_settings_parse(struct cw_node_settings *settings, struct cw_usage usage, int argc,
+			   char **argv)
+{
+	struct cw_error error;
+	int r = cw_node_settings_read_flags(settings, usage, argc, argv, &error);
+
+	if (r < 0)
+		cw_log_error("%s", error.message);
+	return r;
 }
 
 void cw_node_settings_find_host_paths(struct cw_node_settings *settings)
@@ -216,4 +254,7 @@ void cw_node_settings_clear(struct cw_node_settings *settings)
 	cw_selector_free(&settings->exclusive_selector);
 	cw_setting_flags_free(&settings->flags);
 	cw_kubelet_clear(&settings->kubelet);
+	json_decref(CW_TAKE_PTR(settings->arguments));
+	json_decref(CW_TAKE_PTR(settings->gathered));
+	json_decref(CW_TAKE_PTR(settings->record));
 }

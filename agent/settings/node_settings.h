@@ -11,11 +11,19 @@
 
 #define CW_DEFAULT_STATE_DIR "/run/cpuwarden"
 #define CW_SOCKET_NAME "control.sock"
+#define CW_ON_BAD_SETTINGS "on-bad-settings"
+#define CW_KEEP_LAST_GOOD "keep"
 
 enum cw_allocator_choice {
 	CW_ALLOCATOR_AUTO,
 	CW_ALLOCATOR_AGENT,
 	CW_ALLOCATOR_KUBELET,
+};
+
+enum cw_taint_policy {
+	CW_TAINT_IGNORE,
+	CW_TAINT_REMOVE,
+	CW_TAINT_RESTORE,
 };
 
 struct cw_node_settings {
@@ -36,6 +44,9 @@ struct cw_node_settings {
 
 	enum cw_allocator_choice allocator;
 	enum cw_on_escape on_escape;
+	enum cw_taint_policy taint;
+	bool serves_dra;
+	bool keeps_last_good;
 	bool refuse_unplaceable;
 	bool observe;
 	bool observe_on_mismatch;
@@ -44,6 +55,7 @@ struct cw_node_settings {
 	bool shields[CW_SHIELD_COUNT];
 	struct cw_selector *exclusive_selector;
 	struct cw_setting_flags *flags;
+	json_t *arguments; /* all that were typed; NULL if one is not UTF-8 */
 	char default_socket[PATH_MAX];
 	char default_data_dir[PATH_MAX];
 	char default_workloads[PATH_MAX];
@@ -51,6 +63,8 @@ struct cw_node_settings {
 	/* From cw_node_settings_resolve(). */
 	struct cw_kubelet kubelet;
 	struct cw_settings kubelet_style;
+	json_t *gathered; /* the same as text, each with its origin */
+	uint32_t digest;  /* of the files, from before they were read */
 	uint64_t period_ns;
 	enum cw_driver driver;
 	struct cw_trees trees;
@@ -59,12 +73,22 @@ struct cw_node_settings {
 	struct cw_cpuset kubelets_shared, kubelets_exclusive; /* at start */
 	struct cw_error mismatch; /* why it observes though it was told not to; else empty */
 	bool watches_pods;        /* kubelet's, beside those of `run` */
+	bool lacks_reservation;   /* and that is the mismatch */
 	bool follows_kubelet;
+
+	/* If these were read from a record: settings/record.h. */
+	json_t *record;
+	struct cw_error bad_settings; /* of those that they stand in for */
+	bool has_other_flags;         /* than those, so that no file can mend them */
 };
 
 /* `usage` needs no tables. Returns as cw_options_parse() does. */
 int cw_node_settings_parse(struct cw_node_settings *settings, struct cw_usage usage, int argc,
 			   char **argv);
+
+/* The same, but it gives what is wrong and does not log it. */
+int cw_node_settings_read_flags(struct cw_node_settings *settings, struct cw_usage usage, int argc,
+				char **argv, struct cw_error *error);
 
 /* The first step of the next: in a pod, the default data directory and workloads are the host's. */
 void cw_node_settings_find_host_paths(struct cw_node_settings *settings);
@@ -85,6 +109,19 @@ bool cw_node_settings_kubelet_has_changed(const struct cw_node_settings *setting
 /* An empty ledger for this machine. */
 int cw_node_settings_ledger(const struct cw_node_settings *settings, struct cw_ledger **ledger,
 			    struct cw_error *error);
+
+/* What the files say now, for an agent that is running. */
+struct cw_revision {
+	struct cw_policy_config policy; /* it names its reserved CPUs */
+	json_t *gathered;
+	const char *needs_restart; /* a key that has changed and is read only at start, or NULL */
+	bool has_reservation;
+};
+
+/* Returns 1, or 0 if they come to the same as `current`. The caller frees `gathered` either way. */
+int cw_node_settings_revise(const struct cw_node_settings *settings,
+			    const struct cw_kubelet *kubelet, const json_t *current,
+			    struct cw_revision *revision, struct cw_error *error);
 
 /* What kubelet itself keeps from the scheduler, in thousandths of a CPU. */
 int64_t cw_node_settings_kubelet_reserves(const struct cw_node_settings *settings);

@@ -64,6 +64,11 @@ static void print_help(const struct cw_usage *usage, const struct parser *parser
 	printf("\nExamples:\n%s", usage->examples);
 }
 
+#define refuse(usage, ...)                                                                         \
+	((usage)->error ? cw_error_format((usage)->error, __VA_ARGS__)                             \
+			: cw_log_error(__VA_ARGS__),                                               \
+	 -EINVAL)
+
 int cw_options_parse(const struct cw_usage *usage, int argc, char **argv)
 {
 	struct parser parser = { 0 };
@@ -86,16 +91,13 @@ int cw_options_parse(const struct cw_usage *usage, int argc, char **argv)
 		if (!option) {
 			char letter[] = { '-', (char)optopt, '\0' };
 
-			cw_log_error("%s %s; see 'cpuwarden %s --help'",
-				     key == ':' ? "a value is missing after" : "unknown option",
-				     key == '?' && optopt ? letter : argv[optind - 1], argv[0]);
-			return -EINVAL;
+			return refuse(usage, "%s %s; see 'cpuwarden %s --help'",
+				      key == ':' ? "a value is missing after" : "unknown option",
+				      key == '?' && optopt ? letter : argv[optind - 1], argv[0]);
 		}
-		if (option->limit && *option->count == option->limit) {
-			cw_log_error("--%s is given more than %zu times", option->name,
-				     option->limit);
-			return -EINVAL;
-		}
+		if (option->limit && *option->count == option->limit)
+			return refuse(usage, "--%s is given more than %zu times", option->name,
+				      option->limit);
 		option->value[option->count ? (*option->count)++ : 0] = optarg ? optarg : "true";
 	}
 	return optind;
@@ -107,8 +109,8 @@ int cw_options_parse_only(const struct cw_usage *usage, int argc, char **argv)
 
 	if (first <= 0 || first == argc)
 		return first;
-	cw_log_error("unexpected argument '%s'; see 'cpuwarden %s --help'", argv[first], argv[0]);
-	return -EINVAL;
+	return refuse(usage, "unexpected argument '%s'; see 'cpuwarden %s --help'", argv[first],
+		      argv[0]);
 }
 
 int cw_options_wants_json(const char *format, bool *json)
@@ -120,10 +122,21 @@ int cw_options_wants_json(const char *format, bool *json)
 	return -EINVAL;
 }
 
+int cw_options_parse_switch(const char *flag, const char *value, bool *result,
+			    struct cw_error *error)
+{
+	if (value && cw_boolean_parse(value, result) < 0)
+		return cw_fail(error, -EINVAL, "--%s cannot be '%s'; use true or false", flag,
+			       value);
+	return 0;
+}
+
 int cw_options_read_switch(const char *flag, const char *value, bool *result)
 {
-	if (!value || cw_boolean_parse(value, result) == 0)
-		return 0;
-	cw_log_error("--%s cannot be '%s'; use true or false", flag, value);
-	return -EINVAL;
+	struct cw_error error;
+	int r = cw_options_parse_switch(flag, value, result, &error);
+
+	if (r < 0)
+		cw_log_error("%s", error.message);
+	return r;
 }

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "base/error.h"
+
 struct cw_option {
 	const char *name;
 	const char *argument; /* its name in the help; NULL for a switch, which takes =BOOL only */
@@ -20,7 +22,8 @@ struct cw_usage {
 	const char *examples;
 	/* Ends with NULL; each table ends with an option that has no name. */
 	const struct cw_option *const *tables;
-	bool takes_command; /* options stop at the first operand */
+	struct cw_error *error; /* if set, it is told what is wrong in place of the log */
+	bool takes_command;     /* options stop at the first operand */
 };
 
 /*
@@ -40,6 +43,8 @@ int cw_options_wants_json(const char *format, bool *json);
 
 /* The same for a switch. If it was not given, `result` stays as it is. */
 int cw_options_read_switch(const char *flag, const char *value, bool *result);
+int cw_options_parse_switch(const char *flag, const char *value, bool *result,
+			    struct cw_error *error);
 
 #define CW_OPTION_OUTPUT(variable)                                                                 \
 	{                                                                                          \

@@ -197,9 +197,9 @@ static int set_exclusive_cpus(struct cw_policy_config *policy, const char *given
 	return 0;
 }
 
-int cw_settings_resolve(const struct cw_setting_flags *flags, char *const *kubelet_argv,
-			const char *kubelet_root, struct cw_settings *settings,
-			struct cw_error *error)
+int cw_settings_resolve_and_list(const struct cw_setting_flags *flags, char *const *kubelet_argv,
+				 const char *kubelet_root, struct cw_settings *settings,
+				 json_t **gathered, struct cw_error *error)
 {
 	CW_AUTO(cw_kubelet_config_clear) struct cw_kubelet_config config = { 0 };
 	struct cw_settings resolved = {
@@ -232,5 +232,15 @@ int cw_settings_resolve(const struct cw_setting_flags *flags, char *const *kubel
 	resolved.policy_is_assumed =
 		config.has_users_file && !config.settings[CW_KUBELET_CPU_POLICY];
 	*settings = resolved;
+	if (gathered)
+		*gathered = cw_settings_list(&config);
 	return 0;
+}
+
+int cw_settings_resolve(const struct cw_setting_flags *flags, char *const *kubelet_argv,
+			const char *kubelet_root, struct cw_settings *settings,
+			struct cw_error *error)
+{
+	return cw_settings_resolve_and_list(flags, kubelet_argv, kubelet_root, settings, NULL,
+					    error);
 }

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <jansson.h>
+
 #include "policy/config.h"
 #include "settings/options.h"
 
@@ -38,3 +40,15 @@ const struct cw_option *cw_setting_flags_options(struct cw_setting_flags *flags)
 int cw_settings_resolve(const struct cw_setting_flags *flags, char *const *kubelet_argv,
 			const char *kubelet_root, struct cw_settings *settings,
 			struct cw_error *error);
+
+/* The same, and also gives them as the text that they were read from, unless that is not UTF-8. */
+int cw_settings_resolve_and_list(const struct cw_setting_flags *flags, char *const *kubelet_argv,
+				 const char *kubelet_root, struct cw_settings *settings,
+				 json_t **gathered, struct cw_error *error);
+
+/* Has such a list stand in for every file and for kubelet's flags, until this is given NULL. */
+void cw_setting_flags_recall(struct cw_setting_flags *flags, const json_t *gathered);
+
+/* A number that changes with any of the sources. It is 0 if one cannot be read twice, as a pipe. */
+uint32_t cw_settings_digest(const struct cw_setting_flags *flags, char *const *kubelet_argv,
+			    const char *kubelet_root);

@@ -132,6 +132,7 @@ static int interpret(const json_t *spec, const struct runtime *runtime,
 	info->privileged = is_privileged(spec);
 	if (runtime == crio)
 		read_crio_signs(notes, cpu, info);
+	cw_container_add_memory(info, cw_json_text(cpu, "mems"));
 	/* It has every device, which says nothing of what it uses. */
 	if (!info->privileged)
 		add_devices(spec, info);

@@ -23,6 +23,11 @@ static bool may_place(const struct cw_nri_plugin *plugin)
 	return plugin->config.may_place(plugin->config.context);
 }
 
+static bool must_refuse(const struct cw_nri_plugin *plugin, const struct cw_answer *answer)
+{
+	return plugin->config.refuse_unplaceable || answer->has_claim;
+}
+
 static const char *label_of(const void *pod, const char *key)
 {
 	return cw_nri_pod_label(pod, key);
@@ -85,6 +90,7 @@ static int emit(struct cw_nri_plugin *plugin, enum cw_request_type type,
 		info.cpu_milli =
 			cw_pod_tree_check_request(plugin->config.tree, info.cgroup, info.cpu_milli);
 	read_platform(container, &info);
+	cw_container_add_memory(&info, container->resources.mems);
 
 	/* A privileged container is given every device, which says nothing of what it uses. */
 	for (size_t i = 0; container->device_count <= CW_MAX_DEVICES && i < container->device_count;
@@ -134,7 +140,7 @@ static void create_container(void *context, const struct cw_nri_container *conta
 	cw_pod_tree_expect(plugin->config.tree, container->id);
 	if (!may_place(plugin))
 		return;
-	if (r < 0 && plugin->config.refuse_unplaceable)
+	if (r < 0 && must_refuse(plugin, &answer))
 		cw_nri_reply_refuse(reply, "cpuwarden: %s: %s",
 				    cw_refusal_reason_name(answer.refusal.reason),
 				    answer.refusal.error.message);
@@ -150,7 +156,7 @@ static void start_container(void *context, const struct cw_nri_container *contai
 {
 	struct cw_nri_plugin *plugin = context;
 	char path[CW_CGROUP_PATH_SIZE];
-	struct cw_answer answer;
+	struct cw_answer answer = { 0 };
 	int r = cw_nri_cgroup_path(container->cgroups_path, path, sizeof(path));
 
 	if (r < 0 || is_sandboxed(plugin, container->pod))
@@ -159,7 +165,7 @@ static void start_container(void *context, const struct cw_nri_container *contai
 	/* A runtime that we do not know may have made no cgroup. */
 	if (r == -ESRCH || cw_cgroup_is_gone(r))
 		return;
-	if (r < 0 && plugin->config.refuse_unplaceable && may_place(plugin))
+	if (r < 0 && must_refuse(plugin, &answer) && may_place(plugin))
 		cw_nri_reply_refuse(reply, "cpuwarden: %s", answer.refusal.error.message);
 }
 

@@ -33,29 +33,86 @@ static bool is_eligible(const struct cw_pod_facts *facts, const struct cw_reques
 	return pod && cw_selector_matches(facts->exclusive_selector, label_of, pod);
 }
 
-/* Has the pod and `info` tell each other what they know. False if the pod has no such container. */
-static bool merge(struct cw_manifest_pod *pod, struct cw_container_info *info)
+static struct cw_container_spec *find_container(const struct cw_manifest_pod *pod, const char *name)
 {
-	struct cw_container_spec *own = NULL;
+	for (size_t i = 0; i < pod->spec.container_count; i++)
+		if (strcmp(pod->containers[i].name, name) == 0)
+			return &pod->containers[i];
+	return NULL;
+}
 
+/* Kubelet is asked only where it may have something to say, since the runtime waits meanwhile. */
+static const json_t *find_devices(const struct cw_pod_facts *facts,
+				  const struct cw_request *request,
+				  const struct cw_container_info *info,
+				  const struct cw_manifest_pod *pod)
+{
+	const struct cw_container_spec own = { .cpu_milli = info->cpu_milli };
+	bool may_have_any = !pod->containers || pod->unplaced_resource || info->prefers_devices;
+
+	if (!facts->devices || !may_have_any || info->ineligible ||
+	    !cw_pod_demand(&(struct cw_pod_spec){ .qos = info->qos }, &own))
+		return NULL;
+	return cw_pod_devices_of(facts->devices, &info->identity,
+				 request->type == CW_REQUEST_ARRIVE && !info->is_new);
+}
+
+/* Adds what its claims and kubelet say about where its CPUs belong. */
+static void locate(const struct cw_pod_facts *facts, const json_t *devices,
+		   struct cw_container_info *info)
+{
+	const json_t *nodes;
+	size_t i;
+
+	info->per_node =
+		cw_claims_counts(facts->claims, info->identity.pod_uid, info->identity.name);
+	json_array_foreach(json_object_get(devices, info->identity.name), i, nodes) {
+		cw_container_add_device(info, (uint64_t)json_integer_value(nodes));
+		info->prefers_devices = true;
+	}
+}
+
+static void point_to(struct cw_container_spec *spec, const struct cw_container_info *info)
+{
+	spec->device_nodes = info->device_nodes;
+	spec->device_count = info->device_count;
+	spec->prefers_devices = info->prefers_devices;
+	spec->per_node = cw_container_has_claim(info) ? &info->per_node : NULL;
+}
+
+/*
+ * Has the pod and `info` tell each other what they know. Returns what the pod then points to, for
+ * the caller to free, or NULL if it has no such container.
+ */
+static struct cw_container_info *merge(const struct cw_pod_facts *facts, const json_t *devices,
+				       struct cw_manifest_pod *pod, struct cw_container_info *info)
+{
+	struct cw_container_spec *own = find_container(pod, info->identity.name);
+	struct cw_container_info *peers =
+		own ? calloc(pod->spec.container_count, sizeof(*peers)) : NULL;
+
+	if (!peers)
+		return NULL;
 	/* From the cgroup's path, which kubelet chose. A mirror pod has a UID of its own. */
 	pod->spec.uid = info->identity.pod_uid;
 	pod->spec.qos = info->qos;
-	for (size_t i = 0; !own && i < pod->spec.container_count; i++)
-		if (strcmp(pod->containers[i].name, info->identity.name) == 0)
-			own = &pod->containers[i];
-	if (!own)
-		return false;
-
 	/* The spec may be ahead of the runtime, by a resize that is still to come. */
 	own->cpu_milli = info->cpu_milli;
-	own->device_nodes = info->device_nodes;
-	own->device_count = info->device_count;
+	point_to(own, info);
 	info->kind = own->kind;
-	for (size_t i = 0; i < pod->spec.container_count; i++)
-		info->has_peers |= &pod->containers[i] != own &&
-				   cw_pod_demand(&pod->spec, &pod->containers[i]) > 0;
-	return true;
+
+	for (size_t i = 0; i < pod->spec.container_count; i++) {
+		struct cw_container_spec *peer = &pod->containers[i];
+
+		if (peer == own)
+			continue;
+		peers[i].identity = info->identity;
+		(void)cw_text_copy(peers[i].identity.name, CW_NAME_SIZE, peer->name);
+		locate(facts, devices, &peers[i]);
+		point_to(peer, &peers[i]);
+		info->has_peers |= cw_pod_demand(&pod->spec, peer) > 0;
+	}
+	return peers;
 }
 
 int cw_pod_facts_handle(void *context, const struct cw_request *request, struct cw_answer *answer)
@@ -64,9 +121,12 @@ int cw_pod_facts_handle(void *context, const struct cw_request *request, struct 
 	const struct cw_pod_facts *facts = context;
 	struct cw_request completed = *request;
 	struct cw_container_info info;
-	const json_t *object;
+	CW_AUTO_FREE struct cw_container_info *peers = NULL;
+	const json_t *object, *devices;
 	int r;
 
+	if (request->type == CW_REQUEST_POD_ENDED && facts->devices)
+		cw_pod_devices_forget(facts->devices, request->pod_uid);
 	if (!request->container)
 		return cw_emit(&facts->next, request, answer);
 	info = *request->container;
@@ -81,13 +141,45 @@ int cw_pod_facts_handle(void *context, const struct cw_request *request, struct 
 				     cw_json_text(cw_json_at(object, "spec"), "runtimeClassName"));
 	info.ineligible = pod.spec.has_pod_resources || !is_eligible(facts, request, object);
 
+	devices = find_devices(facts, request, &info, &pod);
+	locate(facts, devices, &info);
+	peers = merge(facts, devices, &pod, &info);
 	completed.container = &info;
-	completed.pod = merge(&pod, &info) ? &pod.spec : NULL;
+	completed.pod = peers ? &pod.spec : NULL;
+	/* A claim has been judged alone, and its container's limit may be below its CPUs. */
+	if (cw_container_has_claim(&info)) {
+		info.ineligible = info.has_peers = false;
+		info.keeps_quota = info.cpu_milli < info.per_node.total * INT64_C(1000);
+		completed.pod = NULL;
+	}
 	r = cw_emit(&facts->next, &completed, answer);
 	/* Kubelet starts no app container until every init container has finished. */
-	if (cw_request_has_cgroup(request) && completed.pod && info.kind == CW_CONTAINER_APP)
+	if (cw_request_has_cgroup(request) && peers && info.kind == CW_CONTAINER_APP)
 		(void)cw_emit(&facts->next,
 			      &(struct cw_request){ CW_REQUEST_INIT_DONE, .pod_uid = pod.spec.uid },
 			      NULL);
 	return r;
+}
+
+bool cw_pod_facts_explain(const struct cw_pod_facts *facts, const struct cw_container_info *info,
+			  struct cw_error *why)
+{
+	CW_AUTO(cw_manifest_pod_clear) struct cw_manifest_pod pod = { 0 };
+	const json_t *object = find_pod(facts->api, &info->identity);
+	const struct cw_container_spec own = { .cpu_milli = info->cpu_milli };
+	bool would_own = cw_pod_demand(&(struct cw_pod_spec){ .qos = info->qos }, &own) > 0;
+
+	if (object)
+		(void)cw_manifest_pod_read_accepted(object, &pod);
+	if (pod.containers && pod.spec.qos == info->qos &&
+	    (!would_own || pod.spec.has_pod_resources))
+		cw_manifest_pod_explain(&pod, &own, why);
+	else if (!would_own || !info->ineligible)
+		return false;
+	else if (facts->exclusive_namespaces &&
+		 !cw_text_has_word(facts->exclusive_namespaces, info->identity.namespace))
+		cw_error_format(why, "its namespace is not among --exclusive-namespaces");
+	else
+		cw_error_format(why, "its pod's labels do not match --exclusive-selector");
+	return true;
 }

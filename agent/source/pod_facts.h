@@ -1,12 +1,15 @@
 /*
  * Stands between the sources of kubelet's containers and the enforcer, and adds what neither a
- * bundle nor NRI can tell: the operator's rules, and the pod as the API server has it.
+ * bundle nor NRI can tell: the operator's rules, the pod as the API server has it, its claims, and
+ * where kubelet has put its devices.
  */
 #pragma once
 
 #include "base/selector.h"
 #include "kube/api/api.h"
 #include "model/request.h"
+#include "source/dra/claims.h"
+#include "source/pod_devices.h"
 
 struct cw_pod_facts {
 	struct cw_sink next;
@@ -14,7 +17,14 @@ struct cw_pod_facts {
 	const char *reserved_namespaces;  /* comma-separated */
 	const char *exclusive_namespaces; /* likewise; NULL for all */
 	const struct cw_selector *exclusive_selector;
+	const struct cw_claims *claims; /* both NULL unless we allocate */
+	struct cw_pod_devices *devices;
 };
 
 /* The handler of a sink whose context is a struct cw_pod_facts. */
 int cw_pod_facts_handle(void *facts, const struct cw_request *event, struct cw_answer *answer);
+
+/* Why a container asks for no CPUs of its own. Returns false if we know no more than `info` does.
+ */
+bool cw_pod_facts_explain(const struct cw_pod_facts *facts, const struct cw_container_info *info,
+			  struct cw_error *why);

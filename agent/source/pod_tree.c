@@ -24,6 +24,8 @@
 #define EXPECTED_COUNT 256
 /* How long a runtime may take to set a container up, should it never say that it has. */
 #define SET_UP_NS (120 * CW_SECOND)
+/* By this long after its first task has come, a runtime has as a rule begun the program. */
+#define LATE_NS (100 * CW_MILLISECOND)
 
 /* The cgroup of a pod or of a container. */
 struct member {
@@ -152,6 +154,7 @@ static int emit_start(struct cw_pod_tree *tree, struct member *member, uint64_t 
 	if (!member->identified && !is_expected(tree, member)) {
 		request.type = CW_REQUEST_ARRIVE;
 		request.running_since_ns = running_since_ns;
+		request.is_late = cw_now() - running_since_ns > LATE_NS;
 	} else if (!member->set_up_by_ns) {
 		member->set_up_by_ns = cw_now() + (member->identified ? 0 : SET_UP_NS);
 	}
@@ -391,6 +394,17 @@ bool cw_pod_tree_has_pod_of(struct cw_pod_tree *tree, const char *path)
 	/* Its event may have been lost. */
 	fd = open_cgroup(tree, pod);
 	return fd >= 0 && note(tree, pod);
+}
+
+bool cw_pod_tree_has_pod(struct cw_pod_tree *tree, const char *pod_uid)
+{
+	const struct member *member;
+
+	cw_pod_tree_catch_up(tree);
+	TAILQ_FOREACH(member, &tree->members, link)
+		if (strcmp(member->parsed.pod_uid, pod_uid) == 0)
+			return true;
+	return false;
 }
 
 void cw_pod_tree_resize(struct cw_pod_tree *tree, const char *path, int64_t milli)

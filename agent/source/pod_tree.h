@@ -36,6 +36,9 @@ bool cw_pod_tree_parse(const struct cw_pod_tree *tree, const char *path,
 /* Whether that container's pod exists. If so, its end will be emitted. */
 bool cw_pod_tree_has_pod_of(struct cw_pod_tree *tree, const char *path);
 
+/* The same for a pod's UID. */
+bool cw_pod_tree_has_pod(struct cw_pod_tree *tree, const char *pod_uid);
+
 /* Says that the container in cgroup `path` now asks for that amount, whatever its bundle says. */
 void cw_pod_tree_resize(struct cw_pod_tree *tree, const char *path, int64_t milli);
 

@@ -39,6 +39,8 @@ spec:
             - "[$(HOST_IP)]:9743" # The brackets are for IPv6, and harmless around IPv4.
             - --on-mismatch
             - observe
+            - --on-bad-settings
+            - keep
           args:
             - --observe
           env:

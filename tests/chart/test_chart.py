@@ -41,28 +41,54 @@ def pod_of(objects, name):
 
 
 def settings_of(objects, name):
-    return objects["ConfigMap", name]["data"]["config.yaml"]
+    volume = pod_of(objects, name)["volumes"][0]
+    return objects["ConfigMap", volume["configMap"]["name"]]["data"]["config.yaml"]
 
 
 def without_bookkeeping(value):
-    """Each tool has its own way to know its objects, and to roll the pods for new settings."""
+    """Each tool has its own way to know its objects."""
     if isinstance(value, list):
         return [without_bookkeeping(each) for each in value]
     if not isinstance(value, dict):
         return value
     return {key: yaml.safe_load(each) if key == "config.yaml" else without_bookkeeping(each)
-            for key, each in value.items() if key not in (*HELMS_LABELS, "annotations")}
+            for key, each in value.items() if key not in HELMS_LABELS}
+
+
+def comparable(text):
+    [hashed] = [name for kind, name in by_name(text) if kind == "ConfigMap"]
+    objects = by_name(text.replace(hashed, "cpuwarden"))
+    objects.pop(("Namespace", "cpuwarden"), None)
+    return without_bookkeeping(objects)
+
+
+def kustomize(folder):
+    return subprocess.run(["kubectl", "kustomize", folder], check=True, stdout=subprocess.PIPE,
+                          text=True).stdout
 
 
 @pytest.mark.parametrize("step, overlay", [
-    ("observe", "base"), ("follow-kubelet",) * 2, ("allocate",) * 2, ("remove",) * 2])
+    ("observe", "base"), ("follow-kubelet",) * 2, ("allocate",) * 2, ("dra",) * 2, ("remove",) * 2])
 def test_overlay_and_chart_agree(step, overlay):
-    text = subprocess.run(["kubectl", "kustomize", f"deploy/{overlay}"], check=True,
-                          stdout=subprocess.PIPE, text=True).stdout
-    [hashed] = [name for kind, name in by_name(text) if kind == "ConfigMap"]
-    overlays = by_name(text.replace(hashed, "cpuwarden"))
-    del overlays["Namespace", "cpuwarden"]
-    assert without_bookkeeping(render(step=step)) == without_bookkeeping(overlays)
+    assert comparable(helm({"step": step}).stdout) == comparable(kustomize(f"deploy/{overlay}"))
+
+
+def test_taint_component_and_chart_agree(tmp_path):
+    deploy = os.path.relpath("deploy", tmp_path)
+    (tmp_path / "kustomization.yaml").write_text(json.dumps(
+        {"resources": [f"{deploy}/dra"], "components": [f"{deploy}/taint"]}))
+    charted = helm({"step": "dra", "taint": "remove"}).stdout
+    assert comparable(charted) == comparable(kustomize(tmp_path))
+
+
+def test_nodes_can_be_patched_only_with_a_taint_and_never_without_its_policy():
+    def rights(**values):
+        return sorted(kind for kind, name in render(**values) if name == "cpuwarden-taint")
+
+    assert rights(step="dra") == []
+    assert rights(step="remove", pools=[POOLS[1] | {"taint": "restore"}]) == [
+        "ClusterRole", "ClusterRoleBinding", "ValidatingAdmissionPolicy",
+        "ValidatingAdmissionPolicyBinding"]
 
 
 def test_gke_and_openshift_admit_the_pods():
@@ -126,7 +152,7 @@ def test_agent_reads_the_settings_and_a_change_rolls_the_pods(tmp_path, reserved
     assert json.loads(planned.stdout.splitlines()[0])["reserved"] == str(reserved)
     before, after = (each["DaemonSet", "cpuwarden"]["spec"]["template"]
                      for each in (render(step="allocate"), objects))
-    assert before != after
+    assert before["spec"]["volumes"] != after["spec"]["volumes"]
 
 
 def test_monitoring_is_that_of_deploy_monitoring():

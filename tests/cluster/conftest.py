@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from kubelet_node import BUSYBOX_ARCHIVE, KubeletNode
-from warden import STEPS, Warden
+from warden import SETTLED, STEPS, Warden
 
 AGENT_ARCHIVE = Path(__file__).parents[2] / "build/cpuwarden-image.tar"
 
@@ -15,6 +15,7 @@ AGENT_ARCHIVE = Path(__file__).parents[2] / "build/cpuwarden-image.tar"
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "step(name): the step of warden.py that the test needs")
     config.addinivalue_line("markers", "short: also run by make test-cluster-short")
+    config.addinivalue_line("markers", "once: the same under every runtime, so run under the first")
 
 
 def step_of(test: pytest.Item) -> str:
@@ -70,3 +71,15 @@ def warden(request: pytest.FixtureRequest, shared_warden: Warden,
     shared_warden.go_to(step_of(request.node))
     yield shared_warden
     print(shared_warden.log())
+
+
+@pytest.fixture
+def agent(node: KubeletNode, warden: Warden) -> Warden:
+    """Allocating through NRI, with the three pods in place, whatever the last test did."""
+    if not node.containerd.nri:
+        node.restart_containerd()
+    shared = "1,4-7" if warden.step == "dra" else SETTLED[1]
+    warden.wait_for_cpus(SETTLED[0], shared, shared)
+    warden.wait_for_metric("api_server_connected", 1)
+    warden.wait_for_metric("nri_connected", 1)
+    return warden

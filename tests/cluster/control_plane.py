@@ -56,6 +56,11 @@ class ApiServer:
     def delete(self, path: str) -> None:
         self._request("DELETE", path, absent=http.client.NOT_FOUND)
 
+    def attempt(self, token: str, method: str, path: str, body: object = None) -> tuple[int, str]:
+        """The status and the text that a dry run gets, as the bearer of this token."""
+        self._connection.close()
+        return self._exchange(method, f"{path}?dryRun=All", body, token)
+
     def node_kubeconfig(self) -> dict[str, object]:
         cluster = {"server": f"https://{ADDRESS}", "certificate-authority-data": self._authority}
         return {
@@ -77,9 +82,11 @@ class ApiServer:
         assert status < http.client.MULTIPLE_CHOICES, f"{method} {path}: {status} {text}"
         return json.loads(text)
 
-    def _exchange(self, method: str, path: str, body: object) -> tuple[int, str]:
-        headers = {"Authorization": f"Bearer {self._tokens['admin']}",
-                   "Content-Type": "application/json"}
+    def _exchange(self, method: str, path: str, body: object,
+                  token: str = "") -> tuple[int, str]:
+        kind = "merge-patch+json" if method == "PATCH" else "json"
+        headers = {"Authorization": f"Bearer {token or self._tokens['admin']}",
+                   "Content-Type": f"application/{kind}"}
         self._connection.request(method, path, None if body is None else json.dumps(body), headers)
         response = self._connection.getresponse()
         return response.status, response.read().decode()

@@ -21,6 +21,7 @@ DEFAULTS: dict[str, object] = {
     "kind": "KubeletConfiguration",
     "cpuManagerPolicy": "none",
     "reservedSystemCPUs": "0-1",
+    "featureGates": {"DRAConsumableCapacity": True},
     "containerRuntimeEndpoint": f"unix://{containerd.SOCKET}",
     # The API server has no route to the guest.
     "enableServer": False,

@@ -4,6 +4,7 @@ It takes over the machine, so it runs only in that tool's guest.
 """
 
 import os
+import re
 import time
 import urllib.parse
 from collections.abc import Callable
@@ -134,6 +135,14 @@ class KubeletNode:
         records = latest.read_text(errors="replace").split("\n")[:-1] if latest else []
         return "".join(text + ("\n" if tag == "F" else "")
                        for _, _, tag, text in (record.split(" ", 3) for record in records))
+
+    def seen_by(self, pod: Pod) -> dict[str, str]:
+        """What a witness found: each process's CPUs by its ID, and its own as "self"."""
+        self.wait_for("its output", lambda: "end" in self.log(pod))
+        return dict(re.findall(r"/proc/(\w+)/status:\S+\s+(\S+)", self.log(pod)))
+
+    def taints(self) -> list[str]:
+        return [each["key"] for each in self._node_object()["spec"].get("taints", [])]
 
     def container(self, pod: Pod, name: str = "main") -> RunningContainer:
         """Wait for a live instance of a container, init containers included."""

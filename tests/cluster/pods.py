@@ -3,14 +3,18 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 IMAGE = "localhost/busybox:test"
 CGROUP_ROOT = Path("/sys/fs/cgroup")
 
 SLEEP = ("sleep", "2147483647")
 SPIN = ("sh", "-c", "while :; do :; done")
+# Its first act is to print every process's affinity, its own first.
+FIRST_ACT = ("sh", "-c", "grep -sH Cpus_allowed_list /proc/self/status /proc/[0-9]*/status; "
+                         "echo end; exec sleep 9999")
 
-Resources = Mapping[str, Mapping[str, str]]
+Resources = Mapping[str, object]
 
 
 def guaranteed(cpu: str) -> Resources:
@@ -72,6 +76,15 @@ class Pod:
                 **self.extra,
             },
         }
+
+
+def exclusive(name: str, cpu: str = "2", **options: Any) -> Pod:
+    return Pod(name, [Container(resources=guaranteed(cpu))], **options)
+
+
+def witness(name: str, resources: Resources, **extra: object) -> Pod:
+    return Pod(name, [Container(resources=resources, command=FIRST_ACT)],
+               extra={"hostPID": True, **extra})
 
 
 def hierarchy(controller: str) -> Path:

@@ -12,38 +12,10 @@ from pathlib import Path
 import pytest
 from containerd import RUNTIME
 from control_plane import helm, kubectl
-from pods import CGROUP_ROOT, Container, Pod, burstable, guaranteed
-from warden import BUILD, NAMESPACE, SETTLED, held_by_systemd, output
+from pods import CGROUP_ROOT, Container, Pod, burstable, exclusive, guaranteed, witness
+from warden import BUILD, NAMESPACE, SETTLED, held_by_systemd, offline, output
 
 pytestmark = pytest.mark.step("allocate")
-
-# Its first act is to print every process's affinity, its own first.
-FIRST_ACT = ("sh", "-c", "grep -sH Cpus_allowed_list /proc/self/status /proc/[0-9]*/status; "
-                         "echo end; exec sleep 9999")
-
-
-@pytest.fixture
-def agent(node, warden):
-    """Allocating through NRI, with the three pods in place, whatever the last test did."""
-    if not node.containerd.nri:
-        node.restart_containerd()
-    warden.wait_for_cpus(*SETTLED)
-    warden.wait_for_metric("api_server_connected", 1)
-    warden.wait_for_metric("nri_connected", 1)
-    return warden
-
-
-def exclusive(name, cpu="2", **options):
-    return Pod(name, [Container(resources=guaranteed(cpu))], **options)
-
-
-def witness(name, resources):
-    return Pod(name, [Container(resources=resources, command=FIRST_ACT)], extra={"hostPID": True})
-
-
-def seen_by(node, pod):
-    node.wait_for("its output", lambda: "end" in node.log(pod))
-    return dict(re.findall(r"/proc/(\w+)/status:\S+\s+(\S+)", node.log(pod)))
 
 
 @contextmanager
@@ -83,13 +55,18 @@ def test_each_class_is_placed_before_its_first_instruction(node, agent):
     system = Pod("system", namespace="kube-system")
     with spinner(node.container(agent.s)) as busy:
         node.run(s, g, best_effort, system)
-        at_start = seen_by(node, g)
+        at_start = node.seen_by(g)
     assert (at_start["self"], at_start[str(busy)]) == ("4-5", "6-7")
-    assert seen_by(node, s)["self"] in ("4-7", "6-7")
+    assert node.seen_by(s)["self"] in ("4-7", "6-7")
     told = [re.findall(r"CPUWARDEN_CPUS=([^\0]*)",
                        Path(f"/proc/{node.container(pod).pid}/environ").read_text())
             for pod in (g, s)]
     assert told == [["4-5"], []]
+    agent.wait_for_event(g, "container main: has exclusive CPUs 4-5")
+    assert agent.reasons(g) == {"ExclusiveCPUsAssigned": "Normal"}
+    why = {each["pod"]: each["reason"] for each in agent.status()["containers"]
+           if each["name"] == "main"}
+    assert (why["g"], why["s"]) == (None, "Burstable: no CPU or memory limit")
     for pod in (s, best_effort, agent.s, agent.best_effort):
         assert node.container(pod).allowed_cpus() == "6-7"
     assert at_start[str(node.container(agent.best_effort).pid)] == "6-7"
@@ -270,10 +247,11 @@ def test_owner_that_has_to_share_gets_its_quota_back_in_systemd_too(node, agent)
                 for each in (cgroup, cgroup.parent)}
 
     node.wait_for("no quota", lambda: quotas() == {("infinity", "max 100000\n")}, 60)
-    agent.set_flags("--reserved-cpus", "0-1,4-7")
-    node.wait_for("its quota", lambda: quotas() == {("2s", "200000 100000\n")}, 60)
-    output("systemctl", "daemon-reload")
-    assert quotas() == {("2s", "200000 100000\n")}
+    with offline(7, 6, 5, 4):
+        node.wait_for("its quota", lambda: quotas() == {("2s", "200000 100000\n")}, 60)
+        output("systemctl", "daemon-reload")
+        assert quotas() == {("2s", "200000 100000\n")}
+        agent.wait_for_event(pod, "because CPUs have gone offline")
 
 
 def opens_device(container):
@@ -375,7 +353,7 @@ def test_containerd_2_and_a_runtime_bound_to_reserved_cpus(node, agent):
 
         g, s = witness("g", guaranteed("2")), Pod("inheriting")
         node.run(g, s)
-        assert seen_by(node, g)["self"] == "4-5"
+        assert node.seen_by(g)["self"] == "4-5"
         assert node.container(s).allowed_cpus() == "6-7"
         agent.wait_for_event(s, "asks only for reserved CPUs")
     finally:
@@ -415,12 +393,13 @@ def host_cpus():
 @pytest.mark.step("removal")
 def test_removal_leaves_the_node_as_it_was_with_the_shields_up(node, agent):
     unshielded = host_cpus()
-    agent.install(shields=["host", "irq"])
+    agent.install(shields=["host", "irq"], taint="restore")
     subprocess.run(["systemctl", "daemon-reload"], check=True)
     assert host_cpus() == ({0, 1, 4, 5, 6, 7}, "0-1,4-7", "f3")
     assert agent.cpus() == SETTLED
 
-    agent.install(step="remove")
+    agent.install(step="remove", taint="restore")
+    assert not node.taints()
     assert host_cpus() == unshielded
     helm("uninstall", *NAMESPACE, "cpuwarden")
     assert not kubectl("get", "daemonsets,clusterroles", "--all-namespaces", "--output=name",
@@ -431,6 +410,7 @@ def test_removal_leaves_the_node_as_it_was_with_the_shields_up(node, agent):
 def check_nothing_is_left(warden):
     assert warden.snapshot() == warden.before_installation
     assert not os.listdir("/run/cpuwarden")
+    assert not os.path.exists("/var/lib/cpuwarden")
     assert not os.path.exists("/sys/fs/bpf/cpuwarden")
     assert not (CGROUP_ROOT / "cpuwarden").exists()
 

@@ -4,6 +4,8 @@ import json
 import os
 import subprocess
 import urllib.request
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +20,24 @@ STATIC_KUBELET = {"cpuManagerPolicy": "static", "cpuManagerReconcilePeriod": "5s
                   "cpuManagerPolicyOptions": {"strict-cpu-reservation": "true"}}
 # The steps in their order, each with the chart's name for it. None can be undone.
 STEPS = {"plain": None, "observe": "observe", "follow": "follow-kubelet", "changeover": "allocate",
-         "allocate": "allocate", "containerd 2": "allocate", "removal": "allocate", "removed": None}
+         "allocate": "allocate", "dra": "dra", "containerd 2": "allocate", "removal": "allocate",
+         "removed": None}
 
 
 def output(*command: str | Path) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
+
+
+@contextmanager
+def offline(*cpus: int) -> Iterator[None]:
+    switches = [Path(f"/sys/devices/system/cpu/cpu{cpu}/online") for cpu in cpus]
+    try:
+        for switch in switches:
+            switch.write_text("0")
+        yield
+    finally:
+        for switch in switches:
+            switch.write_text("1")
 
 
 def held_by_systemd(cgroup: Path, name: str = "AllowedCPUs") -> str:
@@ -83,16 +98,35 @@ class Warden:
         if order.index(step) >= order.index("changeover") and self.kubelet_is_static:
             self.node.restart_kubelet(remove_checkpoint=True)
             self.kubelet_is_static = False
-        if STEPS[step] and self.values != {"step": STEPS[step]}:
+        if STEPS[step] and self.values != self._values_with({}):
             self.install()
 
-    def install(self, **values: object) -> None:
-        """Or upgrade, to these values on top of the chart's own and the step."""
-        self.values, values = {}, {"step": STEPS[self.step], **values}
+    def _values_with(self, more: dict[str, object]) -> dict[str, object]:
+        # With only one CPU reserved, both NUMA nodes have some to offer.
+        own = {"settings": {"reservedSystemCPUs": "0"}} if self.step == "dra" else {}
+        return {"step": STEPS[self.step], **own, **more}
+
+    def begin_rollout(self, **values: object) -> None:
+        self.values = {}
         helm("upgrade", "--install", "--create-namespace", *NAMESPACE, "cpuwarden",
-             "deploy/helm/cpuwarden", "--values=-", stdin=json.dumps(values))
+             "deploy/helm/cpuwarden", "--values=-", stdin=json.dumps(self._values_with(values)))
+
+    def install(self, **values: object) -> None:
+        """Or upgrade, to these values on top of the chart's own and the step's."""
+        self.begin_rollout(**values)
         self.wait_for_rollout()
-        self.values = values
+        self.values = self._values_with(values)
+
+    def send_away(self, **values: object) -> None:
+        """Stops the agent as a rollout does, and starts no other."""
+        pod = self.pod
+        self.begin_rollout(nodeSelector={"no": "node"}, **values)
+        self.node.wait_for("the agent to go", lambda: not self.node.status(pod))
+
+    def token(self) -> str:
+        """The agent's own, for the API server."""
+        root = Path(f"/proc/{self.node.container(self.pod, 'agent').pid}/root")
+        return (root / "var/run/secrets/kubernetes.io/serviceaccount/token").read_text()
 
     def set_flags(self, *flags: str) -> None:
         self.install(extraArgs=flags)
@@ -131,6 +165,11 @@ class Warden:
 
     def wait_for_cpus(self, *cpus: str) -> None:
         self.node.wait_for(f"CPUs {cpus}", lambda: self.cpus() == cpus, 90)
+
+    def reasons(self, pod: Pod) -> dict[str, str]:
+        """The type of each of our Events, by its reason."""
+        return {each["reason"]: each["type"] for each in self.node.events(pod)
+                if each.get("reportingComponent") == "cpuwarden"}
 
     def wait_for_event(self, pod: Pod, text: str) -> None:
         """Until `kubectl describe` shows it."""

@@ -66,7 +66,7 @@ static void check_response(const Wire__Response *sent, uint32_t stream)
 	struct cw_nri_envelope envelope = { CW_NRI_CHANNEL_RUNTIME, CW_NRI_RESPONSE, stream };
 	CW_AUTO(cw_nri_deframer_clear) struct cw_nri_deframer deframer = { 0 };
 	CW_AUTO(cw_evbuffer_free) struct evbuffer *wire = evbuffer_new();
-	CW_AUTO(cw_nri_message_free) ProtobufCMessage *message = NULL;
+	CW_AUTO(cw_protobuf_free) ProtobufCMessage *message = NULL;
 	struct cw_error error;
 
 	REQUIRE(wire && cw_nri_deframer_init(&deframer) == 0);
@@ -80,7 +80,7 @@ static void check_response(const Wire__Response *sent, uint32_t stream)
 static int serve_next(struct cw_nri_service *service, struct cw_nri_deframer *deframer,
 		      struct evbuffer *wire, struct cw_error *error)
 {
-	CW_AUTO(cw_nri_message_free) ProtobufCMessage *message = NULL;
+	CW_AUTO(cw_protobuf_free) ProtobufCMessage *message = NULL;
 	CW_AUTO(cw_nri_answer_clear) struct cw_nri_answer answer = { 0 };
 	Wire__Response response = WIRE__RESPONSE__INIT;
 	struct cw_nri_envelope envelope;

@@ -22,6 +22,7 @@ def test_reboot_is_prepared_with_pins_that_a_fresh_start_would_place_otherwise(s
         ("unit/early", "2"), ("unit/redis-server", "2"), ("unit/worker", "1"),
         ("cgroup/legacy", "1")]] == ["2-3", "4-5", "6", "7"]
     run("cpuwarden", "unpin", "unit/early")
+    assert len(json.loads((DATA / "pins.json").read_text())["pins"]) == 3
     shutil.copytree(DATA, DISK / "data")
     shutil.copy(DROP_IN, DISK)
     LEGACY.rmdir()

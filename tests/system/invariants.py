@@ -15,7 +15,7 @@ from agent import Agent
 from machine import SANITIZED, THREADS_FILE, V2, cpus, quota, read, wait_for
 
 EFFECTIVE_FILE = "cpuset.cpus.effective" if V2 else "cpuset.effective_cpus"
-FULL_HISTORY_KIB = 800
+FULL_HISTORY_KIB = 1050
 IN_ACCESS, IN_MODIFY = 1, 2
 PATIENCE_S = 30
 

@@ -20,8 +20,9 @@ def _field(number: int, *parts: int | str | bytes) -> bytes:
     return _varint(number << 3 | 2) + _varint(len(content)) + content
 
 
-def _resources(milli: int, cpus: str = "") -> bytes:
-    return _field(2, _field(1, _field(1, max(2, milli * 1024 // 1000))), _field(6, cpus))
+def _resources(milli: int, cpus: str = "", mems: str = "") -> bytes:
+    return _field(2, _field(1, _field(1, max(2, milli * 1024 // 1000))), _field(6, cpus),
+                  _field(7, mems))
 
 
 class Runtime:
@@ -46,7 +47,8 @@ class Runtime:
         self._listener.close()
 
     def ask(self, method: str, pod: Pod, cgroup: str, *, milli: int = 0, cpus: str = "",
-            handler: str = "", sandbox_id: str = "none", wanted_milli: int = 0) -> bytes:
+            handler: str = "", sandbox_id: str = "none", wanted_milli: int = 0,
+            mems: str = "") -> bytes:
         """The answer about the running container "main", undecoded."""
         notes = [_field(6, _field(1, key), _field(2, text))
                  for key, text in pod.annotations.items()]
@@ -55,7 +57,7 @@ class Runtime:
                    _field(4, pod.namespace), *notes, _field(7, handler)),
             _field(2, _field(1, Path(cgroup).name), _field(2, sandbox_id), _field(3, "main"),
                    _field(4, RUNNING),
-                   _field(11, _field(3, _resources(milli, cpus)), _field(5, cgroup))),
+                   _field(11, _field(3, _resources(milli, cpus, mems)), _field(5, cgroup))),
             _field(3, _resources(wanted_milli)) if wanted_milli else b""]))
 
     def _call(self, method: str, payload: bytes) -> bytes:

@@ -41,11 +41,12 @@ class Pod:
             self.cgroup = make_cgroup(agent.root.joinpath(*parts))
 
     def create(self, name: str, milli: int = 0, *, privileged: bool = False, bundle: bool = True,
-               device: str = "", spec_cpus: str = "") -> Path:
+               device: str = "", spec_cpus: str = "", mems: str = "") -> Path:
         """A container that has no task yet."""
         identifier = secrets.token_hex(32)
         if bundle:
-            self._write_bundle(identifier, name, milli, privileged, device, spec_cpus)
+            self._write_bundle(identifier, name, milli, privileged, device,
+                               {"cpus": spec_cpus, "mems": mems})
         return make_cgroup(
             self.cgroup / (f"cri-containerd-{identifier}.scope" if self.systemd else identifier))
 
@@ -89,7 +90,7 @@ class Pod:
         return (own | self.annotations if name == "POD" else self.annotations | own) | labels
 
     def _write_bundle(self, identifier: str, name: str, milli: int, privileged: bool,
-                      device: str, cpus: str) -> None:
+                      device: str, cpuset: dict[str, str]) -> None:
         number = os.stat(device).st_rdev if device else 0
         node = {"path": device, "type": "c", "major": os.major(number), "minor": os.minor(number)}
         directory = self.agent.home / (f"overlay-containers/{identifier}/userdata" if self.crio
@@ -100,7 +101,7 @@ class Pod:
         (directory / "config.json").write_text(json.dumps({
             "annotations": self._annotate(name),
             "process": {"capabilities": {"bounding": ["CAP_SYS_ADMIN"] * privileged}},
-            "linux": {"resources": {"cpu": {"shares": max(2, milli * 1024 // 1000), "cpus": cpus}},
+            "linux": {"resources": {"cpu": {"shares": max(2, milli * 1024 // 1000), **cpuset}},
                       "devices": [node] * bool(device)},
         }))
 

@@ -110,11 +110,18 @@ def test_full_file_system(stopped):
     invariants.check(agent)
 
 
-def test_other_settings_move_only_what_they_must(stopped):
-    agent, g, checkpoint = stopped
-    good = checkpoint.read_text()
+def test_owner_keeps_a_cpu_that_the_next_agent_reserves(stopped):
+    agent, g, _ = stopped
     agent.start("--reserved-cpus", "0,4")
     invariants.check(agent)
-    assert "cannot keep CPUs 4-5" in agent.log and "will be placed anew" in agent.log
-    assert agent.container("g")["exclusive"]
+    assert (allowed(g.pid), allowed(agent.process.pid)) == ("4-5", "0")
+    assert [agent.status()[key] for key in ("reserved", "reserved_waiting")] == ["0", "4"]
+    assert "late_placement" not in agent.log
+
+
+def test_assignment_that_cannot_stand_is_set_aside(stopped):
+    agent, _, checkpoint = stopped
+    good = checkpoint.read_text()
+    agent.start("--cpu-manager-policy", "none")
+    assert "cannot keep CPUs 4-5" in agent.log
     assert (agent.state / "checkpoint.json.rejected").read_text() == good

@@ -57,7 +57,10 @@ def test_owner_that_has_to_share_gets_its_subgroups_quota_back(own_agent):
     db = Pod(own_agent, "db").start_under_crun("main", 2000)
     agent = own_agent.start(*FLAGS)
     assert quota(subgroup(db)) is None
-    agent.restart(*FLAGS, "--reserved-cpus", "0-6")
+    # With its checkpoint it would keep them.
+    agent.stop()
+    (agent.state / "checkpoint.json").unlink()
+    agent.start(*FLAGS, "--reserved-cpus", "0-6")
     assert (allowed(db.pid), quota(subgroup(db))) == ("7", 200000)
 
 

@@ -5,6 +5,7 @@
 
 #include "base/json.h"
 #include "cli/top/parts.h"
+#include "model/incident.h"
 
 /* With fewer lines, more events are worth more than whole ones. */
 #define WRAP_FROM_LINES 6
@@ -29,10 +30,20 @@ static void draw_time(struct cw_pen *pen, const struct cw_top_frame *frame, cons
 	cw_pen_print(pen, CW_STYLE_FAINT, "%.*s ", CLOCK_LENGTH, time + CLOCK_OFFSET);
 }
 
+static const char *style_of(const json_t *event)
+{
+	if (strcmp(cw_json_text(event, "outcome"), "failed") == 0)
+		return CW_STYLE_ALARM;
+	for (enum cw_kind kind = 0; kind < CW_KIND_COUNT; kind++)
+		if (cw_kinds[kind].topic == CW_TOPIC_ROUTINE &&
+		    strcmp(cw_json_text(event, "kind"), cw_kind_name(kind)) == 0)
+			return CW_STYLE_FAINT;
+	return CW_STYLE_WARNING;
+}
+
 static void draw_event(struct cw_pen *pen, const struct cw_top_frame *frame, const json_t *event,
 		       bool may_wrap)
 {
-	bool failed = strcmp(cw_json_text(event, "outcome"), "failed") == 0;
 	const char *message = cw_json_text(event, "message");
 	const json_t *subject = cw_json_at(event, "container");
 	int width = pen->view->width;
@@ -40,8 +51,7 @@ static void draw_event(struct cw_pen *pen, const struct cw_top_frame *frame, con
 	if (!json_is_object(subject))
 		subject = cw_json_at(event, "victim");
 	draw_time(pen, frame, cw_json_text(event, "time"));
-	cw_pen_print(pen, failed ? CW_STYLE_ALARM : CW_STYLE_WARNING, "%s ",
-		     cw_json_text(event, "kind"));
+	cw_pen_print(pen, style_of(event), "%s ", cw_json_text(event, "kind"));
 	if (json_is_object(subject)) {
 		int spare = width - pen->column - (int)strlen(": ") - cw_pen_measure(pen, message);
 

@@ -1,10 +1,14 @@
 #include "kube/api/api.h"
 
+#include "base/clock.h"
 #include "base/json.h"
 #include "kube/api/events.h"
 #include "kube/api/pods.h"
+#include "kube/api/taint.h"
 #include "kube/api/text.h"
 #include "kube/api/watch.h"
+
+#define AWAIT_STEP_NS (20 * CW_MILLISECOND)
 
 struct cw_api {
 	struct cw_api_server server;
@@ -15,6 +19,8 @@ struct cw_api {
 	struct cw_api_events events;
 
 	struct cw_api_watch node_watch;
+	struct cw_api_taint taint;
+	char node_uid[CW_NAME_SIZE];
 	json_t *annotations; /* NULL until the node is seen */
 	void (*annotations_changed)(void *context, const json_t *annotations);
 	void *context;
@@ -40,6 +46,9 @@ static int on_node_changed(void *context, const json_t *node, bool deleted)
 		json_incref(cw_json_at(node, "metadata", "annotations")) ?: json_object();
 	struct cw_api *api = context;
 
+	(void)cw_text_copy(api->node_uid, sizeof(api->node_uid),
+			   deleted ? "" : cw_json_text(node, "metadata", "uid"));
+	cw_api_taint_note_node(&api->taint, deleted ? NULL : node);
 	if (!annotations)
 		return -ENOMEM;
 	if (deleted || json_equal(annotations, api->annotations))
@@ -61,9 +70,9 @@ static int on_node_listed(void *context, const json_t *items)
 static int start(struct cw_api *api)
 {
 	static const struct cw_api_watched pods = { "pods", "spec.nodeName", on_pods_listed,
-						    on_pod_changed };
+						    .changed = on_pod_changed };
 	static const struct cw_api_watched node = { "nodes", "metadata.name", on_node_listed,
-						    on_node_changed };
+						    .changed = on_node_changed };
 
 	api->pod_watch =
 		(struct cw_api_watch){ &api->server, &pods, api->node_name, .context = &api->pods };
@@ -72,8 +81,10 @@ static int start(struct cw_api *api)
 	api->events =
 		(struct cw_api_events){ &api->server, &api->pods, .node_name = api->node_name };
 
+	api->taint = (struct cw_api_taint){ &api->server, .node_name = api->node_name };
 	if (cw_api_pods_init(&api->pods) < 0 || cw_api_events_start(&api->events) < 0 ||
-	    cw_api_watch_start(&api->pod_watch) < 0 || cw_api_watch_start(&api->node_watch) < 0)
+	    cw_api_taint_start(&api->taint) < 0 || cw_api_watch_start(&api->pod_watch) < 0 ||
+	    cw_api_watch_start(&api->node_watch) < 0)
 		return -ENOMEM;
 	return 0;
 }
@@ -103,12 +114,24 @@ int cw_api_new(struct event_base *base, const struct cw_api_config *config, stru
 	return 0;
 }
 
+int cw_api_new_in_pod(struct event_base *base, struct cw_api_config config, struct cw_api **created,
+		      struct cw_error *error)
+{
+	config.host = getenv("KUBERNETES_SERVICE_HOST");
+	config.port = (uint16_t)strtoul(getenv("KUBERNETES_SERVICE_PORT") ?: "443", NULL, 10);
+	config.account_dir = CW_API_DEFAULT_ACCOUNT_DIR;
+	if (!config.host)
+		return cw_fail(error, -ENOENT, "KUBERNETES_SERVICE_HOST is not set");
+	return cw_api_new(base, &config, created, error);
+}
+
 void cw_api_free(struct cw_api **api)
 {
 	if (!*api)
 		return;
 	cw_api_watch_stop(&(*api)->node_watch);
 	cw_api_watch_stop(&(*api)->pod_watch);
+	cw_api_taint_stop(&(*api)->taint);
 	cw_api_events_stop(&(*api)->events);
 	cw_api_pods_clear(&(*api)->pods);
 	cw_api_server_clear(&(*api)->server);
@@ -127,10 +150,43 @@ const json_t *cw_api_named_pod(const struct cw_api *api, const char *uid, const 
 	return cw_api_pods_find_named(&api->pods, uid, namespace, name);
 }
 
-void cw_api_post_event(struct cw_api *api, const char *pod_uid, const char *reason,
-		       const char *message)
+const struct cw_api_server *cw_api_server_of(const struct cw_api *api)
 {
-	cw_api_events_post(&api->events, pod_uid, reason, message);
+	return &api->server;
+}
+
+const char *cw_api_node_name(const struct cw_api *api)
+{
+	return api->node_name;
+}
+
+const char *cw_api_node_uid(const struct cw_api *api)
+{
+	return api->node_uid;
+}
+
+void cw_api_want_taint(struct cw_api *api, enum cw_taint_wish wish)
+{
+	cw_api_taint_wish(&api->taint, wish);
+}
+
+int cw_api_await_taint(struct cw_api *api, enum cw_taint_wish wish, uint64_t timeout_ns)
+{
+	uint64_t deadline = cw_now() + timeout_ns;
+
+	cw_api_taint_wish(&api->taint, wish);
+	while (!cw_api_taint_is_as_wished(&api->taint)) {
+		if (cw_now() >= deadline)
+			return -ETIMEDOUT;
+		(void)event_base_loopexit(api->server.base, CW_TIMEVAL(AWAIT_STEP_NS));
+		(void)event_base_dispatch(api->server.base);
+	}
+	return 0;
+}
+
+void cw_api_post_event(struct cw_api *api, const struct cw_api_event *event)
+{
+	cw_api_events_post(&api->events, event);
 }
 
 uint64_t cw_api_events_dropped(const struct cw_api *api)

@@ -1,9 +1,10 @@
 /*
- * A client of the Kubernetes API server. It follows this node and its pods, and posts Events.
+ * A client of the Kubernetes API server. It follows this node and its pods, posts Events, and
+ * keeps our taint.
  *
  * All calls belong to the thread that runs the event loop. Nothing waits for the network, but TLS
  * and a large list take milliseconds. It needs list and watch on pods and nodes, and create and
- * patch on events.
+ * patch on events. For the taint it needs patch on nodes.
  */
 #pragma once
 
@@ -17,6 +18,7 @@
 
 struct event_base;
 struct cw_api;
+struct cw_api_server;
 
 /* Strings are copied. The callbacks may be NULL, and may post Events, but not free the client. */
 struct cw_api_config {
@@ -36,6 +38,10 @@ struct cw_api_config {
 /* Fails if the settings or the account's files are unusable. The server need not be up. */
 int cw_api_new(struct event_base *base, const struct cw_api_config *config, struct cw_api **created,
 	       struct cw_error *error);
+
+/* The same, with the server's address and the account that kubelet gives a pod. */
+int cw_api_new_in_pod(struct event_base *base, struct cw_api_config config, struct cw_api **created,
+		      struct cw_error *error);
 void cw_api_free(struct cw_api **api);
 
 /* True while the pods have been listed and are being watched. The cache outlasts an outage. */
@@ -50,18 +56,44 @@ bool cw_api_is_connected(const struct cw_api *api);
  * server gave it:
  *
  *   metadata  uid, name, namespace, labels, annotations["kubernetes.io/config.mirror"]
- *   spec      resources, runtimeClassName;
+ *   spec      resources, runtimeClassName, resourceClaims;
  *             containers[] and initContainers[]: name, resources, restartPolicy
+ *   status    resourceClaimStatuses
  */
 const json_t *cw_api_named_pod(const struct cw_api *api, const char *uid, const char *namespace,
 			       const char *name);
 
+/* For those who make requests of their own. The UID is empty while there is no Node. */
+const struct cw_api_server *cw_api_server_of(const struct cw_api *api);
+const char *cw_api_node_name(const struct cw_api *api);
+const char *cw_api_node_uid(const struct cw_api *api);
+
+#define CW_TAINT_KEY "cpuwarden/not-ready"
+
+enum cw_taint_wish {
+	CW_TAINT_ANY,
+	CW_TAINT_ABSENT,
+	CW_TAINT_PRESENT,
+};
+
+void cw_api_want_taint(struct cw_api *api, enum cw_taint_wish wish);
+
+/* The same, and runs the event loop until the Node is so. Returns 0 or -ETIMEDOUT. */
+int cw_api_await_taint(struct cw_api *api, enum cw_taint_wish wish, uint64_t timeout_ns);
+
+struct cw_api_event {
+	const char *pod_uid;   /* NULL or empty for the node */
+	const char *container; /* may be NULL */
+	const char *reason;    /* a word in CamelCase */
+	const char *message;   /* may hold any bytes */
+	bool is_normal;        /* else it is a Warning */
+};
+
 /*
- * Queues a Warning for `kubectl describe pod`. `reason` is a word in CamelCase; `message` may hold
- * any bytes. Repeats of a pod's reason become one Event, with a count and the latest message.
+ * Queues it for `kubectl describe`. Repeats of a container's reason become one Event, with a count
+ * and the latest message.
  */
-void cw_api_post_event(struct cw_api *api, const char *pod_uid, const char *reason,
-		       const char *message);
+void cw_api_post_event(struct cw_api *api, const struct cw_api_event *event);
 
 /* Counts calls of cw_api_post_event(), so a folded Event counts as often as it happened. */
 uint64_t cw_api_events_dropped(const struct cw_api *api);

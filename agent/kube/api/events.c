@@ -27,7 +27,9 @@
 struct cw_api_series {
 	TAILQ_ENTRY(cw_api_series) link;
 	char pod_uid[CW_NAME_SIZE];
+	char container[CW_NAME_SIZE];
 	char reason[128];
+	bool is_normal;
 	char message[1024];
 	uint64_t unsent;
 	uint64_t last_seen; /* by cw_now() */
@@ -64,15 +66,18 @@ static bool make_room(struct cw_api_events *events)
 	return false;
 }
 
-static struct cw_api_series *series_for(struct cw_api_events *events, const char *pod_uid,
-					const char *reason)
+static struct cw_api_series *series_for(struct cw_api_events *events,
+					const struct cw_api_event *event)
 {
-	struct cw_api_series key = { .first_time = time(NULL) }, *series;
+	struct cw_api_series key = { .first_time = time(NULL), .is_normal = event->is_normal };
+	struct cw_api_series *series;
 
-	(void)cw_text_copy(key.pod_uid, sizeof(key.pod_uid), pod_uid);
-	(void)cw_text_escape(key.reason, sizeof(key.reason), reason);
+	(void)cw_text_copy(key.pod_uid, sizeof(key.pod_uid), event->pod_uid ?: "");
+	(void)cw_text_copy(key.container, sizeof(key.container), event->container ?: "");
+	(void)cw_text_escape(key.reason, sizeof(key.reason), event->reason);
 	TAILQ_FOREACH(series, &events->series, link)
 		if (strcmp(series->pod_uid, key.pod_uid) == 0 &&
+		    strcmp(series->container, key.container) == 0 &&
 		    strcmp(series->reason, key.reason) == 0)
 			return series;
 
@@ -85,16 +90,15 @@ static struct cw_api_series *series_for(struct cw_api_events *events, const char
 	return series;
 }
 
-void cw_api_events_post(struct cw_api_events *events, const char *pod_uid, const char *reason,
-			const char *message)
+void cw_api_events_post(struct cw_api_events *events, const struct cw_api_event *event)
 {
-	struct cw_api_series *series = series_for(events, pod_uid, reason);
+	struct cw_api_series *series = series_for(events, event);
 
 	if (!series) {
 		events->dropped++;
 		return;
 	}
-	(void)cw_text_escape(series->message, sizeof(series->message), message);
+	(void)cw_text_escape(series->message, sizeof(series->message), event->message);
 	series->last_seen = cw_now();
 	series->last_time = time(NULL);
 	if (series->unsent++ == 0)
@@ -159,14 +163,19 @@ static json_t *timestamp(time_t when)
 
 static json_t *describe_progress(const struct cw_api_series *series)
 {
-	return json_pack("{ss ss sI so}", "message", series->message, "type", "Warning", "count",
+	return json_pack("{ss ss sI so}", "message", series->message, "type",
+			 series->is_normal ? "Normal" : "Warning", "count",
 			 (json_int_t)MIN(series->count + series->unsent, INT32_MAX),
 			 "lastTimestamp", timestamp(series->last_time));
 }
 
 /* For a mirror pod, kubectl looks for Events under kubelet's UID and not under the mirror's. */
-static json_t *refer_to(const json_t *pod)
+static json_t *refer_to(const struct cw_api_events *events, const json_t *pod)
 {
+	/* Kubelet too gives a node's name as its UID, and kubectl looks for that. */
+	if (pod == events->node)
+		return json_pack("{ss ss ss ss}", "apiVersion", "v1", "kind", "Node", "name",
+				 events->node_name, "uid", events->node_name);
 	return json_pack("{ss ss sO sO ss}", "apiVersion", "v1", "kind", "Pod", "namespace",
 			 cw_json_at(pod, "metadata", "namespace"), "name",
 			 cw_json_at(pod, "metadata", "name"), "uid", cw_api_kubelet_uid(pod));
@@ -178,10 +187,10 @@ static json_t *describe_whole(const struct cw_api_events *events,
 	json_auto_t *progress = describe_progress(series);
 	json_auto_t *event =
 		json_pack("{s{ss} so s{ss ss} ss ss ss so}", "metadata", "name", series->name,
-			  "involvedObject", refer_to(pod), "source", "component", COMPONENT, "host",
-			  events->node_name, "reportingComponent", COMPONENT, "reportingInstance",
-			  events->node_name, "reason", series->reason, "firstTimestamp",
-			  timestamp(series->first_time));
+			  "involvedObject", refer_to(events, pod), "source", "component", COMPONENT,
+			  "host", events->node_name, "reportingComponent", COMPONENT,
+			  "reportingInstance", events->node_name, "reason", series->reason,
+			  "firstTimestamp", timestamp(series->first_time));
 
 	return json_object_update(event, progress) == 0 ? CW_TAKE_PTR(event) : NULL;
 }
@@ -226,10 +235,10 @@ static int send_series(struct cw_api_events *events, struct cw_api_series *serie
 	return 0;
 }
 
-/* The pod, if it is known and fit to make a URL of. */
+/* The pod, if it is known and fit to make a URL of. With no UID it is the node. */
 static const json_t *find_pod(const struct cw_api_events *events, const char *uid)
 {
-	const json_t *pod = cw_api_pods_find(events->pods, uid);
+	const json_t *pod = *uid ? cw_api_pods_find(events->pods, uid) : events->node;
 
 	if (!cw_api_is_name(cw_json_text(pod, "metadata", "namespace")) ||
 	    !cw_api_is_name(cw_json_text(pod, "metadata", "name")))
@@ -291,13 +300,16 @@ int cw_api_events_start(struct cw_api_events *events)
 	TAILQ_INIT(&events->series);
 	events->backoff = CW_API_BACKOFF;
 	events->tick = evtimer_new(events->server->base, on_tick, events);
-	return events->tick ? 0 : -ENOMEM;
+	events->node = json_pack("{s{ss ss}}", "metadata", "namespace", "default", "name",
+				 events->node_name);
+	return events->tick && events->node ? 0 : -ENOMEM;
 }
 
 void cw_api_events_stop(struct cw_api_events *events)
 {
 	cw_api_request_cancel(&events->request);
 	cw_event_free(&events->tick);
+	json_decref(CW_TAKE_PTR(events->node));
 	cw_tailq_foreach_safe(series, &events->series, link)
 		series_free(events, series);
 }

@@ -1,5 +1,5 @@
 /*
- * Posts Events, one at a time. What happens to a pod for one reason is a series: its first
+ * Posts Events, one at a time. What happens to a container for one reason is a series: its first
  * occurrence creates an Event, and later ones raise that Event's count.
  */
 #pragma once
@@ -20,6 +20,7 @@ struct cw_api_events {
 	uint64_t dropped;
 	TAILQ_HEAD(, cw_api_series) series; /* whose turn it is comes first */
 	size_t series_count;
+	json_t *node; /* stands for a pod, in the node's own series */
 	struct cw_rate rate;
 	struct event *tick;
 
@@ -35,5 +36,4 @@ struct cw_api_events {
 int cw_api_events_start(struct cw_api_events *events);
 void cw_api_events_stop(struct cw_api_events *events);
 
-void cw_api_events_post(struct cw_api_events *events, const char *pod_uid, const char *reason,
-			const char *message);
+void cw_api_events_post(struct cw_api_events *events, const struct cw_api_event *event);

@@ -92,13 +92,19 @@ static json_t *trim(const json_t *pod)
 	const json_t *metadata = json_object_get(pod, "metadata");
 	const json_t *spec = json_object_get(pod, "spec");
 	const char *static_uid = static_uid_of(pod);
-	json_auto_t *trimmed = json_pack(
-		"{s{sO* sO* sO* sO*} s{sO* sO*}}", "metadata", KEEP(metadata, "uid"),
-		KEEP(metadata, "name"), KEEP(metadata, "namespace"), KEEP(metadata, "labels"),
-		"spec", KEEP(spec, "resources"), KEEP(spec, "runtimeClassName"));
+	json_auto_t *trimmed =
+		json_pack("{s{sO* sO* sO* sO*} s{sO* sO* sO*}}", "metadata", KEEP(metadata, "uid"),
+			  KEEP(metadata, "name"), KEEP(metadata, "namespace"),
+			  KEEP(metadata, "labels"), "spec", KEEP(spec, "resources"),
+			  KEEP(spec, "runtimeClassName"), KEEP(spec, "resourceClaims"));
+	json_t *generated = cw_json_at(pod, "status", "resourceClaimStatuses");
 
 	if (!trimmed || copy_containers(trimmed, pod, "initContainers") < 0 ||
 	    copy_containers(trimmed, pod, "containers") < 0)
+		return NULL;
+	if (generated &&
+	    json_object_set_new(trimmed, "status",
+				json_pack("{sO}", "resourceClaimStatuses", generated)) < 0)
 		return NULL;
 	if (static_uid &&
 	    json_object_set_new(json_object_get(trimmed, "metadata"), "annotations",

@@ -174,6 +174,7 @@ static int send_request(struct cw_api_watch *watch)
 	struct cw_api_call call = { EVHTTP_REQ_GET, .finished = on_listed, .context = watch };
 	CW_AUTO_FREE char *version = evhttp_uriencode(watch->version, -1, false);
 	CW_AUTO_FREE char *path = NULL;
+	const struct cw_api_watched *watched = watch->watched;
 	char watching[80] = "";
 
 	if (!version)
@@ -187,9 +188,10 @@ static int send_request(struct cw_api_watch *watch)
 		call.received = on_events;
 		call.finished = on_watch_ended;
 	}
-	call.path = path = cw_api_format("/api/v1/%s?fieldSelector=%s%%3D%s&resourceVersion=%s%s",
-					 watch->watched->resource, watch->watched->field,
-					 watch->node_name, version, watching);
+	call.path = path = cw_api_format(
+		"%s/%s?fieldSelector=%s%%3D%s%s%s&resourceVersion=%s%s",
+		watched->group ?: "/api/v1", watched->resource, watched->field, watch->node_name,
+		watched->selector ? "%2C" : "", watched->selector ?: "", version, watching);
 	watch->started = cw_now();
 	watch->scanned = 0;
 	return path ? cw_api_request_start(watch->server, &call, &watch->request) : -ENOMEM;

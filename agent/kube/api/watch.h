@@ -11,6 +11,9 @@ struct cw_api_watched {
 	/* Each returns 0 or -ENOMEM, upon which all is listed again. */
 	int (*listed)(void *context, const json_t *items);
 	int (*changed)(void *context, const json_t *object, bool deleted);
+
+	const char *group;    /* such as "/apis/GROUP/v1"; NULL for the core group */
+	const char *selector; /* that further fields must match, encoded for a URL; or NULL */
 };
 
 struct cw_api_watch {

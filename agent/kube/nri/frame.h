@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/events.h"
+#include "kube/protobuf.h"
 
 enum cw_nri_channel {
 	CW_NRI_CHANNEL_PLUGIN = 1,  /* the runtime calls us */
@@ -51,9 +52,3 @@ int cw_nri_frame_write(struct evbuffer *output, const struct cw_nri_envelope *en
 
 /* Encodes a message as the payload of another. The caller frees `payload->data`. */
 int cw_nri_pack(const ProtobufCMessage *message, ProtobufCBinaryData *payload);
-
-/* The destructor of any pointer to an unpacked message. */
-static inline void cw_nri_message_free(void *pointer)
-{
-	protobuf_c_message_free_unpacked(CW_TAKE_PTR(*(void **)pointer), NULL);
-}

@@ -5,16 +5,13 @@
 #include "kube/nri/nri.h"
 
 #include <event2/bufferevent.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 
 #include "base/backoff.h"
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/log.h"
+#include "base/socket.h"
 #include "base/text.h"
 #include "kube/nri/frame.h"
 #include "kube/nri/service.h"
@@ -116,7 +113,7 @@ static int check_registration(const Wire__Response *response, struct cw_error *e
 /* Returns 1 if a message was dealt with, 0 if there is none, or -errno. */
 static int receive_message(struct cw_nri *nri, struct cw_error *error)
 {
-	CW_AUTO(cw_nri_message_free) ProtobufCMessage *message = NULL;
+	CW_AUTO(cw_protobuf_free) ProtobufCMessage *message = NULL;
 	struct cw_nri_envelope envelope;
 	int r;
 
@@ -169,16 +166,10 @@ static int register_plugin(struct cw_nri *nri, struct cw_error *error)
 
 static int open_connection(struct cw_nri *nri, struct cw_error *error)
 {
-	CW_AUTO_CLOSE int path_fd = cw_file_open(AT_FDCWD, nri->path, O_PATH), fd = -1;
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	CW_AUTO_CLOSE int fd = cw_socket_connect(nri->path);
 
-	if (path_fd < 0)
-		return cw_fail(error, path_fd, "%s", strerror(-path_fd));
-	(void)cw_file_name_fd(address.sun_path, path_fd);
-	fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	/* A Unix socket connects at once or not at all. */
-	if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
-		return cw_fail(error, cw_errno(), "%m");
+	if (fd < 0)
+		return cw_fail(error, fd, "%s", strerror(-fd));
 	nri->socket = bufferevent_socket_new(nri->base, fd, BEV_OPT_CLOSE_ON_FREE);
 	if (!nri->socket)
 		return cw_fail_oom(error);

@@ -42,6 +42,7 @@ struct cw_nri_resources {
 	int64_t quota;
 	uint64_t period;
 	const char *cpus;
+	const char *mems;
 };
 
 struct cw_nri_device {

@@ -40,7 +40,7 @@ static const struct subscription {
 static void drop_pieces(struct cw_nri_service *service)
 {
 	while (service->piece_count > 0)
-		cw_nri_message_free(&service->pieces[--service->piece_count]);
+		cw_protobuf_free(&service->pieces[--service->piece_count]);
 	service->piece_bytes = 0;
 	service->piece_objects = 0;
 }
@@ -55,7 +55,7 @@ void cw_nri_service_reset(struct cw_nri_service *service)
 static int serve_configure(struct cw_nri_service *service, const ProtobufCBinaryData *payload,
 			   struct cw_nri_answer *answer)
 {
-	CW_AUTO(cw_nri_message_free)
+	CW_AUTO(cw_protobuf_free)
 	Wire__ConfigureRequest *request =
 		wire__configure_request__unpack(NULL, payload->len, payload->data);
 	Wire__ConfigureResponse response = WIRE__CONFIGURE_RESPONSE__INIT;
@@ -161,7 +161,7 @@ static int serve_event(const struct cw_nri_service *service,
 		       const struct subscription *subscription, const ProtobufCBinaryData *payload,
 		       struct cw_nri_answer *answer)
 {
-	CW_AUTO(cw_nri_message_free)
+	CW_AUTO(cw_protobuf_free)
 	Wire__EventRequest *request =
 		wire__event_request__unpack(NULL, payload->len, payload->data);
 
@@ -171,7 +171,7 @@ static int serve_event(const struct cw_nri_service *service,
 static int serve_state_change(const struct cw_nri_service *service,
 			      const ProtobufCBinaryData *payload, struct cw_nri_answer *answer)
 {
-	CW_AUTO(cw_nri_message_free)
+	CW_AUTO(cw_protobuf_free)
 	Wire__StateChangeRequest *change =
 		wire__state_change_request__unpack(NULL, payload->len, payload->data);
 	Wire__EventRequest request = WIRE__EVENT_REQUEST__INIT;

@@ -57,12 +57,13 @@ const char *cw_nri_pod_label(const struct cw_nri_pod *pod, const char *key)
 struct cw_nri_resources cw_nri_view_resources(const Wire__Resources *wire)
 {
 	if (!wire || !wire->cpu)
-		return (struct cw_nri_resources){ .cpus = "" };
+		return (struct cw_nri_resources){ .cpus = "", .mems = "" };
 	return (struct cw_nri_resources){
 		.shares = NUMBER(wire->cpu->shares, value),
 		.quota = NUMBER(wire->cpu->quota, value),
 		.period = NUMBER(wire->cpu->period, value),
 		.cpus = wire->cpu->cpus,
+		.mems = wire->cpu->mems,
 	};
 }
 

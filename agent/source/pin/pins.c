@@ -143,7 +143,7 @@ int cw_pins_new(struct event_base *base, const struct cw_pins_config *config,
 
 	r = cw_workloads_read(&workloads, config->workloads, config->workloads_may_be_missing,
 			      error);
-	if (r < 0)
+	if (r < 0 && !config->tolerates_bad_workloads)
 		return cw_is_shortage(r) ? r : -CW_EUSAGE;
 	r = cw_pins_load(pins, error);
 	if (r == 0)

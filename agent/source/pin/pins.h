@@ -21,6 +21,7 @@ struct cw_pins_config {
 	const char *data_dir;
 	const char *workloads;
 	bool workloads_may_be_missing;
+	bool tolerates_bad_workloads; /* at its start, as it always does later */
 	bool reads_labels;
 	uint64_t period_ns;
 

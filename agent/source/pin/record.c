@@ -1,14 +1,12 @@
 /* The pins as the data directory has them. docs/architecture.md describes the format. */
-#include <fcntl.h>
 #include <string.h>
 
-#include "base/file.h"
 #include "base/json.h"
+#include "base/store.h"
 #include "source/pin/internal.h"
 
 #define FILE_NAME "pins.json"
 #define VERSION 1
-#define SIZE_LIMIT (16 * 1024 * 1024)
 
 static json_t *encode_pin(const struct cw_pin *pin)
 {
@@ -67,80 +65,40 @@ static int decode_pin(struct cw_pins *pins, const json_t *object, struct cw_erro
 	return 0;
 }
 
-static int decode(struct cw_pins *pins, const char *text, size_t size, struct cw_error *error)
+static int decode(struct cw_pins *pins, struct cw_error *error)
 {
-	json_error_t syntax = { 0 };
-	const json_t *each;
-	json_int_t version;
+	const json_t *list = cw_json_at(pins->saved, "pins"), *each;
+	int r = json_is_array(list) ? 0 : cw_fail(error, -EINVAL, "it has no list of pins");
 	size_t i;
-	int r = cw_json_parse(text, size, 0, &pins->saved, &syntax);
 
-	if (r < 0)
-		return cw_fail(error, r, "line %d: %s", syntax.line, syntax.text);
-	version = json_integer_value(cw_json_at(pins->saved, "version"));
-	if (version != VERSION || !json_is_array(cw_json_at(pins->saved, "pins")))
-		return cw_fail(error, -EINVAL, "it has version %lld, and this release reads %d",
-			       version, VERSION);
-	json_array_foreach(cw_json_at(pins->saved, "pins"), i, each)
+	json_array_foreach(list, i, each)
 		if (r == 0)
 			r = decode_pin(pins, each, error);
+	if (r < 0)
+		return cw_fail(error, r, "cannot use %s/" FILE_NAME ": %s", pins->config.data_dir,
+			       error->message);
 	(void)json_object_update(pins->former, cw_json_at(pins->saved, "former"));
-	return r;
+	return 0;
 }
 
 int cw_pins_load(struct cw_pins *pins, struct cw_error *error)
 {
-	CW_AUTO_FREE char *text = NULL;
-	char path[PATH_MAX];
-	size_t size;
-	int r;
+	int r = cw_store_read(pins->config.data_dir, FILE_NAME, VERSION, &pins->saved, error);
 
-	snprintf(path, sizeof(path), "%s/" FILE_NAME, pins->config.data_dir);
-	r = cw_file_read(AT_FDCWD, path, SIZE_LIMIT, &text, &size);
 	if (r == -ENOENT)
 		return 0;
-	if (r < 0)
-		return cw_fail(error, r, "cannot read %s: %s", path, strerror(-r));
+	if (r == 0)
+		r = decode(pins, error);
 	/* Going on without it would give the pins' CPUs to others. */
-	r = decode(pins, text, size, error);
 	if (r < 0)
-		return cw_fail(error, r,
-			       "cannot use %s: %s; mend it, or move it away and pin again", path,
+		return cw_fail(error, r, "%s; mend it, or move it away and pin again",
 			       error->message);
 	return 0;
 }
 
 int cw_pins_remove_record(const char *data_dir, struct cw_error *error)
 {
-	CW_AUTO_CLOSE int fd = cw_file_open(AT_FDCWD, data_dir, O_PATH);
-
-	if (fd >= 0 && faccessat(fd, FILE_NAME, F_OK, 0) == 0 && unlinkat(fd, FILE_NAME, 0) < 0)
-		return cw_fail(error, cw_errno(), "cannot remove %s/" FILE_NAME ": %m", data_dir);
-	return 0;
-}
-
-static int write_record(const char *data_dir, const json_t *record, struct cw_error *error)
-{
-	CW_AUTO_FREE char *text = json_dumps(record, JSON_INDENT(1));
-	int r = text ? cw_file_make_directories(data_dir, 0755) : -ENOMEM;
-	CW_AUTO_CLOSE int fd = r < 0 ? r : cw_file_open(AT_FDCWD, data_dir, O_RDONLY | O_DIRECTORY);
-
-	r = fd < 0 ? fd : cw_file_replace(fd, FILE_NAME, text, strlen(text));
-	/* The new name too must outlast a loss of power. */
-	if (r == 0 && fsync(fd) < 0)
-		r = cw_errno();
-	if (r < 0)
-		return cw_fail(error, r, "cannot save %s/" FILE_NAME ": %s", data_dir,
-			       strerror(-r));
-	return 0;
-}
-
-static bool is_on_disk(const char *data_dir)
-{
-	char path[PATH_MAX];
-
-	snprintf(path, sizeof(path), "%s/" FILE_NAME, data_dir);
-	return cw_file_exists(path);
+	return cw_store_remove(data_dir, FILE_NAME, error);
 }
 
 int cw_pins_save(struct cw_pins *pins, struct cw_error *error)
@@ -155,9 +113,9 @@ int cw_pins_save(struct cw_pins *pins, struct cw_error *error)
 		record = encode(pins);
 		if (!record)
 			return cw_fail_oom(error);
-		if (json_equal(record, pins->saved) && is_on_disk(data_dir))
+		if (json_equal(record, pins->saved) && cw_store_exists(data_dir, FILE_NAME))
 			return 0;
-		r = write_record(data_dir, record, error);
+		r = cw_store_write(data_dir, FILE_NAME, record, error);
 	}
 	if (r < 0)
 		return r;

@@ -84,7 +84,7 @@ static int copy_ledger(const struct cw_pins *pins, const struct cw_workloads *wo
 	int r = cw_ledger_new(cw_ledger_topology(ledger), cw_ledger_config(ledger), copy, error);
 
 	for (size_t i = 0; r == 0 && i < count; i++)
-		r = cw_ledger_restore(*copy, &assignments[i], error);
+		r = cw_ledger_keep(*copy, &assignments[i], error);
 	cw_pins_foreach(pin, pins) {
 		const struct cw_declaration *declaration = declaration_of(workloads, pin);
 

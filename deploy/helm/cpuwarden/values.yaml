@@ -1,12 +1,17 @@
 # observe: report each violation, and change nothing.
 # follow-kubelet: enforce what kubelet's static policy has assigned.
 # allocate: decide and enforce. Kubelet's cpuManagerPolicy must be none.
+# dra: the same, and serve ResourceClaims.
 # remove: put the nodes back as they were. Do this before "helm uninstall".
 step: observe
 
 # KubeletConfiguration keys, such as reservedSystemCPUs. Each node's kubelet supplies the defaults.
-# The step allocate adds strict-cpu-reservation, unless cpuManagerPolicyOptions here names it.
+# The steps allocate and dra add strict-cpu-reservation, unless cpuManagerPolicyOptions here names it.
 settings: {}
+
+# What the agent does about the start-up taint cpuwarden/not-ready:NoSchedule.
+# ignore; remove it once it can place; or restore, which also puts it back when it stops.
+taint: ignore
 
 # Any of host and irq.
 shields: []

@@ -105,6 +105,11 @@ static const struct dialogue dialogues[] = {
 	  { "synced", "arrive a=2", "resize a=4", "resize a=2",
 	    "withdraw a=4 -> owns 2-5, a=2-5, pool 0-1,6-7, claims 2-5, saves", "arrive b=4",
 	    "resize a=2", "withdraw a=4 -> owns 2-3, a=2-3, claims 2-3, short a on 2-3, saves" } },
+	{ "a withdrawal does not take back a CPU that has gone to a peer in its pod",
+	  ONE_NODE,
+	  "reserve=2",
+	  { "synced", "arrive a/x=4", "resize a/x=6", "arrive a/y=2", "resize a/x=4",
+	    "withdraw a/x=6 -> owns 2-5, a/x=2-5, claims 2-5, short a on 2-5, saves" } },
 };
 
 int main(void)

@@ -58,11 +58,33 @@ static void test_names_stay_in_their_column(CW_UNUSED void **state)
 	}
 }
 
+static void test_it_says_why_a_container_shares_and_what_waits(CW_UNUSED void **state)
+{
+	json_auto_t *status = status_with("main");
+	json_t *containers = cw_json_at(status, "containers");
+	json_t *sharer = json_deep_copy(json_array_get(containers, 0));
+	CW_AUTO_FREE char *text = NULL;
+
+	assert_int_equal(json_object_set_new(sharer, "reason", json_string("no limit")), 0);
+	assert_int_equal(json_array_append_new(containers, sharer), 0);
+	assert_int_equal(
+		json_object_update_new(status, json_pack("{ss ss}", "reserved_waiting", "2",
+							 "bad_settings", "of a typo")),
+		0);
+	text = print(status);
+	assert_mentions(text, "Settings    the last good ones, because of a typo\nReserved    0\n"
+			      "Waiting     2, to be reserved when");
+	assert_mentions(text, "CPUS  WHY IT SHARES\nshop");
+	assert_mentions(text, "exclusive  1-3\nshop");
+	assert_mentions(text, "exclusive  1-3   no limit\n");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_a_node_with_no_containers),
 		cmocka_unit_test(test_names_stay_in_their_column),
+		cmocka_unit_test(test_it_says_why_a_container_shares_and_what_waits),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

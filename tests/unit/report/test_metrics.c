@@ -58,6 +58,10 @@ static void test_each_figure_has_its_name(CW_UNUSED void **state)
 		"mode{mode=\"paused\"} 1",
 		"containers{placement=\"shared\"} 0",
 		"containers{placement=\"unplaced\"} 2",
+		"container_unplaced{namespace=\"n\",pod=\"p\",container=\"c\"} 1",
+		"reserved_waiting_cpus 2",
+		"bad_settings 1",
+		"dra_registered 0",
 		"pool_cpus{pool=\"reserved\"} 1",
 		"pool_cpus{pool=\"shared\"} 3",
 		"pool_cpus{pool=\"exclusive\"} 5",
@@ -71,11 +75,16 @@ static void test_each_figure_has_its_name(CW_UNUSED void **state)
 		"nri_connected 1",
 		"api_server_connected 0",
 	};
+	const struct cw_container_info info = {
+		.identity = { .namespace = "n", .pod = "p", .name = "c" }
+	};
 	CW_AUTO_FREE char *text = NULL;
 
 	*snapshot = (struct cw_snapshot){
 		.mode = CW_MODE_PAUSED,
 		.reserved = { { 0x01 } },
+		.reserved_waiting = { { 0x18 } },
+		.bad_settings = "typo",
 		.shared = { { 0x07 } },
 		.exclusive = { { 0xf8 } },
 		.counters = { .violations = { 11, 12, 13 },
@@ -83,8 +92,8 @@ static void test_each_figure_has_its_name(CW_UNUSED void **state)
 			      .writes_dropped = 7 },
 		.container_count = 2,
 	};
-	snapshot->containers[0].placement = CW_PLACEMENT_UNPLACED;
-	snapshot->containers[1].placement = CW_PLACEMENT_UNPLACED;
+	snapshot->containers[0] = snapshot->containers[1] =
+		(struct cw_container_view){ &info, .placement = CW_PLACEMENT_UNPLACED };
 	text = render((struct cw_metrics_input){ .bpf.sightings_dropped = UINT64_MAX,
 						 .nri_connected = true });
 
@@ -163,10 +172,14 @@ static void test_only_the_newest_owner_has_series(CW_UNUSED void **state)
 		.placement = CW_PLACEMENT_EXCLUSIVE,
 	};
 	snapshot->containers[1].status.losses = (struct cw_losses){ { 1, 2500000000, 3 }, 4, 5 };
+	snapshot->containers[1].status.cpus.words[0] = 0x2c;
 	owner = render((struct cw_metrics_input){ 0 });
 	assert_sample(owner, "stolen_seconds_total{namespace=\"n\",pod=\"p\",container=\"c\","
 			     "by=\"host\"} 2.500000000");
 	assert_sample(owner, "interrupts_total{namespace=\"n\",pod=\"p\",container=\"c\"} 4");
+	assert_sample(
+		owner,
+		"container_cpuset{namespace=\"n\",pod=\"p\",container=\"c\",cpus=\"2-3,5\"} 1");
 	assert_null(strstr(owner, "} 0.000000000\ncpuwarden_stolen"));
 
 	snapshot->containers[0].placement = snapshot->containers[1].placement = CW_PLACEMENT_SHARED;

@@ -131,10 +131,67 @@ static void test_pod_level_resources_rule_out_even_an_unlisted_container(void **
 	assert_false(info.has_peers);
 }
 
+static void test_a_claim_outranks_the_selector_and_keeps_a_lower_limit(CW_UNUSED void **state)
+{
+	CW_AUTO(cw_selector_free) struct cw_selector *selector = NULL;
+	CW_AUTO(cw_claims_clear) struct cw_claims claims = { 0 };
+	struct cw_dra_share share = { .owner = { .pod_uid = "static", .name = "main" },
+				      .count = 2 };
+	struct cw_pod_facts facts = { .reserved_namespaces = "", .claims = &claims };
+
+	assert_int_equal(cw_selector_parse("a=b", &selector, &(struct cw_error){ "" }), 0);
+	facts.exclusive_selector = selector;
+	for (; share.node < 2; share.node++) {
+		struct cw_container_info info;
+
+		assert_int_equal(cw_claims_add(&claims, &share, 1), 0);
+		info = complete(facts, "infra");
+		assert_int_equal(info.per_node.total, 2 + 2 * share.node);
+		assert_int_equal(info.keeps_quota, share.node == 1);
+		assert_false(info.ineligible);
+	}
+}
+
+static void test_a_sharer_is_told_why(void **state)
+{
+	static const struct {
+		enum cw_qos qos;
+		const char *uid, *exclusive_namespaces, *why;
+	} rows[] = {
+		{ CW_QOS_BURSTABLE, "static", NULL, "Burstable: no CPU or memory limit in main" },
+		{ CW_QOS_BURSTABLE, "unknown", NULL, "" },
+		{ CW_QOS_GUARANTEED, "unknown", "other",
+		  "its namespace is not among --exclusive-namespaces" },
+		{ CW_QOS_GUARANTEED, "unknown", "infra",
+		  "its pod's labels do not match --exclusive-selector" },
+	};
+	struct apiserver *server = *state;
+
+	apiserver_connect(server, (struct cw_api_config){ 0 });
+	(void)apiserver_list(server, "pods", MIRROR("a", "infra", "db-n1", "fast", MAIN "," PEER));
+	for (size_t i = 0; i < CW_ARRAY_SIZE(rows); i++) {
+		const struct cw_pod_facts facts = { .api = server->client,
+						    .exclusive_namespaces =
+							    rows[i].exclusive_namespaces };
+		struct cw_container_info info = { .identity = { .namespace = "infra",
+								.pod = "db-n1" },
+						  .qos = rows[i].qos,
+						  .cpu_milli = 2000,
+						  .ineligible = true };
+		struct cw_error why = { "" };
+
+		(void)cw_text_copy(info.identity.pod_uid, CW_NAME_SIZE, rows[i].uid);
+		assert_int_equal(cw_pod_facts_explain(&facts, &info, &why), *rows[i].why != 0);
+		assert_string_equal(why.message, rows[i].why);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_a_namespace_must_match_whole),
+		cmocka_unit_test(test_a_claim_outranks_the_selector_and_keeps_a_lower_limit),
+		apiserver_test(test_a_sharer_is_told_why),
 		apiserver_test(test_a_false_mirror_does_not_speak_for_a_static_pod),
 		apiserver_test(test_false_mirrors_do_not_displace_the_true_one),
 		apiserver_test(test_a_pod_from_a_newer_server_is_read_all_the_same),

@@ -80,12 +80,16 @@ static void on_request(struct evhttp_request *http, void *context)
 	struct evkeyvalq *headers = evhttp_request_get_input_headers(http);
 	struct evbuffer *body = evhttp_request_get_input_buffer(http);
 	enum evhttp_cmd_type method = evhttp_request_get_command(http);
-	const char *writing = method == EVHTTP_REQ_POST ? "POST" : "PATCH";
+	static const char *const methods[] = { [EVHTTP_REQ_GET] = "GET",
+					       [EVHTTP_REQ_POST] = "POST",
+					       [EVHTTP_REQ_PUT] = "PUT",
+					       [EVHTTP_REQ_DELETE] = "DELETE",
+					       [EVHTTP_REQ_PATCH] = "PATCH" };
 
 	assert_true(server->exchange_count < CW_ARRAY_SIZE(server->exchanges));
 	exchange->http = http;
-	(void)snprintf(exchange->line, sizeof(exchange->line), "%s %s",
-		       method == EVHTTP_REQ_GET ? "GET" : writing, evhttp_request_get_uri(http));
+	(void)snprintf(exchange->line, sizeof(exchange->line), "%s %s", methods[method],
+		       evhttp_request_get_uri(http));
 	(void)cw_text_copy(exchange->authorization, sizeof(exchange->authorization),
 			   evhttp_find_header(headers, "Authorization") ?: "");
 	(void)cw_text_copy(exchange->content_type, sizeof(exchange->content_type),
@@ -110,8 +114,9 @@ int apiserver_set_up(void **state)
 	scratch_write("token", "first\n");
 
 	server.http = evhttp_new(server.base);
-	evhttp_set_allowed_methods(server.http,
-				   EVHTTP_REQ_GET | EVHTTP_REQ_POST | EVHTTP_REQ_PATCH);
+	evhttp_set_allowed_methods(server.http, EVHTTP_REQ_GET | EVHTTP_REQ_POST |
+							EVHTTP_REQ_PATCH | EVHTTP_REQ_PUT |
+							EVHTTP_REQ_DELETE);
 	evhttp_set_bevcb(server.http, on_connection, &server);
 	evhttp_set_gencb(server.http, on_request, &server);
 	listener = evhttp_bind_socket_with_handle(server.http, "127.0.0.1", 0);
@@ -177,7 +182,8 @@ struct exchange *apiserver_list(struct apiserver *server, const char *resource, 
 	struct exchange *exchange;
 	char start[64], list[4096];
 
-	(void)snprintf(start, sizeof(start), "GET /api/v1/%s?", resource);
+	(void)snprintf(start, sizeof(start), "GET %s%s?", *resource == '/' ? "" : "/api/v1/",
+		       resource);
 	(void)snprintf(list, sizeof(list), "{'metadata':{'resourceVersion':'10'},'items':[%s]}",
 		       items);
 	exchange = apiserver_take(server, start);
@@ -225,11 +231,20 @@ void exchange_end(struct exchange *exchange)
 	evhttp_send_reply_end(CW_TAKE_PTR(exchange->http));
 }
 
-void assert_json_is(const json_t *actual, const char *json)
+json_t *json_from(const char *json)
 {
 	CW_AUTO(cw_evbuffer_free) struct evbuffer *text = requote(json);
-	json_auto_t *expected =
+	json_t *value =
 		json_loadb((char *)evbuffer_pullup(text, -1), strlen(json), JSON_DECODE_ANY, NULL);
+
+	if (!value)
+		fail_msg("%s is not JSON", json);
+	return value;
+}
+
+void assert_json_is(const json_t *actual, const char *json)
+{
+	json_auto_t *expected = json_from(json);
 
 	if (!json_equal(actual, expected))
 		fail_msg("%s is not %s", json_dumps(actual, JSON_ENCODE_ANY) ?: "nothing", json);

@@ -56,7 +56,8 @@ void apiserver_connect(struct apiserver *server, struct cw_api_config config);
 /* Waits for a request whose line starts so. */
 struct exchange *apiserver_take(struct apiserver *server, const char *start);
 
-/* Answers the next list of pods or nodes, and accepts the watch that follows. */
+/* Answers the next list of pods, nodes or what a whole path names, and accepts the watch that
+ * follows. */
 struct exchange *apiserver_list(struct apiserver *server, const char *resource, const char *items);
 
 void exchange_reply(struct exchange *exchange, int status, const char *json);
@@ -64,4 +65,5 @@ void exchange_accept(struct exchange *exchange);
 void exchange_stream(struct exchange *exchange, const char *json);
 void exchange_end(struct exchange *exchange);
 
+json_t *json_from(const char *json);
 void assert_json_is(const json_t *actual, const char *json);

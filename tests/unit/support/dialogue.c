@@ -28,6 +28,11 @@ struct run {
 	struct cw_container_spec containers[MAX_NAMES];
 	struct cw_decision decision;
 	struct cw_assignment before; /* from its answer, for a withdrawal */
+	struct cw_policy_config config;
+
+	bool must_announce; /* for the last request, unless the next step undoes it */
+	bool is_paused;
+	struct cw_error news;
 };
 
 static uint64_t id_of(struct run *run, const char *name)
@@ -95,7 +100,9 @@ static void read_detail(struct run *run, char *value)
 {
 	const char *key = strsep(&value, "=");
 
-	if (!value) {
+	if (strcmp(key, "late") == 0) {
+		run->request.is_late = true;
+	} else if (!value) {
 		set_flag(&run->info, key);
 	} else if (strcmp(key, "created") == 0) {
 		run->info.created = strtol(value, NULL, 10);
@@ -105,6 +112,11 @@ static void read_detail(struct run *run, char *value)
 		run->info.runtime_cpus = scenario_cpus(value);
 	} else if (strcmp(key, "cpuset") == 0) {
 		run->info.cpuset = scenario_cpus(value);
+	} else if (strcmp(key, "claim") == 0) {
+		int node = (int)strtol(value, &value, 10), count = (int)strtol(value + 1, NULL, 10);
+
+		run->info.per_node.on[node] = count;
+		run->info.per_node.total += count;
 	} else if (strcmp(key, "device") == 0) {
 		cw_container_add_device(&run->info, scenario_cpus(value).words[0]);
 	} else {
@@ -179,6 +191,13 @@ static void read_topology(struct run *run, char *rest)
 	run->request.topology = &run->topology;
 }
 
+static void read_reservation(struct run *run, char *rest)
+{
+	run->config = *cw_ledger_config(run->ledger);
+	run->config.reserved_cpus = scenario_cpus(rest);
+	run->request.config = &run->config;
+}
+
 static void read_request(struct run *run, const char *action)
 {
 	static const struct {
@@ -199,6 +218,7 @@ static void read_request(struct run *run, const char *action)
 		{ "follow", CW_REQUEST_FOLLOW, read_decisions },
 		{ "online", CW_REQUEST_HOTPLUG, read_topology },
 		{ "unreadable", CW_REQUEST_HOTPLUG, read_online },
+		{ "reserve", CW_REQUEST_CONFIGURE, read_reservation },
 		{ "synced", CW_REQUEST_SYNCED, NULL },
 		{ "retry", CW_REQUEST_RETRY, read_cgroup },
 	};
@@ -293,6 +313,9 @@ static void say_state(struct run *run, const char *name, struct cw_error *text)
 	if (!name)
 		say(text, "%d asked, %d refused", (int)snapshot->pinning_requests,
 		    (int)snapshot->pinning_errors);
+	if (name && strcmp(name, "reserved") == 0)
+		say(text, "'%s', waiting '%s'", CW_CPULIST(&snapshot->reserved),
+		    CW_CPULIST(&snapshot->reserved_waiting));
 	for (size_t i = 0; name && i < snapshot->container_count; i++) {
 		const struct cw_container_view *view = &snapshot->containers[i];
 		uint64_t id = view->status.cgroup_id;
@@ -315,6 +338,7 @@ static int handle(struct run *run, const char *action, struct cw_error *text)
 	read_request(run, action);
 	r = cw_allocator_handle(run->allocator, &run->request, &answer, &run->decision);
 	run->before = answer.before;
+	run->must_announce = true;
 	say_decision(run, r, &answer, text);
 	if (run->decision.has_change)
 		assert_int_equal(change->stamp.inode, run->kubelet.stamp.inode);
@@ -335,8 +359,36 @@ static void undo(struct run *run, int code, struct cw_error *text)
 	say_decision(run, run->request.container && code != -ENODEV ? code : 0, &answer, text);
 }
 
+static void announce(struct run *run)
+{
+	struct cw_decision *decision = &run->decision;
+	size_t first = decision->incident_count;
+
+	cw_allocator_announce(run->allocator, &run->request, !run->is_paused, decision);
+	for (size_t i = first; i < decision->incident_count; i++) {
+		const struct cw_incident *incident = &decision->incidents[i];
+		bool has_cause = incident->kind == CW_KIND_CHANGE;
+
+		say(&run->news, "%s %s %s>%s%s%s", cw_kind_name(incident->kind),
+		    incident->container.pod_uid, CW_CPULIST(&incident->found),
+		    CW_CPULIST(&incident->wanted), has_cause ? ": " : "",
+		    has_cause ? incident->detail : "");
+	}
+}
+
 static int perform(struct run *run, const char *action, struct cw_error *text)
 {
+	if (!cw_text_after(action, "undo") && CW_TAKE(run->must_announce, false))
+		announce(run);
+	if (strcmp(action, "news") == 0) {
+		say(text, "%s", *run->news.message ? run->news.message : "none");
+		run->news = (struct cw_error){ "" };
+		return 0;
+	}
+	if (cw_text_has_word("pause resume", action)) {
+		run->is_paused = *action == 'p';
+		return 0;
+	}
 	if (strcmp(action, "restart") == 0) {
 		cw_allocator_free(&run->allocator);
 		return cw_allocator_new(run->ledger, &run->allocator);

@@ -18,6 +18,7 @@ const char *node_event_name(int event)
 		[CW_REQUEST_POD_ENDED] = "ended",
 		[CW_REQUEST_FOLLOW] = "follow",
 		[CW_REQUEST_HOTPLUG] = "hotplug",
+		[CW_REQUEST_CONFIGURE] = "configure",
 		[CW_REQUEST_SYNCED] = "synced",
 		[CW_REQUEST_RETRY] = "retry",
 		[NODE_RESTART] = "restart",
@@ -94,7 +95,7 @@ static bool commit(struct node *node, const struct cw_request *request)
 		fprintf(node->log, " #%d", (int)request->cgroup_id);
 	else
 		fprintf(node->log, " %s",
-			request->online ? CW_CPULIST(request->online) : request->pod_uid ?: "");
+			request->online ? CW_CPULIST(request->online) : request->config ? CW_CPULIST(&request->config->reserved_cpus) : request->pod_uid ?: "");
 
 	step->type = request->type;
 	step->pod_uid = request->pod_uid;
@@ -225,6 +226,22 @@ static void hotplug(struct node *node)
 	tell(node, &request);
 }
 
+static void configure(struct node *node)
+{
+	struct cw_policy_config config = node->config;
+
+	config.reserved_cpus = random_cpus(&node->machine.online, 15);
+	config.strict_cpu_reservation = random_below(2);
+	config.topology_policy = random_below(4);
+	if (cw_cpuset_is_empty(&config.reserved_cpus))
+		return;
+	/* An undo takes back only the grants that followed. */
+	(void)commit(node, &(struct cw_request){ CW_REQUEST_CONFIGURE, .config = &config });
+	if (!node->step.is_refused)
+		node->config = config;
+	finish_step(node);
+}
+
 static void restore(struct node *node)
 {
 	struct cw_error error;
@@ -233,7 +250,7 @@ static void restore(struct node *node)
 		struct cw_assignment assignment = node->now.saved.entries[i];
 
 		if (cw_ledger_trim(node->ledger, &assignment) &&
-		    cw_ledger_restore(node->ledger, &assignment, &error) < 0)
+		    cw_ledger_keep(node->ledger, &assignment, &error) < 0)
 			fail_msg("%s", error.message);
 	}
 }
@@ -308,11 +325,13 @@ static void act(struct node *node, struct node_container *container)
 
 void node_take_step(struct node *node)
 {
-	int slot = random_below(NODE_SLOTS), choice = random_below(24);
+	int slot = random_below(NODE_SLOTS), choice = random_below(25);
 	struct node_container *pod = &node->now.containers[slot - slot % NODE_POD_SIZE];
 
 	if (choice == 0)
 		restart(node);
+	else if (choice == 24)
+		configure(node);
 	else if (choice == 1)
 		tell(node,
 		     &(struct cw_request){ CW_REQUEST_RETRY,

@@ -29,5 +29,5 @@ json_t *status_with(const char *name)
 		.status.cpus = snapshot->exclusive,
 	};
 	cw_text_copy(info.identity.name, CW_NAME_SIZE, name ?: "");
-	return cw_status_json(snapshot, &hierarchy, &shields);
+	return cw_status_json(snapshot, &hierarchy, &shields, NULL);
 }

@@ -49,7 +49,7 @@ nodes of those before it: a node must differ from each of their selectors in som
 {{- define "cpuwarden.settings" }}
 {{- $settings := deepCopy (.settings | default dict) }}
 {{- $options := $settings.cpuManagerPolicyOptions | default dict }}
-{{- if and (eq .step "allocate") (not (hasKey $options "strict-cpu-reservation")) }}
+{{- if and (has .step (list "allocate" "dra")) (not (hasKey $options "strict-cpu-reservation")) }}
   {{- $_ := set $settings "cpuManagerPolicyOptions" (set $options "strict-cpu-reservation" "true") }}
 {{- end }}
 {{- toYaml (merge (dict "apiVersion" "kubelet.config.k8s.io/v1beta1" "kind" "KubeletConfiguration") $settings) }}

@@ -2,11 +2,14 @@
 {{- range include "cpuwarden.pools" . | fromJsonArray }}
 {{- $image := printf "%s:%s" .image.repository (.image.tag | default $.Chart.AppVersion) }}
 {{- $settings := include "cpuwarden.settings" . }}
+{{- /* Running agents would all take up an edit at once. Under a new name it rolls out. */}}
+{{- $configName := printf "%s-%s" .fullName (sha256sum $settings | trunc 10) }}
+{{- $taint := without (compact (list .taint)) "ignore" | first }}
 ---
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  name: {{ .fullName }}
+  name: {{ $configName }}
   namespace: {{ $.Release.Namespace | quote }}
   labels:
     {{- include "cpuwarden.labels" $ | nindent 4 }}
@@ -34,9 +37,6 @@ spec:
       labels:
         {{- include "cpuwarden.labels" $ | nindent 8 }}
         cpuwarden/pool: {{ .name | quote }}
-      annotations:
-        # So that changed settings roll the pods.
-        cpuwarden/settings: {{ sha256sum $settings | quote }}
     spec:
       serviceAccountName: cpuwarden
       priorityClassName: system-node-critical
@@ -63,8 +63,14 @@ spec:
           image: {{ $image | quote }}
           imagePullPolicy: {{ .image.pullPolicy }}
           command: [cpuwarden, uninstall]
-          {{- if or .settings .extraArgs }}
-          args: {{ concat (list "--config" "/etc/cpuwarden/config.yaml") (.extraArgs | default list) | toJson }}
+          {{- $args := .extraArgs | default list }}
+          {{- if $taint }}
+          {{- $args = concat (list "--node-name=$(NODE_NAME)" (print "--taint=" $taint)) $args }}
+          env:
+            - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+          {{- end }}
+          {{- if or .settings $args }}
+          args: {{ concat (list "--config" "/etc/cpuwarden/config.yaml") $args | toJson }}
           {{- end }}
           {{- include "cpuwarden.privileged" . | nindent 10 }}
       containers:
@@ -94,12 +100,20 @@ spec:
             - "[$(HOST_IP)]:9743"
             - --on-mismatch
             - observe
+            - --on-bad-settings
+            - keep
           args:
             {{- if eq .step "observe" }}
             - --observe
             {{- else }}
             - --allocator
-            - {{ eq .step "allocate" | ternary "agent" "kubelet" }}
+            - {{ eq .step "follow-kubelet" | ternary "kubelet" "agent" }}
+            {{- end }}
+            {{- if eq .step "dra" }}
+            - --dra
+            {{- end }}
+            {{- with $taint }}
+            - --taint={{ . }}
             {{- end }}
             {{- range .shields }}
             - --shield={{ . }}
@@ -129,7 +143,7 @@ spec:
           {{- include "cpuwarden.privileged" . | nindent 10 }}
       {{- end }}
       volumes:
-        - {name: config, configMap: {name: {{ .fullName }}}}
+        - {name: config, configMap: {name: {{ $configName }}}}
         - {name: state, hostPath: {path: /run/cpuwarden, type: DirectoryOrCreate}}
         - {name: bpf, hostPath: {path: /sys/fs/bpf, type: Directory}}
 {{- end }}

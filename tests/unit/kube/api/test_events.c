@@ -18,7 +18,8 @@ static struct apiserver *connect_client(void **state)
 
 static void post(struct apiserver *server, const char *reason, const char *message)
 {
-	cw_api_post_event(server->client, "static", reason, message);
+	cw_api_post_event(server->client,
+			  &(struct cw_api_event){ "static", .reason = reason, .message = message });
 }
 
 static void await_dropped(struct apiserver *server, uint64_t dropped)
@@ -46,6 +47,27 @@ static void test_an_event_waits_for_its_pod_and_has_kubelets_uid(void **state)
 	assert_string_equal(cw_json_text(event->body, "reason"), "Drift");
 	assert_string_equal(cw_json_text(event->body, "type"), "Warning");
 	assert_string_equal(cw_json_text(event->body, "message"), "by \\xff");
+}
+
+static void test_each_container_and_the_node_have_events_of_their_own(void **state)
+{
+	struct apiserver *server = connect_client(state);
+	struct exchange *event;
+
+	cw_api_post_event(server->client,
+			  &(struct cw_api_event){ "static", "a", "Got", "2", true });
+	cw_api_post_event(server->client,
+			  &(struct cw_api_event){ "static", "b", "Got", "3", true });
+	cw_api_post_event(server->client, &(struct cw_api_event){ .reason = "Bad", .message = "" });
+	for (const char *cpu = "23"; *cpu; cpu++) {
+		event = apiserver_take(server, CREATE);
+		assert_int_equal(*cw_json_text(event->body, "message"), *cpu);
+		assert_string_equal(cw_json_text(event->body, "type"), "Normal");
+		exchange_reply(event, CREATED, "{}");
+	}
+	event = apiserver_take(server, "POST /api/v1/namespaces/default/events");
+	assert_json_is(json_object_get(event->body, "involvedObject"),
+		       "{'apiVersion':'v1','kind':'Node','name':'n1','uid':'n1'}");
 }
 
 static void test_repeats_raise_the_count(void **state)
@@ -143,6 +165,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		apiserver_test(test_an_event_waits_for_its_pod_and_has_kubelets_uid),
+		apiserver_test(test_each_container_and_the_node_have_events_of_their_own),
 		apiserver_test(test_repeats_raise_the_count),
 		apiserver_test(test_a_noisy_reason_is_held_back_and_others_pass),
 		apiserver_test(test_a_flood_is_bounded_and_paced),

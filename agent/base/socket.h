@@ -1,0 +1,9 @@
+/* Unix stream sockets that do not block. Their paths may be of any length, and under /proc/1/root.
+ */
+#pragma once
+
+/* Each returns the descriptor, or -errno. */
+int cw_socket_connect(const char *path);
+
+/* Only our own user may connect. It replaces any file of that name. */
+int cw_socket_listen(const char *directory, const char *name);

@@ -1,0 +1,30 @@
+/* What cluster.c and scheduling.c share. */
+#pragma once
+
+#include "daemon/cluster.h"
+#include "source/dra/driver.h"
+#include "source/kubelet_state.h"
+#include "source/nri_plugin.h"
+#include "source/pod_facts.h"
+
+struct cw_cluster {
+	struct cw_daemon *daemon;
+	struct cw_pod_facts facts;
+	char reserved_namespaces[2 * CW_NAME_SIZE];
+	struct cw_api *api;
+	struct cw_kubelet_state *kubelet_state;
+	struct cw_pod_tree *tree;
+	struct cw_nri_plugin *nri;
+
+	/* Only where we allocate. */
+	struct cw_pod_devices devices;
+	struct cw_claims claims;
+	struct cw_dra_driver *dra;
+
+	struct event *check_timer;
+	const char *hindrance; /* the last that was logged */
+	bool is_leaving;
+};
+
+/* It comes before the pod tree, whose containers may have claims. */
+int cw_cluster_start_scheduling(struct cw_cluster *cluster, struct cw_error *error);

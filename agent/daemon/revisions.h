@@ -1,0 +1,20 @@
+/* Takes up new settings while the agent runs, and holds on to the last good ones. */
+#pragma once
+
+#include "settings/watch.h"
+
+struct cw_daemon;
+
+struct cw_revisions {
+	struct cw_settings_watch watch;
+	json_t *gathered;      /* the settings in force */
+	struct cw_error fault; /* why newer ones are not; else empty */
+	uint64_t reported_ns;
+};
+
+/* Once the agent is ready, for only then are its settings known to be good. */
+void cw_daemon_start_revisions(struct cw_daemon *daemon);
+void cw_revisions_stop(struct cw_revisions *revisions);
+
+/* For each tick. */
+void cw_daemon_follow_settings(struct cw_daemon *daemon);

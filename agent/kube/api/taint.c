@@ -1,0 +1,134 @@
+#include "kube/api/taint.h"
+
+#include <string.h>
+
+#include "base/events.h"
+#include "base/json.h"
+#include "base/log.h"
+#include "kube/api/jitter.h"
+#include "kube/api/text.h"
+
+#define HTTP_CONFLICT 409
+
+static json_t *others_taints(const struct cw_api_taint *taint)
+{
+	json_t *others = json_array(), *each;
+	size_t i;
+
+	json_array_foreach(taint->taints, i, each)
+		if (strcmp(cw_json_text(each, "key"), CW_TAINT_KEY) != 0 &&
+		    json_array_append(others, each) < 0) {
+			json_decref(others);
+			return NULL;
+		}
+	return others;
+}
+
+bool cw_api_taint_is_as_wished(const struct cw_api_taint *taint)
+{
+	bool is_present = false;
+	const json_t *each;
+	size_t i;
+
+	json_array_foreach(taint->taints, i, each)
+		is_present |= strcmp(cw_json_text(each, "key"), CW_TAINT_KEY) == 0;
+	return taint->wish == CW_TAINT_ANY || (taint->taints && !taint->request &&
+					       is_present == (taint->wish == CW_TAINT_PRESENT));
+}
+
+static void look_soon(struct cw_api_taint *taint)
+{
+	if (!evtimer_pending(taint->timer, NULL) && !cw_api_taint_is_as_wished(taint))
+		event_active(taint->timer, EV_TIMEOUT, 0);
+}
+
+static void look_later(struct cw_api_taint *taint)
+{
+	uint64_t delay_ns = cw_api_jitter(cw_backoff_next(&taint->backoff));
+
+	(void)evtimer_add(taint->timer, CW_TIMEVAL(delay_ns));
+}
+
+static void on_patched(void *context, int status, struct evbuffer *body,
+		       const struct cw_error *error)
+{
+	json_auto_t *node = cw_api_parse(body, evbuffer_get_length(body));
+	struct cw_api_taint *taint = context;
+
+	look_later(taint);
+	if (!cw_api_succeeded(status)) {
+		/* After a conflict the watch brings the newer Node. */
+		if (status != HTTP_CONFLICT && !CW_TAKE(taint->outage_logged, true))
+			cw_log_warning("cannot change the taint " CW_TAINT_KEY
+				       ": %s; will keep trying",
+				       error->message);
+		return;
+	}
+	taint->outage_logged = false;
+	cw_api_taint_note_node(taint, node);
+	if (cw_api_taint_is_as_wished(taint))
+		cw_log_info("%s the taint " CW_TAINT_KEY,
+			    taint->wish == CW_TAINT_PRESENT ? "put back" : "removed");
+}
+
+/* The patch replaces the whole list, so it holds only for the version that was read. */
+static int patch(struct cw_api_taint *taint)
+{
+	CW_AUTO_FREE char *path = cw_api_format("/api/v1/nodes/%s", taint->node_name);
+	json_auto_t *taints = others_taints(taint);
+	json_auto_t *body = json_pack("{s{sO} s{sO}}", "metadata", "resourceVersion",
+				      taint->version, "spec", "taints", taints);
+	const struct cw_api_call call = { EVHTTP_REQ_PATCH, path, body, .finished = on_patched,
+					  .context = taint };
+
+	if (taint->wish == CW_TAINT_PRESENT &&
+	    json_array_append_new(
+		    taints, json_pack("{ss ss}", "key", CW_TAINT_KEY, "effect", "NoSchedule")) < 0)
+		return -ENOMEM;
+	return path && body ? cw_api_request_start(taint->server, &call, &taint->request) : -ENOMEM;
+}
+
+static CW_CALLBACK(look, context)
+{
+	struct cw_api_taint *taint = context;
+
+	if (cw_api_taint_is_as_wished(taint))
+		cw_backoff_reset(&taint->backoff);
+	else if (taint->taints && !taint->request && patch(taint) < 0)
+		look_later(taint);
+}
+
+void cw_api_taint_note_node(struct cw_api_taint *taint, const json_t *node)
+{
+	json_t *version = cw_json_at(node, "metadata", "resourceVersion");
+	json_t *taints =
+		version ? json_incref(cw_json_at(node, "spec", "taints")) ?: json_array() : NULL;
+
+	json_decref(CW_TAKE(taint->taints, taints));
+	json_decref(CW_TAKE(taint->version, json_incref(version)));
+	look_soon(taint);
+}
+
+void cw_api_taint_wish(struct cw_api_taint *taint, enum cw_taint_wish wish)
+{
+	if (CW_TAKE(taint->wish, wish) == wish)
+		return;
+	(void)evtimer_del(taint->timer);
+	cw_backoff_reset(&taint->backoff);
+	look_soon(taint);
+}
+
+int cw_api_taint_start(struct cw_api_taint *taint)
+{
+	taint->backoff = CW_API_BACKOFF;
+	taint->timer = evtimer_new(taint->server->base, look, taint);
+	return taint->timer ? 0 : -ENOMEM;
+}
+
+void cw_api_taint_stop(struct cw_api_taint *taint)
+{
+	cw_api_request_cancel(&taint->request);
+	cw_event_free(&taint->timer);
+	json_decref(CW_TAKE_PTR(taint->taints));
+	json_decref(CW_TAKE_PTR(taint->version));
+}

@@ -1,0 +1,30 @@
+/* Reads an allocated ResourceClaim: which container is to have how many CPUs, and where. */
+#pragma once
+
+#include <jansson.h>
+
+#include "model/identity.h"
+#include "policy/pod.h"
+
+/* The API's limit on the devices of one claim. */
+#define CW_DRA_MAX_SHARES 32
+
+/* A container's part of one NUMA node. */
+struct cw_dra_share {
+	char claim_uid[CW_NAME_SIZE];
+	struct cw_identity owner;
+	bool is_guaranteed;
+	enum cw_container_kind kind;
+	int node;
+	int count;
+};
+
+/* The pod that it is reserved for, without a container's name. Fails unless there is just one. */
+int cw_dra_claim_consumer(const json_t *claim, struct cw_identity *pod, struct cw_error *error);
+
+/*
+ * Returns how many shares there are; CPUs that no container refers to make none. It fails with
+ * -EAGAIN if `pod` does not name the claim, as a newer version of it may.
+ */
+int cw_dra_claim_read(const json_t *claim, const json_t *pod,
+		      struct cw_dra_share shares[CW_DRA_MAX_SHARES], struct cw_error *error);

@@ -1,0 +1,32 @@
+/*
+ * A DRA plugin of kubelet's. It speaks the protocol and fetches each claim, and knows no policy. It
+ * needs get on resourceclaims.
+ */
+#pragma once
+
+#include "kube/api/api.h"
+
+#define CW_DRA_MAX_CLAIMS_IN_CALL 256
+
+struct cw_dra_plugin;
+
+struct cw_dra_plugin_config {
+	const struct cw_api *api;
+	const char *kubelet_directory;
+	uint64_t patience_ns; /* how long a call is held for -EAGAIN; 0 for 30 s */
+
+	/* Both must do no harm when repeated. After -EAGAIN the first is called again shortly. */
+	int (*prepare)(void *context, const json_t *claim, struct cw_error *error);
+	void (*unprepare)(void *context, const char *claim_uid);
+	void *context;
+};
+
+/* Returns NULL for want of memory. */
+struct cw_dra_plugin *cw_dra_plugin_new(const struct cw_dra_plugin_config *config);
+void cw_dra_plugin_free(struct cw_dra_plugin **plugin);
+
+/* Makes the socket that kubelet finds it by, if that is missing. It logs a failure, once. */
+void cw_dra_plugin_keep_listening(struct cw_dra_plugin *plugin);
+
+/* Whether kubelet has accepted it, and is still connected. */
+bool cw_dra_plugin_is_registered(const struct cw_dra_plugin *plugin);

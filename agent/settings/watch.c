@@ -1,0 +1,62 @@
+#include "settings/watch.h"
+
+#include "base/clock.h"
+
+/* A search reads the name of every process. */
+#define SEARCH_INTERVAL_NS (5 * CW_SECOND)
+
+static const struct cw_kubelet *latest(const struct cw_settings_watch *watch)
+{
+	return watch->later.argv ? &watch->later : &watch->settings->kubelet;
+}
+
+/* While a kubelet is down, its distribution's files are no news of what it will come back with. */
+static void search(struct cw_settings_watch *watch)
+{
+	CW_AUTO(cw_kubelet_clear) struct cw_kubelet found = { 0 };
+
+	if (cw_now() - watch->searched_ns < SEARCH_INTERVAL_NS)
+		return;
+	watch->searched_ns = cw_now();
+	if (cw_kubelet_find(watch->settings->kubelet_dir, &found) == 0 && found.argv &&
+	    (found.pid || !latest(watch)->pid))
+		found = CW_TAKE(watch->later, found);
+}
+
+const struct cw_kubelet *cw_settings_watch_poll(struct cw_settings_watch *watch)
+{
+	const struct cw_node_settings *settings = watch->settings;
+	const struct cw_kubelet *kubelet;
+	uint32_t digest;
+
+	if (settings->has_other_flags)
+		return NULL;
+	if (settings->watches_pods && !cw_kubelet_is_running(latest(watch)))
+		search(watch);
+	kubelet = latest(watch);
+	/* Its files may be reached only through its process. */
+	if (kubelet->pid && !cw_kubelet_is_running(kubelet))
+		return NULL;
+
+	digest = cw_settings_digest(settings->flags, kubelet->argv, kubelet->root);
+	if (CW_TAKE(watch->seen, digest) != digest || !digest)
+		return NULL;
+	return CW_TAKE(watch->told, digest) == digest ? NULL : kubelet;
+}
+
+void cw_settings_watch_start(struct cw_settings_watch *watch,
+			     const struct cw_node_settings *settings)
+{
+	*watch = (struct cw_settings_watch){
+		.settings = settings,
+		.searched_ns = cw_now(),
+		/* Settings that were bad may have been mended before the record was read. */
+		.told = settings->record ? 0 : settings->digest,
+	};
+	cw_setting_flags_recall(settings->flags, NULL);
+}
+
+void cw_settings_watch_stop(struct cw_settings_watch *watch)
+{
+	cw_kubelet_clear(&watch->later);
+}

@@ -1,0 +1,180 @@
+#include "source/dra/claims.h"
+
+#include <string.h>
+
+#include "base/json.h"
+#include "base/store.h"
+
+/* docs/architecture.md describes the format. */
+#define FILE_NAME "claims.json"
+#define VERSION 1
+
+int cw_claims_add(struct cw_claims *claims, const struct cw_dra_share *shares, size_t count)
+{
+	struct cw_claims_entry *larger =
+		reallocarray(claims->each, claims->count + count + 1, sizeof(*larger));
+
+	if (!larger)
+		return -ENOMEM;
+	claims->each = larger;
+	for (size_t i = 0; i < count; i++)
+		larger[claims->count++] = (struct cw_claims_entry){ .share = shares[i] };
+	claims->is_unsaved |= count > 0;
+	return 0;
+}
+
+void cw_claims_drop(struct cw_claims *claims, const char *pod_uid, const char *claim_uid)
+{
+	size_t kept = 0;
+
+	cw_claims_foreach(entry, claims)
+		if (strcmp(entry->share.owner.pod_uid, pod_uid) != 0 ||
+		    (claim_uid && strcmp(entry->share.claim_uid, claim_uid) != 0))
+			claims->each[kept++] = *entry;
+	claims->is_unsaved |= CW_TAKE(claims->count, kept) != kept;
+}
+
+struct cw_node_counts cw_claims_counts(const struct cw_claims *claims, const char *pod_uid,
+				       const char *container)
+{
+	struct cw_node_counts counts = { 0 };
+
+	for (size_t i = 0; claims && i < claims->count; i++) {
+		const struct cw_dra_share *share = &claims->each[i].share;
+
+		if (strcmp(share->owner.pod_uid, pod_uid) != 0 ||
+		    strcmp(share->owner.name, container) != 0)
+			continue;
+		counts.on[share->node] += share->count;
+		counts.total += share->count;
+	}
+	return counts;
+}
+
+static void add_cpus(const struct cw_claims_entry *entry, const struct cw_ledger *ledger,
+		     struct cw_cpuset *cpus)
+{
+	const struct cw_assignment *assignment =
+		cw_ledger_find(ledger, entry->share.owner.pod_uid, entry->share.owner.name);
+
+	if (assignment)
+		*cpus = cw_cpuset_or(cpus, &assignment->cpus);
+}
+
+struct cw_cpuset cw_claims_prepared_cpus(const struct cw_claims *claims,
+					 const struct cw_ledger *ledger)
+{
+	struct cw_cpuset cpus = { 0 };
+
+	cw_claims_foreach(entry, claims)
+		if (!entry->is_unprepared)
+			add_cpus(entry, ledger, &cpus);
+	return cpus;
+}
+
+struct cw_cpuset cw_claims_lower_class_cpus(const struct cw_claims *claims,
+					    const struct cw_ledger *ledger)
+{
+	struct cw_cpuset cpus = { 0 };
+
+	cw_claims_foreach(entry, claims)
+		if (!entry->share.is_guaranteed)
+			add_cpus(entry, ledger, &cpus);
+	return cpus;
+}
+
+static json_t *encode(const struct cw_claims *claims)
+{
+	json_auto_t *list = json_array();
+
+	cw_claims_foreach(entry, claims) {
+		const struct cw_dra_share *share = &entry->share;
+		json_t *object =
+			json_pack("{ss ss ss ss ss ss sb si si sb}", "claim_uid", share->claim_uid,
+				  "pod_uid", share->owner.pod_uid, "namespace",
+				  share->owner.namespace, "pod", share->owner.pod, "container",
+				  share->owner.name, "kind", cw_container_kind_name(share->kind),
+				  "guaranteed", share->is_guaranteed, "node", share->node, "count",
+				  share->count, "prepared", !entry->is_unprepared);
+
+		if (json_array_append_new(list, object) < 0)
+			return NULL;
+	}
+	return json_pack("{si sO}", "version", VERSION, "shares", list);
+}
+
+static bool decode(const json_t *object, struct cw_dra_share *share)
+{
+	json_int_t node = json_integer_value(cw_json_at(object, "node"));
+	json_int_t count = json_integer_value(cw_json_at(object, "count"));
+
+	*share = (struct cw_dra_share){
+		.is_guaranteed = json_is_true(cw_json_at(object, "guaranteed")),
+		.node = (int)node,
+		.count = (int)count,
+	};
+	return node >= 0 && node < CW_MAX_NODES && count > 0 && count <= CW_MAX_CPUS &&
+	       cw_container_kind_parse(cw_json_text(object, "kind"), &share->kind) &&
+	       cw_text_copy(share->claim_uid, CW_NAME_SIZE, cw_json_text(object, "claim_uid")) &&
+	       cw_text_copy(share->owner.pod_uid, CW_NAME_SIZE, cw_json_text(object, "pod_uid")) &&
+	       cw_text_copy(share->owner.namespace, CW_NAME_SIZE,
+			    cw_json_text(object, "namespace")) &&
+	       cw_text_copy(share->owner.pod, CW_NAME_SIZE, cw_json_text(object, "pod")) &&
+	       cw_text_copy(share->owner.name, CW_NAME_SIZE, cw_json_text(object, "container"));
+}
+
+int cw_claims_load(struct cw_claims *claims, struct cw_error *error)
+{
+	json_auto_t *record = NULL;
+	int r = cw_store_read(claims->data_dir, FILE_NAME, VERSION, &record, error);
+	const json_t *object;
+	size_t i;
+
+	json_array_foreach(cw_json_at(record, "shares"), i, object) {
+		struct cw_dra_share share;
+
+		if (!decode(object, &share)) {
+			r = cw_fail(error, -EBADMSG,
+				    "cannot use %s/" FILE_NAME ": share %zu is malformed",
+				    claims->data_dir, i + 1);
+			break;
+		}
+		if (cw_claims_add(claims, &share, 1) < 0)
+			return cw_fail_oom(error);
+		claims->each[i].is_unprepared = !json_is_true(cw_json_at(object, "prepared"));
+	}
+	claims->is_unsaved = false;
+	if (r < 0 && r != -ENOENT)
+		return cw_fail(error, r,
+			       "%s; mend it, or move it away and delete the pods with claims",
+			       error->message);
+	return 0;
+}
+
+int cw_claims_remove_record(const char *data_dir, struct cw_error *error)
+{
+	return cw_store_remove(data_dir, FILE_NAME, error);
+}
+
+int cw_claims_save(struct cw_claims *claims, struct cw_error *error)
+{
+	json_auto_t *record = NULL;
+	int r;
+
+	if (!claims->is_unsaved && (!claims->count || cw_store_exists(claims->data_dir, FILE_NAME)))
+		return 0;
+	if (claims->count) {
+		record = encode(claims);
+		r = cw_store_write(claims->data_dir, FILE_NAME, record, error);
+	} else {
+		r = cw_claims_remove_record(claims->data_dir, error);
+	}
+	claims->is_unsaved = r < 0;
+	return r;
+}
+
+void cw_claims_clear(struct cw_claims *claims)
+{
+	cw_free(&claims->each);
+	claims->count = 0;
+}

@@ -1,0 +1,49 @@
+/*
+ * The claims that have been prepared. Kubelet does not ask again when a container or the agent
+ * restarts, so they are on record in the data directory.
+ */
+#pragma once
+
+#include "kube/dra/claim.h"
+#include "policy/ledger.h"
+
+struct cw_claims_entry {
+	struct cw_dra_share share;
+	bool is_unprepared; /* it stays until its pod's cgroup has gone */
+};
+
+/* Set `data_dir`, and zero the rest. */
+struct cw_claims {
+	const char *data_dir;
+	struct cw_claims_entry *each;
+	size_t count;
+	bool is_unsaved;
+};
+
+#define cw_claims_foreach(entry, claims)                                                           \
+	for (struct cw_claims_entry * (entry) = (claims)->each;                                    \
+	     (entry) && (entry) < (claims)->each + (claims)->count; (entry)++)
+
+/* Going on without a record that is damaged would move its containers, so that fails. */
+int cw_claims_load(struct cw_claims *claims, struct cw_error *error);
+
+/* Writes the record if it is behind or missing. With no claims it removes the file. */
+int cw_claims_save(struct cw_claims *claims, struct cw_error *error);
+int cw_claims_remove_record(const char *data_dir, struct cw_error *error);
+void cw_claims_clear(struct cw_claims *claims);
+
+/* Returns 0 or -ENOMEM. */
+int cw_claims_add(struct cw_claims *claims, const struct cw_dra_share *shares, size_t count);
+
+/* Drops a pod's shares of one claim, or with a NULL `claim_uid` of all. */
+void cw_claims_drop(struct cw_claims *claims, const char *pod_uid, const char *claim_uid);
+
+/* What all of its claims give a container. `claims` may be NULL. */
+struct cw_node_counts cw_claims_counts(const struct cw_claims *claims, const char *pod_uid,
+				       const char *container);
+
+/* The CPUs of the claims that are prepared, and those of all claims whose pod is not Guaranteed. */
+struct cw_cpuset cw_claims_prepared_cpus(const struct cw_claims *claims,
+					 const struct cw_ledger *ledger);
+struct cw_cpuset cw_claims_lower_class_cpus(const struct cw_claims *claims,
+					    const struct cw_ledger *ledger);

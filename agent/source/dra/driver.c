@@ -1,0 +1,253 @@
+#include "source/dra/driver.h"
+
+#include <string.h>
+
+#include "base/json.h"
+#include "base/log.h"
+#include "kube/dra/devices.h"
+#include "kube/dra/plugin.h"
+#include "kube/dra/slices.h"
+#include "source/runtime.h"
+
+struct cw_dra_driver {
+	struct cw_dra_driver_config config;
+	struct cw_dra_plugin *plugin; /* both NULL unless it serves */
+	struct cw_dra_slices *slices;
+	bool has_resumed;
+	bool is_failing;
+};
+
+static struct cw_container_info info_of(const struct cw_dra_driver *driver,
+					const struct cw_dra_share *share)
+{
+	return (struct cw_container_info){
+		.identity = share->owner,
+		.qos = share->is_guaranteed ? CW_QOS_GUARANTEED : CW_QOS_BURSTABLE,
+		.kind = share->kind,
+		.per_node = cw_claims_counts(driver->config.claims, share->owner.pod_uid,
+					     share->owner.name),
+	};
+}
+
+static int admit(struct cw_dra_driver *driver, const struct cw_dra_share *share,
+		 struct cw_answer *answer)
+{
+	const struct cw_container_info info = info_of(driver, share);
+
+	return cw_emit(&driver->config.sink,
+		       &(struct cw_request){ CW_REQUEST_ADMIT, .container = &info }, answer);
+}
+
+/* All of a claim's containers get their CPUs, or none does. */
+static int admit_all(struct cw_dra_driver *driver, const struct cw_dra_share *shares, size_t count,
+		     struct cw_error *error)
+{
+	struct cw_assignment before[CW_DRA_MAX_SHARES];
+	struct cw_answer answer;
+	size_t done = 0;
+	int r = 0;
+
+	while (done < count && (r = admit(driver, &shares[done], &answer)) == 0)
+		before[done++] = answer.before;
+	if (r == 0)
+		return 0;
+	while (done-- > 0) {
+		const struct cw_container_info info = info_of(driver, &shares[done]);
+		const struct cw_request request = { CW_REQUEST_WITHDRAW, .container = &info,
+						    .before = &before[done] };
+
+		(void)cw_emit(&driver->config.sink, &request, NULL);
+	}
+	/* Never -EAGAIN: each refusal is an event, so the retries are left to kubelet. */
+	return cw_fail(error, -ENOSPC, "%s: %s", cw_refusal_reason_name(answer.refusal.reason),
+		       answer.refusal.error.message);
+}
+
+/* Returns whether any share of that claim is on record. A NULL `pod_uid` stands for any pod. */
+static bool mark(struct cw_claims *claims, const char *claim_uid, const char *pod_uid,
+		 bool is_unprepared)
+{
+	bool is_known = false;
+
+	cw_claims_foreach(entry, claims) {
+		if (strcmp(entry->share.claim_uid, claim_uid) != 0 ||
+		    (pod_uid && strcmp(entry->share.owner.pod_uid, pod_uid) != 0))
+			continue;
+		claims->is_unsaved |= CW_TAKE(entry->is_unprepared, is_unprepared) != is_unprepared;
+		is_known = true;
+	}
+	return is_known;
+}
+
+static int grant(struct cw_dra_driver *driver, const struct cw_dra_share *shares, size_t count,
+		 struct cw_error *error)
+{
+	struct cw_claims *claims = driver->config.claims;
+	bool is_known = mark(claims, shares->claim_uid, shares->owner.pod_uid, false);
+	int r;
+
+	if (!is_known && cw_claims_add(claims, shares, count) < 0)
+		return cw_fail_oom(error);
+	/* On record first, or the next agent would take it for a pod that has no claim. */
+	r = cw_claims_save(claims, error);
+	if (r == 0)
+		r = admit_all(driver, shares, count, error);
+	if (r < 0 && !is_known)
+		cw_claims_drop(claims, shares->owner.pod_uid, shares->claim_uid);
+	return r;
+}
+
+static int check_pod(const struct cw_dra_driver *driver, const struct cw_identity *identity,
+		     const json_t *pod, struct cw_error *error)
+{
+	const char *namespaces = driver->config.exclusive_namespaces;
+
+	if (namespaces && !cw_text_has_word(namespaces, identity->namespace))
+		return cw_fail(error, -EPERM, "namespace %s is not among --exclusive-namespaces",
+			       identity->namespace);
+	if (cw_runtime_is_sandboxing(cw_json_text(pod, "spec", "runtimeClassName")))
+		return cw_fail(error, -EPERM,
+			       "its pod runs in a sandbox, which its runtime places");
+	return 0;
+}
+
+static int prepare(void *context, const json_t *claim, struct cw_error *error)
+{
+	struct cw_dra_driver *driver = context;
+	const char *why_unable = driver->config.why_unable(driver->config.context);
+	struct cw_dra_share shares[CW_DRA_MAX_SHARES];
+	struct cw_identity consumer;
+	int r = cw_dra_claim_consumer(claim, &consumer, error);
+	const json_t *pod;
+
+	if (r < 0)
+		return r;
+	if (why_unable)
+		return cw_fail(error, -EAGAIN, "cpuwarden cannot place it now: %s", why_unable);
+	pod = cw_api_named_pod(driver->config.api, consumer.pod_uid, consumer.namespace,
+			       consumer.pod);
+	r = check_pod(driver, &consumer, pod, error);
+	if (r == 0)
+		r = cw_dra_claim_read(claim, pod, shares, error);
+	return r <= 0 ? r : grant(driver, shares, (size_t)r, error);
+}
+
+/* Its CPUs stay its own until its last task has gone, and are not offered meanwhile. */
+static void unprepare(void *context, const char *claim_uid)
+{
+	struct cw_dra_driver *driver = context;
+
+	if (mark(driver->config.claims, claim_uid, NULL, true))
+		cw_dra_driver_check(driver);
+}
+
+/* Kubelet never unprepares a claim that it has forgotten, as it may with its own state. */
+static bool has_ended(const struct cw_dra_driver *driver, const struct cw_claims_entry *entry)
+{
+	const struct cw_dra_driver_config *config = &driver->config;
+	const struct cw_identity *owner = &entry->share.owner;
+	bool is_deleted =
+		config->api && cw_api_is_connected(config->api) &&
+		!cw_api_named_pod(config->api, owner->pod_uid, owner->namespace, owner->pod);
+
+	return (entry->is_unprepared || is_deleted) &&
+	       !config->has_cgroup(config->context, owner->pod_uid);
+}
+
+/* An entry that moves into the place of a dropped one is seen at the next check. */
+static void forget_ended_pods(struct cw_dra_driver *driver)
+{
+	struct cw_claims *claims = driver->config.claims;
+
+	for (size_t i = 0; i < claims->count; i++) {
+		const struct cw_identity owner = claims->each[i].share.owner;
+
+		if (!has_ended(driver, &claims->each[i]))
+			continue;
+		/* The pod tree has said so already, unless the pod never had a cgroup. */
+		(void)cw_emit(
+			&driver->config.sink,
+			&(struct cw_request){ CW_REQUEST_POD_ENDED, .pod_uid = owner.pod_uid },
+			NULL);
+		cw_claims_drop(claims, owner.pod_uid, NULL);
+	}
+}
+
+/* After a reboot the ledger is empty, and pods without claims would get to their CPUs first. */
+static void resume(struct cw_dra_driver *driver)
+{
+	cw_claims_foreach(entry, driver->config.claims) {
+		const struct cw_dra_share *share = &entry->share;
+
+		if (!entry->is_unprepared && share->kind != CW_CONTAINER_INIT &&
+		    !cw_ledger_find(driver->config.ledger, share->owner.pod_uid, share->owner.name))
+			(void)admit(driver, share, NULL);
+	}
+}
+
+/* A hindrance that passes leaves the slices as they are, and pods then wait on this node. */
+static void publish(struct cw_dra_driver *driver)
+{
+	const struct cw_dra_driver_config *config = &driver->config;
+	struct cw_cpuset claimed = cw_claims_prepared_cpus(config->claims, config->ledger);
+	json_auto_t *devices = NULL;
+
+	if (config->is_paused(config->context))
+		devices = json_array();
+	else if (cw_dra_plugin_is_registered(driver->plugin) &&
+		 !config->why_unable(config->context))
+		devices = cw_dra_devices(config->ledger, &claimed);
+	cw_dra_slices_publish(driver->slices, devices);
+}
+
+void cw_dra_driver_check(struct cw_dra_driver *driver)
+{
+	struct cw_error error;
+	int r;
+
+	forget_ended_pods(driver);
+	r = cw_claims_save(driver->config.claims, &error);
+	if (!CW_TAKE(driver->is_failing, r < 0) && r < 0)
+		cw_log_warning("%s; will keep trying", error.message);
+	if (!driver->plugin)
+		return;
+	if (!CW_TAKE(driver->has_resumed, true))
+		resume(driver);
+	cw_dra_plugin_keep_listening(driver->plugin);
+	publish(driver);
+}
+
+bool cw_dra_driver_is_registered(const struct cw_dra_driver *driver)
+{
+	return driver && driver->plugin && cw_dra_plugin_is_registered(driver->plugin);
+}
+
+struct cw_dra_driver *cw_dra_driver_new(const struct cw_dra_driver_config *config)
+{
+	CW_AUTO(cw_dra_driver_free) struct cw_dra_driver *driver = calloc(1, sizeof(*driver));
+	const struct cw_dra_plugin_config plugin = {
+		.api = config->api,
+		.kubelet_directory = config->kubelet_directory,
+		.prepare = prepare,
+		.unprepare = unprepare,
+		.context = driver,
+	};
+
+	if (!driver)
+		return NULL;
+	driver->config = *config;
+	if (!config->serves)
+		return CW_TAKE_PTR(driver);
+	driver->plugin = cw_dra_plugin_new(&plugin);
+	driver->slices = cw_dra_slices_new(config->api);
+	return driver->plugin && driver->slices ? CW_TAKE_PTR(driver) : NULL;
+}
+
+void cw_dra_driver_free(struct cw_dra_driver **driver)
+{
+	if (!*driver)
+		return;
+	cw_dra_plugin_free(&(*driver)->plugin);
+	cw_dra_slices_free(&(*driver)->slices);
+	cw_free(driver);
+}

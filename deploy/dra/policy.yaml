@@ -1,0 +1,33 @@
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: cpuwarden-dra
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [resource.k8s.io]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE, DELETE]
+        resources: [resourceslices]
+  matchConditions:
+    - name: is-the-agent
+      expression: request.userInfo.username == "system:serviceaccount:cpuwarden:cpuwarden"
+  variables:
+    - name: node
+      expression: request.userInfo.extra[?"authentication.kubernetes.io/node-name"][0].orValue("")
+    - name: slice
+      expression: 'request.operation == "CREATE" ? object : oldObject'
+  validations:
+    - message: an agent may write only its own node's ResourceSlices
+      expression: |-
+        variables.slice.spec.driver == "cpuwarden" && variables.node != "" &&
+        variables.slice.spec.?nodeName.orValue("") == variables.node
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: cpuwarden-dra
+spec:
+  policyName: cpuwarden-dra
+  validationActions: [Deny]

@@ -1,0 +1,126 @@
+"""The agent serves ResourceClaims. CPU 1 is free on NUMA node 0, and 4-7 on node 1."""
+import os
+import signal
+from pathlib import Path
+
+import pytest
+from control_plane import kubectl
+from devices import GPU_RESOURCE, NIC_DRIVER, gpu_plugin, nic_driver
+from pods import Container, burstable, guaranteed, witness
+from warden import offline
+
+pytestmark = pytest.mark.step("dra")
+API = "/apis/resource.k8s.io/v1"
+NUMA_NODE = "resource.kubernetes.io/numaNode"
+
+
+def cpus(count, name="cpus"):
+    """As dra-driver-cpu's users write it."""
+    return {"name": name, "exactly": {"deviceClassName": "dra.cpu",
+                                      "capacity": {"requests": {"dra.cpu/cpu": str(count)}}}}
+
+
+def claiming(node, name, resources, *requests, **more):
+    assert node.api.create(f"{API}/namespaces/default/resourceclaimtemplates", {
+        "metadata": {"name": name}, "spec": {"spec": {"devices": {"requests": requests, **more}}}})
+    return witness(name, {**resources, "claims": [{"name": "own"}]},
+                   resourceClaims=[{"name": "own", "resourceClaimTemplateName": name}])
+
+
+def slices(node):
+    return node.api.get(f"{API}/resourceslices?fieldSelector=spec.driver=cpuwarden")["items"]
+
+
+def wait_for_offer(node, *wanted):
+    """The capacity of each NUMA node, in one whole generation of the pool."""
+    def is_offered():
+        specs = [each["spec"] for each in slices(node)]
+        pools = {(each["pool"]["generation"], each["pool"]["resourceSliceCount"]) for each in specs}
+        offer = {device["attributes"][NUMA_NODE]["int"]: device["capacity"]["dra.cpu/cpu"]["value"]
+                 for each in specs for device in each["devices"]}
+        return (offer == {numa: str(count) for numa, count in enumerate(wanted) if count}
+                and [count for _, count in pools] == [len(specs)])
+
+    node.wait_for(f"the offer {wanted}", is_offered, 120)
+
+
+@pytest.mark.once
+def test_misfit_is_pending_and_cpus_go_where_the_devices_are(node, agent):
+    wait_for_offer(node, 1, 4)
+    misfit = claiming(node, "misfit", {}, cpus(5))
+    node.create(misfit)
+    agent.wait_for_event(misfit, "cannot allocate all claims")
+
+    node.api.create(f"{API}/deviceclasses", {"metadata": {"name": "nic"}, "spec": {"selectors": [
+        {"cel": {"expression": f'device.driver == "{NIC_DRIVER}"'}}]}})
+    with nic_driver(), gpu_plugin(numa_node=1):
+        node.api.create(f"{API}/resourceslices", {"metadata": {"name": "nic"}, "spec": {
+            "driver": NIC_DRIVER, "nodeName": "guest",
+            "pool": {"name": "guest", "generation": 1, "resourceSliceCount": 1},
+            "devices": [{"name": "eth1", "attributes": {NUMA_NODE: {"int": 1}}}]}})
+        # Left to itself, either would get CPU 1.
+        matched = claiming(node, "matched", guaranteed("1"), cpus(1),
+                           {"name": "nic", "exactly": {"deviceClassName": "nic"}},
+                           constraints=[{"matchAttribute": NUMA_NODE}])
+        gpu = witness("gpu", {"limits": {**guaranteed("1")["limits"], GPU_RESOURCE: "1"}})
+        node.run(matched)
+        node.run(gpu)
+        assert (node.seen_by(matched)["self"], node.seen_by(gpu)["self"]) == ("4", "5")
+        assert agent.status()["exclusive"] == "2-5", "each is allocated once"
+        wait_for_offer(node, 1, 3)
+        assert node.status(misfit)["phase"] == "Pending"
+
+        token, [ours, *_] = agent.token(), slices(node)
+        assert [node.api.attempt(token, "DELETE", f"{API}/resourceslices/{name}")[0]
+                for name in (ours["metadata"]["name"], "nic")] == [200, 422]
+        node.delete(misfit, matched, gpu)
+    wait_for_offer(node, 1, 4)
+    with offline(1, 7):
+        wait_for_offer(node, 0, 3)
+    wait_for_offer(node, 1, 4)
+
+
+def test_pods_wait_for_the_agent_and_live_through_restarts(node, agent):
+    wait_for_offer(node, 1, 4)
+    db = claiming(node, "db", burstable("100m"), cpus(2))
+    db.containers = [*db.containers, Container("sidecar")]
+    node.run(db)
+    assert node.seen_by(db)["self"] == "4-5"
+    assert "CPUWARDEN_CPUS=4-5\0" in Path(f"/proc/{node.container(db).pid}/environ").read_text()
+    assert node.container(db, "sidecar").allowed_cpus() == "1,6-7"
+    agent.wait_for_event(db, "container main: has exclusive CPUs 4-5")
+
+    crashed = node.container(db)
+    os.kill(crashed.pid, signal.SIGKILL)
+    node.wait_for("its replacement", lambda: node.container(db).id != crashed.id)
+    node.wait_running(db)
+    assert node.seen_by(db)["self"] == "4-5"
+    running = node.container(db)
+
+    # Kubelet deletes every slice of the node as it starts.
+    before = {each["metadata"]["uid"] for each in slices(node)}
+    node.restart_kubelet()
+    node.wait_for("new slices", lambda: not before & {
+        each["metadata"]["uid"] for each in slices(node)})
+    wait_for_offer(node, 1, 4)
+
+    # The slices outlast the agent by 30 s, so this waits either on the node or before it.
+    patient = claiming(node, "patient", guaranteed("2"), cpus(2))
+    old = agent.pod
+    agent.send_away()
+    node.create(patient)
+    node.wait_for("it to wait", lambda: {"FailedPrepareDynamicResources", "FailedScheduling"} & {
+        each["reason"] for each in node.events(patient)}, 120)
+    assert not node.log(patient)
+    agent.install()
+    assert agent.pod.uid != old.uid
+    # Kubelet tries again by itself after a minute or more, and at once for any change.
+    kubectl("label", "pod", patient.name, "try=again")
+    assert node.seen_by(patient)["self"] == "6-7"
+
+    assert node.container(db) == running and running.allowed_cpus() == "4-5"
+    assert agent.reasons(db) == {"ExclusiveCPUsAssigned": "Normal"} and agent.violations() == 0
+    wait_for_offer(node, 1, 4)
+    node.delete(db, patient)
+    node.wait_for("the CPUs back", lambda: agent.status()["exclusive"] == "2-3", 90)
+    node.wait_for("no record", lambda: not Path("/var/lib/cpuwarden/claims.json").exists(), 90)

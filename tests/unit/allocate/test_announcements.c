@@ -1,0 +1,60 @@
+/* What is said of the CPUs that containers gain, change and give up. */
+#include "support/dialogue.h"
+
+static const struct dialogue dialogues[] = {
+	{ "a placement is told once it runs, and not again for a restart",
+	  ONE_NODE,
+	  "reserve=2",
+	  { "synced", "admit a=2", "news -> none", "start a=2", "stop a", "start a'=2",
+	    "news -> placement a >2-3", "stop a'", "ended a", "news -> release a 2-3>" } },
+	{ "a change has the old, the new and the cause",
+	  ONE_NODE,
+	  "reserve=2",
+	  { "synced", "arrive a=2", "news -> placement a >2-3", "resize a=3",
+	    "news -> change a 2-3>2-4: it was resized", "online 0-1",
+	    "news -> change a 2-4>: CPUs have gone offline, been withheld or come back" } },
+	{ "what the kernel refused is never told",
+	  ONE_NODE,
+	  "reserve=2",
+	  { "synced", "arrive a=2", "undo", "news -> none" } },
+	{ "one that waited for CPUs is late",
+	  ONE_NODE,
+	  "reserve=2",
+	  { "synced", "admit a=6", "arrive b=2", "ended a",
+	    "news -> placement b >2-3, late_placement b >2-3",
+	    "show b -> exclusive 2000m, lifts quota, was as found, may ask for reserved" } },
+	{ "a restart that ran unplaced is late, once",
+	  ONE_NODE,
+	  "reserve=2",
+	  { "synced", "arrive a=2", "stop a", "arrive a'=2 late", "start a'=2 late",
+	    "news -> placement a >2-3, late_placement a >2-3" } },
+	{ "a new agent tells only of those that it moves",
+	  ONE_NODE,
+	  "reserve=2",
+	  { "arrive a=2 on=2-3 late", "arrive b=2 on=0-7 late", "synced",
+	    "news -> placement b >4-5, late_placement b >4-5", "ended a",
+	    "news -> release a 2-3>" } },
+	{ "a CPU that went while no agent ran is a change",
+	  ONE_NODE,
+	  "reserve=2",
+	  { "synced", "arrive a=2", "online 0-2,4-7",
+	    "news -> placement a >2-3, change a 2-3>2,4: CPUs have gone offline, been withheld or "
+	    "come back",
+	    "restart", "arrive a=2 on=2-3 late", "synced",
+	    "news -> change a 2-3>2,4: its cpuset changed while no agent ran" } },
+	{ "nothing is told during a pause, and all after it",
+	  ONE_NODE,
+	  "reserve=2",
+	  { "synced", "pause", "arrive a=2 late", "news -> none", "resume", "retry",
+	    "news -> placement a >2-3, late_placement a >2-3" } },
+	{ "kubelet's placements are told, and are never late",
+	  ONE_NODE,
+	  "reserve=2",
+	  { "follow 0-1,4-7 a=2-3", "synced", "arrive a=2 late", "stop a", "follow 0-7",
+	    "news -> placement a >2-3, release a 2-3>" } },
+};
+
+int main(void)
+{
+	return dialogue_run_all(dialogues, CW_ARRAY_SIZE(dialogues));
+}
