@@ -1,5 +1,4 @@
-/* Unix stream sockets that do not block. Their paths may be of any length, and under /proc/1/root.
- */
+/* Unix stream sockets that do not block. A path may be of any length, and under /proc/1/root. */
 #pragma once
 
 /* Each returns the descriptor, or -errno. */

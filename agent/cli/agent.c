@@ -55,8 +55,7 @@ static int run(struct cw_node_settings *settings, const json_t *last_good, bool 
 	return r;
 }
 
-/* `error` says what is wrong with the settings that were given, and stays if these are no better.
- */
+/* `error` says what is wrong with the given settings, and stays if these are no better. */
 static int run_last_good(json_t *record, const json_t *given_arguments, int code,
 			 struct cw_error *error)
 {

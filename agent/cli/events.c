@@ -93,9 +93,8 @@ int cw_command_events(int argc, char **argv)
 	};
 	const struct cw_usage usage = {
 		.synopsis = "events [OPTION]...",
-		.summary = "Shows who got which CPUs lately, and what went wrong: who did it, and "
-			   "to whom.\n"
-			   "Times are in UTC.",
+		.summary = "Shows who got which CPUs lately, and what went wrong: who did it, and\n"
+			   "to whom. Times are in UTC.",
 		.examples =
 			"  sudo cpuwarden events --follow\n"
 			"  sudo cpuwarden events -o json | jq 'select(.victim.pod == \"db-0\")'\n",

@@ -221,6 +221,11 @@ void cw_cluster_report(struct cw_cluster *cluster, const struct cw_incident_repo
 
 	if (!cluster || !cluster->api || !event.reason || (!is_nodes && !*container->pod_uid))
 		return;
+	/* A pin or a container of `run` is no pod, unless a namespace happens to have that name. */
+	if (strcmp(container->namespace, CW_HOST_NAMESPACE) == 0 &&
+	    !cw_api_named_pod(cluster->api, container->pod_uid, container->namespace,
+			      container->pod))
+		return;
 	if (!is_nodes)
 		length = snprintf(text, sizeof(text), "container %s: ", container->name);
 	cw_incident_describe(report, text + length, sizeof(text) - (size_t)length);

@@ -24,7 +24,6 @@ struct cw_pod_facts {
 /* The handler of a sink whose context is a struct cw_pod_facts. */
 int cw_pod_facts_handle(void *facts, const struct cw_request *event, struct cw_answer *answer);
 
-/* Why a container asks for no CPUs of its own. Returns false if we know no more than `info` does.
- */
+/* Why a container asks for no CPUs of its own. Returns false if `info` is all that we know. */
 bool cw_pod_facts_explain(const struct cw_pod_facts *facts, const struct cw_container_info *info,
 			  struct cw_error *why);

@@ -72,6 +72,19 @@ def test_k3s_kubelet_arg_is_read_or_asked_for(own_agent, k3s):
     assert own_agent.start("--allocator", "agent").status()["reserved"] == "6-7"
 
 
+def test_reservation_that_comes_is_taken_up_and_one_that_goes_is_kept(own_agent, k3s):
+    write_kubelet_checkpoint(own_agent, "none")
+    agent = own_agent.start("--allocator", "agent", *OBSERVE_INSTEAD, "--on-bad-settings", "keep")
+    assert agent.status()["mode"] == "observing" and agent.get("/readyz")[0] == 200
+    write(K3S_CONFIG, "kubelet-arg:\n  - reserved-cpus=6-7\n")
+    assert agent.process.wait(60) == 1 and "CPUs are reserved now" in agent.log
+    agent.start()
+    K3S_CONFIG.unlink()
+    agent.restart()
+    assert [agent.status()[key] for key in ("mode", "reserved")] == ["enforcing", "6-7"]
+    assert agent.get("/readyz")[0] == 503
+
+
 @pytest.mark.parametrize("shared, reserved", [("4-7", "0-1"), ("0-1,4-7", "0")])
 def test_follower_needs_no_reservation(own_agent, k3s, shared, reserved):
     write(K3S_CONFIG, "kubelet-arg: cpu-manager-policy=static\n")

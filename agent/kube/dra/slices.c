@@ -198,8 +198,7 @@ static json_int_t generation_of(const json_t *found)
 	return json_integer_value(cw_json_at(found, "spec", "pool", "generation"));
 }
 
-/* The scheduler believes only the newest generation, so no two versions of the pool may share one.
- */
+/* The scheduler believes only the newest generation, so each version of the pool needs one. */
 static void choose_generation(struct cw_dra_slices *slices)
 {
 	json_auto_t *specs = NULL;

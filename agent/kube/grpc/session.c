@@ -14,8 +14,7 @@
 	((nghttp2_nv){ (uint8_t *)(name), (uint8_t *)(value), strlen(name), strlen(value), 0 })
 #define CONTENT_TYPE HEADER("content-type", "application/grpc")
 #define NO_STATUS (-1)
-/* How much nghttp2 is given at once, which bounds the streams that have closed but are not freed.
- */
+/* How much nghttp2 is given at once. This bounds the streams that are closed and not yet freed. */
 #define PIECE_SIZE 16384
 
 /* What comes before each message. */

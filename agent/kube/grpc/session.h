@@ -1,5 +1,4 @@
-/* Unary gRPC over one HTTP/2 connection, for either end. It takes and gives bytes, and has no I/O.
- */
+/* Unary gRPC over one HTTP/2 connection, for either end. It takes and gives only bytes. */
 #pragma once
 
 #include <event2/buffer.h>

@@ -56,8 +56,7 @@ void apiserver_connect(struct apiserver *server, struct cw_api_config config);
 /* Waits for a request whose line starts so. */
 struct exchange *apiserver_take(struct apiserver *server, const char *start);
 
-/* Answers the next list of pods, nodes or what a whole path names, and accepts the watch that
- * follows. */
+/* Answers the next list of "pods", "nodes" or a whole path, and accepts the watch that follows. */
 struct exchange *apiserver_list(struct apiserver *server, const char *resource, const char *items);
 
 void exchange_reply(struct exchange *exchange, int status, const char *json);

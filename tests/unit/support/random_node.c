@@ -305,7 +305,8 @@ static void reclaim(struct node *node, struct node_container *container)
 	cw_cpuset_foreach(cpu, &others)
 		if (cw_cpuset_count(&info.cpuset) * 1000 < info.cpu_milli)
 			cw_cpuset_add(&info.cpuset, cpu);
-	if (cw_cpuset_count(&info.cpuset) * 1000 != info.cpu_milli)
+	/* No pin is ineligible. */
+	if (cw_cpuset_count(&info.cpuset) * 1000 != info.cpu_milli || info.ineligible)
 		return;
 	node->step.subject = container;
 	tell(node, &request);
