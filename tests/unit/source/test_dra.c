@@ -192,10 +192,28 @@ static void assert_cpus(const struct node *node, const char *available, const ch
 	assert_string_equal(CW_CPULIST(&cpus), prepared);
 }
 
-static void test_a_claim_has_its_cpus_through_a_reboot_and_until_its_cgroup_goes(void **state)
-{
-	CW_AUTO(shut_down) struct node node = { *state, .has_cgroup = true };
+static struct node node;
 
+static int set_up(void **state)
+{
+	int r = apiserver_set_up(state);
+
+	node = (struct node){ *state, .fd = -1 };
+	return r;
+}
+
+static int tear_down(void **state)
+{
+	shut_down(&node);
+	return apiserver_tear_down(state);
+}
+
+#define node_test(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+static void
+test_a_claim_has_its_cpus_through_a_reboot_and_until_its_cgroup_goes(CW_UNUSED void **state)
+{
+	node.has_cgroup = true;
 	(void)start(&node, NULL);
 	for (int i = 0; i < 2; i++) {
 		assert_string_equal(prepare(&node, CLAIM("x", "4")), "x: ");
@@ -214,10 +232,8 @@ static void test_a_claim_has_its_cpus_through_a_reboot_and_until_its_cgroup_goes
 	assert_false(cw_file_exists("data/claims.json"));
 }
 
-static void test_a_refusal_says_why_and_leaves_nothing(void **state)
+static void test_a_refusal_says_why_and_leaves_nothing(CW_UNUSED void **state)
 {
-	CW_AUTO(shut_down) struct node node = { .server = *state };
-
 	(void)start(&node, NULL);
 	assert_mentions(prepare(&node, CLAIM("x", "7")),
 			"b asks for 7 exclusive CPUs on NUMA node 0");
@@ -232,10 +248,9 @@ static void test_a_refusal_says_why_and_leaves_nothing(void **state)
 	assert_string_equal(await_answers(&node, 1), "no such method");
 }
 
-static void test_a_call_is_held_until_it_can_place_unless_kubelet_gives_up(void **state)
+static void test_a_call_is_held_until_it_can_place_unless_kubelet_gives_up(CW_UNUSED void **state)
 {
-	CW_AUTO(shut_down) struct node node = { *state, .why_unable = "no NRI" };
-
+	node.why_unable = "no NRI";
 	(void)start(&node, NULL);
 	begin_to_prepare(&node, CLAIM("x", "1"));
 	await_until(node.server->base, node.times_asked == 2);
@@ -250,9 +265,8 @@ static void test_a_call_is_held_until_it_can_place_unless_kubelet_gives_up(void 
 	assert_cpus(&node, "6-7,10-15", "2-5,8-9");
 }
 
-static void test_a_claim_that_kubelet_has_forgotten_ends_with_its_pod(void **state)
+static void test_a_claim_that_kubelet_has_forgotten_ends_with_its_pod(CW_UNUSED void **state)
 {
-	CW_AUTO(shut_down) struct node node = { .server = *state };
 	struct exchange *pods = start(&node, NULL);
 
 	assert_string_equal(prepare(&node, CLAIM("x", "4")), "x: ");
@@ -293,12 +307,11 @@ static void test_a_record_of_version_1_is_read_and_a_damaged_one_is_refused(CW_U
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		apiserver_test(
-			test_a_claim_has_its_cpus_through_a_reboot_and_until_its_cgroup_goes),
-		apiserver_test(test_a_refusal_says_why_and_leaves_nothing),
-		apiserver_test(test_a_call_is_held_until_it_can_place_unless_kubelet_gives_up),
-		apiserver_test(test_a_claim_that_kubelet_has_forgotten_ends_with_its_pod),
-		apiserver_test(test_a_record_of_version_1_is_read_and_a_damaged_one_is_refused),
+		node_test(test_a_claim_has_its_cpus_through_a_reboot_and_until_its_cgroup_goes),
+		node_test(test_a_refusal_says_why_and_leaves_nothing),
+		node_test(test_a_call_is_held_until_it_can_place_unless_kubelet_gives_up),
+		node_test(test_a_claim_that_kubelet_has_forgotten_ends_with_its_pod),
+		node_test(test_a_record_of_version_1_is_read_and_a_damaged_one_is_refused),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -12,24 +12,35 @@
 #define SLICE(name, spec)                                                                          \
 	"{'metadata':{'name':'n1-cpuwarden-" name "','resourceVersion':'7'},'spec':" spec "}"
 
-static void publish(struct cw_dra_slices *slices, const char *json)
+static struct cw_dra_slices *slices;
+
+static int tear_down(void **state)
+{
+	cw_dra_slices_free(&slices);
+	return apiserver_tear_down(state);
+}
+
+#define slices_test(test) cmocka_unit_test_setup_teardown(test, apiserver_set_up, tear_down)
+
+static void publish(const char *json)
 {
 	json_auto_t *devices = json_from(json);
 
 	cw_dra_slices_publish(slices, devices);
 }
 
-static struct cw_dra_slices *start(struct apiserver *server, const char *found,
-				   struct exchange **watch)
+/* Returns the watch of the slices. */
+static struct exchange *start(struct apiserver *server, const char *found)
 {
-	struct cw_dra_slices *slices;
+	struct exchange *watch;
 
 	apiserver_connect(server, (struct cw_api_config){ 0 });
 	slices = cw_dra_slices_new(server->client);
+	(void)apiserver_list(server, "pods", "");
 	(void)apiserver_list(server, "nodes", "{'metadata':{'uid':'u'}}");
-	*watch = apiserver_list(server, SLICES, found);
-	assert_mentions((*watch)->line, "=spec.nodeName%3Dn1%2Cspec.driver%3Dcpuwarden&");
-	return slices;
+	watch = apiserver_list(server, SLICES, found);
+	assert_mentions(watch->line, "=spec.nodeName%3Dn1%2Cspec.driver%3Dcpuwarden&");
+	return watch;
 }
 
 /* It must be the next write of any kind, and the server stores `stored` for it. */
@@ -50,12 +61,9 @@ static void expect(struct apiserver *server, const char *line, const char *spec,
 static void test_a_change_raises_the_generation_of_every_slice(void **state)
 {
 	struct apiserver *server = *state;
-	struct exchange *watch;
-	CW_AUTO(cw_dra_slices_free)
-	struct cw_dra_slices *slices = start(server, SLICE("a", SPEC(5, 1, A)), &watch);
+	struct exchange *watch = start(server, SLICE("a", SPEC(5, 1, A)));
 
-	(void)apiserver_list(server, "pods", "");
-	publish(slices, "[" A "," B "]");
+	publish("[" A "," B "]");
 	expect(server, "PUT " SLICES "/n1-cpuwarden-a", SPEC(6, 2, A), SLICE("a", SPEC(6, 2, A)));
 	expect(server, "POST " SLICES, SPEC(6, 2, B), SLICE("b", SPEC(6, 2, B)));
 
@@ -63,7 +71,7 @@ static void test_a_change_raises_the_generation_of_every_slice(void **state)
 	exchange_stream(watch, "{'type':'DELETED','object':" SLICE("a", "{}") "}\n");
 	expect(server, "POST " SLICES, SPEC(6, 2, A), SLICE("a", SPEC(6, 2, A)));
 
-	publish(slices, "[" B "]");
+	publish("[" B "]");
 	expect(server, "PUT " SLICES "/n1-cpuwarden-b", SPEC(7, 1, B), SLICE("b", SPEC(7, 1, B)));
 	expect(server, "DELETE " SLICES "/n1-cpuwarden-a", NULL, "{}");
 }
@@ -71,11 +79,9 @@ static void test_a_change_raises_the_generation_of_every_slice(void **state)
 static void test_a_slice_that_loses_a_field_is_withdrawn(void **state)
 {
 	struct apiserver *server = *state;
-	struct exchange *watch;
-	CW_AUTO(cw_dra_slices_free) struct cw_dra_slices *slices = start(server, "", &watch);
 
-	(void)apiserver_list(server, "pods", "");
-	publish(slices, "[" A "]");
+	(void)start(server, "");
+	publish("[" A "]");
 	expect(server, "POST " SLICES, SPEC(1, 1, A), SLICE("a", SPEC(1, 1, "{'name':'a'}")));
 	expect(server, "DELETE " SLICES "/n1-cpuwarden-a", NULL, "{}");
 }
@@ -83,8 +89,8 @@ static void test_a_slice_that_loses_a_field_is_withdrawn(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		apiserver_test(test_a_change_raises_the_generation_of_every_slice),
-		apiserver_test(test_a_slice_that_loses_a_field_is_withdrawn),
+		slices_test(test_a_change_raises_the_generation_of_every_slice),
+		slices_test(test_a_slice_that_loses_a_field_is_withdrawn),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
