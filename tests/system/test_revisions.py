@@ -1,11 +1,12 @@
 """Settings that change under a running agent, or are bad when it starts."""
 import json
+import os
 import secrets
 import subprocess
 
 import invariants
 import pytest
-from agent import NO_SWEEP, STRICT
+from agent import FAST_SWEEP, NO_SWEEP, STRICT
 from intruders import events
 from machine import CPUWARDEN, allowed, mount, wait_for
 from nri import Runtime
@@ -82,6 +83,18 @@ def test_check_takes_the_running_agents_flags(own_agent):
     agent = own_agent.start(*reserve(own_agent, "0-2"))
     assert "reserved '0-2'" in check()
     assert "reserved '0'" in check("--reserved-cpus", "0")
+
+
+def test_late_owner_is_told_so_and_its_runtime_is_not_blamed(own_agent):
+    pollers = [Pod(own_agent, name, qos).start("main", 2000)
+               for name, qos in (("late", ""), ("sharer", "burstable"))]
+    for each in pollers:
+        os.sched_setaffinity(each.pid, {1})
+    agent = own_agent.start(*STRICT, *FAST_SWEEP, "--allocator", "agent")
+    agent.wait_for_sweeps()
+    assert {(each["container"]["pod"], each["kind"]) for each in events(agent)
+            if each["kind"] != "intrusion"} - {("sharer", "reserved_request")} == {
+        ("late", "placement"), ("late", "late_placement")}
 
 
 def test_cpus_follow_the_memory_that_kubelet_chose(own_agent):

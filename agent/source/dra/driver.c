@@ -38,26 +38,45 @@ static int admit(struct cw_dra_driver *driver, const struct cw_dra_share *share,
 		       &(struct cw_request){ CW_REQUEST_ADMIT, .container = &info }, answer);
 }
 
-/* All of a claim's containers get their CPUs, or none does. */
+/* One that has CPUs may be running, and must not be moved even if some have gone offline. */
+static int readmit(struct cw_dra_driver *driver, const struct cw_dra_share *share,
+		   struct cw_answer *answer)
+{
+	if (cw_ledger_find(driver->config.ledger, share->owner.pod_uid, share->owner.name))
+		return 0;
+	return admit(driver, share, answer);
+}
+
+/* All of a new claim's containers get their CPUs, or none does. */
 static int admit_all(struct cw_dra_driver *driver, const struct cw_dra_share *shares, size_t count,
-		     struct cw_error *error)
+		     struct cw_answer *answer)
 {
 	struct cw_assignment before[CW_DRA_MAX_SHARES];
-	struct cw_answer answer;
 	size_t done = 0;
 	int r = 0;
 
-	while (done < count && (r = admit(driver, &shares[done], &answer)) == 0)
-		before[done++] = answer.before;
-	if (r == 0)
-		return 0;
-	while (done-- > 0) {
+	while (done < count && (r = admit(driver, &shares[done], answer)) == 0)
+		before[done++] = answer->before;
+	while (r < 0 && done-- > 0) {
 		const struct cw_container_info info = info_of(driver, &shares[done]);
 		const struct cw_request request = { CW_REQUEST_WITHDRAW, .container = &info,
 						    .before = &before[done] };
 
 		(void)cw_emit(&driver->config.sink, &request, NULL);
 	}
+	return r;
+}
+
+static int give_cpus(struct cw_dra_driver *driver, const struct cw_dra_share *shares, size_t count,
+		     bool is_known, struct cw_error *error)
+{
+	struct cw_answer answer = { 0 };
+	int r = is_known ? 0 : admit_all(driver, shares, count, &answer);
+
+	for (size_t i = 0; is_known && r == 0 && i < count; i++)
+		r = readmit(driver, &shares[i], &answer);
+	if (r == 0)
+		return 0;
 	/* Never -EAGAIN: each refusal is an event, so the retries are left to kubelet. */
 	return cw_fail(error, -ENOSPC, "%s: %s", cw_refusal_reason_name(answer.refusal.reason),
 		       answer.refusal.error.message);
@@ -91,7 +110,7 @@ static int grant(struct cw_dra_driver *driver, const struct cw_dra_share *shares
 	/* On record first, or the next agent would take it for a pod that has no claim. */
 	r = cw_claims_save(claims, error);
 	if (r == 0)
-		r = admit_all(driver, shares, count, error);
+		r = give_cpus(driver, shares, count, is_known, error);
 	if (r < 0 && !is_known)
 		cw_claims_drop(claims, shares->owner.pod_uid, shares->claim_uid);
 	return r;
@@ -176,13 +195,9 @@ static void forget_ended_pods(struct cw_dra_driver *driver)
 /* After a reboot the ledger is empty, and pods without claims would get to their CPUs first. */
 static void resume(struct cw_dra_driver *driver)
 {
-	cw_claims_foreach(entry, driver->config.claims) {
-		const struct cw_dra_share *share = &entry->share;
-
-		if (!entry->is_unprepared && share->kind != CW_CONTAINER_INIT &&
-		    !cw_ledger_find(driver->config.ledger, share->owner.pod_uid, share->owner.name))
-			(void)admit(driver, share, NULL);
-	}
+	cw_claims_foreach(entry, driver->config.claims)
+		if (!entry->is_unprepared && entry->share.kind != CW_CONTAINER_INIT)
+			(void)readmit(driver, &entry->share, NULL);
 }
 
 /* A hindrance that passes leaves the slices as they are, and pods then wait on this node. */

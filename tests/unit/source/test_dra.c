@@ -232,6 +232,21 @@ test_a_claim_has_its_cpus_through_a_reboot_and_until_its_cgroup_goes(CW_UNUSED v
 	assert_false(cw_file_exists("data/claims.json"));
 }
 
+static void test_preparing_again_moves_no_container_that_has_lost_a_cpu(CW_UNUSED void **state)
+{
+	static struct cw_topology topology;
+	const struct cw_request hotplug = { CW_REQUEST_HOTPLUG, .online = &topology.online,
+					    .topology = &topology };
+
+	(void)start(&node, NULL);
+	assert_string_equal(prepare(&node, CLAIM("x", "4")), "x: ");
+	topology = *cw_ledger_topology(node.ledger);
+	cw_cpuset_remove(&topology.online, 8);
+	assert_int_equal(commit(&node, &hotplug, &(struct cw_answer){ 0 }), 0);
+	assert_string_equal(prepare(&node, CLAIM("x", "4")), "x: ");
+	assert_cpus(&node, "6-7,10-15", "2-5,9");
+}
+
 static void test_a_refusal_says_why_and_leaves_nothing(CW_UNUSED void **state)
 {
 	(void)start(&node, NULL);
@@ -308,6 +323,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		node_test(test_a_claim_has_its_cpus_through_a_reboot_and_until_its_cgroup_goes),
+		node_test(test_preparing_again_moves_no_container_that_has_lost_a_cpu),
 		node_test(test_a_refusal_says_why_and_leaves_nothing),
 		node_test(test_a_call_is_held_until_it_can_place_unless_kubelet_gives_up),
 		node_test(test_a_claim_that_kubelet_has_forgotten_ends_with_its_pod),
