@@ -147,6 +147,7 @@ test-system: all $(SYSTEM_HELPERS) $(OTHER_LAYOUT)/cpuwarden $(ASAN_PROGRAM)
 	$(call in_guest,--kernel 6.12 --cgroup v2,-m '$(SHIPPED_TESTS)')
 	$(call in_guest,--kernel 6.1 --cgroup v1,-m '$(V1_TESTS)')
 	$(call in_guest,--kernel 6.1 --cgroup hybrid,-m smoke)
+	$(call in_guest,--kernel latest --append isolcpus=7,-m latest,SANITIZED=1)
 
 RUNTIMES ?= runc crun
 

@@ -43,6 +43,7 @@ static bool replaces_namesake(const struct cw_allocator *allocator,
 
 	return earlier && !info->ineligible &&
 	       (cw_cpuset_count(&earlier->cpus) != cw_demand(info) ||
+		earlier->idles_siblings != cw_container_idles_siblings(info) ||
 		!cw_cpuset_is_subset(&info->cpuset, &earlier->cpus));
 }
 
@@ -59,17 +60,21 @@ static const char *name_holder(const struct cw_allocator *allocator,
 	return text;
 }
 
-static void name_holders(const struct cw_allocator *allocator, const struct cw_cpuset *cpus,
+static void name_holders(const struct cw_allocator *allocator, const struct cw_container_info *info,
 			 struct cw_error *error)
 {
+	const struct cw_assignment named = { .idles_siblings = cw_container_idles_siblings(info),
+					     .cpus = info->cpuset };
+	struct cw_cpuset wanted = cw_ledger_held(allocator->ledger, &named);
 	size_t count;
 	const struct cw_assignment *assignments = cw_ledger_assignments(allocator->ledger, &count);
 	const char *separator = ":";
 
 	for (size_t i = 0; i < count; i++) {
-		struct cw_cpuset held = cw_cpuset_and(cpus, &assignments[i].cpus);
+		struct cw_cpuset held = cw_ledger_held(allocator->ledger, &assignments[i]);
 		char name[CW_FULL_NAME_SIZE];
 
+		held = cw_cpuset_and(&wanted, &held);
 		if (!cw_cpuset_is_empty(&held))
 			cw_error_format(error, "%s%s %s by %s", error->message,
 					CW_TAKE(separator, ";"), CW_CPULIST(&held),
@@ -146,7 +151,7 @@ int cw_admit(struct cw_allocator *allocator, const struct cw_container_info *inf
 		return 0;
 	}
 	if (r == -EBUSY)
-		name_holders(allocator, &info->cpuset, &refusal->error);
+		name_holders(allocator, info, &refusal->error);
 	if (replaces)
 		cw_transaction_roll_back(allocator);
 	allocator->pinning_errors++;

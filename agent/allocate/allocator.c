@@ -4,6 +4,7 @@
 #include "allocate/admission.h"
 #include "allocate/targets.h"
 #include "allocate/transaction.h"
+#include "allocate/tuning.h"
 #include "allocate/unmanaged.h"
 #include "allocate/waiting.h"
 
@@ -46,6 +47,7 @@ static void remove_entry(struct cw_allocator *allocator, struct cw_allocator_ent
 {
 	if (!entry)
 		return;
+	allocator->transaction.owners_changed |= cw_target_is_owner(&entry->allocation.target);
 	cw_index_remove(&allocator->entries_by_id, &entry->allocation.target.cgroup_id);
 	TAILQ_REMOVE(&allocator->entries, entry, link);
 	allocator->entry_count--;
@@ -56,6 +58,17 @@ static void remove_entry(struct cw_allocator *allocator, struct cw_allocator_ent
 static bool decides(const struct cw_allocator *allocator)
 {
 	return allocator->is_synced && !allocator->is_following;
+}
+
+static struct cw_cpuset without_mixed(const struct cw_allocator *allocator,
+				      const struct cw_container_info *info,
+				      const struct cw_cpuset *cpus)
+{
+	struct cw_cpuset mixed = cw_ledger_mixed(allocator->ledger);
+
+	if (!cw_tuning_in_force(allocator, info).values[CW_TUNABLE_CPU_SHARED])
+		return *cpus;
+	return cw_cpuset_minus(cpus, &mixed);
 }
 
 static int start(struct cw_allocator *allocator, const struct cw_request *request,
@@ -69,7 +82,7 @@ static int start(struct cw_allocator *allocator, const struct cw_request *reques
 		return cw_fail_oom(&answer->refusal.error);
 	entry->allocation.info = *info;
 	if (!allocator->is_synced && !cw_cpuset_is_empty(&request->found_cpus))
-		entry->found_cpus = request->found_cpus;
+		entry->found_cpus = without_mixed(allocator, info, &request->found_cpus);
 	/* Kubelet places a container as it makes it. */
 	if (!cw_target_is_owner(&entry->allocation.target) && !allocator->is_following)
 		entry->has_run_unplaced |= request->is_late;
@@ -213,6 +226,8 @@ static void describe(const struct cw_allocator *allocator, const struct cw_conta
 			       ? cw_target_cpus(&target, &allocator->pools)
 			       : allocator->pools.shared;
 	answer->exclusive = cw_target_is_owner(&target);
+	answer->owner =
+		answer->exclusive ? cw_cpus_of_owner(allocator, info) : (struct cw_owner_cpus){ 0 };
 	answer->has_claim = cw_container_has_claim(info);
 	answer->waiting = cw_is_waiting(allocator, info);
 }
@@ -228,6 +243,7 @@ static void conclude(struct cw_allocator *allocator, const struct cw_request *re
 		.has_change = change.count || change.pools_changed ||
 			      (allocator->is_synced && transaction->targets_stale),
 		.ledger_changed = allocator->is_synced && transaction->ledger_changed,
+		.owners_changed = transaction->owners_changed,
 		.incidents = transaction->incidents,
 		.incident_count = transaction->incident_count,
 		.adopted = transaction->adopted,
@@ -313,6 +329,11 @@ void cw_allocator_free(struct cw_allocator **allocator)
 	free((*allocator)->changed);
 	free((*allocator)->unclaimed);
 	cw_free(allocator);
+}
+
+void cw_allocator_set_machine(struct cw_allocator *allocator, const struct cw_machine *machine)
+{
+	allocator->machine = *machine;
 }
 
 bool cw_allocator_is_synced(const struct cw_allocator *allocator)

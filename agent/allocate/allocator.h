@@ -6,10 +6,19 @@
 
 #include "model/incident.h"
 #include "model/request.h"
+#include "model/shield.h"
 #include "model/snapshot.h"
 #include "model/target.h"
 
 struct cw_allocator;
+
+/* What this machine can do for an owner, and does for each. */
+struct cw_machine {
+	const char *why_no_partitions; /* NULL if they are safe here; must outlive the allocator */
+	bool shields_with_partitions;
+	struct cw_cpuset unbalanced; /* the CPUs of isolcpus= */
+	bool lacks_resume_latency;
+};
 
 /* A container that has a cgroup, and what it should have. */
 struct cw_allocation {
@@ -23,6 +32,7 @@ struct cw_decision {
 	struct cw_change change;
 	bool has_change; /* else the enforcer need not hear of it */
 	bool ledger_changed;
+	bool owners_changed;                 /* so cw_allocator_needs() may say something new */
 	const struct cw_incident *incidents; /* with no time on them */
 	size_t incident_count;
 	const struct cw_allocation **adopted; /* those that keep the CPUs they were found on */
@@ -35,6 +45,9 @@ struct cw_decision {
  */
 int cw_allocator_new(struct cw_ledger *ledger, struct cw_allocator **allocator);
 void cw_allocator_free(struct cw_allocator **allocator);
+
+/* Before the first request. */
+void cw_allocator_set_machine(struct cw_allocator *allocator, const struct cw_machine *machine);
 
 /*
  * Returns 0, or -errno with the cause in the answer. The decision is filled in either way, and
@@ -60,6 +73,12 @@ void cw_allocator_announce(struct cw_allocator *allocator, const struct cw_reque
 
 bool cw_allocator_is_synced(const struct cw_allocator *allocator);
 const struct cw_pools *cw_allocator_pools(const struct cw_allocator *allocator);
+
+/* Fails, with the reason, unless all of that would be done for a new owner. */
+int cw_allocator_check_tuning(const struct cw_allocator *allocator, const struct cw_tuning *tuning,
+			      struct cw_error *error);
+
+void cw_allocator_needs(const struct cw_allocator *allocator, struct cw_owners_needs *needs);
 
 /* Each returns NULL if there is none. The second goes from NULL through all, oldest first. */
 const struct cw_allocation *cw_allocator_find(const struct cw_allocator *allocator,

@@ -1,5 +1,6 @@
 /* Says how each container is placed, for reports. */
 #include "allocate/targets.h"
+#include "allocate/tuning.h"
 #include "allocate/unmanaged.h"
 
 static enum cw_placement placement_of(const struct cw_allocator *allocator,
@@ -14,6 +15,19 @@ static enum cw_placement placement_of(const struct cw_allocator *allocator,
 	if (cw_allocator_pins_cpus(allocator) && cw_demand(&allocation->info) > 0)
 		return CW_PLACEMENT_UNPLACED;
 	return CW_PLACEMENT_SHARED;
+}
+
+static struct cw_owner_view owner_view_of(const struct cw_allocator *allocator,
+					  const struct cw_container_info *info)
+{
+	struct cw_owner_view view = {
+		.cpus = cw_cpus_of_owner(allocator, info),
+		.tuning = cw_tuning_in_force(allocator, info),
+	};
+
+	for (enum cw_tunable tunable = 0; tunable < CW_TUNABLE_COUNT; tunable++)
+		view.refusals[tunable] = cw_why_not_tuned(allocator, info, tunable);
+	return view;
 }
 
 static struct cw_container_view view_of(const struct cw_allocator *allocator,
@@ -34,12 +48,25 @@ static struct cw_container_view view_of(const struct cw_allocator *allocator,
 	return view;
 }
 
+/* The owners' views follow the containers', in the same block. */
+static size_t size_of_snapshot(const struct cw_allocator *allocator)
+{
+	size_t size = sizeof(struct cw_snapshot) +
+		      allocator->entry_count * sizeof(struct cw_container_view);
+	const struct cw_allocator_entry *entry;
+
+	TAILQ_FOREACH(entry, &allocator->entries, link)
+		if (cw_target_is_owner(&entry->allocation.target))
+			size += sizeof(struct cw_owner_view);
+	return size;
+}
+
 struct cw_snapshot *cw_allocator_snapshot(const struct cw_allocator *allocator)
 {
 	struct cw_cpuset reservation = cw_ledger_reservation(allocator->ledger);
 	const struct cw_allocator_entry *entry;
-	struct cw_snapshot *snapshot = malloc(
-		sizeof(*snapshot) + allocator->entry_count * sizeof(snapshot->containers[0]));
+	struct cw_snapshot *snapshot = malloc(size_of_snapshot(allocator));
+	struct cw_owner_view *owners;
 
 	if (!snapshot)
 		return NULL;
@@ -51,10 +78,19 @@ struct cw_snapshot *cw_allocator_snapshot(const struct cw_allocator *allocator)
 		.shared = allocator->pools.shared,
 		.exclusive = cw_pools_exclusive(&allocator->pools),
 		.isolated = allocator->pools.isolated,
+		.mixed = allocator->pools.mixed,
 		.pinning_requests = allocator->pinning_requests,
 		.pinning_errors = allocator->pinning_errors,
 	};
-	TAILQ_FOREACH(entry, &allocator->entries, link)
-		snapshot->containers[snapshot->container_count++] = view_of(allocator, entry);
+	owners = (void *)&snapshot->containers[allocator->entry_count];
+	TAILQ_FOREACH(entry, &allocator->entries, link) {
+		struct cw_container_view *view = &snapshot->containers[snapshot->container_count++];
+
+		*view = view_of(allocator, entry);
+		if (view->placement != CW_PLACEMENT_EXCLUSIVE)
+			continue;
+		*owners = owner_view_of(allocator, view->info);
+		view->owner = owners++;
+	}
 	return snapshot;
 }

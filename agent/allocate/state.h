@@ -13,6 +13,7 @@ struct cw_allocator_entry {
 	bool is_late;                /* it ever has, and then got CPUs */
 	bool unmanaged_reported;
 	bool shortage_reported;
+	bool tuning_refused[CW_TUNABLE_COUNT]; /* and that has been reported */
 	bool has_finished; /* by the word of its pod, which may come before its own STOP */
 };
 
@@ -28,7 +29,8 @@ struct cw_transaction {
 	struct cw_allocator_entry *subject;
 	bool ledger_changed;
 	bool targets_stale; /* for a reason other than the ledger */
-	bool is_counted;    /* it is a container's first attempt, and it succeeded */
+	bool owners_changed;
+	bool is_counted; /* it is a container's first attempt, and it succeeded */
 
 	/* What undoes it: the ledger before the first grant, and the amount before a resize. */
 	struct cw_assignment *savepoint;
@@ -45,6 +47,7 @@ struct cw_transaction {
 
 struct cw_allocator {
 	struct cw_ledger *ledger;
+	struct cw_machine machine;
 	bool is_following;
 	struct cw_kubelet_decisions kubelet;
 	struct cw_cpuset online; /* fewer than the ledger's, if that could not follow a hotplug */

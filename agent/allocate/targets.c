@@ -1,8 +1,7 @@
 #include "allocate/targets.h"
 
-#include <string.h>
-
 #include "allocate/transaction.h"
+#include "allocate/tuning.h"
 #include "allocate/unmanaged.h"
 
 bool cw_allocator_pins_cpus(const struct cw_allocator *allocator)
@@ -18,27 +17,6 @@ int cw_demand(const struct cw_container_info *info)
 		return 0;
 	return cw_pod_demand(&(struct cw_pod_spec){ .qos = info->qos },
 			     &(struct cw_container_spec){ .cpu_milli = info->cpu_milli });
-}
-
-const struct cw_assignment *cw_assignment_named(const struct cw_allocator *allocator,
-						const struct cw_identity *identity)
-{
-	if (!allocator->is_following)
-		return cw_ledger_find(allocator->ledger, identity->pod_uid, identity->name);
-	for (size_t i = 0; i < allocator->kubelet.count; i++) {
-		const struct cw_assignment *each = &allocator->kubelet.assignments[i];
-
-		if (strcmp(each->pod_uid, identity->pod_uid) == 0 &&
-		    strcmp(each->container, identity->name) == 0)
-			return each;
-	}
-	return NULL;
-}
-
-const struct cw_assignment *cw_assignment_of(const struct cw_allocator *allocator,
-					     const struct cw_container_info *info)
-{
-	return cw_container_may_own(info) ? cw_assignment_named(allocator, &info->identity) : NULL;
 }
 
 bool cw_is_waiting(const struct cw_allocator *allocator, const struct cw_container_info *info)
@@ -72,6 +50,7 @@ struct cw_pools cw_pools_of(const struct cw_allocator *allocator)
 	} else if (cw_allocator_pins_cpus(allocator)) {
 		pools.shared = cw_ledger_shared(allocator->ledger);
 		pools.isolated = cw_ledger_isolated(allocator->ledger);
+		pools.mixed = cw_ledger_mixed(allocator->ledger);
 	}
 	return pools;
 }
@@ -114,6 +93,7 @@ struct cw_target cw_target_of(const struct cw_allocator *allocator,
 	if (assignment && cw_target_is_owner(&target)) {
 		target.quota = assignment->is_pod_level || info->keeps_quota ? CW_QUOTA_LEAVE
 									     : CW_QUOTA_LIFT;
+		cw_tune_target(allocator, info, &target);
 		return target;
 	}
 	target.uses_shared = true;
@@ -161,6 +141,10 @@ static bool update_target(struct cw_allocator *allocator, struct cw_allocator_en
 
 	if (cw_allocator_pins_cpus(allocator))
 		cw_report_unmanaged(allocator, entry);
+	if (cw_target_is_owner(&target))
+		cw_report_tuning_refusals(allocator, entry);
+	allocator->transaction.owners_changed |=
+		cw_target_is_owner(&target) || cw_target_is_owner(&allocation->target);
 	note_lateness(entry, &target);
 	target.cgroup_id = allocation->target.cgroup_id;
 	if (cw_target_equal(&target, &allocation->target))

@@ -1,18 +1,13 @@
 /* From the ledger, or kubelet's decisions, to what each container should have. */
 #pragma once
 
-#include "allocate/state.h"
+#include "allocate/assignments.h"
 
 /* Under the policy none, containers are only listed. */
 bool cw_allocator_pins_cpus(const struct cw_allocator *allocator);
 
 /* How many CPUs of its own a container asks for, and may have. */
 int cw_demand(const struct cw_container_info *info);
-
-const struct cw_assignment *cw_assignment_named(const struct cw_allocator *allocator,
-						const struct cw_identity *identity);
-const struct cw_assignment *cw_assignment_of(const struct cw_allocator *allocator,
-					     const struct cw_container_info *info);
 
 /* Whether it is for us to give the container CPUs, and it has none. */
 bool cw_is_waiting(const struct cw_allocator *allocator, const struct cw_container_info *info);

@@ -43,9 +43,14 @@ static struct cw_cpuset held_by(const struct cw_ledger *ledger, const char *pod_
 	const struct cw_assignment *assignments = cw_ledger_assignments(ledger, &count);
 	struct cw_cpuset held = { 0 };
 
-	for (size_t i = 0; i < count; i++)
-		if (strcmp(assignments[i].pod_uid, pod_uid) == 0)
-			held = cw_cpuset_or(&held, &assignments[i].cpus);
+	for (size_t i = 0; i < count; i++) {
+		struct cw_cpuset its;
+
+		if (strcmp(assignments[i].pod_uid, pod_uid) != 0)
+			continue;
+		its = cw_ledger_held(ledger, &assignments[i]);
+		held = cw_cpuset_or(&held, &its);
+	}
 	return held;
 }
 
@@ -60,6 +65,7 @@ int cw_transaction_grant(struct cw_allocator *allocator, cw_ledger_change *chang
 		.device_nodes = info->device_nodes,
 		.device_count = info->device_count,
 		.prefers_devices = info->prefers_devices,
+		.idles_siblings = cw_container_idles_siblings(info),
 		.cpuset = cw_cpuset_is_empty(&info->cpuset) ? NULL : &info->cpuset,
 		.per_node = cw_container_has_claim(info) ? &info->per_node : NULL,
 	};

@@ -44,7 +44,11 @@ static void adopt_in_place(struct cw_allocator *allocator, struct cw_allocator_e
 {
 	const struct cw_container_info *info = &entry->allocation.info;
 	struct cw_transaction *transaction = &allocator->transaction;
-	struct cw_assignment assignment = { .kind = info->kind, .cpus = entry->found_cpus };
+	struct cw_assignment assignment = {
+		.kind = info->kind,
+		.idles_siblings = cw_container_idles_siblings(info),
+		.cpus = entry->found_cpus,
+	};
 
 	if (cw_cpuset_count(&assignment.cpus) != cw_demand(info) ||
 	    !cw_cpuset_is_subset(&info->cpuset, &assignment.cpus))

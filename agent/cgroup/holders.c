@@ -7,6 +7,7 @@
 #include "cgroup/attribute.h"
 #include "cgroup/cgroup.h"
 #include "cgroup/nesting.h"
+#include "cgroup/partition.h"
 
 struct search {
 	const struct cw_trees *trees;
@@ -67,13 +68,28 @@ static struct cw_cpuset cpus_of(struct search *search, const char *path, const c
 	return cpus;
 }
 
+/* Returns whether it is a partition of ours. Our note holds while one is being put right, too. */
+static bool take_note(struct search *search, const char *path)
+{
+	CW_AUTO_CLOSE int fd =
+		openat(search->root_fd, path + 1, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	struct cw_partition_note note;
+
+	if (fd < 0 || cw_partition_read_note(fd, search->trees->run_base, &note) < 0)
+		return false;
+	search->ours = cw_cpuset_or(&search->ours, &note.cpus);
+	return note.kind != CW_PARTITION_NONE;
+}
+
 /* A partition may lie at any depth, and lacks the CPUs of those within it. */
 static bool note_partition(const char *path, void *context)
 {
 	struct search *search = context;
 	struct cw_cpuset cpus;
 
-	if (!says(search, path, "cpuset.cpus.partition", "root\n", "isolated\n"))
+	if (take_note(search, path))
+		return false;
+	if (!says(search, path, CW_PARTITION_FILE, "root\n", "isolated\n"))
 		return true;
 	cpus = cpus_of(search, path, "cpuset.cpus.effective");
 	if (is_in_a_tree(search->trees, path) || is_above_a_tree(search->trees, path))
@@ -124,6 +140,9 @@ static int find_partitions(struct search *search)
 	r = run(search, note_partition);
 	missing = cw_cpuset_minus(&online, &left);
 	missing = cw_cpuset_minus(&missing, &search->ours);
+	/* A partition may have ended during the search. */
+	if (cw_cgroup_read_cpus_at(search->root_fd, "cpuset.cpus.effective", &left) == 0)
+		missing = cw_cpuset_minus(&missing, &left);
 	cw_withheld_add(search->withheld, "", &missing);
 	return r;
 }
@@ -243,13 +262,14 @@ void cw_holders_add_lacking(const struct cw_hierarchy *hierarchy, const char *pa
 
 int cw_holders_check_root(const struct cw_hierarchy *hierarchy, const char *root,
 			  const struct cw_cpuset *online, const struct cw_withheld *withheld,
-			  struct cw_error *error)
+			  const struct cw_cpuset *ours, struct cw_error *error)
 {
 	struct cw_cpuset seeded_without = cw_cpuset_seeded_without(hierarchy, root);
 	struct cw_cpuset needed = cw_cpuset_minus(online, &withheld->cpus), has;
 	struct cw_withheld lacking = { 0 };
 
 	needed = cw_cpuset_minus(&needed, &seeded_without);
+	needed = cw_cpuset_minus(&needed, ours);
 	cw_holders_add_lacking(hierarchy, root, &needed, &lacking);
 	if (!lacking.count)
 		return 0;

@@ -7,7 +7,7 @@
 #include "cgroup/trees.h"
 #include "model/withheld.h"
 
-/* `ours` gets the CPUs of the partitions within the pod trees, or above them. */
+/* `ours` gets the CPUs of our own partitions, and of those within the pod trees or above them. */
 int cw_holders_find(const struct cw_hierarchy *hierarchy, const struct cw_trees *trees,
 		    struct cw_withheld *withheld, struct cw_cpuset *ours, struct cw_error *error);
 
@@ -29,4 +29,4 @@ void cw_holders_add_lacking(const struct cw_hierarchy *hierarchy, const char *pa
 /* What lies above the pod trees is not ours to widen: fails if it lacks CPUs that nobody holds. */
 int cw_holders_check_root(const struct cw_hierarchy *hierarchy, const char *root,
 			  const struct cw_cpuset *online, const struct cw_withheld *withheld,
-			  struct cw_error *error);
+			  const struct cw_cpuset *ours, struct cw_error *error);

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "cgroup/holders.h"
 #include "cgroup/owned_cgroup.h"
+#include "cgroup/partition_probe.h"
 #include "cgroup/systemd.h"
 #include "cgroup/write_watch.h"
 #include "cli/client.h"
@@ -109,7 +110,8 @@ static struct cw_cpuset check_holders(struct checkup *checkup, const struct cw_l
 		return withheld.cpus;
 	if (cw_holders_find(hierarchy, &settings->trees, &withheld, &ours, &error) < 0 ||
 	    cw_holders_check_root(hierarchy, settings->kubelet_style.cgroup_root,
-				  &cw_ledger_topology(ledger)->online, &withheld, &error) < 0)
+				  &cw_ledger_topology(ledger)->online, &withheld, &ours,
+				  &error) < 0)
 		add(checkup, "cpusets", FAILED, error.message);
 	else if (!cw_cpuset_is_empty(&reserved) && cw_cpuset_is_subset(&reserved, &withheld.cpus))
 		ADD(checkup, "withheld", FAILED, "%s, and so is every reserved CPU; reserve others",
@@ -178,6 +180,23 @@ static void check_pools(struct checkup *checkup)
 		    "the scheduler may ask this node for %d whole CPUs, but only %d can be placed; "
 		    "reserve as many in kubelet, with reservedSystemCPUs: \"%s\"",
 		    (int)allocatable, (int)placeable, CW_CPULIST(&reserved));
+}
+
+static void check_shields(struct checkup *checkup)
+{
+	const bool *shields = checkup->settings.shields;
+	struct cw_error why_not;
+
+	if (shields[CW_SHIELD_IRQ] && cw_irqbalance_is_running())
+		add(checkup, "irqbalance", WARNING, CW_IRQBALANCE_ADVICE);
+	if (!shields[CW_SHIELD_PARTITION] ||
+	    !checkup->hierarchy.mounts[CW_CONTROLLER_CPUSET].path[0])
+		return;
+	if (cw_partition_probe(&checkup->hierarchy, &why_not) < 0)
+		ADD(checkup, "partitions", WARNING, CW_FALLBACK_NOTICE, why_not.message);
+	else
+		add(checkup, "partitions", OK,
+		    "this kernel keeps a partition whatever its siblings do");
 }
 
 static void check_workloads(struct checkup *checkup)
@@ -347,8 +366,7 @@ static void run_checks(struct checkup *checkup)
 	}
 	check_pools(checkup);
 	check_workloads(checkup);
-	if (checkup->settings.shields[CW_SHIELD_IRQ] && cw_irqbalance_is_running())
-		add(checkup, "irqbalance", WARNING, CW_IRQBALANCE_ADVICE);
+	check_shields(checkup);
 	check_kubelet(checkup);
 	if (cw_kubelet_is_present(&checkup->settings.kubelet))
 		check_runtime(checkup);

@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "cli/client.h"
+#include "cli/tuning_flags.h"
 #include "settings/node_settings.h"
 
 #define TARGETS "TARGET is unit/NAME, docker/NAME, podman/NAME or cgroup/PATH."
@@ -35,6 +36,7 @@ int cw_command_pin(int argc, char **argv)
 {
 	const char *socket = NULL, *format = NULL, *cpus = NULL, *cpuset = NULL;
 	const char *devices[CW_MAX_DEVICES];
+	struct cw_tuning_flags tuning;
 	size_t device_count = 0;
 	const struct cw_option options[] = {
 		{ "cpus", "N", "how many whole CPUs", .value = &cpus },
@@ -51,7 +53,8 @@ int cw_command_pin(int argc, char **argv)
 			   "now and at\neach later start. " TARGETS,
 		.examples = "  sudo cpuwarden pin unit/redis-server --cpus 2\n"
 			    "  sudo cpuwarden pin docker/feed --cpuset 6-7\n",
-		.tables = (const struct cw_option *const[]){ options, NULL },
+		.tables = (const struct cw_option *const[]){ options, cw_tuning_flags_init(&tuning),
+							     NULL },
 	};
 	int first = cw_options_parse(&usage, argc, argv), r;
 	struct cw_pin_spec spec = { 0 };
@@ -63,6 +66,8 @@ int cw_command_pin(int argc, char **argv)
 	r = read_target(first, argc, argv, &spec.target, &error);
 	if (r == 0)
 		r = cw_pin_spec_read_cpus(&spec, "--", cpus, cpuset, &error);
+	if (r == 0)
+		r = cw_tuning_flags_read(&tuning, &spec.tuning, &error);
 	for (size_t i = 0; r == 0 && i < device_count; i++)
 		r = cw_pin_spec_add_device(&spec, devices[i], &error);
 	if (r < 0) {

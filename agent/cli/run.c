@@ -17,6 +17,7 @@
 #include "cgroup/owned_cgroup.h"
 #include "cli/client.h"
 #include "cli/run_advice.h"
+#include "cli/tuning_flags.h"
 #include "kernel/hwloc.h"
 #include "kernel/process.h"
 #include "model/pin.h"
@@ -36,6 +37,7 @@ struct run_flags {
 	const char **devices;
 	size_t device_count;
 	bool in_real_time;
+	struct cw_tuning_flags tuning;
 };
 
 struct credentials {
@@ -103,6 +105,8 @@ static int build_request(const struct run_flags *flags, const char *program, jso
 	enum cw_qos qos;
 	int r = read_qos(flags, &qos, error);
 
+	if (r == 0)
+		r = cw_tuning_flags_read(&flags->tuning, &named.tuning, error);
 	if (r == 0 && flags->cpuset)
 		r = cw_pin_spec_read_cpus(&named, "--", flags->cpus, flags->cpuset, error);
 	else if (r == 0 && flags->cpus)
@@ -119,10 +123,11 @@ static int build_request(const struct run_flags *flags, const char *program, jso
 
 	cw_text_escape(command, sizeof(command), *basename(program) ? basename(program) : "main");
 	snprintf(unique, sizeof(unique), "%s-%d", command, getpid());
-	*request = json_pack("{ss ss ss si sI ss* sI sO sb}", "command", "run", "pod",
+	*request = json_pack("{ss ss ss si sI ss* sI sO sb so*}", "command", "run", "pod",
 			     flags->pod ?: flags->name ?: unique, "name", flags->name ?: command, "qos",
 			     qos, "cpu_milli", (json_int_t)milli, "cpuset", flags->cpuset ? CW_CPULIST(&named.cpuset) : NULL, "memory", (json_int_t)memory,
-			     "device_nodes", nodes, "realtime", flags->in_real_time || is_real_time());
+			     "device_nodes", nodes, "realtime", flags->in_real_time || is_real_time(), "tuning",
+ cw_tuning_is_empty(&named.tuning) ? NULL : cw_tuning_to_json(&named.tuning));
 	return *request ? 0 : cw_fail(error, -EINVAL, "--pod and --name must be UTF-8");
 }
 
@@ -196,11 +201,19 @@ static void mention_limits(const json_t *reply)
 /* The shared pool changes, so only an owner is told. A caller's own list must not pass for it. */
 static int export_cpus(const json_t *reply, struct cw_error *error)
 {
-	int r = json_is_true(cw_json_at(reply, "exclusive"))
-			? setenv(CW_CPUS_VARIABLE, cw_json_text(reply, "cpus"), true)
-			: unsetenv(CW_CPUS_VARIABLE);
+	struct cw_owner_cpus cpus = { 0 };
+	struct cw_variable variables[CW_VARIABLE_COUNT];
 
-	return r < 0 ? cw_fail_oom(error) : 0;
+	if (json_is_true(cw_json_at(reply, "exclusive")))
+		cpus = cw_owner_cpus_from_json(reply);
+	cw_owner_cpus_variables(&cpus, variables);
+	for (const struct cw_variable *each = variables; each < variables + CW_VARIABLE_COUNT;
+	     each++)
+		if (cw_cpuset_is_empty(&each->cpus)
+			    ? unsetenv(each->name)
+			    : setenv(each->name, CW_CPULIST(&each->cpus), true))
+			return cw_fail_oom(error);
+	return 0;
 }
 
 static int enter_container(const struct run_flags *flags, const char *program,
@@ -220,6 +233,8 @@ static int enter_container(const struct run_flags *flags, const char *program,
 	if (r == 0 && flags->cpuset &&
 	    !json_equal(cw_json_at(request, "cpuset"), cw_json_at(reply, "cpus")))
 		r = cw_fail(error, -EOPNOTSUPP, "this agent does not know --cpuset; upgrade it");
+	if (r == 0 && cw_json_at(request, "tuning") && !cw_json_at(reply, "mixed_cpus"))
+		r = cw_fail(error, -EOPNOTSUPP, "this agent knows no tuning options; upgrade it");
 	if (r == 0)
 		r = export_cpus(reply, error);
 	if (r < 0)
@@ -257,7 +272,9 @@ int cw_command_run(int argc, char **argv)
 			   "instruction. The exit status is the command's, or 125 if run fails.",
 		.examples = "  sudo cpuwarden run --cpus 2 --name db -- postgres\n"
 			    "  sudo cpuwarden run --cpus 500m --user nobody -- make\n",
-		.tables = (const struct cw_option *const[]){ options, NULL },
+		.tables = (const struct cw_option *const[]){ options,
+							     cw_tuning_flags_init(&flags.tuning),
+							     NULL },
 		.takes_command = true,
 	};
 	int first = devices ? cw_options_parse(&usage, argc, argv) : -ENOMEM;

@@ -1,6 +1,7 @@
 #include "cli/status.h"
 
 #include <locale.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include "base/json.h"
@@ -126,6 +127,8 @@ static void print_withheld(FILE *out, const json_t *holders)
 
 static void print_shields(FILE *out, const json_t *shields)
 {
+	const char *fallback =
+		cw_json_text(shields, cw_shield_name(CW_SHIELD_PARTITION), "fallback");
 	const char *separator = "";
 
 	fprintf(out, "%-12s", "Shields");
@@ -142,6 +145,49 @@ static void print_shields(FILE *out, const json_t *shields)
 			fputs(" (irqbalance is running)", out);
 	}
 	fputs(*separator ? "\n" : "none\n", out);
+	if (*fallback)
+		fprintf(out, "%-12s" CW_FALLBACK_NOTICE "\n", "", fallback);
+}
+
+static void print_shield_faults(FILE *out, const json_t *faults)
+{
+	const json_t *each;
+	size_t i;
+
+	json_array_foreach(faults, i, each)
+		fprintf(out, "%-12s%s %s %s\n", "", cw_json_text(each, "shield"),
+			strcmp(cw_json_text(each, "fault"), "undone") == 0 ? "had to redo"
+									   : "cannot move",
+			CW_PRINTABLE(cw_json_text(each, "name")));
+}
+
+/* What an owner has beside its CPUs, and what it was refused. Most have neither. */
+static void print_tuning(FILE *out, const json_t *container)
+{
+	static const struct column details[] = {
+		{ "partition", "partition" },
+		{ "mixed CPUs", "mixed_cpus" },
+		{ "housekeeping CPUs", "housekeeping_cpus" },
+		{ "idle siblings", "idle_cpus" },
+	};
+	json_t *tuning = cw_json_at(container, "tuning"), *value;
+	struct cw_error name, line = { "" };
+	const char *key;
+
+	cw_error_format(&name, "%s/%s/%s", cw_json_text(container, "namespace"),
+			cw_json_text(container, "pod"), cw_json_text(container, "name"));
+	for (size_t i = 0; i < CW_ARRAY_SIZE(details); i++)
+		if (*cw_json_text(container, details[i].key))
+			cw_error_format(&line, "%s; %s %s", line.message, details[i].title,
+					cw_json_text(container, details[i].key));
+	json_object_foreach(tuning, key, value)
+		cw_error_format(&line, "%s; %s=%s", line.message, key,
+				json_string_value(value) ?: "");
+	if (*line.message)
+		fprintf(out, "%s:%s\n", CW_PRINTABLE(name.message), line.message + 1);
+	json_object_foreach(cw_json_at(container, "tuning_refused"), key, value)
+		fprintf(out, "%s: %s cannot be done: %s\n", CW_PRINTABLE(name.message), key,
+			json_string_value(value) ?: "");
 }
 
 void cw_status_print(FILE *out, const json_t *status)
@@ -163,8 +209,11 @@ void cw_status_print(FILE *out, const json_t *status)
 	print_pool(out, "Exclusive", cw_json_text(status, "exclusive"));
 	if (*cw_json_text(status, "isolated"))
 		print_pool(out, "Isolated", cw_json_text(status, "isolated"));
+	if (*cw_json_text(status, "mixed"))
+		print_pool(out, "Mixed", cw_json_text(status, "mixed"));
 	print_withheld(out, cw_json_at(status, "withheld"));
 	print_shields(out, cw_json_at(status, "shields"));
+	print_shield_faults(out, cw_json_at(status, "shield_faults"));
 	print_counts(out, "Violations", cw_json_at(status, "violations"));
 	print_counts(out, "Repairs", cw_json_at(status, "repairs"));
 
@@ -173,6 +222,8 @@ void cw_status_print(FILE *out, const json_t *status)
 		print_table(out, container_columns, containers);
 	else
 		fputs("No containers.\n", out);
+	for (size_t i = 0; i < json_array_size(containers); i++)
+		print_tuning(out, json_array_get(containers, i));
 	print_pins(out, cw_json_at(status, "pins"));
 }
 

@@ -8,6 +8,7 @@
 #include "cgroup/attribute.h"
 #include "cgroup/cgroup.h"
 #include "cgroup/owned_cgroup.h"
+#include "cgroup/partition.h"
 #include "cgroup/restore.h"
 #include "cli/client.h"
 #include "daemon/checkpoint.h"
@@ -24,9 +25,9 @@
 static const struct cw_usage usage = {
 	.synopsis = "uninstall [OPTION]...",
 	.summary =
-		"Puts back every cpuset, quota, systemd property and interrupt that the agent\n"
-		"changed, and removes its pins, pinned maps and state. Give it the agent's flags,\n"
-		"and stop the agent first.",
+		"Puts back every cpuset, partition, quota, systemd property, interrupt and idle\n"
+		"state that the agent changed, and removes its pins, pinned maps and state. Give\n"
+		"it the agent's flags, and stop the agent first.",
 	.examples = "  sudo cpuwarden uninstall\n",
 };
 
@@ -68,6 +69,16 @@ static int undo_run_tree(struct cw_restoration *restoration, const char *top,
 	return 0;
 }
 
+static int undo_partitions(struct cw_restoration *restoration, const struct cw_trees *trees,
+			   struct cw_error *error)
+{
+	struct cw_partition_release release = { restoration->hierarchy, .agent = trees->run_base };
+	int r = cw_partitions_release(&release, error);
+
+	restoration->shield_settings += release.dissolved;
+	return r < 0 ? cw_fail(error, r, "%s; run uninstall again", error->message) : 0;
+}
+
 static int undo_pod_trees(struct cw_restoration *restoration, const struct cw_trees *trees,
 			  struct cw_error *error)
 {
@@ -92,13 +103,17 @@ static int undo_shields(struct cw_restoration *restoration, const struct cw_node
 {
 	const struct cw_shield_site site = { restoration->hierarchy, &settings->trees, state_fd,
 					     .pin_dir = settings->pin_dir };
-	int r = 0;
+	int r = cw_resume_latency_apply(&site, (const int[CW_MAX_CPUS]){ 0 }, error);
 
-	for (enum cw_shield shield = 0; r == 0 && shield < CW_SHIELD_COUNT; shield++) {
+	if (r < 0)
+		return r;
+	restoration->shield_settings += CW_TAKE(r, 0);
+	for (enum cw_shield shield = 0; r == 0 && shield < CW_MASK_SHIELDS; shield++) {
 		struct cw_shield_result result;
 
 		r = cw_shield_apply(&site, shield, &(struct cw_cpuset){ 0 }, &result, error);
 		restoration->shield_settings += result.changed;
+		cw_shield_faults_clear(&result.names);
 	}
 	return r;
 }
@@ -145,6 +160,9 @@ static int uninstall(const struct cw_node_settings *settings, struct cw_restorat
 	if (r < 0)
 		return r;
 	r = undo_run_tree(restoration, trees->run_base, error);
+	if (r < 0)
+		return r;
+	r = undo_partitions(restoration, trees, error);
 	if (r < 0)
 		return r;
 	r = undo_pod_trees(restoration, trees, error);

@@ -52,10 +52,11 @@ static json_t *encode(const struct cw_checkpoint *checkpoint)
 	for (size_t i = 0; i < checkpoint->count; i++) {
 		const struct cw_assignment *each = &checkpoint->assignments[i];
 		json_t *entry =
-			json_pack("{ss ss ss so so}", "pod_uid", each->pod_uid, "container",
+			json_pack("{ss ss ss so so so*}", "pod_uid", each->pod_uid, "container",
 				  each->container, "kind", cw_container_kind_name(each->kind),
 				  "cpus", cw_json_from_cpuset(&each->cpus), "promised",
-				  cw_json_from_cpuset(&each->promised));
+				  cw_json_from_cpuset(&each->promised), "idles_siblings",
+				  each->idles_siblings ? json_true() : NULL);
 
 		if (json_array_append_new(list, entry) < 0)
 			return NULL;
@@ -79,6 +80,7 @@ int cw_checkpoint_save(int dir_fd, const struct cw_checkpoint *checkpoint)
 
 static bool decode_assignment(const json_t *entry, struct cw_assignment *assignment)
 {
+	assignment->idles_siblings = json_is_true(cw_json_at(entry, "idles_siblings"));
 	return cw_container_kind_parse(cw_json_text(entry, "kind"), &assignment->kind) &&
 	       cw_text_copy(assignment->pod_uid, CW_NAME_SIZE, cw_json_text(entry, "pod_uid")) &&
 	       cw_text_copy(assignment->container, CW_NAME_SIZE,

@@ -11,7 +11,7 @@
 #include "daemon/cluster_state.h"
 #include "daemon/mode.h"
 
-/* How long running containers may wait for the labels that say whether they keep their CPUs. */
+/* How long running containers may wait for the labels and annotations that say what they keep. */
 #define LABEL_WAIT_NS (15 * CW_SECOND)
 #define LABEL_POLL_NS (20 * CW_MILLISECOND)
 
@@ -131,6 +131,7 @@ static int watch_pods(struct cw_cluster *cluster, struct cw_error *error)
 		.sink = tree.sink,
 		.refuse_unplaceable = settings->refuse_unplaceable,
 		.may_place = may_place,
+		.may_write = cw_daemon_may_write,
 		.context = daemon,
 	};
 	int r = cw_pod_tree_new(daemon->base, &tree, &cluster->tree, error);
@@ -179,8 +180,10 @@ int cw_cluster_new(struct cw_daemon *daemon, struct cw_cluster **result, struct 
 		.reserved_namespaces = reserved_namespaces(cluster),
 		.exclusive_namespaces = settings->exclusive_namespaces,
 		.exclusive_selector = settings->exclusive_selector,
+		.tuning_namespaces = settings->tuning_namespaces,
 	};
-	if (cluster->api && settings->exclusive_selector && !settings->follows_kubelet)
+	if (cluster->api && ((settings->exclusive_selector && !settings->follows_kubelet) ||
+			     settings->tuning_namespaces))
 		wait_for_labels(cluster);
 	r = cw_cluster_start_scheduling(cluster, error);
 	if (r == 0)

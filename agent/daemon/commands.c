@@ -7,6 +7,7 @@
 #include "cgroup/owned_cgroup.h"
 #include "daemon/cluster.h"
 #include "daemon/intrusions.h"
+#include "daemon/machine.h"
 #include "daemon/mode.h"
 #include "daemon/pins.h"
 #include "daemon/reports.h"
@@ -69,6 +70,8 @@ static int place(struct cw_daemon *daemon, const json_t *request, pid_t client, 
 
 	if (r == 0)
 		r = cw_control_read_run(request, &run, devices, error);
+	if (r == 0)
+		r = cw_daemon_check_tuning(daemon, &run.tuning, error);
 	if (r < 0)
 		return r;
 	run.pid = client;
@@ -82,8 +85,11 @@ static int place(struct cw_daemon *daemon, const json_t *request, pid_t client, 
 		cw_log_info(CW_REAL_TIME_ADVICE);
 	*reply = json_pack("{ss so sb sb sb so}", "name", run.name, "cpus",
 			   cw_json_from_cpuset(&answer.cpus), "exclusive", answer.exclusive,
-			   "shielded", daemon->settings->shields[CW_SHIELD_HOST], "realtime_denied",
+			   "shielded", cw_shields_cover_host(&daemon->shields), "realtime_denied",
 			   lacks_real_time, "warnings", warn_of_devices(daemon, &run, &answer));
+	if (answer.exclusive)
+		(void)cw_owner_cpus_add_to_json(*reply, &answer.owner);
+	cw_daemon_warn_of_partition(daemon, answer.cgroup_id, cw_json_at(*reply, "warnings"));
 	return 0;
 }
 

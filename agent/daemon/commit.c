@@ -1,8 +1,11 @@
 #include "daemon/commit.h"
 
+#include <string.h>
+
 #include "base/events.h"
 #include "base/log.h"
 #include "daemon/cluster.h"
+#include "daemon/machine.h"
 #include "daemon/reports.h"
 #include "daemon/systemd_sync.h"
 #include "kernel/process.h"
@@ -79,19 +82,32 @@ void cw_daemon_keep_to_reserved_cpus(struct cw_daemon *daemon)
 	(void)cw_thread_set_affinity(0, reserved);
 }
 
+static void gather_orders(struct cw_daemon *daemon, struct cw_shield_orders *orders)
+{
+	const struct cw_shield_status *status = &daemon->shields.status;
+
+	*orders = (struct cw_shield_orders){
+		.exclusive = cw_pools_exclusive(cw_allocator_pools(daemon->allocator)),
+	};
+	if (status->enabled[CW_SHIELD_PARTITION] && !status->enabled[CW_SHIELD_HOST])
+		orders->unpartitioned = cw_enforcer_unpartitioned(daemon->enforcer);
+	cw_allocator_needs(daemon->allocator, &orders->needs);
+}
+
 void cw_daemon_spread_pools(struct cw_daemon *daemon)
 {
 	const struct cw_pools *pools = cw_allocator_pools(daemon->allocator);
-	struct cw_cpuset exclusive = cw_pools_exclusive(pools);
 	CW_AUTO_FREE const char **pinned = NULL;
 
 	if (!cw_daemon_is_ready(daemon) || !cw_daemon_may_write(daemon))
 		return;
 	pinned = daemon->pins ? cw_pins_cgroups(daemon->pins) : NULL;
+	gather_orders(daemon, &daemon->orders);
 	/* Before Linux 6.2, a write to the cpuset that we are in undoes our affinity. */
-	if ((pinned || !daemon->pins) && cw_shields_update(&daemon->shields, &exclusive, pinned))
+	if ((pinned || !daemon->pins) &&
+	    cw_shields_update(&daemon->shields, &daemon->orders, pinned))
 		cw_daemon_keep_to_reserved_cpus(daemon);
-	cw_evictions_follow(daemon->evictions, &exclusive);
+	cw_evictions_follow(daemon->evictions, &daemon->orders.exclusive);
 	cw_fences_move(&daemon->fences, pools, cw_cluster_fenced_owners(daemon->cluster));
 }
 
@@ -115,6 +131,16 @@ static void follow_pools(struct cw_daemon *daemon)
 	cw_cluster_check_soon(daemon->cluster);
 }
 
+/* An owner starts and stops while the pools stay the same. */
+static void follow_owners(struct cw_daemon *daemon)
+{
+	struct cw_shield_orders orders;
+
+	gather_orders(daemon, &orders);
+	if (memcmp(&orders, &daemon->orders, sizeof(orders)) != 0)
+		cw_daemon_spread_pools(daemon);
+}
+
 /* What an observer would have given is nobody's. */
 static bool are_targets_in_force(struct cw_daemon *daemon)
 {
@@ -132,6 +158,8 @@ int cw_daemon_commit(void *context, const struct cw_request *given, struct cw_an
 
 	if (request.container && cw_daemon_is_ready(daemon))
 		cw_hotplug_check(&daemon->hotplug);
+	if (request.container)
+		cw_daemon_prepare_for(daemon, request.container);
 	r = cw_request_has_cgroup(&request) ? track(daemon, &request, error) : 0;
 	if (r < 0)
 		return r;
@@ -153,6 +181,8 @@ int cw_daemon_commit(void *context, const struct cw_request *given, struct cw_an
 		cw_pins_follow_ledger(daemon->pins);
 	/* Before the answer, so that the host has left when the new owner starts. */
 	follow_pools(daemon);
+	if (decision.owners_changed)
+		follow_owners(daemon);
 	cw_allocator_announce(daemon->allocator, &request,
 			      are_targets_in_force(daemon) && (refused == 0 || is_undone),
 			      &decision);

@@ -11,6 +11,7 @@
 #include "daemon/cluster.h"
 #include "daemon/commands.h"
 #include "daemon/commit.h"
+#include "daemon/machine.h"
 #include "daemon/mode.h"
 #include "daemon/pins.h"
 #include "daemon/reports.h"
@@ -134,6 +135,7 @@ static int start_enforcer(struct cw_daemon *daemon, struct cw_error *error)
 	int(*pipes)[2] = daemon->channels.pipes;
 	const struct cw_enforcer_config config = {
 		.hierarchy = &daemon->hierarchy,
+		.agent = settings->trees.run_base,
 		.bpf = daemon->bpf,
 		.period_ns = settings->period_ns,
 		.mode = cw_daemon_mode(daemon),
@@ -174,10 +176,10 @@ static int start_surroundings(struct cw_daemon *daemon)
 			       daemon->systemd);
 	daemon->shields.site =
 		(struct cw_shield_site){ &daemon->hierarchy, &settings->trees, daemon->state_fd,
-					 .pin_dir = settings->pin_dir };
-	for (int i = 0; i < CW_SHIELD_COUNT; i++)
-		daemon->shields.status.enabled[i] = settings->shields[i] && !settings->observe;
-	if (!daemon->shields.status.enabled[CW_SHIELD_HOST])
+					 .pin_dir = settings->pin_dir,
+					 .irq_exempt = settings->irq_exempt };
+	cw_daemon_choose_shields(daemon);
+	if (!cw_shields_cover_host(&daemon->shields))
 		return 0;
 	daemon->evictions = cw_evictions_new(daemon);
 	return daemon->evictions ? cw_daemon_watch_newcomers(daemon) : -ENOMEM;
@@ -321,6 +323,7 @@ static void daemon_clear(struct cw_daemon *daemon)
 	cw_revisions_stop(&daemon->revisions);
 	cw_run_free(&daemon->run);
 	cw_pins_free(&daemon->pins);
+	cw_shields_clear(&daemon->shields);
 	cw_evictions_free(&daemon->evictions);
 	cw_event_free(&daemon->newcomers.timer);
 	cw_cgroup_events_free(&daemon->cgroup_events);

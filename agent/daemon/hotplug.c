@@ -24,6 +24,7 @@ static int find_holders(struct cw_hotplug *hotplug, bool has_plugged, struct cw_
 	if (r < 0)
 		return r;
 	hotplug->held = held;
+	hotplug->ours = ours;
 	for (size_t i = 0; i < CW_ARRAY_SIZE(ours.words); i++)
 		hotplug->in_our_partitions[i] = ours.words[i];
 	return 0;
@@ -158,7 +159,7 @@ int cw_hotplug_start(struct cw_hotplug *hotplug, struct event_base *base,
 		r = find_holders(hotplug, true, error);
 	if (r == 0)
 		r = cw_holders_check_root(config->hierarchy, config->cgroup_root, online,
-					  &hotplug->held, error);
+					  &hotplug->held, &hotplug->ours, error);
 	if (r < 0)
 		return r;
 	/* Their holder may have gone while no agent ran. */

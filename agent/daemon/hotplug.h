@@ -31,7 +31,8 @@ struct cw_hotplug {
 	struct cw_cpuset root_cpus;
 	struct cw_withheld held;
 	struct cw_withheld withheld; /* also those that were held, and that our root still lacks */
-	_Atomic uint64_t in_our_partitions[CW_MAX_CPUS / 64];
+	struct cw_cpuset ours;       /* in partitions, and not withheld */
+	_Atomic uint64_t in_our_partitions[CW_CPUSET_WORDS]; /* the same, for the other thread */
 
 	struct cw_cpuset told;
 	bool lacks_topology;

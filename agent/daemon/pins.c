@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "daemon/commit.h"
+#include "daemon/machine.h"
 #include "source/pin/workloads.h"
 
 static void spread_pools(void *daemon)
@@ -71,14 +72,19 @@ static int pin(struct cw_daemon *daemon, const json_t *request, uint64_t asked_n
 	int r = cw_pin_spec_from_json(request, &spec, error);
 
 	if (r == 0)
+		r = cw_daemon_check_tuning(daemon, &spec.tuning, error);
+	if (r == 0)
 		r = cw_pins_pin(daemon->pins, &spec, asked_ns, reply, error);
 	if (r < 0)
 		return r == -EINPROGRESS ? CW_CONTROL_LATER : r;
 	/* A reload of systemd may have emptied cpusets that the shield had written. */
 	cw_daemon_spread_pools(daemon);
+	cw_daemon_warn_of_partition(daemon,
+				    cw_pins_cgroup_id(daemon->pins, cw_json_text(*reply, "target")),
+				    cw_json_at(*reply, "warnings"));
 	cw_evictions_finish(daemon->evictions, cw_json_at(*reply, "warnings"));
 	(void)json_object_set_new(*reply, "shielded",
-				  json_boolean(daemon->settings->shields[CW_SHIELD_HOST]));
+				  json_boolean(cw_shields_cover_host(&daemon->shields)));
 	return 0;
 }
 

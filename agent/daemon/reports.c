@@ -61,8 +61,15 @@ struct cw_snapshot *cw_daemon_snapshot(struct cw_daemon *daemon)
 	cw_meters_flush(cw_bpf_meters(daemon->bpf));
 	cw_enforcer_read(daemon->enforcer, statuses, snapshot->container_count,
 			 &snapshot->counters);
-	for (size_t i = 0; i < snapshot->container_count; i++)
-		snapshot->containers[i].status = statuses[i];
+	for (size_t i = 0; i < snapshot->container_count; i++) {
+		struct cw_container_view *view = &snapshot->containers[i];
+
+		view->status = statuses[i];
+		/* Reports give an owner's own CPUs, and its mixed ones apart. */
+		if (view->owner)
+			view->status.cpus =
+				cw_cpuset_minus(&view->status.cpus, &view->owner->cpus.mixed);
+	}
 
 	snapshot->mode = cw_daemon_mode(daemon);
 	if (*daemon->settings->mismatch.message)

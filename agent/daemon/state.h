@@ -51,15 +51,20 @@ struct cw_daemon {
 	struct cw_saver saver;
 	struct cw_shields shields;
 	struct cw_newcomers newcomers;
-	struct cw_evictions *evictions; /* NULL without the host shield */
+	struct cw_evictions *evictions; /* NULL unless the host is kept off */
 	struct cw_fences fences;
 	struct cw_systemd_sync *systemd; /* NULL where there are no units to keep in step */
 
 	/* commit.c */
-	struct cw_pools spread_pools; /* those that the shields and the fences last followed */
+	struct cw_pools spread_pools;   /* those that the shields and the fences last followed */
+	struct cw_shield_orders orders; /* what the shields last followed */
 	struct event *retry_timer;
 	struct cw_backoff retry_backoff;
 	struct cw_histogram placement_delay;
+
+	/* machine.c */
+	bool has_probed;
+	struct cw_error no_partitions; /* why they are not used here; else empty */
 
 	/* mode.c */
 	bool paused[CW_PAUSER_COUNT];

@@ -4,6 +4,7 @@
 #include "daemon/cluster.h"
 #include "daemon/commit.h"
 #include "daemon/intrusions.h"
+#include "daemon/machine.h"
 #include "daemon/mode.h"
 #include "daemon/reports.h"
 #include "daemon/state_dir.h"
@@ -29,13 +30,16 @@ static CW_CALLBACK(tick, context)
 	if (!cw_daemon_is_ready(daemon))
 		return;
 	cw_hotplug_check(&daemon->hotplug);
+	/* A CPU that goes and comes back can leave its partition invalid, and nothing says so. */
+	if (cw_daemon_has_partitions(daemon))
+		cw_enforcer_doubt_partitions(daemon->enforcer, daemon->hotplug.root_cpus);
 	cw_daemon_keep_state(daemon);
 	cw_daemon_follow_settings(daemon);
 	cw_cluster_check(daemon->cluster);
 	cw_intrusions_collect(daemon->intrusions);
 	/* With the shield up, a host process there means that something has got round it. */
 	host_has_intruded = cw_intrusions_take_host(daemon->intrusions) &&
-			    daemon->shields.status.enabled[CW_SHIELD_HOST];
+			    cw_shields_cover_host(&daemon->shields);
 	if (host_has_intruded || daemon->fences.is_behind ||
 	    cw_now() - daemon->swept_ns >= daemon->settings->period_ns) {
 		cw_daemon_spread_pools(daemon);

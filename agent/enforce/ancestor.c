@@ -3,17 +3,29 @@
 #include <string.h>
 
 #include "cgroup/nesting.h"
+#include "cgroup/partition.h"
 
 /* The file is missing at the root, and is a new one each time that the controller comes back. */
-static int open_cpus(struct cw_ancestor *ancestor)
+static int open_list(struct cw_ancestor *ancestor, struct cw_watched_file *file, const char *name)
 {
 	struct cw_write_watch *watch = &ancestor->enforcer->watch;
 	struct cw_cpuset cpus;
 
-	if (ancestor->cpus.fd >= 0 &&
-	    cw_cgroup_is_gone(cw_cgroup_read_cpus(ancestor->cpus.fd, &cpus)))
-		cw_write_watch_close(watch, &ancestor->cpus);
-	return cw_write_watch_open(watch, &ancestor->cpus, ancestor->dir_fd, "cpuset.cpus");
+	if (file->fd >= 0 && cw_cgroup_is_gone(cw_cgroup_read_cpus(file->fd, &cpus)))
+		cw_write_watch_close(watch, file);
+	return cw_write_watch_open(watch, file, ancestor->dir_fd, name);
+}
+
+static int open_cpus(struct cw_ancestor *ancestor)
+{
+	return open_list(ancestor, &ancestor->cpus, "cpuset.cpus");
+}
+
+void cw_ancestors_watch_exclusive(const struct cw_container *container)
+{
+	for (struct cw_ancestor *each = container->parent; each->parent; each = each->parent)
+		if (!each->is_muted)
+			(void)open_list(each, &each->exclusive, CW_EXCLUSIVE_FILE);
 }
 
 int cw_ancestor_watch(struct cw_ancestor *ancestor, struct cw_error *error)
@@ -64,6 +76,7 @@ int cw_ancestor_acquire(struct cw_enforcer *enforcer, const char *child, size_t 
 		.cpus = CW_WATCHED_FILE(CW_FILE_ANCESTOR_CPUS),
 		.controllers = CW_WATCHED_FILE(CW_FILE_ANCESTOR_CONTROLLERS),
 		.quota = CW_WATCHED_FILE(CW_FILE_ANCESTOR_QUOTA),
+		.exclusive = CW_WATCHED_FILE(CW_FILE_ANCESTOR_EXCLUSIVE),
 	};
 	memcpy(ancestor->path, path, strlen(path) + 1);
 	if (cw_index_add(&enforcer->ancestors_by_id, &ancestor->id) < 0)
@@ -82,6 +95,7 @@ void cw_ancestor_mute(struct cw_ancestor *ancestor)
 	cw_write_watch_close(&ancestor->enforcer->watch, &ancestor->cpus);
 	cw_write_watch_close(&ancestor->enforcer->watch, &ancestor->controllers);
 	cw_write_watch_close(&ancestor->enforcer->watch, &ancestor->quota);
+	cw_write_watch_close(&ancestor->enforcer->watch, &ancestor->exclusive);
 	ancestor->is_muted = true;
 }
 

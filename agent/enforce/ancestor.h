@@ -15,6 +15,9 @@ void cw_ancestor_release(struct cw_ancestor **ancestor);
 void cw_ancestor_mute(struct cw_ancestor *ancestor);
 int cw_ancestor_watch(struct cw_ancestor *ancestor, struct cw_error *error);
 
+/* Above a partition, their cpuset.cpus.exclusive is watched too. */
+void cw_ancestors_watch_exclusive(const struct cw_container *container);
+
 /* Both work from the top down to the container's parent. */
 int cw_ancestors_enable_cpuset(const struct cw_container *container, struct cw_error *error);
 int cw_ancestors_widen(const struct cw_container *container, struct cw_error *error);

@@ -24,6 +24,8 @@ static struct cw_container *container_new(struct cw_enforcer *enforcer, const ch
 		.cpus = CW_WATCHED_FILE(CW_FILE_CONTAINER_CPUS),
 		.quota = CW_WATCHED_FILE(CW_FILE_CONTAINER_QUOTA),
 		.subgroup = CW_SUBGROUP_NONE,
+		.partition.kind_file = CW_WATCHED_FILE(CW_FILE_PARTITION_KIND),
+		.partition.cpus_file = CW_WATCHED_FILE(CW_FILE_PARTITION_CPUS),
 	};
 	memcpy(container->cgroup, cgroup, size);
 	TAILQ_INSERT_TAIL(&enforcer->containers, container, link);
@@ -84,8 +86,15 @@ int cw_container_track(struct cw_enforcer *enforcer, struct cw_tracking *trackin
 	return 0;
 }
 
+void cw_container_close_partition(struct cw_container *container)
+{
+	cw_write_watch_close(&container->enforcer->watch, &container->partition.kind_file);
+	cw_write_watch_close(&container->enforcer->watch, &container->partition.cpus_file);
+}
+
 void cw_container_close_files(struct cw_container *container)
 {
+	cw_container_close_partition(container);
 	cw_write_watch_close(&container->enforcer->watch, &container->cpus);
 	cw_write_watch_close(&container->enforcer->watch, &container->quota);
 	cw_close(&container->effective_fd);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cgroup/nesting.h"
+#include "cgroup/partition.h"
 #include "cgroup/undo.h"
 #include "enforce/ancestor.h"
 #include "enforce/container.h"
@@ -12,6 +13,19 @@
 static const struct cw_hierarchy *hierarchy_of(const struct cw_container *container)
 {
 	return container->enforcer->config.hierarchy;
+}
+
+/* A partition that the workload has made below takes its CPUs out of the effective set. */
+static void add_partitions_below(const struct cw_container *container, struct cw_cpuset *effective)
+{
+	struct cw_cpuset granted;
+
+	if (cw_cpuset_is_subset(&container->target.owned, effective) ||
+	    !cw_cgroup_has_children(container->dir_fd) ||
+	    cw_cgroup_read_cpus_at(container->dir_fd, CW_GRANTED_FILE, &granted) < 0)
+		return;
+	granted = cw_cpuset_and(&granted, &container->target.owned);
+	*effective = cw_cpuset_or(effective, &granted);
 }
 
 static int read_effective(struct cw_container *container, struct cw_cpuset *cpus,
@@ -25,7 +39,10 @@ static int read_effective(struct cw_container *container, struct cw_cpuset *cpus
 	if (container->effective_fd < 0)
 		return cw_fail_on_file(error, cw_errno(), "open", container->cgroup, file);
 	r = cw_cgroup_read_cpus(container->effective_fd, cpus);
-	return r < 0 ? cw_fail_on_file(error, r, "read", container->cgroup, file) : 0;
+	if (r < 0)
+		return cw_fail_on_file(error, r, "read", container->cgroup, file);
+	add_partitions_below(container, cpus);
+	return 0;
 }
 
 /* The watch is set before the read, so no write can fall between them. */

@@ -5,6 +5,7 @@
 #include "enforce/loop.h"
 #include "enforce/meter.h"
 #include "enforce/order.h"
+#include "enforce/partition.h"
 #include "enforce/queue.h"
 
 /* So that no repair waits for the whole of a scrape. */
@@ -18,6 +19,7 @@ struct call {
 		uint64_t cgroup_id;
 		const struct cw_change *change;
 		enum cw_mode mode;
+		struct cw_cpuset *cpus;
 		struct {
 			struct cw_container_status *statuses;
 			size_t count;
@@ -62,6 +64,8 @@ static void untrack(void *context)
 	cw_container_free(&container);
 	if (was_owner)
 		cw_publish_owners(call->enforcer);
+	if (was_owner && call->enforcer->has_had_partitions)
+		cw_follow_partitions(call->enforcer);
 }
 
 void cw_enforcer_untrack(struct cw_enforcer *enforcer, uint64_t cgroup_id)
@@ -87,6 +91,7 @@ static void set_mode(void *context)
 	struct call *call = context;
 
 	call->enforcer->mode = call->mode;
+	cw_partitions_catch_up(call->enforcer);
 	cw_enqueue_all(call->enforcer);
 }
 
@@ -111,6 +116,7 @@ static void read_statuses(void *context)
 		status->is_verified = cw_container_is_verified(container);
 		status->losses = cw_losses_of(container);
 		status->conflicts = container->conflicts;
+		status->partition = container->partition.state;
 	}
 	if (!call->counters)
 		return;
@@ -131,6 +137,37 @@ void cw_enforcer_read(struct cw_enforcer *enforcer, struct cw_container_status *
 	}
 	call.count = count;
 	(void)call_on_loop(read_statuses, &call);
+}
+
+static void read_unpartitioned(void *context)
+{
+	struct call *call = context;
+
+	*call->cpus = cw_unpartitioned_cpus(call->enforcer);
+}
+
+struct cw_cpuset cw_enforcer_unpartitioned(struct cw_enforcer *enforcer)
+{
+	struct cw_cpuset cpus = { 0 };
+
+	(void)call_on_loop(read_unpartitioned, &(struct call){ enforcer, .cpus = &cpus });
+	return cpus;
+}
+
+static void doubt_partitions(void *context)
+{
+	struct call *call = context;
+	struct cw_container *container;
+
+	TAILQ_FOREACH(container, &call->enforcer->containers, link)
+		if (cw_partition_stands(container->partition.state) &&
+		    cw_cpuset_overlaps(&container->partition.cpus, call->cpus))
+			cw_container_enqueue(container);
+}
+
+void cw_enforcer_doubt_partitions(struct cw_enforcer *enforcer, struct cw_cpuset cpus)
+{
+	(void)call_on_loop(doubt_partitions, &(struct call){ enforcer, .cpus = &cpus });
 }
 
 pid_t cw_enforcer_thread_id(const struct cw_enforcer *enforcer)

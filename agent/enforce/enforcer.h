@@ -16,6 +16,7 @@ struct cw_enforcer;
 /* What is pointed to must outlive the enforcer. */
 struct cw_enforcer_config {
 	const struct cw_hierarchy *hierarchy;
+	const char *agent; /* as cgroup/partition.h has it */
 	struct cw_bpf *bpf;
 	uint64_t period_ns;
 	enum cw_mode mode;
@@ -74,5 +75,11 @@ void cw_enforcer_set_mode(struct cw_enforcer *enforcer, enum cw_mode mode);
 /* Fills in each status from its `cgroup_id`, and `counters` unless that is NULL. */
 void cw_enforcer_read(struct cw_enforcer *enforcer, struct cw_container_status *statuses,
 		      size_t count, struct cw_counters *counters);
+
+/* The CPUs that are owned, and that no partition of ours holds. */
+struct cw_cpuset cw_enforcer_unpartitioned(struct cw_enforcer *enforcer);
+
+/* Has it look again at the partitions that should hold any of those CPUs. */
+void cw_enforcer_doubt_partitions(struct cw_enforcer *enforcer, struct cw_cpuset cpus);
 
 pid_t cw_enforcer_thread_id(const struct cw_enforcer *enforcer);

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "enforce/ancestor.h"
 #include "enforce/incident.h"
+#include "enforce/partition.h"
 #include "enforce/queue.h"
 #include "enforce/violation.h"
 
@@ -66,7 +67,7 @@ static void cpus_written(struct cw_container *container, pid_t writer)
 	container_written(container);
 }
 
-/* Only a cpuset can drift, so a quota's writer is not noted. */
+/* Only a cpuset or a partition can drift, so a quota's writer is not noted. */
 static void answer_write(struct cw_watched_file *file, pid_t writer)
 {
 	switch ((enum cw_file_role)file->role) {
@@ -75,6 +76,14 @@ static void answer_write(struct cw_watched_file *file, pid_t writer)
 		break;
 	case CW_FILE_CONTAINER_QUOTA:
 		container_written(cw_container_of(file, struct cw_container, quota));
+		break;
+	case CW_FILE_PARTITION_KIND:
+		cpus_written(cw_container_of(file, struct cw_container, partition.kind_file),
+			     writer);
+		break;
+	case CW_FILE_PARTITION_CPUS:
+		cpus_written(cw_container_of(file, struct cw_container, partition.cpus_file),
+			     writer);
 		break;
 	case CW_FILE_SUBGROUP_CPUS:
 		cpus_written(cw_container_of(file, struct cw_container, subgroup.cpus), writer);
@@ -93,6 +102,9 @@ static void answer_write(struct cw_watched_file *file, pid_t writer)
 		break;
 	case CW_FILE_ANCESTOR_QUOTA:
 		ancestor_written(cw_container_of(file, struct cw_ancestor, quota), 0);
+		break;
+	case CW_FILE_ANCESTOR_EXCLUSIVE:
+		ancestor_written(cw_container_of(file, struct cw_ancestor, exclusive), writer);
 		break;
 	}
 }
@@ -132,6 +144,7 @@ static CW_CALLBACK(sweep, context)
 	struct cw_enforcer *enforcer = context;
 
 	enforcer->counters.sweeps++;
+	cw_partitions_catch_up(enforcer);
 	cw_enqueue_all(enforcer);
 }
 

@@ -121,11 +121,12 @@ void cw_incident_raise_drift_repair(struct cw_container *container,
 	cw_incident_pass_on(container->enforcer, incident);
 }
 
-void cw_incident_raise_drift(struct cw_container *container, const struct cw_incident *incident)
+void cw_incident_raise_drift(struct cw_container *container, const struct cw_incident *incident,
+			     bool is_counted)
 {
 	struct cw_enforcer *enforcer = container->enforcer;
 
-	if (!container->drift_is_uncounted)
+	if (is_counted)
 		count(&enforcer->counters, incident);
 	if (incident->writer || enforcer->watch.fd < 0) {
 		cw_incident_pass_on(enforcer, incident);

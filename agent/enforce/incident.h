@@ -21,7 +21,8 @@ void cw_incident_raise(struct cw_enforcer *enforcer, const struct cw_incident *i
  * A write moves threads before it is announced, so drift can be repaired before its writer is
  * known. Such an incident is held for a moment, until cw_incident_note_writer() completes it.
  */
-void cw_incident_raise_drift(struct cw_container *container, const struct cw_incident *incident);
+void cw_incident_raise_drift(struct cw_container *container, const struct cw_incident *incident,
+			     bool is_counted);
 void cw_incident_note_writer(struct cw_container *container, pid_t writer);
 
 /* For the repair of a violation that has been counted already. */

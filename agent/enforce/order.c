@@ -5,6 +5,7 @@
 #include "enforce/events.h"
 #include "enforce/loop.h"
 #include "enforce/meter.h"
+#include "enforce/partition.h"
 #include "enforce/queue.h"
 #include "enforce/reconcile.h"
 
@@ -93,7 +94,7 @@ static bool refuses_change(const struct cw_change *change, const struct cw_conta
 
 	if (cw_cgroup_is_gone(result))
 		return is_subject;
-	/* With its cpuset right, only its quota is left to try again. */
+	/* With its cpuset right, only its quota or its partition is left to try again. */
 	if (!cw_reconcile_failed(result) || cw_container_is_verified(container))
 		return false;
 	return is_subject || cw_cpuset_overlaps(&container->target.owned, &change->claimed);
@@ -196,23 +197,51 @@ static int check_cleared(struct cw_enforcer *enforcer, const struct cw_cpuset *c
 	return 0;
 }
 
+void cw_follow_partitions(struct cw_enforcer *enforcer)
+{
+	struct cw_container *container;
+	struct cw_error logged;
+
+	cw_partitions_follow_targets(enforcer);
+	TAILQ_FOREACH(container, &enforcer->containers, link)
+		if (cw_partition_is_due(container))
+			(void)cw_container_reconcile(container, &logged);
+}
+
+/* Returns whether any partition may have to change for them. */
+static bool hand_out_targets(struct cw_enforcer *enforcer, const struct cw_change *change)
+{
+	bool owners_change = false;
+
+	for (size_t i = 0; i < change->count; i++) {
+		const struct cw_target *target = change->targets[i];
+		struct cw_container *container = cw_container_find(enforcer, target->cgroup_id);
+
+		if (!container)
+			continue;
+		container->next_target = target;
+		enforcer->has_had_partitions |= target->partition != CW_PARTITION_NONE;
+		owners_change |= target->partition != container->target.partition ||
+				 !cw_cpuset_equal(&target->owned, &container->target.owned);
+	}
+	/* The change that undoes one may give the enforcer a target that it never left. */
+	return enforcer->has_had_partitions && (owners_change || change->pools_changed);
+}
+
 int cw_apply_in_order(struct cw_enforcer *enforcer, const struct cw_change *change,
 		      struct cw_error *error)
 {
 	struct progress progress = { .enforcer = enforcer, .change = change, .error = error };
+	bool is_first = cw_cpuset_is_empty(&enforcer->pools.online);
 
 	/* Tasks that are older than this agent may have escaped, or have no records. */
-	if (cw_cpuset_is_empty(&enforcer->pools.online))
+	if (is_first)
 		cw_enqueue_scan(enforcer);
 	enforcer->pools = change->pools;
 	enforcer->stamp = change->stamp;
-	for (size_t i = 0; i < change->count; i++) {
-		struct cw_container *container =
-			cw_container_find(enforcer, change->targets[i]->cgroup_id);
-
-		if (container)
-			container->next_target = change->targets[i];
-	}
+	/* An earlier agent may have left partitions too. */
+	if (hand_out_targets(enforcer, change) || is_first)
+		cw_follow_partitions(enforcer);
 
 	take_targets(&progress, OWNERS_SHRINK);
 	take_targets(&progress, SHARERS_MOVE);

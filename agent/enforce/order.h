@@ -5,3 +5,6 @@
 
 int cw_apply_in_order(struct cw_enforcer *enforcer, const struct cw_change *change,
 		      struct cw_error *error);
+
+/* For when an owner has gone: what its partition held is released, and may make another's. */
+void cw_follow_partitions(struct cw_enforcer *enforcer);

@@ -8,6 +8,7 @@
 #include "enforce/cpuset.h"
 #include "enforce/incident.h"
 #include "enforce/loop.h"
+#include "enforce/partition.h"
 #include "enforce/quota.h"
 
 /* Unless its old CPUs are known to be there, the next look says what it was left with. */
@@ -107,7 +108,7 @@ static int repair_drift(struct cw_container *container, const struct cw_kernel_c
 	}
 
 	if (!is_known)
-		cw_incident_raise_drift(container, &incident);
+		cw_incident_raise_drift(container, &incident, !container->drift_is_uncounted);
 	else if (r == 0)
 		cw_incident_raise_drift_repair(container, &incident);
 	return r;
@@ -127,7 +128,7 @@ static void report_drift(struct cw_container *container, const struct cw_kernel_
 	begin_drift(container, found);
 	container->drifted_to = incident.found;
 	cw_incident_set_reported(&incident, "would write the cpuset");
-	cw_incident_raise_drift(container, &incident);
+	cw_incident_raise_drift(container, &incident, !container->drift_is_uncounted);
 }
 
 /* Whether a difference is someone else's doing, rather than a change of ours that is under way. */
@@ -210,15 +211,31 @@ static int reconcile_cpus(struct cw_container *container, struct cw_error *error
 	return cw_container_allow(container, &container->wanted, error);
 }
 
+/* A partition overrides the cpuset, so after a pause it moves the container before that is read. */
+static void expect_partition_to_move(struct cw_container *container)
+{
+	const struct cw_cpuset *cpus = &container->partition.cpus;
+
+	if (container->state == CW_CONTAINER_POSTPONED && container->target.partition &&
+	    cw_enforcer_may_write(container->enforcer) &&
+	    !cw_cpuset_equal(cpus, &container->target.owned))
+		container->state = CW_CONTAINER_PENDING;
+}
+
 int cw_reconcile(struct cw_container *container, struct cw_error *error)
 {
-	int r;
+	int partition, r;
 
 	assert(cw_loop_is_current(container->enforcer->loop));
-	r = reconcile_cpus(container, error);
+	expect_partition_to_move(container);
+	partition = cw_reconcile_partition(container);
+	r = partition == -ESTALE ? partition : reconcile_cpus(container, error);
+	/* That may have brought the controller back. */
+	if (r == 0 && partition == -ENOENT)
+		partition = cw_reconcile_partition(container);
 	container->writer = 0;
 	container->shares_drift &= r == -ESTALE;
 	if (r < 0 || !cw_enforcer_may_write(container->enforcer))
 		return r;
-	return cw_reconcile_quota(container, error);
+	return cw_reconcile_quota(container, error) ?: partition;
 }

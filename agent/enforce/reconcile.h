@@ -8,7 +8,7 @@ void cw_container_want(struct cw_container *container, const struct cw_cpuset *c
 
 /*
  * Two results ask for another look and are no failure: -ESTALE if news may explain a difference,
- * and -EAGAIN if the cpuset is right but the quota is out of reach.
+ * and -EAGAIN if the cpuset is right but the quota or the partition is out of reach.
  */
 int cw_reconcile(struct cw_container *container, struct cw_error *error);
 

@@ -1,7 +1,7 @@
 /*
  * What the files of the enforcer share. Only the real-time thread touches it. Each file calls only
  * those after it: enforcer, order, events, violation, escape, stray, queue, reconcile, quota,
- * cpuset, container, subgroup, ancestor, incident, meter, loop.
+ * partition, cpuset, container, subgroup, ancestor, incident, meter, loop.
  */
 #pragma once
 
@@ -18,12 +18,15 @@
 enum cw_file_role {
 	CW_FILE_CONTAINER_CPUS,
 	CW_FILE_CONTAINER_QUOTA,
+	CW_FILE_PARTITION_KIND,
+	CW_FILE_PARTITION_CPUS,
 	CW_FILE_SUBGROUP_CPUS,
 	CW_FILE_SUBGROUP_CONTROLLERS,
 	CW_FILE_SUBGROUP_QUOTA,
 	CW_FILE_ANCESTOR_CPUS,
 	CW_FILE_ANCESTOR_CONTROLLERS,
 	CW_FILE_ANCESTOR_QUOTA,
+	CW_FILE_ANCESTOR_EXCLUSIVE,
 };
 
 /* A cgroup above some containers. It lives as long as one of them does. */
@@ -37,6 +40,7 @@ struct cw_ancestor {
 	struct cw_watched_file cpus;
 	struct cw_watched_file controllers;
 	struct cw_watched_file quota;
+	struct cw_watched_file exclusive; /* only above a partition */
 	struct cw_rate rate;
 	bool is_muted; /* its files were written too often, and are not watched for now */
 	char path[];
@@ -49,6 +53,17 @@ struct cw_subgroup {
 	struct cw_watched_file quota;
 	bool was_seen;
 	bool original_noted;
+};
+
+/* A container's partition. Its files are closed while it is to have none. */
+struct cw_own_partition {
+	struct cw_watched_file kind_file;
+	struct cw_watched_file cpus_file;
+	enum cw_partition_state state;
+	enum cw_partition kind; /* this and `cpus` are the target that it last met */
+	struct cw_cpuset cpus;
+	bool has_drifted;  /* which has been told, and is yet to be repaired */
+	bool shares_drift; /* another container has found the same cause */
 };
 
 struct cw_kernel_cpus {
@@ -92,6 +107,7 @@ struct cw_container {
 	struct cw_watched_file cpus;
 	struct cw_watched_file quota;
 	struct cw_subgroup subgroup;
+	struct cw_own_partition partition;
 
 	struct cw_target target;
 	const struct cw_target *next_target; /* only while a change is applied */
@@ -179,6 +195,12 @@ struct cw_enforcer {
 	uint64_t scan_due_ns;
 	struct event *scan_timer;
 
+	/* partition.c */
+	bool has_had_partitions;
+	bool partitions_are_stale; /* the kernel may have more than the targets ask for */
+	bool release_is_failing;
+	struct cw_cpuset contested; /* CPUs that two containers of one pod own */
+
 	/* stray.c */
 	struct cw_stray strays[CW_MAX_STRAYS];
 	size_t stray_count;
@@ -223,6 +245,13 @@ static inline bool cw_container_has_drifted(const struct cw_container *container
 {
 	return container->state == CW_CONTAINER_DRIFTED ||
 	       container->state == CW_CONTAINER_REPAIRING;
+}
+
+/* During a change, what it is about to have. */
+static inline const struct cw_target *
+cw_container_newest_target(const struct cw_container *container)
+{
+	return container->next_target ?: &container->target;
 }
 
 /* As cw_fail(), for an operation on one of a cgroup's files. */

@@ -3,5 +3,8 @@
 
 #include "base/cpuset.h"
 
-/* Those of isolcpus= and of nohz_full=. */
+/* Those of isolcpus=. */
+struct cw_cpuset cw_kernel_unbalanced_cpus(void);
+
+/* Those, and those of nohz_full=. */
 struct cw_cpuset cw_kernel_isolated_cpus(void);

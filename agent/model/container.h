@@ -3,12 +3,10 @@
 
 #include "base/cpuset.h"
 #include "model/identity.h"
+#include "model/tuning.h"
 #include "policy/pod.h"
 
 #define CW_MAX_DEVICES 16
-
-/* The environment variable that tells a workload which CPUs it started with. */
-#define CW_CPUS_VARIABLE "CPUWARDEN_CPUS"
 
 struct cw_container_info {
 	struct cw_identity identity;
@@ -23,10 +21,12 @@ struct cw_container_info {
 	struct cw_cpuset cpuset;        /* exactly these CPUs, unless it is empty */
 	struct cw_node_counts per_node; /* what its ResourceClaims give it, if it has any */
 	bool has_peers; /* others in its pod want CPUs too, and they get them all or none */
+	struct cw_tuning tuning;
 
 	/* What the operator allows it. */
 	bool ineligible;       /* is given no CPUs of its own, though it keeps any that it has */
 	bool may_use_reserved; /* even under strict reservation */
+	bool may_not_tune;
 
 	/* What it is. */
 	bool is_pause;
@@ -42,6 +42,7 @@ struct cw_container_info {
 	bool is_sandboxed;             /* its pod's work is done in the pause container's cgroup */
 	bool is_monitor;               /* CRI-O's conmon, which is no container of kubelet's */
 	bool is_platform;              /* it says that it is one of OpenShift's management pods */
+	bool runtime_tunes;            /* CRI-O, which acts on its own annotations */
 	bool has_foreign_cpuset;       /* one that neither we nor kubelet chose */
 	struct cw_cpuset runtime_cpus; /* what CRI-O gave it when it was made */
 
@@ -67,6 +68,13 @@ static inline bool cw_container_has_claim(const struct cw_container_info *info)
 static inline bool cw_container_may_own(const struct cw_container_info *info)
 {
 	return info->qos == CW_QOS_GUARANTEED || cw_container_has_claim(info);
+}
+
+/* The scheduler has counted a claim's CPUs, and would not know of more. */
+static inline bool cw_container_idles_siblings(const struct cw_container_info *info)
+{
+	return info->tuning.values[CW_TUNABLE_IDLE_SIBLINGS] == CW_TUNING_ENABLE &&
+	       !info->may_not_tune && !cw_container_has_claim(info);
 }
 
 /* Its memory draws its CPUs as a device does. `mems` is a list of NUMA nodes, and may be empty. */

@@ -24,13 +24,28 @@ struct cw_counters {
 	bool watching_writes;
 };
 
+/* What has become of a target's partition. */
+enum cw_partition_state {
+	CW_PARTITION_ABSENT,
+	CW_PARTITION_IS_ROOT,
+	CW_PARTITION_IS_ISOLATED,
+	CW_PARTITION_IS_FOREIGN, /* someone else has made it one */
+	CW_PARTITION_FAILED,
+};
+
 struct cw_container_status {
 	uint64_t cgroup_id;
 	struct cw_cpuset cpus;   /* what it is held to; if it is left alone, what it has */
 	bool is_verified;        /* the kernel has those CPUs */
 	struct cw_losses losses; /* on CPUs that were exclusively its own */
 	uint64_t conflicts;
+	enum cw_partition_state partition;
 };
+
+static inline bool cw_partition_stands(enum cw_partition_state state)
+{
+	return state == CW_PARTITION_IS_ROOT || state == CW_PARTITION_IS_ISOLATED;
+}
 
 static inline void cw_histogram_add(struct cw_histogram *histogram, uint64_t ns)
 {

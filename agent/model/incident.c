@@ -3,7 +3,7 @@
 const struct cw_kind_info cw_kinds[CW_KIND_COUNT] = {
 	[CW_KIND_DRIFT] = {
 		.name = "drift",
-		.message = "cpuset was '{found}', not {wanted} ({writer}); {outcome}",
+		.message = "{drift} ({writer}); {outcome}",
 		.event_reason = "CPUSetDrift",
 		.topic = CW_TOPIC_VIOLATIONS,
 		.has_writer = true,
@@ -59,6 +59,18 @@ const struct cw_kind_info cw_kinds[CW_KIND_COUNT] = {
 	[CW_KIND_EVICTION] = {
 		.name = "eviction",
 		.message = "{outcome}",
+		.topic = CW_TOPIC_OTHER,
+	},
+	[CW_KIND_NO_PARTITION] = {
+		.name = "no_partition",
+		.message = "cannot be made a partition: {outcome}",
+		.event_reason = "PartitionFailed",
+		.topic = CW_TOPIC_OTHER,
+	},
+	[CW_KIND_TUNING_REFUSAL] = {
+		.name = "tuning_refusal",
+		.message = "{outcome}",
+		.event_reason = "TuningRefused",
 		.topic = CW_TOPIC_OTHER,
 	},
 	[CW_KIND_BAD_SETTINGS] = {

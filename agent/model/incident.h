@@ -19,6 +19,8 @@ enum cw_kind {
 	CW_KIND_RESERVED_REQUEST,
 	CW_KIND_SHORT,
 	CW_KIND_EVICTION,
+	CW_KIND_NO_PARTITION,
+	CW_KIND_TUNING_REFUSAL,
 	CW_KIND_BAD_SETTINGS,
 	CW_KIND_PLACEMENT,
 	CW_KIND_LATE_PLACEMENT,
@@ -70,7 +72,8 @@ struct cw_incident {
 	pid_t pid;
 	pid_t tid;
 	char command[CW_ABI_COMMAND_SIZE];
-	pid_t writer; /* 0 if unknown */
+	pid_t writer;        /* 0 if unknown */
+	char partition[128]; /* what was wrong, for drift of the partition and not of the cpuset */
 	char detail[400];
 };
 

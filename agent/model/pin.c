@@ -158,7 +158,8 @@ int cw_pin_spec_add_device(struct cw_pin_spec *spec, const char *device, struct 
 bool cw_pin_spec_equal(const struct cw_pin_spec *a, const struct cw_pin_spec *b)
 {
 	if (strcmp(a->target.text, b->target.text) != 0 || a->count != b->count ||
-	    !cw_cpuset_equal(&a->cpuset, &b->cpuset) || a->device_count != b->device_count)
+	    !cw_cpuset_equal(&a->cpuset, &b->cpuset) || a->device_count != b->device_count ||
+	    !cw_tuning_equal(&a->tuning, &b->tuning))
 		return false;
 	for (size_t i = 0; i < a->device_count; i++)
 		if (strcmp(a->devices[i], b->devices[i]) != 0)
@@ -178,10 +179,11 @@ json_t *cw_pin_spec_to_json(const struct cw_pin_spec *spec)
 	for (size_t i = 0; i < spec->device_count; i++)
 		if (json_array_append_new(devices, json_string(spec->devices[i])) < 0)
 			return NULL;
-	return json_pack("{ss si ss* sO}", "target", spec->target.text, "count", spec->count,
-			 "cpuset",
-			 cw_cpuset_is_empty(&spec->cpuset) ? NULL : CW_CPULIST(&spec->cpuset),
-			 "devices", devices);
+	return json_pack(
+		"{ss si ss* sO so*}", "target", spec->target.text, "count", spec->count, "cpuset",
+		cw_cpuset_is_empty(&spec->cpuset) ? NULL : CW_CPULIST(&spec->cpuset), "devices",
+		devices, "tuning",
+		cw_tuning_is_empty(&spec->tuning) ? NULL : cw_tuning_to_json(&spec->tuning));
 }
 
 int cw_pin_spec_from_json(const json_t *object, struct cw_pin_spec *spec, struct cw_error *error)
@@ -200,5 +202,5 @@ int cw_pin_spec_from_json(const json_t *object, struct cw_pin_spec *spec, struct
 	json_array_foreach(cw_json_at(object, "devices"), i, device)
 		if (r == 0)
 			r = cw_pin_spec_add_device(spec, json_string_value(device) ?: "", error);
-	return r;
+	return r < 0 ? r : cw_tuning_from_json(cw_json_at(object, "tuning"), &spec->tuning, error);
 }

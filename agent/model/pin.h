@@ -28,6 +28,7 @@ struct cw_pin_spec {
 	struct cw_cpuset cpuset; /* empty unless the CPUs are named; it then has `count` */
 	char devices[CW_MAX_DEVICES][CW_DEVICE_NAME_SIZE];
 	size_t device_count;
+	struct cw_tuning tuning;
 };
 
 const char *cw_pin_kind_name(enum cw_pin_kind kind);
@@ -52,6 +53,11 @@ int cw_pin_spec_read_cpus(struct cw_pin_spec *spec, const char *prefix, const ch
 int cw_pin_spec_add_device(struct cw_pin_spec *spec, const char *device, struct cw_error *error);
 
 bool cw_pin_spec_equal(const struct cw_pin_spec *a, const struct cw_pin_spec *b);
+
+static inline bool cw_pin_spec_idles_siblings(const struct cw_pin_spec *spec)
+{
+	return spec->tuning.values[CW_TUNABLE_IDLE_SIBLINGS];
+}
 
 /* Whether `cpus` are what it asks for. */
 bool cw_pin_spec_fits(const struct cw_pin_spec *spec, const struct cw_cpuset *cpus);

@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/selector.h"
 #include "model/container.h"
-#include "policy/ledger.h"
+#include "model/owner_cpus.h"
 
 enum cw_request_type {
 	/* About `container`. `pod` may give its whole pod. */
@@ -68,7 +68,8 @@ struct cw_answer {
 	struct cw_refusal refusal; /* its message is set on any failure */
 	/* For a request about a container. */
 	struct cw_assignment before; /* for ADMIT and RESIZE; no CPUs if it had none of its own */
-	struct cw_cpuset cpus;       /* none if its runtime places it */
+	struct cw_cpuset cpus;       /* its cpuset; none if its runtime places it */
+	struct cw_owner_cpus owner;
 	bool exclusive;
 	bool has_claim;     /* so it is not to start without its CPUs */
 	bool waiting;       /* for CPUs of its own; another START tries again */

@@ -4,6 +4,7 @@
 #include "model/container.h"
 #include "model/counters.h"
 #include "model/mode.h"
+#include "model/owner_cpus.h"
 #include "model/withheld.h"
 #include "policy/config.h"
 
@@ -16,12 +17,19 @@ enum cw_placement {
 	CW_PLACEMENT_COUNT,
 };
 
+struct cw_owner_view {
+	struct cw_owner_cpus cpus;
+	struct cw_tuning tuning;                /* what is done for it */
+	const char *refusals[CW_TUNABLE_COUNT]; /* why the rest is not */
+};
+
 struct cw_container_view {
 	const struct cw_container_info *info;
 	enum cw_placement placement;
 	int missing_cpus;   /* of an exclusive one; they went offline */
 	const char *reason; /* why it is unplaced or unmanaged, if that is known */
 	struct cw_container_status status;
+	const struct cw_owner_view *owner; /* NULL unless it is exclusive */
 };
 
 struct cw_snapshot {
@@ -35,6 +43,7 @@ struct cw_snapshot {
 	struct cw_cpuset shared;
 	struct cw_cpuset exclusive;
 	struct cw_cpuset isolated;
+	struct cw_cpuset mixed;
 	struct cw_withheld withheld;
 	struct cw_counters counters;
 	struct cw_histogram placement_delay;
@@ -43,6 +52,15 @@ struct cw_snapshot {
 	size_t container_count;
 	struct cw_container_view containers[]; /* oldest first */
 };
+
+static inline unsigned int cw_snapshot_failed_partitions(const struct cw_snapshot *snapshot)
+{
+	unsigned int count = 0;
+
+	for (size_t i = 0; i < snapshot->container_count; i++)
+		count += snapshot->containers[i].status.partition == CW_PARTITION_FAILED;
+	return count;
+}
 
 static inline const char *cw_placement_name(enum cw_placement placement)
 {

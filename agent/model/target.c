@@ -5,7 +5,7 @@ bool cw_pools_equal(const struct cw_pools *a, const struct cw_pools *b)
 	return cw_cpuset_equal(&a->online, &b->online) &&
 	       cw_cpuset_equal(&a->reserved, &b->reserved) &&
 	       cw_cpuset_equal(&a->shared, &b->shared) &&
-	       cw_cpuset_equal(&a->isolated, &b->isolated);
+	       cw_cpuset_equal(&a->isolated, &b->isolated) && cw_cpuset_equal(&a->mixed, &b->mixed);
 }
 
 struct cw_cpuset cw_pools_exclusive(const struct cw_pools *pools)
@@ -20,6 +20,7 @@ bool cw_target_equal(const struct cw_target *a, const struct cw_target *b)
 {
 	return a->cgroup_id == b->cgroup_id && cw_cpuset_equal(&a->owned, &b->owned) &&
 	       a->uses_shared == b->uses_shared && a->uses_reserved == b->uses_reserved &&
+	       a->uses_mixed == b->uses_mixed && a->partition == b->partition &&
 	       a->is_starting == b->is_starting && a->original == b->original &&
 	       a->quota == b->quota && a->parent_has_quota == b->parent_has_quota &&
 	       a->has_subgroup == b->has_subgroup && a->watches_tasks == b->watches_tasks &&
@@ -31,6 +32,8 @@ struct cw_cpuset cw_target_cpus(const struct cw_target *target, const struct cw_
 {
 	struct cw_cpuset cpus = target->owned;
 
+	if (target->uses_mixed)
+		cpus = cw_cpuset_or(&cpus, &pools->mixed);
 	if (target->uses_shared)
 		cpus = cw_cpuset_or(&cpus, &pools->shared);
 	if (target->uses_reserved ||

@@ -12,6 +12,7 @@ struct cw_pools {
 	struct cw_cpuset reserved;
 	struct cw_cpuset shared;   /* with the reserved CPUs, unless reservation is strict */
 	struct cw_cpuset isolated; /* free, and shared by nothing until someone is given them */
+	struct cw_cpuset mixed;    /* among the shared or the reserved; owners may ask for them */
 };
 
 enum cw_quota_target {
@@ -27,6 +28,13 @@ enum cw_original_cpuset {
 	CW_ORIGINAL_EMPTY,
 };
 
+/* What cpuset.cpus.partition is to say. */
+enum cw_partition {
+	CW_PARTITION_NONE, /* one of ours is undone, and anyone else's is left alone */
+	CW_PARTITION_ROOT,
+	CW_PARTITION_ISOLATED,
+};
+
 /*
  * { 0 } asks for nothing, and a target with no CPUs leaves the cpuset alone. A sharer's names its
  * pools and not their CPUs, so an admission changes one target however many share.
@@ -37,6 +45,8 @@ struct cw_target {
 	struct cw_cpuset owned; /* its own, and metered */
 	bool uses_shared;
 	bool uses_reserved;
+	bool uses_mixed;
+	enum cw_partition partition; /* of the CPUs that it owns */
 	bool is_starting; /* its runtime may yet write an older cpuset, which is no drift */
 
 	bool watches_tasks;

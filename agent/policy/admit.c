@@ -39,7 +39,8 @@ static int64_t peak_demand(const struct cw_draft *draft)
 
 	for (size_t i = 0; i < draft->pod->container_count; i++) {
 		const struct cw_container_spec *container = &draft->pod->containers[i];
-		int demand = cw_draft_demand(draft, container);
+		int64_t demand = (int64_t)cw_draft_demand(draft, container) *
+				 cw_draft_cost(draft, container->idles_siblings);
 
 		if (demand == 0 || !is_waiting(draft, container))
 			continue;
@@ -72,8 +73,12 @@ static int record(struct cw_draft *draft, const struct cw_container_spec *contai
 {
 	struct cw_assignment *entry = &draft->entries[draft->count];
 
-	*entry =
-		(struct cw_assignment){ .kind = container->kind, .cpus = *cpus, .promised = *cpus };
+	*entry = (struct cw_assignment){
+		.kind = container->kind,
+		.idles_siblings = container->idles_siblings,
+		.cpus = *cpus,
+		.promised = *cpus,
+	};
 	if (!cw_text_copy(entry->pod_uid, sizeof(entry->pod_uid), draft->pod->uid) ||
 	    !cw_text_copy(entry->container, sizeof(entry->container), container->name))
 		return cw_refuse(refusal, CW_REFUSAL_UNEXPECTED_ADMISSION, -ENAMETOOLONG,
@@ -93,6 +98,7 @@ static int admit_container(struct cw_draft *draft, const struct cw_container_spe
 		.count = cw_draft_demand(draft, container),
 		.pool = cw_cpuset_or(&available, &reusable),
 		.anchor = reusable,
+		.idles_siblings = container->idles_siblings,
 		.device_users = container,
 		.device_user_count = 1,
 	};
@@ -108,6 +114,7 @@ static int admit_container(struct cw_draft *draft, const struct cw_container_spe
 		r = cw_claim_fill_per_node(policy, &claim, container->per_node, &cpus, refusal);
 		return r < 0 ? r : record(draft, container, &cpus, refusal);
 	}
+	cw_claim_keep_to_free_cores(policy, &claim);
 	/* Even a container that shares can be refused, for its devices. */
 	if (policy->config.topology_scope == CW_SCOPE_CONTAINER)
 		r = cw_claim_align(policy, &claim, &nodes, refusal);
@@ -133,6 +140,7 @@ int cw_draft_admit(struct cw_draft *draft, struct cw_refusal *refusal)
 	learn_kinds(draft);
 	if (draft->policy->config.topology_scope == CW_SCOPE_POD && !cw_pod_names_cpus(draft->pod))
 		r = align_pod(draft, &nodes, refusal);
+	cw_draft_keep_to_nodes(draft, nodes);
 	for (size_t i = 0; i < draft->pod->container_count && r == 0; i++) {
 		const struct cw_container_spec *container = &draft->pod->containers[i];
 

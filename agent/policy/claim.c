@@ -36,6 +36,8 @@ static void begin_refusal(struct cw_refusal *refusal, enum cw_refusal_reason rea
 		cw_error_format(&refusal->error, "the pod");
 	say(refusal, " asks for %lld exclusive CPU%s", (long long)claim->count,
 	    plural(claim->count));
+	if (claim->idles_siblings && claim->count > 0)
+		say(refusal, " with a whole core for each");
 	if (!cw_cpuset_is_empty(&claim->kept))
 		say(refusal, " and has %d", cw_cpuset_count(&claim->kept));
 }
@@ -145,6 +147,24 @@ static void gather_hints(const struct cw_policy *policy, const struct cw_claim *
 	}
 }
 
+void cw_claim_keep_to_free_cores(const struct cw_policy *policy, struct cw_claim *claim)
+{
+	const struct cw_layout *layout = &policy->layout;
+	struct cw_cpuset firsts = { 0 }, usable;
+
+	if (!claim->idles_siblings)
+		return;
+	for (int i = 0; i < layout->group_count[CW_LEVEL_CORE]; i++) {
+		const struct cw_cpuset *core = &layout->groups[CW_LEVEL_CORE][i].cpus;
+
+		if (cw_cpuset_is_subset(core, &claim->pool))
+			cw_cpuset_add(&firsts, cw_cpuset_next(core, -1));
+	}
+	claim->pool = firsts;
+	usable = cw_cpuset_or(&claim->kept, &claim->pool);
+	claim->anchor = cw_cpuset_and(&claim->anchor, &usable);
+}
+
 int cw_claim_align(const struct cw_policy *policy, const struct cw_claim *claim, uint64_t *nodes,
 		   struct cw_refusal *refusal)
 {
@@ -191,16 +211,25 @@ uint64_t cw_claim_device_nodes(const struct cw_policy *policy, const struct cw_c
 	return nodes ?: CW_ANY_NODE;
 }
 
-int cw_claim_check_cpuset(const struct cw_policy *policy, const struct cw_claim *claim,
-			  const struct cw_cpuset *cpus, struct cw_refusal *refusal)
+static const char *why_unassignable(const struct cw_policy *policy, const struct cw_cpuset *cpus)
 {
-	const struct cw_cpuset *online = &policy->layout.topology.online;
-	struct cw_cpuset cores = cw_layout_widen(&policy->layout, CW_LEVEL_CORE, cpus);
-	struct cw_cpuset lacking = cw_cpuset_minus(cpus, &claim->kept), faulty;
+	if (cw_cpuset_is_subset(cpus, &policy->reserved))
+		return "reserved";
+	if (cw_cpuset_overlaps(cpus, &policy->config.mixed_cpus))
+		return cw_cpuset_is_subset(cpus, &policy->config.mixed_cpus)
+			       ? "among --mixed-cpus"
+			       : "not to be given out, and some are among --mixed-cpus";
+	return cw_cpuset_overlaps(cpus, &policy->reserved) ? "reserved, or outside --exclusive-cpus"
+							   : "outside --exclusive-cpus";
+}
+
+static int check_free(const struct cw_policy *policy, const struct cw_claim *claim,
+		      const struct cw_cpuset *cpus, struct cw_refusal *refusal)
+{
+	struct cw_cpuset lacking = cw_cpuset_minus(cpus, &claim->pool);
+	struct cw_cpuset faulty = cw_cpuset_minus(&lacking, &policy->layout.topology.online);
 
 	refusal->reason = CW_REFUSAL_UNEXPECTED_ADMISSION;
-	lacking = cw_cpuset_minus(&lacking, &claim->pool);
-	faulty = cw_cpuset_minus(&lacking, online);
 	if (!cw_cpuset_is_empty(&faulty))
 		return cw_fail(&refusal->error, -ENOSPC,
 			       "CPUs %.200s are offline, withheld or not in this machine: choose "
@@ -209,16 +238,34 @@ int cw_claim_check_cpuset(const struct cw_policy *policy, const struct cw_claim 
 	faulty = cw_cpuset_minus(&lacking, &policy->assignable);
 	if (!cw_cpuset_is_empty(&faulty))
 		return cw_fail(&refusal->error, -EINVAL, "CPUs %.200s are %s: choose among %.200s",
-			       CW_CPULIST(&faulty),
-			       cw_cpuset_is_subset(&faulty, &policy->reserved) ? "reserved"
-			       : cw_cpuset_overlaps(&faulty, &policy->reserved)
-				       ? "reserved, or outside --exclusive-cpus"
-				       : "outside --exclusive-cpus",
+			       CW_CPULIST(&faulty), why_unassignable(policy, &faulty),
 			       CW_CPULIST(&policy->assignable));
 	if (!cw_cpuset_is_empty(&lacking))
 		return cw_fail(&refusal->error, -EBUSY, "CPUs %.200s are taken",
 			       CW_CPULIST(&lacking));
-	if (policy->config.full_pcpus_only && !cw_cpuset_equal(&cores, cpus))
+	return 0;
+}
+
+int cw_claim_check_cpuset(const struct cw_policy *policy, const struct cw_claim *claim,
+			  const struct cw_cpuset *cpus, struct cw_refusal *refusal)
+{
+	const struct cw_layout *layout = &policy->layout;
+	struct cw_cpuset held = claim->idles_siblings
+					? cw_layout_widen(layout, CW_LEVEL_CORE, &claim->kept)
+					: claim->kept;
+	struct cw_cpuset gained = cw_cpuset_minus(cpus, &held), cores;
+	int r = check_free(policy, claim, &gained, refusal);
+
+	if (r < 0)
+		return r;
+	cores = cw_layout_widen(layout, CW_LEVEL_CORE, cpus);
+	gained = cw_cpuset_minus(&cores, &held);
+	r = claim->idles_siblings ? check_free(policy, claim, &gained, refusal) : 0;
+	if (r < 0)
+		return cw_fail(&refusal->error, r, "its SMT siblings are to be idle, but %s",
+			       refusal->error.message);
+	if (policy->config.full_pcpus_only && !claim->idles_siblings &&
+	    !cw_cpuset_equal(&cores, cpus))
 		return cw_refuse(refusal, CW_REFUSAL_SMT_ALIGNMENT, -EINVAL,
 				 "CPUs %.200s split a core, but full-pcpus-only gives whole cores: "
 				 "name %.200s",
@@ -232,7 +279,7 @@ int cw_claim_check_cores(const struct cw_policy *policy, const struct cw_claim *
 	int threads = cw_layout_average_size(&policy->layout, CW_LEVEL_CORE);
 	struct cw_cpuset usable;
 
-	if (!policy->config.full_pcpus_only)
+	if (!policy->config.full_pcpus_only || claim->idles_siblings)
 		return 0;
 	if (claim->count % threads != 0) {
 		begin_refusal(refusal, CW_REFUSAL_SMT_ALIGNMENT, claim);

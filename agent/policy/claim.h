@@ -13,6 +13,7 @@ struct cw_claim {
 	struct cw_cpuset kept;   /* those that it has and keeps */
 	struct cw_cpuset pool;   /* where the others may come from */
 	struct cw_cpuset anchor; /* within those two; the mask must include their nodes */
+	bool idles_siblings;
 	const struct cw_container_spec *device_users;
 	size_t device_user_count;
 };
@@ -21,6 +22,9 @@ struct cw_claim {
 	((refusal)->reason = (why), cw_fail(&(refusal)->error, code, __VA_ARGS__))
 #define cw_refuse_oom(refusal)                                                                     \
 	cw_refuse(refusal, CW_REFUSAL_UNEXPECTED_ADMISSION, -ENOMEM, "out of memory")
+
+/* If it idles its siblings, cuts its pool down to the first CPU of each core that is all free. */
+void cw_claim_keep_to_free_cores(const struct cw_policy *policy, struct cw_claim *claim);
 
 /* Chooses the nodes, and refuses if the topology policy is not content with them. */
 int cw_claim_align(const struct cw_policy *policy, const struct cw_claim *claim, uint64_t *nodes,

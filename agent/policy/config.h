@@ -39,6 +39,7 @@ struct cw_policy_config {
 	/* Ours, and not kubelet's. */
 	struct cw_cpuset exclusive_cpus;  /* only these are given out; if empty, any */
 	bool exclusive_cpus_are_isolated; /* nothing shares them, even while they are free */
+	struct cw_cpuset mixed_cpus;      /* never given out; an owner may ask to share them */
 
 	enum cw_topology_policy topology_policy;
 	enum cw_topology_scope topology_scope;

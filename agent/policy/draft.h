@@ -21,6 +21,12 @@ struct cw_assignment *cw_draft_find(const struct cw_draft *draft, const char *co
 /* How many exclusive CPUs a container is to have under this policy. */
 int cw_draft_demand(const struct cw_draft *draft, const struct cw_container_spec *container);
 
+/* How many CPUs each of those takes from the others. */
+int cw_draft_cost(const struct cw_draft *draft, bool idles_siblings);
+
+/* What an assignment holds: its CPUs, and the siblings that it keeps idle. */
+struct cw_cpuset cw_held_by(const struct cw_policy *policy, const struct cw_assignment *assignment);
+
 /* What the pod holds. */
 struct cw_cpuset cw_draft_held(const struct cw_draft *draft);
 
@@ -29,3 +35,9 @@ struct cw_cpuset cw_draft_reusable(const struct cw_draft *draft);
 
 /* What nobody holds. */
 struct cw_cpuset cw_draft_available(const struct cw_draft *draft);
+
+/*
+ * A pod's alignment counts CPUs and not cores, so the nodes that it chose may lack room for idle
+ * siblings. Where the topology policy insists on those nodes, this leaves the pod no others.
+ */
+void cw_draft_keep_to_nodes(struct cw_draft *draft, uint64_t nodes);

@@ -9,7 +9,7 @@
 struct cw_ledger {
 	struct cw_policy policy;
 	struct cw_cpuset reservation;  /* as it was first made, with CPUs that are offline since */
-	struct cw_cpuset exclusive;    /* the union of all entries */
+	struct cw_cpuset exclusive;    /* all that the entries hold */
 	struct cw_assignment *entries; /* oldest first */
 	size_t count;
 	size_t room;
@@ -41,10 +41,18 @@ int cw_ledger_new(const struct cw_topology *topology, const struct cw_policy_con
 	/* Only at the start: CPUs that go offline later may come back. */
 	if (!cw_cpuset_is_empty(&config->exclusive_cpus) &&
 	    cw_cpuset_is_empty(&fresh->policy.assignable))
+		return cw_fail(
+			error, -EINVAL,
+			"--exclusive-cpus comes to %.200s, and each of those is reserved%s or "
+			"not online: choose among %.200s",
+			CW_CPULIST(&config->exclusive_cpus),
+			cw_cpuset_is_empty(&config->mixed_cpus) ? "" : ", mixed",
+			CW_CPULIST(&topology->online));
+	if (!cw_cpuset_is_empty(&config->mixed_cpus) &&
+	    !cw_cpuset_overlaps(&config->mixed_cpus, &topology->online))
 		return cw_fail(error, -EINVAL,
-			       "--exclusive-cpus comes to %.200s, and each of those is reserved or "
-			       "not online: choose among %.200s",
-			       CW_CPULIST(&config->exclusive_cpus), CW_CPULIST(&topology->online));
+			       "none of --mixed-cpus %.200s is online: choose among %.200s",
+			       CW_CPULIST(&config->mixed_cpus), CW_CPULIST(&topology->online));
 	fresh->reservation = fresh->policy.reserved;
 	*ledger = CW_TAKE_PTR(fresh);
 	return 0;
@@ -68,6 +76,22 @@ bool cw_ledger_trim(const struct cw_ledger *ledger, struct cw_assignment *assign
 	if (cw_cpuset_is_empty(&assignment->promised))
 		assignment->promised = assignment->cpus;
 	return !cw_cpuset_is_empty(&assignment->cpus);
+}
+
+struct cw_cpuset cw_ledger_held(const struct cw_ledger *ledger,
+				const struct cw_assignment *assignment)
+{
+	return cw_held_by(&ledger->policy, assignment);
+}
+
+static void recount(struct cw_ledger *ledger)
+{
+	ledger->exclusive = (struct cw_cpuset){ 0 };
+	for (size_t i = 0; i < ledger->count; i++) {
+		struct cw_cpuset held = cw_ledger_held(ledger, &ledger->entries[i]);
+
+		ledger->exclusive = cw_cpuset_or(&ledger->exclusive, &held);
+	}
 }
 
 /* `wanted` names its reserved CPUs, and may name offline ones. */
@@ -111,11 +135,11 @@ int cw_ledger_set_topology(struct cw_ledger *ledger, const struct cw_topology *t
 	if (r < 0)
 		return r;
 
-	ledger->exclusive = cw_cpuset_and(&ledger->exclusive, &topology->online);
 	ledger->count = 0;
 	for (size_t i = 0; i < before; i++)
 		if (cw_ledger_trim(ledger, &ledger->entries[i]))
 			ledger->entries[ledger->count++] = ledger->entries[i];
+	recount(ledger);
 	return 0;
 }
 
@@ -175,6 +199,14 @@ struct cw_cpuset cw_ledger_shared(const struct cw_ledger *ledger)
 	return cw_cpuset_minus(&cw_ledger_topology(ledger)->online, &others);
 }
 
+struct cw_cpuset cw_ledger_mixed(const struct cw_ledger *ledger)
+{
+	struct cw_cpuset mixed = cw_cpuset_and(&ledger->policy.config.mixed_cpus,
+					       &cw_ledger_topology(ledger)->online);
+
+	return cw_cpuset_minus(&mixed, &ledger->exclusive);
+}
+
 const struct cw_assignment *cw_ledger_assignments(const struct cw_ledger *ledger, size_t *count)
 {
 	*count = ledger->count;
@@ -221,6 +253,7 @@ static void close_draft(struct cw_draft *draft)
 static int open_draft(const struct cw_ledger *ledger, const struct cw_pod_spec *pod,
 		      struct cw_draft *draft)
 {
+	struct cw_cpuset held;
 	size_t known = 0;
 
 	for (size_t i = 0; i < ledger->count; i++)
@@ -234,19 +267,17 @@ static int open_draft(const struct cw_ledger *ledger, const struct cw_pod_spec *
 	if (!draft->entries)
 		return -ENOMEM;
 
-	for (const struct cw_assignment *entry = ledger->entries; draft->count < known; entry++) {
-		if (!belongs_to(entry, pod->uid))
-			continue;
-		draft->entries[draft->count++] = *entry;
-		draft->usable = cw_cpuset_or(&draft->usable, &entry->cpus);
-	}
+	for (const struct cw_assignment *entry = ledger->entries; draft->count < known; entry++)
+		if (belongs_to(entry, pod->uid))
+			draft->entries[draft->count++] = *entry;
+	held = cw_draft_held(draft);
+	draft->usable = cw_cpuset_or(&draft->usable, &held);
 	return 0;
 }
 
 /* The draft begins with the `known` entries that the pod had, in the ledger's order. */
 static int adopt_draft(struct cw_ledger *ledger, const struct cw_draft *draft, size_t known)
 {
-	struct cw_cpuset held = cw_draft_held(draft);
 	size_t next = 0;
 
 	if (make_room(ledger, draft->count - known) < 0)
@@ -256,9 +287,7 @@ static int adopt_draft(struct cw_ledger *ledger, const struct cw_draft *draft, s
 			*entry = draft->entries[next++];
 	while (next < draft->count)
 		ledger->entries[ledger->count++] = draft->entries[next++];
-
-	ledger->exclusive = cw_cpuset_minus(&ledger->exclusive, &draft->usable);
-	ledger->exclusive = cw_cpuset_or(&ledger->exclusive, &held);
+	recount(ledger);
 	return 0;
 }
 
@@ -300,7 +329,8 @@ static int check_restorable(const struct cw_ledger *ledger, const struct cw_assi
 {
 	const struct cw_cpuset *cpus = &assignment->cpus;
 	struct cw_cpuset offline = cw_cpuset_minus(cpus, &cw_ledger_topology(ledger)->online);
-	struct cw_cpuset clash = cw_cpuset_and(cpus, reserved);
+	struct cw_cpuset held = cw_ledger_held(ledger, assignment);
+	struct cw_cpuset clash = cw_cpuset_and(&held, reserved);
 
 	if (ledger->policy.config.cpu_policy == CW_CPU_POLICY_NONE)
 		return cw_fail(error, -EINVAL, "the CPU manager policy none assigns no CPUs");
@@ -315,12 +345,16 @@ static int check_restorable(const struct cw_ledger *ledger, const struct cw_assi
 	if (!cw_cpuset_is_empty(&offline))
 		return cw_fail(error, -EINVAL, "CPUs %.200s are not online", CW_CPULIST(&offline));
 	if (!cw_cpuset_is_empty(&clash))
-		return cw_fail(error, -EBUSY, "CPUs %.200s are reserved", CW_CPULIST(&clash));
+		return cw_fail(error, -EBUSY, "CPUs %.200s are %s", CW_CPULIST(&clash),
+			       cw_cpuset_is_subset(&clash, &ledger->policy.config.mixed_cpus)
+				       ? "mixed"
+				       : "reserved");
 
 	for (size_t i = 0; i < ledger->count; i++) {
 		const struct cw_assignment *other = &ledger->entries[i];
 
-		clash = cw_cpuset_and(cpus, &other->cpus);
+		clash = cw_ledger_held(ledger, other);
+		clash = cw_cpuset_and(&held, &clash);
 		if (!cw_cpuset_is_empty(&clash) && !belongs_to(other, assignment->pod_uid))
 			return cw_fail(error, -EBUSY, "CPUs %.200s belong to pod %.100s",
 				       CW_CPULIST(&clash), CW_PRINTABLE(other->pod_uid));
@@ -345,7 +379,7 @@ static int restore(struct cw_ledger *ledger, const struct cw_assignment *assignm
 	*entry = *assignment;
 	if (cw_cpuset_is_empty(&entry->promised))
 		entry->promised = entry->cpus;
-	ledger->exclusive = cw_cpuset_or(&ledger->exclusive, &entry->cpus);
+	recount(ledger);
 	return 0;
 }
 
@@ -355,6 +389,7 @@ int cw_ledger_restore(struct cw_ledger *ledger, const struct cw_assignment *assi
 	struct cw_cpuset reserved = cw_ledger_reserved(ledger);
 
 	reserved = cw_cpuset_or(&reserved, &ledger->policy.reserved);
+	reserved = cw_cpuset_or(&reserved, &ledger->policy.config.mixed_cpus);
 	return restore(ledger, assignment, &reserved, error);
 }
 
@@ -369,11 +404,9 @@ void cw_ledger_roll_back(struct cw_ledger *ledger, const struct cw_assignment *a
 			 size_t count)
 {
 	ledger->count = count;
-	ledger->exclusive = (struct cw_cpuset){ 0 };
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = 0; i < count; i++)
 		ledger->entries[i] = assignments[i];
-		ledger->exclusive = cw_cpuset_or(&ledger->exclusive, &assignments[i].cpus);
-	}
+	recount(ledger);
 }
 
 /* Drops a pod's entries: all of them, or only one container's, or only its init containers'. */
@@ -389,18 +422,17 @@ static bool release(struct cw_ledger *ledger, const char *pod_uid, const char *c
 		return false;
 
 	ledger->count = 0;
-	ledger->exclusive = (struct cw_cpuset){ 0 };
 	for (size_t i = 0; i < before; i++) {
 		const struct cw_assignment *entry = &ledger->entries[i];
 
 		if (belongs_to(entry, uid) && (!container || strcmp(entry->container, name) == 0) &&
 		    (!only_init || entry->kind == CW_CONTAINER_INIT))
 			continue;
-		ledger->exclusive = cw_cpuset_or(&ledger->exclusive, &entry->cpus);
 		if (ledger->count != i)
 			ledger->entries[ledger->count] = *entry;
 		ledger->count++;
 	}
+	recount(ledger);
 	return ledger->count < before;
 }
 

@@ -15,7 +15,9 @@ struct cw_assignment {
 	char pod_uid[CW_NAME_SIZE];
 	char container[CW_NAME_SIZE];
 	enum cw_container_kind kind;
-	bool is_pod_level; /* only kubelet's: part of its pod's CPUs, and perhaps shared there */
+	bool is_pod_level;   /* only kubelet's: part of its pod's CPUs, and perhaps shared there */
+	bool idles_siblings; /* it holds the other threads of its cores too, and nothing uses them
+			      */
 	struct cw_cpuset cpus;
 	struct cw_cpuset promised; /* from its first admission; always within `cpus` */
 };
@@ -77,6 +79,13 @@ struct cw_cpuset cw_ledger_shared(const struct cw_ledger *ledger);
 struct cw_cpuset cw_ledger_available(const struct cw_ledger *ledger);
 struct cw_cpuset cw_ledger_isolated(const struct cw_ledger *ledger);
 
+/* The mixed CPUs that are online, less any that have an owner from earlier settings. */
+struct cw_cpuset cw_ledger_mixed(const struct cw_ledger *ledger);
+
+/* An assignment's CPUs, with the siblings that it keeps idle. */
+struct cw_cpuset cw_ledger_held(const struct cw_ledger *ledger,
+				const struct cw_assignment *assignment);
+
 /* Pointers to assignments last until the next change. */
 const struct cw_assignment *cw_ledger_assignments(const struct cw_ledger *ledger, size_t *count);
 const struct cw_assignment *cw_ledger_find(const struct cw_ledger *ledger, const char *pod_uid,
@@ -100,7 +109,7 @@ int cw_ledger_resize(struct cw_ledger *ledger, const struct cw_pod_spec *pod,
 
 /*
  * Records an assignment that was made earlier. Fails if the container has one, or if a CPU is
- * offline, reserved or another pod's. An empty `promised` stands for all of `cpus`.
+ * offline, reserved, mixed or another pod's. An empty `promised` stands for all of `cpus`.
  */
 int cw_ledger_restore(struct cw_ledger *ledger, const struct cw_assignment *assignment,
 		      struct cw_error *error);

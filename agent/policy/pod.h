@@ -33,6 +33,7 @@ struct cw_container_spec {
 	const uint64_t *device_nodes; /* for each device, the NUMA nodes that it is near */
 	size_t device_count;
 	bool prefers_devices;           /* even where kubelet would not look at them */
+	bool idles_siblings;            /* each of its CPUs is to have its core to itself */
 	const struct cw_cpuset *cpuset; /* exactly these CPUs, as many as it requests; or NULL */
 	const struct cw_node_counts *per_node; /* in place of the request, under any QoS; or NULL */
 };

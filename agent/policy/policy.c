@@ -40,6 +40,8 @@ static int check_cpu_options(const struct cw_policy_config *config, struct cw_er
 	if (config->cpu_policy == CW_CPU_POLICY_NONE &&
 	    !cw_cpuset_is_empty(&config->exclusive_cpus))
 		return refuse_pair("--exclusive-cpus", "the CPU manager policy none", error);
+	if (config->cpu_policy == CW_CPU_POLICY_NONE && !cw_cpuset_is_empty(&config->mixed_cpus))
+		return refuse_pair("--mixed-cpus", "the CPU manager policy none", error);
 
 	if (config->distribute_cpus_across_cores && config->full_pcpus_only)
 		return refuse_pair(cores, "full-pcpus-only", error);
@@ -162,6 +164,7 @@ int cw_policy_init(struct cw_policy *policy, const struct cw_topology *topology,
 	if (r == 0 && config->cpu_policy == CW_CPU_POLICY_STATIC)
 		r = reserve(policy, error);
 	policy->assignable = cw_cpuset_minus(&topology->online, &policy->reserved);
+	policy->assignable = cw_cpuset_minus(&policy->assignable, &config->mixed_cpus);
 	if (!cw_cpuset_is_empty(&config->exclusive_cpus))
 		policy->assignable = cw_cpuset_and(&policy->assignable, &config->exclusive_cpus);
 	return r;

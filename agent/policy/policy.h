@@ -9,7 +9,8 @@ struct cw_policy {
 	struct cw_layout layout;
 	struct cw_cpuset reserved;
 	struct cw_cpuset reserved_cores; /* reserved CPUs and their siblings */
-	struct cw_cpuset assignable;     /* online, not reserved, and within --exclusive-cpus */
+	struct cw_cpuset
+		assignable; /* online, not reserved or mixed, and within --exclusive-cpus */
 };
 
 /* `policy` starts zeroed, and needs cw_policy_clear() even after a failure. */

@@ -50,6 +50,7 @@ static int shrink(struct cw_draft *draft, const struct cw_container_spec *contai
 		.kept = entry->promised,
 		.pool = cw_cpuset_minus(&entry->cpus, &entry->promised),
 		.anchor = entry->promised,
+		.idles_siblings = entry->idles_siblings,
 	};
 	int r = cw_claim_check_cores(draft->policy, &claim, NULL, refusal);
 
@@ -71,8 +72,12 @@ static int align_pod(const struct cw_draft *draft, uint64_t *nodes, struct cw_re
 		.device_user_count = draft->pod->container_count,
 	};
 
-	for (size_t i = 0; i < draft->pod->container_count; i++)
-		claim.count += growth(draft, &draft->pod->containers[i]);
+	for (size_t i = 0; i < draft->pod->container_count; i++) {
+		const struct cw_container_spec *container = &draft->pod->containers[i];
+
+		claim.count += (int64_t)growth(draft, container) *
+			       cw_draft_cost(draft, container->idles_siblings);
+	}
 	if (claim.count <= 0)
 		return 0;
 	claim.count += cw_cpuset_count(&held);
@@ -89,6 +94,7 @@ static int grow(struct cw_draft *draft, const struct cw_container_spec *containe
 		.kept = entry->cpus,
 		.pool = cw_draft_available(draft),
 		.anchor = entry->cpus,
+		.idles_siblings = entry->idles_siblings,
 		.device_users = container,
 		.device_user_count = 1,
 	};
@@ -104,6 +110,7 @@ static int grow(struct cw_draft *draft, const struct cw_container_spec *containe
 	if (container->per_node)
 		return cw_claim_fill_per_node(draft->policy, &claim, container->per_node,
 					      &entry->cpus, refusal);
+	cw_claim_keep_to_free_cores(draft->policy, &claim);
 	r = cw_claim_check_cores(draft->policy, &claim, &claim.pool, refusal);
 	if (r == 0 && draft->policy->config.topology_scope == CW_SCOPE_CONTAINER)
 		r = cw_claim_align(draft->policy, &claim, &nodes, refusal);
@@ -130,6 +137,7 @@ int cw_draft_resize(struct cw_draft *draft, struct cw_refusal *refusal)
 	if (r == 0 && draft->policy->config.topology_scope == CW_SCOPE_POD &&
 	    !cw_pod_names_cpus(draft->pod))
 		r = align_pod(draft, &nodes, refusal);
+	cw_draft_keep_to_nodes(draft, nodes);
 	for (size_t i = 0; i < count && r == 0; i++)
 		if (growth(draft, &containers[i]) > 0)
 			r = grow(draft, &containers[i], nodes, refusal);

@@ -25,6 +25,18 @@ static void print_wanted(FILE *out, const struct cw_incident_report *report)
 	fputs(CW_CPULIST(&report->incident->wanted), out);
 }
 
+static void print_drift(FILE *out, const struct cw_incident_report *report)
+{
+	const struct cw_incident *incident = report->incident;
+
+	if (*incident->partition)
+		fprintf(out, "its partition of CPUs %s was %s", CW_CPULIST(&incident->wanted),
+			incident->partition);
+	else
+		fprintf(out, "cpuset was '%s', not %s", CW_CPULIST(&incident->found),
+			CW_CPULIST(&incident->wanted));
+}
+
 static void print_cpu(FILE *out, const struct cw_incident_report *report)
 {
 	fprintf(out, "%d", report->incident->cpu);
@@ -105,7 +117,7 @@ static const char *print_next(FILE *out, const char *message,
 		{ "{cpu}", print_cpu },         { "{duration}", print_duration },
 		{ "{thread}", print_thread },   { "{ran}", print_ran },
 		{ "{writer}", print_writer },   { "{intruder}", print_intruder },
-		{ "{outcome}", print_outcome },
+		{ "{outcome}", print_outcome }, { "{drift}", print_drift },
 	};
 
 	for (size_t i = 0; *message == '{' && i < CW_ARRAY_SIZE(fields); i++) {

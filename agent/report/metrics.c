@@ -205,6 +205,10 @@ static void render_owners(struct writer *writer, const struct cw_snapshot *snaps
 		evbuffer_add_printf(writer->out, ",cpus=\"%s\"} 1\n",
 				    CW_CPULIST(&view->status.cpus));
 	}
+	family(writer, "container_partition", "gauge",
+	       "Whether the agent has made a container a partition.");
+	cw_view_foreach(view, snapshot, is_exclusive)
+		sample(writer, LABELS(NAMES_OF(view)), cw_partition_stands(view->status.partition));
 	family(writer, "container_missing_cpus", "gauge",
 	       "Exclusive CPUs that a container lacks, because its own went offline.");
 	cw_view_foreach(view, snapshot, is_exclusive)
@@ -226,16 +230,22 @@ static void render_owners(struct writer *writer, const struct cw_snapshot *snaps
 		sample_seconds(writer, LABELS(NAMES_OF(view)), view->status.losses.interrupt_ns);
 }
 
-static void render_shields(struct writer *writer, const struct cw_shield_status *shields)
+static void render_shields(struct writer *writer, const struct cw_snapshot *snapshot,
+			   const struct cw_shield_status *shields)
 {
-	family(writer, "shield_enabled", "gauge", "Whether a shield was asked for.");
+	family(writer, "shield_enabled", "gauge",
+	       "Whether a shield was asked for, or stands in for one.");
 	for (int shield = 0; shield < CW_SHIELD_COUNT; shield++)
 		sample(writer, LABELS("shield", cw_shield_name(shield)), shields->enabled[shield]);
 	family(writer, "shield_unmovable", "gauge",
 	       "Settings and tasks that a shield could not take off the exclusive CPUs.");
 	for (int shield = 0; shield < CW_SHIELD_COUNT; shield++)
 		sample(writer, LABELS("shield", cw_shield_name(shield)),
-		       shields->unmovable[shield]);
+		       shield < CW_MASK_SHIELDS ? shields->unmovable[shield]
+						: cw_snapshot_failed_partitions(snapshot));
+	single(writer, "partition_fallback", "gauge",
+	       "Whether the host shield stands in for partitions, which this node cannot have.",
+	       shields->fallback != NULL);
 	single(writer, "irqbalance_running", "gauge",
 	       "Whether the interrupt shield has found irqbalance, which undoes it.",
 	       shields->irqbalance);
@@ -269,6 +279,7 @@ static void render_containers(struct writer *writer, const struct cw_snapshot *s
 	sample(writer, LABELS("pool", "shared"), cw_cpuset_count(&snapshot->shared));
 	sample(writer, LABELS("pool", "exclusive"), cw_cpuset_count(&snapshot->exclusive));
 	sample(writer, LABELS("pool", "isolated"), cw_cpuset_count(&snapshot->isolated));
+	sample(writer, LABELS("pool", "mixed"), cw_cpuset_count(&snapshot->mixed));
 	single(writer, "reserved_waiting_cpus", "gauge",
 	       "CPUs that are to be reserved when their owners have gone.",
 	       cw_cpuset_count(&snapshot->reserved_waiting));
@@ -338,7 +349,7 @@ void cw_metrics_render(struct evbuffer *out, const struct cw_metrics_input *inpu
 	render_enforcement(&writer, input->snapshot);
 	render_containers(&writer, input->snapshot);
 	render_owners(&writer, input->snapshot);
-	render_shields(&writer, &input->shields);
+	render_shields(&writer, input->snapshot, &input->shields);
 	render_losses(&writer, input);
 	render_cpu_manager(&writer, input);
 	single(&writer, "nri_connected", "gauge",

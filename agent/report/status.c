@@ -15,6 +15,25 @@ static json_t *losses_json(const struct cw_container_view *view)
 			 cw_json_from_duration(view->status.losses.interrupt_ns));
 }
 
+static json_t *tuning_json(const struct cw_container_view *view)
+{
+	static const char *const partitions[] = {
+		[CW_PARTITION_IS_ROOT] = "root",
+		[CW_PARTITION_IS_ISOLATED] = "isolated",
+		[CW_PARTITION_IS_FOREIGN] = "foreign",
+		[CW_PARTITION_FAILED] = "failed",
+	};
+	json_t *refusals = json_object();
+
+	for (enum cw_tunable tunable = 0; tunable < CW_TUNABLE_COUNT; tunable++)
+		if (view->owner->refusals[tunable])
+			(void)json_object_set_new(
+				refusals, cw_tunables[tunable].name,
+				cw_json_from_text(view->owner->refusals[tunable]));
+	return json_pack("{ss? so so}", "partition", partitions[view->status.partition], "tuning",
+			 cw_tuning_to_json(&view->owner->tuning), "tuning_refused", refusals);
+}
+
 /* Null for an owner. */
 static json_t *reason_json(const struct cw_snapshot *snapshot, const struct cw_container_view *view,
 			   const struct cw_explainer *explainer)
@@ -51,16 +70,46 @@ static json_t *container_json(const struct cw_container_view *view, const char *
 
 	if (view->placement == CW_PLACEMENT_EXCLUSIVE)
 		(void)json_object_update_new(container, losses_json(view));
+	if (view->owner) {
+		(void)cw_owner_cpus_add_to_json(container, &view->owner->cpus);
+		(void)json_object_update_new(container, tuning_json(view));
+	}
 	return container;
 }
 
-static json_t *shields_json(const struct cw_shield_status *shields)
+static json_t *shields_json(const struct cw_snapshot *snapshot,
+			    const struct cw_shield_status *shields)
 {
-	return json_pack("{s{sb si} s{sb si sb}}", cw_shield_name(CW_SHIELD_HOST), "enabled",
-			 shields->enabled[CW_SHIELD_HOST], "unmovable",
+	return json_pack("{s{sb si} s{sb si sb} s{sb si ss?}}", cw_shield_name(CW_SHIELD_HOST),
+			 "enabled", shields->enabled[CW_SHIELD_HOST], "unmovable",
 			 shields->unmovable[CW_SHIELD_HOST], cw_shield_name(CW_SHIELD_IRQ),
 			 "enabled", shields->enabled[CW_SHIELD_IRQ], "unmovable",
-			 shields->unmovable[CW_SHIELD_IRQ], "irqbalance", shields->irqbalance);
+			 shields->unmovable[CW_SHIELD_IRQ], "irqbalance", shields->irqbalance,
+			 cw_shield_name(CW_SHIELD_PARTITION), "enabled",
+			 shields->enabled[CW_SHIELD_PARTITION], "unmovable",
+			 cw_snapshot_failed_partitions(snapshot), "fallback", shields->fallback);
+}
+
+static void add_faults(json_t *list, enum cw_shield shield, const char *fault, const json_t *names)
+{
+	json_t *name;
+	size_t i;
+
+	json_array_foreach(names, i, name)
+		(void)json_array_append_new(list, json_pack("{ss ss sO}", "shield",
+							    cw_shield_name(shield), "fault", fault,
+							    "name", name));
+}
+
+static json_t *faults_json(const struct cw_shield_status *shields)
+{
+	json_t *list = json_array();
+
+	for (enum cw_shield shield = 0; shield < CW_MASK_SHIELDS; shield++) {
+		add_faults(list, shield, "unmovable", shields->faults[shield].unmovable);
+		add_faults(list, shield, "undone", shields->faults[shield].undone);
+	}
+	return list;
 }
 
 static json_t *withheld_json(const struct cw_withheld *withheld)
@@ -100,20 +149,21 @@ json_t *cw_status_json(const struct cw_snapshot *snapshot, const struct cw_hiera
 		if (json_array_append_new(containers, container_json(view, mount, reason)))
 			return NULL;
 	}
-	return json_pack("{ss ss ss ss? ss? so so so so so so so so so sO}", "policy",
-			 cw_cpu_policy_name(snapshot->policy), "allocator",
-			 snapshot->following ? "kubelet" : "agent", "mode",
-			 cw_mode_name(snapshot->mode), "mismatch",
-			 snapshot->mismatch ? CW_PRINTABLE(snapshot->mismatch) : NULL,
-			 "bad_settings",
-			 snapshot->bad_settings ? CW_PRINTABLE(snapshot->bad_settings) : NULL,
-			 "reserved", cw_json_from_cpuset(&snapshot->reserved), "reserved_waiting",
-			 cw_json_from_cpuset(&snapshot->reserved_waiting), "shared",
-			 cw_json_from_cpuset(&snapshot->shared), "exclusive",
-			 cw_json_from_cpuset(&snapshot->exclusive), "isolated",
-			 cw_json_from_cpuset(&snapshot->isolated), "withheld",
-			 withheld_json(&snapshot->withheld), "violations",
-			 counts_json(snapshot->counters.violations), "repairs",
-			 counts_json(snapshot->counters.repairs), "shields", shields_json(shields),
-			 "containers", containers);
+	return json_pack(
+		"{ss ss ss ss? ss? so so so so so so so so so so so sO}", "policy",
+		cw_cpu_policy_name(snapshot->policy), "allocator",
+		snapshot->following ? "kubelet" : "agent", "mode", cw_mode_name(snapshot->mode),
+		"mismatch", snapshot->mismatch ? CW_PRINTABLE(snapshot->mismatch) : NULL,
+		"bad_settings",
+		snapshot->bad_settings ? CW_PRINTABLE(snapshot->bad_settings) : NULL, "reserved",
+		cw_json_from_cpuset(&snapshot->reserved), "reserved_waiting",
+		cw_json_from_cpuset(&snapshot->reserved_waiting), "shared",
+		cw_json_from_cpuset(&snapshot->shared), "exclusive",
+		cw_json_from_cpuset(&snapshot->exclusive), "isolated",
+		cw_json_from_cpuset(&snapshot->isolated), "mixed",
+		cw_json_from_cpuset(&snapshot->mixed), "withheld",
+		withheld_json(&snapshot->withheld), "violations",
+		counts_json(snapshot->counters.violations), "repairs",
+		counts_json(snapshot->counters.repairs), "shields", shields_json(snapshot, shields),
+		"shield_faults", faults_json(shields), "containers", containers);
 }

@@ -33,9 +33,9 @@ static const struct {
 
 struct cw_setting_flags {
 	struct cw_flag_uses configs, settings[CW_KUBELET_FLAG_COUNT];
-	const char *exclusive_cpus;
+	const char *exclusive_cpus, *mixed_cpus;
 	const json_t *recalled;
-	struct cw_option options[1 + CW_KUBELET_FLAG_COUNT + 2];
+	struct cw_option options[1 + CW_KUBELET_FLAG_COUNT + 3];
 };
 
 static struct cw_option repeatable(const char *name, const char *argument, const char *help,
@@ -65,6 +65,10 @@ int cw_setting_flags_new(struct cw_setting_flags **flags)
 		(struct cw_option){ "exclusive-cpus", "LIST|" CW_ISOLATED,
 				    "only these are given out (any)",
 				    .value = &made->exclusive_cpus };
+	made->options[2 + CW_KUBELET_FLAG_COUNT] =
+		(struct cw_option){ "mixed-cpus", "LIST",
+				    "never given out; owners may ask to share them",
+				    .value = &made->mixed_cpus };
 	*flags = made;
 	return 0;
 }
@@ -82,6 +86,11 @@ const struct cw_option *cw_setting_flags_options(struct cw_setting_flags *flags)
 const char *cw_setting_flags_exclusive_cpus(const struct cw_setting_flags *flags)
 {
 	return flags->exclusive_cpus;
+}
+
+const char *cw_setting_flags_mixed_cpus(const struct cw_setting_flags *flags)
+{
+	return flags->mixed_cpus;
 }
 
 static int by_name(const FTSENT **a, const FTSENT **b)

@@ -16,3 +16,4 @@ json_t *cw_settings_list(const struct cw_kubelet_config *config);
 
 /* As typed, or NULL. Kubelet has no such setting, so only the flag gives it. */
 const char *cw_setting_flags_exclusive_cpus(const struct cw_setting_flags *flags);
+const char *cw_setting_flags_mixed_cpus(const struct cw_setting_flags *flags);

@@ -219,6 +219,10 @@ int cw_node_settings_ledger(const struct cw_node_settings *settings, struct cw_l
 		cw_log_warning("--exclusive-cpus has no effect here, because kubelet allocates");
 		policy.exclusive_cpus = (struct cw_cpuset){ 0 };
 	}
+	if (settings->follows_kubelet && !cw_cpuset_is_empty(&policy.mixed_cpus)) {
+		cw_log_warning("--mixed-cpus has no effect here, because kubelet allocates");
+		policy.mixed_cpus = (struct cw_cpuset){ 0 };
+	}
 	r = cw_ledger_new(topology, &policy, ledger, error);
 	return r < 0 ? blame(settings, topology, r, error) : 0;
 }

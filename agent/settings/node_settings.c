@@ -44,7 +44,7 @@ static int choose(const char *flag, const char *value, const char *choices, stru
 #define TAINT_POLICIES "ignore|remove|restore"
 #define LOG_FORMATS "text|json"
 #define LOG_LEVELS "debug|info|warning|error"
-#define SHIELDS "host|irq"
+#define SHIELDS "host|irq|partition"
 
 static int read_shields(struct cw_node_settings *settings, const char *list, struct cw_error *error)
 {
@@ -161,8 +161,10 @@ int cw_node_settings_read_flags(struct cw_node_settings *settings, struct cw_usa
 		{ "dra", NULL, "serve ResourceClaims", .value = &typed.dra },
 		{ "taint", TAINT_POLICIES, "the start-up taint; restore also puts it back",
 		  .value = &typed.taint },
-		{ "shield", SHIELDS, "keep that off exclusive CPUs too; may repeat", typed.shields,
+		{ "shield", SHIELDS, "guard exclusive CPUs that way too; may repeat", typed.shields,
 		  .count = &typed.shield_count, .limit = CW_ARRAY_SIZE(typed.shields) },
+		{ "irq-exempt", "PATTERN,...", "interrupts that may stay pinned to exclusive CPUs",
+		  .value = &settings->irq_exempt },
 		{ "on-escape", ESCAPE_POLICIES, "what to do with a task that left its cgroup",
 		  .value = &typed.on_escape },
 		{ "on-unplaceable", UNPLACEABLE_POLICIES, "what to do with a pod that does not fit",
@@ -173,6 +175,8 @@ int cw_node_settings_read_flags(struct cw_node_settings *settings, struct cw_usa
 		  .value = &typed.selector },
 		{ "reserved-namespaces", "A,B", "may use reserved CPUs (kube-system and ours)",
 		  .value = &settings->reserved_namespaces },
+		{ "tuning-namespaces", "A,B", "whose pods' tuning annotations count (none)",
+		  .value = &settings->tuning_namespaces },
 		{ "container-labels", NULL, "=false pins Docker's and Podman's only by name",
 		  .value = &typed.container_labels },
 		{ "write-watch", NULL, "=false leaves drift to BPF and the sweep",

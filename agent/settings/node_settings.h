@@ -39,6 +39,8 @@ struct cw_node_settings {
 	const char *node_name;
 	const char *reserved_namespaces;
 	const char *exclusive_namespaces;
+	const char *tuning_namespaces;
+	const char *irq_exempt;
 	const char *kubelet_dir;
 	const char *output;
 

@@ -227,6 +227,9 @@ int cw_settings_resolve_and_list(const struct cw_setting_flags *flags, char *con
 	if (r == 0)
 		r = set_exclusive_cpus(&resolved.policy, cw_setting_flags_exclusive_cpus(flags),
 				       error);
+	if (r == 0 && cw_setting_flags_mixed_cpus(flags))
+		r = cw_cpuset_read("--mixed-cpus", cw_setting_flags_mixed_cpus(flags),
+				   &resolved.policy.mixed_cpus, error);
 	if (r < 0)
 		return r;
 	resolved.policy_is_assumed =

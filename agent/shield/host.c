@@ -127,6 +127,7 @@ static int lift(struct cw_shield_pass *pass, struct cw_error *error)
 int cw_shield_host(struct cw_shield_pass *pass, struct cw_error *error)
 {
 	const struct cw_hierarchy *hierarchy = pass->site->hierarchy;
+	json_auto_t *stuck = NULL;
 	int r;
 
 	if (cw_shield_pass_lifts(pass))
@@ -143,6 +144,10 @@ int cw_shield_host(struct cw_shield_pass *pass, struct cw_error *error)
 	r = set_cpusets(pass, error);
 	if (r < 0)
 		return r;
-	pass->result.unmovable += cw_host_cgroup_fill(hierarchy);
+	stuck = cw_host_cgroup_fill(hierarchy);
+	pass->result.unmovable += json_array_size(stuck);
+	for (size_t i = 0; i < json_array_size(stuck); i++)
+		cw_shield_name_fault(&pass->result.names.unmovable,
+				     json_incref(json_array_get(stuck, i)));
 	return 0;
 }

@@ -15,11 +15,6 @@
 /* Each round may leave the children that were born during it. */
 #define ROUNDS 8
 
-struct tally {
-	unsigned int found;
-	unsigned int stuck;
-};
-
 /* On v1 a process's other threads may be in other cpusets, and must stay there. */
 static const char *list_file(const struct cw_hierarchy *hierarchy)
 {
@@ -42,40 +37,58 @@ static bool is_in(const struct cw_hierarchy *hierarchy, pid_t tid, const char *c
 	return cw_hierarchy_locate(hierarchy, tid, tid, path) == 0 && strcmp(path, cgroup) == 0;
 }
 
-/* With no `to` it only counts. The agent keeps to the reserved CPUs by itself. */
-static struct tally move_once(const struct cw_hierarchy *hierarchy, const char *from,
-			      const char *to)
+static json_t *name_task(pid_t tid)
+{
+	char name[32];
+
+	return json_sprintf("task %d (%s)", tid,
+			    CW_PRINTABLE(cw_process_name(tid, name, sizeof(name))));
+}
+
+/*
+ * Returns how many it found, and lists those that are `stuck`. With no `to` it only counts. The
+ * agent keeps to the reserved CPUs by itself.
+ */
+static size_t move_once(const struct cw_hierarchy *hierarchy, const char *from, const char *to,
+			json_t *stuck)
 {
 	CW_AUTO_CLOSE int from_fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, from);
 	CW_AUTO_CLOSE int to_fd = to ? cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, to) : -1;
 	bool leaves_root = strcmp(from, "/") == 0;
 	CW_AUTO_FREE char *list = NULL;
-	struct tally tally = { 0 };
+	size_t found = 0;
 
 	if (cw_file_read(from_fd, list_file(hierarchy), LIST_LIMIT, &list, NULL) < 0)
-		return tally;
+		return 0;
 	for (char *rest = list, *id; (id = strsep(&rest, "\n")) && *id;) {
 		pid_t tid = (pid_t)strtol(id, NULL, 10);
 		int r;
 
 		if (leaves_root && (!cw_process_is_user_space(tid) || is_own(tid)))
 			continue;
-		tally.found++;
+		found++;
 		if (!to || !is_in(hierarchy, tid, from))
 			continue;
 		r = cw_file_write(to_fd, list_file(hierarchy), id);
-		tally.stuck += r < 0 && r != -ESRCH;
+		if (r < 0 && r != -ESRCH)
+			(void)json_array_append_new(stuck, name_task(tid));
 	}
-	return tally;
+	return found;
 }
 
-static unsigned int move_all(const struct cw_hierarchy *hierarchy, const char *from, const char *to)
+static json_t *move_all(const struct cw_hierarchy *hierarchy, const char *from, const char *to)
 {
-	struct tally tally = move_once(hierarchy, from, to);
+	json_t *stuck = json_array();
 
-	for (int round = 1; round < ROUNDS && tally.found > tally.stuck; round++)
-		tally = move_once(hierarchy, from, to);
-	return tally.stuck;
+	for (int round = 0; round < ROUNDS; round++) {
+		size_t found;
+
+		(void)json_array_clear(stuck);
+		found = move_once(hierarchy, from, to, stuck);
+		if (found == json_array_size(stuck))
+			break;
+	}
+	return stuck;
 }
 
 static int seed(const struct cw_hierarchy *hierarchy, struct cw_error *error)
@@ -98,14 +111,14 @@ int cw_host_cgroup_open(const struct cw_hierarchy *hierarchy, struct cw_error *e
 {
 	CW_AUTO_CLOSE int root_fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, "/");
 
-	if (!move_once(hierarchy, "/", NULL).found)
+	if (!move_once(hierarchy, "/", NULL, NULL))
 		return 0;
 	if (mkdirat(root_fd, HOST_CGROUP, 0755) < 0 && errno != EEXIST)
 		return cw_fail(error, cw_errno(), "cannot make cgroup /" HOST_CGROUP ": %m");
 	return cw_hierarchy_is_v2(hierarchy) ? 0 : seed(hierarchy, error);
 }
 
-unsigned int cw_host_cgroup_fill(const struct cw_hierarchy *hierarchy)
+json_t *cw_host_cgroup_fill(const struct cw_hierarchy *hierarchy)
 {
 	return move_all(hierarchy, "/", "/" HOST_CGROUP);
 }
@@ -114,7 +127,7 @@ int cw_host_cgroup_close(const struct cw_hierarchy *hierarchy, struct cw_error *
 {
 	CW_AUTO_CLOSE int root_fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, "/");
 
-	(void)move_all(hierarchy, "/" HOST_CGROUP, "/");
+	json_decref(move_all(hierarchy, "/" HOST_CGROUP, "/"));
 	if (unlinkat(root_fd, HOST_CGROUP, AT_REMOVEDIR) == 0 || errno == ENOENT)
 		return 0;
 	return cw_fail(error, cw_errno(),

@@ -4,13 +4,16 @@
  */
 #pragma once
 
+#include <jansson.h>
+
 #include "cgroup/hierarchy.h"
 
 /* Makes the cgroup, with the root's CPUs, if the root has a process for it. */
 int cw_host_cgroup_open(const struct cw_hierarchy *hierarchy, struct cw_error *error);
 
-/* Moves the root's processes in, all but the caller. Returns how many would not move. */
-unsigned int cw_host_cgroup_fill(const struct cw_hierarchy *hierarchy);
+/* Moves the root's processes in, all but the caller. Returns a list of those that would not move.
+ */
+json_t *cw_host_cgroup_fill(const struct cw_hierarchy *hierarchy);
 
 /* Moves them back, with all that they have started, and removes the cgroup. */
 int cw_host_cgroup_close(const struct cw_hierarchy *hierarchy, struct cw_error *error);

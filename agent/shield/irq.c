@@ -1,12 +1,77 @@
 /* Lists the masks that say where interrupts and unbound workqueues run. */
+#include <fcntl.h>
+#include <fnmatch.h>
 #include <string.h>
 
 #include "base/host.h"
+#include "base/json.h"
+#include "cgroup/cgroup.h"
 #include "kernel/process.h"
 #include "shield/pass.h"
 
 #define IRQ_DIR "/proc/irq"
 #define WORKQUEUE_MASK "/sys/devices/virtual/workqueue/cpumask"
+
+/* An interrupt's number, and then the names of its handlers, with commas between them. */
+struct irq_names {
+	char text[256];
+};
+
+static struct irq_names names_of(long number)
+{
+	struct irq_names names;
+	char path[64];
+	int length = snprintf(names.text, sizeof(names.text), "%ld,", number);
+
+	snprintf(path, sizeof(path), "/sys/kernel/irq/%ld/actions", number);
+	(void)cw_cgroup_read_text_at(AT_FDCWD, CW_HOST_PATH(path), names.text + length,
+				     sizeof(names.text) - (size_t)length);
+	names.text[strcspn(names.text, "\n")] = '\0';
+	return names;
+}
+
+static json_t *name_mask(const char *path)
+{
+	const char *rest = cw_text_after(path, IRQ_DIR "/") ?: "";
+	struct irq_names names;
+	struct cw_error text;
+	char *end;
+	long number = strtol(rest, &end, 10);
+
+	if (end == rest)
+		return cw_json_from_text(path);
+	names = names_of(number);
+	rest = strchr(names.text, ',') + 1;
+	cw_error_format(&text, "interrupt %ld (%s)", number, *rest ? rest : "unused");
+	return cw_json_from_text(text.message);
+}
+
+static bool matches(const char *patterns, const char *name)
+{
+	CW_AUTO_FREE char *copy = strdup(patterns);
+
+	for (char *rest = copy, *pattern; (pattern = strsep(&rest, ", "));)
+		if (*pattern && fnmatch(pattern, name, 0) == 0)
+			return true;
+	return false;
+}
+
+/* Only while it is pinned there: one that merely may run on owners' CPUs is moved like any other.
+ */
+static void exempt_if_named(const struct cw_shield_site *site, long number, struct cw_mask *mask)
+{
+	struct irq_names names;
+
+	if (!site->irq_exempt || !cw_cpuset_is_subset(&mask->original, &site->owned))
+		return;
+	names = names_of(number);
+	for (char *rest = names.text, *name; (name = strsep(&rest, ","));) {
+		if (!matches(site->irq_exempt, name))
+			continue;
+		mask->wanted = mask->original;
+		mask->was_undone = false;
+	}
+}
 
 static int list_masks(struct cw_shield_pass *pass, struct cw_error *error)
 {
@@ -19,15 +84,19 @@ static int list_masks(struct cw_shield_pass *pass, struct cw_error *error)
 				      CW_MASK_NO_PARENT, error);
 	if (defaults < 0)
 		return defaults;
-	r = cw_shield_pass_add(pass, WORKQUEUE_MASK, CW_MASK_HEX, CW_MASK_NO_PARENT, error);
+	r = cw_shield_pass_add(pass, WORKQUEUE_MASK, CW_MASK_WORKQUEUE, CW_MASK_NO_PARENT, error);
 
 	/* An interrupt may be freed at any moment, so only want of memory is a failure. */
 	for (const struct dirent *entry; r != -ENOMEM && (entry = readdir(dir));) {
 		char path[sizeof(IRQ_DIR) + NAME_MAX + 32];
 
 		snprintf(path, sizeof(path), IRQ_DIR "/%s/smp_affinity_list", entry->d_name);
-		if (entry->d_type == DT_DIR && entry->d_name[0] != '.')
-			r = cw_shield_pass_add(pass, path, CW_MASK_LIST, defaults, error);
+		if (entry->d_type != DT_DIR || entry->d_name[0] == '.')
+			continue;
+		r = cw_shield_pass_add(pass, path, CW_MASK_LIST, defaults, error);
+		if (r >= 0)
+			exempt_if_named(pass->site, strtol(entry->d_name, NULL, 10),
+					&pass->masks[r]);
 	}
 	return r == -ENOMEM ? r : 0;
 }
@@ -36,6 +105,7 @@ int cw_shield_irq(struct cw_shield_pass *pass, struct cw_error *error)
 {
 	int r = list_masks(pass, error);
 
+	pass->name = name_mask;
 	return r < 0 ? r : cw_shield_pass_carry_out(pass, error);
 }
 

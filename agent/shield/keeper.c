@@ -2,53 +2,102 @@
 
 #include "base/log.h"
 
-static void look_for_irqbalance(struct cw_shield_status *status)
+static void look_for_irqbalance(struct cw_shields *shields)
 {
 	bool is_running = cw_irqbalance_is_running();
 
-	if (is_running && !status->irqbalance)
+	if (is_running && !shields->status.irqbalance)
 		cw_log_warning(CW_IRQBALANCE_ADVICE);
-	status->irqbalance = is_running;
+	shields->status.irqbalance = is_running;
+	shields->has_looked_for_irqbalance = true;
+}
+
+static void log_undone(enum cw_shield shield, const json_t *names)
+{
+	struct cw_error list = { "" };
+	const json_t *name;
+	size_t i;
+
+	json_array_foreach(names, i, name)
+		cw_error_format(&list, "%s%s%s", list.message, i ? ", " : "",
+				json_string_value(name));
+	cw_log_warning("shield %s: something had undone %zu of its settings: %s",
+		       cw_shield_name(shield), json_array_size(names), list.message);
 }
 
 /* Returns whether it wrote anything. */
-static bool update(struct cw_shields *shields, enum cw_shield shield,
-		   const struct cw_cpuset *exclusive)
+static bool update(struct cw_shields *shields, enum cw_shield shield, const struct cw_cpuset *cpus)
 {
-	const struct cw_cpuset none = { 0 };
+	struct cw_shield_faults *faults = &shields->status.faults[shield];
 	struct cw_shield_result result;
 	struct cw_error error;
-	int r = cw_shield_apply(&shields->site, shield,
-				shields->status.enabled[shield] ? exclusive : &none, &result,
-				&error);
+	int r = cw_shield_apply(&shields->site, shield, cpus, &result, &error);
 
 	if (r < 0 && !shields->is_failing[shield])
 		cw_log_warning("shield %s: %s; will keep trying", cw_shield_name(shield),
 			       error.message);
-	else if (result.undone)
-		cw_log_warning("shield %s: something had undone %u of its settings",
-			       cw_shield_name(shield), result.undone);
+	else if (result.names.undone)
+		log_undone(shield, result.names.undone);
 	shields->is_failing[shield] = r < 0;
 	/* A shield that is not up at all must not look whole. */
 	shields->status.unmovable[shield] = result.unmovable ?: r < 0;
+	json_decref(CW_TAKE(faults->unmovable, result.names.unmovable));
+	if (result.names.undone || cw_cpuset_is_empty(cpus))
+		json_decref(CW_TAKE(faults->undone, result.names.undone));
 	return result.changed;
 }
 
-bool cw_shields_update(struct cw_shields *shields, const struct cw_cpuset *exclusive,
-		       const char *const *pinned)
+static struct cw_cpuset cpus_without_host(const struct cw_shield_status *status,
+					  const struct cw_shield_orders *orders)
 {
-	struct cw_shield_status *status = &shields->status;
-	bool host_changed, irq_changed;
+	if (status->enabled[CW_SHIELD_HOST])
+		return orders->exclusive;
+	if (status->enabled[CW_SHIELD_PARTITION])
+		return cw_cpuset_or(&orders->unpartitioned, &orders->needs.idle);
+	return (struct cw_cpuset){ 0 };
+}
 
-	shields->site.pinned = pinned;
-	host_changed = update(shields, CW_SHIELD_HOST, exclusive);
-	irq_changed = update(shields, CW_SHIELD_IRQ, exclusive);
-	shields->site.pinned = NULL;
+static void update_irqs(struct cw_shields *shields, const struct cw_shield_orders *orders)
+{
+	bool is_enabled = shields->status.enabled[CW_SHIELD_IRQ];
+	struct cw_cpuset cpus =
+		cw_cpuset_minus(is_enabled ? &orders->exclusive : &orders->needs.without_irqs,
+				&orders->needs.housekeeping);
+	bool has_written = update(shields, CW_SHIELD_IRQ, &cpus);
 
 	/* The search reads all of /proc, so it needs a reason. */
-	if (status->enabled[CW_SHIELD_IRQ] &&
-	    (!shields->has_run || irq_changed || status->irqbalance))
-		look_for_irqbalance(status);
-	shields->has_run = true;
+	if (!is_enabled && cw_cpuset_is_empty(&cpus))
+		shields->status.irqbalance = false;
+	else if (!shields->has_looked_for_irqbalance || has_written || shields->status.irqbalance)
+		look_for_irqbalance(shields);
+}
+
+static void update_latencies(struct cw_shields *shields, const struct cw_owners_needs *needs)
+{
+	struct cw_error error;
+	bool has_failed = cw_resume_latency_apply(&shields->site, needs->c_states, &error) < 0;
+
+	if (!CW_TAKE(shields->latency_is_failing, has_failed) && has_failed)
+		cw_log_warning("cpu-c-states: %s; will keep trying", error.message);
+}
+
+bool cw_shields_update(struct cw_shields *shields, const struct cw_shield_orders *orders,
+		       const char *const *pinned)
+{
+	struct cw_cpuset without_host = cpus_without_host(&shields->status, orders);
+	bool host_changed;
+
+	shields->site.pinned = pinned;
+	shields->site.owned = orders->exclusive;
+	host_changed = update(shields, CW_SHIELD_HOST, &without_host);
+	shields->site.pinned = NULL;
+	update_irqs(shields, orders);
+	update_latencies(shields, &orders->needs);
 	return host_changed;
+}
+
+void cw_shields_clear(struct cw_shields *shields)
+{
+	for (int shield = 0; shield < CW_MASK_SHIELDS; shield++)
+		cw_shield_faults_clear(&shields->status.faults[shield]);
 }

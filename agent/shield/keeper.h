@@ -3,14 +3,32 @@
 
 #include "shield/shield.h"
 
-/* Set `site` and `status.enabled`, and zero the rest. */
+/* Set `site`, `status.enabled` and `status.fallback`, and zero the rest. */
 struct cw_shields {
 	struct cw_shield_site site;
 	struct cw_shield_status status;
-	bool is_failing[CW_SHIELD_COUNT];
-	bool has_run;
+	bool is_failing[CW_MASK_SHIELDS];
+	bool latency_is_failing;
+	bool has_looked_for_irqbalance;
+};
+
+/* What there is to shield. */
+struct cw_shield_orders {
+	struct cw_cpuset exclusive;
+	struct cw_cpuset
+		unpartitioned; /* owned, and left to the host shield by that of partitions */
+	struct cw_owners_needs needs;
 };
 
 /* Logs what fails. Returns whether a cpuset of the host's was written. */
-bool cw_shields_update(struct cw_shields *shields, const struct cw_cpuset *exclusive,
+bool cw_shields_update(struct cw_shields *shields, const struct cw_shield_orders *orders,
 		       const char *const *pinned);
+
+void cw_shields_clear(struct cw_shields *shields);
+
+/* Whether the host is kept off exclusive CPUs, by one means or the other. */
+static inline bool cw_shields_cover_host(const struct cw_shields *shields)
+{
+	return shields->status.enabled[CW_SHIELD_HOST] ||
+	       shields->status.enabled[CW_SHIELD_PARTITION];
+}

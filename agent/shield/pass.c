@@ -12,15 +12,30 @@
 #include "cgroup/cgroup.h"
 #include "cgroup/nesting.h"
 
+#define REQUESTED_WORKQUEUE_MASK "/sys/devices/virtual/workqueue/cpumask_requested"
+
+void cw_shield_name_fault(json_t **list, json_t *name)
+{
+	*list = *list ?: json_array();
+	(void)json_array_append_new(*list, name);
+}
+
+static bool is_hex(enum cw_mask_style style)
+{
+	return style == CW_MASK_HEX || style == CW_MASK_WORKQUEUE;
+}
+
 static int read_mask(const char *path, enum cw_mask_style style, struct cw_cpuset *cpus)
 {
 	CW_AUTO_FREE char *text = NULL;
-	int r = cw_file_read(AT_FDCWD, CW_HOST_PATH(path), sizeof(struct cw_cpulist), &text, NULL);
+	int r;
 
+	if (style == CW_MASK_WORKQUEUE && cw_file_exists(CW_HOST_PATH(REQUESTED_WORKQUEUE_MASK)))
+		path = REQUESTED_WORKQUEUE_MASK;
+	r = cw_file_read(AT_FDCWD, CW_HOST_PATH(path), sizeof(struct cw_cpulist), &text, NULL);
 	if (r < 0)
 		return r;
-	return style == CW_MASK_HEX ? cw_cpumask_parse(text, cpus)
-				    : cw_cpuset_parse_possible(text, cpus);
+	return is_hex(style) ? cw_cpumask_parse(text, cpus) : cw_cpuset_parse_possible(text, cpus);
 }
 
 /* On v1 a CPU that goes offline leaves every cpuset. */
@@ -56,7 +71,7 @@ static void find_original(struct cw_shield_pass *pass, const char *path, struct 
 
 	mask->original = mask->found;
 	if (entry && !recall(pass, entry, mask))
-		pass->result.undone += cw_cpuset_overlaps(&mask->found, &pass->exclusive);
+		mask->was_undone = cw_cpuset_overlaps(&mask->found, &pass->exclusive);
 	else if (!entry && parent && parent->was_narrowed &&
 		 cw_cpuset_equal(&mask->found, &parent->found))
 		mask->original = parent->original;
@@ -185,7 +200,10 @@ static void count_write(struct cw_shield_pass *pass, const struct cw_mask *mask,
 	if (cw_shield_pass_lifts(pass) && mask->style == CW_MASK_LIST &&
 	    (result == -EIO || result == -EPERM))
 		return;
-	if (result < 0 && !cw_cgroup_is_gone(result) && pass->result.unmovable++ == 0)
+	if (result == 0 || cw_cgroup_is_gone(result))
+		return;
+	cw_shield_name_fault(&pass->result.names.unmovable, pass->name(mask->path));
+	if (pass->result.unmovable++ == 0)
 		cw_error_format(error, "cannot write %s: %s", mask->path, strerror(-result));
 }
 
@@ -194,7 +212,7 @@ static int write_mask(const struct cw_shield_pass *pass, const struct cw_mask *m
 	const char *path = CW_HOST_PATH(mask->path);
 	CW_AUTO_CLOSE int fd = -1;
 
-	if (mask->style == CW_MASK_HEX)
+	if (is_hex(mask->style))
 		return cw_file_write(AT_FDCWD, path,
 				     cw_cpumask_format(&mask->wanted, &(struct cw_cpulist){ "" }));
 	if (!cw_cpuset_is_empty(&mask->wanted))
@@ -250,6 +268,10 @@ int cw_shield_pass_carry_out(struct cw_shield_pass *pass, struct cw_error *error
 {
 	int r = cw_shield_pass_save(pass, error);
 
+	for (size_t i = 0; i < pass->count; i++)
+		if (pass->masks[i].was_undone)
+			cw_shield_name_fault(&pass->result.names.undone,
+					     pass->name(pass->masks[i].path));
 	/* Putting back needs no record, and must work on a full file system. */
 	if (r < 0 && !cw_shield_pass_lifts(pass))
 		return r;

@@ -7,6 +7,7 @@
 enum cw_mask_style {
 	CW_MASK_LIST,
 	CW_MASK_HEX,
+	CW_MASK_WORKQUEUE, /* the same, but it reads without the CPUs of isolated partitions */
 	CW_MASK_CPUSET_V2, /* empty means all */
 	CW_MASK_CPUSET_V1, /* must lie within its parent's at every moment */
 };
@@ -20,6 +21,7 @@ struct cw_mask {
 	struct cw_cpuset found;
 	struct cw_cpuset wanted;
 	bool was_narrowed; /* `found` is our own doing */
+	bool was_undone;   /* someone has put exclusive CPUs back into it */
 	bool is_released;  /* the shield no longer covers it */
 };
 
@@ -32,7 +34,8 @@ struct cw_shield_pass {
 	struct cw_mask *masks; /* parents first */
 	size_t count;
 	size_t room;
-	struct cw_affinities affinities; /* restored when the pass is cleared */
+	struct cw_affinities affinities;   /* restored when the pass is cleared */
+	json_t *(*name)(const char *path); /* what people call a mask */
 	struct cw_shield_result result;
 };
 
@@ -42,6 +45,8 @@ static inline bool cw_shield_pass_lifts(const struct cw_shield_pass *pass)
 }
 
 /* pass.c */
+/* Adds a name to a list that may still be NULL. */
+void cw_shield_name_fault(json_t **list, json_t *name);
 /*
  * Reads a mask. `parent` is the one that it is copied from when it is made. Returns its index, or
  * -errno.

@@ -12,16 +12,23 @@
 #define SIZE_LIMIT (16 * 1024 * 1024)
 
 /* A pin's name may have no dot. */
-static const struct {
-	const char *file, *pin;
-} names[CW_SHIELD_COUNT] = {
-	[CW_SHIELD_HOST] = { "shield-host.json", "shield-host" },
-	[CW_SHIELD_IRQ] = { "shield-irq.json", "shield-irq" },
+struct names {
+	char file[32], pin[32];
 };
+
+static struct names names_of(const struct cw_shield_record *record)
+{
+	struct names names;
+
+	snprintf(names.file, sizeof(names.file), "shield-%s.json", record->name);
+	snprintf(names.pin, sizeof(names.pin), "shield-%s", record->name);
+	return names;
+}
 
 int cw_shield_record_load(struct cw_shield_record *record, struct cw_error *error)
 {
-	const char *file = names[record->shield].file, *pin = names[record->shield].pin, *text;
+	const struct names names = names_of(record);
+	const char *file = names.file, *pin = names.pin, *text;
 	const struct cw_shield_site *site = record->site;
 	CW_AUTO_FREE char *in_file = NULL, *pinned = NULL;
 	int r = site->state_fd < 0 ? -ENOENT
@@ -49,7 +56,8 @@ int cw_shield_record_load(struct cw_shield_record *record, struct cw_error *erro
 int cw_shield_record_save(const struct cw_shield_record *record, json_t *masks,
 			  struct cw_error *error)
 {
-	const char *file = names[record->shield].file, *pin = names[record->shield].pin;
+	const struct names names = names_of(record);
+	const char *file = names.file, *pin = names.pin;
 	json_auto_t *content = json_pack("{si sO}", "version", VERSION, "masks", masks);
 	const struct cw_shield_site *site = record->site;
 	CW_AUTO_FREE char *text = NULL;
@@ -73,6 +81,8 @@ int cw_shield_record_save(const struct cw_shield_record *record, json_t *masks,
 
 void cw_shield_record_remove(const struct cw_shield_record *record)
 {
-	cw_pinned_maps_drop(record->site->pin_dir, names[record->shield].pin);
-	(void)unlinkat(record->site->state_fd, names[record->shield].file, 0);
+	const struct names names = names_of(record);
+
+	cw_pinned_maps_drop(record->site->pin_dir, names.pin);
+	(void)unlinkat(record->site->state_fd, names.file, 0);
 }

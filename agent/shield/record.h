@@ -7,7 +7,7 @@
 
 struct cw_shield_record {
 	const struct cw_shield_site *site;
-	enum cw_shield shield;
+	const char *name;
 	json_t *content; /* NULL if there is none */
 	bool has_both_copies;
 };

@@ -1,10 +1,11 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/json.h"
 #include "cgroup/cgroup.h"
 #include "shield/pass.h"
 
-static int (*const shields[CW_SHIELD_COUNT])(struct cw_shield_pass *, struct cw_error *) = {
+static int (*const shields[CW_MASK_SHIELDS])(struct cw_shield_pass *, struct cw_error *) = {
 	[CW_SHIELD_HOST] = cw_shield_host,
 	[CW_SHIELD_IRQ] = cw_shield_irq,
 };
@@ -30,8 +31,9 @@ int cw_shield_apply(const struct cw_shield_site *site, enum cw_shield shield,
 	CW_AUTO(cw_shield_pass_clear)
 	struct cw_shield_pass pass = {
 		.site = site,
-		.record = { .site = site, .shield = shield },
+		.record = { .site = site, .name = cw_shield_name(shield) },
 		.exclusive = *exclusive,
+		.name = cw_json_from_text,
 	};
 	int r = cw_shield_record_load(&pass.record, error);
 

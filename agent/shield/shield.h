@@ -14,18 +14,34 @@ struct cw_shield_site {
 	int state_fd; /* or negative, if there is no state directory */
 	const char *pin_dir;
 	const char *const *pinned; /* the cgroups of pins, up to a NULL; may be NULL */
+	const char *irq_exempt; /* patterns for interrupts that stay if they are within `owned` */
+	struct cw_cpuset owned;
 };
 
 struct cw_shield_result {
 	unsigned int changed;   /* settings that were written */
 	unsigned int unmovable; /* settings and tasks that the kernel would not change or move */
-	unsigned int undone;    /* settings of ours that someone else has replaced */
+	struct cw_shield_faults names; /* the caller frees them */
 };
+
+static inline void cw_shield_faults_clear(struct cw_shield_faults *faults)
+{
+	json_decref(CW_TAKE_PTR(faults->unmovable));
+	json_decref(CW_TAKE_PTR(faults->undone));
+}
 
 /* Writes only what differs. With no `exclusive` CPUs it puts all back, and drops the record. */
 int cw_shield_apply(const struct cw_shield_site *site, enum cw_shield shield,
 		    const struct cw_cpuset *exclusive, struct cw_shield_result *result,
 		    struct cw_error *error);
+
+/*
+ * Gives each CPU the resume latency that its value of the tunable cpu-c-states asks for. With none,
+ * it puts all back, and drops the record. Returns how many it wrote, or -errno.
+ */
+int cw_resume_latency_apply(const struct cw_shield_site *site, const int c_states[CW_MAX_CPUS],
+			    struct cw_error *error);
+bool cw_resume_latency_is_supported(void);
 
 bool cw_irqbalance_is_running(void);
 

@@ -93,7 +93,7 @@ static bool copy_name(char target[CW_NAME_SIZE], const json_t *notes, const char
 	       strlen(target) == json_string_length(cw_json_at(notes, key));
 }
 
-/* containerd acts on none of these annotations, so there they are only a pod's words. */
+/* containerd acts on none of these annotations, so there they say nothing of the cpuset. */
 static void read_crio_signs(const json_t *notes, const json_t *cpu, struct cw_container_info *info)
 {
 	char mixed[CW_NAME_SIZE + 32];
@@ -130,6 +130,8 @@ static int interpret(const json_t *spec, const struct runtime *runtime,
 	/* Under CRI-O a pod can overwrite the type of its sandbox, but not that name. */
 	info->is_pause = strcmp(identity.name, CW_PAUSE_NAME) == 0;
 	info->privileged = is_privileged(spec);
+	info->tuning = cw_tuning_of_object(notes, identity.name);
+	info->runtime_tunes = runtime == crio;
 	if (runtime == crio)
 		read_crio_signs(notes, cpu, info);
 	cw_container_add_memory(info, cw_json_text(cpu, "mems"));

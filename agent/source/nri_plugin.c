@@ -33,6 +33,21 @@ static const char *label_of(const void *pod, const char *key)
 	return cw_nri_pod_label(pod, key);
 }
 
+static const char *annotation_of(const void *pod, const char *key)
+{
+	return cw_nri_pod_annotation(pod, key);
+}
+
+static struct cw_tuning tuning_of(const struct cw_nri_container *container)
+{
+	return cw_tuning_of_annotations(annotation_of, container->pod, container->name);
+}
+
+static bool is_under_crio(const struct cw_nri_plugin *plugin)
+{
+	return cw_text_after(cw_nri_runtime(plugin->nri), "cri-o ");
+}
+
 static bool copy_name(char target[CW_NAME_SIZE], const char *name)
 {
 	return cw_text_is_utf8(name) && cw_text_copy(target, CW_NAME_SIZE, name);
@@ -90,6 +105,8 @@ static int emit(struct cw_nri_plugin *plugin, enum cw_request_type type,
 		info.cpu_milli =
 			cw_pod_tree_check_request(plugin->config.tree, info.cgroup, info.cpu_milli);
 	read_platform(container, &info);
+	info.tuning = tuning_of(container);
+	info.runtime_tunes = is_under_crio(plugin);
 	cw_container_add_memory(&info, container->resources.mems);
 
 	/* A privileged container is given every device, which says nothing of what it uses. */
@@ -126,6 +143,29 @@ static void run_pod(void *context, CW_UNUSED const struct cw_nri_pod *pod)
 	cw_pod_tree_catch_up(plugin->config.tree);
 }
 
+static void export_cpus(const struct cw_owner_cpus *cpus, struct cw_nri_reply *reply)
+{
+	struct cw_variable variables[CW_VARIABLE_COUNT];
+
+	cw_owner_cpus_variables(cpus, variables);
+	for (size_t i = 0; i < CW_VARIABLE_COUNT; i++)
+		if (!cw_cpuset_is_empty(&variables[i].cpus))
+			cw_nri_reply_set_variable(reply, variables[i].name,
+						  CW_CPULIST(&variables[i].cpus));
+}
+
+/* containerd leaves a pod's annotations out of the bundle, where the next agent is to find them. */
+static void record_tuning(const struct cw_nri_container *container, struct cw_nri_reply *reply)
+{
+	struct cw_tuning tuning = tuning_of(container);
+	char text[CW_TUNING_TEXT_SIZE];
+
+	for (enum cw_tunable tunable = 0; tunable < CW_TUNABLE_COUNT; tunable++)
+		if (tuning.values[tunable])
+			cw_nri_reply_annotate(reply, cw_tunables[tunable].annotation,
+					      cw_tuning_format(tuning.values[tunable], text));
+}
+
 static void create_container(void *context, const struct cw_nri_container *container,
 			     struct cw_nri_reply *reply)
 {
@@ -138,6 +178,13 @@ static void create_container(void *context, const struct cw_nri_container *conta
 	if (r == -ESRCH)
 		return;
 	cw_pod_tree_expect(plugin->config.tree, container->id);
+	if (!plugin->config.may_write(plugin->config.context))
+		return;
+	if ((answer.exclusive || answer.waiting) && !is_under_crio(plugin))
+		record_tuning(container, reply);
+	/* Where kubelet allocates, only a container that has asked for something is told. */
+	if (may_place(plugin) || !cw_cpuset_is_empty(&answer.owner.housekeeping))
+		export_cpus(&answer.owner, reply);
 	if (!may_place(plugin))
 		return;
 	if (r < 0 && must_refuse(plugin, &answer))
@@ -146,8 +193,6 @@ static void create_container(void *context, const struct cw_nri_container *conta
 				    answer.refusal.error.message);
 	else
 		cw_nri_reply_set_cpus(reply, &answer.cpus);
-	if (answer.exclusive)
-		cw_nri_reply_export_cpus(reply, CW_CPUS_VARIABLE);
 }
 
 /* The pools may have changed since its creation, and the runtime has written what it knew then. */

@@ -16,6 +16,7 @@ struct cw_nri_plugin_config {
 	bool refuse_unplaceable;
 	/* Whether the runtime may be told CPUs now. If not, the plugin only looks. */
 	bool (*may_place)(void *context);
+	bool (*may_write)(void *context); /* is also true while kubelet allocates */
 	void *context;
 };
 

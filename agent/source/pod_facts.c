@@ -77,15 +77,28 @@ static void point_to(struct cw_container_spec *spec, const struct cw_container_i
 	spec->device_nodes = info->device_nodes;
 	spec->device_count = info->device_count;
 	spec->prefers_devices = info->prefers_devices;
+	spec->idles_siblings = cw_container_idles_siblings(info);
 	spec->per_node = cw_container_has_claim(info) ? &info->per_node : NULL;
+}
+
+/* The API server has the newest annotations, and is the only source of them without NRI. */
+static void read_tuning(const struct cw_pod_facts *facts, const json_t *object,
+			struct cw_container_info *info)
+{
+	info->may_not_tune =
+		!cw_text_has_word(facts->tuning_namespaces ?: "", info->identity.namespace);
+	if (object)
+		info->tuning = cw_tuning_of_object(cw_json_at(object, "metadata", "annotations"),
+						   info->identity.name);
 }
 
 /*
  * Has the pod and `info` tell each other what they know. Returns what the pod then points to, for
  * the caller to free, or NULL if it has no such container.
  */
-static struct cw_container_info *merge(const struct cw_pod_facts *facts, const json_t *devices,
-				       struct cw_manifest_pod *pod, struct cw_container_info *info)
+static struct cw_container_info *merge(const struct cw_pod_facts *facts, const json_t *object,
+				       const json_t *devices, struct cw_manifest_pod *pod,
+				       struct cw_container_info *info)
 {
 	struct cw_container_spec *own = find_container(pod, info->identity.name);
 	struct cw_container_info *peers =
@@ -109,6 +122,7 @@ static struct cw_container_info *merge(const struct cw_pod_facts *facts, const j
 		peers[i].identity = info->identity;
 		(void)cw_text_copy(peers[i].identity.name, CW_NAME_SIZE, peer->name);
 		locate(facts, devices, &peers[i]);
+		read_tuning(facts, object, &peers[i]);
 		point_to(peer, &peers[i]);
 		info->has_peers |= cw_pod_demand(&pod->spec, peer) > 0;
 	}
@@ -143,7 +157,8 @@ int cw_pod_facts_handle(void *context, const struct cw_request *request, struct 
 
 	devices = find_devices(facts, request, &info, &pod);
 	locate(facts, devices, &info);
-	peers = merge(facts, devices, &pod, &info);
+	read_tuning(facts, object, &info);
+	peers = merge(facts, object, devices, &pod, &info);
 	completed.container = &info;
 	completed.pod = peers ? &pod.spec : NULL;
 	/* A claim has been judged alone, and its container's limit may be below its CPUs. */

@@ -16,6 +16,7 @@ struct cw_pod_facts {
 	const struct cw_api *api;         /* may be NULL */
 	const char *reserved_namespaces;  /* comma-separated */
 	const char *exclusive_namespaces; /* likewise; NULL for all */
+	const char *tuning_namespaces;    /* likewise; NULL for none */
 	const struct cw_selector *exclusive_selector;
 	const struct cw_claims *claims; /* both NULL unless we allocate */
 	struct cw_pod_devices *devices;

@@ -51,6 +51,7 @@ class Pod:
     init_containers: Sequence[Container] = ()
     namespace: str = "default"
     labels: Mapping[str, str] = field(default_factory=dict)
+    annotations: Mapping[str, str] = field(default_factory=dict)
     # Further keys of the PodSpec.
     extra: Mapping[str, object] = field(default_factory=dict)
     # The API server's, once the pod is created. It tells it from an earlier pod of its name.
@@ -64,7 +65,8 @@ class Pod:
         return {
             "apiVersion": "v1",
             "kind": "Pod",
-            "metadata": {"name": self.name, "namespace": self.namespace, "labels": self.labels},
+            "metadata": {"name": self.name, "namespace": self.namespace, "labels": self.labels,
+                         "annotations": self.annotations},
             "spec": {
                 "hostNetwork": True,
                 # With no volume to wait for, a pod starts and ends sooner.

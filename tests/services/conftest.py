@@ -9,6 +9,7 @@ from host import INSTALLATION, UNITS, WORKLOADS, attempt, journal, run, systemct
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "second_boot: run last, on Linux 6.1 with isolated CPUs")
     config.addinivalue_line("markers", "slow: run only with FULL=1 or ONLY=")
+    config.addinivalue_line("markers", "latest: run on --kernel latest, with FULL=1 or ONLY=")
     if socket.gethostname() != "guest":
         raise pytest.UsageError("these tests change the machine; run them with make test-services")
 

@@ -5,8 +5,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from host import (attempt, events, metrics, pin, pins, run, show, start_agent, status, systemctl,
-                  uninstall)
+from host import (REDIS, attempt, events, metrics, pin, pins, run, show, start_agent, status,
+                  systemctl, uninstall)
+from host_settings import partitions
 from machine import allowed, cgroup_of, quota, wait_for
 
 IMAGE = "localhost/busybox"
@@ -155,3 +156,25 @@ def test_a_rootless_container_is_refused_with_the_reason(image):
         assert not pins() and allowed(pid) == "0-7"
     finally:
         systemctl("stop", "user@1000")
+
+
+@pytest.mark.latest
+@with_engines(("docker", "systemd"))
+def test_units_and_containers_are_partitions_through_restarts_and_reloads(engine):
+    def kinds():
+        return [each["partition"] for each in status()["containers"]]
+
+    systemctl("start", REDIS)
+    start_agent("--shield partition")
+    pin("unit/redis-server", "--cpus", "2")
+    engine.start("feed", "--label", "cpuwarden.cpus=2",
+                 "--label", "cpuwarden.cpu-load-balancing=disable")
+    wait_for("both partitions", lambda: kinds() == ["root", "isolated"], 120)
+    systemctl("restart", REDIS)
+    engine("restart", "feed")
+    wait_for("both again", lambda: kinds() == ["root", "isolated"], 120)
+    systemctl("daemon-reload")
+    assert (allowed(1), allowed(engine.pid("feed"))) == ("0-1,6-7", "4-5")
+    assert not any(status()["violations"].values()) and not events("no_partition")
+    uninstall()
+    assert (partitions(), allowed(1)) == ({}, "0-7")

@@ -202,3 +202,13 @@ def test_other_units_keep_their_affinity_on_a_kernel_that_forgets_it(service):
         assert allowed(bound) == "1"
         run("cpuwarden", "unpin", "unit/redis-server")
         assert allowed(bound) == "1"
+
+
+@pytest.mark.slow
+def test_a_unit_has_its_mixed_cpus_and_their_variables_from_systemd():
+    start_agent("--mixed-cpus 1")
+    pin("unit/redis-server", "--cpus", "2", "--cpu-shared", "--irq-load-balancing", "housekeeping")
+    systemctl("restart", REDIS)
+    assert redis_cpus() == "1-3" and not any(status()["violations"].values())
+    assert {"CPUWARDEN_CPUS=2-3", "CPUWARDEN_MIXED_CPUS=1", "CPUWARDEN_HOUSEKEEPING_CPUS=2-3"
+            } <= set(show(REDIS, "Environment").split())

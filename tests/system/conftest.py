@@ -1,6 +1,7 @@
 import random
 import socket
 from collections.abc import Callable, Generator, Iterator
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -8,24 +9,26 @@ import sanitizers
 import soak
 from agent import Agent
 from invariants import Footprint
-from machine import SANITIZED, wait_for
+from machine import HAS_SAFE_PARTITIONS, SANITIZED, read, wait_for
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "smoke: run in every guest, the hybrid layout's too")
+    config.addinivalue_line("markers", "smoke: run on every layout, the hybrid layout's too")
     config.addinivalue_line("markers", "core: run under ASan and on v1 even without FULL=1")
     config.addinivalue_line("markers", "once: the same on every kernel and layout, so run on one")
     config.addinivalue_line("markers", "soak: too slow for any run but that of make soak")
     config.addinivalue_line("markers", "memory: bounds resident memory, so also run without ASan")
+    config.addinivalue_line("markers", "latest: needs the partitions of --kernel latest")
     if socket.gethostname() != "guest":
         raise pytest.UsageError("these tests change the machine; run them with make test-system")
     sanitizers.collect_reports()
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    if not soak.PERCENT:
-        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("soak")])
-        items[:] = [item for item in items if not item.get_closest_marker("soak")]
+    for marker, applies in (("soak", soak.PERCENT), ("latest", HAS_SAFE_PARTITIONS)):
+        if not applies:
+            config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker(marker)])
+            items[:] = [item for item in items if not item.get_closest_marker(marker)]
 
 
 def pytest_runtest_setup(item: pytest.Item) -> None:
@@ -93,6 +96,19 @@ def agent_with(_last_agent: list[Agent]) -> Iterator[Callable[..., Agent]]:
     wait_for("all CPUs back", lambda: not agent.gauge('pool_cpus{pool="exclusive"}')
              and not agent.gauge('containers{placement="shared"}'))
     _last_agent.append(agent)
+
+
+@pytest.fixture
+def irqs(no_shared_agent: None) -> Iterator[list[Path]]:
+    """The affinities of two interrupts that can be moved, both named i8042 and on every CPU."""
+    lines = [line for line in read(Path("/proc/interrupts")).splitlines() if "i8042" in line]
+    files = [Path(f"/proc/irq/{line.split(':')[0].strip()}/smp_affinity_list") for line in lines]
+    before = {file: read(file) for file in files}
+    for file in files:
+        file.write_text("0-7")
+    yield files
+    for file in files:
+        file.write_text(before[file])
 
 
 @pytest.fixture

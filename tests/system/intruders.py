@@ -1,6 +1,7 @@
 """Host processes that take CPUs, and what the kernel and the agent say about them."""
 import json
 import os
+import re
 import signal
 import threading
 from collections.abc import Iterator, Sequence
@@ -84,6 +85,29 @@ def rival(cgroups: Sequence[Path], text: str, name: str = "cpuset.cpus") -> Iter
         finally:
             done.set()
             writing.result()
+
+
+@contextmanager
+def traced(cpus: set[int]) -> Iterator[dict[int, float]]:
+    """At its end, gives the seconds that each user thread had those CPUs, by ftrace's account."""
+    instance = Path("/sys/kernel/tracing/instances/intruders")
+    seconds: dict[int, float] = {}
+    instance.mkdir()
+    try:
+        (instance / "tracing_cpumask").write_text(f"{sum(1 << cpu for cpu in cpus):x}")
+        (instance / "events/sched/sched_switch/enable").write_text("1")
+        yield seconds
+        (instance / "tracing_on").write_text("0")
+        switches = re.findall(r"\[(\d+)\] \S+ +([\d.]+): sched_switch: .* prev_pid=(\d+)",
+                              read(instance / "trace"))
+    finally:
+        instance.rmdir()
+    since: dict[str, float] = {}
+    for cpu, time, tid in switches:
+        if read(Path(f"/proc/{tid}/cmdline")):
+            seconds[int(tid)] = (seconds.get(int(tid), 0)
+                                 + float(time) - since.get(cpu, float(time)))
+        since[cpu] = float(time)
 
 
 def device_interrupts(cpus: set[int]) -> int:

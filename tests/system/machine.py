@@ -14,6 +14,8 @@ WORKLOAD = str(BUILD / "tests/system/workload")
 
 CGROUPS = Path("/sys/fs/cgroup")
 V2 = (CGROUPS / "cgroup.controllers").exists()
+# By its version, so that a wrong answer from the agent's own probe fails the tests.
+HAS_SAFE_PARTITIONS = int(os.uname().release.split(".")[0]) >= 7
 QUOTA_FILE = "cpu.max" if V2 else "cpu.cfs_quota_us"
 THREADS_FILE = "cgroup.threads" if V2 else "tasks"
 

@@ -25,15 +25,21 @@ def _resources(milli: int, cpus: str = "", mems: str = "") -> bytes:
                   _field(7, mems))
 
 
+def pair(key: str, value: str) -> bytes:
+    """A variable or an annotation, as an answer has it."""
+    return _field(1, key) + _field(2, value)
+
+
 class Runtime:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, name: str = "containerd") -> None:
+        self._name = name
         self._listener = socket.create_server(str(path), family=socket.AF_UNIX)
         self._listener.settimeout(60)
         self._stream = 1
 
     def accept(self, *, synchronize: bool = True) -> None:
         self._plugin = self._listener.accept()[0]
-        self._call("Configure", b"")
+        self._call("Configure", _field(2, self._name) + _field(3, "1"))
         if synchronize:
             self._call("Synchronize", b"")
 

@@ -1,20 +1,19 @@
 """Keeping the host off exclusive CPUs, and leaving it as it was."""
+import json
 import os
 import pty
 import shutil
 import signal
 import subprocess
-from pathlib import Path
 
 import pytest
 from agent import FAST_SWEEP, NO_SWEEP, RESERVED, start_workload
+from host_settings import DEFAULT_AFFINITY, WORKQUEUES, host_settings, interrupts, partitions
 from intruders import Hog, stolen
-from machine import (CPUWARDEN, V2, WORKLOAD, allowed, cgroup_of, cpus, make_cgroup, mount, read,
-                     remove_cgroup, wait_for)
+from machine import (CPUWARDEN, HAS_SAFE_PARTITIONS, V2, WORKLOAD, allowed, cgroup_of, cpus,
+                     make_cgroup, mount, read, remove_cgroup, wait_for)
 
 BOTH = ("--shield", "host", "--shield", "irq")
-DEFAULT_AFFINITY = Path("/proc/irq/default_smp_affinity")
-WORKQUEUES = Path("/sys/devices/virtual/workqueue/cpumask")
 
 
 @pytest.fixture
@@ -27,21 +26,6 @@ def services(no_shared_agent):
     yield child, make_cgroup(mount() / "plain.slice")
     remove_cgroup(chosen)
     remove_cgroup(mount() / "plain.slice")
-
-
-def interrupts():
-    return {file: read(file) for file in Path("/proc/irq").glob("*/smp_affinity_list")}
-
-
-def host_settings():
-    cpusets = [*mount().glob("*.slice/**/cpuset.cpus"), *mount().glob("cpuwarden-host/cpuset.cpus")]
-    return {**{file: read(file) for file in (*cpusets, DEFAULT_AFFINITY, WORKQUEUES)},
-            **interrupts(), "pid 1": (cgroup_of(1), allowed(1))}
-
-
-def movable_interrupt():
-    return next(Path(f"/proc/irq/{line.split(':')[0].strip()}/smp_affinity_list")
-                for line in read(Path("/proc/interrupts")).splitlines() if "i8042" in line)
 
 
 @pytest.mark.smoke
@@ -78,6 +62,8 @@ def test_shields_are_undone_by_release_by_uninstall_and_after_a_crash(own_agent,
         assert int(read(DEFAULT_AFFINITY), 16) == int(read(WORKQUEUES), 16) == mask
         stuck = [file for file, value in interrupts().items() if cpus(value) & exclusive]
         assert len(stuck) == agent.gauge('shield_unmovable{shield="irq"}')
+        assert {each["name"].split()[1] for each in agent.status()["shield_faults"]} == {
+            file.parent.name for file in stuck}
         for file in stuck:
             with pytest.raises(OSError):
                 file.write_text("0")
@@ -118,9 +104,8 @@ def test_shields_are_undone_without_the_state_directory(own_agent, services, by)
     assert host_settings() == before
 
 
-def test_others_settings_are_narrowed_and_given_back(own_agent, services, tmp_path):
-    irq, plain = movable_interrupt(), services[1] / "cpuset.cpus"
-    first_affinity = read(irq)
+def test_others_settings_are_narrowed_and_given_back(own_agent, services, irqs, tmp_path):
+    irq, plain = irqs[0], services[1] / "cpuset.cpus"
     agent = own_agent
     agent.workloads.append(start_workload(shutil.copy(WORKLOAD, tmp_path / "irqbalance"), "sleep"))
     agent.start(*RESERVED, *FAST_SWEEP, *BOTH)
@@ -137,11 +122,60 @@ def test_others_settings_are_narrowed_and_given_back(own_agent, services, tmp_pa
     assert (read(irq), read(plain)) == ("4", "0-1")
     irq.write_text("2,5")
     wait_for("the interrupt to leave", lambda: read(irq) == "5")
+    named = f"interrupt {irq.parent.name} (i8042)"
+    assert f"shield irq: something had undone 1 of its settings: {named}" in agent.log
+    shown = agent.cli("status").stdout
+    assert f"irq had to redo {named}" in shown and f"host had to redo {plain}" in shown
 
     g.kill()
     wait_for("g's CPUs", lambda: not agent.status()["exclusive"])
     assert (read(irq), read(plain), read(newcomer)) == ("2,5", "0-2", "" if V2 else "1-4")
-    irq.write_text(first_affinity)
+
+
+@pytest.mark.once
+def test_exempt_interrupt_stays_only_while_it_is_pinned_to_exclusive_cpus(own_agent, irqs):
+    keyboard, mouse = irqs
+    agent = own_agent.start(*RESERVED, *FAST_SWEEP, "--shield", "irq", "--irq-exempt", "eth*,i80*")
+    agent.run("--cpus", "2")
+    assert read(keyboard) == "0-1,4-7"
+    keyboard.write_text("3")
+    mouse.write_text("3-4")
+    wait_for("the mouse's to leave", lambda: read(mouse) == "4")
+    assert read(keyboard) == "3" and f"interrupt {keyboard.parent.name} " not in agent.log
+
+    agent.restart(*RESERVED, *NO_SWEEP, "--shield", "irq", "--irq-exempt", mouse.parent.name)
+    assert read(keyboard) == "0-1,4-7"
+    agent.end_workloads()
+    wait_for("the CPUs", lambda: not agent.status()["exclusive"])
+    assert (read(keyboard), read(mouse)) == ("3", "3-4")
+
+
+@pytest.mark.smoke
+@pytest.mark.skipif(HAS_SAFE_PARTITIONS, reason="this kernel needs no fallback")
+def test_host_shield_stands_in_where_partitions_are_unsafe(own_agent, services):
+    agent, before = own_agent, (host_settings(), set(mount().iterdir()))
+    reason = ("cgroup v1 has no partitions" if not V2
+              else "lose its CPUs until it is rebooted" if os.uname().release.startswith("6.12")
+              else "only within another")
+    [verdict] = [each for each in json.loads(agent.cli(
+        "check", "--shield", "partition", "-o", "json").stdout)["checks"]
+        if each["name"] == "partitions"]
+    assert verdict["result"] == "warning" and reason in verdict["message"]
+    assert (host_settings(), set(mount().iterdir())) == before
+
+    agent.start(*RESERVED, *NO_SWEEP, "--shield", "partition")
+    g = agent.run("--cpus", "2", "--name", "g")
+    assert (allowed(g.pid), allowed(1), partitions()) == ("2-3", "0-1,4-7", {})
+    assert verdict["message"] in agent.cli("status").stdout and verdict["message"] in agent.log
+    assert agent.gauge("partition_fallback") == 1 and agent.container("g")["partition"] is None
+    refusal = agent.cli("run", "--cpus", "2", "--cpu-load-balancing", "disable", "--", "true")
+    assert refusal.returncode == 125 and reason in refusal.stderr
+
+    g.kill()
+    wait_for("g's CPUs", lambda: not agent.status()["exclusive"])
+    assert host_settings() == before[0] and allowed(agent.run("--cpus", "6").pid) == "2-7"
+    agent.end_workloads()
+    wait_for("all CPUs back", lambda: allowed(1) == "0-7")
 
 
 @pytest.mark.once

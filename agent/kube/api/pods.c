@@ -6,6 +6,7 @@
 #include "base/cleanup.h"
 #include "base/json.h"
 #include "kube/manifest_pod.h"
+#include "model/tuning.h"
 
 /* In json_pack(), "O*" leaves out a key whose value is NULL. */
 #define KEEP(object, key) key, json_object_get(object, key)
@@ -87,11 +88,28 @@ static int copy_containers(json_t *trimmed, const json_t *pod, const char *kind)
 	return 0;
 }
 
+/* The others can be large, and change often. */
+static int copy_annotations(json_t *trimmed, const json_t *pod)
+{
+	json_t *annotations = cw_json_at(pod, "metadata", "annotations"), *value;
+	json_auto_t *copies = json_object();
+	const char *key;
+
+	json_object_foreach(annotations, key, value)
+		if ((strcmp(key, CW_MIRROR_ANNOTATION) == 0 || cw_is_tuning_annotation(key)) &&
+		    json_object_set(copies, key, value) < 0)
+			return -ENOMEM;
+	if (!json_object_size(copies))
+		return 0;
+	return json_object_set(json_object_get(trimmed, "metadata"), "annotations", copies)
+		       ? -ENOMEM
+		       : 0;
+}
+
 static json_t *trim(const json_t *pod)
 {
 	const json_t *metadata = json_object_get(pod, "metadata");
 	const json_t *spec = json_object_get(pod, "spec");
-	const char *static_uid = static_uid_of(pod);
 	json_auto_t *trimmed =
 		json_pack("{s{sO* sO* sO* sO*} s{sO* sO* sO*}}", "metadata", KEEP(metadata, "uid"),
 			  KEEP(metadata, "name"), KEEP(metadata, "namespace"),
@@ -100,15 +118,11 @@ static json_t *trim(const json_t *pod)
 	json_t *generated = cw_json_at(pod, "status", "resourceClaimStatuses");
 
 	if (!trimmed || copy_containers(trimmed, pod, "initContainers") < 0 ||
-	    copy_containers(trimmed, pod, "containers") < 0)
+	    copy_containers(trimmed, pod, "containers") < 0 || copy_annotations(trimmed, pod) < 0)
 		return NULL;
 	if (generated &&
 	    json_object_set_new(trimmed, "status",
 				json_pack("{sO}", "resourceClaimStatuses", generated)) < 0)
-		return NULL;
-	if (static_uid &&
-	    json_object_set_new(json_object_get(trimmed, "metadata"), "annotations",
-				json_pack("{ss}", CW_MIRROR_ANNOTATION, static_uid)) < 0)
 		return NULL;
 	return CW_TAKE_PTR(trimmed);
 }

@@ -226,3 +226,8 @@ bool cw_nri_is_connected(const struct cw_nri *nri)
 {
 	return nri->service.synchronized;
 }
+
+const char *cw_nri_runtime(const struct cw_nri *nri)
+{
+	return nri->service.runtime;
+}

@@ -77,13 +77,13 @@ struct cw_nri_handlers {
 	void (*synchronize)(void *context, const struct cw_nri_container *containers, size_t count);
 	/* The pause container already runs. */
 	void (*run_pod)(void *context, const struct cw_nri_pod *pod);
-	/* May set CPUs, or refuse. */
+	/* May set CPUs, variables and annotations, or refuse. */
 	void (*create_container)(void *context, const struct cw_nri_container *container,
 				 struct cw_nri_reply *reply);
 	/* The cgroup exists and the program has not begun. May refuse, which CRI-O ignores. */
 	void (*start_container)(void *context, const struct cw_nri_container *container,
 				struct cw_nri_reply *reply);
-	/* As create. `container` has the old resources; a zero in `wanted` means "as before". */
+	/* May set CPUs. `container` has the old resources; a zero in `wanted` means "as before". */
 	void (*update_container)(void *context, const struct cw_nri_container *container,
 				 const struct cw_nri_resources *wanted, struct cw_nri_reply *reply);
 };
@@ -99,17 +99,22 @@ void cw_nri_free(struct cw_nri **nri);
 /* True from the synchronize handler on, until the connection is lost. */
 bool cw_nri_is_connected(const struct cw_nri *nri);
 
+/* Its name and version, such as "cri-o 1.34.0". */
+const char *cw_nri_runtime(const struct cw_nri *nri);
+
 /* Gives the container these CPUs. An empty set leaves it as it is. */
 void cw_nri_reply_set_cpus(struct cw_nri_reply *reply, const struct cw_cpuset *cpus);
 
-/* Also puts their list into a new container's environment. The name must outlive the reply. */
-void cw_nri_reply_export_cpus(struct cw_nri_reply *reply, const char *variable);
+/* Each adds to a new container's environment, or to its bundle's annotations. It takes copies. */
+void cw_nri_reply_set_variable(struct cw_nri_reply *reply, const char *name, const char *value);
+void cw_nri_reply_annotate(struct cw_nri_reply *reply, const char *key, const char *value);
 
 /* Fails the runtime's operation, and discards the rest of the answer. */
 void cw_nri_reply_refuse(struct cw_nri_reply *reply, const char *format, ...) CW_PRINTF(2, 3);
 
-/* A label's value, or NULL. */
+/* A label's value or an annotation's, or NULL. */
 const char *cw_nri_pod_label(const struct cw_nri_pod *pod, const char *key);
+const char *cw_nri_pod_annotation(const struct cw_nri_pod *pod, const char *key);
 
 /*
  * Turns a plain path, or systemd's "slice:prefix:id", into the path from the hierarchy's root,

@@ -1,6 +1,8 @@
 #include "kube/nri/reply.h"
 
+#include <assert.h>
 #include <stdarg.h>
+#include <string.h>
 
 #include "base/text.h"
 #include "kube/nri/frame.h"
@@ -10,9 +12,38 @@ void cw_nri_reply_set_cpus(struct cw_nri_reply *reply, const struct cw_cpuset *c
 	reply->cpus = *cpus;
 }
 
-void cw_nri_reply_export_cpus(struct cw_nri_reply *reply, const char *variable)
+static void add_pair(struct cw_nri_pairs *pairs, const char *key, const char *value)
 {
-	reply->variable = variable;
+	Wire__Label *pair = &pairs->each[pairs->count++];
+
+	assert(pairs->count <= CW_NRI_MAX_PAIRS);
+	wire__label__init(pair);
+	pair->key = strdup(key);
+	pair->value = strdup(value);
+}
+
+void cw_nri_reply_set_variable(struct cw_nri_reply *reply, const char *name, const char *value)
+{
+	add_pair(&reply->variables, name, value);
+}
+
+void cw_nri_reply_annotate(struct cw_nri_reply *reply, const char *key, const char *value)
+{
+	add_pair(&reply->annotations, key, value);
+}
+
+static void clear_pairs(struct cw_nri_pairs *pairs)
+{
+	for (; pairs->count > 0; pairs->count--) {
+		free(pairs->each[pairs->count - 1].key);
+		free(pairs->each[pairs->count - 1].value);
+	}
+}
+
+void cw_nri_reply_clear(struct cw_nri_reply *reply)
+{
+	clear_pairs(&reply->variables);
+	clear_pairs(&reply->annotations);
 }
 
 void cw_nri_reply_refuse(struct cw_nri_reply *reply, const char *format, ...)
@@ -46,22 +77,37 @@ static Wire__Resources *pin(struct pinning *pinning, const struct cw_cpuset *cpu
 	return &pinning->resources;
 }
 
+/* Returns false if a copy could not be made. */
+static bool list_pairs(const struct cw_nri_pairs *pairs, Wire__Label *list[CW_NRI_MAX_PAIRS])
+{
+	for (size_t i = 0; i < pairs->count; i++) {
+		list[i] = (Wire__Label *)&pairs->each[i];
+		if (!list[i]->key || !list[i]->value)
+			return false;
+	}
+	return true;
+}
+
 int cw_nri_reply_pack_create(const struct cw_nri_reply *reply, ProtobufCBinaryData *payload)
 {
 	Wire__CreateResponse response = WIRE__CREATE_RESPONSE__INIT;
 	Wire__Adjustment adjustment = WIRE__ADJUSTMENT__INIT;
 	Wire__AdjustmentOs os = WIRE__ADJUSTMENT_OS__INIT;
-	Wire__Label variable = WIRE__LABEL__INIT, *environment[] = { &variable };
+	Wire__Label *variables[CW_NRI_MAX_PAIRS], *annotations[CW_NRI_MAX_PAIRS];
+	bool sets_cpus = !cw_cpuset_is_empty(&reply->cpus);
 	struct pinning pinning;
 
-	if (cw_cpuset_is_empty(&reply->cpus))
+	if (!sets_cpus && !reply->variables.count && !reply->annotations.count)
 		return 0;
+	if (!list_pairs(&reply->variables, variables) ||
+	    !list_pairs(&reply->annotations, annotations))
+		return -ENOMEM;
 	os.resources = pin(&pinning, &reply->cpus);
-	adjustment.os = &os;
-	variable.key = (char *)reply->variable;
-	variable.value = pinning.list.text;
-	adjustment.env = environment;
-	adjustment.n_env = reply->variable ? CW_ARRAY_SIZE(environment) : 0;
+	adjustment.os = sets_cpus ? &os : NULL;
+	adjustment.env = variables;
+	adjustment.n_env = reply->variables.count;
+	adjustment.annotations = annotations;
+	adjustment.n_annotations = reply->annotations.count;
 	response.adjustment = &adjustment;
 	return cw_nri_pack(&response.base, payload);
 }

@@ -136,7 +136,7 @@ static int deliver(const struct cw_nri_service *service, const struct subscripti
 {
 	CW_AUTO(cw_nri_pod_clear) struct cw_nri_pod pod = { 0 };
 	CW_AUTO(cw_nri_container_clear) struct cw_nri_container container = { 0 };
-	struct cw_nri_reply reply = { 0 };
+	CW_AUTO(cw_nri_reply_clear) struct cw_nri_reply reply = { 0 };
 	struct cw_nri_resources wanted = cw_nri_view_resources(request->wanted);
 
 	/* The Synchronize that is still to come will tell the outcome. */

@@ -46,12 +46,22 @@ void cw_nri_pod_clear(struct cw_nri_pod *pod)
 	cw_free(&pod->annotations);
 }
 
+static const char *look_up(const struct cw_nri_label *entries, size_t count, const char *key)
+{
+	for (size_t i = 0; i < count; i++)
+		if (strcmp(entries[i].key, key) == 0)
+			return entries[i].value;
+	return NULL;
+}
+
 const char *cw_nri_pod_label(const struct cw_nri_pod *pod, const char *key)
 {
-	for (size_t i = 0; i < pod->label_count; i++)
-		if (strcmp(pod->labels[i].key, key) == 0)
-			return pod->labels[i].value;
-	return NULL;
+	return look_up(pod->labels, pod->label_count, key);
+}
+
+const char *cw_nri_pod_annotation(const struct cw_nri_pod *pod, const char *key)
+{
+	return look_up(pod->annotations, pod->annotation_count, key);
 }
 
 struct cw_nri_resources cw_nri_view_resources(const Wire__Resources *wire)

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "cgroup/cgroup.h"
+#include "cgroup/partition.h"
 #include "source/pin/internal.h"
 
 /* How long a manager may go on writing the cpuset of a cgroup that it has just made. */
@@ -61,10 +62,22 @@ int cw_pins_check_cgroup(const struct cw_pins *pins, const struct cw_pin_target 
 	return 0;
 }
 
+/* The CPUs of a partition are in no cpuset above it. */
+static struct cw_cpuset needed_from_ancestors(const struct cw_pin *pin)
+{
+	CW_AUTO_CLOSE int fd =
+		cw_hierarchy_open(pin->pins->config.hierarchy, CW_CONTROLLER_CPUSET, pin->cgroup);
+	struct cw_owner_cpus cpus = cw_pin_owner_cpus(pin);
+	struct cw_cpuset allowed = cw_owner_cpus_allowed(&cpus), granted = { 0 };
+
+	(void)cw_cgroup_read_cpus_at(fd, CW_GRANTED_FILE, &granted);
+	return cw_cpuset_minus(&allowed, &granted);
+}
+
 int cw_pin_check_ancestors(const struct cw_pin *pin, struct cw_error *error)
 {
 	const struct cw_hierarchy *hierarchy = pin->pins->config.hierarchy;
-	struct cw_cpuset held = cw_pin_held(pin), allowed;
+	struct cw_cpuset held = needed_from_ancestors(pin), allowed;
 	char path[CW_CGROUP_PATH_SIZE];
 	int r = 0;
 

@@ -74,7 +74,7 @@ static int establish(struct cw_pin *pin, const struct findings *found, struct cw
 	/* It may be tracked with another request. */
 	if (!cw_pin_spec_equal(&pin->spec, &found->spec))
 		cw_pin_detach(pin);
-	pin->spec = found->spec;
+	cw_pin_set_spec(pin, &found->spec);
 	pin->origin = CW_PIN_BY_COMMAND;
 	pin->delegates = found->unit.delegates;
 	memcpy(pin->device_nodes, found->device_nodes, sizeof(pin->device_nodes));

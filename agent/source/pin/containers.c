@@ -52,18 +52,37 @@ static int read_labels(const struct cw_pins *pins, const json_t *container,
 
 	if ((!cpus && !cpuset) || !pins->config.reads_labels)
 		return -ENOENT;
+	for (enum cw_tunable tunable = 0; tunable < CW_TUNING_OPTIONS; tunable++) {
+		char key[64];
+
+		snprintf(key, sizeof(key), LABEL_PREFIX "%s", cw_tunables[tunable].name);
+		if (cw_tuning_set(&spec->tuning, tunable, "the label " LABEL_PREFIX,
+				  json_string_value(cw_json_at(container, "Labels", key)),
+				  error) < 0)
+			return -EINVAL;
+	}
 	return cw_pin_spec_read_cpus(spec, "the label " LABEL_PREFIX, cpus, cpuset, error);
+}
+
+/* CPUs that were chosen with idle siblings will not do without, nor the other way round. */
+static const char *former_key(const struct cw_pin_spec *spec, struct cw_error *key)
+{
+	cw_error_format(key, "%s%s", spec->target.text,
+			cw_pin_spec_idles_siblings(spec) ? " idle-siblings" : "");
+	return key->message;
 }
 
 static void remember_cpus(const struct cw_pin *pin)
 {
 	json_t *former = pin->pins->former;
+	struct cw_error key;
 
 	if (cw_cpuset_is_empty(&pin->cpus))
 		return;
 	if (json_object_size(former) >= FORMER_LIMIT)
 		(void)json_object_del(former, json_object_iter_key(json_object_iter(former)));
-	(void)json_object_set_new(former, pin->spec.target.text, cw_json_from_cpuset(&pin->cpus));
+	(void)json_object_set_new(former, former_key(&pin->spec, &key),
+				  cw_json_from_cpuset(&pin->cpus));
 }
 
 static bool is_still_labelled(const struct cw_pin *pin, const json_t *container)
@@ -119,7 +138,7 @@ static void refuse(struct cw_pins *pins, const struct cw_pin_target *target, con
 static struct cw_pin *pin_by_label(struct cw_pins *pins, struct cw_pin_spec *spec,
 				   const json_t *container, json_t *cgroup)
 {
-	struct cw_error error;
+	struct cw_error error, key;
 	struct cw_pin *pin;
 	int r = read_labels(pins, container, spec, &error);
 
@@ -132,8 +151,8 @@ static struct cw_pin *pin_by_label(struct cw_pins *pins, struct cw_pin_spec *spe
 	pin = r < 0 ? NULL : cw_pin_new(pins, spec, CW_PIN_BY_LABEL);
 	if (!pin)
 		return NULL;
-	(void)cw_json_to_cpuset(json_object_get(pins->former, spec->target.text), &pin->cpus);
-	(void)json_object_del(pins->former, spec->target.text);
+	(void)cw_json_to_cpuset(json_object_get(pins->former, former_key(spec, &key)), &pin->cpus);
+	(void)json_object_del(pins->former, key.message);
 	return pin;
 }
 

@@ -6,29 +6,48 @@
 
 #include "base/file.h"
 #include "base/host.h"
-#include "model/container.h"
 
 #define UNIT_DIR "/etc/systemd/system"
 /* Drop-ins apply in the order of their names, and override.conf must not come after ours. */
 #define FILE_NAME "zz-cpuwarden.conf"
-#define SIZE_LIMIT (4 * sizeof(struct cw_cpulist))
+#define SIZE_LIMIT ((2 + CW_VARIABLE_COUNT) * sizeof(struct cw_cpulist))
+
+static void print_environment(FILE *out, const struct cw_owner_cpus *cpus)
+{
+	struct cw_variable variables[CW_VARIABLE_COUNT];
+
+	cw_owner_cpus_variables(cpus, variables);
+	for (size_t i = 0; i < CW_VARIABLE_COUNT; i++)
+		if (!cw_cpuset_is_empty(&variables[i].cpus))
+			fprintf(out, "Environment=%s=%s\n", variables[i].name,
+				CW_CPULIST(&variables[i].cpus));
+}
 
 /*
  * An empty assignment clears the unit's own list. CPUAffinity= is only cleared, since with a CPU
  * that the cpuset lacks it would keep the service from starting.
  */
-static int compose(const char *unit, const struct cw_cpuset *cpus, char **text)
+static int compose(const char *unit, const struct cw_owner_cpus *cpus, char **text)
 {
-	static const char heading[] = "# Written by cpuwarden. 'cpuwarden unpin' removes it.";
-	const char *type = strrchr(unit, '.'), *list = CW_CPULIST(cpus);
+	struct cw_cpuset allowed = cw_owner_cpus_allowed(cpus);
+	const char *type = strrchr(unit, '.');
+	bool is_service = strcmp(type, ".service") == 0;
+	size_t size;
+	FILE *out = open_memstream(text, &size);
 
-	if (strcmp(type, ".service") == 0)
-		return asprintf(text,
-				"%s\n[Service]\nAllowedCPUs=\nAllowedCPUs=%s\nCPUAffinity=\n"
-				"Environment=" CW_CPUS_VARIABLE "=%s\n",
-				heading, list, list);
-	return asprintf(text, "%s\n[%s]\nAllowedCPUs=\nAllowedCPUs=%s\n", heading,
-			strcmp(type, ".slice") == 0 ? "Slice" : "Scope", list);
+	if (!out)
+		return -ENOMEM;
+	fputs("# Written by cpuwarden. 'cpuwarden unpin' removes it.\n", out);
+	fprintf(out, "[%s]\nAllowedCPUs=\nAllowedCPUs=%s\n",
+		is_service                    ? "Service"
+		: strcmp(type, ".slice") == 0 ? "Slice"
+					      : "Scope",
+		CW_CPULIST(&allowed));
+	if (is_service) {
+		fputs("CPUAffinity=\n", out);
+		print_environment(out, cpus);
+	}
+	return fclose(out) == 0 ? 0 : -ENOMEM;
 }
 
 static int write_file(int units_fd, const char *folder, const char *text)
@@ -64,19 +83,17 @@ static int remove_file(int units_fd, const char *folder)
 	return 1;
 }
 
-int cw_drop_in_set(const char *unit, const struct cw_cpuset *cpus, struct cw_error *error)
+int cw_drop_in_set(const char *unit, const struct cw_owner_cpus *cpus, struct cw_error *error)
 {
 	CW_AUTO_CLOSE int fd = cw_file_open(AT_FDCWD, CW_HOST_PATH(UNIT_DIR), O_PATH);
-	bool removes = cw_cpuset_is_empty(cpus);
+	bool removes = cw_cpuset_is_empty(&cpus->own);
 	CW_AUTO_FREE char *text = NULL;
 	char folder[NAME_MAX + 1];
 	int r = fd;
 
 	snprintf(folder, sizeof(folder), "%s.d", unit);
-	if (!removes && compose(unit, cpus, &text) < 0) {
-		text = NULL;
+	if (!removes && compose(unit, cpus, &text) < 0)
 		return cw_fail_oom(error);
-	}
 	if (fd >= 0)
 		r = removes ? remove_file(fd, folder) : write_file(fd, folder, text);
 	if (r < 0)

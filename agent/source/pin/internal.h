@@ -98,6 +98,10 @@ struct cw_pin *cw_pins_find(const struct cw_pins *pins, const struct cw_pin_targ
 struct cw_container_info cw_pin_info(const struct cw_pin *pin);
 /* What the ledger has for it now. */
 struct cw_cpuset cw_pin_held(const struct cw_pin *pin);
+struct cw_owner_cpus cw_pin_owner_cpus(const struct cw_pin *pin);
+/* Whether the CPUs on record would do for another request, and giving it one. */
+bool cw_pin_keeps_cpus(const struct cw_pin *pin, const struct cw_pin_spec *spec);
+void cw_pin_set_spec(struct cw_pin *pin, const struct cw_pin_spec *spec);
 int cw_pin_reclaim(struct cw_pin *pin);
 /* Gets it `cpus` again if they fit and are free, else others. */
 int cw_pin_acquire(struct cw_pin *pin, struct cw_error *error);

@@ -50,6 +50,7 @@ struct cw_container_info cw_pin_info(const struct cw_pin *pin)
 		.cpu_milli = pin->spec.count * INT64_C(1000),
 		.prefers_devices = true,
 		.cpuset = pin->spec.cpuset,
+		.tuning = pin->spec.tuning,
 		.keeps_quota = true,
 		.manager_is_told = kind == CW_PIN_UNIT,
 		.privileged = pin->delegates,
@@ -65,13 +66,36 @@ struct cw_container_info cw_pin_info(const struct cw_pin *pin)
 	return info;
 }
 
-struct cw_cpuset cw_pin_held(const struct cw_pin *pin)
+static const struct cw_assignment *assignment_of(const struct cw_pin *pin)
 {
 	const struct cw_pin_target *target = &pin->spec.target;
-	const struct cw_assignment *assignment =
-		cw_ledger_find(pin->pins->config.ledger, target->text, cw_pin_target_name(target));
+
+	return cw_ledger_find(pin->pins->config.ledger, target->text, cw_pin_target_name(target));
+}
+
+struct cw_cpuset cw_pin_held(const struct cw_pin *pin)
+{
+	const struct cw_assignment *assignment = assignment_of(pin);
 
 	return assignment ? assignment->cpus : (struct cw_cpuset){ 0 };
+}
+
+struct cw_owner_cpus cw_pin_owner_cpus(const struct cw_pin *pin)
+{
+	return cw_owner_cpus_of(pin->pins->config.ledger, assignment_of(pin), &pin->spec.tuning);
+}
+
+bool cw_pin_keeps_cpus(const struct cw_pin *pin, const struct cw_pin_spec *spec)
+{
+	return cw_pin_spec_fits(spec, &pin->cpus) &&
+	       cw_pin_spec_idles_siblings(spec) == cw_pin_spec_idles_siblings(&pin->spec);
+}
+
+void cw_pin_set_spec(struct cw_pin *pin, const struct cw_pin_spec *spec)
+{
+	if (cw_pin_spec_idles_siblings(spec) != cw_pin_spec_idles_siblings(&pin->spec))
+		pin->cpus = (struct cw_cpuset){ 0 };
+	pin->spec = *spec;
 }
 
 int cw_pin_reclaim(struct cw_pin *pin)
@@ -113,9 +137,10 @@ static void note_cpus(struct cw_pin *pin)
 
 static bool has_all_cpus(const struct cw_pin *pin)
 {
-	struct cw_cpuset held = cw_pin_held(pin);
+	const struct cw_assignment *assignment = assignment_of(pin);
 
-	return cw_pin_spec_fits(&pin->spec, &held);
+	return assignment && cw_pin_spec_fits(&pin->spec, &assignment->cpus) &&
+	       assignment->idles_siblings == cw_pin_spec_idles_siblings(&pin->spec);
 }
 
 int cw_pin_acquire(struct cw_pin *pin, struct cw_error *error)

@@ -1,4 +1,6 @@
 /* The source's start, and the check that keeps all else in step with the ledger. */
+#include <string.h>
+
 #include "base/clock.h"
 #include "base/events.h"
 #include "base/index.h"
@@ -94,6 +96,14 @@ json_t *cw_pins_json(const struct cw_pins *pins)
 	cw_pins_foreach(pin, pins)
 		(void)json_array_append_new(list, cw_pin_json(pin));
 	return list;
+}
+
+uint64_t cw_pins_cgroup_id(const struct cw_pins *pins, const char *target)
+{
+	cw_pins_foreach(pin, pins)
+		if (strcmp(pin->spec.target.text, target) == 0)
+			return pin->cgroup_id;
+	return 0;
 }
 
 const char **cw_pins_cgroups(const struct cw_pins *pins)

@@ -63,6 +63,9 @@ void cw_pins_reload_later(struct cw_pins *pins);
 /* A list, for `status`. */
 json_t *cw_pins_json(const struct cw_pins *pins);
 
+/* Of the pin that has that target; 0 unless it is tracked. */
+uint64_t cw_pins_cgroup_id(const struct cw_pins *pins, const char *target);
+
 /* Where each runs, or last ran. The list ends with NULL; the caller frees it, but not the paths. */
 const char **cw_pins_cgroups(const struct cw_pins *pins);
 

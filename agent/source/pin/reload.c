@@ -89,7 +89,7 @@ static int copy_ledger(const struct cw_pins *pins, const struct cw_workloads *wo
 		const struct cw_declaration *declaration = declaration_of(workloads, pin);
 
 		if (r == 0 && (pin->is_leaving ||
-			       (declaration && !cw_pin_spec_fits(&declaration->spec, &pin->cpus))))
+			       (declaration && !cw_pin_keeps_cpus(pin, &declaration->spec))))
 			(void)cw_ledger_release_pod(*copy, pin->spec.target.text);
 	}
 	return r;
@@ -104,6 +104,7 @@ static int try_to_admit(struct cw_ledger *ledger, const struct cw_declaration *o
 		.device_nodes = one->device_nodes,
 		.device_count = one->spec.device_count,
 		.prefers_devices = true,
+		.idles_siblings = cw_pin_spec_idles_siblings(&one->spec),
 		.cpuset = cw_cpuset_is_empty(&one->spec.cpuset) ? NULL : &one->spec.cpuset,
 	};
 	const struct cw_pod_spec pod = { one->spec.target.text, CW_QOS_GUARANTEED,
@@ -152,7 +153,7 @@ static int apply(struct cw_pins *pins, const struct cw_declaration *one, struct 
 	if (stays)
 		return 0;
 	cw_pin_detach(pin);
-	pin->spec = one->spec;
+	cw_pin_set_spec(pin, &one->spec);
 	memcpy(pin->device_nodes, one->device_nodes, sizeof(pin->device_nodes));
 	if (*one->cgroup)
 		cw_pin_move(pin, one->cgroup);
@@ -213,7 +214,7 @@ static int reload(struct cw_pins *pins, struct cw_error *error)
 		const struct cw_declaration *declaration = declaration_of(&workloads, pin);
 
 		if (declaration && !is_unchanged(pins, declaration) &&
-		    !cw_pin_spec_fits(&declaration->spec, &pin->cpus))
+		    !cw_pin_keeps_cpus(pin, &declaration->spec))
 			cw_pin_release(pin);
 	}
 	foreach_declaration(one, &workloads)

@@ -38,8 +38,9 @@ int cw_pins_describe_unit(const struct cw_pins *pins, const struct cw_pin_target
 }
 
 /* An earlier agent may have died between writing the drop-in and the reload. */
-static void inquire(struct cw_pin *pin, const struct cw_cpuset *cpus)
+static void inquire(struct cw_pin *pin, const struct cw_owner_cpus *cpus)
 {
+	struct cw_cpuset allowed = cw_owner_cpus_allowed(cpus);
 	struct cw_error error;
 	struct cw_unit unit;
 
@@ -50,7 +51,7 @@ static void inquire(struct cw_pin *pin, const struct cw_cpuset *cpus)
 	cw_pin_set_problem(pin, &pin->inquiry, NULL);
 	pin->is_described = true;
 	pin->pins->must_reload_systemd |=
-		!cw_cpuset_is_empty(cpus) && !cw_cpuset_equal(&unit.cpus.allowed, cpus);
+		!cw_cpuset_is_empty(&allowed) && !cw_cpuset_equal(&unit.cpus.allowed, &allowed);
 	if (CW_TAKE(pin->delegates, unit.delegates) != unit.delegates)
 		cw_pin_detach(pin);
 	cw_pin_move(pin, unit.cgroup);
@@ -77,12 +78,12 @@ int cw_pins_tell_systemd(struct cw_pins *pins, struct cw_error *error)
 	int failure = 0, r;
 
 	cw_pins_foreach(pin, pins) {
-		struct cw_cpuset cpus = { 0 };
+		struct cw_owner_cpus cpus = { 0 };
 
 		if (pin->spec.target.kind != CW_PIN_UNIT)
 			continue;
 		if (!pin->is_leaving)
-			cpus = cw_pin_held(pin);
+			cpus = cw_pin_owner_cpus(pin);
 		if (!pin->is_leaving && !pin->is_described)
 			inquire(pin, &cpus);
 		r = cw_drop_in_set(cw_pin_target_name(&pin->spec.target), &cpus, error);

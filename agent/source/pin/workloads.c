@@ -18,6 +18,27 @@ static int read_devices(struct cw_field devices, struct cw_pin_spec *spec, struc
 	return 0;
 }
 
+static int read_tuning(struct cw_field entry, struct cw_tuning *tuning, struct cw_error *error)
+{
+	for (enum cw_tunable tunable = 0; tunable < CW_TUNING_OPTIONS; tunable++) {
+		struct cw_field field = cw_field_member(entry, cw_tunables[tunable].name);
+
+		if (cw_field_expect(field, JSON_STRING, error) < 0)
+			return -EINVAL;
+		if (cw_tuning_set(tuning, tunable, "", cw_field_text(field), error) < 0)
+			return cw_field_fail(field, error, "%s", error->message);
+	}
+	return 0;
+}
+
+static bool is_known_key(const char *key)
+{
+	for (enum cw_tunable tunable = 0; tunable < CW_TUNING_OPTIONS; tunable++)
+		if (strcmp(key, cw_tunables[tunable].name) == 0)
+			return true;
+	return cw_text_has_word("target cpus cpuset devices", key);
+}
+
 static int read_spec(struct cw_field entry, struct cw_pin_spec *spec, struct cw_error *error)
 {
 	struct cw_field target = cw_field_member(entry, "target");
@@ -28,11 +49,12 @@ static int read_spec(struct cw_field entry, struct cw_pin_spec *spec, struct cw_
 		return cw_field_fail(entry, error,
 				     "a workload is a map, such as {target: unit/NAME, cpus: 2}");
 	cw_field_foreach_key(key, entry)
-		if (!cw_text_has_word("target cpus cpuset devices", key))
+		if (!is_known_key(key))
 			return cw_field_fail(
 				cw_field_member(entry, key), error,
 				"unknown key '%.100s'; a workload has a target, cpus or "
-				"a cpuset, and perhaps devices",
+				"a cpuset, and perhaps devices and the tuning options of "
+				"'cpuwarden pin'",
 				CW_PRINTABLE(key));
 	if (cw_field_expect(target, JSON_STRING, error) < 0 ||
 	    cw_field_expect(cpus, JSON_STRING, error) < 0 ||
@@ -47,7 +69,8 @@ static int read_spec(struct cw_field entry, struct cw_pin_spec *spec, struct cw_
 		return cw_field_fail(cpus, error, "%s", error->message);
 	if (cw_pin_spec_read_cpus(spec, "", cw_field_text(cpus), cw_field_text(cpuset), error) < 0)
 		return cw_field_fail(cpuset, error, "%s", error->message);
-	return read_devices(cw_field_member(entry, "devices"), spec, error);
+	return read_tuning(entry, &spec->tuning, error)
+		       ?: read_devices(cw_field_member(entry, "devices"), spec, error);
 }
 
 int cw_workloads_check_unique(const struct cw_workloads *workloads,

@@ -32,6 +32,8 @@ static int write_record(const struct cw_workload *workload)
 	if (json_object_set(record, "device_nodes", devices) == 0 &&
 	    (cw_cpuset_is_empty(&info->cpuset) ||
 	     json_object_set_new(record, "cpuset", cw_json_from_cpuset(&info->cpuset)) == 0) &&
+	    (cw_tuning_is_empty(&info->tuning) ||
+	     json_object_set_new(record, "tuning", cw_tuning_to_json(&info->tuning)) == 0) &&
 	    (!workload->is_resizing || json_object_set(record, "resizing", json_true()) == 0))
 		text = json_dumps(record, JSON_COMPACT);
 	return text ? cw_attribute_write(fd, CW_ATTRIBUTE_WORKLOAD, text) : -ENOMEM;
@@ -69,6 +71,8 @@ int cw_run_record_read(int dir_fd, struct cw_workload *workload)
 			info->qos = qos;
 	info->cpu_milli = json_integer_value(cw_json_at(record, "cpu_milli"));
 	(void)cw_json_to_cpuset(cw_json_at(record, "cpuset"), &info->cpuset);
+	(void)cw_tuning_from_json(cw_json_at(record, "tuning"), &info->tuning,
+				  &(struct cw_error){ "" });
 	info->created = json_integer_value(cw_json_at(record, "started"));
 	info->in_pod_cgroup = json_is_true(cw_json_at(record, "in_pod_cgroup"));
 	workload->memory = json_integer_value(cw_json_at(record, "memory"));

@@ -30,5 +30,5 @@ int cw_control_read_run(const json_t *request, struct cw_run_request *run,
 			       "the request is malformed; use this release's client");
 	for (size_t i = 0; i < run->device_count; i++)
 		devices[i] = (uint64_t)json_integer_value(json_array_get(nodes, i));
-	return 0;
+	return cw_tuning_from_json(cw_json_at(request, "tuning"), &run->tuning, error);
 }

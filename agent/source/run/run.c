@@ -277,6 +277,7 @@ static int describe(struct cw_workload *workload, const struct cw_run_request *r
 	info->qos = request->qos;
 	info->cpu_milli = request->cpu_milli;
 	info->cpuset = request->cpuset;
+	info->tuning = request->tuning;
 	for (size_t i = 0; i < request->device_count; i++)
 		cw_container_add_device(info, request->device_nodes[i]);
 	workload->memory = request->memory;
@@ -352,6 +353,10 @@ static int admit(struct cw_workload *workload, const struct cw_run_request *requ
 		return cw_fail(error, -EINVAL,
 			       "--cpuset needs the CPU manager policy static, and the QoS class "
 			       "Guaranteed");
+	if (!cw_tuning_is_empty(&request->tuning) && !cw_run_owns_cpus(workload))
+		return cw_fail(error, -EINVAL,
+			       "only a container with CPUs of its own can be tuned; give --cpus a "
+			       "whole number");
 	/* It would be outside the cgroup that has its quota. */
 	if (request->in_real_time && !cw_run_owns_cpus(workload) &&
 	    cw_owned_cgroup_denies_real_time(workload->run->config.hierarchy))

@@ -35,6 +35,7 @@ struct cw_run_request {
 	int64_t memory;          /* 0 for no limit */
 	const uint64_t *device_nodes;
 	size_t device_count;
+	struct cw_tuning tuning;
 	bool in_real_time;
 	pid_t pid;
 };

@@ -13,7 +13,7 @@ settings: {}
 # ignore; remove it once it can place; or restore, which also puts it back when it stops.
 taint: ignore
 
-# Any of host and irq.
+# Any of host, irq and partition.
 shields: []
 
 # More flags for the agent, such as --exclusive-namespaces=a,b.

@@ -9,6 +9,8 @@
 #define PODS 6
 #define CONTAINERS 4
 #define STEPS 40
+/* From this seed on there are mixed CPUs and idle siblings too. */
+#define FIRST_TUNED_SEED 800
 
 struct pod {
 	char uid[2];
@@ -82,6 +84,7 @@ static int admit(struct run *run, struct pod *pod)
 				random_below(3) ? CW_CONTAINER_INIT : CW_CONTAINER_SIDECAR;
 		container->cpu_milli = random_request(run);
 		container->device_count = !random_below(5);
+		container->idles_siblings = run->seed >= FIRST_TUNED_SEED && !random_below(3);
 	}
 	spec.container_count = count;
 	r = cw_ledger_admit(run->ledger, &spec, &refusal);
@@ -124,6 +127,23 @@ static int take_step(struct run *run)
 	return 0;
 }
 
+/* With idle siblings, each of its CPUs is on another core, all of which it holds. */
+static void check_cores(const struct run *run, const struct cw_assignment *entry,
+			const struct cw_cpuset *held)
+{
+	const struct cw_topology *topology = cw_ledger_topology(run->ledger);
+	struct cw_cpuset cores = { 0 };
+
+	if (!entry->idles_siblings)
+		return;
+	cw_cpuset_foreach(cpu, &entry->cpus)
+		cw_cpuset_add(&cores, topology->cpus[cpu].core);
+	check(run, cw_cpuset_count(&cores) == cw_cpuset_count(&entry->cpus));
+	cw_cpuset_foreach(cpu, &topology->online)
+		check(run,
+		      cw_cpuset_has(held, cpu) == cw_cpuset_has(&cores, topology->cpus[cpu].core));
+}
+
 static void check_ownership(const struct run *run)
 {
 	struct cw_cpuset reserved = cw_ledger_reserved(run->ledger);
@@ -138,15 +158,20 @@ static void check_ownership(const struct run *run)
 		check(run, cw_cpuset_is_subset(&reserved, &shared));
 
 	for (const struct cw_assignment *a = entries; a < entries + count; a++) {
-		check(run, !cw_cpuset_overlaps(&a->cpus, &common));
+		struct cw_cpuset held = cw_ledger_held(run->ledger, a);
+
+		check(run, !cw_cpuset_overlaps(&held, &common));
+		check(run, !cw_cpuset_overlaps(&held, &cw_ledger_config(run->ledger)->mixed_cpus));
+		check_cores(run, a, &held);
 		check(run, cw_cpuset_is_subset(&a->promised, &a->cpus));
 		for (const struct cw_assignment *b = entries; b < a; b++) {
 			bool reused =
 				strcmp(a->pod_uid, b->pod_uid) == 0 && b->kind == CW_CONTAINER_INIT;
+			struct cw_cpuset its = cw_ledger_held(run->ledger, b);
 
-			check(run, reused || !cw_cpuset_overlaps(&a->cpus, &b->cpus));
+			check(run, reused || !cw_cpuset_overlaps(&held, &its));
 		}
-		all = cw_cpuset_or(&all, &a->cpus);
+		all = cw_cpuset_or(&all, &held);
 	}
 	check(run, cw_cpuset_equal(&all, &cw_ledger_topology(run->ledger)->online));
 }
@@ -207,8 +232,11 @@ static void exercise(const struct cw_topology *topology, const char *machine, un
 
 	while (!run.ledger) {
 		struct cw_policy_config config = random_config(topology);
-		int r = cw_ledger_new(topology, &config, &run.ledger, &error);
+		int r;
 
+		if (seed >= FIRST_TUNED_SEED)
+			config.mixed_cpus = random_cpus(&topology->online, 10);
+		r = cw_ledger_new(topology, &config, &run.ledger, &error);
 		check(&run, r == 0 || r == -EINVAL);
 	}
 	for (int i = 0; i < PODS; i++)
@@ -227,7 +255,7 @@ static void hold_on_random_machines(CW_UNUSED void **state)
 {
 	static struct cw_topology topology;
 
-	for (unsigned int seed = 0; seed < 800; seed++) {
+	for (unsigned int seed = 0; seed < FIRST_TUNED_SEED + 400; seed++) {
 		random_seed(seed);
 		random_machine(&topology, seed % 20 ? 8 : CW_MAX_NODES, true);
 		exercise(&topology, "random machine", seed);

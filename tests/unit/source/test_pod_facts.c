@@ -83,6 +83,18 @@ static struct cw_container_info complete_among(struct apiserver *server, const c
 	return complete(facts, "infra");
 }
 
+static void test_the_api_server_gives_the_tuning_annotations(void **state)
+{
+	struct cw_container_info info = complete_among(
+		*state,
+		"{'metadata':{'uid':'static','annotations':{'cpu-shared.crio.io/main':'enable',"
+		"'cpu-c-states.crio.io':'max_latency:7'}},'spec':{'containers':[" MAIN "]}}");
+
+	assert_int_equal(info.tuning.values[CW_TUNABLE_CPU_SHARED], CW_TUNING_ENABLE);
+	assert_int_equal(info.tuning.values[CW_TUNABLE_CPU_C_STATES], 7);
+	assert_true(info.may_not_tune);
+}
+
 static void test_a_false_mirror_does_not_speak_for_a_static_pod(void **state)
 {
 	struct cw_container_info info = complete_among(*state, FROM_ELSEWHERE);
@@ -193,6 +205,7 @@ int main(void)
 		cmocka_unit_test(test_a_claim_outranks_the_selector_and_keeps_a_lower_limit),
 		apiserver_test(test_a_sharer_is_told_why),
 		apiserver_test(test_a_false_mirror_does_not_speak_for_a_static_pod),
+		apiserver_test(test_the_api_server_gives_the_tuning_annotations),
 		apiserver_test(test_false_mirrors_do_not_displace_the_true_one),
 		apiserver_test(test_a_pod_from_a_newer_server_is_read_all_the_same),
 		apiserver_test(test_pod_level_resources_rule_out_even_an_unlisted_container),

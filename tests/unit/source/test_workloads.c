@@ -53,6 +53,10 @@ static void test_a_bad_file_gets_its_line_and_cause(CW_UNUSED void **state)
 		{ "- target: unit/a\n  cpus: 1\n  devices:\n  - {}\n", "w.yaml:4: '' is no PCI" },
 		{ "- {target: unit/a, cpus: 1}\n- {target: unit/a.service, cpus: 2}\n",
 		  "w.yaml:2: unit/a.service is declared already, at w.yaml:1" },
+		{ "- target: unit/a\n  cpus: 1\n  cpu-c-states: off\n",
+		  "w.yaml:3: cpu-c-states cannot be 'off'" },
+		{ "- target: unit/a\n  cpus: 1\n  cpu-freq-governor: x\n",
+		  "w.yaml:3: unknown key" },
 		{ "- target: unit/a\n cpus: 1\n", "w.yaml:2:" },
 	};
 

@@ -85,6 +85,8 @@ static void set_flag(struct cw_container_info *info, const char *word)
 		{ "monitor", &info->is_monitor },
 		{ "platform", &info->is_platform },
 		{ "foreign", &info->has_foreign_cpuset },
+		{ "unlisted", &info->may_not_tune },
+		{ "crio", &info->runtime_tunes },
 	};
 
 	for (size_t i = 0; i < CW_ARRAY_SIZE(flags); i++) {
@@ -96,10 +98,25 @@ static void set_flag(struct cw_container_info *info, const char *word)
 	fail_msg("unknown flag %s", word);
 }
 
+static bool read_tunable(struct run *run, const char *key, const char *value)
+{
+	for (enum cw_tunable tunable = 0; tunable < CW_TUNABLE_COUNT; tunable++) {
+		if (strcmp(key, cw_tunables[tunable].name) != 0)
+			continue;
+		if (cw_tuning_set(&run->info.tuning, tunable, "", value ?: "enable",
+				  &(struct cw_error){ "" }) < 0)
+			run->info.tuning.values[tunable] = CW_TUNING_MALFORMED;
+		return true;
+	}
+	return false;
+}
+
 static void read_detail(struct run *run, char *value)
 {
 	const char *key = strsep(&value, "=");
 
+	if (read_tunable(run, key, value))
+		return;
 	if (strcmp(key, "late") == 0) {
 		run->request.is_late = true;
 	} else if (!value) {
@@ -297,6 +314,9 @@ static void say_properties(const struct cw_target *target, struct cw_error *text
 		{ "starting", target->is_starting },
 		{ "unwatched", !target->watches_tasks },
 		{ "may leave", target->tasks_may_leave },
+		{ "mixed", target->uses_mixed },
+		{ "root", target->partition == CW_PARTITION_ROOT },
+		{ "isolated", target->partition == CW_PARTITION_ISOLATED },
 		{ "may ask for reserved", target->tasks_may_ask_for_reserved },
 	};
 
@@ -326,7 +346,37 @@ static void say_state(struct run *run, const char *name, struct cw_error *text)
 		if (view->missing_cpus)
 			say(text, "lacks %d", view->missing_cpus);
 		say_properties(&cw_allocator_find(run->allocator, id)->target, text);
+		for (int tunable = 0; view->owner && tunable < CW_TUNABLE_COUNT; tunable++)
+			if (view->owner->refusals[tunable])
+				say(text, "no %s: %.20s", cw_tunables[tunable].name,
+				    view->owner->refusals[tunable]);
 	}
+}
+
+static void say_needs(const struct run *run, struct cw_error *text)
+{
+	struct cw_owners_needs needs;
+
+	cw_allocator_needs(run->allocator, &needs);
+	say(text, "no irqs '%s', housekeeping '%s', idle '%s'", CW_CPULIST(&needs.without_irqs),
+	    CW_CPULIST(&needs.housekeeping), CW_CPULIST(&needs.idle));
+	for (int cpu = 0; cpu < CW_MAX_CPUS; cpu++)
+		if (needs.c_states[cpu])
+			say(text, "%d %s", cpu,
+			    cw_tuning_format(needs.c_states[cpu],
+					     (char[CW_TUNING_TEXT_SIZE]){ "" }));
+}
+
+static void set_machine(struct run *run, const char *words)
+{
+	const struct cw_machine machine = {
+		.why_no_partitions = cw_text_has_word(words, "unsafe") ? "unsafe" : NULL,
+		.shields_with_partitions = cw_text_has_word(words, "shield"),
+		.unbalanced = scenario_cpus(cw_text_has_word(words, "isolcpus") ? "7" : ""),
+		.lacks_resume_latency = cw_text_has_word(words, "sleepless"),
+	};
+
+	cw_allocator_set_machine(run->allocator, &machine);
 }
 
 static int handle(struct run *run, const char *action, struct cw_error *text)
@@ -395,6 +445,10 @@ static int perform(struct run *run, const char *action, struct cw_error *text)
 	}
 	if (strcmp(action, "counts") == 0 || cw_text_after(action, "show "))
 		say_state(run, cw_text_after(action, "show "), text);
+	else if (strcmp(action, "needs") == 0)
+		say_needs(run, text);
+	else if (cw_text_after(action, "machine "))
+		set_machine(run, action);
 	else if (cw_text_after(action, "undo"))
 		undo(run, strcmp(action, "undo-gone") == 0 ? -ENODEV : -EBUSY, text);
 	else

@@ -18,12 +18,14 @@
  *   synced
  *   pause, resume                 whether the targets are in force
  *   undo, undo-gone               the kernel refuses the last decision; the second with -ENODEV
+ *   machine                       any of "shield", "unsafe", "isolcpus" (CPU 7) and "sleepless"
  *   restart                       a new allocator takes over the ledger
  *
  * A container is "POD" or "POD/NAME", and a "'" after it makes another instance. Names give QoS and
  * kind as in a scenario, and "besteffort" is a QoS too. The words after it are its flags (see
  * dialogue.c), "created=TIME", "on=CPUS" where it is found, "given=CPUS" by CRI-O, "device=NODES",
- * "cpuset=CPUS", "claim=NODE:COUNT", "late", and "+NAME=AMOUNT" for a peer in its pod.
+ * "cpuset=CPUS", "claim=NODE:COUNT", "late", "+NAME=AMOUNT" for a peer in its pod, and any
+ * tuning option.
  *
  * The outcome has each of these that applies, in this order: a refusal's reason or "fails"; the
  * answer ("owns CPUS", "shares CPUS" or "waits on CPUS"); the targets that the enforcer is sent
@@ -31,8 +33,9 @@
  * "short a on 2"); "adopts a"; and "saves". Else it is "nothing", or "looks again" if the enforcer
  * is called all the same, or "cannot" for an undo that is not offered.
  *
- * Some steps only ask: "counts", "show reserved", "show CONTAINER" for its placement, amount and
- * target, and "news" for what was announced since the last such step ("change a 2-3>2-4: CAUSE").
+ * Some steps only ask: "counts", "needs", "show reserved", "show CONTAINER" for its placement,
+ * amount and target, and "news" for what was announced since the last such step ("change a 2-3>2-4:
+ * CAUSE").
  */
 struct dialogue {
 	const char *name;

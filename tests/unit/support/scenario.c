@@ -58,6 +58,8 @@ static int apply_setting(const char *key, const char *value, struct cw_topology 
 		config->exclusive_cpus_are_isolated = *key == 'i';
 		return cw_cpuset_parse(value, &config->exclusive_cpus);
 	}
+	if (strcmp(key, "mixed") == 0)
+		return cw_cpuset_parse(value, &config->mixed_cpus);
 	if (strcmp(key, "near") == 0) {
 		set_distances(topology, scenario_cpus(value).words[0]);
 		return 0;
@@ -99,6 +101,7 @@ static void add_container(struct pod *pod, char *word)
 	if (cw_text_after(container->name, "side"))
 		container->kind = CW_CONTAINER_SIDECAR;
 	container->prefers_devices = cw_text_after(pod->spec.uid, "host");
+	container->idles_siblings = strstr(container->name, "lone");
 	if (*word == '#') {
 		*cpuset = scenario_cpus(strsep(&word, "@") + 1);
 		container->cpuset = cpuset;

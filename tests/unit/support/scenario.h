@@ -19,7 +19,8 @@
  * An action is a verb, a pod and, for admit and resize, containers: "admit a init=4 main=500m@1".
  * A name that starts with "init" or "side" gives the kind, and each "@NODES" is a device. A pod
  * whose name starts with "burstable" is that. Other verbs: release, release-init, shared, reserved.
- * "main=#2-3" names its CPUs, and a pod whose name starts with "host" prefers its devices.
+ * "main=#2-3" names its CPUs, and a pod whose name starts with "host" prefers its devices. A
+ * container with "lone" in its name keeps its siblings idle.
  *
  * The outcome is the pod's assignments ("init=2-5 main=2"), a list of CPUs, or a refusal's reason,
  * which a colon and a part of its message may follow.
@@ -36,9 +37,9 @@ struct scenario {
 
 /*
  * `settings` are words: kubelet's options, "topology=POLICY", "scope=SCOPE", "policy=POLICY" (else
- * static), "reserved=CPUS", "reserve=QUANTITY", "exclusive=CPUS" and "isolated=CPUS". Two more
- * change the machine: "offline=CPUS", and "near=NODES", which gives it distances, shorter among
- * those nodes.
+ * static), "reserved=CPUS", "reserve=QUANTITY", "exclusive=CPUS", "isolated=CPUS" and "mixed=CPUS".
+ * Two more change the machine: "offline=CPUS", and "near=NODES", which gives it distances, shorter
+ * among those nodes.
  */
 int scenario_ledger(const char *machine, const char *settings, struct cw_ledger **ledger,
 		    struct cw_error *error);

@@ -5,7 +5,9 @@
 json_t *status_with(const char *name)
 {
 	static const struct cw_hierarchy hierarchy = { .mounts = { { "/sys/fs/cgroup", true } } };
-	static const struct cw_shield_status shields = { { false, true }, { 0, 3 }, true };
+	static const struct cw_shield_status shields = { { false, true },
+							 { 0, 3 },
+							 .irqbalance = true };
 	struct cw_container_info info = {
 		.identity = { .pod_uid = "1-2", .namespace = "shop", .pod = "db-0" },
 		.qos = CW_QOS_GUARANTEED,

@@ -1,0 +1,10 @@
+/* Finds a container's CPUs in the ledger, or in kubelet's decisions in its place. */
+#pragma once
+
+#include "allocate/state.h"
+
+/* Each returns NULL if it has none. */
+const struct cw_assignment *cw_assignment_named(const struct cw_allocator *allocator,
+						const struct cw_identity *identity);
+const struct cw_assignment *cw_assignment_of(const struct cw_allocator *allocator,
+					     const struct cw_container_info *info);

@@ -1,0 +1,20 @@
+/* Which of the things that an owner asks for beside its CPUs are done, and why the rest are not. */
+#pragma once
+
+#include "allocate/state.h"
+
+/* NULL if it is done, is not asked for, or is its runtime's to do. */
+const char *cw_why_not_tuned(const struct cw_allocator *allocator,
+			     const struct cw_container_info *info, enum cw_tunable tunable);
+struct cw_tuning cw_tuning_in_force(const struct cw_allocator *allocator,
+				    const struct cw_container_info *info);
+
+struct cw_owner_cpus cw_cpus_of_owner(const struct cw_allocator *allocator,
+				      const struct cw_container_info *info);
+
+/* Completes the target of an owner. */
+void cw_tune_target(const struct cw_allocator *allocator, const struct cw_container_info *info,
+		    struct cw_target *target);
+
+/* Each refusal is told once. */
+void cw_report_tuning_refusals(struct cw_allocator *allocator, struct cw_allocator_entry *entry);

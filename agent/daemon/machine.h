@@ -1,0 +1,23 @@
+/* Finds out what this machine can do for owners, and tells the allocator and the shields. */
+#pragma once
+
+#include "daemon/state.h"
+
+/* Whether any owner may have been made one. */
+static inline bool cw_daemon_has_partitions(const struct cw_daemon *daemon)
+{
+	return !*daemon->no_partitions.message;
+}
+
+/* Settles which shields are on. It comes before the first request. */
+void cw_daemon_choose_shields(struct cw_daemon *daemon);
+
+/* The probe makes cgroups, so without the shield it waits until an owner asks for a partition. */
+void cw_daemon_prepare_for(struct cw_daemon *daemon, const struct cw_container_info *info);
+
+/* For `run` and `pin`: fails, with the reason, unless all of that can be done. */
+int cw_daemon_check_tuning(struct cw_daemon *daemon, const struct cw_tuning *tuning,
+			   struct cw_error *error);
+
+/* Adds to `warnings` if the kernel would not make that container the partition that it is to be. */
+void cw_daemon_warn_of_partition(struct cw_daemon *daemon, uint64_t cgroup_id, json_t *warnings);

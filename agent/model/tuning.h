@@ -1,0 +1,66 @@
+/* What an owner may ask for beside its CPUs. The names and the values are CRI-O's. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/error.h"
+
+enum cw_tunable {
+	CW_TUNABLE_CPU_SHARED,
+	CW_TUNABLE_CPU_LOAD_BALANCING,
+	CW_TUNABLE_IRQ_LOAD_BALANCING,
+	CW_TUNABLE_CPU_C_STATES,
+	CW_TUNABLE_IDLE_SIBLINGS,
+	CW_TUNING_OPTIONS, /* those before this are options of `run` and of pins too */
+	CW_TUNABLE_CPU_FREQ_GOVERNOR = CW_TUNING_OPTIONS,
+	CW_TUNABLE_COUNT,
+};
+
+/* A value above zero is a resume latency, in microseconds. */
+enum {
+	CW_TUNING_DEFAULT = 0,
+	CW_TUNING_ENABLE = -1,
+	CW_TUNING_DISABLE = -2,
+	CW_TUNING_HOUSEKEEPING = -3,
+	CW_TUNING_MALFORMED = -4, /* only an annotation can be */
+};
+
+/* { 0 } asks for nothing. */
+struct cw_tuning {
+	int values[CW_TUNABLE_COUNT];
+};
+
+struct cw_tunable_info {
+	const char *name;       /* of the option, the key and the label */
+	const char *annotation; /* of a whole pod; "/CONTAINER" may follow */
+	const char *choices;    /* NULL for a switch */
+	const char *help;
+};
+
+extern const struct cw_tunable_info cw_tunables[CW_TUNABLE_COUNT];
+
+/* Room for any value as text. */
+#define CW_TUNING_TEXT_SIZE 32
+
+/* Sets one from a person's text, unless that is NULL. A message has its name after `prefix`. */
+int cw_tuning_set(struct cw_tuning *tuning, enum cw_tunable tunable, const char *prefix,
+		  const char *text, struct cw_error *error);
+const char *cw_tuning_format(int value, char text[CW_TUNING_TEXT_SIZE]);
+
+bool cw_is_tuning_annotation(const char *key);
+
+/* Gives an annotation's value, or NULL. */
+typedef const char *cw_annotation_lookup(const void *annotations, const char *key);
+
+/* What a pod's annotations ask for one of its containers. Its own come before the pod's. */
+struct cw_tuning cw_tuning_of_annotations(cw_annotation_lookup *look_up, const void *annotations,
+					  const char *container);
+/* The same for annotations in a JSON object. */
+struct cw_tuning cw_tuning_of_object(const json_t *annotations, const char *container);
+
+bool cw_tuning_equal(const struct cw_tuning *a, const struct cw_tuning *b);
+bool cw_tuning_is_empty(const struct cw_tuning *tuning);
+
+/* An object with a text for each that is asked for, by its name. NULL reads as an empty one. */
+json_t *cw_tuning_to_json(const struct cw_tuning *tuning);
+int cw_tuning_from_json(const json_t *object, struct cw_tuning *tuning, struct cw_error *error);
