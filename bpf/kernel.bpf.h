@@ -12,6 +12,9 @@
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_tracing.h>
 
+#define TASK_RUNNING 0
+#define SCHED_FIFO 1
+#define SCHED_RR 2
 #define PF_EXITING 0x00000004
 #define PF_KTHREAD 0x00200000
 #define CLONE_INTO_CGROUP 0x200000000ULL
@@ -49,8 +52,32 @@ struct cpumask {
 	unsigned long bits[1];
 };
 
+struct rq {
+	__u64 clock;
+};
+
+struct cfs_rq {
+	struct rq *rq; /* CONFIG_FAIR_GROUP_SCHED */
+};
+
+struct sched_entity {
+	struct cfs_rq *cfs_rq; /* the same; it is set whatever the task's class */
+};
+
+struct sched_info {
+	unsigned long long last_queued; /* CONFIG_SCHED_INFO */
+};
+
+struct irqaction {
+	const char *name;
+};
+
 struct task_struct {
+	unsigned int __state;
 	unsigned int flags;
+	unsigned int policy;
+	struct sched_entity se;
+	struct sched_info sched_info;
 	struct cpumask cpus_mask;
 	struct cpumask *user_cpus_ptr; /* since 6.2 (da019032819a), what it last asked for */
 	int pid;

@@ -7,8 +7,11 @@
 
 #include "shared.bpf.h"
 
-/* Within a window, only an intrusion that is longer than all before it is sent. */
+/* Within a window, only a stint that is longer than all before it is sent. */
 #define WINDOW_NS 1000000000ULL
+
+/* No shorter stint is sent. */
+__u64 threshold_ns;
 
 /* The agent sizes it to the machine. */
 struct {
@@ -36,23 +39,32 @@ static __always_inline __u64 later(__u64 a, __u64 b)
 	return a > b ? a : b;
 }
 
-static __always_inline void send_intrusion(struct cw_meter *meter, struct task_struct *task,
-					   struct cw_intrusion *intrusion)
+static __always_inline void name_runner(struct cw_stint *stint, struct task_struct *task)
 {
-	if (intrusion->length_ns < CW_SHORTEST_INTRUSION_NS)
+	stint->pid = task->tgid;
+	stint->tid = task->pid;
+	bpf_probe_read_kernel_str(stint->command, sizeof(stint->command), task->comm);
+}
+
+static __always_inline void send_stint(struct cw_meter *meter, struct cw_stint *stint)
+{
+	stint->cpu = bpf_get_smp_processor_id();
+	if (bpf_ringbuf_output(&stints, stint, sizeof(*stint), BPF_RB_NO_WAKEUP) != 0)
+		meter->stints_dropped++;
+}
+
+static __always_inline void send_intrusion(struct cw_meter *meter, struct task_struct *task,
+					   struct cw_stint *intrusion)
+{
+	if (intrusion->length_ns < threshold_ns)
 		return;
 	if (intrusion->end_ns - meter->window_start_ns >= WINDOW_NS)
 		meter->window_start_ns = intrusion->end_ns;
 	else if (intrusion->length_ns <= meter->longest_ns)
 		return;
 	meter->longest_ns = intrusion->length_ns;
-
-	intrusion->cpu = bpf_get_smp_processor_id();
-	intrusion->pid = task->tgid;
-	intrusion->tid = task->pid;
-	bpf_probe_read_kernel_str(intrusion->command, sizeof(intrusion->command), task->comm);
-	if (bpf_ringbuf_output(&stints, intrusion, sizeof(*intrusion), BPF_RB_NO_WAKEUP) != 0)
-		meter->stints_dropped++;
+	name_runner(intrusion, task);
+	send_stint(meter, intrusion);
 }
 
 /*
@@ -61,7 +73,7 @@ static __always_inline void send_intrusion(struct cw_meter *meter, struct task_s
  */
 static __always_inline bool charge(struct cw_meter *meter, struct task_struct *task, __u64 now)
 {
-	struct cw_intrusion intrusion = { .end_ns = now, .owner_id = meter->owner_id };
+	struct cw_stint intrusion = { .end_ns = now, .owner_id = meter->owner_id };
 	__u64 owned_since = meter->owned_since_ns;
 	__u64 from = later(meter->counted_until_ns, owned_since);
 
@@ -72,11 +84,10 @@ static __always_inline bool charge(struct cw_meter *meter, struct task_struct *t
 		return false;
 
 	if (intrusion.container_id)
-		intrusion.intruder = CW_INTRUDER_CONTAINER;
+		intrusion.loss = CW_LOSS_CONTAINER;
 	else
-		intrusion.intruder =
-			task->flags & PF_KTHREAD ? CW_INTRUDER_KERNEL : CW_INTRUDER_HOST;
-	meter->losses.stolen_ns[intrusion.intruder] += now - from;
+		intrusion.loss = task->flags & PF_KTHREAD ? CW_LOSS_KERNEL : CW_LOSS_HOST;
+	meter->losses.stolen_ns[intrusion.loss] += now - from;
 	intrusion.length_ns = now - later(meter->stint_start_ns, owned_since);
 	send_intrusion(meter, task, &intrusion);
 	return true;
@@ -112,53 +123,5 @@ int cw_flush(void *context)
 		return 0;
 	meter->intruding = charge(meter, bpf_get_current_task_btf(), now);
 	meter->counted_until_ns = now;
-	return 0;
-}
-
-SEC("tp_btf/irq_handler_entry")
-int BPF_PROG(cw_irq_begun)
-{
-	struct cw_meter *meter = this_meter();
-
-	if (!meter || !meter->owner_id)
-		return 0;
-	meter->losses.interrupts++;
-	/* A softirq's time includes whatever interrupts it. */
-	if (!meter->softirq_start_ns)
-		meter->irq_start_ns = bpf_ktime_get_ns();
-	return 0;
-}
-
-SEC("tp_btf/irq_handler_exit")
-int BPF_PROG(cw_irq_done)
-{
-	struct cw_meter *meter = this_meter();
-
-	if (meter && meter->irq_start_ns) {
-		meter->losses.interrupt_ns += bpf_ktime_get_ns() - meter->irq_start_ns;
-		meter->irq_start_ns = 0;
-	}
-	return 0;
-}
-
-SEC("tp_btf/softirq_entry")
-int BPF_PROG(cw_softirq_begun)
-{
-	struct cw_meter *meter = this_meter();
-
-	if (meter && meter->owner_id)
-		meter->softirq_start_ns = bpf_ktime_get_ns();
-	return 0;
-}
-
-SEC("tp_btf/softirq_exit")
-int BPF_PROG(cw_softirq_done)
-{
-	struct cw_meter *meter = this_meter();
-
-	if (meter && meter->softirq_start_ns) {
-		meter->losses.interrupt_ns += bpf_ktime_get_ns() - meter->softirq_start_ns;
-		meter->softirq_start_ns = 0;
-	}
 	return 0;
 }

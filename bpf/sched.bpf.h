@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "meter.bpf.h"
+#include "stalls.bpf.h"
 
 /* A thread that the agent has not acknowledged is reported no more often than this. */
 #define REPEAT_NS 1000000000ULL
@@ -19,6 +19,27 @@ struct {
 	__type(key, __u32);
 	__type(value, __u64);
 } reported SEC(".maps");
+
+#define CLEARED_BITS 6
+
+/* The cgroups that were lately found to be allowed on a CPU. It spares most switches the hash. */
+struct cleared {
+	struct {
+		__u64 cgroup_id;
+		__u64 generation;
+	} slots[1 << CLEARED_BITS];
+};
+
+/* By CPU id. The agent sizes it to the machine. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, CW_ABI_CPUS);
+	__type(key, __u32);
+	__type(value, struct cleared);
+} cleared SEC(".maps");
+
+/* The agent adds one after each change to `cgroups`. */
+volatile __u64 generation;
 
 static __always_inline bool forbids(const struct cw_cgroup_entry *entry, __u32 cpu)
 {
@@ -70,23 +91,57 @@ static __always_inline void report_stray(struct task_struct *task, __u64 contain
 		bpf_map_delete_elem(&reported, &tid);
 }
 
+static __always_inline void check_on_shared_cpu(struct task_struct *task, __u32 cpu)
+{
+	struct cleared *known = bpf_map_lookup_elem(&cleared, &cpu);
+	__u64 id = cgroup_of(task)->kn->id, as_of = generation;
+	/* Fibonacci hashing: the ids of siblings are evenly spaced. */
+	__u32 slot = id * 0x9e3779b97f4a7c15ULL >> (64 - CLEARED_BITS);
+	struct place place;
+
+	if (!known ||
+	    (known->slots[slot].cgroup_id == id && known->slots[slot].generation == as_of))
+		return;
+	place = place_of(task);
+	if (forbids(place.entry, cpu)) {
+		report_stray(task, place.container_id, cpu);
+	} else {
+		/* Not `id`: the task may have moved since. */
+		known->slots[slot].cgroup_id = place.cgroup_id;
+		known->slots[slot].generation = as_of;
+	}
+}
+
+/* Returns whether it is an intruder. */
+static __always_inline bool check_on_exclusive_cpu(struct task_struct *task, __u32 cpu,
+						   __u64 owner_id)
+{
+	struct place place;
+
+	/* An owner on its own CPU, the switch that matters most, needs no look in the hash. */
+	if (cgroup_of(task)->kn->id == owner_id)
+		return false;
+	place = place_of(task);
+	if (forbids(place.entry, cpu))
+		report_stray(task, place.container_id, cpu);
+	return place.container_id != owner_id;
+}
+
 SEC("tp_btf/sched_switch")
 int BPF_PROG(cw_switch, bool preempt, struct task_struct *previous, struct task_struct *next)
 {
 	__u32 cpu = bpf_get_smp_processor_id();
 	struct cw_meter *meter = bpf_map_lookup_elem(&meters, &cpu);
 	__u64 owner_id = meter ? meter->owner_id : 0;
-	bool intrudes = false;
+	bool is_idle = !next->pid, intrudes;
 
-	/* An owner on its own CPU, the switch that matters most, needs no look in the hash. */
-	if (next->pid && (!owner_id || cgroup_of(next)->kn->id != owner_id)) {
-		struct place place = place_of(next);
-
-		intrudes = place.container_id != owner_id;
-		if (forbids(place.entry, cpu))
-			report_stray(next, place.container_id, cpu);
+	if (!meter || !owner_id) {
+		if (!is_idle)
+			check_on_shared_cpu(next, cpu);
+		return 0;
 	}
-	if (meter && owner_id)
-		meter_switch(meter, previous, intrudes);
+	intrudes = !is_idle && check_on_exclusive_cpu(next, cpu, owner_id);
+	meter_switch(meter, previous, intrudes);
+	follow_waits(meter, cpu, previous, next, !is_idle && !intrudes);
 	return 0;
 }

@@ -1,6 +1,7 @@
 /* One translation unit: the linker of libbpf 1.1 cannot share maps between objects. */
 #include "census.bpf.h"
 #include "exits.bpf.h"
+#include "interrupts.bpf.h"
 #include "lifecycle.bpf.h"
 #include "membership.bpf.h"
 #include "sched.bpf.h"

@@ -202,7 +202,7 @@ int cw_partition_dissolve(const struct cw_partition_site *site, struct cw_error 
 int cw_partition_make(const struct cw_partition_site *site, const struct cw_partition_note *wanted,
 		      struct cw_error *error)
 {
-	struct cw_kernel_partition found;
+	struct cw_kernel_partition found = { 0 };
 	int r = write_note(site, wanted, error);
 
 	if (r == 0)

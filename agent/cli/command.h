@@ -8,6 +8,7 @@ enum cw_exit {
 };
 
 int cw_command_agent(int argc, char **argv);
+int cw_command_audit(int argc, char **argv);
 int cw_command_check(int argc, char **argv);
 int cw_command_events(int argc, char **argv);
 int cw_command_pause(int argc, char **argv);
@@ -20,3 +21,4 @@ int cw_command_resize(int argc, char **argv);
 int cw_command_run(int argc, char **argv);
 int cw_command_status(int argc, char **argv);
 int cw_command_top(int argc, char **argv);
+int cw_command_why(int argc, char **argv);

@@ -1,72 +1,165 @@
 #include <poll.h>
+#include <string.h>
 
+#include "base/clock.h"
 #include "base/json.h"
 #include "base/log.h"
-#include "cli/client.h"
+#include "cli/history_client.h"
 #include "report/incident.h"
 
 #define RECONNECT_MS 250
 
 struct reader {
-	const char *socket;
+	struct cw_history_client history;
 	bool follow;
 	bool wants_json;
+	const char *workload;
+	struct cw_span span;
 	json_int_t last; /* negative for all */
+
 	json_int_t cursor;
+	json_t *recent;      /* what the agent has in memory; the disk may have it too */
+	json_t *places;      /* each one's index, by its text */
+	size_t recent_taken; /* how many of those have had their turn */
+	json_t *newest;      /* the lines for --last, as a ring */
+	size_t matched;
 };
 
-static void print_event(const struct reader *reader, const json_t *event)
+static void reader_clear(struct reader *reader)
 {
+	json_decref(reader->recent);
+	json_decref(reader->places);
+	json_decref(reader->newest);
+}
+
+static json_t *line_of(const struct reader *reader, const json_t *event)
+{
+	CW_AUTO_FREE char *json = reader->wants_json ? json_dumps(event, CW_JSON_LINE) : NULL;
 	char line[4 * CW_INCIDENT_TEXT_SIZE];
 
 	if (reader->wants_json)
-		cw_client_print_json(event);
-	else
-		printf("%s %s\n", CW_PRINTABLE(cw_json_text(event, "time")),
-		       cw_event_line(event, line, sizeof(line)));
+		return json_string(json);
+	return json_sprintf("%s %s", CW_PRINTABLE(cw_json_text(event, "time")),
+			    cw_event_line(event, line, sizeof(line)));
 }
 
-/* Returns 1 if there is more to read, 0 if not, or -errno. */
-static int read_page(struct reader *reader, struct cw_error *error)
+static void offer(struct reader *reader, const json_t *event)
 {
-	json_auto_t *request =
-		json_pack("{ss sI sI sb}", "command", "events", "after", reader->cursor, "last",
-			  reader->last, "wait", reader->follow && reader->cursor);
+	json_auto_t *line = NULL;
+
+	if (!cw_event_is_within(event, &reader->span) || reader->last == 0 ||
+	    (reader->workload && !cw_event_concerns(event, reader->workload)))
+		return;
+	line = line_of(reader, event);
+	if (reader->last < 0)
+		puts(json_string_value(line) ?: "");
+	else if (reader->matched < (size_t)reader->last)
+		(void)json_array_append(reader->newest, line);
+	else
+		(void)json_array_set(reader->newest, reader->matched % (size_t)reader->last, line);
+	reader->matched++;
+}
+
+static void offer_recent(struct reader *reader, size_t until)
+{
+	for (; reader->recent_taken < until; reader->recent_taken++)
+		offer(reader, json_array_get(reader->recent, reader->recent_taken));
+}
+
+/* The disk and the memory each lack some, so the two are merged where they agree. */
+static void take_stored(void *context, json_t *event)
+{
+	CW_AUTO_FREE char *text = json_dumps(event, CW_JSON_LINE);
+	struct reader *reader = context;
+	const json_t *place = cw_json_at(reader->places, text);
+
+	if (place)
+		offer_recent(reader, (size_t)json_integer_value(place) + 1);
+	else
+		offer(reader, event);
+}
+
+/* Returns 1 if the agent has more, 0 if not, or -errno. */
+static int read_page(struct reader *reader, bool waits, struct cw_error *error)
+{
+	json_auto_t *request = json_pack("{ss sI sb}", "command", "events", "after", reader->cursor,
+					 "wait", waits);
 	json_auto_t *page = NULL;
-	const json_t *event;
-	size_t i;
-	int r = cw_control_ask(reader->socket, request, &page, error);
+	int r = cw_control_ask(reader->history.socket, request, &page, error);
 
 	if (r < 0)
 		return r;
-	if (json_integer_value(cw_json_at(page, "missed")))
+	if (waits && json_integer_value(cw_json_at(page, "missed")))
 		cw_log_warning("%lld events came too fast to be shown",
 			       json_integer_value(cw_json_at(page, "missed")));
-	json_array_foreach(cw_json_at(page, "events"), i, event)
-		print_event(reader, event);
+	(void)json_array_extend(reader->recent, cw_json_at(page, "events"));
 	reader->cursor = json_integer_value(cw_json_at(page, "cursor")) ?: reader->cursor;
-	reader->last = -1;
-	return fflush(stdout) == 0 && (reader->follow || json_is_true(cw_json_at(page, "more")));
+	return json_is_true(cw_json_at(page, "more"));
 }
 
-static int read_events(struct reader *reader)
+static int read_recent(struct reader *reader, struct cw_error *error)
 {
-	struct cw_error error;
+	const json_t *event;
+	size_t i;
+	int r;
+
+	do
+		r = read_page(reader, false, error);
+	while (r > 0);
+	json_array_foreach(reader->recent, i, event) {
+		CW_AUTO_FREE char *text = json_dumps(event, CW_JSON_LINE);
+
+		(void)json_object_set_new(reader->places, text, json_integer((json_int_t)i));
+	}
+	return r;
+}
+
+static int print_past(struct reader *reader, struct cw_error *error)
+{
+	CW_AUTO(cw_segments_close) struct cw_segments stored = { 0 };
+	size_t count;
+	int r;
+
+	/* The files first: what is written later is then new to both. */
+	cw_history_locate(&reader->history, false);
+	r = cw_history_open(&reader->history, CW_STREAM_EVENTS, &stored, error);
+	if (r < 0 && reader->history.unreachable)
+		return r;
+	if (r < 0)
+		cw_log_warning("%s", error->message);
+	r = reader->history.unreachable ? 0 : read_recent(reader, error);
+	if (r < 0)
+		return r;
+	if (reader->last != 0)
+		cw_history_read(&stored, take_stored, reader);
+	offer_recent(reader, json_array_size(reader->recent));
+
+	count = json_array_size(reader->newest);
+	for (size_t i = 0; i < count; i++)
+		puts(json_string_value(
+			json_array_get(reader->newest, (reader->matched + i) % count)));
+	return 0;
+}
+
+static int follow(struct reader *reader, struct cw_error *error)
+{
 	bool is_waiting = false;
 
-	for (int r; (r = read_page(reader, &error)); is_waiting = r < 0) {
-		if (r > 0)
-			continue;
-		/* One that has been followed may only be restarting. */
-		if (!reader->follow || !reader->cursor || r == -EREMOTEIO) {
-			cw_log_error("%s", error.message);
-			return CW_EXIT_FAILURE;
-		}
-		if (!is_waiting)
+	reader->last = -1;
+	for (int r; fflush(stdout) == 0; is_waiting = r < 0) {
+		(void)json_array_clear(reader->recent);
+		reader->recent_taken = 0;
+		r = read_page(reader, true, error);
+		offer_recent(reader, json_array_size(reader->recent));
+		if (r == -EREMOTEIO)
+			return r;
+		/* It may only be restarting. */
+		if (r < 0 && !is_waiting)
 			cw_log_warning("the agent has gone; waiting for the next one");
-		(void)poll(NULL, 0, RECONNECT_MS);
+		if (r < 0)
+			(void)poll(NULL, 0, RECONNECT_MS);
 	}
-	return CW_EXIT_OK;
+	return 0;
 }
 
 static int read_count(const char *text, json_int_t *count)
@@ -82,31 +175,51 @@ static int read_count(const char *text, json_int_t *count)
 
 int cw_command_events(int argc, char **argv)
 {
-	const char *format = NULL, *follow = NULL, *last = NULL;
-	struct reader reader = { .last = -1 };
+	const char *format = NULL, *follows = NULL, *last = NULL, *since = NULL;
+	CW_AUTO(reader_clear)
+	struct reader reader = {
+		.last = -1,
+		.recent = json_array(),
+		.places = json_object(),
+		.newest = json_array(),
+	};
 	const struct cw_option options[] = {
-		{ "follow", NULL, "go on printing events as they come", &follow, .letter = 'f' },
+		{ "follow", NULL, "go on printing events as they come", &follows, .letter = 'f' },
 		{ "last", "N", "begin with only the N newest", &last, .letter = 'n' },
+		{ "since", "AGE", "only those of the last 10m, say, or 2d", .value = &since },
+		{ "workload", "NAME", "only those by or against it", .value = &reader.workload },
 		CW_OPTION_OUTPUT(&format),
-		CW_OPTION_SOCKET(&reader.socket),
+		CW_OPTION_SOCKET(&reader.history.socket),
+		CW_OPTION_DATA_DIR(&reader.history.data_dir),
 		{ 0 },
 	};
 	const struct cw_usage usage = {
 		.synopsis = "events [OPTION]...",
-		.summary = "Shows who got which CPUs lately, and what went wrong: who did it, and\n"
-			   "to whom. Times are in UTC.",
-		.examples =
-			"  sudo cpuwarden events --follow\n"
-			"  sudo cpuwarden events -o json | jq 'select(.victim.pod == \"db-0\")'\n",
+		.summary =
+			"Shows who got which CPUs, and what went wrong: who did it, and to whom.\n"
+			"Times are in UTC.",
+		.examples = "  sudo cpuwarden events --follow --last 10\n"
+			    "  sudo cpuwarden events --since 12h --workload shop/db-0 -o json\n",
 		.tables = (const struct cw_option *const[]){ options, NULL },
 	};
 	int r = cw_options_parse_only(&usage, argc, argv);
+	struct cw_error error;
 
 	if (r <= 0)
 		return CW_OPTIONS_EXIT(r);
 	if (cw_options_wants_json(format, &reader.wants_json) < 0 ||
-	    cw_options_read_switch("follow", follow, &reader.follow) < 0 ||
+	    cw_options_read_switch("follow", follows, &reader.follow) < 0 ||
 	    (last && read_count(last, &reader.last) < 0))
 		return CW_EXIT_USAGE;
-	return read_events(&reader);
+	if (since &&
+	    cw_span_since(since, cw_clock_read(CLOCK_REALTIME), &reader.span, &error) < 0) {
+		cw_log_error("%s", error.message);
+		return CW_EXIT_USAGE;
+	}
+	reader.span.until_ns = UINT64_MAX;
+	if (print_past(&reader, &error) < 0 || (reader.follow && follow(&reader, &error) < 0)) {
+		cw_log_error("%s", error.message);
+		return CW_EXIT_FAILURE;
+	}
+	return CW_EXIT_OK;
 }

@@ -19,6 +19,8 @@ static const struct {
 	{ "status", cw_command_status, "show who owns each CPU" },
 	{ "top", cw_command_top, "show owners, load and stolen time, live" },
 	{ "events", cw_command_events, "show what went wrong, and who did it" },
+	{ "why", cw_command_why, "say where a workload's time went" },
+	{ "audit", cw_command_audit, "say whether the exclusive CPUs are fit for low latency" },
 	{ "pause", cw_command_pause, "stop all writes on this node" },
 	{ "resume", cw_command_pause, "start them again" },
 	{ "check", cw_command_check, "say whether this node can run the agent" },

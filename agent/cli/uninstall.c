@@ -14,6 +14,7 @@
 #include "daemon/checkpoint.h"
 #include "kernel/pinned_maps.h"
 #include "kube/api/api.h"
+#include "report/segments.h"
 #include "settings/record.h"
 #include "shield/shield.h"
 #include "source/dra/claims.h"
@@ -180,6 +181,8 @@ static int uninstall(const struct cw_node_settings *settings, struct cw_restorat
 		r = cw_claims_remove_record(settings->data_dir, error);
 	if (r == 0)
 		r = cw_last_good_remove(settings->data_dir, error);
+	if (r == 0)
+		r = cw_segments_remove(settings->data_dir, error);
 	if (r < 0)
 		return r;
 	(void)unlink(settings->socket);

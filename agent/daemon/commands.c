@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "cgroup/owned_cgroup.h"
 #include "daemon/cluster.h"
-#include "daemon/intrusions.h"
+#include "daemon/evidence.h"
 #include "daemon/machine.h"
 #include "daemon/mode.h"
 #include "daemon/pins.h"
@@ -116,28 +116,6 @@ static int give_settings(const struct cw_daemon *daemon, json_t **reply, struct 
 	return *reply ? 0 : cw_fail(error, -EINVAL, "this agent cannot give its settings");
 }
 
-static int list_events(struct cw_daemon *daemon, const json_t *request, json_t **reply,
-		       struct cw_error *error)
-{
-	const json_t *last = cw_json_at(request, "last");
-	bool waits = json_is_true(cw_json_at(request, "wait"));
-	json_auto_t *page = NULL;
-
-	/* One who asks once is to see all that has happened. Each event wakes one who waits. */
-	if (!waits && cw_daemon_is_ready(daemon)) {
-		cw_daemon_drain_channels(daemon);
-		cw_intrusions_collect(daemon->intrusions);
-	}
-	page = cw_history_page(daemon->history, json_integer_value(cw_json_at(request, "after")),
-			       last ? json_integer_value(last) : -1);
-	if (!page)
-		return cw_fail_oom(error);
-	if (waits && !json_array_size(cw_json_at(page, "events")))
-		return CW_CONTROL_LATER;
-	*reply = CW_TAKE_PTR(page);
-	return 0;
-}
-
 static int resume(struct cw_daemon *daemon, struct cw_error *error)
 {
 	int r = cw_daemon_set_paused(daemon, CW_PAUSED_BY_COMMAND, false, error);
@@ -164,7 +142,9 @@ int cw_daemon_handle_command(void *context, const json_t *request,
 	if (strcmp(command, "settings") == 0)
 		return give_settings(daemon, reply, error);
 	if (strcmp(command, "events") == 0)
-		return list_events(daemon, request, reply, error);
+		return cw_daemon_list_events(daemon, request, reply, error);
+	if (strcmp(command, "history") == 0)
+		return cw_daemon_show_history(daemon, request, reply, error);
 	if (strcmp(command, "run") == 0 || strcmp(command, "resize") == 0)
 		return place(daemon, request, caller->pid, reply, error);
 	if (cw_text_has_word("pin unpin reload", command))

@@ -181,8 +181,10 @@ int cw_daemon_commit(void *context, const struct cw_request *given, struct cw_an
 		cw_pins_follow_ledger(daemon->pins);
 	/* Before the answer, so that the host has left when the new owner starts. */
 	follow_pools(daemon);
-	if (decision.owners_changed)
+	if (decision.owners_changed) {
 		follow_owners(daemon);
+		cw_accounting_follow_owners(daemon->accounting);
+	}
 	cw_allocator_announce(daemon->allocator, &request,
 			      are_targets_in_force(daemon) && (refused == 0 || is_undone),
 			      &decision);

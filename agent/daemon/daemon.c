@@ -11,6 +11,7 @@
 #include "daemon/cluster.h"
 #include "daemon/commands.h"
 #include "daemon/commit.h"
+#include "daemon/evidence.h"
 #include "daemon/machine.h"
 #include "daemon/mode.h"
 #include "daemon/pins.h"
@@ -216,6 +217,8 @@ static int start(struct cw_daemon *daemon, struct cw_error *error)
 	int r = restore_state(daemon, error);
 
 	if (r == 0)
+		r = cw_daemon_start_evidence(daemon, error);
+	if (r == 0)
 		r = cw_control_listen(daemon->base, settings->socket, cw_daemon_handle_command,
 				      daemon, &daemon->control, error);
 	if (r == 0)
@@ -274,9 +277,8 @@ static int serve(struct cw_daemon *daemon, struct cw_error *error)
 	CW_AUTO(cw_event_free) struct event *hang_up = NULL;
 	int r;
 
-	daemon->history = cw_history_new();
 	daemon->base = event_base_new();
-	if (!daemon->history || !daemon->base)
+	if (!daemon->base)
 		return cw_fail(error, cw_errno(), "cannot make an event loop: %m");
 	/* Now, as it would kill an agent that is starting. It is handled once the loop runs. */
 	hang_up = evsignal_new(daemon->base, SIGHUP, reload, daemon);
@@ -330,8 +332,7 @@ static void daemon_clear(struct cw_daemon *daemon)
 	cw_hotplug_stop(&daemon->hotplug);
 	cw_control_server_free(&daemon->control);
 	cw_http_free(&daemon->http);
-	cw_history_free(&daemon->history);
-	cw_free(&daemon->intrusions);
+	cw_daemon_stop_evidence(daemon);
 	cw_bpf_free(&daemon->bpf);
 	cw_saver_stop(&daemon->saver);
 	cw_allocator_free(&daemon->allocator);

@@ -8,8 +8,8 @@
 #define REPORT_INTERVAL_NS (60 * CW_SECOND)
 
 struct pending {
-	struct cw_intrusion longest; /* of those not yet reported */
-	uint64_t reported_ns;        /* the length of the last that was */
+	struct cw_stint longest; /* of those not yet reported */
+	uint64_t reported_ns;    /* the length of the last that was */
 	struct cw_rate rate;
 };
 
@@ -31,13 +31,11 @@ struct cw_intrusions *cw_intrusions_new(const struct cw_intrusions_config *confi
 	return intrusions;
 }
 
-static void keep_if_longest(const void *record, void *context)
+void cw_intrusions_add(struct cw_intrusions *intrusions, const struct cw_stint *intrusion)
 {
-	const struct cw_intrusion *intrusion = record;
-	struct cw_intrusions *intrusions = context;
-	struct pending *pending = &intrusions->cpus[intrusion->cpu][intrusion->intruder];
+	struct pending *pending = &intrusions->cpus[intrusion->cpu][intrusion->loss];
 
-	intrusions->host_has_intruded |= intrusion->intruder == CW_INTRUDER_HOST;
+	intrusions->host_has_intruded |= intrusion->loss == CW_LOSS_HOST;
 	/* A new owner is not to wait for what the last one suffered. */
 	if (intrusion->owner_id != pending->longest.owner_id)
 		*pending = (struct pending){ 0 };
@@ -45,7 +43,7 @@ static void keep_if_longest(const void *record, void *context)
 		pending->longest = *intrusion;
 }
 
-static void report(const struct cw_intrusions_config *config, const struct cw_intrusion *intrusion)
+static void report(const struct cw_intrusions_config *config, const struct cw_stint *intrusion)
 {
 	const struct cw_allocation *victim =
 		cw_allocator_find(config->allocator, intrusion->owner_id);
@@ -56,7 +54,7 @@ static void report(const struct cw_intrusions_config *config, const struct cw_in
 		.outcome = CW_OUTCOME_REPORTED,
 		.noticed_ns = intrusion->end_ns - intrusion->length_ns,
 		.duration_ns = intrusion->length_ns,
-		.intruder = intrusion->intruder,
+		.intruder = (enum cw_intruder)intrusion->loss,
 		.cpu = (int)intrusion->cpu,
 		.pid = (pid_t)intrusion->pid,
 		.tid = (pid_t)intrusion->tid,
@@ -83,14 +81,10 @@ static void report_if_due(const struct cw_intrusions_config *config, struct pend
 	pending->reported_ns = CW_TAKE(pending->longest.length_ns, 0);
 }
 
-void cw_intrusions_collect(struct cw_intrusions *intrusions)
+void cw_intrusions_report(struct cw_intrusions *intrusions)
 {
 	const struct cw_meters *meters = cw_bpf_meters(intrusions->config.bpf);
 
-	cw_meters_flush(meters);
-	while (cw_bpf_ring_read(intrusions->config.bpf, CW_RING_INTRUSIONS, keep_if_longest,
-				intrusions))
-		continue;
 	for (int cpu = 0; cpu < meters->count; cpu++)
 		for (int intruder = 0; intruder < CW_INTRUDER_COUNT; intruder++)
 			report_if_due(&intrusions->config, &intrusions->cpus[cpu][intruder]);

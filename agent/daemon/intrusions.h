@@ -16,8 +16,10 @@ struct cw_intrusions_config {
 /* Returns NULL for want of memory. Free it with free(). */
 struct cw_intrusions *cw_intrusions_new(const struct cw_intrusions_config *config);
 
+void cw_intrusions_add(struct cw_intrusions *intrusions, const struct cw_stint *intrusion);
+
 /* To be called each second, or more often. */
-void cw_intrusions_collect(struct cw_intrusions *intrusions);
+void cw_intrusions_report(struct cw_intrusions *intrusions);
 
 /* Whether a host process has intruded since the last call. */
 bool cw_intrusions_take_host(struct cw_intrusions *intrusions);

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "daemon/cluster.h"
 #include "daemon/control.h"
+#include "daemon/evidence.h"
 #include "report/incident.h"
 #include "source/run/run.h"
 
@@ -13,7 +14,7 @@ void cw_daemon_report(void *context, const struct cw_incident *incident)
 	const struct cw_incident_report report = {
 		.incident = incident,
 		.writer = cw_writer_identify(daemon->bpf, incident->writer, incident->noticed_ns),
-		.time_ns = cw_clock_read(CLOCK_REALTIME) - (cw_now() - incident->noticed_ns),
+		.time_ns = cw_clock_to_real(incident->noticed_ns),
 	};
 	json_auto_t *event = cw_incident_json(&report);
 	enum cw_history_shelf shelf = CW_HISTORY_NOISE;
@@ -24,11 +25,12 @@ void cw_daemon_report(void *context, const struct cw_incident *incident)
 		cw_run_check_soon(daemon->run);
 	if (!event)
 		return;
-	if (cw_incident_log(&daemon->logs[topic], event) && topic != CW_TOPIC_INTRUSIONS)
+	if (cw_incident_log(&daemon->logs[topic], event, cw_now() - incident->noticed_ns) &&
+	    topic != CW_TOPIC_INTRUSIONS)
 		shelf = CW_HISTORY_NOTABLE;
 	if (topic == CW_TOPIC_ROUTINE)
 		shelf = CW_HISTORY_ROUTINE;
-	cw_history_add(daemon->history, event, shelf);
+	cw_daemon_keep_event(daemon, event, shelf);
 	cw_control_wake(daemon->control);
 	cw_cluster_report(daemon->cluster, &report);
 }
@@ -65,6 +67,7 @@ struct cw_snapshot *cw_daemon_snapshot(struct cw_daemon *daemon)
 		struct cw_container_view *view = &snapshot->containers[i];
 
 		view->status = statuses[i];
+		view->lost = cw_accounting_totals(daemon->accounting, view->status.cgroup_id);
 		/* Reports give an owner's own CPUs, and its mixed ones apart. */
 		if (view->owner)
 			view->status.cpus =

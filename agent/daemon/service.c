@@ -15,6 +15,8 @@ static int render_metrics(void *context, struct evbuffer *out)
 		.snapshot = snapshot,
 		.shields = daemon->shields.status,
 		.intrusions_dropped = cw_meters_intrusions_dropped(cw_bpf_meters(daemon->bpf)),
+		.history_dropped =
+			cw_archive_dropped(daemon->archive) + daemon->events_not_archived,
 		.topology = cw_ledger_topology(daemon->ledger),
 		.checkpoint_errors = daemon->saver.errors,
 		.systemd_connected = cw_systemd_sync_is_connected(daemon->systemd),

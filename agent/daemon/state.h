@@ -3,6 +3,7 @@
 
 #include "allocate/allocator.h"
 #include "base/backoff.h"
+#include "daemon/accounting.h"
 #include "daemon/channels.h"
 #include "daemon/evictions.h"
 #include "daemon/fences.h"
@@ -73,12 +74,18 @@ struct cw_daemon {
 
 	/* Who is told. */
 	struct cw_channels channels;
-	struct cw_intrusions *intrusions;
-	struct cw_history *history;
 	struct cw_incident_log logs[CW_TOPIC_COUNT];
 	struct cw_control_server *control;
 	struct cw_http *http;
 	struct event *watchdog_timer;
+
+	/* evidence.c */
+	struct cw_intrusions *intrusions;
+	struct cw_accounting *accounting;
+	struct cw_history *history;
+	struct cw_archive *archive;
+	struct cw_rate archive_rates[CW_HISTORY_SHELVES];
+	uint64_t events_not_archived;
 
 	/* tick.c */
 	struct event *tick_timer;

@@ -3,7 +3,7 @@
 #include "base/events.h"
 #include "daemon/cluster.h"
 #include "daemon/commit.h"
-#include "daemon/intrusions.h"
+#include "daemon/evidence.h"
 #include "daemon/machine.h"
 #include "daemon/mode.h"
 #include "daemon/reports.h"
@@ -36,7 +36,7 @@ static CW_CALLBACK(tick, context)
 	cw_daemon_keep_state(daemon);
 	cw_daemon_follow_settings(daemon);
 	cw_cluster_check(daemon->cluster);
-	cw_intrusions_collect(daemon->intrusions);
+	cw_daemon_read_meters(daemon);
 	/* With the shield up, a host process there means that something has got round it. */
 	host_has_intruded = cw_intrusions_take_host(daemon->intrusions) &&
 			    cw_shields_cover_host(&daemon->shields);
@@ -53,11 +53,7 @@ static CW_CALLBACK(tick, context)
 
 int cw_daemon_start_ticks(struct cw_daemon *daemon)
 {
-	const struct cw_intrusions_config config = { daemon->bpf, daemon->allocator,
-						     cw_daemon_report, daemon };
-
 	daemon->swept_ns = cw_now();
-	daemon->intrusions = cw_intrusions_new(&config);
 	daemon->tick_timer = cw_event_every(daemon->base, TICK_NS, tick, daemon);
-	return daemon->intrusions && daemon->tick_timer ? 0 : -ENOMEM;
+	return daemon->tick_timer ? 0 : -ENOMEM;
 }

@@ -209,9 +209,11 @@ static int reconcile(struct cw_container *container, const struct cw_partition_n
 	struct cw_kernel_partition found;
 	struct cw_partition_note note;
 	int noted = cw_partition_read_note(container->dir_fd, enforcer->config.agent, &note);
-	int r = watch(container) ?: cw_partition_read(container->dir_fd, &found);
 	bool is_drift = was_right(container) && !container->target.is_starting;
+	int r = watch(container);
 
+	if (r >= 0)
+		r = cw_partition_read(container->dir_fd, &found);
 	if (r < 0)
 		return cw_cgroup_is_gone(r) ? r : -EAGAIN;
 	if (is_foreign(&found, noted)) {

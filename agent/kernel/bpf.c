@@ -18,6 +18,10 @@
 
 _Static_assert(CW_ABI_CPUS == CW_MAX_CPUS, "masks are copied as they are");
 
+/* The first is the tick, and the others are IPIs. Elsewhere than on x86 those are plain IRQs. */
+static const char *const vectors[] = { "local_timer", "reschedule", "call_function",
+				       "call_function_single", "irq_work" };
+
 struct ring_reader {
 	struct ring_buffer *buffer;
 	cw_ring_handler *handler;
@@ -31,6 +35,7 @@ struct cw_bpf {
 	int pin_lock_fd;
 	int possible_cpus;
 	struct cw_meters meters;
+	struct bpf_link *vector_links[CW_ARRAY_SIZE(vectors)][2];
 	struct ring_reader readers[CW_RING_COUNT];
 };
 
@@ -54,6 +59,9 @@ static int configure(struct cw_bpf *bpf, const struct cw_hierarchy *hierarchy,
 {
 	CW_AUTO_CLOSE int records = cw_pinned_maps_open(bpf->pin_dir, "tasks");
 	struct warden *skeleton = bpf->skeleton;
+	struct bpf_map *by_cpu[] = { skeleton->maps.cpus, skeleton->maps.meters,
+				     skeleton->maps.stalls, skeleton->maps.timelines,
+				     skeleton->maps.cleared };
 	int cpus, r;
 
 	bpf->possible_cpus = libbpf_num_possible_cpus();
@@ -66,8 +74,8 @@ static int configure(struct cw_bpf *bpf, const struct cw_hierarchy *hierarchy,
 	skeleton->rodata->hierarchy_id = hierarchy->cpuset_id;
 	skeleton->rodata->agent_pid = (__u32)getpid();
 	skeleton->rodata->mask_words = (__u32)(cpus + 63) / 64;
-	(void)bpf_map__set_max_entries(skeleton->maps.cpus, (__u32)cpus);
-	(void)bpf_map__set_max_entries(skeleton->maps.meters, (__u32)cpus);
+	for (size_t i = 0; i < CW_ARRAY_SIZE(by_cpu); i++)
+		(void)bpf_map__set_max_entries(by_cpu[i], (__u32)cpus);
 	bpf->meters.count = cpus;
 	if (records < 0)
 		return 0;
@@ -78,16 +86,31 @@ static int configure(struct cw_bpf *bpf, const struct cw_hierarchy *hierarchy,
 	return 0;
 }
 
+static size_t size_of(const struct bpf_map *array)
+{
+	return (size_t)bpf_map__max_entries(array) * bpf_map__value_size(array);
+}
+
+static void *map_array(const struct bpf_map *array)
+{
+	void *memory = mmap(NULL, size_of(array), PROT_READ | PROT_WRITE, MAP_SHARED,
+			    bpf_map__fd(array), 0);
+
+	return memory == MAP_FAILED ? NULL : memory;
+}
+
 static int map_into_memory(struct cw_bpf *bpf, struct cw_error *error)
 {
-	void *meters = mmap(NULL, (size_t)bpf->meters.count * sizeof(struct cw_meter),
-			    PROT_READ | PROT_WRITE, MAP_SHARED,
-			    bpf_map__fd(bpf->skeleton->maps.meters), 0);
+	const struct warden *skeleton = bpf->skeleton;
+	LIBBPF_OPTS(bpf_test_run_opts, answer);
 
-	if (meters == MAP_FAILED)
+	bpf->meters.each = map_array(skeleton->maps.meters);
+	bpf->meters.stalls = bpf->meters.each ? map_array(skeleton->maps.stalls) : NULL;
+	if (!bpf->meters.stalls)
 		return cw_fail(error, cw_errno(), "cannot map a BPF array: %m");
-	bpf->meters.each = meters;
-	bpf->meters.flush_fd = bpf_program__fd(bpf->skeleton->progs.cw_flush);
+	bpf->meters.flush_fd = bpf_program__fd(skeleton->progs.cw_flush);
+	(void)bpf_prog_test_run_opts(bpf_program__fd(skeleton->progs.cw_sees_waits), &answer);
+	bpf->meters.sees_waits = answer.retval;
 
 	for (int ring = 0; ring < CW_RING_COUNT; ring++) {
 		struct ring_reader *reader = &bpf->readers[ring];
@@ -142,6 +165,40 @@ void cw_bpf_set_reserved(struct cw_bpf *bpf, const struct cw_cpuset *reserved)
 	memcpy(bpf->skeleton->bss->reserved_mask, reserved->words, sizeof(reserved->words));
 }
 
+void cw_bpf_set_stall_threshold(struct cw_bpf *bpf, uint64_t ns)
+{
+	bpf->skeleton->bss->threshold_ns = ns;
+}
+
+static struct bpf_link *attach_vector(const struct bpf_program *program, const char *vector,
+				      const char *edge)
+{
+	char name[64];
+
+	snprintf(name, sizeof(name), "%s_%s", vector, edge);
+	return bpf_program__attach_raw_tracepoint(program, name);
+}
+
+static int attach_vectors(struct cw_bpf *bpf)
+{
+	const struct warden *skeleton = bpf->skeleton;
+
+	for (size_t i = 0; i < CW_ARRAY_SIZE(vectors); i++) {
+		struct bpf_link **links = bpf->vector_links[i];
+
+		/* The end first, so that no beginning is left open. */
+		links[0] = attach_vector(i ? skeleton->progs.cw_ipi_done
+					   : skeleton->progs.cw_tick_done,
+					 vectors[i], "exit");
+		if (links[0])
+			links[1] =
+				attach_vector(skeleton->progs.cw_vector_begun, vectors[i], "entry");
+		if (!links[1] && errno != ENOENT)
+			return cw_errno();
+	}
+	return 0;
+}
+
 int cw_bpf_start(struct cw_bpf *bpf, const struct cw_cpuset *reserved, bool with_cgroup_events,
 		 struct cw_error *error)
 {
@@ -162,7 +219,7 @@ int cw_bpf_start(struct cw_bpf *bpf, const struct cw_cpuset *reserved, bool with
 	cw_bpf_set_reserved(bpf, reserved);
 	cw_pinned_maps_visit_others(bpf->pin_dir, "tasks", cw_task_records_copy,
 				    bpf_map__fd(skeleton->maps.tasks));
-	r = warden__attach(bpf->skeleton);
+	r = warden__attach(bpf->skeleton) ?: attach_vectors(bpf);
 	if (r < 0)
 		return cw_fail(error, r,
 			       "cannot attach to the kernel's tracepoints: %s; "
@@ -181,11 +238,21 @@ void cw_bpf_free(struct cw_bpf **bpf)
 	for (int ring = 0; ring < CW_RING_COUNT; ring++)
 		ring_buffer__free((*bpf)->readers[ring].buffer);
 	if ((*bpf)->meters.each)
-		(void)munmap((void *)(*bpf)->meters.each,
-			     (size_t)(*bpf)->meters.count * sizeof(struct cw_meter));
+		(void)munmap((void *)(*bpf)->meters.each, size_of((*bpf)->skeleton->maps.meters));
+	if ((*bpf)->meters.stalls)
+		(void)munmap((void *)(*bpf)->meters.stalls, size_of((*bpf)->skeleton->maps.stalls));
+	for (size_t i = 0; i < CW_ARRAY_SIZE(vectors); i++) {
+		(void)bpf_link__destroy((*bpf)->vector_links[i][1]);
+		(void)bpf_link__destroy((*bpf)->vector_links[i][0]);
+	}
 	warden__destroy((*bpf)->skeleton);
 	cw_close(&(*bpf)->pin_lock_fd);
 	cw_free(bpf);
+}
+
+static void forget_what_was_cleared(struct cw_bpf *bpf)
+{
+	__atomic_add_fetch(&bpf->skeleton->bss->generation, 1, __ATOMIC_SEQ_CST);
 }
 
 int cw_bpf_allow(struct cw_bpf *bpf, uint64_t id, const char *path, const char *name,
@@ -193,7 +260,7 @@ int cw_bpf_allow(struct cw_bpf *bpf, uint64_t id, const char *path, const char *
 {
 	struct cw_cgroup_entry entry = { 0 };
 	struct cw_cpulist list;
-	int level = 0;
+	int level = 0, r;
 
 	for (; *path; path++)
 		level += *path == '/';
@@ -204,12 +271,15 @@ int cw_bpf_allow(struct cw_bpf *bpf, uint64_t id, const char *path, const char *
 	(void)cw_text_copy(entry.allowed_cpus, sizeof(entry.allowed_cpus),
 			   cw_cpuset_format(cpus, &list));
 	memcpy(entry.allowed_mask, cpus->words, sizeof(entry.allowed_mask));
-	return bpf_map_update_elem(bpf_map__fd(bpf->skeleton->maps.cgroups), &id, &entry, BPF_ANY);
+	r = bpf_map_update_elem(bpf_map__fd(bpf->skeleton->maps.cgroups), &id, &entry, BPF_ANY);
+	forget_what_was_cleared(bpf);
+	return r;
 }
 
 void cw_bpf_forget(struct cw_bpf *bpf, uint64_t id)
 {
 	(void)bpf_map_delete_elem(bpf_map__fd(bpf->skeleton->maps.cgroups), &id);
+	forget_what_was_cleared(bpf);
 	(void)cw_bpf_let_leave(bpf, id, false);
 }
 
@@ -339,7 +409,7 @@ int cw_bpf_ring_fd(struct cw_bpf *bpf, enum cw_ring ring)
 	const struct bpf_map *rings[CW_RING_COUNT] = {
 		[CW_RING_VIOLATIONS] = bpf->skeleton->maps.sightings,
 		[CW_RING_CGROUP_EVENTS] = bpf->skeleton->maps.cgroup_events,
-		[CW_RING_INTRUSIONS] = bpf->skeleton->maps.stints,
+		[CW_RING_STINTS] = bpf->skeleton->maps.stints,
 	};
 
 	return bpf_map__fd(rings[ring]);

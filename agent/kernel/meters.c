@@ -20,6 +20,22 @@ struct cw_losses cw_meters_read(const struct cw_meters *meters, int cpu)
 	return cpu < meters->count ? meters->each[cpu].losses : (struct cw_losses){ 0 };
 }
 
+struct cw_stall_counts cw_meters_read_stalls(const struct cw_meters *meters, int cpu)
+{
+	struct cw_stall_counts counts = meters->stalls[cpu].counts;
+
+	for (int intruder = 0; intruder < CW_INTRUDER_COUNT; intruder++)
+		counts.lost_ns[intruder] = meters->each[cpu].losses.stolen_ns[intruder];
+	return counts;
+}
+
+uint64_t cw_meters_take_longest(const struct cw_meters *meters, int cpu)
+{
+	volatile __u64 *longest = &meters->stalls[cpu].longest_ns;
+
+	return *longest ? __atomic_exchange_n(longest, 0, __ATOMIC_RELAXED) : 0;
+}
+
 void cw_meters_flush(const struct cw_meters *meters)
 {
 	for (int cpu = 0; cpu < meters->count; cpu++) {

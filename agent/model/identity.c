@@ -10,6 +10,32 @@ const char *cw_identity_format(const struct cw_identity *identity, char *text)
 	return text;
 }
 
+/* Whether `typed` is these parts from the first on, as far as it goes. */
+static bool spells(const char *typed, const char *const *parts)
+{
+	for (; *parts; parts++) {
+		const char *rest = cw_text_after(typed, *parts);
+		const char *missing = cw_text_after(*parts, typed);
+
+		if (missing && (!*missing || strcmp(missing, ".service") == 0))
+			return true;
+		if (!rest || *rest != '/')
+			return false;
+		typed = rest + 1;
+	}
+	return false;
+}
+
+bool cw_identity_answers_to(const struct cw_identity *identity, const char *typed)
+{
+	const char *const parts[] = { identity->namespace, identity->pod, identity->name, NULL };
+
+	if (!*typed)
+		return false;
+	return (strchr(typed, '/') && spells(typed, parts)) || spells(typed, parts + 1) ||
+	       spells(typed, parts + 2);
+}
+
 bool cw_identity_is_same_owner(const struct cw_identity *a, const struct cw_identity *b)
 {
 	return strcmp(a->pod_uid, b->pod_uid) == 0 && strcmp(a->name, b->name) == 0;

@@ -19,5 +19,11 @@ struct cw_identity {
 
 const char *cw_identity_format(const struct cw_identity *identity, char *text);
 
+/*
+ * Whether a person would mean it by `typed`: its pod, its name, or those with what comes before or
+ * after, as in "shop/db-0". A service needs no suffix.
+ */
+bool cw_identity_answers_to(const struct cw_identity *identity, const char *typed);
+
 /* Whether the two have one assignment: they are one container, or two instances of one. */
 bool cw_identity_is_same_owner(const struct cw_identity *a, const struct cw_identity *b);

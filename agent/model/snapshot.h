@@ -3,6 +3,7 @@
 
 #include "model/container.h"
 #include "model/counters.h"
+#include "model/loss.h"
 #include "model/mode.h"
 #include "model/owner_cpus.h"
 #include "model/withheld.h"
@@ -30,6 +31,7 @@ struct cw_container_view {
 	const char *reason; /* why it is unplaced or unmanaged, if that is known */
 	struct cw_container_status status;
 	const struct cw_owner_view *owner; /* NULL unless it is exclusive */
+	const struct cw_loss_totals *lost; /* NULL until something has been counted */
 };
 
 struct cw_snapshot {

@@ -1,4 +1,4 @@
-/* The latest events, in memory, for `cpuwarden events`. */
+/* The latest events, in memory, for `top` and for those who follow them. */
 #pragma once
 
 #include <jansson.h>

@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 
+#include "base/span.h"
 #include "kernel/writer.h"
 #include "model/incident.h"
 
@@ -19,6 +20,11 @@ void cw_incident_describe(const struct cw_incident_report *report, char *text, s
 
 /* Returns NULL for want of memory. */
 json_t *cw_incident_json(const struct cw_incident_report *report);
+
+bool cw_event_is_within(const json_t *event, const struct cw_span *span);
+
+/* Whether its container or its victim answers to that name. */
+bool cw_event_concerns(const json_t *event, const char *name);
 
 /* Such an event as a line, without its time: "drift: shop/db/main: cpuset was...". */
 const char *cw_event_line(const json_t *event, char *text, size_t size);

@@ -230,6 +230,57 @@ static void render_owners(struct writer *writer, const struct cw_snapshot *snaps
 		sample_seconds(writer, LABELS(NAMES_OF(view)), view->status.losses.interrupt_ns);
 }
 
+static const struct cw_loss_totals *totals_of(const struct cw_container_view *view)
+{
+	static const struct cw_loss_totals nothing = { .is_unknown[CW_LOSS_HYPERVISOR] = true };
+
+	return view->lost ?: &nothing;
+}
+
+static void render_stall_histogram(struct writer *writer, const struct cw_container_view *view)
+{
+	const struct cw_stall_counts *counts = &totals_of(view)->counts;
+	uint64_t count = 0, bound_ns = CW_STALL_FIRST_BOUND_NS;
+
+	writer->name = "stall_seconds_bucket";
+	for (int i = 0; i < CW_STALL_BUCKETS; i++, bound_ns *= 10) {
+		char bound[32] = "+Inf";
+
+		if (i < CW_STALL_BUCKETS - 1)
+			snprintf(bound, sizeof(bound), "%g", (double)bound_ns / CW_SECOND);
+		count += counts->buckets[i];
+		sample(writer, LABELS(NAMES_OF(view), "le", bound), count);
+	}
+	writer->name = "stall_seconds_sum";
+	sample_seconds(writer, LABELS(NAMES_OF(view)), counts->stalled_ns);
+	writer->name = "stall_seconds_count";
+	sample(writer, LABELS(NAMES_OF(view)), count);
+}
+
+static void render_stalls(struct writer *writer, const struct cw_snapshot *snapshot)
+{
+	family(writer, "lost_seconds_total", "counter",
+	       "Time that a container has lost on its exclusive CPUs.");
+	cw_view_foreach(view, snapshot, is_exclusive) {
+		const struct cw_loss_totals *totals = totals_of(view);
+		uint64_t ns;
+
+		for (enum cw_cause cause = 0; cause < CW_CAUSE_COUNT; cause++)
+			if (cw_cause_sum(cause, totals->counts.lost_ns, totals->is_unknown, &ns))
+				sample_seconds(
+					writer,
+					LABELS(NAMES_OF(view), "cause", cw_cause_name(cause)), ns);
+	}
+	family(writer, "longest_stall_seconds", "gauge",
+	       "The longest stall on a container's exclusive CPUs in the last five minutes.");
+	cw_view_foreach(view, snapshot, is_exclusive)
+		sample_seconds(writer, LABELS(NAMES_OF(view)), totals_of(view)->longest_ns);
+	family(writer, "stall_seconds", "histogram",
+	       "How long a container's threads went without their exclusive CPU, each time.");
+	cw_view_foreach(view, snapshot, is_exclusive)
+		render_stall_histogram(writer, view);
+}
+
 static void render_shields(struct writer *writer, const struct cw_snapshot *snapshot,
 			   const struct cw_shield_status *shields)
 {
@@ -302,6 +353,7 @@ static void render_losses(struct writer *writer, const struct cw_metrics_input *
 	sample(writer, LABELS("source", "cgroups"), input->bpf.cgroup_events_dropped);
 	sample(writer, LABELS("source", "task_records"), input->bpf.task_records_failed);
 	sample(writer, LABELS("source", "intrusions"), input->intrusions_dropped);
+	sample(writer, LABELS("source", "history"), input->history_dropped);
 	sample(writer, LABELS("source", "write_watch"), counters->writes_dropped);
 	sample(writer, LABELS("source", "log"), counters->incidents_dropped + cw_log_lost());
 	sample(writer, LABELS("source", "kubernetes_events"), input->api_events_dropped);
@@ -349,6 +401,7 @@ void cw_metrics_render(struct evbuffer *out, const struct cw_metrics_input *inpu
 	render_enforcement(&writer, input->snapshot);
 	render_containers(&writer, input->snapshot);
 	render_owners(&writer, input->snapshot);
+	render_stalls(&writer, input->snapshot);
 	render_shields(&writer, input->snapshot, &input->shields);
 	render_losses(&writer, input);
 	render_cpu_manager(&writer, input);

@@ -13,6 +13,7 @@ struct cw_metrics_input {
 	struct cw_bpf_counters bpf;
 	struct cw_shield_status shields;
 	uint64_t intrusions_dropped;
+	uint64_t history_dropped;
 	uint64_t checkpoint_errors;
 	uint64_t api_events_dropped;
 	bool nri_connected;

@@ -2,11 +2,12 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/host.h"
 #include "base/log.h"
+#include "base/quantity.h"
 
 #define DEFAULT_PIN_DIR "/sys/fs/bpf/cpuwarden"
-#define DEFAULT_DATA_DIR "/var/lib/cpuwarden"
 #define DEFAULT_WORKLOADS "/etc/cpuwarden/workloads.d"
 #define DEFAULT_METRICS_ADDRESS "127.0.0.1:9743"
 #define DEFAULT_NRI_SOCKET "/run/nri/nri.sock"
@@ -15,7 +16,7 @@
 struct typed {
 	const char *allocator, *observe, *on_escape, *on_unplaceable, *write_watch, *selector;
 	const char *on_mismatch, *container_labels, *log_format, *log_level;
-	const char *on_bad_settings, *dra, *taint;
+	const char *on_bad_settings, *dra, *taint, *stall_threshold;
 	const char *shields[2 * CW_SHIELD_COUNT];
 	size_t shield_count;
 };
@@ -100,6 +101,19 @@ static int read_choices(struct cw_node_settings *settings, const struct typed *t
 	return 0;
 }
 
+static int read_threshold(struct cw_node_settings *settings, const char *text,
+			  struct cw_error *error)
+{
+	int64_t us;
+
+	if (cw_duration_parse(text, &us) < 0 || us < 10 || us > 10000000)
+		return cw_fail(error, -EINVAL,
+			       "--stall-threshold cannot be '%s'; give a time from 10us to 10s",
+			       text);
+	settings->stall_threshold_ns = (uint64_t)us * CW_MICROSECOND;
+	return 0;
+}
+
 static int check_combinations(const struct cw_node_settings *settings, struct cw_error *error)
 {
 	if (!settings->node_name && (settings->serves_dra || settings->taint != CW_TAINT_IGNORE))
@@ -123,6 +137,7 @@ static int interpret(struct cw_node_settings *settings, const struct typed *type
 				    &settings->reads_labels, error) < 0 ||
 	    cw_options_parse_switch("write-watch", typed->write_watch, &settings->watch_writes,
 				    error) < 0 ||
+	    read_threshold(settings, typed->stall_threshold, error) < 0 ||
 	    check_combinations(settings, error) < 0)
 		return -EINVAL;
 	if (typed->selector &&
@@ -149,7 +164,7 @@ static json_t *list_arguments(int argc, char **argv)
 int cw_node_settings_read_flags(struct cw_node_settings *settings, struct cw_usage usage, int argc,
 				char **argv, struct cw_error *error)
 {
-	struct typed typed = { .log_level = "info" };
+	struct typed typed = { .log_level = "info", .stall_threshold = "1ms" };
 	const struct cw_option own[] = {
 		{ "allocator", ALLOCATORS, "who decides which pod gets which CPUs",
 		  .value = &typed.allocator },
@@ -181,6 +196,9 @@ int cw_node_settings_read_flags(struct cw_node_settings *settings, struct cw_usa
 		  .value = &typed.container_labels },
 		{ "write-watch", NULL, "=false leaves drift to BPF and the sweep",
 		  .value = &typed.write_watch },
+		{ "stall-threshold", "TIME",
+		  "from what length on an intruder or stall is named (1ms)",
+		  .value = &typed.stall_threshold },
 		{ "log-format", LOG_FORMATS, "of the lines on standard error",
 		  .value = &typed.log_format },
 		{ "log-level", LOG_LEVELS, "the least that is logged (info)",
@@ -194,7 +212,7 @@ int cw_node_settings_read_flags(struct cw_node_settings *settings, struct cw_usa
 		{ "nri-socket", "PATH", DEFAULT_NRI_SOCKET "; empty for no NRI",
 		  .value = &settings->nri_socket },
 		{ "state-dir", "DIR", CW_DEFAULT_STATE_DIR, .value = &settings->state_dir },
-		{ "data-dir", "DIR", DEFAULT_DATA_DIR ", or another --state-dir",
+		{ "data-dir", "DIR", CW_DEFAULT_DATA_DIR ", or another --state-dir",
 		  .value = &settings->data_dir },
 		{ "workloads", "PATH", DEFAULT_WORKLOADS, .value = &settings->workloads },
 		{ "socket", "PATH", "STATE_DIR/" CW_SOCKET_NAME, .value = &settings->socket },
@@ -243,7 +261,7 @@ void cw_node_settings_find_host_paths(struct cw_node_settings *settings)
 		settings->data_dir = settings->state_dir;
 	if (!settings->data_dir) {
 		(void)cw_text_copy(settings->default_data_dir, PATH_MAX,
-				   CW_HOST_PATH(DEFAULT_DATA_DIR));
+				   CW_HOST_PATH(CW_DEFAULT_DATA_DIR));
 		settings->data_dir = settings->default_data_dir;
 	}
 	if (!settings->workloads) {

@@ -10,6 +10,7 @@
 #include "settings/settings.h"
 
 #define CW_DEFAULT_STATE_DIR "/run/cpuwarden"
+#define CW_DEFAULT_DATA_DIR "/var/lib/cpuwarden"
 #define CW_SOCKET_NAME "control.sock"
 #define CW_ON_BAD_SETTINGS "on-bad-settings"
 #define CW_KEEP_LAST_GOOD "keep"
@@ -55,6 +56,7 @@ struct cw_node_settings {
 	bool watch_writes;
 	bool reads_labels;
 	bool shields[CW_SHIELD_COUNT];
+	uint64_t stall_threshold_ns;
 	struct cw_selector *exclusive_selector;
 	struct cw_setting_flags *flags;
 	json_t *arguments; /* all that were typed; NULL if one is not UTF-8 */

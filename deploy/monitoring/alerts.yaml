@@ -2,6 +2,17 @@
 groups:
   - name: cpuwarden
     rules:
+      # The gauge holds a stall for five minutes, so a single one is enough.
+      - alert: CpuwardenStalled
+        expr: cpuwarden_longest_stall_seconds > 0.02
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.namespace }}/{{ $labels.pod }}/{{ $labels.container }} has stalled for
+            {{ $value | humanizeDuration }}.
+          runbook: docs/operations.md#cpuwardenstalled
+
       # 1% of the container's CPUs, but no more than a tenth of one: a large container must not
       # hide an intruder on a single CPU.
       - alert: CpuwardenTimeStolen

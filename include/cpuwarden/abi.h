@@ -104,19 +104,57 @@ static inline _Bool cw_meter_is_unflushed(const volatile struct cw_meter *meter)
 	return meter->intruding || meter->counted_until_ns < meter->owned_since_ns;
 }
 
-#define CW_SHORTEST_INTRUSION_NS 1000000
+/* Each way in which an owner loses time. The first three are the classes of intruder. */
+enum cw_loss {
+	CW_LOSS_CONTAINER = CW_INTRUDER_CONTAINER,
+	CW_LOSS_HOST = CW_INTRUDER_HOST,
+	CW_LOSS_KERNEL = CW_INTRUDER_KERNEL,
+	CW_LOSS_OWN_THREADS,
+	CW_LOSS_REAL_TIME_LIMIT,
+	CW_LOSS_QUOTA,
+	CW_LOSS_DEVICES,
+	CW_LOSS_SOFTIRQS,
+	CW_LOSS_TICK,
+	CW_LOSS_IPIS,
+	CW_LOSS_HYPERVISOR,
+	CW_LOSS_COUNT,
+};
 
-/* Ring `stints`: an intruder has had an exclusive CPU for this long at a stretch. */
-struct cw_intrusion {
+/* A shorter wait is the ordinary cost of waking a thread. */
+#define CW_SHORTEST_STALL_NS 10000
+
+/* Bucket i counts the stalls of at most 10^i times the first bound; the last has no bound. */
+#define CW_STALL_BUCKETS 6
+#define CW_STALL_FIRST_BOUND_NS 100000
+
+struct cw_stall_counts {
+	__u64 lost_ns[CW_LOSS_COUNT]; /* BPF leaves the intruders' and the hypervisor's at 0 */
+	__u64 buckets[CW_STALL_BUCKETS];
+	__u64 stalled_ns;
+};
+
+/* Map `stalls`, by CPU id. It is not pinned, and the agent maps it. */
+struct cw_stall_meter {
+	struct cw_stall_counts counts; /* of all its owners together */
+	__u64 longest_ns;              /* since the agent last took it */
+	__u64 unused[5];               /* so that no two CPUs share a cache line */
+};
+_Static_assert(sizeof(struct cw_stall_meter) % 64 == 0, "pad it to whole cache lines");
+
+/* Ring `stints`: a long stretch that an exclusive CPU's owner has lost. */
+struct cw_stint {
 	__u64 end_ns; /* or so far */
 	__u64 length_ns;
 	__u64 owner_id;
-	__u64 container_id; /* the intruder's, or 0 */
-	__u32 pid;
+	__u64 container_id; /* of an intruder, or 0 */
+	__u32 pid;          /* these two and `command` say who had the CPU, if anyone */
 	__u32 tid;
 	__u32 cpu;
-	enum cw_intruder intruder;
+	enum cw_loss loss;
+	__u32 waiter_tid; /* the owner's thread that went without, if that is known */
+	__u32 unused;
 	char command[CW_ABI_COMMAND_SIZE];
+	char waiter[CW_ABI_COMMAND_SIZE];
 };
 
 /* Map `exits`, by pid modulo CW_ABI_EXITS: a process as it was when it exited. */

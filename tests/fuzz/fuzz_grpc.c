@@ -35,7 +35,6 @@ static void serve(struct end *end, const struct cw_grpc_message *message)
 
 static void receive(void *context, const struct cw_grpc_message *message)
 {
-	CW_AUTO(cw_protobuf_free) Kubelet__PodList *list = NULL;
 	struct end *end = context;
 
 	if (end->role == CW_GRPC_SERVER) {
@@ -44,7 +43,8 @@ static void receive(void *context, const struct cw_grpc_message *message)
 	}
 	REQUIRE(++end->count == 1 && message->stream == 1 && message->status >= 0);
 	if (message->status == CW_GRPC_OK)
-		list = kubelet__pod_list__unpack(NULL, message->size, message->data);
+		kubelet__pod_list__free_unpacked(
+			kubelet__pod_list__unpack(NULL, message->size, message->data), NULL);
 	else
 		REQUIRE(strlen(message->cause) < 256 && !message->data);
 }

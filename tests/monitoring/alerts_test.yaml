@@ -3,6 +3,24 @@ rule_files:
   - ../../deploy/monitoring/alerts.yaml
 
 tests:
+  - name: one stall of 50 ms is enough, and short ones are not
+    interval: 1m
+    input_series:
+      - series: cpuwarden_longest_stall_seconds{namespace="shop",pod="db",container="c"}
+        values: 0.0001x9 0.05x4 0.0001x10
+      - series: cpuwarden_longest_stall_seconds{namespace="shop",pod="web",container="c"}
+        values: 0.012x25
+    alert_rule_test:
+      - { alertname: CpuwardenStalled, eval_time: 9m, exp_alerts: [] }
+      - alertname: CpuwardenStalled
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: { severity: warning, namespace: shop, pod: db, container: c }
+            exp_annotations:
+              summary: shop/db/c has stalled for 50ms.
+              runbook: docs/operations.md#cpuwardenstalled
+      - { alertname: CpuwardenStalled, eval_time: 16m, exp_alerts: [] }
+
   - name: stolen time counts against a container's size, up to a limit
     interval: 1m
     input_series:

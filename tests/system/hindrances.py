@@ -1,4 +1,7 @@
 """Ways to make the real kernel refuse one of the agent's writes, for a while."""
+import ctypes
+import os
+import subprocess
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -53,3 +56,28 @@ def no_checkpoint(agent: Agent) -> Iterator[None]:
         yield
     finally:
         draft.rmdir()
+
+
+@contextmanager
+def full_disk(directory: Path) -> Iterator[None]:
+    """For a small file system of its own."""
+    filler = directory / "filler"
+    subprocess.run(["cp", "/dev/zero", filler], stderr=subprocess.DEVNULL)
+    try:
+        yield
+    finally:
+        filler.unlink()
+
+
+@contextmanager
+def stuck_disk(directory: Path) -> Iterator[int]:
+    """Whoever opens a file there waits until the end. The descriptor is readable once one does."""
+    libc = ctypes.CDLL(None)
+    content_class, mark_add, open_permission, on_child = 0x5, 0x1, 0x10000, 0x8000000
+    fd = libc.fanotify_init(content_class, os.O_RDONLY)
+    try:
+        assert libc.fanotify_mark(fd, mark_add, ctypes.c_uint64(open_permission | on_child), -1,
+                                  bytes(directory)) == 0
+        yield fd
+    finally:
+        os.close(fd)

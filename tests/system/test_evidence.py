@@ -180,6 +180,6 @@ def test_names_stay_text_in_a_stream_that_outlasts_a_restart(own_agent, tmp_path
 
     assert [each["writer"]["command"] for each in records
             if each.get("kind") == "drift"] == [AWKWARD] * 2
-    assert len([each for each in events(agent) if each["kind"] == "drift"]) == 1
+    assert len([each for each in events(agent) if each["kind"] == "drift"]) == 3
     subprocess.run(["promtool", "check", "metrics"], input=agent.get("/metrics")[1], text=True,
                    check=True)

@@ -125,7 +125,8 @@ def test_each_wrong_write_is_one_drift_with_its_writer(service, own_agent):
         agent.wait_for_repair("drift", count)
         wait_for_partition(g, "2-3")
         wait_for_partition(h, "4-5")
-        wait_for(words, lambda: any(words in each["message"] and each["writer"]["pid"] == os.getpid()
+        wait_for(words, lambda: any(words in each["message"]
+                                    and each["writer"]["pid"] == os.getpid()
                                     for each in events(agent) if each["kind"] == "drift"))
         assert agent.violations()["drift"] == count
 

@@ -13,7 +13,7 @@ import pytest
 import soak
 from agent import NO_SWEEP, STRICT, Agent
 from invariants import Footprint
-from machine import allowed, remove_cgroup, wait_for
+from machine import allowed, read, remove_cgroup, wait_for
 from pod_tree import Pod
 
 pytestmark = [pytest.mark.once, pytest.mark.memory]
@@ -142,6 +142,8 @@ def test_stalled_log_reader(agent, g):
     before = Footprint.of(agent)
     os.kill(reader, signal.SIGSTOP)
     try:
+        # Or its last read could empty the pipe again.
+        wait_for("the reader to stop", lambda: ") T " in read(Path(f"/proc/{reader}/stat")))
         with open(f"/proc/{reader}/fd/0", "wb", buffering=0) as pipe:
             fcntl.fcntl(pipe, fcntl.F_SETFL, os.O_NONBLOCK)
             while pipe.write(b" " * 4095 + b"\n"):

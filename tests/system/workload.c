@@ -1,6 +1,7 @@
 /*
  * Something for tests to run in a container: workload spin|sleep|tick|fork [THREADS], or workload
  * sqpoll. It prints the CPUs that it was allowed at its first instruction, and runs until killed.
+ * In `workload unmap 2` one thread spins, and the other unmaps memory, which interrupts the first.
  * `workload crowd COUNT` is that many sleeping processes, which end with the first.
  * `workload relay COUNT` forks and exits that many times, and its last process prints its pid.
  * In `workload headless THREADS` the first thread exits, and the others sleep.
@@ -12,6 +13,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -51,6 +53,16 @@ static int relay(long count)
 		pause();
 }
 
+static void touch_and_unmap(void)
+{
+	char *page = mmap(NULL, 1, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (page == MAP_FAILED)
+		return;
+	*page = 1;
+	(void)munmap(page, 1);
+}
+
 static void *work(void *mode)
 {
 	for (;;) {
@@ -58,6 +70,8 @@ static void *work(void *mode)
 			usleep(20000);
 		else if (strcmp(mode, "fork") == 0)
 			fork_and_reap();
+		else if (strcmp(mode, "unmap") == 0)
+			touch_and_unmap();
 		else if (strcmp(mode, "spin") != 0)
 			pause();
 	}
@@ -91,5 +105,5 @@ int main(int argc, char **argv)
 	fflush(stdout);
 	if (strcmp(argv[1], "headless") == 0)
 		pthread_exit(NULL);
-	work(argv[1]);
+	work(strcmp(argv[1], "unmap") == 0 ? "spin" : argv[1]);
 }

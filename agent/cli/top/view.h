@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "cli/top/load.h"
+#include "kernel/load.h"
 #include "policy/topology.h"
 
 #define CW_TOP_MAX_EVENTS 50

@@ -38,8 +38,8 @@ static const struct dialogue dialogues[] = {
 	  ONE_NODE,
 	  "reserve=2",
 	  { "synced", "arrive a=2", "online 0-2,4-7",
-	    "news -> placement a >2-3, change a 2-3>2,4: CPUs have gone offline, been withheld or "
-	    "come back",
+	    ("news -> placement a >2-3, change a 2-3>2,4: CPUs have gone offline, been withheld or "
+	     "come back"),
 	    "restart", "arrive a=2 on=2-3 late", "synced",
 	    "news -> change a 2-3>2,4: its cpuset changed while no agent ran" } },
 	{ "nothing is told during a pause, and all after it",

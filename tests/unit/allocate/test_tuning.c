@@ -33,8 +33,8 @@ static const struct dialogue dialogues[] = {
 	  { "machine shield", "synced",
 	    "admit a=2 cpu-shared -> owns 1-3,7, pool 0-1,4-7, claims 2-3, saves",
 	    "start a=2 cpu-shared cpu-load-balancing=disable",
-	    "show a -> " OWNER
-	    ", mixed, may ask for reserved, no cpu-load-balancing: it takes a partition" } },
+	    ("show a -> " OWNER
+	     ", mixed, may ask for reserved, no cpu-load-balancing: it takes a partition") } },
 	{ "one that is found on its own and the mixed CPUs is adopted there",
 	  ONE_NODE,
 	  "reserve=2 mixed=7",
@@ -46,7 +46,7 @@ static const struct dialogue dialogues[] = {
 	    "arrive b=1 idle-siblings irq-load-balancing=disable cpu-c-states=max_latency:5",
 	    "arrive c=100m irq-load-balancing=disable",
 	    "needs -> no irqs '2-4,6-7', housekeeping '2-3', idle '7', 6 max_latency:5", "stop a",
-	    "stop b", "needs -> " NOTHING } },
+	    "stop b", ("needs -> " NOTHING) } },
 	{ "a namespace that is not listed gets none of it",
 	  ONE_NODE,
 	  "reserve=2 mixed=7",

@@ -8,7 +8,7 @@
 #include "report/incident.h"
 #include "report/incident_log.h"
 
-/* Returns what logging the incident `times` over writes. */
+/* Returns what logging the incident `times` over writes, as soon as it has ended. */
 static char *capture(struct cw_incident_log *log, const struct cw_incident *incident, int times)
 {
 	CW_AUTO_CLOSE int fd = open("log", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
@@ -17,7 +17,7 @@ static char *capture(struct cw_incident_log *log, const struct cw_incident *inci
 
 	cw_log_divert(fd);
 	while (times-- > 0)
-		(void)cw_incident_log(log, event);
+		(void)cw_incident_log(log, event, incident->duration_ns);
 	cw_incident_log_flush(log);
 	cw_log_divert(STDERR_FILENO);
 	assert_int_equal(cw_file_read(AT_FDCWD, "log", 1024 * 1024, &text, NULL), 0);
@@ -36,6 +36,14 @@ static void test_a_name_cannot_forge_a_line(CW_UNUSED void **state)
 	assert_string_equal(
 		text, "cpuwarden: escape: n/p/a\\x0acpuwarden: ready: a thread left its cgroup "
 		      "(writer unknown); repaired in 0 µs\n");
+}
+
+static void test_a_late_line_says_when(CW_UNUSED void **state)
+{
+	const struct cw_incident incident = { CW_KIND_INTRUSION, .duration_ns = CW_SECOND };
+	CW_AUTO_FREE char *text = capture(&(struct cw_incident_log){ 0 }, &incident, 1);
+
+	assert_mentions(text, "for 1000.0 ms (at 1970-01-01T00:00:00.000000Z)\n");
 }
 
 static void test_a_flood_is_counted_and_not_logged(CW_UNUSED void **state)
@@ -85,6 +93,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		scratch_test(test_json_lines_have_the_events_fields),
 		scratch_test(test_a_name_cannot_forge_a_line),
+		scratch_test(test_a_late_line_says_when),
 		scratch_test(test_a_flood_is_counted_and_not_logged),
 	};
 

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/cleanup.h"
-#include "cli/top/load.h"
+#include "kernel/load.h"
 
 static struct cw_load before, after;
 
@@ -29,6 +29,7 @@ static void test_load_between_two_readings(CW_UNUSED void **state)
 		  "intr 1 2 3\n",
 		  &after);
 	assert_string_equal(CW_CPULIST(&after.online), "0-2,4");
+	assert_int_equal(after.steal[0], 4);
 	assert_true(cw_load_between(&before, &after, 0) == 0.25);
 	assert_true(cw_load_between(&before, &after, 1) == 1);
 	/* No tick has passed; it went offline; it came online. */

@@ -1,4 +1,4 @@
-#include "cli/top/load.h"
+#include "kernel/load.h"
 
 #include <ctype.h>
 #include <fcntl.h>
@@ -37,9 +37,12 @@ static void read_line(const char *line, struct cw_load *load)
 		return;
 	cw_cpuset_add(&load->online, (int)cpu);
 	for (enum column column = 0; column < COLUMN_COUNT; column++) {
-		uint64_t *ticks = column == IDLE || column == IOWAIT ? load->idle : load->busy;
+		uint64_t *total = column == IDLE || column == IOWAIT ? load->idle : load->busy;
+		uint64_t ticks = strtoull(rest, &rest, 10);
 
-		ticks[cpu] += strtoull(rest, &rest, 10);
+		total[cpu] += ticks;
+		if (column == STEAL)
+			load->steal[cpu] = ticks;
 	}
 }
 

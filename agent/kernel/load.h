@@ -9,6 +9,7 @@
 struct cw_load {
 	struct cw_cpuset online;
 	uint64_t busy[CW_MAX_CPUS], idle[CW_MAX_CPUS];
+	uint64_t steal[CW_MAX_CPUS]; /* the part of `busy` that a hypervisor took */
 };
 
 /* Returns 0 or -errno. */

@@ -1,0 +1,20 @@
+/* A stretch of the past, as a person names it. Times are CLOCK_REALTIME. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+struct cw_span {
+	uint64_t from_ns;
+	uint64_t until_ns;
+};
+
+/* For --since: from an age such as "90s", "1h30m" or "2d" until `now`. */
+int cw_span_since(const char *age, uint64_t now, struct cw_span *span, struct cw_error *error);
+
+/*
+ * For --at: that minute or second, and a little on either side. A time is in UTC unless it has an
+ * offset, and with no date it is the last that has come.
+ */
+int cw_span_at(const char *time, uint64_t now, struct cw_span *span, struct cw_error *error);

@@ -1,0 +1,240 @@
+#include "daemon/accounting.h"
+
+#include <sys/param.h>
+
+#include "base/index.h"
+#include "kernel/load.h"
+#include "policy/ledger.h"
+#include "report/account.h"
+
+struct owner {
+	uint64_t cgroup_id;
+	TAILQ_ENTRY(owner) link;
+	struct cw_account account;
+	uint64_t counted_until_ns;
+
+	struct cw_period step; /* since then */
+	struct cw_cpuset cpus; /* the last that it had */
+	bool has_cpus;
+};
+
+/* As of the last reading. */
+struct cpu {
+	uint64_t owner_id;
+	struct cw_stall_counts counts;
+	uint64_t busy_ticks, steal_ticks; /* 0 if they were not read */
+	uint64_t busy_ns, steal_ns;       /* since the reading before */
+};
+
+struct cw_accounting {
+	struct cw_accounting_config config;
+	const struct cw_meters *meters;
+	TAILQ_HEAD(, owner) owners;
+	unsigned int owner_count;
+	struct cw_index index;
+	bool sees_steal;
+	struct cpu cpus[];
+};
+
+struct cw_accounting *cw_accounting_new(const struct cw_accounting_config *config)
+{
+	const struct cw_meters *meters = cw_bpf_meters(config->bpf);
+	struct cw_accounting *accounting =
+		calloc(1, sizeof(*accounting) + (size_t)meters->count * sizeof(struct cpu));
+
+	if (!accounting)
+		return NULL;
+	accounting->config = *config;
+	accounting->meters = meters;
+	TAILQ_INIT(&accounting->owners);
+	return accounting;
+}
+
+static struct owner *find(const struct cw_accounting *accounting, uint64_t cgroup_id)
+{
+	return cw_index_find(&accounting->index, cgroup_id, struct owner, cgroup_id);
+}
+
+static void write_record(void *archive, const json_t *record)
+{
+	cw_archive_add(archive, CW_STREAM_LOSSES, record);
+}
+
+static struct owner *add_owner(struct cw_accounting *accounting, uint64_t cgroup_id, uint64_t since)
+{
+	const struct cw_allocation *allocation =
+		cw_allocator_find(accounting->config.allocator, cgroup_id);
+	CW_AUTO_FREE struct owner *owner = allocation ? calloc(1, sizeof(*owner)) : NULL;
+
+	if (!owner)
+		return NULL;
+	owner->cgroup_id = cgroup_id;
+	owner->counted_until_ns = since;
+	owner->account.owner = allocation->info.identity;
+	owner->account.write = write_record;
+	owner->account.context = accounting->config.archive;
+	if (cw_index_add(&accounting->index, &owner->cgroup_id) < 0)
+		return NULL;
+	TAILQ_INSERT_TAIL(&accounting->owners, owner, link);
+	accounting->owner_count++;
+	return CW_TAKE_PTR(owner);
+}
+
+static void remove_owner(struct cw_accounting *accounting, struct owner *owner)
+{
+	cw_account_settle(&owner->account);
+	cw_index_remove(&accounting->index, &owner->cgroup_id);
+	TAILQ_REMOVE(&accounting->owners, owner, link);
+	accounting->owner_count--;
+	free(owner);
+}
+
+/* A CPU that has changed hands since the last reading is counted for the one that had it. */
+static void read_meter(struct cw_accounting *accounting, int id)
+{
+	const struct cw_meters *meters = accounting->meters;
+	struct cw_stall_counts now = cw_meters_read_stalls(meters, id);
+	uint64_t owner_id = meters->each[id].owner_id, longest = cw_meters_take_longest(meters, id);
+	struct cpu *cpu = &accounting->cpus[id];
+	const struct cw_stall_counts then = CW_TAKE(cpu->counts, now);
+	struct owner *owner = find(accounting, owner_id), *loser;
+
+	if (owner_id && !owner)
+		owner = add_owner(accounting, owner_id, meters->each[id].owned_since_ns);
+	if (owner && !CW_TAKE(owner->has_cpus, true))
+		owner->cpus = (struct cw_cpuset){ 0 };
+	if (owner)
+		cw_cpuset_add(&owner->cpus, id);
+	loser = find(accounting, CW_TAKE(cpu->owner_id, owner_id)) ?: owner;
+	if (!loser)
+		return;
+	for (enum cw_loss loss = 0; loss < CW_LOSS_COUNT; loss++)
+		loser->step.lost_ns[loss] += now.lost_ns[loss] - then.lost_ns[loss];
+	loser->step.longest_ns = MAX(loser->step.longest_ns, longest);
+	for (int i = 0; i < CW_STALL_BUCKETS; i++)
+		loser->account.totals.counts.buckets[i] += now.buckets[i] - then.buckets[i];
+	loser->account.totals.counts.stalled_ns += now.stalled_ns - then.stalled_ns;
+}
+
+static void take_stint(const void *record, void *context)
+{
+	const struct cw_stint *stint = record;
+	struct cw_accounting *accounting = context;
+	const struct cw_allocation *intruder =
+		cw_allocator_find(accounting->config.allocator, stint->container_id);
+	struct owner *owner = find(accounting, stint->owner_id);
+
+	if ((int)stint->loss < CW_INTRUDER_COUNT)
+		cw_intrusions_add(accounting->config.intrusions, stint);
+	if (owner)
+		cw_period_add_stint(&owner->step, stint, intruder ? &intruder->info.identity : NULL,
+				    cw_clock_to_real(stint->end_ns - stint->length_ns));
+}
+
+static void read_load(struct cw_accounting *accounting)
+{
+	uint64_t tick_ns = CW_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
+	CW_AUTO_FREE struct cw_load *load = accounting->owner_count ? malloc(sizeof(*load)) : NULL;
+	bool is_read = load && cw_load_read(CW_LOAD_PATH, load) == 0;
+
+	for (int id = 0; id < accounting->meters->count; id++) {
+		struct cpu *cpu = &accounting->cpus[id];
+		uint64_t busy = is_read ? load->busy[id] : 0, steal = is_read ? load->steal[id] : 0;
+		bool has_both =
+			cpu->busy_ticks && busy >= cpu->busy_ticks && steal >= cpu->steal_ticks;
+
+		cpu->busy_ns = has_both ? (busy - cpu->busy_ticks) * tick_ns : 0;
+		cpu->steal_ns = has_both ? (steal - cpu->steal_ticks) * tick_ns : 0;
+		cpu->busy_ticks = busy;
+		cpu->steal_ticks = steal;
+		accounting->sees_steal |= steal > 0;
+	}
+}
+
+static void add_load(const struct cw_accounting *accounting, struct owner *owner)
+{
+	const struct cw_topology *topology = cw_ledger_topology(accounting->config.ledger);
+	struct cw_cpuset others = cw_cpuset_minus(&topology->online, &owner->cpus), cores = { 0 };
+
+	cw_cpuset_foreach(cpu, &owner->cpus) {
+		owner->step.lost_ns[CW_LOSS_HYPERVISOR] += accounting->cpus[cpu].steal_ns;
+		if (cw_cpuset_has(&topology->online, cpu))
+			cw_cpuset_add(&cores, topology->cpus[cpu].core);
+	}
+	cw_cpuset_foreach(cpu, &others)
+		if (cpu < accounting->meters->count &&
+		    cw_cpuset_has(&cores, topology->cpus[cpu].core))
+			owner->step.sibling_ns += accounting->cpus[cpu].busy_ns;
+}
+
+static void finish_step(struct cw_accounting *accounting, struct owner *owner)
+{
+	struct cw_period *step = &owner->step;
+	uint64_t now = cw_now();
+
+	step->length_ns = now - MIN(now, owner->counted_until_ns);
+	step->until_ns = cw_clock_to_real(now);
+	step->longest_time_ns = step->longest_ns ? step->until_ns - step->length_ns / 2 : 0;
+	step->is_unknown[CW_LOSS_HYPERVISOR] = !accounting->sees_steal;
+	step->is_unknown[CW_LOSS_OWN_THREADS] = step->is_unknown[CW_LOSS_REAL_TIME_LIMIT] =
+		step->is_unknown[CW_LOSS_QUOTA] = !accounting->meters->sees_waits;
+	cw_account_add(&owner->account, step, &owner->cpus, accounting->owner_count, now);
+	cw_period_clear(step);
+	owner->counted_until_ns = now;
+}
+
+void cw_accounting_follow_owners(struct cw_accounting *accounting)
+{
+	cw_tailq_foreach_safe(owner, &accounting->owners, link)
+		owner->has_cpus = false;
+	for (int cpu = 0; cpu < accounting->meters->count; cpu++)
+		read_meter(accounting, cpu);
+	while (cw_bpf_ring_read(accounting->config.bpf, CW_RING_STINTS, take_stint, accounting))
+		continue;
+	cw_tailq_foreach_safe(owner, &accounting->owners, link) {
+		if (owner->has_cpus)
+			continue;
+		finish_step(accounting, owner);
+		remove_owner(accounting, owner);
+	}
+}
+
+void cw_accounting_collect(struct cw_accounting *accounting)
+{
+	struct owner *owner;
+
+	cw_meters_flush(accounting->meters);
+	cw_accounting_follow_owners(accounting);
+	read_load(accounting);
+	TAILQ_FOREACH(owner, &accounting->owners, link) {
+		add_load(accounting, owner);
+		finish_step(accounting, owner);
+	}
+}
+
+void cw_accounting_settle(struct cw_accounting *accounting)
+{
+	struct owner *owner;
+
+	cw_accounting_collect(accounting);
+	TAILQ_FOREACH(owner, &accounting->owners, link)
+		cw_account_settle(&owner->account);
+}
+
+void cw_accounting_free(struct cw_accounting **accounting)
+{
+	if (!*accounting)
+		return;
+	cw_accounting_collect(*accounting);
+	cw_tailq_foreach_safe(owner, &(*accounting)->owners, link)
+		remove_owner(*accounting, owner);
+	cw_free(accounting);
+}
+
+const struct cw_loss_totals *cw_accounting_totals(const struct cw_accounting *accounting,
+						  uint64_t cgroup_id)
+{
+	const struct owner *owner = find(accounting, cgroup_id);
+
+	return owner ? &owner->account.totals : NULL;
+}

@@ -1,0 +1,34 @@
+/* Reads the meters, and keeps an account of each owner's losses for the history and the metrics. */
+#pragma once
+
+#include "allocate/allocator.h"
+#include "daemon/intrusions.h"
+#include "report/archive.h"
+
+struct cw_accounting;
+
+struct cw_accounting_config {
+	struct cw_bpf *bpf;
+	const struct cw_allocator *allocator;
+	const struct cw_ledger *ledger; /* for its topology */
+	struct cw_archive *archive;
+	struct cw_intrusions *intrusions; /* is told of each */
+};
+
+/* Returns NULL for want of memory. */
+struct cw_accounting *cw_accounting_new(const struct cw_accounting_config *config);
+/* Settles first. */
+void cw_accounting_free(struct cw_accounting **accounting);
+
+/* To be called when a CPU has changed hands, so that each owner has only its own losses. */
+void cw_accounting_follow_owners(struct cw_accounting *accounting);
+
+/* To be called each second, or more often. */
+void cw_accounting_collect(struct cw_accounting *accounting);
+
+/* Hands all that has been lost until now to the archive. */
+void cw_accounting_settle(struct cw_accounting *accounting);
+
+/* NULL if it has no account. It lasts until the next of those calls. */
+const struct cw_loss_totals *cw_accounting_totals(const struct cw_accounting *accounting,
+						  uint64_t cgroup_id);

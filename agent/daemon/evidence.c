@@ -1,0 +1,110 @@
+#include "daemon/evidence.h"
+
+#include <string.h>
+
+#include "base/json.h"
+#include "daemon/control.h"
+#include "daemon/reports.h"
+
+/* The runtime waits two seconds for an answer through NRI. */
+#define FLUSH_TIMEOUT_NS (500 * CW_MILLISECOND)
+
+/* After a burst that fills a shelf. At about 600 bytes an event, a day's come to 12 MB. */
+static const uint64_t archive_intervals_ns[CW_HISTORY_SHELVES] = {
+	[CW_HISTORY_NOTABLE] = 10 * CW_SECOND,
+	[CW_HISTORY_ROUTINE] = 10 * CW_SECOND,
+	[CW_HISTORY_NOISE] = 60 * CW_SECOND,
+};
+
+int cw_daemon_start_evidence(struct cw_daemon *daemon, struct cw_error *error)
+{
+	const struct cw_intrusions_config intrusions = { daemon->bpf, daemon->allocator,
+							 cw_daemon_report, daemon };
+	int r = cw_archive_new(daemon->settings->data_dir, &daemon->archive, error);
+
+	if (r < 0)
+		return r;
+	cw_bpf_set_stall_threshold(daemon->bpf, daemon->settings->stall_threshold_ns);
+	daemon->history = cw_history_new();
+	daemon->intrusions = cw_intrusions_new(&intrusions);
+	if (!daemon->history || !daemon->intrusions)
+		return cw_fail_oom(error);
+	daemon->accounting = cw_accounting_new(
+		&(struct cw_accounting_config){ daemon->bpf, daemon->allocator, daemon->ledger,
+						daemon->archive, daemon->intrusions });
+	return daemon->accounting ? 0 : cw_fail_oom(error);
+}
+
+void cw_daemon_stop_evidence(struct cw_daemon *daemon)
+{
+	cw_accounting_free(&daemon->accounting);
+	cw_free(&daemon->intrusions);
+	cw_history_free(&daemon->history);
+	cw_archive_free(&daemon->archive);
+}
+
+void cw_daemon_keep_event(struct cw_daemon *daemon, const json_t *event,
+			  enum cw_history_shelf shelf)
+{
+	cw_history_add(daemon->history, event, shelf);
+	if (cw_rate_allows(&daemon->archive_rates[shelf], cw_now(), archive_intervals_ns[shelf],
+			   CW_HISTORY_ROOM))
+		cw_archive_add(daemon->archive, CW_STREAM_EVENTS, event);
+	else
+		daemon->events_not_archived++;
+}
+
+void cw_daemon_read_meters(struct cw_daemon *daemon)
+{
+	cw_accounting_collect(daemon->accounting);
+	cw_intrusions_report(daemon->intrusions);
+}
+
+int cw_daemon_list_events(struct cw_daemon *daemon, const json_t *request, json_t **reply,
+			  struct cw_error *error)
+{
+	const json_t *last = cw_json_at(request, "last");
+	bool waits = json_is_true(cw_json_at(request, "wait"));
+	json_auto_t *page = NULL;
+
+	/* One who asks once is to see all that has happened. Each event wakes one who waits. */
+	if (!waits && cw_daemon_is_ready(daemon)) {
+		cw_daemon_drain_channels(daemon);
+		cw_daemon_read_meters(daemon);
+	}
+	page = cw_history_page(daemon->history, json_integer_value(cw_json_at(request, "after")),
+			       last ? json_integer_value(last) : -1);
+	if (!page)
+		return cw_fail_oom(error);
+	if (waits && !json_array_size(cw_json_at(page, "events")))
+		return CW_CONTROL_LATER;
+	*reply = CW_TAKE_PTR(page);
+	return 0;
+}
+
+/* Clients read the files themselves: a day's worth would hold this thread up. */
+int cw_daemon_show_history(struct cw_daemon *daemon, const json_t *request, json_t **reply,
+			   struct cw_error *error)
+{
+	const char *data_dir = daemon->settings->data_dir;
+	struct cw_error warning;
+	char path[PATH_MAX];
+	int r = 0;
+
+	if (json_is_true(cw_json_at(request, "settle"))) {
+		cw_daemon_drain_channels(daemon);
+		cw_accounting_settle(daemon->accounting);
+		r = cw_archive_flush(daemon->archive, FLUSH_TIMEOUT_NS);
+	}
+	snprintf(path, sizeof(path), "/proc/%d/cwd/%s", getpid(), data_dir);
+	*reply = json_pack("{so s[]}", "data_dir",
+			   cw_json_from_text(*data_dir == '/' ? data_dir : path), "warnings");
+	if (r < 0) {
+		cw_error_format(&warning,
+				"the agent cannot write its history (%s), so the latest is missing",
+				strerror(-r));
+		(void)json_array_append_new(cw_json_at(*reply, "warnings"),
+					    json_string(warning.message));
+	}
+	return *reply ? 0 : cw_fail_oom(error);
+}

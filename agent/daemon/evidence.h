@@ -1,0 +1,21 @@
+/* What the agent keeps of the past, in memory and on disk, and how clients get at it. */
+#pragma once
+
+#include "daemon/state.h"
+
+/* Once BPF and the allocator are there. */
+int cw_daemon_start_evidence(struct cw_daemon *daemon, struct cw_error *error);
+/* While they still are. */
+void cw_daemon_stop_evidence(struct cw_daemon *daemon);
+
+void cw_daemon_keep_event(struct cw_daemon *daemon, const json_t *event,
+			  enum cw_history_shelf shelf);
+
+/* To be called each second, or more often. */
+void cw_daemon_read_meters(struct cw_daemon *daemon);
+
+/* The commands "events" and "history". */
+int cw_daemon_list_events(struct cw_daemon *daemon, const json_t *request, json_t **reply,
+			  struct cw_error *error);
+int cw_daemon_show_history(struct cw_daemon *daemon, const json_t *request, json_t **reply,
+			   struct cw_error *error);

@@ -1,0 +1,92 @@
+#include "report/account.h"
+
+#include <math.h>
+#include <sys/param.h>
+
+#define MINUTE_NS (60 * CW_SECOND)
+
+/* For the whole node. At about 400 bytes a record, a day's come to 12 MB. */
+#define RECORD_INTERVAL_NS (3 * CW_SECOND)
+#define RECORD_BURST 60
+
+/* A loss has changed its rate if it is off by this much, and by a quarter. */
+#define LEAST_CHANGE_NS (2 * CW_MILLISECOND)
+/* The kernel gives these two in clock ticks, so that a steady rate comes in steps. */
+#define LEAST_COARSE_CHANGE_NS (25 * CW_MILLISECOND)
+/* A period that has lost this much is not left for a crash to take. */
+#define MUCH_NS (10 * CW_MILLISECOND)
+
+static bool is_off(uint64_t so_far, uint64_t in_step, double share, uint64_t least)
+{
+	double expected = (double)so_far * share;
+
+	return fabs((double)in_step - expected) > MAX((double)least, expected / 4);
+}
+
+static bool changes_rate(const struct cw_period *open, const struct cw_period *step)
+{
+	double share = (double)step->length_ns / (double)open->length_ns;
+
+	for (enum cw_loss loss = 0; loss < CW_LOSS_COUNT; loss++)
+		if (is_off(open->lost_ns[loss], step->lost_ns[loss], share,
+			   loss == CW_LOSS_HYPERVISOR ? LEAST_COARSE_CHANGE_NS : LEAST_CHANGE_NS))
+			return true;
+	return is_off(open->sibling_ns, step->sibling_ns, share, 4 * LEAST_COARSE_CHANGE_NS);
+}
+
+static bool is_ripe(const struct cw_period *open)
+{
+	/* More than a hundredth, or the tick alone would fill the history. */
+	for (enum cw_loss loss = 0; loss < CW_LOSS_COUNT; loss++)
+		if (open->lost_ns[loss] >= MAX(MUCH_NS, open->length_ns / 100))
+			return true;
+	return open->length_ns >= MINUTE_NS || open->longest_ns >= MUCH_NS;
+}
+
+static void add_to_totals(struct cw_account *account, const struct cw_period *step, uint64_t now)
+{
+	struct cw_loss_totals *totals = &account->totals;
+	uint64_t minute = now / MINUTE_NS;
+	__typeof__(account->recent[0]) *slot = &account->recent[minute % CW_RECENT_MINUTES];
+
+	for (enum cw_loss loss = 0; loss < CW_LOSS_COUNT; loss++) {
+		totals->counts.lost_ns[loss] += step->lost_ns[loss];
+		totals->is_unknown[loss] = step->is_unknown[loss];
+	}
+	slot->longest_ns = MAX(step->longest_ns, slot->minute == minute ? slot->longest_ns : 0);
+	slot->minute = minute;
+	totals->longest_ns = 0;
+	for (int i = 0; i < CW_RECENT_MINUTES; i++)
+		if (minute - account->recent[i].minute < CW_RECENT_MINUTES)
+			totals->longest_ns = MAX(totals->longest_ns, account->recent[i].longest_ns);
+}
+
+void cw_account_add(struct cw_account *account, const struct cw_period *step,
+		    const struct cw_cpuset *cpus, unsigned int owners, uint64_t now)
+{
+	uint64_t interval = owners * RECORD_INTERVAL_NS;
+
+	add_to_totals(account, step, now);
+	if (account->open.length_ns &&
+	    (!cw_cpuset_equal(cpus, &account->cpus) ||
+	     (changes_rate(&account->open, step) &&
+	      cw_rate_allows(&account->rate, now, interval, RECORD_BURST))))
+		cw_account_settle(account);
+	account->cpus = *cpus;
+	cw_period_extend(&account->open, step);
+	/* Half of the burst is kept for changes. */
+	if (is_ripe(&account->open) &&
+	    cw_rate_allows(&account->rate, now, interval, RECORD_BURST / 2))
+		cw_account_settle(account);
+}
+
+void cw_account_settle(struct cw_account *account)
+{
+	json_auto_t *record = NULL;
+
+	if (account->open.length_ns >= CW_MICROSECOND)
+		record = cw_period_to_json(&account->open, &account->owner, &account->cpus);
+	if (record)
+		account->write(account->context, record);
+	cw_period_clear(&account->open);
+}

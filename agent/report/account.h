@@ -1,0 +1,37 @@
+/*
+ * One owner's losses over time, cut into periods for the history. A period ends when the rate of
+ * some loss changes, so that any part of it can be taken as a share of the whole.
+ */
+#pragma once
+
+#include "base/clock.h"
+#include "report/period.h"
+
+/* The longest stall is that of this many minutes, the one that is running included. */
+#define CW_RECENT_MINUTES 6
+
+struct cw_account {
+	/* Set these, and zero the rest. */
+	struct cw_identity owner;
+	void (*write)(void *context, const json_t *record);
+	void *context;
+
+	struct cw_cpuset cpus;
+	struct cw_period open;
+	struct cw_rate rate;
+	struct cw_loss_totals totals;
+	struct {
+		uint64_t minute;
+		uint64_t longest_ns;
+	} recent[CW_RECENT_MINUTES];
+};
+
+/*
+ * Adds what it has lost since the last call, on `cpus`. The history's room is shared among
+ * `owners`. `now` is CLOCK_MONOTONIC.
+ */
+void cw_account_add(struct cw_account *account, const struct cw_period *step,
+		    const struct cw_cpuset *cpus, unsigned int owners, uint64_t now);
+
+/* Writes the period that is open, if any. Nothing is then left to free. */
+void cw_account_settle(struct cw_account *account);

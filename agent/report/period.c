@@ -1,0 +1,133 @@
+#include "report/period.h"
+
+#include "base/clock.h"
+#include "base/json.h"
+
+static json_t *microseconds(uint64_t ns)
+{
+	return json_integer((json_int_t)((ns + CW_MICROSECOND / 2) / CW_MICROSECOND));
+}
+
+uint64_t cw_record_ns(const json_t *object, const char *key)
+{
+	json_int_t value = json_integer_value(cw_json_at(object, key));
+
+	return value > 0 && value < INT64_MAX / 1000 ? (uint64_t)value * CW_MICROSECOND : 0;
+}
+
+void cw_period_clear(struct cw_period *period)
+{
+	json_decref(period->stints);
+	*period = (struct cw_period){ 0 };
+}
+
+static void keep_if_longer(struct cw_period *period, const char *name, json_t *stint)
+{
+	if (cw_record_ns(stint, "length") <=
+	    cw_record_ns(cw_json_at(period->stints, name), "length"))
+		return;
+	period->stints = period->stints ?: json_object();
+	(void)json_object_set(period->stints, name, stint);
+}
+
+/* Each is left out of a record if it is not known. */
+static json_t *name_json(const char command[CW_ABI_COMMAND_SIZE])
+{
+	char text[CW_ABI_COMMAND_SIZE];
+
+	snprintf(text, sizeof(text), "%.*s", CW_ABI_COMMAND_SIZE - 1, command);
+	return *text ? cw_json_from_text(text) : NULL;
+}
+
+static json_t *id_json(__u32 id)
+{
+	return id ? json_integer(id) : NULL;
+}
+
+static json_t *length_json(uint64_t ns)
+{
+	return ns ? microseconds(ns) : NULL;
+}
+
+void cw_period_add_stint(struct cw_period *period, const struct cw_stint *stint,
+			 const struct cw_identity *container, uint64_t time_ns)
+{
+	json_auto_t *entry = json_pack(
+		"{so so si so* so* so* so* so*}", "time", microseconds(time_ns), "length",
+		microseconds(stint->length_ns), "cpu", (int)stint->cpu, "thread",
+		id_json(stint->tid), "command", name_json(stint->command), "container",
+		container ? cw_json_from_text(CW_FULL_NAME(container)) : NULL, "waiter_thread",
+		id_json(stint->waiter_tid), "waiter", name_json(stint->waiter));
+
+	keep_if_longer(period, cw_loss_kinds[stint->loss].name, entry);
+}
+
+void cw_period_extend(struct cw_period *period, const struct cw_period *next)
+{
+	const char *name;
+	json_t *stint;
+
+	period->length_ns += next->length_ns;
+	period->until_ns = next->until_ns;
+	period->sibling_ns += next->sibling_ns;
+	for (enum cw_loss loss = 0; loss < CW_LOSS_COUNT; loss++) {
+		period->lost_ns[loss] += next->lost_ns[loss];
+		period->is_unknown[loss] = next->is_unknown[loss] && !period->lost_ns[loss];
+	}
+	if (next->longest_ns > period->longest_ns) {
+		period->longest_ns = next->longest_ns;
+		period->longest_time_ns = next->longest_time_ns;
+	}
+	json_object_foreach(next->stints, name, stint)
+		keep_if_longer(period, name, stint);
+}
+
+json_t *cw_period_to_json(const struct cw_period *period, const struct cw_identity *owner,
+			  const struct cw_cpuset *cpus)
+{
+	json_t *lost = json_object();
+
+	for (enum cw_loss loss = 0; loss < CW_LOSS_COUNT; loss++)
+		if (period->is_unknown[loss] || period->lost_ns[loss])
+			(void)json_object_set_new(lost, cw_loss_kinds[loss].name,
+						  period->is_unknown[loss]
+							  ? json_null()
+							  : microseconds(period->lost_ns[loss]));
+	return json_pack("{so so so so so so so so* so* so* sO*}", "until",
+			 microseconds(period->until_ns), "length", microseconds(period->length_ns),
+			 "namespace", cw_json_from_text(owner->namespace), "pod",
+			 cw_json_from_text(owner->pod), "name", cw_json_from_text(owner->name),
+			 "cpus", cw_json_from_cpuset(cpus), "lost", lost, "sibling",
+			 length_json(period->sibling_ns), "longest",
+			 length_json(period->longest_ns), "longest_time",
+			 length_json(period->longest_time_ns), "stints", period->stints);
+}
+
+bool cw_period_from_json(const json_t *record, struct cw_period *period)
+{
+	const json_t *lost = cw_json_at(record, "lost");
+
+	*period = (struct cw_period){
+		.length_ns = cw_record_ns(record, "length"),
+		.until_ns = cw_record_ns(record, "until"),
+		.sibling_ns = cw_record_ns(record, "sibling"),
+		.longest_ns = cw_record_ns(record, "longest"),
+		.longest_time_ns = cw_record_ns(record, "longest_time"),
+		.stints = json_incref(cw_json_at(record, "stints")),
+	};
+	for (enum cw_loss loss = 0; loss < CW_LOSS_COUNT; loss++) {
+		period->lost_ns[loss] = cw_record_ns(lost, cw_loss_kinds[loss].name);
+		period->is_unknown[loss] = json_is_null(cw_json_at(lost, cw_loss_kinds[loss].name));
+	}
+	return json_is_object(lost) && period->length_ns && period->length_ns <= period->until_ns;
+}
+
+struct cw_identity cw_identity_from_json(const json_t *object)
+{
+	struct cw_identity identity = { 0 };
+
+	(void)cw_text_copy(identity.namespace, CW_NAME_SIZE, cw_json_text(object, "namespace"));
+	(void)cw_text_copy(identity.pod, CW_NAME_SIZE, cw_json_text(object, "pod"));
+	(void)cw_text_copy(identity.name, CW_NAME_SIZE, cw_json_text(object, "name"));
+	return identity;
+}

@@ -1,0 +1,41 @@
+/* What an owner lost over some time, as it is added up and as the history has it. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/cpuset.h"
+#include "model/identity.h"
+#include "model/loss.h"
+
+/* { 0 } is empty. Times are CLOCK_REALTIME. */
+struct cw_period {
+	uint64_t length_ns;
+	uint64_t until_ns;
+	__u64 lost_ns[CW_LOSS_COUNT];
+	bool is_unknown[CW_LOSS_COUNT];
+	uint64_t sibling_ns; /* for which others kept its CPUs' SMT siblings busy */
+	uint64_t longest_ns; /* of its stalls */
+	uint64_t longest_time_ns;
+	json_t *stints; /* the longest of each loss, by its name; or NULL */
+};
+
+void cw_period_clear(struct cw_period *period);
+
+/* `container` is the intruder's, or NULL. */
+void cw_period_add_stint(struct cw_period *period, const struct cw_stint *stint,
+			 const struct cw_identity *container, uint64_t time_ns);
+
+void cw_period_extend(struct cw_period *period, const struct cw_period *next);
+
+/* Returns NULL for want of memory. docs/architecture.md has the format. */
+json_t *cw_period_to_json(const struct cw_period *period, const struct cw_identity *owner,
+			  const struct cw_cpuset *cpus);
+
+/* Returns false if it is no such record. The period is to be cleared either way. */
+bool cw_period_from_json(const json_t *record, struct cw_period *period);
+
+/* From an object with "namespace", "pod" and "name", as records and events have. */
+struct cw_identity cw_identity_from_json(const json_t *object);
+
+/* A member in microseconds, as records have them; 0 if it is none. */
+uint64_t cw_record_ns(const json_t *object, const char *key);

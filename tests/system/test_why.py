@@ -1,0 +1,274 @@
+"""Each cause of a stall is planted, and named by the agent that comes after."""
+import json
+import mmap
+import os
+import platform
+import re
+import select
+import signal
+import subprocess
+import time
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+from agent import NO_SWEEP, STRICT
+from hindrances import full_disk, stuck_disk
+from intruders import Hog, events, frozen, wait_for_event
+from machine import V2, allowed, read, threads, twin, wait_for
+
+pytestmark = pytest.mark.usefixtures("housekeeping")
+KERNEL = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
+
+
+@pytest.fixture
+def housekeeping():
+    os.sched_setaffinity(0, {0, 1})
+    yield
+    os.sched_setaffinity(0, range(8))
+
+
+@pytest.fixture
+def agent(agent_with):
+    return agent_with(*STRICT, *NO_SWEEP)
+
+
+def why(agent, name, *flags):
+    done = agent.cli("why", name, "-o", "json", *flags)
+    assert done.returncode == 0, done.stderr
+    print(done.stdout)
+    return json.loads(done.stdout)
+
+
+def loss(answer, kind):
+    return next(each for each in answer["losses"] if each["kind"] == kind)
+
+
+def waited(tid):
+    """By the scheduler's own account."""
+    return int(read(Path(f"/proc/{tid}/schedstat")).split()[1]) / 1e9
+
+
+@contextmanager
+def planted(agent, name, tid):
+    """Gives the next agent's answer, and under "waited" what the thread has waited meanwhile."""
+    result = {}
+    before = waited(tid)
+    yield result
+    agent.workloads[-1].process.send_signal(signal.SIGSTOP)
+    os.waitpid(agent.workloads[-1].pid, os.WUNTRACED)
+    result["waited"] = waited(tid) - before
+    agent.stop()
+    agent.start()
+    result.update(why(agent, name))
+
+
+@contextmanager
+def setting(path, value):
+    before = read(Path(path))
+    Path(path).write_text(value)
+    try:
+        yield
+    finally:
+        Path(path).write_text(before)
+
+
+@pytest.mark.core
+def test_a_helper_on_its_pollers_cpu(agent):
+    g = agent.run("--cpus", "2", "--name", "crowded", mode="spin", threads=2)
+    poller, helper = sorted(threads(g.pid))
+    with planted(agent, "crowded", poller) as answer:
+        for tid in (poller, helper):
+            os.sched_setaffinity(tid, {2})
+        Hog(helper).wait_until_it_has_run(1.5)
+    assert answer["losses"][0]["kind"] == "own_threads"
+    assert answer["seconds"]["own_threads"] == pytest.approx(answer["waited"], rel=0.1)
+    longest = answer["losses"][0]["longest"][0]
+    assert {longest["thread"], longest["waiter_thread"]} == {poller, helper}
+    assert (answer["seconds"]["throttled"], answer["seconds"]["hypervisor"]) == (0, None)
+    assert [each["cpus"] for each in answer["owners"] if "crowded" in each["name"]][0] == "2-3"
+
+
+@pytest.mark.core
+@pytest.mark.skipif(KERNEL >= (6, 12), reason="this kernel throttles no real-time thread")
+def test_real_time_throttling(agent):
+    g = agent.run("--cpus", "1", "--name", "fifo", mode="spin")
+    with setting("/proc/sys/kernel/sched_rt_runtime_us", "700000"):
+        with planted(agent, "fifo", g.pid) as answer:
+            os.sched_setscheduler(g.pid, os.SCHED_FIFO, os.sched_param(1))
+            Hog(g.pid).wait_until_it_has_run(2.5)
+    assert answer["losses"][0]["kind"] == "real_time_limit"
+    assert answer["seconds"]["throttled"] == pytest.approx(answer["waited"], rel=0.1)
+    assert answer["losses"][0]["longest"][0]["waiter_thread"] == g.pid
+    assert answer["longest_stall_seconds"] > 0.2
+
+
+def test_a_quota_above_it(agent):
+    g = agent.run("--cpus", "1", "--name", "capped", mode="spin")
+    limit = twin(agent.root, "cpu") / ("cpu.max" if V2 else "cpu.cfs_quota_us")
+    with planted(agent, "capped", g.pid) as answer, setting(limit, "40000"):
+        Hog(g.pid).wait_until_it_has_run(0.8)
+    assert answer["losses"][0]["kind"] == "quota"
+    assert answer["seconds"]["throttled"] == pytest.approx(answer["waited"], rel=0.1)
+    assert answer["seconds"]["own_threads"] == 0
+
+
+@pytest.mark.once
+def test_another_container(agent):
+    s = agent.run("--cpus", "900m", "--name", "noisy", mode="spin")
+    g = agent.run("--cpus", "2", "--name", "quiet", mode="spin")
+    os.sched_setaffinity(g.pid, {2})
+    with planted(agent, "quiet", g.pid) as answer:
+        with frozen(agent):
+            (s.cgroup / "cpuset.cpus").write_text("2")
+            Hog(s.pid).wait_until_it_has_run(1)
+        agent.wait_for_repair("drift")
+    assert answer["losses"][0]["longest"][0]["container"] == "host/noisy/noisy"
+    assert answer["seconds"]["container"] == pytest.approx(answer["waited"], rel=0.1)
+    assert answer["seconds"]["own_threads"] == 0
+    drift = next(each for each in answer["events"] if each["kind"] == "drift")
+    assert drift["writer"]["pid"] == os.getpid()
+
+
+@pytest.mark.once
+def test_a_kernel_thread(agent):
+    g = agent.run("--cpus", "1", "--name", "merged", mode="spin")
+    ksmd = int(subprocess.check_output(["pgrep", "-x", "ksmd"]))
+    with mmap.mmap(-1, 4 << 20, mmap.MAP_PRIVATE) as memory:
+        memory.write(os.urandom(len(memory)))
+        memory.madvise(mmap.MADV_MERGEABLE)
+        os.sched_setaffinity(ksmd, {int(allowed(g.pid))})
+        with (planted(agent, "merged", g.pid) as answer,
+              setting("/sys/kernel/mm/ksm/sleep_millisecs", "0"),
+              setting("/sys/kernel/mm/ksm/run", "1")):
+            Hog(ksmd).wait_until_it_has_run(0.7)
+    os.sched_setaffinity(ksmd, range(8))
+    assert answer["losses"][0]["longest"][0]["command"] == "ksmd"
+    assert answer["seconds"]["kernel"] == pytest.approx(answer["waited"], rel=0.1)
+
+
+@pytest.mark.once
+def test_the_tick_and_interrupts_from_other_cpus(agent):
+    g = agent.run("--cpus", "2", "--name", "flushed", mode="unmap", threads=2)
+    for tid, cpu in zip(sorted(threads(g.pid)), (2, 3)):
+        os.sched_setaffinity(tid, {cpu})
+    with planted(agent, "flushed", g.pid) as answer:
+        Hog(g.pid).wait_until_it_has_run(1.5)
+    assert loss(answer, "ipis")["seconds"] > 0.01 and loss(answer, "tick")["seconds"] > 0
+    assert answer["seconds"]["interrupts"] == pytest.approx(
+        sum(each["seconds"] for each in answer["losses"] if each["cause"] == "interrupts"))
+
+
+@pytest.mark.smoke
+def test_one_stall_by_the_host_is_told_after_a_crash(own_agent):
+    agent = own_agent.start(*STRICT, *NO_SWEEP, "--stall-threshold", "20ms")
+    g = agent.run("--cpus", "1", "--pod", "shop", "--name", "db", mode="spin")
+    cpu = int(allowed(g.pid))
+    labels = '{namespace="host",pod="shop",container="db"'
+    then = datetime.now(UTC).strftime("%H:%M:%S")
+    before = waited(g.pid)
+    with Hog.start(cpu=cpu) as hog:
+        os.sched_setscheduler(hog.pid, os.SCHED_FIFO, os.sched_param(1))
+        hog.wait_until_it_has_run(0.3)
+    wait_for("the stall", lambda: agent.gauge(f"longest_stall_seconds{labels}}}") > 0.25)
+    stalled = waited(g.pid) - before
+    metrics = agent.metrics()
+    assert metrics[f'stall_seconds_bucket{labels},le="0.1"}}'] < metrics[
+        f"stall_seconds_count{labels}}}"]
+    assert metrics[f'lost_seconds_total{labels},cause="host"}}'] == pytest.approx(stalled, rel=0.1)
+    agent.wait_for_log(r"intrusion: .* \(at \d{4}-.*Z\)")
+    assert all(each["duration_seconds"] >= 0.02
+               for each in events(agent) if each["kind"] == "intrusion")
+    [losses] = agent.state.glob("history/v1/losses-*")
+    wait_for("its record", lambda: max(
+        json.loads(line).get("longest", 0) for line in losses.open()) > 250000)
+
+    agent.stop(signal.SIGKILL)
+    with losses.open("a") as file:
+        file.write('{"until":17')
+    alone = agent.cli("why", "shop/db", "--at", then)
+    assert f"on CPU {cpu}: thread {hog.pid} (workload)" in alone.stdout
+    assert "--shield host" in alone.stdout and "no agent answers" in alone.stderr
+    assert "damaged, and left out: 1" in alone.stderr
+
+    agent.start()
+    sibling = cpu ^ 1
+    with Hog.start(cpu=sibling) as neighbour:
+        why(agent, "db")
+        busy = neighbour.wait_until_it_has_run(0.5)
+        answer = why(agent, "db")
+    assert answer["losses"][0]["longest"][0]["thread"] == hog.pid
+    assert answer["sibling_busy_seconds"] > 0.9 * busy
+    assert "host/shop/db" in agent.cli("why", "web").stderr
+
+
+@pytest.mark.once
+def test_events_of_earlier_agents_are_shown_once_and_can_be_chosen(own_agent):
+    agent = own_agent.start(*STRICT, *NO_SWEEP, "--stall-threshold", "10s")
+
+    def sabotage(workload, name):
+        (workload.cgroup / "cpuset.cpus").write_text("0-7")
+        wait_for_event(agent, "drift", name)
+
+    def shown(*flags):
+        lines = agent.cli("events", "-o", "json", *flags).stdout.splitlines()
+        return [f"{each['kind']} {each['container']['name']}" for each in map(json.loads, lines)]
+
+    a = agent.run("--cpus", "2", "--name", "a")
+    sabotage(a, "a")
+    agent.stop()
+    assert shown() == ["placement a", "drift a"]
+    agent.start()
+    began = time.monotonic()
+    sabotage(agent.run("--cpus", "2", "--name", "b"), "b")
+    assert shown("--since", f"{time.monotonic() - began + 0.5:.3f}s") == ["placement b", "drift b"]
+    assert shown() == ["placement a", "drift a", "placement b", "drift b"]
+    assert shown("--last", "3") == ["drift a", "placement b", "drift b"]
+    assert shown("--workload", "a", "--last", "1") == ["drift a"]
+
+    agent.end_workloads()
+    agent.stop()
+    assert agent.cli("uninstall").returncode == 0 and not agent.state.exists()
+
+
+@pytest.mark.once
+def test_a_full_or_stuck_disk_holds_nothing_up(own_agent):
+    data = own_agent.home / "data"
+    data.mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64k", "none", data], check=True)
+    try:
+        with full_disk(data):
+            agent = own_agent.start(*STRICT, *NO_SWEEP, "--data-dir", str(data))
+            g = agent.run("--cpus", "2", "--name", "db")
+            agent.wait_for_log("cannot write the history in .*: No space left on device")
+            assert "cannot write its history" in agent.cli("why", "db").stderr
+            assert events(agent)[0]["kind"] == "placement"
+            assert agent.gauge('events_dropped_total{source="history"}') >= 2
+        assert why(agent, "db")["containers"] == ["host/db/db"]
+
+        with stuck_disk(data / "history/v1") as waiting:
+            for count in (1, 2):
+                (g.cgroup / "cpuset.cpus").write_text("0-7")
+                agent.wait_for_repair("drift", count)
+                assert select.select([waiting], [], [], 60)[0]
+            assert agent.run("--cpus", "2", "--name", "next").first_cpus == {4, 5}
+        why(agent, "db")  # waits for the writer
+        agent.restart()
+        assert [each["kind"] for each in events(agent)].count("drift") == 2
+    finally:
+        subprocess.run(["umount", "-l", data], check=True)
+
+
+@pytest.mark.once
+def test_audit_sees_what_the_shields_change(own_agent, no_shared_agent):
+    def findings():
+        report = json.loads(own_agent.cli("audit", "-o", "json").stdout)
+        assert report["cpus"] == "2-3" and not report["fit"]
+        return {each["name"]: each["message"] for each in report["checks"] if each["cure"]}
+
+    own_agent.start(*STRICT).run("--cpus", "2")
+    assert {"tick", "rcu", "interrupts", "workqueues", "shields"} <= set(findings())
+    assert "smt" not in findings()
+    own_agent.restart(*STRICT, "--shield", "host,irq")
+    wait_for("the shields", lambda: not {"workqueues", "shields"} & set(findings()))

@@ -1,0 +1,175 @@
+#include "support/scratch.h"
+
+#include "base/clock.h"
+#include "base/json.h"
+#include "report/inquiry.h"
+
+/* 2026-03-01T03:00:00Z */
+#define START (UINT64_C(1772334000) * CW_SECOND)
+
+/* Format 1, which every release must read. The minutes from 03:00 to 03:03. */
+static const char history[] =
+	"[{'until':1772334060000000,'length':60000000,'namespace':'shop','pod':'db-0','name':'main'"
+	","
+	"  'cpus':'2-3','lost':{'tick':60000,'kernel':600,'hypervisor':null},'sibling':6000000},"
+	" {'until':1772334061000000,'length':1000000,'namespace':'shop','pod':'db-0','name':'main',"
+	"  'cpus':'2-3','lost':{'host':70000,'own_threads':9000,'hypervisor':null},"
+	"  'longest':50000,'longest_time':1772334060500000,'stints':{"
+	"  'host':{'time':1772334060200000,'length':50000,'cpu':2,'thread':7,'command':'backup'},"
+	"  'own_threads':{'time':1772334060800000,'length':4000,'cpu':3,'thread':11,"
+	"   'command':'helper','waiter_thread':10,'waiter':'poller'}}},"
+	" {'until':1772334120000000,'length':120000000,'namespace':'test','pod':'db-0','name':'"
+	"main',"
+	"  'cpus':'6','lost':{'host':999000}},"
+	" {'until':1772334120000000,'length':59000000,'namespace':'shop','pod':'db-0','name':'main'"
+	","
+	"  'cpus':'2-3','lost':{'host':59000,'devices':5900,'hypervisor':null},'stints':{"
+	"  'host':{'time':1772334100000000,'length':2000,'cpu':2,'thread':8,'command':'backup'}}},"
+	" {'until':1772334180000000,'length':60000000,'namespace':'shop','pod':'db-0','name':'main'"
+	","
+	"  "
+	"'cpus':'4-5','lost':{'host':80000,'quota':1000,'real_time_limit':2000,'hypervisor':30000},"
+	"'stints':{"
+	"  'host':{'time':1772334150000000,'length':60000,'cpu':4,'thread':9,'command':'cron'}}},"
+	" {'until':1772334180000000,'length':-5,'namespace':'shop','pod':'db-0','lost':{'host':1}},"
+	" {'unheard of':true}]";
+
+static struct cw_error error;
+
+static json_t *parse(const char *text)
+{
+	CW_AUTO_FREE char *copy = strdup(text);
+
+	for (char *c = copy; (c = strchr(c, '\'')); c++)
+		*c = '"';
+	return json_loads(copy, 0, NULL);
+}
+
+static json_t *ask(const char *name, int from, int until)
+{
+	CW_AUTO(cw_inquiry_clear)
+	struct cw_inquiry inquiry = { name, .span = { START + from * CW_SECOND,
+						      START + until * CW_SECOND } };
+	json_auto_t *records = parse(history),
+		    *events = parse("[{'time':'2026-03-01T03:00:10.000000Z','kind':'drift','victim'"
+				    ":{'namespace':'shop','pod':'db-0'}},"
+				    " {'time':'2026-03-01T03:00:11.000000Z','kind':'intrusion','"
+				    "victim':{'namespace':'shop','pod':'db-0'}},"
+				    " {'time':'2026-03-01T03:00:12.000000Z','kind':'escape','"
+				    "container':{'pod':'web'}}]");
+	json_t *answer = NULL, *each;
+	size_t i;
+
+	json_array_foreach(records, i, each)
+		cw_inquiry_take_period(&inquiry, each);
+	json_array_foreach(events, i, each)
+		cw_inquiry_take_event(&inquiry, each);
+	(void)cw_inquiry_answer(&inquiry, &answer, &error);
+	return answer;
+}
+
+static void assert_json(const json_t *value, const char *expected)
+{
+	json_auto_t *wanted = parse(expected);
+	CW_AUTO_FREE char *text = json_dumps(value, JSON_COMPACT | JSON_REAL_PRECISION(4));
+	CW_AUTO_FREE char *wanted_text = json_dumps(wanted, JSON_COMPACT | JSON_REAL_PRECISION(4));
+
+	assert_string_equal(text, wanted_text);
+}
+
+static const json_t *loss_at(const json_t *answer, size_t place)
+{
+	return json_array_get(cw_json_at(answer, "losses"), place);
+}
+
+static void test_a_span_is_added_up_with_the_worst_first(CW_UNUSED void **state)
+{
+	json_auto_t *answer = ask("shop/db-0", 0, 180);
+
+	assert_json(cw_json_at(answer, "seconds"),
+		    "{'own_threads':0.009,'throttled':0.003,'container':0.0,'host':0.209,"
+		    "'kernel':0.0006,'interrupts':0.0659,'hypervisor':0.03}");
+	assert_string_equal(cw_json_text(loss_at(answer, 0), "cause"), "host");
+	assert_mentions(cw_json_text(loss_at(answer, 0), "cure"), "--shield host");
+	assert_string_equal(cw_json_text(loss_at(answer, 1), "kind"), "tick");
+	assert_int_equal(json_array_size(cw_json_at(answer, "losses")), 8);
+	assert_json(cw_json_at(loss_at(answer, 0), "longest"),
+		    "[{'time':'2026-03-01T03:02:30.000000Z','seconds':0.06,'cpu':4,'thread':9,"
+		    "'command':'cron','container':null,'waiter_thread':null,'waiter':null},"
+		    "{'time':'2026-03-01T03:01:00.200000Z','seconds':0.05,'cpu':2,'thread':7,"
+		    "'command':'backup','container':null,'waiter_thread':null,'waiter':null}]");
+	assert_int_equal(json_array_size(cw_json_at(answer, "events")), 1);
+	assert_json(cw_json_at(answer, "owners"),
+		    "[{'name':'shop/db-0/"
+		    "main','cpus':'2-3','from':'2026-03-01T03:00:00.000000Z','until':'2026-03-"
+		    "01T03:02:00.000000Z'},"
+		    "{'name':'test/db-0/"
+		    "main','cpus':'6','from':'2026-03-01T03:00:00.000000Z','until':'2026-03-01T03:"
+		    "02:00.000000Z'},"
+		    "{'name':'shop/db-0/"
+		    "main','cpus':'4-5','from':'2026-03-01T03:02:00.000000Z','until':'2026-03-"
+		    "01T03:03:00.000000Z'}]");
+}
+
+static void test_a_moment_has_its_share_and_only_its_own_names(CW_UNUSED void **state)
+{
+	json_auto_t *around = ask("shop/db-0", 55, 66), *later = ask("shop/db-0", 70, 80);
+
+	assert_json(cw_json_at(around, "seconds"),
+		    "{'own_threads':0.009,'throttled':0.0,'container':0.0,'host':0.075,"
+		    "'kernel':0.00005,'interrupts':0.0055,'hypervisor':null}");
+	assert_true(json_real_value(cw_json_at(around, "longest_stall_seconds")) == 0.05);
+	assert_true(json_real_value(cw_json_at(around, "sibling_busy_seconds")) == 0.5);
+	assert_string_equal(
+		cw_json_text(json_array_get(cw_json_at(loss_at(around, 1), "longest"), 0),
+			     "waiter"),
+		"poller");
+	assert_json(cw_json_at(around, "events"), "[]");
+	assert_json(cw_json_at(loss_at(later, 0), "longest"), "[]");
+	assert_true(json_is_null(cw_json_at(later, "longest_stall_time")));
+}
+
+static void test_a_name_must_mean_one_pod_of_that_time(CW_UNUSED void **state)
+{
+	json_auto_t *alone = ask("db-0", 130, 140);
+
+	assert_json(cw_json_at(alone, "containers"), "['shop/db-0/main']");
+	assert_null(ask("db-0", 0, 180));
+	assert_mentions(error.message, "name one of shop/db-0, test/db-0");
+	assert_null(ask("web", 0, 60));
+	assert_mentions(error.message,
+			"'web' from 2026-03-01T03:00:00Z to 2026-03-01T03:01:00Z; it "
+			"has those of shop/db-0/main, test/db-0/main");
+	assert_null(ask("db-0", 180, 200));
+	assert_mentions(error.message, "nobody's");
+}
+
+static void test_what_is_written_is_format_1(CW_UNUSED void **state)
+{
+	json_auto_t *records = parse(history);
+
+	for (size_t i = 0; i < 5; i++) {
+		CW_AUTO(cw_period_clear) struct cw_period period = { 0 };
+		const json_t *record = json_array_get(records, i);
+		struct cw_identity owner = cw_identity_from_json(record);
+		json_auto_t *again = NULL;
+		struct cw_cpuset cpus;
+
+		assert_true(cw_period_from_json(record, &period));
+		assert_int_equal(cw_json_to_cpuset(cw_json_at(record, "cpus"), &cpus), 0);
+		again = cw_period_to_json(&period, &owner, &cpus);
+		assert_true(json_equal(again, record));
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_a_span_is_added_up_with_the_worst_first),
+		cmocka_unit_test(test_a_moment_has_its_share_and_only_its_own_names),
+		cmocka_unit_test(test_a_name_must_mean_one_pod_of_that_time),
+		cmocka_unit_test(test_what_is_written_is_format_1),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
