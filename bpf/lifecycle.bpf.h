@@ -10,7 +10,7 @@
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, 512 * 1024);
+	__uint(max_entries, 256 * 1024);
 } cgroup_events SEC(".maps");
 
 #define EVENT_HEAD_SIZE __builtin_offsetof(struct cw_cgroup_event, path)

@@ -20,14 +20,21 @@ struct {
 	__type(value, __u64);
 } reported SEC(".maps");
 
-#define CLEARED_BITS 6
+#define VERDICT_SLOTS 64
 
-/* The cgroups that were lately found to be allowed on a CPU. It spares most switches the hash. */
-struct cleared {
+enum verdict {
+	VERDICT_NONE,
+	VERDICT_SHARES, /* the CPU has no owner, and the cgroup is allowed there */
+	VERDICT_OWNS,
+};
+
+/* What a CPU has lately found out about cgroups. It spares most switches the hash. */
+struct verdicts {
 	struct {
-		__u64 cgroup_id;
-		__u64 generation;
-	} slots[1 << CLEARED_BITS];
+		__u64 serial;
+		__u32 generation;
+		enum verdict verdict;
+	} slots[VERDICT_SLOTS];
 };
 
 /* By CPU id. The agent sizes it to the machine. */
@@ -35,11 +42,11 @@ struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, CW_ABI_CPUS);
 	__type(key, __u32);
-	__type(value, struct cleared);
-} cleared SEC(".maps");
+	__type(value, struct verdicts);
+} verdicts SEC(".maps");
 
-/* The agent adds one after each change to `cgroups`. */
-volatile __u64 generation;
+/* The agent adds one after each change to `cgroups`, or to a CPU's owner. */
+volatile __u32 generation;
 
 static __always_inline bool forbids(const struct cw_cgroup_entry *entry, __u32 cpu)
 {
@@ -91,57 +98,62 @@ static __always_inline void report_stray(struct task_struct *task, __u64 contain
 		bpf_map_delete_elem(&reported, &tid);
 }
 
-static __always_inline void check_on_shared_cpu(struct task_struct *task, __u32 cpu)
+/* It names the task's cgroup and is never reused, like the id, but is two pointers nearer. */
+static __always_inline __u64 serial_of(struct css_set *cgroups)
 {
-	struct cleared *known = bpf_map_lookup_elem(&cleared, &cpu);
-	__u64 id = cgroup_of(task)->kn->id, as_of = generation;
-	/* Fibonacci hashing: the ids of siblings are evenly spaced. */
-	__u32 slot = id * 0x9e3779b97f4a7c15ULL >> (64 - CLEARED_BITS);
-	struct place place;
-
-	if (!known ||
-	    (known->slots[slot].cgroup_id == id && known->slots[slot].generation == as_of))
-		return;
-	place = place_of(task);
-	if (forbids(place.entry, cpu)) {
-		report_stray(task, place.container_id, cpu);
-	} else {
-		/* Not `id`: the task may have moved since. */
-		known->slots[slot].cgroup_id = place.cgroup_id;
-		known->slots[slot].generation = as_of;
-	}
+	return hierarchy_id ? cgroups->subsys[0]->serial_nr : cgroups->dfl_cgrp->self.serial_nr;
 }
 
-/* Returns whether it is an intruder. */
-static __always_inline bool check_on_exclusive_cpu(struct task_struct *task, __u32 cpu,
-						   __u64 owner_id)
+static __always_inline enum verdict judge(struct task_struct *task, struct css_set *cgroups,
+					  __u32 cpu, __u64 owner_id)
 {
-	struct place place;
+	struct place place = place_in(cgroup_in(cgroups));
 
-	/* An owner on its own CPU, the switch that matters most, needs no look in the hash. */
-	if (cgroup_of(task)->kn->id == owner_id)
-		return false;
-	place = place_of(task);
-	if (forbids(place.entry, cpu))
+	if (forbids(place.entry, cpu)) {
 		report_stray(task, place.container_id, cpu);
-	return place.container_id != owner_id;
+		return VERDICT_NONE;
+	}
+	if (!owner_id)
+		return VERDICT_SHARES;
+	return place.container_id == owner_id || place.cgroup_id == owner_id ? VERDICT_OWNS
+									     : VERDICT_NONE;
 }
 
 SEC("tp_btf/sched_switch")
 int BPF_PROG(cw_switch, bool preempt, struct task_struct *previous, struct task_struct *next)
 {
-	__u32 cpu = bpf_get_smp_processor_id();
-	struct cw_meter *meter = bpf_map_lookup_elem(&meters, &cpu);
-	__u64 owner_id = meter ? meter->owner_id : 0;
-	bool is_idle = !next->pid, intrudes;
+	__u32 cpu = bpf_get_smp_processor_id(), as_of = generation;
+	struct verdicts *known = bpf_map_lookup_elem(&verdicts, &cpu);
+	/* Read once: the task may be moved meanwhile. */
+	struct css_set *cgroups = next->cgroups;
+	__u64 serial = serial_of(cgroups), owner_id;
+	/* Fibonacci hashing: siblings' numbers are evenly spaced. */
+	__u32 slot = (serial * 0x9e3779b97f4a7c15ULL >> 32) % VERDICT_SLOTS;
+	enum verdict verdict = VERDICT_NONE;
+	struct cw_meter *meter;
 
-	if (!meter || !owner_id) {
-		if (!is_idle)
-			check_on_shared_cpu(next, cpu);
+	if (!known)
 		return 0;
+	if (known->slots[slot].serial == serial && known->slots[slot].generation == as_of)
+		verdict = known->slots[slot].verdict;
+	if (verdict == VERDICT_SHARES)
+		return 0;
+
+	meter = bpf_map_lookup_elem(&meters, &cpu);
+	if (!meter)
+		return 0;
+	owner_id = meter->owner_id;
+	if (verdict == VERDICT_NONE && (next->pid || !owner_id)) {
+		verdict = judge(next, cgroups, cpu, owner_id);
+		if (verdict != VERDICT_NONE) {
+			known->slots[slot].serial = serial;
+			known->slots[slot].generation = as_of;
+			known->slots[slot].verdict = verdict;
+		}
 	}
-	intrudes = !is_idle && check_on_exclusive_cpu(next, cpu, owner_id);
-	meter_switch(meter, previous, intrudes);
-	follow_waits(meter, cpu, previous, next, !is_idle && !intrudes);
+	if (owner_id) {
+		meter_switch(meter, previous, verdict != VERDICT_OWNS && next->pid);
+		follow_waits(meter, cpu, previous, next, verdict == VERDICT_OWNS);
+	}
 	return 0;
 }

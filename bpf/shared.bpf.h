@@ -63,9 +63,14 @@ struct place {
 };
 
 /* On v2 the cpuset's own cgroup is an ancestor's whenever the controller is off. */
+static __always_inline struct cgroup *cgroup_in(struct css_set *cgroups)
+{
+	return hierarchy_id ? cgroups->subsys[0]->cgroup : cgroups->dfl_cgrp;
+}
+
 static __always_inline struct cgroup *cgroup_of(struct task_struct *task)
 {
-	return hierarchy_id ? task->cgroups->subsys[0]->cgroup : task->cgroups->dfl_cgrp;
+	return cgroup_in(task->cgroups);
 }
 
 static __always_inline struct place place_in(struct cgroup *cgroup)

@@ -7,8 +7,8 @@
 #include "meter.bpf.h"
 
 #define WAITER_SLOTS 32
-/* About a second. */
-#define WINDOW_SHIFT 30
+/* Threads that wait this long after the last are not taking turns with those. */
+#define PAUSE_NS 10000000
 
 /* How long a thread has waited behind the owner's others, within one window. */
 struct waiter {
@@ -29,6 +29,8 @@ struct timeline {
 	bool is_away;
 	bool left_runnable;
 	__u32 window;
+	__u64 window_start_ns;
+	__u64 last_wait_ns;   /* when it ended */
 	__u64 most_waited_ns; /* by any one thread in that window */
 	struct waiter waiters[WAITER_SLOTS];
 
@@ -114,14 +116,20 @@ static __always_inline __u64 beyond_the_worst(struct timeline *timeline, __u32 t
 					      __u64 now)
 {
 	struct waiter *waiter = &timeline->waiters[tid % WAITER_SLOTS];
-	__u32 window = now >> WINDOW_SHIFT;
-	__u64 worst = timeline->window == window ? timeline->most_waited_ns : 0;
+	__u64 worst;
 
-	if (waiter->tid != tid || waiter->window != window)
-		*waiter = (struct waiter){ .tid = tid, .window = window };
+	if (now - timeline->window_start_ns >= WINDOW_NS ||
+	    now - waited_ns >= timeline->last_wait_ns + PAUSE_NS) {
+		timeline->window++;
+		timeline->window_start_ns = now;
+		timeline->most_waited_ns = 0;
+	}
+	if (waiter->tid != tid || waiter->window != timeline->window)
+		*waiter = (struct waiter){ .tid = tid, .window = timeline->window };
 	waiter->waited_ns += waited_ns;
-	timeline->window = window;
+	worst = timeline->most_waited_ns;
 	timeline->most_waited_ns = later(worst, waiter->waited_ns);
+	timeline->last_wait_ns = now;
 	return timeline->most_waited_ns - worst;
 }
 

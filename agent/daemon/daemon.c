@@ -1,6 +1,7 @@
 /* Starts the parts of the agent: all that can fail on bad input, then all that changes things. */
 #include "daemon/daemon.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <string.h>
 
@@ -302,6 +303,8 @@ static int serve(struct cw_daemon *daemon, struct cw_error *error)
 	if (r < 0)
 		return r;
 	announce(daemon);
+	/* Loading BPF and the topology takes far more memory than is kept. */
+	(void)malloc_trim(0);
 	if (event_base_dispatch(daemon->base) < 0)
 		return cw_fail(error, cw_errno(), "the event loop failed: %m");
 	cw_daemon_notify_stopping();

@@ -20,7 +20,8 @@ static void add_partitions_below(const struct cw_container *container, struct cw
 {
 	struct cw_cpuset granted;
 
-	if (cw_cpuset_is_subset(&container->target.owned, effective) ||
+	if (!cw_hierarchy_is_v2(hierarchy_of(container)) ||
+	    cw_cpuset_is_subset(&container->target.owned, effective) ||
 	    !cw_cgroup_has_children(container->dir_fd) ||
 	    cw_cgroup_read_cpus_at(container->dir_fd, CW_GRANTED_FILE, &granted) < 0)
 		return;
@@ -185,9 +186,11 @@ int cw_container_write_cpus(struct cw_container *container, const struct cw_kern
 		return r;
 	/*
 	 * On v2 a cpuset that has nothing in common with its parent's gets all of the parent's
-	 * CPUs. Where the container's tasks are now, the parent is known to reach.
+	 * CPUs. Where the container's tasks are now, the parent is known to reach. v1 refuses such
+	 * a write, so a repair there tries it first.
 	 */
-	if (!cw_cpuset_overlaps(&container->wanted, &found.effective))
+	if (!cw_cpuset_overlaps(&container->wanted, &found.effective) &&
+	    (cw_hierarchy_is_v2(hierarchy_of(container)) || !cw_container_is_verified(container)))
 		r = cw_ancestors_widen(container, error);
 	if (r < 0)
 		return r;

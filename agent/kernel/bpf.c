@@ -61,7 +61,7 @@ static int configure(struct cw_bpf *bpf, const struct cw_hierarchy *hierarchy,
 	struct warden *skeleton = bpf->skeleton;
 	struct bpf_map *by_cpu[] = { skeleton->maps.cpus, skeleton->maps.meters,
 				     skeleton->maps.stalls, skeleton->maps.timelines,
-				     skeleton->maps.cleared };
+				     skeleton->maps.verdicts };
 	int cpus, r;
 
 	bpf->possible_cpus = libbpf_num_possible_cpus();
@@ -108,6 +108,7 @@ static int map_into_memory(struct cw_bpf *bpf, struct cw_error *error)
 	bpf->meters.stalls = bpf->meters.each ? map_array(skeleton->maps.stalls) : NULL;
 	if (!bpf->meters.stalls)
 		return cw_fail(error, cw_errno(), "cannot map a BPF array: %m");
+	bpf->meters.generation = &skeleton->bss->generation;
 	bpf->meters.flush_fd = bpf_program__fd(skeleton->progs.cw_flush);
 	(void)bpf_prog_test_run_opts(bpf_program__fd(skeleton->progs.cw_sees_waits), &answer);
 	bpf->meters.sees_waits = answer.retval;
@@ -250,11 +251,6 @@ void cw_bpf_free(struct cw_bpf **bpf)
 	cw_free(bpf);
 }
 
-static void forget_what_was_cleared(struct cw_bpf *bpf)
-{
-	__atomic_add_fetch(&bpf->skeleton->bss->generation, 1, __ATOMIC_SEQ_CST);
-}
-
 int cw_bpf_allow(struct cw_bpf *bpf, uint64_t id, const char *path, const char *name,
 		 const struct cw_cpuset *cpus)
 {
@@ -272,14 +268,14 @@ int cw_bpf_allow(struct cw_bpf *bpf, uint64_t id, const char *path, const char *
 			   cw_cpuset_format(cpus, &list));
 	memcpy(entry.allowed_mask, cpus->words, sizeof(entry.allowed_mask));
 	r = bpf_map_update_elem(bpf_map__fd(bpf->skeleton->maps.cgroups), &id, &entry, BPF_ANY);
-	forget_what_was_cleared(bpf);
+	cw_meters_void_verdicts(&bpf->meters);
 	return r;
 }
 
 void cw_bpf_forget(struct cw_bpf *bpf, uint64_t id)
 {
 	(void)bpf_map_delete_elem(bpf_map__fd(bpf->skeleton->maps.cgroups), &id);
-	forget_what_was_cleared(bpf);
+	cw_meters_void_verdicts(&bpf->meters);
 	(void)cw_bpf_let_leave(bpf, id, false);
 }
 

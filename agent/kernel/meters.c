@@ -5,6 +5,11 @@
 
 #include "base/clock.h"
 
+void cw_meters_void_verdicts(const struct cw_meters *meters)
+{
+	__atomic_add_fetch(meters->generation, 1, __ATOMIC_SEQ_CST);
+}
+
 void cw_meters_set_owner(const struct cw_meters *meters, int cpu, uint64_t owner_id)
 {
 	if (cpu >= meters->count)
@@ -13,6 +18,7 @@ void cw_meters_set_owner(const struct cw_meters *meters, int cpu, uint64_t owner
 	meters->each[cpu].owned_since_ns = cw_now();
 	atomic_thread_fence(memory_order_release);
 	meters->each[cpu].owner_id = owner_id;
+	cw_meters_void_verdicts(meters);
 }
 
 struct cw_losses cw_meters_read(const struct cw_meters *meters, int cpu)

@@ -9,10 +9,14 @@
 struct cw_meters {
 	volatile struct cw_meter *each; /* by CPU id */
 	volatile struct cw_stall_meter *stalls;
+	volatile __u32 *generation;
 	int count;
 	int flush_fd;
 	bool sees_waits; /* else the kernel does not say how long a thread was queued */
 };
+
+/* After any change to who may run where: each CPU remembers what it has found out. */
+void cw_meters_void_verdicts(const struct cw_meters *meters);
 
 /* From now on, all but that container are intruders there. 0 stops the meter. */
 void cw_meters_set_owner(const struct cw_meters *meters, int cpu, uint64_t owner_id);

@@ -92,16 +92,16 @@ static int write_lines(int fd, off_t size, struct evbuffer *lines)
 int cw_segments_append(const char *data_dir, enum cw_stream stream, struct evbuffer *lines)
 {
 	const int flags = O_RDWR | O_APPEND | O_CREAT;
-	CW_AUTO_CLOSEDIR DIR *dir = NULL;
-	CW_AUTO_CLOSE int fd = -1;
 	char path[PATH_MAX];
-	int r = cw_file_make_directories(directory_of(path, data_dir), 0700);
+	CW_AUTO_CLOSEDIR DIR *dir = opendir(directory_of(path, data_dir));
+	int r = dir ? 0 : cw_file_make_directories(path, 0700);
+	CW_AUTO_CLOSE int fd = -1;
 	off_t size = 0;
 	long newest;
 
 	if (r < 0)
 		return r;
-	dir = opendir(path);
+	dir = dir ?: opendir(path);
 	if (!dir)
 		return cw_errno();
 	newest = newest_number(dir, stream);
