@@ -1,7 +1,7 @@
 # The benchmarks. docs/performance.md gives the method.
 
 BENCH_SOURCE := tools/bench/programs
-BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,admit load orphans pingpong policy probe repair)
+BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,admit load orphans pingpong policy probe repair spinner)
 PROBE_SKELETON := $(BUILD)/bpf/probe.skel.h
 
 # By its hash, since a branch moves on.
@@ -12,7 +12,7 @@ against_build = $(if $(AGAINST),$(BUILD)/commits/$(strip $(against_commit)))
 .PHONY: bench bench-guest bench-programs lint-bench
 
 bench: ## Measure the agent on this machine (root); takes ONLY=NAME and AGAINST=COMMIT
-	tools/setup demo
+	tools/setup bench
 	$(MAKE) -s -j$(JOBS) bench-programs $(against_build:%=%/cpuwarden)
 	PYTHON=$(PYTHON) tools/bench/run $(against_build:%=--against=%) $(BUILD) $(BUILD)/bench.json \
 		$(ONLY)

@@ -1,11 +1,18 @@
 """A runtime's end of NRI, for requests that containerd with runc never makes."""
 import socket
 import struct
+import time
 from pathlib import Path
-
-from pod_tree import Pod
+from typing import Protocol
 
 PLUGIN_CHANNEL, REQUEST, RUNNING = 1, 1, 3
+
+
+class Pod(Protocol):
+    name: str
+    uid: str
+    namespace: str
+    annotations: dict[str, str]
 
 
 def _varint(value: int) -> bytes:
@@ -36,6 +43,7 @@ class Runtime:
         self._listener = socket.create_server(str(path), family=socket.AF_UNIX)
         self._listener.settimeout(60)
         self._stream = 1
+        self.seconds = 0.0  # that the last call took
 
     def accept(self, *, synchronize: bool = True) -> None:
         self._plugin = self._listener.accept()[0]
@@ -70,10 +78,12 @@ class Runtime:
         body = _field(1, "nri.pkg.api.v1alpha1.Plugin") + _field(2, method) + _field(3, payload)
         message = struct.pack("!IIBB", len(body), self._stream, REQUEST, 0) + body
         self._stream += 2
+        began = time.perf_counter()
         self._plugin.sendall(struct.pack("!II", PLUGIN_CHANNEL, len(message)) + message)
         reply = b""
         while len(reply) < 10 or len(reply) < 10 + int.from_bytes(reply[:4]):
             channel, length = struct.unpack("!II", self._plugin.recv(8, socket.MSG_WAITALL))
             piece = self._plugin.recv(length, socket.MSG_WAITALL)
             reply += piece if channel == PLUGIN_CHANNEL else b""
+        self.seconds = time.perf_counter() - began
         return reply[10:]

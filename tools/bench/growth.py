@@ -3,23 +3,21 @@ import ctypes
 import os
 import secrets
 import signal
-import subprocess
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from itertools import chain
 from pathlib import Path
 
 from agent import NO_SWEEP, Agent, running_agent
 from node import BUSY_NODE, HUGE_NODE, Container, Node, Pod, remove_tree
 from results import Figure, Row, Rows, Target
-from sandbox import BenchError, Build, Sandbox, make_cgroup, wait_for
+from sandbox import BenchError, Build, make_cgroup, wait_for
+from workloads import STARTS_AT_ONCE, fresh_run_tree, run_workload, start_workloads
 
 ROUNDS = 3
 REQUESTS_PER_ROUND = 10
 MOVES_PER_ROUND = 20
-# One by one, each would wait for an RCU grace period to join its cgroups.
-STARTS_AT_ONCE = 10
 IN_STEP = Target("ratio", "≤", 12)
 PR_SET_CHILD_SUBREAPER = 36
 
@@ -82,48 +80,13 @@ def status(node: Node) -> Rows:
 
 
 @contextmanager
-def _fresh_run_tree(sandbox: Sandbox) -> Iterator[None]:
-    """Each agent makes the tree of `run` anew, below a root that is as a host's would be."""
-    def remove_run_tree() -> None:
-        for root in (sandbox.cpuset_root, sandbox.cpu_root):
-            remove_tree(root / "cpuwarden")
-
-    remove_run_tree()
-    if not sandbox.is_v2:
-        # Or the tree would inherit it, and spare the agent its writes.
-        (make_cgroup(sandbox.cpuset_root) / "cgroup.clone_children").write_text("0")
-    yield
-    remove_run_tree()
-
-
-def _run(agent: Agent, *command: object) -> subprocess.Popen[bytes]:
-    """The command must end with its input, so that it cannot outlive us."""
-    return subprocess.Popen([agent.build.binary, "run", "--socket", agent.socket, "--",
-                             *map(str, command)],
-                            bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-
-
-def _start_workloads(agent: Agent, count: int) -> list[subprocess.Popen[bytes]]:
-    """Each is a `cat`, whose echo shows that it runs."""
-    workloads = [_run(agent, "cat") for _ in range(count)]
-    for workload in workloads:
-        assert workload.stdin and workload.stdout
-        with workload.stdout, suppress(BrokenPipeError):
-            workload.stdin.write(b"\n")
-            if workload.stdout.read(1):
-                continue
-        raise BenchError(f"a workload ended with status {workload.wait()}")
-    return workloads
-
-
-@contextmanager
 def _runs_scene(node: Node, size: int) -> Iterator[Round]:
     def one_round(build: Build) -> float:
-        with _fresh_run_tree(node.sandbox):
+        with fresh_run_tree(node.sandbox):
             with running_agent(node.sandbox, build, *NO_SWEEP) as agent:
                 before = agent.settled_cpu_seconds()
                 workloads = [each for _ in range(size // STARTS_AT_ONCE)
-                             for each in _start_workloads(agent, STARTS_AT_ONCE)]
+                             for each in start_workloads(agent, STARTS_AT_ONCE)]
                 used = agent.settled_cpu_seconds() - before
                 _expect_containers(agent, size)
             # After the agent, which would take long to see them all off.
@@ -151,9 +114,9 @@ def _adopt_orphans(adopt: bool) -> None:
 @contextmanager
 def _orphans_scene(node: Node, size: int) -> Iterator[Round]:
     def one_round(build: Build) -> float:
-        with (_fresh_run_tree(node.sandbox),
+        with (fresh_run_tree(node.sandbox),
               running_agent(node.sandbox, build, *NO_SWEEP) as agent,
-              _run(agent, node.sandbox.programs / "orphans", size) as first):
+              run_workload(agent, node.sandbox.programs / "orphans", size) as first):
             assert first.stdout
             pids = sorted(map(int, first.stdout.read().split()))
             if first.wait() != 0 or len(pids) != size:

@@ -3,12 +3,14 @@ import json
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 from agent import Agent, running_agent
 from node import BUSY_NODE, Container, Node
 from results import Figure, Row, Rows, Target
 from sandbox import BenchError, Build, descriptors
+from workloads import STARTS_AT_ONCE, fresh_run_tree, start_workloads
 
 ROUNDS = 3
 # The default reconcile period, so that each window has exactly one sweep.
@@ -88,6 +90,26 @@ def idle(node: Node) -> Rows:
                         samples[build][name].append(value)
             without.append(_interrupt_rate(owner.cpus, BASELINE_SECONDS))
     return ((build, row) for build in samples for row in _rows(samples[build], without))
+
+
+def memory(node: Node) -> Rows:
+    """Those of `run` need libcgroup too."""
+    node.resize(0)
+    sizes: dict[Build, list[float]] = defaultdict(list)
+    for build in chain(*node.sandbox.rounds(ROUNDS)):
+        with fresh_run_tree(node.sandbox), running_agent(node.sandbox, build) as agent:
+            workloads = [each for _ in range(BUSY_NODE // STARTS_AT_ONCE)
+                         for each in start_workloads(agent, STARTS_AT_ONCE)]
+            agent.status()
+            agent.metric("sweeps_total")
+            sizes[build].append(_resident_mib(agent))
+            for workload in workloads:
+                assert workload.stdin
+                workload.stdin.close()
+                workload.wait()
+    for build in sizes:
+        yield build, Row("Resident memory, with workloads of run", "MiB",
+                         Figure.median(sizes[build]), target=Target("figure", "<", 12))
 
 
 def _rows(samples: dict[str, list[float]], without: list[float]) -> Iterator[Row]:

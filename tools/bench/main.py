@@ -12,19 +12,22 @@ from dataclasses import asdict
 from pathlib import Path
 
 import policy
+from causes import causes
 from growth import escapes, moves, orphans, runs, status
-from idle import idle
+from idle import idle, memory
 from loss import loss
 from node import Node
 from repair import drift, escape, stray
 from results import HEADINGS, Comparison, Row, compare, table
 from sandbox import BenchError, Build, Sandbox
-from scale import admit, start, writes
+from scale import admit, answer, start, writes
 from switch import switch
+from tails import tails
 
 GROWTH = (status, runs, orphans, escapes, moves)
-BENCHMARKS = {each.__name__: each for each in (drift, escape, stray, switch, idle, loss, start,
-                                               admit, writes, *GROWTH)}
+BENCHMARKS = {each.__name__: each for each in (drift, escape, stray, switch, idle, memory, loss,
+                                               causes, tails, answer, start, admit, writes,
+                                               *GROWTH)}
 GROUPS = {"growth": [each.__name__ for each in GROWTH]}
 NAMES = [*BENCHMARKS, "policy"]
 # The count of writes is for cgroup v2: see `make bench-guest`.

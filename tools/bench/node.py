@@ -64,7 +64,10 @@ def remove_tree(top: Path) -> None:
 class Pod:
     def __init__(self, sandbox: Sandbox, guaranteed: bool = False, bulky: bool = True) -> None:
         self.sandbox, self.guaranteed, self.bulky = sandbox, guaranteed, bulky
-        self.path = Path("kubepods", "" if guaranteed else "burstable", f"pod{uuid.uuid4()}")
+        self.uid = str(uuid.uuid4())
+        self.path = Path("kubepods", "" if guaranteed else "burstable", f"pod{self.uid}")
+        self.name, self.namespace = self.path.name[:11], "default"
+        self.annotations: dict[str, str] = {}
         self.containers: list[Container] = []
 
     def create(self, name: str, load: str = "sleep") -> Container:
@@ -80,8 +83,8 @@ class Pod:
 
     def _write_bundle(self, identifier: str, name: str) -> None:
         notes = {"container-type": "sandbox" if name == "POD" else "container",
-                 "container-name": name, "sandbox-name": self.path.name[:11],
-                 "sandbox-namespace": "default"}
+                 "container-name": name, "sandbox-name": self.name,
+                 "sandbox-namespace": self.namespace}
         directory = self.sandbox.home / BUNDLES / identifier
         directory.mkdir(parents=True)
         (directory / "config.json").write_text(json.dumps({

@@ -9,7 +9,7 @@ from sandbox import BenchError, Build, make_cgroup
 
 ROUNDS = 5
 FAULTS_PER_ROUND = 200
-WITHIN_TWICE = Target("ratio", "≤", 2)
+OVER_THE_FLOOR = {"drift": 1.15, "escape": 1.3, "reserved_cpu": 1.25}
 
 
 def _measure(node: Node, kind: str, name: str, *flags: str, load: str = "sleep",
@@ -37,7 +37,8 @@ def _measure(node: Node, kind: str, name: str, *flags: str, load: str = "sleep",
             by_agent[build].append(times[2::2])
             by_floor[build].append(times[3::2])
 
-    for label, percent, target in (("median", 50, WITHIN_TWICE), ("p99", 99, tail)):
+    rows = [("median", 50, Target("ratio", "≤", OVER_THE_FLOOR[kind]))]
+    for label, percent, target in rows + ([("p99", 99, tail)] if tail else []):
         for build in sandbox.builds:
             yield build, Row(f"{name}, {label}", "µs", Figure.percentile(by_agent[build], percent),
                              "floor", Figure.percentile(by_floor[build], percent), target)

@@ -53,7 +53,9 @@ class Figure:
 
 @dataclass(frozen=True)
 class Target:
-    of: Literal["figure", "ratio", "excess"]  # the excess is the figure less the baseline
+    # The excess is the figure less the baseline, and the error is their difference in percent.
+    # The spread is by how much the figure's best round is above the baseline's worst.
+    of: Literal["figure", "ratio", "excess", "error", "spread"]
     relation: Literal["<", "≤"]
     limit: float
 
@@ -78,8 +80,11 @@ class Row:
         if not self.target:
             return None
         base = self.baseline.value if self.baseline else math.nan
-        value = {"figure": self.figure.value, "excess": self.figure.value - base,
-                 "ratio": math.nan if self.ratio is None else self.ratio}[self.target.of]
+        ratio = math.nan if self.ratio is None else self.ratio
+        value = {"figure": self.figure.value, "excess": self.figure.value - base, "ratio": ratio,
+                 "error": 100 * abs(ratio - 1),
+                 "spread": self.figure.low - self.baseline.high if self.baseline else math.nan,
+                 }[self.target.of]
         holds = operator.lt if self.target.relation == "<" else operator.le
         return bool(holds(value, self.target.limit))
 
@@ -93,7 +98,8 @@ class Row:
         if not self.target:
             return ""
         amount = f"{self.target.limit:,g} {self.unit}"
-        texts = {"figure": amount, "excess": f"+{amount}", "ratio": f"{self.target.limit:g}x"}
+        texts = {"figure": amount, "excess": f"+{amount}", "ratio": f"{self.target.limit:g}x",
+                 "error": f"±{self.target.limit:g}%", "spread": "the spread"}
         return f"{self.target.relation} {texts[self.target.of]}"
 
     def cells(self) -> list[str]:

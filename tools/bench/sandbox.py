@@ -1,4 +1,5 @@
 """The place that tools/sandbox.sh has made, and will remove: its cgroups and its programs."""
+import os
 import subprocess
 import time
 from collections.abc import Callable, Iterator
@@ -99,6 +100,13 @@ class Sandbox:
     @property
     def is_v2(self) -> bool:
         return (self.cpuset_root.parent / "cgroup.controllers").exists()
+
+    @contextmanager
+    def on_reserved_cpu(self) -> Iterator[None]:
+        before = os.sched_getaffinity(0)
+        os.sched_setaffinity(0, {int(self.reserved_cpu)})
+        yield
+        os.sched_setaffinity(0, before)
 
     @cached_property
     def _spawner(self) -> subprocess.Popen[bytes]:

@@ -1,16 +1,19 @@
 """The work that grows with the number of containers: starting, and clearing a CPU."""
+import secrets
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import chain, product
 
 from agent import NO_SWEEP, STRICT, Agent, running_agent
-from node import BUSY_NODE, HUGE_NODE, Container, Node
+from node import BUSY_NODE, HUGE_NODE, Container, Node, Pod
+from nri import Runtime
 from results import Figure, Row, Rows, Target
 from sandbox import ONLINE, BenchError, Build, make_cgroup, wait_for
 
 ROUNDS = 3
 # On cgroup v1 each write takes time in proportion to the number of cpusets.
 ADMISSIONS_PER_ROUND = {BUSY_NODE: 7, HUGE_NODE: 1}
+NEAR_BARE = Target("ratio", "≤", 1.3)
 STARTS = {0: 6, BUSY_NODE: 6, HUGE_NODE: 2}
 
 
@@ -50,11 +53,11 @@ def _admit_by_agent(node: Node, agent: Agent) -> Admission:
     return Admission(milliseconds, writes, exclusive, shared, 1000 * admitting, 1000 * releasing)
 
 
-def _admit_bare(node: Node, like: Admission) -> float:
+def _admit_bare(node: Node, exclusive: str, shared: str) -> float:
     cgroups = "".join(f"{each.cgroup}\n" for each in node.containers)
     with node.guest("sleep", exclusive=True, enter=False) as container:
-        milliseconds = _arrive(node, container, node.sandbox.reserved_cpu, like.exclusive,
-                               like.shared, stdin=cgroups)
+        milliseconds = _arrive(node, container, node.sandbox.reserved_cpu, exclusive, shared,
+                               stdin=cgroups)
     node.set_cpus(ONLINE)
     return milliseconds
 
@@ -77,14 +80,58 @@ def admit(node: Node) -> Rows:
                 with running_agent(node.sandbox, build) as agent:
                     admissions = [_admit_by_agent(node, agent) for _ in range(count)]
                 by_agent[build].append(admissions)
-            bare.append([_admit_bare(node, admissions[-1]) for _ in range(count)])
+            last = admissions[-1]
+            bare.append([_admit_bare(node, last.exclusive, last.shared) for _ in range(count)])
         for build, rounds in by_agent.items():
             times = [[each.milliseconds for each in admissions] for admissions in rounds]
             yield build, Row(f"Admission beside {size:,} containers", "ms",
                              Figure.percentile(times, 50), "bare writes",
-                             Figure.percentile(bare, 50), Target("ratio", "≤", 1.5))
+                             Figure.percentile(bare, 50), NEAR_BARE)
             if size == HUGE_NODE:
                 yield build, _release_row(size, list(chain(*rounds)))
+
+
+def _ask(node: Node, agent: Agent, runtime: Runtime, exclusive: bool) -> tuple[float, str, str]:
+    """The seconds until the answer, and the exclusive and the shared CPUs by then."""
+    pod = Pod(node.sandbox, exclusive)
+    cgroup = f"/{node.sandbox.cpuset_root.name}/{pod.path}/{secrets.token_hex(32)}"
+    make_cgroup(node.sandbox.cpuset_root / pod.path)
+    agent.settle()
+    runtime.ask("CreateContainer", pod, cgroup, milli=1000 if exclusive else 100)
+    seconds, shared = runtime.seconds, node.containers[-1].cpus
+    cpus = agent.status()["exclusive"]
+    if (shared != ONLINE) != exclusive or bool(cpus) != exclusive:
+        raise BenchError(f"after NRI's answer the sharers have CPUs {shared}")
+    pod.remove()
+    wait_for("the CPU to be shared again", lambda: not agent.metric('pool_cpus{pool="exclusive"}'))
+    return seconds, cpus, shared
+
+
+def answer(node: Node) -> Rows:
+    """The runtime waits for this answer before it creates a container."""
+    sandbox, count = node.sandbox, ADMISSIONS_PER_ROUND[BUSY_NODE]
+    path = sandbox.home / "nri.sock"
+    times: dict[tuple[Build, bool], list[list[float]]] = defaultdict(list)
+    bare = []
+    node.resize(BUSY_NODE)
+    for builds in sandbox.rounds(ROUNDS):
+        for build in builds:
+            path.unlink(missing_ok=True)
+            runtime = Runtime(path)
+            with running_agent(sandbox, build, "--nri-socket", str(path)) as agent:
+                runtime.accept()
+                for exclusive in (False, True):
+                    answers = [_ask(node, agent, runtime, exclusive) for _ in range(count)]
+                    times[build, exclusive].append([1000 * each[0] for each in answers])
+            runtime.close()
+        bare.append([_admit_bare(node, *answers[-1][1:]) for _ in range(count)])
+    for build in sandbox.builds:
+        yield build, Row(f"NRI's answer for an owner, beside {BUSY_NODE}", "ms",
+                         Figure.percentile(times[build, True], 50), "bare writes",
+                         Figure.percentile(bare, 50), NEAR_BARE)
+        microseconds = [[1000 * ms for ms in each] for each in times[build, False]]
+        yield build, Row(f"NRI's answer for a sharer, beside {BUSY_NODE}", "µs",
+                         Figure.percentile(microseconds, 50), target=Target("figure", "<", 200))
 
 
 def writes(node: Node) -> Rows:

@@ -9,7 +9,8 @@ from sandbox import BenchError, Build, Sandbox, descriptors
 
 ROUNDS = 7
 TRIPS = 10000
-OWNER = "exclusive CPU, owner"
+OWNER, INTRUDER, SHARED = "exclusive CPU, owner", "exclusive CPU, intruder", "shared CPU"
+EXCESS_NS = {OWNER: 25, INTRUDER: 100, SHARED: 30}
 
 # The CPU, and the cgroup of each process; an empty one is the host's.
 Players = tuple[str, object, object]
@@ -34,7 +35,6 @@ def _program_time(sandbox: Sandbox, pid: int, players: Players) -> float:
 
 def switch(node: Node) -> Rows:
     sandbox = node.sandbox
-    whole: dict[Build, list[float]] = defaultdict(list)
     # With no build, the empty program's.
     inside: dict[tuple[str, Build | None], list[float]] = defaultdict(list)
 
@@ -50,21 +50,18 @@ def switch(node: Node) -> Rows:
         one, other = node.containers[1], node.containers[-1]
         cases: dict[str, Players] = {
             OWNER: (cpu, owner.cgroup, owner.cgroup),
-            "exclusive CPU, intruder": (cpu, owner.cgroup, ""),
-            "shared CPU": (re.split("[-,]", one.cpus)[-1], one.cgroup, other.cgroup),
+            INTRUDER: (cpu, owner.cgroup, ""),
+            SHARED: (re.split("[-,]", one.cpus)[-1], one.cgroup, other.cgroup),
         }
         for builds in sandbox.rounds(ROUNDS):
             with sandbox.probe("empty") as empty:
                 sample(None, empty.pid)
             for build in builds:
                 with running_agent(sandbox, build) as agent:
-                    whole[build].append(float(sandbox.run("pingpong", TRIPS, *cases[OWNER])))
                     sample(build, agent.pid)
 
     for build in sandbox.builds:
         for case in cases:
             yield build, Row(f"Switch in BPF, {case}", "ns", Figure.median(inside[case, build]),
                              "empty program", Figure.median(inside[case, None]),
-                             Target("excess", "≤", 100))
-        # For scale only: it varies by far more than the program costs.
-        yield build, Row(f"Whole switch, {OWNER}", "ns", Figure.median(whole[build]))
+                             Target("excess", "≤", EXCESS_NS[case]))

@@ -147,4 +147,21 @@ int BPF_PROG(count_ipis, struct cpumask *mask)
 	return 0;
 }
 
+#define DAWDLE_NS 200000
+
+static long is_done(__u32 turn, const __u64 *until)
+{
+	return bpf_ktime_get_ns() >= *until;
+}
+
+/* Run on another CPU, it is a long interrupt there. */
+SEC("?raw_tp")
+int dawdle(void *context)
+{
+	__u64 until = bpf_ktime_get_ns() + DAWDLE_NS;
+
+	bpf_loop(1 << 20, is_done, &until, 0);
+	return 0;
+}
+
 char LICENSE[] SEC("license") = "Dual BSD/GPL";

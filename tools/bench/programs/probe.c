@@ -3,19 +3,26 @@
  *
  *   empty                      an empty sched_switch program
  *   statistics                 the timing of all BPF programs, which ends with our descriptor
+ *   interrupts FROM_CPU CPU    a long interrupt of that CPU every millisecond or so
  *   disturbance PID CPU OWNER  counters of what that process does to that CPU, printed as JSON
  */
 #include <bpf/bpf.h>
 #include <limits.h>
+#include <poll.h>
 #include <string.h>
 
 #include "probe.skel.h"
 #include "support.h"
 
-static void hold(void)
+static void say_ready(void)
 {
 	puts("ready");
 	(void)fflush(stdout);
+}
+
+static void hold(void)
+{
+	say_ready();
 	while (getchar() != EOF)
 		continue;
 }
@@ -53,6 +60,21 @@ static void count_disturbance(struct probe *probe, const char *pid, const char *
 	puts("}");
 }
 
+static void interrupt(struct probe *probe, const char *from, const char *cpu)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, run, .flags = BPF_F_TEST_RUN_ON_CPU,
+		    .cpu = (__u32)parse_cpu(cpu));
+
+	(void)bpf_program__set_autoload(probe->progs.dawdle, true);
+	if (probe__load(probe) < 0)
+		err(EXIT_FAILURE, "cannot load the BPF program");
+	run_on(parse_cpu(from), 0);
+	say_ready();
+	while (poll(&(struct pollfd){ .fd = STDIN_FILENO, .events = POLLIN }, 1, 1) == 0)
+		if (bpf_prog_test_run_opts(bpf_program__fd(probe->progs.dawdle), &run) < 0)
+			err(EXIT_FAILURE, "cannot interrupt CPU %s", cpu);
+}
+
 int main(int argc, char **argv)
 {
 	struct probe *probe = probe__open();
@@ -66,10 +88,13 @@ int main(int argc, char **argv)
 		if (bpf_enable_stats(BPF_STATS_RUN_TIME) < 0)
 			err(EXIT_FAILURE, "cannot enable BPF statistics");
 		hold();
+	} else if (argc == 4 && strcmp(argv[1], "interrupts") == 0) {
+		interrupt(probe, argv[2], argv[3]);
 	} else if (argc == 5 && strcmp(argv[1], "disturbance") == 0) {
 		count_disturbance(probe, argv[2], argv[3], argv[4]);
 	} else {
-		errx(2, "usage: probe empty | statistics | disturbance PID CPU OWNER_PID");
+		errx(2, "usage: probe empty | statistics | interrupts FROM_CPU CPU | "
+			"disturbance PID CPU OWNER_PID");
 	}
 	probe__destroy(probe);
 	return EXIT_SUCCESS;

@@ -1,0 +1,1 @@
+../../tests/system/nri.py
