@@ -3,8 +3,9 @@ import json
 import os
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -80,7 +81,8 @@ def _interrupts(scene: Scene) -> AbstractContextManager[object]:
     return sandbox.probe("interrupts", sandbox.reserved_cpu, scene.owner.cpus)
 
 
-PLANTS: dict[str, tuple[str, Callable[[Scene], AbstractContextManager[object]]]] = {
+Plant = Callable[[Scene], AbstractContextManager[object]]
+PLANTS: dict[str, tuple[str, Plant]] = {
     "its own threads": ("own_threads", _own_threads),
     "a quota": ("throttled", _quota),
     "real-time throttling": ("throttled", _real_time),
@@ -98,16 +100,24 @@ def _told(agent: Agent, cause: str) -> float:
     return float(json.loads(subprocess.check_output(command))["seconds"][cause])
 
 
-def _plant(node: Node, agent: Agent, owner: Container, name: str) -> tuple[float, float]:
+def _spin(node: Node, agent: Agent, owner: Container, cause: str,
+          plant: Plant) -> tuple[float, float]:
     """The milliseconds that `why` gives to the cause, and all that the probe has lost."""
-    cause, plant = PLANTS[name]
     with subprocess.Popen([node.sandbox.programs / "spinner", str(SECONDS)], text=True,
                           stdin=subprocess.PIPE, stdout=subprocess.PIPE) as probe:
         (owner.cgroup / "cgroup.procs").write_text(str(probe.pid))
         before = _told(agent, cause)
         with plant(Scene(node, agent, owner, probe.pid)):
-            lost = float(probe.communicate("\n")[0])
+            lost = float(probe.communicate(f"{time.monotonic_ns()}\n")[0])
     return 1000 * (_told(agent, cause) - before), 1000 * lost
+
+
+def _plant(node: Node, agent: Agent, owner: Container, name: str) -> tuple[float, float]:
+    """The same, less what both come to with nothing planted."""
+    cause, plant = PLANTS[name]
+    told_anyway, lost_anyway = _spin(node, agent, owner, cause, lambda scene: nullcontext())
+    told, lost = _spin(node, agent, owner, cause, plant)
+    return told - told_anyway, lost - lost_anyway
 
 
 def causes(node: Node) -> Rows:

@@ -1,6 +1,6 @@
 /*
- * spinner SECONDS: after a line of input it only reads the clock, and then prints for how many
- * seconds it was kept from that.
+ * spinner SECONDS: from the time on its input, in nanoseconds of CLOCK_MONOTONIC, it only reads the
+ * clock. Then it prints for how many seconds it was kept from that.
  */
 #include "support.h"
 
@@ -10,13 +10,16 @@
 int main(int argc, char **argv)
 {
 	uint64_t length, last, lost = 0;
+	char line[32];
 
 	if (argc != 2)
 		errx(2, "usage: spinner SECONDS");
 	length = (uint64_t)parse_number(argv[1], 1, 60) * CW_SECOND;
 	die_with_parent();
-	(void)getchar();
-	for (uint64_t end = (last = cw_now()) + length, now; last < end; last = now) {
+	if (!fgets(line, sizeof(line), stdin))
+		errx(EXIT_FAILURE, "no time to start at was given");
+	last = strtoull(line, NULL, 10);
+	for (uint64_t end = last + length, now; last < end; last = now) {
 		now = cw_now();
 		if (now - last > GAP_NS)
 			lost += now - last;
