@@ -109,6 +109,10 @@ static void test_the_longest_stall_is_forgotten_after_five_minutes(CW_UNUSED voi
 	assert_int_equal(account.totals.longest_ns, 50);
 	pass(&account, 60, quiet, 2, 1);
 	assert_int_equal(account.totals.longest_ns, 7);
+	/* As after a suspend. */
+	now += 3600 * CW_SECOND;
+	pass(&account, 1, quiet, 2, 1);
+	assert_int_equal(account.totals.longest_ns, 0);
 	cw_account_settle(&account);
 }
 
