@@ -127,7 +127,7 @@ static int restore_state(struct cw_daemon *daemon, struct cw_error *error)
 /* On v1 systemd leaves cpusets alone. */
 static bool tells_systemd(const struct cw_daemon *daemon)
 {
-	return daemon->settings->watches_pods && cw_daemon_pins_cpus(daemon) &&
+	return (daemon->settings->watches_pods || daemon->pins) && cw_daemon_pins_cpus(daemon) &&
 	       cw_hierarchy_is_v2(&daemon->hierarchy);
 }
 
@@ -175,7 +175,7 @@ static int start_surroundings(struct cw_daemon *daemon)
 		return -ENOMEM;
 	if (cw_daemon_pins_cpus(daemon) && !settings->follows_kubelet)
 		cw_fences_init(&daemon->fences, &daemon->hierarchy, &settings->trees,
-			       daemon->systemd);
+			       settings->watches_pods ? daemon->systemd : NULL);
 	daemon->shields.site =
 		(struct cw_shield_site){ &daemon->hierarchy, &settings->trees, daemon->state_fd,
 					 .pin_dir = settings->pin_dir,

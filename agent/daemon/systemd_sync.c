@@ -41,7 +41,7 @@ struct cw_systemd_sync {
 
 static void step_after(struct cw_systemd_sync *sync, uint64_t delay_ns)
 {
-	if (sync->top && !evtimer_pending(sync->step_timer, NULL))
+	if (!evtimer_pending(sync->step_timer, NULL))
 		(void)event_add(sync->step_timer, CW_TIMEVAL(delay_ns));
 }
 
@@ -182,15 +182,20 @@ static void set_queued(struct cw_systemd_sync *sync, struct unit_state *unit, bo
 	}
 }
 
+static bool is_unit(const struct cw_systemd_sync *sync, const struct cw_container_info *info)
+{
+	return info->is_scope || (sync->top && cw_cgroup_path_is_within(info->cgroup, sync->top) &&
+				  cw_systemd_is_unit(info->cgroup));
+}
+
 /* Returns NULL if the container is no unit that we keep in step. */
 static struct unit_state *enqueue(struct cw_systemd_sync *sync,
 				  const struct cw_allocation *allocation)
 {
 	struct unit_state *unit;
 
-	if (!sync->top || !allocation || !cw_target_has_cpus(&allocation->target) ||
-	    !cw_cgroup_path_is_within(allocation->info.cgroup, sync->top) ||
-	    !cw_systemd_is_unit(allocation->info.cgroup))
+	if (!allocation || !cw_target_has_cpus(&allocation->target) ||
+	    !is_unit(sync, &allocation->info))
 		return NULL;
 	unit = find_unit(sync, allocation->target.cgroup_id)
 		       ?: add_unit(sync, allocation->target.cgroup_id);
@@ -201,8 +206,9 @@ static struct unit_state *enqueue(struct cw_systemd_sync *sync,
 
 static bool has_tree(const struct cw_systemd_sync *sync)
 {
-	CW_AUTO_CLOSE int fd =
-		cw_hierarchy_open(sync->config.hierarchy, CW_CONTROLLER_CPUSET, sync->top);
+	CW_AUTO_CLOSE int fd = sync->top ? cw_hierarchy_open(sync->config.hierarchy,
+							     CW_CONTROLLER_CPUSET, sync->top)
+					 : -1;
 
 	return fd >= 0;
 }
@@ -215,7 +221,13 @@ static CW_CALLBACK(step, context)
 	int r;
 
 	sync->is_backing_off = false;
-	if (sync->config.mode != CW_MODE_ENFORCING || !has_tree(sync))
+	if (sync->config.mode != CW_MODE_ENFORCING)
+		return;
+	if (CW_TAKE(sync->pools_changed, false))
+		for (const struct cw_allocation *each = NULL;
+		     (each = cw_allocator_next(allocator, each));)
+			(void)enqueue(sync, each);
+	if (!sync->systemd && TAILQ_EMPTY(&sync->queue) && !has_tree(sync))
 		return;
 	/* Connecting takes a turn of its own. */
 	if (!sync->systemd) {
@@ -223,10 +235,6 @@ static CW_CALLBACK(step, context)
 			step_after(sync, 0);
 		return;
 	}
-	if (CW_TAKE(sync->pools_changed, false))
-		for (const struct cw_allocation *each = NULL;
-		     (each = cw_allocator_next(allocator, each));)
-			(void)enqueue(sync, each);
 
 	unit = TAILQ_FIRST(&sync->queue);
 	if (!unit) {

@@ -50,7 +50,8 @@ struct cw_container_info {
 	char cgroup[CW_CGROUP_PATH_SIZE];
 	size_t tree_length; /* how much of `cgroup` is the top of its pod tree */
 	bool in_pod_cgroup; /* its parent is its pod's */
-	bool has_runtime;   /* an OCI runtime made its cgroup, and may have made a subgroup */
+	bool is_scope; /* outside the pod trees, and systemd writes its cpuset back at a reload */
+	bool has_runtime; /* an OCI runtime made its cgroup, and may have made a subgroup */
 };
 
 /* Takes the NUMA nodes that a device is near; none, or one device too many, is passed over. */

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -15,6 +16,8 @@
 #define VERSION "v1"
 #define SUFFIX ".jsonl"
 #define NAME_SIZE 48
+/* Left free for the records of pins and claims, which matter more. */
+#define RESERVE (1024 * 1024)
 
 static const char *const stream_names[CW_STREAM_COUNT] = { "events-", "losses-" };
 
@@ -74,10 +77,22 @@ static void make_room_for(DIR *dir, enum cw_stream stream, long newest)
 				       0);
 }
 
+static bool has_room(int fd, size_t size)
+{
+	struct statvfs disk;
+
+	/* Some file systems have no size. */
+	return fstatvfs(fd, &disk) < 0 || !disk.f_blocks ||
+	       disk.f_bavail * disk.f_frsize >=
+		       size + MIN(RESERVE, disk.f_blocks * disk.f_frsize / 2);
+}
+
 static int write_lines(int fd, off_t size, struct evbuffer *lines)
 {
 	char last = '\n';
 
+	if (!has_room(fd, evbuffer_get_length(lines)))
+		return -ENOSPC;
 	/* A line that was torn must not take the next one with it. */
 	if (size && pread(fd, &last, 1, size - 1) < 0)
 		return cw_errno();

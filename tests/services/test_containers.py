@@ -61,6 +61,17 @@ def with_engines(*engines):
     return pytest.mark.parametrize("engine", engines, indirect=True, ids="-".join)
 
 
+def held_by_systemd(pid):
+    """None under the driver cgroupfs."""
+    scope = next((part for part in cgroup_of(pid).parts if part.endswith(".scope")), None)
+    return scope and show(scope, "AllowedCPUs")
+
+
+def reload_systemd(pid, cpus):
+    wait_for("systemd to hold the CPUs", lambda: held_by_systemd(pid) in (cpus, None), 120)
+    systemctl("daemon-reload")
+
+
 def wait_for_cpus(pid, wanted):
     wait_for(f"CPUs {wanted}", lambda: allowed(pid) == wanted, 120)
 
@@ -87,10 +98,11 @@ def test_a_container_keeps_its_cpus_through_restarts_and_re_creation(engine):
     pid = engine.start("db")
     wait_for_cpus(pid, "4-5")
     assert metrics()["placement_delay_seconds_count"] == 3
+    reload_systemd(pid, "4-5")
     assert not any(status()["violations"].values())
 
     run("cpuwarden", "unpin", named)
-    assert allowed(pid) == "0-7"
+    assert allowed(pid) == "0-7" and not held_by_systemd(pid)
 
 
 @pytest.mark.slow
@@ -123,6 +135,7 @@ def test_labelled_containers_get_the_same_cpus_in_any_order_and_under_the_shield
     wait_for("the labels' pins to end", lambda: not pins(), 120)
     uninstall()
     assert [allowed(pid) for pid in (bystander, second, third)] == ["0-7"] * 3
+    assert not held_by_systemd(second)
 
 
 @pytest.mark.slow
@@ -173,7 +186,7 @@ def test_units_and_containers_are_partitions_through_restarts_and_reloads(engine
     systemctl("restart", REDIS)
     engine("restart", "feed")
     wait_for("both again", lambda: kinds() == ["root", "isolated"], 120)
-    systemctl("daemon-reload")
+    reload_systemd(engine.pid("feed"), "4-5")
     assert (allowed(1), allowed(engine.pid("feed"))) == ("0-1,6-7", "4-5")
     assert not any(status()["violations"].values()) and not events("no_partition")
     uninstall()

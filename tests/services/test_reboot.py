@@ -23,6 +23,7 @@ def test_reboot_is_prepared_with_pins_that_a_fresh_start_would_place_otherwise(s
         ("cgroup/legacy", "1")]] == ["2-3", "4-5", "6", "7"]
     run("cpuwarden", "unpin", "unit/early")
     assert len(json.loads((DATA / "pins.json").read_text())["pins"]) == 3
+    run("cpuwarden", "why", "unit/worker")  # has the agent write what it has counted
     shutil.copytree(DATA, DISK / "data")
     shutil.copy(DROP_IN, DISK)
     LEGACY.rmdir()
@@ -36,6 +37,8 @@ def test_reboot_gives_each_pin_the_same_cpus_whatever_starts_first(service):
     systemctl("start", REDIS)
     assert allowed(main_pid(REDIS)) == "4-5"
     worker = main_pid(service("worker"))
+    before = json.loads(run("cpuwarden", "why", "unit/worker", "--since", "1d", "-o", "json"))
+    assert {each["name"]: each["cpus"] for each in before["owners"]}[before["containers"][0]] == "6"
 
     start_agent()
     assert allowed(worker) == "6"

@@ -55,7 +55,8 @@ def test_redis_is_pinned_in_its_own_unit_and_unpin_leaves_the_host_as_it_was():
 
     systemctl("start", REDIS)
     run("cpuwarden", "unpin", "unit/redis-server")
-    assert redis_cpus() == "0-7" and status()["exclusive"] == "" and not list(DATA.iterdir())
+    assert redis_cpus() == "0-7" and status()["exclusive"] == ""
+    assert os.listdir(DATA) == ["history"]
     assert footprint() == before
 
 

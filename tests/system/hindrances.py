@@ -59,10 +59,11 @@ def no_checkpoint(agent: Agent) -> Iterator[None]:
 
 
 @contextmanager
-def full_disk(directory: Path) -> Iterator[None]:
-    """For a small file system of its own."""
+def full_disk(directory: Path, left: int) -> Iterator[None]:
+    """For a small file system of its own, of which `left` bytes stay free."""
     filler = directory / "filler"
     subprocess.run(["cp", "/dev/zero", filler], stderr=subprocess.DEVNULL)
+    os.truncate(filler, filler.stat().st_size - left)
     try:
         yield
     finally:

@@ -1,5 +1,6 @@
 """A checkpoint that cannot be trusted, or cannot be written."""
 import json
+import shutil
 import subprocess
 from contextlib import closing
 from pathlib import Path
@@ -35,6 +36,7 @@ def node():
 def stopped(node):
     agent, g, good = node
     agent.stop()
+    shutil.rmtree(agent.state / "history", ignore_errors=True)
     for file in agent.state.iterdir():
         file.unlink()
     (agent.state / "checkpoint.json").write_text(good)

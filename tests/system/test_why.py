@@ -236,9 +236,9 @@ def test_events_of_earlier_agents_are_shown_once_and_can_be_chosen(own_agent):
 def test_a_full_or_stuck_disk_holds_nothing_up(own_agent):
     data = own_agent.home / "data"
     data.mkdir()
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64k", "none", data], check=True)
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4m", "none", data], check=True)
     try:
-        with full_disk(data):
+        with full_disk(data, left=512 * 1024):
             agent = own_agent.start(*STRICT, *NO_SWEEP, "--data-dir", str(data))
             g = agent.run("--cpus", "2", "--name", "db")
             agent.wait_for_log("cannot write the history in .*: No space left on device")

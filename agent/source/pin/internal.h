@@ -95,6 +95,8 @@ struct cw_pin *cw_pin_new(struct cw_pins *pins, const struct cw_pin_spec *spec,
 			  enum cw_pin_origin origin);
 void cw_pin_free(struct cw_pin **pin);
 struct cw_pin *cw_pins_find(const struct cw_pins *pins, const struct cw_pin_target *target);
+/* Whether it is a container that its engine has had systemd make a scope for. */
+bool cw_pin_is_scope(const struct cw_pin *pin);
 struct cw_container_info cw_pin_info(const struct cw_pin *pin);
 /* What the ledger has for it now. */
 struct cw_cpuset cw_pin_held(const struct cw_pin *pin);

@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "cgroup/cgroup.h"
+#include "cgroup/systemd.h"
 #include "kernel/hwloc.h"
 #include "source/pin/internal.h"
 
@@ -41,6 +42,14 @@ struct cw_pin *cw_pins_find(const struct cw_pins *pins, const struct cw_pin_targ
 	return NULL;
 }
 
+bool cw_pin_is_scope(const struct cw_pin *pin)
+{
+	enum cw_pin_kind kind = pin->spec.target.kind;
+
+	return (kind == CW_PIN_DOCKER || kind == CW_PIN_PODMAN) && *pin->cgroup &&
+	       cw_systemd_is_unit(pin->cgroup);
+}
+
 struct cw_container_info cw_pin_info(const struct cw_pin *pin)
 {
 	enum cw_pin_kind kind = pin->spec.target.kind;
@@ -58,6 +67,7 @@ struct cw_container_info cw_pin_info(const struct cw_pin *pin)
 		/* No cgroup above it is ours to widen. */
 		.tree_length = strlen(pin->cgroup),
 		.has_runtime = kind == CW_PIN_DOCKER || kind == CW_PIN_PODMAN,
+		.is_scope = cw_pin_is_scope(pin),
 	};
 
 	(void)cw_text_copy(info.cgroup, sizeof(info.cgroup), pin->cgroup);

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/index.h"
 #include "base/log.h"
@@ -9,6 +10,8 @@
 #include "cgroup/cgroup.h"
 #include "cgroup/restore.h"
 #include "source/pin/internal.h"
+
+#define SYSTEMD_TIMEOUT_NS (20 * CW_SECOND)
 
 bool cw_pin_note_controllers(const struct cw_pin *pin)
 {
@@ -104,10 +107,15 @@ int cw_pin_restore_cgroup(const struct cw_pin *pin, struct cw_error *error)
 	r = cw_cgroup_read_all_cpus(restoration.hierarchy, &all);
 	if (r < 0)
 		return cw_fail(error, r, "cannot read the CPUs of cgroup /: %s", strerror(-r));
+	/* Where the bus cannot be reached, the agent has told systemd nothing either. */
+	if (cw_pin_is_scope(pin))
+		(void)cw_systemd_connect(restoration.hierarchy, SYSTEMD_TIMEOUT_NS,
+					 &restoration.systemd);
 	if (pin->spec.target.kind == CW_PIN_UNIT)
 		r = restore_unit(pin, &all, error);
 	else
 		cw_restore_tree(&restoration, pin->cgroup);
+	cw_systemd_close(&restoration.systemd);
 	if (restoration.failures)
 		r = cw_fail(error, -EIO, "%s", restoration.first_failure.message);
 	if (r == 0)
