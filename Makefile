@@ -131,15 +131,17 @@ test-cli: all
 in_guest = tools/vm $(1) -- env BUILD=$(BUILD) $(3) $(PYTEST) tests/system $(2) $(SELECT) \
 	$(if $(ONLY),|| test $$? = 5)
 
-# Each test runs once on v2, and CI has time to run only the core under ASan and on v1.
+# CI has time to run only the core under ASan and on v1, and none of those marked slow.
 ifeq ($(FULL)$(ONLY),)
 SANITIZED_TESTS := smoke or core
-SHIPPED_TESTS := smoke or memory or not core
+SHIPPED_TESTS := memory or not (smoke or core or slow)
 V1_TESTS := (smoke or core) and not once
+LATEST_TESTS := latest and not slow
 else
 SANITIZED_TESTS :=
 SHIPPED_TESTS := smoke or memory
 V1_TESTS := not once
+LATEST_TESTS := latest
 endif
 
 test-system: all $(SYSTEM_HELPERS) $(OTHER_LAYOUT)/cpuwarden $(ASAN_PROGRAM)
@@ -147,7 +149,7 @@ test-system: all $(SYSTEM_HELPERS) $(OTHER_LAYOUT)/cpuwarden $(ASAN_PROGRAM)
 	$(call in_guest,--kernel 6.12 --cgroup v2,-m '$(SHIPPED_TESTS)')
 	$(call in_guest,--kernel 6.1 --cgroup v1,-m '$(V1_TESTS)')
 	$(call in_guest,--kernel 6.1 --cgroup hybrid,-m smoke)
-	$(call in_guest,--kernel latest --append isolcpus=7,-m latest,SANITIZED=1)
+	$(call in_guest,--kernel latest --append isolcpus=7,-m '$(LATEST_TESTS)',SANITIZED=1)
 
 RUNTIMES ?= runc crun
 

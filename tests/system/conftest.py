@@ -16,6 +16,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "smoke: run on every layout, the hybrid layout's too")
     config.addinivalue_line("markers", "core: run under ASan and on v1 even without FULL=1")
     config.addinivalue_line("markers", "once: the same on every kernel and layout, so run on one")
+    config.addinivalue_line("markers", "slow: run only with FULL=1, unless another marker says so")
     config.addinivalue_line("markers", "soak: too slow for any run but that of make soak")
     config.addinivalue_line("markers", "memory: bounds resident memory, so also run without ASan")
     config.addinivalue_line("markers", "latest: needs the partitions of --kernel latest")

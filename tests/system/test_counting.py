@@ -7,6 +7,7 @@ from machine import V2, allowed, cgroup_of, mount, move, wait_for
 from pod_tree import Pod, write_kubelet_checkpoint
 
 BUSY = ("tick", "20")
+pytestmark = pytest.mark.slow
 
 
 def expect(agent, violations):

@@ -5,6 +5,7 @@ from machine import V2, allowed, quota, read, wait_for
 from pod_tree import Pod, make_subgroup
 
 FLAGS = (*STRICT, *NO_SWEEP, "--allocator", "agent")
+pytestmark = pytest.mark.slow
 
 
 def subgroup(workload):

@@ -10,7 +10,7 @@ from machine import CPUWARDEN, allowed, wait_for
 from nri import Runtime
 from pod_tree import Pod, write_kubelet_checkpoint
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.slow]
 
 HEADER = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"
 K3S = Path("/var/lib/rancher/k3s/agent/etc/kubelet.conf.d")

@@ -20,7 +20,7 @@ from machine import (WORKLOAD, allowed, cgroup_of, context_switches, forks, moun
                      remove_cgroup, threads, wait_for)
 from pod_tree import Pod, write_kubelet_checkpoint
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.slow]
 
 FLAGS = (*STRICT, "--allocator", "agent", "--cpu-manager-reconcile-period", "2s")
 MOST_CONTAINERS = 4096

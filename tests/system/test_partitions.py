@@ -141,6 +141,7 @@ def test_each_wrong_write_is_one_drift_with_its_writer(service, own_agent):
     assert agent.violations() == agent.repairs() == {"drift": 1}
 
 
+@pytest.mark.slow
 def test_hotplug(service, own_agent):
     switch = Path("/sys/devices/system/cpu/cpu2/online")
     agent = own_agent.start(*SHIELDED)
@@ -187,6 +188,7 @@ def test_all_is_undone_after_a_crash(service, own_agent, by):
     assert host_settings() == before
 
 
+@pytest.mark.slow
 def test_partitions_of_crio_and_of_the_workload_are_left_alone(service, own_agent):
     agent = own_agent.start(*RESERVED, *FAST_SWEEP, "--allocator", "agent", "--shield", "partition")
     notes = {"cpu-load-balancing.crio.io": "disable"}
@@ -219,6 +221,7 @@ def test_partitions_of_crio_and_of_the_workload_are_left_alone(service, own_agen
     assert read(agent.root / "cpuset.cpus.exclusive") == "2-3"
 
 
+@pytest.mark.slow
 def test_host_shield_covers_an_owner_that_cannot_be_a_partition(service, own_agent):
     agent = own_agent
     (make_cgroup(agent.root) / "cpuset.cpus").write_text("0-7")
@@ -237,6 +240,7 @@ def test_host_shield_covers_an_owner_that_cannot_be_a_partition(service, own_age
     wait_for("the host shield to go", lambda: not (mount() / "cpuwarden-host").exists())
 
 
+@pytest.mark.slow
 def test_ancestor_that_is_a_partition_keeps_its_cpus(service, own_agent):
     pods = make_cgroup(own_agent.root / "kubepods")
     (pods / "cpuset.cpus.partition").write_text("root")
@@ -248,6 +252,7 @@ def test_ancestor_that_is_a_partition_keeps_its_cpus(service, own_agent):
     assert agent.cli("uninstall").returncode == 0
 
 
+@pytest.mark.slow
 def test_restarted_container_takes_over_once_the_old_cgroup_has_gone(service, own_agent):
     agent = own_agent.start(*SHIELDED)
     pod = Pod(agent, "g")
@@ -262,6 +267,7 @@ def test_restarted_container_takes_over_once_the_old_cgroup_has_gone(service, ow
     assert agent.violations() == {} and "warning" not in agent.log
 
 
+@pytest.mark.slow
 def test_kubelets_decisions_are_partitions_too(service, own_agent):
     agent = own_agent
     pod = Pod(agent, "g")
@@ -289,6 +295,7 @@ def test_cpu_of_isolcpus_is_an_isolated_partition(service, own_agent):
     assert state(agent.run("--cpuset", "6")) == ("root", "6")
 
 
+@pytest.mark.slow
 def test_mixed_cpus_and_idle_siblings_are_left_to_the_host_shield(service, own_agent):
     agent = own_agent.start(*SHIELDED, "--mixed-cpus", "1")
     mixed = agent.run("--cpus", "2", "--cpu-shared")

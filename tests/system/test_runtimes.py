@@ -13,6 +13,7 @@ from pod_tree import Pod, write_kubelet_checkpoint
 ALLOCATE = (*STRICT, *NO_SWEEP, "--allocator", "agent")
 FOLLOW = (*STRICT, *FAST_SWEEP, "--allocator", "kubelet")
 MANAGEMENT = {"target.workload.openshift.io/management": '{"effect": "PreferredDuringScheduling"}'}
+pytestmark = pytest.mark.slow
 
 
 def placements(agent):
