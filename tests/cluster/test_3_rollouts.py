@@ -1,5 +1,6 @@
 """Settings that change or are wrong, and an agent that is away, while the agent allocates."""
 import json
+import subprocess
 
 import pytest
 from control_plane import kubectl
@@ -8,6 +9,18 @@ from warden import NAMESPACE, SETTLED
 
 pytestmark = [pytest.mark.step("allocate"), pytest.mark.once]
 TAINT = "cpuwarden/not-ready"
+
+
+def test_why_names_a_stall_from_before_a_rollout(node, agent):
+    old = agent.pod
+    hog = subprocess.Popen(["taskset", "--cpu-list", "2", "chrt", "--fifo", "1",
+                            "awk", "BEGIN { for (i = 0; i < 2e6; i++); }"])
+    assert hog.wait() == 0
+    agent.set_flags("--log-level=info")
+    assert agent.pod.uid != old.uid
+    answer = json.loads(agent.cli("why", "default/guaranteed", "-o", "json").stdout)
+    [host] = [each for each in answer["losses"] if each["cause"] == "host"]
+    assert hog.pid in [each["thread"] for each in host["longest"]]
 
 
 def test_typo_halts_the_rollout_and_pods_are_still_placed_first(node, agent):
