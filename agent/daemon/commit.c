@@ -73,13 +73,10 @@ static void undo(struct cw_daemon *daemon, const struct cw_request *request, int
 	(void)event_add(daemon->retry_timer, CW_TIMEVAL(delay_ns));
 }
 
-void cw_daemon_keep_to_reserved_cpus(struct cw_daemon *daemon)
+static void keep_to_reserved_cpus(struct cw_daemon *daemon)
 {
-	const struct cw_cpuset *reserved = &cw_allocator_pools(daemon->allocator)->reserved;
-
 	/* This fails with no reservation, and in a pod that kubelet keeps off those CPUs. */
-	(void)cw_thread_set_affinity(cw_enforcer_thread_id(daemon->enforcer), reserved);
-	(void)cw_thread_set_affinity(0, reserved);
+	cw_own_threads_set_affinity(&cw_allocator_pools(daemon->allocator)->reserved);
 }
 
 static void gather_orders(struct cw_daemon *daemon, struct cw_shield_orders *orders)
@@ -106,7 +103,7 @@ void cw_daemon_spread_pools(struct cw_daemon *daemon)
 	/* Before Linux 6.2, a write to the cpuset that we are in undoes our affinity. */
 	if ((pinned || !daemon->pins) &&
 	    cw_shields_update(&daemon->shields, &daemon->orders, pinned))
-		cw_daemon_keep_to_reserved_cpus(daemon);
+		keep_to_reserved_cpus(daemon);
 	cw_evictions_follow(daemon->evictions, &daemon->orders.exclusive);
 	cw_fences_move(&daemon->fences, pools, cw_cluster_fenced_owners(daemon->cluster));
 }
@@ -126,7 +123,7 @@ static void follow_pools(struct cw_daemon *daemon)
 			       "CPUs (%s) until an exclusive container ends",
 			       CW_CPULIST(&pools->reserved));
 	cw_bpf_set_reserved(daemon->bpf, &pools->reserved);
-	cw_daemon_keep_to_reserved_cpus(daemon);
+	keep_to_reserved_cpus(daemon);
 	cw_daemon_spread_pools(daemon);
 	cw_cluster_check_soon(daemon->cluster);
 }

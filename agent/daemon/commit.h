@@ -10,4 +10,3 @@ int cw_daemon_commit(void *daemon, const struct cw_request *request, struct cw_a
 
 /* Brings all that depends on the pools, outside the containers, up to date with them. */
 void cw_daemon_spread_pools(struct cw_daemon *daemon);
-void cw_daemon_keep_to_reserved_cpus(struct cw_daemon *daemon);

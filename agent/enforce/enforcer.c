@@ -170,11 +170,6 @@ void cw_enforcer_doubt_partitions(struct cw_enforcer *enforcer, struct cw_cpuset
 	(void)call_on_loop(doubt_partitions, &(struct call){ enforcer, .cpus = &cpus });
 }
 
-pid_t cw_enforcer_thread_id(const struct cw_enforcer *enforcer)
-{
-	return cw_loop_thread_id(enforcer->loop);
-}
-
 int cw_enforcer_new(const struct cw_enforcer_config *config, struct cw_enforcer **result,
 		    struct cw_error *error)
 {

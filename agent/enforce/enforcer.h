@@ -81,5 +81,3 @@ struct cw_cpuset cw_enforcer_unpartitioned(struct cw_enforcer *enforcer);
 
 /* Has it look again at the partitions that should hold any of those CPUs. */
 void cw_enforcer_doubt_partitions(struct cw_enforcer *enforcer, struct cw_cpuset cpus);
-
-pid_t cw_enforcer_thread_id(const struct cw_enforcer *enforcer);

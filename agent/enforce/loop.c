@@ -29,7 +29,6 @@ struct cw_loop {
 	int calls[2]; /* a pipe of pointers: unlike a lock, it cannot be held by a slower thread */
 	int log_fd;
 	pthread_t thread;
-	pid_t thread_id;
 	bool started;
 	bool stopping;
 	bool real_time;
@@ -124,11 +123,8 @@ struct event_base *cw_loop_base(struct cw_loop *loop)
 	return loop->base;
 }
 
-static void note_thread_id(void *context)
+static void do_nothing(CW_UNUSED void *context)
 {
-	struct cw_loop *loop = context;
-
-	loop->thread_id = gettid();
 }
 
 int cw_loop_start(struct cw_loop *loop, int log_fd, struct cw_error *error)
@@ -140,13 +136,9 @@ int cw_loop_start(struct cw_loop *loop, int log_fd, struct cw_error *error)
 	if (r != 0)
 		return cw_fail(error, -r, "cannot start a thread: %s", strerror(r));
 	loop->started = true;
-	cw_loop_call(loop, note_thread_id, loop);
+	/* So that it has its priority before there is anything to repair. */
+	cw_loop_call(loop, do_nothing, NULL);
 	return 0;
-}
-
-pid_t cw_loop_thread_id(const struct cw_loop *loop)
-{
-	return loop->thread_id;
 }
 
 bool cw_loop_is_current(const struct cw_loop *loop)

@@ -19,7 +19,6 @@ struct event_base *cw_loop_base(struct cw_loop *loop);
 /* Starts the thread, at real-time priority where it may. It logs to `log_fd`. */
 int cw_loop_start(struct cw_loop *loop, int log_fd, struct cw_error *error);
 
-pid_t cw_loop_thread_id(const struct cw_loop *loop);
 bool cw_loop_is_current(const struct cw_loop *loop);
 
 /* The loop does this after each round of events. A long job must too. */

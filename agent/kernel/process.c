@@ -108,6 +108,14 @@ int cw_thread_set_affinity(pid_t tid, const struct cw_cpuset *cpus)
 	return sched_setaffinity(tid, sizeof(mask), &mask) < 0 ? cw_errno() : 0;
 }
 
+void cw_own_threads_set_affinity(const struct cw_cpuset *cpus)
+{
+	CW_AUTO_CLOSEDIR DIR *threads = opendir("/proc/self/task");
+
+	for (pid_t tid; (tid = cw_process_next(threads));)
+		(void)cw_thread_set_affinity(tid, cpus);
+}
+
 int cw_thread_follow_cpuset(pid_t tid)
 {
 	cpu_set_t all;

@@ -8,7 +8,7 @@ import invariants
 import pytest
 from agent import FAST_SWEEP, NO_SWEEP, STRICT
 from intruders import events
-from machine import CPUWARDEN, allowed, mount, wait_for
+from machine import CPUWARDEN, allowed, mount, threads, wait_for
 from nri import Runtime
 from pod_tree import Pod
 
@@ -34,7 +34,8 @@ def test_file_is_followed_and_no_owner_moves(own_agent):
     g, s = agent.run("--cpus", "2", "--name", "g"), agent.run("--name", "s")
     reserve(agent, "3-4")
     wait_for("the new reservation", lambda: reserved(agent) == ("4", "3"))
-    assert [allowed(pid) for pid in (g.pid, s.pid, agent.process.pid)] == ["2-3", "0-1,5-7", "4"]
+    assert [allowed(pid) for pid in (g.pid, s.pid)] == ["2-3", "0-1,5-7"]
+    assert {allowed(tid) for tid in threads(agent.process.pid)} == {"4"}
     assert agent.container("s")["reason"] == "BestEffort: it is not Guaranteed"
     invariants.check(agent)
 
