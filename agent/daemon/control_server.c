@@ -1,6 +1,7 @@
 #include <event2/bufferevent.h>
 #include <event2/listener.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -14,6 +15,7 @@
 #include "daemon/control.h"
 
 #define REQUEST_LIMIT (64 * 1024)
+#define LONG_REPLY (16 * 1024)
 #define CLIENT_TIMEOUT_NS (30 * CW_SECOND)
 /* More wait in the kernel's backlog. */
 #define MAX_CLIENTS 256
@@ -28,6 +30,7 @@ struct client {
 	uint64_t asked_ns;
 	json_t *request;
 	bool is_waiting;
+	size_t reply_size;
 };
 
 struct cw_control_server {
@@ -43,6 +46,7 @@ struct cw_control_server {
 static void drop(struct client *client)
 {
 	struct cw_control_server *server = client->server;
+	bool had_long_reply = client->reply_size >= LONG_REPLY;
 
 	TAILQ_REMOVE(&server->clients, client, link);
 	if (server->client_count-- == MAX_CLIENTS)
@@ -51,6 +55,9 @@ static void drop(struct client *client)
 	json_decref(client->request);
 	bufferevent_free(client->stream);
 	free(client);
+	/* Its JSON took ten times the memory of its text, which malloc would hold on to. */
+	if (had_long_reply)
+		(void)malloc_trim(0);
 }
 
 static void on_sent(CW_UNUSED struct bufferevent *stream, void *client)
@@ -84,6 +91,8 @@ static void send_reply(struct client *client, json_t *reply)
 	if (json_dump_callback(owned, append, output, JSON_COMPACT) < 0 ||
 	    append("\n", 1, output) < 0)
 		drop(client);
+	else
+		client->reply_size = evbuffer_get_length(output);
 }
 
 static void on_closed(CW_UNUSED struct bufferevent *stream, short what, void *context)

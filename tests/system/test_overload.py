@@ -126,6 +126,16 @@ def test_burst_of_incidents_is_kept_whole(own_agent):
     assert agent.violations() == {"drift": len(cgroups)}
 
 
+@pytest.mark.memory
+def test_status_of_a_crowd_leaves_no_memory_behind(own_agent):
+    agent = own_agent.start(*STRICT, *NO_SWEEP, "--allocator", "agent")
+    wait_for_containers(agent, len(start_crowd(agent, 250)), 120)
+    before = Footprint.of(agent)
+    assert len(agent.status()["containers"]) == 250
+    agent.get("/healthz")  # is answered after the other client is done with
+    before.check_flat(agent, kib=128)
+
+
 def test_overflowing_write_watch_loses_no_repair(own_agent):
     """With no sweep, and with tasks that sleep, only the overflow tells of the last two writes."""
     with sysctls({"fs/fanotify/max_queued_events": 2}):
