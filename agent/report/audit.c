@@ -1,5 +1,6 @@
 #include "report/audit.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <stdarg.h>
 #include <string.h>
@@ -83,7 +84,24 @@ static void audit_tick(const struct cw_audit *audit, struct finding *finding)
 			CW_CPULIST(&audit->cpus));
 }
 
-/* The kernel shows these nowhere but on its command line, where "N" is the last CPU. */
+/* On the kernel's command line, "N" is the last CPU that is possible. */
+static struct cw_cpuset cpus_in_parameter(const char *list, const char *possible)
+{
+	const char *last = possible + strlen(possible);
+	struct text text = { "" };
+	size_t used = 0;
+
+	if (strcasecmp(list, "all") == 0)
+		return cpus_in(possible);
+	while (last > possible && isdigit((unsigned char)last[-1]))
+		last--;
+	for (; *list && used < sizeof(text.line); list++)
+		used += (size_t)snprintf(text.line + used, sizeof(text.line) - used, "%s",
+					 *list == 'N' ? last : (char[]){ *list, '\0' });
+	return cpus_in(text.line);
+}
+
+/* The kernel shows these nowhere but on its command line. */
 static struct cw_cpuset offloaded_cpus(const struct cw_audit *audit)
 {
 	struct text line, possible;
@@ -94,13 +112,9 @@ static struct cw_cpuset offloaded_cpus(const struct cw_audit *audit)
 	for (char *rest = line.line, *word;
 	     (word = strsep(&rest, " ")) && strcmp(word, "--") != 0;) {
 		const char *list = cw_text_after(word, "rcu_nocbs=");
-		char whole[sizeof(line.line) + 16];
 
-		if (!list)
-			continue;
-		snprintf(whole, sizeof(whole), "%.*s%s", (int)strcspn(list, "N"), list,
-			 strchr(list, 'N') ? "1023" : "");
-		cpus = cpus_in(strcasecmp(list, "all") == 0 ? possible.line : whole);
+		if (list)
+			cpus = cpus_in_parameter(list, possible.line);
 	}
 	return cpus;
 }
@@ -212,8 +226,7 @@ static void audit_idle_states(const struct cw_audit *audit, struct finding *find
 	}
 }
 
-/* One with no handler does not fire. Where the kernel does not say its CPU, any of its mask will
- * do. */
+/* One with no handler does not fire. Unless the kernel names its CPU, its whole mask counts. */
 static bool lands_on(const struct cw_audit *audit, const char *irq, struct text *actions)
 {
 	struct cw_cpuset cpus;

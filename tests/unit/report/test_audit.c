@@ -110,6 +110,8 @@ static void test_tick_and_rcu(CW_UNUSED void **state)
 		{ "ro -- rcu_nocbs=2-3\n", "on CPUs 2-3; boot" },
 		{ "rcu_nocbs=all\n", NULL },
 		{ "rcu_nocbs=2-N\n", NULL },
+		{ "rcu_nocbs=3-N,2\n", NULL },
+		{ "rcu_nocbs=N,3\n", "on CPUs 2; boot" },
 	};
 	bool is_fit;
 
