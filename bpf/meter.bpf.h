@@ -7,7 +7,6 @@
 
 #include "shared.bpf.h"
 
-/* Within a window, only a stint that is longer than all before it is sent. */
 #define WINDOW_NS 1000000000ULL
 
 /* No shorter stint is sent. */
@@ -53,16 +52,24 @@ static __always_inline void send_stint(struct cw_meter *meter, struct cw_stint *
 		meter->stints_dropped++;
 }
 
+/* Within a window, only a stint that is longer than all before it is sent. */
+static __always_inline bool is_longest_yet(const struct cw_stint *stint, __u64 *window_start_ns,
+					   __u64 *longest_ns)
+{
+	if (stint->end_ns - *window_start_ns >= WINDOW_NS)
+		*window_start_ns = stint->end_ns;
+	else if (stint->length_ns <= *longest_ns)
+		return false;
+	*longest_ns = stint->length_ns;
+	return true;
+}
+
 static __always_inline void send_intrusion(struct cw_meter *meter, struct task_struct *task,
 					   struct cw_stint *intrusion)
 {
-	if (intrusion->length_ns < threshold_ns)
+	if (intrusion->length_ns < threshold_ns ||
+	    !is_longest_yet(intrusion, &meter->window_start_ns, &meter->longest_ns))
 		return;
-	if (intrusion->end_ns - meter->window_start_ns >= WINDOW_NS)
-		meter->window_start_ns = intrusion->end_ns;
-	else if (intrusion->length_ns <= meter->longest_ns)
-		return;
-	meter->longest_ns = intrusion->length_ns;
 	name_runner(intrusion, task);
 	send_stint(meter, intrusion);
 }

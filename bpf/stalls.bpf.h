@@ -80,11 +80,9 @@ static __always_inline void send_stall(struct cw_meter *meter, struct cw_stint *
 	if (!timeline || loss >= CW_LOSS_COUNT)
 		return;
 	stint->end_ns = bpf_ktime_get_ns();
-	if (stint->end_ns - timeline->sent[loss].window_start_ns >= WINDOW_NS)
-		timeline->sent[loss].window_start_ns = stint->end_ns;
-	else if (stint->length_ns <= timeline->sent[loss].longest_ns)
+	if (!is_longest_yet(stint, &timeline->sent[loss].window_start_ns,
+			    &timeline->sent[loss].longest_ns))
 		return;
-	timeline->sent[loss].longest_ns = stint->length_ns;
 
 	stint->owner_id = meter->owner_id;
 	stint->waiter_tid = waiter->pid;

@@ -76,9 +76,8 @@ static void print_what_stands_beside(const json_t *answer)
 	if (*separator == ',')
 		puts(".");
 	if (milliseconds(answer, "sibling_busy_seconds") > 0)
-		printf("Others kept its CPUs' SMT siblings busy for %.0f ms, which slows it. The "
-		       "option "
-		       "idle-siblings, or whole cores, prevent that.\n",
+		printf("Others kept its CPUs' SMT siblings busy for %.0f ms, which slows it. "
+		       "The option idle-siblings, or whole cores, prevent that.\n",
 		       milliseconds(answer, "sibling_busy_seconds"));
 }
 
