@@ -86,7 +86,7 @@ def test_a_helper_on_its_pollers_cpu(agent):
     assert answer["seconds"]["own_threads"] == pytest.approx(answer["waited"], rel=0.1)
     longest = answer["losses"][0]["longest"][0]
     assert {longest["thread"], longest["waiter_thread"]} == {poller, helper}
-    assert (answer["seconds"]["throttled"], answer["seconds"]["hypervisor"]) == (0, None)
+    assert answer["seconds"]["throttled"] == 0
     assert [each["cpus"] for each in answer["owners"] if "crowded" in each["name"]][0] == "2-3"
 
 
@@ -158,6 +158,29 @@ def test_the_tick_and_interrupts_from_other_cpus(agent):
     assert loss(answer, "ipis")["seconds"] > 0.01 and loss(answer, "tick")["seconds"] > 0
     assert answer["seconds"]["interrupts"] == pytest.approx(
         sum(each["seconds"] for each in answer["losses"] if each["cause"] == "interrupts"))
+
+
+@pytest.mark.once
+def test_the_hypervisor(own_agent):
+    """An emulator steals nothing, so a file stands in for /proc/stat."""
+    stat = own_agent.home / "stat"
+
+    def steal(*ticks):
+        stat.write_text("".join(f"cpu{cpu} 9 0 9 99 0 0 0 {count} 0 0\n"
+                                for cpu, count in enumerate(ticks)))
+
+    steal(0, 0, 0, 0, 0)
+    subprocess.run(["mount", "--bind", stat, "/proc/stat"], check=True)
+    try:
+        agent = own_agent.start(*STRICT, *NO_SWEEP)
+        g = agent.run("--cpus", "2", "--name", "guest")
+        assert why(agent, "guest")["seconds"]["hypervisor"] is None
+        with planted(agent, "guest", g.pid) as answer, frozen(agent):
+            steal(900, 0, 120, 30, 900)
+    finally:
+        subprocess.run(["umount", "-l", "/proc/stat"], check=True)
+    assert answer["losses"][0]["kind"] == "hypervisor"
+    assert answer["seconds"]["hypervisor"] == pytest.approx(1.5)
 
 
 @pytest.mark.smoke
