@@ -22,10 +22,17 @@ static int open_files(struct cw_container *container)
 	return cw_write_watch_open(&enforcer->watch, &subgroup->cpus, container->dir_fd, CPUS_FILE);
 }
 
+/* A repair does not wait for a look at what has never been there. The next reconcile looks. */
+static bool is_worth_a_look(const struct cw_container *container, const struct cw_cpuset *written)
+{
+	return container->subgroup.was_seen || container->state != CW_CONTAINER_VERIFIED ||
+	       cw_cpuset_equal(written, &container->wanted);
+}
+
 int cw_subgroup_read(struct cw_container *container, struct cw_kernel_cpus *found,
 		     struct cw_error *error)
 {
-	int r = open_files(container);
+	int r = is_worth_a_look(container, &found->written) ? open_files(container) : -ENOENT;
 
 	found->subgroup = found->written;
 	if (cw_cgroup_is_gone(r))

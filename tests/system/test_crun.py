@@ -1,6 +1,7 @@
 """crun keeps a container's tasks in a subgroup, with a second cpuset and quota."""
 import pytest
 from agent import NO_SWEEP, STRICT
+from intruders import frozen
 from machine import V2, allowed, quota, read, wait_for
 from pod_tree import Pod, make_subgroup
 
@@ -31,6 +32,16 @@ def test_subgroup_that_comes_step_by_step_is_placed_and_watched(own_agent):
     agent.wait_for_log("cpuset was '3', not 2-3")
     wait_for_cpus(db, "2-3")
     assert agent.violations() == {"drift": 1}
+
+
+def test_subgroup_that_comes_during_drift_is_found_after_the_repair(own_agent):
+    agent = own_agent.start(*FLAGS)
+    db = Pod(agent, "db").start("main", 2000)
+    wait_for("its CPUs", lambda: allowed(db.pid) == "2-3")
+    with frozen(agent):
+        (db.cgroup / "cpuset.cpus").write_text("2-5")
+        (make_subgroup(db) / "cpuset.cpus").write_text("3")
+    wait_for_cpus(db, "2-3")
 
 
 def test_cpus_from_creation_do_not_stick_and_uninstall_puts_them_back(own_agent):
