@@ -24,6 +24,7 @@ struct timeline {
 	__u64 earlier_back_ns; /* they also had it from then until `left_ns` */
 	__u64 left_ns;
 	__u64 back_ns;
+	__u64 switched_ns;
 	__u64 idle_since_ns;
 	__u64 idle_ns; /* since `left_ns`, and not yet counted */
 	bool is_away;
@@ -192,8 +193,9 @@ static __always_inline void follow_waits(struct cw_meter *meter, __u32 cpu,
 		begin_timeline(timeline, meter->owned_since_ns, now);
 
 	if (timeline->is_away) {
+		/* From the last switch, so that nothing counts twice if one went unseen. */
 		if (!previous->pid)
-			timeline->idle_ns += now - timeline->idle_since_ns;
+			timeline->idle_ns += now - timeline->switched_ns;
 		if (is_owners) {
 			timeline->is_away = false;
 			timeline->earlier_back_ns = timeline->back_ns;
@@ -205,6 +207,7 @@ static __always_inline void follow_waits(struct cw_meter *meter, __u32 cpu,
 		timeline->idle_ns = 0;
 		timeline->left_runnable = previous->__state == TASK_RUNNING;
 	}
+	timeline->switched_ns = now;
 	if (!next->pid)
 		timeline->idle_since_ns = now;
 	if (!is_owners)
