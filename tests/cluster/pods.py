@@ -1,9 +1,12 @@
 """Pods as the tests ask for them, and their containers as the kernel shows them."""
 
+import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+from containerd import RUNTIME
 
 IMAGE = "localhost/busybox:test"
 CGROUP_ROOT = Path("/sys/fs/cgroup")
@@ -105,6 +108,11 @@ class RunningContainer:
     def cgroup(self, controller: str = "cpuset") -> Path:
         """The container's directory for this controller. Its parent is the pod's."""
         return hierarchy(controller) / self.cgroup_path
+
+    def exec(self, *command: str) -> str:
+        return subprocess.check_output(
+            [RUNTIME, "--root", "/run/containerd/runc/k8s.io", "exec", self.id, *command],
+            text=True)
 
     def innermost_cgroup(self) -> Path:
         """Where its tasks are: crun keeps them in a subgroup."""

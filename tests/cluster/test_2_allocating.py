@@ -112,7 +112,7 @@ def test_exec_beside_a_real_time_spinner_is_no_violation(node, agent):
         os.sched_setaffinity(pid, {3})
         os.sched_setscheduler(pid, os.SCHED_FIFO, os.sched_param(80))
         for _ in range(20):
-            output(RUNTIME, "--root", "/run/containerd/runc/k8s.io", "exec", g.id, "true")
+            g.exec("true")
         assert agent.violations() == before
         (g.cgroup() / "cpuset.cpus").write_text("2-4")
         agent.wait_for_cpus(*SETTLED)

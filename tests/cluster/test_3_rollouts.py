@@ -18,9 +18,15 @@ def test_why_names_a_stall_from_before_a_rollout(node, agent):
     assert hog.wait() == 0
     agent.set_flags("--log-level=info")
     assert agent.pod.uid != old.uid
-    answer = json.loads(agent.cli("why", "default/guaranteed", "-o", "json").stdout)
+    answer = json.loads(agent.exec("why", "default/guaranteed", "-o", "json"))
     [host] = [each for each in answer["losses"] if each["cause"] == "host"]
     assert hog.pid in [each["thread"] for each in host["longest"]]
+
+
+def test_audit_in_the_agents_pod_sees_the_host(agent):
+    report = json.loads(agent.exec("audit", "-o", "json"))
+    assert report["cpus"] == "2-3"
+    assert report == json.loads(agent.cli("audit", "-o", "json").stdout)
 
 
 def test_typo_halts_the_rollout_and_pods_are_still_placed_first(node, agent):

@@ -146,6 +146,10 @@ class Warden:
     def cli(self, *arguments: str) -> subprocess.CompletedProcess[str]:
         return subprocess.run([BUILD / "cpuwarden", *arguments], capture_output=True, text=True)
 
+    def exec(self, *arguments: str) -> str:
+        """The output of a command in the agent's own container, as from `kubectl exec`."""
+        return self.node.container(self.pod, "agent").exec("cpuwarden", *arguments)
+
     def status(self) -> Any:
         return json.loads(self.cli("status", "-o", "json").stdout)
 
