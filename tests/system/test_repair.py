@@ -1,5 +1,6 @@
 """Wrong cpusets and threads on wrong CPUs, with no sweep to hide a missed event."""
 import os
+import platform
 import subprocess
 import time
 from contextlib import closing
@@ -163,6 +164,8 @@ def test_repeats_are_held_back_in_the_kernel(agent):
     assert agent.counter("events_deduplicated_total") > 0
 
 
+@pytest.mark.skipif(platform.machine() == "aarch64",
+                    reason="emulated, this guest can be too slow to reach the limit")
 def test_rival_is_answered_at_a_bounded_rate(agent):
     g = agent.run("--cpus", "2", "--name", "fought")
     other = agent.run("--cpus", "2")

@@ -221,7 +221,7 @@ def test_one_stall_by_the_host_is_told_after_a_crash(own_agent):
         why(agent, "db")
         busy = neighbour.wait_until_it_has_run(0.5)
         answer = why(agent, "db")
-    assert answer["losses"][0]["longest"][0]["thread"] == hog.pid
+    assert loss(answer, "host")["longest"][0]["thread"] == hog.pid
     assert answer["sibling_busy_seconds"] > 0.9 * busy
     assert "host/shop/db" in agent.cli("why", "web").stderr
 
