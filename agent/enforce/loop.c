@@ -123,10 +123,6 @@ struct event_base *cw_loop_base(struct cw_loop *loop)
 	return loop->base;
 }
 
-static void do_nothing(CW_UNUSED void *context)
-{
-}
-
 int cw_loop_start(struct cw_loop *loop, int log_fd, struct cw_error *error)
 {
 	int r;
@@ -136,8 +132,6 @@ int cw_loop_start(struct cw_loop *loop, int log_fd, struct cw_error *error)
 	if (r != 0)
 		return cw_fail(error, -r, "cannot start a thread: %s", strerror(r));
 	loop->started = true;
-	/* So that it has its priority before there is anything to repair. */
-	cw_loop_call(loop, do_nothing, NULL);
 	return 0;
 }
 
