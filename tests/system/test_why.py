@@ -87,6 +87,8 @@ def test_a_helper_on_its_pollers_cpu(agent):
     longest = answer["losses"][0]["longest"][0]
     assert {longest["thread"], longest["waiter_thread"]} == {poller, helper}
     assert answer["seconds"]["throttled"] == 0
+    if read(Path("/proc/stat")).split()[8] == "0":  # under KVM some time may be stolen
+        assert answer["seconds"]["hypervisor"] is None
     assert [each["cpus"] for each in answer["owners"] if "crowded" in each["name"]][0] == "2-3"
 
 
@@ -221,7 +223,9 @@ def test_one_stall_by_the_host_is_told_after_a_crash(own_agent):
         why(agent, "db")
         busy = neighbour.wait_until_it_has_run(0.5)
         answer = why(agent, "db")
-    assert loss(answer, "host")["longest"][0]["thread"] == hog.pid
+    # An emulated tick can outweigh the stall.
+    worst = next(each for each in answer["losses"] if each["cause"] != "interrupts")
+    assert (worst["cause"], worst["longest"][0]["thread"]) == ("host", hog.pid)
     assert answer["sibling_busy_seconds"] > 0.9 * busy
     assert "host/shop/db" in agent.cli("why", "web").stderr
 
