@@ -22,11 +22,11 @@ static __always_inline void lose(struct cw_meter *meter, enum cw_loss loss, __u6
 		return;
 	count_stall(stall, length_ns);
 	if (length_ns >= threshold_ns) {
-		struct cw_stint stint = { .length_ns = length_ns, .loss = loss };
+		struct cw_sample sample = { .length_ns = length_ns, .loss = loss };
 
 		if (name)
-			bpf_probe_read_kernel_str(stint.command, sizeof(stint.command), name);
-		send_stall(meter, &stint, task);
+			bpf_probe_read_kernel_str(sample.command, sizeof(sample.command), name);
+		send_stall(meter, &sample, task);
 	}
 }
 

@@ -9,7 +9,7 @@
 
 #define WINDOW_NS 1000000000ULL
 
-/* No shorter stint is sent. */
+/* No shorter sample is sent. */
 __u64 threshold_ns;
 
 /* The agent sizes it to the machine. */
@@ -24,7 +24,7 @@ struct {
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 128 * 1024);
-} stints SEC(".maps");
+} samples SEC(".maps");
 
 static __always_inline struct cw_meter *this_meter(void)
 {
@@ -38,40 +38,40 @@ static __always_inline __u64 later(__u64 a, __u64 b)
 	return a > b ? a : b;
 }
 
-static __always_inline void name_runner(struct cw_stint *stint, struct task_struct *task)
+static __always_inline void name_runner(struct cw_sample *sample, struct task_struct *task)
 {
-	stint->pid = task->tgid;
-	stint->tid = task->pid;
-	bpf_probe_read_kernel_str(stint->command, sizeof(stint->command), task->comm);
+	sample->pid = task->tgid;
+	sample->tid = task->pid;
+	bpf_probe_read_kernel_str(sample->command, sizeof(sample->command), task->comm);
 }
 
-static __always_inline void send_stint(struct cw_meter *meter, struct cw_stint *stint)
+static __always_inline void send_sample(struct cw_meter *meter, struct cw_sample *sample)
 {
-	stint->cpu = bpf_get_smp_processor_id();
-	if (bpf_ringbuf_output(&stints, stint, sizeof(*stint), BPF_RB_NO_WAKEUP) != 0)
+	sample->cpu = bpf_get_smp_processor_id();
+	if (bpf_ringbuf_output(&samples, sample, sizeof(*sample), BPF_RB_NO_WAKEUP) != 0)
 		meter->stints_dropped++;
 }
 
-/* Within a window, only a stint that is longer than all before it is sent. */
-static __always_inline bool is_longest_yet(const struct cw_stint *stint, __u64 *window_start_ns,
+/* Within a window, only a sample that is longer than all before it is sent. */
+static __always_inline bool is_longest_yet(const struct cw_sample *sample, __u64 *window_start_ns,
 					   __u64 *longest_ns)
 {
-	if (stint->end_ns - *window_start_ns >= WINDOW_NS)
-		*window_start_ns = stint->end_ns;
-	else if (stint->length_ns <= *longest_ns)
+	if (sample->end_ns - *window_start_ns >= WINDOW_NS)
+		*window_start_ns = sample->end_ns;
+	else if (sample->length_ns <= *longest_ns)
 		return false;
-	*longest_ns = stint->length_ns;
+	*longest_ns = sample->length_ns;
 	return true;
 }
 
 static __always_inline void send_intrusion(struct cw_meter *meter, struct task_struct *task,
-					   struct cw_stint *intrusion)
+					   struct cw_sample *intrusion)
 {
 	if (intrusion->length_ns < threshold_ns ||
 	    !is_longest_yet(intrusion, &meter->window_start_ns, &meter->longest_ns))
 		return;
 	name_runner(intrusion, task);
-	send_stint(meter, intrusion);
+	send_sample(meter, intrusion);
 }
 
 /*
@@ -80,7 +80,7 @@ static __always_inline void send_intrusion(struct cw_meter *meter, struct task_s
  */
 static __always_inline bool charge(struct cw_meter *meter, struct task_struct *task, __u64 now)
 {
-	struct cw_stint intrusion = { .end_ns = now, .owner_id = meter->owner_id };
+	struct cw_sample intrusion = { .end_ns = now, .owner_id = meter->owner_id };
 	__u64 owned_since = meter->owned_since_ns;
 	__u64 from = later(meter->counted_until_ns, owned_since);
 

@@ -72,23 +72,23 @@ static __always_inline void count_stall(struct cw_stall_meter *meter, __u64 leng
 }
 
 /* Sends a stall that has just ended, unless a longer one of its kind went a moment ago. */
-static __always_inline void send_stall(struct cw_meter *meter, struct cw_stint *stint,
+static __always_inline void send_stall(struct cw_meter *meter, struct cw_sample *sample,
 				       struct task_struct *waiter)
 {
-	__u32 cpu = bpf_get_smp_processor_id(), loss = stint->loss;
+	__u32 cpu = bpf_get_smp_processor_id(), loss = sample->loss;
 	struct timeline *timeline = bpf_map_lookup_elem(&timelines, &cpu);
 
 	if (!timeline || loss >= CW_LOSS_COUNT)
 		return;
-	stint->end_ns = bpf_ktime_get_ns();
-	if (!is_longest_yet(stint, &timeline->sent[loss].window_start_ns,
+	sample->end_ns = bpf_ktime_get_ns();
+	if (!is_longest_yet(sample, &timeline->sent[loss].window_start_ns,
 			    &timeline->sent[loss].longest_ns))
 		return;
 
-	stint->owner_id = meter->owner_id;
-	stint->waiter_tid = waiter->pid;
-	bpf_probe_read_kernel_str(stint->waiter, sizeof(stint->waiter), waiter->comm);
-	send_stint(meter, stint);
+	sample->owner_id = meter->owner_id;
+	sample->waiter_tid = waiter->pid;
+	bpf_probe_read_kernel_str(sample->waiter, sizeof(sample->waiter), waiter->comm);
+	send_sample(meter, sample);
 }
 
 static __always_inline bool sees_waits(void)
@@ -148,15 +148,15 @@ static __always_inline void explain_wait(struct cw_meter *meter, struct timeline
 	/* Only a limit lets a CPU idle while a thread is queued there. */
 	if (queued <= timeline->left_ns && timeline->idle_ns) {
 		bool is_real_time = next->policy == SCHED_FIFO || next->policy == SCHED_RR;
-		struct cw_stint stint = {
+		struct cw_sample sample = {
 			.length_ns = timeline->idle_ns,
 			.loss = is_real_time ? CW_LOSS_REAL_TIME_LIMIT : CW_LOSS_QUOTA,
 		};
 
-		stall->counts.lost_ns[stint.loss] += stint.length_ns;
+		stall->counts.lost_ns[sample.loss] += sample.length_ns;
 		timeline->idle_ns = 0;
-		if (stint.length_ns >= threshold_ns)
-			send_stall(meter, &stint, next);
+		if (sample.length_ns >= threshold_ns)
+			send_stall(meter, &sample, next);
 	}
 
 	if (queued < timeline->left_ns)
@@ -164,10 +164,10 @@ static __always_inline void explain_wait(struct cw_meter *meter, struct timeline
 	stall->counts.lost_ns[CW_LOSS_OWN_THREADS] +=
 		beyond_the_worst(timeline, next->pid, own_ns, now);
 	if (own_ns >= threshold_ns && timeline->back_ns < now) {
-		struct cw_stint stint = { .length_ns = own_ns, .loss = CW_LOSS_OWN_THREADS };
+		struct cw_sample sample = { .length_ns = own_ns, .loss = CW_LOSS_OWN_THREADS };
 
-		name_runner(&stint, previous);
-		send_stall(meter, &stint, next);
+		name_runner(&sample, previous);
+		send_stall(meter, &sample, next);
 	}
 }
 

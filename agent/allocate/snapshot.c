@@ -12,7 +12,7 @@ static enum cw_placement placement_of(const struct cw_allocator *allocator,
 		return CW_PLACEMENT_UNMANAGED;
 	if (allocation->info.unidentified)
 		return CW_PLACEMENT_UNIDENTIFIED;
-	if (cw_allocator_pins_cpus(allocator) && cw_demand(&allocation->info) > 0)
+	if (cw_allocator_is_static(allocator) && cw_demand(&allocation->info) > 0)
 		return CW_PLACEMENT_UNPLACED;
 	return CW_PLACEMENT_SHARED;
 }

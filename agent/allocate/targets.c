@@ -4,7 +4,7 @@
 #include "allocate/tuning.h"
 #include "allocate/unmanaged.h"
 
-bool cw_allocator_pins_cpus(const struct cw_allocator *allocator)
+bool cw_allocator_is_static(const struct cw_allocator *allocator)
 {
 	return cw_ledger_config(allocator->ledger)->cpu_policy == CW_CPU_POLICY_STATIC;
 }
@@ -21,7 +21,7 @@ int cw_demand(const struct cw_container_info *info)
 
 bool cw_is_waiting(const struct cw_allocator *allocator, const struct cw_container_info *info)
 {
-	return cw_allocator_pins_cpus(allocator) && !allocator->is_following &&
+	return cw_allocator_is_static(allocator) && !allocator->is_following &&
 	       cw_demand(info) > 0 && !cw_assignment_of(allocator, info) &&
 	       !cw_why_unmanaged(allocator, info);
 }
@@ -47,7 +47,7 @@ struct cw_pools cw_pools_of(const struct cw_allocator *allocator)
 		for (size_t i = 0; i < allocator->kubelet.count; i++)
 			pools.reserved = cw_cpuset_minus(&pools.reserved,
 							 &allocator->kubelet.assignments[i].cpus);
-	} else if (cw_allocator_pins_cpus(allocator)) {
+	} else if (cw_allocator_is_static(allocator)) {
 		pools.shared = cw_ledger_shared(allocator->ledger);
 		pools.isolated = cw_ledger_isolated(allocator->ledger);
 		pools.mixed = cw_ledger_mixed(allocator->ledger);
@@ -73,7 +73,7 @@ struct cw_target cw_target_of(const struct cw_allocator *allocator,
 	const struct cw_assignment *assignment = cw_assignment_of(allocator, info);
 	struct cw_target target = { 0 };
 
-	if (!cw_allocator_pins_cpus(allocator) || cw_why_unmanaged(allocator, info))
+	if (!cw_allocator_is_static(allocator) || cw_why_unmanaged(allocator, info))
 		return target;
 	/* Both start processes that belong elsewhere. */
 	target.watches_tasks = !info->is_monitor && !info->is_sandboxed;
@@ -139,7 +139,7 @@ static bool update_target(struct cw_allocator *allocator, struct cw_allocator_en
 	struct cw_allocation *allocation = &entry->allocation;
 	struct cw_target target = cw_target_of(allocator, &allocation->info);
 
-	if (cw_allocator_pins_cpus(allocator))
+	if (cw_allocator_is_static(allocator))
 		cw_report_unmanaged(allocator, entry);
 	if (cw_target_is_owner(&target))
 		cw_report_tuning_refusals(allocator, entry);

@@ -4,7 +4,7 @@
 #include "allocate/assignments.h"
 
 /* Under the policy none, containers are only listed. */
-bool cw_allocator_pins_cpus(const struct cw_allocator *allocator);
+bool cw_allocator_is_static(const struct cw_allocator *allocator);
 
 /* How many CPUs of its own a container asks for, and may have. */
 int cw_demand(const struct cw_container_info *info);

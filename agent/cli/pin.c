@@ -23,13 +23,13 @@ static void print_unpinned(FILE *out, const json_t *pin)
 	fprintf(out, "%s is no longer pinned\n", CW_PRINTABLE(cw_json_text(pin, "target")));
 }
 
-static int read_target(int first, int argc, char **argv, struct cw_pin_target *target,
+static int read_target(int first, int argc, char **argv, struct cw_pin_workload *workload,
 		       struct cw_error *error)
 {
 	if (first != argc - 1)
 		return cw_fail(error, -EINVAL, "give one target; see 'cpuwarden %s --help'",
 			       argv[0]);
-	return cw_pin_target_parse(argv[first], target, error);
+	return cw_pin_workload_parse(argv[first], workload, error);
 }
 
 int cw_command_pin(int argc, char **argv)
@@ -63,7 +63,7 @@ int cw_command_pin(int argc, char **argv)
 
 	if (first <= 0)
 		return CW_OPTIONS_EXIT(first);
-	r = read_target(first, argc, argv, &spec.target, &error);
+	r = read_target(first, argc, argv, &spec.workload, &error);
 	if (r == 0)
 		r = cw_pin_spec_read_cpus(&spec, "--", cpus, cpuset, &error);
 	if (r == 0)
@@ -92,17 +92,17 @@ int cw_command_unpin(int argc, char **argv)
 		.tables = (const struct cw_option *const[]){ options, NULL },
 	};
 	int first = cw_options_parse(&usage, argc, argv);
-	struct cw_pin_target target;
+	struct cw_pin_workload workload;
 	struct cw_error error;
 
 	if (first <= 0)
 		return CW_OPTIONS_EXIT(first);
-	if (read_target(first, argc, argv, &target, &error) < 0) {
+	if (read_target(first, argc, argv, &workload, &error) < 0) {
 		cw_log_error("%s", error.message);
 		return CW_EXIT_USAGE;
 	}
 	return cw_client_call(socket,
-			      json_pack("{ss ss}", "command", "unpin", "target", target.text),
+			      json_pack("{ss ss}", "command", "unpin", "target", workload.text),
 			      format, print_unpinned);
 }
 

@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "cli/history_client.h"
 #include "report/incident.h"
-#include "report/inquiry.h"
+#include "report/why.h"
 
 #define DEFAULT_AGE "1h"
 #define INDENT "             "
@@ -19,30 +19,30 @@ static double milliseconds(const json_t *object, const char *key)
 	return 1000 * json_number_value(cw_json_at(object, key));
 }
 
-static void print_thread(const json_t *stint, const char *id, const char *command)
+static void print_thread(const json_t *sample, const char *id, const char *command)
 {
-	if (json_is_integer(cw_json_at(stint, id)))
-		printf("thread %lld (%s)", json_integer_value(cw_json_at(stint, id)),
-		       PRINTABLE_AT(stint, command));
+	if (json_is_integer(cw_json_at(sample, id)))
+		printf("thread %lld (%s)", json_integer_value(cw_json_at(sample, id)),
+		       PRINTABLE_AT(sample, command));
 	else
-		fputs(PRINTABLE_AT(stint, command), stdout);
+		fputs(PRINTABLE_AT(sample, command), stdout);
 }
 
-static void print_stint(const json_t *stint)
+static void print_sample(const json_t *sample)
 {
-	bool has_runner = *cw_json_text(stint, "command");
+	bool has_runner = *cw_json_text(sample, "command");
 
-	printf(INDENT "%.1f ms at %.23sZ on CPU %lld", milliseconds(stint, "seconds"),
-	       cw_json_text(stint, "time"), json_integer_value(cw_json_at(stint, "cpu")));
+	printf(INDENT "%.1f ms at %.23sZ on CPU %lld", milliseconds(sample, "seconds"),
+	       cw_json_text(sample, "time"), json_integer_value(cw_json_at(sample, "cpu")));
 	if (has_runner) {
 		fputs(": ", stdout);
-		print_thread(stint, "thread", "command");
+		print_thread(sample, "thread", "command");
 	}
-	if (*cw_json_text(stint, "container"))
-		printf(" of %s", PRINTABLE_AT(stint, "container"));
-	if (*cw_json_text(stint, "waiter")) {
+	if (*cw_json_text(sample, "container"))
+		printf(" of %s", PRINTABLE_AT(sample, "container"));
+	if (*cw_json_text(sample, "waiter")) {
 		fputs(has_runner ? ", while " : ": ", stdout);
-		print_thread(stint, "waiter_thread", "waiter");
+		print_thread(sample, "waiter_thread", "waiter");
 		fputs(" waited", stdout);
 	}
 	putchar('\n');
@@ -50,7 +50,7 @@ static void print_stint(const json_t *stint)
 
 static void print_losses(const json_t *answer)
 {
-	const json_t *losses = cw_json_at(answer, "losses"), *loss, *stint;
+	const json_t *losses = cw_json_at(answer, "losses"), *loss, *sample;
 	double worst = milliseconds(json_array_get(losses, 0), "seconds");
 	size_t i, j;
 
@@ -58,8 +58,8 @@ static void print_losses(const json_t *answer)
 	json_array_foreach(losses, i, loss) {
 		printf("%8.1f ms  %s\n", milliseconds(loss, "seconds"),
 		       cw_json_text(loss, "description"));
-		json_array_foreach(cw_json_at(loss, "longest"), j, stint)
-			print_stint(stint);
+		json_array_foreach(cw_json_at(loss, "longest"), j, sample)
+			print_sample(sample);
 		if (milliseconds(loss, "seconds") >= NOTABLE_SHARE * worst)
 			printf(INDENT "%s\n", cw_json_text(loss, "cure"));
 	}
@@ -108,7 +108,7 @@ static void print(const json_t *answer)
 		       PRINTABLE_AT(each, "name"));
 }
 
-static int inquire(struct cw_history_client *history, struct cw_inquiry *inquiry, json_t **answer,
+static int inquire(struct cw_history_client *history, struct cw_why *question, json_t **answer,
 		   struct cw_error *error)
 {
 	CW_AUTO(cw_segments_close) struct cw_segments periods = { 0 }, events = { 0 };
@@ -120,29 +120,29 @@ static int inquire(struct cw_history_client *history, struct cw_inquiry *inquiry
 		r = cw_segments_open(&events, history->data_dir, CW_STREAM_EVENTS, error);
 	if (r < 0)
 		return r;
-	cw_history_read(&periods, cw_inquiry_take_period, inquiry);
-	cw_history_read(&events, cw_inquiry_take_event, inquiry);
-	return cw_inquiry_answer(inquiry, answer, error);
+	cw_history_read(&periods, cw_why_take_period, question);
+	cw_history_read(&events, cw_why_take_event, question);
+	return cw_why_answer(question, answer, error);
 }
 
-static int read_question(struct cw_inquiry *inquiry, char **operands, const char *at,
+static int read_question(struct cw_why *question, char **operands, const char *at,
 			 const char *since, struct cw_error *error)
 {
 	uint64_t now = cw_clock_read(CLOCK_REALTIME);
 
-	inquiry->name = operands[0];
+	question->name = operands[0];
 	if (!operands[0] || operands[1])
 		return cw_fail(error, -EINVAL, "name one workload; 'cpuwarden status' lists them");
 	if (at && since)
 		return cw_fail(error, -EINVAL, "give either --at or --since");
-	return at ? cw_span_at(at, now, &inquiry->span, error)
-		  : cw_span_since(since ?: DEFAULT_AGE, now, &inquiry->span, error);
+	return at ? cw_span_at(at, now, &question->span, error)
+		  : cw_span_since(since ?: DEFAULT_AGE, now, &question->span, error);
 }
 
 int cw_command_why(int argc, char **argv)
 {
 	const char *format = NULL, *at = NULL, *since = NULL;
-	CW_AUTO(cw_inquiry_clear) struct cw_inquiry inquiry = { 0 };
+	CW_AUTO(cw_why_clear) struct cw_why question = { 0 };
 	struct cw_history_client history = { 0 };
 	const struct cw_option options[] = {
 		{ "at", "TIME", "around 03:12, say, or 2026-01-31T03:12:40", .value = &at },
@@ -172,11 +172,11 @@ int cw_command_why(int argc, char **argv)
 		return CW_OPTIONS_EXIT(first);
 	if (cw_options_wants_json(format, &wants_json) < 0)
 		return CW_EXIT_USAGE;
-	if (read_question(&inquiry, argv + first, at, since, &error) < 0) {
+	if (read_question(&question, argv + first, at, since, &error) < 0) {
 		cw_log_error("%s", error.message);
 		return CW_EXIT_USAGE;
 	}
-	if (inquire(&history, &inquiry, &answer, &error) < 0) {
+	if (inquire(&history, &question, &answer, &error) < 0) {
 		cw_log_error("%s", error.message);
 		return CW_EXIT_FAILURE;
 	}

@@ -55,9 +55,9 @@ static struct owner *find(const struct cw_accounting *accounting, uint64_t cgrou
 	return cw_index_find(&accounting->index, cgroup_id, struct owner, cgroup_id);
 }
 
-static void write_record(void *archive, const json_t *record)
+static void write_record(void *history, const json_t *record)
 {
-	cw_archive_add(archive, CW_STREAM_LOSSES, record);
+	cw_history_add(history, CW_STREAM_LOSSES, record);
 }
 
 static struct owner *add_owner(struct cw_accounting *accounting, uint64_t cgroup_id, uint64_t since)
@@ -72,7 +72,7 @@ static struct owner *add_owner(struct cw_accounting *accounting, uint64_t cgroup
 	owner->counted_until_ns = since;
 	owner->account.owner = allocation->info.identity;
 	owner->account.write = write_record;
-	owner->account.context = accounting->config.archive;
+	owner->account.context = accounting->config.history;
 	if (cw_index_add(&accounting->index, &owner->cgroup_id) < 0)
 		return NULL;
 	TAILQ_INSERT_TAIL(&accounting->owners, owner, link);
@@ -116,19 +116,20 @@ static void read_meter(struct cw_accounting *accounting, int id)
 	loser->account.totals.counts.stalled_ns += now.stalled_ns - then.stalled_ns;
 }
 
-static void take_stint(const void *record, void *context)
+static void take_sample(const void *record, void *context)
 {
-	const struct cw_stint *stint = record;
+	const struct cw_sample *sample = record;
 	struct cw_accounting *accounting = context;
 	const struct cw_allocation *intruder =
-		cw_allocator_find(accounting->config.allocator, stint->container_id);
-	struct owner *owner = find(accounting, stint->owner_id);
+		cw_allocator_find(accounting->config.allocator, sample->container_id);
+	struct owner *owner = find(accounting, sample->owner_id);
 
-	if ((int)stint->loss < CW_INTRUDER_COUNT)
-		cw_intrusions_add(accounting->config.intrusions, stint);
+	if ((int)sample->loss < CW_INTRUDER_COUNT)
+		cw_intrusions_add(accounting->config.intrusions, sample);
 	if (owner)
-		cw_period_add_stint(&owner->step, stint, intruder ? &intruder->info.identity : NULL,
-				    cw_clock_to_real(stint->end_ns - stint->length_ns));
+		cw_period_add_sample(&owner->step, sample,
+				     intruder ? &intruder->info.identity : NULL,
+				     cw_clock_to_real(sample->end_ns - sample->length_ns));
 }
 
 static void read_load(struct cw_accounting *accounting)
@@ -189,7 +190,7 @@ void cw_accounting_follow_owners(struct cw_accounting *accounting)
 		owner->has_cpus = false;
 	for (int cpu = 0; cpu < accounting->meters->count; cpu++)
 		read_meter(accounting, cpu);
-	while (cw_bpf_ring_read(accounting->config.bpf, CW_RING_STINTS, take_stint, accounting))
+	while (cw_bpf_ring_read(accounting->config.bpf, CW_RING_SAMPLES, take_sample, accounting))
 		continue;
 	cw_tailq_foreach_safe(owner, &accounting->owners, link) {
 		if (owner->has_cpus)

@@ -3,7 +3,7 @@
 
 #include "allocate/allocator.h"
 #include "daemon/intrusions.h"
-#include "report/archive.h"
+#include "report/history.h"
 
 struct cw_accounting;
 
@@ -11,7 +11,7 @@ struct cw_accounting_config {
 	struct cw_bpf *bpf;
 	const struct cw_allocator *allocator;
 	const struct cw_ledger *ledger; /* for its topology */
-	struct cw_archive *archive;
+	struct cw_history *history;
 	struct cw_intrusions *intrusions; /* is told of each */
 };
 
@@ -26,7 +26,7 @@ void cw_accounting_follow_owners(struct cw_accounting *accounting);
 /* To be called each second, or more often. */
 void cw_accounting_collect(struct cw_accounting *accounting);
 
-/* Hands all that has been lost until now to the archive. */
+/* Hands all that has been lost until now to the history. */
 void cw_accounting_settle(struct cw_accounting *accounting);
 
 /* NULL if it has no account. It lasts until the next of those calls. */

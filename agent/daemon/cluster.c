@@ -98,7 +98,7 @@ static bool may_place(void *context)
 {
 	const struct cw_daemon *daemon = context;
 
-	return cw_daemon_mode(daemon) == CW_MODE_ENFORCING && cw_daemon_pins_cpus(daemon) &&
+	return cw_daemon_mode(daemon) == CW_MODE_ENFORCING && cw_daemon_is_static(daemon) &&
 	       !daemon->settings->follows_kubelet;
 }
 
@@ -149,7 +149,7 @@ static int read_kubelet_state(struct cw_cluster *cluster, struct cw_error *error
 	struct cw_daemon *daemon = cluster->daemon;
 	const struct cw_node_settings *settings = daemon->settings;
 	const struct cw_kubelet_state_config config = {
-		.news = &daemon->kubelet_news,
+		.news = &daemon->kubelet_updates,
 		.sink = daemon->sink,
 		.period_ns = settings->period_ns,
 		.on_static = settings->follows_kubelet ? NULL : give_way,

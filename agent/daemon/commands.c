@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "cgroup/owned_cgroup.h"
 #include "daemon/cluster.h"
-#include "daemon/evidence.h"
+#include "daemon/history_commands.h"
 #include "daemon/machine.h"
 #include "daemon/mode.h"
 #include "daemon/pins.h"
@@ -111,8 +111,8 @@ static int describe(struct cw_daemon *daemon, json_t **reply, struct cw_error *e
 static int give_settings(const struct cw_daemon *daemon, json_t **reply, struct cw_error *error)
 {
 	*reply = json_pack("{so so}", "record",
-			   cw_settings_record(daemon->settings, daemon->revisions.gathered),
-			   "bad_settings", cw_json_from_text(daemon->revisions.fault.message));
+			   cw_settings_record(daemon->settings, daemon->reload.gathered),
+			   "bad_settings", cw_json_from_text(daemon->reload.fault.message));
 	return *reply ? 0 : cw_fail(error, -EINVAL, "this agent cannot give its settings");
 }
 

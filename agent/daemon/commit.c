@@ -104,7 +104,7 @@ void cw_daemon_spread_pools(struct cw_daemon *daemon)
 	if ((pinned || !daemon->pins) &&
 	    cw_shields_update(&daemon->shields, &daemon->orders, pinned))
 		keep_to_reserved_cpus(daemon);
-	cw_evictions_follow(daemon->evictions, &daemon->orders.exclusive);
+	cw_overrides_follow(daemon->overrides, &daemon->orders.exclusive);
 	cw_fences_move(&daemon->fences, pools, cw_cluster_fenced_owners(daemon->cluster));
 }
 

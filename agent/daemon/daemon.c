@@ -12,7 +12,7 @@
 #include "daemon/cluster.h"
 #include "daemon/commands.h"
 #include "daemon/commit.h"
-#include "daemon/evidence.h"
+#include "daemon/history_commands.h"
 #include "daemon/machine.h"
 #include "daemon/mode.h"
 #include "daemon/pins.h"
@@ -52,7 +52,7 @@ static int open_run_tree(struct cw_daemon *daemon, struct cw_error *error)
 		.trees = &settings->trees,
 		.period_ns = settings->period_ns,
 		.cgroups_per_qos = settings->kubelet_style.cgroups_per_qos,
-		.pins_cpus = cw_daemon_pins_cpus(daemon),
+		.is_static = cw_daemon_is_static(daemon),
 		.may_write = cw_daemon_may_write,
 		.context = daemon,
 		/* On a cluster node `run` is the exception, and its tree would only be clutter. */
@@ -100,7 +100,8 @@ static bool is_stale(void *context, const struct cw_file_stamp *stamp,
 {
 	const struct cw_daemon *daemon = context;
 
-	if (daemon->settings->follows_kubelet && cw_kubelet_has_news(&daemon->kubelet_news, stamp))
+	if (daemon->settings->follows_kubelet &&
+	    cw_kubelet_has_update(&daemon->kubelet_updates, stamp))
 		return true;
 	return cw_hotplug_explains(&daemon->hotplug, missing);
 }
@@ -127,7 +128,7 @@ static int restore_state(struct cw_daemon *daemon, struct cw_error *error)
 /* On v1 systemd leaves cpusets alone. */
 static bool tells_systemd(const struct cw_daemon *daemon)
 {
-	return (daemon->settings->watches_pods || daemon->pins) && cw_daemon_pins_cpus(daemon) &&
+	return (daemon->settings->watches_pods || daemon->pins) && cw_daemon_is_static(daemon) &&
 	       cw_hierarchy_is_v2(&daemon->hierarchy);
 }
 
@@ -173,7 +174,7 @@ static int start_surroundings(struct cw_daemon *daemon)
 	if (tells_systemd(daemon) &&
 	    cw_systemd_sync_new(daemon->base, &systemd, &daemon->systemd) < 0)
 		return -ENOMEM;
-	if (cw_daemon_pins_cpus(daemon) && !settings->follows_kubelet)
+	if (cw_daemon_is_static(daemon) && !settings->follows_kubelet)
 		cw_fences_init(&daemon->fences, &daemon->hierarchy, &settings->trees,
 			       settings->watches_pods ? daemon->systemd : NULL);
 	daemon->shields.site =
@@ -183,8 +184,8 @@ static int start_surroundings(struct cw_daemon *daemon)
 	cw_daemon_choose_shields(daemon);
 	if (!cw_shields_cover_host(&daemon->shields))
 		return 0;
-	daemon->evictions = cw_evictions_new(daemon);
-	return daemon->evictions ? cw_daemon_watch_newcomers(daemon) : -ENOMEM;
+	daemon->overrides = cw_overrides_new(daemon);
+	return daemon->overrides ? cw_daemon_watch_new_cgroups(daemon) : -ENOMEM;
 }
 
 /* Each emits what is running before it returns. On a full node the first have their place. */
@@ -206,7 +207,7 @@ static int start_sources(struct cw_daemon *daemon, struct cw_error *error)
 		cw_pins_check(daemon->pins);
 	if (r == 0) {
 		cw_cluster_check(daemon->cluster);
-		cw_daemon_start_revisions(daemon);
+		cw_daemon_start_settings_reload(daemon);
 	}
 	return r;
 }
@@ -218,14 +219,14 @@ static int start(struct cw_daemon *daemon, struct cw_error *error)
 	int r = restore_state(daemon, error);
 
 	if (r == 0)
-		r = cw_daemon_start_evidence(daemon, error);
+		r = cw_daemon_start_history(daemon, error);
 	if (r == 0)
 		r = cw_control_listen(daemon->base, settings->socket, cw_daemon_handle_command,
 				      daemon, &daemon->control, error);
 	if (r == 0)
 		r = cw_daemon_open_channels(daemon, error);
 	if (settings->watches_pods && (!settings->observe || settings->follows_kubelet))
-		cw_kubelet_news_start(&daemon->kubelet_news, &settings->kubelet);
+		cw_kubelet_updates_start(&daemon->kubelet_updates, &settings->kubelet);
 	if (r == 0)
 		r = cw_bpf_start(daemon->bpf, &reserved, settings->watches_pods || daemon->pins,
 				 error);
@@ -324,18 +325,18 @@ static void daemon_clear(struct cw_daemon *daemon)
 	cw_enforcer_free(&daemon->enforcer);
 	cw_daemon_close_channels(daemon);
 	cw_cluster_free(&daemon->cluster);
-	cw_kubelet_news_stop(&daemon->kubelet_news);
-	cw_revisions_stop(&daemon->revisions);
+	cw_kubelet_updates_stop(&daemon->kubelet_updates);
+	cw_settings_reload_stop(&daemon->reload);
 	cw_run_free(&daemon->run);
 	cw_pins_free(&daemon->pins);
 	cw_shields_clear(&daemon->shields);
-	cw_evictions_free(&daemon->evictions);
-	cw_event_free(&daemon->newcomers.timer);
+	cw_overrides_free(&daemon->overrides);
+	cw_event_free(&daemon->new_cgroups.timer);
 	cw_cgroup_events_free(&daemon->cgroup_events);
 	cw_hotplug_stop(&daemon->hotplug);
 	cw_control_server_free(&daemon->control);
 	cw_http_free(&daemon->http);
-	cw_daemon_stop_evidence(daemon);
+	cw_daemon_stop_history(daemon);
 	cw_bpf_free(&daemon->bpf);
 	cw_saver_stop(&daemon->saver);
 	cw_allocator_free(&daemon->allocator);
@@ -364,7 +365,7 @@ int cw_daemon_run(const struct cw_node_settings *settings, struct cw_ledger *led
 		.ledger = ledger,
 		.state_fd = -1,
 		.hotplug = CW_HOTPLUG_OFF,
-		.kubelet_news = CW_KUBELET_NEWS_OFF,
+		.kubelet_updates = CW_KUBELET_UPDATES_OFF,
 	};
 
 	daemon.sink = (struct cw_sink){ cw_daemon_commit, &daemon };

@@ -80,18 +80,18 @@ void cw_hotplug_check(struct cw_hotplug *hotplug)
 	struct cw_cpuset usable;
 	struct cw_answer answer;
 	struct cw_error error;
-	bool is_news;
+	bool is_update;
 
 	look(hotplug);
 	usable = cw_cpuset_minus(&hotplug->online, &hotplug->withheld.cpus);
-	is_news = !cw_cpuset_equal(&usable, &hotplug->told);
-	if (!is_news && !hotplug->lacks_topology)
+	is_update = !cw_cpuset_equal(&usable, &hotplug->told);
+	if (!is_update && !hotplug->lacks_topology)
 		return;
 	hotplug->told = usable;
 	hotplug->lacks_topology = cw_hwloc_load(NULL, &topology, &error) < 0;
 	if (topology)
 		topology->online = cw_cpuset_minus(&topology->online, &hotplug->withheld.cpus);
-	else if (!is_news)
+	else if (!is_update)
 		return;
 	request.topology = topology;
 	if (cw_emit(&hotplug->config.sink, &request, &answer) < 0 || !topology)

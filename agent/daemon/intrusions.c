@@ -8,8 +8,8 @@
 #define REPORT_INTERVAL_NS (60 * CW_SECOND)
 
 struct pending {
-	struct cw_stint longest; /* of those not yet reported */
-	uint64_t reported_ns;    /* the length of the last that was */
+	struct cw_sample longest; /* of those not yet reported */
+	uint64_t reported_ns;     /* the length of the last that was */
 	struct cw_rate rate;
 };
 
@@ -31,7 +31,7 @@ struct cw_intrusions *cw_intrusions_new(const struct cw_intrusions_config *confi
 	return intrusions;
 }
 
-void cw_intrusions_add(struct cw_intrusions *intrusions, const struct cw_stint *intrusion)
+void cw_intrusions_add(struct cw_intrusions *intrusions, const struct cw_sample *intrusion)
 {
 	struct pending *pending = &intrusions->cpus[intrusion->cpu][intrusion->loss];
 
@@ -43,7 +43,7 @@ void cw_intrusions_add(struct cw_intrusions *intrusions, const struct cw_stint *
 		pending->longest = *intrusion;
 }
 
-static void report(const struct cw_intrusions_config *config, const struct cw_stint *intrusion)
+static void report(const struct cw_intrusions_config *config, const struct cw_sample *intrusion)
 {
 	const struct cw_allocation *victim =
 		cw_allocator_find(config->allocator, intrusion->owner_id);

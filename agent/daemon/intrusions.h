@@ -16,7 +16,7 @@ struct cw_intrusions_config {
 /* Returns NULL for want of memory. Free it with free(). */
 struct cw_intrusions *cw_intrusions_new(const struct cw_intrusions_config *config);
 
-void cw_intrusions_add(struct cw_intrusions *intrusions, const struct cw_stint *intrusion);
+void cw_intrusions_add(struct cw_intrusions *intrusions, const struct cw_sample *intrusion);
 
 /* To be called each second, or more often. */
 void cw_intrusions_report(struct cw_intrusions *intrusions);

@@ -59,7 +59,7 @@ int cw_daemon_open_pins(struct cw_daemon *daemon, struct cw_error *error)
 		.context = daemon,
 	};
 
-	if (!settings->observe && !settings->follows_kubelet && cw_daemon_pins_cpus(daemon))
+	if (!settings->observe && !settings->follows_kubelet && cw_daemon_is_static(daemon))
 		return cw_pins_new(daemon->base, &config, &daemon->pins, error);
 	warn_if_declared(settings);
 	return 0;
@@ -82,7 +82,7 @@ static int pin(struct cw_daemon *daemon, const json_t *request, uint64_t asked_n
 	cw_daemon_warn_of_partition(daemon,
 				    cw_pins_cgroup_id(daemon->pins, cw_json_text(*reply, "target")),
 				    cw_json_at(*reply, "warnings"));
-	cw_evictions_finish(daemon->evictions, cw_json_at(*reply, "warnings"));
+	cw_overrides_finish(daemon->overrides, cw_json_at(*reply, "warnings"));
 	(void)json_object_set_new(*reply, "shielded",
 				  json_boolean(cw_shields_cover_host(&daemon->shields)));
 	return 0;
@@ -104,7 +104,7 @@ int cw_daemon_change_pins(struct cw_daemon *daemon, const json_t *request, uint6
 			  json_t **reply, struct cw_error *error)
 {
 	const char *command = cw_json_text(request, "command");
-	struct cw_pin_target target;
+	struct cw_pin_workload workload;
 	int r;
 
 	if (!daemon->pins)
@@ -113,8 +113,8 @@ int cw_daemon_change_pins(struct cw_daemon *daemon, const json_t *request, uint6
 		return pin(daemon, request, asked_ns, reply, error);
 	if (strcmp(command, "reload") == 0)
 		return reload(daemon, error);
-	r = cw_pin_target_parse(cw_json_text(request, "target"), &target, error);
-	return r < 0 ? r : cw_pins_unpin(daemon->pins, &target, reply, error);
+	r = cw_pin_workload_parse(cw_json_text(request, "target"), &workload, error);
+	return r < 0 ? r : cw_pins_unpin(daemon->pins, &workload, reply, error);
 }
 
 void cw_daemon_reload(struct cw_daemon *daemon)

@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "daemon/cluster.h"
 #include "daemon/control.h"
-#include "daemon/evidence.h"
+#include "daemon/history_commands.h"
 #include "report/incident.h"
 #include "source/run/run.h"
 
@@ -17,7 +17,7 @@ void cw_daemon_report(void *context, const struct cw_incident *incident)
 		.time_ns = cw_clock_to_real(incident->noticed_ns),
 	};
 	json_auto_t *event = cw_incident_json(&report);
-	enum cw_history_shelf shelf = CW_HISTORY_NOISE;
+	enum cw_event_class class = CW_EVENT_NOISE;
 
 	/* It may have been its container's last task, and free to leave. */
 	if (incident->kind == CW_KIND_ESCAPE && incident->outcome == CW_OUTCOME_REPORTED &&
@@ -27,10 +27,10 @@ void cw_daemon_report(void *context, const struct cw_incident *incident)
 		return;
 	if (cw_incident_log(&daemon->logs[topic], event, cw_now() - incident->noticed_ns) &&
 	    topic != CW_TOPIC_INTRUSIONS)
-		shelf = CW_HISTORY_NOTABLE;
+		class = CW_EVENT_NOTABLE;
 	if (topic == CW_TOPIC_ROUTINE)
-		shelf = CW_HISTORY_ROUTINE;
-	cw_daemon_keep_event(daemon, event, shelf);
+		class = CW_EVENT_ROUTINE;
+	cw_daemon_keep_event(daemon, event, class);
 	cw_control_wake(daemon->control);
 	cw_cluster_report(daemon->cluster, &report);
 }
@@ -77,8 +77,8 @@ struct cw_snapshot *cw_daemon_snapshot(struct cw_daemon *daemon)
 	snapshot->mode = cw_daemon_mode(daemon);
 	if (*daemon->settings->mismatch.message)
 		snapshot->mismatch = daemon->settings->mismatch.message;
-	if (*daemon->revisions.fault.message)
-		snapshot->bad_settings = daemon->revisions.fault.message;
+	if (*daemon->reload.fault.message)
+		snapshot->bad_settings = daemon->reload.fault.message;
 	snapshot->withheld = daemon->hotplug.withheld;
 	snapshot->placement_delay = daemon->placement_delay;
 	snapshot->counters.cpuset_writes += daemon->fences.writes;

@@ -9,7 +9,7 @@
 static bool allocates(const struct cw_daemon *daemon)
 {
 	return !daemon->settings->observe && !daemon->settings->follows_kubelet &&
-	       cw_daemon_pins_cpus(daemon);
+	       cw_daemon_is_static(daemon);
 }
 
 /* Why a new container would not be placed before it starts, or NULL. */

@@ -15,8 +15,7 @@ static int render_metrics(void *context, struct evbuffer *out)
 		.snapshot = snapshot,
 		.shields = daemon->shields.status,
 		.intrusions_dropped = cw_meters_intrusions_dropped(cw_bpf_meters(daemon->bpf)),
-		.history_dropped =
-			cw_archive_dropped(daemon->archive) + daemon->events_not_archived,
+		.history_dropped = cw_history_dropped(daemon->history) + daemon->events_not_stored,
 		.topology = cw_ledger_topology(daemon->ledger),
 		.checkpoint_errors = daemon->saver.errors,
 		.systemd_connected = cw_systemd_sync_is_connected(daemon->systemd),
@@ -43,7 +42,7 @@ static bool has_bad_settings(void *context)
 {
 	const struct cw_daemon *daemon = context;
 
-	return daemon->settings->keeps_last_good && *daemon->revisions.fault.message;
+	return daemon->settings->keeps_last_good && *daemon->reload.fault.message;
 }
 
 struct cw_http_handlers cw_daemon_http_handlers(struct cw_daemon *daemon)

@@ -5,18 +5,18 @@
 #include "base/backoff.h"
 #include "daemon/accounting.h"
 #include "daemon/channels.h"
-#include "daemon/evictions.h"
 #include "daemon/fences.h"
 #include "daemon/hotplug.h"
-#include "daemon/newcomers.h"
-#include "daemon/revisions.h"
+#include "daemon/new_cgroups.h"
+#include "daemon/overrides.h"
 #include "daemon/saver.h"
+#include "daemon/settings_reload.h"
 #include "enforce/enforcer.h"
-#include "report/history.h"
 #include "report/incident_log.h"
+#include "report/recent.h"
 #include "settings/node_settings.h"
 #include "shield/keeper.h"
-#include "source/kubelet_news.h"
+#include "source/kubelet_updates.h"
 #include "source/pin/pins.h"
 
 enum cw_pauser {
@@ -27,7 +27,7 @@ enum cw_pauser {
 
 struct cw_daemon {
 	const struct cw_node_settings *settings; /* as they were at the start */
-	struct cw_revisions revisions;
+	struct cw_settings_reload reload;
 	struct cw_hierarchy hierarchy;
 	struct event_base *base;
 	struct cw_bpf *bpf;
@@ -42,7 +42,7 @@ struct cw_daemon {
 	struct cw_cluster *cluster; /* NULL unless kubelet's pods are watched */
 	struct cw_cgroup_events *cgroup_events;
 	struct cw_hotplug hotplug;
-	struct cw_kubelet_news kubelet_news;
+	struct cw_kubelet_updates kubelet_updates;
 	bool kubelet_is_unreadable;
 
 	/* What a change goes through, in this order. */
@@ -51,8 +51,8 @@ struct cw_daemon {
 	struct cw_enforcer *enforcer;
 	struct cw_saver saver;
 	struct cw_shields shields;
-	struct cw_newcomers newcomers;
-	struct cw_evictions *evictions; /* NULL unless the host is kept off */
+	struct cw_new_cgroups new_cgroups;
+	struct cw_overrides *overrides; /* NULL unless the host is kept off */
 	struct cw_fences fences;
 	struct cw_systemd_sync *systemd; /* NULL where there are no units to keep in step */
 
@@ -79,20 +79,20 @@ struct cw_daemon {
 	struct cw_http *http;
 	struct event *watchdog_timer;
 
-	/* evidence.c */
+	/* history_commands.c */
 	struct cw_intrusions *intrusions;
 	struct cw_accounting *accounting;
+	struct cw_recent *recent;
 	struct cw_history *history;
-	struct cw_archive *archive;
-	struct cw_rate archive_rates[CW_HISTORY_SHELVES];
-	uint64_t events_not_archived;
+	struct cw_rate history_rates[CW_EVENT_CLASSES];
+	uint64_t events_not_stored;
 
 	/* tick.c */
 	struct event *tick_timer;
 	uint64_t swept_ns;
 };
 
-static inline bool cw_daemon_pins_cpus(const struct cw_daemon *daemon)
+static inline bool cw_daemon_is_static(const struct cw_daemon *daemon)
 {
 	return cw_ledger_config(daemon->ledger)->cpu_policy == CW_CPU_POLICY_STATIC;
 }

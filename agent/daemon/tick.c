@@ -3,7 +3,7 @@
 #include "base/events.h"
 #include "daemon/cluster.h"
 #include "daemon/commit.h"
-#include "daemon/evidence.h"
+#include "daemon/history_commands.h"
 #include "daemon/machine.h"
 #include "daemon/mode.h"
 #include "daemon/reports.h"

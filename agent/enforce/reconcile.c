@@ -143,7 +143,7 @@ static bool is_drift(struct cw_container *container, const struct cw_kernel_cpus
 	return !cw_cpuset_is_empty(&found->written) || cw_cgroup_is_populated(container->dir_fd);
 }
 
-static bool may_be_news(const struct cw_container *container, const struct cw_kernel_cpus *found)
+static bool may_be_update(const struct cw_container *container, const struct cw_kernel_cpus *found)
 {
 	struct cw_cpuset missing = { 0 };
 
@@ -198,7 +198,7 @@ static int reconcile_cpus(struct cw_container *container, struct cw_error *error
 
 	if (wrongly_written(container, &found) ||
 	    !cw_cpuset_equal(&found.effective, &container->wanted)) {
-		if (may_be_news(container, &found))
+		if (may_be_update(container, &found))
 			return -ESTALE;
 		if (!may_write)
 			return only_report(container, &found, now, error);

@@ -405,7 +405,7 @@ int cw_bpf_ring_fd(struct cw_bpf *bpf, enum cw_ring ring)
 	const struct bpf_map *rings[CW_RING_COUNT] = {
 		[CW_RING_VIOLATIONS] = bpf->skeleton->maps.sightings,
 		[CW_RING_CGROUP_EVENTS] = bpf->skeleton->maps.cgroup_events,
-		[CW_RING_STINTS] = bpf->skeleton->maps.stints,
+		[CW_RING_SAMPLES] = bpf->skeleton->maps.samples,
 	};
 
 	return bpf_map__fd(rings[ring]);

@@ -21,7 +21,7 @@ int cw_bpf_start(struct cw_bpf *bpf, const struct cw_cpuset *reserved, bool with
 void cw_bpf_free(struct cw_bpf **bpf);
 
 void cw_bpf_set_reserved(struct cw_bpf *bpf, const struct cw_cpuset *reserved);
-/* From what length on a stint is sent. */
+/* From what length on a sample is sent. */
 void cw_bpf_set_stall_threshold(struct cw_bpf *bpf, uint64_t ns);
 
 /* Says where a container's threads may run. `path` is its cgroup. */
@@ -71,7 +71,7 @@ int cw_bpf_read_counters(struct cw_bpf *bpf, struct cw_bpf_counters *total);
 enum cw_ring {
 	CW_RING_VIOLATIONS,    /* of struct cw_violation */
 	CW_RING_CGROUP_EVENTS, /* of struct cw_cgroup_event */
-	CW_RING_STINTS,        /* of struct cw_stint; it never wakes its reader */
+	CW_RING_SAMPLES,       /* of struct cw_sample; it never wakes its reader */
 	CW_RING_COUNT,
 };
 

@@ -56,7 +56,7 @@ const struct cw_kind_info cw_kinds[CW_KIND_COUNT] = {
 		.event_reason = "ExclusiveCPUsOffline",
 		.topic = CW_TOPIC_OTHER,
 	},
-	[CW_KIND_EVICTION] = {
+	[CW_KIND_OVERRIDE] = {
 		.name = "eviction",
 		.message = "{outcome}",
 		.topic = CW_TOPIC_OTHER,

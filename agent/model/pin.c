@@ -16,9 +16,9 @@ const char *cw_pin_kind_name(enum cw_pin_kind kind)
 	return names[kind];
 }
 
-const char *cw_pin_target_name(const struct cw_pin_target *target)
+const char *cw_pin_workload_name(const struct cw_pin_workload *workload)
 {
-	return strchr(target->text, '/') + 1;
+	return strchr(workload->text, '/') + 1;
 }
 
 static bool consists_of(const char *text, const char *characters)
@@ -75,8 +75,8 @@ static int append_container(char *text, const char *name, struct cw_error *error
 	return 0;
 }
 
-int cw_pin_target_make(enum cw_pin_kind kind, const char *name, struct cw_pin_target *target,
-		       struct cw_error *error)
+int cw_pin_workload_make(enum cw_pin_kind kind, const char *name, struct cw_pin_workload *workload,
+			 struct cw_error *error)
 {
 	char text[2 * CW_NAME_SIZE];
 	char *rest = stpcpy(stpcpy(text, cw_pin_kind_name(kind)), "/");
@@ -88,19 +88,20 @@ int cw_pin_target_make(enum cw_pin_kind kind, const char *name, struct cw_pin_ta
 					     : append_container)(rest, name, error);
 	if (r < 0)
 		return r;
-	target->kind = kind;
-	if (strlen(name) >= CW_NAME_SIZE || !cw_text_copy(target->text, CW_NAME_SIZE, text))
+	workload->kind = kind;
+	if (strlen(name) >= CW_NAME_SIZE || !cw_text_copy(workload->text, CW_NAME_SIZE, text))
 		return cw_fail(error, -EINVAL, "a target has %d bytes at most", CW_NAME_SIZE - 1);
 	return 0;
 }
 
-int cw_pin_target_parse(const char *text, struct cw_pin_target *target, struct cw_error *error)
+int cw_pin_workload_parse(const char *text, struct cw_pin_workload *workload,
+			  struct cw_error *error)
 {
 	for (enum cw_pin_kind kind = 0; kind < CW_PIN_KIND_COUNT; kind++) {
 		const char *rest = cw_text_after(text, cw_pin_kind_name(kind));
 
 		if (rest && *rest == '/')
-			return cw_pin_target_make(kind, rest + 1, target, error);
+			return cw_pin_workload_make(kind, rest + 1, workload, error);
 	}
 	return cw_fail(error, -EINVAL,
 		       "'%.300s' is no target; give unit/NAME, docker/NAME, podman/NAME or "
@@ -108,13 +109,13 @@ int cw_pin_target_parse(const char *text, struct cw_pin_target *target, struct c
 		       CW_PRINTABLE(text));
 }
 
-struct cw_identity cw_pin_identity(const struct cw_pin_target *target)
+struct cw_identity cw_pin_identity(const struct cw_pin_workload *workload)
 {
 	struct cw_identity identity = { .namespace = CW_HOST_NAMESPACE };
 
-	(void)cw_text_copy(identity.pod_uid, CW_NAME_SIZE, target->text);
-	(void)cw_text_copy(identity.pod, CW_NAME_SIZE, cw_pin_kind_name(target->kind));
-	(void)cw_text_copy(identity.name, CW_NAME_SIZE, cw_pin_target_name(target));
+	(void)cw_text_copy(identity.pod_uid, CW_NAME_SIZE, workload->text);
+	(void)cw_text_copy(identity.pod, CW_NAME_SIZE, cw_pin_kind_name(workload->kind));
+	(void)cw_text_copy(identity.name, CW_NAME_SIZE, cw_pin_workload_name(workload));
 	return identity;
 }
 
@@ -157,7 +158,7 @@ int cw_pin_spec_add_device(struct cw_pin_spec *spec, const char *device, struct 
 
 bool cw_pin_spec_equal(const struct cw_pin_spec *a, const struct cw_pin_spec *b)
 {
-	if (strcmp(a->target.text, b->target.text) != 0 || a->count != b->count ||
+	if (strcmp(a->workload.text, b->workload.text) != 0 || a->count != b->count ||
 	    !cw_cpuset_equal(&a->cpuset, &b->cpuset) || a->device_count != b->device_count ||
 	    !cw_tuning_equal(&a->tuning, &b->tuning))
 		return false;
@@ -180,7 +181,7 @@ json_t *cw_pin_spec_to_json(const struct cw_pin_spec *spec)
 		if (json_array_append_new(devices, json_string(spec->devices[i])) < 0)
 			return NULL;
 	return json_pack(
-		"{ss si ss* sO so*}", "target", spec->target.text, "count", spec->count, "cpuset",
+		"{ss si ss* sO so*}", "target", spec->workload.text, "count", spec->count, "cpuset",
 		cw_cpuset_is_empty(&spec->cpuset) ? NULL : CW_CPULIST(&spec->cpuset), "devices",
 		devices, "tuning",
 		cw_tuning_is_empty(&spec->tuning) ? NULL : cw_tuning_to_json(&spec->tuning));
@@ -195,7 +196,7 @@ int cw_pin_spec_from_json(const json_t *object, struct cw_pin_spec *spec, struct
 
 	*spec = (struct cw_pin_spec){ 0 };
 	snprintf(count, sizeof(count), "%lld", json_integer_value(cw_json_at(object, "count")));
-	r = cw_pin_target_parse(cw_json_text(object, "target"), &spec->target, error);
+	r = cw_pin_workload_parse(cw_json_text(object, "target"), &spec->workload, error);
 	if (r == 0)
 		r = cw_pin_spec_read_cpus(spec, "", count,
 					  json_string_value(cw_json_at(object, "cpuset")), error);

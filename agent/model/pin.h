@@ -16,14 +16,14 @@ enum cw_pin_kind {
 	CW_PIN_KIND_COUNT,
 };
 
-struct cw_pin_target {
+struct cw_pin_workload {
 	enum cw_pin_kind kind;
 	char text[CW_NAME_SIZE]; /* in its one spelling, such as "unit/redis.service" */
 };
 
 /* What the operator asks for. */
 struct cw_pin_spec {
-	struct cw_pin_target target;
+	struct cw_pin_workload workload;
 	int count;
 	struct cw_cpuset cpuset; /* empty unless the CPUs are named; it then has `count` */
 	char devices[CW_MAX_DEVICES][CW_DEVICE_NAME_SIZE];
@@ -34,15 +34,16 @@ struct cw_pin_spec {
 const char *cw_pin_kind_name(enum cw_pin_kind kind);
 
 /* Reads "KIND/NAME". All readers here return 0, or -EINVAL with the cause. */
-int cw_pin_target_parse(const char *text, struct cw_pin_target *target, struct cw_error *error);
-int cw_pin_target_make(enum cw_pin_kind kind, const char *name, struct cw_pin_target *target,
-		       struct cw_error *error);
+int cw_pin_workload_parse(const char *text, struct cw_pin_workload *workload,
+			  struct cw_error *error);
+int cw_pin_workload_make(enum cw_pin_kind kind, const char *name, struct cw_pin_workload *workload,
+			 struct cw_error *error);
 
 /* What follows the kind and its slash. */
-const char *cw_pin_target_name(const struct cw_pin_target *target);
+const char *cw_pin_workload_name(const struct cw_pin_workload *workload);
 
 /* "host/KIND/NAME". The target stands for the UID of a pod. */
-struct cw_identity cw_pin_identity(const struct cw_pin_target *target);
+struct cw_identity cw_pin_identity(const struct cw_pin_workload *workload);
 
 /*
  * Reads the request from its two texts, of which one may be NULL. Messages call them "cpus" and

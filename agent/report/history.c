@@ -1,99 +1,164 @@
 #include "report/history.h"
 
+#include <pthread.h>
+#include <stdatomic.h>
 #include <string.h>
-#include <sys/queue.h>
 
-#include "base/cleanup.h"
 #include "base/clock.h"
-#include "base/index.h"
 #include "base/json.h"
-
-/* As text, an event takes a fifth of the memory. */
-struct entry {
-	TAILQ_ENTRY(entry) link;
-	STAILQ_ENTRY(entry) shelf_link;
-	int64_t number;
-	char text[];
-};
+#include "base/log.h"
 
 struct cw_history {
-	TAILQ_HEAD(, entry) entries;
-	struct {
-		STAILQ_HEAD(, entry) entries;
-		int64_t count;
-	} shelves[CW_HISTORY_SHELVES];
-	int64_t first_cursor;
-	int64_t cursor;
+	const char *data_dir;
+	pthread_t thread;
+	bool started;
+	struct evbuffer *batch; /* the thread's own */
+	_Atomic uint64_t dropped;
+
+	/* The lock is never held across I/O. */
+	pthread_mutex_t lock;
+	pthread_cond_t changed;
+	struct evbuffer *queues[CW_STREAM_COUNT];
+	int failures[CW_STREAM_COUNT];
+	bool is_writing;
+	bool stopping;
 };
 
-struct cw_history *cw_history_new(void)
+static bool has_queued(const struct cw_history *history)
 {
-	struct cw_history *history = calloc(1, sizeof(*history));
+	return evbuffer_get_length(history->queues[CW_STREAM_EVENTS]) ||
+	       evbuffer_get_length(history->queues[CW_STREAM_LOSSES]);
+}
+
+static int last_failure(const struct cw_history *history)
+{
+	return history->failures[CW_STREAM_LOSSES] ?: history->failures[CW_STREAM_EVENTS];
+}
+
+static void drop_batch(struct cw_history *history)
+{
+	struct evbuffer_ptr end;
+
+	while ((end = evbuffer_search(history->batch, "\n", 1, NULL)).pos >= 0) {
+		(void)evbuffer_drain(history->batch, (size_t)end.pos + 1);
+		history->dropped++;
+	}
+}
+
+static void write_queue(struct cw_history *history, enum cw_stream stream)
+{
+	bool was_failing = last_failure(history);
+	int r;
+
+	if (!evbuffer_get_length(history->queues[stream]))
+		return;
+	(void)evbuffer_add_buffer(history->batch, history->queues[stream]);
+	history->is_writing = true;
+	(void)pthread_mutex_unlock(&history->lock);
+
+	r = cw_segments_append(history->data_dir, stream, history->batch);
+	drop_batch(history);
+	if (r < 0 && !was_failing)
+		cw_log_warning("cannot write the history in %s: %s; it will have a gap",
+			       history->data_dir, strerror(-r));
+
+	(void)pthread_mutex_lock(&history->lock);
+	history->failures[stream] = r;
+	history->is_writing = false;
+}
+
+static void *run(void *context)
+{
+	struct cw_history *history = context;
+
+	cw_log_limit_waiting();
+	(void)pthread_setname_np(pthread_self(), "cpuwarden-disk");
+	(void)pthread_mutex_lock(&history->lock);
+	while (has_queued(history) || !history->stopping) {
+		if (!has_queued(history))
+			(void)pthread_cond_wait(&history->changed, &history->lock);
+		for (enum cw_stream stream = 0; stream < CW_STREAM_COUNT; stream++)
+			write_queue(history, stream);
+		(void)pthread_cond_broadcast(&history->changed);
+	}
+	(void)pthread_mutex_unlock(&history->lock);
+	return NULL;
+}
+
+int cw_history_new(const char *data_dir, struct cw_history **result, struct cw_error *error)
+{
+	CW_AUTO(cw_history_free) struct cw_history *history = malloc(sizeof(*history));
+	int r;
 
 	if (!history)
-		return NULL;
-	TAILQ_INIT(&history->entries);
-	for (int shelf = 0; shelf < CW_HISTORY_SHELVES; shelf++)
-		STAILQ_INIT(&history->shelves[shelf].entries);
-	/* No agent has had more than one event a microsecond. */
-	history->first_cursor = history->cursor = (int64_t)(cw_now() / CW_MICROSECOND);
-	return history;
+		return cw_fail_oom(error);
+	*history = (struct cw_history){
+		.data_dir = data_dir,
+		.batch = evbuffer_new(),
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.changed = PTHREAD_COND_INITIALIZER,
+		.queues = { evbuffer_new(), evbuffer_new() },
+	};
+	if (!history->batch || !history->queues[0] || !history->queues[1])
+		return cw_fail_oom(error);
+	r = pthread_create(&history->thread, NULL, run, history);
+	if (r != 0)
+		return cw_fail(error, -r, "cannot start a thread: %s", strerror(r));
+	history->started = true;
+	*result = CW_TAKE_PTR(history);
+	return 0;
 }
 
-void cw_history_free(struct cw_history **history)
+void cw_history_free(struct cw_history **pointer)
 {
-	if (!*history)
+	struct cw_history *history = *pointer;
+
+	if (!history)
 		return;
-	cw_tailq_foreach_safe(entry, &(*history)->entries, link)
-		free(entry);
-	cw_free(history);
-}
-
-static void drop_oldest(struct cw_history *history, enum cw_history_shelf shelf)
-{
-	struct entry *oldest = STAILQ_FIRST(&history->shelves[shelf].entries);
-
-	STAILQ_REMOVE_HEAD(&history->shelves[shelf].entries, shelf_link);
-	TAILQ_REMOVE(&history->entries, oldest, link);
-	history->shelves[shelf].count--;
-	free(oldest);
-}
-
-void cw_history_add(struct cw_history *history, const json_t *event, enum cw_history_shelf shelf)
-{
-	CW_AUTO_FREE char *text = json_dumps(event, CW_JSON_LINE);
-	struct entry *entry = text ? malloc(sizeof(*entry) + strlen(text) + 1) : NULL;
-
-	history->cursor++;
-	if (!entry)
-		return;
-	entry->number = history->cursor;
-	memcpy(entry->text, text, strlen(text) + 1);
-	TAILQ_INSERT_TAIL(&history->entries, entry, link);
-	STAILQ_INSERT_TAIL(&history->shelves[shelf].entries, entry, shelf_link);
-	if (++history->shelves[shelf].count > CW_HISTORY_ROOM)
-		drop_oldest(history, shelf);
-}
-
-json_t *cw_history_page(const struct cw_history *history, int64_t after, int64_t last)
-{
-	const struct entry *entry = TAILQ_FIRST(&history->entries);
-	json_auto_t *events = json_array();
-	int64_t left = 0, cursor, missed = 0;
-
-	for (int shelf = 0; shelf < CW_HISTORY_SHELVES; shelf++)
-		left += history->shelves[shelf].count;
-	while (entry && (entry->number <= after || (last >= 0 && left > last))) {
-		entry = TAILQ_NEXT(entry, link);
-		left--;
+	if (history->started) {
+		(void)pthread_mutex_lock(&history->lock);
+		history->stopping = true;
+		(void)pthread_cond_broadcast(&history->changed);
+		(void)pthread_mutex_unlock(&history->lock);
+		(void)pthread_join(history->thread, NULL);
 	}
-	for (; entry && json_array_size(events) < CW_HISTORY_PAGE; entry = TAILQ_NEXT(entry, link))
-		if (json_array_append_new(events, json_loads(entry->text, 0, NULL)) < 0)
-			return NULL;
+	for (enum cw_stream stream = 0; stream < CW_STREAM_COUNT; stream++)
+		if (history->queues[stream])
+			evbuffer_free(history->queues[stream]);
+	if (history->batch)
+		evbuffer_free(history->batch);
+	cw_free(pointer);
+}
 
-	cursor = entry ? entry->number - 1 : history->cursor;
-	if (after >= history->first_cursor && after < cursor && last < 0)
-		missed = cursor - after - (int64_t)json_array_size(events);
-	return json_pack("{sO sI sb sI}", "events", events, "cursor", (json_int_t)cursor, "more",
-			 entry != NULL, "missed", (json_int_t)missed);
+void cw_history_add(struct cw_history *history, enum cw_stream stream, const json_t *record)
+{
+	CW_AUTO_FREE char *line = json_dumps(record, CW_JSON_LINE);
+	struct evbuffer *queue = history->queues[stream];
+
+	(void)pthread_mutex_lock(&history->lock);
+	if (!line || evbuffer_get_length(queue) + strlen(line) >= CW_HISTORY_QUEUE_SIZE ||
+	    evbuffer_add_printf(queue, "%s\n", line) < 0)
+		history->dropped++;
+	(void)pthread_mutex_unlock(&history->lock);
+	(void)pthread_cond_broadcast(&history->changed);
+}
+
+int cw_history_flush(struct cw_history *history, uint64_t timeout_ns)
+{
+	uint64_t until = cw_now() + timeout_ns;
+	const struct timespec deadline = { (time_t)(until / CW_SECOND), (long)(until % CW_SECOND) };
+	int r = 0;
+
+	(void)pthread_mutex_lock(&history->lock);
+	while (r == 0 && (history->is_writing || has_queued(history)))
+		r = -pthread_cond_clockwait(&history->changed, &history->lock, CLOCK_MONOTONIC,
+					    &deadline);
+	r = r ?: last_failure(history);
+	(void)pthread_mutex_unlock(&history->lock);
+	return r;
+}
+
+uint64_t cw_history_dropped(const struct cw_history *history)
+{
+	return history->dropped;
 }

@@ -1,31 +1,23 @@
-/* The latest events, in memory, for `top` and for those who follow them. */
+/* Writes the history from a thread of its own, so that a slow disk holds nothing else up. */
 #pragma once
 
-#include <jansson.h>
-#include <stdbool.h>
 #include <stdint.h>
 
-/* Each shelf has its own room, so that neither a flood nor pods that come and go erase the rest. */
-enum cw_history_shelf {
-	CW_HISTORY_NOTABLE,
-	CW_HISTORY_NOISE,
-	CW_HISTORY_ROUTINE,
-	CW_HISTORY_SHELVES,
-};
+#include "report/segments.h"
 
-#define CW_HISTORY_ROOM 512
-#define CW_HISTORY_PAGE 64
+/* For each stream. What does not fit is dropped and counted. */
+#define CW_HISTORY_QUEUE_SIZE (256 * 1024)
 
 struct cw_history;
 
-/* Returns NULL for want of memory. */
-struct cw_history *cw_history_new(void);
+/* `data_dir` must outlive it. Nothing is made there before the first record. */
+int cw_history_new(const char *data_dir, struct cw_history **history, struct cw_error *error);
+/* Writes what is queued first. */
 void cw_history_free(struct cw_history **history);
 
-void cw_history_add(struct cw_history *history, const json_t *event, enum cw_history_shelf shelf);
+void cw_history_add(struct cw_history *history, enum cw_stream stream, const json_t *record);
 
-/*
- * A page of the events after the cursor `after`, and among the `last` newest if that is not
- * negative: {"events", "cursor", "more", "missed"}. A later agent's cursors are all greater.
- */
-json_t *cw_history_page(const struct cw_history *history, int64_t after, int64_t last);
+/* Waits for what is queued. Returns 0, -ETIMEDOUT, or why the last write failed. */
+int cw_history_flush(struct cw_history *history, uint64_t timeout_ns);
+
+uint64_t cw_history_dropped(const struct cw_history *history);

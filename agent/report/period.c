@@ -17,17 +17,17 @@ uint64_t cw_record_ns(const json_t *object, const char *key)
 
 void cw_period_clear(struct cw_period *period)
 {
-	json_decref(period->stints);
+	json_decref(period->samples);
 	*period = (struct cw_period){ 0 };
 }
 
-static void keep_if_longer(struct cw_period *period, const char *name, json_t *stint)
+static void keep_if_longer(struct cw_period *period, const char *name, json_t *sample)
 {
-	if (cw_record_ns(stint, "length") <=
-	    cw_record_ns(cw_json_at(period->stints, name), "length"))
+	if (cw_record_ns(sample, "length") <=
+	    cw_record_ns(cw_json_at(period->samples, name), "length"))
 		return;
-	period->stints = period->stints ?: json_object();
-	(void)json_object_set(period->stints, name, stint);
+	period->samples = period->samples ?: json_object();
+	(void)json_object_set(period->samples, name, sample);
 }
 
 /* Each is left out of a record if it is not known. */
@@ -49,23 +49,23 @@ static json_t *length_json(uint64_t ns)
 	return ns ? microseconds(ns) : NULL;
 }
 
-void cw_period_add_stint(struct cw_period *period, const struct cw_stint *stint,
-			 const struct cw_identity *container, uint64_t time_ns)
+void cw_period_add_sample(struct cw_period *period, const struct cw_sample *sample,
+			  const struct cw_identity *container, uint64_t time_ns)
 {
 	json_auto_t *entry = json_pack(
 		"{so so si so* so* so* so* so*}", "time", microseconds(time_ns), "length",
-		microseconds(stint->length_ns), "cpu", (int)stint->cpu, "thread",
-		id_json(stint->tid), "command", name_json(stint->command), "container",
+		microseconds(sample->length_ns), "cpu", (int)sample->cpu, "thread",
+		id_json(sample->tid), "command", name_json(sample->command), "container",
 		container ? cw_json_from_text(CW_FULL_NAME(container)) : NULL, "waiter_thread",
-		id_json(stint->waiter_tid), "waiter", name_json(stint->waiter));
+		id_json(sample->waiter_tid), "waiter", name_json(sample->waiter));
 
-	keep_if_longer(period, cw_loss_kinds[stint->loss].name, entry);
+	keep_if_longer(period, cw_loss_kinds[sample->loss].name, entry);
 }
 
 void cw_period_extend(struct cw_period *period, const struct cw_period *next)
 {
 	const char *name;
-	json_t *stint;
+	json_t *sample;
 
 	period->length_ns += next->length_ns;
 	period->until_ns = next->until_ns;
@@ -78,8 +78,8 @@ void cw_period_extend(struct cw_period *period, const struct cw_period *next)
 		period->longest_ns = next->longest_ns;
 		period->longest_time_ns = next->longest_time_ns;
 	}
-	json_object_foreach(next->stints, name, stint)
-		keep_if_longer(period, name, stint);
+	json_object_foreach(next->samples, name, sample)
+		keep_if_longer(period, name, sample);
 }
 
 json_t *cw_period_to_json(const struct cw_period *period, const struct cw_identity *owner,
@@ -100,7 +100,7 @@ json_t *cw_period_to_json(const struct cw_period *period, const struct cw_identi
 			 "cpus", cw_json_from_cpuset(cpus), "lost", lost, "sibling",
 			 length_json(period->sibling_ns), "longest",
 			 length_json(period->longest_ns), "longest_time",
-			 length_json(period->longest_time_ns), "stints", period->stints);
+			 length_json(period->longest_time_ns), "stints", period->samples);
 }
 
 bool cw_period_from_json(const json_t *record, struct cw_period *period)
@@ -113,7 +113,7 @@ bool cw_period_from_json(const json_t *record, struct cw_period *period)
 		.sibling_ns = cw_record_ns(record, "sibling"),
 		.longest_ns = cw_record_ns(record, "longest"),
 		.longest_time_ns = cw_record_ns(record, "longest_time"),
-		.stints = json_incref(cw_json_at(record, "stints")),
+		.samples = json_incref(cw_json_at(record, "stints")),
 	};
 	for (enum cw_loss loss = 0; loss < CW_LOSS_COUNT; loss++) {
 		period->lost_ns[loss] = cw_record_ns(lost, cw_loss_kinds[loss].name);

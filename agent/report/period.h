@@ -16,14 +16,14 @@ struct cw_period {
 	uint64_t sibling_ns; /* for which others kept its CPUs' SMT siblings busy */
 	uint64_t longest_ns; /* of its stalls */
 	uint64_t longest_time_ns;
-	json_t *stints; /* the longest of each loss, by its name; or NULL */
+	json_t *samples; /* the longest of each loss, by its name; or NULL */
 };
 
 void cw_period_clear(struct cw_period *period);
 
 /* `container` is the intruder's, or NULL. */
-void cw_period_add_stint(struct cw_period *period, const struct cw_stint *stint,
-			 const struct cw_identity *container, uint64_t time_ns);
+void cw_period_add_sample(struct cw_period *period, const struct cw_sample *sample,
+			  const struct cw_identity *container, uint64_t time_ns);
 
 void cw_period_extend(struct cw_period *period, const struct cw_period *next);
 

@@ -244,25 +244,25 @@ static const char *what_needs_restart(const struct cw_settings *old, const struc
 	return NULL;
 }
 
-int cw_node_settings_revise(const struct cw_node_settings *settings,
+int cw_node_settings_reload(const struct cw_node_settings *settings,
 			    const struct cw_kubelet *kubelet, const json_t *current,
-			    struct cw_revision *revision, struct cw_error *error)
+			    struct cw_settings_update *update, struct cw_error *error)
 {
 	CW_AUTO(cw_ledger_free) struct cw_ledger *ledger = NULL;
 	struct cw_node_settings next = *settings; /* it only borrows */
 	int r;
 
 	next.kubelet = *kubelet;
-	r = resolve(&next, kubelet->argv, &next.kubelet_style, &revision->gathered, error);
-	if (r < 0 || json_equal(revision->gathered, current))
+	r = resolve(&next, kubelet->argv, &next.kubelet_style, &update->gathered, error);
+	if (r < 0 || json_equal(update->gathered, current))
 		return r;
 	r = cw_node_settings_ledger(&next, &ledger, error);
 	if (r < 0)
 		return r;
-	revision->policy = *cw_ledger_config(ledger);
-	revision->policy.reserved_cpus = cw_ledger_reservation(ledger);
-	revision->needs_restart = what_needs_restart(&settings->kubelet_style, &next.kubelet_style);
-	revision->has_reservation = !reserves_nothing(&next.kubelet_style.policy);
+	update->policy = *cw_ledger_config(ledger);
+	update->policy.reserved_cpus = cw_ledger_reservation(ledger);
+	update->needs_restart = what_needs_restart(&settings->kubelet_style, &next.kubelet_style);
+	update->has_reservation = !reserves_nothing(&next.kubelet_style.policy);
 	return 1;
 }
 

@@ -115,7 +115,7 @@ int cw_node_settings_ledger(const struct cw_node_settings *settings, struct cw_l
 			    struct cw_error *error);
 
 /* What the files say now, for an agent that is running. */
-struct cw_revision {
+struct cw_settings_update {
 	struct cw_policy_config policy; /* it names its reserved CPUs */
 	json_t *gathered;
 	const char *needs_restart; /* a key that has changed and is read only at start, or NULL */
@@ -123,9 +123,9 @@ struct cw_revision {
 };
 
 /* Returns 1, or 0 if they come to the same as `current`. The caller frees `gathered` either way. */
-int cw_node_settings_revise(const struct cw_node_settings *settings,
+int cw_node_settings_reload(const struct cw_node_settings *settings,
 			    const struct cw_kubelet *kubelet, const json_t *current,
-			    struct cw_revision *revision, struct cw_error *error);
+			    struct cw_settings_update *update, struct cw_error *error);
 
 /* What kubelet itself keeps from the scheduler, in thousandths of a CPU. */
 int64_t cw_node_settings_kubelet_reserves(const struct cw_node_settings *settings);

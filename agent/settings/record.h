@@ -6,7 +6,7 @@
 
 #include "settings/node_settings.h"
 
-/* `gathered` is that of `settings`, or of a revision. Returns NULL if they are not UTF-8. */
+/* `gathered` is that of `settings`, or of a update. Returns NULL if they are not UTF-8. */
 json_t *cw_settings_record(const struct cw_node_settings *settings, const json_t *gathered);
 
 /* As cw_node_settings_read_flags(), but returns 0 for success. It takes a reference. */

@@ -40,7 +40,7 @@ static void set_unreadable(struct cw_kubelet_state *state, bool is_unreadable)
 static int refresh(struct cw_kubelet_state *state, struct cw_error *error)
 {
 	CW_AUTO(cw_kubelet_checkpoint_clear) struct cw_kubelet_checkpoint next = { 0 };
-	struct cw_file_stamp stamp = cw_kubelet_news_take(state->config.news);
+	struct cw_file_stamp stamp = cw_kubelet_updates_take(state->config.news);
 	bool is_unreadable;
 	int r;
 

@@ -4,12 +4,12 @@
 #include <event2/event.h>
 
 #include "model/request.h"
-#include "source/kubelet_news.h"
+#include "source/kubelet_updates.h"
 
 struct cw_kubelet_state;
 
 struct cw_kubelet_state_config {
-	struct cw_kubelet_news *news; /* must outlive the source */
+	struct cw_kubelet_updates *news; /* must outlive the source */
 	struct cw_sink sink;
 	uint64_t period_ns;
 	/* If set, nothing is emitted: this is called instead, should the policy become static. */

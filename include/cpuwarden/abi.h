@@ -91,7 +91,7 @@ struct cw_meter {
 	__u64 irq_start_ns;
 	__u64 softirq_start_ns;
 	__u64 window_start_ns;
-	__u64 longest_ns; /* of the stints in that window */
+	__u64 longest_ns; /* of the samples in that window */
 	__u64 stints_dropped;
 	struct cw_losses losses; /* of all its owners together */
 	__u64 unused;            /* so that no two CPUs share a cache line */
@@ -141,8 +141,8 @@ struct cw_stall_meter {
 };
 _Static_assert(sizeof(struct cw_stall_meter) % 64 == 0, "pad it to whole cache lines");
 
-/* Ring `stints`: a long stretch that an exclusive CPU's owner has lost. */
-struct cw_stint {
+/* Ring `samples`: a long stretch that an exclusive CPU's owner has lost. */
+struct cw_sample {
 	__u64 end_ns; /* or so far */
 	__u64 length_ns;
 	__u64 owner_id;

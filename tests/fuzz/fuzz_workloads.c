@@ -20,6 +20,6 @@ void fuzz_one(char *input, size_t size)
 
 		REQUIRE(cw_pin_spec_from_json(object, &again, &error) == 0);
 		REQUIRE(cw_pin_spec_equal(spec, &again));
-		REQUIRE(!strstr(spec->target.text, "/../"));
+		REQUIRE(!strstr(spec->workload.text, "/../"));
 	}
 }

@@ -64,9 +64,9 @@ static bool uses(const json_t *container, const json_t *pod, const json_t *claim
 	return false;
 }
 
-/* Returns 1 with the container in `share`, 0 if none uses the request, or -EINVAL. */
+/* Returns 1 with the container in `part`, 0 if none uses the request, or -EINVAL. */
 static int find_user(const json_t *pod, const struct cw_pod_spec *spec, const json_t *claim,
-		     const char *request, struct cw_dra_share *share, struct cw_error *error)
+		     const char *request, struct cw_claim_part *part, struct cw_error *error)
 {
 	const json_t *inits = cw_json_at(pod, "spec", "initContainers");
 	const json_t *apps = cw_json_at(pod, "spec", "containers");
@@ -89,12 +89,12 @@ static int find_user(const json_t *pod, const struct cw_pod_spec *spec, const js
 	}
 	if (!user)
 		return 0;
-	share->kind = user->kind;
-	(void)cw_text_copy(share->owner.name, CW_NAME_SIZE, user->name);
+	part->kind = user->kind;
+	(void)cw_text_copy(part->owner.name, CW_NAME_SIZE, user->name);
 	return 1;
 }
 
-static int read_amount(const json_t *result, struct cw_dra_share *share, struct cw_error *error)
+static int read_amount(const json_t *result, struct cw_claim_part *part, struct cw_error *error)
 {
 	const char *device = cw_json_text(result, "device");
 	const char *digits = cw_text_after(device, CW_DRA_DEVICE_PREFIX) ?: "";
@@ -114,18 +114,18 @@ static int read_amount(const json_t *result, struct cw_dra_share *share, struct 
 		return cw_fail(error, -EINVAL,
 			       "'%.100s' is not a whole number of CPUs from 1 to %d", amount,
 			       CW_MAX_CPUS);
-	share->node = (int)node;
-	share->count = (int)(milli / 1000);
+	part->node = (int)node;
+	part->count = (int)(milli / 1000);
 	return 0;
 }
 
 int cw_dra_claim_read(const json_t *claim, const json_t *pod,
-		      struct cw_dra_share shares[CW_DRA_MAX_SHARES], struct cw_error *error)
+		      struct cw_claim_part parts[CW_DRA_MAX_PARTS], struct cw_error *error)
 {
 	const json_t *results = cw_json_at(claim, "status", "allocation", "devices", "results");
 	CW_AUTO(cw_manifest_pod_clear) struct cw_manifest_pod manifest = { 0 };
-	struct cw_dra_share share = { 0 };
-	int count = 0, r = cw_dra_claim_consumer(claim, &share.owner, error);
+	struct cw_claim_part part = { 0 };
+	int count = 0, r = cw_dra_claim_consumer(claim, &part.owner, error);
 	const json_t *result;
 	size_t i;
 
@@ -133,27 +133,27 @@ int cw_dra_claim_read(const json_t *claim, const json_t *pod,
 		return r;
 	if (!is_alias(pod, claim, NULL))
 		return cw_fail(error, -EAGAIN, "the API server has not told of it in pod %s yet",
-			       share.owner.pod);
-	if (json_array_size(results) > CW_DRA_MAX_SHARES)
-		return cw_fail(error, -E2BIG, "it has more than %d devices", CW_DRA_MAX_SHARES);
+			       part.owner.pod);
+	if (json_array_size(results) > CW_DRA_MAX_PARTS)
+		return cw_fail(error, -E2BIG, "it has more than %d devices", CW_DRA_MAX_PARTS);
 	if (cw_manifest_pod_read_accepted(pod, &manifest) < 0)
 		return cw_fail_oom(error);
-	share.is_guaranteed = manifest.spec.qos == CW_QOS_GUARANTEED;
-	(void)cw_text_copy(share.claim_uid, CW_NAME_SIZE, cw_json_text(claim, "metadata", "uid"));
+	part.is_guaranteed = manifest.spec.qos == CW_QOS_GUARANTEED;
+	(void)cw_text_copy(part.claim_uid, CW_NAME_SIZE, cw_json_text(claim, "metadata", "uid"));
 
 	json_array_foreach(results, i, result) {
 		/* Administrative access takes no capacity, and so gets no CPUs. */
 		if (strcmp(cw_json_text(result, "driver"), CW_DRA_DRIVER) != 0 ||
 		    json_is_true(cw_json_at(result, "adminAccess")))
 			continue;
-		r = read_amount(result, &share, error);
+		r = read_amount(result, &part, error);
 		if (r == 0)
 			r = find_user(pod, &manifest.spec, claim, cw_json_text(result, "request"),
-				      &share, error);
+				      &part, error);
 		if (r < 0)
 			return r;
 		if (r > 0)
-			shares[count++] = share;
+			parts[count++] = part;
 	}
 	return count;
 }

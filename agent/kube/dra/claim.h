@@ -7,10 +7,10 @@
 #include "policy/pod.h"
 
 /* The API's limit on the devices of one claim. */
-#define CW_DRA_MAX_SHARES 32
+#define CW_DRA_MAX_PARTS 32
 
 /* A container's part of one NUMA node. */
-struct cw_dra_share {
+struct cw_claim_part {
 	char claim_uid[CW_NAME_SIZE];
 	struct cw_identity owner;
 	bool is_guaranteed;
@@ -23,8 +23,8 @@ struct cw_dra_share {
 int cw_dra_claim_consumer(const json_t *claim, struct cw_identity *pod, struct cw_error *error);
 
 /*
- * Returns how many shares there are; CPUs that no container refers to make none. It fails with
+ * Returns how many parts there are; CPUs that no container refers to make none. It fails with
  * -EAGAIN if `pod` does not name the claim, as a newer version of it may.
  */
 int cw_dra_claim_read(const json_t *claim, const json_t *pod,
-		      struct cw_dra_share shares[CW_DRA_MAX_SHARES], struct cw_error *error);
+		      struct cw_claim_part parts[CW_DRA_MAX_PARTS], struct cw_error *error);

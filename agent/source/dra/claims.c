@@ -9,7 +9,7 @@
 #define FILE_NAME "claims.json"
 #define VERSION 1
 
-int cw_claims_add(struct cw_claims *claims, const struct cw_dra_share *shares, size_t count)
+int cw_claims_add(struct cw_claims *claims, const struct cw_claim_part *parts, size_t count)
 {
 	struct cw_claims_entry *larger =
 		reallocarray(claims->each, claims->count + count + 1, sizeof(*larger));
@@ -18,7 +18,7 @@ int cw_claims_add(struct cw_claims *claims, const struct cw_dra_share *shares, s
 		return -ENOMEM;
 	claims->each = larger;
 	for (size_t i = 0; i < count; i++)
-		larger[claims->count++] = (struct cw_claims_entry){ .share = shares[i] };
+		larger[claims->count++] = (struct cw_claims_entry){ .part = parts[i] };
 	claims->is_unsaved |= count > 0;
 	return 0;
 }
@@ -28,8 +28,8 @@ void cw_claims_drop(struct cw_claims *claims, const char *pod_uid, const char *c
 	size_t kept = 0;
 
 	cw_claims_foreach(entry, claims)
-		if (strcmp(entry->share.owner.pod_uid, pod_uid) != 0 ||
-		    (claim_uid && strcmp(entry->share.claim_uid, claim_uid) != 0))
+		if (strcmp(entry->part.owner.pod_uid, pod_uid) != 0 ||
+		    (claim_uid && strcmp(entry->part.claim_uid, claim_uid) != 0))
 			claims->each[kept++] = *entry;
 	claims->is_unsaved |= CW_TAKE(claims->count, kept) != kept;
 }
@@ -40,13 +40,13 @@ struct cw_node_counts cw_claims_counts(const struct cw_claims *claims, const cha
 	struct cw_node_counts counts = { 0 };
 
 	for (size_t i = 0; claims && i < claims->count; i++) {
-		const struct cw_dra_share *share = &claims->each[i].share;
+		const struct cw_claim_part *part = &claims->each[i].part;
 
-		if (strcmp(share->owner.pod_uid, pod_uid) != 0 ||
-		    strcmp(share->owner.name, container) != 0)
+		if (strcmp(part->owner.pod_uid, pod_uid) != 0 ||
+		    strcmp(part->owner.name, container) != 0)
 			continue;
-		counts.on[share->node] += share->count;
-		counts.total += share->count;
+		counts.on[part->node] += part->count;
+		counts.total += part->count;
 	}
 	return counts;
 }
@@ -55,7 +55,7 @@ static void add_cpus(const struct cw_claims_entry *entry, const struct cw_ledger
 		     struct cw_cpuset *cpus)
 {
 	const struct cw_assignment *assignment =
-		cw_ledger_find(ledger, entry->share.owner.pod_uid, entry->share.owner.name);
+		cw_ledger_find(ledger, entry->part.owner.pod_uid, entry->part.owner.name);
 
 	if (assignment)
 		*cpus = cw_cpuset_or(cpus, &assignment->cpus);
@@ -78,7 +78,7 @@ struct cw_cpuset cw_claims_lower_class_cpus(const struct cw_claims *claims,
 	struct cw_cpuset cpus = { 0 };
 
 	cw_claims_foreach(entry, claims)
-		if (!entry->share.is_guaranteed)
+		if (!entry->part.is_guaranteed)
 			add_cpus(entry, ledger, &cpus);
 	return cpus;
 }
@@ -88,14 +88,14 @@ static json_t *encode(const struct cw_claims *claims)
 	json_auto_t *list = json_array();
 
 	cw_claims_foreach(entry, claims) {
-		const struct cw_dra_share *share = &entry->share;
+		const struct cw_claim_part *part = &entry->part;
 		json_t *object =
-			json_pack("{ss ss ss ss ss ss sb si si sb}", "claim_uid", share->claim_uid,
-				  "pod_uid", share->owner.pod_uid, "namespace",
-				  share->owner.namespace, "pod", share->owner.pod, "container",
-				  share->owner.name, "kind", cw_container_kind_name(share->kind),
-				  "guaranteed", share->is_guaranteed, "node", share->node, "count",
-				  share->count, "prepared", !entry->is_unprepared);
+			json_pack("{ss ss ss ss ss ss sb si si sb}", "claim_uid", part->claim_uid,
+				  "pod_uid", part->owner.pod_uid, "namespace",
+				  part->owner.namespace, "pod", part->owner.pod, "container",
+				  part->owner.name, "kind", cw_container_kind_name(part->kind),
+				  "guaranteed", part->is_guaranteed, "node", part->node, "count",
+				  part->count, "prepared", !entry->is_unprepared);
 
 		if (json_array_append_new(list, object) < 0)
 			return NULL;
@@ -103,24 +103,24 @@ static json_t *encode(const struct cw_claims *claims)
 	return json_pack("{si sO}", "version", VERSION, "shares", list);
 }
 
-static bool decode(const json_t *object, struct cw_dra_share *share)
+static bool decode(const json_t *object, struct cw_claim_part *part)
 {
 	json_int_t node = json_integer_value(cw_json_at(object, "node"));
 	json_int_t count = json_integer_value(cw_json_at(object, "count"));
 
-	*share = (struct cw_dra_share){
+	*part = (struct cw_claim_part){
 		.is_guaranteed = json_is_true(cw_json_at(object, "guaranteed")),
 		.node = (int)node,
 		.count = (int)count,
 	};
 	return node >= 0 && node < CW_MAX_NODES && count > 0 && count <= CW_MAX_CPUS &&
-	       cw_container_kind_parse(cw_json_text(object, "kind"), &share->kind) &&
-	       cw_text_copy(share->claim_uid, CW_NAME_SIZE, cw_json_text(object, "claim_uid")) &&
-	       cw_text_copy(share->owner.pod_uid, CW_NAME_SIZE, cw_json_text(object, "pod_uid")) &&
-	       cw_text_copy(share->owner.namespace, CW_NAME_SIZE,
+	       cw_container_kind_parse(cw_json_text(object, "kind"), &part->kind) &&
+	       cw_text_copy(part->claim_uid, CW_NAME_SIZE, cw_json_text(object, "claim_uid")) &&
+	       cw_text_copy(part->owner.pod_uid, CW_NAME_SIZE, cw_json_text(object, "pod_uid")) &&
+	       cw_text_copy(part->owner.namespace, CW_NAME_SIZE,
 			    cw_json_text(object, "namespace")) &&
-	       cw_text_copy(share->owner.pod, CW_NAME_SIZE, cw_json_text(object, "pod")) &&
-	       cw_text_copy(share->owner.name, CW_NAME_SIZE, cw_json_text(object, "container"));
+	       cw_text_copy(part->owner.pod, CW_NAME_SIZE, cw_json_text(object, "pod")) &&
+	       cw_text_copy(part->owner.name, CW_NAME_SIZE, cw_json_text(object, "container"));
 }
 
 int cw_claims_load(struct cw_claims *claims, struct cw_error *error)
@@ -131,15 +131,15 @@ int cw_claims_load(struct cw_claims *claims, struct cw_error *error)
 	size_t i;
 
 	json_array_foreach(cw_json_at(record, "shares"), i, object) {
-		struct cw_dra_share share;
+		struct cw_claim_part part;
 
-		if (!decode(object, &share)) {
+		if (!decode(object, &part)) {
 			r = cw_fail(error, -EBADMSG,
 				    "cannot use %s/" FILE_NAME ": share %zu is malformed",
 				    claims->data_dir, i + 1);
 			break;
 		}
-		if (cw_claims_add(claims, &share, 1) < 0)
+		if (cw_claims_add(claims, &part, 1) < 0)
 			return cw_fail_oom(error);
 		claims->each[i].is_unprepared = !json_is_true(cw_json_at(object, "prepared"));
 	}

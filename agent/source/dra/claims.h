@@ -8,7 +8,7 @@
 #include "policy/ledger.h"
 
 struct cw_claims_entry {
-	struct cw_dra_share share;
+	struct cw_claim_part part;
 	bool is_unprepared; /* it stays until its pod's cgroup has gone */
 };
 
@@ -33,9 +33,9 @@ int cw_claims_remove_record(const char *data_dir, struct cw_error *error);
 void cw_claims_clear(struct cw_claims *claims);
 
 /* Returns 0 or -ENOMEM. */
-int cw_claims_add(struct cw_claims *claims, const struct cw_dra_share *shares, size_t count);
+int cw_claims_add(struct cw_claims *claims, const struct cw_claim_part *parts, size_t count);
 
-/* Drops a pod's shares of one claim, or with a NULL `claim_uid` of all. */
+/* Drops a pod's parts of one claim, or with a NULL `claim_uid` of all. */
 void cw_claims_drop(struct cw_claims *claims, const char *pod_uid, const char *claim_uid);
 
 /* What all of its claims give a container. `claims` may be NULL. */

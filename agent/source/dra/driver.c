@@ -18,47 +18,47 @@ struct cw_dra_driver {
 };
 
 static struct cw_container_info info_of(const struct cw_dra_driver *driver,
-					const struct cw_dra_share *share)
+					const struct cw_claim_part *part)
 {
 	return (struct cw_container_info){
-		.identity = share->owner,
-		.qos = share->is_guaranteed ? CW_QOS_GUARANTEED : CW_QOS_BURSTABLE,
-		.kind = share->kind,
-		.per_node = cw_claims_counts(driver->config.claims, share->owner.pod_uid,
-					     share->owner.name),
+		.identity = part->owner,
+		.qos = part->is_guaranteed ? CW_QOS_GUARANTEED : CW_QOS_BURSTABLE,
+		.kind = part->kind,
+		.per_node = cw_claims_counts(driver->config.claims, part->owner.pod_uid,
+					     part->owner.name),
 	};
 }
 
-static int admit(struct cw_dra_driver *driver, const struct cw_dra_share *share,
+static int admit(struct cw_dra_driver *driver, const struct cw_claim_part *part,
 		 struct cw_answer *answer)
 {
-	const struct cw_container_info info = info_of(driver, share);
+	const struct cw_container_info info = info_of(driver, part);
 
 	return cw_emit(&driver->config.sink,
 		       &(struct cw_request){ CW_REQUEST_ADMIT, .container = &info }, answer);
 }
 
 /* One that has CPUs may be running, and must not be moved even if some have gone offline. */
-static int readmit(struct cw_dra_driver *driver, const struct cw_dra_share *share,
+static int readmit(struct cw_dra_driver *driver, const struct cw_claim_part *part,
 		   struct cw_answer *answer)
 {
-	if (cw_ledger_find(driver->config.ledger, share->owner.pod_uid, share->owner.name))
+	if (cw_ledger_find(driver->config.ledger, part->owner.pod_uid, part->owner.name))
 		return 0;
-	return admit(driver, share, answer);
+	return admit(driver, part, answer);
 }
 
 /* All of a new claim's containers get their CPUs, or none does. */
-static int admit_all(struct cw_dra_driver *driver, const struct cw_dra_share *shares, size_t count,
+static int admit_all(struct cw_dra_driver *driver, const struct cw_claim_part *parts, size_t count,
 		     struct cw_answer *answer)
 {
-	struct cw_assignment before[CW_DRA_MAX_SHARES];
+	struct cw_assignment before[CW_DRA_MAX_PARTS];
 	size_t done = 0;
 	int r = 0;
 
-	while (done < count && (r = admit(driver, &shares[done], answer)) == 0)
+	while (done < count && (r = admit(driver, &parts[done], answer)) == 0)
 		before[done++] = answer->before;
 	while (r < 0 && done-- > 0) {
-		const struct cw_container_info info = info_of(driver, &shares[done]);
+		const struct cw_container_info info = info_of(driver, &parts[done]);
 		const struct cw_request request = { CW_REQUEST_WITHDRAW, .container = &info,
 						    .before = &before[done] };
 
@@ -67,14 +67,14 @@ static int admit_all(struct cw_dra_driver *driver, const struct cw_dra_share *sh
 	return r;
 }
 
-static int give_cpus(struct cw_dra_driver *driver, const struct cw_dra_share *shares, size_t count,
+static int give_cpus(struct cw_dra_driver *driver, const struct cw_claim_part *parts, size_t count,
 		     bool is_known, struct cw_error *error)
 {
 	struct cw_answer answer = { 0 };
-	int r = is_known ? 0 : admit_all(driver, shares, count, &answer);
+	int r = is_known ? 0 : admit_all(driver, parts, count, &answer);
 
 	for (size_t i = 0; is_known && r == 0 && i < count; i++)
-		r = readmit(driver, &shares[i], &answer);
+		r = readmit(driver, &parts[i], &answer);
 	if (r == 0)
 		return 0;
 	/* Never -EAGAIN: each refusal is an event, so the retries are left to kubelet. */
@@ -82,15 +82,15 @@ static int give_cpus(struct cw_dra_driver *driver, const struct cw_dra_share *sh
 		       answer.refusal.error.message);
 }
 
-/* Returns whether any share of that claim is on record. A NULL `pod_uid` stands for any pod. */
+/* Returns whether any part of that claim is on record. A NULL `pod_uid` stands for any pod. */
 static bool mark(struct cw_claims *claims, const char *claim_uid, const char *pod_uid,
 		 bool is_unprepared)
 {
 	bool is_known = false;
 
 	cw_claims_foreach(entry, claims) {
-		if (strcmp(entry->share.claim_uid, claim_uid) != 0 ||
-		    (pod_uid && strcmp(entry->share.owner.pod_uid, pod_uid) != 0))
+		if (strcmp(entry->part.claim_uid, claim_uid) != 0 ||
+		    (pod_uid && strcmp(entry->part.owner.pod_uid, pod_uid) != 0))
 			continue;
 		claims->is_unsaved |= CW_TAKE(entry->is_unprepared, is_unprepared) != is_unprepared;
 		is_known = true;
@@ -98,21 +98,21 @@ static bool mark(struct cw_claims *claims, const char *claim_uid, const char *po
 	return is_known;
 }
 
-static int grant(struct cw_dra_driver *driver, const struct cw_dra_share *shares, size_t count,
+static int grant(struct cw_dra_driver *driver, const struct cw_claim_part *parts, size_t count,
 		 struct cw_error *error)
 {
 	struct cw_claims *claims = driver->config.claims;
-	bool is_known = mark(claims, shares->claim_uid, shares->owner.pod_uid, false);
+	bool is_known = mark(claims, parts->claim_uid, parts->owner.pod_uid, false);
 	int r;
 
-	if (!is_known && cw_claims_add(claims, shares, count) < 0)
+	if (!is_known && cw_claims_add(claims, parts, count) < 0)
 		return cw_fail_oom(error);
 	/* On record first, or the next agent would take it for a pod that has no claim. */
 	r = cw_claims_save(claims, error);
 	if (r == 0)
-		r = give_cpus(driver, shares, count, is_known, error);
+		r = give_cpus(driver, parts, count, is_known, error);
 	if (r < 0 && !is_known)
-		cw_claims_drop(claims, shares->owner.pod_uid, shares->claim_uid);
+		cw_claims_drop(claims, parts->owner.pod_uid, parts->claim_uid);
 	return r;
 }
 
@@ -134,7 +134,7 @@ static int prepare(void *context, const json_t *claim, struct cw_error *error)
 {
 	struct cw_dra_driver *driver = context;
 	const char *why_unable = driver->config.why_unable(driver->config.context);
-	struct cw_dra_share shares[CW_DRA_MAX_SHARES];
+	struct cw_claim_part parts[CW_DRA_MAX_PARTS];
 	struct cw_identity consumer;
 	int r = cw_dra_claim_consumer(claim, &consumer, error);
 	const json_t *pod;
@@ -147,8 +147,8 @@ static int prepare(void *context, const json_t *claim, struct cw_error *error)
 			       consumer.pod);
 	r = check_pod(driver, &consumer, pod, error);
 	if (r == 0)
-		r = cw_dra_claim_read(claim, pod, shares, error);
-	return r <= 0 ? r : grant(driver, shares, (size_t)r, error);
+		r = cw_dra_claim_read(claim, pod, parts, error);
+	return r <= 0 ? r : grant(driver, parts, (size_t)r, error);
 }
 
 /* Its CPUs stay its own until its last task has gone, and are not offered meanwhile. */
@@ -164,7 +164,7 @@ static void unprepare(void *context, const char *claim_uid)
 static bool has_ended(const struct cw_dra_driver *driver, const struct cw_claims_entry *entry)
 {
 	const struct cw_dra_driver_config *config = &driver->config;
-	const struct cw_identity *owner = &entry->share.owner;
+	const struct cw_identity *owner = &entry->part.owner;
 	bool is_deleted =
 		config->api && cw_api_is_connected(config->api) &&
 		!cw_api_named_pod(config->api, owner->pod_uid, owner->namespace, owner->pod);
@@ -179,7 +179,7 @@ static void forget_ended_pods(struct cw_dra_driver *driver)
 	struct cw_claims *claims = driver->config.claims;
 
 	for (size_t i = 0; i < claims->count; i++) {
-		const struct cw_identity owner = claims->each[i].share.owner;
+		const struct cw_identity owner = claims->each[i].part.owner;
 
 		if (!has_ended(driver, &claims->each[i]))
 			continue;
@@ -196,8 +196,8 @@ static void forget_ended_pods(struct cw_dra_driver *driver)
 static void resume(struct cw_dra_driver *driver)
 {
 	cw_claims_foreach(entry, driver->config.claims)
-		if (!entry->is_unprepared && entry->share.kind != CW_CONTAINER_INIT)
-			(void)readmit(driver, &entry->share, NULL);
+		if (!entry->is_unprepared && entry->part.kind != CW_CONTAINER_INIT)
+			(void)readmit(driver, &entry->part, NULL);
 }
 
 /* A hindrance that passes leaves the slices as they are, and pods then wait on this node. */

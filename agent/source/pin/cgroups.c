@@ -24,8 +24,8 @@ static bool holds_agent(const struct cw_hierarchy *hierarchy, const char *path)
 	       cw_cgroup_path_is_within(own, path);
 }
 
-int cw_pin_check_apart(const char *path, const char *other_path, const struct cw_pin_target *other,
-		       struct cw_error *error)
+int cw_pin_check_apart(const char *path, const char *other_path,
+		       const struct cw_pin_workload *other, struct cw_error *error)
 {
 	if (*other_path && (cw_cgroup_path_is_within(path, other_path) ||
 			    cw_cgroup_path_is_within(other_path, path)))
@@ -35,7 +35,7 @@ int cw_pin_check_apart(const char *path, const char *other_path, const struct cw
 	return 0;
 }
 
-int cw_pins_check_cgroup(const struct cw_pins *pins, const struct cw_pin_target *target,
+int cw_pins_check_cgroup(const struct cw_pins *pins, const struct cw_pin_workload *workload,
 			 const char *path, struct cw_error *error)
 {
 	if (cw_trees_contain(pins->config.trees, path) ||
@@ -56,8 +56,8 @@ int cw_pins_check_cgroup(const struct cw_pins *pins, const struct cw_pin_target 
 			       "reserved CPUs",
 			       path);
 	cw_pins_foreach(other, pins)
-		if (!other->is_leaving && strcmp(other->spec.target.text, target->text) != 0 &&
-		    cw_pin_check_apart(path, other->cgroup, &other->spec.target, error) < 0)
+		if (!other->is_leaving && strcmp(other->spec.workload.text, workload->text) != 0 &&
+		    cw_pin_check_apart(path, other->cgroup, &other->spec.workload, error) < 0)
 			return -EBUSY;
 	return 0;
 }
@@ -116,7 +116,7 @@ void cw_pin_move(struct cw_pin *pin, const char *path)
 	if (strcmp(path, pin->cgroup) == 0)
 		return;
 	cw_pin_detach(pin);
-	if (*path && cw_pins_check_cgroup(pin->pins, &pin->spec.target, path, &error) < 0) {
+	if (*path && cw_pins_check_cgroup(pin->pins, &pin->spec.workload, path, &error) < 0) {
 		cw_pin_set_problem(pin, &pin->trouble, &error);
 		path = "";
 	}
@@ -195,11 +195,11 @@ static bool note_made(struct cw_pins *pins, const char *path, uint64_t made_ns)
 	const char *unit = cw_unit_of_cgroup(path);
 
 	cw_pins_foreach(pin, pins) {
-		const struct cw_pin_target *target = &pin->spec.target;
-		const char *name = cw_pin_target_name(target);
+		const struct cw_pin_workload *workload = &pin->spec.workload;
+		const char *name = cw_pin_workload_name(workload);
 
-		if ((target->kind == CW_PIN_UNIT && unit && strcmp(name, unit) == 0) ||
-		    (target->kind == CW_PIN_CGROUP && strcmp(name, path + 1) == 0))
+		if ((workload->kind == CW_PIN_UNIT && unit && strcmp(name, unit) == 0) ||
+		    (workload->kind == CW_PIN_CGROUP && strcmp(name, path + 1) == 0))
 			cw_pin_move(pin, path);
 		if (strcmp(pin->cgroup, path) == 0)
 			cw_pin_follow(pin, made_ns);

@@ -17,12 +17,12 @@ struct findings {
 
 static int find_unit(const struct cw_pins *pins, struct findings *found, struct cw_error *error)
 {
-	int r = cw_pins_describe_unit(pins, &found->spec.target, &found->unit, error);
+	int r = cw_pins_describe_unit(pins, &found->spec.workload, &found->unit, error);
 
 	if (r < 0)
 		return r;
 	(void)cw_text_copy(found->cgroup, sizeof(found->cgroup), found->unit.cgroup);
-	return cw_pin_target_make(CW_PIN_UNIT, found->unit.name, &found->spec.target, error);
+	return cw_pin_workload_make(CW_PIN_UNIT, found->unit.name, &found->spec.workload, error);
 }
 
 static int find_cgroup(const struct cw_pins *pins, struct findings *found, struct cw_error *error)
@@ -30,7 +30,7 @@ static int find_cgroup(const struct cw_pins *pins, struct findings *found, struc
 	const struct cw_hierarchy *hierarchy = pins->config.hierarchy;
 	CW_AUTO_CLOSE int fd = -1;
 
-	(void)cw_cgroup_path_join(found->cgroup, "/", cw_pin_target_name(&found->spec.target));
+	(void)cw_cgroup_path_join(found->cgroup, "/", cw_pin_workload_name(&found->spec.workload));
 	fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, found->cgroup);
 	if (fd < 0)
 		return cw_fail(error, fd, "cannot open cgroup %.300s: %s; give its path below %s",
@@ -44,26 +44,26 @@ static int check_origin(const struct cw_pin *pin, struct cw_error *error)
 	if (!pin || pin->origin != CW_PIN_BY_FILE)
 		return 0;
 	return cw_fail(error, -EPERM, "%s is declared in %s; change it there, and reload the agent",
-		       pin->spec.target.text, pin->pins->config.workloads);
+		       pin->spec.workload.text, pin->pins->config.workloads);
 }
 
 static int investigate(struct cw_pins *pins, struct findings *found, uint64_t asked_ns,
 		       struct cw_error *error)
 {
-	const struct cw_pin_target *target = &found->spec.target;
+	const struct cw_pin_workload *workload = &found->spec.workload;
 	int r;
 
-	if (target->kind == CW_PIN_UNIT)
+	if (workload->kind == CW_PIN_UNIT)
 		r = find_unit(pins, found, error);
-	else if (target->kind == CW_PIN_CGROUP)
+	else if (workload->kind == CW_PIN_CGROUP)
 		r = find_cgroup(pins, found, error);
 	else
-		r = cw_containers_look_up(cw_pins_containers(pins, target->kind), target, asked_ns,
-					  found->cgroup, error);
+		r = cw_containers_look_up(cw_pins_containers(pins, workload->kind), workload,
+					  asked_ns, found->cgroup, error);
 	if (r == 0)
-		r = check_origin(cw_pins_find(pins, target), error);
+		r = check_origin(cw_pins_find(pins, workload), error);
 	if (r == 0 && *found->cgroup)
-		r = cw_pins_check_cgroup(pins, target, found->cgroup, error);
+		r = cw_pins_check_cgroup(pins, workload, found->cgroup, error);
 	return r < 0 ? r : cw_pin_locate_devices(&found->spec, found->device_nodes, error);
 }
 
@@ -88,7 +88,7 @@ static int establish(struct cw_pin *pin, const struct findings *found, struct cw
 		r = cw_pins_save(pin->pins, error);
 	if (r == 0)
 		r = cw_pin_attach(pin, 0, error);
-	if (r == 0 && pin->spec.target.kind == CW_PIN_UNIT)
+	if (r == 0 && pin->spec.workload.kind == CW_PIN_UNIT)
 		r = cw_pins_persist(pin->pins, error);
 	return r;
 }
@@ -116,7 +116,7 @@ static void abandon(struct cw_pin *pin, bool may_have_written)
 	if (may_have_written && cw_pins_remove_leaving(pins, &error) == 0)
 		return;
 	if (may_have_written)
-		cw_log_warning("%s: %s", pin->spec.target.text, error.message);
+		cw_log_warning("%s: %s", pin->spec.workload.text, error.message);
 	cw_pin_release(pin);
 	cw_pin_free(&pin);
 	cw_pins_announce_cgroups(pins);
@@ -135,7 +135,7 @@ static void warn_of_setting(json_t *warnings, const struct cw_pin *pin, const ch
 	if (cw_cpuset_is_empty(cpus))
 		return;
 	cw_error_format(&text, "%s has %s=%.200s of its own, which the pin overrides",
-			pin->spec.target.text, setting, CW_CPULIST(cpus));
+			pin->spec.workload.text, setting, CW_CPULIST(cpus));
 	cw_log_warning("%s", text.message);
 	warn(warnings, &text);
 }
@@ -164,7 +164,7 @@ int cw_pins_pin(struct cw_pins *pins, const struct cw_pin_spec *spec, uint64_t a
 {
 	struct findings found = { .spec = *spec };
 	int r = investigate(pins, &found, asked_ns, error);
-	struct cw_pin *pin = cw_pins_find(pins, &found.spec.target), before;
+	struct cw_pin *pin = cw_pins_find(pins, &found.spec.workload), before;
 	bool is_new = !pin;
 
 	if (r < 0)
@@ -189,21 +189,21 @@ int cw_pins_pin(struct cw_pins *pins, const struct cw_pin_spec *spec, uint64_t a
 }
 
 static struct cw_pin *find_by_any_name(const struct cw_pins *pins,
-				       const struct cw_pin_target *target)
+				       const struct cw_pin_workload *workload)
 {
-	struct findings found = { .spec.target = *target };
-	struct cw_pin *pin = cw_pins_find(pins, target);
+	struct findings found = { .spec.workload = *workload };
+	struct cw_pin *pin = cw_pins_find(pins, workload);
 
-	if (pin || target->kind != CW_PIN_UNIT ||
+	if (pin || workload->kind != CW_PIN_UNIT ||
 	    find_unit(pins, &found, &(struct cw_error){ "" }) < 0)
 		return pin;
-	return cw_pins_find(pins, &found.spec.target);
+	return cw_pins_find(pins, &found.spec.workload);
 }
 
-int cw_pins_unpin(struct cw_pins *pins, const struct cw_pin_target *target, json_t **reply,
+int cw_pins_unpin(struct cw_pins *pins, const struct cw_pin_workload *workload, json_t **reply,
 		  struct cw_error *error)
 {
-	struct cw_pin *pin = find_by_any_name(pins, target);
+	struct cw_pin *pin = find_by_any_name(pins, workload);
 	json_auto_t *description = NULL;
 	int r = check_origin(pin, error);
 
@@ -211,11 +211,11 @@ int cw_pins_unpin(struct cw_pins *pins, const struct cw_pin_target *target, json
 		return r;
 	if (!pin)
 		return cw_fail(error, -ENOENT, "%s is not pinned; see 'cpuwarden status'",
-			       target->text);
+			       workload->text);
 	if (pin->origin == CW_PIN_BY_LABEL && pin->cgroup_id)
 		return cw_fail(error, -EPERM,
 			       "%s is pinned by its label; make the container again without it",
-			       target->text);
+			       workload->text);
 	description = cw_pin_json(pin);
 	pin->is_leaving = true;
 	r = cw_pins_remove_leaving(pins, error);

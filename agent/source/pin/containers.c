@@ -67,7 +67,7 @@ static int read_labels(const struct cw_pins *pins, const json_t *container,
 /* CPUs that were chosen with idle siblings will not do without, nor the other way round. */
 static const char *former_key(const struct cw_pin_spec *spec, struct cw_error *key)
 {
-	cw_error_format(key, "%s%s", spec->target.text,
+	cw_error_format(key, "%s%s", spec->workload.text,
 			cw_pin_spec_idles_siblings(spec) ? " idle-siblings" : "");
 	return key->message;
 }
@@ -87,7 +87,7 @@ static void remember_cpus(const struct cw_pin *pin)
 
 static bool is_still_labelled(const struct cw_pin *pin, const json_t *container)
 {
-	struct cw_pin_spec spec = { .target = pin->spec.target };
+	struct cw_pin_spec spec = { .workload = pin->spec.workload };
 
 	return read_labels(pin->pins, container, &spec, &(struct cw_error){ "" }) == 0 &&
 	       cw_pin_spec_equal(&spec, &pin->spec);
@@ -100,18 +100,18 @@ static void review_pins(struct cw_containers *containers)
 	struct cw_error error;
 
 	cw_pins_foreach(pin, pins) {
-		const struct cw_pin_target *target = &pin->spec.target;
+		const struct cw_pin_workload *workload = &pin->spec.workload;
 		const json_t *container =
-			json_object_get(containers->by_name, cw_pin_target_name(target));
+			json_object_get(containers->by_name, cw_pin_workload_name(workload));
 		char id[CW_ENGINE_ID_SIZE];
 
-		if (target->kind != containers->kind)
+		if (workload->kind != containers->kind)
 			continue;
 		if (pin->origin == CW_PIN_BY_LABEL && !is_still_labelled(pin, container)) {
 			remember_cpus(pin);
 			pin->is_leaving = true;
 		} else if (pin->cgroup_id &&
-			   cw_container_cgroup_parse(target->kind, pin->cgroup, id) &&
+			   cw_container_cgroup_parse(workload->kind, pin->cgroup, id) &&
 			   strcmp(id, cw_json_text(container, "Id")) != 0) {
 			cw_pin_detach(pin);
 			if (cw_pin_restore_cgroup(pin, &error) == 0)
@@ -122,12 +122,12 @@ static void review_pins(struct cw_containers *containers)
 		cw_log_warning("%s", error.message);
 }
 
-static void refuse(struct cw_pins *pins, const struct cw_pin_target *target, const char *why)
+static void refuse(struct cw_pins *pins, const struct cw_pin_workload *workload, const char *why)
 {
 	struct cw_incident incident = {
 		.kind = CW_KIND_REFUSAL,
 		.noticed_ns = cw_now(),
-		.container = cw_pin_identity(target),
+		.container = cw_pin_identity(workload),
 		.cpu = -1,
 	};
 
@@ -143,10 +143,11 @@ static struct cw_pin *pin_by_label(struct cw_pins *pins, struct cw_pin_spec *spe
 	int r = read_labels(pins, container, spec, &error);
 
 	if (r == 0)
-		r = cw_pins_check_cgroup(pins, &spec->target, cw_json_text(cgroup, "path"), &error);
+		r = cw_pins_check_cgroup(pins, &spec->workload, cw_json_text(cgroup, "path"),
+					 &error);
 	if (r < 0 && r != -ENOENT && !cw_json_at(cgroup, "refused")) {
 		(void)json_object_set(cgroup, "refused", json_true());
-		refuse(pins, &spec->target, error.message);
+		refuse(pins, &spec->workload, error.message);
 	}
 	pin = r < 0 ? NULL : cw_pin_new(pins, spec, CW_PIN_BY_LABEL);
 	if (!pin)
@@ -162,10 +163,10 @@ static void place(struct cw_containers *containers, const char *name, const json
 	struct cw_pin_spec spec = { 0 };
 	struct cw_pin *pin;
 
-	if (!cgroup ||
-	    cw_pin_target_make(containers->kind, name, &spec.target, &(struct cw_error){ "" }) < 0)
+	if (!cgroup || cw_pin_workload_make(containers->kind, name, &spec.workload,
+					    &(struct cw_error){ "" }) < 0)
 		return;
-	pin = cw_pins_find(containers->pins, &spec.target)
+	pin = cw_pins_find(containers->pins, &spec.workload)
 		      ?: pin_by_label(containers->pins, &spec, container, cgroup);
 	if (pin) {
 		cw_pin_move(pin, cw_json_text(cgroup, "path"));
@@ -179,7 +180,7 @@ static void place(struct cw_containers *containers, const char *name, const json
 static bool has_pin(const struct cw_containers *containers, bool only_stopped_labels)
 {
 	cw_pins_foreach(pin, containers->pins)
-		if (pin->spec.target.kind == containers->kind &&
+		if (pin->spec.workload.kind == containers->kind &&
 		    (!only_stopped_labels || (pin->origin == CW_PIN_BY_LABEL && !pin->cgroup_id)))
 			return true;
 	return false;
@@ -320,11 +321,12 @@ void cw_containers_forget_removed(struct cw_containers *containers)
 	}
 }
 
-int cw_containers_look_up(struct cw_containers *containers, const struct cw_pin_target *target,
+int cw_containers_look_up(struct cw_containers *containers, const struct cw_pin_workload *workload,
 			  uint64_t asked_ns, char path[CW_CGROUP_PATH_SIZE], struct cw_error *error)
 {
 	const struct cw_engine_answer *answer = containers->answer;
-	const char *name = cw_pin_target_name(target), *engine = cw_pin_kind_name(target->kind);
+	const char *name = cw_pin_workload_name(workload),
+		   *engine = cw_pin_kind_name(workload->kind);
 	const json_t *container = json_object_get(containers->by_name, name);
 
 	if (!answer || answer->asked_ns < asked_ns) {
@@ -333,7 +335,7 @@ int cw_containers_look_up(struct cw_containers *containers, const struct cw_pin_
 	}
 	if (answer->failure)
 		return cw_fail(error, -EIO, "%s; %s", answer->error.message,
-			       engines[target->kind].cure);
+			       engines[workload->kind].cure);
 	if (!container)
 		return cw_fail(error, -ENOENT,
 			       "'sudo %s ps -a' lists no container named %s; a rootless one cannot "

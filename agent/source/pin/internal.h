@@ -94,7 +94,7 @@ const char *cw_pin_origin_name(enum cw_pin_origin origin);
 struct cw_pin *cw_pin_new(struct cw_pins *pins, const struct cw_pin_spec *spec,
 			  enum cw_pin_origin origin);
 void cw_pin_free(struct cw_pin **pin);
-struct cw_pin *cw_pins_find(const struct cw_pins *pins, const struct cw_pin_target *target);
+struct cw_pin *cw_pins_find(const struct cw_pins *pins, const struct cw_pin_workload *workload);
 /* Whether it is a container that its engine has had systemd make a scope for. */
 bool cw_pin_is_scope(const struct cw_pin *pin);
 struct cw_container_info cw_pin_info(const struct cw_pin *pin);
@@ -121,10 +121,10 @@ json_t *cw_pin_json(const struct cw_pin *pin);
 
 /* cgroups.c: which cgroup is whose. */
 /* Fails if one of the two cgroups is in the other. `other_path` may be empty. */
-int cw_pin_check_apart(const char *path, const char *other_path, const struct cw_pin_target *other,
-		       struct cw_error *error);
+int cw_pin_check_apart(const char *path, const char *other_path,
+		       const struct cw_pin_workload *other, struct cw_error *error);
 /* Whether `target` could have that cgroup. Pins that are leaving do not count. */
-int cw_pins_check_cgroup(const struct cw_pins *pins, const struct cw_pin_target *target,
+int cw_pins_check_cgroup(const struct cw_pins *pins, const struct cw_pin_workload *workload,
 			 const char *path, struct cw_error *error);
 /* Fails if a cgroup above it lacks some of its CPUs. */
 int cw_pin_check_ancestors(const struct cw_pin *pin, struct cw_error *error);
@@ -140,7 +140,7 @@ void cw_pins_scan(void *pins);
 
 /* units.c */
 /* Returns -ENOENT if systemd has no such unit. */
-int cw_pins_describe_unit(const struct cw_pins *pins, const struct cw_pin_target *target,
+int cw_pins_describe_unit(const struct cw_pins *pins, const struct cw_pin_workload *workload,
 			  struct cw_unit *unit, struct cw_error *error);
 /* Gives each unit the drop-in that fits its CPUs, and has systemd read those that changed. */
 int cw_pins_tell_systemd(struct cw_pins *pins, struct cw_error *error);
@@ -160,7 +160,7 @@ void cw_containers_review(struct cw_containers *containers);
 /* Has the engine asked from time to time, for as long as there is reason to. */
 void cw_containers_poll(struct cw_containers *containers);
 /* Gives the cgroup of a container that exists, or an empty path if it is stopped. */
-int cw_containers_look_up(struct cw_containers *containers, const struct cw_pin_target *target,
+int cw_containers_look_up(struct cw_containers *containers, const struct cw_pin_workload *workload,
 			  uint64_t asked_ns, char path[CW_CGROUP_PATH_SIZE],
 			  struct cw_error *error);
 

@@ -34,17 +34,17 @@ void cw_pin_free(struct cw_pin **pin)
 	cw_free(pin);
 }
 
-struct cw_pin *cw_pins_find(const struct cw_pins *pins, const struct cw_pin_target *target)
+struct cw_pin *cw_pins_find(const struct cw_pins *pins, const struct cw_pin_workload *workload)
 {
 	cw_pins_foreach(pin, pins)
-		if (strcmp(pin->spec.target.text, target->text) == 0)
+		if (strcmp(pin->spec.workload.text, workload->text) == 0)
 			return pin;
 	return NULL;
 }
 
 bool cw_pin_is_scope(const struct cw_pin *pin)
 {
-	enum cw_pin_kind kind = pin->spec.target.kind;
+	enum cw_pin_kind kind = pin->spec.workload.kind;
 
 	return (kind == CW_PIN_DOCKER || kind == CW_PIN_PODMAN) && *pin->cgroup &&
 	       cw_systemd_is_unit(pin->cgroup);
@@ -52,9 +52,9 @@ bool cw_pin_is_scope(const struct cw_pin *pin)
 
 struct cw_container_info cw_pin_info(const struct cw_pin *pin)
 {
-	enum cw_pin_kind kind = pin->spec.target.kind;
+	enum cw_pin_kind kind = pin->spec.workload.kind;
 	struct cw_container_info info = {
-		.identity = cw_pin_identity(&pin->spec.target),
+		.identity = cw_pin_identity(&pin->spec.workload),
 		.qos = CW_QOS_GUARANTEED,
 		.cpu_milli = pin->spec.count * INT64_C(1000),
 		.prefers_devices = true,
@@ -78,9 +78,10 @@ struct cw_container_info cw_pin_info(const struct cw_pin *pin)
 
 static const struct cw_assignment *assignment_of(const struct cw_pin *pin)
 {
-	const struct cw_pin_target *target = &pin->spec.target;
+	const struct cw_pin_workload *workload = &pin->spec.workload;
 
-	return cw_ledger_find(pin->pins->config.ledger, target->text, cw_pin_target_name(target));
+	return cw_ledger_find(pin->pins->config.ledger, workload->text,
+			      cw_pin_workload_name(workload));
 }
 
 struct cw_cpuset cw_pin_held(const struct cw_pin *pin)
@@ -138,9 +139,9 @@ static void note_cpus(struct cw_pin *pin)
 
 	pin->shortage = (struct cw_error){ "" };
 	if (cw_cpuset_is_empty(&pin->cpus))
-		cw_log_info("%s has CPUs %s", pin->spec.target.text, CW_CPULIST(&held));
+		cw_log_info("%s has CPUs %s", pin->spec.workload.text, CW_CPULIST(&held));
 	else if (!cw_cpuset_equal(&pin->cpus, &held))
-		cw_log_warning("%s has CPUs %s now, in place of %s", pin->spec.target.text,
+		cw_log_warning("%s has CPUs %s now, in place of %s", pin->spec.workload.text,
 			       CW_CPULIST(&held), CW_CPULIST(&pin->cpus));
 	pin->cpus = held;
 }
@@ -186,7 +187,7 @@ void cw_pin_settle(struct cw_pin *pin)
 
 void cw_pin_release(struct cw_pin *pin)
 {
-	const struct cw_request ended = { CW_REQUEST_POD_ENDED, .pod_uid = pin->spec.target.text,
+	const struct cw_request ended = { CW_REQUEST_POD_ENDED, .pod_uid = pin->spec.workload.text,
 					  .withholds_cpus = pin->pins->is_reloading };
 
 	cw_pin_detach(pin);
@@ -208,7 +209,7 @@ void cw_pin_set_problem(const struct cw_pin *pin, struct cw_error *problem,
 			const struct cw_error *cause)
 {
 	if (cause && strcmp(cause->message, problem->message) != 0)
-		cw_log_warning("%s: %s", pin->spec.target.text, cause->message);
+		cw_log_warning("%s: %s", pin->spec.workload.text, cause->message);
 	*problem = cause ? *cause : (struct cw_error){ "" };
 }
 
@@ -222,7 +223,7 @@ json_t *cw_pin_json(const struct cw_pin *pin)
 					    : -ENOENT;
 	struct cw_cpuset held = cw_pin_held(pin);
 
-	return json_pack("{ss ss so sb so}", "target", pin->spec.target.text, "origin",
+	return json_pack("{ss ss so sb so}", "target", pin->spec.workload.text, "origin",
 			 cw_pin_origin_name(pin->origin), "cpus", cw_json_from_cpuset(&held),
 			 "running", fd >= 0 && cw_cgroup_is_populated(fd), "problem",
 			 *problem ? cw_json_from_text(problem) : json_null());

@@ -78,7 +78,7 @@ void cw_pins_adopt(struct cw_pins *pins, struct cw_cgroup_events *events)
 {
 	cw_pins_foreach(pin, pins) {
 		const struct cw_request found = { CW_REQUEST_POD_FOUND,
-						  .pod_uid = pin->spec.target.text };
+						  .pod_uid = pin->spec.workload.text };
 
 		(void)cw_emit(&pins->config.sink, &found, NULL);
 		(void)cw_pin_reclaim(pin);
@@ -98,10 +98,10 @@ json_t *cw_pins_json(const struct cw_pins *pins)
 	return list;
 }
 
-uint64_t cw_pins_cgroup_id(const struct cw_pins *pins, const char *target)
+uint64_t cw_pins_cgroup_id(const struct cw_pins *pins, const char *workload)
 {
 	cw_pins_foreach(pin, pins)
-		if (strcmp(pin->spec.target.text, target) == 0)
+		if (strcmp(pin->spec.workload.text, workload) == 0)
 			return pin->cgroup_id;
 	return 0;
 }

@@ -53,7 +53,7 @@ void cw_pins_follow_ledger(struct cw_pins *pins);
  */
 int cw_pins_pin(struct cw_pins *pins, const struct cw_pin_spec *spec, uint64_t asked_ns,
 		json_t **reply, struct cw_error *error);
-int cw_pins_unpin(struct cw_pins *pins, const struct cw_pin_target *target, json_t **reply,
+int cw_pins_unpin(struct cw_pins *pins, const struct cw_pin_workload *workload, json_t **reply,
 		  struct cw_error *error);
 int cw_pins_reload(struct cw_pins *pins, struct cw_error *error);
 
@@ -64,7 +64,7 @@ void cw_pins_reload_later(struct cw_pins *pins);
 json_t *cw_pins_json(const struct cw_pins *pins);
 
 /* Of the pin that has that target; 0 unless it is tracked. */
-uint64_t cw_pins_cgroup_id(const struct cw_pins *pins, const char *target);
+uint64_t cw_pins_cgroup_id(const struct cw_pins *pins, const char *workload);
 
 /* Where each runs, or last ran. The list ends with NULL; the caller frees it, but not the paths. */
 const char **cw_pins_cgroups(const struct cw_pins *pins);

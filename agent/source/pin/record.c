@@ -48,9 +48,9 @@ static int decode_pin(struct cw_pins *pins, const json_t *object, struct cw_erro
 	while (origin < CW_PIN_ORIGIN_COUNT &&
 	       strcmp(cw_pin_origin_name(origin), cw_json_text(object, "origin")) != 0)
 		origin++;
-	if (origin == CW_PIN_ORIGIN_COUNT || cw_pins_find(pins, &spec.target))
+	if (origin == CW_PIN_ORIGIN_COUNT || cw_pins_find(pins, &spec.workload))
 		return cw_fail(error, -EINVAL, "%s has no known origin, or is listed twice",
-			       spec.target.text);
+			       spec.workload.text);
 	pin = cw_pin_new(pins, &spec, origin);
 	if (!pin)
 		return cw_fail_oom(error);
@@ -61,7 +61,8 @@ static int decode_pin(struct cw_pins *pins, const json_t *object, struct cw_erro
 	if (cw_json_to_cpuset(cw_json_at(object, "cpus"), &pin->cpus) < 0 ||
 	    (*cgroup && (*cgroup != '/' || !cgroup[1])) ||
 	    !cw_text_copy(pin->cgroup, sizeof(pin->cgroup), cgroup))
-		return cw_fail(error, -EINVAL, "%s has bad CPUs or a bad cgroup", spec.target.text);
+		return cw_fail(error, -EINVAL, "%s has bad CPUs or a bad cgroup",
+			       spec.workload.text);
 	return 0;
 }
 

@@ -12,7 +12,7 @@
 
 static bool is_unchanged(const struct cw_pins *pins, const struct cw_declaration *declaration)
 {
-	const struct cw_pin *pin = cw_pins_find(pins, &declaration->spec.target);
+	const struct cw_pin *pin = cw_pins_find(pins, &declaration->spec.workload);
 
 	return pin && cw_pin_spec_equal(&pin->spec, &declaration->spec);
 }
@@ -21,19 +21,20 @@ static bool is_unchanged(const struct cw_pins *pins, const struct cw_declaration
 static int find_cgroup(const struct cw_pins *pins, struct cw_declaration *declaration,
 		       struct cw_error *error)
 {
-	struct cw_pin_target *target = &declaration->spec.target;
+	struct cw_pin_workload *workload = &declaration->spec.workload;
 	struct cw_unit unit;
 	int r;
 
-	if (target->kind == CW_PIN_CGROUP)
-		return cw_cgroup_path_join(declaration->cgroup, "/", cw_pin_target_name(target));
-	if (target->kind != CW_PIN_UNIT || is_unchanged(pins, declaration))
+	if (workload->kind == CW_PIN_CGROUP)
+		return cw_cgroup_path_join(declaration->cgroup, "/",
+					   cw_pin_workload_name(workload));
+	if (workload->kind != CW_PIN_UNIT || is_unchanged(pins, declaration))
 		return 0;
-	r = cw_pins_describe_unit(pins, target, &unit, error);
+	r = cw_pins_describe_unit(pins, workload, &unit, error);
 	if (r < 0)
 		return r == -ENOENT ? 0 : r;
 	(void)cw_text_copy(declaration->cgroup, CW_CGROUP_PATH_SIZE, unit.cgroup);
-	return cw_pin_target_make(CW_PIN_UNIT, unit.name, target, error);
+	return cw_pin_workload_make(CW_PIN_UNIT, unit.name, workload, error);
 }
 
 static int resolve(const struct cw_pins *pins, struct cw_workloads *workloads,
@@ -58,7 +59,7 @@ static const struct cw_declaration *declaration_of(const struct cw_workloads *wo
 						   const struct cw_pin *pin)
 {
 	foreach_declaration(one, workloads)
-		if (strcmp(one->spec.target.text, pin->spec.target.text) == 0)
+		if (strcmp(one->spec.workload.text, pin->spec.workload.text) == 0)
 			return one;
 	return NULL;
 }
@@ -69,9 +70,10 @@ static int check_cgroup(const struct cw_pins *pins, const struct cw_workloads *w
 	if (!*one->cgroup)
 		return 0;
 	for (const struct cw_declaration *other = workloads->each; other < one; other++)
-		if (cw_pin_check_apart(one->cgroup, other->cgroup, &other->spec.target, error) < 0)
+		if (cw_pin_check_apart(one->cgroup, other->cgroup, &other->spec.workload, error) <
+		    0)
 			return -EBUSY;
-	return cw_pins_check_cgroup(pins, &one->spec.target, one->cgroup, error);
+	return cw_pins_check_cgroup(pins, &one->spec.workload, one->cgroup, error);
 }
 
 /* The ledger as it will be once the pins that leave or change have given their CPUs up. */
@@ -90,7 +92,7 @@ static int copy_ledger(const struct cw_pins *pins, const struct cw_workloads *wo
 
 		if (r == 0 && (pin->is_leaving ||
 			       (declaration && !cw_pin_keeps_cpus(pin, &declaration->spec))))
-			(void)cw_ledger_release_pod(*copy, pin->spec.target.text);
+			(void)cw_ledger_release_pod(*copy, pin->spec.workload.text);
 	}
 	return r;
 }
@@ -99,7 +101,7 @@ static int try_to_admit(struct cw_ledger *ledger, const struct cw_declaration *o
 			struct cw_error *error)
 {
 	const struct cw_container_spec container = {
-		.name = cw_pin_target_name(&one->spec.target),
+		.name = cw_pin_workload_name(&one->spec.workload),
 		.cpu_milli = one->spec.count * INT64_C(1000),
 		.device_nodes = one->device_nodes,
 		.device_count = one->spec.device_count,
@@ -107,7 +109,7 @@ static int try_to_admit(struct cw_ledger *ledger, const struct cw_declaration *o
 		.idles_siblings = cw_pin_spec_idles_siblings(&one->spec),
 		.cpuset = cw_cpuset_is_empty(&one->spec.cpuset) ? NULL : &one->spec.cpuset,
 	};
-	const struct cw_pod_spec pod = { one->spec.target.text, CW_QOS_GUARANTEED,
+	const struct cw_pod_spec pod = { one->spec.workload.text, CW_QOS_GUARANTEED,
 					 .containers = &container, .container_count = 1 };
 	struct cw_refusal refusal;
 	int r = cw_ledger_admit(ledger, &pod, &refusal);
@@ -134,7 +136,7 @@ static int rehearse(const struct cw_pins *pins, const struct cw_workloads *workl
 	foreach_declaration(one, workloads)
 		if (!is_unchanged(pins, one) && (check_cgroup(pins, workloads, one, error) < 0 ||
 						 try_to_admit(ledger, one, error) < 0))
-			return cw_field_fail(one->field, error, "%s: %s", one->spec.target.text,
+			return cw_field_fail(one->field, error, "%s: %s", one->spec.workload.text,
 					     error->message);
 	return 0;
 }
@@ -142,9 +144,9 @@ static int rehearse(const struct cw_pins *pins, const struct cw_workloads *workl
 static int apply(struct cw_pins *pins, const struct cw_declaration *one, struct cw_error *error)
 {
 	bool stays = is_unchanged(pins, one);
-	struct cw_pin *pin = cw_pins_find(pins, &one->spec.target)
+	struct cw_pin *pin = cw_pins_find(pins, &one->spec.workload)
 				     ?: cw_pin_new(pins, &one->spec, CW_PIN_BY_FILE);
-	struct cw_containers *containers = cw_pins_containers(pins, one->spec.target.kind);
+	struct cw_containers *containers = cw_pins_containers(pins, one->spec.workload.kind);
 	struct cw_error remark;
 
 	if (!pin)
@@ -162,7 +164,7 @@ static int apply(struct cw_pins *pins, const struct cw_declaration *one, struct 
 	if (cw_locality_is_poor(cw_ledger_topology(pins->config.ledger), &pin->cpus,
 				cw_locality_cause(&pin->spec.cpuset), pin->device_nodes,
 				pin->spec.device_count, &remark))
-		cw_log_warning("%s: %s", pin->spec.target.text, remark.message);
+		cw_log_warning("%s: %s", pin->spec.workload.text, remark.message);
 	if (containers)
 		cw_containers_review(containers);
 	return 0;
@@ -175,7 +177,7 @@ static int compare_declarations(const void *left, const void *right)
 	const struct cw_pin_spec *b = &((const struct cw_declaration *)right)->spec;
 
 	return (cw_cpuset_is_empty(&a->cpuset) - cw_cpuset_is_empty(&b->cpuset))
-		       ?: strcmp(a->target.text, b->target.text);
+		       ?: strcmp(a->workload.text, b->workload.text);
 }
 
 static int prepare(struct cw_pins *pins, struct cw_workloads *workloads, struct cw_error *error)

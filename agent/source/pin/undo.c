@@ -85,7 +85,7 @@ static int restore_unit(const struct cw_pin *pin, const struct cw_cpuset *all,
 
 	if (fd < 0)
 		return 0;
-	r = cw_pins_describe_unit(pin->pins, &pin->spec.target, &unit, error);
+	r = cw_pins_describe_unit(pin->pins, &pin->spec.workload, &unit, error);
 	if (r < 0 && r != -ENOENT)
 		return r;
 	r = cw_cpuset_is_empty(&unit.cpus.allowed) ? cw_cgroup_clear_cpus(fd, all)
@@ -111,7 +111,7 @@ int cw_pin_restore_cgroup(const struct cw_pin *pin, struct cw_error *error)
 	if (cw_pin_is_scope(pin))
 		(void)cw_systemd_connect(restoration.hierarchy, SYSTEMD_TIMEOUT_NS,
 					 &restoration.systemd);
-	if (pin->spec.target.kind == CW_PIN_UNIT)
+	if (pin->spec.workload.kind == CW_PIN_UNIT)
 		r = restore_unit(pin, &all, error);
 	else
 		cw_restore_tree(&restoration, pin->cgroup);
@@ -129,7 +129,7 @@ static int put_back(struct cw_pins *pins, struct cw_error *error)
 	int r;
 
 	cw_pins_foreach(pin, pins)
-		has_unit |= pin->is_leaving && pin->spec.target.kind == CW_PIN_UNIT;
+		has_unit |= pin->is_leaving && pin->spec.workload.kind == CW_PIN_UNIT;
 	r = has_unit ? cw_pins_tell_systemd(pins, error) : 0;
 	cw_pins_foreach(pin, pins)
 		if (r == 0 && pin->is_leaving)
@@ -154,7 +154,7 @@ int cw_pins_remove_leaving(struct cw_pins *pins, struct cw_error *error)
 		if (!CW_TAKE(pin->is_leaving, false) || r < 0)
 			continue;
 		if (!cw_cpuset_is_empty(&pin->cpus))
-			cw_log_info("%s is no longer pinned", pin->spec.target.text);
+			cw_log_info("%s is no longer pinned", pin->spec.workload.text);
 		cw_pin_release(pin);
 		cw_pin_free(&pin);
 	}
@@ -175,7 +175,7 @@ int cw_pins_uninstall(const struct cw_hierarchy *hierarchy, const char *data_dir
 	cw_pins_foreach(pin, pins) {
 		pin->is_leaving = true;
 		/* An earlier attempt may have ended before its reload. */
-		pins->must_reload_systemd |= pin->spec.target.kind == CW_PIN_UNIT;
+		pins->must_reload_systemd |= pin->spec.workload.kind == CW_PIN_UNIT;
 		count++;
 	}
 	r = put_back(pins, error);

@@ -14,11 +14,11 @@ static int fail_on_bus(struct cw_error *error, int code, const char *action)
 		       "cannot %s systemd over the system's D-Bus: %s", action, strerror(-code));
 }
 
-int cw_pins_describe_unit(const struct cw_pins *pins, const struct cw_pin_target *target,
+int cw_pins_describe_unit(const struct cw_pins *pins, const struct cw_pin_workload *workload,
 			  struct cw_unit *unit, struct cw_error *error)
 {
 	CW_AUTO(sd_bus_close_unrefp) sd_bus *bus = NULL;
-	const char *name = cw_pin_target_name(target);
+	const char *name = cw_pin_workload_name(workload);
 	int r;
 
 	if (!cw_hierarchy_is_v2(pins->config.hierarchy))
@@ -44,7 +44,7 @@ static void inquire(struct cw_pin *pin, const struct cw_owner_cpus *cpus)
 	struct cw_error error;
 	struct cw_unit unit;
 
-	if (cw_pins_describe_unit(pin->pins, &pin->spec.target, &unit, &error) < 0) {
+	if (cw_pins_describe_unit(pin->pins, &pin->spec.workload, &unit, &error) < 0) {
 		cw_pin_set_problem(pin, &pin->inquiry, &error);
 		return;
 	}
@@ -80,13 +80,13 @@ int cw_pins_tell_systemd(struct cw_pins *pins, struct cw_error *error)
 	cw_pins_foreach(pin, pins) {
 		struct cw_owner_cpus cpus = { 0 };
 
-		if (pin->spec.target.kind != CW_PIN_UNIT)
+		if (pin->spec.workload.kind != CW_PIN_UNIT)
 			continue;
 		if (!pin->is_leaving)
 			cpus = cw_pin_owner_cpus(pin);
 		if (!pin->is_leaving && !pin->is_described)
 			inquire(pin, &cpus);
-		r = cw_drop_in_set(cw_pin_target_name(&pin->spec.target), &cpus, error);
+		r = cw_drop_in_set(cw_pin_workload_name(&pin->spec.workload), &cpus, error);
 		pins->must_reload_systemd |= r > 0;
 		failure = r < 0 ? r : failure;
 	}

@@ -41,7 +41,7 @@ static bool is_known_key(const char *key)
 
 static int read_spec(struct cw_field entry, struct cw_pin_spec *spec, struct cw_error *error)
 {
-	struct cw_field target = cw_field_member(entry, "target");
+	struct cw_field workload = cw_field_member(entry, "target");
 	struct cw_field cpus = cw_field_member(entry, "cpus");
 	struct cw_field cpuset = cw_field_member(entry, "cpuset");
 
@@ -56,14 +56,14 @@ static int read_spec(struct cw_field entry, struct cw_pin_spec *spec, struct cw_
 				"a cpuset, and perhaps devices and the tuning options of "
 				"'cpuwarden pin'",
 				CW_PRINTABLE(key));
-	if (cw_field_expect(target, JSON_STRING, error) < 0 ||
+	if (cw_field_expect(workload, JSON_STRING, error) < 0 ||
 	    cw_field_expect(cpus, JSON_STRING, error) < 0 ||
 	    cw_field_expect(cpuset, JSON_STRING, error) < 0)
 		return -EINVAL;
-	if (!cw_field_text(target))
-		return cw_field_fail(target, error, "give a target, such as unit/redis-server");
-	if (cw_pin_target_parse(cw_field_text(target), &spec->target, error) < 0)
-		return cw_field_fail(target, error, "%s", error->message);
+	if (!cw_field_text(workload))
+		return cw_field_fail(workload, error, "give a target, such as unit/redis-server");
+	if (cw_pin_workload_parse(cw_field_text(workload), &spec->workload, error) < 0)
+		return cw_field_fail(workload, error, "%s", error->message);
 	if (cpus.value && cw_pin_spec_read_cpus(spec, "", cw_field_text(cpus), NULL, error) < 0 &&
 	    cw_field_text(cpus))
 		return cw_field_fail(cpus, error, "%s", error->message);
@@ -76,14 +76,14 @@ static int read_spec(struct cw_field entry, struct cw_pin_spec *spec, struct cw_
 int cw_workloads_check_unique(const struct cw_workloads *workloads,
 			      const struct cw_declaration *declaration, struct cw_error *error)
 {
-	const char *target = declaration->spec.target.text;
+	const char *workload = declaration->spec.workload.text;
 
 	for (const struct cw_declaration *other = workloads->each; other < declaration; other++) {
-		if (strcmp(other->spec.target.text, target) != 0)
+		if (strcmp(other->spec.workload.text, workload) != 0)
 			continue;
 		cw_field_describe(other->field, error, "keep one of the two");
 		return cw_field_fail(declaration->field, error, "%s is declared already, at %s",
-				     target, error->message);
+				     workload, error->message);
 	}
 	return 0;
 }

@@ -18,7 +18,7 @@ struct cw_run_config {
 	struct cw_sink sink;
 	const struct cw_trees *trees;
 	bool cgroups_per_qos;
-	bool pins_cpus; /* the policy is static */
+	bool is_static; /* the policy is static */
 	bool make_tree; /* at once; else for the first workload */
 	int allocatable_cpus;
 	uint64_t period_ns;

@@ -17,11 +17,11 @@ static void test_a_target_has_one_spelling(CW_UNUSED void **state)
 	};
 
 	for (size_t i = 0; i < CW_ARRAY_SIZE(rows); i++) {
-		struct cw_pin_target target;
+		struct cw_pin_workload workload;
 		struct cw_error error;
 
-		assert_int_equal(cw_pin_target_parse(rows[i][0], &target, &error), 0);
-		assert_string_equal(target.text, rows[i][1]);
+		assert_int_equal(cw_pin_workload_parse(rows[i][0], &workload, &error), 0);
+		assert_string_equal(workload.text, rows[i][1]);
 	}
 }
 
@@ -44,10 +44,10 @@ static void test_a_bad_target_gets_its_cause(CW_UNUSED void **state)
 	};
 
 	for (size_t i = 0; i < CW_ARRAY_SIZE(rows); i++) {
-		struct cw_pin_target target;
+		struct cw_pin_workload workload;
 		struct cw_error error;
 
-		assert_int_equal(cw_pin_target_parse(rows[i][0], &target, &error), -EINVAL);
+		assert_int_equal(cw_pin_workload_parse(rows[i][0], &workload, &error), -EINVAL);
 		assert_mentions(error.message, rows[i][1]);
 	}
 }

@@ -120,21 +120,22 @@ static void test_the_longest_stall_is_forgotten_after_five_minutes(CW_UNUSED voi
 static void test_a_day_of_a_busy_node_fits_and_loses_no_time(CW_UNUSED void **state)
 {
 	static const unsigned int nodes[] = { 1, 8, 100 };
-	const struct cw_stint stint = { .length_ns = 3 * CW_MILLISECOND,
-					.tid = 1234567,
-					.cpu = 100,
-					.loss = CW_LOSS_KERNEL,
-					.command = "kworker/100:1H" };
+	const struct cw_sample sample = { .length_ns = 3 * CW_MILLISECOND,
+					  .tid = 1234567,
+					  .cpu = 100,
+					  .loss = CW_LOSS_KERNEL,
+					  .command = "kworker/100:1H" };
 
 	for (size_t i = 0; i < CW_ARRAY_SIZE(nodes); i++) {
 		struct cw_account account = begin();
 		CW_AUTO(cw_period_clear)
-		struct cw_period step = { .longest_ns = stint.length_ns, .longest_time_ns = EPOCH };
+		struct cw_period step = { .longest_ns = sample.length_ns,
+					  .longest_time_ns = EPOCH };
 		uint64_t total = 0;
 		const json_t *each;
 		size_t j;
 
-		cw_period_add_stint(&step, &stint, NULL, EPOCH);
+		cw_period_add_sample(&step, &sample, NULL, EPOCH);
 		step.lost_ns[CW_LOSS_TICK] = step.lost_ns[CW_LOSS_SOFTIRQS] =
 			step.lost_ns[CW_LOSS_IPIS] = CW_MILLISECOND;
 		for (int second = 0; second < 86400; second++) {

@@ -147,8 +147,8 @@ static void test_a_claim_outranks_the_selector_and_keeps_a_lower_limit(CW_UNUSED
 {
 	CW_AUTO(cw_selector_free) struct cw_selector *selector = NULL;
 	CW_AUTO(cw_claims_clear) struct cw_claims claims = { 0 };
-	struct cw_dra_share share = { .owner = { .pod_uid = "static", .name = "main" },
-				      .count = 2 };
+	struct cw_claim_part share = { .owner = { .pod_uid = "static", .name = "main" },
+				       .count = 2 };
 	struct cw_pod_facts facts = { .reserved_namespaces = "", .claims = &claims };
 
 	assert_int_equal(cw_selector_parse("a=b", &selector, &(struct cw_error){ "" }), 0);

@@ -14,7 +14,7 @@ static struct cw_error read_all(const char *path, bool may_be_missing)
 		const struct cw_pin_spec *spec = &workloads.each[i].spec;
 
 		cw_error_format(&text, "%s%s%s=%d#%s", text.message, i ? " " : "",
-				spec->target.text, spec->count, CW_CPULIST(&spec->cpuset));
+				spec->workload.text, spec->count, CW_CPULIST(&spec->cpuset));
 		for (size_t device = 0; device < spec->device_count; device++)
 			cw_error_format(&text, "%s@%s", text.message, spec->devices[device]);
 	}

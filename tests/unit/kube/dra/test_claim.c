@@ -11,7 +11,7 @@
 #define NAMED "'resourceClaims':[{'name':'own','resourceClaimName':'c'}]"
 #define POD(containers) "{'spec':{" NAMED ",'containers':[" containers "]}}"
 
-static void test_each_container_gets_its_share_or_the_claim_is_refused(CW_UNUSED void **state)
+static void test_each_container_gets_its_part_or_the_claim_is_refused(CW_UNUSED void **state)
 {
 	static const struct {
 		const char *results, *pod, *outcome, *consumers;
@@ -48,7 +48,7 @@ static void test_each_container_gets_its_share_or_the_claim_is_refused(CW_UNUSED
 
 	for (size_t i = 0; i < CW_ARRAY_SIZE(rows); i++) {
 		json_auto_t *pod = json_from(rows[i].pod), *claim = NULL;
-		struct cw_dra_share shares[CW_DRA_MAX_SHARES];
+		struct cw_claim_part parts[CW_DRA_MAX_PARTS];
 		struct cw_error text = { "" };
 		char json[2048];
 		int count;
@@ -58,12 +58,11 @@ static void test_each_container_gets_its_share_or_the_claim_is_refused(CW_UNUSED
 			 "'allocation':{'devices':{'results':[%s]}}}}",
 			 rows[i].consumers ?: CONSUMER, rows[i].results);
 		claim = json_from(json);
-		count = cw_dra_claim_read(claim, pod, shares, &text);
+		count = cw_dra_claim_read(claim, pod, parts, &text);
 		for (int j = 0; j < count; j++)
 			cw_error_format(&text, "%s%s/%s %d on %d", text.message,
-					shares[j].owner.name,
-					cw_container_kind_name(shares[j].kind), shares[j].count,
-					shares[j].node);
+					parts[j].owner.name, cw_container_kind_name(parts[j].kind),
+					parts[j].count, parts[j].node);
 		if (count >= 0)
 			cw_error_format(&text, "[%s]", text.message);
 		assert_mentions(text.message, rows[i].outcome);
@@ -74,7 +73,7 @@ static void test_each_container_gets_its_share_or_the_claim_is_refused(CW_UNUSED
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(test_each_container_gets_its_share_or_the_claim_is_refused),
+		cmocka_unit_test(test_each_container_gets_its_part_or_the_claim_is_refused),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

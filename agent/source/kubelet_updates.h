@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "kube/kubelet.h"
 
-struct cw_kubelet_news {
+struct cw_kubelet_updates {
 	const struct cw_kubelet *kubelet;
 	int inotify_fd; /* readable when there may be news; -errno if there is no watch to be had */
 	_Atomic bool is_watching;
@@ -14,13 +14,14 @@ struct cw_kubelet_news {
 	_Atomic uint64_t latest; /* a digest of the stamp that was last taken */
 };
 
-#define CW_KUBELET_NEWS_OFF ((struct cw_kubelet_news){ .inotify_fd = -EBADF })
+#define CW_KUBELET_UPDATES_OFF ((struct cw_kubelet_updates){ .inotify_fd = -EBADF })
 
-void cw_kubelet_news_start(struct cw_kubelet_news *news, const struct cw_kubelet *kubelet);
-void cw_kubelet_news_stop(struct cw_kubelet_news *news);
+void cw_kubelet_updates_start(struct cw_kubelet_updates *news, const struct cw_kubelet *kubelet);
+void cw_kubelet_updates_stop(struct cw_kubelet_updates *news);
 
 /* For the main thread. Returns the checkpoint's stamp. */
-struct cw_file_stamp cw_kubelet_news_take(struct cw_kubelet_news *news);
+struct cw_file_stamp cw_kubelet_updates_take(struct cw_kubelet_updates *news);
 
 /* For any thread. It goes to the disk only if there is no watch. */
-bool cw_kubelet_has_news(const struct cw_kubelet_news *news, const struct cw_file_stamp *since);
+bool cw_kubelet_has_update(const struct cw_kubelet_updates *news,
+			   const struct cw_file_stamp *since);

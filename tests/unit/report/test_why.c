@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/json.h"
-#include "report/inquiry.h"
+#include "report/why.h"
 
 /* 2026-03-01T03:00:00Z */
 #define START (UINT64_C(1772334000) * CW_SECOND)
@@ -47,9 +47,9 @@ static json_t *parse(const char *text)
 
 static json_t *ask(const char *name, int from, int until)
 {
-	CW_AUTO(cw_inquiry_clear)
-	struct cw_inquiry inquiry = { name, .span = { START + from * CW_SECOND,
-						      START + until * CW_SECOND } };
+	CW_AUTO(cw_why_clear)
+	struct cw_why question = { name, .span = { START + from * CW_SECOND,
+						   START + until * CW_SECOND } };
 	json_auto_t *records = parse(history),
 		    *events = parse("[{'time':'2026-03-01T03:00:10.000000Z','kind':'drift','victim'"
 				    ":{'namespace':'shop','pod':'db-0'}},"
@@ -61,10 +61,10 @@ static json_t *ask(const char *name, int from, int until)
 	size_t i;
 
 	json_array_foreach(records, i, each)
-		cw_inquiry_take_period(&inquiry, each);
+		cw_why_take_period(&question, each);
 	json_array_foreach(events, i, each)
-		cw_inquiry_take_event(&inquiry, each);
-	(void)cw_inquiry_answer(&inquiry, &answer, &error);
+		cw_why_take_event(&question, each);
+	(void)cw_why_answer(&question, &answer, &error);
 	return answer;
 }
 

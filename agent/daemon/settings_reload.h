@@ -5,7 +5,7 @@
 
 struct cw_daemon;
 
-struct cw_revisions {
+struct cw_settings_reload {
 	struct cw_settings_watch watch;
 	json_t *gathered;      /* the settings in force */
 	struct cw_error fault; /* why newer ones are not; else empty */
@@ -13,8 +13,8 @@ struct cw_revisions {
 };
 
 /* Once the agent is ready, for only then are its settings known to be good. */
-void cw_daemon_start_revisions(struct cw_daemon *daemon);
-void cw_revisions_stop(struct cw_revisions *revisions);
+void cw_daemon_start_settings_reload(struct cw_daemon *daemon);
+void cw_settings_reload_stop(struct cw_settings_reload *reload);
 
 /* For each tick. */
 void cw_daemon_follow_settings(struct cw_daemon *daemon);

@@ -6,10 +6,10 @@
 struct cw_daemon;
 
 /* { 0 } is off. */
-struct cw_newcomers {
+struct cw_new_cgroups {
 	struct cw_cgroup_listener listener;
 	struct event *timer;
 	bool has_any; /* since the last pass */
 };
 
-int cw_daemon_watch_newcomers(struct cw_daemon *daemon);
+int cw_daemon_watch_new_cgroups(struct cw_daemon *daemon);

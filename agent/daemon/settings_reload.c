@@ -1,4 +1,4 @@
-#include "daemon/revisions.h"
+#include "daemon/settings_reload.h"
 
 #include <string.h>
 
@@ -17,7 +17,7 @@ static void keep_as_good(const struct cw_daemon *daemon)
 
 	if (!settings->keeps_last_good || *settings->mismatch.message)
 		return;
-	record = cw_settings_record(settings, daemon->revisions.gathered);
+	record = cw_settings_record(settings, daemon->reload.gathered);
 	if (!record)
 		cw_log_warning(
 			"these settings cannot be kept as the last good ones: they are not UTF-8");
@@ -29,8 +29,8 @@ static void report_fault(struct cw_daemon *daemon)
 {
 	struct cw_incident incident = { CW_KIND_BAD_SETTINGS, .noticed_ns = cw_now(), .cpu = -1 };
 
-	daemon->revisions.reported_ns = cw_now();
-	cw_incident_set_reported(&incident, daemon->revisions.fault.message);
+	daemon->reload.reported_ns = cw_now();
+	cw_incident_set_reported(&incident, daemon->reload.fault.message);
 	cw_channels_post(&daemon->channels, &incident);
 }
 
@@ -38,7 +38,7 @@ static void report_fault(struct cw_daemon *daemon)
 static void set_fault(struct cw_daemon *daemon, const struct cw_error *fault)
 {
 	struct cw_error before =
-		CW_TAKE(daemon->revisions.fault, fault ? *fault : (struct cw_error){ "" });
+		CW_TAKE(daemon->reload.fault, fault ? *fault : (struct cw_error){ "" });
 
 	if (fault && strcmp(before.message, fault->message) != 0)
 		report_fault(daemon);
@@ -46,21 +46,21 @@ static void set_fault(struct cw_daemon *daemon, const struct cw_error *fault)
 		cw_log_info("the settings are good again");
 }
 
-static int apply(struct cw_daemon *daemon, const struct cw_revision *revision,
+static int apply(struct cw_daemon *daemon, const struct cw_settings_update *update,
 		 struct cw_error *error)
 {
 	static const struct cw_error cause = { "CPUs are reserved now; exiting, to start again in "
 					       "the role that fits" };
-	const struct cw_request request = { CW_REQUEST_CONFIGURE, .config = &revision->policy };
-	struct cw_cpuset reservation = revision->policy.reserved_cpus;
+	const struct cw_request request = { CW_REQUEST_CONFIGURE, .config = &update->policy };
+	struct cw_cpuset reservation = update->policy.reserved_cpus;
 	struct cw_answer answer;
 
-	if (daemon->settings->lacks_reservation && revision->has_reservation)
+	if (daemon->settings->lacks_reservation && update->has_reservation)
 		cw_daemon_fail(daemon, -EAGAIN, &cause);
-	if (revision->needs_restart)
+	if (update->needs_restart)
 		cw_log_warning("%s has changed, which takes effect when the agent next starts",
-			       revision->needs_restart);
-	if (revision->policy.cpu_policy != cw_ledger_config(daemon->ledger)->cpu_policy)
+			       update->needs_restart);
+	if (update->policy.cpu_policy != cw_ledger_config(daemon->ledger)->cpu_policy)
 		return 0;
 	if (cw_emit(&daemon->sink, &request, &answer) < 0)
 		return cw_fail(error, -EINVAL, "%s", answer.refusal.error.message);
@@ -69,50 +69,50 @@ static int apply(struct cw_daemon *daemon, const struct cw_revision *revision,
 	return 0;
 }
 
-static void revise(struct cw_daemon *daemon, const struct cw_kubelet *kubelet)
+static void reread(struct cw_daemon *daemon, const struct cw_kubelet *kubelet)
 {
-	struct cw_revisions *revisions = &daemon->revisions;
-	struct cw_revision revision = { 0 };
+	struct cw_settings_reload *reload = &daemon->reload;
+	struct cw_settings_update update = { 0 };
 	struct cw_error error;
-	int r = cw_node_settings_revise(daemon->settings, kubelet, revisions->gathered, &revision,
+	int r = cw_node_settings_reload(daemon->settings, kubelet, reload->gathered, &update,
 					&error);
 
-	if (r > 0 && (r = apply(daemon, &revision, &error)) == 0) {
-		revision.gathered = CW_TAKE(revisions->gathered, revision.gathered);
+	if (r > 0 && (r = apply(daemon, &update, &error)) == 0) {
+		update.gathered = CW_TAKE(reload->gathered, update.gathered);
 		keep_as_good(daemon);
 	}
-	json_decref(revision.gathered);
+	json_decref(update.gathered);
 	if (cw_is_shortage(r))
-		cw_settings_watch_repeat(&revisions->watch);
+		cw_settings_watch_repeat(&reload->watch);
 	else
 		set_fault(daemon, r < 0 ? &error : NULL);
 }
 
 void cw_daemon_follow_settings(struct cw_daemon *daemon)
 {
-	struct cw_revisions *revisions = &daemon->revisions;
-	const struct cw_kubelet *kubelet = cw_settings_watch_poll(&revisions->watch);
+	struct cw_settings_reload *reload = &daemon->reload;
+	const struct cw_kubelet *kubelet = cw_settings_watch_poll(&reload->watch);
 
 	if (kubelet)
-		revise(daemon, kubelet);
-	if (*revisions->fault.message && cw_now() - revisions->reported_ns >= REMINDER_NS)
+		reread(daemon, kubelet);
+	if (*reload->fault.message && cw_now() - reload->reported_ns >= REMINDER_NS)
 		report_fault(daemon);
 }
 
-void cw_daemon_start_revisions(struct cw_daemon *daemon)
+void cw_daemon_start_settings_reload(struct cw_daemon *daemon)
 {
 	const struct cw_node_settings *settings = daemon->settings;
 
-	daemon->revisions.gathered = json_incref(settings->gathered);
-	cw_settings_watch_start(&daemon->revisions.watch, settings);
+	daemon->reload.gathered = json_incref(settings->gathered);
+	cw_settings_watch_start(&daemon->reload.watch, settings);
 	if (settings->record)
 		set_fault(daemon, &settings->bad_settings);
 	else
 		keep_as_good(daemon);
 }
 
-void cw_revisions_stop(struct cw_revisions *revisions)
+void cw_settings_reload_stop(struct cw_settings_reload *reload)
 {
-	cw_settings_watch_stop(&revisions->watch);
-	json_decref(CW_TAKE_PTR(revisions->gathered));
+	cw_settings_watch_stop(&reload->watch);
+	json_decref(CW_TAKE_PTR(reload->gathered));
 }

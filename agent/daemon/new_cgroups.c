@@ -1,4 +1,4 @@
-#include "daemon/newcomers.h"
+#include "daemon/new_cgroups.h"
 
 #include "base/clock.h"
 #include "base/events.h"
@@ -25,8 +25,8 @@ static CW_CALLBACK(shield, context)
 {
 	struct cw_daemon *daemon = context;
 
-	if (CW_TAKE(daemon->newcomers.has_any, false))
-		(void)event_add(daemon->newcomers.timer, CW_TIMEVAL(SECOND_PASS_NS));
+	if (CW_TAKE(daemon->new_cgroups.has_any, false))
+		(void)event_add(daemon->new_cgroups.timer, CW_TIMEVAL(SECOND_PASS_NS));
 	cw_daemon_spread_pools(daemon);
 }
 
@@ -36,23 +36,23 @@ static void take_event(const struct cw_cgroup_event *event, void *context)
 
 	if (event->type != CW_CGROUP_MADE)
 		return;
-	cw_evictions_note_cgroup(daemon->evictions, event->path);
+	cw_overrides_note_cgroup(daemon->overrides, event->path);
 	if (!is_beside_pin(daemon->pins, event->path))
 		return;
-	daemon->newcomers.has_any = true;
+	daemon->new_cgroups.has_any = true;
 	/* In a storm of them there is one pass for each interval. */
-	if (!evtimer_pending(daemon->newcomers.timer, NULL))
-		event_active(daemon->newcomers.timer, EV_TIMEOUT, 0);
+	if (!evtimer_pending(daemon->new_cgroups.timer, NULL))
+		event_active(daemon->new_cgroups.timer, EV_TIMEOUT, 0);
 }
 
-int cw_daemon_watch_newcomers(struct cw_daemon *daemon)
+int cw_daemon_watch_new_cgroups(struct cw_daemon *daemon)
 {
-	struct cw_newcomers *newcomers = &daemon->newcomers;
+	struct cw_new_cgroups *new_cgroups = &daemon->new_cgroups;
 
-	newcomers->timer = evtimer_new(daemon->base, shield, daemon);
-	if (!newcomers->timer)
+	new_cgroups->timer = evtimer_new(daemon->base, shield, daemon);
+	if (!new_cgroups->timer)
 		return -ENOMEM;
-	newcomers->listener = (struct cw_cgroup_listener){ take_event, .context = daemon };
-	cw_cgroup_events_listen(daemon->cgroup_events, &newcomers->listener);
+	new_cgroups->listener = (struct cw_cgroup_listener){ take_event, .context = daemon };
+	cw_cgroup_events_listen(daemon->cgroup_events, &new_cgroups->listener);
 	return 0;
 }

@@ -1,4 +1,4 @@
-#include "source/kubelet_news.h"
+#include "source/kubelet_updates.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -15,12 +15,12 @@ static uint64_t digest(const struct cw_file_stamp *stamp)
 	return changed_ns ^ __builtin_bswap64(stamp->inode);
 }
 
-static bool has_events(const struct cw_kubelet_news *news)
+static bool has_events(const struct cw_kubelet_updates *news)
 {
 	return poll(&(struct pollfd){ .fd = news->inotify_fd, .events = POLLIN }, 1, 0) != 0;
 }
 
-static bool watch_directory(const struct cw_kubelet_news *news)
+static bool watch_directory(const struct cw_kubelet_updates *news)
 {
 	CW_AUTO_CLOSE int fd = cw_file_open(AT_FDCWD, news->kubelet->directory, O_PATH);
 
@@ -28,7 +28,7 @@ static bool watch_directory(const struct cw_kubelet_news *news)
 					    IN_MOVED_TO | IN_CLOSE_WRITE | IN_DELETE) >= 0;
 }
 
-void cw_kubelet_news_start(struct cw_kubelet_news *news, const struct cw_kubelet *kubelet)
+void cw_kubelet_updates_start(struct cw_kubelet_updates *news, const struct cw_kubelet *kubelet)
 {
 	int fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
 
@@ -36,12 +36,12 @@ void cw_kubelet_news_start(struct cw_kubelet_news *news, const struct cw_kubelet
 	news->inotify_fd = fd < 0 ? cw_errno() : fd;
 }
 
-void cw_kubelet_news_stop(struct cw_kubelet_news *news)
+void cw_kubelet_updates_stop(struct cw_kubelet_updates *news)
 {
 	cw_close(&news->inotify_fd);
 }
 
-struct cw_file_stamp cw_kubelet_news_take(struct cw_kubelet_news *news)
+struct cw_file_stamp cw_kubelet_updates_take(struct cw_kubelet_updates *news)
 {
 	struct cw_file_stamp stamp;
 	char events[4096];
@@ -59,7 +59,7 @@ struct cw_file_stamp cw_kubelet_news_take(struct cw_kubelet_news *news)
 	return stamp;
 }
 
-bool cw_kubelet_has_news(const struct cw_kubelet_news *news, const struct cw_file_stamp *since)
+bool cw_kubelet_has_update(const struct cw_kubelet_updates *news, const struct cw_file_stamp *since)
 {
 	if (!news->is_watching)
 		return cw_file_has_changed(news->kubelet->checkpoint, since);

@@ -1,4 +1,4 @@
-#include "daemon/evidence.h"
+#include "daemon/history_commands.h"
 
 #include <string.h>
 
@@ -9,49 +9,48 @@
 /* The runtime waits two seconds for an answer through NRI. */
 #define FLUSH_TIMEOUT_NS (500 * CW_MILLISECOND)
 
-/* After a burst that fills a shelf. At about 600 bytes an event, a day's come to 12 MB. */
-static const uint64_t archive_intervals_ns[CW_HISTORY_SHELVES] = {
-	[CW_HISTORY_NOTABLE] = 10 * CW_SECOND,
-	[CW_HISTORY_ROUTINE] = 10 * CW_SECOND,
-	[CW_HISTORY_NOISE] = 60 * CW_SECOND,
+/* After a burst that fills a class. At about 600 bytes an event, a day's come to 12 MB. */
+static const uint64_t history_intervals_ns[CW_EVENT_CLASSES] = {
+	[CW_EVENT_NOTABLE] = 10 * CW_SECOND,
+	[CW_EVENT_ROUTINE] = 10 * CW_SECOND,
+	[CW_EVENT_NOISE] = 60 * CW_SECOND,
 };
 
-int cw_daemon_start_evidence(struct cw_daemon *daemon, struct cw_error *error)
+int cw_daemon_start_history(struct cw_daemon *daemon, struct cw_error *error)
 {
 	const struct cw_intrusions_config intrusions = { daemon->bpf, daemon->allocator,
 							 cw_daemon_report, daemon };
-	int r = cw_archive_new(daemon->settings->data_dir, &daemon->archive, error);
+	int r = cw_history_new(daemon->settings->data_dir, &daemon->history, error);
 
 	if (r < 0)
 		return r;
 	cw_bpf_set_stall_threshold(daemon->bpf, daemon->settings->stall_threshold_ns);
-	daemon->history = cw_history_new();
+	daemon->recent = cw_recent_new();
 	daemon->intrusions = cw_intrusions_new(&intrusions);
-	if (!daemon->history || !daemon->intrusions)
+	if (!daemon->recent || !daemon->intrusions)
 		return cw_fail_oom(error);
 	daemon->accounting = cw_accounting_new(
 		&(struct cw_accounting_config){ daemon->bpf, daemon->allocator, daemon->ledger,
-						daemon->archive, daemon->intrusions });
+						daemon->history, daemon->intrusions });
 	return daemon->accounting ? 0 : cw_fail_oom(error);
 }
 
-void cw_daemon_stop_evidence(struct cw_daemon *daemon)
+void cw_daemon_stop_history(struct cw_daemon *daemon)
 {
 	cw_accounting_free(&daemon->accounting);
 	cw_free(&daemon->intrusions);
+	cw_recent_free(&daemon->recent);
 	cw_history_free(&daemon->history);
-	cw_archive_free(&daemon->archive);
 }
 
-void cw_daemon_keep_event(struct cw_daemon *daemon, const json_t *event,
-			  enum cw_history_shelf shelf)
+void cw_daemon_keep_event(struct cw_daemon *daemon, const json_t *event, enum cw_event_class class)
 {
-	cw_history_add(daemon->history, event, shelf);
-	if (cw_rate_allows(&daemon->archive_rates[shelf], cw_now(), archive_intervals_ns[shelf],
-			   CW_HISTORY_ROOM))
-		cw_archive_add(daemon->archive, CW_STREAM_EVENTS, event);
+	cw_recent_add(daemon->recent, event, class);
+	if (cw_rate_allows(&daemon->history_rates[class], cw_now(), history_intervals_ns[class],
+			   CW_RECENT_ROOM))
+		cw_history_add(daemon->history, CW_STREAM_EVENTS, event);
 	else
-		daemon->events_not_archived++;
+		daemon->events_not_stored++;
 }
 
 void cw_daemon_read_meters(struct cw_daemon *daemon)
@@ -72,8 +71,8 @@ int cw_daemon_list_events(struct cw_daemon *daemon, const json_t *request, json_
 		cw_daemon_drain_channels(daemon);
 		cw_daemon_read_meters(daemon);
 	}
-	page = cw_history_page(daemon->history, json_integer_value(cw_json_at(request, "after")),
-			       last ? json_integer_value(last) : -1);
+	page = cw_recent_page(daemon->recent, json_integer_value(cw_json_at(request, "after")),
+			      last ? json_integer_value(last) : -1);
 	if (!page)
 		return cw_fail_oom(error);
 	if (waits && !json_array_size(cw_json_at(page, "events")))
@@ -94,7 +93,7 @@ int cw_daemon_show_history(struct cw_daemon *daemon, const json_t *request, json
 	if (json_is_true(cw_json_at(request, "settle"))) {
 		cw_daemon_drain_channels(daemon);
 		cw_accounting_settle(daemon->accounting);
-		r = cw_archive_flush(daemon->archive, FLUSH_TIMEOUT_NS);
+		r = cw_history_flush(daemon->history, FLUSH_TIMEOUT_NS);
 	}
 	snprintf(path, sizeof(path), "/proc/%d/cwd/%s", getpid(), data_dir);
 	*reply = json_pack("{so s[]}", "data_dir",

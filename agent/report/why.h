@@ -1,0 +1,28 @@
+/* Goes through the history, and adds up where one workload's time went: the answer of `why`. */
+#pragma once
+
+#include "base/span.h"
+#include "report/period.h"
+
+struct cw_why {
+	/* Set these, and zero the rest. */
+	const char *name;
+	struct cw_span span;
+
+	struct cw_period sum; /* with no samples */
+	bool was_known[CW_LOSS_COUNT];
+	json_t *samples[CW_LOSS_COUNT]; /* the longest few, each of another command */
+	json_t *containers;             /* those that answer to the name, by their pods */
+	json_t *intervals;              /* who had which CPUs */
+	json_t *open_intervals;         /* the last of those, for each owner */
+	json_t *events;
+};
+
+void cw_why_clear(struct cw_why *question);
+
+/* These two take the records of the two streams, oldest first. */
+void cw_why_take_period(void *question, json_t *record);
+void cw_why_take_event(void *question, json_t *event);
+
+/* Fails if no owner of that time answers to the name, or those of more than one pod do. */
+int cw_why_answer(const struct cw_why *question, json_t **answer, struct cw_error *error);
