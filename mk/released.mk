@@ -1,4 +1,4 @@
-# What the last release offers and stores. docs/compatibility.md says how the tests hold it.
+# What the last release offers and stores. docs/dev/compatibility.md says how the tests hold it.
 
 RELEASE := $(file <tests/released/commit)
 RELEASED := $(BUILD)/commits/$(RELEASE)/cpuwarden

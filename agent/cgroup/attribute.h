@@ -1,6 +1,6 @@
 /*
  * What concerns one cgroup is kept in extended attributes of its directory or its files. It then
- * survives any crash of ours, and goes when the cgroup does. docs/architecture.md has the formats.
+ * survives any crash of ours, and goes when the cgroup does. docs/dev/formats.md has the formats.
  */
 #pragma once
 

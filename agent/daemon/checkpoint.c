@@ -1,4 +1,4 @@
-/* docs/architecture.md describes the format. */
+/* docs/dev/formats.md describes the format. */
 #include "daemon/checkpoint.h"
 
 #include <fcntl.h>

@@ -27,7 +27,7 @@ void cw_period_add_sample(struct cw_period *period, const struct cw_sample *samp
 
 void cw_period_extend(struct cw_period *period, const struct cw_period *next);
 
-/* Returns NULL for want of memory. docs/architecture.md has the format. */
+/* Returns NULL for want of memory. docs/dev/formats.md has the format. */
 json_t *cw_period_to_json(const struct cw_period *period, const struct cw_identity *owner,
 			  const struct cw_cpuset *cpus);
 

@@ -6,7 +6,7 @@
 #include "base/store.h"
 #include "kube/kubelet_config.h"
 
-/* docs/architecture.md describes the format. */
+/* docs/dev/formats.md describes the format. */
 #define FILE_NAME "settings.json"
 #define VERSION 1
 

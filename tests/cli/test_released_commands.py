@@ -1,4 +1,4 @@
-"""What the last release offers without an agent. docs/compatibility.md explains the record."""
+"""What the last release offers without an agent. docs/dev/compatibility.md explains the record."""
 import re
 import shlex
 import subprocess

@@ -1,4 +1,4 @@
-"""What the last release's agent shows and stores. docs/compatibility.md explains the record."""
+"""What the last release's agent shows and stores. docs/dev/compatibility.md explains the record."""
 import json
 import os
 import re

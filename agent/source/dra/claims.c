@@ -5,7 +5,7 @@
 #include "base/json.h"
 #include "base/store.h"
 
-/* docs/architecture.md describes the format. */
+/* docs/dev/formats.md describes the format. */
 #define FILE_NAME "claims.json"
 #define VERSION 1
 

@@ -1,4 +1,4 @@
-/* The pins as the data directory has them. docs/architecture.md describes the format. */
+/* The pins as the data directory has them. docs/dev/formats.md describes the format. */
 #include <string.h>
 
 #include "base/json.h"
