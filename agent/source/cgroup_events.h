@@ -8,7 +8,7 @@
 
 struct cw_cgroup_listener {
 	void (*take)(const struct cw_cgroup_event *event, void *context);
-	void (*missed)(void *context); /* some were lost; may be NULL */
+	void (*missed)(void *context); /* some were lost, perhaps seconds ago; may be NULL */
 	void *context;
 	STAILQ_ENTRY(cw_cgroup_listener) link;
 };
