@@ -13,7 +13,6 @@
 
 /* How long running containers may wait for the labels and annotations that say what they keep. */
 #define LABEL_WAIT_NS (15 * CW_SECOND)
-#define LABEL_POLL_NS (20 * CW_MILLISECOND)
 
 static void pod_changed(void *context, const char *uid, const json_t *pod)
 {
@@ -36,11 +35,20 @@ static void node_changed(void *context, const json_t *annotations)
 		cw_log_warning("%s", error.message);
 }
 
+static void api_connected(void *context)
+{
+	const struct cw_cluster *cluster = context;
+
+	if (evtimer_pending(cluster->label_timer, NULL))
+		event_active(cluster->label_timer, EV_TIMEOUT, 0);
+}
+
 static int connect_to_api(struct cw_cluster *cluster, struct cw_error *error)
 {
 	const struct cw_node_settings *settings = cluster->daemon->settings;
 	const struct cw_api_config config = {
 		.node_name = settings->node_name,
+		.connected = api_connected,
 		.pod_changed = pod_changed,
 		.node_annotations_changed = node_changed,
 		.context = cluster,
@@ -102,16 +110,6 @@ static bool may_place(void *context)
 	       !daemon->settings->follows_kubelet;
 }
 
-static void wait_for_labels(const struct cw_cluster *cluster)
-{
-	uint64_t deadline = cw_now() + LABEL_WAIT_NS;
-
-	while (!cw_api_is_connected(cluster->api) && cw_now() < deadline) {
-		(void)event_base_loopexit(cluster->daemon->base, CW_TIMEVAL(LABEL_POLL_NS));
-		(void)event_base_dispatch(cluster->daemon->base);
-	}
-}
-
 static int watch_pods(struct cw_cluster *cluster, struct cw_error *error)
 {
 	struct cw_daemon *daemon = cluster->daemon;
@@ -162,6 +160,71 @@ static int read_kubelet_state(struct cw_cluster *cluster, struct cw_error *error
 	return cw_kubelet_state_new(daemon->base, &config, &cluster->kubelet_state, error);
 }
 
+/* The last step of the start. All that is to be known of the pods that are running is known. */
+static void find_pods(struct cw_cluster *cluster)
+{
+	struct cw_error error;
+	int r = read_kubelet_state(cluster, &error);
+
+	if (r == 0)
+		r = watch_pods(cluster, &error);
+	CW_TAKE_PTR(cluster->on_started)(cluster->daemon, r, &error);
+}
+
+static void devices_have_news(void *context)
+{
+	struct cw_cluster *cluster = context;
+
+	if (cluster->on_started) {
+		find_pods(cluster);
+	} else if (cluster->tree) {
+		cw_pod_tree_resume(cluster->tree);
+		cw_nri_plugin_resume(cluster->nri);
+	}
+}
+
+static void survey_devices(struct cw_cluster *cluster)
+{
+	if (!cluster->facts.devices || !cw_pod_devices_survey(cluster->facts.devices))
+		find_pods(cluster);
+}
+
+static CW_CALLBACK(on_labels_settled, cluster)
+{
+	survey_devices(cluster);
+}
+
+static void start(struct cw_cluster *cluster, cw_cluster_started *on_started)
+{
+	const struct cw_node_settings *settings = cluster->daemon->settings;
+	bool needs_labels = (settings->exclusive_selector && !settings->follows_kubelet) ||
+			    settings->tuning_namespaces;
+
+	cluster->on_started = on_started;
+	if (cluster->api && needs_labels)
+		(void)event_add(cluster->label_timer, CW_TIMEVAL(LABEL_WAIT_NS));
+	else
+		survey_devices(cluster);
+}
+
+static int start_devices(struct cw_cluster *cluster)
+{
+	const struct cw_pod_devices_config config = { cluster->daemon->settings->kubelet.directory,
+						      devices_have_news, cluster };
+
+	/* Devices matter where claims do: in an agent that allocates. */
+	if (!cluster->facts.claims)
+		return 0;
+	cluster->facts.devices = cw_pod_devices_new(cluster->daemon->base, &config);
+	return cluster->facts.devices ? 0 : -ENOMEM;
+}
+
+static void fail_if_unstarted(struct cw_daemon *daemon, int code, const struct cw_error *error)
+{
+	if (code < 0)
+		cw_daemon_fail(daemon, code, error);
+}
+
 int cw_cluster_new(struct cw_daemon *daemon, struct cw_cluster **result, struct cw_error *error)
 {
 	CW_AUTO(cw_cluster_free) struct cw_cluster *cluster = calloc(1, sizeof(*cluster));
@@ -182,16 +245,17 @@ int cw_cluster_new(struct cw_daemon *daemon, struct cw_cluster **result, struct 
 		.exclusive_selector = settings->exclusive_selector,
 		.tuning_namespaces = settings->tuning_namespaces,
 	};
-	if (cluster->api && ((settings->exclusive_selector && !settings->follows_kubelet) ||
-			     settings->tuning_namespaces))
-		wait_for_labels(cluster);
 	r = cw_cluster_start_scheduling(cluster, error);
-	if (r == 0)
-		r = read_kubelet_state(cluster, error);
-	if (r == 0)
-		r = watch_pods(cluster, error);
 	if (r < 0)
 		return r;
+	cluster->label_timer = evtimer_new(daemon->base, on_labels_settled, cluster);
+	if (!cluster->label_timer || start_devices(cluster) < 0)
+		return cw_fail_oom(error);
+	start(cluster, fail_if_unstarted);
+	while (cluster->on_started)
+		(void)event_base_loop(daemon->base, EVLOOP_ONCE);
+	if (daemon->failure)
+		return cw_fail(error, daemon->failure, "%s", daemon->failure_cause.message);
 	*result = CW_TAKE_PTR(cluster);
 	return 0;
 }
@@ -200,6 +264,7 @@ void cw_cluster_free(struct cw_cluster **cluster)
 {
 	if (!*cluster)
 		return;
+	cw_event_free(&(*cluster)->label_timer);
 	cw_event_free(&(*cluster)->check_timer);
 	cw_dra_driver_free(&(*cluster)->dra);
 	cw_nri_plugin_free(&(*cluster)->nri);
@@ -207,7 +272,7 @@ void cw_cluster_free(struct cw_cluster **cluster)
 	cw_kubelet_state_free(&(*cluster)->kubelet_state);
 	cw_api_free(&(*cluster)->api);
 	cw_claims_clear(&(*cluster)->claims);
-	cw_pod_devices_clear(&(*cluster)->devices);
+	cw_pod_devices_free(&(*cluster)->facts.devices);
 	cw_free(cluster);
 }
 

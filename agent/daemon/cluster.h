@@ -5,7 +5,10 @@
 #include "report/incident.h"
 #include "report/metrics.h"
 
-/* Emits the pods that are running before it returns. */
+/* `code` is 0, or -errno with `error` set. */
+typedef void cw_cluster_started(struct cw_daemon *daemon, int code, const struct cw_error *error);
+
+/* Runs the event loop until it has emitted the pods that are running. */
 int cw_cluster_new(struct cw_daemon *daemon, struct cw_cluster **cluster, struct cw_error *error);
 void cw_cluster_free(struct cw_cluster **cluster);
 

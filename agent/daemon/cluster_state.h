@@ -16,8 +16,11 @@ struct cw_cluster {
 	struct cw_pod_tree *tree;
 	struct cw_nri_plugin *nri;
 
+	/* Until the pods that are running have been emitted. */
+	cw_cluster_started *on_started;
+	struct event *label_timer; /* pending while the API server's first word is awaited */
+
 	/* Only where we allocate. */
-	struct cw_pod_devices devices;
 	struct cw_claims claims;
 	struct cw_dra_driver *dra;
 

@@ -123,8 +123,6 @@ int cw_cluster_start_scheduling(struct cw_cluster *cluster, struct cw_error *err
 
 	if (!allocates(daemon))
 		return 0;
-	cluster->devices.kubelet_directory = settings->kubelet.directory;
-	cluster->facts.devices = &cluster->devices;
 	cluster->claims.data_dir = settings->data_dir;
 	cluster->facts.claims = &cluster->claims;
 	cluster->dra = cw_dra_driver_new(&config);

@@ -2,14 +2,9 @@
 
 #include <limits.h>
 
-#include "base/clock.h"
 #include "base/text.h"
-#include "kube/grpc/client.h"
 #include "kubelet.pb-c.h"
 #include "policy/topology.h"
-
-/* Half of what NRI allows for an answer. */
-#define TIMEOUT_NS CW_SECOND
 
 static uint64_t nodes_of(const Kubelet__Resource *resource)
 {
@@ -54,25 +49,10 @@ static json_t *describe(const Kubelet__Pod *pod)
 	return containers;
 }
 
-int cw_pod_resources_list(const char *kubelet_directory, json_t **pods, struct cw_error *error)
+static json_t *describe_all(const Kubelet__PodList *list)
 {
-	CW_AUTO(cw_protobuf_free) ProtobufCMessage *response = NULL;
-	const Kubelet__Empty request = KUBELET__EMPTY__INIT;
-	char socket[PATH_MAX + 32];
-	/* `Get` would do, but is off by default before Kubernetes 1.34. */
-	const struct cw_grpc_question question = { socket, "/v1.PodResourcesLister/List",
-						   &request.base, &kubelet__pod_list__descriptor,
-						   TIMEOUT_NS };
-	const Kubelet__PodList *list;
-	int r;
+	json_t *pods = json_object();
 
-	snprintf(socket, sizeof(socket), "%s/pod-resources/kubelet.sock", kubelet_directory);
-	r = cw_grpc_ask(&question, &response, error);
-	if (r < 0)
-		return cw_fail(error, r, "cannot ask %s: %s", socket, error->message);
-
-	list = (const Kubelet__PodList *)response;
-	*pods = json_object();
 	for (size_t i = 0; i < list->n_pods; i++) {
 		json_auto_t *containers = describe(list->pods[i]);
 		char key[2 * CW_NAME_SIZE];
@@ -80,7 +60,39 @@ int cw_pod_resources_list(const char *kubelet_directory, json_t **pods, struct c
 		snprintf(key, sizeof(key), "%s/%s", list->pods[i]->namespace_name,
 			 list->pods[i]->name);
 		if (json_object_size(containers))
-			(void)json_object_set(*pods, key, containers);
+			(void)json_object_set(pods, key, containers);
 	}
-	return *pods ? 0 : cw_fail_oom(error);
+	return pods;
+}
+
+static void on_finished(void *context, const ProtobufCMessage *response,
+			const struct cw_error *cause)
+{
+	json_auto_t *pods = response ? describe_all((const Kubelet__PodList *)response) : NULL;
+	const struct cw_pod_resources *resources = context;
+	struct cw_error error = *cause;
+
+	if (response && !pods)
+		(void)cw_fail_oom(&error);
+	resources->listed(resources->context, pods, &error);
+}
+
+int cw_pod_resources_list(struct cw_pod_resources *resources, struct event_base *base,
+			  struct cw_error *error)
+{
+	const Kubelet__Empty request = KUBELET__EMPTY__INIT;
+	char socket[PATH_MAX + sizeof(CW_POD_RESOURCES_SOCKET)];
+	const struct cw_grpc_question question = {
+		.socket = socket,
+		/* `Get` would do, but is off by default before Kubernetes 1.34. */
+		.method = "/v1.PodResourcesLister/List",
+		.request = &request.base,
+		.response_type = &kubelet__pod_list__descriptor,
+		.finished = on_finished,
+		.context = resources,
+	};
+
+	snprintf(socket, sizeof(socket), "%s/" CW_POD_RESOURCES_SOCKET,
+		 resources->kubelet_directory);
+	return cw_grpc_call_start(base, &question, &resources->call, error);
 }

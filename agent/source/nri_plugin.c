@@ -11,6 +11,7 @@
 #include "kernel/device.h"
 #include "kube/nri/nri.h"
 #include "source/bundle.h"
+#include "source/pod_facts.h"
 #include "source/runtime.h"
 
 struct cw_nri_plugin {
@@ -73,7 +74,8 @@ static void read_platform(const struct cw_nri_container *container, struct cw_co
 
 /*
  * Emits a request about a container that has `resources`. Returns -ESRCH if it is none of
- * kubelet's, if it is sandboxed, or if its pod has ended while the request waited.
+ * kubelet's, if it is sandboxed, or if its pod has ended while the request waited. After
+ * -CW_EPOSTPONED the runtime's call comes again.
  */
 static int emit(struct cw_nri_plugin *plugin, enum cw_request_type type,
 		const struct cw_nri_container *container, const struct cw_nri_resources *resources,
@@ -118,6 +120,8 @@ static int emit(struct cw_nri_plugin *plugin, enum cw_request_type type,
 								   device->major, device->minor));
 	}
 	r = cw_emit(&plugin->config.sink, &request, answer);
+	if (r == -CW_EPOSTPONED)
+		cw_nri_postpone(plugin->nri);
 	if (r == 0 && type == CW_REQUEST_RESIZE)
 		cw_pod_tree_resize(plugin->config.tree, info.cgroup, info.cpu_milli);
 	return r;
@@ -175,7 +179,7 @@ static void create_container(void *context, const struct cw_nri_container *conta
 
 	cw_pod_tree_catch_up(plugin->config.tree);
 	r = emit(plugin, CW_REQUEST_ADMIT, container, &container->resources, &answer);
-	if (r == -ESRCH)
+	if (r == -ESRCH || r == -CW_EPOSTPONED)
 		return;
 	cw_pod_tree_expect(plugin->config.tree, container->id);
 	if (!plugin->config.may_write(plugin->config.context))
@@ -210,7 +214,9 @@ static void start_container(void *context, const struct cw_nri_container *contai
 	/* A runtime that we do not know may have made no cgroup. */
 	if (r == -ESRCH || cw_cgroup_is_gone(r))
 		return;
-	if (r < 0 && must_refuse(plugin, &answer) && may_place(plugin))
+	if (r == -CW_EPOSTPONED)
+		cw_nri_postpone(plugin->nri);
+	else if (r < 0 && must_refuse(plugin, &answer) && may_place(plugin))
 		cw_nri_reply_refuse(reply, "cpuwarden: %s", answer.refusal.error.message);
 }
 
@@ -255,6 +261,12 @@ void cw_nri_plugin_free(struct cw_nri_plugin **plugin)
 	if (*plugin)
 		cw_nri_free(&(*plugin)->nri);
 	cw_free(plugin);
+}
+
+void cw_nri_plugin_resume(struct cw_nri_plugin *plugin)
+{
+	if (plugin)
+		cw_nri_resume(plugin->nri);
 }
 
 bool cw_nri_plugin_is_connected(const struct cw_nri_plugin *plugin)

@@ -24,4 +24,6 @@ int cw_nri_plugin_new(struct event_base *base, const struct cw_nri_plugin_config
 		      struct cw_nri_plugin **plugin, struct cw_error *error);
 void cw_nri_plugin_free(struct cw_nri_plugin **plugin);
 
+/* Both accept NULL. The first takes up the runtime's call whose request was postponed, if any. */
+void cw_nri_plugin_resume(struct cw_nri_plugin *plugin);
 bool cw_nri_plugin_is_connected(const struct cw_nri_plugin *plugin);

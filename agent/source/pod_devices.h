@@ -1,25 +1,35 @@
-/* Remembers which NUMA nodes kubelet has chosen for each pod's devices and memory. */
+/*
+ * Asks kubelet which NUMA nodes it has chosen for each pod's devices and memory, and remembers.
+ * A pod waits a second at most for the answer, and the event loop does not wait at all.
+ */
 #pragma once
 
-#include <jansson.h>
-#include <stdint.h>
-
+#include "kube/pod_resources.h"
 #include "model/identity.h"
 
-/* Set `kubelet_directory`, and zero the rest. */
-struct cw_pod_devices {
+struct cw_pod_devices;
+
+struct cw_pod_devices_config {
 	const char *kubelet_directory;
-	json_t *by_uid;
-	json_t *listing; /* kubelet's last */
-	uint64_t quiet_until_ns;
-	bool outage_logged;
+	/* Kubelet has answered or failed, or time is up. Those who wait should ask again now. */
+	void (*on_news)(void *context);
+	void *context;
 };
 
-/*
- * By container, a list of masks; NULL if it is not known. It asks kubelet, and waits, once for each
- * pod. For one that `is_old`, and ran before we did, any listing of ours will do.
- */
-const json_t *cw_pod_devices_of(struct cw_pod_devices *devices, const struct cw_identity *pod,
-				bool is_old);
+/* Returns NULL for want of memory. */
+struct cw_pod_devices *cw_pod_devices_new(struct event_base *base,
+					  const struct cw_pod_devices_config *config);
+void cw_pod_devices_free(struct cw_pod_devices **devices);
+
+/* Asks about the pods that ran before we did. Returns true if the caller is to wait for news. */
+bool cw_pod_devices_survey(struct cw_pod_devices *devices);
+
+/* Asks about a pod that is not known yet. Returns true if the caller is to wait for news. */
+bool cw_pod_devices_ask(struct cw_pod_devices *devices, const struct cw_identity *pod);
+
+/* For a pod that ran before we did, in place of asking: any listing of ours will do for it. */
+void cw_pod_devices_adopt(struct cw_pod_devices *devices, const struct cw_identity *pod);
+
+/* By container, a list of masks; NULL if it is not known. */
+const json_t *cw_pod_devices_of(const struct cw_pod_devices *devices, const char *pod_uid);
 void cw_pod_devices_forget(struct cw_pod_devices *devices, const char *pod_uid);
-void cw_pod_devices_clear(struct cw_pod_devices *devices);

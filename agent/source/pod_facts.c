@@ -42,19 +42,22 @@ static struct cw_container_spec *find_container(const struct cw_manifest_pod *po
 }
 
 /* Kubelet is asked only where it may have something to say, since the runtime waits meanwhile. */
-static const json_t *find_devices(const struct cw_pod_facts *facts,
-				  const struct cw_request *request,
-				  const struct cw_container_info *info,
-				  const struct cw_manifest_pod *pod)
+static int find_devices(const struct cw_pod_facts *facts, const struct cw_request *request,
+			const struct cw_container_info *info, const struct cw_manifest_pod *pod,
+			const json_t **devices)
 {
 	const struct cw_container_spec own = { .cpu_milli = info->cpu_milli };
 	bool may_have_any = !pod->containers || pod->unplaced_resource || info->prefers_devices;
 
 	if (!facts->devices || !may_have_any || info->ineligible ||
 	    !cw_pod_demand(&(struct cw_pod_spec){ .qos = info->qos }, &own))
-		return NULL;
-	return cw_pod_devices_of(facts->devices, &info->identity,
-				 request->type == CW_REQUEST_ARRIVE && !info->is_new);
+		return 0;
+	if (request->type == CW_REQUEST_ARRIVE && !info->is_new)
+		cw_pod_devices_adopt(facts->devices, &info->identity);
+	else if (cw_pod_devices_ask(facts->devices, &info->identity))
+		return -CW_EPOSTPONED;
+	*devices = cw_pod_devices_of(facts->devices, info->identity.pod_uid);
+	return 0;
 }
 
 /* Adds what its claims and kubelet say about where its CPUs belong. */
@@ -136,7 +139,7 @@ int cw_pod_facts_handle(void *context, const struct cw_request *request, struct 
 	struct cw_request completed = *request;
 	struct cw_container_info info;
 	CW_AUTO_FREE struct cw_container_info *peers = NULL;
-	const json_t *object, *devices;
+	const json_t *object, *devices = NULL;
 	int r;
 
 	if (request->type == CW_REQUEST_POD_ENDED && facts->devices)
@@ -155,7 +158,9 @@ int cw_pod_facts_handle(void *context, const struct cw_request *request, struct 
 				     cw_json_text(cw_json_at(object, "spec"), "runtimeClassName"));
 	info.ineligible = pod.spec.has_pod_resources || !is_eligible(facts, request, object);
 
-	devices = find_devices(facts, request, &info, &pod);
+	r = find_devices(facts, request, &info, &pod, &devices);
+	if (r < 0)
+		return r;
 	locate(facts, devices, &info);
 	read_tuning(facts, object, &info);
 	peers = merge(facts, object, devices, &pod, &info);

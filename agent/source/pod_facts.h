@@ -11,6 +11,9 @@
 #include "source/dra/claims.h"
 #include "source/pod_devices.h"
 
+/* Nothing was done, since kubelet is being asked. Emit the request again when there is news. */
+#define CW_EPOSTPONED EINPROGRESS
+
 struct cw_pod_facts {
 	struct cw_sink next;
 	const struct cw_api *api;         /* may be NULL */
@@ -22,7 +25,7 @@ struct cw_pod_facts {
 	struct cw_pod_devices *devices;
 };
 
-/* The handler of a sink whose context is a struct cw_pod_facts. */
+/* The handler of a sink whose context is a struct cw_pod_facts. It may return -CW_EPOSTPONED. */
 int cw_pod_facts_handle(void *facts, const struct cw_request *event, struct cw_answer *answer);
 
 /* Why a container asks for no CPUs of its own. Returns false if `info` is all that we know. */

@@ -18,6 +18,7 @@
 #include "model/target.h"
 #include "source/bundle.h"
 #include "source/occupancy.h"
+#include "source/pod_facts.h"
 #include "source/runtime.h"
 
 /* More than a runtime has between creation and start. One that drops out is only asked twice. */
@@ -35,6 +36,8 @@ struct member {
 	uint64_t cgroup_id; /* 0 until it is started */
 	int64_t milli;      /* what it asks for */
 	uint64_t set_up_by_ns;
+	uint64_t running_since_ns; /* kept while it is postponed */
+	bool is_postponed;
 	bool is_resized; /* so its bundle is out of date */
 	bool is_new;
 	bool has_subgroup; /* so a workload cannot keep us busy by making it again */
@@ -153,13 +156,17 @@ static int emit_start(struct cw_pod_tree *tree, struct member *member, uint64_t 
 		return 0;
 	if (!member->identified && !is_expected(tree, member)) {
 		request.type = CW_REQUEST_ARRIVE;
-		request.running_since_ns = running_since_ns;
-		request.is_late = cw_now() - running_since_ns > LATE_NS;
+		request.running_since_ns = member->running_since_ns ?: running_since_ns;
+		request.is_late = cw_now() - request.running_since_ns > LATE_NS;
 	} else if (!member->set_up_by_ns) {
 		member->set_up_by_ns = cw_now() + (member->identified ? 0 : SET_UP_NS);
 	}
 	info.is_starting = cw_now() < member->set_up_by_ns;
 	r = cw_emit(&tree->config.sink, &request, answer);
+	member->is_postponed = r == -CW_EPOSTPONED;
+	member->running_since_ns = member->is_postponed ? request.running_since_ns : 0;
+	if (member->is_postponed)
+		return r;
 	member->cgroup_id = answer->cgroup_id ?: member->cgroup_id;
 	member->identified = !info.unidentified;
 	member->unfinished = answer->waiting || info.is_starting || info.unidentified;
@@ -459,6 +466,22 @@ void cw_pod_tree_reconsider(struct cw_pod_tree *tree, const char *pod_uid)
 		if (member->cgroup_id && member->parsed.qos == CW_QOS_GUARANTEED &&
 		    strcmp(member->parsed.pod_uid, pod_uid) == 0)
 			start(tree, member, 0);
+}
+
+void cw_pod_tree_resume(struct cw_pod_tree *tree)
+{
+	struct member *member;
+
+	/* Pods that have ended meanwhile are to hold no CPUs. */
+	cw_pod_tree_catch_up(tree);
+	TAILQ_FOREACH(member, &tree->members, link) {
+		if (!CW_TAKE(member->is_postponed, false))
+			continue;
+		if (member->cgroup_id)
+			start(tree, member, 0);
+		else
+			start_if_occupied(tree, member, CW_TAKE(member->running_since_ns, 0));
+	}
 }
 
 int cw_pod_tree_new(struct event_base *base, const struct cw_pod_tree_config *config,

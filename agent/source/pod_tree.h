@@ -53,3 +53,6 @@ int cw_pod_tree_confirm(struct cw_pod_tree *tree, const char *path, struct cw_an
 
 /* Emits a pod's containers again, as more has become known about it. */
 void cw_pod_tree_reconsider(struct cw_pod_tree *tree, const char *pod_uid);
+
+/* Emits again each container whose request was postponed. */
+void cw_pod_tree_resume(struct cw_pod_tree *tree);

@@ -3,7 +3,7 @@ import socket
 import struct
 import time
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 PLUGIN_CHANNEL, REQUEST, RUNNING = 1, 1, 3
 
@@ -19,7 +19,7 @@ def _varint(value: int) -> bytes:
     return bytes([value & 0x7f | 0x80]) + _varint(value >> 7) if value > 0x7f else bytes([value])
 
 
-def _field(number: int, *parts: int | str | bytes) -> bytes:
+def field(number: int, *parts: int | str | bytes) -> bytes:
     """A number, or else text or a message."""
     if isinstance(parts[0], int):
         return _varint(number << 3) + _varint(parts[0])
@@ -28,13 +28,13 @@ def _field(number: int, *parts: int | str | bytes) -> bytes:
 
 
 def _resources(milli: int, cpus: str = "", mems: str = "") -> bytes:
-    return _field(2, _field(1, _field(1, max(2, milli * 1024 // 1000))), _field(6, cpus),
-                  _field(7, mems))
+    return field(2, field(1, field(1, max(2, milli * 1024 // 1000))), field(6, cpus),
+                 field(7, mems))
 
 
 def pair(key: str, value: str) -> bytes:
     """A variable or an annotation, as an answer has it."""
-    return _field(1, key) + _field(2, value)
+    return field(1, key) + field(2, value)
 
 
 class Runtime:
@@ -47,7 +47,7 @@ class Runtime:
 
     def accept(self, *, synchronize: bool = True) -> None:
         self._plugin = self._listener.accept()[0]
-        self._call("Configure", _field(2, self._name) + _field(3, "1"))
+        self._call("Configure", field(2, self._name) + field(3, "1"))
         if synchronize:
             self._call("Synchronize", b"")
 
@@ -60,30 +60,40 @@ class Runtime:
         self._plugin.close()
         self._listener.close()
 
-    def ask(self, method: str, pod: Pod, cgroup: str, *, milli: int = 0, cpus: str = "",
-            handler: str = "", sandbox_id: str = "none", wanted_milli: int = 0,
-            mems: str = "") -> bytes:
+    def ask(self, method: str, pod: Pod, cgroup: str, **details: Any) -> bytes:
         """The answer about the running container "main", undecoded."""
-        notes = [_field(6, _field(1, key), _field(2, text))
-                 for key, text in pod.annotations.items()]
-        return self._call(method, b"".join([
-            _field(1, _field(1, sandbox_id), _field(2, pod.name), _field(3, pod.uid),
-                   _field(4, pod.namespace), *notes, _field(7, handler)),
-            _field(2, _field(1, Path(cgroup).name), _field(2, sandbox_id), _field(3, "main"),
-                   _field(4, RUNNING),
-                   _field(11, _field(3, _resources(milli, cpus, mems)), _field(5, cgroup))),
-            _field(3, _resources(wanted_milli)) if wanted_milli else b""]))
+        self.begin(method, pod, cgroup, **details)
+        return self.answer()
 
-    def _call(self, method: str, payload: bytes) -> bytes:
-        body = _field(1, "nri.pkg.api.v1alpha1.Plugin") + _field(2, method) + _field(3, payload)
-        message = struct.pack("!IIBB", len(body), self._stream, REQUEST, 0) + body
-        self._stream += 2
-        began = time.perf_counter()
-        self._plugin.sendall(struct.pack("!II", PLUGIN_CHANNEL, len(message)) + message)
+    def begin(self, method: str, pod: Pod, cgroup: str, *, milli: int = 0, cpus: str = "",
+              handler: str = "", sandbox_id: str = "none", wanted_milli: int = 0,
+              mems: str = "") -> None:
+        """Asks, and leaves it to answer() to wait."""
+        notes = [field(6, field(1, key), field(2, text)) for key, text in pod.annotations.items()]
+        self._send(method, b"".join([
+            field(1, field(1, sandbox_id), field(2, pod.name), field(3, pod.uid),
+                  field(4, pod.namespace), *notes, field(7, handler)),
+            field(2, field(1, Path(cgroup).name), field(2, sandbox_id), field(3, "main"),
+                  field(4, RUNNING),
+                  field(11, field(3, _resources(milli, cpus, mems)), field(5, cgroup))),
+            field(3, _resources(wanted_milli)) if wanted_milli else b""]))
+
+    def answer(self) -> bytes:
         reply = b""
         while len(reply) < 10 or len(reply) < 10 + int.from_bytes(reply[:4]):
             channel, length = struct.unpack("!II", self._plugin.recv(8, socket.MSG_WAITALL))
             piece = self._plugin.recv(length, socket.MSG_WAITALL)
             reply += piece if channel == PLUGIN_CHANNEL else b""
-        self.seconds = time.perf_counter() - began
+        self.seconds = time.perf_counter() - self._began
         return reply[10:]
+
+    def _call(self, method: str, payload: bytes) -> bytes:
+        self._send(method, payload)
+        return self.answer()
+
+    def _send(self, method: str, payload: bytes) -> None:
+        body = field(1, "nri.pkg.api.v1alpha1.Plugin") + field(2, method) + field(3, payload)
+        message = struct.pack("!IIBB", len(body), self._stream, REQUEST, 0) + body
+        self._stream += 2
+        self._began = time.perf_counter()
+        self._plugin.sendall(struct.pack("!II", PLUGIN_CHANNEL, len(message)) + message)

@@ -23,20 +23,33 @@ struct cw_api {
 	char node_uid[CW_NAME_SIZE];
 	json_t *annotations; /* NULL until the node is seen */
 	void (*annotations_changed)(void *context, const json_t *annotations);
+	void (*connected)(void *context);
 	void *context;
 };
 
-static int on_pods_listed(void *pods, const json_t *items)
+static int on_pods_listed(void *context, const json_t *items)
 {
-	return cw_api_pods_replace(pods, items);
+	struct cw_api *api = context;
+
+	return cw_api_pods_replace(&api->pods, items);
 }
 
-static int on_pod_changed(void *pods, const json_t *pod, bool deleted)
+static int on_pod_changed(void *context, const json_t *pod, bool deleted)
 {
+	struct cw_api *api = context;
+
 	if (!deleted)
-		return cw_api_pods_put(pods, pod);
-	cw_api_pods_remove(pods, pod);
+		return cw_api_pods_put(&api->pods, pod);
+	cw_api_pods_remove(&api->pods, pod);
 	return 0;
+}
+
+static void on_pods_watched(void *context)
+{
+	const struct cw_api *api = context;
+
+	if (api->connected)
+		api->connected(api->context);
 }
 
 /* The last annotations stand while there is no Node: its deletion is nobody's wish to resume. */
@@ -70,12 +83,13 @@ static int on_node_listed(void *context, const json_t *items)
 static int start(struct cw_api *api)
 {
 	static const struct cw_api_watched pods = { "pods", "spec.nodeName", on_pods_listed,
-						    .changed = on_pod_changed };
+						    .changed = on_pod_changed,
+						    .connected = on_pods_watched };
 	static const struct cw_api_watched node = { "nodes", "metadata.name", on_node_listed,
 						    .changed = on_node_changed };
 
 	api->pod_watch =
-		(struct cw_api_watch){ &api->server, &pods, api->node_name, .context = &api->pods };
+		(struct cw_api_watch){ &api->server, &pods, api->node_name, .context = api };
 	api->node_watch =
 		(struct cw_api_watch){ &api->server, &node, api->node_name, .context = api };
 	api->events =
@@ -103,6 +117,7 @@ int cw_api_new(struct event_base *base, const struct cw_api_config *config, stru
 	api->pods.changed = config->pod_changed;
 	api->pods.context = config->context;
 	api->annotations_changed = config->node_annotations_changed;
+	api->connected = config->connected;
 	api->context = config->context;
 
 	r = cw_api_server_init(&api->server, base, config, error);

@@ -28,6 +28,8 @@ struct cw_api_config {
 	const char *node_name;
 	uint64_t patience_ns; /* how long the server may keep us waiting; 0 for 30 s */
 
+	/* cw_api_is_connected() has become true. */
+	void (*connected)(void *context);
 	/* The pod that kubelet knows by `uid` has changed. `pod` is NULL if it is gone. */
 	void (*pod_changed)(void *context, const char *uid, const json_t *pod);
 	/* An object, perhaps empty. Called when the node is first seen, and on each change. */

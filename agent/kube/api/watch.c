@@ -45,11 +45,13 @@ static void on_watching(void *context)
 {
 	struct cw_api_watch *watch = context;
 
-	if (!watch->connected)
-		cw_log_info("watching %s at the API server %s", watch->watched->resource,
-			    watch->server->host);
-	watch->connected = true;
 	watch->outage_logged = false;
+	if (CW_TAKE(watch->connected, true))
+		return;
+	cw_log_info("watching %s at the API server %s", watch->watched->resource,
+		    watch->server->host);
+	if (watch->watched->connected)
+		watch->watched->connected(watch->context);
 }
 
 static int note_version(struct cw_api_watch *watch, const json_t *object, struct cw_error *error)

@@ -12,6 +12,8 @@ struct cw_api_watched {
 	int (*listed)(void *context, const json_t *items);
 	int (*changed)(void *context, const json_t *object, bool deleted);
 
+	void (*connected)(void *context); /* may be NULL */
+
 	const char *group;    /* such as "/apis/GROUP/v1"; NULL for the core group */
 	const char *selector; /* that further fields must match, encoded for a URL; or NULL */
 };

@@ -35,12 +35,15 @@ struct cw_nri {
 	struct bufferevent *socket; /* NULL between connections */
 	struct cw_nri_deframer deframer;
 	struct cw_nri_service service;
+	Wire__Request *call; /* the one that is being served, or is postponed */
+	uint32_t call_stream;
 };
 
 static void hang_up(struct cw_nri *nri)
 {
 	if (nri->socket)
 		bufferevent_free(CW_TAKE_PTR(nri->socket));
+	cw_protobuf_free(&nri->call);
 	cw_nri_deframer_clear(&nri->deframer);
 	cw_nri_service_reset(&nri->service);
 }
@@ -78,20 +81,21 @@ static int send_message(struct cw_nri *nri, const struct cw_nri_envelope *envelo
 	return r < 0 ? cw_fail(error, r, "cannot send: %s", strerror(-r)) : 0;
 }
 
-static int answer_call(struct cw_nri *nri, uint32_t stream, const Wire__Request *request,
-		       struct cw_error *error)
+static int answer_call(struct cw_nri *nri, struct cw_error *error)
 {
-	struct cw_nri_envelope envelope = { CW_NRI_CHANNEL_PLUGIN, CW_NRI_RESPONSE, stream };
+	struct cw_nri_envelope envelope = { CW_NRI_CHANNEL_PLUGIN, CW_NRI_RESPONSE,
+					    nri->call_stream };
 	CW_AUTO(cw_nri_answer_clear) struct cw_nri_answer answer = { 0 };
 	Wire__Response response = WIRE__RESPONSE__INIT;
 	Wire__Status status = WIRE__STATUS__INIT;
 	bool was_connected = cw_nri_is_connected(nri);
 	int r;
 
-	r = cw_nri_service_call(&nri->service, request, &answer, error);
-	if (r < 0)
+	r = cw_nri_service_call(&nri->service, nri->call, &answer, error);
+	if (r < 0 || nri->service.is_postponed)
 		return r;
-	cw_log_debug("NRI: answering %s with status %d", request->method, answer.code);
+	cw_log_debug("NRI: answering %s with status %d", nri->call->method, answer.code);
+	cw_protobuf_free(&nri->call);
 	if (!was_connected && cw_nri_is_connected(nri))
 		note_connected(nri);
 
@@ -121,23 +125,47 @@ static int receive_message(struct cw_nri *nri, struct cw_error *error)
 			      &message, error);
 	if (r <= 0)
 		return r;
-	if (envelope.type == CW_NRI_REQUEST)
-		r = answer_call(nri, envelope.stream, (Wire__Request *)message, error);
-	else
+	if (envelope.type == CW_NRI_REQUEST) {
+		nri->call = (Wire__Request *)CW_TAKE_PTR(message);
+		nri->call_stream = envelope.stream;
+		r = answer_call(nri, error);
+	} else {
 		r = check_registration((Wire__Response *)message, error);
+	}
 	return r < 0 ? r : 1;
 }
 
-static void on_readable(CW_UNUSED struct bufferevent *socket, void *context)
+static void receive_messages(struct cw_nri *nri)
 {
 	struct cw_error error;
-	int r;
+	int r = 1;
 
-	do
-		r = receive_message(context, &error);
-	while (r > 0);
+	while (r > 0 && !nri->service.is_postponed)
+		r = receive_message(nri, &error);
 	if (r < 0)
-		retry_later(context, error.message);
+		retry_later(nri, error.message);
+}
+
+static void on_readable(CW_UNUSED struct bufferevent *socket, void *nri)
+{
+	receive_messages(nri);
+}
+
+void cw_nri_postpone(struct cw_nri *nri)
+{
+	nri->service.is_postponed = true;
+}
+
+void cw_nri_resume(struct cw_nri *nri)
+{
+	struct cw_error error;
+
+	if (!CW_TAKE(nri->service.is_postponed, false))
+		return;
+	if (answer_call(nri, &error) < 0)
+		retry_later(nri, error.message);
+	else
+		receive_messages(nri);
 }
 
 static void on_closed(CW_UNUSED struct bufferevent *socket, short what, void *context)

@@ -2,7 +2,7 @@
  * A plugin for the Node Resource Interface of containerd and CRI-O. It speaks the protocol and
  * knows no policy.
  *
- * The runtime holds up every pod on the node while a handler runs, and goes on without us after
+ * The runtime holds up every pod on the node until it has its answer, and goes on without us after
  * two seconds. What a handler is given lasts until it returns. Strings are never NULL, but may be
  * empty and may hold any bytes.
  */
@@ -95,6 +95,13 @@ int cw_nri_new(struct event_base *base, const char *socket_path,
 
 /* Calls no handler. */
 void cw_nri_free(struct cw_nri **nri);
+
+/*
+ * For a handler that cannot answer yet. Its reply is discarded, and later calls wait their turn.
+ * cw_nri_resume(), which no handler may call, gives it the same call again.
+ */
+void cw_nri_postpone(struct cw_nri *nri);
+void cw_nri_resume(struct cw_nri *nri);
 
 /* True from the synchronize handler on, until the connection is lost. */
 bool cw_nri_is_connected(const struct cw_nri *nri);

@@ -50,6 +50,7 @@ void cw_nri_service_reset(struct cw_nri_service *service)
 	drop_pieces(service);
 	service->runtime[0] = '\0';
 	service->synchronized = false;
+	service->is_postponed = false;
 }
 
 static int serve_configure(struct cw_nri_service *service, const ProtobufCBinaryData *payload,
@@ -84,6 +85,7 @@ static int complete_synchronize(struct cw_nri_service *service)
 	if (service->handlers->synchronize)
 		service->handlers->synchronize(service->context, node.containers,
 					       node.container_count);
+	service->synchronized = !service->is_postponed;
 	return 0;
 }
 
@@ -111,7 +113,14 @@ static int serve_synchronize(struct cw_nri_service *service, const ProtobufCBina
 		return cw_nri_pack(&go_on.base, &answer->payload);
 	}
 	r = complete_synchronize(service);
-	drop_pieces(service);
+	if (!service->is_postponed) {
+		drop_pieces(service);
+		return r;
+	}
+	/* Only the last piece comes again. */
+	service->piece_bytes -= payload->len;
+	service->piece_objects -= piece->n_pods + piece->n_containers;
+	cw_protobuf_free(&service->pieces[--service->piece_count]);
 	return r;
 }
 

@@ -11,6 +11,7 @@ struct cw_nri_service {
 	void *context;
 	char runtime[128]; /* its name and version, fit to print */
 	bool synchronized;
+	bool is_postponed; /* the last call has no answer, and is to be made again */
 
 	/* A Synchronize that is not complete yet. */
 	Wire__SynchronizeRequest *pieces[CW_NRI_MAX_PIECES];

@@ -1,6 +1,7 @@
 #include "support/nri_runtime.h"
 
 #include <inttypes.h>
+#include <poll.h>
 #include <signal.h>
 
 #include "kube/nri/nri.h"
@@ -14,6 +15,7 @@ static struct cw_nri *nri;
 /* What the handlers were told since the last look, and how they answer. */
 static char heard[4096];
 static void (*answer)(struct cw_nri_reply *reply);
+static bool postpones;
 
 #define HEAR(...) (void)snprintf(heard + strlen(heard), sizeof(heard) - strlen(heard), __VA_ARGS__)
 
@@ -29,6 +31,8 @@ static void hear(const char *event, const struct cw_nri_container *container,
 	HEAR("%s %s of %s;", event, container->id, container->pod->uid);
 	if (reply && answer)
 		answer(reply);
+	if (postpones)
+		cw_nri_postpone(nri);
 }
 
 static void on_synchronize(CW_UNUSED void *context, const struct cw_nri_container *containers,
@@ -130,6 +134,7 @@ static int set_up(void **state)
 	runtime = (struct runtime){ .base = event_base_new(), .listener = -1, .plugin = -1 };
 	heard[0] = '\0';
 	answer = NULL;
+	postpones = false;
 	assert_int_equal(scratch_enter(state), 0);
 	runtime_listen(&runtime, SOCKET);
 	return cw_nri_new(runtime.base, SOCKET, &handlers, NULL, &nri, &error);
@@ -204,6 +209,62 @@ static void test_a_split_synchronize_is_heard_once(CW_UNUSED void **state)
 	assert_heard("");
 	assert_answers("Synchronize", PB(pod(1), container(2, "late")), PB_EMPTY);
 	assert_heard("2 containers;found early of uid;found late of uid;");
+}
+
+/* Sends a call that the handler postpones, and checks that nothing has been answered. */
+static void send_postponed(const char *method, struct pb request, const char *expected)
+{
+	postpones = true;
+	runtime_send(&runtime, mux_frame(1, runtime_request(&runtime, method, request)));
+	await_until(runtime.base, *heard);
+	assert_heard(expected);
+	assert_int_not_equal(event_base_loop(runtime.base, EVLOOP_NONBLOCK), -1);
+	assert_int_equal(poll(&(struct pollfd){ .fd = runtime.plugin, .events = POLLIN }, 1, 0), 0);
+	postpones = false;
+}
+
+static void test_a_postponed_call_comes_again_before_any_other(CW_UNUSED void **state)
+{
+	struct pb next;
+
+	connect_plugin();
+	answer = place;
+	send_postponed("UpdateContainer", PB(pod(1), container(2, "c")),
+		       "2048 to 0;update c of uid;");
+	/* Encoded on a copy, so that the first call stays the one whose response is expected. */
+	next = runtime_request(&(struct runtime){ .stream = runtime.stream }, "StartContainer",
+			       PB(pod(1), container(2, "d")));
+	runtime_send(&runtime, mux_frame(1, next));
+	assert_int_not_equal(event_base_loop(runtime.base, EVLOOP_NONBLOCK), -1);
+	assert_heard("");
+
+	cw_nri_resume(nri);
+	assert_heard("2048 to 0;update c of uid;start d of uid;");
+	assert_pb_equal(runtime_response(&runtime), success(update_of("c")));
+}
+
+static void test_a_postponed_synchronize_has_each_piece_once(CW_UNUSED void **state)
+{
+	const char *all = "2 containers;found early of uid;found late of uid;";
+
+	configure();
+	assert_answers("Synchronize", PB(container(2, "early"), pb_number(3, 1)), pb_number(2, 1));
+	send_postponed("Synchronize", PB(pod(1), container(2, "late")), all);
+	assert_false(cw_nri_is_connected(nri));
+	cw_nri_resume(nri);
+	assert_heard(all);
+	assert_pb_equal(runtime_response(&runtime), success(PB_EMPTY));
+	assert_true(cw_nri_is_connected(nri));
+}
+
+static void test_a_postponed_call_ends_with_its_connection(CW_UNUSED void **state)
+{
+	connect_plugin();
+	send_postponed("StartContainer", PB(pod(1), container(2, "c")), "start c of uid;");
+	cw_close(&runtime.plugin);
+	connect_plugin();
+	cw_nri_resume(nri);
+	assert_heard("");
 }
 
 static void test_a_long_reply_is_split_as_the_runtime_needs(CW_UNUSED void **state)
@@ -321,6 +382,9 @@ int main(void)
 		nri_test(test_a_response_carries_cpus_if_it_can),
 		nri_test(test_both_event_styles),
 		nri_test(test_a_split_synchronize_is_heard_once),
+		nri_test(test_a_postponed_call_comes_again_before_any_other),
+		nri_test(test_a_postponed_synchronize_has_each_piece_once),
+		nri_test(test_a_postponed_call_ends_with_its_connection),
 		nri_test(test_a_long_reply_is_split_as_the_runtime_needs),
 		nri_test(test_a_message_may_span_frames),
 		nri_test(test_refusals_and_unknown_methods_keep_the_connection),
