@@ -10,7 +10,8 @@ SYSTEMDDIR ?= $(PREFIX)/lib/systemd
 MANUAL := $(BUILD)/cpuwarden.8.in
 UNITS := cpuwarden.service cpuwarden-uninstall.service
 PRESET := 80-cpuwarden.preset
-PAGES := $(wildcard docs/*.md)
+PAGES := CHANGELOG.md $(wildcard docs/*.md)
+DEV_PAGES := $(wildcard docs/dev/*.md)
 
 .PHONY: install uninstall deb test-package test-debian13 lint-install
 
@@ -32,6 +33,7 @@ install: all ## Install under PREFIX (/usr/local), within DESTDIR; starts nothin
 	install -Dm755 $(BUILD)/cpuwarden '$(DESTDIR)$(BINDIR)/cpuwarden'
 	install -Dm644 deploy/completion.bash '$(DESTDIR)$(COMPLETIONDIR)/cpuwarden'
 	install -Dm644 -t '$(DESTDIR)$(DOCDIR)' $(PAGES)
+	install -Dm644 -t '$(DESTDIR)$(DOCDIR)/dev' $(DEV_PAGES)
 	install -Dm644 -t '$(DESTDIR)$(SYSTEMDDIR)/system-preset' deploy/systemd/$(PRESET)
 	$(foreach unit,$(UNITS),$(call install_template,deploy/systemd/$(unit).in,$(SYSTEMDDIR)/system/$(unit)))
 	$(call install_template,$(MANUAL),$(MANDIR)/man8/cpuwarden.8)
@@ -39,8 +41,11 @@ install: all ## Install under PREFIX (/usr/local), within DESTDIR; starts nothin
 uninstall: ## Remove the files of make install
 	$(RM) '$(DESTDIR)$(BINDIR)/cpuwarden' '$(DESTDIR)$(COMPLETIONDIR)/cpuwarden' \
 		'$(DESTDIR)$(MANDIR)/man8/cpuwarden.8' '$(DESTDIR)$(SYSTEMDDIR)/system-preset/$(PRESET)' \
-		$(UNITS:%='$(DESTDIR)$(SYSTEMDDIR)/system/%') $(PAGES:docs/%='$(DESTDIR)$(DOCDIR)/%')
-	test ! -d '$(DESTDIR)$(DOCDIR)' || rmdir --ignore-fail-on-non-empty '$(DESTDIR)$(DOCDIR)'
+		$(UNITS:%='$(DESTDIR)$(SYSTEMDDIR)/system/%') \
+		$(patsubst %,'$(DESTDIR)$(DOCDIR)/%',$(subst docs/,,$(PAGES) $(DEV_PAGES)))
+	for folder in '$(DESTDIR)$(DOCDIR)/dev' '$(DESTDIR)$(DOCDIR)'; do \
+		test ! -d "$$folder" || rmdir --ignore-fail-on-non-empty "$$folder" || exit; \
+	done
 
 deb: ## Make the Debian package, build/cpuwarden_VERSION_ARCH.deb
 	tools/setup package

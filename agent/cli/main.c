@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "cli/command.h"
 
-#define VERSION "0.1.0"
+#define VERSION "0.2.0"
 
 static const struct {
 	const char *name;

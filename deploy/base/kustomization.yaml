@@ -24,4 +24,4 @@ configMapGenerator:
 # Add newName to pull the image from a registry of yours.
 images:
   - name: cpuwarden
-    newTag: 0.1.0
+    newTag: 0.2.0

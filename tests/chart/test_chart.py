@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 CHART = "deploy/helm/cpuwarden"
+VERSION = yaml.safe_load(Path(CHART, "Chart.yaml").read_text())["appVersion"]
 MONITORING = Path("deploy/monitoring")
 HELMS_LABELS = ("app.kubernetes.io/instance", "app.kubernetes.io/managed-by", "cpuwarden/pool")
 POOLS = [{"name": "dpdk", "nodeSelector": {"nic": "fast", "zone": "a"}, "step": "allocate",
@@ -125,8 +126,8 @@ def test_pool_overrides_only_what_it_names():
     agents = [pod_of(objects, f"cpuwarden{pool}")["containers"][0] for pool in ("-dpdk", "-db", "")]
     assert [(each["image"], " ".join(each["args"])) for each in agents] == [
         ("example.com/cw:next", "--allocator agent --shield=host --shield=irq --log-format=json"),
-        ("example.com/cw:0.1.0", "--allocator kubelet"),
-        ("example.com/cw:0.1.0", "--allocator kubelet --log-format=json")]
+        (f"example.com/cw:{VERSION}", "--allocator kubelet"),
+        (f"example.com/cw:{VERSION}", "--allocator kubelet --log-format=json")]
     assert pod_of(objects, "cpuwarden-db")["tolerations"] == []
     assert yaml.safe_load(settings_of(objects, "cpuwarden-dpdk")).items() >= {
         "reservedSystemCPUs": "0-3", "topologyManagerScope": "pod",

@@ -89,8 +89,29 @@ def test_layout(prefix):
             "lib/systemd/system/cpuwarden-uninstall.service",
             "lib/systemd/system-preset/80-cpuwarden.preset",
             "share/bash-completion/completions/cpuwarden", "share/man/man8/cpuwarden.8",
-            *(f"share/doc/cpuwarden/{page.name}" for page in ROOT.glob("docs/*.md"))]
+            "share/doc/cpuwarden/CHANGELOG.md",
+            *(f"share/doc/cpuwarden/{page.relative_to(ROOT / 'docs')}"
+              for page in ROOT.glob("docs/**/*.md"))]
     assert files_under(prefix) == {"bin/cpuwarden": 0o755, **dict.fromkeys(data, 0o644)}
+
+
+def dead_links(page):
+    def prose(file):
+        return re.sub(r"^```.*?^```", "", file.read_text(), flags=re.M | re.S)
+
+    def anchors(file):
+        return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-")
+                for heading in re.findall(r"^#+ (.*)", prose(file), re.M)}
+
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
+        target = page.parent / path if path else page
+        if not target.exists() or anchor and anchor not in anchors(target):
+            yield f"{page.name}: {path}#{anchor}"
+
+
+def test_no_link_is_dead(prefix):
+    pages = [ROOT / "README.md", *prefix.rglob("*.md")]
+    assert [link for page in pages for link in dead_links(page)] == []
 
 
 def test_installed_files_name_the_prefix_and_not_destdir(prefix, manual):
@@ -120,6 +141,17 @@ def test_uninstall_removes_only_what_was_installed(tmp_path):
 
 def test_manual_has_the_version(manual):
     assert manual.splitlines()[-1].startswith(output(BINARY, "--version").strip())
+
+
+@pytest.mark.parametrize("file, pattern", [
+    ("CHANGELOG.md", r"^## (.*)"),
+    ("deploy/base/kustomization.yaml", r"newTag: (.*)"),
+    ("deploy/helm/cpuwarden/Chart.yaml", r"^version: (.*)"),
+    ("deploy/helm/cpuwarden/Chart.yaml", r"^appVersion: (.*)"),
+    ("deploy/Containerfile", r"cpuwarden:(\S+)")])
+def test_each_file_has_the_programs_version(file, pattern):
+    version = re.search(pattern, (ROOT / file).read_text(), re.M)[1]
+    assert output(BINARY, "--version") == f"cpuwarden {version}\n"
 
 
 @pytest.mark.parametrize("command", COMMANDS)
