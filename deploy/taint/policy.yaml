@@ -10,9 +10,10 @@ spec:
         apiVersions: [v1]
         operations: [UPDATE]
         resources: [nodes]
+  # Kustomize does not rewrite CEL, so this must fit whatever namespace, prefix or suffix it gives.
   matchConditions:
     - name: is-the-agent
-      expression: request.userInfo.username == "system:serviceaccount:cpuwarden:cpuwarden"
+      expression: request.userInfo.username.matches("^system:serviceaccount:[^:]+:.*cpuwarden")
   variables:
     - name: node
       expression: request.userInfo.extra[?"authentication.kubernetes.io/node-name"][0].orValue("")

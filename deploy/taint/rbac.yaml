@@ -13,5 +13,6 @@ kind: ClusterRoleBinding
 metadata:
   name: cpuwarden-taint
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cpuwarden-taint}
+# With no namespace here, kustomize gives it the account's, wherever an overlay has moved that.
 subjects:
-  - {kind: ServiceAccount, name: cpuwarden, namespace: cpuwarden}
+  - {kind: ServiceAccount, name: cpuwarden}

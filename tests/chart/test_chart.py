@@ -2,6 +2,7 @@
 import itertools
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -19,8 +20,8 @@ POOLS = [{"name": "dpdk", "nodeSelector": {"nic": "fast", "zone": "a"}, "step": 
          {"name": "db", "nodeSelector": {"zone": "a"}, "extraArgs": [], "tolerations": []}]
 
 
-def helm(values):
-    return subprocess.run(["helm", "template", "any", CHART, "--namespace=cpuwarden", "--values=-"],
+def helm(values, namespace="cpuwarden"):
+    return subprocess.run(["helm", "template", "any", CHART, "-n", namespace, "--values=-"],
                           input=json.dumps(values), capture_output=True, text=True)
 
 
@@ -60,6 +61,10 @@ def comparable(text):
     [hashed] = [name for kind, name in by_name(text) if kind == "ConfigMap"]
     objects = by_name(text.replace(hashed, "cpuwarden"))
     objects.pop(("Namespace", "cpuwarden"), None)
+    # Only Helm can write the account's exact name there. Another test holds what both match.
+    for (kind, _), each in objects.items():
+        if kind == "ValidatingAdmissionPolicy":
+            del each["spec"]["matchConditions"][0]["expression"]
     return without_bookkeeping(objects)
 
 
@@ -80,6 +85,37 @@ def test_taint_component_and_chart_agree(tmp_path):
         {"resources": [f"{deploy}/dra"], "components": [f"{deploy}/taint"]}))
     charted = helm({"step": "dra", "taint": "remove"}).stdout
     assert comparable(charted) == comparable(kustomize(tmp_path))
+
+
+def applies(policy, user):
+    """Evaluates the two forms of CEL that the policies use."""
+    [condition] = policy["spec"]["matchConditions"]
+    operator, text = re.fullmatch(r'request.userInfo.username( == |.matches\()"(.*)"\)?',
+                                  condition["expression"]).groups()
+    return user == text if operator == " == " else bool(re.search(text, user))
+
+
+@pytest.mark.parametrize("rendered", [
+    lambda: kustomize("tests/chart/renamed"),
+    lambda: helm({"step": "dra", "taint": "remove"}, namespace="infra").stdout,
+], ids=["kustomize", "helm"])
+def test_renamed_agent_has_its_rights_and_its_policies_hold_it(rendered):
+    objects = by_name(rendered())
+
+    def each_of(wanted):
+        return [each for (kind, _), each in objects.items() if kind == wanted]
+
+    [agents] = each_of("DaemonSet")
+    account = agents["spec"]["template"]["spec"]["serviceAccountName"]
+    assert [each["subjects"] for each in each_of("ClusterRoleBinding")] == 3 * [
+        [{"kind": "ServiceAccount", "name": account, "namespace": "infra"}]]
+    policies = [objects["ValidatingAdmissionPolicy", each["spec"]["policyName"]]
+                for each in each_of("ValidatingAdmissionPolicyBinding")]
+    for user, is_held in [(f"system:serviceaccount:infra:{account}", True),
+                          ("system:serviceaccount:cpuwarden:default", False),
+                          ("system:serviceaccount:kube-system:node-controller", False),
+                          ("system:node:cpuwarden", False)]:
+        assert [applies(policy, user) for policy in policies] == [is_held] * 2, user
 
 
 def test_nodes_can_be_patched_only_with_a_taint_and_never_without_its_policy():
