@@ -1,7 +1,7 @@
 # What the last release offers and stores. docs/dev/compatibility.md says how the tests hold it.
 
-RELEASE := $(file <tests/released/commit)
-RELEASED := $(BUILD)/commits/$(RELEASE)/cpuwarden
+RELEASES := $(strip $(file <tests/released/commits))
+RELEASED := $(BUILD)/commits/$(lastword $(RELEASES))/cpuwarden
 
 .PHONY: released record-released lint-released
 
@@ -11,15 +11,19 @@ $(BUILD)/commits/%/cpuwarden:
 # Not of `test`, whose prerequisites are made before the compiler is installed.
 test-system: released
 
-# A tarball or a shallow clone lacks the commit, and the tests that need it are skipped.
+# A tarball or a shallow clone lacks the commits, and the tests that need them are skipped.
 released:
-	@if git cat-file -e $(RELEASE) 2>/dev/null; then $(MAKE) -s $(RELEASED); fi
+	@for commit in $(RELEASES); do \
+		! git cat-file -e $$commit 2>/dev/null || $(MAKE) -s $(BUILD)/commits/$$commit/cpuwarden || exit; \
+	done
 
-record-released: ## Record the interface of the commit in tests/released/commit (root)
-	tools/setup test
+record-released: ## Record the interface of the last commit in tests/released/commits (root)
+	tools/setup test chart
 	$(MAKE) -s -j$(JOBS) $(RELEASED) $(SYSTEM_HELPERS)
-	RECORD_RELEASED=1 CPUWARDEN=$(RELEASED) $(PYTEST) tests/cli/test_released_commands.py
+	RECORD_RELEASED=1 CPUWARDEN=$(RELEASED) $(PYTEST) tests/cli/test_released_commands.py \
+		tests/chart/test_released_values.py
 	tools/vm -- env RECORD_RELEASED=1 BUILD=$(BUILD) $(PYTEST) tests/system/test_released_interface.py
+	$(MAKE) test-services RECORD_RELEASED=1 ONLY=test_released
 
 lint-scripts: lint-released
 

@@ -3,7 +3,7 @@
 SERVICES := $(BUILD)/services
 # in_services_guest VM-OPTIONS,MARKERS
 in_services_guest = tools/vm --services $(1) -- env BUILD=$(BUILD) PYTHONPATH=tests/system \
-	$(PYTEST) tests/services -m '$(2)' $(SELECT) $(if $(ONLY),|| test $$? = 5)
+	RECORD_RELEASED=$(RECORD_RELEASED) $(PYTEST) tests/services -m '$(2)' $(SELECT) $(if $(ONLY),|| test $$? = 5)
 
 # CI has time only for the main uses, and for one cgroup driver of each engine.
 FIRST_BOOT_TESTS := not second_boot and not latest$(if $(FULL)$(ONLY),, and not slow)
@@ -13,7 +13,7 @@ FIRST_BOOT_TESTS := not second_boot and not latest$(if $(FULL)$(ONLY),, and not 
 test-services: ## Pin units and containers in a guest, and boot it again (root); takes FULL=1, ONLY=
 	tools/setup test
 	$(RM) -r $(SERVICES)
-	$(MAKE) -s -j$(JOBS) install DESTDIR=$(SERVICES)/root PREFIX=/usr
+	$(MAKE) -s -j$(JOBS) install released DESTDIR=$(SERVICES)/root PREFIX=/usr
 	$(call in_services_guest,--kernel 6.12 --timeout 3600,$(FIRST_BOOT_TESTS))
 	$(call in_services_guest,--kernel 6.1 --append 'isolcpus=6-7 nohz_full=6-7',second_boot)
 	$(if $(FULL)$(ONLY),$(call in_services_guest,--kernel latest,latest))

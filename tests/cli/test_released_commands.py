@@ -13,10 +13,17 @@ from tests.released.record import IS_RECORDING, hold, shape
 CHECK = "check --output=none"
 PLAN = "plan '--topology=core:4 pu:2' --reserved-cpus=0 --topology-manager-policy=restricted -"
 NO_AGENT = "--socket=/no/such/socket"
+NO_HISTORY = "--data-dir=/no/such/directory"
+PIN = f"pin {NO_AGENT} --cpus=1 unit/db"
 CHOICES = [
     (CHECK, "--allocator", "auto agent kubelet"),
     (CHECK, "--observe", "true false"),
-    (CHECK, "--shield", "host irq host,irq"),
+    (CHECK, "--shield", "host irq partition host,irq"),
+    (CHECK, "--on-mismatch", "exit observe"),
+    (CHECK, "--on-bad-settings", "exit keep"),
+    ("check --node-name=w1 --output=none", "--taint", "ignore remove restore"),
+    (CHECK, "--container-labels", "true false"),
+    (CHECK, "--log-level", "debug info warning error"),
     (CHECK, "--on-escape", "auto return report"),
     (CHECK, "--on-unplaceable", "share refuse"),
     (CHECK, "--write-watch", "true false"),
@@ -38,6 +45,12 @@ CHOICES = [
     (f"events {NO_AGENT}", "--output", "text json"),
     (f"top {NO_AGENT} --count=1", "--output", "text json"),
     (f"resize {NO_AGENT} --cpus=1 db", "--output", "text json"),
+    (PIN, "--output", "text json"),
+    (PIN, "--cpu-load-balancing", "disable enable"),
+    (PIN, "--irq-load-balancing", "disable enable housekeeping"),
+    (PIN, "--cpu-c-states", "disable enable max_latency:10"),
+    (f"unpin {NO_AGENT} unit/db", "--output", "text json"),
+    (f"why {NO_AGENT} {NO_HISTORY} db", "--output", "text json"),
 ]
 
 
@@ -88,4 +101,5 @@ def test_json_of_plan():
 def test_what_users_deploy():
     top = Path(BINARY).parent if IS_RECORDING else ROOT
     files = [*top.glob("deploy/*/kustomization.yaml"), *top.glob("deploy/monitoring/*")]
-    hold(deploy=(str(file.relative_to(top)) for file in files))
+    alerts = re.findall(r"- (alert): (\w+)", (top / "deploy/monitoring/alerts.yaml").read_text())
+    hold(deploy=[*(str(file.relative_to(top)) for file in files), *map(" ".join, alerts)])

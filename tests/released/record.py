@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-COMMIT = (HERE / "commit").read_text().strip()
+*EARLIER_COMMITS, COMMIT = (HERE / "commits").read_text().split()
 # `make record-released` runs the same tests on the release, and they write the record.
 IS_RECORDING = bool(os.environ.get("RECORD_RELEASED"))
 

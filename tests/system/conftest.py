@@ -9,7 +9,8 @@ import sanitizers
 import soak
 from agent import Agent
 from invariants import Footprint
-from machine import HAS_SAFE_PARTITIONS, SANITIZED, read, wait_for
+from machine import (HAS_SAFE_PARTITIONS, SANITIZED, make_cgroup, mount, read, remove_cgroup,
+                     wait_for)
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -110,6 +111,14 @@ def irqs(no_shared_agent: None) -> Iterator[list[Path]]:
     yield files
     for file in files:
         file.write_text(before[file])
+
+
+@pytest.fixture
+def batch(no_shared_agent: None) -> Iterator[Path]:
+    """A cgroup of another manager's. Name it before the agent, whose tasks must end first."""
+    cgroup = make_cgroup(mount() / "batch")
+    yield cgroup
+    remove_cgroup(cgroup)
 
 
 @pytest.fixture

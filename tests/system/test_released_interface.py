@@ -3,20 +3,27 @@ import json
 import os
 import re
 import subprocess
+from contextlib import closing
 
 import pytest
 from agent import NO_SWEEP, STRICT
 from intruders import Hog, events
-from machine import BUILD, QUOTA_FILE, make_cgroup, move, quota, twin, wait_for
+from machine import QUOTA_FILE, allowed, make_cgroup, mount, move, quota, twin, wait_for
+from nri import Runtime
 from pod_tree import Pod
+from releases import claim, program, wait_for_record_of_claims
 
 from tests.released.record import COMMIT, IS_RECORDING, hold, shape
 
 FLAGS = (*STRICT, *NO_SWEEP, "--allocator", "agent", "--shield", "host,irq", "--log-format", "json")
+PINS_FLAGS = ("--reserved-cpus", "0", "--mixed-cpus", "1", *NO_SWEEP, "--allocator", "agent",
+              "--on-bad-settings", "keep")
 # The keys and labels whose values are words of ours, and not the user's or the machine's.
 FIXED_KEYS = ("policy", "allocator", "mode", "qos", "placement", "kind", "outcome", "class",
-              "level", "version")
-FREE_LABELS = ("namespace", "pod", "container", "numa_node")
+              "level", "version", "origin")
+FREE_LABELS = ("namespace", "pod", "container", "numa_node", "cpus")
+
+pytestmark = pytest.mark.once
 
 
 def populate(agent):
@@ -100,7 +107,9 @@ def btf_facts(path, entry, types):
 def map_facts(agent):
     for pin in agent.pins.glob("*/*"):
         name, info = pin.relative_to(agent.pins), bpftool("map", "show", "pinned", pin)
-        yield f"{name} {info['type']}, keys of {info['bytes_key']}, values of {info['bytes_value']}"
+        # A shield's map holds its record, and is as long as that.
+        size = "" if pin.name.startswith("shield-") else f" of {info['bytes_value']}"
+        yield f"{name} {info['type']}, keys of {info['bytes_key']}, values{size}"
         if "btf_id" not in info:
             continue
         types = {each["id"]: each
@@ -123,11 +132,76 @@ def stored_facts(agent, db):
         yield f"trusted.cpuwarden.original of {file.name} {original!r}"
 
 
-@pytest.mark.once
-def test_nothing_released_is_lost(own_agent, no_shared_agent, monkeypatch):
-    """All from one agent, since under emulation a start is slow."""
+def why_facts(agent, owner):
+    """Only the host's losses are certain to be there, since the test plants one."""
+    def answer():
+        whole = printed(agent, "why", "db")
+        losses = [each for each in whole["losses"] if each["cause"] == "host" and each["longest"]]
+        return losses and whole["longest_stall_time"] and whole | {"losses": losses}
+
+    with Hog.start(cpu=int(allowed(owner.pid))) as hog:
+        hog.wait_until_it_has_run(0.2)
+    found = wait_for("the loss", answer)
+    found["events"] = [each for each in found["events"] if each["kind"] == "placement"]
+    for stretch in found["losses"][0]["longest"]:
+        stretch.update(waiter=None, waiter_thread=None)
+    yield from shape("why", found, ("cause",))
+
+
+def history_facts(agent):
+    def records(row):
+        files = agent.state.glob(f"history/v1/{row}-00000001.jsonl")
+        return [json.loads(line) for file in files for line in file.read_text().splitlines()]
+
+    def host_loss():
+        return next((each for each in records("losses")
+                     if "host" in each.get("stints", ()) and "longest" in each), None)
+
+    loss = wait_for("the loss to be stored", host_loss)
+    loss.pop("sibling", None)
+    for key in ("lost", "stints"):
+        loss[key] = {"host": loss[key]["host"]}
+    yield from shape("history/v1/losses", loss)
+    yield from shape("history/v1/events", wait_for("an event", lambda: records("events"))[0])
+
+
+def data_facts(agent):
+    for name in ("pins.json", "claims.json", "settings.json"):
+        record = json.loads((agent.state / name).read_text())
+        yield from shape(name, record, ("version", "kind", *["origin"] * (name == "pins.json")))
+
+
+def attribute_facts(name, cgroup):
+    value = os.getxattr(cgroup, f"trusted.cpuwarden.{name}").decode().rstrip("\0\n")
+    yield f"trusted.cpuwarden.{name} {value!r}"
+
+
+def pin_facts(agent):
+    """One pin by command and one from a file, which between them ask for all that a pin can."""
+    yield from shape("pin", printed(agent, "pin", "cgroup/batch/feed", "--cpus", "2"))
+    yield from shape("unpin", printed(agent, "unpin", "cgroup/batch/feed"), FIXED_KEYS)
+    printed(agent, "pin", "cgroup/batch/feed", "--cpus", "1", "--device", "eth1", "--cpu-shared",
+            "--idle-siblings", "--irq-load-balancing", "disable", "--cpu-c-states", "disable")
+    (agent.home / "pins.yaml").write_text("{target: cgroup/later, cpuset: '7'}")
+    yield from shape("reload", printed(agent, "reload"))
+    status = printed(agent, "status")
+    yield from shape("status", {key: status[key] for key in ("pins", "containers")}, FIXED_KEYS)
+
+
+def resize_through_nri(runtime, pod, workload):
+    cgroup = f"/{workload.cgroup.relative_to(mount())}"
+    runtime.ask("UpdateContainer", pod, cgroup, milli=1000, wanted_milli=2000)
+    wait_for("its second CPU", lambda: len(os.sched_getaffinity(workload.pid)) == 2)
+
+
+@pytest.fixture(autouse=True)
+def recorded_from_the_release(monkeypatch):
     if IS_RECORDING:
-        monkeypatch.setattr("agent.CPUWARDEN", str(BUILD / "commits" / COMMIT / "cpuwarden"))
+        monkeypatch.setattr("agent.CPUWARDEN", str(program(COMMIT)))
+
+
+def test_nothing_released_is_lost(own_agent, no_shared_agent):
+    """All from one agent, since under emulation a start is slow."""
     agent = own_agent.start(*FLAGS)
     try:
         db = populate(agent)
@@ -139,3 +213,40 @@ def test_nothing_released_is_lost(own_agent, no_shared_agent, monkeypatch):
     fields += shape("uninstall", undone)
     fields += shape("check", printed(agent, "check", *FLAGS), ("name", "result"))
     hold(json=fields, http=http, maps=maps, stored=stored)
+
+
+def test_nothing_released_of_pins_claims_and_the_history_is_lost(batch, own_agent):
+    agent, file, socket = own_agent, own_agent.home / "pins.yaml", own_agent.home / "nri.sock"
+    make_cgroup(batch / "feed")
+    (batch / "cgroup.subtree_control").write_text("-cpuset")
+    file.write_text("")
+    claim(agent, claimant := Pod(agent, "claimant", "burstable"), node=1, count=1)
+    with closing(Runtime(socket)) as runtime:
+        agent.start(*PINS_FLAGS, "--workloads", str(file), "--nri-socket", str(socket))
+        runtime.accept()
+        try:
+            pod = Pod(agent, "resized")
+            resized = pod.start("main", 1000)
+            wait_for("its CPU", lambda: allowed(resized.pid).isdigit())
+            resize_through_nri(runtime, pod, resized)
+            fields = [*pin_facts(agent)]
+            stored = [*attribute_facts("request", resized.cgroup),
+                      *attribute_facts("enabled", batch)]
+            db = claimant.start("db", 100, command=("spin",))
+            wait_for("its claim", lambda: allowed(db.pid).isdigit())
+            fields += why_facts(agent, db)
+            audit = printed(agent, "audit")
+            fields += shape("audit", audit | {"checks": [
+                each | {"cure": None} for each in audit["checks"]]}, ("name",))
+            wait_for_record_of_claims(agent)
+            stored += [*data_facts(agent), *history_facts(agent)]
+            resized.kill()
+            pod.delete()
+            wait_for("the release", lambda: any(each["kind"] == "release" and
+                     each["container"]["pod"] == "resized" for each in events(agent)))
+            fields += (fact for each in events(agent) for fact in shape("events", each, ("kind",))
+                       if each["kind"] in ("placement", "change", "release"))
+        finally:
+            agent.stop()
+            agent.cli("uninstall", *agent.flags)
+    hold(pins_and_why=fields, data=stored)
