@@ -169,7 +169,9 @@ def test_overloaded_loop_gives_up_real_time_priority_and_regains_it(own_agent):
     assert os.sched_getparam(loop).sched_priority == 40
 
 
-def test_escape_that_a_full_ring_lost_is_repaired(agent):
+def test_escape_that_a_full_ring_lost_is_repaired(own_agent):
+    """No sweep comes, so only the scan that the overflow asks for can find the second escape."""
+    agent = own_agent.start(*STRICT, *NO_SWEEP)
     noisy, unseen = agent.run(), agent.run("--cpus", "2")
     with frozen(agent):
         with open(mount() / "cgroup.procs", "wb", buffering=0) as outside:
@@ -178,7 +180,7 @@ def test_escape_that_a_full_ring_lost_is_repaired(agent):
         move(unseen.pid, mount())
     wait_for("both to return", lambda: all(cgroup_of(w.pid) == w.cgroup for w in (noisy, unseen)))
     assert agent.counter('events_dropped_total{source="sightings"}') > 0
-    assert agent.repairs() == {"escape": 2}
+    assert (agent.repairs(), agent.gauge("sweeps_total")) == ({"escape": 2}, 0)
     invariants.check(agent)
 
 
