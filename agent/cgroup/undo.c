@@ -28,6 +28,11 @@ int cw_undo_remember_as(int fd, const char *text)
 	return write_note(fd, text, strlen(text) + 1, false);
 }
 
+int cw_undo_replace(int fd, const char *text)
+{
+	return write_note(fd, text, strlen(text) + 1, true);
+}
+
 int cw_undo_recall(int fd, struct cw_cpulist *note)
 {
 	int r = cw_attribute_read(fd, CW_ATTRIBUTE_ORIGINAL, note->text, sizeof(note->text));

@@ -12,6 +12,8 @@ struct cw_quota {
 int cw_undo_remember(int fd, bool replace);
 /* Notes `text` instead, on a file or a directory, unless there is a note. */
 int cw_undo_remember_as(int fd, const char *text);
+/* Notes `text` in place of any note. */
+int cw_undo_replace(int fd, const char *text);
 
 /* Reads the note, without its newline. Returns -ENODATA if there is none. */
 int cw_undo_recall(int fd, struct cw_cpulist *note);

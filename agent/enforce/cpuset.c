@@ -5,9 +5,9 @@
 
 #include "cgroup/nesting.h"
 #include "cgroup/partition.h"
-#include "cgroup/undo.h"
 #include "enforce/ancestor.h"
 #include "enforce/container.h"
+#include "enforce/original.h"
 #include "enforce/subgroup.h"
 
 static const struct cw_hierarchy *hierarchy_of(const struct cw_container *container)
@@ -88,24 +88,6 @@ int cw_container_read_cpus(struct cw_container *container, struct cw_kernel_cpus
 	return 0;
 }
 
-static void note_original(enum cw_original_cpuset original, int fd, bool *is_noted)
-{
-	if (fd < 0 || CW_TAKE(*is_noted, true))
-		return;
-	if (original == CW_ORIGINAL_EMPTY)
-		(void)cw_undo_remember_as(fd, "");
-	else if (original == CW_ORIGINAL_FOUND)
-		(void)cw_undo_remember(fd, false);
-}
-
-void cw_container_note_original(struct cw_container *container)
-{
-	struct cw_subgroup *subgroup = &container->subgroup;
-
-	note_original(container->target.original, container->cpus.fd, &container->original_noted);
-	note_original(container->target.original, subgroup->cpus.fd, &subgroup->original_noted);
-}
-
 static int get_controller_back(struct cw_container *container, struct cw_kernel_cpus *found,
 			       struct cw_error *error)
 {
@@ -114,7 +96,8 @@ static int get_controller_back(struct cw_container *container, struct cw_kernel_
 	if (r < 0)
 		return r;
 	r = open_and_read(container, found, error);
-	cw_container_note_original(container);
+	if (r == 0)
+		cw_original_note(container, found);
 	return r;
 }
 
@@ -140,6 +123,7 @@ static int write_and_verify(struct cw_container *container, struct cw_kernel_cpu
 		if (r < 0)
 			return r;
 		found->written = container->wanted;
+		cw_original_note_own_write(container, &container->original, &found->written);
 	}
 	/* v2 accepts a write that it cannot honour. */
 	r = read_effective(container, &found->effective, error);

@@ -15,6 +15,3 @@ int cw_container_write_cpus(struct cw_container *container, const struct cw_kern
  * before it. Returns false if it takes more.
  */
 bool cw_container_write_at_once(struct cw_container *container, const struct cw_cpuset *cpus);
-
-/* Notes, once, what `uninstall` is to put back. */
-void cw_container_note_original(struct cw_container *container);

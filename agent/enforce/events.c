@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "enforce/ancestor.h"
 #include "enforce/incident.h"
+#include "enforce/original.h"
 #include "enforce/partition.h"
 #include "enforce/queue.h"
 #include "enforce/violation.h"
@@ -70,9 +71,13 @@ static void cpus_written(struct cw_container *container, pid_t writer)
 /* Only a cpuset or a partition can drift, so a quota's writer is not noted. */
 static void answer_write(struct cw_watched_file *file, pid_t writer)
 {
+	struct cw_container *container;
+
 	switch ((enum cw_file_role)file->role) {
 	case CW_FILE_CONTAINER_CPUS:
-		cpus_written(cw_container_of(file, struct cw_container, cpus), writer);
+		container = cw_container_of(file, struct cw_container, cpus);
+		cw_original_note_write(container, &container->original, writer);
+		cpus_written(container, writer);
 		break;
 	case CW_FILE_CONTAINER_QUOTA:
 		container_written(cw_container_of(file, struct cw_container, quota));
@@ -86,7 +91,9 @@ static void answer_write(struct cw_watched_file *file, pid_t writer)
 			     writer);
 		break;
 	case CW_FILE_SUBGROUP_CPUS:
-		cpus_written(cw_container_of(file, struct cw_container, subgroup.cpus), writer);
+		container = cw_container_of(file, struct cw_container, subgroup.cpus);
+		cw_original_note_write(container, &container->subgroup.original, writer);
+		cpus_written(container, writer);
 		break;
 	case CW_FILE_SUBGROUP_CONTROLLERS:
 		container_written(cw_container_of(file, struct cw_container, subgroup.controllers));
@@ -111,6 +118,7 @@ static void answer_write(struct cw_watched_file *file, pid_t writer)
 
 static void take_writes(struct cw_enforcer *enforcer)
 {
+	enforcer->write_batches++;
 	if (enforcer->watch.fd >= 0 && !cw_write_watch_dispatch(&enforcer->watch, answer_write))
 		cw_enqueue_all(enforcer);
 }

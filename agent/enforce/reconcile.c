@@ -8,6 +8,7 @@
 #include "enforce/cpuset.h"
 #include "enforce/incident.h"
 #include "enforce/loop.h"
+#include "enforce/original.h"
 #include "enforce/partition.h"
 #include "enforce/quota.h"
 
@@ -193,8 +194,7 @@ static int reconcile_cpus(struct cw_container *container, struct cw_error *error
 		container->wanted = found.effective;
 		return 0;
 	}
-	if (may_write)
-		cw_container_note_original(container);
+	cw_original_note(container, &found);
 
 	if (wrongly_written(container, &found) ||
 	    !cw_cpuset_equal(&found.effective, &container->wanted)) {

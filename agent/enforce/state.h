@@ -1,7 +1,7 @@
 /*
  * What the files of the enforcer share. Only the real-time thread touches it. Each file calls only
  * those after it: enforcer, order, events, violation, escape, stray, queue, reconcile, quota,
- * partition, cpuset, container, subgroup, ancestor, incident, meter, loop.
+ * partition, cpuset, container, subgroup, original, ancestor, incident, meter, loop.
  */
 #pragma once
 
@@ -46,13 +46,21 @@ struct cw_ancestor {
 	char path[];
 };
 
+/* What tells our own writes to a cpuset from its manager's. */
+struct cw_original {
+	bool is_noted;
+	bool was_written;      /* by someone else, since the last look */
+	struct cw_cpuset last; /* what we last read or wrote there */
+	uint64_t own_batch;    /* of the write watch's, the one that has our last write */
+};
+
 /* A container's CW_SUBGROUP. Its files are closed while there is none. */
 struct cw_subgroup {
 	struct cw_watched_file cpus;
 	struct cw_watched_file controllers; /* the container's, which give it its files */
 	struct cw_watched_file quota;
 	bool was_seen;
-	bool original_noted;
+	struct cw_original original;
 };
 
 /* A container's partition. Its files are closed while it is to have none. */
@@ -106,6 +114,7 @@ struct cw_container {
 	int effective_fd;
 	struct cw_watched_file cpus;
 	struct cw_watched_file quota;
+	struct cw_original original;
 	struct cw_subgroup subgroup;
 	struct cw_own_partition partition;
 
@@ -125,7 +134,6 @@ struct cw_container {
 	int result; /* of the last reconcile: 0 or -errno */
 
 	/* Things that are done once. */
-	bool original_noted;
 	bool quota_restored;
 	bool request_reported;
 	bool needs_scan;
@@ -211,6 +219,7 @@ struct cw_enforcer {
 	struct event *hold_timer;
 
 	/* events.c */
+	uint64_t write_batches; /* how many have been taken from the write watch */
 	struct event *violation_event;
 	struct event *watch_event;
 	struct event *sweep_timer;

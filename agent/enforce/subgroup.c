@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "cgroup/nesting.h"
+#include "enforce/original.h"
 
 #define CPUS_FILE CW_SUBGROUP "/cpuset.cpus"
 
@@ -70,6 +71,9 @@ int cw_subgroup_write(struct cw_container *container, struct cw_error *error)
 			       : (is_v2 ? cw_nesting_write : cw_nesting_resize)(dir_fd, fd,
 										&container->wanted);
 	}
+	if (r == 0)
+		cw_original_note_own_write(container, &container->subgroup.original,
+					   &container->wanted);
 	if (r == 0 || cw_cgroup_is_gone(r))
 		return 0;
 	return cw_fail_on_file(error, r, "write", container->cgroup, CPUS_FILE);

@@ -1,0 +1,15 @@
+/* Notes the cpuset that a container would have without us, for `unpin` and `uninstall`. */
+#pragma once
+
+#include "enforce/state.h"
+
+/* Call it after each look at the cpuset, before that is written. */
+void cw_original_note(struct cw_container *container, const struct cw_kernel_cpus *found);
+
+/* Call it after each write of ours. */
+void cw_original_note_own_write(struct cw_container *container, struct cw_original *original,
+				const struct cw_cpuset *cpus);
+
+/* Call it for each write of someone else's, which may have left the CPUs as they were. */
+void cw_original_note_write(const struct cw_container *container, struct cw_original *original,
+			    pid_t writer);
