@@ -68,8 +68,14 @@ static __always_inline void note_escape(struct task_struct *task, struct cw_task
 static __always_inline __u64 container_at(struct cgroup *cgroup, const struct place *place)
 {
 	struct kernfs_node *directory = place->entry ? NULL : pod_container_of(cgroup);
+	__u8 present = 1;
+	__u64 id;
 
-	return directory ? directory->id : place->container_id;
+	if (!directory)
+		return place->container_id;
+	id = directory->id;
+	bpf_map_update_elem(&awaited, &id, &present, BPF_ANY);
+	return id;
 }
 
 static __always_inline void note_arrival(struct task_struct *task, __u64 container_id,
@@ -147,6 +153,10 @@ int BPF_PROG(cw_task_born, struct task_struct *task, __u64 clone_flags)
 		return 0;
 	}
 
+	/* The scan may have passed the child's pid. */
+	if (is_scanning && is_void(record))
+		return 0;
+
 	/* Born to a parent that has left or is not yet tracked, or sent elsewhere. */
 	record = record ? write_record(task, *record) : NULL;
 	if (!record || place.too_deep || !is_leader(task) || !(tracked || is_sent))
@@ -217,6 +227,22 @@ static __always_inline void report_missed_escape(struct task_struct *task,
 		report_missed(leader, record);
 }
 
+/* A task that left unseen is reported first, since its container may have gone for that reason. */
+static __always_inline void drop_record(struct task_struct *task, struct cw_task_entry *record,
+					const struct place *place)
+{
+	struct task_struct *leader = task->group_leader;
+	/* A scan passes over a leader that has exited. */
+	bool stands_for_leader = (leader->flags & PF_EXITING) && is_void(record_of(leader));
+
+	if (record->state == CW_TASK_INSIDE && record->home_id != place->cgroup_id &&
+	    (stands_for_leader || !goes_with_leader(task)))
+		report_escape(task, record, false);
+	bpf_task_storage_delete(&tasks, task);
+	if (stands_for_leader)
+		bpf_task_storage_delete(&tasks, leader);
+}
+
 /* Returns whether its process was moved back since its record was written. */
 static __always_inline bool check_return(struct task_struct *task,
 					 const struct cw_task_entry *record,
@@ -249,10 +275,14 @@ int cw_scan(struct bpf_iter__task *context)
 		return 0;
 	place = place_of(task);
 	record = updated_record_of(task);
+	if (record && is_void(record)) {
+		drop_record(task, record, &place);
+		record = NULL;
+	}
 	if (place.too_deep)
 		return 0;
 
-	/* One whose container has gone is reported once, and is then free to join another. */
+	/* If its container is only awaited, it is reported once, and is free to join another. */
 	if (record && record->container_id != place.container_id &&
 	    record->home_id != place.cgroup_id &&
 	    (record->state == CW_TASK_INSIDE || is_tracked(record))) {

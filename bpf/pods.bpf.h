@@ -1,6 +1,6 @@
 /*
  * Tells a pod's container by the name of the cgroup above it, before the agent has heard of either.
- * A wrong guess costs nothing: only the agent makes a cgroup a container.
+ * Only the agent makes a cgroup a container, but a wrong guess would count against a later pin.
  */
 #pragma once
 
@@ -27,8 +27,10 @@ static __always_inline bool is_pod(struct cgroup *cgroup)
 	const char *name = cgroup->kn->name;
 	char copy[NAME_SIZE];
 	long size = bpf_probe_read_kernel_str(copy, sizeof(copy), name);
+	long uid_length = size - (long)sizeof("pod");
 
-	return (size > 3 && copy[0] == 'p' && copy[1] == 'o' && copy[2] == 'd') ||
+	return ((uid_length == UUID_LENGTH || uid_length == STATIC_POD_UID_LENGTH) &&
+		copy[0] == 'p' && copy[1] == 'o' && copy[2] == 'd') ||
 	       is_pod_slice(name, size, UUID_LENGTH) ||
 	       is_pod_slice(name, size, STATIC_POD_UID_LENGTH);
 }

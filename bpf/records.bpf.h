@@ -4,6 +4,9 @@
  *
  * When a whole process moves, the kernel names only its leader. The other threads' records catch up
  * when they are next looked at.
+ *
+ * A record lasts as long as its container is tracked. The first scan after that drops it, so that
+ * it cannot act on the same cgroup when that is tracked again.
  */
 #pragma once
 
@@ -38,6 +41,17 @@ struct {
 	__type(value, __u8);
 } lenient SEC(".maps");
 
+/* The pods' containers that a task has entered, which the agent may be yet to hear of. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, CW_MAX_CONTAINERS);
+	__type(key, __u64);
+	__type(value, __u8);
+} awaited SEC(".maps");
+
+/* The agent scans only when it has put every container that it knows in `cgroups`. */
+bool is_scanning;
+
 bool all_may_leave;
 bool init_may_move;
 
@@ -65,6 +79,13 @@ static __always_inline bool is_leader(struct task_struct *task)
 static __always_inline bool is_tracked(const struct cw_task_entry *record)
 {
 	return record && bpf_map_lookup_elem(&cgroups, &record->container_id);
+}
+
+/* It means something only during a scan. */
+static __always_inline bool is_void(const struct cw_task_entry *record)
+{
+	return record && !is_tracked(record) &&
+	       !bpf_map_lookup_elem(&awaited, &record->container_id);
 }
 
 static __always_inline bool may_leave(const struct cw_task_entry *record)

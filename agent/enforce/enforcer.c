@@ -11,12 +11,18 @@
 /* So that no repair waits for the whole of a scrape. */
 #define STATUSES_PER_CALL 256
 
+struct untracking {
+	uint64_t cgroup_id;
+	int dir_fd; /* is handed over, if BPF has watched its tasks */
+	bool has_had_escape;
+};
+
 /* The arguments and the result of any one call. */
 struct call {
 	struct cw_enforcer *enforcer;
 	union {
 		struct cw_tracking *tracking;
-		uint64_t cgroup_id;
+		struct untracking *untracking;
 		const struct cw_change *change;
 		enum cw_mode mode;
 		struct cw_cpuset *cpus;
@@ -53,12 +59,16 @@ int cw_enforcer_track(struct cw_enforcer *enforcer, struct cw_tracking *tracking
 static void untrack(void *context)
 {
 	struct call *call = context;
-	struct cw_container *container = cw_container_find(call->enforcer, call->cgroup_id);
+	struct untracking *untracking = call->untracking;
+	struct cw_container *container = cw_container_find(call->enforcer, untracking->cgroup_id);
 	bool was_owner;
 
 	if (!container)
 		return;
 	was_owner = cw_target_is_owner(&container->target);
+	if (!cw_cpuset_is_empty(&container->allowed))
+		untracking->dir_fd = CW_TAKE_FD(container->dir_fd);
+	untracking->has_had_escape = container->has_had_escape;
 	cw_bpf_forget(call->enforcer->config.bpf, container->id);
 	cw_container_dequeue(container);
 	cw_container_free(&container);
@@ -68,9 +78,19 @@ static void untrack(void *context)
 		cw_follow_partitions(call->enforcer);
 }
 
+/*
+ * A scan drops the records of its tasks, unless it is tracked again first. Most cgroups are empty
+ * or gone by now, and need none.
+ */
 void cw_enforcer_untrack(struct cw_enforcer *enforcer, uint64_t cgroup_id)
 {
-	(void)call_on_loop(untrack, &(struct call){ enforcer, .cgroup_id = cgroup_id });
+	struct untracking untracking = { cgroup_id, .dir_fd = -1 };
+
+	(void)call_on_loop(untrack, &(struct call){ enforcer, .untracking = &untracking });
+	if (untracking.dir_fd >= 0 &&
+	    (untracking.has_had_escape || cw_cgroup_is_populated(untracking.dir_fd)))
+		cw_request_scan(enforcer);
+	cw_close(&untracking.dir_fd);
 }
 
 static void apply(void *context)

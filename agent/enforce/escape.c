@@ -136,8 +136,17 @@ static void account(struct cw_container *container, const struct cw_incident *in
 		container->return_is_failing = has_failed;
 }
 
-void cw_answer_escape(struct cw_enforcer *enforcer, struct cw_container *container,
-		      const struct cw_violation *violation)
+static bool exists(const struct cw_enforcer *enforcer, uint64_t cgroup_id)
+{
+	CW_AUTO_CLOSE int root_fd =
+		cw_hierarchy_open(enforcer->config.hierarchy, CW_CONTROLLER_CPUSET, "/");
+	CW_AUTO_CLOSE int fd = root_fd < 0 ? -1 : cw_cgroup_open_by_id(root_fd, cgroup_id);
+
+	return fd >= 0;
+}
+
+static void answer_escape(struct cw_enforcer *enforcer, struct cw_container *container,
+			  const struct cw_violation *violation)
 {
 	const char *permission = reason_it_may_leave(enforcer, container, violation);
 	const char *reason = permission ?: reason_to_wait(container, violation);
@@ -161,6 +170,18 @@ void cw_answer_escape(struct cw_enforcer *enforcer, struct cw_container *contain
 	/* It tells the other threads, one of which may yet become the leader by an exec. */
 	if (reason)
 		cw_scan_later(enforcer);
+}
+
+void cw_answer_escape(struct cw_enforcer *enforcer, struct cw_container *container,
+		      const struct cw_violation *violation)
+{
+	if (container)
+		container->has_had_escape = true;
+	/* Any task may leave a cgroup that is not tracked. If it is again, the scan will tell. */
+	if (!container && exists(enforcer, violation->container_id))
+		cw_scan_later(enforcer);
+	else
+		answer_escape(enforcer, container, violation);
 }
 
 void cw_answer_displaced(struct cw_container *container, const struct cw_violation *violation)

@@ -118,6 +118,11 @@ bool cw_container_charge(struct cw_container *container)
 	return false;
 }
 
+void cw_request_scan(const struct cw_enforcer *enforcer)
+{
+	(void)!write(enforcer->config.scan_fd, "", 1);
+}
+
 /* After the queue, so that a wrong cpuset is reported as drift and not once for each thread. */
 void cw_enqueue_scan(struct cw_enforcer *enforcer)
 {
@@ -168,7 +173,7 @@ static CW_CALLBACK(run_queue, context)
 	if (!TAILQ_EMPTY(&enforcer->dirty))
 		run_queue_soon(enforcer);
 	else if (CW_TAKE(enforcer->scan_wanted, false))
-		(void)!write(enforcer->config.scan_fd, "", 1);
+		cw_request_scan(enforcer);
 }
 
 static CW_CALLBACK(on_retry, context)

@@ -13,6 +13,8 @@ void cw_container_dequeue(struct cw_container *container);
 
 /* Queues every container, and then a scan. */
 void cw_enqueue_all(struct cw_enforcer *enforcer);
+/* Asks the main thread to scan the tasks. Any thread may call it. */
+void cw_request_scan(const struct cw_enforcer *enforcer);
 /* Has the tasks scanned once the queue is empty. */
 void cw_enqueue_scan(struct cw_enforcer *enforcer);
 /* The same, after a delay that grows while scans keep being asked for. */

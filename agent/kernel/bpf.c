@@ -275,6 +275,7 @@ int cw_bpf_allow(struct cw_bpf *bpf, uint64_t id, const char *path, const char *
 void cw_bpf_forget(struct cw_bpf *bpf, uint64_t id)
 {
 	(void)bpf_map_delete_elem(bpf_map__fd(bpf->skeleton->maps.cgroups), &id);
+	(void)bpf_map_delete_elem(bpf_map__fd(bpf->skeleton->maps.awaited), &id);
 	cw_meters_void_verdicts(&bpf->meters);
 	(void)cw_bpf_let_leave(bpf, id, false);
 }
@@ -364,7 +365,7 @@ bool cw_bpf_find_exit(struct cw_bpf *bpf, pid_t pid, struct cw_exit_entry *entry
 	       memcmp(entry, &again, sizeof(again)) == 0;
 }
 
-int cw_bpf_scan_tasks(struct cw_bpf *bpf)
+static int scan_tasks(struct cw_bpf *bpf)
 {
 	CW_AUTO_CLOSE int fd = bpf_iter_create(bpf_link__fd(bpf->skeleton->links.cw_scan));
 	char nothing;
@@ -376,6 +377,16 @@ int cw_bpf_scan_tasks(struct cw_bpf *bpf)
 		if (errno != EAGAIN && errno != EINTR)
 			return cw_errno();
 	return 0;
+}
+
+int cw_bpf_scan_tasks(struct cw_bpf *bpf)
+{
+	int r;
+
+	__atomic_store_n(&bpf->skeleton->bss->is_scanning, true, __ATOMIC_SEQ_CST);
+	r = scan_tasks(bpf);
+	__atomic_store_n(&bpf->skeleton->bss->is_scanning, false, __ATOMIC_SEQ_CST);
+	return r;
 }
 
 int cw_bpf_read_counters(struct cw_bpf *bpf, struct cw_bpf_counters *total)

@@ -62,7 +62,10 @@ const struct cw_meters *cw_bpf_meters(const struct cw_bpf *bpf);
 /* Finds the last process with that pid to have exited, unless too many have since. */
 bool cw_bpf_find_exit(struct cw_bpf *bpf, pid_t pid, struct cw_exit_entry *entry);
 
-/* Checks every task on the machine; what it finds arrives as sightings. Slow. */
+/*
+ * Checks every task on the machine; what it finds arrives as sightings. It drops the records of
+ * containers that were forgotten, or never allowed anything. Slow.
+ */
 int cw_bpf_scan_tasks(struct cw_bpf *bpf);
 
 int cw_bpf_read_counters(struct cw_bpf *bpf, struct cw_bpf_counters *total);

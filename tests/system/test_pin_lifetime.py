@@ -59,3 +59,63 @@ def test_cpuset_that_a_manager_writes_into_a_new_cgroup_is_put_back(agent, chose
 
     reload(agent, None)
     assert (allowed(task.pid), agent.violations()) == (chosen, {})
+
+
+def wait_for_a_return(agent):
+    """Escapes are answered in order, so all that the pin's scan has found are answered then."""
+    witness = start(agent, DB)
+    agent.wait_for_record(witness)
+    move(witness.pid, mount())
+    wait_for("the witness", lambda: cgroup_of(witness.pid) == DB)
+
+
+@pytest.mark.parametrize("agent_is", ["running", "restarted after", "down", "down at the end too"])
+def test_task_that_left_between_two_pins_has_not_escaped(agent, agent_is):
+    leavers = [start(agent, DB, *each) for each in (("sleep", "3"), ("headless", "2"))]
+    crowd = start(agent, DB, "crowd", "2")
+    reload(agent, "cpus: 2")
+    agent.wait_for_record(crowd)
+    if agent_is == "down at the end too":
+        agent.stop(signal.SIGKILL)
+        declare(agent, None)
+        agent.start()
+    else:
+        reload(agent, None)
+    agent.status()  # the scan that was asked for before this has run
+
+    if agent_is.startswith("down"):
+        agent.stop(signal.SIGKILL)
+    for task in (*leavers, crowd):
+        move(task.pid, make_cgroup(TOP / "batch"))
+    stayer = start(agent, DB)
+    if agent_is == "running":
+        reload(agent, "cpus: 2")
+    else:
+        agent.stop(signal.SIGKILL)
+        declare(agent, "cpus: 2")
+        agent.start()
+    agent.wait_for_record(stayer)
+    wait_for_a_return(agent)
+    assert {cgroup_of(max(threads(task.pid))) for task in (*leavers, crowd)} == {TOP / "batch"}
+    assert agent.violations() == {"escape": 1}
+
+
+def test_escape_outlasts_a_restart_and_a_new_request_but_not_its_pin(agent):
+    stayer, task = start(agent, DB), start(agent, DB)
+    reload(agent, "cpus: 2")
+    agent.wait_for_record(task)
+    agent.stop(signal.SIGKILL)
+    move(task.pid, mount())
+    declare(agent, "cpus: 3")
+    agent.start()
+    wait_for("its return", lambda: cgroup_of(task.pid) == DB)
+    assert (allowed(task.pid), allowed(stayer.pid)) == ("2-4", "2-4")
+
+    agent.restart(*agent.flags, "--on-escape", "report")
+    move(task.pid, mount())
+    agent.wait_for_log("not repaired: --on-escape is report")
+    reload(agent, None)
+    reload(agent, "cpus: 2")
+    agent.restart(*agent.flags[:-2])
+    wait_for_a_return(agent)
+    assert cgroup_of(task.pid) == mount()
