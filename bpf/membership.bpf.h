@@ -161,7 +161,7 @@ int BPF_PROG(cw_task_born, struct task_struct *task, __u64 clone_flags)
 	record = record ? write_record(task, *record) : NULL;
 	if (!record || place.too_deep || !is_leader(task) || !(tracked || is_sent))
 		return 0;
-	note_escape(task, record, parent->tgid, tracked, false);
+	note_escape(task, record, is_sent ? parent->tgid : 0, tracked, false);
 	return 0;
 }
 

@@ -62,6 +62,10 @@ static int open_and_read(struct cw_container *container, struct cw_kernel_cpus *
 	r = cw_cgroup_read_cpus(container->cpus.fd, &found->written);
 	if (r < 0)
 		return cw_fail_on_file(error, r, "read", container->cgroup, "cpuset.cpus");
+	/* Only a scan finds the tasks that the kernel has moved out. */
+	if (cw_cpuset_is_empty(&found->written) && !container->target.is_starting &&
+	    !cw_hierarchy_is_v2(hierarchy_of(container)))
+		container->was_emptied = container->needs_scan = true;
 	return cw_subgroup_read(container, found, error);
 }
 

@@ -136,6 +136,37 @@ static void account(struct cw_container *container, const struct cw_incident *in
 		container->return_is_failing = has_failed;
 }
 
+/* A v1 cpuset whose last CPU goes offline loses its tasks, and no tracepoint of ours sees that. */
+static bool was_moved_by_kernel(struct cw_container *container,
+				const struct cw_violation *violation)
+{
+	struct cw_cpuset cpus;
+
+	if (violation->mover_pid || cw_hierarchy_is_v2(container->enforcer->config.hierarchy))
+		return false;
+	if (cw_cgroup_read_cpus_at(container->dir_fd, "cpuset.cpus", &cpus) == 0 &&
+	    cw_cpuset_is_empty(&cpus))
+		container->was_emptied = true;
+	return container->was_emptied;
+}
+
+/* It is nobody's violation. Until the cpuset has CPUs again, the kernel refuses the task. */
+static void return_after_hotplug(struct cw_container *container,
+				 const struct cw_violation *violation)
+{
+	struct cw_enforcer *enforcer = container->enforcer;
+	struct cw_error error;
+	int r;
+
+	if (!cw_enforcer_may_write(enforcer) || enforcer->config.on_escape == CW_ON_ESCAPE_REPORT)
+		return;
+	r = bring_back(container, violation, &error);
+	if (r >= 0 || r == -ESRCH || cw_cgroup_is_gone(r))
+		return;
+	cw_log_debug("%s", error.message);
+	cw_scan_later(enforcer);
+}
+
 static bool exists(const struct cw_enforcer *enforcer, uint64_t cgroup_id)
 {
 	CW_AUTO_CLOSE int root_fd =
@@ -180,6 +211,8 @@ void cw_answer_escape(struct cw_enforcer *enforcer, struct cw_container *contain
 	/* Any task may leave a cgroup that is not tracked. If it is again, the scan will tell. */
 	if (!container && exists(enforcer, violation->container_id))
 		cw_scan_later(enforcer);
+	else if (container && was_moved_by_kernel(container, violation))
+		return_after_hotplug(container, violation);
 	else
 		answer_escape(enforcer, container, violation);
 }

@@ -67,6 +67,8 @@ int cw_container_reconcile(struct cw_container *container, struct cw_error *erro
 
 	cw_container_dequeue(container);
 	r = cw_reconcile(container, error);
+	if (r == 0 && container->was_emptied && CW_TAKE(container->needs_scan, false))
+		cw_scan_later(container->enforcer);
 	/* A cgroup that is gone is its source's to report. */
 	if (r == 0 || cw_cgroup_is_gone(r)) {
 		container->result = 0;

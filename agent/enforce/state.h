@@ -148,6 +148,7 @@ struct cw_container {
 	bool drift_is_uncounted;       /* since that one's was counted */
 	pid_t writer;                  /* of the last write that is not yet looked at */
 
+	bool was_emptied; /* on v1, where the kernel then moves its tasks to a cgroup above */
 	bool has_had_escape;
 	uint64_t escapes_unrepaired;
 	bool return_is_failing;

@@ -119,3 +119,24 @@ def test_escape_outlasts_a_restart_and_a_new_request_but_not_its_pin(agent):
     agent.restart(*agent.flags[:-2])
     wait_for_a_return(agent)
     assert cgroup_of(task.pid) == mount()
+
+
+@pytest.mark.skipif(V2, reason="on v2 the kernel leaves the tasks of an empty cpuset where they are")
+@pytest.mark.parametrize("agent_is", ["running", "down"])
+def test_loss_of_the_only_cpu_is_no_escape(agent, agent_is):
+    task, online = start(agent, DB, "sleep", "3"), Path("/sys/devices/system/cpu/cpu2/online")
+    reload(agent, "cpus: 1")
+    agent.wait_for_record(task)
+    assert allowed(task.pid) == "2"
+    try:
+        if agent_is == "down":
+            agent.stop()
+        online.write_text("0")
+        if agent_is == "down":
+            wait_for("the kernel's move", lambda: cgroup_of(task.pid) == TOP)
+            agent.start()
+        wait_for("its return", lambda: {(cgroup_of(tid), allowed(tid))
+                                        for tid in threads(task.pid)} == {(DB, "3")})
+        assert agent.violations() == {}
+    finally:
+        online.write_text("1")
