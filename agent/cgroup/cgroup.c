@@ -112,7 +112,7 @@ const char *cw_cgroup_effective_file(const struct cw_hierarchy *hierarchy)
 
 const char *cw_cgroup_quota_file(const struct cw_hierarchy *hierarchy)
 {
-	return hierarchy->mounts[CW_CONTROLLER_CPU].v2 ? "cpu.max" : "cpu.cfs_quota_us";
+	return hierarchy->mounts[CW_CONTROLLER_CPU].v2 ? CW_QUOTA_FILE : CW_V1_QUOTA_FILE;
 }
 
 int cw_cgroup_read_quota(int fd, int64_t *microseconds)

@@ -10,6 +10,8 @@
 #include "cgroup/hierarchy.h"
 
 #define CW_QUOTA_UNLIMITED (-1)
+#define CW_QUOTA_FILE "cpu.max"
+#define CW_V1_QUOTA_FILE "cpu.cfs_quota_us"
 #define CW_ONLINE_FILE "/sys/devices/system/cpu/online"
 
 static inline bool cw_cgroup_is_gone(int code)

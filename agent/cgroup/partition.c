@@ -255,26 +255,23 @@ static int shrink_ancestor(const struct cw_partition_site *site, struct cw_parti
 	return write_exclusive(site, &left, error);
 }
 
-static int release_one(struct cw_partition_release *release, const struct cw_partition_site *site,
-		       struct cw_error *error)
+int cw_partition_release(const struct cw_partition_site *site, const struct cw_cpuset *kept,
+			 struct cw_error *error)
 {
-	struct cw_cpuset kept = release->keeps ? release->keeps(site->path, release->context)
-					       : (struct cw_cpuset){ 0 };
 	struct cw_partition_note note;
 	int r;
 
 	if (cw_partition_read_note(site->dir_fd, site->agent, &note) < 0 ||
-	    (!cw_cpuset_is_empty(&kept) && cw_cpuset_is_subset(&note.cpus, &kept)))
+	    (!cw_cpuset_is_empty(kept) && cw_cpuset_is_subset(&note.cpus, kept)))
 		return 0;
-	r = (note.kind ? shrink_partition : shrink_ancestor)(site, &note, &kept, error);
+	r = (note.kind ? shrink_partition : shrink_ancestor)(site, &note, kept, error);
 	/* The files go with the controller, and what was in them too. */
 	if (r < 0 && !cw_cgroup_is_gone(r))
 		return r;
-	if (!cw_cpuset_is_empty(&note.cpus) || !cw_cpuset_is_empty(&kept))
+	if (!cw_cpuset_is_empty(&note.cpus) || !cw_cpuset_is_empty(kept))
 		return write_note(site, &note, error);
 	cw_attribute_remove(site->dir_fd, CW_ATTRIBUTE_PARTITION);
-	release->dissolved += note.kind != CW_PARTITION_NONE;
-	return 0;
+	return note.kind != CW_PARTITION_NONE;
 }
 
 static bool has_note(const char *path, void *context)
@@ -289,10 +286,14 @@ static bool has_note(const char *path, void *context)
 static int leave(int dir_fd, const char *path, void *context)
 {
 	struct walk *walk = context;
-	const struct cw_partition_site site = { dir_fd, path, walk->release->agent };
+	struct cw_partition_release *release = walk->release;
+	const struct cw_partition_site site = { dir_fd, path, release->agent };
+	struct cw_cpuset kept =
+		release->keeps ? release->keeps(path, release->context) : (struct cw_cpuset){ 0 };
 	struct cw_error error;
-	int r = release_one(walk->release, &site, &error);
+	int r = cw_partition_release(&site, &kept, &error);
 
+	release->dissolved += r > 0;
 	if (r < 0 && !cw_cgroup_is_gone(r) && walk->result == 0)
 		walk->result = cw_fail(walk->error, r, "%s", error.message);
 	return 0;

@@ -58,6 +58,13 @@ int cw_partition_make(const struct cw_partition_site *site, const struct cw_part
 /* Makes it none, and leaves its note and its ancestors to the release. */
 int cw_partition_dissolve(const struct cw_partition_site *site, struct cw_error *error);
 
+/*
+ * Takes back what its note has beyond `kept`. Those below it must have been released. Returns 1 if
+ * that ended a partition, 0 if not, or -errno.
+ */
+int cw_partition_release(const struct cw_partition_site *site, const struct cw_cpuset *kept,
+			 struct cw_error *error);
+
 struct cw_partition_release {
 	const struct cw_hierarchy *hierarchy;
 	const char *agent;

@@ -1,12 +1,13 @@
-/* Puts back what undo.h has on record, in the kernel and in systemd. */
+/* Puts back each property that we have changed, in the kernel and in systemd. */
 #pragma once
 
-#include "cgroup/hierarchy.h"
+#include "cgroup/property.h"
 #include "cgroup/systemd.h"
 
 struct cw_restoration {
 	const struct cw_hierarchy *hierarchy;
 	struct cw_systemd *systemd; /* NULL if systemd is not to be told */
+	const char *agent;          /* whose partitions are to go; NULL leaves them all */
 	unsigned int cpusets;
 	unsigned int quotas;
 	unsigned int shield_settings;
@@ -16,3 +17,6 @@ struct cw_restoration {
 
 /* Covers the cgroup `top`, if it exists, and all below it. Goes on after a failure. */
 void cw_restore_tree(struct cw_restoration *restoration, const char *top);
+/* The same, for one property. */
+void cw_restore_property(struct cw_restoration *restoration, enum cw_property_id id,
+			 const char *top);

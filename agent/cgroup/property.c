@@ -1,0 +1,144 @@
+#include "cgroup/property.h"
+
+#include <string.h>
+
+#include "cgroup/cgroup.h"
+#include "cgroup/nesting.h"
+#include "cgroup/partition.h"
+
+static int fail(const struct cw_undo_site *site, int code, const char *action,
+		struct cw_error *error)
+{
+	return cw_fail(error, code, "cannot %s cgroup %s: %s", action, site->path, strerror(-code));
+}
+
+static int recall_partition(const struct cw_undo_site *site, CW_UNUSED struct cw_undo_value *value,
+			    CW_UNUSED struct cw_error *error)
+{
+	struct cw_partition_note note;
+
+	return site->agent && cw_partition_read_note(site->dir_fd, site->agent, &note) == 0;
+}
+
+static int put_partition_back(const struct cw_undo_site *site,
+			      CW_UNUSED const struct cw_undo_value *value, struct cw_error *error)
+{
+	const struct cw_partition_site partition = { site->dir_fd, site->path, site->agent };
+
+	return cw_partition_release(&partition, &(struct cw_cpuset){ 0 }, error);
+}
+
+static int recall_cpus(const struct cw_undo_site *site, struct cw_undo_value *value,
+		       struct cw_error *error)
+{
+	struct cw_cpulist note;
+	int r;
+
+	/* A fence is noted on its directory, since it may be older than the file. */
+	if (cw_undo_recall(site->dir_fd, &note) < 0 && cw_undo_recall(site->fd, &note) < 0)
+		return 0;
+	value->has_cpus = true;
+	r = cw_cpuset_parse(note.text, &value->cpus);
+	return r < 0 ? fail(site, r, "parse the undo note of", error) : 1;
+}
+
+static int write_cpus(const struct cw_hierarchy *hierarchy, int dir_fd, int fd,
+		      struct cw_cpuset cpus)
+{
+	int r = 0;
+
+	if (!cw_hierarchy_is_v2(hierarchy)) {
+		/* There an empty cpuset can have no tasks, so it gets its parent's CPUs. */
+		if (cw_cpuset_is_empty(&cpus))
+			r = cw_cgroup_read_cpus_at(dir_fd, "../cpuset.cpus", &cpus);
+		return r < 0 ? r : cw_nesting_resize(dir_fd, fd, &cpus);
+	}
+	if (!cw_cpuset_is_empty(&cpus))
+		return cw_nesting_write(dir_fd, fd, &cpus);
+	r = cw_cgroup_read_all_cpus(hierarchy, &cpus);
+	return r < 0 ? r : cw_cgroup_clear_cpus(fd, &cpus);
+}
+
+static int put_cpus_back(const struct cw_undo_site *site, const struct cw_undo_value *value,
+			 struct cw_error *error)
+{
+	int r = site->fd < 0 ? 0 : write_cpus(site->hierarchy, site->dir_fd, site->fd, value->cpus);
+
+	if (r < 0)
+		return fail(site, r, "put back cpuset.cpus of", error);
+	cw_undo_forget(site->dir_fd);
+	cw_undo_forget(site->fd);
+	return 1;
+}
+
+static int recall_quota(const struct cw_undo_site *site, struct cw_undo_value *value,
+			CW_UNUSED struct cw_error *error)
+{
+	int64_t found;
+
+	if (cw_undo_recall_quota(site->fd, &value->quota) < 0)
+		return 0;
+	value->has_quota = true;
+	/* Its manager has set another since. */
+	if (cw_cgroup_read_quota(site->fd, &found) == 0 && found != CW_QUOTA_UNLIMITED)
+		value->quota.microseconds = found;
+	return 1;
+}
+
+static int put_quota_back(const struct cw_undo_site *site, const struct cw_undo_value *value,
+			  struct cw_error *error)
+{
+	int r = cw_cgroup_write_quota(site->hierarchy, site->fd, value->quota.microseconds);
+
+	if (r < 0)
+		return fail(site, r, "put back the CPU quota of", error);
+	cw_undo_forget(site->fd);
+	return 1;
+}
+
+const struct cw_property cw_properties[CW_PROPERTY_COUNT] = {
+	[CW_PROPERTY_PARTITION] = {
+		.controller = CW_CONTROLLER_CPUSET,
+		.file = CW_FILE_PARTITION,
+		.recall = recall_partition,
+		.put_back = put_partition_back,
+	},
+	[CW_PROPERTY_CPUSET] = {
+		.systemd_name = "AllowedCPUs=",
+		.controller = CW_CONTROLLER_CPUSET,
+		.file = CW_FILE_CPUS,
+		/* On v1 the container must first have the CPUs to give it. */
+		.subgroup_follows = true,
+		.recall = recall_cpus,
+		.put_back = put_cpus_back,
+	},
+	[CW_PROPERTY_QUOTA] = {
+		.systemd_name = "CPUQuota=",
+		.controller = CW_CONTROLLER_CPU,
+		.file = CW_FILE_QUOTA,
+		.recall = recall_quota,
+		.put_back = put_quota_back,
+	},
+};
+
+const struct cw_property_file cw_property_files[CW_FILE_COUNT] = {
+	[CW_FILE_PARTITION] = { CW_PROPERTY_PARTITION, CW_PARTITION_FILE, .can_drift = true },
+	[CW_FILE_EXCLUSIVE] = { CW_PROPERTY_PARTITION, CW_EXCLUSIVE_FILE, .can_drift = true },
+	[CW_FILE_CPUS] = { CW_PROPERTY_CPUSET, "cpuset.cpus", .can_drift = true },
+	[CW_FILE_CONTROLLERS] = { CW_PROPERTY_CPUSET, "cgroup.subtree_control", .can_drift = true },
+	[CW_FILE_SUBGROUP_CPUS] = { CW_PROPERTY_CPUSET, CW_SUBGROUP "/cpuset.cpus",
+				    .can_drift = true },
+	/* The container's own, by which its runtime gives the subgroup its files. */
+	[CW_FILE_SUBGROUP_CONTROLLERS] = { CW_PROPERTY_CPUSET, "cgroup.subtree_control" },
+	[CW_FILE_QUOTA] = { CW_PROPERTY_QUOTA, CW_QUOTA_FILE, CW_V1_QUOTA_FILE },
+	[CW_FILE_SUBGROUP_QUOTA] = { CW_PROPERTY_QUOTA, CW_SUBGROUP "/" CW_QUOTA_FILE,
+				     CW_SUBGROUP "/" CW_V1_QUOTA_FILE },
+};
+
+const char *cw_property_file_name(const struct cw_hierarchy *hierarchy, enum cw_file_id id)
+{
+	const struct cw_property_file *file = &cw_property_files[id];
+	bool is_v2 = hierarchy->mounts[cw_properties[file->property].controller].v2;
+
+	return is_v2 || !file->v1_name ? file->name : file->v1_name;
+}
