@@ -130,7 +130,7 @@ static int read_question(struct cw_why *question, char **operands, const char *a
 {
 	uint64_t now = cw_clock_read(CLOCK_REALTIME);
 
-	question->name = operands[0];
+	question->roster.name = operands[0];
 	if (!operands[0] || operands[1])
 		return cw_fail(error, -EINVAL, "name one workload; 'cpuwarden status' lists them");
 	if (at && since)

@@ -12,11 +12,19 @@
 /* Periods that are closer than this follow on from each other. */
 #define GAP_NS (100 * CW_MILLISECOND)
 
+static void forget_losses(struct cw_why *question)
+{
+	cw_period_clear(&question->sum);
+	for (enum cw_loss loss = 0; loss < CW_LOSS_COUNT; loss++) {
+		json_decref(CW_TAKE_PTR(question->samples[loss]));
+		question->was_known[loss] = false;
+	}
+}
+
 void cw_why_clear(struct cw_why *question)
 {
-	for (enum cw_loss loss = 0; loss < CW_LOSS_COUNT; loss++)
-		json_decref(CW_TAKE_PTR(question->samples[loss]));
-	json_decref(CW_TAKE_PTR(question->containers));
+	forget_losses(question);
+	cw_roster_clear(&question->roster);
 	json_decref(CW_TAKE_PTR(question->intervals));
 	json_decref(CW_TAKE_PTR(question->open_intervals));
 	json_decref(CW_TAKE_PTR(question->events));
@@ -48,18 +56,6 @@ static void add_interval(struct cw_why *question, const char *name, const char *
 			 (json_int_t)part->from_ns, "until", (json_int_t)part->until_ns);
 	(void)json_object_set(question->open_intervals, name, last);
 	(void)json_array_append_new(question->intervals, last);
-}
-
-static void add_container(struct cw_why *question, const struct cw_identity *owner)
-{
-	char pod[CW_FULL_NAME_SIZE];
-
-	snprintf(pod, sizeof(pod), "%s/%s", owner->namespace, owner->pod);
-	question->containers = question->containers ?: json_object();
-	if (!cw_json_at(question->containers, pod))
-		(void)json_object_set_new(question->containers, pod, json_object());
-	(void)json_object_set_new(cw_json_at(question->containers, pod), CW_FULL_NAME(owner),
-				  json_null());
 }
 
 static bool has_same_culprit(const json_t *a, const json_t *b)
@@ -128,10 +124,17 @@ void cw_why_take_period(void *context, json_t *record)
 		return;
 	owner = cw_identity_from_json(record);
 	add_interval(question, CW_FULL_NAME(&owner), cw_json_text(record, "cpus"), &part);
-	if (!cw_identity_answers_to(&owner, question->name))
-		return;
-	add_container(question, &owner);
-	add_losses(question, &period, part.until_ns - part.from_ns);
+	if (cw_roster_add(&question->roster, &owner))
+		forget_losses(question);
+	if (cw_roster_may_mean(&question->roster, &owner))
+		add_losses(question, &period, part.until_ns - part.from_ns);
+}
+
+static bool is_meant(const struct cw_why *question, const json_t *event, const char *role)
+{
+	struct cw_identity container = cw_identity_from_json(cw_json_at(event, role));
+
+	return cw_roster_means(&question->roster, &container);
 }
 
 void cw_why_take_event(void *context, json_t *event)
@@ -140,7 +143,7 @@ void cw_why_take_event(void *context, json_t *event)
 
 	/* The losses name their intruders. */
 	if (!cw_event_is_within(event, &question->span) ||
-	    !cw_event_concerns(event, question->name) ||
+	    (!is_meant(question, event, "container") && !is_meant(question, event, "victim")) ||
 	    strcmp(cw_json_text(event, "kind"), cw_kind_name(CW_KIND_INTRUSION)) == 0)
 		return;
 	question->events = question->events ?: json_array();
@@ -233,53 +236,27 @@ static json_t *intervals_json(const json_t *intervals)
 	return list;
 }
 
-static json_t *keys_of(json_t *object)
-{
-	json_t *list = json_array(), *value;
-	const char *key;
-
-	json_object_foreach(object, key, value)
-		(void)json_array_append_new(list, json_string(key));
-	return list;
-}
-
-static void append_keys(struct cw_error *error, json_t *object)
-{
-	const char *key, *separator = "";
-	json_t *value;
-
-	json_object_foreach(object, key, value)
-		cw_error_format(error, "%s%s %s", error->message, CW_TAKE(separator, ","), key);
-}
-
 static int explain_no_match(const struct cw_why *question, struct cw_error *error)
 {
 	json_auto_t *from = cw_json_from_time(question->span.from_ns);
 	json_auto_t *until = cw_json_from_time(question->span.until_ns);
 
-	cw_error_format(
-		error, "the history has no exclusive CPUs of '%.200s' from %.19sZ to %.19sZ; %s",
-		question->name, json_string_value(from) ?: "", json_string_value(until) ?: "",
-		question->open_intervals ? "it has those of" : "it has nobody's");
-	append_keys(error, question->open_intervals);
-	return -ENOENT;
+	return cw_fail(error, -ENOENT,
+		       "the history has no exclusive CPUs of '%.200s' from %.19sZ to %.19sZ; %s",
+		       question->roster.name, json_string_value(from) ?: "",
+		       json_string_value(until) ?: "", error->message);
 }
 
 int cw_why_answer(const struct cw_why *question, json_t **answer, struct cw_error *error)
 {
 	const struct cw_period *sum = &question->sum;
+	json_t *containers;
+	int r = cw_roster_resolve(&question->roster, &containers, error);
 
-	if (!question->containers)
-		return explain_no_match(question, error);
-	if (json_object_size(question->containers) > 1) {
-		cw_error_format(error, "'%.200s' could mean more than one; name one of",
-				question->name);
-		append_keys(error, question->containers);
-		return -ENOTUNIQ;
-	}
-	*answer = json_pack("{so so so so so so so so so so}", "containers",
-			    keys_of(json_object_iter_value(json_object_iter(question->containers))),
-			    "from", cw_json_from_time(question->span.from_ns), "until",
+	if (r < 0)
+		return r == -ENOENT ? explain_no_match(question, error) : r;
+	*answer = json_pack("{so so so so so so so so so so}", "containers", containers, "from",
+			    cw_json_from_time(question->span.from_ns), "until",
 			    cw_json_from_time(question->span.until_ns), "seconds",
 			    seconds_json(question), "losses", losses_json(question),
 			    "longest_stall_seconds", cw_json_from_duration(sum->longest_ns),

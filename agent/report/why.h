@@ -3,16 +3,16 @@
 
 #include "base/span.h"
 #include "report/period.h"
+#include "report/roster.h"
 
 struct cw_why {
-	/* Set these, and zero the rest. */
-	const char *name;
+	/* Set the roster's name and the span, and zero the rest. */
+	struct cw_roster roster;
 	struct cw_span span;
 
 	struct cw_period sum; /* with no samples */
 	bool was_known[CW_LOSS_COUNT];
 	json_t *samples[CW_LOSS_COUNT]; /* the longest few, each of another command */
-	json_t *containers;             /* those that answer to the name, by their pods */
 	json_t *intervals;              /* who had which CPUs */
 	json_t *open_intervals;         /* the last of those, for each owner */
 	json_t *events;
@@ -20,9 +20,9 @@ struct cw_why {
 
 void cw_why_clear(struct cw_why *question);
 
-/* These two take the records of the two streams, oldest first. */
+/* These two take the records of the two streams, oldest first, and the periods first. */
 void cw_why_take_period(void *question, json_t *record);
 void cw_why_take_event(void *question, json_t *event);
 
-/* Fails if no owner of that time answers to the name, or those of more than one pod do. */
+/* Fails if no owner of that time answers to the name, or those of several workloads do. */
 int cw_why_answer(const struct cw_why *question, json_t **answer, struct cw_error *error);

@@ -48,8 +48,9 @@ static json_t *parse(const char *text)
 static json_t *ask(const char *name, int from, int until)
 {
 	CW_AUTO(cw_why_clear)
-	struct cw_why question = { name, .span = { START + from * CW_SECOND,
-						   START + until * CW_SECOND } };
+	struct cw_why question = {
+		.roster.name = name, .span = { START + from * CW_SECOND, START + until * CW_SECOND }
+	};
 	json_auto_t *records = parse(history),
 		    *events = parse("[{'time':'2026-03-01T03:00:10.000000Z','kind':'drift','victim'"
 				    ":{'namespace':'shop','pod':'db-0'}},"

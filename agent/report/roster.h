@@ -1,0 +1,30 @@
+/* The owners that a span of the history has, and which of them a name that a person typed means. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/error.h"
+#include "model/identity.h"
+
+struct cw_roster {
+	const char *name; /* set this, and zero the rest */
+	json_t *owners;   /* each one's identity, by its full name */
+};
+
+void cw_roster_clear(struct cw_roster *roster);
+
+/* Returns true if it is new and `name` is its full name, which from now on means no other. */
+bool cw_roster_add(struct cw_roster *roster, const struct cw_identity *owner);
+
+/* Whether `name` may mean it, as far as the roster goes yet. */
+bool cw_roster_may_mean(const struct cw_roster *roster, const struct cw_identity *container);
+
+/*
+ * Gives the full names of the owners that `name` means. They are of one workload: a pod, or a pin.
+ * Returns -ENOENT if there are none, and -ENOTUNIQ if they are of several. The error then lists
+ * the names to choose from.
+ */
+int cw_roster_resolve(const struct cw_roster *roster, json_t **names, struct cw_error *error);
+
+/* Whether `name` means it. Unlike a namesake, it is of a workload that has an owner here. */
+bool cw_roster_means(const struct cw_roster *roster, const struct cw_identity *container);
