@@ -123,11 +123,11 @@ static int print_past(struct reader *reader, struct cw_error *error)
 	/* The files first: what is written later is then new to both. */
 	cw_history_locate(&reader->history, false);
 	r = cw_history_open(&reader->history, CW_STREAM_EVENTS, &stored, error);
-	if (r < 0 && reader->history.unreachable)
+	if (r < 0 && !cw_history_has_agent(&reader->history))
 		return r;
 	if (r < 0)
 		cw_log_warning("%s", error->message);
-	r = reader->history.unreachable ? 0 : read_recent(reader, error);
+	r = cw_history_has_agent(&reader->history) ? read_recent(reader, error) : 0;
 	if (r < 0)
 		return r;
 	if (reader->last != 0)
@@ -141,25 +141,35 @@ static int print_past(struct reader *reader, struct cw_error *error)
 	return 0;
 }
 
+/* It may only be restarting. */
+static void await_agent(struct cw_history_client *history)
+{
+	cw_log_warning("the agent has gone; waiting for the next one");
+	do {
+		(void)poll(NULL, 0, RECONNECT_MS);
+		cw_history_locate(history, false);
+	} while (history->unreachable);
+}
+
 static int follow(struct reader *reader, struct cw_error *error)
 {
-	bool is_waiting = false;
-
 	reader->last = -1;
-	for (int r; fflush(stdout) == 0; is_waiting = r < 0) {
+	for (int r = reader->history.unreachable; r != -EREMOTEIO;) {
+		if (fflush(stdout) != 0)
+			return 0;
+		if (r < 0)
+			await_agent(&reader->history);
+		if (reader->history.is_foreign)
+			return cw_fail(error, -EINVAL,
+				       "cannot follow '%.500s': the agent keeps another history; "
+				       "leave out --data-dir, or give the right agent's --socket",
+				       reader->history.data_dir);
 		(void)json_array_clear(reader->recent);
 		reader->recent_taken = 0;
 		r = read_page(reader, true, error);
 		offer_recent(reader, json_array_size(reader->recent));
-		if (r == -EREMOTEIO)
-			return r;
-		/* It may only be restarting. */
-		if (r < 0 && !is_waiting)
-			cw_log_warning("the agent has gone; waiting for the next one");
-		if (r < 0)
-			(void)poll(NULL, 0, RECONNECT_MS);
 	}
-	return 0;
+	return -EREMOTEIO;
 }
 
 static int read_count(const char *text, json_int_t *count)
@@ -190,7 +200,7 @@ int cw_command_events(int argc, char **argv)
 		{ "workload", "NAME", "only those by or against it", .value = &reader.workload },
 		CW_OPTION_OUTPUT(&format),
 		CW_OPTION_SOCKET(&reader.history.socket),
-		CW_OPTION_DATA_DIR(&reader.history.data_dir),
+		CW_OPTION_DATA_DIR(&reader.history.typed_dir),
 		{ 0 },
 	};
 	const struct cw_usage usage = {

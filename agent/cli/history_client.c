@@ -2,22 +2,45 @@
 
 #include <libgen.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/host.h"
 #include "base/json.h"
 #include "base/log.h"
 
 /* An agent with another state directory keeps its data there, beside its socket. */
-static const char *guess_data_dir(struct cw_history_client *client)
+static void guess_data_dir(struct cw_history_client *client)
 {
+	char socket[PATH_MAX];
+
 	if (client->socket &&
 	    strcmp(client->socket, CW_DEFAULT_STATE_DIR "/" CW_SOCKET_NAME) != 0) {
-		(void)cw_text_copy(client->path, PATH_MAX, client->socket);
-		return dirname(client->path);
+		(void)cw_text_copy(socket, PATH_MAX, client->socket);
+		(void)cw_text_copy(client->data_dir, PATH_MAX, dirname(socket));
+		return;
 	}
 	(void)cw_host_enter(&(struct cw_error){ "" });
-	(void)cw_text_copy(client->path, PATH_MAX, CW_HOST_PATH(CW_DEFAULT_DATA_DIR));
-	return client->path;
+	(void)cw_text_copy(client->data_dir, PATH_MAX, CW_HOST_PATH(CW_DEFAULT_DATA_DIR));
+}
+
+static bool is_same_directory(const char *a, const char *b)
+{
+	struct stat first, second;
+
+	return strcmp(a, b) == 0 ||
+	       (stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+		first.st_ino == second.st_ino);
+}
+
+/* An agent in a container has a path of its own to the host's directory. */
+static bool is_agents(const char *directory, const json_t *reply)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s%s", cw_json_text(reply, "root"),
+		 cw_json_text(reply, "data_dir"));
+	return is_same_directory(directory, cw_json_text(reply, "data_dir")) ||
+	       is_same_directory(directory, path);
 }
 
 void cw_history_locate(struct cw_history_client *client, bool settle)
@@ -28,11 +51,21 @@ void cw_history_locate(struct cw_history_client *client, bool settle)
 
 	/* An older agent is there, and only lacks the command. */
 	client->unreachable = r == -EREMOTEIO ? 0 : r;
-	cw_client_warn(reply);
-	if (client->data_dir)
+	client->is_foreign =
+		!client->unreachable && client->typed_dir && !is_agents(client->typed_dir, reply);
+	if (!client->is_foreign)
+		cw_client_warn(reply);
+	if (*client->data_dir)
 		return;
-	(void)cw_text_copy(client->path, PATH_MAX, cw_json_text(reply, "data_dir"));
-	client->data_dir = *client->path ? client->path : guess_data_dir(client);
+	(void)cw_text_copy(client->data_dir, PATH_MAX,
+			   client->typed_dir ?: cw_json_text(reply, "data_dir"));
+	if (!*client->data_dir && !client->typed_dir)
+		guess_data_dir(client);
+}
+
+bool cw_history_has_agent(const struct cw_history_client *client)
+{
+	return !client->unreachable && !client->is_foreign;
 }
 
 int cw_history_open(const struct cw_history_client *client, enum cw_stream stream,
@@ -40,6 +73,11 @@ int cw_history_open(const struct cw_history_client *client, enum cw_stream strea
 {
 	int r = cw_segments_open(segments, client->data_dir, stream, error);
 
+	if (client->is_foreign && r == 0 && !segments->count)
+		return cw_fail(error, -ENOENT,
+			       "found no history in '%.500s'; --data-dir takes the directory that "
+			       "holds 'history'",
+			       client->data_dir);
 	if (client->unreachable && !segments->count && (r == 0 || client->unreachable == -EACCES)) {
 		*error = client->why_unreachable;
 		return client->unreachable;

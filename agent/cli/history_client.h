@@ -7,23 +7,29 @@
 #include "report/segments.h"
 
 struct cw_history_client {
-	const char *socket;   /* as typed, or NULL */
-	const char *data_dir; /* the same; cw_history_locate() fills it in */
-	int unreachable;      /* 0, or why the agent could not be asked */
+	/* Set these as they were typed, or to NULL, and zero the rest. */
+	const char *socket;
+	const char *typed_dir;
+
+	char data_dir[PATH_MAX];
+	int unreachable; /* 0, or why the agent could not be asked */
 	struct cw_error why_unreachable;
-	char path[PATH_MAX];
+	bool is_foreign; /* the agent that answers keeps another history than this one */
 };
 
 #define CW_OPTION_DATA_DIR(variable)                                                               \
 	{                                                                                          \
 		.name = "data-dir", .argument = "DIR", .value = (variable),                        \
-		.help = "where the history is, if the agent is not there to say"                   \
+		.help = "where the history is, if no agent is there to say or it is a copy"        \
 	}
 
 /* With `settle`, the agent first writes down what its owners have lost until now. */
 void cw_history_locate(struct cw_history_client *client, bool settle);
 
-/* Fails also if there is neither an agent nor a history. */
+/* Whether an agent answers, and what it has in memory belongs to this history. */
+bool cw_history_has_agent(const struct cw_history_client *client);
+
+/* Fails also if there is neither a history nor an agent that is yet to write it. */
 int cw_history_open(const struct cw_history_client *client, enum cw_stream stream,
 		    struct cw_segments *segments, struct cw_error *error);
 

@@ -150,7 +150,7 @@ int cw_command_why(int argc, char **argv)
 		  .value = &since },
 		CW_OPTION_OUTPUT(&format),
 		CW_OPTION_SOCKET(&history.socket),
-		CW_OPTION_DATA_DIR(&history.data_dir),
+		CW_OPTION_DATA_DIR(&history.typed_dir),
 		{ 0 },
 	};
 	const struct cw_usage usage = {

@@ -96,8 +96,9 @@ int cw_daemon_show_history(struct cw_daemon *daemon, const json_t *request, json
 		r = cw_history_flush(daemon->history, FLUSH_TIMEOUT_NS);
 	}
 	snprintf(path, sizeof(path), "/proc/%d/cwd/%s", getpid(), data_dir);
-	*reply = json_pack("{so s[]}", "data_dir",
-			   cw_json_from_text(*data_dir == '/' ? data_dir : path), "warnings");
+	*reply = json_pack("{so so s[]}", "data_dir",
+			   cw_json_from_text(*data_dir == '/' ? data_dir : path), "root",
+			   json_sprintf("/proc/%d/root", getpid()), "warnings");
 	if (r < 0) {
 		cw_error_format(&warning,
 				"the agent cannot write its history (%s), so the latest is missing",
