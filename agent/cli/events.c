@@ -121,7 +121,7 @@ static int print_past(struct reader *reader, struct cw_error *error)
 	int r;
 
 	/* The files first: what is written later is then new to both. */
-	cw_history_locate(&reader->history, false);
+	cw_history_locate(&reader->history, NULL);
 	r = cw_history_open(&reader->history, CW_STREAM_EVENTS, &stored, error);
 	if (r < 0 && !cw_history_has_agent(&reader->history))
 		return r;
@@ -147,7 +147,7 @@ static void await_agent(struct cw_history_client *history)
 	cw_log_warning("the agent has gone; waiting for the next one");
 	do {
 		(void)poll(NULL, 0, RECONNECT_MS);
-		cw_history_locate(history, false);
+		cw_history_locate(history, NULL);
 	} while (history->unreachable);
 }
 

@@ -1,12 +1,17 @@
 #include "cli/history_client.h"
 
 #include <libgen.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/host.h"
 #include "base/json.h"
 #include "base/log.h"
+
+#define DISK_PATIENCE_NS (500 * CW_MILLISECOND)
+#define DISK_POLL_MS 5
 
 /* An agent with another state directory keeps its data there, beside its socket. */
 static void guess_data_dir(struct cw_history_client *client)
@@ -43,18 +48,33 @@ static bool is_agents(const char *directory, const json_t *reply)
 	       is_same_directory(directory, path);
 }
 
-void cw_history_locate(struct cw_history_client *client, bool settle)
+static json_t *ask(struct cw_history_client *client, bool settle)
 {
 	json_auto_t *request = json_pack("{ss sb}", "command", "history", "settle", settle);
-	json_auto_t *reply = NULL;
+	json_t *reply = NULL;
 	int r = cw_control_ask(client->socket, request, &reply, &client->why_unreachable);
 
 	/* An older agent is there, and only lacks the command. */
 	client->unreachable = r == -EREMOTEIO ? 0 : r;
 	client->is_foreign =
 		!client->unreachable && client->typed_dir && !is_agents(client->typed_dir, reply);
+	return reply;
+}
+
+void cw_history_locate(struct cw_history_client *client, json_t **open)
+{
+	json_auto_t *reply = ask(client, open);
+	uint64_t deadline = cw_now() + DISK_PATIENCE_NS;
+
+	while (!client->is_foreign && json_is_true(cw_json_at(reply, "is_writing")) &&
+	       cw_now() < deadline) {
+		(void)poll(NULL, 0, DISK_POLL_MS);
+		json_decref(CW_TAKE(reply, ask(client, open)));
+	}
 	if (!client->is_foreign)
 		cw_client_warn(reply);
+	if (open)
+		*open = client->is_foreign ? NULL : json_incref(cw_json_at(reply, "open"));
 	if (*client->data_dir)
 		return;
 	(void)cw_text_copy(client->data_dir, PATH_MAX,

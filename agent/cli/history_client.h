@@ -23,8 +23,11 @@ struct cw_history_client {
 		.help = "where the history is, if no agent is there to say or it is a copy"        \
 	}
 
-/* With `settle`, the agent first writes down what its owners have lost until now. */
-void cw_history_locate(struct cw_history_client *client, bool settle);
+/*
+ * With `open`, it first lets the agent finish writing, and gives the records of the periods that
+ * the agent still has open, or NULL.
+ */
+void cw_history_locate(struct cw_history_client *client, json_t **open);
 
 /* Whether an agent answers, and what it has in memory belongs to this history. */
 bool cw_history_has_agent(const struct cw_history_client *client);

@@ -112,15 +112,20 @@ static int inquire(struct cw_history_client *history, struct cw_why *question, j
 		   struct cw_error *error)
 {
 	CW_AUTO(cw_segments_close) struct cw_segments periods = { 0 }, events = { 0 };
+	json_auto_t *open = NULL;
+	json_t *each;
+	size_t i;
 	int r;
 
-	cw_history_locate(history, true);
+	cw_history_locate(history, &open);
 	r = cw_history_open(history, CW_STREAM_LOSSES, &periods, error);
 	if (r == 0)
 		r = cw_segments_open(&events, history->data_dir, CW_STREAM_EVENTS, error);
 	if (r < 0)
 		return r;
 	cw_history_read(&periods, cw_why_take_period, question);
+	json_array_foreach(open, i, each)
+		cw_why_take_open_period(question, each);
 	cw_history_read(&events, cw_why_take_event, question);
 	return cw_why_answer(question, answer, error);
 }

@@ -213,13 +213,14 @@ void cw_accounting_collect(struct cw_accounting *accounting)
 	}
 }
 
-void cw_accounting_settle(struct cw_accounting *accounting)
+json_t *cw_accounting_open_records(const struct cw_accounting *accounting)
 {
-	struct owner *owner;
+	json_t *records = json_array();
+	const struct owner *owner;
 
-	cw_accounting_collect(accounting);
 	TAILQ_FOREACH(owner, &accounting->owners, link)
-		cw_account_settle(&owner->account);
+		(void)json_array_append_new(records, cw_account_open_record(&owner->account));
+	return records;
 }
 
 void cw_accounting_free(struct cw_accounting **accounting)

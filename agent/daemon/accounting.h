@@ -17,7 +17,7 @@ struct cw_accounting_config {
 
 /* Returns NULL for want of memory. */
 struct cw_accounting *cw_accounting_new(const struct cw_accounting_config *config);
-/* Settles first. */
+/* Hands all that has been lost until now to the history first. */
 void cw_accounting_free(struct cw_accounting **accounting);
 
 /* To be called when a CPU has changed hands, so that each owner has only its own losses. */
@@ -26,8 +26,8 @@ void cw_accounting_follow_owners(struct cw_accounting *accounting);
 /* To be called each second, or more often. */
 void cw_accounting_collect(struct cw_accounting *accounting);
 
-/* Hands all that has been lost until now to the history. */
-void cw_accounting_settle(struct cw_accounting *accounting);
+/* What has been collected and is not yet in the history, as a list of its records. */
+json_t *cw_accounting_open_records(const struct cw_accounting *accounting);
 
 /* NULL if it has no account. It lasts until the next of those calls. */
 const struct cw_loss_totals *cw_accounting_totals(const struct cw_accounting *accounting,

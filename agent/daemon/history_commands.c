@@ -6,9 +6,6 @@
 #include "daemon/control.h"
 #include "daemon/reports.h"
 
-/* The runtime waits two seconds for an answer through NRI. */
-#define FLUSH_TIMEOUT_NS (500 * CW_MILLISECOND)
-
 /* After a burst that fills a class. At about 600 bytes an event, a day's come to 12 MB. */
 static const uint64_t history_intervals_ns[CW_EVENT_CLASSES] = {
 	[CW_EVENT_NOTABLE] = 10 * CW_SECOND,
@@ -81,30 +78,41 @@ int cw_daemon_list_events(struct cw_daemon *daemon, const json_t *request, json_
 	return 0;
 }
 
+/* It has nothing written, so asking takes no room, and the client does any waiting for the disk. */
+static json_t *describe_unwritten(struct cw_daemon *daemon)
+{
+	struct cw_error warning;
+	json_t *reply;
+	int r;
+
+	cw_daemon_drain_channels(daemon);
+	cw_accounting_collect(daemon->accounting);
+	r = cw_history_result(daemon->history);
+	reply = json_pack("{so sb s[]}", "open", cw_accounting_open_records(daemon->accounting),
+			  "is_writing", r == -EINPROGRESS, "warnings");
+	if (r < 0) {
+		cw_error_format(&warning,
+				"the agent cannot write its history (%s), so some of the latest is "
+				"missing",
+				r == -EINPROGRESS ? "the disk is slow" : strerror(-r));
+		(void)json_array_append_new(cw_json_at(reply, "warnings"),
+					    json_string(warning.message));
+	}
+	return reply;
+}
+
 /* Clients read the files themselves: a day's worth would hold this thread up. */
 int cw_daemon_show_history(struct cw_daemon *daemon, const json_t *request, json_t **reply,
 			   struct cw_error *error)
 {
 	const char *data_dir = daemon->settings->data_dir;
-	struct cw_error warning;
 	char path[PATH_MAX];
-	int r = 0;
 
-	if (json_is_true(cw_json_at(request, "settle"))) {
-		cw_daemon_drain_channels(daemon);
-		cw_accounting_settle(daemon->accounting);
-		r = cw_history_flush(daemon->history, FLUSH_TIMEOUT_NS);
-	}
 	snprintf(path, sizeof(path), "/proc/%d/cwd/%s", getpid(), data_dir);
-	*reply = json_pack("{so so s[]}", "data_dir",
+	*reply = json_pack("{so so}", "data_dir",
 			   cw_json_from_text(*data_dir == '/' ? data_dir : path), "root",
-			   json_sprintf("/proc/%d/root", getpid()), "warnings");
-	if (r < 0) {
-		cw_error_format(&warning,
-				"the agent cannot write its history (%s), so the latest is missing",
-				strerror(-r));
-		(void)json_array_append_new(cw_json_at(*reply, "warnings"),
-					    json_string(warning.message));
-	}
+			   json_sprintf("/proc/%d/root", getpid()));
+	if (json_is_true(cw_json_at(request, "settle")))
+		(void)json_object_update_new(*reply, describe_unwritten(daemon));
 	return *reply ? 0 : cw_fail_oom(error);
 }

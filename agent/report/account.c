@@ -80,12 +80,17 @@ void cw_account_add(struct cw_account *account, const struct cw_period *step,
 		cw_account_settle(account);
 }
 
+json_t *cw_account_open_record(const struct cw_account *account)
+{
+	if (account->open.length_ns < CW_MICROSECOND)
+		return NULL;
+	return cw_period_to_json(&account->open, &account->owner, &account->cpus);
+}
+
 void cw_account_settle(struct cw_account *account)
 {
-	json_auto_t *record = NULL;
+	json_auto_t *record = cw_account_open_record(account);
 
-	if (account->open.length_ns >= CW_MICROSECOND)
-		record = cw_period_to_json(&account->open, &account->owner, &account->cpus);
 	if (record)
 		account->write(account->context, record);
 	cw_period_clear(&account->open);

@@ -33,5 +33,8 @@ struct cw_account {
 void cw_account_add(struct cw_account *account, const struct cw_period *step,
 		    const struct cw_cpuset *cpus, unsigned int owners, uint64_t now);
 
+/* The period that is open, as it would be written now; NULL if there is none. */
+json_t *cw_account_open_record(const struct cw_account *account);
+
 /* Writes the period that is open, if any. Nothing is then left to free. */
 void cw_account_settle(struct cw_account *account);

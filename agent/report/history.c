@@ -4,7 +4,6 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/json.h"
 #include "base/log.h"
 
@@ -79,7 +78,6 @@ static void *run(void *context)
 			(void)pthread_cond_wait(&history->changed, &history->lock);
 		for (enum cw_stream stream = 0; stream < CW_STREAM_COUNT; stream++)
 			write_queue(history, stream);
-		(void)pthread_cond_broadcast(&history->changed);
 	}
 	(void)pthread_mutex_unlock(&history->lock);
 	return NULL;
@@ -143,17 +141,12 @@ void cw_history_add(struct cw_history *history, enum cw_stream stream, const jso
 	(void)pthread_cond_broadcast(&history->changed);
 }
 
-int cw_history_flush(struct cw_history *history, uint64_t timeout_ns)
+int cw_history_result(struct cw_history *history)
 {
-	uint64_t until = cw_now() + timeout_ns;
-	const struct timespec deadline = { (time_t)(until / CW_SECOND), (long)(until % CW_SECOND) };
-	int r = 0;
+	int r;
 
 	(void)pthread_mutex_lock(&history->lock);
-	while (r == 0 && (history->is_writing || has_queued(history)))
-		r = -pthread_cond_clockwait(&history->changed, &history->lock, CLOCK_MONOTONIC,
-					    &deadline);
-	r = r ?: last_failure(history);
+	r = history->is_writing || has_queued(history) ? -EINPROGRESS : last_failure(history);
 	(void)pthread_mutex_unlock(&history->lock);
 	return r;
 }

@@ -17,7 +17,8 @@ void cw_history_free(struct cw_history **history);
 
 void cw_history_add(struct cw_history *history, enum cw_stream stream, const json_t *record);
 
-/* Waits for what is queued. Returns 0, -ETIMEDOUT, or why the last write failed. */
-int cw_history_flush(struct cw_history *history, uint64_t timeout_ns);
+/* Returns -EINPROGRESS until all that was added is written; then 0, or why the last write failed.
+ */
+int cw_history_result(struct cw_history *history);
 
 uint64_t cw_history_dropped(const struct cw_history *history);

@@ -40,14 +40,22 @@ static uint64_t end_of(const json_t *interval)
 	return (uint64_t)json_integer_value(cw_json_at(interval, "until"));
 }
 
-static void add_interval(struct cw_why *question, const char *name, const char *cpus,
-			 const struct cw_span *part)
+/* The owner's last interval, if that was on these CPUs. */
+static json_t *last_interval(const struct cw_why *question, const char *name, const char *cpus)
 {
 	json_t *last = cw_json_at(question->open_intervals, name);
 
-	if (last && strcmp(cw_json_text(last, "cpus"), cpus) == 0 &&
-	    part->from_ns < end_of(last) + GAP_NS) {
-		(void)json_integer_set(cw_json_at(last, "until"), (json_int_t)part->until_ns);
+	return last && strcmp(cw_json_text(last, "cpus"), cpus) == 0 ? last : NULL;
+}
+
+static void add_interval(struct cw_why *question, const char *name, const char *cpus,
+			 const struct cw_span *part)
+{
+	json_t *last = last_interval(question, name, cpus);
+
+	if (last && part->from_ns < end_of(last) + GAP_NS) {
+		(void)json_integer_set(cw_json_at(last, "until"),
+				       (json_int_t)MAX(part->until_ns, end_of(last)));
 		return;
 	}
 	question->intervals = question->intervals ?: json_array();
@@ -109,10 +117,10 @@ static void add_losses(struct cw_why *question, const struct cw_period *period, 
 	}
 }
 
-void cw_why_take_period(void *context, json_t *record)
+static void take_period(struct cw_why *question, json_t *record, bool is_open)
 {
+	const char *cpus = cw_json_text(record, "cpus");
 	CW_AUTO(cw_period_clear) struct cw_period period = { 0 };
-	struct cw_why *question = context;
 	struct cw_identity owner;
 	struct cw_span part;
 
@@ -123,11 +131,24 @@ void cw_why_take_period(void *context, json_t *record)
 	if (part.from_ns >= part.until_ns)
 		return;
 	owner = cw_identity_from_json(record);
-	add_interval(question, CW_FULL_NAME(&owner), cw_json_text(record, "cpus"), &part);
+	if (is_open && end_of(last_interval(question, CW_FULL_NAME(&owner), cpus)) >
+			       part.from_ns / 2 + part.until_ns / 2)
+		return;
+	add_interval(question, CW_FULL_NAME(&owner), cpus, &part);
 	if (cw_roster_add(&question->roster, &owner))
 		forget_losses(question);
 	if (cw_roster_may_mean(&question->roster, &owner))
 		add_losses(question, &period, part.until_ns - part.from_ns);
+}
+
+void cw_why_take_period(void *question, json_t *record)
+{
+	take_period(question, record, false);
+}
+
+void cw_why_take_open_period(void *question, json_t *record)
+{
+	take_period(question, record, true);
 }
 
 static bool is_meant(const struct cw_why *question, const json_t *event, const char *role)

@@ -20,8 +20,10 @@ struct cw_why {
 
 void cw_why_clear(struct cw_why *question);
 
-/* These two take the records of the two streams, oldest first, and the periods first. */
+/* These take the records oldest first, and are called in this order. */
 void cw_why_take_period(void *question, json_t *record);
+/* One that the agent still had open. It is passed over if it has been written meanwhile. */
+void cw_why_take_open_period(void *question, json_t *record);
 void cw_why_take_event(void *question, json_t *event);
 
 /* Fails if no owner of that time answers to the name, or those of several workloads do. */

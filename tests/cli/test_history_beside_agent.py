@@ -94,6 +94,20 @@ def test_a_copy_is_not_continued_by_an_agent_that_comes_later(agent, tmp_path):
         assert "keeps another history" in stream.stderr.read()
 
 
+@pytest.mark.parametrize("age, seconds", [(4, 0.005), (5, 0.001)], ids=["open", "written since"])
+def test_why_counts_an_open_period_once(agent, age, seconds):
+    agent.history["open"] = [record(4, age)]
+    answer = json.loads(agent.cli("why", "db-0").stdout)
+    assert (answer["seconds"]["host"], len(answer["owners"])) == (seconds, 1)
+
+
+def test_why_answers_though_the_agents_disk_is_stuck(agent):
+    agent.history["is_writing"] = True
+    done = agent.cli("why", "db-0")
+    assert json.loads(done.stdout)["seconds"]["host"] == 0.001 and done.stderr.count("disk") == 1
+
+
 def test_why_on_a_copy_has_nothing_of_the_agents(agent, tmp_path):
+    agent.history["open"] = [record(4, age=4)]
     done = agent.cli("why", "db-0", "--data-dir", tmp_path / "copy")
     assert (json.loads(done.stdout)["seconds"]["host"], done.stderr) == (0.002, "")

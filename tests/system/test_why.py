@@ -14,6 +14,7 @@ from pathlib import Path
 
 import pytest
 from agent import NO_SWEEP, STRICT
+from churn import ask
 from hindrances import full_disk, stuck_disk
 from intruders import Hog, events, frozen, wait_for_event
 from machine import V2, allowed, read, threads, twin, wait_for
@@ -260,6 +261,19 @@ def test_events_of_earlier_agents_are_shown_once_and_can_be_chosen(own_agent):
 
 
 @pytest.mark.once
+def test_questions_take_no_room_and_are_answered_until_now(own_agent):
+    agent = own_agent.start(*STRICT, *NO_SWEEP)
+    began = time.monotonic()
+    agent.run("--cpus", "1", "--name", "polled")
+    for _ in range(300):
+        ask(agent.socket[1], {"command": "history", "settle": True})
+    answer = why(agent, "polled")
+    assert [each["until"] for each in answer["owners"]] == [answer["until"]]
+    records = sum(len(read(file).splitlines()) for file in agent.state.glob("history/v1/losses-*"))
+    assert records <= 60 + (time.monotonic() - began) / 3
+
+
+@pytest.mark.once
 def test_a_full_or_stuck_disk_holds_nothing_up(own_agent):
     data = own_agent.home / "data"
     data.mkdir()
@@ -271,7 +285,7 @@ def test_a_full_or_stuck_disk_holds_nothing_up(own_agent):
             agent.wait_for_log("cannot write the history in .*: No space left on device")
             assert "cannot write its history" in agent.cli("why", "db").stderr
             assert events(agent)[0]["kind"] == "placement"
-            assert agent.gauge('events_dropped_total{source="history"}') >= 2
+            assert agent.gauge('events_dropped_total{source="history"}') >= 1
         assert why(agent, "db")["containers"] == ["host/db/db"]
 
         with stuck_disk(data / "history/v1") as waiting:

@@ -1,6 +1,7 @@
 #include "support/scratch.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/resource.h>
 
@@ -57,6 +58,16 @@ static void add(struct cw_history *history, enum cw_stream stream, int number, i
 	cw_history_add(history, stream, record);
 }
 
+static int await_result(struct cw_history *history)
+{
+	uint64_t since = cw_now();
+	int r;
+
+	while ((r = cw_history_result(history)) == -EINPROGRESS && cw_now() - since < PATIENCE_NS)
+		(void)poll(NULL, 0, 1);
+	return r;
+}
+
 static void test_it_outlasts_its_writer(CW_UNUSED void **state)
 {
 	struct cw_history *history = open_history();
@@ -89,7 +100,7 @@ static void test_a_flood_costs_only_the_oldest_of_its_own_stream(CW_UNUSED void 
 	add(history, CW_STREAM_LOSSES, 1, 0);
 	for (int number = 1; number <= 400; number++) {
 		add(history, CW_STREAM_EVENTS, number, 60000);
-		assert_int_equal(cw_history_flush(history, PATIENCE_NS), 0);
+		assert_int_equal(await_result(history), 0);
 	}
 	reading = read_all(CW_STREAM_EVENTS);
 	assert_true(reading.last == 400 && !reading.gaps && !reading.damaged);
@@ -129,17 +140,17 @@ static void test_writing_goes_on_when_there_is_room_again(CW_UNUSED void **state
 	(void)signal(SIGXFSZ, SIG_IGN);
 	(void)getrlimit(RLIMIT_FSIZE, &before);
 	add(history, CW_STREAM_LOSSES, 1, 0);
-	assert_int_equal(cw_history_flush(history, PATIENCE_NS), 0);
+	assert_int_equal(await_result(history), 0);
 	(void)setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 100, before.rlim_max });
 	add(history, CW_STREAM_LOSSES, 2, 200);
 	add(history, CW_STREAM_LOSSES, 3, 0);
-	r = cw_history_flush(history, PATIENCE_NS);
+	r = await_result(history);
 	(void)setrlimit(RLIMIT_FSIZE, &before);
 	assert_int_equal(r, -EFBIG);
 
 	add(history, CW_STREAM_LOSSES, 4, CW_HISTORY_QUEUE_SIZE);
 	add(history, CW_STREAM_LOSSES, 5, 0);
-	assert_int_equal(cw_history_flush(history, PATIENCE_NS), 0);
+	assert_int_equal(await_result(history), 0);
 	assert_int_equal(cw_history_dropped(history), 3);
 	reading = read_all(CW_STREAM_LOSSES);
 	assert_true(reading.count == 2 && reading.last == 5 && reading.damaged == 1);
