@@ -14,7 +14,7 @@ struct reader {
 	bool follow;
 	bool wants_json;
 	const char *workload;
-	struct cw_span span;
+	struct cw_timeline timeline;
 	json_int_t last; /* negative for all */
 
 	json_int_t cursor;
@@ -47,8 +47,7 @@ static void offer(struct reader *reader, const json_t *event)
 {
 	json_auto_t *line = NULL;
 
-	if (!cw_event_is_within(event, &reader->span) || reader->last == 0 ||
-	    (reader->workload && !cw_event_concerns(event, reader->workload)))
+	if (reader->last == 0 || (reader->workload && !cw_event_concerns(event, reader->workload)))
 		return;
 	line = line_of(reader, event);
 	if (reader->last < 0)
@@ -85,6 +84,8 @@ static int read_page(struct reader *reader, bool waits, struct cw_error *error)
 	json_auto_t *request = json_pack("{ss sI sb}", "command", "events", "after", reader->cursor,
 					 "wait", waits);
 	json_auto_t *page = NULL;
+	json_t *event;
+	size_t i;
 	int r = cw_control_ask(reader->history.socket, request, &page, error);
 
 	if (r < 0)
@@ -92,7 +93,9 @@ static int read_page(struct reader *reader, bool waits, struct cw_error *error)
 	if (waits && json_integer_value(cw_json_at(page, "missed")))
 		cw_log_warning("%lld events came too fast to be shown",
 			       json_integer_value(cw_json_at(page, "missed")));
-	(void)json_array_extend(reader->recent, cw_json_at(page, "events"));
+	json_array_foreach(cw_json_at(page, "events"), i, event)
+		if (cw_timeline_admit(&reader->timeline, event))
+			(void)json_array_append(reader->recent, event);
 	reader->cursor = json_integer_value(cw_json_at(page, "cursor")) ?: reader->cursor;
 	return json_is_true(cw_json_at(page, "more"));
 }
@@ -128,10 +131,12 @@ static int print_past(struct reader *reader, struct cw_error *error)
 	if (r < 0)
 		cw_log_warning("%s", error->message);
 	r = cw_history_has_agent(&reader->history) ? read_recent(reader, error) : 0;
+	if (r == 0 && reader->last != 0)
+		r = cw_history_read(&reader->timeline, &stored, take_stored, reader, error);
 	if (r < 0)
 		return r;
-	if (reader->last != 0)
-		cw_history_read(&stored, take_stored, reader);
+	if (reader->timeline.span.from_ns)
+		cw_history_warn_of_step(&reader->timeline);
 	offer_recent(reader, json_array_size(reader->recent));
 
 	count = json_array_size(reader->newest);
@@ -153,6 +158,8 @@ static void await_agent(struct cw_history_client *history)
 
 static int follow(struct reader *reader, struct cw_error *error)
 {
+	/* What comes from now on is new, whatever the clock says. */
+	reader->timeline.span.from_ns = 0;
 	reader->last = -1;
 	for (int r = reader->history.unreachable; r != -EREMOTEIO;) {
 		if (fflush(stdout) != 0)
@@ -188,6 +195,7 @@ int cw_command_events(int argc, char **argv)
 	const char *format = NULL, *follows = NULL, *last = NULL, *since = NULL;
 	CW_AUTO(reader_clear)
 	struct reader reader = {
+		.timeline = { .asked_ns = cw_clock_read(CLOCK_REALTIME), .stamp = cw_stamp_now() },
 		.last = -1,
 		.recent = json_array(),
 		.places = json_object(),
@@ -222,11 +230,11 @@ int cw_command_events(int argc, char **argv)
 	    (last && read_count(last, &reader.last) < 0))
 		return CW_EXIT_USAGE;
 	if (since &&
-	    cw_span_since(since, cw_clock_read(CLOCK_REALTIME), &reader.span, &error) < 0) {
+	    cw_span_since(since, reader.timeline.asked_ns, &reader.timeline.span, &error) < 0) {
 		cw_log_error("%s", error.message);
 		return CW_EXIT_USAGE;
 	}
-	reader.span.until_ns = UINT64_MAX;
+	reader.timeline.span.until_ns = UINT64_MAX;
 	if (print_past(&reader, &error) < 0 || (reader.follow && follow(&reader, &error) < 0)) {
 		cw_log_error("%s", error.message);
 		return CW_EXIT_FAILURE;

@@ -108,11 +108,24 @@ int cw_history_open(const struct cw_history_client *client, enum cw_stream strea
 	return r;
 }
 
-void cw_history_read(struct cw_segments *segments, void (*take)(void *context, json_t *record),
-		     void *context)
+int cw_history_read(struct cw_timeline *timeline, struct cw_segments *segments,
+		    cw_record_handler *take, void *context, struct cw_error *error)
 {
-	unsigned int damaged = cw_segments_read(segments, take, context);
+	int r = cw_timeline_read(timeline, segments, take, context);
+	unsigned int damaged = CW_TAKE(timeline->damaged, 0);
 
 	if (damaged)
 		cw_log_warning("lines of the history that are damaged, and left out: %u", damaged);
+	return r < 0 ? cw_fail(error, r, "cannot read the history: %s", strerror(-r)) : 0;
+}
+
+void cw_history_warn_of_step(const struct cw_timeline *timeline)
+{
+	double seconds = (double)llabs(timeline->largest_shift_us) / 1e6;
+
+	if (seconds >= 1)
+		cw_log_warning("the clock has been set %s by %.0f s since some of this happened; "
+			       "times are given as it %s",
+			       timeline->largest_shift_us < 0 ? "back" : "forward", seconds,
+			       timeline->moves_times ? "is set now" : "was set then");
 }

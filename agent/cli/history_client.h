@@ -4,7 +4,7 @@
 #include <limits.h>
 
 #include "cli/client.h"
-#include "report/segments.h"
+#include "report/timeline.h"
 
 struct cw_history_client {
 	/* Set these as they were typed, or to NULL, and zero the rest. */
@@ -36,6 +36,9 @@ bool cw_history_has_agent(const struct cw_history_client *client);
 int cw_history_open(const struct cw_history_client *client, enum cw_stream stream,
 		    struct cw_segments *segments, struct cw_error *error);
 
-/* As cw_segments_read(), and it warns of what is damaged. */
-void cw_history_read(struct cw_segments *segments, void (*take)(void *context, json_t *record),
-		     void *context);
+/* As cw_timeline_read(), and it warns of what is damaged. */
+int cw_history_read(struct cw_timeline *timeline, struct cw_segments *segments,
+		    cw_record_handler *take, void *context, struct cw_error *error);
+
+/* If it matters to what has been read. */
+void cw_history_warn_of_step(const struct cw_timeline *timeline);

@@ -108,8 +108,8 @@ static void print(const json_t *answer)
 		       PRINTABLE_AT(each, "name"));
 }
 
-static int inquire(struct cw_history_client *history, struct cw_why *question, json_t **answer,
-		   struct cw_error *error)
+static int read_history(struct cw_history_client *history, struct cw_timeline *timeline,
+			struct cw_why *question, struct cw_error *error)
 {
 	CW_AUTO(cw_segments_close) struct cw_segments periods = { 0 }, events = { 0 };
 	json_auto_t *open = NULL;
@@ -121,20 +121,31 @@ static int inquire(struct cw_history_client *history, struct cw_why *question, j
 	r = cw_history_open(history, CW_STREAM_LOSSES, &periods, error);
 	if (r == 0)
 		r = cw_segments_open(&events, history->data_dir, CW_STREAM_EVENTS, error);
+	if (r == 0)
+		r = cw_history_read(timeline, &periods, cw_why_take_period, question, error);
 	if (r < 0)
 		return r;
-	cw_history_read(&periods, cw_why_take_period, question);
 	json_array_foreach(open, i, each)
-		cw_why_take_open_period(question, each);
-	cw_history_read(&events, cw_why_take_event, question);
+		if (cw_timeline_admit(timeline, each))
+			cw_why_take_open_period(question, each);
+	return cw_history_read(timeline, &events, cw_why_take_event, question, error);
+}
+
+static int inquire(struct cw_history_client *history, struct cw_why *question, uint64_t now,
+		   json_t **answer, struct cw_error *error)
+{
+	struct cw_timeline timeline = { question->span, now, cw_stamp_now(), .moves_times = true };
+	int r = read_history(history, &timeline, question, error);
+
+	if (r < 0)
+		return r;
+	cw_history_warn_of_step(&timeline);
 	return cw_why_answer(question, answer, error);
 }
 
 static int read_question(struct cw_why *question, char **operands, const char *at,
-			 const char *since, struct cw_error *error)
+			 const char *since, uint64_t now, struct cw_error *error)
 {
-	uint64_t now = cw_clock_read(CLOCK_REALTIME);
-
 	question->roster.name = operands[0];
 	if (!operands[0] || operands[1])
 		return cw_fail(error, -EINVAL, "name one workload; 'cpuwarden status' lists them");
@@ -169,6 +180,7 @@ int cw_command_why(int argc, char **argv)
 		.tables = (const struct cw_option *const[]){ options, NULL },
 	};
 	int first = cw_options_parse(&usage, argc, argv);
+	uint64_t now = cw_clock_read(CLOCK_REALTIME);
 	json_auto_t *answer = NULL;
 	struct cw_error error;
 	bool wants_json;
@@ -177,11 +189,11 @@ int cw_command_why(int argc, char **argv)
 		return CW_OPTIONS_EXIT(first);
 	if (cw_options_wants_json(format, &wants_json) < 0)
 		return CW_EXIT_USAGE;
-	if (read_question(&question, argv + first, at, since, &error) < 0) {
+	if (read_question(&question, argv + first, at, since, now, &error) < 0) {
 		cw_log_error("%s", error.message);
 		return CW_EXIT_USAGE;
 	}
-	if (inquire(&history, &question, &answer, &error) < 0) {
+	if (inquire(&history, &question, now, &answer, &error) < 0) {
 		cw_log_error("%s", error.message);
 		return CW_EXIT_FAILURE;
 	}

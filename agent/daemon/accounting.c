@@ -6,6 +6,7 @@
 #include "kernel/load.h"
 #include "policy/ledger.h"
 #include "report/account.h"
+#include "report/stamp.h"
 
 struct owner {
 	uint64_t cgroup_id;
@@ -55,9 +56,27 @@ static struct owner *find(const struct cw_accounting *accounting, uint64_t cgrou
 	return cw_index_find(&accounting->index, cgroup_id, struct owner, cgroup_id);
 }
 
+/* Periods count from the boot, so that setting the clock cannot tear one that is open. */
+static uint64_t since_boot(uint64_t moment)
+{
+	return cw_clock_read(CLOCK_BOOTTIME) - (cw_now() - moment);
+}
+
+static json_t *with_time_of_day(const json_t *record)
+{
+	const struct cw_stamp stamp = cw_stamp_now();
+	json_t *copy = json_deep_copy(record);
+
+	cw_record_shift(copy, stamp.boot_time_us);
+	cw_stamp_put(copy, &stamp);
+	return copy;
+}
+
 static void write_record(void *history, const json_t *record)
 {
-	cw_history_add(history, CW_STREAM_LOSSES, record);
+	json_auto_t *dated = with_time_of_day(record);
+
+	cw_history_add(history, CW_STREAM_LOSSES, dated);
 }
 
 static struct owner *add_owner(struct cw_accounting *accounting, uint64_t cgroup_id, uint64_t since)
@@ -129,7 +148,7 @@ static void take_sample(const void *record, void *context)
 	if (owner)
 		cw_period_add_sample(&owner->step, sample,
 				     intruder ? &intruder->info.identity : NULL,
-				     cw_clock_to_real(sample->end_ns - sample->length_ns));
+				     since_boot(sample->end_ns - sample->length_ns));
 }
 
 static void read_load(struct cw_accounting *accounting)
@@ -174,7 +193,7 @@ static void finish_step(struct cw_accounting *accounting, struct owner *owner)
 	uint64_t now = cw_now();
 
 	step->length_ns = now - MIN(now, owner->counted_until_ns);
-	step->until_ns = cw_clock_to_real(now);
+	step->until_ns = since_boot(now);
 	step->longest_time_ns = step->longest_ns ? step->until_ns - step->length_ns / 2 : 0;
 	step->is_unknown[CW_LOSS_HYPERVISOR] = !accounting->sees_steal;
 	step->is_unknown[CW_LOSS_OWN_THREADS] = step->is_unknown[CW_LOSS_REAL_TIME_LIMIT] =
@@ -218,8 +237,12 @@ json_t *cw_accounting_open_records(const struct cw_accounting *accounting)
 	json_t *records = json_array();
 	const struct owner *owner;
 
-	TAILQ_FOREACH(owner, &accounting->owners, link)
-		(void)json_array_append_new(records, cw_account_open_record(&owner->account));
+	TAILQ_FOREACH(owner, &accounting->owners, link) {
+		json_auto_t *record = cw_account_open_record(&owner->account);
+
+		if (record)
+			(void)json_array_append_new(records, with_time_of_day(record));
+	}
 	return records;
 }
 

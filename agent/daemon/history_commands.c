@@ -5,8 +5,9 @@
 #include "base/json.h"
 #include "daemon/control.h"
 #include "daemon/reports.h"
+#include "report/stamp.h"
 
-/* After a burst that fills a class. At about 600 bytes an event, a day's come to 12 MB. */
+/* After a burst that fills a class. At about 650 bytes an event, a day's come to 13 MB. */
 static const uint64_t history_intervals_ns[CW_EVENT_CLASSES] = {
 	[CW_EVENT_NOTABLE] = 10 * CW_SECOND,
 	[CW_EVENT_ROUTINE] = 10 * CW_SECOND,
@@ -42,10 +43,14 @@ void cw_daemon_stop_history(struct cw_daemon *daemon)
 
 void cw_daemon_keep_event(struct cw_daemon *daemon, const json_t *event, enum cw_event_class class)
 {
-	cw_recent_add(daemon->recent, event, class);
+	const struct cw_stamp stamp = cw_stamp_now();
+	json_auto_t *stamped = json_copy((json_t *)event);
+
+	cw_stamp_put(stamped, &stamp);
+	cw_recent_add(daemon->recent, stamped, class);
 	if (cw_rate_allows(&daemon->history_rates[class], cw_now(), history_intervals_ns[class],
 			   CW_RECENT_ROOM))
-		cw_history_add(daemon->history, CW_STREAM_EVENTS, event);
+		cw_history_add(daemon->history, CW_STREAM_EVENTS, stamped);
 	else
 		daemon->events_not_stored++;
 }

@@ -5,7 +5,7 @@
 
 #define MINUTE_NS (60 * CW_SECOND)
 
-/* For the whole node. At about 400 bytes a record, a day's come to 12 MB. */
+/* For the whole node. At about 450 bytes a record, a day's come to 13 MB. */
 #define RECORD_INTERVAL_NS (3 * CW_SECOND)
 #define RECORD_BURST 60
 

@@ -1,6 +1,7 @@
 /* Writes the history from a thread of its own, so that a slow disk holds nothing else up. */
 #pragma once
 
+#include <jansson.h>
 #include <stdint.h>
 
 #include "report/segments.h"

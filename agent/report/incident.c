@@ -232,19 +232,6 @@ json_t *cw_incident_json(const struct cw_incident_report *report)
 		cw_kinds[incident->kind].has_writer ? writer_json(&report->writer) : json_null());
 }
 
-/* Times of one form sort as their texts do. */
-static int compare_time(const json_t *event, uint64_t ns)
-{
-	json_auto_t *time = cw_json_from_time(ns);
-
-	return strcmp(cw_json_text(event, "time"), json_string_value(time) ?: "");
-}
-
-bool cw_event_is_within(const json_t *event, const struct cw_span *span)
-{
-	return compare_time(event, span->from_ns) >= 0 && compare_time(event, span->until_ns) <= 0;
-}
-
 bool cw_event_concerns(const json_t *event, const char *name)
 {
 	struct cw_identity container = cw_identity_from_json(cw_json_at(event, "container"));

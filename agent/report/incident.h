@@ -3,7 +3,6 @@
 
 #include <jansson.h>
 
-#include "base/span.h"
 #include "kernel/writer.h"
 #include "model/incident.h"
 
@@ -20,8 +19,6 @@ void cw_incident_describe(const struct cw_incident_report *report, char *text, s
 
 /* Returns NULL for want of memory. */
 json_t *cw_incident_json(const struct cw_incident_report *report);
-
-bool cw_event_is_within(const json_t *event, const struct cw_span *span);
 
 /* Whether its container or its victim answers to that name. */
 bool cw_event_concerns(const json_t *event, const char *name);

@@ -7,7 +7,7 @@
 #include "model/identity.h"
 #include "model/loss.h"
 
-/* { 0 } is empty. Times are CLOCK_REALTIME. */
+/* { 0 } is empty. Times are CLOCK_BOOTTIME in the agent, and CLOCK_REALTIME in the history. */
 struct cw_period {
 	uint64_t length_ns;
 	uint64_t until_ns;

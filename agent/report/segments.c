@@ -167,28 +167,25 @@ void cw_segments_close(struct cw_segments *segments)
 		cw_fclose(&segments->each[--segments->count].file);
 }
 
-unsigned int cw_segments_read(struct cw_segments *segments,
-			      void (*take)(void *context, json_t *record), void *context)
+int cw_segments_read(struct cw_segments *segments,
+		     int (*take)(void *context, const char *line, size_t length), void *context)
 {
 	CW_AUTO_FREE char *line = NULL;
-	unsigned int damaged = 0;
 	size_t room = 0;
+	int r = 0;
 
-	for (size_t i = 0; i < segments->count; i++) {
+	for (size_t i = 0; r == 0 && i < segments->count; i++) {
 		off_t left = MIN(segments->each[i].size, CW_SEGMENT_SIZE);
+		FILE *file = segments->each[i].file;
 
+		if (left > 0 && fseek(file, 0, SEEK_SET) < 0)
+			return cw_errno();
 		for (ssize_t length;
-		     left > 0 && (length = getline(&line, &room, segments->each[i].file)) > 0;
-		     left -= length) {
-			json_auto_t *record = json_loadb(line, (size_t)length, 0, NULL);
-
-			if (json_is_object(record))
-				take(context, record);
-			else
-				damaged++;
-		}
+		     r == 0 && left > 0 && (length = getline(&line, &room, file)) > 0;
+		     left -= length)
+			r = take(context, line, (size_t)length);
 	}
-	return damaged;
+	return r;
 }
 
 static int remove_entry(const char *path, CW_UNUSED const struct stat *status, CW_UNUSED int type,

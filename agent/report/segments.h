@@ -2,7 +2,6 @@
 #pragma once
 
 #include <event2/buffer.h>
-#include <jansson.h>
 
 #include "base/error.h"
 
@@ -33,9 +32,10 @@ int cw_segments_open(struct cw_segments *segments, const char *data_dir, enum cw
 		     struct cw_error *error);
 void cw_segments_close(struct cw_segments *segments);
 
-/* Passes on each record, oldest first. Returns how many lines were damaged, and so passed over. */
-unsigned int cw_segments_read(struct cw_segments *segments,
-			      void (*take)(void *context, json_t *record), void *context);
+/* Passes on each line, oldest first, and the same ones each time. Stops if `take` returns -errno.
+ */
+int cw_segments_read(struct cw_segments *segments,
+		     int (*take)(void *context, const char *line, size_t length), void *context);
 
 /* That of every version. One that is missing is no failure. */
 int cw_segments_remove(const char *data_dir, struct cw_error *error);

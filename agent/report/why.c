@@ -163,8 +163,7 @@ void cw_why_take_event(void *context, json_t *event)
 	struct cw_why *question = context;
 
 	/* The losses name their intruders. */
-	if (!cw_event_is_within(event, &question->span) ||
-	    (!is_meant(question, event, "container") && !is_meant(question, event, "victim")) ||
+	if ((!is_meant(question, event, "container") && !is_meant(question, event, "victim")) ||
 	    strcmp(cw_json_text(event, "kind"), cw_kind_name(CW_KIND_INTRUSION)) == 0)
 		return;
 	question->events = question->events ?: json_array();

@@ -20,7 +20,7 @@ struct cw_why {
 
 void cw_why_clear(struct cw_why *question);
 
-/* These take the records oldest first, and are called in this order. */
+/* These take the records of the span, oldest first, and are called in this order. */
 void cw_why_take_period(void *question, json_t *record);
 /* One that the agent still had open. It is passed over if it has been written meanwhile. */
 void cw_why_take_open_period(void *question, json_t *record);

@@ -34,13 +34,13 @@ class Keeper(StandIn):
     def __init__(self, home):
         super().__init__(home / "socket")
         self.history = {"data_dir": str(home / "own"), "warnings": ["the agent's disk is full"]}
-        self.live = [event("live")]
+        self.recent, self.live = [event("in memory")], [event("live")]
 
     def answer(self, request):
         if request["command"] == "history":
             return self.history
         if not request["wait"]:
-            return {"events": [event("in memory")]}
+            return {"events": self.recent}
         return {"events": [self.live.pop()]} if self.live else {"error": "that was all"}
 
     def cli(self, *arguments):

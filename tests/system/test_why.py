@@ -273,6 +273,44 @@ def test_questions_take_no_room_and_are_answered_until_now(own_agent):
     assert records <= 60 + (time.monotonic() - began) / 3
 
 
+@contextmanager
+def clock_set_by(seconds):
+    def step(by):
+        time.clock_settime(time.CLOCK_REALTIME, time.time() + by)
+
+    step(seconds)
+    try:
+        yield
+    finally:
+        step(-seconds)
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("step", [-3, -600, 7200])
+def test_setting_the_clock_hides_nothing_and_doubles_nothing(own_agent, step):
+    agent = own_agent.start(*STRICT, *NO_SWEEP)
+    began = time.monotonic()
+    g = agent.run("--cpus", "1", "--name", "stepped")
+    with Hog.start(cpu=int(allowed(g.pid))) as hog:
+        hog.wait_until_it_has_run(2)
+        with clock_set_by(step):
+            hog.wait_until_it_has_run(2)
+            assert why(agent, "stepped", "--since", "3s")["seconds"]["host"] <= 3
+            ran = hog.stop() - hog.runtime_elsewhere
+            answers = [why(agent, "stepped")]
+            agent.stop()
+            answers.append(why(agent, "stepped"))
+            age = time.monotonic() - began
+            recent = agent.cli("events", "--since", f"{age + 60:.0f}s")
+    for answer in answers:
+        assert answer["seconds"]["host"] == pytest.approx(ran, rel=0.1)
+        [owner] = answer["owners"]
+        had = datetime.fromisoformat(owner["until"]) - datetime.fromisoformat(owner["from"])
+        assert ran < had.total_seconds() < age
+        assert answer["events"][0]["kind"] == "placement"
+    assert "placement" in recent.stdout and f"by {abs(step)} s" in recent.stderr
+
+
 @pytest.mark.once
 def test_a_full_or_stuck_disk_holds_nothing_up(own_agent):
     data = own_agent.home / "data"

@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "report/account.h"
 #include "report/segments.h"
+#include "report/stamp.h"
 
 #define EPOCH (UINT64_C(1772359200) * CW_SECOND)
 
@@ -12,6 +13,9 @@ static uint64_t now;
 
 static void keep(CW_UNUSED void *context, const json_t *record)
 {
+	const struct cw_stamp stamp = { "1a2b3c4d", EPOCH / CW_MICROSECOND };
+
+	cw_stamp_put((json_t *)record, &stamp);
 	bytes += json_dumpb(record, NULL, 0, CW_JSON_LINE) + 1;
 	(void)json_array_append(records, (json_t *)record);
 }

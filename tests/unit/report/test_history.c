@@ -18,16 +18,22 @@ struct reading {
 	unsigned int damaged;
 };
 
-static void count(void *context, json_t *record)
+static int count(void *context, const char *line, size_t length)
 {
+	json_auto_t *record = json_loadb(line, length, 0, NULL);
 	json_int_t number = json_integer_value(cw_json_at(record, "n"));
 	struct reading *reading = context;
 
+	if (!record) {
+		reading->damaged++;
+		return 0;
+	}
 	if (!reading->count++)
 		reading->first = number;
 	else
 		reading->gaps += number != reading->last + 1;
 	reading->last = number;
+	return 0;
 }
 
 static struct reading read_all(enum cw_stream stream)
@@ -37,7 +43,7 @@ static struct reading read_all(enum cw_stream stream)
 	struct cw_error error;
 
 	assert_int_equal(cw_segments_open(&segments, "data", stream, &error), 0);
-	reading.damaged = cw_segments_read(&segments, count, &reading);
+	assert_int_equal(cw_segments_read(&segments, count, &reading), 0);
 	return reading;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/json.h"
+#include "report/timeline.h"
 #include "report/why.h"
 
 /* 2026-03-01T03:00:00Z */
@@ -58,13 +59,15 @@ static json_t *ask(const char *name, int from, int until)
 				    "victim':{'namespace':'shop','pod':'db-0'}},"
 				    " {'time':'2026-03-01T03:00:12.000000Z','kind':'escape','"
 				    "container':{'pod':'web'}}]");
+	struct cw_timeline timeline = { .span = question.span };
 	json_t *answer = NULL, *each;
 	size_t i;
 
 	json_array_foreach(records, i, each)
 		cw_why_take_period(&question, each);
 	json_array_foreach(events, i, each)
-		cw_why_take_event(&question, each);
+		if (cw_timeline_admit(&timeline, each))
+			cw_why_take_event(&question, each);
 	(void)cw_why_answer(&question, &answer, &error);
 	return answer;
 }
