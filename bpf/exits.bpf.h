@@ -46,6 +46,9 @@ int BPF_PROG(cw_exiting, struct task_struct *task)
 
 	if (!entry || task->pid != task->tgid)
 		return 0;
+	/* A thread that calls exec ends its leader, and goes on with that one's start time. */
+	entry->is_reused = entry->pid == (__u32)task->tgid &&
+			   (entry->is_reused || entry->start_ns != task->start_boottime);
 	/* A reader finds no pid while the rest is in flux. */
 	entry->pid = 0;
 	entry->start_ns = task->start_boottime;

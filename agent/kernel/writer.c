@@ -42,12 +42,13 @@ struct cw_writer cw_writer_identify(struct cw_bpf *bpf, pid_t pid, uint64_t noti
 	/* Last, so that it vouches for what was read before. */
 	is_alive = cw_process_start_time(pid, &started) == 0 && started <= noticed;
 
-	/* /proc puts a zombie in the root of v1, so the record goes first if it is this one's. */
-	if (cw_bpf_find_exit(bpf, pid, &entry) &&
-	    (is_alive ? ticks_of(entry.start_ns) == started
-		      : ticks_of(entry.start_ns) <= noticed)) {
-		describe_exited(&entry, &writer);
-		return writer;
-	}
-	return is_alive ? writer : unknown;
+	if (!cw_bpf_find_exit(bpf, pid, &entry))
+		return is_alive ? writer : unknown;
+	/* If two processes had the pid before the write was noticed, either may have made it. */
+	if (entry.is_reused || ticks_of(entry.start_ns) > noticed ||
+	    (is_alive && ticks_of(entry.start_ns) != started))
+		return unknown;
+	/* /proc puts a zombie in the root of v1, so the record goes first. */
+	describe_exited(&entry, &writer);
+	return writer;
 }

@@ -162,7 +162,8 @@ struct cw_exit_entry {
 	__u64 start_ns; /* CLOCK_BOOTTIME */
 	__u32 pid;
 	__u16 cgroup_levels;
-	__u16 cgroup_names; /* how many of the levels fitted */
+	__u8 cgroup_names; /* how many of the levels fitted */
+	__u8 is_reused;    /* the process that had this slot before had the same pid */
 	char command[CW_ABI_COMMAND_SIZE];
 	char cgroup[768]; /* the names on its path, innermost first, each with a terminator */
 };

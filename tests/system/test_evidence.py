@@ -55,21 +55,26 @@ def test_writer_is_named_though_it_and_its_cgroup_are_gone(agent, kind):
 
 
 @pytest.mark.once
-def test_reused_pid_is_not_blamed(agent):
-    g = agent.run("--cpus", "2", "--name", "reused")
+@pytest.mark.parametrize("kind, heir", [("escape", "true"), ("drift", "true"), ("drift", "cat")])
+def test_reused_pid_is_not_blamed(agent, kind, heir):
+    g = agent.run("--cpus", "2", "--name", f"reused-{kind}-{heir}")
     elsewhere = make_cgroup(agent.root / "elsewhere")
+    deed = {"drift": f"echo 0-7 >{g.cgroup}/cpuset.cpus",
+            "escape": f"echo {g.pid} >{elsewhere}/cgroup.procs"}[kind]
     with frozen(agent):
-        mover = subprocess.Popen(["sh", "-c", f"echo {g.pid} >{elsewhere}/cgroup.procs"])
+        mover = subprocess.Popen(["sh", "-c", deed])
         mover.wait()
         # Start times have a resolution of one clock tick.
         tick = os.times().elapsed
         wait_for("the next ticks", lambda: os.times().elapsed > tick + 0.02)
         Path("/proc/sys/kernel/ns_last_pid").write_text(str(mover.pid - 1))
-        innocent = subprocess.Popen(["true"])
-        innocent.wait()
-    assert innocent.pid == mover.pid
-    assert wait_for_event(agent, "escape", "reused")["writer"] == {
-        "pid": mover.pid, "command": "unknown", "cgroup": "unknown"}
+        innocent = subprocess.Popen([heir], stdin=subprocess.PIPE)
+        if heir == "true":
+            innocent.wait()
+    with innocent:
+        assert innocent.pid == mover.pid
+        assert wait_for_event(agent, kind, f"reused-{kind}-{heir}")["writer"] == {
+            "pid": mover.pid, "command": "unknown", "cgroup": "unknown"}
 
 
 @pytest.mark.once
