@@ -11,6 +11,12 @@
 #include <sys/sysmacros.h>
 
 #define BATCH 32
+/* A rival can announce writes as fast as they are read. */
+#define MAX_BATCHES 8
+
+/* A rival has made this many writes, with at most so many to other files between any two. */
+#define RIVAL_STREAK 16
+#define RIVAL_GAP 256
 
 int cw_write_watch_start(struct cw_write_watch *watch, struct cw_error *error)
 {
@@ -20,6 +26,7 @@ int cw_write_watch_start(struct cw_write_watch *watch, struct cw_error *error)
 	if (watch->fd < 0)
 		return cw_fail(error, cw_errno(), "cannot watch cpuset writes: fanotify: %m");
 	watch->own_pid = getpid();
+	TAILQ_INIT(&watch->due);
 	return 0;
 }
 
@@ -52,6 +59,8 @@ int cw_write_watch_open(struct cw_write_watch *watch, struct cw_watched_file *fi
 	if (watch->fd < 0)
 		return 0;
 
+	*file = (struct cw_watched_file){ file->fd, .role = file->role,
+					  .opened_at = ++watch->now.opens };
 	r = identify(file->fd, &file->key);
 	if (r == 0)
 		r = cw_index_add(&watch->files, &file->key);
@@ -69,38 +78,104 @@ void cw_write_watch_close(struct cw_write_watch *watch, struct cw_watched_file *
 		(void)fanotify_mark(watch->fd, FAN_MARK_REMOVE, FAN_MODIFY, file->fd, NULL);
 		cw_index_remove(&watch->files, &file->key);
 	}
+	if (CW_TAKE(file->is_due, false))
+		TAILQ_REMOVE(&watch->due, file, link);
 	cw_close(&file->fd);
 }
 
-static void deliver(struct cw_write_watch *watch, const struct fanotify_event_metadata *event,
-		    cw_write_handler *handler)
+static struct cw_watched_file *find(const struct cw_write_watch *watch, uint64_t key)
+{
+	return cw_index_find(&watch->files, key, struct cw_watched_file, key);
+}
+
+static void note_write(struct cw_write_watch *watch, const struct fanotify_event_metadata *event)
 {
 	CW_AUTO_CLOSE int fd = event->fd;
 	struct cw_watched_file *file;
-	uint64_t key;
+	uint64_t key = 0;
 
 	if (event->pid == watch->own_pid || identify(fd, &key) < 0)
 		return;
-	file = cw_index_find(&watch->files, key, struct cw_watched_file, key);
-	if (file)
-		handler(file, event->pid);
+	file = find(watch, key);
+	if (!file)
+		return;
+	if (file->writer != event->pid)
+		file->other_wrote_at = file->written_at;
+	if (file->writer != event->pid || watch->now.writes - file->written_at > RIVAL_GAP)
+		file->streak = 0;
+	file->streak += file->streak < RIVAL_STREAK;
+	file->writer = event->pid;
+	file->written_at = ++watch->now.writes;
+	if (!CW_TAKE(file->is_due, true))
+		TAILQ_INSERT_TAIL(&watch->due, file, link);
+}
+
+static void note_drop(struct cw_write_watch *watch)
+{
+	watch->dropped++;
+	watch->dropped_at = ++watch->now.writes;
+	watch->is_drop_due = true;
+}
+
+/* Returns false if no event was waiting. A short batch proves nothing, as a bad event ends one. */
+static bool read_batch(struct cw_write_watch *watch)
+{
+	struct fanotify_event_metadata events[BATCH];
+	ssize_t length = read(watch->fd, events, sizeof(events));
+
+	if (length < 0 && errno == EAGAIN)
+		return false;
+	/* An event whose file has been removed cannot be opened, and needs no answer. */
+	if (length < 0 && errno != ENODEV)
+		note_drop(watch);
+	for (const struct fanotify_event_metadata *event = events; FAN_EVENT_OK(event, length);
+	     event = FAN_EVENT_NEXT(event, length)) {
+		if (event->fd >= 0)
+			note_write(watch, event);
+		else
+			note_drop(watch);
+	}
+	return true;
 }
 
 bool cw_write_watch_dispatch(struct cw_write_watch *watch, cw_write_handler *handler)
 {
-	struct fanotify_event_metadata events[BATCH];
-	ssize_t length = read(watch->fd, events, sizeof(events));
-	uint64_t dropped_before = watch->dropped;
+	(void)read_batch(watch);
+	for (int i = 0; i < BATCH && !TAILQ_EMPTY(&watch->due); i++) {
+		struct cw_watched_file *file = TAILQ_FIRST(&watch->due);
 
-	/* An event whose file has been removed cannot be opened, and needs no answer. */
-	if (length < 0 && errno != EAGAIN && errno != ENODEV)
-		watch->dropped++;
-	for (const struct fanotify_event_metadata *event = events; FAN_EVENT_OK(event, length);
-	     event = FAN_EVENT_NEXT(event, length)) {
-		if (event->fd >= 0)
-			deliver(watch, event, handler);
-		else
-			watch->dropped++;
+		TAILQ_REMOVE(&watch->due, file, link);
+		file->is_due = false;
+		handler(file, file->writer);
 	}
-	return watch->dropped == dropped_before;
+	return !CW_TAKE(watch->is_drop_due, false);
+}
+
+bool cw_write_watch_has_due(const struct cw_write_watch *watch)
+{
+	return !TAILQ_EMPTY(&watch->due) || watch->is_drop_due;
+}
+
+static bool catch_up(struct cw_write_watch *watch)
+{
+	for (int i = 0; i < MAX_BATCHES; i++)
+		if (!read_batch(watch))
+			return true;
+	return false;
+}
+
+pid_t cw_write_watch_sole_writer(struct cw_write_watch *watch, uint64_t key,
+				 struct cw_write_mark since)
+{
+	const struct cw_watched_file *file = find(watch, key);
+
+	if (!file || file->opened_at > since.opens || !catch_up(watch) ||
+	    watch->dropped_at > since.writes || file->other_wrote_at > since.writes)
+		return 0;
+	return file->written_at > since.writes ? file->writer : CW_WRITER_AWAITED;
+}
+
+pid_t cw_watched_file_rival(const struct cw_watched_file *file)
+{
+	return file->streak == RIVAL_STREAK ? file->writer : 0;
 }
