@@ -23,6 +23,7 @@ struct owner {
 struct cpu {
 	uint64_t owner_id;
 	struct cw_stall_counts counts;
+	struct cw_losses losses;
 	uint64_t busy_ticks, steal_ticks; /* 0 if they were not read */
 	uint64_t busy_ns, steal_ns;       /* since the reading before */
 };
@@ -79,6 +80,13 @@ static void write_record(void *history, const json_t *record)
 	cw_history_add(history, CW_STREAM_LOSSES, dated);
 }
 
+static void mark_unknown(const struct cw_accounting *accounting, bool is_unknown[CW_LOSS_COUNT])
+{
+	is_unknown[CW_LOSS_HYPERVISOR] = !accounting->sees_steal;
+	is_unknown[CW_LOSS_OWN_THREADS] = is_unknown[CW_LOSS_REAL_TIME_LIMIT] =
+		is_unknown[CW_LOSS_QUOTA] = !accounting->meters->sees_waits;
+}
+
 static struct owner *add_owner(struct cw_accounting *accounting, uint64_t cgroup_id, uint64_t since)
 {
 	const struct cw_allocation *allocation =
@@ -92,6 +100,7 @@ static struct owner *add_owner(struct cw_accounting *accounting, uint64_t cgroup
 	owner->account.owner = allocation->info.identity;
 	owner->account.write = write_record;
 	owner->account.context = accounting->config.history;
+	mark_unknown(accounting, owner->account.totals.is_unknown);
 	if (cw_index_add(&accounting->index, &owner->cgroup_id) < 0)
 		return NULL;
 	TAILQ_INSERT_TAIL(&accounting->owners, owner, link);
@@ -108,31 +117,49 @@ static void remove_owner(struct cw_accounting *accounting, struct owner *owner)
 	free(owner);
 }
 
+static void lose(struct owner *owner, enum cw_loss loss, uint64_t ns)
+{
+	owner->step.lost_ns[loss] += ns;
+	owner->account.totals.counts.lost_ns[loss] += ns;
+}
+
+static void charge(struct owner *owner, const struct cpu *now, const struct cpu *then)
+{
+	struct cw_loss_totals *totals = &owner->account.totals;
+
+	for (enum cw_loss loss = 0; loss < CW_LOSS_COUNT; loss++)
+		lose(owner, loss, now->counts.lost_ns[loss] - then->counts.lost_ns[loss]);
+	for (int i = 0; i < CW_STALL_BUCKETS; i++)
+		totals->counts.buckets[i] += now->counts.buckets[i] - then->counts.buckets[i];
+	totals->counts.stalled_ns += now->counts.stalled_ns - then->counts.stalled_ns;
+	totals->interrupts += now->losses.interrupts - then->losses.interrupts;
+	totals->interrupt_ns += now->losses.interrupt_ns - then->losses.interrupt_ns;
+}
+
 /* A CPU that has changed hands since the last reading is counted for the one that had it. */
 static void read_meter(struct cw_accounting *accounting, int id)
 {
 	const struct cw_meters *meters = accounting->meters;
-	struct cw_stall_counts now = cw_meters_read_stalls(meters, id);
-	uint64_t owner_id = meters->each[id].owner_id, longest = cw_meters_take_longest(meters, id);
 	struct cpu *cpu = &accounting->cpus[id];
-	const struct cw_stall_counts then = CW_TAKE(cpu->counts, now);
-	struct owner *owner = find(accounting, owner_id), *loser;
+	const struct cpu then = *cpu;
+	uint64_t longest = cw_meters_take_longest(meters, id);
+	struct owner *owner, *loser;
 
-	if (owner_id && !owner)
-		owner = add_owner(accounting, owner_id, meters->each[id].owned_since_ns);
+	cpu->counts = cw_meters_read_stalls(meters, id);
+	cpu->losses = cw_meters_read(meters, id);
+	cpu->owner_id = meters->each[id].owner_id;
+	owner = find(accounting, cpu->owner_id);
+	if (cpu->owner_id && !owner)
+		owner = add_owner(accounting, cpu->owner_id, meters->each[id].owned_since_ns);
 	if (owner && !CW_TAKE(owner->has_cpus, true))
 		owner->cpus = (struct cw_cpuset){ 0 };
 	if (owner)
 		cw_cpuset_add(&owner->cpus, id);
-	loser = find(accounting, CW_TAKE(cpu->owner_id, owner_id)) ?: owner;
+	loser = find(accounting, then.owner_id) ?: owner;
 	if (!loser)
 		return;
-	for (enum cw_loss loss = 0; loss < CW_LOSS_COUNT; loss++)
-		loser->step.lost_ns[loss] += now.lost_ns[loss] - then.lost_ns[loss];
+	charge(loser, cpu, &then);
 	loser->step.longest_ns = MAX(loser->step.longest_ns, longest);
-	for (int i = 0; i < CW_STALL_BUCKETS; i++)
-		loser->account.totals.counts.buckets[i] += now.buckets[i] - then.buckets[i];
-	loser->account.totals.counts.stalled_ns += now.stalled_ns - then.stalled_ns;
 }
 
 static void take_sample(const void *record, void *context)
@@ -177,7 +204,7 @@ static void add_load(const struct cw_accounting *accounting, struct owner *owner
 	struct cw_cpuset others = cw_cpuset_minus(&topology->online, &owner->cpus), cores = { 0 };
 
 	cw_cpuset_foreach(cpu, &owner->cpus) {
-		owner->step.lost_ns[CW_LOSS_HYPERVISOR] += accounting->cpus[cpu].steal_ns;
+		lose(owner, CW_LOSS_HYPERVISOR, accounting->cpus[cpu].steal_ns);
 		if (cw_cpuset_has(&topology->online, cpu))
 			cw_cpuset_add(&cores, topology->cpus[cpu].core);
 	}
@@ -195,9 +222,8 @@ static void finish_step(struct cw_accounting *accounting, struct owner *owner)
 	step->length_ns = now - MIN(now, owner->counted_until_ns);
 	step->until_ns = since_boot(now);
 	step->longest_time_ns = step->longest_ns ? step->until_ns - step->length_ns / 2 : 0;
-	step->is_unknown[CW_LOSS_HYPERVISOR] = !accounting->sees_steal;
-	step->is_unknown[CW_LOSS_OWN_THREADS] = step->is_unknown[CW_LOSS_REAL_TIME_LIMIT] =
-		step->is_unknown[CW_LOSS_QUOTA] = !accounting->meters->sees_waits;
+	mark_unknown(accounting, step->is_unknown);
+	mark_unknown(accounting, owner->account.totals.is_unknown);
 	cw_account_add(&owner->account, step, &owner->cpus, accounting->owner_count, now);
 	cw_period_clear(step);
 	owner->counted_until_ns = now;

@@ -32,7 +32,9 @@ const char *cw_cause_name(enum cw_cause cause);
 struct cw_loss_totals {
 	struct cw_stall_counts counts;
 	bool is_unknown[CW_LOSS_COUNT];
-	uint64_t longest_ns; /* of its recent stalls */
+	uint64_t interrupts;   /* from devices */
+	uint64_t interrupt_ns; /* in their handlers and in softirqs, whomever they held up */
+	uint64_t longest_ns;   /* of its recent stalls */
 };
 
 /* Adds up the losses of one cause. Returns false if one of them is not known. */

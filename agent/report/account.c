@@ -43,16 +43,12 @@ static bool is_ripe(const struct cw_period *open)
 	return open->length_ns >= MINUTE_NS || open->longest_ns >= MUCH_NS;
 }
 
-static void add_to_totals(struct cw_account *account, const struct cw_period *step, uint64_t now)
+static void note_longest(struct cw_account *account, const struct cw_period *step, uint64_t now)
 {
 	struct cw_loss_totals *totals = &account->totals;
 	uint64_t minute = now / MINUTE_NS;
 	__typeof__(account->recent[0]) *slot = &account->recent[minute % CW_RECENT_MINUTES];
 
-	for (enum cw_loss loss = 0; loss < CW_LOSS_COUNT; loss++) {
-		totals->counts.lost_ns[loss] += step->lost_ns[loss];
-		totals->is_unknown[loss] = step->is_unknown[loss];
-	}
 	slot->longest_ns = MAX(step->longest_ns, slot->minute == minute ? slot->longest_ns : 0);
 	slot->minute = minute;
 	totals->longest_ns = 0;
@@ -66,7 +62,7 @@ void cw_account_add(struct cw_account *account, const struct cw_period *step,
 {
 	uint64_t interval = owners * RECORD_INTERVAL_NS;
 
-	add_to_totals(account, step, now);
+	note_longest(account, step, now);
 	if (account->open.length_ns &&
 	    (!cw_cpuset_equal(cpus, &account->cpus) ||
 	     (changes_rate(&account->open, step) &&

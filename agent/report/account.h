@@ -19,7 +19,7 @@ struct cw_account {
 	struct cw_cpuset cpus;
 	struct cw_period open;
 	struct cw_rate rate;
-	struct cw_loss_totals totals;
+	struct cw_loss_totals totals; /* only the longest stall is kept here; the caller counts */
 	struct {
 		uint64_t minute;
 		uint64_t longest_ns;

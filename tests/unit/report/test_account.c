@@ -89,7 +89,6 @@ static void test_the_end_of_a_long_loss_is_still_marked(CW_UNUSED void **state)
 	cw_account_settle(&account);
 	last = json_array_get(records, json_array_size(records) - 1);
 	assert_int_equal(cw_record_ns(last, "length"), 5 * CW_SECOND);
-	assert_int_equal(account.totals.counts.lost_ns[CW_LOSS_HOST], 150 * CW_SECOND);
 }
 
 static void test_other_cpus_begin_another_record(CW_UNUSED void **state)
