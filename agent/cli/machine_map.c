@@ -34,14 +34,6 @@ struct symbol {
 	char text[8];
 };
 
-bool cw_wants_colour(FILE *stream)
-{
-	const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
-
-	return isatty(fileno(stream)) && !(no_colour && *no_colour) &&
-	       !(terminal && strcmp(terminal, "dumb") == 0);
-}
-
 static int count_distinct(const struct cw_topology *topology, size_t member)
 {
 	int seen[CW_MAX_CPUS], count = 0;

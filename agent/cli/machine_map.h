@@ -20,9 +20,6 @@ struct cw_machine_map {
 	struct cw_cpuset isolated; /* free, and not shared */
 };
 
-/* Whether `stream` is a terminal whose user has not turned colour off. */
-bool cw_wants_colour(FILE *stream);
-
 /* One line, such as "16 CPUs, 8 cores, 2 L3 caches, 2 NUMA nodes, 1 socket". */
 void cw_machine_describe(FILE *out, const struct cw_topology *topology);
 

@@ -6,7 +6,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "cli/command.h"
-#include "cli/machine_map.h"
+#include "cli/pen.h"
 #include "cli/plan/print.h"
 #include "kernel/hwloc.h"
 #include "settings/settings.h"

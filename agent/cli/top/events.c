@@ -46,7 +46,7 @@ static void draw_event(struct cw_pen *pen, const struct cw_top_frame *frame, con
 {
 	const char *message = cw_json_text(event, "message");
 	const json_t *subject = cw_json_at(event, "container");
-	int width = pen->view->width;
+	int width = pen->width;
 
 	if (!json_is_object(subject))
 		subject = cw_json_at(event, "victim");

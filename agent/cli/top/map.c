@@ -48,6 +48,15 @@ struct map {
 	int column_count, column_width, band_height;
 };
 
+struct cw_top_text cw_top_percent(double load)
+{
+	struct cw_top_text percent = { "-" };
+
+	if (!isnan(load))
+		snprintf(percent.text, sizeof(percent.text), "%.0f%%", 100 * load);
+	return percent;
+}
+
 void cw_top_draw_letter(struct cw_pen *pen, const struct cw_top_row *row)
 {
 	static const char *const palette[] = { "32", "36", "35", "94" };
@@ -189,7 +198,7 @@ static void draw_bar(struct cw_pen *pen, const struct map *map, const int *cpus,
 		load = fmax(load, map->frame->load[cpus[i]]);
 	if (isnan(load))
 		cw_pen_put(pen, CW_STYLE_FAINT, "-");
-	else if (pen->view->utf8)
+	else if (pen->utf8)
 		cw_pen_put(pen, CW_STYLE_FAINT, bars[MIN((int)(load * levels), levels - 1)]);
 	else
 		cw_pen_print(pen, CW_STYLE_FAINT, "%d", MIN((int)(load * 10), 9));
@@ -264,7 +273,7 @@ void cw_top_draw_map(struct cw_pen *pen, const struct cw_top_frame *frame, int h
 		cw_cpuset_foreach(cpu, &frame->rows[i].cpus)
 			map.owners[cpu] = &frame->rows[i];
 
-	if (!map.cpu_count || !choose_layout(&map, pen->view->width, height - 1))
+	if (!map.cpu_count || !choose_layout(&map, pen->width, height - 1))
 		return;
 	for (int band = 0; band <= map.columns[map.column_count - 1].band; band++)
 		for (int line = 0; line < map.band_height; line++)

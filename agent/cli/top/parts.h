@@ -2,7 +2,8 @@
 #pragma once
 
 #include "base/text.h"
-#include "cli/top/pen.h"
+#include "cli/pen.h"
+#include "cli/top/view.h"
 
 /* From this many seconds a second, a container counts as a victim. */
 #define CW_TOP_NOTABLE_RATE 0.01

@@ -119,9 +119,9 @@ static void draw_warnings(struct cw_pen *pen, const struct cw_top_frame *frame)
 	cw_pen_end_line(pen);
 }
 
-static void draw_keys(struct cw_pen *pen, const struct cw_top_frame *frame)
+static void draw_keys(struct cw_pen *pen, const struct cw_top_frame *frame,
+		      const struct cw_top_view *view)
 {
-	const struct cw_top_view *view = pen->view;
 	int hidden = (int)frame->row_count - view->rows_shown;
 
 	while (pen->line < view->height - 1)
@@ -139,7 +139,7 @@ static void draw_keys(struct cw_pen *pen, const struct cw_top_frame *frame)
 /* Lines left above the keys. */
 static int room(const struct cw_pen *pen)
 {
-	return pen->view->height - 1 - pen->line;
+	return pen->height - 1 - pen->line;
 }
 
 /* The table and the events are sure of a part; the map has what it can use of the rest. */
@@ -172,7 +172,7 @@ static void draw_body(struct cw_pen *pen, const struct cw_top_frame *frame,
 
 void cw_top_draw(FILE *out, const struct cw_top_frame *frame, struct cw_top_view *view)
 {
-	struct cw_pen pen = { .out = out, .view = view };
+	struct cw_pen pen = { out, view->width, view->height, view->colour, .utf8 = view->utf8 };
 
 	draw_title(&pen, frame);
 	draw_pools(&pen, frame);
@@ -183,5 +183,5 @@ void cw_top_draw(FILE *out, const struct cw_top_frame *frame, struct cw_top_view
 	else
 		draw_body(&pen, frame, view);
 	if (view->height != CW_TOP_PAGE)
-		draw_keys(&pen, frame);
+		draw_keys(&pen, frame, view);
 }

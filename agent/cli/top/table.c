@@ -42,15 +42,6 @@ struct cw_top_text cw_top_name(const json_t *container)
 	return name;
 }
 
-struct cw_top_text cw_top_percent(double load)
-{
-	struct cw_top_text percent = { "-" };
-
-	if (!isnan(load))
-		snprintf(percent.text, sizeof(percent.text), "%.0f%%", 100 * load);
-	return percent;
-}
-
 /* In five columns. Only nothing at all reads "0". */
 static struct cw_top_text format_figure(double value, bool whole)
 {
@@ -92,8 +83,8 @@ static struct cw_top_text format_cpus(const struct cw_top_row *row)
 static struct table plan_table(const struct cw_pen *pen, const struct cw_top_frame *frame)
 {
 	int name = strlen(NAME_TITLE), cpus = strlen(CPUS_TITLE), end;
-	int total = pen->view->width >= TOTAL_FROM_WIDTH ? TOTAL_WIDTH : 0;
-	int room = pen->view->width - NAME_COLUMN - GAP - LOAD_WIDTH - total;
+	int total = pen->width >= TOTAL_FROM_WIDTH ? TOTAL_WIDTH : 0;
+	int room = pen->width - NAME_COLUMN - GAP - LOAD_WIDTH - total;
 	struct table table = { 0 };
 
 	for (size_t i = 0; i < frame->row_count; i++) {

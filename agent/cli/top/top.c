@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "base/quantity.h"
 #include "cli/client.h"
-#include "cli/machine_map.h"
+#include "cli/pen.h"
 #include "cli/top/live.h"
 #include "cli/top/terminal.h"
 

@@ -1,22 +1,31 @@
-#include "cli/top/pen.h"
+#include "cli/pen.h"
 
 #include <stdarg.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include "cli/glyph.h"
 
 #define ELLIPSIS "\xe2\x80\xa6"
 
+bool cw_wants_colour(FILE *stream)
+{
+	const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
+
+	return isatty(fileno(stream)) && !(no_colour && *no_colour) &&
+	       !(terminal && strcmp(terminal, "dumb") == 0);
+}
+
 int cw_pen_measure(const struct cw_pen *pen, const char *text)
 {
-	return cw_glyph_width(text, pen->view->utf8);
+	return cw_glyph_width(text, pen->utf8);
 }
 
 static void emit(struct cw_pen *pen, const char *style, struct cw_glyph glyph, bool *styled)
 {
-	if (pen->line < pen->view->height && pen->column + glyph.width <= pen->view->width) {
+	if (pen->line < pen->height && pen->column + glyph.width <= pen->width) {
 		fprintf(pen->out, "%*s", pen->column - pen->written, "");
-		if (style && pen->view->colour && !CW_TAKE(*styled, true))
+		if (style && pen->colour && !CW_TAKE(*styled, true))
 			fprintf(pen->out, "\033[%sm", style);
 		fputs(glyph.text, pen->out);
 		pen->written = pen->column + glyph.width;
@@ -31,7 +40,7 @@ static const char *put_part(struct cw_pen *pen, const char *style, const char *t
 
 	while (*text) {
 		const char *rest = text;
-		struct cw_glyph glyph = cw_glyph_next(&rest, pen->view->utf8);
+		struct cw_glyph glyph = cw_glyph_next(&rest, pen->utf8);
 
 		width -= glyph.width;
 		if (width < 0)
@@ -46,14 +55,14 @@ static const char *put_part(struct cw_pen *pen, const char *style, const char *t
 
 static const char *ellipsis(const struct cw_pen *pen)
 {
-	return pen->view->utf8 ? ELLIPSIS : "~";
+	return pen->utf8 ? ELLIPSIS : "~";
 }
 
 void cw_pen_cut(struct cw_pen *pen, const char *style, const char *text, int width)
 {
 	int end;
 
-	width = MIN(width, pen->view->width - pen->column);
+	width = MIN(width, pen->width - pen->column);
 	end = pen->column + width;
 	if (cw_pen_measure(pen, text) <= width) {
 		put_part(pen, style, text, width);
@@ -66,7 +75,7 @@ void cw_pen_cut(struct cw_pen *pen, const char *style, const char *text, int wid
 
 void cw_pen_put(struct cw_pen *pen, const char *style, const char *text)
 {
-	cw_pen_cut(pen, style, text, pen->view->width);
+	cw_pen_cut(pen, style, text, pen->width);
 }
 
 void cw_pen_print(struct cw_pen *pen, const char *style, const char *format, ...)
@@ -88,18 +97,18 @@ void cw_pen_fit(struct cw_pen *pen, const char *style, const char *text, int wid
 		text = put_part(pen, style, text, (width - 1) / 2);
 		put_part(pen, style, ellipsis(pen), 1);
 		for (int left = cw_pen_measure(pen, text); *text && left > end - pen->column;)
-			left -= cw_glyph_next(&text, pen->view->utf8).width;
+			left -= cw_glyph_next(&text, pen->utf8).width;
 	}
 	cw_pen_put(pen, style, text);
 }
 
 void cw_pen_wrap(struct cw_pen *pen, const char *text, int indent)
 {
-	int room = pen->view->width - pen->column, width = 0, whole_words = 0;
+	int room = pen->width - pen->column, width = 0, whole_words = 0;
 
 	if (cw_pen_measure(pen, text) > room) {
 		for (const char *rest = text; width <= room;
-		     width += cw_glyph_next(&rest, pen->view->utf8).width)
+		     width += cw_glyph_next(&rest, pen->utf8).width)
 			if (*rest == ' ')
 				whole_words = width;
 		text = put_part(pen, CW_STYLE_PLAIN, text, whole_words);
@@ -123,7 +132,7 @@ void cw_pen_move(struct cw_pen *pen, int column)
 
 void cw_pen_end_line(struct cw_pen *pen)
 {
-	if (pen->line++ < pen->view->height)
+	if (pen->line++ < pen->height)
 		fputc('\n', pen->out);
 	pen->column = pen->written = 0;
 }

@@ -1,8 +1,9 @@
-/* Writes text by screen columns. Whatever it is given stays text, and within the view. */
+/* Writes text by screen columns. Whatever it is given stays text, and within the page. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/cleanup.h"
-#include "cli/top/view.h"
 
 /* Styles are SGR parameters. They only repeat what the text says. */
 #define CW_STYLE_PLAIN NULL
@@ -14,10 +15,15 @@
 
 struct cw_pen {
 	FILE *out;
-	const struct cw_top_view *view;
+	int width, height;
+	bool colour;
+	bool utf8; /* LC_CTYPE must agree, since it measures the characters */
 	int line, column;
 	int written; /* spaces up to `column` are written only if something follows them */
 };
+
+/* Whether `stream` is a terminal whose user has not turned colour off. */
+bool cw_wants_colour(FILE *stream);
 
 /* In columns, once it is escaped. */
 int cw_pen_measure(const struct cw_pen *pen, const char *text);
@@ -25,7 +31,7 @@ int cw_pen_measure(const struct cw_pen *pen, const char *text);
 void cw_pen_put(struct cw_pen *pen, const char *style, const char *text);
 void cw_pen_print(struct cw_pen *pen, const char *style, const char *format, ...) CW_PRINTF(3, 4);
 
-/* A text wider than `width` loses its end, as does any at the edge of the view. */
+/* A text wider than `width` loses its end, as does any at the edge of the page. */
 void cw_pen_cut(struct cw_pen *pen, const char *style, const char *text, int width);
 
 /* Such a text loses its middle: names differ most at their ends. */
