@@ -7,19 +7,12 @@
 #include "base/log.h"
 #include "cgroup/cgroup.h"
 #include "cli/client.h"
+#include "cli/table.h"
 #include "kernel/isolation.h"
 
 static void print(const json_t *report)
 {
-	const json_t *each;
-	size_t i;
-
-	json_array_foreach(cw_json_at(report, "checks"), i, each) {
-		printf("%-8s %-15s %s\n", cw_json_text(each, "result"), cw_json_text(each, "name"),
-		       cw_json_text(each, "message"));
-		if (*cw_json_text(each, "cure"))
-			printf("%24s cure: %s\n", "", cw_json_text(each, "cure"));
-	}
+	cw_table_print_findings(stdout, cw_json_at(report, "checks"));
 	printf("\nCPUs %s are %s for low latency.\n", cw_json_text(report, "cpus"),
 	       json_is_true(cw_json_at(report, "fit")) ? "fit" : "not yet fit");
 }

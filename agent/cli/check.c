@@ -13,18 +13,20 @@
 #include "cgroup/systemd.h"
 #include "cgroup/write_watch.h"
 #include "cli/client.h"
+#include "cli/table.h"
 #include "kernel/bpf.h"
 #include "kernel/features.h"
 #include "kernel/isolation.h"
+#include "report/finding.h"
 #include "settings/gather.h"
 #include "settings/record.h"
 #include "shield/shield.h"
 #include "source/bundle.h"
 #include "source/pin/workloads.h"
 
-#define OK "ok"
-#define WARNING "warning"
-#define FAILED "failed"
+#define OK CW_OK
+#define WARNING CW_WARNING
+#define FAILED CW_FAILED
 
 static const struct cw_usage usage = {
 	.synopsis = "check [OPTION]...",
@@ -38,27 +40,21 @@ static const struct cw_usage usage = {
 struct checkup {
 	struct cw_node_settings settings;
 	struct cw_hierarchy hierarchy;
-	json_t *results;
-	bool failed;
+	struct cw_findings findings;
 };
-
-static void add(struct checkup *checkup, const char *name, const char *verdict, const char *message)
-{
-	struct cw_error printable;
-
-	checkup->failed |= strcmp(verdict, FAILED) == 0;
-	cw_text_escape(printable.message, sizeof(printable.message), message);
-	(void)json_array_append_new(checkup->results,
-				    json_pack("{ss ss ss}", "name", name, "result", verdict,
-					      "message", printable.message));
-}
 
 #define ADD(checkup, name, verdict, ...)                                                           \
 	do {                                                                                       \
-		struct cw_error text;                                                              \
-		cw_error_format(&text, __VA_ARGS__);                                               \
-		add(checkup, name, verdict, text.message);                                         \
+		struct cw_finding finding = { 0 };                                                 \
+		CW_FIND(&finding, verdict, __VA_ARGS__);                                           \
+		cw_findings_add(&(checkup)->findings, name, &finding);                             \
 	} while (0)
+
+static void add(struct checkup *checkup, const char *name, enum cw_verdict verdict,
+		const char *message)
+{
+	ADD(checkup, name, verdict, "%s", message);
+}
 
 static void check_kernel(struct checkup *checkup)
 {
@@ -294,18 +290,24 @@ static json_t *list_settings(const struct cw_node_settings *settings)
 	return list;
 }
 
+static const char *format_value(const json_t *value)
+{
+	return json_string_value(value) ?: "-";
+}
+
 static void print(const json_t *report)
 {
-	const json_t *each;
-	size_t i;
+	const json_t *settings = cw_json_at(report, "settings");
+	struct cw_pen pen = cw_pen_unbounded(stdout, false);
+	struct cw_table table = { &pen,
+				  .columns = { { .key = "name" },
+					       { .key = "value", format_value, .max_width = 20 },
+					       { .key = "origin" } } };
 
-	json_array_foreach(cw_json_at(report, "checks"), i, each)
-		printf("%-8s %-12s %s\n", cw_json_text(each, "result"), cw_json_text(each, "name"),
-		       cw_json_text(each, "message"));
-	json_array_foreach(cw_json_at(report, "settings"), i, each)
-		printf("%s%-30s %-10s %s\n", i ? "" : "\n", cw_json_text(each, "name"),
-		       json_string_value(cw_json_at(each, "value")) ?: "-",
-		       cw_json_text(each, "origin"));
+	cw_table_print_findings(stdout, cw_json_at(report, "checks"));
+	if (json_array_size(settings))
+		cw_pen_end_line(&pen);
+	cw_table_print(&table, settings);
 }
 
 /* Whether any says more than how to print, and where the agent is. */
@@ -375,12 +377,12 @@ static void run_checks(struct checkup *checkup)
 static void checkup_clear(struct checkup *checkup)
 {
 	cw_node_settings_clear(&checkup->settings);
-	json_decref(checkup->results);
+	json_decref(checkup->findings.list);
 }
 
 int cw_command_check(int argc, char **argv)
 {
-	CW_AUTO(checkup_clear) struct checkup checkup = { .results = json_array() };
+	CW_AUTO(checkup_clear) struct checkup checkup = { .findings.list = json_array() };
 	int r = cw_node_settings_parse(&checkup.settings, usage, argc, argv);
 	json_auto_t *report = NULL;
 	bool wants_json;
@@ -391,11 +393,11 @@ int cw_command_check(int argc, char **argv)
 		return CW_EXIT_USAGE;
 	take_agents_flags(&checkup);
 	run_checks(&checkup);
-	report = json_pack("{sb sO so}", "ok", !checkup.failed, "checks", checkup.results,
-			   "settings", list_settings(&checkup.settings));
+	report = json_pack("{sb sO so}", "ok", !checkup.findings.has[FAILED], "checks",
+			   checkup.findings.list, "settings", list_settings(&checkup.settings));
 	if (wants_json)
 		cw_client_print_json(report);
 	else
 		print(report);
-	return checkup.failed ? CW_EXIT_FAILURE : CW_EXIT_OK;
+	return checkup.findings.has[FAILED] ? CW_EXIT_FAILURE : CW_EXIT_OK;
 }

@@ -1,5 +1,7 @@
 #include "cli/pen.h"
 
+#include <limits.h>
+#include <locale.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/param.h>
@@ -16,6 +18,13 @@ bool cw_wants_colour(FILE *stream)
 	       !(terminal && strcmp(terminal, "dumb") == 0);
 }
 
+struct cw_pen cw_pen_unbounded(FILE *out, bool colour)
+{
+	/* Names are UTF-8 whatever the user's locale is, and sudo may have dropped that. */
+	return (struct cw_pen){ out, INT_MAX, INT_MAX, colour,
+				.utf8 = setlocale(LC_CTYPE, "C.UTF-8") };
+}
+
 int cw_pen_measure(const struct cw_pen *pen, const char *text)
 {
 	return cw_glyph_width(text, pen->utf8);
@@ -24,7 +33,8 @@ int cw_pen_measure(const struct cw_pen *pen, const char *text)
 static void emit(struct cw_pen *pen, const char *style, struct cw_glyph glyph, bool *styled)
 {
 	if (pen->line < pen->height && pen->column + glyph.width <= pen->width) {
-		fprintf(pen->out, "%*s", pen->column - pen->written, "");
+		for (; pen->written < pen->column; pen->written++)
+			fputc(' ', pen->out);
 		if (style && pen->colour && !CW_TAKE(*styled, true))
 			fprintf(pen->out, "\033[%sm", style);
 		fputs(glyph.text, pen->out);
@@ -102,17 +112,22 @@ void cw_pen_fit(struct cw_pen *pen, const char *style, const char *text, int wid
 	cw_pen_put(pen, style, text);
 }
 
-void cw_pen_wrap(struct cw_pen *pen, const char *text, int indent)
+void cw_pen_wrap(struct cw_pen *pen, const char *text, int indent, int margin, int breaks)
 {
-	int room = pen->width - pen->column, width = 0, whole_words = 0;
+	while (breaks-- > 0 && pen->column + cw_pen_measure(pen, text) > margin) {
+		/* A word that is too long for a line of its own is not broken. */
+		bool needs_a_word = pen->column <= indent;
+		int width = 0, whole_words = 0;
 
-	if (cw_pen_measure(pen, text) > room) {
-		for (const char *rest = text; width <= room;
+		for (const char *rest = text;
+		     *rest && (pen->column + width <= margin || (needs_a_word && !whole_words));
 		     width += cw_glyph_next(&rest, pen->utf8).width)
 			if (*rest == ' ')
 				whole_words = width;
+		if (needs_a_word && !whole_words)
+			break;
 		text = put_part(pen, CW_STYLE_PLAIN, text, whole_words);
-		text += *text == ' ';
+		text += strspn(text, " ");
 		cw_pen_end_line(pen);
 		cw_pen_move(pen, indent);
 	}

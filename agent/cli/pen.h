@@ -25,6 +25,9 @@ struct cw_pen {
 /* Whether `stream` is a terminal whose user has not turned colour off. */
 bool cw_wants_colour(FILE *stream);
 
+/* For text that is no screen, and so has no edges. It sets LC_CTYPE. */
+struct cw_pen cw_pen_unbounded(FILE *out, bool colour);
+
 /* In columns, once it is escaped. */
 int cw_pen_measure(const struct cw_pen *pen, const char *text);
 
@@ -37,8 +40,8 @@ void cw_pen_cut(struct cw_pen *pen, const char *style, const char *text, int wid
 /* Such a text loses its middle: names differ most at their ends. */
 void cw_pen_fit(struct cw_pen *pen, const char *style, const char *text, int width);
 
-/* The words that do not fit go on one more line, from column `indent`. */
-void cw_pen_wrap(struct cw_pen *pen, const char *text, int indent);
+/* The words that would pass column `margin` go on up to `breaks` more lines, from `indent`. */
+void cw_pen_wrap(struct cw_pen *pen, const char *text, int indent, int margin, int breaks);
 
 /* Puts the text so that it ends at `column`. */
 void cw_pen_right(struct cw_pen *pen, const char *style, const char *text, int column);

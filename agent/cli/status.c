@@ -1,100 +1,45 @@
 #include "cli/status.h"
 
-#include <locale.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include "base/json.h"
 #include "cli/client.h"
-#include "cli/glyph.h"
+#include "cli/table.h"
 #include "report/status.h"
 
-#define MAX_COLUMNS 7
-
-/* A table's list ends with one that has no title. */
-struct column {
-	const char *title, *key;
-};
-
-static const struct column container_columns[MAX_COLUMNS + 1] = {
-	{ "NAMESPACE", "namespace" },  { "POD", "pod" },
-	{ "CONTAINER", "name" },       { "QOS", "qos" },
-	{ "PLACEMENT", "placement" },  { "CPUS", "cpus" },
-	{ "WHY IT SHARES", "reason" },
-};
-
-static const struct column pin_columns[MAX_COLUMNS + 1] = {
-	{ "PIN", "target" },
-	{ "ORIGIN", "origin" },
-	{ "STATE", "running" },
-	{ "CPUS", "cpus" },
-};
-
-/* Row 0 has the titles. */
-static const char *cell_at(const json_t *items, size_t row, const struct column *column)
+static void print_containers(FILE *out, const json_t *containers)
 {
-	const json_t *value;
+	struct cw_pen pen = cw_pen_unbounded(out, false);
+	struct cw_table table = { &pen, .columns = { { "NAMESPACE", .key = "namespace" },
+						     { "POD", .key = "pod" },
+						     { "CONTAINER", .key = "name" },
+						     { "QOS", .key = "qos" },
+						     { "PLACEMENT", .key = "placement" },
+						     { "CPUS", .key = "cpus" },
+						     { "WHY IT SHARES", .key = "reason" } } };
 
-	if (row == 0)
-		return column->title;
-	value = cw_json_at(json_array_get(items, row - 1), column->key);
-	if (json_is_boolean(value))
-		return json_is_true(value) ? "running" : "stopped";
-	return json_string_value(value) ?: "";
+	cw_table_print(&table, containers);
 }
 
-static bool is_blank(const json_t *items, const struct column *column)
+static const char *format_state(const json_t *running)
 {
-	for (size_t row = 1; row <= json_array_size(items); row++)
-		if (*cell_at(items, row, column))
-			return false;
-	return true;
-}
-
-/* A last column that has nothing in it is left out. */
-static void print_table(FILE *out, const struct column *columns, const json_t *items)
-{
-	/* Names are UTF-8 whatever the user's locale is, and sudo may have dropped that. */
-	bool utf8 = setlocale(LC_CTYPE, "C.UTF-8");
-	size_t rows = 1 + json_array_size(items);
-	int widths[MAX_COLUMNS] = { 0 };
-	size_t count = 0;
-
-	while (columns[count].title)
-		count++;
-	count -= is_blank(items, &columns[count - 1]);
-
-	for (size_t row = 0; row < rows; row++)
-		for (size_t i = 0; i < count; i++)
-			widths[i] = MAX(widths[i],
-					cw_glyph_width(cell_at(items, row, &columns[i]), utf8));
-
-	for (size_t row = 0; row < rows; row++) {
-		int gap = 0;
-
-		for (size_t i = 0; i < count; i++) {
-			const char *cell = cell_at(items, row, &columns[i]);
-
-			if (!*cell && i == count - 1)
-				break;
-			fprintf(out, "%*s", gap, "");
-			gap = widths[i] - cw_glyph_width(cell, utf8) + 2;
-			while (*cell)
-				fputs(cw_glyph_next(&cell, utf8).text, out);
-		}
-		fputc('\n', out);
-	}
+	return json_is_true(running) ? "running" : "stopped";
 }
 
 static void print_pins(FILE *out, const json_t *pins)
 {
+	struct cw_pen pen = cw_pen_unbounded(out, false);
+	struct cw_table table = { &pen, .columns = { { "PIN", .key = "target" },
+						     { "ORIGIN", .key = "origin" },
+						     { "STATE", "running", .format = format_state },
+						     { "CPUS", .key = "cpus" } } };
 	const json_t *pin;
 	size_t i;
 
 	if (!json_array_size(pins))
 		return;
 	fputc('\n', out);
-	print_table(out, pin_columns, pins);
+	cw_table_print(&table, pins);
 	json_array_foreach(pins, i, pin)
 		if (*cw_json_text(pin, "problem"))
 			fprintf(out, "%s: %s\n", CW_PRINTABLE(cw_json_text(pin, "target")),
@@ -164,7 +109,9 @@ static void print_shield_faults(FILE *out, const json_t *faults)
 /* What an owner has beside its CPUs, and what it was refused. Most have neither. */
 static void print_tuning(FILE *out, const json_t *container)
 {
-	static const struct column details[] = {
+	static const struct {
+		const char *title, *key;
+	} details[] = {
 		{ "partition", "partition" },
 		{ "mixed CPUs", "mixed_cpus" },
 		{ "housekeeping CPUs", "housekeeping_cpus" },
@@ -219,7 +166,7 @@ void cw_status_print(FILE *out, const json_t *status)
 
 	fputc('\n', out);
 	if (json_array_size(containers) > 0)
-		print_table(out, container_columns, containers);
+		print_containers(out, containers);
 	else
 		fputs("No containers.\n", out);
 	for (size_t i = 0; i < json_array_size(containers); i++)

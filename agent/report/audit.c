@@ -10,24 +10,12 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "cgroup/cgroup.h"
+#include "report/finding.h"
 
 #define CPU_DIR "/sys/devices/system/cpu"
 /* A state that takes no longer than this to leave is as good as polling. */
 #define SHALLOW_US 10
 #define MAX_NAMED 4
-
-struct finding {
-	enum {
-		FIT,
-		UNFIT,
-		UNKNOWN
-	} result;
-	struct cw_error message;
-	struct cw_error cure;
-};
-
-#define FIND(finding, verdict, ...)                                                                \
-	((finding)->result = (verdict), cw_error_format(&(finding)->message, __VA_ARGS__))
 
 struct text {
 	char line[4096];
@@ -66,16 +54,16 @@ static struct cw_cpuset tickless_cpus(const struct cw_audit *audit)
 	return cpus_in(text.line);
 }
 
-static void audit_tick(const struct cw_audit *audit, struct finding *finding)
+static void audit_tick(const struct cw_audit *audit, struct cw_finding *finding)
 {
 	struct cw_cpuset tickless = tickless_cpus(audit);
 	struct cw_cpuset ticking = cw_cpuset_minus(&audit->cpus, &tickless);
 	struct text text;
 
-	FIND(finding, FIT, "the tick stops while one thread runs");
+	CW_FIND(finding, CW_OK, "the tick stops while one thread runs");
 	if (cw_cpuset_is_empty(&ticking))
 		return;
-	FIND(finding, UNFIT, "the tick interrupts CPUs %s", CW_CPULIST(&ticking));
+	CW_FIND(finding, CW_WARNING, "the tick interrupts CPUs %s", CW_CPULIST(&ticking));
 	cw_error_format(&finding->cure,
 			"boot %swith nohz_full=%s, and give --exclusive-cpus isolated",
 			read_line(audit, &text, CPU_DIR "/nohz_full")
@@ -119,56 +107,57 @@ static struct cw_cpuset offloaded_cpus(const struct cw_audit *audit)
 	return cpus;
 }
 
-static void audit_rcu(const struct cw_audit *audit, struct finding *finding)
+static void audit_rcu(const struct cw_audit *audit, struct cw_finding *finding)
 {
 	struct cw_cpuset tickless = tickless_cpus(audit), offloaded = offloaded_cpus(audit);
 	struct cw_cpuset left = cw_cpuset_minus(&audit->cpus, &offloaded);
 
 	left = cw_cpuset_minus(&left, &tickless);
-	FIND(finding, FIT, "RCU callbacks are offloaded");
+	CW_FIND(finding, CW_OK, "RCU callbacks are offloaded");
 	if (cw_cpuset_is_empty(&left))
 		return;
-	FIND(finding, UNFIT, "the command line leaves RCU callbacks on CPUs %s", CW_CPULIST(&left));
+	CW_FIND(finding, CW_WARNING, "the command line leaves RCU callbacks on CPUs %s",
+		CW_CPULIST(&left));
 	cw_error_format(&finding->cure, "boot with rcu_nocbs=%s, which nohz_full= implies",
 			CW_CPULIST(&audit->cpus));
 }
 
-static void audit_real_time(const struct cw_audit *audit, struct finding *finding)
+static void audit_real_time(const struct cw_audit *audit, struct cw_finding *finding)
 {
 	struct text runtime, period;
 	long runtime_us, period_us;
 
 	if (!read_line(audit, &runtime, "/proc/sys/kernel/sched_rt_runtime_us") ||
 	    !read_line(audit, &period, "/proc/sys/kernel/sched_rt_period_us")) {
-		FIND(finding, UNKNOWN, "the limit on real-time threads cannot be read");
+		CW_FIND(finding, CW_UNKNOWN, "the limit on real-time threads cannot be read");
 		return;
 	}
 	runtime_us = strtol(runtime.line, NULL, 10);
 	period_us = strtol(period.line, NULL, 10);
-	FIND(finding, FIT, "real-time threads have no limit");
+	CW_FIND(finding, CW_OK, "real-time threads have no limit");
 	if (runtime_us < 0 || runtime_us >= period_us)
 		return;
-	FIND(finding, UNFIT,
-	     "a real-time thread that never sleeps can be stopped for %g ms in every %g",
-	     (double)(period_us - runtime_us) / 1000, (double)period_us / 1000);
+	CW_FIND(finding, CW_WARNING,
+		"a real-time thread that never sleeps can be stopped for %g ms in every %g",
+		(double)(period_us - runtime_us) / 1000, (double)period_us / 1000);
 	cw_error_format(
 		&finding->cure,
 		"run pollers under the normal policy, or set "
 		"kernel.sched_rt_runtime_us=-1, with which they can starve the kernel's threads");
 }
 
-static void audit_governor(const struct cw_audit *audit, struct finding *finding)
+static void audit_governor(const struct cw_audit *audit, struct cw_finding *finding)
 {
 	struct cw_cpuset scaling = { 0 };
 	struct text text, governor;
 
-	FIND(finding, UNKNOWN,
-	     "the kernel does not set these CPUs' frequency; look at the firmware or the "
-	     "hypervisor");
+	CW_FIND(finding, CW_UNKNOWN,
+		"the kernel does not set these CPUs' frequency; look at the firmware or the "
+		"hypervisor");
 	cw_cpuset_foreach(cpu, &audit->cpus) {
 		if (!read_line(audit, &text, CPU_DIR "/cpu%d/cpufreq/scaling_governor", cpu))
 			continue;
-		FIND(finding, FIT, "the governor is performance");
+		CW_FIND(finding, CW_OK, "the governor is performance");
 		if (strcmp(text.line, "performance") != 0) {
 			cw_cpuset_add(&scaling, cpu);
 			governor = text;
@@ -176,8 +165,8 @@ static void audit_governor(const struct cw_audit *audit, struct finding *finding
 	}
 	if (cw_cpuset_is_empty(&scaling))
 		return;
-	FIND(finding, UNFIT, "CPUs %s change their frequency, under %.32s", CW_CPULIST(&scaling),
-	     governor.line);
+	CW_FIND(finding, CW_WARNING, "CPUs %s change their frequency, under %.32s",
+		CW_CPULIST(&scaling), governor.line);
 	cw_error_format(&finding->cure, "run: cpupower -c %s frequency-set -g performance",
 			CW_CPULIST(&scaling));
 }
@@ -203,7 +192,7 @@ static long exit_latency(const struct cw_audit *audit, int cpu)
 	return deepest;
 }
 
-static void audit_idle_states(const struct cw_audit *audit, struct finding *finding)
+static void audit_idle_states(const struct cw_audit *audit, struct cw_finding *finding)
 {
 	struct cw_cpuset deep = { 0 };
 	long worst = -1;
@@ -216,12 +205,13 @@ static void audit_idle_states(const struct cw_audit *audit, struct finding *find
 			cw_cpuset_add(&deep, cpu);
 	}
 	if (worst < 0) {
-		FIND(finding, UNKNOWN,
-		     "the kernel lists no idle states; look at the firmware or the hypervisor");
+		CW_FIND(finding, CW_UNKNOWN,
+			"the kernel lists no idle states; look at the firmware or the hypervisor");
 	} else if (worst <= SHALLOW_US) {
-		FIND(finding, FIT, "an idle CPU wakes within %ld µs", worst);
+		CW_FIND(finding, CW_OK, "an idle CPU wakes within %ld µs", worst);
 	} else {
-		FIND(finding, UNFIT, "CPUs %s take up to %ld µs to wake", CW_CPULIST(&deep), worst);
+		CW_FIND(finding, CW_WARNING, "CPUs %s take up to %ld µs to wake", CW_CPULIST(&deep),
+			worst);
 		cw_error_format(&finding->cure, "give their owners the option cpu-c-states");
 	}
 }
@@ -245,7 +235,7 @@ static bool has_shield(const struct cw_audit *audit, const char *name)
 	return json_is_true(cw_json_at(audit->status, "shields", name, "enabled"));
 }
 
-static void audit_interrupts(const struct cw_audit *audit, struct finding *finding)
+static void audit_interrupts(const struct cw_audit *audit, struct cw_finding *finding)
 {
 	struct cw_error names = { "" };
 	struct dirent **entries;
@@ -254,7 +244,7 @@ static void audit_interrupts(const struct cw_audit *audit, struct finding *findi
 
 	snprintf(path, sizeof(path), "%s/proc/irq", audit->root);
 	count = scandir(path, &entries, NULL, versionsort);
-	FIND(finding, UNKNOWN, "/proc/irq cannot be read");
+	CW_FIND(finding, CW_UNKNOWN, "/proc/irq cannot be read");
 	if (count < 0)
 		return;
 	for (int i = 0; i < count; i++) {
@@ -266,31 +256,31 @@ static void audit_interrupts(const struct cw_audit *audit, struct finding *findi
 		free(entries[i]);
 	}
 	free(entries);
-	FIND(finding, FIT, "no device interrupts these CPUs");
+	CW_FIND(finding, CW_OK, "no device interrupts these CPUs");
 	if (!found)
 		return;
-	FIND(finding, UNFIT, "device interrupts on these CPUs: %d, %s%s", found,
-	     found > MAX_NAMED ? "among them " : "namely ", names.message);
+	CW_FIND(finding, CW_WARNING, "device interrupts on these CPUs: %d, %s%s", found,
+		found > MAX_NAMED ? "among them " : "namely ", names.message);
 	cw_error_format(&finding->cure,
 			"%sfor those that the kernel manages, boot with isolcpus=managed_irq,%s",
 			has_shield(audit, "irq") ? "" : "give the agent --shield irq; ",
 			CW_CPULIST(&audit->cpus));
 }
 
-static void audit_workqueues(const struct cw_audit *audit, struct finding *finding)
+static void audit_workqueues(const struct cw_audit *audit, struct cw_finding *finding)
 {
 	struct cw_cpuset cpus;
 	struct text text;
 
-	FIND(finding, UNKNOWN, "the workqueues' mask cannot be read");
+	CW_FIND(finding, CW_UNKNOWN, "the workqueues' mask cannot be read");
 	if (!read_line(audit, &text, "/sys/devices/virtual/workqueue/cpumask") ||
 	    cw_cpumask_parse(text.line, &cpus) < 0)
 		return;
 	cpus = cw_cpuset_and(&cpus, &audit->cpus);
-	FIND(finding, FIT, "unbound workqueues run elsewhere");
+	CW_FIND(finding, CW_OK, "unbound workqueues run elsewhere");
 	if (cw_cpuset_is_empty(&cpus))
 		return;
-	FIND(finding, UNFIT, "unbound workqueues can run on CPUs %s", CW_CPULIST(&cpus));
+	CW_FIND(finding, CW_WARNING, "unbound workqueues can run on CPUs %s", CW_CPULIST(&cpus));
 	cw_error_format(
 		&finding->cure,
 		"give the agent --shield irq, which moves them off CPUs that have an owner");
@@ -313,7 +303,7 @@ static struct cw_cpuset kept_with(const struct cw_audit *audit, int cpu)
 	return audit->cpus;
 }
 
-static void audit_siblings(const struct cw_audit *audit, struct finding *finding)
+static void audit_siblings(const struct cw_audit *audit, struct cw_finding *finding)
 {
 	struct cw_cpuset sharing = { 0 };
 
@@ -326,54 +316,56 @@ static void audit_siblings(const struct cw_audit *audit, struct finding *finding
 		if (!cw_cpuset_is_subset(&core, &kept))
 			cw_cpuset_add(&sharing, cpu);
 	}
-	FIND(finding, FIT, "no core is shared with other work");
+	CW_FIND(finding, CW_OK, "no core is shared with other work");
 	if (cw_cpuset_is_empty(&sharing))
 		return;
-	FIND(finding, UNFIT, "CPUs %s share a core with other work", CW_CPULIST(&sharing));
+	CW_FIND(finding, CW_WARNING, "CPUs %s share a core with other work", CW_CPULIST(&sharing));
 	cw_error_format(&finding->cure,
 			"ask for whole cores, which the policy option full-pcpus-only "
 			"requires, or give the option idle-siblings");
 }
 
-static void audit_numa_balancing(const struct cw_audit *audit, struct finding *finding)
+static void audit_numa_balancing(const struct cw_audit *audit, struct cw_finding *finding)
 {
 	struct text text;
 
 	(void)read_line(audit, &text, "/proc/sys/kernel/numa_balancing");
-	FIND(finding, FIT, "NUMA balancing is off");
+	CW_FIND(finding, CW_OK, "NUMA balancing is off");
 	if (strtol(text.line, NULL, 10) == 0)
 		return;
-	FIND(finding, UNFIT, "NUMA balancing unmaps pages to see who touches them");
+	CW_FIND(finding, CW_WARNING, "NUMA balancing unmaps pages to see who touches them");
 	cw_error_format(&finding->cure, "set kernel.numa_balancing=0");
 }
 
-static void audit_huge_pages(const struct cw_audit *audit, struct finding *finding)
+static void audit_huge_pages(const struct cw_audit *audit, struct cw_finding *finding)
 {
 	struct text text;
 
 	(void)read_line(audit, &text, "/sys/kernel/mm/transparent_hugepage/enabled");
-	FIND(finding, FIT, "only those that ask get huge pages");
+	CW_FIND(finding, CW_OK, "only those that ask get huge pages");
 	if (!strstr(text.line, "[always]"))
 		return;
-	FIND(finding, UNFIT,
-	     "transparent huge pages are always on, so the kernel moves a workload's pages while "
-	     "it runs");
+	CW_FIND(finding, CW_WARNING,
+		"transparent huge pages are always on, so the kernel moves a workload's pages "
+		"while "
+		"it runs");
 	cw_error_format(&finding->cure, "boot with transparent_hugepage=madvise, and reserve huge "
 					"pages for those that need them");
 }
 
-static void audit_shields(const struct cw_audit *audit, struct finding *finding)
+static void audit_shields(const struct cw_audit *audit, struct cw_finding *finding)
 {
 	bool keeps_host_off = has_shield(audit, "host") || has_shield(audit, "partition");
 	bool moves_interrupts = has_shield(audit, "irq");
 
-	FIND(finding, FIT, "the agent keeps the host's processes and interrupts away");
+	CW_FIND(finding, CW_OK, "the agent keeps the host's processes and interrupts away");
 	if (keeps_host_off && moves_interrupts)
 		return;
-	FIND(finding, UNFIT, "%s keeps %s%s%s away", audit->status ? "no shield" : "no agent",
-	     keeps_host_off ? "" : "the host's processes",
-	     keeps_host_off || moves_interrupts ? "" : " and ",
-	     moves_interrupts ? "" : "interrupts");
+	CW_FIND(finding, CW_WARNING, "%s keeps %s%s%s away",
+		audit->status ? "no shield" : "no agent",
+		keeps_host_off ? "" : "the host's processes",
+		keeps_host_off || moves_interrupts ? "" : " and ",
+		moves_interrupts ? "" : "interrupts");
 	cw_error_format(
 		&finding->cure, "give the agent --shield %s%s%s", keeps_host_off ? "" : "partition",
 		keeps_host_off || moves_interrupts ? "" : ",", moves_interrupts ? "" : "irq");
@@ -381,10 +373,9 @@ static void audit_shields(const struct cw_audit *audit, struct finding *finding)
 
 json_t *cw_audit_run(const struct cw_audit *audit)
 {
-	static const char *const results[] = { "ok", "warning", "unknown" };
 	static const struct {
 		const char *name;
-		void (*run)(const struct cw_audit *audit, struct finding *finding);
+		void (*run)(const struct cw_audit *audit, struct cw_finding *finding);
 	} checks[] = {
 		{ "tick", audit_tick },
 		{ "rcu", audit_rcu },
@@ -398,20 +389,14 @@ json_t *cw_audit_run(const struct cw_audit *audit)
 		{ "huge-pages", audit_huge_pages },
 		{ "shields", audit_shields },
 	};
-	json_t *list = json_array();
-	bool is_fit = true;
+	struct cw_findings findings = { json_array(), .lists_cures = true };
 
 	for (size_t i = 0; i < CW_ARRAY_SIZE(checks); i++) {
-		struct finding finding = { 0 };
+		struct cw_finding finding = { 0 };
 
 		checks[i].run(audit, &finding);
-		is_fit &= finding.result != UNFIT;
-		(void)json_array_append_new(
-			list, json_pack("{ss ss ss ss?}", "name", checks[i].name, "result",
-					results[finding.result], "message",
-					CW_PRINTABLE(finding.message.message), "cure",
-					*finding.cure.message ? finding.cure.message : NULL));
+		cw_findings_add(&findings, checks[i].name, &finding);
 	}
-	return json_pack("{so sb so}", "cpus", cw_json_from_cpuset(&audit->cpus), "fit", is_fit,
-			 "checks", list);
+	return json_pack("{so sb so}", "cpus", cw_json_from_cpuset(&audit->cpus), "fit",
+			 !findings.has[CW_WARNING], "checks", findings.list);
 }

@@ -1,12 +1,13 @@
 #include "cli/plan/print.h"
 
-#include <string.h>
-#include <sys/param.h>
+#include <limits.h>
 
 #include "base/json.h"
 #include "cli/machine_map.h"
+#include "cli/table.h"
 
 #define PAGE_WIDTH 80
+#define INDENT 2
 #define MAX_NAME_COLUMN 28
 
 /* "namespace/pod container" */
@@ -96,22 +97,10 @@ void cw_plan_print_heading(FILE *out, const struct cw_ledger *ledger)
 	fputs("\n\n", out);
 }
 
-/* Prints a paragraph that starts at column `indent`, where the cursor already is. */
-static void print_wrapped(FILE *out, int indent, const char *text)
+static void finish_paragraph(struct cw_pen *pen, const char *text)
 {
-	int column = indent;
-
-	for (const char *word = text; *word; word += strspn(word, " ")) {
-		int length = (int)strcspn(word, " ");
-
-		if (word != text && column + 1 + length > PAGE_WIDTH)
-			column = fprintf(out, "\n%*s", indent, "") - 1;
-		else if (word != text)
-			column += fprintf(out, " ");
-		column += fprintf(out, "%.*s", length, word);
-		word += length;
-	}
-	fputc('\n', out);
+	cw_pen_wrap(pen, text, pen->column, PAGE_WIDTH, INT_MAX);
+	cw_pen_end_line(pen);
 }
 
 static const char *kind_suffix(enum cw_container_kind kind)
@@ -121,31 +110,30 @@ static const char *kind_suffix(enum cw_container_kind kind)
 					      : "";
 }
 
-static void print_containers(FILE *out, const struct cw_plan_step *step)
+static struct owner_name name_container(const struct cw_container_spec *spec)
 {
-	size_t width = 0;
+	struct owner_name name;
 
-	for (size_t i = 0; i < step->container_count; i++) {
-		const struct cw_container_spec *spec = step->containers[i].spec;
+	snprintf(name.text, sizeof(name.text), "%s%s", spec->name, kind_suffix(spec->kind));
+	return name;
+}
 
-		width = MAX(width, strlen(spec->name) + strlen(kind_suffix(spec->kind)));
-	}
+static void print_containers(struct cw_pen *pen, const struct cw_plan_step *step)
+{
+	struct cw_table table = { pen, INDENT, { { .max_width = MAX_NAME_COLUMN } } };
+
+	for (size_t i = 0; i < step->container_count; i++)
+		cw_table_widen(&table, 0, name_container(step->containers[i].spec).text);
 	for (size_t i = 0; i < step->container_count; i++) {
 		const struct cw_plan_container *container = &step->containers[i];
-		int column;
+		const char *why_shared = container->why_shared.message;
 
-		if (cw_cpuset_is_empty(&container->cpus) && !*container->why_shared.message)
+		if (cw_cpuset_is_empty(&container->cpus) && !*why_shared)
 			continue;
-		column = fprintf(out, "  %s%s  ", CW_PRINTABLE(container->spec->name),
-				 kind_suffix(container->spec->kind));
-		column += fprintf(out, "%*s", MAX((int)MIN(width, MAX_NAME_COLUMN) + 4 - column, 0),
-				  "");
-		if (!*container->why_shared.message) {
-			fprintf(out, "%s\n", CW_CPULIST(&container->cpus));
-			continue;
-		}
-		column += fprintf(out, "shared - ");
-		print_wrapped(out, column, CW_PRINTABLE(container->why_shared.message));
+		cw_table_put(&table, 0, CW_STYLE_PLAIN, name_container(container->spec).text);
+		cw_table_put(&table, 1, CW_STYLE_PLAIN,
+			     *why_shared ? "shared - " : CW_CPULIST(&container->cpus));
+		finish_paragraph(pen, why_shared);
 	}
 }
 
@@ -160,16 +148,19 @@ void cw_plan_print_step(FILE *out, const struct cw_plan_step *step, bool colour)
 		[CW_PLAN_DELETED] = "deleted",
 		[CW_PLAN_FINISHED] = "finished",
 	};
+	struct cw_pen pen = cw_pen_unbounded(out, colour);
 
 	fprintf(out, "%s/%s: ", CW_PRINTABLE(step->namespace), CW_PRINTABLE(step->pod));
 	if (cw_plan_step_is_refusal(step)) {
-		fprintf(out, "%s%s (%s)%s\n  ", colour ? "\033[1;31m" : "", words[step->outcome],
-			cw_refusal_reason_name(step->refusal.reason), colour ? "\033[0m" : "");
-		print_wrapped(out, 2, CW_PRINTABLE(step->refusal.error.message));
+		cw_pen_print(&pen, CW_STYLE_ALARM, "%s (%s)", words[step->outcome],
+			     cw_refusal_reason_name(step->refusal.reason));
+		cw_pen_end_line(&pen);
+		cw_pen_move(&pen, INDENT);
+		finish_paragraph(&pen, step->refusal.error.message);
 	} else {
 		fprintf(out, "%s\n", words[step->outcome]);
 	}
-	print_containers(out, step);
+	print_containers(&pen, step);
 }
 
 int cw_plan_print_map(FILE *out, const struct cw_ledger *ledger,

@@ -60,7 +60,7 @@ static void draw_event(struct cw_pen *pen, const struct cw_top_frame *frame, con
 		cw_pen_put(pen, CW_STYLE_PLAIN, ": ");
 	}
 	if (may_wrap)
-		cw_pen_wrap(pen, message, CLOCK_LENGTH + 1);
+		cw_pen_wrap(pen, message, CLOCK_LENGTH + 1, width, 1);
 	else
 		cw_pen_put(pen, CW_STYLE_PLAIN, message);
 	cw_pen_end_line(pen);

@@ -4,33 +4,31 @@
 #include <sys/param.h>
 
 #include "base/json.h"
+#include "cli/table.h"
 #include "cli/top/parts.h"
 
-#define NAME_COLUMN 2
-#define NAME_TITLE "EXCLUSIVE"
-#define CPUS_TITLE "CPUS"
-#define GAP 2
-#define LOAD_WIDTH 5
-#define TOTAL_WIDTH 10
+#define LETTER_WIDTH 2
 #define TOTAL_FROM_WIDTH 100 /* on a narrower screen the names need the room more */
 #define NARROW_CPUS_WIDTH 11
+
+enum {
+	NAME,
+	CPUS,
+	LOAD,
+	FIGURES,
+	TOTAL = FIGURES + CW_TOP_COUNTERS
+};
 
 static const struct {
 	const char *group, *title; /* a group's title ends above its last column */
 	int width;
 	bool is_time;
 } figures[CW_TOP_COUNTERS] = {
-	[CW_TOP_BY_CONTAINERS] = { NULL, "PODS", 6, true },
-	[CW_TOP_BY_HOST] = { NULL, "HOST", 6, true },
-	[CW_TOP_BY_KERNEL] = { "STOLEN ms/s, BY", "KERNEL", 7, true },
-	[CW_TOP_INTERRUPTS] = { NULL, "/s", 7, false },
-	[CW_TOP_INTERRUPT_TIME] = { "INTERRUPTS", "ms/s", 6, true },
-};
-
-struct table {
-	int name_width, cpus_width;
-	int load_end, figure_ends[CW_TOP_COUNTERS];
-	int total_end; /* 0 if it is left out */
+	[CW_TOP_BY_CONTAINERS] = { NULL, "PODS", 4, true },
+	[CW_TOP_BY_HOST] = { NULL, "HOST", 4, true },
+	[CW_TOP_BY_KERNEL] = { "STOLEN ms/s, BY", "KERNEL", 5, true },
+	[CW_TOP_INTERRUPTS] = { NULL, "/s", 5, false },
+	[CW_TOP_INTERRUPT_TIME] = { "INTERRUPTS", "ms/s", 4, true },
 };
 
 struct cw_top_text cw_top_name(const json_t *container)
@@ -80,85 +78,75 @@ static struct cw_top_text format_cpus(const struct cw_top_row *row)
 }
 
 /* From every row, so that scrolling does not move the columns. */
-static struct table plan_table(const struct cw_pen *pen, const struct cw_top_frame *frame)
+static void plan_table(struct cw_table *table, const struct cw_top_frame *frame)
 {
-	int name = strlen(NAME_TITLE), cpus = strlen(CPUS_TITLE), end;
-	int total = pen->width >= TOTAL_FROM_WIDTH ? TOTAL_WIDTH : 0;
-	int room = pen->width - NAME_COLUMN - GAP - LOAD_WIDTH - total;
-	struct table table = { 0 };
+	struct cw_column *columns = table->columns, *name = &columns[NAME], *cpus = &columns[CPUS];
+	int last = table->pen->width >= TOTAL_FROM_WIDTH ? TOTAL : TOTAL - 1, room;
 
+	*name = (struct cw_column){ "EXCLUSIVE", .kind = CW_COLUMN_NAME };
+	*cpus = (struct cw_column){ "CPUS", .kind = CW_COLUMN_LIST };
+	columns[LOAD] = (struct cw_column){ "LOAD", .kind = CW_COLUMN_NUMBER, 3 };
+	for (int i = 0; i < CW_TOP_COUNTERS; i++)
+		columns[FIGURES + i] =
+			(struct cw_column){ figures[i].title, .kind = CW_COLUMN_NUMBER,
+					    figures[i].width };
+	if (last == TOTAL)
+		columns[TOTAL] = (struct cw_column){ "IN ALL, s", .kind = CW_COLUMN_NUMBER, 8 };
+	room = table->pen->width - cw_table_end(table, last);
+
+	cw_table_widen(table, NAME, name->title);
+	cw_table_widen(table, CPUS, cpus->title);
 	for (size_t i = 0; i < frame->row_count; i++) {
-		name = MAX(name, cw_pen_measure(pen, cw_top_name(frame->rows[i].container).text));
-		cpus = MAX(cpus, (int)strlen(format_cpus(&frame->rows[i]).text));
+		cw_table_widen(table, NAME, cw_top_name(frame->rows[i].container).text);
+		cw_table_widen(table, CPUS, format_cpus(&frame->rows[i]).text);
 	}
-	for (int counter = 0; counter < CW_TOP_COUNTERS; counter++)
-		room -= figures[counter].width;
-	table.cpus_width = MIN(cpus, MAX(MAX(room - name, room / 4), NARROW_CPUS_WIDTH));
-	table.name_width = MIN(name, MAX(room - table.cpus_width, (int)strlen(NAME_TITLE)));
-
-	end = table.load_end = NAME_COLUMN + table.name_width + GAP + table.cpus_width + LOAD_WIDTH;
-	for (int counter = 0; counter < CW_TOP_COUNTERS; counter++)
-		table.figure_ends[counter] = end += figures[counter].width;
-	table.total_end = total ? end + total : 0;
-	return table;
+	cpus->width = MIN(cpus->width, MAX(MAX(room - name->width, room / 4), NARROW_CPUS_WIDTH));
+	name->width = MIN(name->width, MAX(room - cpus->width, (int)strlen(name->title)));
 }
 
-static void draw_titles(struct cw_pen *pen, const struct table *table)
+static void draw_titles(const struct cw_table *table)
 {
-	for (int counter = 0; counter < CW_TOP_COUNTERS; counter++)
-		if (figures[counter].group)
-			cw_pen_right(pen, CW_STYLE_TITLE, figures[counter].group,
-				     table->figure_ends[counter]);
-	if (table->total_end)
-		cw_pen_right(pen, CW_STYLE_TITLE, "STOLEN", table->total_end);
-	cw_pen_end_line(pen);
-
-	cw_pen_move(pen, NAME_COLUMN);
-	cw_pen_print(pen, CW_STYLE_TITLE, "%-*s%s", table->name_width + GAP, NAME_TITLE,
-		     CPUS_TITLE);
-	cw_pen_right(pen, CW_STYLE_TITLE, "LOAD", table->load_end);
-	for (int counter = 0; counter < CW_TOP_COUNTERS; counter++)
-		cw_pen_right(pen, CW_STYLE_TITLE, figures[counter].title,
-			     table->figure_ends[counter]);
-	if (table->total_end)
-		cw_pen_right(pen, CW_STYLE_TITLE, "IN ALL, s", table->total_end);
-	cw_pen_end_line(pen);
+	for (int i = 0; i < CW_TOP_COUNTERS; i++)
+		if (figures[i].group)
+			cw_table_put(table, FIGURES + i, CW_STYLE_TITLE, figures[i].group);
+	if (table->columns[TOTAL].title)
+		cw_table_put(table, TOTAL, CW_STYLE_TITLE, "STOLEN");
+	cw_pen_end_line(table->pen);
+	cw_table_put_titles(table);
 }
 
-static void draw_row(struct cw_pen *pen, const struct table *table,
-		     const struct cw_top_frame *frame, const struct cw_top_row *row)
+static void draw_row(const struct cw_table *table, const struct cw_top_frame *frame,
+		     const struct cw_top_row *row)
 {
-	cw_top_draw_letter(pen, row);
-	cw_pen_move(pen, NAME_COLUMN);
-	cw_pen_fit(pen, CW_STYLE_PLAIN, cw_top_name(row->container).text, table->name_width);
-	cw_pen_move(pen, NAME_COLUMN + table->name_width + GAP);
-	cw_pen_cut(pen, missing_cpus(row) ? CW_STYLE_ALARM : CW_STYLE_PLAIN, format_cpus(row).text,
-		   table->cpus_width);
-	cw_pen_right(pen, CW_STYLE_PLAIN, cw_top_percent(cw_top_load(frame, &row->cpus)).text,
-		     table->load_end);
+	cw_top_draw_letter(table->pen, row);
+	cw_table_put(table, NAME, CW_STYLE_PLAIN, cw_top_name(row->container).text);
+	cw_table_put(table, CPUS, missing_cpus(row) ? CW_STYLE_ALARM : CW_STYLE_PLAIN,
+		     format_cpus(row).text);
+	cw_table_put(table, LOAD, CW_STYLE_PLAIN,
+		     cw_top_percent(cw_top_load(frame, &row->cpus)).text);
 	for (int counter = 0; counter < CW_TOP_COUNTERS; counter++) {
 		bool is_time = figures[counter].is_time;
 		double rate = row->rates[counter];
 
-		cw_pen_right(pen,
+		cw_table_put(table, FIGURES + counter,
 			     is_time && rate >= CW_TOP_NOTABLE_RATE ? CW_STYLE_ALARM
 								    : CW_STYLE_PLAIN,
-			     format_figure(is_time ? 1000 * rate : rate, !is_time).text,
-			     table->figure_ends[counter]);
+			     format_figure(is_time ? 1000 * rate : rate, !is_time).text);
 	}
-	if (table->total_end)
-		cw_pen_right(pen, CW_STYLE_PLAIN, format_figure(row->stolen_seconds, false).text,
-			     table->total_end);
-	cw_pen_end_line(pen);
+	if (table->columns[TOTAL].title)
+		cw_table_put(table, TOTAL, CW_STYLE_PLAIN,
+			     format_figure(row->stolen_seconds, false).text);
+	cw_pen_end_line(table->pen);
 }
 
 void cw_top_draw_table(struct cw_pen *pen, const struct cw_top_frame *frame, int first, int count)
 {
-	struct table table = plan_table(pen, frame);
+	struct cw_table table = { pen, .indent = LETTER_WIDTH };
 
-	draw_titles(pen, &table);
+	plan_table(&table, frame);
+	draw_titles(&table);
 	for (int i = first; i < first + count; i++)
-		draw_row(pen, &table, frame, &frame->rows[i]);
+		draw_row(&table, frame, &frame->rows[i]);
 	if (!frame->row_count) {
 		cw_pen_put(pen, CW_STYLE_FAINT, "  No container has CPUs of its own.");
 		cw_pen_end_line(pen);

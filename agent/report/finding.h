@@ -1,0 +1,33 @@
+/* What one check of `check` or `audit` has found. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/error.h"
+
+enum cw_verdict {
+	CW_OK,
+	CW_WARNING,
+	CW_FAILED,
+	CW_UNKNOWN,
+	CW_VERDICTS,
+};
+
+struct cw_finding {
+	enum cw_verdict verdict;
+	struct cw_error message;
+	struct cw_error cure; /* may be empty */
+};
+
+#define CW_FIND(finding, result, ...)                                                              \
+	((finding)->verdict = (result), cw_error_format(&(finding)->message, __VA_ARGS__))
+
+/* Set `list` to an empty array, which stays the caller's. */
+struct cw_findings {
+	json_t *list;     /* of {"name", "result", "message"} */
+	bool lists_cures; /* each has "cure" too, which may be null */
+	bool has[CW_VERDICTS];
+};
+
+void cw_findings_add(struct cw_findings *findings, const char *name,
+		     const struct cw_finding *finding);
