@@ -1,29 +1,26 @@
-/* A drawing of the machine, with each CPU's owner, for 80 columns. */
+/* Draws CPUs in columns, which wrap into bands as words do into lines. */
 #pragma once
 
-#include <stdio.h>
-
+#include "cli/pen.h"
 #include "policy/topology.h"
 
-struct cw_map_owner {
-	const char *name; /* escaped when it is drawn */
-	struct cw_cpuset cpus;
-};
-
-struct cw_machine_map {
+struct cw_map {
 	const struct cw_topology *topology;
-	struct cw_cpuset reserved;
-	/* A CPU that several hold is drawn as the last one's; one that none holds, as shared. */
-	const struct cw_map_owner *owners;
-	size_t owner_count;
-	bool colour;
-	struct cw_cpuset isolated; /* free, and not shared */
+	const int *cpus; /* all or a part of cw_machine_order() */
+	int cpu_count;
+	int scale;    /* CPUs in a column of two lines; with 0, it is a core with a line a thread */
+	bool grouped; /* by NUMA node, and with a gap between L3 caches */
+	bool spaced;  /* an empty line follows a band of several */
+	int label_width, column_width;
+	/* Each draws one line: of the label before a node's first CPU, or of a column. */
+	void (*draw_label)(struct cw_pen *pen, const struct cw_map *map, int cpu, int line);
+	void (*draw_column)(struct cw_pen *pen, const struct cw_map *map, const int *cpus,
+			    int count, int line);
+	const void *context;
 };
-
-/* One line, such as "16 CPUs, 8 cores, 2 L3 caches, 2 NUMA nodes, 1 socket". */
-void cw_machine_describe(FILE *out, const struct cw_topology *topology);
 
 /* Lists the online CPUs by socket, NUMA node, L3 cache and core, and returns their number. */
 int cw_machine_order(const struct cw_topology *topology, int order[CW_MAX_CPUS]);
 
-void cw_machine_map_draw(FILE *out, const struct cw_machine_map *map);
+/* Returns false, and draws nothing, if it does not fit. */
+bool cw_map_draw(struct cw_pen *pen, const struct cw_map *map, int width, int height);

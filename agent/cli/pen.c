@@ -3,12 +3,21 @@
 #include <limits.h>
 #include <locale.h>
 #include <stdarg.h>
+#include <stdint.h>
 #include <string.h>
 #include <sys/param.h>
+#include <wchar.h>
 
-#include "cli/glyph.h"
+#include "base/text.h"
 
 #define ELLIPSIS "\xe2\x80\xa6"
+#define MICRO "\xc2\xb5"
+
+/* One character, as a terminal shows it. */
+struct glyph {
+	char text[8];
+	int width; /* in columns */
+};
 
 bool cw_wants_colour(FILE *stream)
 {
@@ -25,12 +34,44 @@ struct cw_pen cw_pen_unbounded(FILE *out, bool colour)
 				.utf8 = setlocale(LC_CTYPE, "C.UTF-8") };
 }
 
-int cw_pen_measure(const struct cw_pen *pen, const char *text)
+/* Takes the first character off `text`. What would not show as itself becomes \xNN. */
+static struct glyph next_glyph(const char **text, bool utf8)
 {
-	return cw_glyph_width(text, pen->utf8);
+	unsigned char first = **text;
+	struct glyph glyph = { .width = 1 };
+	wchar_t character = first;
+	size_t length = 1;
+
+	/* The agent's messages give times in µs. */
+	if (!utf8 && cw_text_after(*text, MICRO)) {
+		*text += strlen(MICRO);
+		return (struct glyph){ "u", 1 };
+	}
+	if (first >= 0x80)
+		length = utf8 ? mbrtowc(&character, *text, strnlen(*text, 4), &(mbstate_t){ 0 })
+			      : SIZE_MAX;
+	/* Characters of no width are escaped too: some of them reorder the line. */
+	glyph.width = length <= 4 ? wcwidth(character) : 0;
+	if (glyph.width > 0) {
+		memcpy(glyph.text, *text, length);
+		*text += length;
+	} else {
+		glyph.width = snprintf(glyph.text, sizeof(glyph.text), "\\x%02x", first);
+		*text += 1;
+	}
+	return glyph;
 }
 
-static void emit(struct cw_pen *pen, const char *style, struct cw_glyph glyph, bool *styled)
+int cw_pen_measure(const struct cw_pen *pen, const char *text)
+{
+	int width = 0;
+
+	while (*text)
+		width += next_glyph(&text, pen->utf8).width;
+	return width;
+}
+
+static void emit(struct cw_pen *pen, const char *style, struct glyph glyph, bool *styled)
 {
 	if (pen->line < pen->height && pen->column + glyph.width <= pen->width) {
 		for (; pen->written < pen->column; pen->written++)
@@ -50,7 +91,7 @@ static const char *put_part(struct cw_pen *pen, const char *style, const char *t
 
 	while (*text) {
 		const char *rest = text;
-		struct cw_glyph glyph = cw_glyph_next(&rest, pen->utf8);
+		struct glyph glyph = next_glyph(&rest, pen->utf8);
 
 		width -= glyph.width;
 		if (width < 0)
@@ -107,7 +148,7 @@ void cw_pen_fit(struct cw_pen *pen, const char *style, const char *text, int wid
 		text = put_part(pen, style, text, (width - 1) / 2);
 		put_part(pen, style, ellipsis(pen), 1);
 		for (int left = cw_pen_measure(pen, text); *text && left > end - pen->column;)
-			left -= cw_glyph_next(&text, pen->utf8).width;
+			left -= next_glyph(&text, pen->utf8).width;
 	}
 	cw_pen_put(pen, style, text);
 }
@@ -121,7 +162,7 @@ void cw_pen_wrap(struct cw_pen *pen, const char *text, int indent, int margin, i
 
 		for (const char *rest = text;
 		     *rest && (pen->column + width <= margin || (needs_a_word && !whole_words));
-		     width += cw_glyph_next(&rest, pen->utf8).width)
+		     width += next_glyph(&rest, pen->utf8).width)
 			if (*rest == ' ')
 				whole_words = width;
 		if (needs_a_word && !whole_words)

@@ -90,11 +90,6 @@ static int set_up(struct cw_plan *plan, const struct arguments *arguments,
 	return arguments->state ? cw_plan_restore(plan, arguments->state, error) : 0;
 }
 
-static const char *pod_name(const void *pods, const char *uid)
-{
-	return json_string_value(cw_json_at(pods, uid, "name"));
-}
-
 static int play(struct cw_plan *plan, const struct cw_manifest *manifest, struct cw_error *error)
 {
 	int r = 0;
@@ -116,8 +111,7 @@ static int play(struct cw_plan *plan, const struct cw_manifest *manifest, struct
 		return r;
 	if (plan->steps)
 		fputc('\n', plan->out);
-	if (cw_plan_print_map(plan->out, plan->ledger, pod_name, plan->pods, plan->colour) < 0)
-		return cw_fail_oom(error);
+	cw_plan_print_map(plan->out, plan->ledger, plan->pods, plan->colour);
 	return 0;
 }
 

@@ -1,19 +1,12 @@
 #include "cli/plan/print.h"
 
 #include <limits.h>
+#include <string.h>
 
 #include "base/json.h"
-#include "cli/machine_map.h"
 #include "cli/table.h"
 
-#define PAGE_WIDTH 80
-#define INDENT 2
 #define MAX_NAME_COLUMN 28
-
-/* "namespace/pod container" */
-struct owner_name {
-	char text[3 * CW_NAME_SIZE + 32];
-};
 
 bool cw_plan_step_is_refusal(const struct cw_plan_step *step)
 {
@@ -68,6 +61,40 @@ int cw_plan_print_json(FILE *out, const struct cw_plan_step *step, const struct 
 	return 0;
 }
 
+static int count_distinct(const struct cw_topology *topology, size_t member)
+{
+	int seen[CW_MAX_CPUS], count = 0;
+
+	cw_cpuset_foreach(cpu, &topology->online) {
+		int i = 0;
+
+		memcpy(&seen[count], (const char *)&topology->cpus[cpu] + member, sizeof(*seen));
+		while (seen[i] != seen[count])
+			i++;
+		count += i == count;
+	}
+	return count;
+}
+
+static void describe_machine(FILE *out, const struct cw_topology *topology)
+{
+	const struct {
+		const char *noun;
+		int count;
+	} parts[] = {
+		{ "CPU", cw_cpuset_count(&topology->online) },
+		{ "core", count_distinct(topology, offsetof(struct cw_cpu, core)) },
+		{ "L3 cache", count_distinct(topology, offsetof(struct cw_cpu, l3)) },
+		{ "NUMA node", __builtin_popcountll(topology->nodes) },
+		{ "socket", count_distinct(topology, offsetof(struct cw_cpu, socket)) },
+	};
+
+	for (size_t i = 0; i < CW_ARRAY_SIZE(parts); i++)
+		fprintf(out, "%s%d %s%s", i ? ", " : "", parts[i].count, parts[i].noun,
+			parts[i].count == 1 ? "" : "s");
+	fputc('\n', out);
+}
+
 void cw_plan_print_heading(FILE *out, const struct cw_ledger *ledger)
 {
 	const struct cw_policy_config *config = cw_ledger_config(ledger);
@@ -84,7 +111,7 @@ void cw_plan_print_heading(FILE *out, const struct cw_ledger *ledger)
 	};
 
 	fputs("Machine   ", out);
-	cw_machine_describe(out, cw_ledger_topology(ledger));
+	describe_machine(out, cw_ledger_topology(ledger));
 	fprintf(out, "Policy    %s", cw_cpu_policy_name(config->cpu_policy));
 	for (size_t i = 0; i < CW_ARRAY_SIZE(options); i++)
 		if (options[i].is_on)
@@ -99,38 +126,39 @@ void cw_plan_print_heading(FILE *out, const struct cw_ledger *ledger)
 
 static void finish_paragraph(struct cw_pen *pen, const char *text)
 {
-	cw_pen_wrap(pen, text, pen->column, PAGE_WIDTH, INT_MAX);
+	cw_pen_wrap(pen, text, pen->column, CW_PLAN_WIDTH, INT_MAX);
 	cw_pen_end_line(pen);
 }
 
-static const char *kind_suffix(enum cw_container_kind kind)
+struct cw_plan_name cw_plan_name(const char *pod, const char *container,
+				 enum cw_container_kind kind)
 {
-	return kind == CW_CONTAINER_INIT      ? " (init)"
-	       : kind == CW_CONTAINER_SIDECAR ? " (sidecar)"
-					      : "";
-}
+	struct cw_plan_name name;
 
-static struct owner_name name_container(const struct cw_container_spec *spec)
-{
-	struct owner_name name;
-
-	snprintf(name.text, sizeof(name.text), "%s%s", spec->name, kind_suffix(spec->kind));
+	snprintf(name.text, sizeof(name.text), "%s%s%s%s", pod, *pod ? " " : "", container,
+		 kind == CW_CONTAINER_INIT      ? " (init)"
+		 : kind == CW_CONTAINER_SIDECAR ? " (sidecar)"
+						: "");
 	return name;
 }
 
 static void print_containers(struct cw_pen *pen, const struct cw_plan_step *step)
 {
-	struct cw_table table = { pen, INDENT, { { .max_width = MAX_NAME_COLUMN } } };
+	struct cw_table table = { pen, CW_PLAN_INDENT, { { .max_width = MAX_NAME_COLUMN } } };
 
-	for (size_t i = 0; i < step->container_count; i++)
-		cw_table_widen(&table, 0, name_container(step->containers[i].spec).text);
+	for (size_t i = 0; i < step->container_count; i++) {
+		const struct cw_container_spec *spec = step->containers[i].spec;
+
+		cw_table_widen(&table, 0, cw_plan_name("", spec->name, spec->kind).text);
+	}
 	for (size_t i = 0; i < step->container_count; i++) {
 		const struct cw_plan_container *container = &step->containers[i];
 		const char *why_shared = container->why_shared.message;
 
 		if (cw_cpuset_is_empty(&container->cpus) && !*why_shared)
 			continue;
-		cw_table_put(&table, 0, CW_STYLE_PLAIN, name_container(container->spec).text);
+		cw_table_put(&table, 0, CW_STYLE_PLAIN,
+			     cw_plan_name("", container->spec->name, container->spec->kind).text);
 		cw_table_put(&table, 1, CW_STYLE_PLAIN,
 			     *why_shared ? "shared - " : CW_CPULIST(&container->cpus));
 		finish_paragraph(pen, why_shared);
@@ -155,35 +183,10 @@ void cw_plan_print_step(FILE *out, const struct cw_plan_step *step, bool colour)
 		cw_pen_print(&pen, CW_STYLE_ALARM, "%s (%s)", words[step->outcome],
 			     cw_refusal_reason_name(step->refusal.reason));
 		cw_pen_end_line(&pen);
-		cw_pen_move(&pen, INDENT);
+		cw_pen_move(&pen, CW_PLAN_INDENT);
 		finish_paragraph(&pen, step->refusal.error.message);
 	} else {
 		fprintf(out, "%s\n", words[step->outcome]);
 	}
 	print_containers(&pen, step);
-}
-
-int cw_plan_print_map(FILE *out, const struct cw_ledger *ledger,
-		      const char *(*pod_name)(const void *context, const char *uid),
-		      const void *context, bool colour)
-{
-	size_t count;
-	const struct cw_assignment *assignments = cw_ledger_assignments(ledger, &count);
-	CW_AUTO_FREE struct cw_map_owner *owners = calloc(count + 1, sizeof(*owners));
-	CW_AUTO_FREE struct owner_name *names = calloc(count + 1, sizeof(*names));
-
-	if (!owners || !names)
-		return -ENOMEM;
-	for (size_t i = 0; i < count; i++) {
-		const struct cw_assignment *assignment = &assignments[i];
-
-		snprintf(names[i].text, sizeof(names[i].text), "%s %s%s",
-			 pod_name(context, assignment->pod_uid) ?: assignment->pod_uid,
-			 assignment->container, kind_suffix(assignment->kind));
-		owners[i] = (struct cw_map_owner){ names[i].text, assignment->cpus };
-	}
-	cw_machine_map_draw(out, &(struct cw_machine_map){
-					 cw_ledger_topology(ledger), cw_ledger_reserved(ledger),
-					 owners, count, colour, cw_ledger_isolated(ledger) });
-	return 0;
 }

@@ -1,7 +1,12 @@
 /* What `plan` prints. */
 #pragma once
 
+#include <jansson.h>
+
 #include "policy/ledger.h"
+
+#define CW_PLAN_WIDTH 80
+#define CW_PLAN_INDENT 2
 
 enum cw_plan_outcome {
 	CW_PLAN_ADMITTED,
@@ -29,6 +34,14 @@ struct cw_plan_step {
 	size_t container_count;
 };
 
+struct cw_plan_name {
+	char text[3 * CW_NAME_SIZE + 32];
+};
+
+/* Such as "namespace/pod container (init)". `pod` may be empty. */
+struct cw_plan_name cw_plan_name(const char *pod, const char *container,
+				 enum cw_container_kind kind);
+
 bool cw_plan_step_is_refusal(const struct cw_plan_step *step);
 
 /* `ledger` is as the step left it. Returns 0 or -ENOMEM. */
@@ -37,7 +50,5 @@ int cw_plan_print_json(FILE *out, const struct cw_plan_step *step, const struct 
 void cw_plan_print_heading(FILE *out, const struct cw_ledger *ledger);
 void cw_plan_print_step(FILE *out, const struct cw_plan_step *step, bool colour);
 
-/* `pod_name` gives "namespace/name" for a UID, or NULL. Returns 0 or -ENOMEM. */
-int cw_plan_print_map(FILE *out, const struct cw_ledger *ledger,
-		      const char *(*pod_name)(const void *context, const char *uid),
-		      const void *context, bool colour);
+/* map.c. `pods` is as in struct cw_plan. */
+void cw_plan_print_map(FILE *out, const struct cw_ledger *ledger, const json_t *pods, bool colour);
