@@ -12,7 +12,7 @@
 
 static void print(const json_t *report)
 {
-	cw_table_print_findings(stdout, cw_json_at(report, "checks"));
+	cw_table_print(stdout, cw_findings_table, cw_json_at(report, "checks"));
 	printf("\nCPUs %s are %s for low latency.\n", cw_json_text(report, "cpus"),
 	       json_is_true(cw_json_at(report, "fit")) ? "fit" : "not yet fit");
 }

@@ -298,16 +298,15 @@ static const char *format_value(const json_t *value)
 static void print(const json_t *report)
 {
 	const json_t *settings = cw_json_at(report, "settings");
-	struct cw_pen pen = cw_pen_unbounded(stdout, false);
-	struct cw_table table = { &pen,
-				  .columns = { { .key = "name" },
-					       { .key = "value", format_value, .max_width = 20 },
-					       { .key = "origin" } } };
+	const struct cw_table table = { .columns = {
+						{ .key = "name" },
+						{ .key = "value", format_value, .max_width = 20 },
+						{ .key = "origin" } } };
 
-	cw_table_print_findings(stdout, cw_json_at(report, "checks"));
+	cw_table_print(stdout, cw_findings_table, cw_json_at(report, "checks"));
 	if (json_array_size(settings))
-		cw_pen_end_line(&pen);
-	cw_table_print(&table, settings);
+		putchar('\n');
+	cw_table_print(stdout, table, settings);
 }
 
 /* Whether any says more than how to print, and where the agent is. */

@@ -42,6 +42,8 @@ static struct glyph next_glyph(const char **text, bool utf8)
 	wchar_t character = first;
 	size_t length = 1;
 
+	if (first >= ' ' && first <= '~')
+		return (struct glyph){ { *(*text)++ }, 1 };
 	/* The agent's messages give times in µs. */
 	if (!utf8 && cw_text_after(*text, MICRO)) {
 		*text += strlen(MICRO);
@@ -75,10 +77,10 @@ static void emit(struct cw_pen *pen, const char *style, struct glyph glyph, bool
 {
 	if (pen->line < pen->height && pen->column + glyph.width <= pen->width) {
 		for (; pen->written < pen->column; pen->written++)
-			fputc(' ', pen->out);
+			fputc_unlocked(' ', pen->out);
 		if (style && pen->colour && !CW_TAKE(*styled, true))
 			fprintf(pen->out, "\033[%sm", style);
-		fputs(glyph.text, pen->out);
+		fputs_unlocked(glyph.text, pen->out);
 		pen->written = pen->column + glyph.width;
 	}
 	pen->column += glyph.width;
@@ -173,12 +175,6 @@ void cw_pen_wrap(struct cw_pen *pen, const char *text, int indent, int margin, i
 		cw_pen_move(pen, indent);
 	}
 	cw_pen_put(pen, CW_STYLE_PLAIN, text);
-}
-
-void cw_pen_right(struct cw_pen *pen, const char *style, const char *text, int column)
-{
-	cw_pen_move(pen, MAX(column - cw_pen_measure(pen, text), pen->column + 1));
-	cw_pen_put(pen, style, text);
 }
 
 void cw_pen_move(struct cw_pen *pen, int column)

@@ -43,9 +43,6 @@ void cw_pen_fit(struct cw_pen *pen, const char *style, const char *text, int wid
 /* The words that would pass column `margin` go on up to `breaks` more lines, from `indent`. */
 void cw_pen_wrap(struct cw_pen *pen, const char *text, int indent, int margin, int breaks);
 
-/* Puts the text so that it ends at `column`. */
-void cw_pen_right(struct cw_pen *pen, const char *style, const char *text, int column);
-
 /* Never moves back. */
 void cw_pen_move(struct cw_pen *pen, int column);
 void cw_pen_end_line(struct cw_pen *pen);

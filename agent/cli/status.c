@@ -7,39 +7,37 @@
 #include "cli/table.h"
 #include "report/status.h"
 
-static void print_containers(FILE *out, const json_t *containers)
-{
-	struct cw_pen pen = cw_pen_unbounded(out, false);
-	struct cw_table table = { &pen, .columns = { { "NAMESPACE", .key = "namespace" },
-						     { "POD", .key = "pod" },
-						     { "CONTAINER", .key = "name" },
-						     { "QOS", .key = "qos" },
-						     { "PLACEMENT", .key = "placement" },
-						     { "CPUS", .key = "cpus" },
-						     { "WHY IT SHARES", .key = "reason" } } };
-
-	cw_table_print(&table, containers);
-}
-
 static const char *format_state(const json_t *running)
 {
 	return json_is_true(running) ? "running" : "stopped";
 }
 
+static const struct cw_table container_table = {
+	.columns = { { "NAMESPACE", .key = "namespace" },
+		     { "POD", .key = "pod" },
+		     { "CONTAINER", .key = "name" },
+		     { "QOS", .key = "qos" },
+		     { "PLACEMENT", .key = "placement" },
+		     { "CPUS", .key = "cpus" },
+		     { "WHY IT SHARES", .key = "reason" } },
+};
+
+static const struct cw_table pin_table = {
+	.columns = { { "PIN", .key = "target" },
+		     { "ORIGIN", .key = "origin" },
+		     { "STATE", "running", .format = format_state },
+		     { "CPUS", .key = "cpus" } },
+};
+
 static void print_pins(FILE *out, const json_t *pins)
 {
-	struct cw_pen pen = cw_pen_unbounded(out, false);
-	struct cw_table table = { &pen, .columns = { { "PIN", .key = "target" },
-						     { "ORIGIN", .key = "origin" },
-						     { "STATE", "running", .format = format_state },
-						     { "CPUS", .key = "cpus" } } };
 	const json_t *pin;
 	size_t i;
 
 	if (!json_array_size(pins))
 		return;
 	fputc('\n', out);
-	cw_table_print(&table, pins);
+	cw_table_print(out, pin_table, pins);
 	json_array_foreach(pins, i, pin)
 		if (*cw_json_text(pin, "problem"))
 			fprintf(out, "%s: %s\n", CW_PRINTABLE(cw_json_text(pin, "target")),
@@ -166,7 +164,7 @@ void cw_status_print(FILE *out, const json_t *status)
 
 	fputc('\n', out);
 	if (json_array_size(containers) > 0)
-		print_containers(out, containers);
+		cw_table_print(out, container_table, containers);
 	else
 		fputs("No containers.\n", out);
 	for (size_t i = 0; i < json_array_size(containers); i++)

@@ -1,9 +1,13 @@
 #include "cli/table.h"
 
-#include <string.h>
 #include <sys/param.h>
 
 #include "base/json.h"
+
+const struct cw_table cw_findings_table = {
+	.columns = { { .key = "result", .width = 7 }, { .key = "name" }, { .key = "message" } },
+	.note = "cure",
+};
 
 void cw_table_widen(struct cw_table *table, int column, const char *text)
 {
@@ -28,11 +32,10 @@ void cw_table_put(const struct cw_table *table, int column, const char *style, c
 	int end = cw_table_end(table, column);
 	struct cw_pen *pen = table->pen;
 
-	if (it->kind == CW_COLUMN_NUMBER) {
-		cw_pen_right(pen, style, text, end);
-		return;
-	}
-	cw_pen_move(pen, MAX(end - it->width, column ? pen->column + CW_TABLE_GAP : 0));
+	if (it->kind == CW_COLUMN_NUMBER)
+		cw_pen_move(pen, MAX(end - cw_pen_measure(pen, text), pen->column + 1));
+	else
+		cw_pen_move(pen, MAX(end - it->width, column ? pen->column + CW_TABLE_GAP : 0));
 	if (it->kind == CW_COLUMN_NAME)
 		cw_pen_fit(pen, style, text, it->width);
 	else
@@ -55,51 +58,31 @@ static const char *cell_of(const struct cw_column *column, const json_t *item)
 	return column->format ? column->format(value) : json_string_value(value) ?: "";
 }
 
-static void widen_for(struct cw_table *table, const json_t *items)
-{
-	struct cw_column *columns = table->columns;
-
-	for (int i = 0; columns[i].key; i++) {
-		for (size_t row = 0; row < json_array_size(items); row++)
-			cw_table_widen(table, i, cell_of(&columns[i], json_array_get(items, row)));
-		if (!columns[i].width && !columns[i + 1].key)
-			columns[i].title = NULL;
-		cw_table_widen(table, i, columns[i].title ?: "");
-	}
-}
-
-static void put_item(const struct cw_table *table, const json_t *item)
-{
-	for (int i = 0; table->columns[i].key; i++)
-		cw_table_put(table, i, CW_STYLE_PLAIN, cell_of(&table->columns[i], item));
-	cw_pen_end_line(table->pen);
-}
-
-void cw_table_print(struct cw_table *table, const json_t *items)
-{
-	widen_for(table, items);
-	cw_table_put_titles(table);
-	for (size_t row = 0; row < json_array_size(items); row++)
-		put_item(table, json_array_get(items, row));
-}
-
-void cw_table_print_findings(FILE *out, const json_t *findings)
+void cw_table_print(FILE *out, struct cw_table table, const json_t *items)
 {
 	struct cw_pen pen = cw_pen_unbounded(out, false);
-	struct cw_table table = { &pen,
-				  .columns = { { .key = "result", .width = strlen("warning") },
-					       { .key = "name" },
-					       { .key = "message" } } };
-	const json_t *each;
-	size_t i;
+	struct cw_column *columns = table.columns;
+	const json_t *item;
+	size_t row;
+	int i;
 
-	widen_for(&table, findings);
-	json_array_foreach(findings, i, each) {
-		put_item(&table, each);
-		if (!*cw_json_text(each, "cure"))
+	table.pen = &pen;
+	for (i = 0; columns[i].key; i++) {
+		json_array_foreach(items, row, item)
+			cw_table_widen(&table, i, cell_of(&columns[i], item));
+		if (!columns[i].width && !columns[i + 1].key)
+			columns[i].title = NULL;
+		cw_table_widen(&table, i, columns[i].title ?: "");
+	}
+	cw_table_put_titles(&table);
+	json_array_foreach(items, row, item) {
+		for (i = 0; columns[i].key; i++)
+			cw_table_put(&table, i, CW_STYLE_PLAIN, cell_of(&columns[i], item));
+		cw_pen_end_line(&pen);
+		if (!table.note || !*cw_json_text(item, table.note))
 			continue;
-		cw_table_put(&table, 2, CW_STYLE_PLAIN, "cure: ");
-		cw_pen_put(&pen, CW_STYLE_PLAIN, cw_json_text(each, "cure"));
+		cw_table_put(&table, i - 1, CW_STYLE_PLAIN, table.note);
+		cw_pen_print(&pen, CW_STYLE_PLAIN, ": %s", cw_json_text(item, table.note));
 		cw_pen_end_line(&pen);
 	}
 }

@@ -28,7 +28,11 @@ struct cw_table {
 	struct cw_pen *pen;
 	int indent;
 	struct cw_column columns[CW_TABLE_MAX_COLUMNS];
+	const char *note; /* a key whose text, if there is any, goes beneath the last column */
 };
+
+/* For the list of struct cw_findings. */
+extern const struct cw_table cw_findings_table;
 
 void cw_table_widen(struct cw_table *table, int column, const char *text);
 
@@ -41,7 +45,4 @@ void cw_table_put(const struct cw_table *table, int column, const char *style, c
 void cw_table_put_titles(const struct cw_table *table);
 
 /* A row for each object of a list. A last column that has nothing in it is left out. */
-void cw_table_print(struct cw_table *table, const json_t *items);
-
-/* The list of struct cw_findings, with each cure beneath its finding. */
-void cw_table_print_findings(FILE *out, const json_t *findings);
+void cw_table_print(FILE *out, struct cw_table table, const json_t *items);

@@ -64,12 +64,11 @@ static void audit_tick(const struct cw_audit *audit, struct cw_finding *finding)
 	if (cw_cpuset_is_empty(&ticking))
 		return;
 	CW_FIND(finding, CW_WARNING, "the tick interrupts CPUs %s", CW_CPULIST(&ticking));
-	cw_error_format(&finding->cure,
-			"boot %swith nohz_full=%s, and give --exclusive-cpus isolated",
-			read_line(audit, &text, CPU_DIR "/nohz_full")
-				? ""
-				: "a kernel that has CONFIG_NO_HZ_FULL ",
-			CW_CPULIST(&audit->cpus));
+	CW_CURE(finding, "boot %swith nohz_full=%s, and give --exclusive-cpus isolated",
+		read_line(audit, &text, CPU_DIR "/nohz_full")
+			? ""
+			: "a kernel that has CONFIG_NO_HZ_FULL ",
+		CW_CPULIST(&audit->cpus));
 }
 
 /* On the kernel's command line, "N" is the last CPU that is possible. */
@@ -118,8 +117,8 @@ static void audit_rcu(const struct cw_audit *audit, struct cw_finding *finding)
 		return;
 	CW_FIND(finding, CW_WARNING, "the command line leaves RCU callbacks on CPUs %s",
 		CW_CPULIST(&left));
-	cw_error_format(&finding->cure, "boot with rcu_nocbs=%s, which nohz_full= implies",
-			CW_CPULIST(&audit->cpus));
+	CW_CURE(finding, "boot with rcu_nocbs=%s, which nohz_full= implies",
+		CW_CPULIST(&audit->cpus));
 }
 
 static void audit_real_time(const struct cw_audit *audit, struct cw_finding *finding)
@@ -140,8 +139,7 @@ static void audit_real_time(const struct cw_audit *audit, struct cw_finding *fin
 	CW_FIND(finding, CW_WARNING,
 		"a real-time thread that never sleeps can be stopped for %g ms in every %g",
 		(double)(period_us - runtime_us) / 1000, (double)period_us / 1000);
-	cw_error_format(
-		&finding->cure,
+	CW_CURE(finding,
 		"run pollers under the normal policy, or set "
 		"kernel.sched_rt_runtime_us=-1, with which they can starve the kernel's threads");
 }
@@ -167,8 +165,7 @@ static void audit_governor(const struct cw_audit *audit, struct cw_finding *find
 		return;
 	CW_FIND(finding, CW_WARNING, "CPUs %s change their frequency, under %.32s",
 		CW_CPULIST(&scaling), governor.line);
-	cw_error_format(&finding->cure, "run: cpupower -c %s frequency-set -g performance",
-			CW_CPULIST(&scaling));
+	CW_CURE(finding, "run: cpupower -c %s frequency-set -g performance", CW_CPULIST(&scaling));
 }
 
 /* In µs, for the deepest state that it may enter; -1 if the kernel lists none. */
@@ -212,7 +209,7 @@ static void audit_idle_states(const struct cw_audit *audit, struct cw_finding *f
 	} else {
 		CW_FIND(finding, CW_WARNING, "CPUs %s take up to %ld µs to wake", CW_CPULIST(&deep),
 			worst);
-		cw_error_format(&finding->cure, "give their owners the option cpu-c-states");
+		CW_CURE(finding, "give their owners the option cpu-c-states");
 	}
 }
 
@@ -261,10 +258,9 @@ static void audit_interrupts(const struct cw_audit *audit, struct cw_finding *fi
 		return;
 	CW_FIND(finding, CW_WARNING, "device interrupts on these CPUs: %d, %s%s", found,
 		found > MAX_NAMED ? "among them " : "namely ", names.message);
-	cw_error_format(&finding->cure,
-			"%sfor those that the kernel manages, boot with isolcpus=managed_irq,%s",
-			has_shield(audit, "irq") ? "" : "give the agent --shield irq; ",
-			CW_CPULIST(&audit->cpus));
+	CW_CURE(finding, "%sfor those that the kernel manages, boot with isolcpus=managed_irq,%s",
+		has_shield(audit, "irq") ? "" : "give the agent --shield irq; ",
+		CW_CPULIST(&audit->cpus));
 }
 
 static void audit_workqueues(const struct cw_audit *audit, struct cw_finding *finding)
@@ -281,8 +277,7 @@ static void audit_workqueues(const struct cw_audit *audit, struct cw_finding *fi
 	if (cw_cpuset_is_empty(&cpus))
 		return;
 	CW_FIND(finding, CW_WARNING, "unbound workqueues can run on CPUs %s", CW_CPULIST(&cpus));
-	cw_error_format(
-		&finding->cure,
+	CW_CURE(finding,
 		"give the agent --shield irq, which moves them off CPUs that have an owner");
 }
 
@@ -320,9 +315,8 @@ static void audit_siblings(const struct cw_audit *audit, struct cw_finding *find
 	if (cw_cpuset_is_empty(&sharing))
 		return;
 	CW_FIND(finding, CW_WARNING, "CPUs %s share a core with other work", CW_CPULIST(&sharing));
-	cw_error_format(&finding->cure,
-			"ask for whole cores, which the policy option full-pcpus-only "
-			"requires, or give the option idle-siblings");
+	CW_CURE(finding, "ask for whole cores, which the policy option full-pcpus-only "
+			 "requires, or give the option idle-siblings");
 }
 
 static void audit_numa_balancing(const struct cw_audit *audit, struct cw_finding *finding)
@@ -334,7 +328,7 @@ static void audit_numa_balancing(const struct cw_audit *audit, struct cw_finding
 	if (strtol(text.line, NULL, 10) == 0)
 		return;
 	CW_FIND(finding, CW_WARNING, "NUMA balancing unmaps pages to see who touches them");
-	cw_error_format(&finding->cure, "set kernel.numa_balancing=0");
+	CW_CURE(finding, "set kernel.numa_balancing=0");
 }
 
 static void audit_huge_pages(const struct cw_audit *audit, struct cw_finding *finding)
@@ -347,10 +341,9 @@ static void audit_huge_pages(const struct cw_audit *audit, struct cw_finding *fi
 		return;
 	CW_FIND(finding, CW_WARNING,
 		"transparent huge pages are always on, so the kernel moves a workload's pages "
-		"while "
-		"it runs");
-	cw_error_format(&finding->cure, "boot with transparent_hugepage=madvise, and reserve huge "
-					"pages for those that need them");
+		"while it runs");
+	CW_CURE(finding, "boot with transparent_hugepage=madvise, and reserve huge "
+			 "pages for those that need them");
 }
 
 static void audit_shields(const struct cw_audit *audit, struct cw_finding *finding)
@@ -366,8 +359,7 @@ static void audit_shields(const struct cw_audit *audit, struct cw_finding *findi
 		keeps_host_off ? "" : "the host's processes",
 		keeps_host_off || moves_interrupts ? "" : " and ",
 		moves_interrupts ? "" : "interrupts");
-	cw_error_format(
-		&finding->cure, "give the agent --shield %s%s%s", keeps_host_off ? "" : "partition",
+	CW_CURE(finding, "give the agent --shield %s%s%s", keeps_host_off ? "" : "partition",
 		keeps_host_off || moves_interrupts ? "" : ",", moves_interrupts ? "" : "irq");
 }
 

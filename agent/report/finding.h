@@ -21,6 +21,7 @@ struct cw_finding {
 
 #define CW_FIND(finding, result, ...)                                                              \
 	((finding)->verdict = (result), cw_error_format(&(finding)->message, __VA_ARGS__))
+#define CW_CURE(finding, ...) cw_error_format(&(finding)->cure, __VA_ARGS__)
 
 /* Set `list` to an empty array, which stays the caller's. */
 struct cw_findings {

@@ -129,9 +129,7 @@ void cw_plan_print_map(FILE *out, const struct cw_ledger *ledger, const json_t *
 	struct cw_cpuset reserved = cw_ledger_reserved(ledger), shared = { 0 };
 	struct cw_cpuset isolated = cw_ledger_isolated(ledger);
 	struct cw_pen pen = cw_pen_unbounded(out, colour);
-	struct cw_table legend = { &pen,
-				   CW_PLAN_INDENT,
-				   { [1] = { .max_width = MAX_NAME_WIDTH } } };
+	struct cw_table legend = { &pen, CW_PLAN_INDENT, .columns[1].max_width = MAX_NAME_WIDTH };
 	struct owners owners = { 0 };
 	size_t count;
 	const struct cw_assignment *assignments = cw_ledger_assignments(ledger, &count);

@@ -144,7 +144,7 @@ struct cw_plan_name cw_plan_name(const char *pod, const char *container,
 
 static void print_containers(struct cw_pen *pen, const struct cw_plan_step *step)
 {
-	struct cw_table table = { pen, CW_PLAN_INDENT, { { .max_width = MAX_NAME_COLUMN } } };
+	struct cw_table table = { pen, CW_PLAN_INDENT, .columns[0].max_width = MAX_NAME_COLUMN };
 
 	for (size_t i = 0; i < step->container_count; i++) {
 		const struct cw_container_spec *spec = step->containers[i].spec;

@@ -19,16 +19,19 @@ enum {
 	TOTAL = FIGURES + CW_TOP_COUNTERS
 };
 
-static const struct {
-	const char *group, *title; /* a group's title ends above its last column */
-	int width;
-	bool is_time;
-} figures[CW_TOP_COUNTERS] = {
-	[CW_TOP_BY_CONTAINERS] = { NULL, "PODS", 4, true },
-	[CW_TOP_BY_HOST] = { NULL, "HOST", 4, true },
-	[CW_TOP_BY_KERNEL] = { "STOLEN ms/s, BY", "KERNEL", 5, true },
-	[CW_TOP_INTERRUPTS] = { NULL, "/s", 5, false },
-	[CW_TOP_INTERRUPT_TIME] = { "INTERRUPTS", "ms/s", 4, true },
+static const struct cw_table bare_table = {
+	.indent = LETTER_WIDTH,
+	.columns = {
+		[NAME] = { "EXCLUSIVE", .kind = CW_COLUMN_NAME },
+		[CPUS] = { "CPUS", .kind = CW_COLUMN_LIST },
+		[LOAD] = { "LOAD", .kind = CW_COLUMN_NUMBER, 3 },
+		[FIGURES + CW_TOP_BY_CONTAINERS] = { "PODS", .kind = CW_COLUMN_NUMBER, 4 },
+		[FIGURES + CW_TOP_BY_HOST] = { "HOST", .kind = CW_COLUMN_NUMBER, 4 },
+		[FIGURES + CW_TOP_BY_KERNEL] = { "KERNEL", .kind = CW_COLUMN_NUMBER, 5 },
+		[FIGURES + CW_TOP_INTERRUPTS] = { "/s", .kind = CW_COLUMN_NUMBER, 5 },
+		[FIGURES + CW_TOP_INTERRUPT_TIME] = { "ms/s", .kind = CW_COLUMN_NUMBER, 4 },
+		[TOTAL] = { "IN ALL, s", .kind = CW_COLUMN_NUMBER, 8 },
+	},
 };
 
 struct cw_top_text cw_top_name(const json_t *container)
@@ -78,37 +81,32 @@ static struct cw_top_text format_cpus(const struct cw_top_row *row)
 }
 
 /* From every row, so that scrolling does not move the columns. */
-static void plan_table(struct cw_table *table, const struct cw_top_frame *frame)
+static struct cw_table plan_table(struct cw_pen *pen, const struct cw_top_frame *frame)
 {
-	struct cw_column *columns = table->columns, *name = &columns[NAME], *cpus = &columns[CPUS];
-	int last = table->pen->width >= TOTAL_FROM_WIDTH ? TOTAL : TOTAL - 1, room;
+	struct cw_table table = bare_table;
+	struct cw_column *name = &table.columns[NAME], *cpus = &table.columns[CPUS];
+	bool has_total = pen->width >= TOTAL_FROM_WIDTH;
+	int room = pen->width - cw_table_end(&table, has_total ? TOTAL : TOTAL - 1);
 
-	*name = (struct cw_column){ "EXCLUSIVE", .kind = CW_COLUMN_NAME };
-	*cpus = (struct cw_column){ "CPUS", .kind = CW_COLUMN_LIST };
-	columns[LOAD] = (struct cw_column){ "LOAD", .kind = CW_COLUMN_NUMBER, 3 };
-	for (int i = 0; i < CW_TOP_COUNTERS; i++)
-		columns[FIGURES + i] =
-			(struct cw_column){ figures[i].title, .kind = CW_COLUMN_NUMBER,
-					    figures[i].width };
-	if (last == TOTAL)
-		columns[TOTAL] = (struct cw_column){ "IN ALL, s", .kind = CW_COLUMN_NUMBER, 8 };
-	room = table->pen->width - cw_table_end(table, last);
-
-	cw_table_widen(table, NAME, name->title);
-	cw_table_widen(table, CPUS, cpus->title);
+	table.pen = pen;
+	if (!has_total)
+		table.columns[TOTAL].title = NULL;
+	cw_table_widen(&table, NAME, name->title);
+	cw_table_widen(&table, CPUS, cpus->title);
 	for (size_t i = 0; i < frame->row_count; i++) {
-		cw_table_widen(table, NAME, cw_top_name(frame->rows[i].container).text);
-		cw_table_widen(table, CPUS, format_cpus(&frame->rows[i]).text);
+		cw_table_widen(&table, NAME, cw_top_name(frame->rows[i].container).text);
+		cw_table_widen(&table, CPUS, format_cpus(&frame->rows[i]).text);
 	}
 	cpus->width = MIN(cpus->width, MAX(MAX(room - name->width, room / 4), NARROW_CPUS_WIDTH));
 	name->width = MIN(name->width, MAX(room - cpus->width, (int)strlen(name->title)));
+	return table;
 }
 
+/* A group's title ends above its last column. */
 static void draw_titles(const struct cw_table *table)
 {
-	for (int i = 0; i < CW_TOP_COUNTERS; i++)
-		if (figures[i].group)
-			cw_table_put(table, FIGURES + i, CW_STYLE_TITLE, figures[i].group);
+	cw_table_put(table, FIGURES + CW_TOP_BY_KERNEL, CW_STYLE_TITLE, "STOLEN ms/s, BY");
+	cw_table_put(table, FIGURES + CW_TOP_INTERRUPT_TIME, CW_STYLE_TITLE, "INTERRUPTS");
 	if (table->columns[TOTAL].title)
 		cw_table_put(table, TOTAL, CW_STYLE_TITLE, "STOLEN");
 	cw_pen_end_line(table->pen);
@@ -125,7 +123,7 @@ static void draw_row(const struct cw_table *table, const struct cw_top_frame *fr
 	cw_table_put(table, LOAD, CW_STYLE_PLAIN,
 		     cw_top_percent(cw_top_load(frame, &row->cpus)).text);
 	for (int counter = 0; counter < CW_TOP_COUNTERS; counter++) {
-		bool is_time = figures[counter].is_time;
+		bool is_time = counter != CW_TOP_INTERRUPTS;
 		double rate = row->rates[counter];
 
 		cw_table_put(table, FIGURES + counter,
@@ -141,9 +139,8 @@ static void draw_row(const struct cw_table *table, const struct cw_top_frame *fr
 
 void cw_top_draw_table(struct cw_pen *pen, const struct cw_top_frame *frame, int first, int count)
 {
-	struct cw_table table = { pen, .indent = LETTER_WIDTH };
+	struct cw_table table = plan_table(pen, frame);
 
-	plan_table(&table, frame);
 	draw_titles(&table);
 	for (int i = first; i < first + count; i++)
 		draw_row(&table, frame, &frame->rows[i]);
