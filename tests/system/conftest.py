@@ -1,6 +1,6 @@
 import random
 import socket
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +14,8 @@ from machine import (HAS_SAFE_PARTITIONS, SANITIZED, make_cgroup, mount, read, r
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "smoke: run on every layout, the hybrid layout's too")
-    config.addinivalue_line("markers", "core: run under ASan and on v1 even without FULL=1")
+    config.addinivalue_line("markers", "smoke: run on every layout, and by every SCOPE")
+    config.addinivalue_line("markers", "core: run under ASan and on v1 by SCOPE=ci too")
     config.addinivalue_line("markers", "once: the same on every kernel and layout, so run on one")
     config.addinivalue_line("markers", "slow: run only with FULL=1, unless another marker says so")
     config.addinivalue_line("markers", "soak: too slow for any run but that of make soak")
@@ -23,7 +23,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "latest: needs the partitions of --kernel latest")
     if socket.gethostname() != "guest":
         raise pytest.UsageError("these tests change the machine; run them with make test-system")
-    sanitizers.collect_reports()
+    config.pluginmanager.register(sanitizers)
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
@@ -35,17 +35,6 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
 
 def pytest_runtest_setup(item: pytest.Item) -> None:
     Footprint.test_is_marked = bool(item.get_closest_marker("memory"))
-
-
-@pytest.hookimpl(hookwrapper=True)  # type: ignore[misc]
-def pytest_runtest_makereport() -> Generator[None, Any, None]:
-    """A sanitizer's report fails the test during which it came, whatever that test expected."""
-    result = (yield).get_result()
-    if reports := sanitizers.take_reports():
-        if result.failed:
-            result.sections.append(("Sanitizers", reports))
-        else:
-            result.outcome, result.longrepr = "failed", reports
 
 
 def pytest_terminal_summary(terminalreporter: Any) -> None:
