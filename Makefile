@@ -36,12 +36,15 @@ C_HEADERS := $(shell find agent bpf include tests tools -name '*.h')
 
 PYTEST := $(PYTHON) -B -m pytest -p no:cacheprovider -q -ra
 SELECT := $(if $(ONLY),-k '$(ONLY)')
+# How many of the system and service tests to run.
+SCOPE := $(if $(FULL)$(ONLY),full,quick)
+$(if $(filter quick ci full,$(SCOPE)),,$(error SCOPE is quick, ci or full, not '$(SCOPE)'))
 python_support = $(filter-out $(1)/test_%,$(wildcard $(1)/*.py))
 
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all help clean image demo test test-unit test-cli test-system test-cluster \
-	test-cluster-short lint lint-format lint-layers lint-scripts
+.PHONY: all help clean image demo test test-all test-programs test-unit test-cli test-system \
+	test-cluster test-cluster-short lint lint-format lint-layers lint-scripts
 
 all: $(BUILD)/cpuwarden ## Build the program
 
@@ -115,11 +118,19 @@ demo: ## Watch the agent repair three faults on this machine (root)
 	$(MAKE) -s -j$(JOBS) all
 	tools/demo $(BUILD)/cpuwarden
 
-test: ## Run the unit, command-line and system tests (root); FULL=1 repeats more of them
+test: ## Run the unit, command-line and main system tests (root); FULL=1 runs all system tests
 	tools/setup test
-	$(MAKE) -s -j$(JOBS) all $(UNIT_TESTS) $(SYSTEM_HELPERS) $(OTHER_LAYOUT)/cpuwarden $(ASAN_PROGRAM)
+	$(MAKE) -s -j$(JOBS) test-programs
 	$(MAKE) test-unit test-cli test-system
 	tests/host-realtime $(BUILD)/cpuwarden
+
+# One make for each, so that a failure stops no other suite and -j cannot mix them.
+ALL_SUITES := lint fuzz test test-tsan test-monitoring test-chart test-package test-services \
+	test-cluster test-platforms test-kernel-latest test-arm64 test-debian13 soak
+
+test-all: ## Run every check and suite in full, which takes hours (root)
+	@failed=; for suite in $(ALL_SUITES); do $(MAKE) $$suite FULL=1 || failed="$$failed $$suite"; done; \
+	test -z "$$failed" || { echo "test-all: failed:$$failed" >&2; exit 1; }
 
 test-unit: $(UNIT_TESTS)
 	@failed=0; for program in $^; do echo $$program; $$program || failed=1; done; exit $$failed
@@ -131,38 +142,48 @@ test-cli: all
 in_guest = tools/vm $(1) -- env BUILD=$(BUILD) $(3) $(PYTEST) tests/system $(2) $(SELECT) \
 	$(if $(ONLY),|| test $$? = 5)
 
-# CI has time to run only the core under ASan and on v1, and none of those marked slow.
-ifeq ($(FULL)$(ONLY),)
-SANITIZED_TESTS := smoke or core
-SHIPPED_TESTS := memory or not (smoke or core or slow)
-V1_TESTS := (smoke or core) and not once
-LATEST_TESTS := latest and not slow
-else
-SANITIZED_TESTS :=
-SHIPPED_TESTS := smoke or memory
-V1_TESTS := not once
-LATEST_TESTS := latest
-endif
+# The guests of each SCOPE, and what they need beside the program. docs/dev/testing.md has a table.
+quick_needs :=
+define quick_guests
+$(call in_guest,--kernel 6.12 --cgroup v2,-k 'smoke or test_repair.py or test_escapes.py or test_pins.py')
+$(call in_guest,--kernel 6.1 --cgroup v1,-m smoke)
+endef
 
-test-system: all $(SYSTEM_HELPERS) $(OTHER_LAYOUT)/cpuwarden $(ASAN_PROGRAM)
-	$(call in_guest,--kernel 6.12 --cgroup v2 --timeout 3600,-m '$(SANITIZED_TESTS)',SANITIZED=1)
-	$(call in_guest,--kernel 6.12 --cgroup v2,-m '$(SHIPPED_TESTS)')
-	$(call in_guest,--kernel 6.1 --cgroup v1,-m '$(V1_TESTS)')
-	$(call in_guest,--kernel 6.1 --cgroup hybrid,-m smoke)
-	$(call in_guest,--kernel latest --append isolcpus=7,-m '$(LATEST_TESTS)',SANITIZED=1)
+ci_needs := $(OTHER_LAYOUT)/cpuwarden $(ASAN_PROGRAM) released
+define ci_guests
+$(call in_guest,--kernel 6.12 --cgroup v2,-m 'smoke or core',SANITIZED=1)
+$(call in_guest,--kernel 6.12 --cgroup v2,-m 'memory or not (smoke or core or slow)')
+$(call in_guest,--kernel 6.1 --cgroup v1,-m '(smoke or core) and not once')
+$(call in_guest,--kernel 6.1 --cgroup hybrid,-m smoke)
+$(call in_guest,--kernel latest --append isolcpus=7,-m 'latest and not slow',SANITIZED=1)
+endef
+
+full_needs := $(ci_needs)
+define full_guests
+$(call in_guest,--kernel 6.12 --cgroup v2 --timeout 3600,,SANITIZED=1)
+$(call in_guest,--kernel 6.12 --cgroup v2,-m 'smoke or memory')
+$(call in_guest,--kernel 6.1 --cgroup v1,-m 'not once')
+$(call in_guest,--kernel 6.1 --cgroup hybrid,-m smoke)
+$(call in_guest,--kernel latest --append isolcpus=7,-m latest,SANITIZED=1)
+endef
+
+test-programs: all $(UNIT_TESTS) $(SYSTEM_HELPERS) $($(SCOPE)_needs)
+
+test-system: all $(SYSTEM_HELPERS) $($(SCOPE)_needs)
+	$($(SCOPE)_guests)
 
 RUNTIMES ?= runc crun
 
 test-cluster: ## Run the slow tests, with kubelet and containerd (root); takes ONLY= and RUNTIMES=
 	tools/setup cluster
-	$(MAKE) -s -j$(JOBS) image $(SYSTEM_HELPERS)
+	$(MAKE) -s -j$(JOBS) image released-image $(SYSTEM_HELPERS)
 	markers='$(CLUSTER_TESTS)'; for runtime in $(RUNTIMES); do \
 		tools/cluster --runtime $$runtime --timeout 3600 -- \
 			$(PYTEST) -vv tests/cluster -m "$$markers" $(SELECT) || exit; \
 		markers='not once'; \
 	done
 
-test-cluster-short: ## Run the few of those that CI has time for: NRI and systemd's cpusets (root)
+test-cluster-short: ## Run the few of those that CI has time for, at least one for each step (root)
 	$(MAKE) test-cluster CLUSTER_TESTS=short RUNTIMES=runc
 
 lint: ## Check format, lint and types
@@ -195,4 +216,4 @@ clean: ## Remove what was built
 	$(RM) -r $(BUILD)
 
 include $(wildcard mk/*.mk)
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+-include $(shell find $(BUILD) -type f -name '*.d' 2>/dev/null)

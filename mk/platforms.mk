@@ -33,7 +33,7 @@ test-platforms: ## Test Linux 5.10, lockdown and systemd 247, each in a guest (r
 	$(call on_platform,,test_refusals.py::test_lockdown)
 	$(call on_platform,--debian11 --systemd,test_old_systemd.py)
 
-test-kernel-latest: ## Run the system tests on Debian unstable's kernel (root)
+test-kernel-latest: ## Run the system tests on the kernel latest (root)
 	tools/setup test
 	$(MAKE) -s -j$(JOBS) all $(SYSTEM_HELPERS) $(OTHER_LAYOUT)/cpuwarden released
 	$(call in_guest,--kernel latest)

@@ -3,19 +3,19 @@
 RELEASES := $(strip $(file <tests/released/commits))
 RELEASED := $(BUILD)/commits/$(lastword $(RELEASES))/cpuwarden
 
-.PHONY: released record-released lint-released
+.PHONY: released released-image record-released lint-released
 
 $(BUILD)/commits/%/cpuwarden:
 	tools/build-commit $* $(@D)
-
-# Not of `test`, whose prerequisites are made before the compiler is installed.
-test-system: released
 
 # A tarball or a shallow clone lacks the commits, and the tests that need them are skipped.
 released:
 	@for commit in $(RELEASES); do \
 		! git cat-file -e $$commit 2>/dev/null || $(MAKE) -s $(BUILD)/commits/$$commit/cpuwarden || exit; \
 	done
+
+released-image: released
+	test ! -e $(RELEASED) || tools/image $(RELEASED) $(BUILD)/released-image.tar released
 
 record-released: ## Record the interface of the last commit in tests/released/commits (root)
 	tools/setup test chart

@@ -1,22 +1,32 @@
 # Pins of units and containers, in guests with Debian's systemd, Redis, Docker and Podman.
 
 SERVICES := $(BUILD)/services
+SERVICES_ROOT := $(SERVICES)/root
 # in_services_guest VM-OPTIONS,MARKERS
 in_services_guest = tools/vm --services $(1) -- env BUILD=$(BUILD) PYTHONPATH=tests/system \
-	RECORD_RELEASED=$(RECORD_RELEASED) $(PYTEST) tests/services -m '$(2)' $(SELECT) $(if $(ONLY),|| test $$? = 5)
+	RECORD_RELEASED=$(RECORD_RELEASED) $(PYTEST) -p sanitizers tests/services -m '$(2)' $(SELECT) \
+	$(if $(ONLY),|| test $$? = 5)
 
-# CI has time only for the main uses, and for one cgroup driver of each engine.
-FIRST_BOOT_TESTS := not second_boot and not latest$(if $(FULL)$(ONLY),, and not slow)
+FIRST_BOOT_TESTS := not second_boot and not latest$(if $(filter quick,$(SCOPE)), and not slow)
 
-.PHONY: test-services lint-services
+.PHONY: test-services services-root lint-services
 
-test-services: ## Pin units and containers in a guest, and boot it again (root); takes FULL=1, ONLY=
+test-services: ## Pin units and containers under ASan, and boot again (root); takes FULL=1, ONLY=
 	tools/setup test
-	$(RM) -r $(SERVICES)
-	$(MAKE) -s -j$(JOBS) install released DESTDIR=$(SERVICES)/root PREFIX=/usr
+	$(MAKE) -s -j$(JOBS) services-root released
 	$(call in_services_guest,--kernel 6.12 --timeout 3600,$(FIRST_BOOT_TESTS))
 	$(call in_services_guest,--kernel 6.1 --append 'isolcpus=6-7 nohz_full=6-7',second_boot)
-	$(if $(FULL)$(ONLY),$(call in_services_guest,--kernel latest,latest))
+	$(if $(filter full,$(SCOPE)),$(call in_services_guest,--kernel latest,latest))
+
+# An installation with the sanitized program. tests/package has the shipped one under the same units.
+services-root: all $(ASAN_PROGRAM)
+	$(RM) -r $(SERVICES)
+	$(MAKE) install DESTDIR=$(SERVICES_ROOT) PREFIX=/usr
+	install $(ASAN_PROGRAM) $(SERVICES_ROOT)/usr/bin/cpuwarden
+	for unit in $(UNITS); do \
+		install -Dm644 -t $(SERVICES_ROOT)/usr/lib/systemd/system/$$unit.d \
+			tests/services/sanitizers.conf || exit; \
+	done
 
 lint-scripts: lint-services
 

@@ -33,6 +33,7 @@ def test_plain_kubelet_repairs_nothing(node, warden):
     warden.wait_for_cpus(*SETTLED)
 
 
+@pytest.mark.short
 @pytest.mark.step("observe")
 def test_observer_reports_and_writes_nothing(node, warden):
     assert warden.snapshot() == warden.before_installation
@@ -56,6 +57,7 @@ def test_agent_declines_to_allocate_beside_a_static_kubelet(warden):
     assert reserved["value"] == "0-1" and "/var/lib/kubelet/config.yaml" in reserved["origin"]
 
 
+@pytest.mark.short
 @pytest.mark.step("follow")
 def test_follower_closes_kubelets_gaps(node, warden):
     assert warden.status()["reserved"] == "0-1"

@@ -390,6 +390,7 @@ def host_cpus():
             output("cat", "/sys/devices/virtual/workqueue/cpumask"))
 
 
+@pytest.mark.short
 @pytest.mark.step("removal")
 def test_removal_leaves_the_node_as_it_was_with_the_shields_up(node, agent):
     unshielded = host_cpus()
@@ -413,6 +414,22 @@ def check_nothing_is_left(warden):
     assert not os.path.exists("/var/lib/cpuwarden")
     assert not os.path.exists("/sys/fs/bpf/cpuwarden")
     assert not (CGROUP_ROOT / "cpuwarden").exists()
+
+
+@pytest.mark.short
+@pytest.mark.once
+@pytest.mark.step("removed")
+def test_policy_holds_an_agent_that_an_overlay_has_renamed(node, warden):
+    """Without its DaemonSet, so the token is bound to no node."""
+    objects = "\n---\n".join(each for each in kubectl("kustomize", "tests/chart/renamed").split(
+        "\n---\n") if not re.search("^kind: DaemonSet", each, re.M))
+    kubectl("apply", "--filename=-", stdin=objects)
+    try:
+        token = kubectl("create", "token", "--namespace=infra", "our-cpuwarden-blue").strip()
+        node.wait_for("the policy to deny it", lambda: "only its own node" in node.api.attempt(
+            token, "PATCH", "/api/v1/nodes/guest", {"spec": {"unschedulable": True}})[1], 60)
+    finally:
+        kubectl("delete", "--wait=false", "--filename=-", stdin=objects)
 
 
 @pytest.mark.step("removed")

@@ -80,6 +80,7 @@ def test_new_reservation_moves_no_owner_and_takes_its_cpu_when_it_ends(node, age
     agent.wait_for_cpus(*SETTLED)
 
 
+@pytest.mark.short
 def test_taint_keeps_pods_away_until_they_can_be_placed(node, agent):
     kubectl("taint", "node", "guest", f"{TAINT}:NoSchedule", "other:PreferNoSchedule")
     try:

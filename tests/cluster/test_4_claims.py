@@ -1,5 +1,7 @@
 """The agent serves ResourceClaims. CPU 1 is free on NUMA node 0, and 4-7 on node 1."""
+import json
 import os
+import shutil
 import signal
 from pathlib import Path
 
@@ -7,10 +9,13 @@ import pytest
 from control_plane import kubectl
 from devices import GPU_RESOURCE, NIC_DRIVER, gpu_plugin, nic_driver
 from pods import Container, burstable, guaranteed, witness
-from warden import offline
+from warden import BUILD, CHART, offline
+
+from tests.released.record import COMMIT
 
 pytestmark = pytest.mark.step("dra")
 API = "/apis/resource.k8s.io/v1"
+RELEASED_IMAGE = BUILD / "released-image.tar"
 NUMA_NODE = "resource.kubernetes.io/numaNode"
 
 
@@ -42,6 +47,43 @@ def wait_for_offer(node, *wanted):
                 and [count for _, count in pools] == [len(specs)])
 
     node.wait_for(f"the offer {wanted}", is_offered, 120)
+
+
+def install_the_release(node, warden):
+    """On a node with nothing of this build's, which the release need not understand."""
+    node.containerd.import_image(RELEASED_IMAGE)
+    warden.send_away()
+    for folder in ("/run/cpuwarden", "/var/lib/cpuwarden", "/sys/fs/bpf/cpuwarden"):
+        shutil.rmtree(folder)
+    warden.begin_rollout(f"{BUILD}/commits/{COMMIT}/{CHART}", image={"tag": "released"})
+    warden.wait_for_rollout()
+    assert warden.exec("--version") != warden.cli("--version").stdout
+
+
+@pytest.mark.short
+@pytest.mark.once
+@pytest.mark.skipif(not RELEASED_IMAGE.exists(), reason="'make released-image' has built none")
+def test_rollout_from_the_last_release_keeps_its_claims_and_serves_new_ones(node, agent):
+    install_the_release(node, agent)
+    wait_for_offer(node, 1, 4)
+    old = claiming(node, "old", burstable("100m"), cpus(2))
+    node.run(old)
+    assert node.seen_by(old)["self"] == "4-5"
+    running = node.container(old)
+
+    agent.install()
+    assert agent.exec("--version") == agent.cli("--version").stdout
+    new = claiming(node, "new", guaranteed("2"), cpus(2))
+    node.run(new)
+    assert node.seen_by(new)["self"] == "6-7"
+    assert node.container(old) == running and running.allowed_cpus() == "4-5"
+    assert agent.violations() == 0
+    history = map(json.loads, agent.cli("events", "-o", "json").stdout.splitlines())
+    assert [each["after"] for each in history
+            if each["kind"] == "placement" and each["container"]["pod"] == "old"] == ["4-5"]
+
+    node.delete(old, new)
+    node.wait_for("the CPUs back", lambda: agent.status()["exclusive"] == "2-3", 90)
 
 
 @pytest.mark.once

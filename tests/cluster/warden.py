@@ -15,6 +15,7 @@ from kubelet_node import KubeletNode
 from pods import CGROUP_ROOT, Container, Pod, burstable, guaranteed
 
 BUILD = Path(__file__).parents[2] / "build"
+CHART = "deploy/helm/cpuwarden"
 NAMESPACE = ("--namespace", "cpuwarden")
 STATIC_KUBELET = {"cpuManagerPolicy": "static", "cpuManagerReconcilePeriod": "5s",
                   "cpuManagerPolicyOptions": {"strict-cpu-reservation": "true"}}
@@ -106,21 +107,21 @@ class Warden:
         own = {"settings": {"reservedSystemCPUs": "0"}} if self.step == "dra" else {}
         return {"step": STEPS[self.step], **own, **more}
 
-    def begin_rollout(self, **values: object) -> None:
+    def begin_rollout(self, chart: str = CHART, **values: object) -> None:
         self.values = {}
-        helm("upgrade", "--install", "--create-namespace", *NAMESPACE, "cpuwarden",
-             "deploy/helm/cpuwarden", "--values=-", stdin=json.dumps(self._values_with(values)))
+        helm("upgrade", "--install", "--create-namespace", *NAMESPACE, "cpuwarden", chart,
+             "--values=-", stdin=json.dumps(self._values_with(values)))
 
     def install(self, **values: object) -> None:
         """Or upgrade, to these values on top of the chart's own and the step's."""
-        self.begin_rollout(**values)
+        self.begin_rollout(CHART, **values)
         self.wait_for_rollout()
         self.values = self._values_with(values)
 
     def send_away(self, **values: object) -> None:
         """Stops the agent as a rollout does, and starts no other."""
         pod = self.pod
-        self.begin_rollout(nodeSelector={"no": "node"}, **values)
+        self.begin_rollout(CHART, nodeSelector={"no": "node"}, **values)
         self.node.wait_for("the agent to go", lambda: not self.node.status(pod))
 
     def token(self) -> str:
