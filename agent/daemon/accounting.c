@@ -35,6 +35,7 @@ struct cw_accounting {
 	unsigned int owner_count;
 	struct cw_index index;
 	bool sees_steal;
+	uint64_t read_ns; /* when the meters were last read, which is when a step ends */
 	struct cpu cpus[];
 };
 
@@ -217,7 +218,7 @@ static void add_load(const struct cw_accounting *accounting, struct owner *owner
 static void finish_step(struct cw_accounting *accounting, struct owner *owner)
 {
 	struct cw_period *step = &owner->step;
-	uint64_t now = cw_now();
+	uint64_t now = accounting->read_ns;
 
 	step->length_ns = now - MIN(now, owner->counted_until_ns);
 	step->until_ns = since_boot(now);
@@ -233,6 +234,7 @@ void cw_accounting_follow_owners(struct cw_accounting *accounting)
 {
 	cw_tailq_foreach_safe(owner, &accounting->owners, link)
 		owner->has_cpus = false;
+	accounting->read_ns = cw_now();
 	for (int cpu = 0; cpu < accounting->meters->count; cpu++)
 		read_meter(accounting, cpu);
 	while (cw_bpf_ring_read(accounting->config.bpf, CW_RING_SAMPLES, take_sample, accounting))

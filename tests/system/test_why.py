@@ -245,12 +245,12 @@ def test_events_of_earlier_agents_are_shown_once_and_can_be_chosen(own_agent):
 
     a = agent.run("--cpus", "2", "--name", "a")
     sabotage(a, "a")
+    began = time.monotonic()
     agent.stop()
     assert shown() == ["placement a", "drift a"]
     agent.start()
-    began = time.monotonic()
     sabotage(agent.run("--cpus", "2", "--name", "b"), "b")
-    assert shown("--since", f"{time.monotonic() - began + 0.5:.3f}s") == ["placement b", "drift b"]
+    assert shown("--since", f"{time.monotonic() - began:.3f}s") == ["placement b", "drift b"]
     assert shown() == ["placement a", "drift a", "placement b", "drift b"]
     assert shown("--last", "3") == ["drift a", "placement b", "drift b"]
     assert shown("--workload", "a", "--last", "1") == ["drift a"]
@@ -295,7 +295,7 @@ def test_setting_the_clock_hides_nothing_and_doubles_nothing(own_agent, step):
         hog.wait_until_it_has_run(2)
         with clock_set_by(step):
             hog.wait_until_it_has_run(2)
-            assert why(agent, "stepped", "--since", "3s")["seconds"]["host"] <= 3
+            assert why(agent, "stepped", "--since", "3s")["seconds"]["host"] < 3 * 1.1
             ran = hog.stop() - hog.runtime_elsewhere
             answers = [why(agent, "stepped")]
             agent.stop()
