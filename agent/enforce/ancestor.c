@@ -3,29 +3,29 @@
 #include <string.h>
 
 #include "cgroup/nesting.h"
-#include "cgroup/partition.h"
+#include "enforce/watch.h"
 
 /* The file is missing at the root, and is a new one each time that the controller comes back. */
-static int open_list(struct cw_ancestor *ancestor, struct cw_watched_file *file, const char *name)
+static int open_list(struct cw_ancestor *ancestor, enum cw_file_id id)
 {
-	struct cw_write_watch *watch = &ancestor->enforcer->watch;
+	struct cw_watched_file *file = &ancestor->files[id];
 	struct cw_cpuset cpus;
 
 	if (file->fd >= 0 && cw_cgroup_is_gone(cw_cgroup_read_cpus(file->fd, &cpus)))
-		cw_write_watch_close(watch, file);
-	return cw_write_watch_open(watch, file, ancestor->dir_fd, name);
+		cw_write_watch_close(&ancestor->enforcer->watch, file);
+	return cw_watch_open(ancestor->enforcer, ancestor->files, id, ancestor->dir_fd);
 }
 
 static int open_cpus(struct cw_ancestor *ancestor)
 {
-	return open_list(ancestor, &ancestor->cpus, "cpuset.cpus");
+	return open_list(ancestor, CW_FILE_CPUS);
 }
 
 void cw_ancestors_watch_exclusive(const struct cw_container *container)
 {
 	for (struct cw_ancestor *each = container->parent; each->parent; each = each->parent)
 		if (!each->is_muted)
-			(void)open_list(each, &each->exclusive, CW_EXCLUSIVE_FILE);
+			(void)open_list(each, CW_FILE_EXCLUSIVE);
 }
 
 int cw_ancestor_watch(struct cw_ancestor *ancestor, struct cw_error *error)
@@ -36,8 +36,8 @@ int cw_ancestor_watch(struct cw_ancestor *ancestor, struct cw_error *error)
 	if (!cw_hierarchy_is_v2(ancestor->enforcer->config.hierarchy))
 		return 0;
 	(void)open_cpus(ancestor);
-	r = cw_write_watch_open(&ancestor->enforcer->watch, &ancestor->controllers,
-				ancestor->dir_fd, "cgroup.subtree_control");
+	r = cw_watch_open(ancestor->enforcer, ancestor->files, CW_FILE_CONTROLLERS,
+			  ancestor->dir_fd);
 	return r < 0 ? cw_fail_on_file(error, r, "watch", ancestor->path, "cgroup.subtree_control")
 		     : 0;
 }
@@ -73,11 +73,8 @@ int cw_ancestor_acquire(struct cw_enforcer *enforcer, const char *child, size_t 
 		.id = id,
 		.dir_fd = CW_TAKE_FD(fd),
 		.in_pod_tree = strlen(path) >= tree_length,
-		.cpus = CW_WATCHED_FILE(CW_FILE_ANCESTOR_CPUS),
-		.controllers = CW_WATCHED_FILE(CW_FILE_ANCESTOR_CONTROLLERS),
-		.quota = CW_WATCHED_FILE(CW_FILE_ANCESTOR_QUOTA),
-		.exclusive = CW_WATCHED_FILE(CW_FILE_ANCESTOR_EXCLUSIVE),
 	};
+	cw_watch_init(ancestor->files, true);
 	memcpy(ancestor->path, path, strlen(path) + 1);
 	if (cw_index_add(&enforcer->ancestors_by_id, &ancestor->id) < 0)
 		return cw_fail_oom(error);
@@ -92,10 +89,7 @@ int cw_ancestor_acquire(struct cw_enforcer *enforcer, const char *child, size_t 
 
 void cw_ancestor_mute(struct cw_ancestor *ancestor)
 {
-	cw_write_watch_close(&ancestor->enforcer->watch, &ancestor->cpus);
-	cw_write_watch_close(&ancestor->enforcer->watch, &ancestor->controllers);
-	cw_write_watch_close(&ancestor->enforcer->watch, &ancestor->quota);
-	cw_write_watch_close(&ancestor->enforcer->watch, &ancestor->exclusive);
+	cw_watch_close_all(ancestor->enforcer, ancestor->files);
 	ancestor->is_muted = true;
 }
 
@@ -146,7 +140,7 @@ static int widen(struct cw_ancestor *ancestor, const struct cw_container *contai
 	r = open_cpus(ancestor);
 	if (r < 0)
 		return cw_fail_on_file(error, r, "open", ancestor->path, "cpuset.cpus");
-	r = cw_nesting_widen(ancestor->cpus.fd, &container->wanted, remember);
+	r = cw_nesting_widen(ancestor->files[CW_FILE_CPUS].fd, &container->wanted, remember);
 	if (r < 0)
 		return cw_fail_on_file(error, r, "widen", ancestor->path, "cpuset.cpus");
 	ancestor->enforcer->counters.cpuset_writes += r;
@@ -187,17 +181,19 @@ static const struct cw_ancestor *find_culprit(const struct cw_ancestor *ancestor
 
 bool cw_ancestors_share_drift(struct cw_container *container)
 {
+	bool is_shared = container->drift[CW_PROPERTY_CPUSET].is_shared;
 	const struct cw_ancestor *culprit;
 	struct cw_container *other;
 	struct cw_cpuset passed_on;
 
-	if (container->shares_drift || !cw_hierarchy_is_v2(container->enforcer->config.hierarchy))
-		return container->shares_drift;
+	if (is_shared || !cw_hierarchy_is_v2(container->enforcer->config.hierarchy))
+		return is_shared;
 	culprit = find_culprit(container->parent, &container->wanted, &passed_on);
 	if (!culprit)
 		return false;
 	TAILQ_FOREACH(other, &container->enforcer->containers, link)
-		other->shares_drift |= other != container && cw_ancestor_is_above(culprit, other) &&
-				       !cw_cpuset_is_subset(&other->wanted, &passed_on);
+		other->drift[CW_PROPERTY_CPUSET].is_shared |=
+			other != container && cw_ancestor_is_above(culprit, other) &&
+			!cw_cpuset_is_subset(&other->wanted, &passed_on);
 	return false;
 }

@@ -5,7 +5,7 @@
 
 #include "base/descriptors.h"
 #include "enforce/ancestor.h"
-#include "enforce/subgroup.h"
+#include "enforce/watch.h"
 
 /* Takes `dir_fd` over, if it succeeds. */
 static struct cw_container *container_new(struct cw_enforcer *enforcer, const char *cgroup,
@@ -21,12 +21,8 @@ static struct cw_container *container_new(struct cw_enforcer *enforcer, const ch
 		.id = id,
 		.dir_fd = CW_TAKE_FD(*dir_fd),
 		.effective_fd = -1,
-		.cpus = CW_WATCHED_FILE(CW_FILE_CONTAINER_CPUS),
-		.quota = CW_WATCHED_FILE(CW_FILE_CONTAINER_QUOTA),
-		.subgroup = CW_SUBGROUP_NONE,
-		.partition.kind_file = CW_WATCHED_FILE(CW_FILE_PARTITION_KIND),
-		.partition.cpus_file = CW_WATCHED_FILE(CW_FILE_PARTITION_CPUS),
 	};
+	cw_watch_init(container->files, false);
 	memcpy(container->cgroup, cgroup, size);
 	TAILQ_INSERT_TAIL(&enforcer->containers, container, link);
 	enforcer->container_count++;
@@ -54,8 +50,7 @@ static int add(struct cw_enforcer *enforcer, struct cw_tracking *tracking, int *
 	if (r < 0)
 		return r;
 	/* Now, so that the next container finds these descriptors taken. A failure shows later. */
-	(void)cw_write_watch_open(&enforcer->watch, &container->cpus, container->dir_fd,
-				  "cpuset.cpus");
+	(void)cw_watch_open(enforcer, container->files, CW_FILE_CPUS, container->dir_fd);
 	container->effective_fd =
 		openat(container->dir_fd, cw_cgroup_effective_file(enforcer->config.hierarchy),
 		       O_RDONLY | O_CLOEXEC);
@@ -86,19 +81,10 @@ int cw_container_track(struct cw_enforcer *enforcer, struct cw_tracking *trackin
 	return 0;
 }
 
-void cw_container_close_partition(struct cw_container *container)
-{
-	cw_write_watch_close(&container->enforcer->watch, &container->partition.kind_file);
-	cw_write_watch_close(&container->enforcer->watch, &container->partition.cpus_file);
-}
-
 void cw_container_close_files(struct cw_container *container)
 {
-	cw_container_close_partition(container);
-	cw_write_watch_close(&container->enforcer->watch, &container->cpus);
-	cw_write_watch_close(&container->enforcer->watch, &container->quota);
+	cw_watch_close_all(container->enforcer, container->files);
 	cw_close(&container->effective_fd);
-	cw_subgroup_close(container);
 }
 
 void cw_container_free(struct cw_container **pointer)

@@ -10,7 +10,6 @@ void cw_container_free(struct cw_container **container);
 
 /* The next reconcile opens them again. */
 void cw_container_close_files(struct cw_container *container);
-void cw_container_close_partition(struct cw_container *container);
 
 /* Tells BPF where the container's threads may run. */
 int cw_container_allow(struct cw_container *container, const struct cw_cpuset *cpus,

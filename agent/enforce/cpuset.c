@@ -3,16 +3,24 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/log.h"
 #include "cgroup/nesting.h"
-#include "cgroup/partition.h"
 #include "enforce/ancestor.h"
 #include "enforce/container.h"
+#include "enforce/incident.h"
 #include "enforce/original.h"
+#include "enforce/property.h"
 #include "enforce/subgroup.h"
+#include "enforce/watch.h"
 
 static const struct cw_hierarchy *hierarchy_of(const struct cw_container *container)
 {
 	return container->enforcer->config.hierarchy;
+}
+
+static int cpus_fd(const struct cw_container *container)
+{
+	return container->files[CW_FILE_CPUS].fd;
 }
 
 /* A partition that the workload has made below takes its CPUs out of the effective set. */
@@ -50,8 +58,8 @@ static int read_effective(struct cw_container *container, struct cw_cpuset *cpus
 static int open_and_read(struct cw_container *container, struct cw_kernel_cpus *found,
 			 struct cw_error *error)
 {
-	int r = cw_write_watch_open(&container->enforcer->watch, &container->cpus,
-				    container->dir_fd, "cpuset.cpus");
+	int r = cw_watch_open(container->enforcer, container->files, CW_FILE_CPUS,
+			      container->dir_fd);
 
 	if (r < 0)
 		return cw_fail_on_file(error, r, "open", container->cgroup, "cpuset.cpus");
@@ -59,7 +67,7 @@ static int open_and_read(struct cw_container *container, struct cw_kernel_cpus *
 	r = read_effective(container, &found->effective, error);
 	if (r < 0)
 		return r;
-	r = cw_cgroup_read_cpus(container->cpus.fd, &found->written);
+	r = cw_cgroup_read_cpus(cpus_fd(container), &found->written);
 	if (r < 0)
 		return cw_fail_on_file(error, r, "read", container->cgroup, "cpuset.cpus");
 	/* Only a scan finds the tasks that the kernel has moved out. */
@@ -111,7 +119,7 @@ static int write_file(struct cw_container *container, struct cw_error *error)
 	bool may_move_descendants = !cw_hierarchy_is_v2(hierarchy_of(container)) &&
 				    !cw_container_is_verified(container);
 	int r = (may_move_descendants ? cw_nesting_resize : cw_nesting_write)(
-		container->dir_fd, container->cpus.fd, &container->wanted);
+		container->dir_fd, cpus_fd(container), &container->wanted);
 
 	return r < 0 ? cw_fail_on_file(error, r, "write", container->cgroup, "cpuset.cpus") : 0;
 }
@@ -146,7 +154,7 @@ bool cw_container_write_at_once(struct cw_container *container, const struct cw_
 
 	if (cw_subgroup_is_open(container) ||
 	    (!is_v2 && cw_cgroup_has_children(container->dir_fd)) ||
-	    cw_cgroup_write_cpus(container->cpus.fd, cpus) < 0)
+	    cw_cgroup_write_cpus(cpus_fd(container), cpus) < 0)
 		return false;
 	container->enforcer->counters.cpuset_writes++;
 	/* v1 refuses what it cannot honour, and v2 can honour any part of what it honours now. */
@@ -160,18 +168,20 @@ static bool was_overwritten(const struct cw_container *container)
 {
 	struct cw_cpuset written;
 
-	return cw_cgroup_read_cpus(container->cpus.fd, &written) == 0 &&
+	return cw_cgroup_read_cpus(cpus_fd(container), &written) == 0 &&
 	       !cw_cpuset_equal(&written, &container->wanted);
 }
 
-int cw_container_write_cpus(struct cw_container *container, const struct cw_kernel_cpus *before,
-			    struct cw_error *error)
+static int write_cpus(struct cw_container *container, struct cw_look *look, struct cw_error *error)
 {
-	struct cw_kernel_cpus found = *before;
-	int r = container->cpus.fd < 0 ? get_controller_back(container, &found, error) : 0;
+	struct cw_kernel_cpus found = look->cpus;
+	int r = cpus_fd(container) < 0 ? get_controller_back(container, &found, error) : 0;
 
 	if (r < 0)
 		return r;
+	if (!look->is_drift)
+		cw_log_debug("%s: writing CPUs %s over '%s'", CW_FULL_NAME(&container->identity),
+			     CW_CPULIST(&container->wanted), CW_CPULIST(&found.written));
 	/*
 	 * On v2 a cpuset that has nothing in common with its parent's gets all of the parent's
 	 * CPUs. Where the container's tasks are now, the parent is known to reach. v1 refuses such
@@ -194,3 +204,126 @@ int cw_container_write_cpus(struct cw_container *container, const struct cw_kern
 	r = write_and_verify(container, &found, error);
 	return r == -ERANGE && was_overwritten(container) ? 0 : r;
 }
+
+void cw_container_want(struct cw_container *container, const struct cw_cpuset *cpus)
+{
+	struct cw_drift *drift = &container->drift[CW_PROPERTY_CPUSET];
+	const struct cw_cpuset *online = &container->enforcer->pools.online;
+
+	if (cw_cpuset_equal(cpus, &container->wanted))
+		return;
+	/* Drift that has been counted is still owed its repair. */
+	if (cw_drift_is_known(drift)) {
+		drift->state = CW_DRIFT_DRIFTED;
+	} else if (container->enforcer->mode != CW_MODE_PAUSED) {
+		drift->state = CW_DRIFT_PENDING;
+	} else if (drift->state != CW_DRIFT_POSTPONED) {
+		/* Unless its old CPUs are known to be there, the next look says what is. */
+		bool is_known = drift->state == CW_DRIFT_VERIFIED &&
+				cw_cpuset_is_subset(&container->wanted, online);
+
+		drift->state = CW_DRIFT_POSTPONED;
+		container->left = cw_kernel_cpus_of(&container->wanted);
+		container->left_online = is_known ? *online : (struct cw_cpuset){ 0 };
+	}
+	container->wanted = *cpus;
+}
+
+/* The first of the cpusets that is not what is wanted, if either is. */
+static const struct cw_cpuset *wrongly_written(const struct cw_container *container,
+					       const struct cw_kernel_cpus *found)
+{
+	if (!cw_cpuset_equal(&found->written, &container->wanted))
+		return &found->written;
+	return cw_cpuset_equal(&found->subgroup, &container->wanted) ? NULL : &found->subgroup;
+}
+
+static int read_cpus(struct cw_container *container, struct cw_look *look, struct cw_error *error)
+{
+	const struct cw_kernel_cpus right = cw_kernel_cpus_of(&container->wanted);
+	int r = cw_container_read_cpus(container, &look->cpus, error);
+
+	if (r < 0)
+		return r;
+	if (!cw_target_has_cpus(&container->target)) {
+		container->wanted = look->cpus.effective;
+		return 0;
+	}
+	cw_original_note(container, &look->cpus);
+	if (cw_container_state(container) != CW_DRIFT_POSTPONED)
+		container->left_online = (struct cw_cpuset){ 0 };
+	look->finding = cw_kernel_cpus_equal(&look->cpus, &right) ? CW_FOUND_RIGHT : CW_FOUND_WRONG;
+	return 0;
+}
+
+static int settle(struct cw_container *container, const struct cw_look *look,
+		  struct cw_error *error)
+{
+	if (look->was_written && (look->is_drift || cw_container_is_verified(container)))
+		cw_report_rewrite(container);
+	return cw_container_allow(container, &container->wanted, error);
+}
+
+static bool may_be_update(const struct cw_container *container, const struct cw_look *look)
+{
+	struct cw_cpuset missing = { 0 };
+
+	/* A CPU that goes offline leaves the effective set, and adds nothing to the written one. */
+	if (cw_container_state(container) != CW_DRIFT_PENDING &&
+	    cw_cpuset_is_subset(&look->cpus.written, &container->wanted))
+		missing = cw_cpuset_minus(&container->wanted, &look->cpus.effective);
+	return cw_enforcer_is_stale(container->enforcer, &missing);
+}
+
+static void describe(const struct cw_container *container, const struct cw_look *look,
+		     struct cw_incident *incident)
+{
+	incident->found = *(wrongly_written(container, &look->cpus) ?: &look->cpus.effective);
+}
+
+/* Whether it is as a pause has left it. The kernel changes it itself when CPUs come and go. */
+static bool is_as_left(struct cw_container *container, const struct cw_kernel_cpus *found)
+{
+	const struct cw_cpuset *online = &container->enforcer->pools.online;
+
+	if (container->target.is_starting || !cw_cpuset_equal(&container->left_online, online)) {
+		container->left = *found;
+		container->left_online = *online;
+	}
+	return cw_kernel_cpus_equal(found, &container->left);
+}
+
+static bool is_innocent(struct cw_container *container, const struct cw_look *look)
+{
+	const struct cw_kernel_cpus *found = &look->cpus;
+
+	if (cw_container_state(container) == CW_DRIFT_POSTPONED && is_as_left(container, found))
+		return true;
+	/* An empty cpuset that inherits the right CPUs harms nobody, and is not worth a report. */
+	if (!cw_enforcer_may_write(container->enforcer) &&
+	    cw_cpuset_equal(&found->effective, &container->wanted))
+		return true;
+	/* systemd empties the cpuset of a scope that has no task left. On v1 no other is empty. */
+	return cw_cpuset_is_empty(&found->written) &&
+	       (!cw_hierarchy_is_v2(hierarchy_of(container)) ||
+		!cw_cgroup_is_populated(container->dir_fd));
+}
+
+static bool share_drift(struct cw_container *container, const struct cw_look *look)
+{
+	bool may_be_from_above =
+		cw_cpuset_is_empty(&look->cpus.written) || !wrongly_written(container, &look->cpus);
+
+	return may_be_from_above && cw_ancestors_share_drift(container);
+}
+
+const struct cw_property_ops cw_cpuset_ops = {
+	.read = read_cpus,
+	.write = write_cpus,
+	.settle = settle,
+	.must_wait = may_be_update,
+	.describe = describe,
+	.is_innocent = is_innocent,
+	.share_drift = share_drift,
+	.cure = "would write the cpuset",
+};

@@ -8,6 +8,7 @@
 #include "enforce/partition.h"
 #include "enforce/queue.h"
 #include "enforce/violation.h"
+#include "enforce/watch.h"
 
 #define MUTE_NS (100 * CW_MILLISECOND)
 
@@ -54,66 +55,27 @@ static CW_CALLBACK(unmute, context)
 				cw_log_debug("%s", error.message);
 }
 
-static void container_written(struct cw_container *container)
+static void container_written(struct cw_container *container, enum cw_file_id id, pid_t writer)
 {
 	struct cw_error logged;
 
+	cw_original_note_write(container, id, writer);
+	if (cw_property_files[id].can_drift)
+		cw_incident_note_writer(container, writer);
 	if (cw_container_charge(container))
 		(void)cw_container_reconcile(container, &logged);
 }
 
-static void cpus_written(struct cw_container *container, pid_t writer)
-{
-	cw_incident_note_writer(container, writer);
-	container_written(container);
-}
-
-/* Only a cpuset or a partition can drift, so a quota's writer is not noted. */
 static void answer_write(struct cw_watched_file *file, pid_t writer)
 {
 	struct cw_container *container;
+	struct cw_ancestor *ancestor;
+	enum cw_file_id id = cw_watch_identify(file, &container, &ancestor);
 
-	switch ((enum cw_file_role)file->role) {
-	case CW_FILE_CONTAINER_CPUS:
-		container = cw_container_of(file, struct cw_container, cpus);
-		cw_original_note_write(container, &container->original, writer);
-		cpus_written(container, writer);
-		break;
-	case CW_FILE_CONTAINER_QUOTA:
-		container_written(cw_container_of(file, struct cw_container, quota));
-		break;
-	case CW_FILE_PARTITION_KIND:
-		cpus_written(cw_container_of(file, struct cw_container, partition.kind_file),
-			     writer);
-		break;
-	case CW_FILE_PARTITION_CPUS:
-		cpus_written(cw_container_of(file, struct cw_container, partition.cpus_file),
-			     writer);
-		break;
-	case CW_FILE_SUBGROUP_CPUS:
-		container = cw_container_of(file, struct cw_container, subgroup.cpus);
-		cw_original_note_write(container, &container->subgroup.original, writer);
-		cpus_written(container, writer);
-		break;
-	case CW_FILE_SUBGROUP_CONTROLLERS:
-		container_written(cw_container_of(file, struct cw_container, subgroup.controllers));
-		break;
-	case CW_FILE_SUBGROUP_QUOTA:
-		container_written(cw_container_of(file, struct cw_container, subgroup.quota));
-		break;
-	case CW_FILE_ANCESTOR_CPUS:
-		ancestor_written(cw_container_of(file, struct cw_ancestor, cpus), writer);
-		break;
-	case CW_FILE_ANCESTOR_CONTROLLERS:
-		ancestor_written(cw_container_of(file, struct cw_ancestor, controllers), writer);
-		break;
-	case CW_FILE_ANCESTOR_QUOTA:
-		ancestor_written(cw_container_of(file, struct cw_ancestor, quota), 0);
-		break;
-	case CW_FILE_ANCESTOR_EXCLUSIVE:
-		ancestor_written(cw_container_of(file, struct cw_ancestor, exclusive), writer);
-		break;
-	}
+	if (container)
+		container_written(container, id, writer);
+	else
+		ancestor_written(ancestor, cw_property_files[id].can_drift ? writer : 0);
 }
 
 static void take_writes(struct cw_enforcer *enforcer)

@@ -107,18 +107,18 @@ void cw_incident_raise_late_repair(struct cw_enforcer *enforcer, const struct cw
 	cw_incident_pass_on(enforcer, incident);
 }
 
-void cw_incident_raise_drift_repair(struct cw_container *container,
+void cw_incident_raise_drift_repair(struct cw_enforcer *enforcer, struct cw_drift *drift,
 				    const struct cw_incident *incident)
 {
-	unsigned int kinds = CW_TAKE(container->kinds_unrepaired, 0);
+	unsigned int kinds = CW_TAKE(drift->kinds_unrepaired, 0);
 	struct cw_incident each = *incident;
 
-	if (!container->drift_is_uncounted)
+	if (!drift->is_uncounted)
 		kinds |= 1U << CW_KIND_DRIFT;
 	for (each.kind = 0; each.kind < CW_VIOLATION_KINDS; each.kind++)
 		if (kinds >> each.kind & 1)
-			count_repair(&container->enforcer->counters, &each);
-	cw_incident_pass_on(container->enforcer, incident);
+			count_repair(&enforcer->counters, &each);
+	cw_incident_pass_on(enforcer, incident);
 }
 
 void cw_incident_raise_drift(struct cw_container *container, const struct cw_incident *incident,

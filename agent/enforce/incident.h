@@ -29,7 +29,7 @@ void cw_incident_note_writer(struct cw_container *container, pid_t writer);
 void cw_incident_raise_late_repair(struct cw_enforcer *enforcer,
 				   const struct cw_incident *incident);
 /* The same for a container's drift, with the threads that it had sent astray. */
-void cw_incident_raise_drift_repair(struct cw_container *container,
+void cw_incident_raise_drift_repair(struct cw_enforcer *enforcer, struct cw_drift *drift,
 				    const struct cw_incident *incident);
 /* For any other news of such a violation. It counts as nothing. */
 void cw_incident_pass_on(struct cw_enforcer *enforcer, const struct cw_incident *incident);

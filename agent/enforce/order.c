@@ -38,8 +38,8 @@ static enum phase phase_of(const struct cw_container *container, const struct cw
 /* Nothing has been written since the kernel was seen to have what is wanted. */
 static bool is_known_right(const struct cw_container *container)
 {
-	return container->state == CW_CONTAINER_VERIFIED && !container->queue &&
-	       container->enforcer->watch.fd >= 0 && container->cpus.fd >= 0;
+	return cw_container_state(container) == CW_DRIFT_VERIFIED && !container->queue &&
+	       container->enforcer->watch.fd >= 0 && container->files[CW_FILE_CPUS].fd >= 0;
 }
 
 /* An admission or a release moves every sharer. Returns false if it takes the reconciler. */

@@ -6,7 +6,8 @@
 static bool is_being_set_up(const struct cw_container *container)
 {
 	return container->target.original == CW_ORIGINAL_FOUND &&
-	       (container->target.is_starting || container->state == CW_CONTAINER_STARTING);
+	       (container->target.is_starting ||
+		cw_container_state(container) == CW_DRIFT_STARTING);
 }
 
 static void note(const struct cw_container *container, struct cw_original *original, int fd,
@@ -32,10 +33,9 @@ static void note(const struct cw_container *container, struct cw_original *origi
 
 void cw_original_note(struct cw_container *container, const struct cw_kernel_cpus *found)
 {
-	struct cw_subgroup *subgroup = &container->subgroup;
-
-	note(container, &container->original, container->cpus.fd, &found->written);
-	note(container, &subgroup->original, subgroup->cpus.fd, &found->subgroup);
+	note(container, &container->original, container->files[CW_FILE_CPUS].fd, &found->written);
+	note(container, &container->subgroup.original, container->files[CW_FILE_SUBGROUP_CPUS].fd,
+	     &found->subgroup);
 }
 
 void cw_original_note_own_write(struct cw_container *container, struct cw_original *original,
@@ -49,9 +49,12 @@ void cw_original_note_own_write(struct cw_container *container, struct cw_origin
  * A write that is announced together with ours may have come before it, and been overwritten.
  * systemd writes back what we have told it.
  */
-void cw_original_note_write(const struct cw_container *container, struct cw_original *original,
-			    pid_t writer)
+void cw_original_note_write(struct cw_container *container, enum cw_file_id file, pid_t writer)
 {
-	original->was_written |=
-		writer != 1 && container->enforcer->write_batches > original->own_batch;
+	struct cw_original *original =
+		file == CW_FILE_CPUS ? &container->original : &container->subgroup.original;
+
+	if ((file == CW_FILE_CPUS || file == CW_FILE_SUBGROUP_CPUS) && writer != 1 &&
+	    container->enforcer->write_batches > original->own_batch)
+		original->was_written = true;
 }

@@ -11,5 +11,4 @@ void cw_original_note_own_write(struct cw_container *container, struct cw_origin
 				const struct cw_cpuset *cpus);
 
 /* Call it for each write of someone else's, which may have left the CPUs as they were. */
-void cw_original_note_write(const struct cw_container *container, struct cw_original *original,
-			    pid_t writer);
+void cw_original_note_write(struct cw_container *container, enum cw_file_id file, pid_t writer);

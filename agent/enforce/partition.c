@@ -1,10 +1,10 @@
 #include "enforce/partition.h"
 
 #include "base/log.h"
-#include "cgroup/partition.h"
 #include "enforce/ancestor.h"
-#include "enforce/container.h"
 #include "enforce/incident.h"
+#include "enforce/property.h"
+#include "enforce/watch.h"
 
 /* A partition would throw out the container that its owner follows, so it waits for that to end. */
 static enum cw_partition wanted_kind(const struct cw_container *container)
@@ -22,38 +22,41 @@ static bool stands(const struct cw_own_partition *partition)
 	return cw_partition_stands(partition->state);
 }
 
-/* Whether the kernel was seen to have what is wanted now. */
-static bool was_right(const struct cw_container *container)
+/* Whether the target that it last met is still what is wanted. */
+static bool is_current(const struct cw_container *container)
 {
 	const struct cw_own_partition *partition = &container->partition;
 
-	return (stands(partition) || partition->has_drifted) &&
-	       partition->kind == wanted_kind(container) &&
+	return partition->kind == wanted_kind(container) &&
 	       cw_cpuset_equal(&partition->cpus, &cw_container_newest_target(container)->owned);
+}
+
+static bool has_stood(const struct cw_container *container)
+{
+	const struct cw_drift *drift = &container->drift[CW_PROPERTY_PARTITION];
+
+	return cw_drift_is_verified(drift) || cw_drift_is_known(drift);
 }
 
 static void forget(struct cw_container *container)
 {
-	cw_container_close_partition(container);
+	cw_watch_close_property(container->enforcer, container->files, CW_PROPERTY_PARTITION);
 	container->partition.state = CW_PARTITION_ABSENT;
-	container->partition.has_drifted = false;
+	container->drift[CW_PROPERTY_PARTITION].state = CW_DRIFT_PENDING;
 }
 
 static int watch(struct cw_container *container)
 {
-	struct cw_own_partition *partition = &container->partition;
 	struct cw_enforcer *enforcer = container->enforcer;
-	int r = cw_write_watch_open(&enforcer->watch, &partition->kind_file, container->dir_fd,
-				    CW_PARTITION_FILE);
+	int r = cw_watch_open(enforcer, container->files, CW_FILE_PARTITION, container->dir_fd);
 
 	if (r < 0)
 		return r;
 	/* This fails for a file that has gone with the controller, even if that is back. */
-	if (pread(partition->kind_file.fd, (char[1]){ 0 }, 1, 0) < 0)
+	if (pread(container->files[CW_FILE_PARTITION].fd, (char[1]){ 0 }, 1, 0) < 0)
 		return cw_errno();
 	cw_ancestors_watch_exclusive(container);
-	return cw_write_watch_open(&enforcer->watch, &partition->cpus_file, container->dir_fd,
-				   CW_EXCLUSIVE_FILE);
+	return cw_watch_open(enforcer, container->files, CW_FILE_EXCLUSIVE, container->dir_fd);
 }
 
 static bool is_foreign(const struct cw_kernel_partition *found, int noted)
@@ -81,7 +84,53 @@ static void set_standing(struct cw_container *container, const struct cw_partiti
 		found == CW_PARTITION_ROOT ? CW_PARTITION_IS_ROOT : CW_PARTITION_IS_ISOLATED;
 	partition->kind = wanted->kind;
 	partition->cpus = wanted->cpus;
-	partition->has_drifted = partition->shares_drift = false;
+}
+
+static struct cw_partition_note wanted_note(const struct cw_container *container)
+{
+	return (struct cw_partition_note){ wanted_kind(container), container->target.owned };
+}
+
+/* A partition overrides the cpuset, so after a pause it moves the container before that is read. */
+static void expect_to_move(struct cw_container *container)
+{
+	if (cw_container_state(container) == CW_DRIFT_POSTPONED && container->target.partition &&
+	    cw_enforcer_may_write(container->enforcer) &&
+	    !cw_cpuset_equal(&container->partition.cpus, &container->target.owned))
+		container->drift[CW_PROPERTY_CPUSET].state = CW_DRIFT_PENDING;
+}
+
+static int read_partition(struct cw_container *container, struct cw_look *look,
+			  struct cw_error *error)
+{
+	struct cw_drift *drift = &container->drift[CW_PROPERTY_PARTITION];
+	struct cw_partition_note wanted, note;
+	int noted, r;
+
+	expect_to_move(container);
+	/* In the midst of a change, its turn is still to come. */
+	if (container->next_target || !wanted_kind(container))
+		return 0;
+	wanted = wanted_note(container);
+	if (!is_current(container))
+		drift->state = CW_DRIFT_PENDING;
+	noted = cw_partition_read_note(container->dir_fd, container->enforcer->config.agent, &note);
+	r = watch(container) ?: cw_partition_read(container->dir_fd, &look->partition);
+	if (cw_cgroup_is_gone(r))
+		forget(container);
+	if (r < 0)
+		return cw_fail_on_file(error, r, "read", container->cgroup, CW_PARTITION_FILE);
+
+	if (is_foreign(&look->partition, noted)) {
+		container->partition.state = CW_PARTITION_IS_FOREIGN;
+		drift->state = CW_DRIFT_PENDING;
+	} else if (is_right(&look->partition, &note, &wanted)) {
+		set_standing(container, &wanted, look->partition.kind);
+		look->finding = CW_FOUND_RIGHT;
+	} else {
+		look->finding = CW_FOUND_WRONG;
+	}
+	return 0;
 }
 
 static int pass_down(const struct cw_ancestor *ancestor, const struct cw_container *container,
@@ -118,11 +167,76 @@ static int make(struct cw_container *container, const struct cw_partition_note *
 	return r;
 }
 
+/* A repair that fails is part of its drift. Any other failure is told here, once. */
+static int write_partition(struct cw_container *container, struct cw_look *look,
+			   struct cw_error *error)
+{
+	bool was_failing = container->partition.state == CW_PARTITION_FAILED;
+	const struct cw_partition_note wanted = wanted_note(container);
+	int r = make(container, &wanted, error);
+	struct cw_incident incident;
+
+	if (cw_cgroup_is_gone(r))
+		forget(container);
+	if (look->is_drift || cw_cgroup_is_gone(r))
+		return r;
+	if (r == 0 && was_failing)
+		cw_log_info("%s is a partition now", CW_FULL_NAME(&container->identity));
+	if (r == 0)
+		return 0;
+	container->drift[CW_PROPERTY_PARTITION].state = CW_DRIFT_PENDING;
+	incident = cw_incident_about(container, CW_KIND_NO_PARTITION, look->noticed_ns);
+	cw_incident_set_reported(&incident, error->message);
+	if (!was_failing)
+		cw_incident_raise(container->enforcer, &incident);
+	return r;
+}
+
+static int settle(struct cw_container *container, const struct cw_look *look,
+		  CW_UNUSED struct cw_error *error)
+{
+	if (look->is_drift && !look->was_written)
+		container->partition.state = CW_PARTITION_FAILED;
+	return 0;
+}
+
+static bool may_be_update(const struct cw_container *container,
+			  CW_UNUSED const struct cw_look *look)
+{
+	return cw_enforcer_is_stale(container->enforcer, has_stood(container)
+								 ? &container->target.owned
+								 : &(struct cw_cpuset){ 0 });
+}
+
+static void describe(CW_UNUSED const struct cw_container *container, const struct cw_look *look,
+		     struct cw_incident *incident)
+{
+	const struct cw_kernel_partition *found = &look->partition;
+	const struct cw_cpuset *cpus = cw_cpuset_equal(&found->exclusive, &incident->wanted)
+					       ? &found->granted
+					       : &found->exclusive;
+
+	incident->found = incident->wanted;
+	if (found->kind && !cw_cpuset_equal(cpus, &incident->wanted))
+		snprintf(incident->partition, sizeof(incident->partition), "on CPUs '%.100s'",
+			 CW_CPULIST(cpus));
+	else
+		snprintf(incident->partition, sizeof(incident->partition), "'%s'", found->state);
+}
+
+/* Nobody but us makes it, so nobody is to blame for one that was never there. */
+static bool is_innocent(struct cw_container *container, CW_UNUSED const struct cw_look *look)
+{
+	return !has_stood(container) || container->target.is_starting;
+}
+
 /* One write to an ancestor breaks many partitions, and is one violation. */
-static void share_drift(const struct cw_container *container)
+static bool share_drift(struct cw_container *container, CW_UNUSED const struct cw_look *look)
 {
 	struct cw_container *other;
 
+	if (container->drift[CW_PROPERTY_PARTITION].is_shared)
+		return true;
 	for (const struct cw_ancestor *each = container->parent; each->parent;
 	     each = each->parent) {
 		struct cw_cpuset passed_down;
@@ -131,121 +245,25 @@ static void share_drift(const struct cw_container *container)
 		    cw_cpuset_is_subset(&container->target.owned, &passed_down))
 			continue;
 		TAILQ_FOREACH(other, &container->enforcer->containers, link)
-			other->partition.shares_drift |=
+			other->drift[CW_PROPERTY_PARTITION].is_shared |=
 				other != container && stands(&other->partition) &&
 				cw_ancestor_is_above(each, other) &&
 				!cw_cpuset_is_subset(&other->partition.cpus, &passed_down);
 	}
+	return false;
 }
 
-static struct cw_incident describe_drift(const struct cw_container *container,
-					 const struct cw_kernel_partition *found)
-{
-	struct cw_incident incident = cw_incident_about(container, CW_KIND_DRIFT, cw_now());
-	const struct cw_cpuset *cpus = cw_cpuset_equal(&found->exclusive, &incident.wanted)
-					       ? &found->granted
-					       : &found->exclusive;
-
-	incident.found = incident.wanted;
-	incident.writer = container->writer;
-	if (found->kind && !cw_cpuset_equal(cpus, &incident.wanted))
-		snprintf(incident.partition, sizeof(incident.partition), "on CPUs '%.100s'",
-			 CW_CPULIST(cpus));
-	else
-		snprintf(incident.partition, sizeof(incident.partition), "'%s'", found->state);
-	return incident;
-}
-
-static int answer_drift(struct cw_container *container, const struct cw_kernel_partition *found,
-			const struct cw_partition_note *wanted)
-{
-	struct cw_incident incident = describe_drift(container, found);
-	struct cw_own_partition *partition = &container->partition;
-	bool is_known = CW_TAKE(partition->has_drifted, true);
-	bool is_counted = !partition->shares_drift;
-	struct cw_error error;
-	int r = 0;
-
-	if (!is_known && is_counted)
-		share_drift(container);
-	if (cw_enforcer_may_write(container->enforcer)) {
-		r = make(container, wanted, &error);
-		cw_incident_set_result(&incident, r, &error);
-	} else {
-		partition->state = CW_PARTITION_FAILED;
-		cw_incident_set_reported(&incident, "would make it again");
-	}
-	if (cw_cgroup_is_gone(r))
-		return r;
-
-	if (!is_known)
-		cw_incident_raise_drift(container, &incident, is_counted);
-	else if (incident.outcome == CW_OUTCOME_REPAIRED)
-		(is_counted ? cw_incident_raise_late_repair
-			    : cw_incident_pass_on)(container->enforcer, &incident);
-	return r < 0 ? -EAGAIN : 0;
-}
-
-static int establish(struct cw_container *container, const struct cw_partition_note *wanted)
-{
-	bool was_failing = container->partition.state == CW_PARTITION_FAILED;
-	struct cw_incident incident = cw_incident_about(container, CW_KIND_NO_PARTITION, cw_now());
-	struct cw_error error;
-	int r = make(container, wanted, &error);
-
-	if (r == 0 && was_failing)
-		cw_log_info("%s is a partition now", CW_FULL_NAME(&container->identity));
-	if (r == 0 || cw_cgroup_is_gone(r))
-		return r;
-	cw_incident_set_reported(&incident, error.message);
-	if (!was_failing)
-		cw_incident_raise(container->enforcer, &incident);
-	return -EAGAIN;
-}
-
-static int reconcile(struct cw_container *container, const struct cw_partition_note *wanted)
-{
-	struct cw_enforcer *enforcer = container->enforcer;
-	struct cw_kernel_partition found;
-	struct cw_partition_note note;
-	int noted = cw_partition_read_note(container->dir_fd, enforcer->config.agent, &note);
-	bool is_drift = was_right(container) && !container->target.is_starting;
-	int r = watch(container);
-
-	if (r >= 0)
-		r = cw_partition_read(container->dir_fd, &found);
-	if (r < 0)
-		return cw_cgroup_is_gone(r) ? r : -EAGAIN;
-	if (is_foreign(&found, noted)) {
-		container->partition.state = CW_PARTITION_IS_FOREIGN;
-		return 0;
-	}
-	if (is_right(&found, &note, wanted)) {
-		set_standing(container, wanted, found.kind);
-		return 0;
-	}
-	if (cw_enforcer_is_stale(enforcer, is_drift ? &wanted->cpus : &(struct cw_cpuset){ 0 }))
-		return -ESTALE;
-	if (is_drift)
-		return answer_drift(container, &found, wanted);
-	return cw_enforcer_may_write(enforcer) ? establish(container, wanted) : 0;
-}
-
-int cw_reconcile_partition(struct cw_container *container)
-{
-	struct cw_partition_note wanted = { .kind = wanted_kind(container) };
-	int r;
-
-	/* In the midst of a change, its turn is still to come. */
-	if (container->next_target || !wanted.kind)
-		return 0;
-	wanted.cpus = container->target.owned;
-	r = reconcile(container, &wanted);
-	if (!cw_cgroup_is_gone(r))
-		return r;
-	forget(container);
-	return -ENOENT;
-}
+const struct cw_property_ops cw_partition_ops = {
+	.read = read_partition,
+	.write = write_partition,
+	.settle = settle,
+	.must_wait = may_be_update,
+	.describe = describe,
+	.is_innocent = is_innocent,
+	.share_drift = share_drift,
+	.cure = "would make it again",
+	.is_optional = true,
+};
 
 bool cw_partition_is_due(const struct cw_container *container)
 {
@@ -279,7 +297,7 @@ void cw_partitions_catch_up(struct cw_enforcer *enforcer)
 	TAILQ_FOREACH(container, &enforcer->containers, link)
 		if (container->partition.state != CW_PARTITION_ABSENT &&
 		    (!wanted_kind(container) ||
-		     (stands(&container->partition) && !was_right(container))))
+		     (stands(&container->partition) && !is_current(container))))
 			forget(container);
 	has_failed = cw_partitions_release(&release, &error) < 0;
 	if (has_failed && !enforcer->release_is_failing)

@@ -1,13 +1,7 @@
-/* Makes an owner a cpuset partition, and keeps it one. */
+/* The row that makes an owner a cpuset partition, and what a change needs of it besides. */
 #pragma once
 
 #include "enforce/state.h"
-
-/*
- * Returns -ENOENT while the container lacks the controller, and -ESTALE as cw_reconcile() does. Its
- * failure is no failure to place the container: that is reported here, and gives -EAGAIN.
- */
-int cw_reconcile_partition(struct cw_container *container);
 
 /* Whether it is to be one, and nothing is under way to make it so. */
 bool cw_partition_is_due(const struct cw_container *container);

@@ -1,110 +1,118 @@
-#include "enforce/quota.h"
-
-#include <string.h>
-
-#include "cgroup/undo.h"
+/* The row that lifts an owner's CFS quota, which could only throttle it, and gives it back. */
 #include "enforce/incident.h"
+#include "enforce/property.h"
+#include "enforce/watch.h"
 
-static const char *file_name(const struct cw_enforcer *enforcer)
+/* From the bottom: on v1 a parent's quota cannot be lower than its children's. */
+enum level {
+	SUBGROUP,
+	CONTAINER,
+	PARENT,
+};
+
+_Static_assert(PARENT + 1 == CW_QUOTAS, "a look has room for each level");
+
+struct place {
+	struct cw_enforcer *enforcer;
+	struct cw_watched_file *files;
+	enum cw_file_id id;
+	const char *cgroup;
+};
+
+static struct place place_of(struct cw_container *container, enum level level)
 {
-	return cw_cgroup_quota_file(enforcer->config.hierarchy);
+	struct cw_ancestor *parent = container->parent;
+
+	if (level == PARENT)
+		return (struct place){ container->enforcer, parent->files, CW_FILE_QUOTA,
+				       parent->path };
+	return (struct place){ container->enforcer, container->files,
+			       level == SUBGROUP ? CW_FILE_SUBGROUP_QUOTA : CW_FILE_QUOTA,
+			       container->cgroup };
 }
 
-static int open_quota(struct cw_enforcer *enforcer, struct cw_watched_file *file,
-		      const char *cgroup, struct cw_error *error)
+static int fd_of(const struct place *place)
+{
+	return place->files[place->id].fd;
+}
+
+static void close_file(const struct place *place)
+{
+	cw_write_watch_close(&place->enforcer->watch, &place->files[place->id]);
+}
+
+static int fail(const struct place *place, int code, const char *operation, struct cw_error *error)
+{
+	return cw_fail_on_file(error, code, operation, place->cgroup,
+			       cw_property_file_name(place->enforcer->config.hierarchy, place->id));
+}
+
+static int read_file(const struct place *place, int64_t *microseconds, struct cw_error *error)
 {
 	CW_AUTO_CLOSE int dir_fd = -1;
 	int r;
 
-	if (file->fd >= 0)
-		return 0;
-	dir_fd = cw_hierarchy_open(enforcer->config.hierarchy, CW_CONTROLLER_CPU, cgroup);
-	r = dir_fd < 0 ? dir_fd
-		       : cw_write_watch_open(&enforcer->watch, file, dir_fd, file_name(enforcer));
-	return r < 0 ? cw_fail_on_file(error, r, "open", cgroup, file_name(enforcer)) : 0;
-}
-
-static int lift(struct cw_container *container, struct cw_watched_file *file, const char *cgroup,
-		struct cw_error *error)
-{
-	struct cw_enforcer *enforcer = container->enforcer;
-	int r = open_quota(enforcer, file, cgroup, error);
-	int64_t quota;
-
-	if (r < 0)
-		return r;
-	r = cw_cgroup_read_quota(file->fd, &quota);
-	if (r < 0) {
-		cw_write_watch_close(&enforcer->watch, file);
-		return cw_fail_on_file(error, r, "read", cgroup, file_name(enforcer));
+	if (fd_of(place) < 0) {
+		dir_fd = cw_hierarchy_open(place->enforcer->config.hierarchy, CW_CONTROLLER_CPU,
+					   place->cgroup);
+		r = dir_fd < 0 ? dir_fd
+			       : cw_watch_open(place->enforcer, place->files, place->id, dir_fd);
+		if (r < 0)
+			return fail(place, r, "open", error);
 	}
-	if (quota == CW_QUOTA_UNLIMITED)
-		return 0;
-	(void)cw_undo_remember(file->fd, true);
-	cw_report_rewrite(container);
-	r = cw_cgroup_write_quota(enforcer->config.hierarchy, file->fd, CW_QUOTA_UNLIMITED);
-	return r < 0 ? cw_fail_on_file(error, r, "write", cgroup, file_name(enforcer)) : 0;
-}
-
-typedef int quota_change(struct cw_container *, struct cw_watched_file *, const char *cgroup,
-			 struct cw_error *);
-
-static int change_subgroup(struct cw_container *container, quota_change *change,
-			   struct cw_error *error)
-{
-	char path[CW_CGROUP_PATH_SIZE];
-	int r;
-
-	if (!container->subgroup.was_seen ||
-	    cw_cgroup_path_join(path, container->cgroup, CW_SUBGROUP) < 0)
-		return 0;
-	r = change(container, &container->subgroup.quota, path, error);
-	return cw_cgroup_is_gone(r) ? 0 : r;
-}
-
-static int lift_all(struct cw_container *container, struct cw_error *error)
-{
-	struct cw_ancestor *parent = container->parent;
-	int r = lift(container, &container->quota, container->cgroup, error);
-
+	r = cw_cgroup_read_quota(fd_of(place), microseconds);
 	if (r == 0)
-		r = change_subgroup(container, lift, error);
-	if (r == 0 && container->target.parent_has_quota)
-		r = lift(container, &parent->quota, parent->path, error);
-	/* On v1 the runtime may not have made the cgroup in the cpu hierarchy yet. */
-	return cw_cgroup_is_gone(r) ? -EAGAIN : r;
+		return 0;
+	close_file(place);
+	return fail(place, r, "read", error);
 }
 
 /*
  * The note stays and the file is watched, since systemd may still hold the lifted quota and write
  * it back. Returns 1 while there is a note, 0 if there is none, or -errno.
  */
-static int restore(struct cw_container *container, struct cw_watched_file *file, const char *cgroup,
-		   struct cw_error *error)
+static int recall(const struct place *place, int64_t found, int64_t *wanted, struct cw_error *error)
 {
-	struct cw_enforcer *enforcer = container->enforcer;
-	int r = open_quota(enforcer, file, cgroup, error);
 	struct cw_quota noted;
-	int64_t found;
+	int r = cw_undo_recall_quota(fd_of(place), &noted);
 
-	if (r < 0)
-		return r;
-	r = cw_undo_recall_quota(file->fd, &noted);
-	if (r == 0)
-		r = cw_cgroup_read_quota(file->fd, &found);
-	if (r == 0 && found == CW_QUOTA_UNLIMITED) {
-		cw_report_rewrite(container);
-		r = cw_cgroup_write_quota(enforcer->config.hierarchy, file->fd, noted.microseconds);
-	} else if (r == 0 && found != noted.microseconds) {
-		/* Its manager has set another since. */
-		cw_undo_forget(file->fd);
-		r = -ENODATA;
-	}
-	if (r == 0)
+	if (r == 0 && (found == CW_QUOTA_UNLIMITED || found == noted.microseconds)) {
+		*wanted = noted.microseconds;
 		return 1;
-	cw_write_watch_close(&enforcer->watch, file);
-	return r == -ENODATA ? 0
-			     : cw_fail_on_file(error, r, "put back", cgroup, file_name(enforcer));
+	}
+	/* Its manager has set another since. */
+	if (r == 0)
+		cw_undo_forget(fd_of(place));
+	close_file(place);
+	return r == 0 || r == -ENODATA ? 0 : fail(place, r, "put back", error);
+}
+
+/* Returns 1 if that quota is ours to keep, 0 if not, or -errno. */
+static int read_level(struct cw_container *container, enum level level, struct cw_look *look,
+		      struct cw_error *error)
+{
+	const struct place place = place_of(container, level);
+	int64_t found, wanted = CW_QUOTA_UNLIMITED;
+	int r = read_file(&place, &found, error);
+
+	if (r == 0)
+		r = container->target.quota == CW_QUOTA_LIFT
+			    ? 1
+			    : recall(&place, found, &wanted, error);
+	if (r <= 0 || found == wanted)
+		return r;
+	look->finding = CW_FOUND_WRONG;
+	look->quotas[level].is_due = true;
+	look->quotas[level].microseconds = wanted;
+	return 1;
+}
+
+/* On v1 the runtime may not have made the cgroup in the cpu hierarchy yet. */
+static int unless_gone(const struct cw_container *container, enum level level, int result)
+{
+	if (!cw_cgroup_is_gone(result))
+		return result;
+	return level != SUBGROUP && container->target.quota == CW_QUOTA_LIFT ? -EAGAIN : 0;
 }
 
 static bool has_lifted_sibling(const struct cw_container *container)
@@ -117,28 +125,54 @@ static bool has_lifted_sibling(const struct cw_container *container)
 	return false;
 }
 
-static int restore_all(struct cw_container *container, struct cw_error *error)
+static int read_quotas(struct cw_container *container, struct cw_look *look, struct cw_error *error)
 {
-	struct cw_ancestor *parent = container->parent;
-	int below = change_subgroup(container, restore, error);
-	int r = below < 0 ? below : restore(container, &container->quota, container->cgroup, error);
+	const struct cw_target *target = &container->target;
+	bool lifts = target->quota == CW_QUOTA_LIFT;
+	int below = 0, r;
 
-	container->quota_restored = below == 0 && (r == 0 || cw_cgroup_is_gone(r));
-	if (r > 0 && container->target.parent_has_quota && !has_lifted_sibling(container))
-		r = restore(container, &parent->quota, parent->path, error);
-	return r < 0 && !cw_cgroup_is_gone(r) ? r : 0;
+	if (!cw_enforcer_may_write(container->enforcer) || target->quota == CW_QUOTA_LEAVE ||
+	    (!lifts && container->quota_restored))
+		return 0;
+	look->finding = CW_FOUND_RIGHT;
+	if (container->subgroup.was_seen)
+		below = unless_gone(container, SUBGROUP,
+				    read_level(container, SUBGROUP, look, error));
+	if (below < 0)
+		return below;
+	r = unless_gone(container, CONTAINER, read_level(container, CONTAINER, look, error));
+	container->quota_restored = below == 0 && r == 0;
+	if (r > 0 && target->parent_has_quota && (lifts || !has_lifted_sibling(container)))
+		r = unless_gone(container, PARENT, read_level(container, PARENT, look, error));
+	return MIN(r, 0);
 }
 
-int cw_reconcile_quota(struct cw_container *container, struct cw_error *error)
+static int write_level(struct cw_container *container, enum level level, int64_t microseconds,
+		       struct cw_error *error)
 {
-	switch (container->target.quota) {
-	case CW_QUOTA_LIFT:
-		container->quota_restored = false;
-		return lift_all(container, error);
-	case CW_QUOTA_RESTORE:
-		return container->quota_restored ? 0 : restore_all(container, error);
-	case CW_QUOTA_LEAVE:
-		break;
-	}
-	return 0;
+	const struct place place = place_of(container, level);
+	int r;
+
+	if (microseconds == CW_QUOTA_UNLIMITED)
+		(void)cw_undo_remember(fd_of(&place), true);
+	cw_report_rewrite(container);
+	r = cw_cgroup_write_quota(place.enforcer->config.hierarchy, fd_of(&place), microseconds);
+	return r < 0 ? unless_gone(container, level, fail(&place, r, "write", error)) : 0;
 }
+
+static int write_quotas(struct cw_container *container, struct cw_look *look,
+			struct cw_error *error)
+{
+	int r = 0;
+
+	for (enum level level = SUBGROUP; r == 0 && level <= PARENT; level++)
+		if (look->quotas[level].is_due)
+			r = write_level(container, level, look->quotas[level].microseconds, error);
+	return r;
+}
+
+/* Its manager sets it anew with each resize, so a quota is put right and never counted. */
+const struct cw_property_ops cw_quota_ops = {
+	.read = read_quotas,
+	.write = write_quotas,
+};

@@ -2,240 +2,204 @@
 
 #include <assert.h>
 
-#include "base/log.h"
-#include "enforce/ancestor.h"
-#include "enforce/container.h"
-#include "enforce/cpuset.h"
 #include "enforce/incident.h"
 #include "enforce/loop.h"
-#include "enforce/original.h"
-#include "enforce/partition.h"
-#include "enforce/quota.h"
+#include "enforce/property.h"
 
-/* Unless its old CPUs are known to be there, the next look says what it was left with. */
-static void postpone(struct cw_container *container)
+static const struct cw_property_ops *const rows[] = {
+	[CW_PROPERTY_PARTITION] = &cw_partition_ops,
+	[CW_PROPERTY_CPUSET] = &cw_cpuset_ops,
+	[CW_PROPERTY_QUOTA] = &cw_quota_ops,
+};
+
+_Static_assert(CW_ARRAY_SIZE(rows) == CW_PROPERTY_COUNT, "each property needs a row");
+
+/* One property of one container, while it is reconciled. */
+struct subject {
+	struct cw_container *container;
+	const struct cw_property_ops *row;
+	struct cw_drift *drift;
+	struct cw_look look;
+};
+
+static bool is_expected(const struct cw_drift *drift)
 {
-	const struct cw_cpuset *online = &container->enforcer->pools.online;
-	bool is_known = container->state == CW_CONTAINER_VERIFIED &&
-			cw_cpuset_is_subset(&container->wanted, online);
-
-	if (container->state == CW_CONTAINER_POSTPONED)
-		return;
-	container->state = CW_CONTAINER_POSTPONED;
-	container->left = cw_kernel_cpus_of(&container->wanted);
-	container->left_online = is_known ? *online : (struct cw_cpuset){ 0 };
+	return drift->state == CW_DRIFT_PENDING || drift->state == CW_DRIFT_STARTING;
 }
 
-/* Whether someone has changed it since. The kernel does so itself when CPUs come and go. */
-static bool check_postponed(struct cw_container *container, const struct cw_kernel_cpus *found)
+static bool is_innocent(struct subject *subject)
 {
-	const struct cw_cpuset *online = &container->enforcer->pools.online;
+	const struct cw_property_ops *row = subject->row;
 
-	if (container->target.is_starting || !cw_cpuset_equal(&container->left_online, online)) {
-		container->left = *found;
-		container->left_online = *online;
-	}
-	return !cw_kernel_cpus_equal(found, &container->left);
-}
-
-void cw_container_want(struct cw_container *container, const struct cw_cpuset *cpus)
-{
-	if (cw_cpuset_equal(cpus, &container->wanted))
-		return;
-	/* Drift that has been counted is still owed its repair. */
-	if (cw_container_has_drifted(container))
-		container->state = CW_CONTAINER_DRIFTED;
-	else if (container->enforcer->mode == CW_MODE_PAUSED)
-		postpone(container);
-	else
-		container->state = CW_CONTAINER_PENDING;
-	container->wanted = *cpus;
-}
-
-/* The first of the cpusets that is not what is wanted, if either is. */
-static const struct cw_cpuset *wrongly_written(const struct cw_container *container,
-					       const struct cw_kernel_cpus *found)
-{
-	if (!cw_cpuset_equal(&found->written, &container->wanted))
-		return &found->written;
-	return cw_cpuset_equal(&found->subgroup, &container->wanted) ? NULL : &found->subgroup;
+	return !row->describe ||
+	       (row->is_innocent && row->is_innocent(subject->container, &subject->look));
 }
 
 /* Before the repair, which hides the cause. */
-static void begin_drift(struct cw_container *container, const struct cw_kernel_cpus *found)
+static void begin_drift(struct subject *subject)
 {
-	bool may_be_from_above =
-		cw_cpuset_is_empty(&found->written) || !wrongly_written(container, found);
+	struct cw_drift *drift = subject->drift;
 
-	container->drift_is_uncounted = may_be_from_above && cw_ancestors_share_drift(container);
-	container->kinds_counted = container->drift_is_uncounted ? ~0U : 0;
-	container->kinds_unrepaired = 0;
+	drift->is_uncounted = subject->row->share_drift &&
+			      subject->row->share_drift(subject->container, &subject->look);
+	drift->kinds_counted = drift->is_uncounted ? ~0U : 0;
+	drift->kinds_unrepaired = 0;
 }
 
-static struct cw_incident describe_drift(const struct cw_container *container,
-					 const struct cw_kernel_cpus *found, uint64_t noticed_ns)
+static struct cw_incident describe_drift(const struct subject *subject, uint64_t noticed_ns)
 {
+	const struct cw_container *container = subject->container;
 	struct cw_incident incident = cw_incident_about(container, CW_KIND_DRIFT, noticed_ns);
 
-	incident.found = *(wrongly_written(container, found) ?: &found->effective);
+	subject->row->describe(container, &subject->look, &incident);
 	incident.writer = container->writer;
 	cw_incident_find_victim(container->enforcer, &incident);
 	return incident;
 }
 
-static int repair_drift(struct cw_container *container, const struct cw_kernel_cpus *found,
-			uint64_t now, struct cw_error *error)
+static void account_for_repair(struct subject *subject, int result, const struct cw_error *error)
 {
-	bool is_known = cw_container_has_drifted(container);
+	struct cw_drift *drift = subject->drift;
+	bool is_known = cw_drift_is_known(drift);
 	struct cw_incident incident;
-	int r;
 
-	if (!is_known)
-		begin_drift(container, found);
-	r = cw_container_write_cpus(container, found, error);
-	if (cw_cgroup_is_gone(r))
-		return r;
 	/* A failed attempt counts towards the latency; time spent paused does not. */
-	if (container->state != CW_CONTAINER_REPAIRING)
-		container->drifted_ns = now;
-	incident = describe_drift(container, found, container->drifted_ns);
-	cw_incident_set_result(&incident, r, error);
-	container->drifted_to = incident.found;
-	if (r < 0) {
-		container->state = CW_CONTAINER_REPAIRING;
-	} else {
-		container->repaired_ns = incident.noticed_ns + incident.duration_ns;
-		cw_report_rewrite(container);
-	}
+	if (drift->state != CW_DRIFT_REPAIRING)
+		drift->noticed_ns = subject->look.noticed_ns;
+	incident = describe_drift(subject, drift->noticed_ns);
+	cw_incident_set_result(&incident, result, error);
+	drift->found = incident.found;
+	if (result < 0)
+		drift->state = CW_DRIFT_REPAIRING;
+	else
+		drift->repaired_ns = incident.noticed_ns + incident.duration_ns;
 
 	if (!is_known)
-		cw_incident_raise_drift(container, &incident, !container->drift_is_uncounted);
-	else if (r == 0)
-		cw_incident_raise_drift_repair(container, &incident);
+		cw_incident_raise_drift(subject->container, &incident, !drift->is_uncounted);
+	else if (result == 0)
+		cw_incident_raise_drift_repair(subject->container->enforcer, drift, &incident);
+}
+
+static int settle(struct subject *subject, struct cw_error *error)
+{
+	return subject->row->settle
+		       ? subject->row->settle(subject->container, &subject->look, error)
+		       : 0;
+}
+
+static int verify(struct subject *subject, struct cw_error *error)
+{
+	int r = settle(subject, error);
+
+	subject->drift->state =
+		subject->container->target.is_starting ? CW_DRIFT_STARTING : CW_DRIFT_VERIFIED;
 	return r;
 }
 
-/* Each difference is reported once, however long it stays. */
-static void report_drift(struct cw_container *container, const struct cw_kernel_cpus *found,
-			 uint64_t now)
+static int write_property(struct subject *subject, struct cw_error *error)
 {
-	struct cw_incident incident = describe_drift(container, found, now);
-	bool is_known = cw_container_has_drifted(container) &&
-			cw_cpuset_equal(&incident.found, &container->drifted_to);
+	int r = subject->row->write(subject->container, &subject->look, error);
 
-	container->state = CW_CONTAINER_DRIFTED;
-	if (is_known)
-		return;
-	begin_drift(container, found);
-	container->drifted_to = incident.found;
-	cw_incident_set_reported(&incident, "would write the cpuset");
-	cw_incident_raise_drift(container, &incident, !container->drift_is_uncounted);
-}
-
-/* Whether a difference is someone else's doing, rather than a change of ours that is under way. */
-static bool is_drift(struct cw_container *container, const struct cw_kernel_cpus *found)
-{
-	if (container->state == CW_CONTAINER_POSTPONED
-		    ? !check_postponed(container, found)
-		    : container->state != CW_CONTAINER_VERIFIED &&
-			      !cw_container_has_drifted(container))
-		return false;
-	/* systemd empties the cpuset of a scope whose last process has left. */
-	return !cw_cpuset_is_empty(&found->written) || cw_cgroup_is_populated(container->dir_fd);
-}
-
-static bool may_be_update(const struct cw_container *container, const struct cw_kernel_cpus *found)
-{
-	struct cw_cpuset missing = { 0 };
-
-	/* A CPU that goes offline leaves the effective set, and adds nothing to the written one. */
-	if (container->state != CW_CONTAINER_PENDING &&
-	    cw_cpuset_is_subset(&found->written, &container->wanted))
-		missing = cw_cpuset_minus(&container->wanted, &found->effective);
-	return cw_enforcer_is_stale(container->enforcer, &missing);
-}
-
-static int correct(struct cw_container *container, const struct cw_kernel_cpus *found, uint64_t now,
-		   struct cw_error *error)
-{
-	if (is_drift(container, found))
-		return repair_drift(container, found, now, error);
-	cw_log_debug("%s: writing CPUs %s over '%s'", CW_FULL_NAME(&container->identity),
-		     CW_CPULIST(&container->wanted), CW_CPULIST(&found->written));
-	if (cw_container_is_verified(container))
-		cw_report_rewrite(container);
-	return cw_container_write_cpus(container, found, error);
-}
-
-static int only_report(struct cw_container *container, const struct cw_kernel_cpus *found,
-		       uint64_t now, struct cw_error *error)
-{
-	if (container->enforcer->mode == CW_MODE_PAUSED &&
-	    (container->state == CW_CONTAINER_PENDING || container->state == CW_CONTAINER_STARTING))
-		postpone(container);
-	if (container->state == CW_CONTAINER_POSTPONED && !is_drift(container, found))
-		return 0;
-	/* An empty cpuset that inherits the right CPUs harms nobody. */
-	if (!cw_cpuset_equal(&found->effective, &container->wanted))
-		report_drift(container, found, now);
-	return cw_container_allow(container, &container->wanted, error);
-}
-
-static int reconcile_cpus(struct cw_container *container, struct cw_error *error)
-{
-	bool may_write = cw_enforcer_may_write(container->enforcer);
-	uint64_t now = cw_now();
-	struct cw_kernel_cpus found;
-	int r = cw_container_read_cpus(container, &found, error);
-
+	if (subject->look.is_drift && !cw_cgroup_is_gone(r))
+		account_for_repair(subject, r, error);
 	if (r < 0)
 		return r;
-	if (!cw_target_has_cpus(&container->target)) {
-		container->wanted = found.effective;
-		return 0;
-	}
-	cw_original_note(container, &found);
-
-	if (wrongly_written(container, &found) ||
-	    !cw_cpuset_equal(&found.effective, &container->wanted)) {
-		if (may_be_update(container, &found))
-			return -ESTALE;
-		if (!may_write)
-			return only_report(container, &found, now, error);
-		r = correct(container, &found, now, error);
-		if (r < 0)
-			return r;
-	}
-	container->state =
-		container->target.is_starting ? CW_CONTAINER_STARTING : CW_CONTAINER_VERIFIED;
-	return cw_container_allow(container, &container->wanted, error);
+	subject->look.was_written = true;
+	return verify(subject, error);
 }
 
-/* A partition overrides the cpuset, so after a pause it moves the container before that is read. */
-static void expect_partition_to_move(struct cw_container *container)
+static int correct(struct subject *subject, struct cw_error *error)
 {
-	const struct cw_cpuset *cpus = &container->partition.cpus;
+	subject->look.is_drift = !is_expected(subject->drift) && !is_innocent(subject);
+	if (subject->look.is_drift && !cw_drift_is_known(subject->drift))
+		begin_drift(subject);
+	return write_property(subject, error);
+}
 
-	if (container->state == CW_CONTAINER_POSTPONED && container->target.partition &&
-	    cw_enforcer_may_write(container->enforcer) &&
-	    !cw_cpuset_equal(cpus, &container->target.owned))
-		container->state = CW_CONTAINER_PENDING;
+/* Each difference is reported once, however long it stays. */
+static void report_drift(struct subject *subject)
+{
+	struct cw_incident incident = describe_drift(subject, subject->look.noticed_ns);
+	struct cw_drift *drift = subject->drift;
+	bool is_known = cw_drift_is_known(drift) && cw_cpuset_equal(&incident.found, &drift->found);
+
+	drift->state = CW_DRIFT_DRIFTED;
+	if (is_known)
+		return;
+	begin_drift(subject);
+	drift->found = incident.found;
+	cw_incident_set_reported(&incident, subject->row->cure);
+	cw_incident_raise_drift(subject->container, &incident, !drift->is_uncounted);
+}
+
+/* An observer has no change of its own under way, so to it every difference is drift. */
+static int only_report(struct subject *subject, struct cw_error *error)
+{
+	struct cw_drift *drift = subject->drift;
+
+	if (subject->container->enforcer->mode == CW_MODE_PAUSED && is_expected(drift))
+		drift->state = CW_DRIFT_POSTPONED;
+	subject->look.is_drift = !is_innocent(subject);
+	if (subject->look.is_drift)
+		report_drift(subject);
+	return drift->state == CW_DRIFT_POSTPONED ? 0 : settle(subject, error);
+}
+
+static int look_and_act(struct subject *subject, struct cw_error *error)
+{
+	struct cw_container *container = subject->container;
+	struct cw_look *look = &subject->look;
+	int r;
+
+	look->noticed_ns = cw_now();
+	r = subject->row->read(container, look, error);
+	if (r < 0 || look->finding == CW_FOUND_NOT_OURS)
+		return r;
+	if (look->finding == CW_FOUND_RIGHT)
+		return verify(subject, error);
+	if (subject->row->must_wait && subject->row->must_wait(container, look))
+		return -ESTALE;
+	return cw_enforcer_may_write(container->enforcer) ? correct(subject, error)
+							  : only_report(subject, error);
+}
+
+static int reconcile_property(struct cw_container *container, enum cw_property_id id,
+			      struct cw_error *error)
+{
+	struct subject subject = { container, rows[id], .drift = &container->drift[id] };
+	int r = look_and_act(&subject, error);
+
+	subject.drift->is_shared &= r == -ESTALE;
+	return r;
+}
+
+static int reconcile_all(struct cw_container *container, struct cw_error *error)
+{
+	int results[CW_PROPERTY_COUNT], put_off = 0;
+
+	for (enum cw_property_id id = 0; id < CW_PROPERTY_COUNT; id++) {
+		results[id] = reconcile_property(container, id, error);
+		if (results[id] == -ESTALE || (results[id] < 0 && !rows[id]->is_optional))
+			return results[id];
+	}
+	for (enum cw_property_id id = 0; id < CW_PROPERTY_COUNT; id++) {
+		int r = results[id];
+
+		/* A later row may have brought the controller back. */
+		if (cw_cgroup_is_gone(r))
+			r = reconcile_property(container, id, error);
+		if (r < 0)
+			put_off = cw_reconcile_failed(r) && !cw_cgroup_is_gone(r) ? -EAGAIN : r;
+	}
+	return put_off;
 }
 
 int cw_reconcile(struct cw_container *container, struct cw_error *error)
 {
-	int partition, r;
+	int r;
 
 	assert(cw_loop_is_current(container->enforcer->loop));
-	expect_partition_to_move(container);
-	partition = cw_reconcile_partition(container);
-	r = partition == -ESTALE ? partition : reconcile_cpus(container, error);
-	/* That may have brought the controller back. */
-	if (r == 0 && partition == -ENOENT)
-		partition = cw_reconcile_partition(container);
+	r = reconcile_all(container, error);
 	container->writer = 0;
-	container->shares_drift &= r == -ESTALE;
-	if (r < 0 || !cw_enforcer_may_write(container->enforcer))
-		return r;
-	return cw_reconcile_quota(container, error) ?: partition;
+	return r;
 }

@@ -1,10 +1,7 @@
-/* Compares one container with the kernel, and writes what differs. Its state changes only here. */
+/* Compares each property of one container with the kernel, and writes what differs. */
 #pragma once
 
 #include "enforce/state.h"
-
-/* Gives it other CPUs to be held to. Nothing is written yet. */
-void cw_container_want(struct cw_container *container, const struct cw_cpuset *cpus);
 
 /*
  * Two results ask for another look and are no failure: -ESTALE if news may explain a difference,

@@ -1,7 +1,8 @@
 /*
  * What the files of the enforcer share. Only the real-time thread touches it. Each file calls only
- * those after it: enforcer, order, events, violation, escape, stray, queue, reconcile, quota,
- * partition, cpuset, container, subgroup, original, ancestor, incident, meter, loop.
+ * those after it: enforcer, order, events, violation, escape, stray, queue, reconcile, the rows
+ * (quota, partition, cpuset), container, subgroup, original, ancestor, watch, incident, meter,
+ * loop.
  */
 #pragma once
 
@@ -11,23 +12,9 @@
 #include "base/backoff.h"
 #include "base/clock.h"
 #include "cgroup/cgroup.h"
+#include "cgroup/property.h"
 #include "cgroup/write_watch.h"
 #include "enforce/enforcer.h"
-
-/* Which member of which structure a watched file is. */
-enum cw_file_role {
-	CW_FILE_CONTAINER_CPUS,
-	CW_FILE_CONTAINER_QUOTA,
-	CW_FILE_PARTITION_KIND,
-	CW_FILE_PARTITION_CPUS,
-	CW_FILE_SUBGROUP_CPUS,
-	CW_FILE_SUBGROUP_CONTROLLERS,
-	CW_FILE_SUBGROUP_QUOTA,
-	CW_FILE_ANCESTOR_CPUS,
-	CW_FILE_ANCESTOR_CONTROLLERS,
-	CW_FILE_ANCESTOR_QUOTA,
-	CW_FILE_ANCESTOR_EXCLUSIVE,
-};
 
 /* A cgroup above some containers. It lives as long as one of them does. */
 struct cw_ancestor {
@@ -37,10 +24,7 @@ struct cw_ancestor {
 	uint64_t id;
 	int dir_fd;
 	bool in_pod_tree; /* else its cpuset is not ours to widen */
-	struct cw_watched_file cpus;
-	struct cw_watched_file controllers;
-	struct cw_watched_file quota;
-	struct cw_watched_file exclusive; /* only above a partition */
+	struct cw_watched_file files[CW_FILE_COUNT];
 	struct cw_rate rate;
 	bool is_muted; /* its files were written too often, and are not watched for now */
 	char path[];
@@ -56,22 +40,15 @@ struct cw_original {
 
 /* A container's CW_SUBGROUP. Its files are closed while there is none. */
 struct cw_subgroup {
-	struct cw_watched_file cpus;
-	struct cw_watched_file controllers; /* the container's, which give it its files */
-	struct cw_watched_file quota;
 	bool was_seen;
 	struct cw_original original;
 };
 
 /* A container's partition. Its files are closed while it is to have none. */
 struct cw_own_partition {
-	struct cw_watched_file kind_file;
-	struct cw_watched_file cpus_file;
 	enum cw_partition_state state;
 	enum cw_partition kind; /* this and `cpus` are the target that it last met */
 	struct cw_cpuset cpus;
-	bool has_drifted;  /* which has been told, and is yet to be repaired */
-	bool shares_drift; /* another container has found the same cause */
 };
 
 struct cw_kernel_cpus {
@@ -93,15 +70,40 @@ static inline bool cw_kernel_cpus_equal(const struct cw_kernel_cpus *a,
 	       cw_cpuset_equal(&a->effective, &b->effective);
 }
 
-/* How a container's cpuset stands to the CPUs that are wanted, and so what a difference means. */
-enum cw_container_state {
-	CW_CONTAINER_PENDING,   /* they are new: a difference is our own change, under way */
-	CW_CONTAINER_POSTPONED, /* the same, but a pause keeps it as it was left */
-	CW_CONTAINER_STARTING,  /* the kernel had them, but the runtime may write older ones */
-	CW_CONTAINER_VERIFIED,  /* the kernel had them: a difference is drift */
-	CW_CONTAINER_DRIFTED,   /* drift has been counted, and was not to be repaired then */
-	CW_CONTAINER_REPAIRING, /* drift has been counted, and its repair failed */
+/* How a property stands to the value that is wanted, and so what a difference means. */
+enum cw_drift_state {
+	CW_DRIFT_PENDING,   /* it is new: a difference is our own change, under way */
+	CW_DRIFT_POSTPONED, /* the same, but a pause keeps it as it was left */
+	CW_DRIFT_STARTING,  /* the kernel had it, but its manager may write an older one */
+	CW_DRIFT_VERIFIED,  /* the kernel had it: a difference is drift */
+	CW_DRIFT_DRIFTED,   /* drift has been counted, and was not to be repaired then */
+	CW_DRIFT_REPAIRING, /* drift has been counted, and its repair failed */
 };
+
+/* A container has one of these for each property. */
+struct cw_drift {
+	enum cw_drift_state state;
+	bool is_shared; /* another container has found the cause of what this one is to find */
+
+	/* The last drift. */
+	struct cw_cpuset found;
+	uint64_t noticed_ns;
+	uint64_t repaired_ns;
+	bool is_uncounted;             /* since another container's was counted */
+	unsigned int kinds_counted;    /* a bit for each kind of CPU that it sent threads to */
+	unsigned int kinds_unrepaired; /* those of them whose repair is yet to be counted */
+};
+
+static inline bool cw_drift_is_verified(const struct cw_drift *drift)
+{
+	return drift->state == CW_DRIFT_VERIFIED || drift->state == CW_DRIFT_STARTING;
+}
+
+/* Whether drift has been counted and is still there. */
+static inline bool cw_drift_is_known(const struct cw_drift *drift)
+{
+	return drift->state == CW_DRIFT_DRIFTED || drift->state == CW_DRIFT_REPAIRING;
+}
 
 TAILQ_HEAD(cw_container_list, cw_container);
 
@@ -112,8 +114,8 @@ struct cw_container {
 	struct cw_ancestor *parent;
 	int dir_fd;
 	int effective_fd;
-	struct cw_watched_file cpus;
-	struct cw_watched_file quota;
+	struct cw_watched_file files[CW_FILE_COUNT];
+	struct cw_drift drift[CW_PROPERTY_COUNT];
 	struct cw_original original;
 	struct cw_subgroup subgroup;
 	struct cw_own_partition partition;
@@ -123,7 +125,6 @@ struct cw_container {
 	struct cw_cpuset wanted;             /* what the target comes to, with the pools */
 	struct cw_cpuset allowed; /* what BPF checks; wider than `wanted` during a change */
 	bool may_leave;           /* what BPF knows of its tasks */
-	enum cw_container_state state;
 
 	/* While postponed: what the kernel was left with, and the CPUs that were online then. */
 	struct cw_kernel_cpus left;
@@ -138,15 +139,7 @@ struct cw_container {
 	bool request_reported;
 	bool needs_scan;
 
-	/* The last drift. */
-	struct cw_cpuset drifted_to;
-	uint64_t drifted_ns;
-	uint64_t repaired_ns;
-	unsigned int kinds_counted;    /* a bit for each kind of CPU that it sent threads to */
-	unsigned int kinds_unrepaired; /* those of them whose repair is yet to be counted */
-	bool shares_drift;             /* another container has found the same cause */
-	bool drift_is_uncounted;       /* since that one's was counted */
-	pid_t writer;                  /* of the last write that is not yet looked at */
+	pid_t writer; /* of the last write that is not yet looked at */
 
 	bool was_emptied; /* on v1, where the kernel then moves its tasks to a cgroup above */
 	bool has_had_escape;
@@ -245,17 +238,20 @@ static inline struct cw_container *cw_container_find(const struct cw_enforcer *e
 	return cw_index_find(&enforcer->containers_by_id, id, struct cw_container, id);
 }
 
-static inline bool cw_container_is_verified(const struct cw_container *container)
+/* These three speak of its cpuset. */
+static inline enum cw_drift_state cw_container_state(const struct cw_container *container)
 {
-	return container->state == CW_CONTAINER_VERIFIED ||
-	       container->state == CW_CONTAINER_STARTING;
+	return container->drift[CW_PROPERTY_CPUSET].state;
 }
 
-/* Whether drift has been counted and is still there. */
+static inline bool cw_container_is_verified(const struct cw_container *container)
+{
+	return cw_drift_is_verified(&container->drift[CW_PROPERTY_CPUSET]);
+}
+
 static inline bool cw_container_has_drifted(const struct cw_container *container)
 {
-	return container->state == CW_CONTAINER_DRIFTED ||
-	       container->state == CW_CONTAINER_REPAIRING;
+	return cw_drift_is_known(&container->drift[CW_PROPERTY_CPUSET]);
 }
 
 /* During a change, what it is about to have. */

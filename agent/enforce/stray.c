@@ -39,24 +39,25 @@ static struct cw_incident describe(const struct cw_container *container,
 static void blame_cpuset(struct cw_container *container, const struct cw_violation *violation)
 {
 	unsigned int bit = 1U << kind_of_cpu(container->enforcer, violation->cpu);
+	struct cw_drift *drift = &container->drift[CW_PROPERTY_CPUSET];
 	struct cw_incident incident;
 
-	if (violation->type != CW_VIOLATION_WRONG_CPU || (container->kinds_counted & bit))
+	if (violation->type != CW_VIOLATION_WRONG_CPU || (drift->kinds_counted & bit))
 		return;
-	container->kinds_counted |= bit;
-	incident = describe(container, violation, &container->drifted_to);
+	drift->kinds_counted |= bit;
+	incident = describe(container, violation, &drift->found);
 	if (!cw_container_has_drifted(container)) {
 		incident.outcome = CW_OUTCOME_REPAIRED;
-		incident.duration_ns = container->repaired_ns - incident.noticed_ns;
+		incident.duration_ns = drift->repaired_ns - incident.noticed_ns;
 		(void)cw_text_copy(incident.detail, sizeof(incident.detail), "wrote the cpuset");
-	} else if (container->state == CW_CONTAINER_REPAIRING) {
+	} else if (drift->state == CW_DRIFT_REPAIRING) {
 		cw_incident_set_result(&incident, -EIO,
 				       &(struct cw_error){ "its cpuset cannot be written" });
 	} else {
 		cw_incident_set_reported(&incident, "would write the cpuset");
 	}
 	if (incident.outcome != CW_OUTCOME_REPAIRED)
-		container->kinds_unrepaired |= bit;
+		drift->kinds_unrepaired |= bit;
 	cw_incident_raise(container->enforcer, &incident);
 }
 
@@ -114,7 +115,7 @@ static void check_thread(struct cw_container *container, const struct cw_violati
 
 	if (cw_thread_get_affinity((pid_t)violation->tid, &affinity) < 0 ||
 	    cw_cpuset_is_subset(&affinity, &container->wanted)) {
-		if (violation->time_ns < container->repaired_ns)
+		if (violation->time_ns < container->drift[CW_PROPERTY_CPUSET].repaired_ns)
 			blame_cpuset(container, violation);
 		return;
 	}
@@ -142,7 +143,7 @@ static bool is_known_wrong(const struct cw_container *container)
 static bool check_cpuset(struct cw_container *container, const struct cw_violation *violation)
 {
 	struct cw_enforcer *enforcer = container->enforcer;
-	bool is_covered = violation->time_ns <= container->repaired_ns;
+	bool is_covered = violation->time_ns <= container->drift[CW_PROPERTY_CPUSET].repaired_ns;
 	struct cw_error logged;
 
 	if (cw_enforcer_may_write(enforcer)) {

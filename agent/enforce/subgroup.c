@@ -4,6 +4,7 @@
 
 #include "cgroup/nesting.h"
 #include "enforce/original.h"
+#include "enforce/watch.h"
 
 #define CPUS_FILE CW_SUBGROUP "/cpuset.cpus"
 
@@ -11,22 +12,21 @@
 static int open_files(struct cw_container *container)
 {
 	struct cw_enforcer *enforcer = container->enforcer;
-	struct cw_subgroup *subgroup = &container->subgroup;
 
 	if (cw_subgroup_is_open(container))
 		return 0;
 	if (!container->target.has_subgroup || faccessat(container->dir_fd, CW_SUBGROUP, F_OK, 0))
 		return -ENOENT;
 	if (cw_hierarchy_is_v2(enforcer->config.hierarchy))
-		(void)cw_write_watch_open(&enforcer->watch, &subgroup->controllers,
-					  container->dir_fd, "cgroup.subtree_control");
-	return cw_write_watch_open(&enforcer->watch, &subgroup->cpus, container->dir_fd, CPUS_FILE);
+		(void)cw_watch_open(enforcer, container->files, CW_FILE_SUBGROUP_CONTROLLERS,
+				    container->dir_fd);
+	return cw_watch_open(enforcer, container->files, CW_FILE_SUBGROUP_CPUS, container->dir_fd);
 }
 
 /* A repair does not wait for a look at what has never been there. The next reconcile looks. */
 static bool is_worth_a_look(const struct cw_container *container, const struct cw_cpuset *written)
 {
-	return container->subgroup.was_seen || container->state != CW_CONTAINER_VERIFIED ||
+	return container->subgroup.was_seen || cw_container_state(container) != CW_DRIFT_VERIFIED ||
 	       cw_cpuset_equal(written, &container->wanted);
 }
 
@@ -39,14 +39,15 @@ int cw_subgroup_read(struct cw_container *container, struct cw_kernel_cpus *foun
 	if (cw_cgroup_is_gone(r))
 		return 0;
 	if (r == 0)
-		r = cw_cgroup_read_cpus(container->subgroup.cpus.fd, &found->subgroup);
+		r = cw_cgroup_read_cpus(container->files[CW_FILE_SUBGROUP_CPUS].fd,
+					&found->subgroup);
 	if (r < 0)
 		return cw_fail_on_file(error, r, "read", container->cgroup, CPUS_FILE);
 
 	/* What it was born with is no drift. */
 	if (!CW_TAKE(container->subgroup.was_seen, true) &&
-	    container->state == CW_CONTAINER_VERIFIED)
-		container->state = CW_CONTAINER_PENDING;
+	    cw_container_state(container) == CW_DRIFT_VERIFIED)
+		container->drift[CW_PROPERTY_CPUSET].state = CW_DRIFT_PENDING;
 	if (cw_cpuset_overlaps(&found->subgroup, &found->effective))
 		found->effective = cw_cpuset_and(&found->subgroup, &found->effective);
 	return 0;
@@ -55,7 +56,7 @@ int cw_subgroup_read(struct cw_container *container, struct cw_kernel_cpus *foun
 int cw_subgroup_write(struct cw_container *container, struct cw_error *error)
 {
 	bool is_v2 = cw_hierarchy_is_v2(container->enforcer->config.hierarchy);
-	int fd = container->subgroup.cpus.fd;
+	int fd = container->files[CW_FILE_SUBGROUP_CPUS].fd;
 	CW_AUTO_CLOSE int dir_fd = -1;
 	struct cw_cpuset written;
 	int r;
@@ -77,13 +78,4 @@ int cw_subgroup_write(struct cw_container *container, struct cw_error *error)
 	if (r == 0 || cw_cgroup_is_gone(r))
 		return 0;
 	return cw_fail_on_file(error, r, "write", container->cgroup, CPUS_FILE);
-}
-
-void cw_subgroup_close(struct cw_container *container)
-{
-	struct cw_write_watch *watch = &container->enforcer->watch;
-
-	cw_write_watch_close(watch, &container->subgroup.cpus);
-	cw_write_watch_close(watch, &container->subgroup.controllers);
-	cw_write_watch_close(watch, &container->subgroup.quota);
 }
