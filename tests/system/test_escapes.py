@@ -70,9 +70,11 @@ def test_process_whose_first_thread_has_exited_is_returned(agent):
     g = agent.run("--cpus", "2", mode="headless", threads=2)
     wait_for("a zombie", lambda: ") Z" in read(Path(f"/proc/{g.pid}/stat")))
     tid = max(threads(g.pid))
+    home = cgroup_of(tid)  # on v1 a zombie shows the root
     move(g.pid, mount())
     agent.wait_for_repair("escape")
-    assert (cgroup_of(tid), agent.violations()) == (g.cgroup, {"escape": 1})
+    assert home.is_relative_to(agent.tree)
+    assert (cgroup_of(tid), agent.violations()) == (home, {"escape": 1})
 
 
 def test_return_that_fails_is_logged_counted_and_tried_again(agent):
