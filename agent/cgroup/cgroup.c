@@ -210,6 +210,8 @@ static int visit(int parent_fd, const char *parent, const char *name,
 	CW_AUTO_CLOSE int fd = -1;
 	int r;
 
+	if (visitor->budget && (*visitor->budget)-- == 0)
+		return -E2BIG;
 	if (cw_cgroup_path_join(path, parent, name) < 0 ||
 	    (visitor->should_enter && !visitor->should_enter(path, visitor->context)))
 		return 0;

@@ -71,6 +71,8 @@ struct cw_cgroup_visitor {
 	/* Asked first. A cgroup that is not entered is not even opened. */
 	bool (*should_enter)(const char *path, void *context);
 	void *context;
+	/* Unless NULL: how many more cgroups may be met. Past that the walk ends with -E2BIG. */
+	unsigned int *budget;
 };
 
 /* Visits the cgroups below `dir_fd`, whose own path is `path`. */

@@ -8,6 +8,8 @@
 #include "cgroup/cgroup.h"
 
 #define NOTE_SIZE (sizeof(struct cw_cpulist) + CW_CGROUP_PATH_SIZE + 16)
+/* The real-time thread makes partitions, and looks no further for the cause of a refusal. */
+#define MOST_SIBLINGS_BLAMED 64
 
 const char *cw_partition_name(enum cw_partition kind)
 {
@@ -101,9 +103,12 @@ static struct cw_cpuset read_child(const struct children *children, const char *
 	return cpus;
 }
 
-static void visit_children(struct children *children, bool (*visit)(const char *, void *))
+static void visit_children(struct children *children, bool (*visit)(const char *, void *),
+			   unsigned int *budget)
 {
-	const struct cw_cgroup_visitor visitor = { .should_enter = visit, .context = children };
+	const struct cw_cgroup_visitor visitor = { .should_enter = visit,
+						   .context = children,
+						   .budget = budget };
 
 	(void)cw_cgroup_walk(children->dir_fd, "/", &visitor);
 }
@@ -148,7 +153,7 @@ static int write_exclusive(const struct cw_partition_site *site, const struct cw
 		parent_fd = openat(site->dir_fd, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 		visit_children(
 			&(struct children){ parent_fd, strrchr(site->path, '/'), *cpus, error },
-			blame_sibling);
+			blame_sibling, &(unsigned int){ MOST_SIBLINGS_BLAMED });
 	}
 	return cw_fail(error, r, "cannot write " CW_EXCLUSIVE_FILE " of cgroup %.200s: %s",
 		       site->path, error->message);
@@ -246,7 +251,7 @@ static int shrink_ancestor(const struct cw_partition_site *site, struct cw_parti
 	struct cw_cpuset dropped, left;
 	int r = inspect(site, &found, error);
 
-	visit_children(&children, add_exclusive);
+	visit_children(&children, add_exclusive, NULL);
 	dropped = cw_cpuset_minus(&note->cpus, &children.cpus);
 	note->cpus = cw_cpuset_minus(&note->cpus, &dropped);
 	if (r < 0)

@@ -5,6 +5,7 @@
 
 #include "base/descriptors.h"
 #include "enforce/ancestor.h"
+#include "enforce/slow_write.h"
 #include "enforce/watch.h"
 
 /* Takes `dir_fd` over, if it succeeds. */
@@ -95,6 +96,8 @@ void cw_container_free(struct cw_container **pointer)
 	if (!container)
 		return;
 	enforcer = container->enforcer;
+	for (int id = 0; id < CW_PROPERTY_COUNT; id++)
+		cw_slow_write_free(&container->drift[id].slow);
 	cw_container_close_files(container);
 	cw_close(&container->dir_fd);
 	cw_ancestor_release(&container->parent);

@@ -9,9 +9,15 @@
 #include "enforce/container.h"
 #include "enforce/incident.h"
 #include "enforce/original.h"
-#include "enforce/property.h"
+#include "enforce/slow_write.h"
 #include "enforce/subgroup.h"
 #include "enforce/watch.h"
+
+/* What a write has done before it had to wait for the worker. */
+enum step {
+	WIDENED = 1 << 0,
+	WRITTEN = 1 << 1,
+};
 
 static const struct cw_hierarchy *hierarchy_of(const struct cw_container *container)
 {
@@ -113,36 +119,82 @@ static int get_controller_back(struct cw_container *container, struct cw_kernel_
 	return r;
 }
 
-static int write_file(struct cw_container *container, struct cw_error *error)
-{
-	/* A repair leaves the CPUs as they were, so its descendants have nothing to gain. */
-	bool may_move_descendants = !cw_hierarchy_is_v2(hierarchy_of(container)) &&
-				    !cw_container_is_verified(container);
-	int r = (may_move_descendants ? cw_nesting_resize : cw_nesting_write)(
-		container->dir_fd, cpus_fd(container), &container->wanted);
-
-	return r < 0 ? cw_fail_on_file(error, r, "write", container->cgroup, "cpuset.cpus") : 0;
-}
-
-/* Returns -EACCES on v1, and -ERANGE on v2, if an ancestor lacks some of the CPUs. */
-static int write_and_verify(struct cw_container *container, struct cw_kernel_cpus *found,
-			    struct cw_error *error)
+/* A workload can have any number of cgroups below it, so the worker moves those. */
+static int write_nested(struct cw_container *container, struct cw_look *look, int dir_fd, int fd,
+			bool moves_descendants)
 {
 	int r;
 
-	if (!cw_cpuset_equal(&found->written, &container->wanted)) {
-		r = write_file(container, error);
-		if (r < 0)
+	if (cw_slow_write_take_result(look, &r))
+		return r;
+	if (!moves_descendants || !cw_cgroup_has_children(dir_fd)) {
+		r = cw_cgroup_write_cpus(fd, &container->wanted);
+		if (r != -EBUSY)
 			return r;
-		found->written = container->wanted;
-		cw_original_note_own_write(container, &container->original, &found->written);
 	}
+	return cw_slow_write_begin(container, look, dir_fd, fd, &container->wanted);
+}
+
+static int write_own(struct cw_container *container, struct cw_look *look, struct cw_error *error)
+{
+	/* A repair leaves the CPUs as they were, so its descendants have nothing to gain. */
+	bool moves_descendants = !cw_hierarchy_is_v2(hierarchy_of(container)) &&
+				 !cw_container_is_verified(container);
+	int r;
+
+	if (look->steps_done & WRITTEN)
+		return 0;
+	r = write_nested(container, look, container->dir_fd, cpus_fd(container), moves_descendants);
+	if (r < 0)
+		return cw_fail_on_file(error, r, "write", container->cgroup, "cpuset.cpus");
+	look->steps_done |= WRITTEN;
+	cw_original_note_own_write(container, &container->original, &container->wanted);
+	return 0;
+}
+
+/* The container's own cpuset must have the wanted CPUs. */
+static int write_subgroup(struct cw_container *container, struct cw_look *look,
+			  struct cw_error *error)
+{
+	int fd = container->files[CW_FILE_SUBGROUP_CPUS].fd;
+	CW_AUTO_CLOSE int dir_fd = -1;
+	struct cw_cpuset written;
+	int r;
+
+	if (!cw_subgroup_is_open(container))
+		return 0;
+	/* On v1 it may have moved with its parent. */
+	r = cw_cgroup_read_cpus(fd, &written);
+	if (r == 0 && !cw_cpuset_equal(&written, &container->wanted)) {
+		container->enforcer->counters.cpuset_writes += !look->has_slow_result;
+		dir_fd = openat(container->dir_fd, CW_SUBGROUP, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+		r = dir_fd < 0 ? cw_errno()
+			       : write_nested(container, look, dir_fd, fd,
+					      !cw_hierarchy_is_v2(hierarchy_of(container)));
+	}
+	if (r == 0)
+		cw_original_note_own_write(container, &container->subgroup.original,
+					   &container->wanted);
+	if (r == 0 || cw_cgroup_is_gone(r))
+		return 0;
+	return cw_fail_on_file(error, r, "write", container->cgroup,
+			       cw_property_files[CW_FILE_SUBGROUP_CPUS].name);
+}
+
+/* Returns -EACCES on v1, and -ERANGE on v2, if an ancestor lacks some of the CPUs. */
+static int write_and_verify(struct cw_container *container, struct cw_look *look,
+			    struct cw_error *error)
+{
+	struct cw_cpuset effective;
+	int r = write_own(container, look, error);
+
 	/* v2 accepts a write that it cannot honour. */
-	r = read_effective(container, &found->effective, error);
+	if (r == 0)
+		r = read_effective(container, &effective, error);
 	if (r < 0)
 		return r;
-	if (cw_cpuset_equal(&found->effective, &container->wanted))
-		return cw_subgroup_write(container, error);
+	if (cw_cpuset_equal(&effective, &container->wanted))
+		return write_subgroup(container, look, error);
 	return cw_fail(error, -ERANGE, "a cgroup above %.500s withholds some of the CPUs",
 		       container->cgroup);
 }
@@ -157,6 +209,7 @@ bool cw_container_write_at_once(struct cw_container *container, const struct cw_
 	    cw_cgroup_write_cpus(cpus_fd(container), cpus) < 0)
 		return false;
 	container->enforcer->counters.cpuset_writes++;
+	cw_original_note_own_write(container, &container->original, cpus);
 	/* v1 refuses what it cannot honour, and v2 can honour any part of what it honours now. */
 	return !is_v2 || cw_cpuset_is_subset(cpus, &container->wanted) ||
 	       (cw_cgroup_read_cpus(container->effective_fd, &effective) == 0 &&
@@ -172,7 +225,7 @@ static bool was_overwritten(const struct cw_container *container)
 	       !cw_cpuset_equal(&written, &container->wanted);
 }
 
-static int write_cpus(struct cw_container *container, struct cw_look *look, struct cw_error *error)
+static int prepare(struct cw_container *container, struct cw_look *look, struct cw_error *error)
 {
 	struct cw_kernel_cpus found = look->cpus;
 	int r = cpus_fd(container) < 0 ? get_controller_back(container, &found, error) : 0;
@@ -193,15 +246,30 @@ static int write_cpus(struct cw_container *container, struct cw_look *look, stru
 	if (r < 0)
 		return r;
 
-	container->enforcer->counters.cpuset_writes +=
-		!cw_cpuset_equal(&found.written, &container->wanted);
-	r = write_and_verify(container, &found, error);
-	if (r != -EACCES && r != -ERANGE)
-		return r;
-	r = cw_ancestors_widen(container, error);
+	if (cw_cpuset_equal(&found.written, &container->wanted))
+		look->steps_done |= WRITTEN;
+	else
+		container->enforcer->counters.cpuset_writes++;
+	return 0;
+}
+
+static int write_cpus(struct cw_container *container, struct cw_look *look, struct cw_error *error)
+{
+	/* While the worker wrote, a flood of events may have had the files closed. */
+	int r = look->has_slow_result
+			? open_and_read(container, &(struct cw_kernel_cpus){ 0 }, error)
+			: prepare(container, look, error);
+
 	if (r < 0)
 		return r;
-	r = write_and_verify(container, &found, error);
+	r = write_and_verify(container, look, error);
+	if ((r == -EACCES || r == -ERANGE) && !(look->steps_done & WIDENED)) {
+		look->steps_done |= WIDENED;
+		r = cw_ancestors_widen(container, error);
+		if (r < 0)
+			return r;
+		r = write_and_verify(container, look, error);
+	}
 	return r == -ERANGE && was_overwritten(container) ? 0 : r;
 }
 
@@ -212,6 +280,8 @@ void cw_container_want(struct cw_container *container, const struct cw_cpuset *c
 
 	if (cw_cpuset_equal(cpus, &container->wanted))
 		return;
+	if (drift->slow)
+		drift->slow->is_outdated = true;
 	/* Drift that has been counted is still owed its repair. */
 	if (cw_drift_is_known(drift)) {
 		drift->state = CW_DRIFT_DRIFTED;
@@ -219,7 +289,7 @@ void cw_container_want(struct cw_container *container, const struct cw_cpuset *c
 		drift->state = CW_DRIFT_PENDING;
 	} else if (drift->state != CW_DRIFT_POSTPONED) {
 		/* Unless its old CPUs are known to be there, the next look says what is. */
-		bool is_known = drift->state == CW_DRIFT_VERIFIED &&
+		bool is_known = drift->state == CW_DRIFT_VERIFIED && !drift->slow &&
 				cw_cpuset_is_subset(&container->wanted, online);
 
 		drift->state = CW_DRIFT_POSTPONED;
@@ -227,15 +297,6 @@ void cw_container_want(struct cw_container *container, const struct cw_cpuset *c
 		container->left_online = is_known ? *online : (struct cw_cpuset){ 0 };
 	}
 	container->wanted = *cpus;
-}
-
-/* The first of the cpusets that is not what is wanted, if either is. */
-static const struct cw_cpuset *wrongly_written(const struct cw_container *container,
-					       const struct cw_kernel_cpus *found)
-{
-	if (!cw_cpuset_equal(&found->written, &container->wanted))
-		return &found->written;
-	return cw_cpuset_equal(&found->subgroup, &container->wanted) ? NULL : &found->subgroup;
 }
 
 static int read_cpus(struct cw_container *container, struct cw_look *look, struct cw_error *error)
@@ -278,7 +339,14 @@ static bool may_be_update(const struct cw_container *container, const struct cw_
 static void describe(const struct cw_container *container, const struct cw_look *look,
 		     struct cw_incident *incident)
 {
-	incident->found = *(wrongly_written(container, &look->cpus) ?: &look->cpus.effective);
+	const struct cw_kernel_cpus *found = &look->cpus;
+
+	if (!cw_cpuset_equal(&found->written, &container->wanted))
+		incident->found = found->written;
+	else if (!cw_cpuset_equal(&found->subgroup, &container->wanted))
+		incident->found = found->subgroup;
+	else
+		incident->found = found->effective;
 }
 
 /* Whether it is as a pause has left it. The kernel changes it itself when CPUs come and go. */
@@ -311,8 +379,10 @@ static bool is_innocent(struct cw_container *container, const struct cw_look *lo
 
 static bool share_drift(struct cw_container *container, const struct cw_look *look)
 {
-	bool may_be_from_above =
-		cw_cpuset_is_empty(&look->cpus.written) || !wrongly_written(container, &look->cpus);
+	const struct cw_kernel_cpus *found = &look->cpus;
+	bool may_be_from_above = cw_cpuset_is_empty(&found->written) ||
+				 (cw_cpuset_equal(&found->written, &container->wanted) &&
+				  cw_cpuset_equal(&found->subgroup, &container->wanted));
 
 	return may_be_from_above && cw_ancestors_share_drift(container);
 }
@@ -320,6 +390,7 @@ static bool share_drift(struct cw_container *container, const struct cw_look *lo
 const struct cw_property_ops cw_cpuset_ops = {
 	.read = read_cpus,
 	.write = write_cpus,
+	.write_slowly = cw_nesting_resize,
 	.settle = settle,
 	.must_wait = may_be_update,
 	.describe = describe,

@@ -7,6 +7,9 @@
 #include "enforce/order.h"
 #include "enforce/partition.h"
 #include "enforce/queue.h"
+#include "enforce/reconcile.h"
+#include "enforce/release.h"
+#include "enforce/worker.h"
 
 /* So that no repair waits for the whole of a scrape. */
 #define STATUSES_PER_CALL 256
@@ -15,6 +18,8 @@ struct untracking {
 	uint64_t cgroup_id;
 	int dir_fd; /* is handed over, if BPF has watched its tasks */
 	bool has_had_escape;
+	bool was_moving;
+	bool follows_partitions;
 };
 
 /* The arguments and the result of any one call. */
@@ -23,7 +28,7 @@ struct call {
 	union {
 		struct cw_tracking *tracking;
 		struct untracking *untracking;
-		const struct cw_change *change;
+		struct cw_progress *progress;
 		enum cw_mode mode;
 		struct cw_cpuset *cpus;
 		struct {
@@ -39,6 +44,14 @@ struct call {
 static int call_on_loop(void (*function)(void *), struct call *call)
 {
 	cw_loop_call(call->enforcer->loop, function, call);
+	return call->result;
+}
+
+/* The loop cannot wait for the worker, so it says -EINPROGRESS and is called again. */
+static int call_until_done(void (*function)(void *), struct call *call)
+{
+	while (call_on_loop(function, call) == -EINPROGRESS)
+		cw_worker_wait(cw_enforcer_mover(call->enforcer));
 	return call->result;
 }
 
@@ -69,24 +82,36 @@ static void untrack(void *context)
 	if (!cw_cpuset_is_empty(&container->allowed))
 		untracking->dir_fd = CW_TAKE_FD(container->dir_fd);
 	untracking->has_had_escape = container->has_had_escape;
+	untracking->was_moving = cw_container_is_moving(container);
 	cw_bpf_forget(call->enforcer->config.bpf, container->id);
 	cw_container_dequeue(container);
 	cw_container_free(&container);
 	if (was_owner)
 		cw_publish_owners(call->enforcer);
-	if (was_owner && call->enforcer->has_had_partitions)
-		cw_follow_partitions(call->enforcer);
+	untracking->follows_partitions = was_owner && call->enforcer->has_had_partitions;
+	if (untracking->follows_partitions)
+		cw_release_follow_targets(call->enforcer);
 }
 
-/*
- * A scan drops the records of its tasks, unless it is tracked again first. Most cgroups are empty
- * or gone by now, and need none.
- */
+static void make_due_partitions(void *context)
+{
+	struct call *call = context;
+
+	call->result = cw_make_due_partitions(call->enforcer);
+}
+
 void cw_enforcer_untrack(struct cw_enforcer *enforcer, uint64_t cgroup_id)
 {
 	struct untracking untracking = { cgroup_id, .dir_fd = -1 };
 
 	(void)call_on_loop(untrack, &(struct call){ enforcer, .untracking = &untracking });
+	/* The caller may go on to put the cgroup back, so no write of ours may be left. */
+	if (untracking.was_moving)
+		cw_worker_wait(cw_enforcer_mover(enforcer));
+	if (untracking.follows_partitions)
+		(void)call_until_done(make_due_partitions, &(struct call){ .enforcer = enforcer });
+	/* A scan drops its tasks' records, unless it is tracked again first. Most have none left.
+	 */
 	if (untracking.dir_fd >= 0 &&
 	    (untracking.has_had_escape || cw_cgroup_is_populated(untracking.dir_fd)))
 		cw_request_scan(enforcer);
@@ -97,13 +122,15 @@ static void apply(void *context)
 {
 	struct call *call = context;
 
-	call->result = cw_apply_in_order(call->enforcer, call->change, call->error);
+	call->result = cw_apply_in_order(call->progress);
 }
 
 int cw_enforcer_apply(struct cw_enforcer *enforcer, const struct cw_change *change,
 		      struct cw_error *error)
 {
-	return call_on_loop(apply, &(struct call){ enforcer, .change = change, .error = error });
+	struct cw_progress progress = { enforcer, change, .error = error };
+
+	return call_until_done(apply, &(struct call){ enforcer, .progress = &progress });
 }
 
 static void set_mode(void *context)
@@ -111,13 +138,15 @@ static void set_mode(void *context)
 	struct call *call = context;
 
 	call->enforcer->mode = call->mode;
-	cw_partitions_catch_up(call->enforcer);
-	cw_enqueue_all(call->enforcer);
+	cw_release_catch_up(call->enforcer);
+	call->result = call->enforcer->is_releasing ? -EINPROGRESS : 0;
+	if (call->result == 0)
+		cw_enqueue_all(call->enforcer);
 }
 
 void cw_enforcer_set_mode(struct cw_enforcer *enforcer, enum cw_mode mode)
 {
-	(void)call_on_loop(set_mode, &(struct call){ enforcer, .mode = mode });
+	(void)call_until_done(set_mode, &(struct call){ enforcer, .mode = mode });
 }
 
 static void read_statuses(void *context)
@@ -212,9 +241,14 @@ int cw_enforcer_new(const struct cw_enforcer_config *config, struct cw_enforcer 
 		return r;
 	base = cw_loop_base(enforcer->loop);
 	if (!enforcer->cpus || cw_incidents_start(enforcer, base) < 0 ||
-	    cw_queue_start(enforcer, base) < 0 || cw_events_start(enforcer, base) < 0)
+	    cw_queue_start(enforcer, base) < 0 || cw_release_start(enforcer, base) < 0 ||
+	    cw_events_start(enforcer, base) < 0)
 		return cw_fail_oom(error);
-	r = cw_loop_start(enforcer->loop, config->log_fd, error);
+	for (enum cw_property_id id = 0; r == 0 && id < CW_PROPERTY_COUNT; id++)
+		if (cw_property_needs_worker(id))
+			r = cw_worker_new(base, &enforcer->workers[id], error);
+	if (r == 0)
+		r = cw_loop_start(enforcer->loop, config->log_fd, error);
 	if (r < 0)
 		return r;
 	*result = CW_TAKE_PTR(enforcer);
@@ -232,7 +266,10 @@ void cw_enforcer_free(struct cw_enforcer **pointer)
 		cw_container_dequeue(container);
 		cw_container_free(&container);
 	}
+	for (int id = 0; id < CW_PROPERTY_COUNT; id++)
+		cw_worker_free(&enforcer->workers[id]);
 	cw_events_stop(enforcer);
+	cw_release_stop(enforcer);
 	cw_queue_stop(enforcer);
 	cw_incidents_stop(enforcer);
 	cw_loop_free(&enforcer->loop);

@@ -5,7 +5,6 @@
 #include "enforce/ancestor.h"
 #include "enforce/incident.h"
 #include "enforce/original.h"
-#include "enforce/partition.h"
 #include "enforce/queue.h"
 #include "enforce/violation.h"
 #include "enforce/watch.h"
@@ -114,7 +113,6 @@ static CW_CALLBACK(sweep, context)
 	struct cw_enforcer *enforcer = context;
 
 	enforcer->counters.sweeps++;
-	cw_partitions_catch_up(enforcer);
 	cw_enqueue_all(enforcer);
 }
 

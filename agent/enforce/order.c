@@ -8,38 +8,26 @@
 #include "enforce/partition.h"
 #include "enforce/queue.h"
 #include "enforce/reconcile.h"
+#include "enforce/release.h"
 
 /* A long change stops this often for the repairs that are waiting. */
 #define MOVES_PER_TURN 16
 
-enum phase {
-	OWNERS_SHRINK,
-	SHARERS_MOVE,
-	OWNERS_GROW,
-};
-
-struct progress {
-	struct cw_enforcer *enforcer;
-	const struct cw_change *change;
-	unsigned int moves;
-	bool owners_changed;
-	int result; /* the first failure of the change's conditions */
-	struct cw_error *error;
-};
-
-static enum phase phase_of(const struct cw_container *container, const struct cw_target *target)
+static enum cw_phase phase_of(const struct cw_container *container, const struct cw_target *target)
 {
 	if (!cw_target_is_owner(target))
-		return SHARERS_MOVE;
-	return cw_cpuset_is_subset(&target->owned, &container->target.owned) ? OWNERS_SHRINK
-									     : OWNERS_GROW;
+		return CW_PHASE_SHARERS_MOVE;
+	return cw_cpuset_is_subset(&target->owned, &container->target.owned)
+		       ? CW_PHASE_OWNERS_SHRINK
+		       : CW_PHASE_OWNERS_GROW;
 }
 
 /* Nothing has been written since the kernel was seen to have what is wanted. */
 static bool is_known_right(const struct cw_container *container)
 {
 	return cw_container_state(container) == CW_DRIFT_VERIFIED && !container->queue &&
-	       container->enforcer->watch.fd >= 0 && container->files[CW_FILE_CPUS].fd >= 0;
+	       !cw_container_is_moving(container) && container->enforcer->watch.fd >= 0 &&
+	       container->files[CW_FILE_CPUS].fd >= 0;
 }
 
 /* An admission or a release moves every sharer. Returns false if it takes the reconciler. */
@@ -79,7 +67,7 @@ static int move_to(struct cw_container *container, const struct cw_cpuset *cpus,
 	return cw_container_reconcile(container, error);
 }
 
-static void count_move(struct progress *progress)
+static void count_move(struct cw_progress *progress)
 {
 	if (++progress->moves % MOVES_PER_TURN)
 		return;
@@ -100,8 +88,39 @@ static bool refuses_change(const struct cw_change *change, const struct cw_conta
 	return is_subject || cw_cpuset_overlaps(&container->target.owned, &change->claimed);
 }
 
+static void await(struct cw_progress *progress, struct cw_container *container)
+{
+	container->is_awaited = true;
+	progress->awaited++;
+}
+
+static void judge(struct cw_progress *progress, struct cw_container *container, int result,
+		  const struct cw_error *error)
+{
+	if (result == -EINPROGRESS)
+		await(progress, container);
+	else if (progress->result == 0 && refuses_change(progress->change, container, result))
+		progress->result = cw_fail(progress->error, result, "cannot apply CPUs %.200s: %s",
+					   CW_CPULIST(&container->wanted), error->message);
+}
+
+/* Each may need the worker once more: after its ancestors are widened, or for its subgroup. */
+static void take_awaited(struct cw_progress *progress)
+{
+	struct cw_container *container;
+	struct cw_error error;
+
+	TAILQ_FOREACH(container, &progress->enforcer->containers, link) {
+		if (!CW_TAKE(container->is_awaited, false))
+			continue;
+		progress->awaited--;
+		judge(progress, container, cw_container_reconcile(container, &error), &error);
+		count_move(progress);
+	}
+}
+
 /* One that fails is logged and retried, and must not hold up the others. */
-static void take_target(struct progress *progress, struct cw_container *container)
+static void take_target(struct cw_progress *progress, struct cw_container *container)
 {
 	const struct cw_change *change = progress->change;
 	struct cw_cpuset cpus = cw_target_cpus(container->next_target, &change->pools);
@@ -116,20 +135,18 @@ static void take_target(struct progress *progress, struct cw_container *containe
 	if (CW_TAKE(container->needs_scan, false))
 		cw_enqueue_scan(progress->enforcer);
 
-	if (progress->result == 0 && refuses_change(change, container, r))
-		progress->result = cw_fail(progress->error, r, "cannot apply CPUs %.200s: %s",
-					   CW_CPULIST(&cpus), error.message);
+	judge(progress, container, r, &error);
 	count_move(progress);
 }
 
 /* The change that undoes this one names the container again. */
-static bool is_to_be_undone(const struct progress *progress, const struct cw_target *target)
+static bool is_to_be_undone(const struct cw_progress *progress, const struct cw_target *target)
 {
 	return progress->result < 0 && progress->change->can_be_undone &&
 	       cw_cpuset_overlaps(&target->owned, &progress->change->claimed);
 }
 
-static void take_targets(struct progress *progress, enum phase phase)
+static void take_targets(struct cw_progress *progress, enum cw_phase phase)
 {
 	for (size_t i = 0; i < progress->change->count; i++) {
 		const struct cw_target *target = progress->change->targets[i];
@@ -138,7 +155,7 @@ static void take_targets(struct progress *progress, enum phase phase)
 
 		if (!container || !container->next_target || phase_of(container, target) != phase)
 			continue;
-		if (phase == OWNERS_GROW && is_to_be_undone(progress, target))
+		if (phase == CW_PHASE_OWNERS_GROW && is_to_be_undone(progress, target))
 			container->next_target = NULL;
 		else
 			take_target(progress, container);
@@ -146,7 +163,7 @@ static void take_targets(struct progress *progress, enum phase phase)
 }
 
 /* Those whose targets stay the same, but name a pool that does not. */
-static void follow_pools(struct progress *progress)
+static void follow_pools(struct cw_progress *progress)
 {
 	struct cw_container *container;
 	struct cw_error logged;
@@ -159,8 +176,9 @@ static void follow_pools(struct progress *progress)
 		cpus = cw_target_cpus(&container->target, &progress->change->pools);
 		if (cw_cpuset_equal(&cpus, &container->wanted))
 			continue;
-		if (!move_unseen(container, &cpus, &logged))
-			(void)move_to(container, &cpus, &logged);
+		if (!move_unseen(container, &cpus, &logged) &&
+		    move_to(container, &cpus, &logged) == -EINPROGRESS)
+			await(progress, container);
 		count_move(progress);
 	}
 }
@@ -197,15 +215,17 @@ static int check_cleared(struct cw_enforcer *enforcer, const struct cw_cpuset *c
 	return 0;
 }
 
-void cw_follow_partitions(struct cw_enforcer *enforcer)
+int cw_make_due_partitions(struct cw_enforcer *enforcer)
 {
 	struct cw_container *container;
 	struct cw_error logged;
 
-	cw_partitions_follow_targets(enforcer);
+	if (enforcer->is_releasing)
+		return -EINPROGRESS;
 	TAILQ_FOREACH(container, &enforcer->containers, link)
 		if (cw_partition_is_due(container))
 			(void)cw_container_reconcile(container, &logged);
+	return 0;
 }
 
 /* Returns whether any partition may have to change for them. */
@@ -228,10 +248,10 @@ static bool hand_out_targets(struct cw_enforcer *enforcer, const struct cw_chang
 	return enforcer->has_had_partitions && (owners_change || change->pools_changed);
 }
 
-int cw_apply_in_order(struct cw_enforcer *enforcer, const struct cw_change *change,
-		      struct cw_error *error)
+static void begin(struct cw_progress *progress)
 {
-	struct progress progress = { .enforcer = enforcer, .change = change, .error = error };
+	struct cw_enforcer *enforcer = progress->enforcer;
+	const struct cw_change *change = progress->change;
 	bool is_first = cw_cpuset_is_empty(&enforcer->pools.online);
 
 	/* Tasks that are older than this agent may have escaped, or have no records. */
@@ -240,18 +260,53 @@ int cw_apply_in_order(struct cw_enforcer *enforcer, const struct cw_change *chan
 	enforcer->pools = change->pools;
 	enforcer->stamp = change->stamp;
 	/* An earlier agent may have left partitions too. */
-	if (hand_out_targets(enforcer, change) || is_first)
-		cw_follow_partitions(enforcer);
+	progress->follows_partitions = hand_out_targets(enforcer, change) || is_first;
+	if (progress->follows_partitions)
+		cw_release_follow_targets(enforcer);
+}
 
-	take_targets(&progress, OWNERS_SHRINK);
-	take_targets(&progress, SHARERS_MOVE);
-	if (change->pools_changed)
-		follow_pools(&progress);
-	if (progress.result == 0)
-		progress.result = check_cleared(enforcer, &change->claimed, error);
-	take_targets(&progress, OWNERS_GROW);
+static void take_phase(struct cw_progress *progress, enum cw_phase phase)
+{
+	struct cw_enforcer *enforcer = progress->enforcer;
+	const struct cw_change *change = progress->change;
 
-	if (change->pools_changed || progress.owners_changed)
-		cw_publish_owners(enforcer);
-	return progress.result;
+	switch (phase) {
+	case CW_PHASE_BEGIN:
+		begin(progress);
+		break;
+	case CW_PHASE_PARTITIONS:
+		if (progress->follows_partitions)
+			(void)cw_make_due_partitions(enforcer);
+		break;
+	case CW_PHASE_OWNERS_SHRINK:
+		take_targets(progress, phase);
+		break;
+	case CW_PHASE_SHARERS_MOVE:
+		take_targets(progress, phase);
+		if (change->pools_changed)
+			follow_pools(progress);
+		break;
+	case CW_PHASE_OWNERS_GROW:
+		if (progress->result == 0)
+			progress->result =
+				check_cleared(enforcer, &change->claimed, progress->error);
+		take_targets(progress, phase);
+		break;
+	case CW_PHASE_END:
+		if (change->pools_changed || progress->owners_changed)
+			cw_publish_owners(enforcer);
+		break;
+	}
+}
+
+int cw_apply_in_order(struct cw_progress *progress)
+{
+	if (progress->awaited)
+		take_awaited(progress);
+	while (progress->next <= CW_PHASE_END) {
+		if (progress->awaited || progress->enforcer->is_releasing)
+			return -EINPROGRESS;
+		take_phase(progress, progress->next++);
+	}
+	return progress->result;
 }

@@ -3,8 +3,34 @@
 
 #include "enforce/state.h"
 
-int cw_apply_in_order(struct cw_enforcer *enforcer, const struct cw_change *change,
-		      struct cw_error *error);
+enum cw_phase {
+	CW_PHASE_BEGIN,
+	CW_PHASE_PARTITIONS,
+	CW_PHASE_OWNERS_SHRINK,
+	CW_PHASE_SHARERS_MOVE,
+	CW_PHASE_OWNERS_GROW,
+	CW_PHASE_END,
+};
 
-/* For when an owner has gone: what its partition held is released, and may make another's. */
-void cw_follow_partitions(struct cw_enforcer *enforcer);
+/* Fill in the first three. */
+struct cw_progress {
+	struct cw_enforcer *enforcer;
+	const struct cw_change *change;
+	struct cw_error *error;
+
+	enum cw_phase next;
+	unsigned int moves;
+	unsigned int awaited;
+	bool follows_partitions;
+	bool owners_changed;
+	int result; /* the first failure of the change's conditions */
+};
+
+/*
+ * No phase begins before the worker has finished the last. Returns -EINPROGRESS if it is to be
+ * called again when the worker has; the loop goes on repairing meanwhile.
+ */
+int cw_apply_in_order(struct cw_progress *progress);
+
+/* Makes the partitions that had to wait for a release. Returns -EINPROGRESS likewise, or 0. */
+int cw_make_due_partitions(struct cw_enforcer *enforcer);

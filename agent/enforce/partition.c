@@ -7,7 +7,7 @@
 #include "enforce/watch.h"
 
 /* A partition would throw out the container that its owner follows, so it waits for that to end. */
-static enum cw_partition wanted_kind(const struct cw_container *container)
+enum cw_partition cw_partition_wanted(const struct cw_container *container)
 {
 	const struct cw_target *target = cw_container_newest_target(container);
 
@@ -27,7 +27,7 @@ static bool is_current(const struct cw_container *container)
 {
 	const struct cw_own_partition *partition = &container->partition;
 
-	return partition->kind == wanted_kind(container) &&
+	return partition->kind == cw_partition_wanted(container) &&
 	       cw_cpuset_equal(&partition->cpus, &cw_container_newest_target(container)->owned);
 }
 
@@ -88,7 +88,8 @@ static void set_standing(struct cw_container *container, const struct cw_partiti
 
 static struct cw_partition_note wanted_note(const struct cw_container *container)
 {
-	return (struct cw_partition_note){ wanted_kind(container), container->target.owned };
+	return (struct cw_partition_note){ cw_partition_wanted(container),
+					   container->target.owned };
 }
 
 /* A partition overrides the cpuset, so after a pause it moves the container before that is read. */
@@ -108,8 +109,10 @@ static int read_partition(struct cw_container *container, struct cw_look *look,
 	int noted, r;
 
 	expect_to_move(container);
-	/* In the midst of a change, its turn is still to come. */
-	if (container->next_target || !wanted_kind(container))
+	/* In the midst of a change its turn is still to come, but a release may have moved it. */
+	if (container->next_target)
+		return container->target.partition && !has_stood(container) ? -ESTALE : 0;
+	if (!cw_partition_wanted(container))
 		return 0;
 	wanted = wanted_note(container);
 	if (!is_current(container))
@@ -203,6 +206,9 @@ static int settle(struct cw_container *container, const struct cw_look *look,
 static bool may_be_update(const struct cw_container *container,
 			  CW_UNUSED const struct cw_look *look)
 {
+	/* The worker is rewriting the same ancestors. */
+	if (container->enforcer->is_releasing)
+		return true;
 	return cw_enforcer_is_stale(container->enforcer, has_stood(container)
 								 ? &container->target.owned
 								 : &(struct cw_cpuset){ 0 });
@@ -267,45 +273,19 @@ const struct cw_property_ops cw_partition_ops = {
 
 bool cw_partition_is_due(const struct cw_container *container)
 {
-	return wanted_kind(container) && container->partition.state == CW_PARTITION_ABSENT &&
-	       !container->next_target;
+	return cw_partition_wanted(container) &&
+	       container->partition.state == CW_PARTITION_ABSENT && !container->next_target;
 }
 
-static struct cw_cpuset wanted_within(const char *path, void *context)
+void cw_partition_expect_release(struct cw_container *container)
 {
-	const struct cw_enforcer *enforcer = context;
-	const struct cw_container *container;
-	struct cw_cpuset cpus = { 0 };
-
-	TAILQ_FOREACH(container, &enforcer->containers, link)
-		if (wanted_kind(container) && cw_cgroup_path_is_within(container->cgroup, path))
-			cpus = cw_cpuset_or(&cpus, &cw_container_newest_target(container)->owned);
-	return cpus;
+	if (container->partition.state != CW_PARTITION_ABSENT &&
+	    (!cw_partition_wanted(container) ||
+	     (stands(&container->partition) && !is_current(container))))
+		forget(container);
 }
 
-void cw_partitions_catch_up(struct cw_enforcer *enforcer)
-{
-	struct cw_partition_release release = { enforcer->config.hierarchy, enforcer->config.agent,
-						wanted_within, .context = enforcer };
-	struct cw_container *container;
-	struct cw_error error;
-	bool has_failed;
-
-	if (!enforcer->partitions_are_stale || !cw_enforcer_may_write(enforcer))
-		return;
-	/* What the release does to those is no drift. */
-	TAILQ_FOREACH(container, &enforcer->containers, link)
-		if (container->partition.state != CW_PARTITION_ABSENT &&
-		    (!wanted_kind(container) ||
-		     (stands(&container->partition) && !is_current(container))))
-			forget(container);
-	has_failed = cw_partitions_release(&release, &error) < 0;
-	if (has_failed && !enforcer->release_is_failing)
-		cw_log_warning("%s; will keep trying", error.message);
-	enforcer->partitions_are_stale = enforcer->release_is_failing = has_failed;
-}
-
-void cw_partitions_follow_targets(struct cw_enforcer *enforcer)
+void cw_partitions_find_contested(struct cw_enforcer *enforcer)
 {
 	const struct cw_container *container;
 	struct cw_cpuset seen = { 0 };
@@ -318,8 +298,6 @@ void cw_partitions_follow_targets(struct cw_enforcer *enforcer)
 		enforcer->contested = cw_cpuset_or(&enforcer->contested, &again);
 		seen = cw_cpuset_or(&seen, owned);
 	}
-	enforcer->partitions_are_stale = true;
-	cw_partitions_catch_up(enforcer);
 }
 
 struct cw_cpuset cw_unpartitioned_cpus(const struct cw_enforcer *enforcer)

@@ -16,7 +16,7 @@ enum cw_finding {
 /* The container's, its subgroup's and its parent's. */
 #define CW_QUOTAS 3
 
-/* One look at one property. It starts as { 0 }, and goes to each of the row's functions. */
+/* One look at one property. It goes to each of the row's functions. */
 struct cw_look {
 	/* `read` fills in these two. */
 	enum cw_finding finding;
@@ -29,10 +29,19 @@ struct cw_look {
 		} quotas[CW_QUOTAS];
 	};
 
+	enum cw_property_id property;
 	uint64_t noticed_ns;
 	bool is_drift;
 	bool was_written;
+
+	/* For a `write` that is called again, after a slow write. */
+	bool has_slow_result;
+	int slow_result;
+	unsigned int steps_done; /* the row's own note of how far it had come */
 };
+
+/* Writes a list of CPUs or of nodes to `fd`, a file of the cgroup at `dir_fd`. */
+typedef int cw_slow_writer(int dir_fd, int fd, const struct cw_cpuset *list);
 
 /* Functions that return int give 0 or -errno. All but `read` and `write` may be NULL. */
 struct cw_property_ops {
@@ -40,6 +49,9 @@ struct cw_property_ops {
 	int (*read)(struct cw_container *container, struct cw_look *look, struct cw_error *error);
 	/* Makes the kernel have what is wanted, and checks that it has. */
 	int (*write)(struct cw_container *container, struct cw_look *look, struct cw_error *error);
+	/* What `write` may leave to a worker, which the row then has to itself: see slow_write.h.
+	 */
+	cw_slow_writer *write_slowly;
 	/* Ends a look that found it right, made it right, or could only report it. */
 	int (*settle)(struct cw_container *container, const struct cw_look *look,
 		      struct cw_error *error);

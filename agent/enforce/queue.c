@@ -5,6 +5,7 @@
 #include "enforce/container.h"
 #include "enforce/incident.h"
 #include "enforce/reconcile.h"
+#include "enforce/slow_write.h"
 
 /* About 50 µs of reading, which is all that a repair can have to wait for. */
 #define CONTAINERS_PER_TURN 8
@@ -49,24 +50,65 @@ void cw_container_enqueue(struct cw_container *container)
 static void retry_later(struct cw_container *container)
 {
 	struct cw_enforcer *enforcer = container->enforcer;
-	bool is_pending = evtimer_pending(enforcer->retry_timer, NULL);
-	uint64_t delay_ns;
+	struct cw_retry *retry = &enforcer->retry;
 
 	put_in(container, &enforcer->deferred);
-	if (container->result == 0 && (!is_pending || enforcer->backoff.last_ns > FIRST_RETRY_NS))
-		cw_backoff_reset(&enforcer->backoff);
-	else if (is_pending)
-		return;
-	delay_ns = cw_backoff_next(&enforcer->backoff);
-	(void)event_add(enforcer->retry_timer, CW_TIMEVAL(delay_ns));
+	if (container->result == 0 &&
+	    (!cw_retry_is_due(retry) || retry->backoff.last_ns > FIRST_RETRY_NS)) {
+		cw_retry_cancel(retry);
+		(void)cw_retry_succeeded(retry);
+	}
+	cw_retry_later(retry);
+}
+
+static void on_slow_write_done(struct cw_job *job)
+{
+	struct cw_slow_write *slow = cw_container_of(job, struct cw_slow_write, job);
+	struct cw_container *container = slow->container;
+	struct cw_error logged;
+
+	slow->is_done = true;
+	if (container)
+		(void)cw_container_reconcile(container, &logged);
+	else
+		cw_slow_write_free(&slow);
+}
+
+static void post_slow_writes(struct cw_container *container)
+{
+	for (int id = 0; id < CW_PROPERTY_COUNT; id++) {
+		struct cw_slow_write *slow = container->drift[id].slow;
+
+		if (!slow || CW_TAKE(slow->is_posted, true))
+			continue;
+		slow->job.done = on_slow_write_done;
+		cw_worker_post(container->enforcer->workers[id], &slow->job);
+	}
+}
+
+static bool has_slow_result(const struct cw_container *container)
+{
+	for (int id = 0; id < CW_PROPERTY_COUNT; id++)
+		if (container->drift[id].slow && container->drift[id].slow->is_done)
+			return true;
+	return false;
 }
 
 int cw_container_reconcile(struct cw_container *container, struct cw_error *error)
 {
+	bool resumes = has_slow_result(container);
 	int r;
 
 	cw_container_dequeue(container);
+	if (container->is_awaited)
+		return -EINPROGRESS;
 	r = cw_reconcile(container, error);
+	post_slow_writes(container);
+	if (r == -EINPROGRESS)
+		return r;
+	/* That went on with an old look, and writes since then were passed over. */
+	if (r == 0 && resumes)
+		cw_container_enqueue(container);
 	if (r == 0 && container->was_emptied && CW_TAKE(container->needs_scan, false))
 		cw_scan_later(container->enforcer);
 	/* A cgroup that is gone is its source's to report. */
@@ -134,15 +176,15 @@ void cw_enqueue_scan(struct cw_enforcer *enforcer)
 
 void cw_scan_later(struct cw_enforcer *enforcer)
 {
-	uint64_t now = cw_now(), delay_ns;
+	struct cw_retry *scan = &enforcer->scan;
+	uint64_t now = cw_now();
 
-	if (evtimer_pending(enforcer->scan_timer, NULL))
+	if (cw_retry_is_due(scan))
 		return;
 	if (now > enforcer->scan_due_ns + SCAN_NS)
-		cw_backoff_reset(&enforcer->scan_backoff);
-	delay_ns = cw_backoff_next(&enforcer->scan_backoff);
-	enforcer->scan_due_ns = now + delay_ns;
-	(void)event_add(enforcer->scan_timer, CW_TIMEVAL(delay_ns));
+		(void)cw_retry_succeeded(scan);
+	cw_retry_later(scan);
+	enforcer->scan_due_ns = now + scan->backoff.last_ns;
 }
 
 static CW_CALLBACK(on_scan_due, enforcer)
@@ -165,13 +207,33 @@ void cw_enqueue_all(struct cw_enforcer *enforcer)
 	cw_enqueue_scan(enforcer);
 }
 
+/* After a pause, the worker may still be moving a sharer off the CPUs that it is to gain. */
+static bool must_wait_for_sharers(const struct cw_container *container)
+{
+	const struct cw_container *other;
+
+	if (cw_container_state(container) != CW_DRIFT_POSTPONED ||
+	    !cw_target_is_owner(&container->target))
+		return false;
+	TAILQ_FOREACH(other, &container->enforcer->containers, link)
+		if (cw_container_is_moving(other) && !cw_target_is_owner(&other->target))
+			return true;
+	return false;
+}
+
 static CW_CALLBACK(run_queue, context)
 {
 	struct cw_enforcer *enforcer = context;
 	struct cw_error logged;
 
-	for (int i = 0; i < CONTAINERS_PER_TURN && !TAILQ_EMPTY(&enforcer->dirty); i++)
-		(void)cw_container_reconcile(TAILQ_FIRST(&enforcer->dirty), &logged);
+	for (int i = 0; i < CONTAINERS_PER_TURN && !TAILQ_EMPTY(&enforcer->dirty); i++) {
+		struct cw_container *container = TAILQ_FIRST(&enforcer->dirty);
+
+		if (must_wait_for_sharers(container))
+			retry_later(container);
+		else
+			(void)cw_container_reconcile(container, &logged);
+	}
 	if (!TAILQ_EMPTY(&enforcer->dirty))
 		run_queue_soon(enforcer);
 	else if (CW_TAKE(enforcer->scan_wanted, false))
@@ -188,19 +250,20 @@ static CW_CALLBACK(on_retry, context)
 
 int cw_queue_start(struct cw_enforcer *enforcer, struct event_base *base)
 {
+	const struct cw_backoff backoff = CW_BACKOFF(FIRST_RETRY_NS, LONGEST_RETRY_NS);
+
 	TAILQ_INIT(&enforcer->dirty);
 	TAILQ_INIT(&enforcer->deferred);
-	enforcer->backoff = CW_BACKOFF(FIRST_RETRY_NS, LONGEST_RETRY_NS);
-	enforcer->scan_backoff = enforcer->backoff;
-	enforcer->scan_timer = evtimer_new(base, on_scan_due, enforcer);
 	enforcer->dirty_timer = evtimer_new(base, run_queue, enforcer);
-	enforcer->retry_timer = evtimer_new(base, on_retry, enforcer);
-	return enforcer->dirty_timer && enforcer->retry_timer && enforcer->scan_timer ? 0 : -ENOMEM;
+	if (!enforcer->dirty_timer)
+		return -ENOMEM;
+	return cw_retry_init(&enforcer->retry, base, backoff, on_retry, enforcer)
+		       ?: cw_retry_init(&enforcer->scan, base, backoff, on_scan_due, enforcer);
 }
 
 void cw_queue_stop(struct cw_enforcer *enforcer)
 {
 	cw_event_free(&enforcer->dirty_timer);
-	cw_event_free(&enforcer->retry_timer);
-	cw_event_free(&enforcer->scan_timer);
+	cw_retry_clear(&enforcer->retry);
+	cw_retry_clear(&enforcer->scan);
 }

@@ -4,7 +4,7 @@
 
 #include "enforce/incident.h"
 #include "enforce/loop.h"
-#include "enforce/property.h"
+#include "enforce/slow_write.h"
 
 static const struct cw_property_ops *const rows[] = {
 	[CW_PROPERTY_PARTITION] = &cw_partition_ops,
@@ -100,6 +100,11 @@ static int write_property(struct subject *subject, struct cw_error *error)
 {
 	int r = subject->row->write(subject->container, &subject->look, error);
 
+	if (r == -EINPROGRESS) {
+		subject->drift->slow->write = subject->row->write_slowly;
+		subject->drift->slow->look = subject->look;
+		return r;
+	}
 	if (subject->look.is_drift && !cw_cgroup_is_gone(r))
 		account_for_repair(subject, r, error);
 	if (r < 0)
@@ -163,14 +168,31 @@ static int look_and_act(struct subject *subject, struct cw_error *error)
 							  : only_report(subject, error);
 }
 
+static int resume(struct subject *subject, struct cw_error *error)
+{
+	const struct cw_slow_write *slow = subject->drift->slow;
+	bool holds = !slow->is_outdated && cw_enforcer_may_write(subject->container->enforcer);
+
+	if (!slow->is_done)
+		return -EINPROGRESS;
+	if (holds) {
+		subject->look = slow->look;
+		subject->look.has_slow_result = true;
+		subject->look.slow_result = slow->result;
+	}
+	cw_slow_write_free(&subject->drift->slow);
+	return holds ? write_property(subject, error) : look_and_act(subject, error);
+}
+
 static int reconcile_property(struct cw_container *container, enum cw_property_id id,
 			      struct cw_error *error)
 {
-	struct subject subject = { container, rows[id], .drift = &container->drift[id] };
-	int r = look_and_act(&subject, error);
+	struct subject subject = { container, rows[id], &container->drift[id], { .property = id } };
+	int r = subject.drift->slow ? resume(&subject, error) : look_and_act(&subject, error);
 
 	subject.drift->is_shared &= r == -ESTALE;
-	return r;
+	/* The worker's answer brings the next look. */
+	return r == -EINPROGRESS && rows[id]->is_optional ? 0 : r;
 }
 
 static int reconcile_all(struct cw_container *container, struct cw_error *error)
@@ -200,6 +222,12 @@ int cw_reconcile(struct cw_container *container, struct cw_error *error)
 
 	assert(cw_loop_is_current(container->enforcer->loop));
 	r = reconcile_all(container, error);
-	container->writer = 0;
+	if (r != -EINPROGRESS)
+		container->writer = 0;
 	return r;
+}
+
+bool cw_property_needs_worker(enum cw_property_id id)
+{
+	return rows[id]->write_slowly;
 }

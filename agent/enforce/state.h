@@ -1,16 +1,16 @@
 /*
  * What the files of the enforcer share. Only the real-time thread touches it. Each file calls only
- * those after it: enforcer, order, events, violation, escape, stray, queue, reconcile, the rows
- * (quota, partition, cpuset), container, subgroup, original, ancestor, watch, incident, meter,
- * loop.
+ * those after it: enforcer, order, events, violation, escape, stray, queue, release, reconcile, the
+ * rows (quota, partition, cpuset), container, slow_write, subgroup, original, ancestor, watch,
+ * incident, meter, worker, loop.
  */
 #pragma once
 
 #include <event2/event.h>
 #include <string.h>
 
-#include "base/backoff.h"
 #include "base/clock.h"
+#include "base/retry.h"
 #include "cgroup/cgroup.h"
 #include "cgroup/property.h"
 #include "cgroup/write_watch.h"
@@ -83,6 +83,7 @@ enum cw_drift_state {
 /* A container has one of these for each property. */
 struct cw_drift {
 	enum cw_drift_state state;
+	struct cw_slow_write *slow; /* until its result is taken */
 	bool is_shared; /* another container has found the cause of what this one is to find */
 
 	/* The last drift. */
@@ -132,7 +133,8 @@ struct cw_container {
 
 	TAILQ_ENTRY(cw_container) queue_link;
 	struct cw_container_list *queue;
-	int result; /* of the last reconcile: 0 or -errno */
+	bool is_awaited; /* by the change, which alone reconciles it until its slow write is done */
+	int result;      /* of the last reconcile: 0 or -errno */
 
 	/* Things that are done once. */
 	bool quota_restored;
@@ -175,6 +177,7 @@ struct cw_stray {
 struct cw_enforcer {
 	struct cw_enforcer_config config;
 	struct cw_loop *loop;
+	struct cw_worker *workers[CW_PROPERTY_COUNT]; /* for the rows that have slow writes */
 	enum cw_mode mode;
 	struct cw_pools pools; /* empty until the first change */
 	struct cw_file_stamp stamp;
@@ -190,18 +193,19 @@ struct cw_enforcer {
 	/* queue.c */
 	struct cw_container_list dirty;
 	struct cw_container_list deferred;
-	struct cw_backoff backoff;
-	bool scan_wanted;
 	struct event *dirty_timer;
-	struct event *retry_timer;
-	struct cw_backoff scan_backoff;
+	struct cw_retry retry; /* for all that are deferred */
+	bool scan_wanted;
+	struct cw_retry scan;
 	uint64_t scan_due_ns;
-	struct event *scan_timer;
+
+	/* release.c */
+	bool release_is_owed; /* the kernel may have more than the targets ask for */
+	bool is_releasing;
+	struct cw_retry release;
 
 	/* partition.c */
 	bool has_had_partitions;
-	bool partitions_are_stale; /* the kernel may have more than the targets ask for */
-	bool release_is_failing;
 	struct cw_cpuset contested; /* CPUs that two containers of one pod own */
 
 	/* stray.c */
@@ -226,6 +230,12 @@ static inline bool cw_enforcer_may_write(const struct cw_enforcer *enforcer)
 	return enforcer->mode == CW_MODE_ENFORCING;
 }
 
+/* The one that a change waits for: it moves nested cpusets, and releases partitions. */
+static inline struct cw_worker *cw_enforcer_mover(const struct cw_enforcer *enforcer)
+{
+	return enforcer->workers[CW_PROPERTY_CPUSET];
+}
+
 static inline bool cw_enforcer_is_stale(const struct cw_enforcer *enforcer,
 					const struct cw_cpuset *missing)
 {
@@ -238,7 +248,12 @@ static inline struct cw_container *cw_container_find(const struct cw_enforcer *e
 	return cw_index_find(&enforcer->containers_by_id, id, struct cw_container, id);
 }
 
-/* These three speak of its cpuset. */
+/* These four speak of its cpuset. */
+static inline bool cw_container_is_moving(const struct cw_container *container)
+{
+	return container->drift[CW_PROPERTY_CPUSET].slow;
+}
+
 static inline enum cw_drift_state cw_container_state(const struct cw_container *container)
 {
 	return container->drift[CW_PROPERTY_CPUSET].state;

@@ -154,7 +154,8 @@ static bool check_cpuset(struct cw_container *container, const struct cw_violati
 		cw_bpf_acknowledge(enforcer->config.bpf, (pid_t)violation->tid);
 	}
 	if (!cw_enforcer_is_stale(enforcer, &(struct cw_cpuset){ 0 }) &&
-	    (is_covered || cw_container_reconcile(container, &logged) != -ESTALE))
+	    (is_covered || cw_container_reconcile(container, &logged) != -ESTALE) &&
+	    !cw_container_is_moving(container))
 		return true;
 	cw_scan_later(enforcer);
 	return false;

@@ -2,11 +2,7 @@
 
 #include <fcntl.h>
 
-#include "cgroup/nesting.h"
-#include "enforce/original.h"
 #include "enforce/watch.h"
-
-#define CPUS_FILE CW_SUBGROUP "/cpuset.cpus"
 
 /* crun makes the directory, moves the task in, and only then hands the controllers down. */
 static int open_files(struct cw_container *container)
@@ -42,7 +38,8 @@ int cw_subgroup_read(struct cw_container *container, struct cw_kernel_cpus *foun
 		r = cw_cgroup_read_cpus(container->files[CW_FILE_SUBGROUP_CPUS].fd,
 					&found->subgroup);
 	if (r < 0)
-		return cw_fail_on_file(error, r, "read", container->cgroup, CPUS_FILE);
+		return cw_fail_on_file(error, r, "read", container->cgroup,
+				       cw_property_files[CW_FILE_SUBGROUP_CPUS].name);
 
 	/* What it was born with is no drift. */
 	if (!CW_TAKE(container->subgroup.was_seen, true) &&
@@ -51,31 +48,4 @@ int cw_subgroup_read(struct cw_container *container, struct cw_kernel_cpus *foun
 	if (cw_cpuset_overlaps(&found->subgroup, &found->effective))
 		found->effective = cw_cpuset_and(&found->subgroup, &found->effective);
 	return 0;
-}
-
-int cw_subgroup_write(struct cw_container *container, struct cw_error *error)
-{
-	bool is_v2 = cw_hierarchy_is_v2(container->enforcer->config.hierarchy);
-	int fd = container->files[CW_FILE_SUBGROUP_CPUS].fd;
-	CW_AUTO_CLOSE int dir_fd = -1;
-	struct cw_cpuset written;
-	int r;
-
-	if (!cw_subgroup_is_open(container))
-		return 0;
-	/* On v1 it may have moved with its parent. */
-	r = cw_cgroup_read_cpus(fd, &written);
-	if (r == 0 && !cw_cpuset_equal(&written, &container->wanted)) {
-		container->enforcer->counters.cpuset_writes++;
-		dir_fd = openat(container->dir_fd, CW_SUBGROUP, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-		r = dir_fd < 0 ? cw_errno()
-			       : (is_v2 ? cw_nesting_write : cw_nesting_resize)(dir_fd, fd,
-										&container->wanted);
-	}
-	if (r == 0)
-		cw_original_note_own_write(container, &container->subgroup.original,
-					   &container->wanted);
-	if (r == 0 || cw_cgroup_is_gone(r))
-		return 0;
-	return cw_fail_on_file(error, r, "write", container->cgroup, CPUS_FILE);
 }

@@ -11,6 +11,3 @@ static inline bool cw_subgroup_is_open(const struct cw_container *container)
 /* Completes `found`, which has what the container's own files say. */
 int cw_subgroup_read(struct cw_container *container, struct cw_kernel_cpus *found,
 		     struct cw_error *error);
-
-/* Gives it the wanted CPUs, which the container's own cpuset must have. */
-int cw_subgroup_write(struct cw_container *container, struct cw_error *error);

@@ -1,0 +1,26 @@
+/* An ordinary thread that does, in order, what would hold up the loop's repairs. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "base/error.h"
+
+struct cw_worker;
+
+/* It is embedded in what it works on. */
+struct cw_job {
+	void (*run)(struct cw_job *job);     /* on the worker: it may touch only its own data */
+	void (*done)(struct cw_job *job);    /* on the loop, afterwards */
+	void (*discard)(struct cw_job *job); /* in place of `done`, if the loop has stopped */
+};
+
+/* `base` is the loop's, which must not have started. */
+int cw_worker_new(struct event_base *base, struct cw_worker **worker, struct cw_error *error);
+/* Finishes its jobs first. The loop must have stopped. */
+void cw_worker_free(struct cw_worker **worker);
+
+/* It never waits, as long as there is at most one job for each container and a few besides. */
+void cw_worker_post(struct cw_worker *worker, struct cw_job *job);
+
+/* For the main thread: waits until the loop has heard that all jobs so far are done. */
+void cw_worker_wait(struct cw_worker *worker);
