@@ -122,17 +122,22 @@ const struct cw_property cw_properties[CW_PROPERTY_COUNT] = {
 };
 
 const struct cw_property_file cw_property_files[CW_FILE_COUNT] = {
-	[CW_FILE_PARTITION] = { CW_PROPERTY_PARTITION, CW_PARTITION_FILE, .can_drift = true },
-	[CW_FILE_EXCLUSIVE] = { CW_PROPERTY_PARTITION, CW_EXCLUSIVE_FILE, .can_drift = true },
-	[CW_FILE_CPUS] = { CW_PROPERTY_CPUSET, "cpuset.cpus", .can_drift = true },
-	[CW_FILE_CONTROLLERS] = { CW_PROPERTY_CPUSET, "cgroup.subtree_control", .can_drift = true },
-	[CW_FILE_SUBGROUP_CPUS] = { CW_PROPERTY_CPUSET, CW_SUBGROUP "/cpuset.cpus",
+	[CW_FILE_PARTITION] = { CW_PARTITION_FILE, .property = CW_PROPERTY_PARTITION,
+				.can_drift = true },
+	[CW_FILE_EXCLUSIVE] = { CW_EXCLUSIVE_FILE, .property = CW_PROPERTY_PARTITION,
+				.can_drift = true },
+	[CW_FILE_CPUS] = { "cpuset.cpus", .property = CW_PROPERTY_CPUSET, .can_drift = true },
+	[CW_FILE_CONTROLLERS] = { "cgroup.subtree_control", .property = CW_PROPERTY_CPUSET,
+				  .can_drift = true },
+	[CW_FILE_SUBGROUP_CPUS] = { CW_SUBGROUP "/cpuset.cpus", .property = CW_PROPERTY_CPUSET,
 				    .can_drift = true },
 	/* The container's own, by which its runtime gives the subgroup its files. */
-	[CW_FILE_SUBGROUP_CONTROLLERS] = { CW_PROPERTY_CPUSET, "cgroup.subtree_control" },
-	[CW_FILE_QUOTA] = { CW_PROPERTY_QUOTA, CW_QUOTA_FILE, CW_V1_QUOTA_FILE },
-	[CW_FILE_SUBGROUP_QUOTA] = { CW_PROPERTY_QUOTA, CW_SUBGROUP "/" CW_QUOTA_FILE,
-				     CW_SUBGROUP "/" CW_V1_QUOTA_FILE },
+	[CW_FILE_SUBGROUP_CONTROLLERS] = { "cgroup.subtree_control",
+					   .property = CW_PROPERTY_CPUSET },
+	[CW_FILE_QUOTA] = { CW_QUOTA_FILE, CW_V1_QUOTA_FILE, .property = CW_PROPERTY_QUOTA },
+	[CW_FILE_SUBGROUP_QUOTA] = { CW_SUBGROUP "/" CW_QUOTA_FILE,
+				     CW_SUBGROUP "/" CW_V1_QUOTA_FILE,
+				     .property = CW_PROPERTY_QUOTA },
 };
 
 const char *cw_property_file_name(const struct cw_hierarchy *hierarchy, enum cw_file_id id)

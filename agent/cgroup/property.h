@@ -30,10 +30,10 @@ enum cw_file_id {
 
 /* A file of a container or of an ancestor, by which a property can be changed. */
 struct cw_property_file {
-	enum cw_property_id property;
 	const char *name;    /* from that cgroup's directory */
 	const char *v1_name; /* NULL if it is the same */
-	bool can_drift;      /* so its writer may be the one to name */
+	enum cw_property_id property;
+	bool can_drift; /* so its writer may be the one to name */
 };
 
 /* A cgroup that is to be put back. */
