@@ -121,7 +121,7 @@ def test_escape_outlasts_a_restart_and_a_new_request_but_not_its_pin(agent):
     assert cgroup_of(task.pid) == mount()
 
 
-@pytest.mark.skipif(V2, reason="on v2 the kernel leaves the tasks of an empty cpuset where they are")
+@pytest.mark.skipif(V2, reason="on v2 the kernel moves no task out of a cpuset")
 @pytest.mark.parametrize("agent_is", ["running", "down"])
 def test_loss_of_the_only_cpu_is_no_escape(agent, agent_is):
     task, online = start(agent, DB, "sleep", "3"), Path("/sys/devices/system/cpu/cpu2/online")
