@@ -327,8 +327,14 @@ static int settle(struct cw_container *container, const struct cw_look *look,
 
 static bool may_be_update(const struct cw_container *container, const struct cw_look *look)
 {
+	struct cw_cpuset next =
+		cw_target_cpus(cw_container_newest_target(container), &container->enforcer->pools);
 	struct cw_cpuset missing = { 0 };
 
+	/* In the midst of a change, kubelet may have written already what we are about to. */
+	if (!cw_cpuset_is_empty(&next) && !cw_cpuset_equal(&next, &container->wanted) &&
+	    cw_cpuset_equal(&next, &look->cpus.written))
+		return true;
 	/* A CPU that goes offline leaves the effective set, and adds nothing to the written one. */
 	if (cw_container_state(container) != CW_DRIFT_PENDING &&
 	    cw_cpuset_is_subset(&look->cpus.written, &container->wanted))

@@ -110,8 +110,7 @@ void cw_enforcer_untrack(struct cw_enforcer *enforcer, uint64_t cgroup_id)
 		cw_worker_wait(cw_enforcer_mover(enforcer));
 	if (untracking.follows_partitions)
 		(void)call_until_done(make_due_partitions, &(struct call){ .enforcer = enforcer });
-	/* A scan drops its tasks' records, unless it is tracked again first. Most have none left.
-	 */
+	/* A scan drops the records of the tasks it has left, unless it is tracked again first. */
 	if (untracking.dir_fd >= 0 &&
 	    (untracking.has_had_escape || cw_cgroup_is_populated(untracking.dir_fd)))
 		cw_request_scan(enforcer);

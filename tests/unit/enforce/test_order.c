@@ -169,8 +169,10 @@ static bool comes_to_have(const char *cgroup, const char *cpus)
 	return true;
 }
 
+/* Kubelet may be quicker than we are to give s what the change has for it. That is no drift. */
 static void stand_still_until_a_repair(void)
 {
+	set_file("s", "cpuset.cpus", "0-5");
 	set_file("b", "cpuset.cpus", "0-7");
 	was_repaired = comes_to_have("b", "7");
 }
