@@ -293,12 +293,10 @@ static int leave(int dir_fd, const char *path, void *context)
 	struct walk *walk = context;
 	struct cw_partition_release *release = walk->release;
 	const struct cw_partition_site site = { dir_fd, path, release->agent };
-	struct cw_cpuset kept =
-		release->keeps ? release->keeps(path, release->context) : (struct cw_cpuset){ 0 };
+	struct cw_cpuset kept = release->keeps(path, release->context);
 	struct cw_error error;
 	int r = cw_partition_release(&site, &kept, &error);
 
-	release->dissolved += r > 0;
 	if (r < 0 && !cw_cgroup_is_gone(r) && walk->result == 0)
 		walk->result = cw_fail(walk->error, r, "%s", error.message);
 	return 0;

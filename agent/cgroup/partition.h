@@ -68,10 +68,9 @@ int cw_partition_release(const struct cw_partition_site *site, const struct cw_c
 struct cw_partition_release {
 	const struct cw_hierarchy *hierarchy;
 	const char *agent;
-	/* The CPUs that are to stay, in that cgroup or below it. NULL keeps none. */
+	/* The CPUs that are to stay, in that cgroup or below it. */
 	struct cw_cpuset (*keeps)(const char *path, void *context);
 	void *context;
-	unsigned int dissolved; /* is counted */
 };
 
 /* Takes back all else that has a note. Goes on after a failure, and returns the first. */

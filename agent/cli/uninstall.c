@@ -8,7 +8,6 @@
 #include "cgroup/attribute.h"
 #include "cgroup/cgroup.h"
 #include "cgroup/owned_cgroup.h"
-#include "cgroup/partition.h"
 #include "cgroup/restore.h"
 #include "cli/client.h"
 #include "daemon/checkpoint.h"
@@ -68,16 +67,6 @@ static int undo_run_tree(struct cw_restoration *restoration, const char *top,
 	(void)delete_if_empty(top, &hierarchy);
 	cw_restore_tree(restoration, top);
 	return 0;
-}
-
-static int undo_partitions(struct cw_restoration *restoration, const struct cw_trees *trees,
-			   struct cw_error *error)
-{
-	struct cw_partition_release release = { restoration->hierarchy, .agent = trees->run_base };
-	int r = cw_partitions_release(&release, error);
-
-	restoration->shield_settings += release.dissolved;
-	return r < 0 ? cw_fail(error, r, "%s; run uninstall again", error->message) : 0;
 }
 
 static int undo_pod_trees(struct cw_restoration *restoration, const struct cw_trees *trees,
@@ -163,9 +152,9 @@ static int uninstall(const struct cw_node_settings *settings, struct cw_restorat
 	r = undo_run_tree(restoration, trees->run_base, error);
 	if (r < 0)
 		return r;
-	r = undo_partitions(restoration, trees, error);
-	if (r < 0)
-		return r;
+	/* Pins have partitions too, and each has a note on every cgroup above it. */
+	restoration->agent = trees->run_base;
+	cw_restore_property(restoration, CW_PROPERTY_PARTITION, "/");
 	r = undo_pod_trees(restoration, trees, error);
 	if (r < 0)
 		return r;
