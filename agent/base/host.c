@@ -1,6 +1,7 @@
 #include "base/host.h"
 
 #include <fcntl.h>
+#include <link.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -10,6 +11,7 @@
 /* PROC_PID_INIT_INO */
 #define HOST_PID_NAMESPACE 0xEFFFFFFCU
 #define INIT_ROOT "/proc/1/root"
+#define PROC_FILE_LIMIT (64 * 1024)
 #define NESTED_NODE                                                                                \
 	"this node is itself a container, as under kind, k3d or minikube, and cpuwarden cannot "   \
 	"work in its nested PID namespace"
@@ -55,6 +57,43 @@ bool cw_host_shares_namespace(pid_t pid, const char *kind)
 		return true; /* the kernel has none of that kind */
 	snprintf(path, sizeof(path), "/proc/%d/ns/%s", pid, kind);
 	return stat(path, &theirs) == 0 && ours.st_ino == theirs.st_ino;
+}
+
+/* The kernel notes the real user at each exec, so a later setuid(0) does not hide the caller. */
+static bool was_started_by_root(int process_fd)
+{
+	CW_AUTO_FREE char *bytes = NULL;
+	ElfW(auxv_t) entry;
+	size_t size;
+
+	if (cw_file_read(process_fd, "auxv", PROC_FILE_LIMIT, &bytes, &size) < 0)
+		return false;
+	for (size_t at = 0; at + sizeof(entry) <= size; at += sizeof(entry)) {
+		memcpy(&entry, bytes + at, sizeof(entry));
+		if (entry.a_type == AT_UID)
+			return entry.a_un.a_val == 0;
+	}
+	return false;
+}
+
+/* Any process can rewrite its own auxiliary vector, so that alone proves nothing. */
+static bool runs_as_root(int process_fd)
+{
+	CW_AUTO_FREE char *status = NULL;
+
+	return cw_file_read(process_fd, "status", PROC_FILE_LIMIT, &status, NULL) == 0 &&
+	       strstr(status, "\nUid:\t0\t0\t");
+}
+
+bool cw_host_process_is_roots(pid_t pid)
+{
+	CW_AUTO_CLOSE int fd = -1;
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d", pid);
+	fd = cw_file_open(AT_FDCWD, path, O_PATH);
+	return fd >= 0 && runs_as_root(fd) && was_started_by_root(fd) &&
+	       cw_host_shares_namespace(pid, "user") && cw_host_shares_namespace(pid, "pid");
 }
 
 /* A private mount namespace alone, as a hardened unit has, still shows the host's files. */

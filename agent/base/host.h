@@ -23,3 +23,9 @@ const char *cw_host_root(void);
 const char *cw_host_path(char buffer[PATH_MAX], const char *path);
 
 bool cw_host_shares_namespace(pid_t pid, const char *kind);
+
+/*
+ * Whether root chose what this process is called and what its arguments are: root started its
+ * program, it is root still, and it is in our user and PID namespaces.
+ */
+bool cw_host_process_is_roots(pid_t pid);

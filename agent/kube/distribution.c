@@ -5,6 +5,7 @@
 #include <glob.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/document.h"
 #include "base/file.h"
@@ -16,7 +17,7 @@
 #define K3S_AGENT "/var/lib/rancher/k3s/agent"
 #define K3S_CONFIG "/etc/rancher/k3s/config.yaml"
 
-/* The first whose mark exists is taken. */
+/* The first whose mark exists and is root's is taken. */
 static const struct {
 	const char *mark, *config, *drop_ins;
 } layouts[] = {
@@ -41,7 +42,7 @@ static const char *const snap_variables[][2] = {
 
 #define UNDER(root, path) under((char[PATH_MAX]){ "" }, root, path)
 
-static const char *under(char buffer[PATH_MAX], const char *root, const char *path)
+static char *under(char buffer[PATH_MAX], const char *root, const char *path)
 {
 	snprintf(buffer, PATH_MAX, "%s%s", root, path);
 	return buffer;
@@ -132,6 +133,24 @@ static int read_k3s_config(struct cw_distribution *found, const char *root)
 	return r;
 }
 
+static bool is_ours(const char *path)
+{
+	CW_AUTO_CLOSE int fd = cw_file_open(AT_FDCWD, path, O_PATH);
+	struct stat status;
+
+	return fd >= 0 && fstat(fd, &status) == 0 &&
+	       (status.st_uid == 0 || status.st_uid == geteuid());
+}
+
+/* No kubelet vouches for a guess, and on another system /home/kubernetes may be a user's home. */
+static bool is_mark(const char *root, const char *path)
+{
+	char directory[PATH_MAX];
+
+	*strrchr(under(directory, root, path), '/') = '\0';
+	return is_ours(UNDER(root, path)) && is_ours(directory);
+}
+
 static int add_path(struct cw_distribution *found, const char *root, const char *flag,
 		    const char *path)
 {
@@ -148,7 +167,7 @@ int cw_distribution_find(const char *root, struct cw_distribution *found)
 		const char *mark = layouts[i].mark ?: layouts[i].config ?: layouts[i].drop_ins;
 		int r;
 
-		if (!cw_file_exists(UNDER(root, mark)))
+		if (!is_mark(root, mark))
 			continue;
 		r = add(found, "", "kubelet");
 		if (r == 0 && strcmp(mark, K3S_AGENT) == 0)

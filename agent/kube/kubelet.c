@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
@@ -22,18 +21,20 @@ static const char *const usual_directories[] = {
 	"/var/lib/k0s/kubelet",
 };
 
+static bool is_in_pod(pid_t pid)
+{
+	char cgroup[CW_CGROUP_PATH_SIZE];
+
+	return cw_hierarchy_whereabouts(pid, cgroup) == 0 && strstr(cgroup, "kubepods");
+}
+
 /* Anyone can call a process kubelet. Ours is root's, and not in a pod or a nested cluster. */
 static bool is_kubelet(pid_t pid)
 {
-	struct stat status;
-	char name[32], cgroup[CW_CGROUP_PATH_SIZE];
+	char name[32];
 
-	if (strcmp(cw_process_name(pid, name, sizeof(name)), "kubelet") != 0 ||
-	    (cw_hierarchy_whereabouts(pid, cgroup) == 0 && strstr(cgroup, "kubepods")))
-		return false;
-	snprintf(name, sizeof(name), "/proc/%d", pid);
-	return stat(name, &status) == 0 && status.st_uid == 0 &&
-	       cw_host_shares_namespace(pid, "pid") && cw_host_shares_namespace(pid, "user");
+	return strcmp(cw_process_name(pid, name, sizeof(name)), "kubelet") == 0 &&
+	       cw_host_process_is_roots(pid) && !is_in_pod(pid);
 }
 
 static pid_t find_process(void)
@@ -73,6 +74,9 @@ static int read_command_line(pid_t pid, struct cw_kubelet *kubelet)
 	r = cw_file_read(AT_FDCWD, path, COMMAND_LINE_LIMIT, &line, &size);
 	if (r < 0)
 		return r;
+	/* It may have started another program since, or left its pid to another process. */
+	if (!is_kubelet(pid))
+		return -ESRCH;
 	if (!cw_host_shares_namespace(pid, "mnt"))
 		snprintf(kubelet->root, sizeof(kubelet->root), "/proc/%d/root", pid);
 	kubelet->pid = pid;

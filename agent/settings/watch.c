@@ -10,7 +10,10 @@ static const struct cw_kubelet *latest(const struct cw_settings_watch *watch)
 	return watch->later.argv ? &watch->later : &watch->settings->kubelet;
 }
 
-/* While a kubelet is down, its distribution's files are no news of what it will come back with. */
+/*
+ * Once a kubelet process has been seen, only another process replaces it. A guess from the
+ * distribution's files would lack the flags that kubelet is about to come back with.
+ */
 static void search(struct cw_settings_watch *watch)
 {
 	CW_AUTO(cw_kubelet_clear) struct cw_kubelet found = { 0 };
