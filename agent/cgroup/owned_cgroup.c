@@ -4,10 +4,10 @@
 #include <inttypes.h>
 #include <libcgroup.h>
 #include <string.h>
-#include <sys/file.h>
 
 #include "base/file.h"
 #include "base/host.h"
+#include "base/lock.h"
 #include "cgroup/cgroup.h"
 #include "cgroup/driver.h"
 #include "cgroup/holders.h"
@@ -39,12 +39,14 @@ int cw_owned_cgroup_init(const struct cw_hierarchy *hierarchy, struct cw_error *
 
 int cw_owned_cgroup_lock(int dir_fd, const char *path, struct cw_error *error)
 {
-	if (flock(dir_fd, LOCK_EX | LOCK_NB) < 0)
+	int r = cw_lock_directory(dir_fd);
+
+	if (r == -EBUSY)
 		return cw_fail(
-			error, -EBUSY,
+			error, r,
 			"another agent owns cgroup %s; stop it, or choose another --cgroup-root",
 			path);
-	return 0;
+	return r < 0 ? cw_fail(error, r, "cannot lock cgroup %s: %s", path, strerror(-r)) : 0;
 }
 
 /*

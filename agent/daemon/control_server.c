@@ -11,6 +11,7 @@
 #include "base/events.h"
 #include "base/index.h"
 #include "base/listener.h"
+#include "base/socket.h"
 #include "base/text.h"
 #include "daemon/control.h"
 
@@ -196,16 +197,25 @@ static void on_accepted(struct evconnlistener *listener, int accepted,
 		(void)evconnlistener_disable(listener);
 }
 
-int cw_control_check_path(const char *path, struct cw_error *error)
+static bool is_our_socket(const char *path)
 {
-	CW_AUTO_CLOSE int fd = cw_control_connect(path);
 	struct stat status;
 
-	if (fd >= 0)
+	return lstat(path, &status) == 0 && S_ISSOCK(status.st_mode) && status.st_uid == geteuid();
+}
+
+int cw_control_check_path(const char *path, struct cw_error *error)
+{
+	CW_AUTO_CLOSE int fd = is_our_socket(path) ? cw_socket_connect(path) : -ENOENT;
+	struct sockaddr_un address;
+	struct stat status;
+
+	/* An agent that is frozen lets its queue fill up. */
+	if (fd >= 0 || fd == -EAGAIN)
 		return cw_fail(error, -EBUSY,
 			       "another agent listens on %s; stop it, or choose another --socket",
 			       path);
-	if (fd == -ENAMETOOLONG)
+	if (strlen(path) >= sizeof(address.sun_path))
 		return cw_fail(error, -CW_EUSAGE,
 			       "%s is too long for a socket; give a shorter --socket", path);
 	if (lstat(path, &status) == 0 && !S_ISSOCK(status.st_mode))
@@ -231,10 +241,16 @@ static int make_socket(const struct sockaddr_un *address, struct cw_error *error
 
 int cw_control_keep_listening(struct cw_control_server *server, struct cw_error *error)
 {
+	const char *path = server->address.sun_path;
 	CW_AUTO_CLOSE int fd = -1;
+	int r;
 
-	if (access(server->address.sun_path, F_OK) == 0)
+	if (is_our_socket(path))
 		return 0;
+	r = cw_control_check_path(path, error);
+	if (r < 0)
+		return r;
+	(void)unlink(path);
 	fd = make_socket(&server->address, error);
 	if (fd < 0)
 		return fd;

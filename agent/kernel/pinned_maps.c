@@ -6,11 +6,13 @@
 #include <limits.h>
 #include <linux/magic.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/mount.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 
 #include "base/file.h"
+#include "base/lock.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "cpuwarden/abi.h"
 
@@ -53,22 +55,51 @@ int cw_pinned_maps_check(const char *pin_dir, struct cw_error *error)
 int cw_pinned_maps_lock(const char *pin_dir, struct cw_error *error)
 {
 	CW_AUTO_CLOSE int fd = open(pin_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int r;
 
 	if (fd < 0)
 		return cw_fail(error, cw_errno(), "cannot open %s: %m", pin_dir);
-	if (flock(fd, LOCK_EX | LOCK_NB) < 0)
+	r = cw_lock_directory(fd);
+	if (r == -EBUSY)
 		return cw_fail(
-			error, -EBUSY,
+			error, r,
 			"another agent pins its maps in %s; stop it, or choose another --pin-dir",
 			pin_dir);
+	if (r < 0)
+		return cw_fail(error, r, "cannot lock %s: %s", pin_dir, strerror(-r));
 	return CW_TAKE_FD(fd);
+}
+
+/* Unless it is mounted with a mode, a BPF file system lets anyone make a name in it. */
+static int claim_name(const char *pin_dir, struct cw_error *error)
+{
+	char name[PATH_MAX], parent[PATH_MAX], aside[PATH_MAX + 16];
+	struct stat above, found;
+
+	(void)cw_text_copy(name, sizeof(name), pin_dir);
+	for (size_t end = strlen(name); end > 1 && name[end - 1] == '/';)
+		name[--end] = '\0';
+	(void)cw_text_copy(parent, sizeof(parent), name);
+	if (stat(dirname(parent), &above) < 0 || !(above.st_mode & S_IWOTH) ||
+	    mkdir(name, 0700) == 0 || lstat(name, &found) < 0 || found.st_uid == geteuid())
+		return 0;
+	snprintf(aside, sizeof(aside), "%s-XXXXXX", name);
+	/* An exchange leaves no moment at which the user could make it again. */
+	if (!mkdtemp(aside) || renameat2(AT_FDCWD, aside, AT_FDCWD, name, RENAME_EXCHANGE) < 0)
+		return cw_fail(error, cw_errno(),
+			       "%s belongs to user %u, and cannot be moved aside: %m; remove it",
+			       name, found.st_uid);
+	cw_log_warning("%s belonged to user %u, and is now %s", name, found.st_uid, aside);
+	return 0;
 }
 
 int cw_pinned_maps_prepare(const char *pin_dir, struct cw_error *error)
 {
 	char path[PATH_MAX];
-	int r;
+	int r = claim_name(pin_dir, error);
 
+	if (r < 0)
+		return r;
 	if (!is_on_bpffs(pin_dir) &&
 	    mount("bpf", USUAL_MOUNT, "bpf", MS_NOSUID | MS_NODEV | MS_NOEXEC, "mode=0700") < 0)
 		return cw_fail(error, cw_errno(),
