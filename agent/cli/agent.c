@@ -36,7 +36,10 @@ static int run(struct cw_node_settings *settings, const json_t *last_good, bool 
 	CW_AUTO(cw_ledger_free) struct cw_ledger *ledger = NULL;
 	int r = cw_node_settings_resolve(settings, error);
 
-	/* A node that has allocated with these flags has lost its reservation, and is no misfit. */
+	/*
+	 * If the last good agent allocated here with these flags, the reservation has been lost
+	 * since. That counts as bad settings, and not as a node that does not fit its step.
+	 */
 	if (r == 0 && settings->lacks_reservation &&
 	    json_equal(cw_json_at(last_good, "arguments"), settings->arguments))
 		r = cw_fail(error, -EINVAL, "%s", settings->mismatch.message);

@@ -102,13 +102,18 @@ void cw_daemon_follow_settings(struct cw_daemon *daemon)
 void cw_daemon_start_settings_reload(struct cw_daemon *daemon)
 {
 	const struct cw_node_settings *settings = daemon->settings;
+	struct cw_error error;
 
 	daemon->reload.gathered = json_incref(settings->gathered);
 	cw_settings_watch_start(&daemon->reload.watch, settings);
-	if (settings->record)
+	if (settings->record) {
 		set_fault(daemon, &settings->bad_settings);
-	else
-		keep_as_good(daemon);
+		return;
+	}
+	keep_as_good(daemon);
+	/* Whatever has kept these flags from the record, an earlier agent's must not come back. */
+	if (cw_last_good_supersede(settings, &error) < 0)
+		cw_log_warning("%s; bad settings would bring back the flags in it", error.message);
 }
 
 void cw_settings_reload_stop(struct cw_settings_reload *reload)

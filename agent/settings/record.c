@@ -74,3 +74,13 @@ int cw_last_good_remove(const char *data_dir, struct cw_error *error)
 {
 	return cw_store_remove(data_dir, FILE_NAME, error);
 }
+
+int cw_last_good_supersede(const struct cw_node_settings *settings, struct cw_error *error)
+{
+	json_auto_t *record = NULL;
+
+	if (cw_store_read(settings->data_dir, FILE_NAME, VERSION, &record, error) < 0 ||
+	    json_equal(cw_json_at(record, "arguments"), settings->arguments))
+		return 0;
+	return cw_last_good_remove(settings->data_dir, error);
+}

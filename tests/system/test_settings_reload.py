@@ -75,6 +75,19 @@ def test_bad_settings_leave_the_last_good_ones_enforced_and_the_agent_not_ready(
     assert agent.cli("agent", *flags[2:], "--sheild=irq").returncode == 2
 
 
+@pytest.mark.parametrize("later", [
+    ("--observe",), (*KEEP, "--allocator", "kubelet", "--on-mismatch", "observe")])
+def test_bad_settings_never_bring_back_flags_that_a_later_agent_replaced(own_agent, later):
+    agent = own_agent.start(*KEEP)
+    agent.restart(*later)
+    assert agent.status()["mode"] == "observing"
+    agent.stop()
+    process = agent.launch(*later, *KEEP, "--sheild=irq")
+    wait_for("its verdict", lambda: process.poll() or "ready:" in agent.log, 120)
+    assert process.poll() == 2
+    agent.process = None
+
+
 def test_check_takes_the_running_agents_flags(own_agent):
     def check(*flags):
         command = [CPUWARDEN, "check", "-o", "json", *agent.socket, *flags]
