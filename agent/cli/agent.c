@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "daemon/checkpoint.h"
 #include "daemon/daemon.h"
+#include "daemon/own_cpus.h"
 #include "kernel/process.h"
 #include "settings/record.h"
 
@@ -20,13 +21,11 @@ static const struct cw_usage usage = {
 };
 
 /* The last agent's containers are running, and some may own CPUs that are reserved since. */
-static void keep_to(const struct cw_node_settings *settings, struct cw_cpuset reserved)
+static struct cw_cpuset owned_cpus(const struct cw_node_settings *settings)
 {
 	struct cw_cpuset owned = cw_checkpoint_peek(settings->state_dir);
 
-	owned = cw_cpuset_or(&owned, &settings->kubelets_exclusive);
-	reserved = cw_cpuset_minus(&reserved, &owned);
-	(void)cw_thread_set_affinity(0, &reserved);
+	return cw_cpuset_or(&owned, &settings->kubelets_exclusive);
 }
 
 /* `last_good` may be NULL. Sets `are_bad` if other settings could do better. */
@@ -35,6 +34,7 @@ static int run(struct cw_node_settings *settings, const json_t *last_good, bool 
 {
 	CW_AUTO(cw_ledger_free) struct cw_ledger *ledger = NULL;
 	int r = cw_node_settings_resolve(settings, error);
+	struct cw_cpuset owned, reserved;
 
 	/*
 	 * If the last good agent allocated here with these flags, the reservation has been lost
@@ -44,15 +44,19 @@ static int run(struct cw_node_settings *settings, const json_t *last_good, bool 
 	    json_equal(cw_json_at(last_good, "arguments"), settings->arguments))
 		r = cw_fail(error, -EINVAL, "%s", settings->mismatch.message);
 	if (r == 0) {
-		/* If the CPUs are not named, this fails. */
-		keep_to(settings, settings->kubelet_style.policy.reserved_cpus);
+		owned = owned_cpus(settings);
+		reserved = cw_cpuset_minus(&settings->kubelet_style.policy.reserved_cpus, &owned);
+		/* Reading the topology takes a while. If the CPUs are not named, this fails. */
+		(void)cw_thread_set_affinity(0, &reserved);
 		r = cw_node_settings_ledger(settings, &ledger, error);
 	}
 	*are_bad = r < 0 && !cw_is_shortage(r);
 	if (r < 0)
 		return r;
-	keep_to(settings, cw_ledger_reserved(ledger));
-	r = cw_daemon_run(settings, ledger, error);
+	reserved = cw_ledger_reserved(ledger);
+	r = cw_own_cpus_choose(&reserved, &owned, &settings->trees, error);
+	if (r == 0)
+		r = cw_daemon_run(settings, ledger, error);
 	/* It has changed nothing by then. */
 	*are_bad = r == -CW_EUSAGE;
 	return r;
