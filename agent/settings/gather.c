@@ -260,12 +260,14 @@ int cw_settings_gather(const struct cw_setting_flags *flags, char *const *kubele
 	}
 	if (kubelet_argv)
 		r = read_kubelet(config, kubelet_argv, kubelet_root ?: "", error);
+	if (r < 0)
+		return r;
 	for (size_t i = 0; r == 0 && i < flags->configs.count; i++)
 		r = read_users_config(config, flags->configs.values[i], error);
 	for (int key = 0; r == 0 && key < CW_KUBELET_FLAG_COUNT; key++)
 		r = cw_kubelet_config_apply_flag(config, key, flags->settings[key].values,
 						 flags->settings[key].count, "", error);
-	return r;
+	return cw_as_usage(r);
 }
 
 static void digest_bytes(uint32_t *digest, const void *bytes, size_t size)

@@ -4,6 +4,12 @@
 #include "kube/kubelet_config.h"
 #include "settings/settings.h"
 
+/* For a failure that our own flags or files have caused. */
+static inline int cw_as_usage(int code)
+{
+	return code < 0 && !cw_is_shortage(code) ? -CW_EUSAGE : code;
+}
+
 int cw_settings_gather(const struct cw_setting_flags *flags, char *const *kubelet_argv,
 		       const char *kubelet_root, struct cw_kubelet_config *config,
 		       struct cw_error *error);

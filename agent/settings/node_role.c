@@ -35,34 +35,16 @@ static int normalise_root(char root[CW_CGROUP_PATH_SIZE], struct cw_error *error
 	return 0;
 }
 
-static int resolve(const struct cw_node_settings *settings, char *const *kubelet_argv,
-		   struct cw_settings *resolved, json_t **gathered, struct cw_error *error)
+static int resolve(struct cw_node_settings *settings, json_t **gathered, struct cw_error *error)
 {
-	int r = cw_settings_resolve_and_list(settings->flags, kubelet_argv, settings->kubelet.root,
-					     resolved, gathered, error);
+	struct cw_settings *resolved = &settings->kubelet_style;
+	int r = cw_settings_resolve_and_list(settings->flags, settings->kubelet.argv,
+					     settings->kubelet.root, resolved, gathered, error);
 
-	return r < 0 ? r : normalise_root(resolved->cgroup_root, error);
-}
-
-/*
- * Kubelet's files may be right a moment later. So a failure is bad usage only if it comes about
- * without them too. `topology` is set if it was the ledger's.
- */
-static int blame(const struct cw_node_settings *settings, const struct cw_topology *topology,
-		 int code, const struct cw_error *error)
-{
-	CW_AUTO(cw_ledger_free) struct cw_ledger *ledger = NULL;
-	struct cw_error alone = { "" };
-	struct cw_settings own;
-
-	if (cw_is_shortage(code))
-		return code;
-	if (!settings->kubelet.argv)
-		return -CW_EUSAGE;
-	if (resolve(settings, (char *const[]){ "kubelet", NULL }, &own, NULL, &alone) == 0 &&
-	    topology)
-		(void)cw_ledger_new(topology, &own.policy, &ledger, &alone);
-	return strcmp(alone.message, error->message) == 0 ? -CW_EUSAGE : code;
+	if (r < 0)
+		return r;
+	r = normalise_root(resolved->cgroup_root, error);
+	return r < 0 && !resolved->cgroup_root_is_kubelets ? -CW_EUSAGE : r;
 }
 
 static int read_checkpoint(struct cw_node_settings *settings, struct cw_error *error)
@@ -140,9 +122,9 @@ int cw_node_settings_resolve(struct cw_node_settings *settings, struct cw_error 
 	if (cw_kubelet_find(settings->kubelet_dir, kubelet) < 0)
 		return cw_fail_oom(error);
 	settings->digest = cw_settings_digest(settings->flags, kubelet->argv, kubelet->root);
-	r = resolve(settings, kubelet->argv, resolved, &settings->gathered, error);
+	r = resolve(settings, &settings->gathered, error);
 	if (r < 0)
-		return blame(settings, NULL, r, error);
+		return r;
 	settings->period_ns = (uint64_t)resolved->reconcile_period_us * CW_MICROSECOND;
 	settings->driver = strcmp(resolved->cgroup_driver, "systemd") == 0 ? CW_DRIVER_SYSTEMD
 									   : CW_DRIVER_CGROUPFS;
@@ -197,6 +179,22 @@ static struct cw_cpuset infer_reserved(const struct cw_node_settings *settings,
 	return reserved;
 }
 
+/* A policy that does not fit the machine is bad usage, unless our own part of it does fit. */
+static bool is_kubelets_fault(const struct cw_node_settings *settings,
+			      const struct cw_topology *topology,
+			      const struct cw_policy_config *policy)
+{
+	CW_AUTO(cw_ledger_free) struct cw_ledger *ledger = NULL;
+	struct cw_policy_config own = settings->kubelet_style.own_policy;
+
+	if (!settings->kubelet.argv)
+		return false;
+	/* Where we name no reservation, the smallest one stands in for kubelet's. */
+	if (reserves_nothing(&own) && !reserves_nothing(policy))
+		own.reserved_milli = 1000;
+	return cw_ledger_new(topology, &own, &ledger, &(struct cw_error){ "" }) == 0;
+}
+
 int cw_node_settings_ledger(const struct cw_node_settings *settings, struct cw_ledger **ledger,
 			    struct cw_error *error)
 {
@@ -224,7 +222,9 @@ int cw_node_settings_ledger(const struct cw_node_settings *settings, struct cw_l
 		policy.mixed_cpus = (struct cw_cpuset){ 0 };
 	}
 	r = cw_ledger_new(topology, &policy, ledger, error);
-	return r < 0 ? blame(settings, topology, r, error) : 0;
+	if (r == 0 || cw_is_shortage(r) || is_kubelets_fault(settings, topology, &policy))
+		return r;
+	return -CW_EUSAGE;
 }
 
 static const char *what_needs_restart(const struct cw_settings *old, const struct cw_settings *new)
@@ -253,7 +253,7 @@ int cw_node_settings_reload(const struct cw_node_settings *settings,
 	int r;
 
 	next.kubelet = *kubelet;
-	r = resolve(&next, kubelet->argv, &next.kubelet_style, &update->gathered, error);
+	r = resolve(&next, &update->gathered, error);
 	if (r < 0 || json_equal(update->gathered, current))
 		return r;
 	r = cw_node_settings_ledger(&next, &ledger, error);

@@ -110,6 +110,7 @@ static int set_cgroup_root(struct cw_settings *settings, const struct cw_kubelet
 	if (!cw_text_copy(settings->cgroup_root, sizeof(settings->cgroup_root), given->value))
 		return cw_fail(error, -EINVAL, "the path is longer than %zu bytes",
 			       sizeof(settings->cgroup_root) - 1);
+	settings->cgroup_root_is_kubelets = given->is_kubelets;
 	return 0;
 }
 
@@ -197,6 +198,40 @@ static int set_exclusive_cpus(struct cw_policy_config *policy, const char *given
 	return 0;
 }
 
+static int apply(const struct cw_kubelet_config *config, bool with_kubelets,
+		 struct cw_settings *settings, struct cw_error *error)
+{
+	for (size_t i = 0; i < CW_ARRAY_SIZE(setters); i++) {
+		const struct cw_kubelet_setting *given = config->settings[setters[i].key];
+
+		for (; given; given = given->next) {
+			int r = given->is_kubelets && !with_kubelets
+					? 0
+					: setters[i].set(settings, given, error);
+
+			if (r < 0 && !(given->is_kubelets && setters[i].has_words))
+				return cw_fail(error, given->is_kubelets ? r : cw_as_usage(r),
+					       "%s: %s", given->origin, error->message);
+			if (r < 0)
+				cw_log_warning("%s: %.*s; going on without it", given->origin,
+					       (int)strcspn(error->message, ";"), error->message);
+		}
+	}
+	return 0;
+}
+
+/* Kubelet has neither of these settings. */
+static int set_pools(const struct cw_setting_flags *flags, struct cw_policy_config *policy,
+		     struct cw_error *error)
+{
+	const char *mixed = cw_setting_flags_mixed_cpus(flags);
+	int r = set_exclusive_cpus(policy, cw_setting_flags_exclusive_cpus(flags), error);
+
+	if (r == 0 && mixed)
+		r = cw_cpuset_read("--mixed-cpus", mixed, &policy->mixed_cpus, error);
+	return cw_as_usage(r);
+}
+
 int cw_settings_resolve_and_list(const struct cw_setting_flags *flags, char *const *kubelet_argv,
 				 const char *kubelet_root, struct cw_settings *settings,
 				 json_t **gathered, struct cw_error *error)
@@ -207,31 +242,22 @@ int cw_settings_resolve_and_list(const struct cw_setting_flags *flags, char *con
 		.reconcile_period_us = DEFAULT_RECONCILE_PERIOD_US,
 		.cgroups_per_qos = true,
 	};
+	struct cw_settings own;
 	int r = cw_settings_gather(flags, kubelet_argv, kubelet_root, &config, error);
 
-	if (r < 0)
-		return r;
-	for (size_t i = 0; i < CW_ARRAY_SIZE(setters); i++) {
-		const struct cw_kubelet_setting *given = config.settings[setters[i].key];
-
-		for (; given; given = given->next) {
-			r = setters[i].set(&resolved, given, error);
-			if (r < 0 && !(given->is_kubelets && setters[i].has_words))
-				return cw_fail(error, r, "%s: %s", given->origin, error->message);
-			if (r < 0)
-				cw_log_warning("%s: %.*s; going on without it", given->origin,
-					       (int)strcspn(error->message, ";"), error->message);
-		}
-	}
-	r = settle_reservation(&resolved.policy, &config, kubelet_argv != NULL, error);
 	if (r == 0)
-		r = set_exclusive_cpus(&resolved.policy, cw_setting_flags_exclusive_cpus(flags),
-				       error);
-	if (r == 0 && cw_setting_flags_mixed_cpus(flags))
-		r = cw_cpuset_read("--mixed-cpus", cw_setting_flags_mixed_cpus(flags),
-				   &resolved.policy.mixed_cpus, error);
+		r = set_pools(flags, &resolved.policy, error);
+	own = resolved;
+	if (r == 0)
+		r = apply(&config, false, &own, error);
+	if (r == 0)
+		r = apply(&config, true, &resolved, error);
+	if (r == 0)
+		r = cw_as_usage(
+			settle_reservation(&resolved.policy, &config, kubelet_argv != NULL, error));
 	if (r < 0)
 		return r;
+	resolved.own_policy = own.policy;
 	resolved.policy_is_assumed =
 		config.has_users_file && !config.settings[CW_KUBELET_CPU_POLICY];
 	*settings = resolved;

@@ -14,9 +14,11 @@ struct cw_setting_flags;
 
 struct cw_settings {
 	struct cw_policy_config policy;
+	struct cw_policy_config own_policy; /* without what kubelet's files and flags add */
 	int64_t reconcile_period_us;
 	char cgroup_driver[16]; /* "cgroupfs", "systemd", or empty if nobody named one */
 	char cgroup_root[1024]; /* empty if nobody named one */
+	bool cgroup_root_is_kubelets;
 	bool cgroups_per_qos;
 	bool policy_is_assumed; /* --config was given, and nothing names a policy */
 	/* Parts of kubelet that bear on placement, and that we do not model. */
@@ -36,6 +38,9 @@ const struct cw_option *cw_setting_flags_options(struct cw_setting_flags *flags)
  *
  * Beside a kubelet no CPU is reserved by default. If nobody names a reservation there,
  * this succeeds with none, and it is cw_ledger_new() that refuses.
+ *
+ * Returns -CW_EUSAGE for a mistake in our own flags or files. One in kubelet's keeps its own code,
+ * since kubelet's files may be right a moment later.
  */
 int cw_settings_resolve(const struct cw_setting_flags *flags, char *const *kubelet_argv,
 			const char *kubelet_root, struct cw_settings *settings,
