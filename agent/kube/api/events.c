@@ -113,18 +113,14 @@ static bool is_passing(int status)
 
 static void note_failure(struct cw_api_events *events, const char *reason)
 {
-	if (!events->outage_logged)
+	if (cw_retry_failed(&events->retry))
 		cw_log_warning("cannot post Events: %s", reason);
-	events->outage_logged = true;
-	events->paused_until = cw_now() + cw_api_jitter(cw_backoff_next(&events->backoff));
 }
 
 static void note_success(struct cw_api_events *events)
 {
-	if (events->outage_logged)
+	if (cw_retry_succeeded(&events->retry))
 		cw_log_info("posting Events again");
-	events->outage_logged = false;
-	cw_backoff_reset(&events->backoff);
 }
 
 static void on_sent(void *context, int status, CW_UNUSED struct evbuffer *body,
@@ -284,7 +280,7 @@ static CW_CALLBACK(on_tick, context)
 			continue;
 		(void)evtimer_add(events->tick, CW_TIMEVAL(TICK));
 		pod = find_pod(events, series->pod_uid);
-		if (!pod || now < events->paused_until || !may_send(events, series, now))
+		if (!pod || cw_retry_is_due(&events->retry) || !may_send(events, series, now))
 			continue;
 
 		if (send_series(events, series, pod) < 0)
@@ -298,17 +294,19 @@ static CW_CALLBACK(on_tick, context)
 int cw_api_events_start(struct cw_api_events *events)
 {
 	TAILQ_INIT(&events->series);
-	events->backoff = CW_API_BACKOFF;
 	events->tick = evtimer_new(events->server->base, on_tick, events);
 	events->node = json_pack("{s{ss ss}}", "metadata", "namespace", "default", "name",
 				 events->node_name);
-	return events->tick && events->node ? 0 : -ENOMEM;
+	if (!events->tick || !events->node)
+		return -ENOMEM;
+	return cw_api_retry_init(&events->retry, events->server, on_tick, events);
 }
 
 void cw_api_events_stop(struct cw_api_events *events)
 {
 	cw_api_request_cancel(&events->request);
 	cw_event_free(&events->tick);
+	cw_retry_clear(&events->retry);
 	json_decref(CW_TAKE_PTR(events->node));
 	cw_tailq_foreach_safe(series, &events->series, link)
 		series_free(events, series);

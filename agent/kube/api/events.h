@@ -6,9 +6,9 @@
 
 #include <sys/queue.h>
 
-#include "kube/api/jitter.h"
 #include "kube/api/pods.h"
 #include "kube/api/request.h"
+#include "kube/api/retry.h"
 
 struct cw_api_series;
 
@@ -27,9 +27,7 @@ struct cw_api_events {
 	struct cw_api_request *request;
 	struct cw_api_series *sending;
 	uint64_t sending_count; /* how many of its occurrences the request reports */
-	struct cw_backoff backoff;
-	uint64_t paused_until;
-	bool outage_logged;
+	struct cw_retry retry;  /* nothing is sent while it is due */
 };
 
 /* The first three members must be set, and the rest zero. Returns 0 or -ENOMEM. */

@@ -5,7 +5,6 @@
 #include "base/events.h"
 #include "base/json.h"
 #include "base/log.h"
-#include "kube/api/jitter.h"
 #include "kube/api/text.h"
 
 #define HTTP_CONFLICT 409
@@ -38,15 +37,8 @@ bool cw_api_taint_is_as_wished(const struct cw_api_taint *taint)
 
 static void look_soon(struct cw_api_taint *taint)
 {
-	if (!evtimer_pending(taint->timer, NULL) && !cw_api_taint_is_as_wished(taint))
-		event_active(taint->timer, EV_TIMEOUT, 0);
-}
-
-static void look_later(struct cw_api_taint *taint)
-{
-	uint64_t delay_ns = cw_api_jitter(cw_backoff_next(&taint->backoff));
-
-	(void)evtimer_add(taint->timer, CW_TIMEVAL(delay_ns));
+	if (!cw_retry_is_due(&taint->retry) && !cw_api_taint_is_as_wished(taint))
+		cw_retry_now(&taint->retry);
 }
 
 static void on_patched(void *context, int status, struct evbuffer *body,
@@ -55,16 +47,15 @@ static void on_patched(void *context, int status, struct evbuffer *body,
 	json_auto_t *node = cw_api_parse(body, evbuffer_get_length(body));
 	struct cw_api_taint *taint = context;
 
-	look_later(taint);
+	cw_retry_later(&taint->retry);
 	if (!cw_api_succeeded(status)) {
 		/* After a conflict the watch brings the newer Node. */
-		if (status != HTTP_CONFLICT && !CW_TAKE(taint->outage_logged, true))
+		if (status != HTTP_CONFLICT && cw_retry_failed(&taint->retry))
 			cw_log_warning("cannot change the taint " CW_TAINT_KEY
 				       ": %s; will keep trying",
 				       error->message);
 		return;
 	}
-	taint->outage_logged = false;
 	cw_api_taint_note_node(taint, node);
 	if (cw_api_taint_is_as_wished(taint))
 		cw_log_info("%s the taint " CW_TAINT_KEY,
@@ -93,9 +84,9 @@ static CW_CALLBACK(look, context)
 	struct cw_api_taint *taint = context;
 
 	if (cw_api_taint_is_as_wished(taint))
-		cw_backoff_reset(&taint->backoff);
+		(void)cw_retry_succeeded(&taint->retry);
 	else if (taint->taints && !taint->request && patch(taint) < 0)
-		look_later(taint);
+		cw_retry_later(&taint->retry);
 }
 
 void cw_api_taint_note_node(struct cw_api_taint *taint, const json_t *node)
@@ -113,22 +104,20 @@ void cw_api_taint_wish(struct cw_api_taint *taint, enum cw_taint_wish wish)
 {
 	if (CW_TAKE(taint->wish, wish) == wish)
 		return;
-	(void)evtimer_del(taint->timer);
-	cw_backoff_reset(&taint->backoff);
+	cw_retry_cancel(&taint->retry);
+	(void)cw_retry_succeeded(&taint->retry);
 	look_soon(taint);
 }
 
 int cw_api_taint_start(struct cw_api_taint *taint)
 {
-	taint->backoff = CW_API_BACKOFF;
-	taint->timer = evtimer_new(taint->server->base, look, taint);
-	return taint->timer ? 0 : -ENOMEM;
+	return cw_api_retry_init(&taint->retry, taint->server, look, taint);
 }
 
 void cw_api_taint_stop(struct cw_api_taint *taint)
 {
 	cw_api_request_cancel(&taint->request);
-	cw_event_free(&taint->timer);
+	cw_retry_clear(&taint->retry);
 	json_decref(CW_TAKE_PTR(taint->taints));
 	json_decref(CW_TAKE_PTR(taint->version));
 }

@@ -1,8 +1,8 @@
 /* Keeps our start-up taint on the Node, or off it. */
 #pragma once
 
-#include "base/backoff.h"
 #include "kube/api/request.h"
+#include "kube/api/retry.h"
 
 struct cw_api_taint {
 	const struct cw_api_server *server;
@@ -12,9 +12,7 @@ struct cw_api_taint {
 	json_t *taints;  /* the Node's; NULL until it is seen */
 	json_t *version; /* of the Node that has them */
 	struct cw_api_request *request;
-	struct event *timer;
-	struct cw_backoff backoff;
-	bool outage_logged;
+	struct cw_retry retry;
 };
 
 /* The first two members must be set, and the rest zero. Returns 0 or -ENOMEM. */

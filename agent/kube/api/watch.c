@@ -24,28 +24,20 @@
 /* A watch that ends sooner is followed by a pause, whatever ended it. */
 #define STEADY (10 * CW_SECOND)
 
-static void pause_and_retry(struct cw_api_watch *watch)
-{
-	uint64_t delay = cw_api_jitter(cw_backoff_next(&watch->backoff));
-
-	(void)evtimer_add(watch->next, CW_TIMEVAL(delay));
-}
-
 static void fail(struct cw_api_watch *watch, const char *reason)
 {
-	if (!watch->outage_logged)
+	if (cw_retry_failed(&watch->next))
 		cw_log_warning("cannot watch %s at the API server %s: %s; will keep trying",
 			       watch->watched->resource, watch->server->host, reason);
-	watch->outage_logged = true;
 	watch->connected = false;
-	pause_and_retry(watch);
 }
 
 static void on_watching(void *context)
 {
 	struct cw_api_watch *watch = context;
 
-	watch->outage_logged = false;
+	/* The next failure is news, but the back-off holds until the watch has proved steady. */
+	watch->next.is_failing = false;
 	if (CW_TAKE(watch->connected, true))
 		return;
 	cw_log_info("watching %s at the API server %s", watch->watched->resource,
@@ -97,7 +89,7 @@ static void on_listed(void *context, int status, struct evbuffer *body,
 	/* The whole list took many times the memory of what is kept of it. */
 	(void)malloc_trim(0);
 	if (watch->listed)
-		event_active(watch->next, EV_TIMEOUT, 0);
+		cw_retry_now(&watch->next);
 	else
 		fail(watch, error.message);
 }
@@ -160,19 +152,28 @@ static void on_watch_ended(void *context, int status, CW_UNUSED struct evbuffer 
 	bool expired = status == -ESTALE || status == HTTP_GONE;
 
 	if (watch->connected && cw_now() - watch->started >= STEADY)
-		cw_backoff_reset(&watch->backoff);
+		(void)cw_retry_succeeded(&watch->next);
 	if (rejects_version(status))
 		watch->listed = false;
 	if (expired || cw_api_succeeded(status))
-		pause_and_retry(watch);
+		cw_retry_later(&watch->next);
 	else
 		fail(watch, error->message);
+}
+
+/* From half of the longest to all of it, so that a cluster's watches do not end together. */
+static uint64_t choose_seconds(const struct cw_api_watch *watch)
+{
+	uint64_t longest = WATCH_LENGTH * watch->server->patience, chance;
+
+	evutil_secure_rng_get_bytes(&chance, sizeof(chance));
+	return (longest - chance % (longest / 2 + 1)) / CW_SECOND ?: 1;
 }
 
 /* A list after the first is no older than the version that we had, so time never runs back. */
 static int send_request(struct cw_api_watch *watch)
 {
-	uint64_t seconds = cw_api_jitter(WATCH_LENGTH * watch->server->patience) / CW_SECOND ?: 1;
+	uint64_t seconds = choose_seconds(watch);
 	struct cw_api_call call = { EVHTTP_REQ_GET, .finished = on_listed, .context = watch };
 	CW_AUTO_FREE char *version = evhttp_uriencode(watch->version, -1, false);
 	CW_AUTO_FREE char *path = NULL;
@@ -208,13 +209,14 @@ static CW_CALLBACK(on_next, context)
 int cw_api_watch_start(struct cw_api_watch *watch)
 {
 	(void)cw_text_copy(watch->version, sizeof(watch->version), ANY_VERSION);
-	watch->backoff = CW_API_BACKOFF;
-	watch->next = evtimer_new(watch->server->base, on_next, watch);
-	return watch->next && evtimer_add(watch->next, CW_TIMEVAL(0)) == 0 ? 0 : -ENOMEM;
+	if (cw_api_retry_init(&watch->next, watch->server, on_next, watch) < 0)
+		return -ENOMEM;
+	cw_retry_now(&watch->next);
+	return 0;
 }
 
 void cw_api_watch_stop(struct cw_api_watch *watch)
 {
 	cw_api_request_cancel(&watch->request);
-	cw_event_free(&watch->next);
+	cw_retry_clear(&watch->next);
 }

@@ -1,8 +1,8 @@
 /* Follows the objects of one kind that match a field: lists them, then watches, for ever. */
 #pragma once
 
-#include "kube/api/jitter.h"
 #include "kube/api/request.h"
+#include "kube/api/retry.h"
 
 struct cw_api_watched {
 	const char *resource; /* such as "pods" */
@@ -25,13 +25,11 @@ struct cw_api_watch {
 	void *context;
 
 	bool connected;
-	bool outage_logged;
 	bool listed;
 	char version[128]; /* the last resourceVersion seen */
 	size_t scanned;    /* how much of the next line has been searched for its end */
 	uint64_t started;
-	struct cw_backoff backoff;
-	struct event *next;
+	struct cw_retry next;
 	struct cw_api_request *request;
 };
 

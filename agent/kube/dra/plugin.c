@@ -8,6 +8,7 @@
 #include "base/index.h"
 #include "base/json.h"
 #include "base/log.h"
+#include "base/retry.h"
 #include "kube/api/request.h"
 #include "kube/api/text.h"
 #include "kube/dra/names.h"
@@ -18,7 +19,8 @@
 #define DRA_PLUGIN "/k8s.io.kubelet.pkg.apis.dra.v1.DRAPlugin/"
 /* Kubelet waits 45 s, and after a failure about a minute more. */
 #define DEFAULT_PATIENCE_NS (30 * CW_SECOND)
-#define RETRY_NS (200 * CW_MILLISECOND)
+#define PREPARE_BACKOFF CW_BACKOFF(200 * CW_MILLISECOND, 200 * CW_MILLISECOND)
+#define LISTEN_BACKOFF CW_BACKOFF(CW_SECOND, CW_SECOND)
 
 struct outcome {
 	Kubelet__ClaimOutcome entry;
@@ -36,7 +38,7 @@ struct call {
 	size_t done;
 	uint64_t deadline_ns;
 
-	struct event *next;
+	struct cw_retry next;
 	struct cw_api_request *fetch;
 	json_t *claim; /* the one in hand, once it is fetched */
 };
@@ -48,7 +50,7 @@ struct cw_dra_plugin {
 	TAILQ_HEAD(, call) calls;
 	size_t call_count;
 	bool is_registered;
-	bool outage_logged;
+	struct cw_retry listening;
 };
 
 static void call_free(struct call **pointer)
@@ -60,7 +62,7 @@ static void call_free(struct call **pointer)
 	TAILQ_REMOVE(&call->plugin->calls, call, link);
 	call->plugin->call_count--;
 	cw_api_request_cancel(&call->fetch);
-	cw_event_free(&call->next);
+	cw_retry_clear(&call->next);
 	cw_protobuf_free(&call->request);
 	json_decref(call->claim);
 	free(call->outcomes);
@@ -100,7 +102,7 @@ static void conclude_claim(struct call *call, const char *failure)
 		(void)cw_text_escape(outcome->error, sizeof(outcome->error), failure);
 	}
 	json_decref(CW_TAKE_PTR(call->claim));
-	event_active(call->next, EV_TIMEOUT, 0);
+	cw_retry_now(&call->next);
 }
 
 static void prepare_claim(struct call *call)
@@ -110,7 +112,7 @@ static void prepare_claim(struct call *call)
 	int r = config->prepare(config->context, call->claim, &error);
 
 	if (r == -EAGAIN && cw_now() < call->deadline_ns)
-		(void)evtimer_add(call->next, CW_TIMEVAL(RETRY_NS));
+		cw_retry_later(&call->next);
 	else
 		conclude_claim(call, r < 0 ? error.message : NULL);
 }
@@ -186,9 +188,10 @@ static struct call *accept_call(struct cw_dra_plugin *plugin, struct cw_grpc_cal
 		call->outcomes = calloc(request->n_claims + 1, sizeof(*call->outcomes));
 		call->request = CW_TAKE_PTR(request);
 		call->deadline_ns = cw_now() + (plugin->config.patience_ns ?: DEFAULT_PATIENCE_NS);
-		call->next = evtimer_new(cw_api_server_of(plugin->config.api)->base, go_on, call);
 	}
-	if (call && call->outcomes && call->next)
+	if (call && call->outcomes &&
+	    cw_retry_init(&call->next, cw_api_server_of(plugin->config.api)->base, PREPARE_BACKOFF,
+			  go_on, call) == 0)
 		return CW_TAKE_PTR(call);
 	cw_grpc_refuse(caller, CW_GRPC_RESOURCE_EXHAUSTED, "too many calls are under way");
 	return NULL;
@@ -270,7 +273,7 @@ static void serve(void *plugin, struct cw_grpc_caller caller, const struct cw_gr
 	if (call && unprepares)
 		unprepare(call);
 	if (call)
-		event_active(call->next, EV_TIMEOUT, 0);
+		cw_retry_now(&call->next);
 }
 
 void cw_dra_plugin_keep_listening(struct cw_dra_plugin *plugin)
@@ -278,8 +281,15 @@ void cw_dra_plugin_keep_listening(struct cw_dra_plugin *plugin)
 	struct cw_error error;
 	int r = cw_grpc_server_keep_listening(plugin->server, &error);
 
-	if (!CW_TAKE(plugin->outage_logged, r < 0) && r < 0)
+	if (r == 0)
+		(void)cw_retry_succeeded(&plugin->listening);
+	else if (cw_retry_failed(&plugin->listening))
 		cw_log_warning("%s; check --kubelet-dir; will keep trying", error.message);
+}
+
+static CW_CALLBACK(listen_again, plugin)
+{
+	cw_dra_plugin_keep_listening(plugin);
 }
 
 bool cw_dra_plugin_is_registered(const struct cw_dra_plugin *plugin)
@@ -289,7 +299,8 @@ bool cw_dra_plugin_is_registered(const struct cw_dra_plugin *plugin)
 
 struct cw_dra_plugin *cw_dra_plugin_new(const struct cw_dra_plugin_config *config)
 {
-	CW_AUTO_FREE struct cw_dra_plugin *plugin = calloc(1, sizeof(*plugin));
+	CW_AUTO(cw_dra_plugin_free) struct cw_dra_plugin *plugin = calloc(1, sizeof(*plugin));
+	struct event_base *base = cw_api_server_of(config->api)->base;
 
 	if (!plugin)
 		return NULL;
@@ -298,10 +309,12 @@ struct cw_dra_plugin *cw_dra_plugin_new(const struct cw_dra_plugin_config *confi
 	snprintf(plugin->directory, sizeof(plugin->directory), "%s/plugins_registry",
 		 config->kubelet_directory);
 	plugin->server = cw_grpc_server_new(
-		cw_api_server_of(config->api)->base,
-		&(struct cw_grpc_server_config){ plugin->directory, CW_DRA_DRIVER "-reg.sock",
-						 serve, plugin });
-	return plugin->server ? CW_TAKE_PTR(plugin) : NULL;
+		base, &(struct cw_grpc_server_config){ plugin->directory, CW_DRA_DRIVER "-reg.sock",
+						       serve, plugin });
+	if (!plugin->server ||
+	    cw_retry_init(&plugin->listening, base, LISTEN_BACKOFF, listen_again, plugin) < 0)
+		return NULL;
+	return CW_TAKE_PTR(plugin);
 }
 
 void cw_dra_plugin_free(struct cw_dra_plugin **plugin)
@@ -311,5 +324,6 @@ void cw_dra_plugin_free(struct cw_dra_plugin **plugin)
 	cw_tailq_foreach_safe(call, &(*plugin)->calls, link)
 		call_free(&call);
 	cw_grpc_server_free(&(*plugin)->server);
+	cw_retry_clear(&(*plugin)->listening);
 	cw_free(plugin);
 }

@@ -11,7 +11,7 @@
 #include "base/events.h"
 #include "base/json.h"
 #include "base/log.h"
-#include "kube/api/jitter.h"
+#include "kube/api/retry.h"
 #include "kube/api/text.h"
 #include "kube/api/watch.h"
 #include "kube/dra/names.h"
@@ -31,9 +31,7 @@ struct cw_dra_slices {
 	json_int_t generation;
 	uint64_t abstains_until_ns;
 
-	struct event *timer;
-	struct cw_backoff backoff;
-	bool outage_logged;
+	struct cw_retry retry;
 	struct cw_api_request *request;
 	char name[CW_NAME_SIZE]; /* of the slice that the request is about */
 	json_t *sent;            /* its spec, or NULL for a deletion */
@@ -41,15 +39,8 @@ struct cw_dra_slices {
 
 static void look_soon(struct cw_dra_slices *slices)
 {
-	if (!evtimer_pending(slices->timer, NULL))
-		event_active(slices->timer, EV_TIMEOUT, 0);
-}
-
-static void look_later(struct cw_dra_slices *slices)
-{
-	uint64_t delay_ns = cw_api_jitter(cw_backoff_next(&slices->backoff));
-
-	(void)evtimer_add(slices->timer, CW_TIMEVAL(delay_ns));
+	if (!cw_retry_is_due(&slices->retry))
+		cw_retry_now(&slices->retry);
 }
 
 static int on_changed(void *context, const json_t *slice, bool deleted)
@@ -125,16 +116,15 @@ static void on_written(void *context, int status, struct evbuffer *body,
 		note_stored(slices, slice);
 
 	if (cw_api_succeeded(status)) {
-		slices->outage_logged = false;
 		look_soon(slices);
 		return;
 	}
 	/* These two say only that the watch is behind. */
-	if (status != HTTP_CONFLICT && status != HTTP_NOTFOUND &&
-	    !CW_TAKE(slices->outage_logged, true))
+	if (status == HTTP_CONFLICT || status == HTTP_NOTFOUND)
+		cw_retry_later(&slices->retry);
+	else if (cw_retry_failed(&slices->retry))
 		cw_log_warning("cannot publish ResourceSlice %s: %s; will keep trying",
 			       slices->name, error->message);
-	look_later(slices);
 }
 
 /* With no `spec` it is deleted. */
@@ -231,7 +221,7 @@ static int take_step(struct cw_dra_slices *slices)
 	json_object_foreach(slices->found, name, each)
 		if (!json_object_get(specs, name))
 			return write_slice(slices, name, NULL);
-	cw_backoff_reset(&slices->backoff);
+	(void)cw_retry_succeeded(&slices->retry);
 	return 0;
 }
 
@@ -241,7 +231,7 @@ static CW_CALLBACK(look, context)
 
 	if (!slices->request && slices->devices && slices->found && *cw_api_node_uid(slices->api) &&
 	    take_step(slices) < 0)
-		look_later(slices);
+		cw_retry_later(&slices->retry);
 }
 
 void cw_dra_slices_publish(struct cw_dra_slices *slices, json_t *devices)
@@ -269,10 +259,9 @@ struct cw_dra_slices *cw_dra_slices_new(const struct cw_api *api)
 		.api = api,
 		.watch = { server, &watched, cw_api_node_name(api), .context = slices },
 		.generation = 1,
-		.timer = evtimer_new(server->base, look, slices),
-		.backoff = CW_API_BACKOFF,
 	};
-	if (!slices->timer || cw_api_watch_start(&slices->watch) < 0)
+	if (cw_api_retry_init(&slices->retry, server, look, slices) < 0 ||
+	    cw_api_watch_start(&slices->watch) < 0)
 		return NULL;
 	return CW_TAKE_PTR(slices);
 }
@@ -283,7 +272,7 @@ void cw_dra_slices_free(struct cw_dra_slices **slices)
 		return;
 	cw_api_request_cancel(&(*slices)->request);
 	cw_api_watch_stop(&(*slices)->watch);
-	cw_event_free(&(*slices)->timer);
+	cw_retry_clear(&(*slices)->retry);
 	json_decref((*slices)->found);
 	json_decref((*slices)->devices);
 	json_decref((*slices)->sent);

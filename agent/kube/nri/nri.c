@@ -8,9 +8,9 @@
 #include <limits.h>
 #include <string.h>
 
-#include "base/backoff.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/retry.h"
 #include "base/socket.h"
 #include "base/text.h"
 #include "kube/nri/frame.h"
@@ -28,9 +28,7 @@
 struct cw_nri {
 	struct event_base *base;
 	char path[PATH_MAX];
-	struct event *retry;
-	struct cw_backoff backoff;
-	bool outage_logged;
+	struct cw_retry retry;
 
 	struct bufferevent *socket; /* NULL between connections */
 	struct cw_nri_deframer deframer;
@@ -51,22 +49,17 @@ static void hang_up(struct cw_nri *nri)
 static void retry_later(struct cw_nri *nri, const char *reason)
 {
 	bool was_connected = cw_nri_is_connected(nri);
-	uint64_t delay = cw_backoff_next(&nri->backoff);
 
 	hang_up(nri);
-	if (!nri->outage_logged)
+	if (cw_retry_failed(&nri->retry))
 		cw_log_warning("%s NRI at %s: %s; will keep trying",
 			       was_connected ? "lost" : "cannot use", nri->path, reason);
-	nri->outage_logged = true;
-
-	(void)evtimer_add(nri->retry, CW_TIMEVAL(delay));
 }
 
 static void note_connected(struct cw_nri *nri)
 {
 	cw_log_info("connected to %s through NRI", nri->service.runtime);
-	nri->outage_logged = false;
-	cw_backoff_reset(&nri->backoff);
+	(void)cw_retry_succeeded(&nri->retry);
 }
 
 static int send_message(struct cw_nri *nri, const struct cw_nri_envelope *envelope,
@@ -227,16 +220,15 @@ int cw_nri_new(struct event_base *base, const char *socket_path,
 	if (!nri)
 		return cw_fail_oom(error);
 	nri->base = base;
-	nri->backoff = RETRY_BACKOFF;
 	nri->service.handlers = handlers;
 	nri->service.context = context;
 	if (!*socket_path || !cw_text_copy(nri->path, sizeof(nri->path), socket_path))
 		return cw_fail(error, -CW_EUSAGE, "the NRI socket's path must have 1 to %zu bytes",
 			       sizeof(nri->path) - 1);
 
-	nri->retry = evtimer_new(base, on_retry, nri);
-	if (!nri->retry || evtimer_add(nri->retry, CW_TIMEVAL(0)) < 0)
+	if (cw_retry_init(&nri->retry, base, RETRY_BACKOFF, on_retry, nri) < 0)
 		return cw_fail_oom(error);
+	cw_retry_now(&nri->retry);
 	*created = CW_TAKE_PTR(nri);
 	return 0;
 }
@@ -246,7 +238,7 @@ void cw_nri_free(struct cw_nri **nri)
 	if (!*nri)
 		return;
 	hang_up(*nri);
-	cw_event_free(&(*nri)->retry);
+	cw_retry_clear(&(*nri)->retry);
 	cw_free(nri);
 }
 
