@@ -1,10 +1,11 @@
 #include "kernel/affinities.h"
 
+#include <bpf/btf.h>
 #include <string.h>
-#include <sys/utsname.h>
 
 #include "base/file.h"
 #include "cgroup/cgroup.h"
+#include "kernel/features.h"
 #include "kernel/process.h"
 
 #define LIST_LIMIT (64 * 1024 * 1024)
@@ -20,11 +21,21 @@ struct search {
 	const struct cw_trees *trees;
 };
 
+/*
+ * The kernel has kept a thread's choice since it gained struct affinity_context, also where that
+ * was backported. Without an answer the affinities are saved, which costs only time.
+ */
 static bool kernel_forgets(void)
 {
-	struct utsname kernel;
+	static bool is_known, forgets = true;
+	struct btf *btf = is_known ? NULL : btf__parse_raw(CW_KERNEL_BTF);
 
-	return uname(&kernel) == 0 && strverscmp(kernel.release, "6.2") < 0;
+	if (btf) {
+		forgets = btf__find_by_name_kind(btf, "affinity_context", BTF_KIND_STRUCT) < 0;
+		is_known = true;
+		btf__free(btf);
+	}
+	return forgets;
 }
 
 /* A cgroup that lacks the controller has the CPUs of the nearest that has it. */

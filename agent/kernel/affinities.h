@@ -15,7 +15,10 @@ struct cw_affinities {
 	bool is_saved;
 };
 
-/* Passes over `trees`, which may be NULL. It does nothing on a later kernel, or a second time. */
+/*
+ * Passes over `trees`, which may be NULL. It does nothing a second time, or on a kernel that keeps
+ * them itself. Only one thread may call it.
+ */
 void cw_affinities_save(struct cw_affinities *affinities, const struct cw_hierarchy *hierarchy,
 			const struct cw_trees *trees);
 
