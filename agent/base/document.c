@@ -118,23 +118,39 @@ int cw_document_parse(const char *name, const char *bytes, size_t size,
 	return 0;
 }
 
-int cw_document_read(const char *path, struct cw_document **document, struct cw_error *error)
+static int read_with(cw_file_reader *reader, const char *path, struct cw_document **document,
+		     struct cw_error *error)
 {
 	const size_t limit = (size_t)CW_DOCUMENT_MAX_MIB << 20;
-	bool is_stdin = strcmp(path, "-") == 0;
-	const char *name = is_stdin ? "<stdin>" : path;
 	CW_AUTO_FREE char *bytes = NULL;
 	size_t size;
-	int r;
+	int r = reader(AT_FDCWD, path, limit, &bytes, &size);
 
-	r = is_stdin ? cw_file_read_fd(STDIN_FILENO, limit, &bytes, &size)
-		     : cw_file_read(AT_FDCWD, path, limit, &bytes, &size);
 	if (r == -EFBIG)
-		return cw_fail(error, r, "%s: larger than %d MiB; split it", name,
+		return cw_fail(error, r, "%s: larger than %d MiB; split it", path,
 			       CW_DOCUMENT_MAX_MIB);
 	if (r < 0)
-		return cw_fail(error, r, "cannot read %s: %s", name, strerror(-r));
-	return cw_document_parse(name, bytes, size, document, error);
+		return cw_fail(error, r, "cannot read %s: %s", path, strerror(-r));
+	return cw_document_parse(path, bytes, size, document, error);
+}
+
+int cw_document_read(const char *path, struct cw_document **document, struct cw_error *error)
+{
+	return read_with(cw_file_read, path, document, error);
+}
+
+static int read_stdin(CW_UNUSED int dir_fd, CW_UNUSED const char *path, size_t limit,
+		      char **content, size_t *size)
+{
+	return cw_file_read_fd(STDIN_FILENO, limit, content, size);
+}
+
+int cw_document_read_argument(const char *path, struct cw_document **document,
+			      struct cw_error *error)
+{
+	if (strcmp(path, "-") == 0)
+		return read_with(read_stdin, "<stdin>", document, error);
+	return read_with(cw_file_read_argument, path, document, error);
 }
 
 void cw_document_free(struct cw_document **document)

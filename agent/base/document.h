@@ -24,8 +24,10 @@ struct cw_field {
 	const json_t *nearest; /* the value, or else what holds it: what a message points at */
 };
 
-/* `path` may be "-" for standard input. */
+/* Only the second, for a `path` from the command line, takes a pipe or "-" for standard input. */
 int cw_document_read(const char *path, struct cw_document **document, struct cw_error *error);
+int cw_document_read_argument(const char *path, struct cw_document **document,
+			      struct cw_error *error);
 /* `name` stands for the file in messages. */
 int cw_document_parse(const char *name, const char *bytes, size_t size,
 		      struct cw_document **document, struct cw_error *error);

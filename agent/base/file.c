@@ -111,6 +111,13 @@ int cw_file_read(int dir_fd, const char *path, size_t limit, char **content, siz
 	return fd < 0 ? fd : cw_file_read_fd(fd, limit, content, size);
 }
 
+int cw_file_read_argument(int dir_fd, const char *path, size_t limit, char **content, size_t *size)
+{
+	CW_AUTO_CLOSE int fd = cw_file_open(dir_fd, path, O_RDONLY);
+
+	return fd < 0 ? fd : cw_file_read_fd(fd, limit, content, size);
+}
+
 int cw_file_write(int dir_fd, const char *path, const char *text)
 {
 	CW_AUTO_CLOSE int fd = openat(dir_fd, path, O_WRONLY | O_CLOEXEC);

@@ -25,6 +25,12 @@ const char *cw_file_name_fd(char path[CW_FD_PATH_SIZE], int fd);
 int cw_file_read(int dir_fd, const char *path, size_t limit, char **content, size_t *size);
 int cw_file_read_fd(int fd, size_t limit, char **content, size_t *size);
 
+/* The same for a file that the user has named on the command line, which may be a pipe. */
+int cw_file_read_argument(int dir_fd, const char *path, size_t limit, char **content, size_t *size);
+
+typedef int cw_file_reader(int dir_fd, const char *path, size_t limit, char **content,
+			   size_t *size);
+
 /* One write() to a file that exists: how cgroup files are set. */
 int cw_file_write(int dir_fd, const char *path, const char *text);
 

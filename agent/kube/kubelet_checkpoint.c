@@ -309,8 +309,8 @@ static int interpret(json_t *root, struct cw_kubelet_checkpoint *checkpoint, str
 	return read_assignments(&stored, checkpoint, error);
 }
 
-int cw_kubelet_checkpoint_read(const char *path, struct cw_kubelet_checkpoint *checkpoint,
-			       struct cw_error *error)
+static int read_with(cw_file_reader *reader, const char *path,
+		     struct cw_kubelet_checkpoint *checkpoint, struct cw_error *error)
 {
 	struct cw_kubelet_checkpoint found = { 0 };
 	CW_AUTO_FREE char *text = NULL;
@@ -319,7 +319,7 @@ int cw_kubelet_checkpoint_read(const char *path, struct cw_kubelet_checkpoint *c
 	size_t size;
 	int r;
 
-	r = cw_file_read(AT_FDCWD, path, (size_t)MAX_FILE_MIB << 20, &text, &size);
+	r = reader(AT_FDCWD, path, (size_t)MAX_FILE_MIB << 20, &text, &size);
 	if (r == -EFBIG)
 		return cw_fail(error, r, "%s: larger than %d MiB, so not a cpu_manager_state", path,
 			       MAX_FILE_MIB);
@@ -340,6 +340,18 @@ int cw_kubelet_checkpoint_read(const char *path, struct cw_kubelet_checkpoint *c
 	}
 	*checkpoint = found;
 	return 0;
+}
+
+int cw_kubelet_checkpoint_read(const char *path, struct cw_kubelet_checkpoint *checkpoint,
+			       struct cw_error *error)
+{
+	return read_with(cw_file_read, path, checkpoint, error);
+}
+
+int cw_kubelet_checkpoint_read_argument(const char *path, struct cw_kubelet_checkpoint *checkpoint,
+					struct cw_error *error)
+{
+	return read_with(cw_file_read_argument, path, checkpoint, error);
 }
 
 void cw_kubelet_checkpoint_clear(struct cw_kubelet_checkpoint *checkpoint)

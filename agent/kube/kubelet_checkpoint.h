@@ -17,4 +17,7 @@ struct cw_kubelet_checkpoint {
 /* Returns -ENOENT if there is no such file. */
 int cw_kubelet_checkpoint_read(const char *path, struct cw_kubelet_checkpoint *checkpoint,
 			       struct cw_error *error);
+/* The same for a `path` from the command line, which may be a pipe. */
+int cw_kubelet_checkpoint_read_argument(const char *path, struct cw_kubelet_checkpoint *checkpoint,
+					struct cw_error *error);
 void cw_kubelet_checkpoint_clear(struct cw_kubelet_checkpoint *checkpoint);

@@ -98,8 +98,9 @@ int cw_kubelet_config_apply_argv(struct cw_kubelet_config *config, char *const *
 				 const char *whose, struct cw_error *error);
 
 enum cw_kubelet_file {
-	CW_FILE_OF_USER,    /* may be wrapped; whatever looks like a mistake is refused */
-	CW_FILE_OF_KUBELET, /* kubelet has accepted it, so what kubelet ignores is ignored */
+	CW_FILE_OF_USER,     /* may be wrapped; whatever looks like a mistake is refused */
+	CW_FILE_AS_ARGUMENT, /* the same, and named on our command line, so it may be a pipe */
+	CW_FILE_OF_KUBELET,  /* kubelet has accepted it, so what kubelet ignores is ignored */
 };
 
 /* Merges a KubeletConfiguration in, as kubelet merges a drop-in: maps by entry; null removes. */

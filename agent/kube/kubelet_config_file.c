@@ -160,7 +160,8 @@ int cw_kubelet_config_read(struct cw_kubelet_config *config, const char *path,
 {
 	CW_AUTO(cw_document_free) struct cw_document *document = NULL;
 	struct cw_field first;
-	int r = cw_document_read(path, &document, error);
+	int r = whose == CW_FILE_AS_ARGUMENT ? cw_document_read_argument(path, &document, error)
+					     : cw_document_read(path, &document, error);
 
 	if (r < 0)
 		return r;

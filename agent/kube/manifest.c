@@ -273,7 +273,8 @@ static int add_value(struct cw_manifest *manifest, struct cw_field value, struct
 	return add_items(manifest, items, context, error);
 }
 
-static int read_file(struct cw_manifest *manifest, const char *path, struct cw_error *error)
+static int read_file(struct cw_manifest *manifest, const char *path, bool is_argument,
+		     struct cw_error *error)
 {
 	size_t slot = manifest->document_count;
 	void *documents = reallocarray(manifest->documents, slot + 1, sizeof(struct cw_document *));
@@ -283,7 +284,8 @@ static int read_file(struct cw_manifest *manifest, const char *path, struct cw_e
 	if (!documents)
 		return cw_fail_oom(error);
 	manifest->documents = documents;
-	r = cw_document_read(path, &manifest->documents[slot], error);
+	r = (is_argument ? cw_document_read_argument
+			 : cw_document_read)(path, &manifest->documents[slot], error);
 	if (r < 0)
 		return r;
 	manifest->document_count++;
@@ -311,7 +313,7 @@ int cw_manifest_read(struct cw_manifest *manifest, const char *path, struct cw_e
 	manifest->owners = manifest->owners ?: json_object();
 	count = strcmp(path, "-") == 0 ? -1 : scandir(path, &files, is_manifest, alphasort);
 	if (count < 0)
-		return read_file(manifest, path, error);
+		return read_file(manifest, path, true, error);
 	if (count == 0)
 		return cw_fail(error, -ENOENT, "%s has no *.yaml, *.yml or *.json files", path);
 	for (int i = 0; i < count; i++) {
@@ -320,7 +322,7 @@ int cw_manifest_read(struct cw_manifest *manifest, const char *path, struct cw_e
 		snprintf(file, sizeof(file), "%s/%s", path, files[i]->d_name);
 		free(files[i]);
 		if (r == 0)
-			r = read_file(manifest, file, error);
+			r = read_file(manifest, file, false, error);
 	}
 	return r;
 }

@@ -152,7 +152,7 @@ static int read_users_config(struct cw_kubelet_config *config, const char *path,
 	int r;
 
 	if (stat(path, &status) < 0 || !S_ISDIR(status.st_mode))
-		return cw_kubelet_config_read(config, path, CW_FILE_OF_USER, error);
+		return cw_kubelet_config_read(config, path, CW_FILE_AS_ARGUMENT, error);
 	r = read_drop_ins(config, path, CW_FILE_OF_USER, error);
 	if (r == 0)
 		return cw_fail(error, -ENOENT, "%s has no *.conf files; name the file to read",
