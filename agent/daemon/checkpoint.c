@@ -3,11 +3,11 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/file.h>
 #include <zlib.h>
 
 #include "base/file.h"
 #include "base/json.h"
+#include "base/lock.h"
 
 #define VERSION 1
 #define SIZE_LIMIT (16 * 1024 * 1024)
@@ -16,13 +16,17 @@
 int cw_state_dir_lock(const char *path, struct cw_error *error)
 {
 	CW_AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int r;
 
 	if (fd < 0)
 		return cw_fail(error, cw_errno(), "cannot open %s: %m; choose another --state-dir",
 			       path);
-	if (flock(fd, LOCK_EX | LOCK_NB) < 0)
-		return cw_fail(error, -EBUSY,
+	r = cw_lock_directory(fd);
+	if (r == -EBUSY)
+		return cw_fail(error, r,
 			       "another agent is running on the state in %s; stop it first", path);
+	if (r < 0)
+		return cw_fail(error, r, "cannot lock %s: %s", path, strerror(-r));
 	return CW_TAKE_FD(fd);
 }
 

@@ -87,7 +87,8 @@ for path in {list(map(str, directories))}:
 def places_of(agent):
     """Each flag that one agent at a time may use, and a readable directory that it locks."""
     places = {("--cgroup-root", f"/{agent.root.name}"): make_cgroup(agent.tree),
-              ("--pin-dir", str(agent.pins)): agent.pins}
+              ("--pin-dir", str(agent.pins)): agent.pins,
+              ("--state-dir", str(agent.state), "--socket", f"{agent.home}/other"): agent.state}
     for directory in places.values():
         directory.mkdir(exist_ok=True)
         directory.chmod(0o755)
