@@ -26,6 +26,17 @@ static void cure_shortage(struct cw_error *error)
 	}
 }
 
+/* No errno means this, so strerror() has words for another thing. */
+static void reword_not_regular(struct cw_error *error)
+{
+	const struct cw_error given = *error;
+	const char *words = strerror(CW_ENOTREGULAR), *cause = strstr(given.message, words);
+
+	if (cause)
+		snprintf(error->message, sizeof(error->message), "%.*sNot a regular file%s",
+			 (int)(cause - given.message), given.message, cause + strlen(words));
+}
+
 void cw_error_format(struct cw_error *error, const char *format, ...)
 {
 	struct cw_error fresh;
@@ -35,5 +46,6 @@ void cw_error_format(struct cw_error *error, const char *format, ...)
 	vsnprintf(fresh.message, sizeof(fresh.message), format, arguments);
 	va_end(arguments);
 	cure_shortage(&fresh);
+	reword_not_regular(&fresh);
 	*error = fresh;
 }

@@ -17,6 +17,9 @@ struct cw_error {
 /* For a mistake in our own flags or files, which no retry mends. No system call gives this code. */
 #define CW_EUSAGE EDOM
 
+/* For a FIFO, a device or a socket where a file is to be read. Messages say so in plain words. */
+#define CW_ENOTREGULAR EMEDIUMTYPE
+
 /*
  * The arguments may point into the message, so a caller can add context to it. If the cause is a
  * want of descriptors or memory, its cure takes the place of any that follows it.

@@ -40,7 +40,7 @@ static int open_in_root(const char *path, size_t length, int flags)
 	return fd;
 }
 
-int cw_file_open(int dir_fd, const char *path, int flags)
+static int open_path(int dir_fd, const char *path, int flags)
 {
 	size_t length = root_length(path);
 	int fd;
@@ -49,6 +49,12 @@ int cw_file_open(int dir_fd, const char *path, int flags)
 		return open_in_root(path, length, flags | O_CLOEXEC);
 	fd = openat(dir_fd, path, flags | O_CLOEXEC);
 	return fd < 0 ? cw_errno() : fd;
+}
+
+int cw_file_open(int dir_fd, const char *path, int flags)
+{
+	/* openat2() refuses these flags beside O_PATH, which needs neither. */
+	return open_path(dir_fd, path, flags & O_PATH ? flags : flags | O_NONBLOCK | O_NOCTTY);
 }
 
 /* stat() needs no descriptor, of which there may be none. */
@@ -107,13 +113,21 @@ int cw_file_read_fd(int fd, size_t limit, char **content, size_t *size)
 int cw_file_read(int dir_fd, const char *path, size_t limit, char **content, size_t *size)
 {
 	CW_AUTO_CLOSE int fd = cw_file_open(dir_fd, path, O_RDONLY);
+	struct stat status;
 
-	return fd < 0 ? fd : cw_file_read_fd(fd, limit, content, size);
+	/* A socket cannot be opened, nor can a device that has no driver. */
+	if (fd < 0)
+		return fd == -ENXIO ? -CW_ENOTREGULAR : fd;
+	if (fstat(fd, &status) < 0)
+		return cw_errno();
+	if (!S_ISREG(status.st_mode))
+		return S_ISDIR(status.st_mode) ? -EISDIR : -CW_ENOTREGULAR;
+	return cw_file_read_fd(fd, limit, content, size);
 }
 
 int cw_file_read_argument(int dir_fd, const char *path, size_t limit, char **content, size_t *size)
 {
-	CW_AUTO_CLOSE int fd = cw_file_open(dir_fd, path, O_RDONLY);
+	CW_AUTO_CLOSE int fd = open_path(dir_fd, path, O_RDONLY);
 
 	return fd < 0 ? fd : cw_file_read_fd(fd, limit, content, size);
 }

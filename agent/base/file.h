@@ -8,7 +8,8 @@
 
 /*
  * As openat(), and returns the descriptor. Below /proc/PID/root, an absolute link leads where it
- * does for that process, and not back into our own root. The readers here all open so.
+ * does for that process, and not back into our own root. The readers here all open so. It
+ * never waits for the other end of a FIFO.
  */
 int cw_file_open(int dir_fd, const char *path, int flags);
 bool cw_file_exists(const char *path);
@@ -20,7 +21,8 @@ const char *cw_file_name_fd(char path[CW_FD_PATH_SIZE], int fd);
 
 /*
  * Reads a file of at most `limit` bytes (else -EFBIG) into a terminated buffer that the caller
- * frees. `size` may be NULL.
+ * frees. `size` may be NULL. By name it reads only a regular file (else -CW_ENOTREGULAR or
+ * -EISDIR).
  */
 int cw_file_read(int dir_fd, const char *path, size_t limit, char **content, size_t *size);
 int cw_file_read_fd(int fd, size_t limit, char **content, size_t *size);

@@ -42,7 +42,7 @@ static int load_xml(hwloc_topology_t machine, const char *path, struct cw_error 
 {
 	CW_AUTO_FREE char *xml = NULL;
 	size_t size;
-	int r = cw_file_read(AT_FDCWD, path, XML_SIZE_LIMIT, &xml, &size);
+	int r = cw_file_read_argument(AT_FDCWD, path, XML_SIZE_LIMIT, &xml, &size);
 
 	if (r < 0)
 		return cw_fail(error, r, "cannot read the topology %.400s: %s", CW_PRINTABLE(path),

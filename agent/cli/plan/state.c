@@ -52,7 +52,7 @@ static int restore(const struct cw_kubelet_checkpoint *state, struct cw_ledger *
 int cw_plan_restore(struct cw_plan *plan, const char *path, struct cw_error *error)
 {
 	CW_AUTO(cw_kubelet_checkpoint_clear) struct cw_kubelet_checkpoint state = { 0 };
-	int r = cw_kubelet_checkpoint_read(path, &state, error);
+	int r = cw_kubelet_checkpoint_read_argument(path, &state, error);
 
 	if (r < 0)
 		return r;
