@@ -194,7 +194,7 @@ static CW_CALLBACK(on_labels_settled, cluster)
 	survey_devices(cluster);
 }
 
-static void start(struct cw_cluster *cluster, cw_cluster_started *on_started)
+void cw_cluster_start(struct cw_cluster *cluster, cw_cluster_started *on_started)
 {
 	const struct cw_node_settings *settings = cluster->daemon->settings;
 	bool needs_labels = (settings->exclusive_selector && !settings->follows_kubelet) ||
@@ -217,12 +217,6 @@ static int start_devices(struct cw_cluster *cluster)
 		return 0;
 	cluster->facts.devices = cw_pod_devices_new(cluster->daemon->base, &config);
 	return cluster->facts.devices ? 0 : -ENOMEM;
-}
-
-static void fail_if_unstarted(struct cw_daemon *daemon, int code, const struct cw_error *error)
-{
-	if (code < 0)
-		cw_daemon_fail(daemon, code, error);
 }
 
 int cw_cluster_new(struct cw_daemon *daemon, struct cw_cluster **result, struct cw_error *error)
@@ -251,11 +245,6 @@ int cw_cluster_new(struct cw_daemon *daemon, struct cw_cluster **result, struct 
 	cluster->label_timer = evtimer_new(daemon->base, on_labels_settled, cluster);
 	if (!cluster->label_timer || start_devices(cluster) < 0)
 		return cw_fail_oom(error);
-	start(cluster, fail_if_unstarted);
-	while (cluster->on_started)
-		(void)event_base_loop(daemon->base, EVLOOP_ONCE);
-	if (daemon->failure)
-		return cw_fail(error, daemon->failure, "%s", daemon->failure_cause.message);
 	*result = CW_TAKE_PTR(cluster);
 	return 0;
 }

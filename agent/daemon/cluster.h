@@ -8,9 +8,14 @@
 /* `code` is 0, or -errno with `error` set. */
 typedef void cw_cluster_started(struct cw_daemon *daemon, int code, const struct cw_error *error);
 
-/* Runs the event loop until it has emitted the pods that are running. */
 int cw_cluster_new(struct cw_daemon *daemon, struct cw_cluster **cluster, struct cw_error *error);
 void cw_cluster_free(struct cw_cluster **cluster);
+
+/*
+ * Emits the pods that are running, and then calls `on_started`. That is at once, or else from the
+ * event loop once the API server and kubelet have had their time to tell of those pods.
+ */
+void cw_cluster_start(struct cw_cluster *cluster, cw_cluster_started *on_started);
 
 /* All of these accept NULL for `cluster`. */
 

@@ -15,6 +15,7 @@
 #include "daemon/history_commands.h"
 #include "daemon/machine.h"
 #include "daemon/mode.h"
+#include "daemon/own_cpus.h"
 #include "daemon/pins.h"
 #include "daemon/reports.h"
 #include "daemon/service.h"
@@ -188,7 +189,7 @@ static int start_surroundings(struct cw_daemon *daemon)
 	return daemon->overrides ? cw_daemon_watch_new_cgroups(daemon) : -ENOMEM;
 }
 
-/* Each emits what is running before it returns. On a full node the first have their place. */
+/* Each but the cluster emits what is running now. On a full node the first have their place. */
 static int start_sources(struct cw_daemon *daemon, struct cw_error *error)
 {
 	int r;
@@ -199,16 +200,6 @@ static int start_sources(struct cw_daemon *daemon, struct cw_error *error)
 	r = daemon->run ? cw_run_adopt(daemon->run, error) : 0;
 	if (r == 0 && daemon->settings->watches_pods)
 		r = cw_cluster_new(daemon, &daemon->cluster, error);
-	if (r == 0)
-		r = cw_emit(&daemon->sink, &(struct cw_request){ .type = CW_REQUEST_SYNCED }, NULL);
-	if (r == 0 && daemon->run)
-		cw_run_check_soon(daemon->run);
-	if (r == 0 && daemon->pins)
-		cw_pins_check(daemon->pins);
-	if (r == 0) {
-		cw_cluster_check(daemon->cluster);
-		cw_daemon_start_settings_reload(daemon);
-	}
 	return r;
 }
 
@@ -262,6 +253,46 @@ static void announce(struct cw_daemon *daemon)
 		    snapshot->container_count, cw_http_address(daemon->http));
 }
 
+static int become_ready(struct cw_daemon *daemon, struct cw_error *error)
+{
+	int r = cw_emit(&daemon->sink, &(struct cw_request){ .type = CW_REQUEST_SYNCED }, NULL);
+
+	if (r < 0)
+		return cw_fail(error, r, "cannot place what is running: %s", strerror(-r));
+	if (daemon->run)
+		cw_run_check_soon(daemon->run);
+	if (daemon->pins)
+		cw_pins_check(daemon->pins);
+	/* Without a checkpoint, as after a reboot, the owners are known only now. */
+	if (!daemon->settings->observe) {
+		const struct cw_pools *pools = cw_allocator_pools(daemon->allocator);
+		struct cw_cpuset owned = cw_pools_exclusive(pools);
+
+		r = cw_own_cpus_choose(&pools->reserved, &owned, &daemon->settings->trees, error);
+		if (r < 0)
+			return r;
+	}
+	cw_cluster_check(daemon->cluster);
+	cw_daemon_start_settings_reload(daemon);
+	r = cw_daemon_notify_ready(daemon, error);
+	if (r < 0)
+		return r;
+	announce(daemon);
+	/* Loading BPF and the topology takes far more memory than is kept. */
+	(void)malloc_trim(0);
+	return 0;
+}
+
+static void finish_start(struct cw_daemon *daemon, int code, const struct cw_error *cause)
+{
+	struct cw_error error;
+
+	if (code < 0)
+		cw_daemon_fail(daemon, code, cause);
+	else if (!daemon->failure && (code = become_ready(daemon, &error)) < 0)
+		cw_daemon_fail(daemon, code, &error);
+}
+
 static CW_CALLBACK(stop, base)
 {
 	(void)event_base_loopbreak(base);
@@ -300,12 +331,10 @@ static int serve(struct cw_daemon *daemon, struct cw_error *error)
 	interrupt = evsignal_new(daemon->base, SIGINT, stop, daemon->base);
 	if (!terminate || !interrupt || event_add(terminate, NULL) || event_add(interrupt, NULL))
 		return cw_fail_oom(error);
-	r = cw_daemon_notify_ready(daemon, error);
-	if (r < 0)
-		return r;
-	announce(daemon);
-	/* Loading BPF and the topology takes far more memory than is kept. */
-	(void)malloc_trim(0);
+	if (daemon->cluster)
+		cw_cluster_start(daemon->cluster, finish_start);
+	else
+		finish_start(daemon, 0, NULL);
 	if (event_base_dispatch(daemon->base) < 0)
 		return cw_fail(error, cw_errno(), "the event loop failed: %m");
 	cw_daemon_notify_stopping();

@@ -121,6 +121,8 @@ void cw_daemon_reload(struct cw_daemon *daemon)
 {
 	if (!daemon->pins) {
 		cw_log_info("there is nothing to reload, because this agent gives out no CPUs");
+	} else if (!cw_daemon_is_ready(daemon)) {
+		cw_pins_reload_later(daemon->pins);
 	} else if (!cw_daemon_may_write(daemon)) {
 		cw_log_info("%s will be reloaded when the agent resumes",
 			    daemon->settings->workloads);

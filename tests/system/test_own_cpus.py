@@ -31,6 +31,8 @@ def pinned(own_agent):
 
 def test_agent_never_runs_on_an_owners_cpus(own_agent, pinned):
     assert_refuses_to_start(own_agent, pinned)
+    (own_agent.state / "checkpoint.json").unlink()
+    assert_refuses_to_start(own_agent, pinned)
 
     wider = make_cgroup(own_agent.root / "wider")
     (wider / "cpuset.cpus").write_text("2-5")
