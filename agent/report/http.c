@@ -6,14 +6,18 @@
 #include <netdb.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/events.h"
 #include "base/listener.h"
+#include "base/log.h"
+#include "base/retry.h"
 #include "base/text.h"
 
 #define CLIENT_TIMEOUT_S 10
 #define HEADER_LIMIT 8192
 /* One more displaces the oldest, so that stalled scrapers cannot keep a probe out. */
 #define MAX_CLIENTS 64
+#define BIND_BACKOFF CW_BACKOFF(100 * CW_MILLISECOND, 5 * CW_SECOND)
 
 /* libevent 2.1 neither limits its connections nor tells of their end. */
 struct client {
@@ -30,6 +34,12 @@ struct cw_http {
 	size_t client_count;
 	struct cw_http_handlers handlers;
 	char address[NI_MAXHOST + NI_MAXSERV + 3];
+
+	/* As asked for. `host` may point into `parts`. */
+	char parts[NI_MAXHOST + NI_MAXSERV + 3];
+	const char *host;
+	uint16_t port;
+	struct cw_retry binding;
 };
 
 #define TEXT "text/plain"
@@ -174,25 +184,50 @@ static void name_socket(struct cw_http *http, int fd)
 		 is_v6 ? "]" : "", port);
 }
 
+static int bind_port(struct cw_http *http, struct cw_error *error)
+{
+	struct evhttp_bound_socket *bound;
+
+	/* A name that does not resolve sets no errno. */
+	errno = EADDRNOTAVAIL;
+	bound = evhttp_bind_socket_with_handle(http->server, http->host, http->port);
+	if (!bound)
+		return cw_fail(error, cw_errno(), "cannot serve metrics at %s: %m", http->address);
+	http->listener = evhttp_bound_socket_get_listener(bound);
+	cw_listener_pause_on_failure(http->listener);
+	name_socket(http, evhttp_bound_socket_get_fd(bound));
+	return 0;
+}
+
+static CW_CALLBACK(bind_again, context)
+{
+	struct cw_http *http = context;
+
+	if (bind_port(http, &(struct cw_error){ "" }) < 0)
+		cw_retry_later(&http->binding);
+	else
+		cw_log_info("serving metrics at %s now", http->address);
+}
+
 int cw_http_listen(struct event_base *base, const char *address,
 		   const struct cw_http_handlers *handlers, struct cw_http **result,
 		   struct cw_error *error)
 {
 	CW_AUTO(cw_http_free) struct cw_http *http = calloc(1, sizeof(*http));
-	struct evhttp_bound_socket *bound;
-	const char *host;
-	uint16_t port;
+	int r;
 
 	if (!http)
 		return cw_fail_oom(error);
 	if (!cw_text_copy(http->address, sizeof(http->address), address) ||
-	    !split_address(http->address, &host, &port))
+	    !cw_text_copy(http->parts, sizeof(http->parts), address) ||
+	    !split_address(http->parts, &http->host, &http->port))
 		return cw_fail(error, -CW_EUSAGE, "--metrics-address '%s' is not HOST:PORT",
 			       address);
 	http->handlers = *handlers;
 	http->server = evhttp_new(base);
 	http->newcomer_event = evtimer_new(base, enrol_newcomer, http);
 	if (!http->server || !http->newcomer_event ||
+	    cw_retry_init(&http->binding, base, BIND_BACKOFF, bind_again, http) < 0 ||
 	    evhttp_set_cb(http->server, "/metrics", serve_metrics, &http->handlers) ||
 	    evhttp_set_cb(http->server, "/healthz", serve_health, &http->handlers) ||
 	    evhttp_set_cb(http->server, "/readyz", serve_health, &http->handlers))
@@ -204,16 +239,13 @@ int cw_http_listen(struct event_base *base, const char *address,
 	evhttp_set_max_headers_size(http->server, HEADER_LIMIT);
 	evhttp_set_max_body_size(http->server, 0);
 
-	/* A name that does not resolve sets no errno. */
-	errno = EADDRNOTAVAIL;
-	bound = evhttp_bind_socket_with_handle(http->server, host, port);
-	if (!bound)
-		return cw_fail(error, -EADDRNOTAVAIL,
-			       "cannot serve metrics on %s: %m; choose another --metrics-address",
-			       address);
-	http->listener = evhttp_bound_socket_get_listener(bound);
-	cw_listener_pause_on_failure(http->listener);
-	name_socket(http, evhttp_bound_socket_get_fd(bound));
+	r = bind_port(http, error);
+	if (r < 0 && r != -EADDRINUSE)
+		return cw_fail(error, -EADDRNOTAVAIL, "%s; choose another --metrics-address",
+			       error->message);
+	/* Any user can take the port, so the agent has to work without it. */
+	if (r < 0 && cw_retry_failed(&http->binding))
+		cw_log_warning("%s; will keep trying", error->message);
 	*result = CW_TAKE_PTR(http);
 	return 0;
 }
@@ -225,6 +257,7 @@ void cw_http_free(struct cw_http **http)
 	if ((*http)->newcomer)
 		(void)bufferevent_decref((*http)->newcomer);
 	cw_event_free(&(*http)->newcomer_event);
+	cw_retry_clear(&(*http)->binding);
 	if ((*http)->server)
 		evhttp_free((*http)->server);
 	cw_free(http);

@@ -154,3 +154,13 @@ listener = socket.create_server("{agent.socket[1]}", family=socket.AF_UNIX)"""
         assert agent.status()["mode"] == "enforcing" and agent.pins.stat().st_uid == 0
     [aside] = agent.pins.parent.glob(f"{agent.pins.name}-*")
     shutil.rmtree(aside)
+
+
+def test_agent_works_while_a_user_has_its_port_and_then_takes_it(own_agent):
+    script = "import socket; listener = socket.create_server(('127.0.0.1', 9750))"
+    with running(*AS_NOBODY, *python(script)):
+        agent = own_agent.start(*FLAGS, "--metrics-address", "127.0.0.1:9750")
+        assert "Address already in use; will keep trying" in agent.log
+        assert agent.run("--cpus", "2").first_cpus == {2, 3}
+    agent.wait_for_log("serving metrics at 127.0.0.1:9750 now")
+    assert agent.get("/readyz")[0] == 200
