@@ -40,7 +40,7 @@ static enum relation relation_to_owners(const struct cw_shield_site *site, const
 	return relation;
 }
 
-static enum cw_mask_style style_of(const struct cw_hierarchy *hierarchy)
+static enum cw_setting_style style_of(const struct cw_hierarchy *hierarchy)
 {
 	return cw_hierarchy_is_v2(hierarchy) ? CW_MASK_CPUSET_V2 : CW_MASK_CPUSET_V1;
 }
@@ -58,7 +58,7 @@ static int list(struct cw_shield_pass *pass, const char *path, int parent, struc
 	int index;
 
 	if (relation != BESIDE)
-		return relation == ABOVE ? list_below(pass, path, CW_MASK_NO_PARENT, error) : 0;
+		return relation == ABOVE ? list_below(pass, path, CW_SETTING_NO_PARENT, error) : 0;
 	snprintf(file, sizeof(file), "%s%s/cpuset.cpus",
 		 hierarchy->mounts[CW_CONTROLLER_CPUSET].path, path);
 	index = cw_shield_pass_add(pass, file, style_of(hierarchy), parent, error);
@@ -105,13 +105,13 @@ static int list_below(struct cw_shield_pass *pass, const char *path, int parent,
 
 static int set_cpusets(struct cw_shield_pass *pass, struct cw_error *error)
 {
-	int r = list_below(pass, "/", CW_MASK_NO_PARENT, error);
+	int r = list_below(pass, "/", CW_SETTING_NO_PARENT, error);
 
 	/* A cgroup may have become a pin's or its ancestor, or no longer be beside one. */
 	if (r == 0)
 		r = cw_shield_pass_release_others(pass, style_of(pass->site->hierarchy), error);
 	for (size_t i = 0; i < pass->count; i++)
-		if (!cw_cpuset_equal(&pass->masks[i].found, &pass->masks[i].wanted))
+		if (!cw_cpuset_equal(&pass->settings[i].found, &pass->settings[i].wanted))
 			cw_affinities_save(&pass->affinities, pass->site->hierarchy,
 					   pass->site->trees);
 	return r < 0 ? r : cw_shield_pass_carry_out(pass, error);

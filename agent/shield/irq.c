@@ -30,7 +30,7 @@ static struct irq_names names_of(long number)
 	return names;
 }
 
-static json_t *name_mask(const char *path)
+static json_t *name_setting(const char *path)
 {
 	const char *rest = cw_text_after(path, IRQ_DIR "/") ?: "";
 	struct irq_names names;
@@ -58,18 +58,19 @@ static bool matches(const char *patterns, const char *name)
 
 /* Only while it is pinned there: one that merely may run on owners' CPUs is moved like any other.
  */
-static void exempt_if_named(const struct cw_shield_site *site, long number, struct cw_mask *mask)
+static void exempt_if_named(const struct cw_shield_site *site, long number,
+			    struct cw_shield_setting *setting)
 {
 	struct irq_names names;
 
-	if (!site->irq_exempt || !cw_cpuset_is_subset(&mask->original, &site->owned))
+	if (!site->irq_exempt || !cw_cpuset_is_subset(&setting->original, &site->owned))
 		return;
 	names = names_of(number);
 	for (char *rest = names.text, *name; (name = strsep(&rest, ","));) {
 		if (!matches(site->irq_exempt, name))
 			continue;
-		mask->wanted = mask->original;
-		mask->was_undone = false;
+		setting->wanted = setting->original;
+		setting->was_undone = false;
 	}
 }
 
@@ -81,10 +82,11 @@ static int list_masks(struct cw_shield_pass *pass, struct cw_error *error)
 	if (!dir)
 		return cw_fail(error, cw_errno(), "cannot list " IRQ_DIR ": %m");
 	defaults = cw_shield_pass_add(pass, IRQ_DIR "/default_smp_affinity", CW_MASK_HEX,
-				      CW_MASK_NO_PARENT, error);
+				      CW_SETTING_NO_PARENT, error);
 	if (defaults < 0)
 		return defaults;
-	r = cw_shield_pass_add(pass, WORKQUEUE_MASK, CW_MASK_WORKQUEUE, CW_MASK_NO_PARENT, error);
+	r = cw_shield_pass_add(pass, WORKQUEUE_MASK, CW_MASK_WORKQUEUE, CW_SETTING_NO_PARENT,
+			       error);
 
 	/* An interrupt may be freed at any moment, so only want of memory is a failure. */
 	for (const struct dirent *entry; r != -ENOMEM && (entry = readdir(dir));) {
@@ -96,7 +98,7 @@ static int list_masks(struct cw_shield_pass *pass, struct cw_error *error)
 		r = cw_shield_pass_add(pass, path, CW_MASK_LIST, defaults, error);
 		if (r >= 0)
 			exempt_if_named(pass->site, strtol(entry->d_name, NULL, 10),
-					&pass->masks[r]);
+					&pass->settings[r]);
 	}
 	return r == -ENOMEM ? r : 0;
 }
@@ -105,7 +107,7 @@ int cw_shield_irq(struct cw_shield_pass *pass, struct cw_error *error)
 {
 	int r = list_masks(pass, error);
 
-	pass->name = name_mask;
+	pass->name = name_setting;
 	return r < 0 ? r : cw_shield_pass_carry_out(pass, error);
 }
 

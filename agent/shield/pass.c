@@ -20,12 +20,12 @@ void cw_shield_name_fault(json_t **list, json_t *name)
 	(void)json_array_append_new(*list, name);
 }
 
-static bool is_hex(enum cw_mask_style style)
+static bool is_hex(enum cw_setting_style style)
 {
 	return style == CW_MASK_HEX || style == CW_MASK_WORKQUEUE;
 }
 
-static int read_mask(const char *path, enum cw_mask_style style, struct cw_cpuset *cpus)
+static int read_setting(const char *path, enum cw_setting_style style, struct cw_cpuset *cpus)
 {
 	CW_AUTO_FREE char *text = NULL;
 	int r;
@@ -49,7 +49,8 @@ static bool same_online(const struct cw_shield_pass *pass, const struct cw_cpuse
 }
 
 /* The last pass may have ended at any point between what it found and what it wanted. */
-static bool recall(const struct cw_shield_pass *pass, const json_t *entry, struct cw_mask *mask)
+static bool recall(const struct cw_shield_pass *pass, const json_t *entry,
+		   struct cw_shield_setting *setting)
 {
 	struct cw_cpuset found, wanted, both;
 
@@ -57,88 +58,90 @@ static bool recall(const struct cw_shield_pass *pass, const json_t *entry, struc
 	    cw_json_to_cpuset(cw_json_at(entry, "wanted"), &wanted) < 0)
 		return false;
 	both = cw_cpuset_or(&found, &wanted);
-	return (same_online(pass, &mask->found, &wanted) ||
-		same_online(pass, &mask->found, &found) ||
-		same_online(pass, &mask->found, &both)) &&
-	       cw_json_to_cpuset(cw_json_at(entry, "original"), &mask->original) == 0;
+	return (same_online(pass, &setting->found, &wanted) ||
+		same_online(pass, &setting->found, &found) ||
+		same_online(pass, &setting->found, &both)) &&
+	       cw_json_to_cpuset(cw_json_at(entry, "original"), &setting->original) == 0;
 }
 
 /* What someone else has written since is what they want back. */
-static void find_original(struct cw_shield_pass *pass, const char *path, struct cw_mask *mask,
-			  const struct cw_mask *parent)
+static void find_original(struct cw_shield_pass *pass, const char *path,
+			  struct cw_shield_setting *setting, const struct cw_shield_setting *parent)
 {
 	const json_t *entry = cw_json_at(pass->record.content, "masks", CW_PRINTABLE(path));
 
-	mask->original = mask->found;
-	if (entry && !recall(pass, entry, mask))
-		mask->was_undone = cw_cpuset_overlaps(&mask->found, &pass->exclusive);
+	setting->original = setting->found;
+	if (entry && !recall(pass, entry, setting))
+		setting->was_undone = cw_cpuset_overlaps(&setting->found, &pass->exclusive);
 	else if (!entry && parent && parent->was_narrowed &&
-		 cw_cpuset_equal(&mask->found, &parent->found))
-		mask->original = parent->original;
-	mask->was_narrowed = !cw_cpuset_equal(&mask->found, &mask->original);
+		 cw_cpuset_equal(&setting->found, &parent->found))
+		setting->original = parent->original;
+	setting->was_narrowed = !cw_cpuset_equal(&setting->found, &setting->original);
 }
 
-static struct cw_cpuset narrow(const struct cw_shield_pass *pass, const struct cw_mask *mask,
-			       const struct cw_mask *parent)
+static struct cw_cpuset narrow(const struct cw_shield_pass *pass,
+			       const struct cw_shield_setting *setting,
+			       const struct cw_shield_setting *parent)
 {
-	bool is_v1 = mask->style == CW_MASK_CPUSET_V1;
+	bool is_v1 = setting->style == CW_MASK_CPUSET_V1;
 	struct cw_cpuset rest = cw_cpuset_minus(&pass->all, &pass->exclusive), kept;
 	struct cw_cpuset bound =
 		is_v1 && parent ? parent->wanted : cw_cpuset_and(&rest, &pass->online);
 
-	if (cw_cpuset_is_empty(&mask->original))
-		return mask->style == CW_MASK_CPUSET_V2 && !cw_shield_pass_lifts(pass)
+	if (cw_cpuset_is_empty(&setting->original))
+		return setting->style == CW_MASK_CPUSET_V2 && !cw_shield_pass_lifts(pass)
 			       ? rest
-			       : mask->original;
-	if (!is_v1 && !cw_cpuset_overlaps(&mask->original, &pass->exclusive))
-		return mask->original;
-	kept = is_v1 ? cw_cpuset_and(&mask->original, &bound)
-		     : cw_cpuset_minus(&mask->original, &pass->exclusive);
+			       : setting->original;
+	if (!is_v1 && !cw_cpuset_overlaps(&setting->original, &pass->exclusive))
+		return setting->original;
+	kept = is_v1 ? cw_cpuset_and(&setting->original, &bound)
+		     : cw_cpuset_minus(&setting->original, &pass->exclusive);
 	return cw_cpuset_overlaps(&kept, &bound) ? kept : bound;
 }
 
-static int append(struct cw_shield_pass *pass, const char *path, struct cw_mask *mask,
+static int append(struct cw_shield_pass *pass, const char *path, struct cw_shield_setting *setting,
 		  struct cw_error *error)
 {
 	if (pass->count == pass->room) {
-		struct cw_mask *larger =
-			reallocarray(pass->masks, 2 * pass->room + 16, sizeof(*larger));
+		struct cw_shield_setting *larger =
+			reallocarray(pass->settings, 2 * pass->room + 16, sizeof(*larger));
 
 		if (!larger)
 			return cw_fail_oom(error);
-		pass->masks = larger;
+		pass->settings = larger;
 		pass->room = 2 * pass->room + 16;
 	}
-	mask->path = strdup(path);
-	if (!mask->path)
+	setting->path = strdup(path);
+	if (!setting->path)
 		return cw_fail_oom(error);
-	pass->masks[pass->count] = *mask;
+	pass->settings[pass->count] = *setting;
 	return (int)pass->count++;
 }
 
-int cw_shield_pass_add(struct cw_shield_pass *pass, const char *path, enum cw_mask_style style,
+int cw_shield_pass_add(struct cw_shield_pass *pass, const char *path, enum cw_setting_style style,
 		       int parent_index, struct cw_error *error)
 {
-	const struct cw_mask *parent = parent_index < 0 ? NULL : &pass->masks[parent_index];
-	struct cw_mask mask = { .style = style };
-	int r = read_mask(path, style, &mask.found);
+	const struct cw_shield_setting *parent =
+		parent_index < 0 ? NULL : &pass->settings[parent_index];
+	struct cw_shield_setting setting = { .style = style };
+	int r = read_setting(path, style, &setting.found);
 
 	if (r < 0)
 		return cw_fail(error, r, "cannot read %s: %s", path, strerror(-r));
-	find_original(pass, path, &mask, parent);
-	mask.wanted = narrow(pass, &mask, parent);
-	return append(pass, path, &mask, error);
+	find_original(pass, path, &setting, parent);
+	setting.wanted = narrow(pass, &setting, parent);
+	return append(pass, path, &setting, error);
 }
 
 /* A parent's path is the shorter. */
 static int compare_lengths(const void *left, const void *right)
 {
-	const struct cw_mask *a = left, *b = right;
+	const struct cw_shield_setting *a = left, *b = right;
 
 	return (int)strlen(a->path) - (int)strlen(b->path);
 }
 
-int cw_shield_pass_release_others(struct cw_shield_pass *pass, enum cw_mask_style style,
+int cw_shield_pass_release_others(struct cw_shield_pass *pass, enum cw_setting_style style,
 				  struct cw_error *error)
 {
 	json_t *masks = cw_json_at(pass->record.content, "masks");
@@ -150,19 +153,20 @@ int cw_shield_pass_release_others(struct cw_shield_pass *pass, enum cw_mask_styl
 	if (masks && !others)
 		return cw_fail_oom(error);
 	for (size_t i = 0; i < listed; i++)
-		(void)json_object_del(others, CW_PRINTABLE(pass->masks[i].path));
+		(void)json_object_del(others, CW_PRINTABLE(pass->settings[i].path));
 	json_object_foreach(others, path, entry) {
-		struct cw_mask mask = { .style = style, .is_released = true };
+		struct cw_shield_setting setting = { .style = style, .is_released = true };
 
-		if (read_mask(path, style, &mask.found) < 0 || !recall(pass, entry, &mask) ||
-		    cw_cpuset_equal(&mask.found, &mask.original))
+		if (read_setting(path, style, &setting.found) < 0 ||
+		    !recall(pass, entry, &setting) ||
+		    cw_cpuset_equal(&setting.found, &setting.original))
 			continue;
-		mask.wanted = mask.original;
-		if (append(pass, path, &mask, error) < 0)
+		setting.wanted = setting.original;
+		if (append(pass, path, &setting, error) < 0)
 			return -ENOMEM;
 	}
 	if (pass->count > listed)
-		qsort(pass->masks, pass->count, sizeof(*pass->masks), compare_lengths);
+		qsort(pass->settings, pass->count, sizeof(*pass->settings), compare_lengths);
 	return 0;
 }
 
@@ -171,13 +175,13 @@ static json_t *encode(const struct cw_shield_pass *pass)
 	json_auto_t *masks = json_object();
 
 	for (size_t i = 0; i < pass->count; i++) {
-		const struct cw_mask *mask = &pass->masks[i];
+		const struct cw_shield_setting *setting = &pass->settings[i];
 		json_t *entry =
-			json_pack("{so so so}", "original", cw_json_from_cpuset(&mask->original),
-				  "found", cw_json_from_cpuset(&mask->found), "wanted",
-				  cw_json_from_cpuset(&mask->wanted));
+			json_pack("{so so so}", "original", cw_json_from_cpuset(&setting->original),
+				  "found", cw_json_from_cpuset(&setting->found), "wanted",
+				  cw_json_from_cpuset(&setting->wanted));
 
-		if (json_object_set_new(masks, CW_PRINTABLE(mask->path), entry) < 0)
+		if (json_object_set_new(masks, CW_PRINTABLE(setting->path), entry) < 0)
 			return NULL;
 	}
 	return CW_TAKE_PTR(masks);
@@ -190,33 +194,34 @@ int cw_shield_pass_save(struct cw_shield_pass *pass, struct cw_error *error)
 	return masks ? cw_shield_record_save(&pass->record, masks, error) : cw_fail_oom(error);
 }
 
-static void count_write(struct cw_shield_pass *pass, const struct cw_mask *mask, int result,
-			struct cw_error *error)
+static void count_write(struct cw_shield_pass *pass, const struct cw_shield_setting *setting,
+			int result, struct cw_error *error)
 {
-	cw_log_debug("shield: %s from '%s' to '%s': %s", mask->path, CW_CPULIST(&mask->found),
-		     CW_CPULIST(&mask->wanted), strerror(-result));
+	cw_log_debug("shield: %s from '%s' to '%s': %s", setting->path, CW_CPULIST(&setting->found),
+		     CW_CPULIST(&setting->wanted), strerror(-result));
 	pass->result.changed += result == 0;
 	/* An interrupt that the kernel manages was never ours to put back. */
-	if (cw_shield_pass_lifts(pass) && mask->style == CW_MASK_LIST &&
+	if (cw_shield_pass_lifts(pass) && setting->style == CW_MASK_LIST &&
 	    (result == -EIO || result == -EPERM))
 		return;
 	if (result == 0 || cw_cgroup_is_gone(result))
 		return;
-	cw_shield_name_fault(&pass->result.names.unmovable, pass->name(mask->path));
+	cw_shield_name_fault(&pass->result.names.unmovable, pass->name(setting->path));
 	if (pass->result.unmovable++ == 0)
-		cw_error_format(error, "cannot write %s: %s", mask->path, strerror(-result));
+		cw_error_format(error, "cannot write %s: %s", setting->path, strerror(-result));
 }
 
-static int write_mask(const struct cw_shield_pass *pass, const struct cw_mask *mask)
+static int write_setting(const struct cw_shield_pass *pass, const struct cw_shield_setting *setting)
 {
-	const char *path = CW_HOST_PATH(mask->path);
+	const char *path = CW_HOST_PATH(setting->path);
 	CW_AUTO_CLOSE int fd = -1;
 
-	if (is_hex(mask->style))
-		return cw_file_write(AT_FDCWD, path,
-				     cw_cpumask_format(&mask->wanted, &(struct cw_cpulist){ "" }));
-	if (!cw_cpuset_is_empty(&mask->wanted))
-		return cw_file_write(AT_FDCWD, path, CW_CPULIST(&mask->wanted));
+	if (is_hex(setting->style))
+		return cw_file_write(
+			AT_FDCWD, path,
+			cw_cpumask_format(&setting->wanted, &(struct cw_cpulist){ "" }));
+	if (!cw_cpuset_is_empty(&setting->wanted))
+		return cw_file_write(AT_FDCWD, path, CW_CPULIST(&setting->wanted));
 	fd = open(path, O_WRONLY | O_CLOEXEC);
 	return fd < 0 ? cw_errno() : cw_cgroup_clear_cpus(fd, &pass->all);
 }
@@ -232,34 +237,34 @@ static int write_v1_cpusets(struct cw_shield_pass *pass, struct cw_error *error)
 	if (!moves)
 		return cw_fail_oom(error);
 	for (size_t i = 0; i < pass->count; i++) {
-		const struct cw_mask *mask = &pass->masks[i];
+		const struct cw_shield_setting *setting = &pass->settings[i];
 
 		moves[i] = (struct cw_cpuset_move){
-			.file = mask->path + 1,
-			.from = mask->found,
-			.to = mask->wanted,
+			.file = setting->path + 1,
+			.from = setting->found,
+			.to = setting->wanted,
 		};
 	}
 	cw_nesting_move(root_fd, moves, pass->count);
 	for (size_t i = pass->count; i-- > 0;)
 		if (!cw_cpuset_equal(&moves[i].from, &moves[i].to))
-			count_write(pass, &pass->masks[i], moves[i].result, error);
+			count_write(pass, &pass->settings[i], moves[i].result, error);
 	return 0;
 }
 
-static int write_masks(struct cw_shield_pass *pass, struct cw_error *error)
+static int write_settings(struct cw_shield_pass *pass, struct cw_error *error)
 {
 	/* A pass that has one v1 cpuset has nothing else. */
-	if (pass->count > 0 && pass->masks[0].style == CW_MASK_CPUSET_V1)
+	if (pass->count > 0 && pass->settings[0].style == CW_MASK_CPUSET_V1)
 		return write_v1_cpusets(pass, error);
 	/* What one cpuset kept off the exclusive CPUs is narrowed by another before it lets go. */
 	for (int is_released = 0; is_released <= 1; is_released++)
 		for (size_t i = pass->count; i-- > 0;) {
-			const struct cw_mask *mask = &pass->masks[i];
+			const struct cw_shield_setting *setting = &pass->settings[i];
 
-			if (mask->is_released == is_released &&
-			    !cw_cpuset_equal(&mask->found, &mask->wanted))
-				count_write(pass, mask, write_mask(pass, mask), error);
+			if (setting->is_released == is_released &&
+			    !cw_cpuset_equal(&setting->found, &setting->wanted))
+				count_write(pass, setting, write_setting(pass, setting), error);
 		}
 	return 0;
 }
@@ -269,13 +274,13 @@ int cw_shield_pass_carry_out(struct cw_shield_pass *pass, struct cw_error *error
 	int r = cw_shield_pass_save(pass, error);
 
 	for (size_t i = 0; i < pass->count; i++)
-		if (pass->masks[i].was_undone)
+		if (pass->settings[i].was_undone)
 			cw_shield_name_fault(&pass->result.names.undone,
-					     pass->name(pass->masks[i].path));
+					     pass->name(pass->settings[i].path));
 	/* Putting back needs no record, and must work on a full file system. */
 	if (r < 0 && !cw_shield_pass_lifts(pass))
 		return r;
-	r = write_masks(pass, error);
+	r = write_settings(pass, error);
 	if (r < 0)
 		return r;
 	return cw_shield_pass_lifts(pass) && pass->result.unmovable ? -EIO : 0;
@@ -285,7 +290,7 @@ void cw_shield_pass_clear(struct cw_shield_pass *pass)
 {
 	cw_affinities_restore(&pass->affinities);
 	for (size_t i = 0; i < pass->count; i++)
-		free(pass->masks[i].path);
-	free(pass->masks);
+		free(pass->settings[i].path);
+	free(pass->settings);
 	json_decref(pass->record.content);
 }

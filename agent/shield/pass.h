@@ -4,7 +4,7 @@
 #include "kernel/affinities.h"
 #include "shield/record.h"
 
-enum cw_mask_style {
+enum cw_setting_style {
 	CW_MASK_LIST,
 	CW_MASK_HEX,
 	CW_MASK_WORKQUEUE, /* the same, but it reads without the CPUs of isolated partitions */
@@ -12,11 +12,11 @@ enum cw_mask_style {
 	CW_MASK_CPUSET_V1, /* must lie within its parent's at every moment */
 };
 
-#define CW_MASK_NO_PARENT (-1)
+#define CW_SETTING_NO_PARENT (-1)
 
-struct cw_mask {
+struct cw_shield_setting {
 	char *path; /* on the host */
-	enum cw_mask_style style;
+	enum cw_setting_style style;
 	struct cw_cpuset original;
 	struct cw_cpuset found;
 	struct cw_cpuset wanted;
@@ -30,8 +30,8 @@ struct cw_shield_pass {
 	struct cw_shield_record record; /* as it was loaded */
 	struct cw_cpuset exclusive;
 	struct cw_cpuset online;
-	struct cw_cpuset all;  /* what an empty cpuset would allow */
-	struct cw_mask *masks; /* parents first */
+	struct cw_cpuset all;               /* what an empty cpuset would allow */
+	struct cw_shield_setting *settings; /* parents first */
 	size_t count;
 	size_t room;
 	struct cw_affinities affinities;   /* restored when the pass is cleared */
@@ -51,10 +51,10 @@ void cw_shield_name_fault(json_t **list, json_t *name);
  * Reads a mask. `parent` is the one that it is copied from when it is made. Returns its index, or
  * -errno.
  */
-int cw_shield_pass_add(struct cw_shield_pass *pass, const char *path, enum cw_mask_style style,
+int cw_shield_pass_add(struct cw_shield_pass *pass, const char *path, enum cw_setting_style style,
 		       int parent, struct cw_error *error);
 /* After the last of those: adds the masks that an earlier pass narrowed, to be put back. */
-int cw_shield_pass_release_others(struct cw_shield_pass *pass, enum cw_mask_style style,
+int cw_shield_pass_release_others(struct cw_shield_pass *pass, enum cw_setting_style style,
 				  struct cw_error *error);
 /* Puts the masks on record, and then writes them. */
 int cw_shield_pass_carry_out(struct cw_shield_pass *pass, struct cw_error *error);
