@@ -177,8 +177,10 @@ static void add_needs(const struct cw_allocator *allocator, const struct cw_cont
 		needs->without_irqs = cw_cpuset_or(&needs->without_irqs, &cpus.own);
 		needs->without_irqs = cw_cpuset_or(&needs->without_irqs, &cpus.idle);
 	}
-	cw_cpuset_foreach(cpu, &cpus.own)
-		needs->c_states[cpu] = tuning.values[CW_TUNABLE_CPU_C_STATES];
+	for (enum cw_cpu_setting setting = 0; setting < CW_CPU_SETTINGS; setting++)
+		cw_cpuset_foreach(cpu, &cpus.own)
+			needs->plan.values[setting][cpu] =
+				tuning.values[cw_cpu_setting_info(setting).tunable];
 }
 
 void cw_allocator_needs(const struct cw_allocator *allocator, struct cw_owners_needs *needs)

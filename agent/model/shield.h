@@ -4,6 +4,7 @@
 #include <jansson.h>
 
 #include "base/cpuset.h"
+#include "model/tuning.h"
 
 enum cw_shield {
 	CW_SHIELD_HOST,  /* processes, through the cpusets of the host's cgroups */
@@ -13,12 +14,37 @@ enum cw_shield {
 	CW_SHIELD_COUNT,
 };
 
+/* What an owner can have set on each of its CPUs. Each has rows in shield/table.c. */
+enum cw_cpu_setting {
+	CW_CPU_IDLE_STATES,
+	CW_CPU_SETTINGS,
+};
+
+struct cw_cpu_setting_info {
+	enum cw_tunable tunable; /* that asks for it */
+	const char *record;      /* a stored name, which never changes */
+};
+
+static inline struct cw_cpu_setting_info cw_cpu_setting_info(enum cw_cpu_setting setting)
+{
+	static const struct cw_cpu_setting_info infos[CW_CPU_SETTINGS] = {
+		[CW_CPU_IDLE_STATES] = { CW_TUNABLE_CPU_C_STATES, "latency" },
+	};
+
+	return infos[setting];
+}
+
+/* Each CPU's value of each setting's tunable. Zero leaves the CPU as it was. */
+struct cw_cpu_plan {
+	int values[CW_CPU_SETTINGS][CW_MAX_CPUS];
+};
+
 /* What the owners that are running need of the machine. { 0 } is nothing. */
 struct cw_owners_needs {
 	struct cw_cpuset without_irqs; /* whether or not the interrupt shield is on */
 	struct cw_cpuset housekeeping; /* keep their interrupts, even if it is */
 	struct cw_cpuset idle;
-	int c_states[CW_MAX_CPUS]; /* each CPU's value of that tunable */
+	struct cw_cpu_plan plan;
 };
 
 /* What a shield could not do, or has found undone. */

@@ -1,11 +1,12 @@
 /* Lists the cpusets of the host: those of all cgroups beside the pod trees and the pins. */
+#include "shield/host.h"
+
 #include <fcntl.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "cgroup/cgroup.h"
 #include "shield/host_cgroup.h"
-#include "shield/pass.h"
 
 enum relation {
 	BESIDE,
@@ -111,7 +112,7 @@ static int set_cpusets(struct cw_shield_pass *pass, struct cw_error *error)
 	if (r == 0)
 		r = cw_shield_pass_release_others(pass, style_of(pass->site->hierarchy), error);
 	for (size_t i = 0; i < pass->count; i++)
-		if (!cw_cpuset_equal(&pass->settings[i].found, &pass->settings[i].wanted))
+		if (cw_setting_is_to_change(&pass->settings[i]))
 			cw_affinities_save(&pass->affinities, pass->site->hierarchy,
 					   pass->site->trees);
 	return r < 0 ? r : cw_shield_pass_carry_out(pass, error);

@@ -72,13 +72,16 @@ static void update_irqs(struct cw_shields *shields, const struct cw_shield_order
 		look_for_irqbalance(shields);
 }
 
-static void update_latencies(struct cw_shields *shields, const struct cw_owners_needs *needs)
+static void update_cpu_setting(struct cw_shields *shields, enum cw_cpu_setting setting,
+			       const struct cw_cpu_plan *plan)
 {
 	struct cw_error error;
-	bool has_failed = cw_resume_latency_apply(&shields->site, needs->c_states, &error) < 0;
+	bool has_failed = cw_cpu_setting_apply(&shields->site, setting, plan, &error) < 0;
 
-	if (!CW_TAKE(shields->latency_is_failing, has_failed) && has_failed)
-		cw_log_warning("cpu-c-states: %s; will keep trying", error.message);
+	if (!CW_TAKE(shields->setting_is_failing[setting], has_failed) && has_failed)
+		cw_log_warning("%s: %s; will keep trying",
+			       cw_tunables[cw_cpu_setting_info(setting).tunable].name,
+			       error.message);
 }
 
 bool cw_shields_update(struct cw_shields *shields, const struct cw_shield_orders *orders,
@@ -92,7 +95,8 @@ bool cw_shields_update(struct cw_shields *shields, const struct cw_shield_orders
 	host_changed = update(shields, CW_SHIELD_HOST, &without_host);
 	shields->site.pinned = NULL;
 	update_irqs(shields, orders);
-	update_latencies(shields, &orders->needs);
+	for (enum cw_cpu_setting setting = 0; setting < CW_CPU_SETTINGS; setting++)
+		update_cpu_setting(shields, setting, &orders->needs.plan);
 	return host_changed;
 }
 

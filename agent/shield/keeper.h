@@ -8,7 +8,7 @@ struct cw_shields {
 	struct cw_shield_site site;
 	struct cw_shield_status status;
 	bool is_failing[CW_MASK_SHIELDS];
-	bool latency_is_failing;
+	bool setting_is_failing[CW_CPU_SETTINGS];
 	bool has_looked_for_irqbalance;
 };
 

@@ -1,19 +1,17 @@
+#include "shield/shield.h"
+
 #include <fcntl.h>
 #include <string.h>
 
-#include "base/json.h"
 #include "cgroup/cgroup.h"
-#include "shield/pass.h"
-
-static int (*const shields[CW_MASK_SHIELDS])(struct cw_shield_pass *, struct cw_error *) = {
-	[CW_SHIELD_HOST] = cw_shield_host,
-	[CW_SHIELD_IRQ] = cw_shield_irq,
-};
+#include "shield/host.h"
+#include "shield/table.h"
 
 static int read_machine(struct cw_shield_pass *pass, struct cw_error *error)
 {
 	const struct cw_hierarchy *hierarchy = pass->site->hierarchy;
-	int r = cw_cgroup_read_cpus_at(AT_FDCWD, CW_ONLINE_FILE, &pass->online);
+	int r = cw_cgroup_read_cpus_at(AT_FDCWD, CW_SITE_PATH(pass->site, CW_ONLINE_FILE),
+				       &pass->online);
 
 	if (r < 0)
 		return cw_fail(error, r, "cannot read " CW_ONLINE_FILE ": %s", strerror(-r));
@@ -22,6 +20,22 @@ static int read_machine(struct cw_shield_pass *pass, struct cw_error *error)
 		return cw_fail(error, r, "cannot read %s of cgroup /: %s",
 			       cw_cgroup_effective_file(hierarchy), strerror(-r));
 	return 0;
+}
+
+static int run(struct cw_shield_pass *pass,
+	       int (*apply)(struct cw_shield_pass *, struct cw_error *), struct cw_error *error)
+{
+	int r = cw_shield_record_load(&pass->record, error);
+
+	if (r < 0 || (cw_shield_pass_lifts(pass) && !pass->record.content))
+		return r;
+	/* Only masks depend on which CPUs there are. */
+	r = pass->values ? 0 : read_machine(pass, error);
+	if (r == 0)
+		r = apply(pass, error);
+	if (r == 0 && cw_shield_pass_lifts(pass))
+		cw_shield_record_remove(&pass->record);
+	return r;
 }
 
 int cw_shield_apply(const struct cw_shield_site *site, enum cw_shield shield,
@@ -33,19 +47,40 @@ int cw_shield_apply(const struct cw_shield_site *site, enum cw_shield shield,
 		.site = site,
 		.record = { .site = site, .name = cw_shield_name(shield) },
 		.exclusive = *exclusive,
-		.name = cw_json_from_text,
 	};
-	int r = cw_shield_record_load(&pass.record, error);
+	int r = run(&pass, shield == CW_SHIELD_HOST ? cw_shield_host : cw_shield_table_apply,
+		    error);
 
-	*result = (struct cw_shield_result){ 0 };
-	if (r < 0 || (cw_shield_pass_lifts(&pass) && !pass.record.content))
-		return r;
-	r = read_machine(&pass, error);
-	if (r < 0)
-		return r;
-	r = shields[shield](&pass, error);
-	if (r == 0 && cw_shield_pass_lifts(&pass))
-		cw_shield_record_remove(&pass.record);
 	*result = pass.result;
 	return r;
+}
+
+int cw_cpu_setting_apply(const struct cw_shield_site *site, enum cw_cpu_setting setting,
+			 const struct cw_cpu_plan *plan, struct cw_error *error)
+{
+	CW_AUTO(cw_shield_pass_clear)
+	struct cw_shield_pass pass = {
+		.site = site,
+		.record = { .site = site, .name = cw_cpu_setting_info(setting).record },
+		.values = plan->values[setting],
+	};
+	int r;
+
+	for (int cpu = 0; cpu < CW_MAX_CPUS; cpu++)
+		if (pass.values[cpu])
+			cw_cpuset_add(&pass.exclusive, cpu);
+	r = run(&pass, cw_shield_table_apply, error);
+	cw_shield_faults_clear(&pass.result.names);
+	if (r < 0)
+		return r;
+	return pass.result.unmovable ? -EIO : (int)pass.result.changed;
+}
+
+int cw_resume_latency_apply(const struct cw_shield_site *site, const int c_states[CW_MAX_CPUS],
+			    struct cw_error *error)
+{
+	struct cw_cpu_plan plan = { 0 };
+
+	memcpy(plan.values[CW_CPU_IDLE_STATES], c_states, sizeof(*plan.values));
+	return cw_cpu_setting_apply(site, CW_CPU_IDLE_STATES, &plan, error);
 }

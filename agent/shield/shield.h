@@ -16,6 +16,7 @@ struct cw_shield_site {
 	const char *const *pinned; /* the cgroups of pins, up to a NULL; may be NULL */
 	const char *irq_exempt; /* patterns for interrupts that stay if they are within `owned` */
 	struct cw_cpuset owned;
+	const char *root; /* in front of the paths of settings; NULL for cw_host_root() */
 };
 
 struct cw_shield_result {
@@ -36,9 +37,12 @@ int cw_shield_apply(const struct cw_shield_site *site, enum cw_shield shield,
 		    struct cw_error *error);
 
 /*
- * Gives each CPU the resume latency that its value of the tunable cpu-c-states asks for. With none,
- * it puts all back, and drops the record. Returns how many it wrote, or -errno.
+ * Gives each CPU what the plan has for it. If that is nothing, it puts all back, and drops the
+ * record. Returns how many files it wrote, or -errno.
  */
+int cw_cpu_setting_apply(const struct cw_shield_site *site, enum cw_cpu_setting setting,
+			 const struct cw_cpu_plan *plan, struct cw_error *error);
+/* The same for CW_CPU_IDLE_STATES. */
 int cw_resume_latency_apply(const struct cw_shield_site *site, const int c_states[CW_MAX_CPUS],
 			    struct cw_error *error);
 bool cw_resume_latency_is_supported(void);

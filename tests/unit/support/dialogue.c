@@ -361,9 +361,9 @@ static void say_needs(const struct run *run, struct cw_error *text)
 	say(text, "no irqs '%s', housekeeping '%s', idle '%s'", CW_CPULIST(&needs.without_irqs),
 	    CW_CPULIST(&needs.housekeeping), CW_CPULIST(&needs.idle));
 	for (int cpu = 0; cpu < CW_MAX_CPUS; cpu++)
-		if (needs.c_states[cpu])
+		if (needs.plan.values[CW_CPU_IDLE_STATES][cpu])
 			say(text, "%d %s", cpu,
-			    cw_tuning_format(needs.c_states[cpu],
+			    cw_tuning_format(needs.plan.values[CW_CPU_IDLE_STATES][cpu],
 					     (char[CW_TUNING_TEXT_SIZE]){ "" }));
 }
 

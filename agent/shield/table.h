@@ -1,0 +1,7 @@
+/* The files in /proc and /sys that are set for exclusive CPUs. See docs/dev/cpu-settings.md. */
+#pragma once
+
+#include "shield/pass.h"
+
+/* Carries out the rows that are kept in the pass's record. */
+int cw_shield_table_apply(struct cw_shield_pass *pass, struct cw_error *error);
