@@ -7,7 +7,8 @@
 #include "base/log.h"
 #include "daemon/checkpoint.h"
 
-#define RETRY_NS CW_SECOND
+/* The next agent would trust a stale file, so the attempts never slow down. */
+#define BACKOFF CW_BACKOFF(CW_SECOND, CW_SECOND)
 
 void cw_saver_save(struct cw_saver *saver)
 {
@@ -17,18 +18,17 @@ void cw_saver_save(struct cw_saver *saver)
 	checkpoint.assignments =
 		(struct cw_assignment *)cw_ledger_assignments(saver->ledger, &checkpoint.count);
 	r = cw_checkpoint_save(saver->dir_fd, &checkpoint);
-	if (r < 0 && !saver->is_failing)
+	saver->errors += r < 0;
+	if (r == 0)
+		(void)cw_retry_succeeded(&saver->retry);
+	else if (cw_retry_failed(&saver->retry))
 		cw_log_warning("cannot save %s/" CW_CHECKPOINT_FILE ": %s; will keep trying",
 			       saver->directory, strerror(-r));
-	saver->is_failing = r < 0;
-	saver->errors += r < 0;
-	if (r < 0)
-		(void)event_add(saver->retry_timer, CW_TIMEVAL(RETRY_NS));
 }
 
 void cw_saver_save_if_missing(struct cw_saver *saver)
 {
-	if (!saver->is_failing && faccessat(saver->dir_fd, CW_CHECKPOINT_FILE, F_OK, 0) < 0)
+	if (!saver->retry.is_failing && faccessat(saver->dir_fd, CW_CHECKPOINT_FILE, F_OK, 0) < 0)
 		cw_saver_save(saver);
 }
 
@@ -76,11 +76,11 @@ int cw_saver_start(struct cw_saver *saver, struct event_base *base, bool restore
 	}
 	if (restore)
 		restore_assignments(saver, &checkpoint);
-	saver->retry_timer = evtimer_new(base, save_again, saver);
-	return saver->retry_timer ? 0 : cw_fail_oom(error);
+	r = cw_retry_init(&saver->retry, base, BACKOFF, save_again, saver);
+	return r < 0 ? cw_fail_oom(error) : 0;
 }
 
 void cw_saver_stop(struct cw_saver *saver)
 {
-	cw_event_free(&saver->retry_timer);
+	cw_retry_clear(&saver->retry);
 }

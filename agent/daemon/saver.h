@@ -1,8 +1,7 @@
 /* Keeps the checkpoint in step with the ledger, through a full or failing disk. */
 #pragma once
 
-#include <event2/event.h>
-
+#include "base/retry.h"
 #include "policy/ledger.h"
 
 struct cw_saver {
@@ -11,8 +10,7 @@ struct cw_saver {
 	const char *directory;
 	int dir_fd;
 
-	struct event *retry_timer;
-	bool is_failing;
+	struct cw_retry retry;
 	uint64_t errors;
 };
 
