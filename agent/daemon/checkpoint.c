@@ -8,9 +8,9 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/lock.h"
+#include "base/store.h"
 
 #define VERSION 1
-#define SIZE_LIMIT (16 * 1024 * 1024)
 #define REJECTED_FILE CW_CHECKPOINT_FILE ".rejected"
 
 int cw_state_dir_lock(const char *path, struct cw_error *error)
@@ -73,12 +73,12 @@ int cw_checkpoint_save(int dir_fd, const struct cw_checkpoint *checkpoint)
 	json_auto_t *state = encode(checkpoint);
 	json_auto_t *file = json_pack("{si sI sO}", "version", VERSION, "checksum", checksum(state),
 				      "state", state);
-	CW_AUTO_FREE char *text = json_dumps(file, JSON_INDENT(1));
-	int r = text ? cw_file_replace(dir_fd, CW_CHECKPOINT_FILE, text, strlen(text)) : -ENOMEM;
+	CW_AUTO_FREE char *text = cw_store_encode(file);
+	int r = cw_store_write_at(dir_fd, CW_CHECKPOINT_FILE, text);
 
 	/* The next agent would trust a stale file over what runs, and its room may be enough. */
 	if ((r == -ENOSPC || r == -EDQUOT) && unlinkat(dir_fd, CW_CHECKPOINT_FILE, 0) == 0)
-		r = cw_file_replace(dir_fd, CW_CHECKPOINT_FILE, text, strlen(text));
+		r = cw_store_write_at(dir_fd, CW_CHECKPOINT_FILE, text);
 	return r;
 }
 
@@ -110,29 +110,17 @@ static int decode(const json_t *state, struct cw_checkpoint *checkpoint, struct 
 
 int cw_checkpoint_load(int dir_fd, struct cw_checkpoint *checkpoint, struct cw_error *error)
 {
-	CW_AUTO_FREE char *text = NULL;
 	json_auto_t *file = NULL;
-	json_error_t syntax;
-	json_int_t version;
-	size_t size;
-	int r = cw_file_read(dir_fd, CW_CHECKPOINT_FILE, SIZE_LIMIT, &text, &size);
+	int r = cw_store_read_at(dir_fd, CW_CHECKPOINT_FILE, VERSION, &file, NULL, error);
 
-	if (r < 0)
-		return cw_fail(error, r == -EFBIG ? -EBADMSG : r, "%s", strerror(-r));
-	r = cw_json_parse(text, size, 0, &file, &syntax);
-	if (r == -ENOMEM)
-		return cw_fail_oom(error);
-	if (r < 0)
-		return cw_fail(error, -EBADMSG, "line %d: %s", syntax.line, syntax.text);
-
-	version = json_integer_value(cw_json_at(file, "version"));
-	if (version > VERSION)
+	if (r == -EPROTONOSUPPORT)
 		return cw_fail(
-			error, -EPROTONOSUPPORT,
-			"a newer release wrote it (format %lld; this one reads %d); run that "
-			"release, or remove the file",
-			version, VERSION);
-	if (version < 1 || !json_is_object(cw_json_at(file, "state")) ||
+			error, r,
+			"a newer release wrote it (%s); run that release, or remove the file",
+			error->message);
+	if (r < 0)
+		return r;
+	if (!json_is_object(cw_json_at(file, "state")) ||
 	    json_integer_value(cw_json_at(file, "checksum")) != checksum(cw_json_at(file, "state")))
 		return cw_fail(error, -EBADMSG, "its checksum does not match");
 	return decode(cw_json_at(file, "state"), checkpoint, error);

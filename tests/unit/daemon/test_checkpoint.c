@@ -56,6 +56,7 @@ static void assert_loads_as_sample(void)
 static void test_format_1_is_read_and_survives_a_save(CW_UNUSED void **state)
 {
 	CW_AUTO(cw_checkpoint_clear) struct cw_checkpoint checkpoint = { 0 };
+	CW_AUTO_FREE char *saved = NULL;
 
 	scratch_write(CW_CHECKPOINT_FILE, sample);
 	assert_loads_as_sample();
@@ -63,6 +64,10 @@ static void test_format_1_is_read_and_survives_a_save(CW_UNUSED void **state)
 	assert_int_equal(unlink(CW_CHECKPOINT_FILE), 0);
 	assert_int_equal(cw_checkpoint_save(AT_FDCWD, &checkpoint), 0);
 	assert_loads_as_sample();
+	assert_int_equal(cw_file_read(AT_FDCWD, CW_CHECKPOINT_FILE, 4096, &saved, NULL), 0);
+	/* The sample alone ends with a newline. */
+	assert_int_equal(strlen(saved) + 1, strlen(sample));
+	assert_memory_equal(saved, sample, strlen(saved));
 }
 
 static void test_an_empty_checkpoint_is_not_a_missing_one(CW_UNUSED void **state)
@@ -95,7 +100,7 @@ static void test_damage_is_named(CW_UNUSED void **state)
 		{ "2-5,64", "2-5,65", -EBADMSG, "checksum" },
 		{ "checksum", "checksun", -EBADMSG, "checksum" },
 		{ "state", "stale", -EBADMSG, "checksum" },
-		{ "\"version\": 1", "\"version\": 0", -EBADMSG, "checksum" },
+		{ "\"version\": 1", "\"version\": 0", -EBADMSG, "no version" },
 		{ "\"version\": 1", "\"version\"; 1", -EBADMSG, "line 2" },
 		{ "\"version\": 1", "\"version\":99", -EPROTONOSUPPORT, "newer release" },
 	};
