@@ -93,19 +93,8 @@ static int undo_shields(struct cw_restoration *restoration, const struct cw_node
 {
 	const struct cw_shield_site site = { restoration->hierarchy, &settings->trees, state_fd,
 					     .pin_dir = settings->pin_dir };
-	int r = cw_resume_latency_apply(&site, (const int[CW_MAX_CPUS]){ 0 }, error);
 
-	if (r < 0)
-		return r;
-	restoration->shield_settings += CW_TAKE(r, 0);
-	for (enum cw_shield shield = 0; r == 0 && shield < CW_MASK_SHIELDS; shield++) {
-		struct cw_shield_result result;
-
-		r = cw_shield_apply(&site, shield, &(struct cw_cpuset){ 0 }, &result, error);
-		restoration->shield_settings += result.changed;
-		cw_shield_faults_clear(&result.names);
-	}
-	return r;
+	return cw_shield_lift_all(&site, &restoration->shield_settings, error);
 }
 
 /* The last agent may have put it back, and nobody else would remove it. */

@@ -76,11 +76,23 @@ int cw_cpu_setting_apply(const struct cw_shield_site *site, enum cw_cpu_setting 
 	return pass.result.unmovable ? -EIO : (int)pass.result.changed;
 }
 
-int cw_resume_latency_apply(const struct cw_shield_site *site, const int c_states[CW_MAX_CPUS],
-			    struct cw_error *error)
+int cw_shield_lift_all(const struct cw_shield_site *site, unsigned int *changed,
+		       struct cw_error *error)
 {
-	struct cw_cpu_plan plan = { 0 };
+	int r = 0;
 
-	memcpy(plan.values[CW_CPU_IDLE_STATES], c_states, sizeof(*plan.values));
-	return cw_cpu_setting_apply(site, CW_CPU_IDLE_STATES, &plan, error);
+	for (enum cw_cpu_setting setting = 0; setting < CW_CPU_SETTINGS; setting++) {
+		r = cw_cpu_setting_apply(site, setting, &(struct cw_cpu_plan){ 0 }, error);
+		if (r < 0)
+			return r;
+		*changed += CW_TAKE(r, 0);
+	}
+	for (enum cw_shield shield = 0; r == 0 && shield < CW_MASK_SHIELDS; shield++) {
+		struct cw_shield_result result;
+
+		r = cw_shield_apply(site, shield, &(struct cw_cpuset){ 0 }, &result, error);
+		*changed += result.changed;
+		cw_shield_faults_clear(&result.names);
+	}
+	return r;
 }

@@ -42,10 +42,11 @@ int cw_shield_apply(const struct cw_shield_site *site, enum cw_shield shield,
  */
 int cw_cpu_setting_apply(const struct cw_shield_site *site, enum cw_cpu_setting setting,
 			 const struct cw_cpu_plan *plan, struct cw_error *error);
-/* The same for CW_CPU_IDLE_STATES. */
-int cw_resume_latency_apply(const struct cw_shield_site *site, const int c_states[CW_MAX_CPUS],
-			    struct cw_error *error);
 bool cw_resume_latency_is_supported(void);
+
+/* Puts back all that the shields and the per-CPU settings have changed, and adds to `changed`. */
+int cw_shield_lift_all(const struct cw_shield_site *site, unsigned int *changed,
+		       struct cw_error *error);
 
 bool cw_irqbalance_is_running(void);
 
