@@ -159,6 +159,11 @@ static int start_enforcer(struct cw_daemon *daemon, struct cw_error *error)
 	return cw_enforcer_new(&config, &daemon->enforcer, error);
 }
 
+static CW_CALLBACK(spread_pools_again, daemon)
+{
+	cw_daemon_spread_pools(daemon);
+}
+
 /* What follows the pools outside the containers: systemd, the fences and the shields. */
 static int start_surroundings(struct cw_daemon *daemon)
 {
@@ -182,6 +187,8 @@ static int start_surroundings(struct cw_daemon *daemon)
 		(struct cw_shield_site){ &daemon->hierarchy, &settings->trees, daemon->state_fd,
 					 .pin_dir = settings->pin_dir,
 					 .irq_exempt = settings->irq_exempt };
+	if (cw_shields_start(&daemon->shields, daemon->base, spread_pools_again, daemon) < 0)
+		return -ENOMEM;
 	cw_daemon_choose_shields(daemon);
 	if (!cw_shields_cover_host(&daemon->shields))
 		return 0;

@@ -1,6 +1,32 @@
 #include "shield/keeper.h"
 
+#include "base/clock.h"
 #include "base/log.h"
+
+#define BACKOFF CW_BACKOFF(100 * CW_MILLISECOND, 30 * CW_SECOND)
+
+int cw_shields_start(struct cw_shields *shields, struct event_base *base,
+		     event_callback_fn update_again, void *context)
+{
+	int r = 0;
+
+	for (int i = 0; r == 0 && i < CW_MASK_SHIELDS; i++)
+		r = cw_retry_init(&shields->shield_retries[i], base, BACKOFF, update_again,
+				  context);
+	for (int i = 0; r == 0 && i < CW_CPU_SETTINGS; i++)
+		r = cw_retry_init(&shields->setting_retries[i], base, BACKOFF, update_again,
+				  context);
+	return r;
+}
+
+/* Notes how an attempt has ended, and returns whether that is a failure to log. */
+static bool begins_to_fail(struct cw_retry *retry, int result)
+{
+	if (result < 0)
+		return cw_retry_failed(retry);
+	(void)cw_retry_succeeded(retry);
+	return false;
+}
 
 static void look_for_irqbalance(struct cw_shields *shields)
 {
@@ -33,12 +59,11 @@ static bool update(struct cw_shields *shields, enum cw_shield shield, const stru
 	struct cw_error error;
 	int r = cw_shield_apply(&shields->site, shield, cpus, &result, &error);
 
-	if (r < 0 && !shields->is_failing[shield])
+	if (begins_to_fail(&shields->shield_retries[shield], r))
 		cw_log_warning("shield %s: %s; will keep trying", cw_shield_name(shield),
 			       error.message);
 	else if (result.names.undone)
 		log_undone(shield, result.names.undone);
-	shields->is_failing[shield] = r < 0;
 	/* A shield that is not up at all must not look whole. */
 	shields->status.unmovable[shield] = result.unmovable ?: r < 0;
 	json_decref(CW_TAKE(faults->unmovable, result.names.unmovable));
@@ -76,9 +101,9 @@ static void update_cpu_setting(struct cw_shields *shields, enum cw_cpu_setting s
 			       const struct cw_cpu_plan *plan)
 {
 	struct cw_error error;
-	bool has_failed = cw_cpu_setting_apply(&shields->site, setting, plan, &error) < 0;
+	int r = cw_cpu_setting_apply(&shields->site, setting, plan, &error);
 
-	if (!CW_TAKE(shields->setting_is_failing[setting], has_failed) && has_failed)
+	if (begins_to_fail(&shields->setting_retries[setting], r))
 		cw_log_warning("%s: %s; will keep trying",
 			       cw_tunables[cw_cpu_setting_info(setting).tunable].name,
 			       error.message);
@@ -102,6 +127,10 @@ bool cw_shields_update(struct cw_shields *shields, const struct cw_shield_orders
 
 void cw_shields_clear(struct cw_shields *shields)
 {
-	for (int shield = 0; shield < CW_MASK_SHIELDS; shield++)
+	for (int shield = 0; shield < CW_MASK_SHIELDS; shield++) {
 		cw_shield_faults_clear(&shields->status.faults[shield]);
+		cw_retry_clear(&shields->shield_retries[shield]);
+	}
+	for (int setting = 0; setting < CW_CPU_SETTINGS; setting++)
+		cw_retry_clear(&shields->setting_retries[setting]);
 }

@@ -1,14 +1,15 @@
 /* Keeps the shields in step with the exclusive CPUs. One that is off is taken down if it stands. */
 #pragma once
 
+#include "base/retry.h"
 #include "shield/shield.h"
 
-/* Set `site`, `status.enabled` and `status.fallback`, and zero the rest. */
+/* Set `site`, `status.enabled` and `status.fallback`, zero the rest, and start it. */
 struct cw_shields {
 	struct cw_shield_site site;
 	struct cw_shield_status status;
-	bool is_failing[CW_MASK_SHIELDS];
-	bool setting_is_failing[CW_CPU_SETTINGS];
+	struct cw_retry shield_retries[CW_MASK_SHIELDS];
+	struct cw_retry setting_retries[CW_CPU_SETTINGS];
 	bool has_looked_for_irqbalance;
 };
 
@@ -19,6 +20,10 @@ struct cw_shield_orders {
 		unpartitioned; /* owned, and left to the host shield by that of partitions */
 	struct cw_owners_needs needs;
 };
+
+/* After a failure it calls `update_again`, which is to update if it may. Returns 0 or -ENOMEM. */
+int cw_shields_start(struct cw_shields *shields, struct event_base *base,
+		     event_callback_fn update_again, void *context);
 
 /* Logs what fails. Returns whether a cpuset of the host's was written. */
 bool cw_shields_update(struct cw_shields *shields, const struct cw_shield_orders *orders,

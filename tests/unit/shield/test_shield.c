@@ -4,8 +4,9 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/events.h"
 #include "base/file.h"
-#include "shield/shield.h"
+#include "shield/keeper.h"
 
 #define DEFAULT "proc/irq/default_smp_affinity"
 #define WORKQUEUES "sys/devices/virtual/workqueue/cpumask"
@@ -330,6 +331,44 @@ static void test_host_shield_follows_a_pin_down_and_up(CW_UNUSED void **state)
 	}
 }
 
+static CW_CALLBACK(update, shields)
+{
+	const struct cw_shield_orders orders = {
+		.needs = { .without_irqs = cpus("2"), .plan.values[CW_CPU_IDLE_STATES][2] = 5 },
+	};
+
+	(void)cw_shields_update(shields, &orders, NULL);
+	(void)trimmed(0);
+}
+
+static void test_the_keeper_tries_again_until_it_succeeds(CW_UNUSED void **state)
+{
+	static const struct {
+		const char *obstacle, *path, *before, *after;
+	} rows[] = {
+		{ IRQ_RECORD ".new", DEFAULT, "ff", "fb" },
+		{ LATENCY_RECORD ".new", LATENCY(2), "0", "5" },
+	};
+	struct event_base *base = event_base_new();
+	struct cw_shields shields = { .site = site };
+	unsigned int changed = 0;
+
+	assert_int_equal(cw_shields_start(&shields, base, update, &shields), 0);
+	for (size_t i = 0; i < CW_ARRAY_SIZE(rows); i++) {
+		assert_int_equal(mkdir(rows[i].obstacle, 0700), 0);
+		update(-1, 0, &shields);
+		assert_string_equal(line_of(rows[i].path), rows[i].before);
+		assert_int_equal(rmdir(rows[i].obstacle), 0);
+		/* This returns when no attempt is due any more. */
+		assert_int_equal(event_base_dispatch(base), 1);
+		assert_string_equal(line_of(rows[i].path), rows[i].after);
+		assert_int_equal(trimmed(cw_shield_lift_all(&site, &changed, &error)), 0);
+		assert_int_equal(CW_TAKE(changed, 0), 4);
+	}
+	cw_shields_clear(&shields);
+	event_base_free(base);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -344,6 +383,7 @@ int main(void)
 		machine_test(test_a_record_that_is_not_understood_is_left_alone),
 		machine_test(test_nothing_is_changed_without_a_record_but_all_is_put_back),
 		machine_test(test_host_shield_follows_a_pin_down_and_up),
+		machine_test(test_the_keeper_tries_again_until_it_succeeds),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
