@@ -122,15 +122,11 @@ const struct cw_property cw_properties[CW_PROPERTY_COUNT] = {
 };
 
 const struct cw_property_file cw_property_files[CW_FILE_COUNT] = {
-	[CW_FILE_PARTITION] = { CW_PARTITION_FILE, .property = CW_PROPERTY_PARTITION,
-				.can_drift = true },
-	[CW_FILE_EXCLUSIVE] = { CW_EXCLUSIVE_FILE, .property = CW_PROPERTY_PARTITION,
-				.can_drift = true },
-	[CW_FILE_CPUS] = { "cpuset.cpus", .property = CW_PROPERTY_CPUSET, .can_drift = true },
-	[CW_FILE_CONTROLLERS] = { "cgroup.subtree_control", .property = CW_PROPERTY_CPUSET,
-				  .can_drift = true },
-	[CW_FILE_SUBGROUP_CPUS] = { CW_SUBGROUP "/cpuset.cpus", .property = CW_PROPERTY_CPUSET,
-				    .can_drift = true },
+	[CW_FILE_PARTITION] = { CW_PARTITION_FILE, .property = CW_PROPERTY_PARTITION },
+	[CW_FILE_EXCLUSIVE] = { CW_EXCLUSIVE_FILE, .property = CW_PROPERTY_PARTITION },
+	[CW_FILE_CPUS] = { "cpuset.cpus", .property = CW_PROPERTY_CPUSET },
+	[CW_FILE_CONTROLLERS] = { "cgroup.subtree_control", .property = CW_PROPERTY_CPUSET },
+	[CW_FILE_SUBGROUP_CPUS] = { CW_SUBGROUP "/cpuset.cpus", .property = CW_PROPERTY_CPUSET },
 	/* The container's own, by which its runtime gives the subgroup its files. */
 	[CW_FILE_SUBGROUP_CONTROLLERS] = { "cgroup.subtree_control",
 					   .property = CW_PROPERTY_CPUSET },

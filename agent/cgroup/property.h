@@ -33,7 +33,6 @@ struct cw_property_file {
 	const char *name;    /* from that cgroup's directory */
 	const char *v1_name; /* NULL if it is the same */
 	enum cw_property_id property;
-	bool can_drift; /* so its writer may be the one to name */
 };
 
 /* A cgroup that is to be put back. */

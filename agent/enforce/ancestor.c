@@ -161,6 +161,24 @@ bool cw_ancestor_is_above(const struct cw_ancestor *top, const struct cw_contain
 	return ancestor;
 }
 
+const struct cw_watched_file *cw_ancestors_find_lack(const struct cw_container *container,
+						     enum cw_file_id id,
+						     const struct cw_cpuset *cpus)
+{
+	const struct cw_watched_file *topmost = NULL;
+
+	for (const struct cw_ancestor *each = container->parent; each; each = each->parent) {
+		struct cw_cpuset listed;
+
+		/* An empty cpuset inherits, and an empty exclusive set passes nothing down. */
+		if (cw_cgroup_read_cpus(each->files[id].fd, &listed) == 0 &&
+		    !cw_cpuset_is_subset(cpus, &listed) &&
+		    (id != CW_FILE_CPUS || !cw_cpuset_is_empty(&listed)))
+			topmost = &each->files[id];
+	}
+	return topmost;
+}
+
 /* The topmost that keeps some of `wanted` from those below it, or NULL. */
 static const struct cw_ancestor *find_culprit(const struct cw_ancestor *ancestor,
 					      const struct cw_cpuset *wanted,

@@ -29,3 +29,8 @@ bool cw_ancestor_is_above(const struct cw_ancestor *ancestor, const struct cw_co
  * others that it has harmed get true at their next reconcile.
  */
 bool cw_ancestors_share_drift(struct cw_container *container);
+
+/* That file of the topmost ancestor in which it lacks some of `cpus`, or NULL. */
+const struct cw_watched_file *cw_ancestors_find_lack(const struct cw_container *container,
+						     enum cw_file_id id,
+						     const struct cw_cpuset *cpus);

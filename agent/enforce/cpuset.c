@@ -96,14 +96,13 @@ int cw_container_read_cpus(struct cw_container *container, struct cw_kernel_cpus
 {
 	int r = open_and_read(container, found, error);
 
+	found->was_reset = false;
 	if (!cw_cgroup_is_gone(r))
 		return r;
 	/* The files go with the cgroup, but also with the controller, which may be back already. */
 	cw_container_close_files(container);
-	if (!lacks_controller(container))
-		return open_and_read(container, found, error);
-	*found = (struct cw_kernel_cpus){ 0 };
-	return 0;
+	*found = (struct cw_kernel_cpus){ .was_reset = true };
+	return lacks_controller(container) ? 0 : open_and_read(container, found, error);
 }
 
 static int get_controller_back(struct cw_container *container, struct cw_kernel_cpus *found,
@@ -355,6 +354,21 @@ static void describe(const struct cw_container *container, const struct cw_look 
 		incident->found = found->effective;
 }
 
+static const struct cw_watched_file *find_cause(const struct cw_container *container,
+						const struct cw_look *look)
+{
+	const struct cw_kernel_cpus *found = &look->cpus;
+
+	/* A cgroup higher up can take the controller away only after the parent has. */
+	if (found->was_reset && cw_cpuset_is_empty(&found->written))
+		return &container->parent->files[CW_FILE_CONTROLLERS];
+	if (!cw_cpuset_equal(&found->written, &container->wanted))
+		return &container->files[CW_FILE_CPUS];
+	if (!cw_cpuset_equal(&found->subgroup, &container->wanted))
+		return &container->files[CW_FILE_SUBGROUP_CPUS];
+	return cw_ancestors_find_lack(container, CW_FILE_CPUS, &container->wanted);
+}
+
 /* Whether it is as a pause has left it. The kernel changes it itself when CPUs come and go. */
 static bool is_as_left(struct cw_container *container, const struct cw_kernel_cpus *found)
 {
@@ -400,6 +414,7 @@ const struct cw_property_ops cw_cpuset_ops = {
 	.settle = settle,
 	.must_wait = may_be_update,
 	.describe = describe,
+	.find_cause = find_cause,
 	.is_innocent = is_innocent,
 	.share_drift = share_drift,
 	.cure = "would write the cpuset",

@@ -21,14 +21,14 @@ static void mute(struct cw_ancestor *ancestor, struct cw_container *victim)
 	cw_container_count_conflict(victim);
 }
 
-static void ancestor_written(struct cw_ancestor *ancestor, pid_t writer)
+static void ancestor_written(struct cw_ancestor *ancestor, pid_t rival)
 {
 	struct cw_container *container, *victim = NULL;
 
 	TAILQ_FOREACH(container, &ancestor->enforcer->containers, link) {
 		if (!cw_ancestor_is_above(ancestor, container))
 			continue;
-		cw_incident_note_writer(container, writer);
+		container->rival = rival;
 		cw_container_enqueue(container);
 		if (!victim || cw_target_is_owner(&container->target))
 			victim = container;
@@ -59,8 +59,7 @@ static void container_written(struct cw_container *container, enum cw_file_id id
 	struct cw_error logged;
 
 	cw_original_note_write(container, id, writer);
-	if (cw_property_files[id].can_drift)
-		cw_incident_note_writer(container, writer);
+	container->rival = cw_watched_file_rival(&container->files[id]);
 	if (cw_container_charge(container))
 		(void)cw_container_reconcile(container, &logged);
 }
@@ -74,14 +73,16 @@ static void answer_write(struct cw_watched_file *file, pid_t writer)
 	if (container)
 		container_written(container, id, writer);
 	else
-		ancestor_written(ancestor, cw_property_files[id].can_drift ? writer : 0);
+		ancestor_written(ancestor, cw_watched_file_rival(file));
 }
 
 static void take_writes(struct cw_enforcer *enforcer)
 {
+	cw_incident_seek_writer(enforcer);
 	enforcer->write_batches++;
 	if (enforcer->watch.fd >= 0 && !cw_write_watch_dispatch(&enforcer->watch, answer_write))
 		cw_enqueue_all(enforcer);
+	cw_enforcer_take_due_writes_soon(enforcer);
 }
 
 static void take_violations(struct cw_enforcer *enforcer)
@@ -126,7 +127,8 @@ int cw_events_start(struct cw_enforcer *enforcer, struct event_base *base)
 	if (enforcer->watch.fd >= 0) {
 		enforcer->watch_event =
 			cw_event_on_readable(base, enforcer->watch.fd, on_writes, enforcer);
-		if (!enforcer->watch_event)
+		enforcer->due_timer = evtimer_new(base, on_writes, enforcer);
+		if (!enforcer->watch_event || !enforcer->due_timer)
 			return -ENOMEM;
 	}
 	enforcer->violation_event = cw_event_on_readable(base, ring_fd, on_violations, enforcer);
@@ -141,6 +143,7 @@ void cw_events_stop(struct cw_enforcer *enforcer)
 {
 	cw_event_free(&enforcer->violation_event);
 	cw_event_free(&enforcer->watch_event);
+	cw_event_free(&enforcer->due_timer);
 	cw_event_free(&enforcer->sweep_timer);
 	cw_event_free(&enforcer->unmute_timer);
 	cw_write_watch_stop(&enforcer->watch);

@@ -58,7 +58,7 @@ void cw_incident_pass_on(struct cw_enforcer *enforcer, const struct cw_incident 
 
 static void release_held(struct cw_enforcer *enforcer)
 {
-	if (CW_TAKE(enforcer->held_for, 0))
+	if (CW_TAKE(enforcer->is_holding, false))
 		cw_incident_pass_on(enforcer, &enforcer->held);
 }
 
@@ -121,32 +121,34 @@ void cw_incident_raise_drift_repair(struct cw_enforcer *enforcer, struct cw_drif
 	cw_incident_pass_on(enforcer, incident);
 }
 
-void cw_incident_raise_drift(struct cw_container *container, const struct cw_incident *incident,
-			     bool is_counted)
+void cw_incident_seek_writer(struct cw_enforcer *enforcer)
 {
-	struct cw_enforcer *enforcer = container->enforcer;
+	const struct cw_cause_of_drift *cause = &enforcer->held_cause;
+	pid_t writer;
 
-	if (is_counted)
-		count(&enforcer->counters, incident);
-	if (incident->writer || enforcer->watch.fd < 0) {
-		cw_incident_pass_on(enforcer, incident);
+	if (!enforcer->is_holding)
 		return;
-	}
+	writer = cw_write_watch_sole_writer(&enforcer->watch, cause->file_key, cause->since);
+	cw_enforcer_take_due_writes_soon(enforcer);
+	if (writer == CW_WRITER_AWAITED)
+		return;
+	enforcer->held.writer = writer;
 	release_held(enforcer);
-	enforcer->held = *incident;
-	enforcer->held_for = container->id;
-	(void)event_add(enforcer->hold_timer, CW_TIMEVAL(WRITER_WAIT_NS));
 }
 
-void cw_incident_note_writer(struct cw_container *container, pid_t writer)
+void cw_incident_raise_drift(struct cw_enforcer *enforcer, const struct cw_incident *incident,
+			     const struct cw_cause_of_drift *cause, bool is_counted)
 {
-	struct cw_enforcer *enforcer = container->enforcer;
-
-	container->writer = writer;
-	if (writer && enforcer->held_for == container->id) {
-		enforcer->held.writer = writer;
-		release_held(enforcer);
-	}
+	if (is_counted)
+		count(&enforcer->counters, incident);
+	cw_incident_seek_writer(enforcer);
+	release_held(enforcer);
+	enforcer->held = *incident;
+	enforcer->held_cause = *cause;
+	enforcer->is_holding = true;
+	cw_incident_seek_writer(enforcer);
+	if (enforcer->is_holding)
+		(void)event_add(enforcer->hold_timer, CW_TIMEVAL(WRITER_WAIT_NS));
 }
 
 void cw_report_rewrite(const struct cw_container *container)

@@ -19,11 +19,11 @@ void cw_incident_raise(struct cw_enforcer *enforcer, const struct cw_incident *i
 
 /*
  * A write moves threads before it is announced, so drift can be repaired before its writer is
- * known. Such an incident is held for a moment, until cw_incident_note_writer() completes it.
+ * known. Such an incident is held for a moment, until cw_incident_seek_writer() completes it.
  */
-void cw_incident_raise_drift(struct cw_container *container, const struct cw_incident *incident,
-			     bool is_counted);
-void cw_incident_note_writer(struct cw_container *container, pid_t writer);
+void cw_incident_raise_drift(struct cw_enforcer *enforcer, const struct cw_incident *incident,
+			     const struct cw_cause_of_drift *cause, bool is_counted);
+void cw_incident_seek_writer(struct cw_enforcer *enforcer);
 
 /* For the repair of a violation that has been counted already. */
 void cw_incident_raise_late_repair(struct cw_enforcer *enforcer,

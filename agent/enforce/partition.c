@@ -230,6 +230,19 @@ static void describe(CW_UNUSED const struct cw_container *container, const struc
 		snprintf(incident->partition, sizeof(incident->partition), "'%s'", found->state);
 }
 
+static const struct cw_watched_file *find_cause(const struct cw_container *container,
+						const struct cw_look *look)
+{
+	const struct cw_cpuset *owned = &container->target.owned;
+
+	if (!cw_cpuset_equal(&look->partition.exclusive, owned))
+		return &container->files[CW_FILE_EXCLUSIVE];
+	if (cw_partition_is_member(&look->partition) ||
+	    (look->partition.kind && look->partition.kind != cw_partition_wanted(container)))
+		return &container->files[CW_FILE_PARTITION];
+	return cw_ancestors_find_lack(container, CW_FILE_EXCLUSIVE, owned);
+}
+
 /* Nobody but us makes it, so nobody is to blame for one that was never there. */
 static bool is_innocent(struct cw_container *container, CW_UNUSED const struct cw_look *look)
 {
@@ -265,6 +278,7 @@ const struct cw_property_ops cw_partition_ops = {
 	.settle = settle,
 	.must_wait = may_be_update,
 	.describe = describe,
+	.find_cause = find_cause,
 	.is_innocent = is_innocent,
 	.share_drift = share_drift,
 	.cure = "would make it again",

@@ -59,9 +59,12 @@ struct cw_property_ops {
 	/* Whether news is on its way that may explain the difference. */
 	bool (*must_wait)(const struct cw_container *container, const struct cw_look *look);
 
-	/* Without `describe` a difference is never drift, and the next three are not used. */
+	/* Without `describe` a difference is never drift, and the next four are not used. */
 	void (*describe)(const struct cw_container *container, const struct cw_look *look,
 			 struct cw_incident *incident);
+	/* For new drift. The one file whose writer caused it, or NULL. */
+	const struct cw_watched_file *(*find_cause)(const struct cw_container *container,
+						    const struct cw_look *look);
 	/* Whether the difference is nobody's wrong act, although the state says so. */
 	bool (*is_innocent)(struct cw_container *container, const struct cw_look *look);
 	/*

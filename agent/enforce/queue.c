@@ -140,7 +140,7 @@ void cw_container_count_conflict(struct cw_container *container)
 	if (container->conflicts++ % ANSWER_BURST)
 		return;
 	incident = cw_incident_about(container, CW_KIND_CONFLICT, cw_now());
-	incident.writer = container->writer;
+	incident.writer = container->rival;
 	cw_incident_set_reported(&incident, "repairs go on at a limited rate");
 	cw_incident_raise(container->enforcer, &incident);
 }

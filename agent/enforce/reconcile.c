@@ -38,8 +38,13 @@ static bool is_innocent(struct subject *subject)
 /* Before the repair, which hides the cause. */
 static void begin_drift(struct subject *subject)
 {
+	const struct cw_watched_file *file =
+		subject->row->find_cause
+			? subject->row->find_cause(subject->container, &subject->look)
+			: NULL;
 	struct cw_drift *drift = subject->drift;
 
+	drift->cause = (struct cw_cause_of_drift){ file ? file->key : 0, drift->looked };
 	drift->is_uncounted = subject->row->share_drift &&
 			      subject->row->share_drift(subject->container, &subject->look);
 	drift->kinds_counted = drift->is_uncounted ? ~0U : 0;
@@ -52,7 +57,6 @@ static struct cw_incident describe_drift(const struct subject *subject, uint64_t
 	struct cw_incident incident = cw_incident_about(container, CW_KIND_DRIFT, noticed_ns);
 
 	subject->row->describe(container, &subject->look, &incident);
-	incident.writer = container->writer;
 	cw_incident_find_victim(container->enforcer, &incident);
 	return incident;
 }
@@ -75,7 +79,8 @@ static void account_for_repair(struct subject *subject, int result, const struct
 		drift->repaired_ns = incident.noticed_ns + incident.duration_ns;
 
 	if (!is_known)
-		cw_incident_raise_drift(subject->container, &incident, !drift->is_uncounted);
+		cw_incident_raise_drift(subject->container->enforcer, &incident, &drift->cause,
+					!drift->is_uncounted);
 	else if (result == 0)
 		cw_incident_raise_drift_repair(subject->container->enforcer, drift, &incident);
 }
@@ -134,7 +139,8 @@ static void report_drift(struct subject *subject)
 	begin_drift(subject);
 	drift->found = incident.found;
 	cw_incident_set_reported(&incident, subject->row->cure);
-	cw_incident_raise_drift(subject->container, &incident, !drift->is_uncounted);
+	cw_incident_raise_drift(subject->container->enforcer, &incident, &drift->cause,
+				!drift->is_uncounted);
 }
 
 /* An observer has no change of its own under way, so to it every difference is drift. */
@@ -150,7 +156,7 @@ static int only_report(struct subject *subject, struct cw_error *error)
 	return drift->state == CW_DRIFT_POSTPONED ? 0 : settle(subject, error);
 }
 
-static int look_and_act(struct subject *subject, struct cw_error *error)
+static int read_and_act(struct subject *subject, struct cw_error *error)
 {
 	struct cw_container *container = subject->container;
 	struct cw_look *look = &subject->look;
@@ -166,6 +172,18 @@ static int look_and_act(struct subject *subject, struct cw_error *error)
 		return -ESTALE;
 	return cw_enforcer_may_write(container->enforcer) ? correct(subject, error)
 							  : only_report(subject, error);
+}
+
+static int look_and_act(struct subject *subject, struct cw_error *error)
+{
+	const struct cw_write_watch *watch = &subject->container->enforcer->watch;
+	uint64_t writes = watch->now.writes;
+	int r = read_and_act(subject, error);
+
+	/* It has read the files that it opened, but not the writes that it heard of afterwards. */
+	if (r != -ESTALE)
+		subject->drift->looked = (struct cw_write_mark){ writes, watch->now.opens };
+	return r;
 }
 
 static int resume(struct subject *subject, struct cw_error *error)
@@ -223,7 +241,7 @@ int cw_reconcile(struct cw_container *container, struct cw_error *error)
 	assert(cw_loop_is_current(container->enforcer->loop));
 	r = reconcile_all(container, error);
 	if (r != -EINPROGRESS)
-		container->writer = 0;
+		container->rival = 0;
 	return r;
 }
 

@@ -55,11 +55,12 @@ struct cw_kernel_cpus {
 	struct cw_cpuset written;  /* empty without the controller */
 	struct cw_cpuset subgroup; /* what is written there; `written` if there is none */
 	struct cw_cpuset effective;
+	bool was_reset; /* the controller has been taken away since the last look */
 };
 
 static inline struct cw_kernel_cpus cw_kernel_cpus_of(const struct cw_cpuset *cpus)
 {
-	return (struct cw_kernel_cpus){ *cpus, *cpus, *cpus };
+	return (struct cw_kernel_cpus){ *cpus, *cpus, *cpus, .was_reset = false };
 }
 
 static inline bool cw_kernel_cpus_equal(const struct cw_kernel_cpus *a,
@@ -80,13 +81,21 @@ enum cw_drift_state {
 	CW_DRIFT_REPAIRING, /* drift has been counted, and its repair failed */
 };
 
+/* Whoever wrote that file since then caused a drift. */
+struct cw_cause_of_drift {
+	uint64_t file_key; /* 0 if no watched file did */
+	struct cw_write_mark since;
+};
+
 /* A container has one of these for each property. */
 struct cw_drift {
 	enum cw_drift_state state;
 	struct cw_slow_write *slow; /* until its result is taken */
 	bool is_shared; /* another container has found the cause of what this one is to find */
+	struct cw_write_mark looked; /* only later writes can explain a new difference */
 
 	/* The last drift. */
+	struct cw_cause_of_drift cause;
 	struct cw_cpuset found;
 	uint64_t noticed_ns;
 	uint64_t repaired_ns;
@@ -141,7 +150,7 @@ struct cw_container {
 	bool request_reported;
 	bool needs_scan;
 
-	pid_t writer; /* of the last write that is not yet looked at */
+	pid_t rival; /* made the last write that is not yet looked at, and many before it */
 
 	bool was_emptied; /* on v1, where the kernel then moves its tasks to a cgroup above */
 	bool has_had_escape;
@@ -214,13 +223,15 @@ struct cw_enforcer {
 
 	/* incident.c */
 	struct cw_incident held;
-	uint64_t held_for; /* the id of its container, or 0 if none is held */
+	struct cw_cause_of_drift held_cause;
+	bool is_holding;
 	struct event *hold_timer;
 
 	/* events.c */
 	uint64_t write_batches; /* how many have been taken from the write watch */
 	struct event *violation_event;
 	struct event *watch_event;
+	struct event *due_timer;
 	struct event *sweep_timer;
 	struct event *unmute_timer;
 };
@@ -234,6 +245,13 @@ static inline bool cw_enforcer_may_write(const struct cw_enforcer *enforcer)
 static inline struct cw_worker *cw_enforcer_mover(const struct cw_enforcer *enforcer)
 {
 	return enforcer->workers[CW_PROPERTY_CPUSET];
+}
+
+/* For the writes that the watch has read, and that nothing has answered yet. */
+static inline void cw_enforcer_take_due_writes_soon(const struct cw_enforcer *enforcer)
+{
+	if (cw_write_watch_has_due(&enforcer->watch))
+		(void)event_add(enforcer->due_timer, CW_TIMEVAL(0));
 }
 
 static inline bool cw_enforcer_is_stale(const struct cw_enforcer *enforcer,
