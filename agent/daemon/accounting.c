@@ -247,12 +247,17 @@ void cw_accounting_follow_owners(struct cw_accounting *accounting)
 	}
 }
 
+void cw_accounting_refresh(struct cw_accounting *accounting)
+{
+	cw_meters_flush(accounting->meters);
+	cw_accounting_follow_owners(accounting);
+}
+
 void cw_accounting_collect(struct cw_accounting *accounting)
 {
 	struct owner *owner;
 
-	cw_meters_flush(accounting->meters);
-	cw_accounting_follow_owners(accounting);
+	cw_accounting_refresh(accounting);
 	read_load(accounting);
 	TAILQ_FOREACH(owner, &accounting->owners, link) {
 		add_load(accounting, owner);

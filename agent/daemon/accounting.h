@@ -23,6 +23,9 @@ void cw_accounting_free(struct cw_accounting **accounting);
 /* To be called when a CPU has changed hands, so that each owner has only its own losses. */
 void cw_accounting_follow_owners(struct cw_accounting *accounting);
 
+/* Brings the totals up to now, with the time of the intruders that are still running. */
+void cw_accounting_refresh(struct cw_accounting *accounting);
+
 /* To be called each second, or more often. */
 void cw_accounting_collect(struct cw_accounting *accounting);
 

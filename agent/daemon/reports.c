@@ -59,8 +59,7 @@ struct cw_snapshot *cw_daemon_snapshot(struct cw_daemon *daemon)
 		return NULL;
 	for (size_t i = 0; i < snapshot->container_count; i++)
 		statuses[i].cgroup_id = snapshot->containers[i].status.cgroup_id;
-	/* So that the intruders that are running now are counted too. */
-	cw_meters_flush(cw_bpf_meters(daemon->bpf));
+	cw_accounting_refresh(daemon->accounting);
 	cw_enforcer_read(daemon->enforcer, statuses, snapshot->container_count,
 			 &snapshot->counters);
 	for (size_t i = 0; i < snapshot->container_count; i++) {

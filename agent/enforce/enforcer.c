@@ -162,7 +162,6 @@ static void read_statuses(void *context)
 			continue;
 		status->cpus = container->wanted;
 		status->is_verified = cw_container_is_verified(container);
-		status->losses = cw_losses_of(container);
 		status->conflicts = container->conflicts;
 		status->partition = container->partition.state;
 	}

@@ -1,49 +1,8 @@
 #include "enforce/meter.h"
 
-static void add_difference(struct cw_losses *total, const struct cw_losses *now,
-			   const struct cw_losses *then)
-{
-	for (int intruder = 0; intruder < CW_INTRUDER_COUNT; intruder++)
-		total->stolen_ns[intruder] += now->stolen_ns[intruder] - then->stolen_ns[intruder];
-	total->interrupts += now->interrupts - then->interrupts;
-	total->interrupt_ns += now->interrupt_ns - then->interrupt_ns;
-}
-
-struct cw_losses cw_losses_of(const struct cw_container *container)
-{
-	const struct cw_enforcer *enforcer = container->enforcer;
-	const struct cw_meters *meters = cw_bpf_meters(enforcer->config.bpf);
-	struct cw_losses total = container->past_losses;
-
-	cw_cpuset_foreach(cpu, &container->metered) {
-		struct cw_losses now = cw_meters_read(meters, cpu);
-
-		add_difference(&total, &now, &enforcer->cpus[cpu].baseline);
-	}
-	return total;
-}
-
 struct cw_container *cw_owner_of(const struct cw_enforcer *enforcer, int cpu)
 {
 	return cw_container_find(enforcer, enforcer->cpus[cpu].owner_id);
-}
-
-static void hand_over(struct cw_enforcer *enforcer, int cpu, struct cw_container *owner)
-{
-	const struct cw_meters *meters = cw_bpf_meters(enforcer->config.bpf);
-	struct cw_container *previous = cw_owner_of(enforcer, cpu);
-	struct cw_cpu_state *state = &enforcer->cpus[cpu];
-	struct cw_losses now = cw_meters_read(meters, cpu);
-
-	if (previous) {
-		add_difference(&previous->past_losses, &now, &state->baseline);
-		cw_cpuset_remove(&previous->metered, cpu);
-	}
-	if (owner)
-		cw_cpuset_add(&owner->metered, cpu);
-	state->owner_id = owner ? owner->id : 0;
-	state->baseline = now;
-	cw_meters_set_owner(meters, cpu, enforcer->config.run_meters ? state->owner_id : 0);
 }
 
 static void publish(struct cw_enforcer *enforcer, int cpu, enum cw_pool pool,
@@ -55,8 +14,9 @@ static void publish(struct cw_enforcer *enforcer, int cpu, enum cw_pool pool,
 	if (state->pool == pool && state->owner_id == entry.owner_cgroup_id)
 		return;
 	state->pool = pool;
-	if (state->owner_id != entry.owner_cgroup_id)
-		hand_over(enforcer, cpu, owner);
+	if (CW_TAKE(state->owner_id, entry.owner_cgroup_id) != entry.owner_cgroup_id)
+		cw_meters_set_owner(cw_bpf_meters(enforcer->config.bpf), cpu,
+				    enforcer->config.run_meters ? entry.owner_cgroup_id : 0);
 	if (owner)
 		cw_text_escape(entry.owner, sizeof(entry.owner), CW_FULL_NAME(&owner->identity));
 	cw_bpf_set_cpu(enforcer->config.bpf, cpu, &entry);

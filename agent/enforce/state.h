@@ -160,9 +160,6 @@ struct cw_container {
 	struct cw_rate rate;
 	uint64_t conflicts;
 
-	struct cw_cpuset metered;     /* the CPUs whose meters run for it */
-	struct cw_losses past_losses; /* on CPUs that it has given up */
-
 	struct cw_identity identity;
 	char cgroup[];
 };
@@ -171,7 +168,6 @@ struct cw_container {
 struct cw_cpu_state {
 	enum cw_pool pool;
 	uint64_t owner_id;
-	struct cw_losses baseline; /* its meter, when that owner came */
 };
 
 /* A thread whose own affinity is wrong, and that has been counted and left. */

@@ -23,7 +23,7 @@ void cw_meters_set_owner(const struct cw_meters *meters, int cpu, uint64_t owner
 
 struct cw_losses cw_meters_read(const struct cw_meters *meters, int cpu)
 {
-	return cpu < meters->count ? meters->each[cpu].losses : (struct cw_losses){ 0 };
+	return meters->each[cpu].losses;
 }
 
 struct cw_stall_counts cw_meters_read_stalls(const struct cw_meters *meters, int cpu)

@@ -35,9 +35,8 @@ enum cw_partition_state {
 
 struct cw_container_status {
 	uint64_t cgroup_id;
-	struct cw_cpuset cpus;   /* what it is held to; if it is left alone, what it has */
-	bool is_verified;        /* the kernel has those CPUs */
-	struct cw_losses losses; /* on CPUs that were exclusively its own */
+	struct cw_cpuset cpus; /* what it is held to; if it is left alone, what it has */
+	bool is_verified;      /* the kernel has those CPUs */
 	uint64_t conflicts;
 	enum cw_partition_state partition;
 };

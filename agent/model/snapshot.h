@@ -34,6 +34,13 @@ struct cw_container_view {
 	const struct cw_loss_totals *lost; /* NULL until something has been counted */
 };
 
+static inline const struct cw_loss_totals *cw_view_losses(const struct cw_container_view *view)
+{
+	static const struct cw_loss_totals nothing = { .is_unknown[CW_LOSS_HYPERVISOR] = true };
+
+	return view->lost ?: &nothing;
+}
+
 struct cw_snapshot {
 	enum cw_cpu_policy policy;
 	enum cw_mode mode;

@@ -219,27 +219,20 @@ static void render_owners(struct writer *writer, const struct cw_snapshot *snaps
 	cw_view_foreach(view, snapshot, is_exclusive)
 		for (int by = 0; by < CW_INTRUDER_COUNT; by++)
 			sample_seconds(writer, LABELS(NAMES_OF(view), "by", cw_intruder_name(by)),
-				       view->status.losses.stolen_ns[by]);
+				       cw_view_losses(view)->counts.lost_ns[by]);
 	family(writer, "interrupts_total", "counter",
 	       "Device interrupts on a container's exclusive CPUs.");
 	cw_view_foreach(view, snapshot, is_exclusive)
-		sample(writer, LABELS(NAMES_OF(view)), view->status.losses.interrupts);
+		sample(writer, LABELS(NAMES_OF(view)), cw_view_losses(view)->interrupts);
 	family(writer, "interrupt_seconds_total", "counter",
 	       "Time in device interrupts and softirqs on a container's exclusive CPUs.");
 	cw_view_foreach(view, snapshot, is_exclusive)
-		sample_seconds(writer, LABELS(NAMES_OF(view)), view->status.losses.interrupt_ns);
-}
-
-static const struct cw_loss_totals *totals_of(const struct cw_container_view *view)
-{
-	static const struct cw_loss_totals nothing = { .is_unknown[CW_LOSS_HYPERVISOR] = true };
-
-	return view->lost ?: &nothing;
+		sample_seconds(writer, LABELS(NAMES_OF(view)), cw_view_losses(view)->interrupt_ns);
 }
 
 static void render_stall_histogram(struct writer *writer, const struct cw_container_view *view)
 {
-	const struct cw_stall_counts *counts = &totals_of(view)->counts;
+	const struct cw_stall_counts *counts = &cw_view_losses(view)->counts;
 	uint64_t count = 0, bound_ns = CW_STALL_FIRST_BOUND_NS;
 
 	writer->name = "stall_seconds_bucket";
@@ -262,7 +255,7 @@ static void render_stalls(struct writer *writer, const struct cw_snapshot *snaps
 	family(writer, "lost_seconds_total", "counter",
 	       "Time that a container has lost on its exclusive CPUs.");
 	cw_view_foreach(view, snapshot, is_exclusive) {
-		const struct cw_loss_totals *totals = totals_of(view);
+		const struct cw_loss_totals *totals = cw_view_losses(view);
 		uint64_t ns;
 
 		for (enum cw_cause cause = 0; cause < CW_CAUSE_COUNT; cause++)
@@ -274,7 +267,7 @@ static void render_stalls(struct writer *writer, const struct cw_snapshot *snaps
 	family(writer, "longest_stall_seconds", "gauge",
 	       "The longest stall on a container's exclusive CPUs in the last five minutes.");
 	cw_view_foreach(view, snapshot, is_exclusive)
-		sample_seconds(writer, LABELS(NAMES_OF(view)), totals_of(view)->longest_ns);
+		sample_seconds(writer, LABELS(NAMES_OF(view)), cw_view_losses(view)->longest_ns);
 	family(writer, "stall_seconds", "histogram",
 	       "How long a container's threads went without their exclusive CPU, each time.");
 	cw_view_foreach(view, snapshot, is_exclusive)

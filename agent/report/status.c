@@ -4,15 +4,15 @@
 
 static json_t *losses_json(const struct cw_container_view *view)
 {
+	const struct cw_loss_totals *lost = cw_view_losses(view);
 	json_t *stolen = json_object();
 
 	for (int by = 0; by < CW_INTRUDER_COUNT; by++)
 		(void)json_object_set_new(stolen, cw_intruder_name(by),
-					  cw_json_from_duration(view->status.losses.stolen_ns[by]));
+					  cw_json_from_duration(lost->counts.lost_ns[by]));
 	return json_pack("{si so sI so}", "missing_cpus", view->missing_cpus, "stolen_seconds",
-			 stolen, "interrupts", (json_int_t)view->status.losses.interrupts,
-			 "interrupt_seconds",
-			 cw_json_from_duration(view->status.losses.interrupt_ns));
+			 stolen, "interrupts", (json_int_t)lost->interrupts, "interrupt_seconds",
+			 cw_json_from_duration(lost->interrupt_ns));
 }
 
 static json_t *tuning_json(const struct cw_container_view *view)

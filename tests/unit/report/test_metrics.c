@@ -164,6 +164,9 @@ static void test_only_the_newest_owner_has_series(CW_UNUSED void **state)
 	const struct cw_container_info info = {
 		.identity = { .namespace = "n", .pod = "p", .name = "c" }
 	};
+	static const struct cw_loss_totals lost = { .counts.lost_ns = { 1, 2500000000, 3 },
+						    .interrupts = 4,
+						    .interrupt_ns = 5 };
 	CW_AUTO_FREE char *owner = NULL, *sharer = NULL;
 
 	snapshot->container_count = 2;
@@ -171,7 +174,7 @@ static void test_only_the_newest_owner_has_series(CW_UNUSED void **state)
 		.info = &info,
 		.placement = CW_PLACEMENT_EXCLUSIVE,
 	};
-	snapshot->containers[1].status.losses = (struct cw_losses){ { 1, 2500000000, 3 }, 4, 5 };
+	snapshot->containers[1].lost = &lost;
 	snapshot->containers[1].status.cpus.words[0] = 0x2c;
 	owner = render((struct cw_metrics_input){ 0 });
 	assert_sample(owner, "stolen_seconds_total{namespace=\"n\",pod=\"p\",container=\"c\","
