@@ -1,7 +1,7 @@
 #include <sys/param.h>
 
-#include "policy/claim.h"
 #include "policy/draft.h"
+#include "policy/selection.h"
 
 /* A checkpoint of kubelet's does not say which containers are init containers; a pod spec does. */
 static void learn_kinds(struct cw_draft *draft)
@@ -54,7 +54,7 @@ static int64_t peak_demand(const struct cw_draft *draft)
 /* A pod that arrives in parts stays on the nodes where it began. */
 static int align_pod(const struct cw_draft *draft, uint64_t *nodes, struct cw_refusal *refusal)
 {
-	struct cw_claim claim = {
+	struct cw_selection selection = {
 		.count = peak_demand(draft),
 		.kept = cw_draft_held(draft),
 		.pool = cw_draft_available(draft),
@@ -63,9 +63,9 @@ static int align_pod(const struct cw_draft *draft, uint64_t *nodes, struct cw_re
 		.device_user_count = draft->pod->container_count,
 	};
 
-	if (claim.count == 0 && draft->count > 0)
+	if (selection.count == 0 && draft->count > 0)
 		return 0;
-	return cw_claim_align(draft->policy, &claim, nodes, refusal);
+	return cw_selection_align(draft->policy, &selection, nodes, refusal);
 }
 
 static int record(struct cw_draft *draft, const struct cw_container_spec *container,
@@ -93,7 +93,7 @@ static int admit_container(struct cw_draft *draft, const struct cw_container_spe
 {
 	const struct cw_policy *policy = draft->policy;
 	struct cw_cpuset available = cw_draft_available(draft), reusable = cw_draft_reusable(draft);
-	struct cw_claim claim = {
+	struct cw_selection selection = {
 		.container = container->name,
 		.count = cw_draft_demand(draft, container),
 		.pool = cw_cpuset_or(&available, &reusable),
@@ -106,27 +106,28 @@ static int admit_container(struct cw_draft *draft, const struct cw_container_spe
 	int r = 0;
 
 	/* The operator has chosen, so no topology policy has a say. */
-	if (container->cpuset && claim.count > 0) {
-		r = cw_claim_check_cpuset(policy, &claim, container->cpuset, refusal);
+	if (container->cpuset && selection.count > 0) {
+		r = cw_selection_check_cpuset(policy, &selection, container->cpuset, refusal);
 		return r < 0 ? r : record(draft, container, container->cpuset, refusal);
 	}
-	if (container->per_node && claim.count > 0) {
-		r = cw_claim_fill_per_node(policy, &claim, container->per_node, &cpus, refusal);
+	if (container->per_node && selection.count > 0) {
+		r = cw_selection_fill_per_node(policy, &selection, container->per_node, &cpus,
+					       refusal);
 		return r < 0 ? r : record(draft, container, &cpus, refusal);
 	}
-	cw_claim_keep_to_free_cores(policy, &claim);
+	cw_selection_keep_to_free_cores(policy, &selection);
 	/* Even a container that shares can be refused, for its devices. */
 	if (policy->config.topology_scope == CW_SCOPE_CONTAINER)
-		r = cw_claim_align(policy, &claim, &nodes, refusal);
-	if (r < 0 || claim.count == 0)
+		r = cw_selection_align(policy, &selection, &nodes, refusal);
+	if (r < 0 || selection.count == 0)
 		return r;
 
 	if (container->prefers_devices && nodes == CW_ANY_NODE)
-		nodes = cw_claim_device_nodes(policy, &claim);
-	r = cw_claim_check_cores(policy, &claim, &available, refusal);
+		nodes = cw_selection_device_nodes(policy, &selection);
+	r = cw_selection_check_cores(policy, &selection, &available, refusal);
 	if (r < 0)
 		return r;
-	r = cw_claim_fill(policy, &claim, nodes, &cpus, refusal);
+	r = cw_selection_fill(policy, &selection, nodes, &cpus, refusal);
 	if (r < 0)
 		return r;
 	return record(draft, container, &cpus, refusal);

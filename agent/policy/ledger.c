@@ -3,8 +3,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "policy/claim.h"
 #include "policy/draft.h"
+#include "policy/selection.h"
 
 struct cw_ledger {
 	struct cw_policy policy;

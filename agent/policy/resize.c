@@ -1,5 +1,5 @@
-#include "policy/claim.h"
 #include "policy/draft.h"
+#include "policy/selection.h"
 
 static int check_request(const struct cw_draft *draft, const struct cw_container_spec *container,
 			 struct cw_error *error)
@@ -44,7 +44,7 @@ static int shrink(struct cw_draft *draft, const struct cw_container_spec *contai
 		  struct cw_refusal *refusal)
 {
 	struct cw_assignment *entry = cw_draft_find(draft, container->name);
-	struct cw_claim claim = {
+	struct cw_selection selection = {
 		.container = container->name,
 		.count = cw_draft_demand(draft, container),
 		.kept = entry->promised,
@@ -52,19 +52,20 @@ static int shrink(struct cw_draft *draft, const struct cw_container_spec *contai
 		.anchor = entry->promised,
 		.idles_siblings = entry->idles_siblings,
 	};
-	int r = cw_claim_check_cores(draft->policy, &claim, NULL, refusal);
+	int r = cw_selection_check_cores(draft->policy, &selection, NULL, refusal);
 
 	if (r < 0)
 		return r;
-	return cw_claim_fill(draft->policy, &claim, cw_claim_best_nodes(draft->policy, &claim),
-			     &entry->cpus, refusal);
+	return cw_selection_fill(draft->policy, &selection,
+				 cw_selection_best_nodes(draft->policy, &selection), &entry->cpus,
+				 refusal);
 }
 
 /* In pod scope, all that the pod holds grows as if it were one container. */
 static int align_pod(const struct cw_draft *draft, uint64_t *nodes, struct cw_refusal *refusal)
 {
 	struct cw_cpuset held = cw_draft_held(draft);
-	struct cw_claim claim = {
+	struct cw_selection selection = {
 		.kept = held,
 		.pool = cw_draft_available(draft),
 		.anchor = held,
@@ -75,20 +76,20 @@ static int align_pod(const struct cw_draft *draft, uint64_t *nodes, struct cw_re
 	for (size_t i = 0; i < draft->pod->container_count; i++) {
 		const struct cw_container_spec *container = &draft->pod->containers[i];
 
-		claim.count += (int64_t)growth(draft, container) *
-			       cw_draft_cost(draft, container->idles_siblings);
+		selection.count += (int64_t)growth(draft, container) *
+				   cw_draft_cost(draft, container->idles_siblings);
 	}
-	if (claim.count <= 0)
+	if (selection.count <= 0)
 		return 0;
-	claim.count += cw_cpuset_count(&held);
-	return cw_claim_align(draft->policy, &claim, nodes, refusal);
+	selection.count += cw_cpuset_count(&held);
+	return cw_selection_align(draft->policy, &selection, nodes, refusal);
 }
 
 static int grow(struct cw_draft *draft, const struct cw_container_spec *container, uint64_t nodes,
 		struct cw_refusal *refusal)
 {
 	struct cw_assignment *entry = cw_draft_find(draft, container->name);
-	struct cw_claim claim = {
+	struct cw_selection selection = {
 		.container = container->name,
 		.count = cw_draft_demand(draft, container),
 		.kept = entry->cpus,
@@ -102,23 +103,24 @@ static int grow(struct cw_draft *draft, const struct cw_container_spec *containe
 
 	/* It has lost some of the CPUs that it named, and takes no others in their place. */
 	if (container->cpuset) {
-		r = cw_claim_check_cpuset(draft->policy, &claim, container->cpuset, refusal);
+		r = cw_selection_check_cpuset(draft->policy, &selection, container->cpuset,
+					      refusal);
 		if (r == 0)
 			entry->cpus = *container->cpuset;
 		return r;
 	}
 	if (container->per_node)
-		return cw_claim_fill_per_node(draft->policy, &claim, container->per_node,
-					      &entry->cpus, refusal);
-	cw_claim_keep_to_free_cores(draft->policy, &claim);
-	r = cw_claim_check_cores(draft->policy, &claim, &claim.pool, refusal);
+		return cw_selection_fill_per_node(draft->policy, &selection, container->per_node,
+						  &entry->cpus, refusal);
+	cw_selection_keep_to_free_cores(draft->policy, &selection);
+	r = cw_selection_check_cores(draft->policy, &selection, &selection.pool, refusal);
 	if (r == 0 && draft->policy->config.topology_scope == CW_SCOPE_CONTAINER)
-		r = cw_claim_align(draft->policy, &claim, &nodes, refusal);
+		r = cw_selection_align(draft->policy, &selection, &nodes, refusal);
 	if (r < 0)
 		return r;
 	if (container->prefers_devices && nodes == CW_ANY_NODE)
-		nodes = cw_claim_device_nodes(draft->policy, &claim);
-	return cw_claim_fill(draft->policy, &claim, nodes, &entry->cpus, refusal);
+		nodes = cw_selection_device_nodes(draft->policy, &selection);
+	return cw_selection_fill(draft->policy, &selection, nodes, &entry->cpus, refusal);
 }
 
 int cw_draft_resize(struct cw_draft *draft, struct cw_refusal *refusal)
