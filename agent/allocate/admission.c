@@ -17,10 +17,8 @@ static struct cw_error note_refusal(struct cw_allocator *allocator,
 				    const struct cw_refusal *refusal)
 {
 	struct cw_allocator_entry *entry;
-	struct cw_error text;
+	struct cw_error text = cw_refusal_text(refusal);
 
-	cw_error_format(&text, "%s: %s", cw_refusal_reason_name(refusal->reason),
-			refusal->error.message);
 	TAILQ_FOREACH(entry, &allocator->entries, link)
 		if (is_namesake(entry, info))
 			free(CW_TAKE(entry->refusal, strdup(text.message)));
@@ -56,18 +54,23 @@ static const char *name_holder(const struct cw_allocator *allocator,
 	TAILQ_FOREACH(entry, &allocator->entries, link)
 		if (cw_assignment_of(allocator, &entry->allocation.info) == assignment)
 			return cw_identity_format(&entry->allocation.info.identity, text);
-	snprintf(text, CW_FULL_NAME_SIZE, "%s, which is stopped", assignment->pod_uid);
+	/* It may also be new in the batch at hand. */
+	snprintf(text, CW_FULL_NAME_SIZE, "%s%s", assignment->pod_uid,
+		 cw_cpuset_overlaps(&assignment->cpus, &allocator->transaction.granted)
+			 ? ""
+			 : ", which is stopped");
 	return text;
 }
 
-static void name_holders(const struct cw_allocator *allocator, const struct cw_container_info *info,
-			 struct cw_error *error)
+void cw_name_holders(const struct cw_allocator *allocator, const struct cw_container_info *info,
+		     struct cw_error *error)
 {
 	const struct cw_assignment named = { .idles_siblings = cw_container_idles_siblings(info),
 					     .cpus = info->cpuset };
 	struct cw_cpuset wanted = cw_ledger_held(allocator->ledger, &named);
 	size_t count;
 	const struct cw_assignment *assignments = cw_ledger_assignments(allocator->ledger, &count);
+	const struct cw_assignment *own = cw_assignment_of(allocator, info);
 	const char *separator = ":";
 
 	for (size_t i = 0; i < count; i++) {
@@ -75,7 +78,7 @@ static void name_holders(const struct cw_allocator *allocator, const struct cw_c
 		char name[CW_FULL_NAME_SIZE];
 
 		held = cw_cpuset_and(&wanted, &held);
-		if (!cw_cpuset_is_empty(&held))
+		if (!cw_cpuset_is_empty(&held) && &assignments[i] != own)
 			cw_error_format(error, "%s%s %s by %s", error->message,
 					CW_TAKE(separator, ";"), CW_CPULIST(&held),
 					name_holder(allocator, &assignments[i], name));
@@ -151,7 +154,7 @@ int cw_admit(struct cw_allocator *allocator, const struct cw_container_info *inf
 		return 0;
 	}
 	if (r == -EBUSY)
-		name_holders(allocator, info, &refusal->error);
+		cw_name_holders(allocator, info, &refusal->error);
 	if (replaces)
 		cw_transaction_roll_back(allocator);
 	allocator->pinning_errors++;
@@ -167,18 +170,6 @@ void cw_admit_again(struct cw_allocator *allocator, const struct cw_container_in
 	if (cw_is_waiting(allocator, info) &&
 	    cw_transaction_grant(allocator, cw_ledger_admit, info, pod, &refusal) < 0)
 		(void)note_refusal(allocator, info, &refusal);
-}
-
-int cw_reclaim(struct cw_allocator *allocator, const struct cw_container_info *info,
-	       struct cw_refusal *refusal)
-{
-	const struct cw_assignment *assignment = cw_assignment_of(allocator, info);
-
-	if (assignment && (cw_cpuset_count(&assignment->cpus) >= cw_demand(info) ||
-			   !cw_cpuset_is_subset(&assignment->cpus, &info->cpuset)))
-		return 0;
-	return cw_transaction_grant(allocator, assignment ? cw_ledger_resize : cw_ledger_admit,
-				    info, NULL, refusal);
 }
 
 /* What the container asked for until now. A restarted one has two entries for a moment. */
@@ -227,42 +218,6 @@ int cw_resize(struct cw_allocator *allocator, const struct cw_container_info *in
 	allocator->transaction.old_milli = old_milli;
 	set_milli(allocator, info, info->cpu_milli);
 	return 0;
-}
-
-/* The ledger lets a pod's containers overlap, but only an init container's may. */
-static bool is_a_peers(const struct cw_ledger *ledger, const struct cw_assignment *wanted)
-{
-	size_t count;
-	const struct cw_assignment *assignments = cw_ledger_assignments(ledger, &count);
-
-	for (size_t i = 0; i < count && wanted->kind != CW_CONTAINER_INIT; i++)
-		if (assignments[i].kind != CW_CONTAINER_INIT &&
-		    cw_cpuset_overlaps(&assignments[i].cpus, &wanted->cpus))
-			return true;
-	return false;
-}
-
-bool cw_withdraw(struct cw_allocator *allocator, const struct cw_container_info *info,
-		 const struct cw_assignment *before)
-{
-	const struct cw_assignment *found = cw_assignment_of(allocator, info);
-	struct cw_assignment granted;
-	struct cw_error error;
-
-	set_milli(allocator, info, info->cpu_milli);
-	if (found ? cw_cpuset_equal(&found->cpus, &before->cpus)
-		  : cw_cpuset_is_empty(&before->cpus))
-		return false;
-	granted = found ? *found : (struct cw_assignment){ 0 };
-	(void)cw_ledger_release_container(allocator->ledger, info->identity.pod_uid,
-					  info->identity.name);
-	/* Some may have been handed on since. One that is running then stays where it is. */
-	if ((is_a_peers(allocator->ledger, before) ||
-	     cw_ledger_keep(allocator->ledger, before, &error) < 0) &&
-	    !cw_cpuset_is_empty(&before->cpus) && allocator->transaction.subject)
-		(void)cw_ledger_keep(allocator->ledger, &granted, &error);
-	allocator->transaction.ledger_changed = true;
-	return true;
 }
 
 void cw_revoke(struct cw_allocator *allocator, const struct cw_container_info *info)

@@ -21,10 +21,6 @@ void cw_revoke(struct cw_allocator *allocator, const struct cw_container_info *i
 void cw_report_late_refusal(struct cw_allocator *allocator, const struct cw_container_info *info,
 			    struct cw_refusal *refusal);
 
-/* Goes back to the amount in `info` and the CPUs `before`. Returns whether the ledger changed. */
-bool cw_withdraw(struct cw_allocator *allocator, const struct cw_container_info *info,
-		 const struct cw_assignment *before);
-
-/* Gives it its `cpuset`, unless that would take a CPU from it. A refusal is no incident. */
-int cw_reclaim(struct cw_allocator *allocator, const struct cw_container_info *info,
-	       struct cw_refusal *refusal);
+/* Adds to a refusal of named CPUs who has them. */
+void cw_name_holders(const struct cw_allocator *allocator, const struct cw_container_info *info,
+		     struct cw_error *error);

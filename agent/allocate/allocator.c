@@ -1,59 +1,14 @@
-/* Keeps the list of running containers, and takes each request from its start to its decision. */
+/* Takes each request but a batch from its start to its decision. */
 #include <string.h>
 
 #include "allocate/admission.h"
+#include "allocate/decision.h"
+#include "allocate/entries.h"
+#include "allocate/holds.h"
 #include "allocate/targets.h"
 #include "allocate/transaction.h"
 #include "allocate/tuning.h"
-#include "allocate/unmanaged.h"
 #include "allocate/waiting.h"
-
-static struct cw_allocator_entry *find_entry(const struct cw_allocator *allocator, uint64_t id)
-{
-	return cw_index_find(&allocator->entries_by_id, id, struct cw_allocator_entry,
-			     allocation.target.cgroup_id);
-}
-
-static int make_room(struct cw_allocator *allocator)
-{
-	size_t room = 2 * allocator->entry_count + 16;
-	const struct cw_target **larger;
-
-	if (allocator->entry_count < allocator->changed_room)
-		return 0;
-	larger = reallocarray(allocator->changed, room, sizeof(void *));
-	if (!larger)
-		return -ENOMEM;
-	allocator->changed = larger;
-	allocator->changed_room = room;
-	return 0;
-}
-
-static struct cw_allocator_entry *add_entry(struct cw_allocator *allocator, uint64_t id)
-{
-	CW_AUTO_FREE struct cw_allocator_entry *entry = calloc(1, sizeof(*entry));
-
-	if (!entry || make_room(allocator) < 0)
-		return NULL;
-	entry->allocation.target.cgroup_id = id;
-	if (cw_index_add(&allocator->entries_by_id, &entry->allocation.target.cgroup_id) < 0)
-		return NULL;
-	TAILQ_INSERT_TAIL(&allocator->entries, entry, link);
-	allocator->entry_count++;
-	return CW_TAKE_PTR(entry);
-}
-
-static void remove_entry(struct cw_allocator *allocator, struct cw_allocator_entry *entry)
-{
-	if (!entry)
-		return;
-	allocator->transaction.owners_changed |= cw_target_is_owner(&entry->allocation.target);
-	cw_index_remove(&allocator->entries_by_id, &entry->allocation.target.cgroup_id);
-	TAILQ_REMOVE(&allocator->entries, entry, link);
-	allocator->entry_count--;
-	free(entry->refusal);
-	free(entry);
-}
 
 static bool decides(const struct cw_allocator *allocator)
 {
@@ -75,8 +30,8 @@ static int start(struct cw_allocator *allocator, const struct cw_request *reques
 		 struct cw_answer *answer)
 {
 	const struct cw_container_info *info = request->container;
-	struct cw_allocator_entry *entry = find_entry(allocator, request->cgroup_id)
-						   ?: add_entry(allocator, request->cgroup_id);
+	struct cw_allocator_entry *entry = cw_entry_find(allocator, request->cgroup_id)
+						   ?: cw_entry_add(allocator, request->cgroup_id);
 
 	if (!entry)
 		return cw_fail_oom(&answer->refusal.error);
@@ -128,8 +83,7 @@ static void release(struct cw_allocator *allocator, const struct cw_request *req
 			: cw_ledger_release_pod(allocator->ledger, pod_uid)))
 		return;
 	allocator->transaction.ledger_changed = true;
-	if (!request->withholds_cpus)
-		cw_offer_free_cpus(allocator);
+	cw_offer_free_cpus(allocator);
 }
 
 static int follow_hotplug(struct cw_allocator *allocator, const struct cw_request *request,
@@ -181,15 +135,10 @@ static int dispatch(struct cw_allocator *allocator, const struct cw_request *req
 		return start(allocator, request, answer);
 	case CW_REQUEST_RESIZE:
 		return decides(allocator) ? resize(allocator, request, answer) : 0;
-	case CW_REQUEST_RECLAIM:
-		return cw_reclaim(allocator, request->container, &answer->refusal);
-	case CW_REQUEST_WITHDRAW:
-		if (decides(allocator) &&
-		    cw_withdraw(allocator, request->container, request->before))
-			cw_offer_free_cpus(allocator);
-		break;
+	case CW_REQUEST_BATCH:
+		return cw_fail(&answer->refusal.error, -EINVAL, "a batch is for a transaction");
 	case CW_REQUEST_STOP:
-		remove_entry(allocator, find_entry(allocator, request->cgroup_id));
+		cw_entry_remove(allocator, cw_entry_find(allocator, request->cgroup_id));
 		break;
 	case CW_REQUEST_POD_FOUND:
 		cw_claim_pod(allocator, request->pod_uid);
@@ -211,81 +160,23 @@ static int dispatch(struct cw_allocator *allocator, const struct cw_request *req
 		cw_finish_sync(allocator);
 		break;
 	case CW_REQUEST_RETRY:
-		retry(allocator, find_entry(allocator, request->cgroup_id));
+		retry(allocator, cw_entry_find(allocator, request->cgroup_id));
 		break;
 	}
 	return 0;
 }
 
-static void describe(const struct cw_allocator *allocator, const struct cw_container_info *info,
-		     struct cw_answer *answer)
-{
-	struct cw_target target = cw_target_of(allocator, info);
-
-	answer->cpus = cw_target_has_cpus(&target) || cw_why_unmanaged(allocator, info)
-			       ? cw_target_cpus(&target, &allocator->pools)
-			       : allocator->pools.shared;
-	answer->exclusive = cw_target_is_owner(&target);
-	answer->owner =
-		answer->exclusive ? cw_cpus_of_owner(allocator, info) : (struct cw_owner_cpus){ 0 };
-	answer->has_claim = cw_container_has_claim(info);
-	answer->waiting = cw_is_waiting(allocator, info);
-}
-
-static void conclude(struct cw_allocator *allocator, const struct cw_request *request,
-		     struct cw_answer *answer, struct cw_decision *decision)
-{
-	const struct cw_transaction *transaction = &allocator->transaction;
-	const struct cw_change change = cw_update_targets(allocator);
-
-	*decision = (struct cw_decision){
-		.change = change,
-		.has_change = change.count || change.pools_changed ||
-			      (allocator->is_synced && transaction->targets_stale),
-		.ledger_changed = allocator->is_synced && transaction->ledger_changed,
-		.owners_changed = transaction->owners_changed,
-		.incidents = transaction->incidents,
-		.incident_count = transaction->incident_count,
-		.adopted = transaction->adopted,
-		.adopted_count = transaction->adopted_count,
-	};
-	if (request->container)
-		describe(allocator, request->container, answer);
-}
-
-/* Says what the kernel must grant for the decision to stand. */
-static void add_conditions(const struct cw_allocator *allocator, struct cw_change *change)
-{
-	const struct cw_transaction *transaction = &allocator->transaction;
-
-	if (!allocator->is_synced)
-		return;
-	change->can_be_undone =
-		transaction->savepoint && (transaction->ledger_changed || transaction->is_resized);
-	change->claimed = transaction->granted;
-	if (transaction->subject) {
-		const struct cw_target *target = &transaction->subject->allocation.target;
-
-		change->subject_id = target->cgroup_id;
-		change->claimed = cw_cpuset_or(&change->claimed, &target->owned);
-	}
-}
-
 int cw_allocator_handle(struct cw_allocator *allocator, const struct cw_request *request,
 			struct cw_answer *answer, struct cw_decision *decision)
 {
-	bool can_be_withdrawn =
-		request->type == CW_REQUEST_ADMIT || request->type == CW_REQUEST_RESIZE;
-	const struct cw_assignment *before =
-		can_be_withdrawn ? cw_assignment_of(allocator, request->container) : NULL;
 	int r;
 
-	if (before)
-		answer->before = *before;
 	cw_transaction_clear(&allocator->transaction);
 	r = dispatch(allocator, request, answer);
-	conclude(allocator, request, answer, decision);
-	add_conditions(allocator, &decision->change);
+	cw_conclude(allocator, request->container, answer, decision);
+	cw_add_conditions(allocator, &decision->change);
+	if (decision->ledger_changed)
+		cw_holds_update(allocator);
 	return r;
 }
 
@@ -297,7 +188,8 @@ void cw_allocator_undo(struct cw_allocator *allocator, const struct cw_request *
 	/* A container that has ended meanwhile was refused nothing. */
 	if (request->container && code != -ENOENT && code != -ENODEV)
 		cw_report_late_refusal(allocator, request->container, &answer->refusal);
-	conclude(allocator, request, answer, decision);
+	cw_holds_update(allocator);
+	cw_conclude(allocator, request->container, answer, decision);
 }
 
 int cw_allocator_new(struct cw_ledger *ledger, struct cw_allocator **result)
@@ -322,10 +214,11 @@ void cw_allocator_free(struct cw_allocator **allocator)
 	if (!*allocator)
 		return;
 	cw_tailq_foreach_safe(entry, &(*allocator)->entries, link)
-		remove_entry(*allocator, entry);
+		cw_entry_remove(*allocator, entry);
 	cw_tailq_foreach_safe(announcement, &(*allocator)->announcements, link)
 		free(announcement);
 	cw_transaction_clear(&(*allocator)->transaction);
+	free((*allocator)->holds);
 	free((*allocator)->changed);
 	free((*allocator)->unclaimed);
 	cw_free(allocator);
@@ -349,7 +242,7 @@ const struct cw_pools *cw_allocator_pools(const struct cw_allocator *allocator)
 const struct cw_allocation *cw_allocator_find(const struct cw_allocator *allocator,
 					      uint64_t cgroup_id)
 {
-	const struct cw_allocator_entry *entry = find_entry(allocator, cgroup_id);
+	const struct cw_allocator_entry *entry = cw_entry_find(allocator, cgroup_id);
 
 	return entry ? &entry->allocation : NULL;
 }

@@ -25,6 +25,15 @@ struct cw_allocation {
 	struct cw_container_info info;
 	struct cw_target target; /* asks for nothing until all that runs is known */
 	bool awaits_retry; /* its grant was undone, so only a RETRY that names it offers another */
+	bool is_released;  /* by a batch; its target asks for nothing, and a STOP is to follow */
+};
+
+/* A workload that holds CPUs whether or not it runs. */
+struct cw_hold {
+	struct cw_container_info info;
+	struct cw_cpuset former_cpus; /* the last that were all that it asked for */
+	struct cw_holding outcome;
+	bool has_changed; /* since its source was last told */
 };
 
 /* What it points to lasts until the next call that takes a request. */
@@ -32,7 +41,9 @@ struct cw_decision {
 	struct cw_change change;
 	bool has_change; /* else the enforcer need not hear of it */
 	bool ledger_changed;
-	bool owners_changed;                 /* so cw_allocator_needs() may say something new */
+	bool owners_changed; /* so cw_allocator_needs() may say something new */
+	bool has_released;   /* some allocations */
+	bool has_freed_cpus; /* a batch has, and a RETRY is to offer them to those who wait */
 	const struct cw_incident *incidents; /* with no time on them */
 	size_t incident_count;
 	const struct cw_allocation **adopted; /* those that keep the CPUs they were found on */
@@ -63,6 +74,27 @@ int cw_allocator_handle(struct cw_allocator *allocator, const struct cw_request 
  */
 void cw_allocator_undo(struct cw_allocator *allocator, const struct cw_request *request, int code,
 		       struct cw_answer *answer, struct cw_decision *decision);
+
+/* How a batch reaches the kernel. */
+struct cw_enforcement {
+	/* Sets the item's `cgroup_id`. */
+	int (*track)(void *context, struct cw_batch_item *item, struct cw_error *error);
+	/* Also lets go of each cgroup of the batch that the allocator does not know. */
+	int (*apply)(void *context, const struct cw_batch *batch,
+		     const struct cw_decision *decision, struct cw_error *error);
+	void *context;
+};
+
+/*
+ * Carries out a batch, or after any failure leaves all as it was. Returns 0, or -errno with the
+ * cause in the answer. The decision has been applied, and is left to be recorded and announced.
+ */
+int cw_allocator_transact(struct cw_allocator *allocator, struct cw_batch *batch,
+			  const struct cw_enforcement *enforcement, struct cw_answer *answer,
+			  struct cw_decision *decision);
+
+/* A hold whose outcome has changed since its batch or since it was last returned, or NULL. */
+const struct cw_hold *cw_allocator_take_changed_hold(struct cw_allocator *allocator);
 
 /*
  * The last step of a request. Adds who has gained, changed or given up CPUs to the decision's

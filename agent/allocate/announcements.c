@@ -1,20 +1,33 @@
 /* Tells who has gained, changed or given up exclusive CPUs, once the kernel has them so. */
 #include <sys/param.h>
 
+#include "allocate/holds.h"
 #include "allocate/targets.h"
 #include "allocate/transaction.h"
 
-static const char *cause_of(enum cw_request_type type)
+#define RESTARTED "it has started again, and the old ones do not meet its request"
+#define RESIZED "it was resized"
+
+static const char *cause_of_batch(const struct cw_batch *batch)
 {
-	switch (type) {
+	enum cw_action action = batch->count ? batch->items->action : CW_ACTION_HOLD;
+
+	if (action == CW_ACTION_HOLD || action == CW_ACTION_RELEASE)
+		return "its request was changed";
+	return action == CW_ACTION_RESIZE ? RESIZED : RESTARTED;
+}
+
+static const char *cause_of(const struct cw_request *request)
+{
+	switch (request->type) {
 	case CW_REQUEST_ADMIT:
 	case CW_REQUEST_START:
 	case CW_REQUEST_ARRIVE:
-		return "it has started again, and the old ones do not meet its request";
+		return RESTARTED;
 	case CW_REQUEST_RESIZE:
-		return "it was resized";
-	case CW_REQUEST_WITHDRAW:
-		return "its resize was taken back";
+		return RESIZED;
+	case CW_REQUEST_BATCH:
+		return cause_of_batch(request->batch);
 	case CW_REQUEST_FOLLOW:
 		return "kubelet has decided so";
 	case CW_REQUEST_HOTPLUG:
@@ -90,20 +103,26 @@ static bool is_running(const struct cw_allocator *allocator, const struct cw_ide
 	const struct cw_allocator_entry *entry;
 
 	TAILQ_FOREACH(entry, &allocator->entries, link)
-		if (!entry->has_finished &&
+		if (!entry->has_finished && !entry->allocation.is_released &&
 		    cw_identity_is_same_owner(&entry->allocation.info.identity, identity))
 			return true;
 	return false;
 }
 
-static void announce_releases(struct cw_allocator *allocator, const char *cause)
+/* Those that have given up their CPUs, and holds whose CPUs have changed while they are stopped. */
+static void announce_absent(struct cw_allocator *allocator, const char *cause)
 {
 	cw_tailq_foreach_safe(announcement, &allocator->announcements, link) {
-		if (cw_assignment_named(allocator, &announcement->identity))
+		const struct cw_identity *identity = &announcement->identity;
+		const struct cw_assignment *has = cw_assignment_named(allocator, identity);
+
+		if (has && !cw_cpuset_equal(&has->cpus, &announcement->cpus) &&
+		    cw_hold_find(allocator, identity) && !is_running(allocator, identity))
+			report(allocator, CW_KIND_CHANGE, announcement, &has->cpus, cause);
+		if (has)
 			continue;
 		report(allocator,
-		       is_running(allocator, &announcement->identity) ? CW_KIND_CHANGE
-								      : CW_KIND_RELEASE,
+		       is_running(allocator, identity) ? CW_KIND_CHANGE : CW_KIND_RELEASE,
 		       announcement, &(struct cw_cpuset){ 0 }, cause);
 		TAILQ_REMOVE(&allocator->announcements, announcement, link);
 		free(announcement);
@@ -114,7 +133,7 @@ void cw_allocator_announce(struct cw_allocator *allocator, const struct cw_reque
 			   bool is_in_force, struct cw_decision *decision)
 {
 	const struct cw_transaction *transaction = &allocator->transaction;
-	const char *cause = cause_of(request->type);
+	const char *cause = cause_of(request);
 	struct cw_allocator_entry *entry;
 	bool was_behind;
 
@@ -127,7 +146,7 @@ void cw_allocator_announce(struct cw_allocator *allocator, const struct cw_reque
 		cause = "that was decided while the agent could not write";
 
 	if (was_behind || transaction->ledger_changed || transaction->targets_stale) {
-		announce_releases(allocator, cause);
+		announce_absent(allocator, cause);
 		TAILQ_FOREACH(entry, &allocator->entries, link)
 			announce_owner(allocator, entry, cause);
 	} else if (transaction->subject) {

@@ -4,6 +4,8 @@
 #include "allocate/state.h"
 
 /* Each returns NULL if it has none. */
+const struct cw_assignment *cw_assignment_among(const struct cw_assignment *list, size_t count,
+						const struct cw_identity *identity);
 const struct cw_assignment *cw_assignment_named(const struct cw_allocator *allocator,
 						const struct cw_identity *identity);
 const struct cw_assignment *cw_assignment_of(const struct cw_allocator *allocator,

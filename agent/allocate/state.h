@@ -61,6 +61,9 @@ struct cw_allocator {
 	const struct cw_target **changed;
 	size_t changed_room;
 
+	struct cw_hold *holds; /* oldest first */
+	size_t hold_count, hold_room;
+
 	/* Pods in the checkpoint that no source has found yet. */
 	char (*unclaimed)[CW_NAME_SIZE];
 	size_t unclaimed_count;

@@ -103,6 +103,21 @@ struct cw_target cw_target_of(const struct cw_allocator *allocator,
 	return target;
 }
 
+void cw_update_outcome(const struct cw_allocator *allocator, const struct cw_container_info *info,
+		       struct cw_holding *outcome)
+{
+	int count;
+
+	outcome->cpus = cw_cpus_of_owner(allocator, info);
+	count = cw_cpuset_count(&outcome->cpus.own);
+	if (count >= cw_demand(info))
+		outcome->shortage = (struct cw_error){ "" };
+	else if (count > 0)
+		cw_error_format(&outcome->shortage, "some of its CPUs are offline or withheld");
+	else if (!*outcome->shortage.message)
+		cw_error_format(&outcome->shortage, "it waits for CPUs");
+}
+
 static void report_shortage(struct cw_allocator *allocator, struct cw_allocator_entry *entry)
 {
 	const struct cw_allocation *allocation = &entry->allocation;
@@ -137,7 +152,9 @@ static void note_lateness(struct cw_allocator_entry *entry, struct cw_target *ta
 static bool update_target(struct cw_allocator *allocator, struct cw_allocator_entry *entry)
 {
 	struct cw_allocation *allocation = &entry->allocation;
-	struct cw_target target = cw_target_of(allocator, &allocation->info);
+	struct cw_target target = allocation->is_released
+					  ? (struct cw_target){ 0 }
+					  : cw_target_of(allocator, &allocation->info);
 
 	if (cw_allocator_is_static(allocator))
 		cw_report_unmanaged(allocator, entry);
@@ -145,7 +162,8 @@ static bool update_target(struct cw_allocator *allocator, struct cw_allocator_en
 		cw_report_tuning_refusals(allocator, entry);
 	allocator->transaction.owners_changed |=
 		cw_target_is_owner(&target) || cw_target_is_owner(&allocation->target);
-	note_lateness(entry, &target);
+	if (!allocation->is_released)
+		note_lateness(entry, &target);
 	target.cgroup_id = allocation->target.cgroup_id;
 	if (cw_target_equal(&target, &allocation->target))
 		return false;

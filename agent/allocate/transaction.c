@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "allocate/assignments.h"
+
 void cw_transaction_clear(struct cw_transaction *transaction)
 {
 	free(transaction->savepoint);
@@ -25,6 +27,14 @@ int cw_transaction_save(struct cw_allocator *allocator, struct cw_refusal *refus
 		transaction->savepoint[i] = assignments[i];
 	transaction->savepoint_count = count;
 	return 0;
+}
+
+const struct cw_assignment *cw_transaction_saved(const struct cw_allocator *allocator,
+						 const struct cw_identity *identity)
+{
+	const struct cw_transaction *transaction = &allocator->transaction;
+
+	return cw_assignment_among(transaction->savepoint, transaction->savepoint_count, identity);
 }
 
 void cw_transaction_roll_back(struct cw_allocator *allocator)

@@ -9,6 +9,9 @@ void cw_transaction_clear(struct cw_transaction *transaction);
 
 /* Marks the point to go back to, unless one is marked. What comes before it is a fact. */
 int cw_transaction_save(struct cw_allocator *allocator, struct cw_refusal *refusal);
+/* What it had at that point, or NULL. */
+const struct cw_assignment *cw_transaction_saved(const struct cw_allocator *allocator,
+						 const struct cw_identity *identity);
 void cw_transaction_roll_back(struct cw_allocator *allocator);
 
 /* Admits or resizes `pod`, or if that is NULL the one container. */

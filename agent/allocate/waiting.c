@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "allocate/admission.h"
+#include "allocate/holds.h"
 #include "allocate/targets.h"
 #include "allocate/transaction.h"
 
@@ -91,6 +92,7 @@ void cw_offer_free_cpus(struct cw_allocator *allocator)
 {
 	if (!allocator->is_synced || allocator->is_following)
 		return;
+	cw_holds_make_up(allocator);
 	replace_offline_cpus(allocator);
 	for_each_waiting(allocator, admit_again);
 }
@@ -141,6 +143,7 @@ void cw_finish_sync(struct cw_allocator *allocator)
 
 	allocator->transaction.adopted = calloc(allocator->entry_count + 1, sizeof(void *));
 	for_each_waiting(allocator, adopt_in_place);
+	cw_holds_make_up(allocator);
 	replace_offline_cpus(allocator);
 	for_each_waiting(allocator, admit_anywhere);
 }

@@ -10,6 +10,7 @@
 #define CW_ATTRIBUTE_ENABLED "trusted.cpuwarden.enabled"
 #define CW_ATTRIBUTE_ORIGINAL "trusted.cpuwarden.original"
 #define CW_ATTRIBUTE_PARTITION "trusted.cpuwarden.partition"
+#define CW_ATTRIBUTE_PIN "trusted.cpuwarden.pin"
 #define CW_ATTRIBUTE_REQUEST "trusted.cpuwarden.request"
 #define CW_ATTRIBUTE_UNFILTERED "trusted.cpuwarden.unfiltered"
 #define CW_ATTRIBUTE_WITHHELD "trusted.cpuwarden.withheld"

@@ -164,6 +164,27 @@ int cw_holders_find(const struct cw_hierarchy *hierarchy, const struct cw_trees 
 	return 0;
 }
 
+void cw_holders_exempt(const struct cw_hierarchy *hierarchy, const char *pinned,
+		       struct cw_withheld *withheld, struct cw_cpuset *ours)
+{
+	CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, pinned);
+	const struct cw_withheld before = CW_TAKE(*withheld, (struct cw_withheld){ 0 });
+	struct cw_cpuset its = { 0 };
+
+	(void)cw_cgroup_read_cpus_at(fd, "cpuset.cpus", &its);
+	for (const struct cw_holder *each = before.holders; each < before.holders + before.count;
+	     each++) {
+		struct cw_cpuset exempt = { 0 }, rest;
+
+		if (*each->cgroup && (cw_cgroup_path_is_within(each->cgroup, pinned) ||
+				      cw_cgroup_path_is_within(pinned, each->cgroup)))
+			exempt = cw_cpuset_and(&each->cpus, &its);
+		rest = cw_cpuset_minus(&each->cpus, &exempt);
+		*ours = cw_cpuset_or(ours, &exempt);
+		cw_withheld_add(withheld, each->cgroup, &rest);
+	}
+}
+
 static int seed_around_siblings(int dir_fd)
 {
 	CW_AUTO_CLOSE int parent_fd = openat(dir_fd, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);

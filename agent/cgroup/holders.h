@@ -30,3 +30,7 @@ void cw_holders_add_lacking(const struct cw_hierarchy *hierarchy, const char *pa
 int cw_holders_check_root(const struct cw_hierarchy *hierarchy, const char *root,
 			  const struct cw_cpuset *online, const struct cw_withheld *withheld,
 			  const struct cw_cpuset *ours, struct cw_error *error);
+
+/* Moves a pinned cgroup's CPUs to `ours`, where its own manager holds them for it. */
+void cw_holders_exempt(const struct cw_hierarchy *hierarchy, const char *pinned,
+		       struct cw_withheld *withheld, struct cw_cpuset *ours);

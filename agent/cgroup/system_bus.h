@@ -1,10 +1,51 @@
-/* The host's D-Bus, from the host or from a pod. */
+/*
+ * The one connection to the host's D-Bus, from the host or from a pod. Nothing here waits. It
+ * connects for its first call, and again for the first after a failure. Calls are sent in order.
+ */
 #pragma once
 
+#include <event2/event.h>
+#include <event2/event_struct.h>
+#include <stdbool.h>
+#include <stdint.h>
 #include <systemd/sd-bus.h>
 
 #define CW_SYSTEMD "org.freedesktop.systemd1"
 #define CW_SYSTEMD_PATH "/org/freedesktop/systemd1"
 
-/* `timeout_ns` bounds each later call too. Returns 0 or -errno. */
-int cw_system_bus_open(uint64_t timeout_ns, sd_bus **bus);
+struct cw_bus;
+
+/* `result` is 0 or -errno, and -ENOTCONN where there is no bus. `reply` is NULL after a failure. */
+typedef void cw_bus_callback(void *context, int result, sd_bus_message *reply);
+
+/* Its caller keeps it in place until it is answered or cancelled. { 0 } is idle. */
+struct cw_bus_call {
+	sd_bus_slot *slot;
+	struct event timer;
+	int failure; /* what the timer will report */
+	cw_bus_callback *answered;
+	void *context;
+};
+
+/* `timeout_ns` bounds each call. Returns NULL for want of memory. */
+struct cw_bus *cw_bus_new(struct event_base *base, uint64_t timeout_ns);
+/* Every call must be idle by then. */
+void cw_bus_free(struct cw_bus **bus);
+bool cw_bus_is_connected(const struct cw_bus *bus);
+
+/* Begins a method call to systemd. Returns 0 or -errno. */
+int cw_bus_new_call(struct cw_bus *bus, const char *path, const char *interface, const char *method,
+		    sd_bus_message **message);
+
+/*
+ * Sends `message`, unless `built` is the failure of making it. Either way `answered` is called
+ * once, from the event loop. A call that times out or is cancelled may still be carried out.
+ */
+void cw_bus_call(struct cw_bus *bus, struct cw_bus_call *call, int built, sd_bus_message *message,
+		 cw_bus_callback *answered, void *context);
+void cw_bus_call_cancel(struct cw_bus_call *call);
+
+static inline bool cw_bus_call_is_pending(const struct cw_bus_call *call)
+{
+	return call->answered;
+}

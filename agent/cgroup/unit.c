@@ -6,6 +6,7 @@
 #include "cgroup/slice.h"
 
 #define UNIT CW_SYSTEMD ".Unit"
+#define SERVICE CW_SYSTEMD ".Service"
 
 /* The interface that has the unit's cgroup settings, or NULL. */
 static const char *interface_of(const char *name)
@@ -13,82 +14,81 @@ static const char *interface_of(const char *name)
 	const char *type = strrchr(name, '.') ?: "";
 
 	if (strcmp(type, ".service") == 0)
-		return CW_SYSTEMD ".Service";
+		return SERVICE;
 	if (strcmp(type, ".scope") == 0)
 		return CW_SYSTEMD ".Scope";
 	return cw_is_slice(name) ? CW_SYSTEMD ".Slice" : NULL;
 }
 
-/* systemd loads a unit that is asked about. */
-static int get(sd_bus *bus, const char *name, const char *interface, const char *property,
-	       const char *type, sd_bus_message **reply)
+static int read_text(sd_bus_message *value, char *text, size_t size)
 {
-	CW_AUTO_FREE char *path = NULL;
-	int r = sd_bus_path_encode(CW_SYSTEMD_PATH "/unit", name, &path);
+	const char *found = "";
+	int r = sd_bus_message_read(value, "v", "s", &found);
 
 	if (r < 0)
 		return r;
-	return sd_bus_get_property(bus, CW_SYSTEMD, path, interface, property, NULL, reply, type);
+	return cw_text_copy(text, size, found) ? 0 : -ENAMETOOLONG;
 }
 
-static int get_text(sd_bus *bus, const char *name, const char *interface, const char *property,
-		    char *text, size_t size)
+static int read_cpus(sd_bus_message *value, struct cw_cpuset *cpus)
 {
-	CW_AUTO(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
-	int r = get(bus, name, interface, property, "s", &reply);
-	const char *value = "";
-
-	if (r >= 0)
-		r = sd_bus_message_read_basic(reply, 's', (void *)&value);
-	if (r < 0)
-		return r;
-	return cw_text_copy(text, size, value) ? 0 : -ENAMETOOLONG;
-}
-
-static int get_cpus(sd_bus *bus, const char *name, const char *property, struct cw_cpuset *cpus)
-{
-	CW_AUTO(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
-	int r = get(bus, name, interface_of(name), property, "ay", &reply);
+	int r = sd_bus_message_enter_container(value, 'v', "ay");
 	const uint8_t *mask = NULL;
 	size_t size = 0;
 
 	if (r >= 0)
-		r = sd_bus_message_read_array(reply, 'y', (const void **)&mask, &size);
-	if (r < 0)
-		return r;
-	for (size_t cpu = 0; cpu < MIN(8 * size, CW_MAX_CPUS); cpu++)
+		r = sd_bus_message_read_array(value, 'y', (const void **)&mask, &size);
+	for (size_t cpu = 0; r >= 0 && cpu < MIN(8 * size, CW_MAX_CPUS); cpu++)
 		if (mask[cpu / 8] >> (cpu % 8) & 1)
 			cw_cpuset_add(cpus, (int)cpu);
-	return 0;
+	return r;
 }
 
-int cw_unit_read_cpus(sd_bus *bus, const char *name, struct cw_unit_cpus *cpus)
+static int read_load_state(sd_bus_message *value, CW_UNUSED struct cw_unit *unit)
 {
-	const char *interface = interface_of(name);
-	int r;
+	char state[32];
 
-	*cpus = (struct cw_unit_cpus){ 0 };
-	if (!interface)
-		return -EINVAL;
-	r = get_cpus(bus, name, "AllowedCPUs", &cpus->allowed);
-	if (r < 0 || strcmp(interface, CW_SYSTEMD ".Service") != 0)
-		return r;
-	return get_cpus(bus, name, "CPUAffinity", &cpus->affinity);
+	return read_text(value, state, sizeof(state))
+		       ?: (cw_text_has_word("not-found masked", state) ? -ENOENT : 0);
+}
+
+static int read_id(sd_bus_message *value, struct cw_unit *unit)
+{
+	return read_text(value, unit->name, sizeof(unit->name));
+}
+
+static int read_active_state(sd_bus_message *value, struct cw_unit *unit)
+{
+	char state[32] = "";
+	int r = read_text(value, state, sizeof(state));
+
+	unit->is_up = cw_text_has_word("active activating reloading", state);
+	return r;
+}
+
+static int read_allowed(sd_bus_message *value, struct cw_unit *unit)
+{
+	return read_cpus(value, &unit->cpus.allowed);
+}
+
+static int read_affinity(sd_bus_message *value, struct cw_unit *unit)
+{
+	return read_cpus(value, &unit->cpus.affinity);
+}
+
+static int read_cgroup(sd_bus_message *value, struct cw_unit *unit)
+{
+	return read_text(value, unit->cgroup, sizeof(unit->cgroup));
 }
 
 /* A unit that is stopped has no cgroup, but its slice says where that will be. */
-static int find_cgroup(sd_bus *bus, struct cw_unit *unit)
+static int read_slice(sd_bus_message *value, struct cw_unit *unit)
 {
-	const char *interface = interface_of(unit->name);
-	char slice[CW_UNIT_NAME_SIZE];
 	CW_AUTO_FCLOSE FILE *path = NULL;
-	int r = get_text(bus, unit->name, interface, "ControlGroup", unit->cgroup,
-			 sizeof(unit->cgroup));
+	char slice[CW_UNIT_NAME_SIZE];
+	int r = read_text(value, slice, sizeof(slice));
 
-	if (r < 0 || unit->cgroup[0])
-		return r;
-	r = get_text(bus, unit->name, interface, "Slice", slice, sizeof(slice));
-	if (r < 0)
+	if (r < 0 || *unit->cgroup)
 		return r;
 	path = fmemopen(unit->cgroup, sizeof(unit->cgroup), "w");
 	r = path ? cw_slice_write_path(path, slice) : -ENOMEM;
@@ -97,73 +97,143 @@ static int find_cgroup(sd_bus *bus, struct cw_unit *unit)
 	return r;
 }
 
-int cw_unit_describe(sd_bus *bus, const char *name, struct cw_unit *unit)
+static int read_delegate(sd_bus_message *value, struct cw_unit *unit)
 {
-	CW_AUTO(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
-	int r, delegates = false;
-	char state[32];
+	int delegates = false, r = sd_bus_message_read(value, "v", "b", &delegates);
 
-	*unit = (struct cw_unit){ 0 };
-	r = get_text(bus, name, UNIT, "LoadState", state, sizeof(state));
-	if (r < 0)
-		return r;
-	if (cw_text_has_word("not-found masked", state))
-		return -ENOENT;
-	r = get_text(bus, name, UNIT, "Id", unit->name, sizeof(unit->name));
-	if (r == 0)
-		r = cw_unit_read_cpus(bus, unit->name, &unit->cpus);
-	if (r == 0)
-		r = find_cgroup(bus, unit);
-	if (r == 0)
-		r = get(bus, name, interface_of(name), "Delegate", "b", &reply);
-	if (r >= 0)
-		r = sd_bus_message_read_basic(reply, 'b', &delegates);
 	unit->delegates = delegates;
-	return MIN(r, 0);
+	return r;
 }
 
-bool cw_unit_is_up(sd_bus *bus, const char *name)
+/* In the order in which they are asked for. */
+static const struct property {
+	enum cw_unit_topic topic;
+	const char *interface; /* NULL for that of the unit's type */
+	const char *name;
+	int (*read)(sd_bus_message *value, struct cw_unit *unit);
+} properties[] = {
+	{ CW_UNIT_NAME, UNIT, "LoadState", read_load_state },
+	{ CW_UNIT_NAME, UNIT, "Id", read_id },
+	{ CW_UNIT_STATE, UNIT, "ActiveState", read_active_state },
+	{ CW_UNIT_CPUS, NULL, "AllowedCPUs", read_allowed },
+	{ CW_UNIT_CPUS, SERVICE, "CPUAffinity", read_affinity },
+	{ CW_UNIT_CGROUP, NULL, "ControlGroup", read_cgroup },
+	{ CW_UNIT_CGROUP, NULL, "Slice", read_slice },
+	{ CW_UNIT_CGROUP, NULL, "Delegate", read_delegate },
+};
+
+static bool is_wanted(const struct cw_unit_query *query, const struct property *property)
 {
-	char state[32];
+	const char *interface = property->interface ?: UNIT;
 
-	return get_text(bus, name, UNIT, "ActiveState", state, sizeof(state)) == 0 &&
-	       cw_text_has_word("active activating reloading", state);
+	return (query->topics & property->topic) &&
+	       (strcmp(interface, UNIT) == 0 ||
+		strcmp(interface, interface_of(query->unit.name) ?: "") == 0);
 }
 
-int cw_units_list(sd_bus *bus, char **patterns, void (*found)(const char *name, void *context),
-		  void *context)
+static cw_bus_callback on_property;
+
+/* systemd loads a unit that is asked about. Returns false if there is nothing more to ask. */
+static bool ask_next(struct cw_unit_query *query)
 {
 	CW_AUTO(sd_bus_message_unrefp) sd_bus_message *call = NULL;
-	CW_AUTO(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
-	int r = sd_bus_message_new_method_call(bus, &call, CW_SYSTEMD, CW_SYSTEMD_PATH,
-					       CW_SYSTEMD ".Manager", "ListUnitsByPatterns");
+	const struct property *property;
+	CW_AUTO_FREE char *path = NULL;
+	int r;
+
+	while (query->next < CW_ARRAY_SIZE(properties) &&
+	       !is_wanted(query, &properties[query->next]))
+		query->next++;
+	if (query->next == CW_ARRAY_SIZE(properties))
+		return false;
+	property = &properties[query->next];
+	r = sd_bus_path_encode(CW_SYSTEMD_PATH "/unit", query->unit.name, &path);
+	if (r >= 0)
+		r = cw_bus_new_call(query->bus, path, "org.freedesktop.DBus.Properties", "Get",
+				    &call);
+	if (r >= 0)
+		r = sd_bus_message_append(call, "ss",
+					  property->interface ?: interface_of(query->unit.name) ?: UNIT,
+					  property->name);
+	cw_bus_call(query->bus, &query->call, r, call, on_property, query);
+	return true;
+}
+
+static void on_property(void *context, int result, sd_bus_message *value)
+{
+	struct cw_unit_query *query = context;
+	int r = result ?: properties[query->next++].read(value, &query->unit);
+
+	if (r < 0 || !ask_next(query))
+		query->done(query->context, MIN(r, 0));
+}
+
+static void begin(struct cw_unit_query *query, struct cw_bus *bus, cw_unit_callback *done,
+		  void *context)
+{
+	cw_bus_call_cancel(&query->call);
+	*query = (struct cw_unit_query){ .bus = bus, .done = done, .context = context };
+}
+
+void cw_unit_describe(struct cw_unit_query *query, struct cw_bus *bus, const char *name,
+		      unsigned int topics, cw_unit_callback *done, void *context)
+{
+	begin(query, bus, done, context);
+	(void)cw_text_copy(query->unit.name, sizeof(query->unit.name), name);
+	query->topics = topics;
+	(void)ask_next(query);
+}
+
+static void on_list(void *context, int result, sd_bus_message *reply)
+{
+	struct cw_unit_query *query = context;
+	int r = result ?: sd_bus_message_enter_container(reply, 'a', "(ssssssouso)");
 	const char *name;
+
+	while (r >= 0 && (r = sd_bus_message_read(reply, "(ssssssouso)", &name, NULL, NULL, NULL,
+						  NULL, NULL, NULL, NULL, NULL, NULL)) > 0)
+		query->found(name, query->context);
+	query->done(query->context, r);
+}
+
+void cw_units_list(struct cw_unit_query *query, struct cw_bus *bus, char **patterns,
+		   void (*found)(const char *name, void *context), cw_unit_callback *done,
+		   void *context)
+{
+	CW_AUTO(sd_bus_message_unrefp) sd_bus_message *call = NULL;
+	int r = cw_bus_new_call(bus, CW_SYSTEMD_PATH, CW_SYSTEMD ".Manager", "ListUnitsByPatterns",
+				&call);
 
 	/* In any state. */
 	if (r >= 0)
 		r = sd_bus_message_append_strv(call, NULL);
 	if (r >= 0)
 		r = sd_bus_message_append_strv(call, patterns);
-	if (r >= 0)
-		r = sd_bus_call(bus, call, 0, NULL, &reply);
-	if (r >= 0)
-		r = sd_bus_message_enter_container(reply, 'a', "(ssssssouso)");
-	while (r >= 0 && (r = sd_bus_message_read(reply, "(ssssssouso)", &name, NULL, NULL, NULL,
-						  NULL, NULL, NULL, NULL, NULL, NULL)) > 0)
-		found(name, context);
-	return r;
+	begin(query, bus, done, context);
+	query->found = found;
+	cw_bus_call(bus, &query->call, r, call, on_list, query);
 }
 
-int cw_units_reload(sd_bus *bus)
+/* It answers before it writes the cgroups, and writes them before its next answer. */
+static void on_reload(void *context, int result, CW_UNUSED sd_bus_message *reply)
 {
-	int r = sd_bus_call_method(bus, CW_SYSTEMD, CW_SYSTEMD_PATH, CW_SYSTEMD ".Manager",
-				   "Reload", NULL, NULL, NULL);
-	char state[32];
+	struct cw_unit_query *query = context;
 
-	/* It answers before it writes the cgroups, and writes them before its next answer. */
-	if (r >= 0)
-		r = get_text(bus, "-.slice", UNIT, "ActiveState", state, sizeof(state));
-	return MIN(r, 0);
+	if (result < 0)
+		query->done(query->context, result);
+	else
+		cw_unit_describe(query, query->bus, "-.slice", CW_UNIT_STATE, query->done,
+				 query->context);
+}
+
+void cw_units_reload(struct cw_unit_query *query, struct cw_bus *bus, cw_unit_callback *done,
+		     void *context)
+{
+	CW_AUTO(sd_bus_message_unrefp) sd_bus_message *call = NULL;
+	int r = cw_bus_new_call(bus, CW_SYSTEMD_PATH, CW_SYSTEMD ".Manager", "Reload", &call);
+
+	begin(query, bus, done, context);
+	cw_bus_call(bus, &query->call, r, call, on_reload, query);
 }
 
 const char *cw_unit_of_cgroup(const char *cgroup)
@@ -177,4 +247,11 @@ const char *cw_unit_of_cgroup(const char *cgroup)
 	/* systemd escapes a name that could be taken for a controller's file. */
 	name += *name == '_';
 	return interface_of(name) ? name : NULL;
+}
+
+bool cw_systemd_is_unit(const char *cgroup)
+{
+	const char *suffix = strrchr(cgroup, '.');
+
+	return suffix && (strcmp(suffix, ".slice") == 0 || strcmp(suffix, ".scope") == 0);
 }

@@ -1,4 +1,4 @@
-/* What systemd knows of a unit. Calls wait for its answer, and return 0 or -errno. */
+/* What systemd knows of a unit. Each question is answered from the event loop. */
 #pragma once
 
 #include "base/cpuset.h"
@@ -6,6 +6,9 @@
 #include "cgroup/system_bus.h"
 
 #define CW_UNIT_NAME_SIZE 256
+
+/* `result` is 0 or -errno. */
+typedef void cw_unit_callback(void *context, int result);
 
 /* The CPUs that a unit's settings name. Each is empty if it is not set. */
 struct cw_unit_cpus {
@@ -17,22 +20,45 @@ struct cw_unit {
 	char name[CW_UNIT_NAME_SIZE];     /* its own, if it was asked for by an alias */
 	char cgroup[CW_CGROUP_PATH_SIZE]; /* where it runs, or will */
 	bool delegates;
+	bool is_up; /* it is running or starting */
 	struct cw_unit_cpus cpus;
 };
 
-/* For a service, a scope or a slice. Returns -ENOENT if there is none such, or if it is masked. */
-int cw_unit_describe(sd_bus *bus, const char *name, struct cw_unit *unit);
-int cw_unit_read_cpus(sd_bus *bus, const char *name, struct cw_unit_cpus *cpus);
+enum cw_unit_topic {
+	CW_UNIT_NAME = 1 << 0, /* fails with -ENOENT if there is none such, or if it is masked */
+	CW_UNIT_STATE = 1 << 1,
+	/* These are for a service, a scope or a slice. */
+	CW_UNIT_CPUS = 1 << 2,
+	CW_UNIT_CGROUP = 1 << 3,
+	CW_UNIT_ALL = CW_UNIT_NAME | CW_UNIT_CPUS | CW_UNIT_CGROUP,
+};
 
-/* Whether it is running or starting. In doubt it is not. */
-bool cw_unit_is_up(sd_bus *bus, const char *name);
+/* { 0 } is idle. Cancel it through its `call`. */
+struct cw_unit_query {
+	struct cw_unit unit; /* the answer */
+	struct cw_bus *bus;
+	struct cw_bus_call call;
+	unsigned int topics;
+	size_t next; /* of the properties */
+	void (*found)(const char *name, void *context);
+	cw_unit_callback *done;
+	void *context;
+};
+
+void cw_unit_describe(struct cw_unit_query *query, struct cw_bus *bus, const char *name,
+		      unsigned int topics, cw_unit_callback *done, void *context);
 
 /* Calls `found` with the name of each loaded unit that one of the patterns matches. */
-int cw_units_list(sd_bus *bus, char **patterns, void (*found)(const char *name, void *context),
-		  void *context);
+void cw_units_list(struct cw_unit_query *query, struct cw_bus *bus, char **patterns,
+		   void (*found)(const char *name, void *context), cw_unit_callback *done,
+		   void *context);
 
 /* As systemctl daemon-reload. */
-int cw_units_reload(sd_bus *bus);
+void cw_units_reload(struct cw_unit_query *query, struct cw_bus *bus, cw_unit_callback *done,
+		     void *context);
 
 /* The name of the system's unit that has this cgroup, or NULL. It points into `cgroup`. */
 const char *cw_unit_of_cgroup(const char *cgroup);
+
+/* Whether the cgroup is named as a slice's or a scope's. */
+bool cw_systemd_is_unit(const char *cgroup);

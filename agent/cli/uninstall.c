@@ -147,7 +147,7 @@ static int uninstall(const struct cw_node_settings *settings, struct cw_restorat
 	r = undo_pod_trees(restoration, trees, error);
 	if (r < 0)
 		return r;
-	r = cw_pins_uninstall(restoration->hierarchy, settings->data_dir, error);
+	r = cw_pins_uninstall(restoration->hierarchy, trees, settings->data_dir, error);
 	if (r < 0)
 		return r;
 	*pins = r;

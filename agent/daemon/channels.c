@@ -81,8 +81,11 @@ static CW_CALLBACK(on_rewrites, context)
 	uint64_t ids[64];
 	ssize_t size = take(daemon, CW_CHANNEL_REWRITES, ids, sizeof(ids));
 
-	for (ssize_t i = 0; i < size / (ssize_t)sizeof(ids[0]); i++)
+	for (ssize_t i = 0; i < size / (ssize_t)sizeof(ids[0]); i++) {
 		cw_systemd_sync_doubt(daemon->systemd, ids[i]);
+		if (daemon->pins)
+			cw_pins_doubt(daemon->pins, ids[i]);
+	}
 }
 
 static CW_CALLBACK(on_scan_wanted, context)

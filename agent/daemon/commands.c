@@ -149,8 +149,7 @@ int cw_daemon_handle_command(void *context, const json_t *request,
 		return place(daemon, request, caller->pid, reply, error);
 	if (cw_text_has_word("pin unpin reload", command))
 		return check_may_place(daemon, error)
-			       ?: cw_daemon_change_pins(daemon, request, caller->asked_ns, reply,
-							error);
+			       ?: cw_daemon_change_pins(daemon, request, caller->ticket, error);
 	if (strcmp(command, "pause") == 0)
 		return cw_daemon_set_paused(daemon, CW_PAUSED_BY_COMMAND, true, error);
 	if (strcmp(command, "resume") == 0)

@@ -4,6 +4,7 @@
 
 #include "base/events.h"
 #include "base/log.h"
+#include "cgroup/cgroup.h"
 #include "daemon/cluster.h"
 #include "daemon/machine.h"
 #include "daemon/reports.h"
@@ -56,8 +57,6 @@ static int enforce(struct cw_daemon *daemon, const struct cw_decision *decision,
 static void undo(struct cw_daemon *daemon, const struct cw_request *request, int code,
 		 struct cw_answer *answer, struct cw_decision *decision)
 {
-	uint64_t delay_ns;
-
 	/* A container's refusal is an incident, and a retry's was reported the first time. */
 	if (request->container || request->type == CW_REQUEST_RETRY)
 		cw_log_debug("undoing a change: %s", answer->refusal.error.message);
@@ -67,10 +66,7 @@ static void undo(struct cw_daemon *daemon, const struct cw_request *request, int
 	cw_allocator_undo(daemon->allocator, request, code, answer, decision);
 	/* The way back has no conditions: what fails on it is logged, and tried again. */
 	(void)enforce(daemon, decision, &(struct cw_error){ "" });
-	if (evtimer_pending(daemon->retry_timer, NULL))
-		return;
-	delay_ns = cw_backoff_next(&daemon->retry_backoff);
-	(void)event_add(daemon->retry_timer, CW_TIMEVAL(delay_ns));
+	cw_retry_later(&daemon->retry);
 }
 
 static void keep_to_reserved_cpus(struct cw_daemon *daemon)
@@ -144,17 +140,35 @@ static bool are_targets_in_force(struct cw_daemon *daemon)
 	return daemon->settings->follows_kubelet || cw_daemon_may_write(daemon);
 }
 
-int cw_daemon_commit(void *context, const struct cw_request *given, struct cw_answer *answer)
+/* All that follows once the kernel has a decision, or is back where it was. */
+static void conclude(struct cw_daemon *daemon, const struct cw_request *request, bool is_in_force,
+		     struct cw_decision *decision)
+{
+	const struct cw_hold *hold;
+
+	/* What an observer would have done is no promise. */
+	if (decision->ledger_changed && !daemon->settings->observe)
+		cw_saver_save(&daemon->saver);
+	while (daemon->pins && (hold = cw_allocator_take_changed_hold(daemon->allocator)))
+		cw_pins_follow(daemon->pins, &hold->info.identity, &hold->outcome);
+	/* Before the answer, so that the host has left when the new owner starts. */
+	follow_pools(daemon);
+	if (decision->owners_changed) {
+		follow_owners(daemon);
+		cw_accounting_follow_owners(daemon->accounting);
+	}
+	cw_allocator_announce(daemon->allocator, request,
+			      are_targets_in_force(daemon) && is_in_force, decision);
+	cw_daemon_report_decision(daemon, decision);
+}
+
+static int commit_one(struct cw_daemon *daemon, struct cw_request request, struct cw_answer *answer)
 {
 	struct cw_error *error = &answer->refusal.error;
-	struct cw_request request = *given;
-	struct cw_daemon *daemon = context;
 	struct cw_decision decision;
 	bool is_undone;
 	int r, refused;
 
-	if (request.container && cw_daemon_is_ready(daemon))
-		cw_hotplug_check(&daemon->hotplug);
 	if (request.container)
 		cw_daemon_prepare_for(daemon, request.container);
 	r = cw_request_has_cgroup(&request) ? track(daemon, &request, error) : 0;
@@ -171,31 +185,73 @@ int cw_daemon_commit(void *context, const struct cw_request *given, struct cw_an
 	if (request.running_since_ns && r == 0 && refused == 0)
 		cw_histogram_add(&daemon->placement_delay, cw_now() - request.running_since_ns);
 
-	/* What an observer would have done is no promise. */
-	if (decision.ledger_changed && !daemon->settings->observe)
-		cw_saver_save(&daemon->saver);
-	if (decision.ledger_changed && daemon->pins)
-		cw_pins_follow_ledger(daemon->pins);
-	/* Before the answer, so that the host has left when the new owner starts. */
-	follow_pools(daemon);
-	if (decision.owners_changed) {
-		follow_owners(daemon);
-		cw_accounting_follow_owners(daemon->accounting);
-	}
-	cw_allocator_announce(daemon->allocator, &request,
-			      are_targets_in_force(daemon) && (refused == 0 || is_undone),
-			      &decision);
-	cw_daemon_report_decision(daemon, &decision);
-
+	conclude(daemon, &request, refused == 0 || is_undone, &decision);
 	/* What a source says of the node is true, whatever became of the CPUs that it freed. */
 	return r < 0 || !request.container ? r : refused;
 }
 
-static void offer_again(struct cw_daemon *daemon, uint64_t cgroup_id)
+static void commit_about(struct cw_daemon *daemon, enum cw_request_type type, uint64_t cgroup_id)
 {
-	const struct cw_request request = { .type = CW_REQUEST_RETRY, .cgroup_id = cgroup_id };
+	(void)commit_one(daemon, (struct cw_request){ type, .cgroup_id = cgroup_id },
+			 &(struct cw_answer){ 0 });
+}
 
-	(void)cw_emit(&daemon->sink, &request, NULL);
+/* A hold has its CPUs even if its cgroup has just gone. */
+static int track_item(void *daemon, struct cw_batch_item *item, struct cw_error *error)
+{
+	struct cw_request request = { .container = item->container, .has_tasks = item->has_tasks };
+	int r = track(daemon, &request, error);
+
+	item->cgroup_id = r < 0 ? 0 : request.cgroup_id;
+	return cw_cgroup_is_gone(r) && item->action == CW_ACTION_HOLD ? 0 : r;
+}
+
+static int apply_batch(void *daemon, const struct cw_batch *batch,
+		       const struct cw_decision *decision, struct cw_error *error)
+{
+	cw_batch_foreach(item, batch) untrack_if_unknown(daemon, item->cgroup_id);
+	return enforce(daemon, decision, error);
+}
+
+static void stop_released(struct cw_daemon *daemon)
+{
+	const struct cw_allocation *each, *next = cw_allocator_next(daemon->allocator, NULL);
+
+	while ((each = next)) {
+		next = cw_allocator_next(daemon->allocator, each);
+		if (each->is_released)
+			commit_about(daemon, CW_REQUEST_STOP, each->target.cgroup_id);
+	}
+}
+
+static int commit_batch(struct cw_daemon *daemon, const struct cw_request *request,
+			struct cw_answer *answer)
+{
+	const struct cw_enforcement enforcement = { track_item, apply_batch, daemon };
+	struct cw_decision decision;
+	int r;
+
+	cw_batch_foreach(item, request->batch) cw_daemon_prepare_for(daemon, item->container);
+	r = cw_allocator_transact(daemon->allocator, request->batch, &enforcement, answer,
+				  &decision);
+	conclude(daemon, request, true, &decision);
+	if (decision.has_released)
+		stop_released(daemon);
+	/* Only now, so that nobody is given what a failure would have to take back. */
+	if (decision.has_freed_cpus)
+		commit_about(daemon, CW_REQUEST_RETRY, 0);
+	return r;
+}
+
+int cw_daemon_commit(void *context, const struct cw_request *request, struct cw_answer *answer)
+{
+	struct cw_daemon *daemon = context;
+	bool is_batch = request->type == CW_REQUEST_BATCH;
+
+	if ((request->container || is_batch) && cw_daemon_is_ready(daemon))
+		cw_hotplug_check(&daemon->hotplug);
+	return is_batch ? commit_batch(daemon, request, answer)
+			: commit_one(daemon, *request, answer);
 }
 
 static CW_CALLBACK(retry, context)
@@ -206,15 +262,15 @@ static CW_CALLBACK(retry, context)
 	/* One at a time, and then those who did not fit beside them. */
 	while ((allocation = cw_allocator_next(daemon->allocator, allocation)))
 		if (allocation->awaits_retry)
-			offer_again(daemon, allocation->target.cgroup_id);
-	offer_again(daemon, 0);
-	if (!evtimer_pending(daemon->retry_timer, NULL))
-		cw_backoff_reset(&daemon->retry_backoff);
+			commit_about(daemon, CW_REQUEST_RETRY, allocation->target.cgroup_id);
+	commit_about(daemon, CW_REQUEST_RETRY, 0);
+	if (!cw_retry_is_due(&daemon->retry))
+		(void)cw_retry_succeeded(&daemon->retry);
 }
 
 int cw_daemon_start_commits(struct cw_daemon *daemon)
 {
-	daemon->retry_backoff = CW_BACKOFF(FIRST_RETRY_NS, LONGEST_RETRY_NS);
-	daemon->retry_timer = evtimer_new(daemon->base, retry, daemon);
-	return daemon->retry_timer ? cw_allocator_new(daemon->ledger, &daemon->allocator) : -ENOMEM;
+	return cw_retry_init(&daemon->retry, daemon->base,
+			     CW_BACKOFF(FIRST_RETRY_NS, LONGEST_RETRY_NS), retry, daemon)
+		       ?: cw_allocator_new(daemon->ledger, &daemon->allocator);
 }

@@ -13,13 +13,15 @@ struct cw_control_server;
 
 /* There is no news yet. The request is put again at each wake; after 30 s the reply is {}. */
 #define CW_CONTROL_LATER 1
+/* The command has begun, and cw_control_reply() will end it. */
+#define CW_CONTROL_DEFERRED 2
 
 struct cw_control_caller {
 	pid_t pid;
-	uint64_t asked_ns;
+	uint64_t ticket; /* names the request; never 0 */
 };
 
-/* Returns 0 and perhaps a reply, CW_CONTROL_LATER, or -errno. */
+/* Returns 0 and perhaps a reply, CW_CONTROL_LATER, CW_CONTROL_DEFERRED or -errno. */
 typedef int cw_control_handler(void *context, const json_t *request,
 			       const struct cw_control_caller *caller, json_t **reply,
 			       struct cw_error *error);
@@ -33,6 +35,12 @@ int cw_control_listen(struct event_base *base, const char *path, cw_control_hand
 int cw_control_keep_listening(struct cw_control_server *server, struct cw_error *error);
 /* `server` may be NULL. */
 void cw_control_wake(struct cw_control_server *server);
+/* Whether the client of a deferred command is still there. */
+bool cw_control_is_awaited(struct cw_control_server *server, uint64_t ticket);
+/* Ends a deferred command: with `reply` if `error` is NULL. */
+void cw_control_reply(struct cw_control_server *server, uint64_t ticket, json_t *reply,
+		      const struct cw_error *error);
+
 void cw_control_server_free(struct cw_control_server **server);
 
 /* Returns a connected socket, or -errno. */

@@ -28,9 +28,10 @@ struct client {
 	TAILQ_ENTRY(client) link;
 	struct bufferevent *stream;
 	struct ucred peer;
-	uint64_t asked_ns;
+	uint64_t ticket;
 	json_t *request;
 	bool is_waiting;
+	bool is_deferred;
 	size_t reply_size;
 };
 
@@ -42,6 +43,7 @@ struct cw_control_server {
 	TAILQ_HEAD(, client) clients;
 	size_t client_count;
 	size_t waiting_count;
+	uint64_t tickets;
 };
 
 static void drop(struct client *client)
@@ -87,6 +89,7 @@ static void send_reply(struct client *client, json_t *reply)
 	json_auto_t *owned = reply;
 
 	set_waiting(client, false);
+	client->is_deferred = false;
 	(void)bufferevent_disable(client->stream, EV_READ);
 	bufferevent_setcb(client->stream, NULL, on_sent, on_closed, client);
 	if (json_dump_callback(owned, append, output, JSON_COMPACT) < 0 ||
@@ -106,11 +109,26 @@ static void on_closed(CW_UNUSED struct bufferevent *stream, short what, void *co
 		drop(client);
 }
 
+static void send_error(struct client *client, const struct cw_error *error)
+{
+	struct cw_error printable;
+
+	cw_text_escape(printable.message, sizeof(printable.message), error->message);
+	send_reply(client, json_pack("{ss}", "error", printable.message));
+}
+
+/* A deferred command has deadlines of its own. */
+static void defer(struct client *client)
+{
+	client->is_deferred = true;
+	(void)bufferevent_set_timeouts(client->stream, NULL, CW_TIMEVAL(CLIENT_TIMEOUT_NS));
+}
+
 static void answer(struct client *client)
 {
 	struct cw_control_server *server = client->server;
-	const struct cw_control_caller caller = { client->peer.pid, client->asked_ns };
-	struct cw_error error, printable;
+	const struct cw_control_caller caller = { client->peer.pid, client->ticket };
+	struct cw_error error;
 	json_t *reply = NULL;
 	int r;
 
@@ -127,13 +145,12 @@ static void answer(struct client *client)
 
 	if (r == CW_CONTROL_LATER)
 		set_waiting(client, true);
+	else if (r == CW_CONTROL_DEFERRED)
+		defer(client);
 	else if (r == 0)
 		send_reply(client, reply ?: json_object());
 	else
-		send_reply(client,
-			   json_pack("{ss}", "error",
-				     cw_text_escape(printable.message, sizeof(printable.message),
-						    error.message)));
+		send_error(client, &error);
 }
 
 void cw_control_wake(struct cw_control_server *server)
@@ -151,6 +168,34 @@ static bool has_hung_up(struct bufferevent *stream)
 	return poll(&(struct pollfd){ .fd = bufferevent_getfd(stream) }, 1, 0) > 0;
 }
 
+static struct client *find_deferred(struct cw_control_server *server, uint64_t ticket)
+{
+	struct client *client;
+
+	TAILQ_FOREACH(client, &server->clients, link)
+		if (client->is_deferred && client->ticket == ticket)
+			return client;
+	return NULL;
+}
+
+bool cw_control_is_awaited(struct cw_control_server *server, uint64_t ticket)
+{
+	struct client *client = find_deferred(server, ticket);
+
+	return client && !has_hung_up(client->stream);
+}
+
+void cw_control_reply(struct cw_control_server *server, uint64_t ticket, json_t *reply,
+		      const struct cw_error *error)
+{
+	struct client *client = find_deferred(server, ticket);
+
+	if (client && error)
+		send_error(client, error);
+	else if (client)
+		send_reply(client, json_incref(reply));
+}
+
 static void on_readable(struct bufferevent *stream, void *context)
 {
 	struct evbuffer *input = bufferevent_get_input(stream);
@@ -161,11 +206,11 @@ static void on_readable(struct bufferevent *stream, void *context)
 	if (!line && evbuffer_get_length(input) < REQUEST_LIMIT)
 		return;
 	/* A client that is waiting has had its one line. */
-	if (client->is_waiting || has_hung_up(stream)) {
+	if (client->is_waiting || client->is_deferred || has_hung_up(stream)) {
 		drop(client);
 		return;
 	}
-	client->asked_ns = cw_now();
+	client->ticket = ++client->server->tickets;
 	client->request = line ? json_loadb(line, length, 0, NULL) : NULL;
 	answer(client);
 }

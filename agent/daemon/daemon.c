@@ -1,7 +1,6 @@
 /* Starts the parts of the agent: all that can fail on bad input, then all that changes things. */
 #include "daemon/daemon.h"
 
-#include <malloc.h>
 #include <signal.h>
 #include <string.h>
 
@@ -27,6 +26,16 @@
 /* A container and its pod hold up to eleven descriptors. */
 #define WANTED_DESCRIPTORS (13 * CW_MAX_CONTAINERS)
 
+/* Long enough for a reload, in which systemd reads every unit again. */
+#define SYSTEMD_TIMEOUT_NS (20 * CW_SECOND)
+
+static const char **pinned_cgroups(void *context)
+{
+	const struct cw_daemon *daemon = context;
+
+	return daemon->pins ? cw_pins_cgroups(daemon->pins) : NULL;
+}
+
 static int watch_cpus(struct cw_daemon *daemon, struct cw_error *error)
 {
 	const struct cw_hotplug_config config = {
@@ -35,6 +44,7 @@ static int watch_cpus(struct cw_daemon *daemon, struct cw_error *error)
 		.cgroup_root = daemon->settings->kubelet_style.cgroup_root,
 		.sink = daemon->sink,
 		.may_write = cw_daemon_may_write,
+		.pinned_cgroups = pinned_cgroups,
 		.context = daemon,
 	};
 
@@ -77,14 +87,14 @@ static int prepare(struct cw_daemon *daemon, struct cw_error *error)
 		r = cw_node_settings_check_allocator(settings, error);
 	if (r == 0)
 		r = cw_hierarchy_detect(&daemon->hierarchy, error);
-	if (r == 0)
-		r = watch_cpus(daemon, error);
 	if (r == 0 && access(settings->state_dir, F_OK) == 0)
 		r = cw_daemon_open_state(daemon, error);
 	if (r == 0)
 		r = cw_control_check_path(settings->socket, error);
 	if (r == 0)
 		r = cw_daemon_open_pins(daemon, error);
+	if (r == 0)
+		r = watch_cpus(daemon, error);
 	if (r == 0)
 		r = cw_bpf_load(&daemon->hierarchy, settings->pin_dir, &daemon->bpf, error);
 	if (r == 0)
@@ -169,6 +179,7 @@ static int start_surroundings(struct cw_daemon *daemon)
 {
 	const struct cw_node_settings *settings = daemon->settings;
 	const struct cw_systemd_sync_config systemd = {
+		.bus = daemon->bus,
 		.hierarchy = &daemon->hierarchy,
 		.trees = &settings->trees,
 		.allocator = daemon->allocator,
@@ -176,13 +187,21 @@ static int start_surroundings(struct cw_daemon *daemon)
 		.mode = cw_daemon_mode(daemon),
 		.period_ns = settings->period_ns,
 	};
+	const struct cw_overrides_config overrides = {
+		.bus = daemon->bus,
+		.has_allowed_cpus = cw_hierarchy_is_v2(&daemon->hierarchy),
+		.pins = daemon->pins,
+		.channels = &daemon->channels,
+		.caught_up = cw_daemon_answer_pins,
+		.context = daemon,
+	};
 
 	if (tells_systemd(daemon) &&
 	    cw_systemd_sync_new(daemon->base, &systemd, &daemon->systemd) < 0)
 		return -ENOMEM;
 	if (cw_daemon_is_static(daemon) && !settings->follows_kubelet)
 		cw_fences_init(&daemon->fences, &daemon->hierarchy, &settings->trees,
-			       settings->watches_pods ? daemon->systemd : NULL);
+			       settings->watches_pods && daemon->systemd ? daemon->bus : NULL);
 	daemon->shields.site =
 		(struct cw_shield_site){ &daemon->hierarchy, &settings->trees, daemon->state_fd,
 					 .pin_dir = settings->pin_dir,
@@ -192,7 +211,7 @@ static int start_surroundings(struct cw_daemon *daemon)
 	cw_daemon_choose_shields(daemon);
 	if (!cw_shields_cover_host(&daemon->shields))
 		return 0;
-	daemon->overrides = cw_overrides_new(daemon);
+	daemon->overrides = cw_overrides_new(daemon->base, &overrides);
 	return daemon->overrides ? cw_daemon_watch_new_cgroups(daemon) : -ENOMEM;
 }
 
@@ -202,9 +221,9 @@ static int start_sources(struct cw_daemon *daemon, struct cw_error *error)
 	int r;
 
 	cw_hotplug_check(&daemon->hotplug);
-	if (daemon->pins)
-		cw_pins_adopt(daemon->pins, daemon->cgroup_events);
-	r = daemon->run ? cw_run_adopt(daemon->run, error) : 0;
+	r = daemon->pins ? cw_pins_adopt(daemon->pins, daemon->cgroup_events, error) : 0;
+	if (r == 0 && daemon->run)
+		r = cw_run_adopt(daemon->run, error);
 	if (r == 0 && daemon->settings->watches_pods)
 		r = cw_cluster_new(daemon, &daemon->cluster, error);
 	return r;
@@ -239,27 +258,6 @@ static int start(struct cw_daemon *daemon, struct cw_error *error)
 	return start_sources(daemon, error);
 }
 
-static void announce(struct cw_daemon *daemon)
-{
-	CW_AUTO_FREE struct cw_snapshot *snapshot = cw_daemon_snapshot(daemon);
-
-	if (!snapshot)
-		return;
-	if (*daemon->settings->mismatch.message)
-		cw_log_warning("only observing on this node: %s",
-			       daemon->settings->mismatch.message);
-	else if (daemon->settings->allocator == CW_ALLOCATOR_AUTO && daemon->cluster &&
-		 !snapshot->following)
-		cw_log_info(
-			"kubelet does not pin CPUs on this node; it takes --allocator agent to do "
-			"more than observe");
-	cw_log_info("ready: %s; policy %s, allocated by %s; reserved CPUs '%s'; %zu containers; "
-		    "metrics on %s",
-		    cw_mode_name(snapshot->mode), cw_cpu_policy_name(snapshot->policy),
-		    snapshot->following ? "kubelet" : "agent", CW_CPULIST(&snapshot->reserved),
-		    snapshot->container_count, cw_http_address(daemon->http));
-}
-
 static int become_ready(struct cw_daemon *daemon, struct cw_error *error)
 {
 	int r = cw_emit(&daemon->sink, &(struct cw_request){ .type = CW_REQUEST_SYNCED }, NULL);
@@ -268,8 +266,6 @@ static int become_ready(struct cw_daemon *daemon, struct cw_error *error)
 		return cw_fail(error, r, "cannot place what is running: %s", strerror(-r));
 	if (daemon->run)
 		cw_run_check_soon(daemon->run);
-	if (daemon->pins)
-		cw_pins_check(daemon->pins);
 	/* Without a checkpoint, as after a reboot, the owners are known only now. */
 	if (!daemon->settings->observe) {
 		const struct cw_pools *pools = cw_allocator_pools(daemon->allocator);
@@ -281,12 +277,13 @@ static int become_ready(struct cw_daemon *daemon, struct cw_error *error)
 	}
 	cw_cluster_check(daemon->cluster);
 	cw_daemon_start_settings_reload(daemon);
-	r = cw_daemon_notify_ready(daemon, error);
+	r = cw_daemon_start_watchdog(daemon, error);
 	if (r < 0)
 		return r;
-	announce(daemon);
-	/* Loading BPF and the topology takes far more memory than is kept. */
-	(void)malloc_trim(0);
+	if (daemon->pins)
+		cw_pins_start(daemon->pins);
+	else
+		cw_daemon_announce_ready(daemon);
 	return 0;
 }
 
@@ -320,9 +317,10 @@ static int serve(struct cw_daemon *daemon, struct cw_error *error)
 	daemon->base = event_base_new();
 	if (!daemon->base)
 		return cw_fail(error, cw_errno(), "cannot make an event loop: %m");
+	daemon->bus = cw_bus_new(daemon->base, SYSTEMD_TIMEOUT_NS);
 	/* Now, as it would kill an agent that is starting. It is handled once the loop runs. */
 	hang_up = evsignal_new(daemon->base, SIGHUP, reload, daemon);
-	if (!hang_up || event_add(hang_up, NULL))
+	if (!daemon->bus || !hang_up || event_add(hang_up, NULL))
 		return cw_fail_oom(error);
 	(void)signal(SIGPIPE, SIG_IGN);
 	cw_log_limit_waiting();
@@ -355,7 +353,7 @@ static void daemon_clear(struct cw_daemon *daemon)
 {
 	cw_event_free(&daemon->watchdog_timer);
 	cw_event_free(&daemon->tick_timer);
-	cw_event_free(&daemon->retry_timer);
+	cw_retry_clear(&daemon->retry);
 	cw_systemd_sync_free(&daemon->systemd);
 	/* What the enforcer has left to say is still reported. */
 	cw_enforcer_free(&daemon->enforcer);
@@ -367,6 +365,9 @@ static void daemon_clear(struct cw_daemon *daemon)
 	cw_pins_free(&daemon->pins);
 	cw_shields_clear(&daemon->shields);
 	cw_overrides_free(&daemon->overrides);
+	json_decref(daemon->pin_replies);
+	cw_fences_clear(&daemon->fences);
+	cw_bus_free(&daemon->bus);
 	cw_event_free(&daemon->new_cgroups.timer);
 	cw_cgroup_events_free(&daemon->cgroup_events);
 	cw_hotplug_stop(&daemon->hotplug);

@@ -6,7 +6,6 @@
 #include "base/log.h"
 #include "cgroup/cgroup.h"
 #include "cgroup/undo.h"
-#include "daemon/systemd_sync.h"
 
 static bool can_be_fenced(const struct cw_tree *tree, bool watches_pods)
 {
@@ -17,16 +16,17 @@ static bool can_be_fenced(const struct cw_tree *tree, bool watches_pods)
 }
 
 void cw_fences_init(struct cw_fences *fences, const struct cw_hierarchy *hierarchy,
-		    const struct cw_trees *trees, struct cw_systemd_sync *systemd)
+		    const struct cw_trees *trees, struct cw_bus *bus)
 {
 	fences->hierarchy = hierarchy;
-	fences->systemd = systemd;
+	fences->bus = bus;
 	cw_trees_foreach(tree, trees) {
-		if (!cw_hierarchy_is_v2(hierarchy) || !can_be_fenced(tree, systemd))
+		if (!cw_hierarchy_is_v2(hierarchy) || !can_be_fenced(tree, bus))
 			continue;
 		for (enum cw_qos qos = CW_QOS_BEST_EFFORT; qos <= CW_QOS_BURSTABLE; qos++) {
 			struct cw_fence *fence = &fences->each[fences->count];
 
+			fence->fences = fences;
 			fence->is_unit = tree->is_systemds;
 			if (cw_driver_class_path(tree->driver, tree->top, qos, fence->path) == 0)
 				fences->count++;
@@ -34,16 +34,43 @@ void cw_fences_init(struct cw_fences *fences, const struct cw_hierarchy *hierarc
 	}
 }
 
-/* A slice has no cpuset file until it has one to hold, so the note goes on its directory. */
-static int tell_systemd(struct cw_fences *fences, struct cw_fence *fence, int dir_fd,
-			const struct cw_cpuset *found, const struct cw_cpuset *cpus)
+void cw_fences_clear(struct cw_fences *fences)
 {
-	int r;
+	for (size_t i = 0; i < fences->count; i++)
+		cw_unit_change_cancel(&fences->each[i].change);
+}
 
+static void note_result(struct cw_fence *fence, int result)
+{
+	if (result == 0 || cw_cgroup_is_gone(result))
+		return;
+	cw_log_debug("cannot set cpuset.cpus of cgroup %s: %s", fence->path, strerror(-result));
+	fence->fences->is_behind = true;
+}
+
+static int move(struct cw_fence *fence);
+
+static void on_answer(void *context, int result)
+{
+	struct cw_fence *fence = context;
+
+	if (result < 0)
+		fence->told = (struct cw_cpuset){ 0 };
+	/* The pools may have changed meanwhile. */
+	note_result(fence, result ?: move(fence));
+}
+
+/* A slice has no cpuset file until it has one to hold, so the note goes on its directory. */
+static void tell_systemd(struct cw_fence *fence, int dir_fd, const struct cw_cpuset *found)
+{
+	const struct cw_fences *fences = fence->fences;
+
+	if (cw_bus_call_is_pending(&fence->change.call))
+		return;
 	(void)cw_undo_remember_as(dir_fd, CW_CPULIST(found));
-	r = cw_systemd_sync_set_cpus(fences->systemd, fence->path, cpus);
-	fence->told = r == 0 ? *cpus : (struct cw_cpuset){ 0 };
-	return r;
+	fence->told = fences->wanted;
+	cw_unit_set(&fence->change, fences->bus, fences->hierarchy, fence->path, &fence->told, NULL,
+		    on_answer, fence);
 }
 
 static int write_file(struct cw_fences *fences, int dir_fd, const struct cw_cpuset *cpus)
@@ -60,8 +87,9 @@ static int write_file(struct cw_fences *fences, int dir_fd, const struct cw_cpus
 	return r;
 }
 
-static int move(struct cw_fences *fences, struct cw_fence *fence, const struct cw_cpuset *cpus)
+static int move(struct cw_fence *fence)
 {
+	struct cw_fences *fences = fence->fences;
 	CW_AUTO_CLOSE int fd =
 		cw_hierarchy_open(fences->hierarchy, CW_CONTROLLER_CPUSET, fence->path);
 	struct cw_cpuset found = { 0 };
@@ -70,27 +98,21 @@ static int move(struct cw_fences *fences, struct cw_fence *fence, const struct c
 		return fd;
 	(void)cw_cgroup_read_cpus_at(fd, "cpuset.cpus", &found);
 	/* For a unit it is systemd's copy that counts, as that is written back at each reload. */
-	if (cw_cpuset_equal(fence->is_unit ? &fence->told : &found, cpus))
+	if (cw_cpuset_equal(fence->is_unit ? &fence->told : &found, &fences->wanted))
 		return 0;
-	return fence->is_unit ? tell_systemd(fences, fence, fd, &found, cpus)
-			      : write_file(fences, fd, cpus);
+	if (!fence->is_unit)
+		return write_file(fences, fd, &fences->wanted);
+	tell_systemd(fence, fd, &found);
+	return 0;
 }
 
 void cw_fences_move(struct cw_fences *fences, const struct cw_pools *pools,
 		    struct cw_cpuset owned_within)
 {
 	struct cw_cpuset cpus = cw_cpuset_or(&pools->shared, &pools->reserved);
-	uint64_t began = cw_now();
 
-	cpus = cw_cpuset_or(&cpus, &owned_within);
+	fences->wanted = cw_cpuset_or(&cpus, &owned_within);
 	fences->is_behind = false;
-	for (struct cw_fence *fence = fences->each; fence < fences->each + fences->count; fence++) {
-		bool must_wait = fence->is_unit && cw_now() - began > CW_SYSTEMD_SLOW_NS;
-		int r = must_wait ? -EAGAIN : move(fences, fence, &cpus);
-
-		if (r == 0 || cw_cgroup_is_gone(r))
-			continue;
-		cw_log_debug("cannot set cpuset.cpus of cgroup %s: %s", fence->path, strerror(-r));
-		fences->is_behind = true;
-	}
+	for (struct cw_fence *fence = fences->each; fence < fences->each + fences->count; fence++)
+		note_result(fence, move(fence));
 }

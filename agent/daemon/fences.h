@@ -5,18 +5,22 @@
 #pragma once
 
 #include "cgroup/trees.h"
+#include "cgroup/unit_settings.h"
 #include "model/target.h"
 
 struct cw_fence {
+	struct cw_fences *fences;
 	char path[CW_CGROUP_PATH_SIZE];
 	bool is_unit;
-	struct cw_cpuset told; /* what systemd holds for it */
+	struct cw_cpuset told; /* what systemd holds for it, or is being told */
+	struct cw_unit_change change;
 };
 
 /* { 0 } has no fences. */
 struct cw_fences {
 	const struct cw_hierarchy *hierarchy;
-	struct cw_systemd_sync *systemd;
+	struct cw_bus *bus;
+	struct cw_cpuset wanted;
 	struct cw_fence each[2 * CW_MAX_TREES];
 	size_t count;
 	bool is_behind; /* the last move failed somewhere */
@@ -24,9 +28,10 @@ struct cw_fences {
 	uint64_t errors;
 };
 
-/* Without `systemd`, kubelet's trees get none. */
+/* Without `bus`, kubelet's trees get none. */
 void cw_fences_init(struct cw_fences *fences, const struct cw_hierarchy *hierarchy,
-		    const struct cw_trees *trees, struct cw_systemd_sync *systemd);
+		    const struct cw_trees *trees, struct cw_bus *bus);
+void cw_fences_clear(struct cw_fences *fences);
 
 /*
  * Moves those that exist. They are a backstop, so one that fails can wait for the next call. A pod

@@ -10,7 +10,7 @@
 #include "kernel/hwloc.h"
 
 /* On v2 the search is long, and one file says whether there is anything new for it to find. */
-static int find_holders(struct cw_hotplug *hotplug, bool has_plugged, struct cw_error *error)
+static int search(struct cw_hotplug *hotplug, bool has_plugged, struct cw_error *error)
 {
 	struct cw_cpuset root_cpus = { 0 }, ours;
 	struct cw_withheld held;
@@ -23,11 +23,25 @@ static int find_holders(struct cw_hotplug *hotplug, bool has_plugged, struct cw_
 	hotplug->root_cpus = r < 0 ? (struct cw_cpuset){ 0 } : root_cpus;
 	if (r < 0)
 		return r;
-	hotplug->held = held;
-	hotplug->ours = ours;
-	for (size_t i = 0; i < CW_ARRAY_SIZE(ours.words); i++)
-		hotplug->in_our_partitions[i] = ours.words[i];
+	hotplug->found_held = held;
+	hotplug->found_ours = ours;
 	return 0;
+}
+
+static int find_holders(struct cw_hotplug *hotplug, bool has_plugged, struct cw_error *error)
+{
+	const struct cw_hotplug_config *config = &hotplug->config;
+	int r = search(hotplug, has_plugged, error);
+	CW_AUTO_FREE const char **pinned =
+		hotplug->found_held.count ? config->pinned_cgroups(config->context) : NULL;
+
+	hotplug->held = hotplug->found_held;
+	hotplug->ours = hotplug->found_ours;
+	for (const char **path = pinned; path && *path; path++)
+		cw_holders_exempt(config->hierarchy, *path, &hotplug->held, &hotplug->ours);
+	for (size_t i = 0; i < CW_ARRAY_SIZE(hotplug->ours.words); i++)
+		hotplug->in_our_partitions[i] = hotplug->ours.words[i];
+	return r;
 }
 
 /* On v1 our cgroups had to do without the CPUs that were held, and must be given them. */

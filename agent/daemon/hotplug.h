@@ -16,6 +16,7 @@ struct cw_hotplug_config {
 	const char *cgroup_root;
 	struct cw_sink sink;
 	bool (*may_write)(void *context);
+	const char **(*pinned_cgroups)(void *context); /* as cw_pins_cgroups(); may give NULL */
 	void *context;
 };
 
@@ -29,6 +30,8 @@ struct cw_hotplug {
 	/* At the last look. */
 	struct cw_cpuset online;
 	struct cw_cpuset root_cpus;
+	struct cw_withheld found_held; /* these two count a pin's own partition as another's */
+	struct cw_cpuset found_ours;
 	struct cw_withheld held;
 	struct cw_withheld withheld; /* also those that were held, and that our root still lacks */
 	struct cw_cpuset ours;       /* in partitions, and not withheld */

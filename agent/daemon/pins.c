@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "daemon/commit.h"
 #include "daemon/machine.h"
+#include "daemon/service.h"
 #include "source/pin/workloads.h"
 
 static void spread_pools(void *daemon)
@@ -13,11 +14,60 @@ static void spread_pools(void *daemon)
 	cw_daemon_spread_pools(daemon);
 }
 
-static void wake_clients(void *context)
+static struct cw_cpuset shielded_cpus(void *context)
 {
 	const struct cw_daemon *daemon = context;
 
-	cw_control_wake(daemon->control);
+	return cw_shields_cover_host(&daemon->shields) ? daemon->orders.exclusive
+						       : (struct cw_cpuset){ 0 };
+}
+
+static bool is_awaited(void *daemon, uint64_t ticket)
+{
+	return cw_control_is_awaited(((struct cw_daemon *)daemon)->control, ticket);
+}
+
+void cw_daemon_answer_pins(void *context)
+{
+	struct cw_daemon *daemon = context;
+	json_auto_t *waiting = CW_TAKE_PTR(daemon->pin_replies);
+	json_t *each;
+	size_t i;
+
+	json_array_foreach(waiting, i, each) {
+		json_t *reply = cw_json_at(each, "reply");
+
+		cw_overrides_list(daemon->overrides,
+				  (uint64_t)json_integer_value(cw_json_at(each, "since")),
+				  cw_json_at(reply, "warnings"));
+		cw_control_reply(daemon->control,
+				 (uint64_t)json_integer_value(cw_json_at(each, "ticket")), reply,
+				 NULL);
+	}
+}
+
+static void finished(void *context, const struct cw_pins_result *result)
+{
+	struct cw_daemon *daemon = context;
+
+	if (result->code == 0 && result->pinned_ns) {
+		cw_daemon_warn_of_partition(daemon, result->cgroup_id,
+					    cw_json_at(result->reply, "warnings"));
+		(void)json_object_set_new(result->reply, "shielded",
+					  json_boolean(cw_shields_cover_host(&daemon->shields)));
+		daemon->pin_replies = daemon->pin_replies ?: json_array();
+		if (json_array_append_new(
+			    daemon->pin_replies,
+			    json_pack("{sI sI sO}", "ticket", (json_int_t)result->ticket, "since",
+				      (json_int_t)result->pinned_ns, "reply", result->reply)) ==
+		    0) {
+			if (!cw_overrides_is_busy(daemon->overrides))
+				cw_daemon_answer_pins(daemon);
+			return;
+		}
+	}
+	cw_control_reply(daemon->control, result->ticket, result->reply,
+			 result->code < 0 ? &result->error : NULL);
 }
 
 static void report(void *context, const struct cw_incident *incident)
@@ -44,7 +94,8 @@ int cw_daemon_open_pins(struct cw_daemon *daemon, struct cw_error *error)
 	const struct cw_pins_config config = {
 		.hierarchy = &daemon->hierarchy,
 		.trees = &settings->trees,
-		.ledger = daemon->ledger,
+		.topology = cw_ledger_topology(daemon->ledger),
+		.bus = daemon->bus,
 		.sink = daemon->sink,
 		.data_dir = settings->data_dir,
 		.workloads = settings->workloads,
@@ -54,7 +105,10 @@ int cw_daemon_open_pins(struct cw_daemon *daemon, struct cw_error *error)
 		.period_ns = settings->period_ns,
 		.may_write = cw_daemon_may_write,
 		.cgroups_changed = spread_pools,
-		.engine_answered = wake_clients,
+		.shielded_cpus = shielded_cpus,
+		.started = cw_daemon_announce_ready,
+		.is_awaited = is_awaited,
+		.finished = finished,
 		.report = report,
 		.context = daemon,
 	};
@@ -65,56 +119,38 @@ int cw_daemon_open_pins(struct cw_daemon *daemon, struct cw_error *error)
 	return 0;
 }
 
-static int pin(struct cw_daemon *daemon, const json_t *request, uint64_t asked_ns, json_t **reply,
+static int pin(struct cw_daemon *daemon, const json_t *request, uint64_t ticket,
 	       struct cw_error *error)
 {
 	struct cw_pin_spec spec;
 	int r = cw_pin_spec_from_json(request, &spec, error);
 
-	if (r == 0)
-		r = cw_daemon_check_tuning(daemon, &spec.tuning, error);
-	if (r == 0)
-		r = cw_pins_pin(daemon->pins, &spec, asked_ns, reply, error);
-	if (r < 0)
-		return r == -EINPROGRESS ? CW_CONTROL_LATER : r;
-	/* A reload of systemd may have emptied cpusets that the shield had written. */
-	cw_daemon_spread_pools(daemon);
-	cw_daemon_warn_of_partition(daemon,
-				    cw_pins_cgroup_id(daemon->pins, cw_json_text(*reply, "target")),
-				    cw_json_at(*reply, "warnings"));
-	cw_overrides_finish(daemon->overrides, cw_json_at(*reply, "warnings"));
-	(void)json_object_set_new(*reply, "shielded",
-				  json_boolean(cw_shields_cover_host(&daemon->shields)));
-	return 0;
+	r = r ?: cw_daemon_check_tuning(daemon, &spec.tuning, error);
+	return r ?: cw_pins_pin(daemon->pins, &spec, ticket, error);
 }
 
-static int reload(struct cw_daemon *daemon, struct cw_error *error)
+static int unpin(struct cw_daemon *daemon, const json_t *request, uint64_t ticket,
+		 struct cw_error *error)
 {
-	int r = cw_pins_reload(daemon->pins, error);
+	struct cw_pin_workload workload;
+	int r = cw_pin_workload_parse(cw_json_text(request, "target"), &workload, error);
 
-	if (r < 0)
-		cw_log_error("%s", error->message);
-	else
-		cw_log_info("reloaded %s", daemon->settings->workloads);
-	cw_daemon_spread_pools(daemon);
-	return r;
+	return r ?: cw_pins_unpin(daemon->pins, &workload, ticket, error);
 }
 
-int cw_daemon_change_pins(struct cw_daemon *daemon, const json_t *request, uint64_t asked_ns,
-			  json_t **reply, struct cw_error *error)
+int cw_daemon_change_pins(struct cw_daemon *daemon, const json_t *request, uint64_t ticket,
+			  struct cw_error *error)
 {
 	const char *command = cw_json_text(request, "command");
-	struct cw_pin_workload workload;
 	int r;
 
 	if (!daemon->pins)
 		return cw_fail(error, -EPERM, "pins need the CPU manager policy static");
-	if (strcmp(command, "pin") == 0)
-		return pin(daemon, request, asked_ns, reply, error);
 	if (strcmp(command, "reload") == 0)
-		return reload(daemon, error);
-	r = cw_pin_workload_parse(cw_json_text(request, "target"), &workload, error);
-	return r < 0 ? r : cw_pins_unpin(daemon->pins, &workload, reply, error);
+		r = cw_pins_reload(daemon->pins, ticket, error);
+	else
+		r = (strcmp(command, "pin") == 0 ? pin : unpin)(daemon, request, ticket, error);
+	return r ?: CW_CONTROL_DEFERRED;
 }
 
 void cw_daemon_reload(struct cw_daemon *daemon)
@@ -128,6 +164,6 @@ void cw_daemon_reload(struct cw_daemon *daemon)
 			    daemon->settings->workloads);
 		cw_pins_reload_later(daemon->pins);
 	} else {
-		(void)reload(daemon, &(struct cw_error){ "" });
+		(void)cw_pins_reload(daemon->pins, 0, &(struct cw_error){ "" });
 	}
 }

@@ -1,8 +1,10 @@
 #include "daemon/service.h"
 
+#include <malloc.h>
 #include <systemd/sd-daemon.h>
 
 #include "base/events.h"
+#include "base/log.h"
 #include "daemon/cluster.h"
 #include "daemon/reports.h"
 #include "daemon/systemd_sync.h"
@@ -56,7 +58,7 @@ static CW_CALLBACK(feed_watchdog, daemon)
 		(void)sd_notify(0, "WATCHDOG=1");
 }
 
-int cw_daemon_notify_ready(struct cw_daemon *daemon, struct cw_error *error)
+int cw_daemon_start_watchdog(struct cw_daemon *daemon, struct cw_error *error)
 {
 	uint64_t timeout_us;
 
@@ -66,8 +68,36 @@ int cw_daemon_notify_ready(struct cw_daemon *daemon, struct cw_error *error)
 		if (!daemon->watchdog_timer)
 			return cw_fail_oom(error);
 	}
-	(void)sd_notify(0, "READY=1");
 	return 0;
+}
+
+static void log_ready(struct cw_daemon *daemon)
+{
+	CW_AUTO_FREE struct cw_snapshot *snapshot = cw_daemon_snapshot(daemon);
+
+	if (!snapshot)
+		return;
+	if (*daemon->settings->mismatch.message)
+		cw_log_warning("only observing on this node: %s",
+			       daemon->settings->mismatch.message);
+	else if (daemon->settings->allocator == CW_ALLOCATOR_AUTO && daemon->cluster &&
+		 !snapshot->following)
+		cw_log_info(
+			"kubelet does not pin CPUs on this node; it takes --allocator agent to do "
+			"more than observe");
+	cw_log_info("ready: %s; policy %s, allocated by %s; reserved CPUs '%s'; %zu containers; "
+		    "metrics on %s",
+		    cw_mode_name(snapshot->mode), cw_cpu_policy_name(snapshot->policy),
+		    snapshot->following ? "kubelet" : "agent", CW_CPULIST(&snapshot->reserved),
+		    snapshot->container_count, cw_http_address(daemon->http));
+}
+
+void cw_daemon_announce_ready(void *daemon)
+{
+	(void)sd_notify(0, "READY=1");
+	log_ready(daemon);
+	/* Loading BPF and the topology takes far more memory than is kept. */
+	(void)malloc_trim(0);
 }
 
 void cw_daemon_notify_stopping(void)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "allocate/allocator.h"
-#include "base/backoff.h"
+#include "base/retry.h"
 #include "daemon/accounting.h"
 #include "daemon/channels.h"
 #include "daemon/fences.h"
@@ -31,6 +31,7 @@ struct cw_daemon {
 	struct cw_hierarchy hierarchy;
 	struct event_base *base;
 	struct cw_bpf *bpf;
+	struct cw_bus *bus;
 	int state_fd; /* stays the same number when the directory is made again */
 	bool state_is_lost;
 	bool has_advised_on_real_time;
@@ -59,8 +60,7 @@ struct cw_daemon {
 	/* commit.c */
 	struct cw_pools spread_pools;   /* those that the shields and the fences last followed */
 	struct cw_shield_orders orders; /* what the shields last followed */
-	struct event *retry_timer;
-	struct cw_backoff retry_backoff;
+	struct cw_retry retry;
 	struct cw_histogram placement_delay;
 
 	/* machine.c */
@@ -76,6 +76,7 @@ struct cw_daemon {
 	struct cw_channels channels;
 	struct cw_incident_log logs[CW_TOPIC_COUNT];
 	struct cw_control_server *control;
+	json_t *pin_replies; /* that wait for `overrides`, or NULL */
 	struct cw_http *http;
 	struct event *watchdog_timer;
 

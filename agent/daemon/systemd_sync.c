@@ -7,12 +7,11 @@
 #include "base/events.h"
 #include "base/index.h"
 #include "base/log.h"
+#include "base/retry.h"
 #include "cgroup/cgroup.h"
-#include "cgroup/systemd.h"
+#include "cgroup/unit_settings.h"
 
-/* NRI waits two seconds, and may find one call under way and then cause another. */
-#define CALL_TIMEOUT_NS (750 * CW_MILLISECOND)
-#define RETRY_NS (2 * CW_SECOND)
+#define RETRY_BACKOFF CW_BACKOFF(CW_SECOND / 2, 2 * CW_SECOND)
 /* Gathers the repairs of a busy moment into one call. */
 #define DOUBT_DELAY_NS (50 * CW_MILLISECOND)
 
@@ -27,63 +26,69 @@ struct unit_state {
 
 struct cw_systemd_sync {
 	struct cw_systemd_sync_config config;
-	const char *top; /* of the tree whose cgroups are units, or NULL */
-	struct cw_systemd *systemd;
-	bool is_failing;
-	bool is_backing_off; /* until the step timer fires */
-
+	const char *top;    /* of the tree whose cgroups are units, or NULL */
 	bool pools_changed; /* so every container is yet to be queued */
 	TAILQ_HEAD(, unit_state) queue, idle;
 	struct cw_index units_by_id;
-	struct event *step_timer;
+	struct cw_retry step;
 	struct event *period_timer;
+
+	/* At most one of these is under way. */
+	struct cw_unit_query probe;
+	struct cw_unit_change change;
+	uint64_t telling; /* the cgroup id of the unit that `change` is for */
 };
+
+static bool is_busy(const struct cw_systemd_sync *sync)
+{
+	return cw_bus_call_is_pending(&sync->change.call) ||
+	       cw_bus_call_is_pending(&sync->probe.call);
+}
 
 static void step_after(struct cw_systemd_sync *sync, uint64_t delay_ns)
 {
-	if (!evtimer_pending(sync->step_timer, NULL))
-		(void)event_add(sync->step_timer, CW_TIMEVAL(delay_ns));
+	if (!is_busy(sync) && !cw_retry_is_due(&sync->step))
+		(void)event_add(sync->step.timer, CW_TIMEVAL(delay_ns));
 }
 
-/* Returns `result`, but 0 for a unit that is gone. */
-static int note_result(struct cw_systemd_sync *sync, int result)
+static struct unit_state *find_unit(const struct cw_systemd_sync *sync, uint64_t cgroup_id)
 {
-	if (result == 0 || result == -ENOENT)
-		return 0;
-	if (!CW_TAKE(sync->is_failing, true))
+	return cw_index_find(&sync->units_by_id, cgroup_id, struct unit_state, cgroup_id);
+}
+
+static void doubt(struct unit_state *unit)
+{
+	unit->cpus = (struct cw_cpuset){ 0 };
+	unit->parents_quota = CW_QUOTA_LEAVE;
+}
+
+/* A unit stays first in the queue until there is nothing left to tell of it. */
+static void on_answer(void *context, int result)
+{
+	struct cw_systemd_sync *sync = context;
+	struct unit_state *unit = find_unit(sync, CW_TAKE(sync->telling, 0));
+
+	if (result == 0 || result == -ENOENT) {
+		if (cw_retry_succeeded(&sync->step))
+			cw_log_info("systemd holds our cpusets again");
+		cw_retry_now(&sync->step);
+		return;
+	}
+	if (unit)
+		doubt(unit);
+	if (cw_retry_failed(&sync->step))
 		cw_log_warning("cannot tell systemd our cpusets over D-Bus (%s); until we can, "
 			       "what it writes back will be repaired as drift",
 			       strerror(-result));
-	/* A call that timed out may yet be carried out, and a new connection could overtake it. */
-	if (result != -ETIMEDOUT)
-		cw_systemd_close(&sync->systemd);
-	sync->is_backing_off = true;
-	(void)event_add(sync->step_timer, CW_TIMEVAL(RETRY_NS));
-	return result;
 }
 
-static int connect_once(struct cw_systemd_sync *sync)
+static void send_change(struct cw_systemd_sync *sync, const struct unit_state *unit,
+			const char *cgroup, const struct cw_cpuset *cpus,
+			const struct cw_quota *quota)
 {
-	int r;
-
-	if (sync->is_backing_off)
-		return -EAGAIN;
-	if (sync->systemd)
-		return 0;
-	r = cw_systemd_connect(sync->config.hierarchy, CALL_TIMEOUT_NS, &sync->systemd);
-	/* Here it is the bus that is missing, and no unit. */
-	return note_result(sync, r == -ENOENT ? -ECONNREFUSED : r);
-}
-
-int cw_systemd_sync_set_cpus(struct cw_systemd_sync *sync, const char *cgroup,
-			     const struct cw_cpuset *cpus)
-{
-	uint64_t began = cw_now();
-	int r = connect_once(sync);
-
-	if (r == 0 && cw_now() - began > CW_SYSTEMD_SLOW_NS)
-		r = -EAGAIN;
-	return r < 0 ? r : note_result(sync, cw_systemd_set(sync->systemd, cgroup, cpus, NULL));
+	sync->telling = unit->cgroup_id;
+	cw_unit_set(&sync->change, sync->config.bus, sync->config.hierarchy, cgroup, cpus, quota,
+		    on_answer, sync);
 }
 
 /* The quota that systemd is to hold for a cgroup. Returns false if its own is to stay. */
@@ -113,8 +118,8 @@ static bool is_verified(const struct cw_systemd_sync *sync, uint64_t cgroup_id)
 	return status.is_verified;
 }
 
-/* Makes at most one call. Returns 1 if there is more to tell, 0 if not, or -errno. */
-static int tell(struct cw_systemd_sync *sync, struct unit_state *unit)
+/* Begins at most one call, and returns whether it has. */
+static bool tell(struct cw_systemd_sync *sync, struct unit_state *unit)
 {
 	const struct cw_allocator *allocator = sync->config.allocator;
 	const struct cw_allocation *allocation = cw_allocator_find(allocator, unit->cgroup_id);
@@ -122,7 +127,6 @@ static int tell(struct cw_systemd_sync *sync, struct unit_state *unit)
 	enum cw_quota_target target = allocation->target.quota;
 	char path[CW_CGROUP_PATH_SIZE];
 	struct cw_quota quota;
-	int r = 0;
 
 	/* If it is verified later, the enforcer lifts the quota then, and puts it in doubt. */
 	if (target == CW_QUOTA_LIFT && unit->quota != target && !is_verified(sync, unit->cgroup_id))
@@ -133,26 +137,15 @@ static int tell(struct cw_systemd_sync *sync, struct unit_state *unit)
 	    (!cw_cpuset_equal(&cpus, &unit->cpus) || unit->quota != target)) {
 		bool has_quota = find_quota(sync, path, target, false, &quota);
 
-		unit->cpus = (struct cw_cpuset){ 0 };
-		r = note_result(sync, cw_systemd_set(sync->systemd, path, &cpus,
-						     has_quota ? &quota : NULL));
-		if (r < 0)
-			return r;
 		unit->cpus = cpus;
 		unit->quota = target;
-		return unit->parents_quota != target;
+		send_change(sync, unit, path, &cpus, has_quota ? &quota : NULL);
+	} else if (CW_TAKE(unit->parents_quota, target) != target &&
+		   allocation->target.parent_has_quota && cw_cgroup_path_ascend(path) &&
+		   find_quota(sync, path, target, true, &quota)) {
+		send_change(sync, unit, path, NULL, &quota);
 	}
-	if (unit->parents_quota != target && allocation->target.parent_has_quota &&
-	    cw_cgroup_path_ascend(path) && find_quota(sync, path, target, true, &quota))
-		r = note_result(sync, cw_systemd_set(sync->systemd, path, NULL, &quota));
-	if (r == 0)
-		unit->parents_quota = target;
-	return r;
-}
-
-static struct unit_state *find_unit(const struct cw_systemd_sync *sync, uint64_t cgroup_id)
-{
-	return cw_index_find(&sync->units_by_id, cgroup_id, struct unit_state, cgroup_id);
+	return is_busy(sync);
 }
 
 static struct unit_state *add_unit(struct cw_systemd_sync *sync, uint64_t cgroup_id)
@@ -218,35 +211,20 @@ static CW_CALLBACK(step, context)
 	struct cw_systemd_sync *sync = context;
 	const struct cw_allocator *allocator = sync->config.allocator;
 	struct unit_state *unit;
-	int r;
 
-	sync->is_backing_off = false;
-	if (sync->config.mode != CW_MODE_ENFORCING)
+	if (sync->config.mode != CW_MODE_ENFORCING || is_busy(sync))
 		return;
 	if (CW_TAKE(sync->pools_changed, false))
 		for (const struct cw_allocation *each = NULL;
 		     (each = cw_allocator_next(allocator, each));)
 			(void)enqueue(sync, each);
-	if (!sync->systemd && TAILQ_EMPTY(&sync->queue) && !has_tree(sync))
-		return;
-	/* Connecting takes a turn of its own. */
-	if (!sync->systemd) {
-		if (connect_once(sync) == 0)
-			step_after(sync, 0);
-		return;
-	}
-
-	unit = TAILQ_FIRST(&sync->queue);
-	if (!unit) {
-		if (CW_TAKE(sync->is_failing, false))
-			cw_log_info("systemd holds our cpusets again");
-		return;
-	}
-	r = tell(sync, unit);
-	if (r < 0)
-		return;
-	set_queued(sync, unit, r > 0);
-	step_after(sync, 0);
+	while ((unit = TAILQ_FIRST(&sync->queue)) && !tell(sync, unit))
+		set_queued(sync, unit, false);
+	/* The metrics say whether systemd can be reached, before there is anything to tell it. */
+	if (!unit && !cw_systemd_sync_is_connected(sync) &&
+	    (sync->step.is_failing || has_tree(sync)))
+		cw_unit_describe(&sync->probe, sync->config.bus, "-.slice", CW_UNIT_STATE,
+				 on_answer, sync);
 }
 
 /* Kubelet may have made its tree since. */
@@ -273,8 +251,7 @@ void cw_systemd_sync_doubt(struct cw_systemd_sync *sync, uint64_t cgroup_id)
 
 	if (!unit)
 		return;
-	unit->cpus = (struct cw_cpuset){ 0 };
-	unit->parents_quota = CW_QUOTA_LEAVE;
+	doubt(unit);
 	step_after(sync, DOUBT_DELAY_NS);
 }
 
@@ -300,7 +277,7 @@ void cw_systemd_sync_set_mode(struct cw_systemd_sync *sync, enum cw_mode mode)
 
 bool cw_systemd_sync_is_connected(const struct cw_systemd_sync *sync)
 {
-	return sync && sync->systemd && !sync->is_failing;
+	return sync && cw_bus_is_connected(sync->config.bus) && !sync->step.is_failing;
 }
 
 int cw_systemd_sync_new(struct event_base *base, const struct cw_systemd_sync_config *config,
@@ -316,9 +293,8 @@ int cw_systemd_sync_new(struct event_base *base, const struct cw_systemd_sync_co
 	cw_trees_foreach(tree, config->trees)
 		if (tree->is_systemds)
 			sync->top = tree->top;
-	sync->step_timer = evtimer_new(base, step, sync);
 	sync->period_timer = cw_event_every(base, config->period_ns, on_period, sync);
-	if (!sync->step_timer || !sync->period_timer)
+	if (!sync->period_timer || cw_retry_init(&sync->step, base, RETRY_BACKOFF, step, sync) < 0)
 		return -ENOMEM;
 	*result = CW_TAKE_PTR(sync);
 	return 0;
@@ -334,8 +310,9 @@ void cw_systemd_sync_free(struct cw_systemd_sync **pointer)
 		set_queued(sync, unit, false);
 	cw_tailq_foreach_safe(unit, &sync->idle, link)
 		cw_systemd_sync_forget(sync, unit->cgroup_id);
-	cw_event_free(&sync->step_timer);
+	cw_retry_clear(&sync->step);
 	cw_event_free(&sync->period_timer);
-	cw_systemd_close(&sync->systemd);
+	cw_unit_change_cancel(&sync->change);
+	cw_bus_call_cancel(&sync->probe.call);
 	cw_free(pointer);
 }

@@ -1,13 +1,13 @@
 /*
  * Has systemd hold the values that we hold, so that a reload moves nothing. D-Bus is slow, so
- * containers wait in a queue, and one is told in each turn of the event loop.
+ * containers wait in a queue, and one is told at a time.
  */
 #pragma once
 
 #include <event2/event.h>
 
 #include "allocate/allocator.h"
-#include "base/clock.h"
+#include "cgroup/system_bus.h"
 #include "cgroup/trees.h"
 #include "enforce/enforcer.h"
 
@@ -15,6 +15,7 @@ struct cw_systemd_sync;
 
 /* What is pointed to must outlive it. */
 struct cw_systemd_sync_config {
+	struct cw_bus *bus;
 	const struct cw_hierarchy *hierarchy;
 	const struct cw_trees *trees;
 	const struct cw_allocator *allocator;
@@ -34,12 +35,5 @@ void cw_systemd_sync_note(struct cw_systemd_sync *sync, const struct cw_change *
 void cw_systemd_sync_doubt(struct cw_systemd_sync *sync, uint64_t cgroup_id);
 void cw_systemd_sync_forget(struct cw_systemd_sync *sync, uint64_t cgroup_id);
 void cw_systemd_sync_set_mode(struct cw_systemd_sync *sync, enum cw_mode mode);
-
-/* After a wait as long as this, the rest of a job is left for later, so that NRI is answered. */
-#define CW_SYSTEMD_SLOW_NS (200 * CW_MILLISECOND)
-
-/* Tells systemd now. For a while after a failure it does not try, and returns -EAGAIN. */
-int cw_systemd_sync_set_cpus(struct cw_systemd_sync *sync, const char *cgroup,
-			     const struct cw_cpuset *cpus);
 
 bool cw_systemd_sync_is_connected(const struct cw_systemd_sync *sync);

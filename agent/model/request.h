@@ -3,8 +3,7 @@
 
 #include "base/file.h"
 #include "base/selector.h"
-#include "model/container.h"
-#include "model/owner_cpus.h"
+#include "model/batch.h"
 
 enum cw_request_type {
 	/* About `container`. `pod` may give its whole pod. */
@@ -12,17 +11,14 @@ enum cw_request_type {
 	CW_REQUEST_START,  /* it was admitted and has a cgroup: confine it, or check that it is */
 	CW_REQUEST_ARRIVE, /* it runs and was never admitted: both at once */
 	CW_REQUEST_RESIZE, /* it asks for another amount */
-	/* It had its `cpuset` before a reboot or a hotplug: give it those, if they are free. */
-	CW_REQUEST_RECLAIM,
-	/* Its source could not carry out its last ADMIT or RESIZE: go back to `before`. */
-	CW_REQUEST_WITHDRAW,
-
-	CW_REQUEST_STOP, /* the cgroup `cgroup_id` is done with; its CPUs stay promised */
+	CW_REQUEST_STOP,   /* the cgroup `cgroup_id` is done with; its CPUs stay promised */
 
 	/* About `pod_uid`. */
 	CW_REQUEST_POD_FOUND, /* it exists, perhaps with no container running */
 	CW_REQUEST_INIT_DONE, /* its init containers have all finished */
 	CW_REQUEST_POD_ENDED,
+
+	CW_REQUEST_BATCH, /* carry out all of `batch`, or nothing */
 
 	/* About the node. */
 	CW_REQUEST_FOLLOW,    /* kubelet has made these `decisions` */
@@ -47,7 +43,6 @@ struct cw_request {
 	const struct cw_pod_spec *pod;
 	cw_label_lookup *label_of; /* set if the source has the pod's `labels` */
 	const void *labels;
-	const struct cw_assignment *before;
 
 	/* For START and ARRIVE. The daemon reads the last two from the cgroup. */
 	bool has_tasks;
@@ -57,7 +52,7 @@ struct cw_request {
 	struct cw_cpuset found_cpus;
 
 	const char *pod_uid;
-	bool withholds_cpus; /* what a POD_ENDED frees is offered to nobody until a RETRY */
+	struct cw_batch *batch;
 	const struct cw_kubelet_decisions *decisions;
 	const struct cw_cpuset *online;
 	const struct cw_topology *topology;
@@ -66,9 +61,8 @@ struct cw_request {
 
 struct cw_answer {
 	struct cw_refusal refusal; /* its message is set on any failure */
-	/* For a request about a container. */
-	struct cw_assignment before; /* for ADMIT and RESIZE; no CPUs if it had none of its own */
-	struct cw_cpuset cpus;       /* its cpuset; none if its runtime places it */
+	/* For a request about a container, or for the first item of a batch. */
+	struct cw_cpuset cpus; /* its cpuset; none if its runtime places it */
 	struct cw_owner_cpus owner;
 	bool exclusive;
 	bool has_claim;     /* so it is not to start without its CPUs */
@@ -95,4 +89,15 @@ static inline int cw_emit(const struct cw_sink *sink, const struct cw_request *r
 	answer = answer ?: &unwanted;
 	*answer = (struct cw_answer){ 0 };
 	return sink->handle(sink->context, request, answer);
+}
+
+/* A refusal by the policy begins with kubelet's word for it. */
+static inline int cw_emit_batch(const struct cw_sink *sink, struct cw_batch *batch,
+				struct cw_answer *answer)
+{
+	int r = cw_emit(sink, &(struct cw_request){ CW_REQUEST_BATCH, .batch = batch }, answer);
+
+	if (r < 0 && batch->refused)
+		answer->refusal.error = cw_refusal_text(&answer->refusal);
+	return r;
 }

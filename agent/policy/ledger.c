@@ -27,6 +27,15 @@ const char *cw_refusal_reason_name(enum cw_refusal_reason reason)
 	return names[reason];
 }
 
+struct cw_error cw_refusal_text(const struct cw_refusal *refusal)
+{
+	struct cw_error text;
+
+	cw_error_format(&text, "%s: %s", cw_refusal_reason_name(refusal->reason),
+			refusal->error.message);
+	return text;
+}
+
 int cw_ledger_new(const struct cw_topology *topology, const struct cw_policy_config *config,
 		  struct cw_ledger **ledger, struct cw_error *error)
 {
@@ -170,6 +179,11 @@ struct cw_cpuset cw_ledger_reserved(const struct cw_ledger *ledger)
 	if (!cw_cpuset_is_empty(&unowned))
 		cw_cpuset_add(&reserved, cw_cpuset_next(&unowned, -1));
 	return reserved;
+}
+
+struct cw_cpuset cw_ledger_exclusive(const struct cw_ledger *ledger)
+{
+	return ledger->exclusive;
 }
 
 struct cw_cpuset cw_ledger_available(const struct cw_ledger *ledger)

@@ -36,6 +36,8 @@ struct cw_refusal {
 
 /* Kubelet's word for it, such as "SMTAlignmentError". */
 const char *cw_refusal_reason_name(enum cw_refusal_reason reason);
+/* That word, and then the message. */
+struct cw_error cw_refusal_text(const struct cw_refusal *refusal);
 
 /*
  * Checks the settings against each other and the machine (-EINVAL), and reserves CPUs. The ledger
@@ -74,6 +76,9 @@ struct cw_cpuset cw_ledger_reserved(const struct cw_ledger *ledger);
  * empty under the policy none.
  */
 struct cw_cpuset cw_ledger_shared(const struct cw_ledger *ledger);
+
+/* All that the assignments hold, with their idle siblings. */
+struct cw_cpuset cw_ledger_exclusive(const struct cw_ledger *ledger);
 
 /* The CPUs that can still be given out, and those of them that nothing shares meanwhile. */
 struct cw_cpuset cw_ledger_available(const struct cw_ledger *ledger);

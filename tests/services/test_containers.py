@@ -8,7 +8,7 @@ import pytest
 from host import (REDIS, attempt, events, metrics, pin, pins, run, show, start_agent, status,
                   systemctl, uninstall)
 from host_settings import partitions
-from machine import allowed, cgroup_of, quota, wait_for
+from machine import CGROUPS, allowed, cgroup_of, quota, wait_for
 
 IMAGE = "localhost/busybox"
 
@@ -146,9 +146,31 @@ def test_the_agent_does_not_start_a_docker_that_was_stopped(engine):
     systemctl("stop", "docker.service")
     wait_for("a time to ask", lambda: "Docker is stopped" in run(
         "journalctl", "-o", "cat", "-u", "cpuwarden"), 120)
+    # Other runtimes, such as nerdctl, also name a cgroup by a bare id.
+    (stranger := CGROUPS / ("e" * 64)).mkdir()
+    refused = attempt("cpuwarden", "pin", "docker/feed", "--cpus", "1")
+    stranger.rmdir()
+    assert "Docker is stopped" in refused.stderr
     assert (show("docker.socket", "ActiveState"), show("docker", "ActiveState")) == (
         "active", "inactive")
     assert pins()["docker/feed"]["cpus"] == "2-3"
+
+
+@pytest.mark.slow
+@with_engines(("docker", "systemd"), ("podman", "systemd"))
+def test_an_images_label_takes_nothing_and_a_rename_moves_nothing(engine, image):
+    engine("import", "--change", "LABEL cpuwarden.cpus=4", image, "localhost/greedy")
+    start_agent()
+    engine("run", "-d", "--network=none", "--stop-signal=KILL", "--name", "greedy",
+           "localhost/greedy", "/busybox", "sleep", "3600")
+    pid = engine.start("feed", "--label", "cpuwarden.cpuset=6-7")
+    wait_for_cpus(pid, "6-7")
+    assert "an image cannot ask" in wait_for("the refusal", lambda: events("refusal"))[0]["message"]
+
+    engine("rename", "feed", "old")
+    engine.start("other")
+    wait_for("the new name", lambda: list(pins()) == [f"{engine.name}/old"], 120)
+    assert (allowed(pid), allowed(engine.pid("greedy")), events("change")) == ("6-7", "0-7", [])
 
 
 @pytest.mark.slow

@@ -1,6 +1,8 @@
 """Units that are pinned where systemd runs them."""
 import os
+import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -103,7 +105,7 @@ def test_a_unit_keeps_its_limits_and_starts_on_its_cpus_whatever_the_agent_does(
         file.unlink()
 
 
-def test_the_shield_narrows_a_units_siblings_and_tells_whom_it_evicts(service):
+def test_the_shield_narrows_a_units_siblings_and_tells_whom_it_overrides(service):
     systemctl("start", REDIS)
     other = main_pid(service("other"))
     picky = main_pid(service("picky", "AllowedCPUs=2-3"))
@@ -177,6 +179,52 @@ def test_declared_units_follow_their_file_and_a_bad_one_changes_nothing(service)
     os.kill(main_pid("cpuwarden"), signal.SIGHUP)
     wait_for("the pins to go", lambda: not pins())
     assert (redis_cpus(), allowed(other)) == ("0-7", "0-7")
+
+
+def test_systemd_is_told_again_after_set_property_and_all_is_put_back_without_the_record():
+    systemctl("start", REDIS)
+    before = footprint()
+    start_agent()
+    pin("unit/redis-server", "--cpuset", "2-3")
+    systemctl("set-property", "--runtime", REDIS, "AllowedCPUs=0-1")
+    wait_for("systemd to hold our CPUs", lambda: show(REDIS, "AllowedCPUs") == "2-3", 120)
+    systemctl("stop", "cpuwarden")
+    systemctl("restart", REDIS)
+    assert redis_cpus() == "2-3"
+
+    shutil.rmtree(f"/run/systemd/system.control/{REDIS}.d")
+    (DATA / "pins.json").unlink()
+    uninstall()
+    assert footprint() == before
+
+
+def test_a_name_that_stands_for_many_units_confines_none(service):
+    member = main_pid(service("app-one"))
+    WORKLOADS.mkdir(parents=True)
+    (WORKLOADS / "app.yaml").write_text("{target: unit/app-, cpus: 1}")
+    start_agent()
+    assert "ends in a dash" in pins()["unit/app-.service"]["problem"]
+    assert allowed(member) == "0-7" and not (UNITS / "app-.service.d").exists()
+
+
+@pytest.mark.slow
+def test_a_bus_that_hangs_refuses_a_pin_whole_and_holds_up_nothing_else():
+    systemctl("start", REDIS)
+    start_agent()
+    pin("unit/redis-server", "--cpuset", "2-3")
+    before, bus, agent = footprint(), main_pid("dbus"), main_pid("cpuwarden")
+    os.kill(bus, signal.SIGSTOP)
+    try:
+        commands = [subprocess.Popen(["cpuwarden", *words], stderr=subprocess.PIPE, text=True)
+                    for words in (["pin", "unit/redis-server", "--cpuset", "4-5"],
+                                  ["unpin", "unit/redis-server"])]
+        assert run("cpuwarden", "run", "--cpuset", "7", "--", "nproc") == "1"
+        assert [each.poll() for each in commands] == [None, None]
+        assert [(each.wait(), "timed out" in each.stderr.read()) for each in commands] == [
+            (1, True), (1, True)]
+    finally:
+        os.kill(bus, signal.SIGCONT)
+    assert (footprint(), main_pid("cpuwarden")) == (before, agent)
 
 
 @pytest.mark.slow

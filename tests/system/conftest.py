@@ -11,6 +11,7 @@ from agent import Agent
 from invariants import Footprint
 from machine import (HAS_SAFE_PARTITIONS, SANITIZED, make_cgroup, mount, read, remove_cgroup,
                      wait_for)
+from pinning import docker, job, small_disk  # noqa: F401
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -6,44 +6,11 @@ import signal
 from pathlib import Path
 
 import pytest
-from agent import NO_SWEEP, RESERVED, start_workload
+from agent import NO_SWEEP, RESERVED
 from intruders import Hog, stolen
-from machine import (QUOTA_FILE, V2, WORKLOAD, allowed, cgroup_of, make_cgroup, mount, move, quota,
-                     read, remove_cgroup, twin, wait_for)
-
-BATCH = mount() / "batch"
-
-
-@pytest.fixture
-def job(no_shared_agent):
-    """Starts a task in a cgroup of another manager's, below /batch."""
-    started = []
-
-    def start(name):
-        started.append(start_workload(WORKLOAD, "sleep", "1"))
-        move(started[-1].pid, make_cgroup(BATCH / name))
-        return started[-1]
-
-    yield start
-    for workload in started:
-        workload.kill()
-    remove_cgroup(BATCH)
-
-
-def pin(agent, name, *flags):
-    done = agent.cli("pin", f"cgroup/batch/{name}", *flags, "-o", "json")
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)["cpus"]
-
-
-def pins(agent):
-    return {each["target"].removeprefix("cgroup/batch/"): each["cpus"]
-            for each in agent.status()["pins"]}
-
-
-def notes():
-    files = [mount(), *BATCH.glob("**"), *BATCH.glob("**/cpuset.cpus")]
-    return [(file, name) for file in files for name in os.listxattr(file)]
+from machine import (QUOTA_FILE, V2, allowed, cgroup_of, make_cgroup, move, quota, read,
+                     remove_cgroup, twin, wait_for)
+from pinning import BATCH, notes, pin, pins
 
 
 @pytest.mark.core

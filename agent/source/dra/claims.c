@@ -23,6 +23,15 @@ int cw_claims_add(struct cw_claims *claims, const struct cw_claim_part *parts, s
 	return 0;
 }
 
+bool cw_claims_has(const struct cw_claims *claims, const struct cw_claim_part *part)
+{
+	cw_claims_foreach(entry, claims)
+		if (strcmp(entry->part.claim_uid, part->claim_uid) == 0 &&
+		    strcmp(entry->part.owner.pod_uid, part->owner.pod_uid) == 0)
+			return true;
+	return false;
+}
+
 void cw_claims_drop(struct cw_claims *claims, const char *pod_uid, const char *claim_uid)
 {
 	size_t kept = 0;
@@ -42,11 +51,9 @@ struct cw_node_counts cw_claims_counts(const struct cw_claims *claims, const cha
 	for (size_t i = 0; claims && i < claims->count; i++) {
 		const struct cw_claim_part *part = &claims->each[i].part;
 
-		if (strcmp(part->owner.pod_uid, pod_uid) != 0 ||
-		    strcmp(part->owner.name, container) != 0)
-			continue;
-		counts.on[part->node] += part->count;
-		counts.total += part->count;
+		if (strcmp(part->owner.pod_uid, pod_uid) == 0 &&
+		    strcmp(part->owner.name, container) == 0)
+			cw_claim_part_add(part, &counts);
 	}
 	return counts;
 }

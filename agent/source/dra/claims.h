@@ -35,8 +35,18 @@ void cw_claims_clear(struct cw_claims *claims);
 /* Returns 0 or -ENOMEM. */
 int cw_claims_add(struct cw_claims *claims, const struct cw_claim_part *parts, size_t count);
 
+/* Whether the pod of that part has any part of that claim on record. */
+bool cw_claims_has(const struct cw_claims *claims, const struct cw_claim_part *part);
+
 /* Drops a pod's parts of one claim, or with a NULL `claim_uid` of all. */
 void cw_claims_drop(struct cw_claims *claims, const char *pod_uid, const char *claim_uid);
+
+static inline void cw_claim_part_add(const struct cw_claim_part *part,
+				     struct cw_node_counts *counts)
+{
+	counts->on[part->node] += part->count;
+	counts->total += part->count;
+}
 
 /* What all of its claims give a container. `claims` may be NULL. */
 struct cw_node_counts cw_claims_counts(const struct cw_claims *claims, const char *pod_uid,

@@ -17,69 +17,27 @@ struct cw_dra_driver {
 	bool is_failing;
 };
 
-static struct cw_container_info info_of(const struct cw_dra_driver *driver,
-					const struct cw_claim_part *part)
+/* A claim's containers, which all get their CPUs or none does. */
+struct grant {
+	struct cw_claims *claims;
+	const struct cw_claim_part *parts;
+	size_t count;
+	bool is_known; /* they are on record already */
+};
+
+static struct cw_container_info info_of(const struct grant *grant, const struct cw_claim_part *part)
 {
-	return (struct cw_container_info){
+	struct cw_container_info info = {
 		.identity = part->owner,
 		.qos = part->is_guaranteed ? CW_QOS_GUARANTEED : CW_QOS_BURSTABLE,
 		.kind = part->kind,
-		.per_node = cw_claims_counts(driver->config.claims, part->owner.pod_uid,
-					     part->owner.name),
+		.per_node = cw_claims_counts(grant->claims, part->owner.pod_uid, part->owner.name),
 	};
-}
 
-static int admit(struct cw_dra_driver *driver, const struct cw_claim_part *part,
-		 struct cw_answer *answer)
-{
-	const struct cw_container_info info = info_of(driver, part);
-
-	return cw_emit(&driver->config.sink,
-		       &(struct cw_request){ CW_REQUEST_ADMIT, .container = &info }, answer);
-}
-
-/* One that has CPUs may be running, and must not be moved even if some have gone offline. */
-static int readmit(struct cw_dra_driver *driver, const struct cw_claim_part *part,
-		   struct cw_answer *answer)
-{
-	if (cw_ledger_find(driver->config.ledger, part->owner.pod_uid, part->owner.name))
-		return 0;
-	return admit(driver, part, answer);
-}
-
-/* All of a new claim's containers get their CPUs, or none does. */
-static int admit_all(struct cw_dra_driver *driver, const struct cw_claim_part *parts, size_t count,
-		     struct cw_answer *answer)
-{
-	struct cw_assignment before[CW_DRA_MAX_PARTS];
-	size_t done = 0;
-	int r = 0;
-
-	while (done < count && (r = admit(driver, &parts[done], answer)) == 0)
-		before[done++] = answer->before;
-	while (r < 0 && done-- > 0) {
-		const struct cw_container_info info = info_of(driver, &parts[done]);
-		const struct cw_request request = { CW_REQUEST_WITHDRAW, .container = &info,
-						    .before = &before[done] };
-
-		(void)cw_emit(&driver->config.sink, &request, NULL);
-	}
-	return r;
-}
-
-static int give_cpus(struct cw_dra_driver *driver, const struct cw_claim_part *parts, size_t count,
-		     bool is_known, struct cw_error *error)
-{
-	struct cw_answer answer = { 0 };
-	int r = is_known ? 0 : admit_all(driver, parts, count, &answer);
-
-	for (size_t i = 0; is_known && r == 0 && i < count; i++)
-		r = readmit(driver, &parts[i], &answer);
-	if (r == 0)
-		return 0;
-	/* Never -EAGAIN: each refusal is an event, so the retries are left to kubelet. */
-	return cw_fail(error, -ENOSPC, "%s: %s", cw_refusal_reason_name(answer.refusal.reason),
-		       answer.refusal.error.message);
+	for (size_t i = 0; !grant->is_known && i < grant->count; i++)
+		if (cw_identity_is_same_owner(&grant->parts[i].owner, &part->owner))
+			cw_claim_part_add(&grant->parts[i], &info.per_node);
+	return info;
 }
 
 /* Returns whether any part of that claim is on record. A NULL `pod_uid` stands for any pod. */
@@ -98,22 +56,43 @@ static bool mark(struct cw_claims *claims, const char *claim_uid, const char *po
 	return is_known;
 }
 
-static int grant(struct cw_dra_driver *driver, const struct cw_claim_part *parts, size_t count,
-		 struct cw_error *error)
+/* Without the record, the next agent would take it for a pod that has no claim. */
+static int record(void *context, bool with_batch, struct cw_error *error)
+{
+	const struct grant *grant = context;
+	const struct cw_claim_part *parts = grant->parts;
+
+	if (grant->is_known)
+		(void)mark(grant->claims, parts->claim_uid, parts->owner.pod_uid, false);
+	else if (!with_batch)
+		cw_claims_drop(grant->claims, parts->owner.pod_uid, parts->claim_uid);
+	else if (cw_claims_add(grant->claims, parts, grant->count) < 0)
+		return cw_fail_oom(error);
+	return cw_claims_save(grant->claims, error);
+}
+
+static int give_cpus(struct cw_dra_driver *driver, const struct cw_claim_part *parts, size_t count,
+		     struct cw_error *error)
 {
 	struct cw_claims *claims = driver->config.claims;
-	bool is_known = mark(claims, parts->claim_uid, parts->owner.pod_uid, false);
-	int r;
+	struct grant grant = { claims, parts, count, cw_claims_has(claims, parts) };
+	CW_AUTO_FREE struct cw_container_info *infos = calloc(count, sizeof(*infos));
+	CW_AUTO_FREE struct cw_batch_item *items = calloc(count, sizeof(*items));
+	struct cw_batch batch = { items, count, .steps.record = record, .context = &grant };
+	struct cw_answer answer;
 
-	if (!is_known && cw_claims_add(claims, parts, count) < 0)
+	if (!infos || !items)
 		return cw_fail_oom(error);
-	/* On record first, or the next agent would take it for a pod that has no claim. */
-	r = cw_claims_save(claims, error);
-	if (r == 0)
-		r = give_cpus(driver, parts, count, is_known, error);
-	if (r < 0 && !is_known)
-		cw_claims_drop(claims, parts->owner.pod_uid, parts->claim_uid);
-	return r;
+	for (size_t i = 0; i < count; i++) {
+		infos[i] = info_of(&grant, &parts[i]);
+		/* One that has CPUs may be running, and must not move though some are offline. */
+		items[i].action = grant.is_known ? CW_ACTION_RESUME : CW_ACTION_ADMIT;
+		items[i].container = &infos[i];
+	}
+	/* Never -EAGAIN: each refusal is an event, so the retries are left to kubelet. */
+	if (cw_emit_batch(&driver->config.sink, &batch, &answer) < 0)
+		return cw_fail(error, -ENOSPC, "%s", answer.refusal.error.message);
+	return 0;
 }
 
 static int check_pod(const struct cw_dra_driver *driver, const struct cw_identity *identity,
@@ -148,7 +127,7 @@ static int prepare(void *context, const json_t *claim, struct cw_error *error)
 	r = check_pod(driver, &consumer, pod, error);
 	if (r == 0)
 		r = cw_dra_claim_read(claim, pod, parts, error);
-	return r <= 0 ? r : grant(driver, parts, (size_t)r, error);
+	return r <= 0 ? r : give_cpus(driver, parts, (size_t)r, error);
 }
 
 /* Its CPUs stay its own until its last task has gone, and are not offered meanwhile. */
@@ -160,17 +139,23 @@ static void unprepare(void *context, const char *claim_uid)
 		cw_dra_driver_check(driver);
 }
 
-/* Kubelet never unprepares a claim that it has forgotten, as it may with its own state. */
-static bool has_ended(const struct cw_dra_driver *driver, const struct cw_claims_entry *entry)
+/*
+ * A pod keeps all of its CPUs while any of its claims is prepared. Kubelet never unprepares a claim
+ * that it has forgotten, so the deletion of the pod counts too.
+ */
+static bool has_ended(const struct cw_dra_driver *driver, const struct cw_identity *owner)
 {
 	const struct cw_dra_driver_config *config = &driver->config;
-	const struct cw_identity *owner = &entry->part.owner;
-	bool is_deleted =
-		config->api && cw_api_is_connected(config->api) &&
-		!cw_api_named_pod(config->api, owner->pod_uid, owner->namespace, owner->pod);
+	bool is_prepared = false;
 
-	return (entry->is_unprepared || is_deleted) &&
-	       !config->has_cgroup(config->context, owner->pod_uid);
+	cw_claims_foreach(entry, config->claims)
+		is_prepared |= !entry->is_unprepared &&
+			       strcmp(entry->part.owner.pod_uid, owner->pod_uid) == 0;
+	if (is_prepared &&
+	    (!config->api || !cw_api_is_connected(config->api) ||
+	     cw_api_named_pod(config->api, owner->pod_uid, owner->namespace, owner->pod)))
+		return false;
+	return !config->has_cgroup(config->context, owner->pod_uid);
 }
 
 /* An entry that moves into the place of a dropped one is seen at the next check. */
@@ -181,7 +166,7 @@ static void forget_ended_pods(struct cw_dra_driver *driver)
 	for (size_t i = 0; i < claims->count; i++) {
 		const struct cw_identity owner = claims->each[i].part.owner;
 
-		if (!has_ended(driver, &claims->each[i]))
+		if (!has_ended(driver, &owner))
 			continue;
 		/* The pod tree has said so already, unless the pod never had a cgroup. */
 		(void)cw_emit(
@@ -197,7 +182,7 @@ static void resume(struct cw_dra_driver *driver)
 {
 	cw_claims_foreach(entry, driver->config.claims)
 		if (!entry->is_unprepared && entry->part.kind != CW_CONTAINER_INIT)
-			(void)readmit(driver, &entry->part, NULL);
+			(void)give_cpus(driver, &entry->part, 1, &(struct cw_error){ "" });
 }
 
 /* A hindrance that passes leaves the slices as they are, and pods then wait on this node. */

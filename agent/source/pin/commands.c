@@ -1,133 +1,23 @@
 /* `pin` and `unpin`. */
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/json.h"
 #include "base/log.h"
-#include "cgroup/cgroup.h"
 #include "policy/locality.h"
-#include "source/pin/internal.h"
-
-/* What is found out about a target before anything changes. */
-struct findings {
-	struct cw_pin_spec spec; /* with the unit's own name in place of an alias */
-	char cgroup[CW_CGROUP_PATH_SIZE];
-	uint64_t device_nodes[CW_MAX_DEVICES];
-	struct cw_unit unit;
-};
-
-static int find_unit(const struct cw_pins *pins, struct findings *found, struct cw_error *error)
-{
-	int r = cw_pins_describe_unit(pins, &found->spec.workload, &found->unit, error);
-
-	if (r < 0)
-		return r;
-	(void)cw_text_copy(found->cgroup, sizeof(found->cgroup), found->unit.cgroup);
-	return cw_pin_workload_make(CW_PIN_UNIT, found->unit.name, &found->spec.workload, error);
-}
-
-static int find_cgroup(const struct cw_pins *pins, struct findings *found, struct cw_error *error)
-{
-	const struct cw_hierarchy *hierarchy = pins->config.hierarchy;
-	CW_AUTO_CLOSE int fd = -1;
-
-	(void)cw_cgroup_path_join(found->cgroup, "/", cw_pin_workload_name(&found->spec.workload));
-	fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, found->cgroup);
-	if (fd < 0)
-		return cw_fail(error, fd, "cannot open cgroup %.300s: %s; give its path below %s",
-			       found->cgroup, strerror(-fd),
-			       hierarchy->mounts[CW_CONTROLLER_CPUSET].path);
-	return 0;
-}
+#include "source/pin/change.h"
+#include "source/pin/job.h"
+#include "source/pin/pin.h"
 
 static int check_origin(const struct cw_pin *pin, struct cw_error *error)
 {
-	if (!pin || pin->origin != CW_PIN_BY_FILE)
+	if (!pin || pin->terms.origin != CW_PIN_BY_FILE)
 		return 0;
 	return cw_fail(error, -EPERM, "%s is declared in %s; change it there, and reload the agent",
-		       pin->spec.workload.text, pin->pins->config.workloads);
+		       pin->terms.spec.workload.text, pin->pins->config.workloads);
 }
 
-static int investigate(struct cw_pins *pins, struct findings *found, uint64_t asked_ns,
-		       struct cw_error *error)
-{
-	const struct cw_pin_workload *workload = &found->spec.workload;
-	int r;
-
-	if (workload->kind == CW_PIN_UNIT)
-		r = find_unit(pins, found, error);
-	else if (workload->kind == CW_PIN_CGROUP)
-		r = find_cgroup(pins, found, error);
-	else
-		r = cw_containers_look_up(cw_pins_containers(pins, workload->kind), workload,
-					  asked_ns, found->cgroup, error);
-	if (r == 0)
-		r = check_origin(cw_pins_find(pins, workload), error);
-	if (r == 0 && *found->cgroup)
-		r = cw_pins_check_cgroup(pins, workload, found->cgroup, error);
-	return r < 0 ? r : cw_pin_locate_devices(&found->spec, found->device_nodes, error);
-}
-
-static int establish(struct cw_pin *pin, const struct findings *found, struct cw_error *error)
-{
-	int r;
-
-	/* It may be tracked with another request. */
-	if (!cw_pin_spec_equal(&pin->spec, &found->spec))
-		cw_pin_detach(pin);
-	cw_pin_set_spec(pin, &found->spec);
-	pin->origin = CW_PIN_BY_COMMAND;
-	pin->delegates = found->unit.delegates;
-	memcpy(pin->device_nodes, found->device_nodes, sizeof(pin->device_nodes));
-	if (*found->cgroup)
-		cw_pin_move(pin, found->cgroup);
-	r = cw_pin_acquire(pin, error);
-	if (r == 0)
-		r = cw_pin_check_ancestors(pin, error);
-	/* On record first, so that no change outlives the knowledge of it. */
-	if (r == 0)
-		r = cw_pins_save(pin->pins, error);
-	if (r == 0)
-		r = cw_pin_attach(pin, 0, error);
-	if (r == 0 && pin->spec.workload.kind == CW_PIN_UNIT)
-		r = cw_pins_persist(pin->pins, error);
-	return r;
-}
-
-static void revert(struct cw_pin *pin, const struct cw_pin *before)
-{
-	struct cw_cpuset held = cw_pin_held(pin);
-
-	if (!cw_cpuset_equal(&held, &before->cpus))
-		cw_pin_release(pin);
-	cw_pin_detach(pin);
-	pin->spec = before->spec;
-	pin->origin = before->origin;
-	pin->cpus = before->cpus;
-	memcpy(pin->device_nodes, before->device_nodes, sizeof(pin->device_nodes));
-}
-
-/* Its CPUs go even if the host cannot be put back, since then nothing was changed there either. */
-static void abandon(struct cw_pin *pin, bool may_have_written)
-{
-	struct cw_pins *pins = pin->pins;
-	struct cw_error error;
-
-	pin->is_leaving = true;
-	if (may_have_written && cw_pins_remove_leaving(pins, &error) == 0)
-		return;
-	if (may_have_written)
-		cw_log_warning("%s: %s", pin->spec.workload.text, error.message);
-	cw_pin_release(pin);
-	cw_pin_free(&pin);
-	cw_pins_announce_cgroups(pins);
-}
-
-static void warn(json_t *warnings, const struct cw_error *text)
-{
-	(void)json_array_append_new(warnings, cw_json_from_text(text->message));
-}
-
-static void warn_of_setting(json_t *warnings, const struct cw_pin *pin, const char *setting,
+static void warn_of_setting(struct cw_pin_job *job, const char *setting,
 			    const struct cw_cpuset *cpus)
 {
 	struct cw_error text;
@@ -135,95 +25,115 @@ static void warn_of_setting(json_t *warnings, const struct cw_pin *pin, const ch
 	if (cw_cpuset_is_empty(cpus))
 		return;
 	cw_error_format(&text, "%s has %s=%.200s of its own, which the pin overrides",
-			pin->spec.workload.text, setting, CW_CPULIST(cpus));
+			job->spec.workload.text, setting, CW_CPULIST(cpus));
 	cw_log_warning("%s", text.message);
-	warn(warnings, &text);
+	cw_pin_job_warn(job, text.message);
 }
 
-static json_t *list_warnings(const struct cw_pin *pin, const struct cw_pin *before,
-			     const struct findings *found)
+static void warn_of_pin(struct cw_pin_job *job, const struct cw_pin_terms *terms,
+			const struct cw_pin_terms *before)
 {
-	const char *cause = cw_locality_cause(&pin->spec.cpuset);
-	json_t *warnings = json_array();
+	const struct cw_unit_cpus *own = &job->questions->found.own_cpus;
+	const char *cause = cw_locality_cause(&terms->spec.cpuset);
 	struct cw_error text;
 
-	if (!cause && before && cw_cpuset_equal(&before->cpus, &pin->cpus))
+	if (!cause && cw_cpuset_overlaps(&before->cpus, &terms->cpus))
 		cause = "but it had them already; unpin it first to move it";
-	if (cw_locality_is_poor(cw_ledger_topology(pin->pins->config.ledger), &pin->cpus, cause,
-				pin->device_nodes, pin->spec.device_count, &text))
-		warn(warnings, &text);
-	if (!before) {
-		warn_of_setting(warnings, pin, "AllowedCPUs", &found->unit.cpus.allowed);
-		warn_of_setting(warnings, pin, "CPUAffinity", &found->unit.cpus.affinity);
+	if (cw_locality_is_poor(job->pins->config.topology, &terms->cpus, cause,
+				terms->device_nodes, terms->spec.device_count, &text))
+		cw_pin_job_warn(job, text.message);
+	if (before->state == CW_PIN_ABSENT) {
+		warn_of_setting(job, "AllowedCPUs", &own->allowed);
+		warn_of_setting(job, "CPUAffinity", &own->affinity);
 	}
-	return warnings;
 }
 
-int cw_pins_pin(struct cw_pins *pins, const struct cw_pin_spec *spec, uint64_t asked_ns,
-		json_t **reply, struct cw_error *error)
+static int pin(struct cw_pin_job *job, struct cw_error *error)
 {
-	struct findings found = { .spec = *spec };
-	int r = investigate(pins, &found, asked_ns, error);
-	struct cw_pin *pin = cw_pins_find(pins, &found.spec.workload), before;
-	bool is_new = !pin;
+	CW_AUTO(cw_pin_change_clear) struct cw_pin_change change = { .pins = job->pins };
+	const struct cw_pin_call *question = job->questions;
+	struct cw_pin *known = cw_pins_find(job->pins, &question->found.workload);
+	struct cw_pin_edit *edit;
+	int r;
 
+	if (question->result < 0)
+		return cw_fail(error, question->result, "%s", question->error.message);
+	job->spec.workload = question->found.workload;
+	edit = cw_pin_change_set(&change, known, &job->spec, CW_PIN_BY_COMMAND, &question->found);
+	if (!edit)
+		return cw_fail_oom(error);
+	job->result.pinned_ns = cw_now();
+	r = check_origin(known, error) ?: cw_pin_edit_locate_devices(edit, error);
+	r = r ?: cw_pin_change_commit(&change, error);
 	if (r < 0)
 		return r;
-	pin = pin ?: cw_pin_new(pins, &found.spec, CW_PIN_BY_COMMAND);
+	warn_of_pin(job, &edit->pin->terms, &edit->terms);
+	(void)json_object_update_new(job->result.reply, cw_pin_json(edit->pin));
+	return 0;
+}
+
+static void describe_pinned(struct cw_pin_job *job)
+{
+	const struct cw_pin *pin = cw_pins_find(job->pins, &job->spec.workload);
+
 	if (!pin)
+		return;
+	job->result.cgroup_id = pin->cgroup_id;
+	(void)json_object_update_new(job->result.reply, cw_pin_json(pin));
+}
+
+int cw_pins_pin(struct cw_pins *pins, const struct cw_pin_spec *spec, uint64_t ticket,
+		struct cw_error *error)
+{
+	struct cw_pin_job *job = cw_pin_job_new(pins, ticket, 1, CW_PIN_PATIENCE_NS);
+
+	if (!job)
 		return cw_fail_oom(error);
-	before = *pin;
-	r = establish(pin, &found, error);
-	if (r == 0) {
-		*reply = cw_pin_json(pin);
-		(void)json_object_set_new(*reply, "warnings",
-					  list_warnings(pin, is_new ? NULL : &before, &found));
-		return 0;
-	}
-	if (is_new)
-		abandon(pin, !cw_cpuset_is_empty(&pin->cpus));
-	else
-		revert(pin, &before);
-	cw_pins_check(pins);
-	return r;
+	job->carry_out = pin;
+	job->describe = describe_pinned;
+	job->spec = *spec;
+	cw_pin_job_ask(job, 0, &spec->workload, false);
+	return 0;
 }
 
-static struct cw_pin *find_by_any_name(const struct cw_pins *pins,
-				       const struct cw_pin_workload *workload)
+static int unpin(struct cw_pin_job *job, struct cw_error *error)
 {
-	struct findings found = { .spec.workload = *workload };
-	struct cw_pin *pin = cw_pins_find(pins, workload);
-
-	if (pin || workload->kind != CW_PIN_UNIT ||
-	    find_unit(pins, &found, &(struct cw_error){ "" }) < 0)
-		return pin;
-	return cw_pins_find(pins, &found.spec.workload);
-}
-
-int cw_pins_unpin(struct cw_pins *pins, const struct cw_pin_workload *workload, json_t **reply,
-		  struct cw_error *error)
-{
-	struct cw_pin *pin = find_by_any_name(pins, workload);
-	json_auto_t *description = NULL;
+	CW_AUTO(cw_pin_change_clear) struct cw_pin_change change = { .pins = job->pins };
+	const struct cw_pin_call *question = job->questions;
+	const char *name = job->spec.workload.text;
+	struct cw_pin *pin = cw_pins_find(job->pins, &job->spec.workload)
+				     ?: cw_pins_find(job->pins, &question->found.workload);
 	int r = check_origin(pin, error);
 
 	if (r < 0)
 		return r;
+	/* Its manager would keep it on CPUs that others are given. */
+	if (question->result == -ETIMEDOUT)
+		return cw_fail(error, question->result, "%s", question->error.message);
 	if (!pin)
-		return cw_fail(error, -ENOENT, "%s is not pinned; see 'cpuwarden status'",
-			       workload->text);
-	if (pin->origin == CW_PIN_BY_LABEL && pin->cgroup_id)
+		return cw_fail(error, -ENOENT, "%s is not pinned; see 'cpuwarden status'", name);
+	if (pin->terms.origin == CW_PIN_BY_LABEL && pin->cgroup_id)
 		return cw_fail(error, -EPERM,
 			       "%s is pinned by its label; make the container again without it",
-			       workload->text);
-	description = cw_pin_json(pin);
-	pin->is_leaving = true;
-	r = cw_pins_remove_leaving(pins, error);
-	if (r < 0)
-		return r;
-	r = cw_pins_save(pins, error);
-	if (r < 0)
-		return cw_fail(error, r, "done, but a restart will undo it: %s", error->message);
-	*reply = CW_TAKE_PTR(description);
+			       name);
+
+	(void)json_object_update_new(job->result.reply, cw_pin_json(pin));
+	(void)cw_pin_change_remove(&change, pin);
+	r = cw_pin_change_commit(&change, error);
+	if (r == 0 && cw_pin_is_in_force(pin))
+		cw_pin_job_warn(job, "it has a label, and is pinned by that from now on");
+	return r;
+}
+
+int cw_pins_unpin(struct cw_pins *pins, const struct cw_pin_workload *workload, uint64_t ticket,
+		  struct cw_error *error)
+{
+	struct cw_pin_job *job = cw_pin_job_new(pins, ticket, 1, CW_PIN_PATIENCE_NS);
+
+	if (!job)
+		return cw_fail_oom(error);
+	job->carry_out = unpin;
+	job->spec.workload = *workload;
+	cw_pin_job_ask(job, 0, workload, true);
 	return 0;
 }

@@ -1,6 +1,7 @@
 #include "source/pin/container_cgroup.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 static const struct {
 	enum cw_pin_kind engine;
@@ -30,4 +31,23 @@ bool cw_container_cgroup_parse(enum cw_pin_kind engine, const char *path,
 		return true;
 	}
 	return false;
+}
+
+bool cw_container_cgroup_is_roots(const struct cw_hierarchy *hierarchy, const char *path)
+{
+	char above[CW_CGROUP_PATH_SIZE], id[CW_ENGINE_ID_SIZE];
+
+	(void)cw_text_copy(above, sizeof(above), path);
+	while (cw_cgroup_path_ascend(above)) {
+		CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, above);
+		struct stat status;
+
+		if (fstat(fd, &status) < 0 || status.st_uid != 0 || (status.st_mode & S_IWOTH) ||
+		    ((status.st_mode & S_IWGRP) && status.st_gid != 0))
+			return false;
+		for (enum cw_pin_kind engine = 0; engine < CW_PIN_KIND_COUNT; engine++)
+			if (cw_container_cgroup_parse(engine, above, id))
+				return false;
+	}
+	return true;
 }

@@ -1,6 +1,7 @@
 /* How Docker and Podman name their containers' cgroups, under either cgroup driver. */
 #pragma once
 
+#include "cgroup/hierarchy.h"
 #include "model/pin.h"
 
 #define CW_ENGINE_ID_SIZE 65
@@ -8,3 +9,7 @@
 /* Returns whether the cgroup is that engine's, and if so the container's id. */
 bool cw_container_cgroup_parse(enum cw_pin_kind engine, const char *path,
 			       char id[CW_ENGINE_ID_SIZE]);
+
+/* Whether only the host's root can have made it: no user and no container owns a cgroup above it.
+ */
+bool cw_container_cgroup_is_roots(const struct cw_hierarchy *hierarchy, const char *path);

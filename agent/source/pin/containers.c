@@ -1,234 +1,223 @@
-/*
- * A container's cgroup gives only its id, and the engine knows its name and labels. The engine is
- * asked only when there is reason to, since a connection can start it.
- */
+#include "source/pin/containers.h"
+
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/events.h"
+#include "base/file.h"
+#include "base/host.h"
 #include "base/json.h"
 #include "base/log.h"
-#include "cgroup/cgroup.h"
+#include "source/pin/call.h"
 #include "source/pin/container_cgroup.h"
-#include "source/pin/internal.h"
+#include "source/pin/pin.h"
 
-#define LABEL_PREFIX "cpuwarden."
-/* How many removed containers' CPUs are remembered, should they be made again. */
-#define FORMER_LIMIT 256
+/* Unlike the inspection of one container, this is not held up by its start. */
+#define LIST_PATH "/containers/json?all=1"
+#define IMAGE_ID_CHARACTERS "0123456789abcdefghijklmnopqrstuvwxyz:"
 #define POLL_BACKOFF CW_BACKOFF(CW_SECOND, 60 * CW_SECOND)
-
-static const struct {
-	const char *socket;
-	const char *cure;
-} engines[] = {
-	[CW_PIN_DOCKER] = { "/run/docker.sock", "start Docker" },
-	[CW_PIN_PODMAN] = { "/run/podman/podman.sock",
-			    "run: systemctl enable --now podman.socket" },
-};
-
-/* A container that is linked to others also has names such as "/other/alias". */
-static json_t *index_by_name(const json_t *containers)
-{
-	json_t *index = json_object(), *container, *each;
-	size_t i, j;
-
-	json_array_foreach(containers, i, container)
-		json_array_foreach(cw_json_at(container, "Names"), j, each) {
-			const char *name = cw_text_after(json_string_value(each) ?: "", "/");
-
-			if (name && !strchr(name, '/'))
-				(void)json_object_set(index, name, container);
-		}
-	return index;
-}
-
-/* Returns 0, -ENOENT if it has none, or -EINVAL. */
-static int read_labels(const struct cw_pins *pins, const json_t *container,
-		       struct cw_pin_spec *spec, struct cw_error *error)
-{
-	const char *cpus = json_string_value(cw_json_at(container, "Labels", LABEL_PREFIX "cpus"));
-	const char *cpuset =
-		json_string_value(cw_json_at(container, "Labels", LABEL_PREFIX "cpuset"));
-
-	if ((!cpus && !cpuset) || !pins->config.reads_labels)
-		return -ENOENT;
-	for (enum cw_tunable tunable = 0; tunable < CW_TUNING_OPTIONS; tunable++) {
-		char key[64];
-
-		snprintf(key, sizeof(key), LABEL_PREFIX "%s", cw_tunables[tunable].name);
-		if (cw_tuning_set(&spec->tuning, tunable, "the label " LABEL_PREFIX,
-				  json_string_value(cw_json_at(container, "Labels", key)),
-				  error) < 0)
-			return -EINVAL;
-	}
-	return cw_pin_spec_read_cpus(spec, "the label " LABEL_PREFIX, cpus, cpuset, error);
-}
-
-/* CPUs that were chosen with idle siblings will not do without, nor the other way round. */
-static const char *former_key(const struct cw_pin_spec *spec, struct cw_error *key)
-{
-	cw_error_format(key, "%s%s", spec->workload.text,
-			cw_pin_spec_idles_siblings(spec) ? " idle-siblings" : "");
-	return key->message;
-}
-
-static void remember_cpus(const struct cw_pin *pin)
-{
-	json_t *former = pin->pins->former;
-	struct cw_error key;
-
-	if (cw_cpuset_is_empty(&pin->cpus))
-		return;
-	if (json_object_size(former) >= FORMER_LIMIT)
-		(void)json_object_del(former, json_object_iter_key(json_object_iter(former)));
-	(void)json_object_set_new(former, former_key(&pin->spec, &key),
-				  cw_json_from_cpuset(&pin->cpus));
-}
-
-static bool is_still_labelled(const struct cw_pin *pin, const json_t *container)
-{
-	struct cw_pin_spec spec = { .workload = pin->spec.workload };
-
-	return read_labels(pin->pins, container, &spec, &(struct cw_error){ "" }) == 0 &&
-	       cw_pin_spec_equal(&spec, &pin->spec);
-}
-
-/* Lets go of containers that were removed, renamed or made again with other labels. */
-static void review_pins(struct cw_containers *containers)
-{
-	struct cw_pins *pins = containers->pins;
-	struct cw_error error;
-
-	cw_pins_foreach(pin, pins) {
-		const struct cw_pin_workload *workload = &pin->spec.workload;
-		const json_t *container =
-			json_object_get(containers->by_name, cw_pin_workload_name(workload));
-		char id[CW_ENGINE_ID_SIZE];
-
-		if (workload->kind != containers->kind)
-			continue;
-		if (pin->origin == CW_PIN_BY_LABEL && !is_still_labelled(pin, container)) {
-			remember_cpus(pin);
-			pin->is_leaving = true;
-		} else if (pin->cgroup_id &&
-			   cw_container_cgroup_parse(workload->kind, pin->cgroup, id) &&
-			   strcmp(id, cw_json_text(container, "Id")) != 0) {
-			cw_pin_detach(pin);
-			if (cw_pin_restore_cgroup(pin, &error) == 0)
-				cw_pin_move(pin, "");
-		}
-	}
-	if (cw_pins_remove_leaving(pins, &error) < 0)
-		cw_log_warning("%s", error.message);
-}
-
-static void refuse(struct cw_pins *pins, const struct cw_pin_workload *workload, const char *why)
-{
-	struct cw_incident incident = {
-		.kind = CW_KIND_REFUSAL,
-		.noticed_ns = cw_now(),
-		.container = cw_pin_identity(workload),
-		.cpu = -1,
-	};
-
-	cw_incident_set_reported(&incident, why);
-	pins->config.report(pins->config.context, &incident);
-}
-
-static struct cw_pin *pin_by_label(struct cw_pins *pins, struct cw_pin_spec *spec,
-				   const json_t *container, json_t *cgroup)
-{
-	struct cw_error error, key;
-	struct cw_pin *pin;
-	int r = read_labels(pins, container, spec, &error);
-
-	if (r == 0)
-		r = cw_pins_check_cgroup(pins, &spec->workload, cw_json_text(cgroup, "path"),
-					 &error);
-	if (r < 0 && r != -ENOENT && !cw_json_at(cgroup, "refused")) {
-		(void)json_object_set(cgroup, "refused", json_true());
-		refuse(pins, &spec->workload, error.message);
-	}
-	pin = r < 0 ? NULL : cw_pin_new(pins, spec, CW_PIN_BY_LABEL);
-	if (!pin)
-		return NULL;
-	(void)cw_json_to_cpuset(json_object_get(pins->former, former_key(spec, &key)), &pin->cpus);
-	(void)json_object_del(pins->former, key.message);
-	return pin;
-}
-
-static void place(struct cw_containers *containers, const char *name, const json_t *container)
-{
-	json_t *cgroup = json_object_get(containers->cgroups, cw_json_text(container, "Id"));
-	struct cw_pin_spec spec = { 0 };
-	struct cw_pin *pin;
-
-	if (!cgroup || cw_pin_workload_make(containers->kind, name, &spec.workload,
-					    &(struct cw_error){ "" }) < 0)
-		return;
-	pin = cw_pins_find(containers->pins, &spec.workload)
-		      ?: pin_by_label(containers->pins, &spec, container, cgroup);
-	if (pin) {
-		cw_pin_move(pin, cw_json_text(cgroup, "path"));
-		cw_pin_settle(pin);
-		cw_pin_follow(pin, (uint64_t)json_integer_value(cw_json_at(cgroup, "made")));
-	}
-	/* One that is pinned later has not been waiting since then. */
-	(void)json_object_del(cgroup, "made");
-}
 
 static bool has_pin(const struct cw_containers *containers, bool only_stopped_labels)
 {
 	cw_pins_foreach(pin, containers->pins)
-		if (pin->spec.workload.kind == containers->kind &&
-		    (!only_stopped_labels || (pin->origin == CW_PIN_BY_LABEL && !pin->cgroup_id)))
+		if (cw_pin_is_in_force(pin) && pin->terms.spec.workload.kind == containers->kind &&
+		    (!only_stopped_labels ||
+		     (pin->terms.origin == CW_PIN_BY_LABEL && !pin->cgroup_id)))
 			return true;
 	return false;
 }
 
-static void complain(const struct cw_containers *containers, const struct cw_engine_answer *answer)
+static int look_up(const struct cw_containers *containers, struct cw_pin_call *call)
+{
+	const char *name = cw_pin_workload_name(&call->found.workload);
+	const json_t *container = json_object_get(containers->by_name, name);
+	char *path = call->found.cgroup;
+
+	if (!container)
+		return cw_fail(&call->error, -ENOENT,
+			       "'sudo %s ps -a' lists no container named %s; a rootless one cannot "
+			       "be pinned, because its cgroup belongs to its user",
+			       cw_pin_kind_name(containers->kind), name);
+	(void)cw_text_copy(
+		path, CW_CGROUP_PATH_SIZE,
+		cw_json_text(containers->cgroups, cw_json_text(container, "Id"), "path"));
+	if (!*path && strcmp(cw_json_text(container, "State"), "running") == 0)
+		return cw_fail(
+			&call->error, -EPERM,
+			"container %s runs in no cgroup of its own that can be pinned: it is "
+			"kubelet's or an ordinary user's, or has its cgroups disabled",
+			name);
+	return 0;
+}
+
+static void complain(struct cw_containers *containers, int code, const struct cw_error *cause)
 {
 	/* Other runtimes too name a cgroup by a bare id. */
-	bool may_be_others = containers->kind == CW_PIN_DOCKER && answer->failure == -ENOENT &&
-			     !has_pin(containers, false);
+	bool may_be_others =
+		containers->kind == CW_PIN_DOCKER && code == -ENOENT && !has_pin(containers, false);
 
-	if (!containers->is_failing && json_object_size(containers->cgroups) && !may_be_others)
-		cw_log_warning("%s, so those that start are not pinned; %s", answer->error.message,
-			       engines[containers->kind].cure);
+	if (code == -ESHUTDOWN)
+		cw_log_debug("%s", cause->message);
+	else if (!CW_TAKE(containers->poll.is_failing, true) &&
+		 json_object_size(containers->cgroups) && !may_be_others)
+		cw_log_warning("%s, so those that start are not pinned; %s", cause->message,
+			       containers->info->cure);
+}
+
+static void ask(struct cw_containers *containers);
+
+/* If `code` is a failure, `cause` says why. */
+static void end_listing(struct cw_containers *containers, int code, const struct cw_error *cause)
+{
+	if (code)
+		complain(containers, code, cause);
+	else
+		containers->poll.is_failing = false;
+	containers->must_ask_again = code || !cw_pins_may_write(containers->pins);
+	if (!containers->must_ask_again)
+		containers->listed(containers);
+
+	cw_tailq_foreach_safe(call, &containers->questions, link)
+		if (call->begun_ns <= containers->asked_ns)
+			cw_pin_call_finish(call,
+					   code ? cw_fail(&call->error, -EIO, "%s; %s",
+							  cause->message, containers->info->cure)
+						: look_up(containers, call));
+	json_decref(CW_TAKE_PTR(containers->by_name));
+	json_decref(CW_TAKE_PTR(containers->by_id));
+	containers->image = NULL;
+	containers->asked_ns = 0;
+	if (CW_TAKE(containers->is_outdated, false))
+		ask(containers);
+	cw_containers_poll(containers);
+}
+
+/* A container that is linked to others also has names such as "/other/alias". */
+static int index_list(struct cw_containers *containers, const json_t *list)
+{
+	json_auto_t *known_images = CW_TAKE(containers->images, json_object());
+	json_t *container, *each;
+	size_t i, j;
+
+	containers->by_name = json_object();
+	containers->by_id = json_object();
+	if (!containers->by_name || !containers->by_id || !containers->images)
+		return -ENOMEM;
+	json_array_foreach(list, i, container) {
+		const char *image = cw_json_text(container, "ImageID");
+
+		if (json_object_set(containers->by_id, cw_json_text(container, "Id"), container) <
+		    0)
+			return -ENOMEM;
+		(void)json_object_set(containers->images, image,
+				      json_object_get(known_images, image));
+		json_array_foreach(cw_json_at(container, "Names"), j, each) {
+			const char *name = cw_text_after(json_string_value(each) ?: "", "/");
+
+			if (name && !strchr(name, '/') &&
+			    json_object_set(containers->by_name, name, container) < 0)
+				return -ENOMEM;
+		}
+	}
+	return json_is_array(list) ? 0 : -EPROTO;
+}
+
+static bool asks_for_cpus(const json_t *container)
+{
+	return cw_json_at(container, "Labels", CW_LABEL_PREFIX "cpus") ||
+	       cw_json_at(container, "Labels", CW_LABEL_PREFIX "cpuset");
+}
+
+/* The list mixes an image's labels with its container's. Returns false if all are known. */
+static bool ask_for_next_image(struct cw_containers *containers)
+{
+	char path[CW_NAME_SIZE];
+	json_t *container;
+	const char *id;
+
+	json_object_foreach(containers->by_id, id, container) {
+		const char *image = cw_json_text(container, "ImageID");
+
+		if (!containers->pins->config.reads_labels || !asks_for_cpus(container) ||
+		    !*image || image[strspn(image, IMAGE_ID_CHARACTERS)] ||
+		    json_object_get(containers->images, image))
+			continue;
+		snprintf(path, sizeof(path), "/images/%.200s/json", image);
+		containers->image = image;
+		cw_engine_get(containers->engine, path);
+		return true;
+	}
+	return false;
+}
+
+/* An image that is gone costs only its own containers their labels. */
+static int take_image(struct cw_containers *containers, const struct cw_engine_answer *answer)
+{
+	json_t *labels = cw_json_at(answer->body, "Config", "Labels");
+
+	if (answer->failure && answer->failure != -ENODATA)
+		return answer->failure;
+	labels = !answer->body            ? json_null()
+		 : json_is_object(labels) ? json_incref(labels)
+					  : json_object();
+	return json_object_set_new(containers->images, containers->image, labels) < 0 ? -ENOMEM : 0;
 }
 
 static void on_answer(void *context, const struct cw_engine_answer *answer)
 {
-	json_auto_t *by_name = answer->failure ? NULL : index_by_name(answer->containers);
 	struct cw_containers *containers = context;
-	struct cw_pins *pins = containers->pins;
-	const json_t *container;
-	const char *name;
+	int r = containers->image ? take_image(containers, answer)
+				  : answer->failure ?: index_list(containers, answer->body);
+	struct cw_error cause = { "" };
 
-	if (!by_name)
-		complain(containers, answer);
-	containers->is_failing = !by_name;
-	containers->must_ask_again = !by_name || !cw_pins_may_write(pins);
-	containers->answer = answer;
-	containers->by_name = by_name;
-	if (!containers->must_ask_again) {
-		review_pins(containers);
-		json_object_foreach(by_name, name, container)
-			place(containers, name, container);
-	}
-	pins->config.engine_answered(pins->config.context);
-	containers->answer = NULL;
-	containers->by_name = NULL;
-	cw_containers_poll(containers);
+	if (r < 0)
+		cw_error_format(&cause, "cannot list the containers at %s: %s",
+				containers->info->socket,
+				answer->failure ? answer->error.message : strerror(-r));
+	if (r < 0 || !ask_for_next_image(containers))
+		end_listing(containers, r, &cause);
 }
 
-/* An operator who has stopped Docker does not want its socket to start it again. */
-static bool would_start_docker(void)
+/* An operator who has stopped the engine does not want its socket to start it again. */
+static void on_unit_state(void *context, int result)
 {
-	CW_AUTO(sd_bus_close_unrefp) sd_bus *bus = NULL;
+	struct cw_containers *containers = context;
+	const struct cw_engine_info *info = containers->info;
+	const struct cw_unit *unit = &containers->query.unit;
+	bool is_socket = strcmp(unit->name, info->socket_unit) == 0;
+	struct cw_error cause;
 
-	return cw_system_bus_open(CW_SECOND, &bus) == 0 && cw_unit_is_up(bus, "docker.socket") &&
-	       !cw_unit_is_up(bus, "docker.service");
+	if (result == 0 && is_socket && unit->is_up) {
+		cw_unit_describe(&containers->query, containers->pins->config.bus,
+				 info->service_unit, CW_UNIT_STATE, on_unit_state, containers);
+	} else if (result == -ETIMEDOUT || (result == 0 && !is_socket && !unit->is_up)) {
+		cw_error_format(&cause, "%s is stopped, and is not asked for its containers",
+				info->title);
+		end_listing(containers, -ESHUTDOWN, &cause);
+	} else {
+		cw_engine_get(containers->engine, LIST_PATH);
+	}
+}
+
+static void ask(struct cw_containers *containers)
+{
+	const struct cw_engine_info *info = containers->info;
+
+	containers->is_outdated = containers->asked_ns;
+	if (containers->is_outdated)
+		return;
+	containers->asked_ns = cw_now();
+	if (!info->pid_file || cw_file_exists(CW_HOST_PATH(info->pid_file)))
+		cw_engine_get(containers->engine, LIST_PATH);
+	else
+		cw_unit_describe(&containers->query, containers->pins->config.bus,
+				 info->socket_unit, CW_UNIT_STATE, on_unit_state, containers);
+}
+
+void cw_containers_find(struct cw_containers *containers, struct cw_pin_call *call)
+{
+	cw_pin_call_enqueue(call, &containers->questions);
+	ask(containers);
 }
 
 /* No cgroup tells of the removal of a container that is stopped. */
@@ -241,33 +230,44 @@ static bool needs_polling(const struct cw_containers *containers)
 
 void cw_containers_poll(struct cw_containers *containers)
 {
-	uint64_t delay_ns;
-
-	if (!needs_polling(containers) || evtimer_pending(containers->poll_timer, NULL))
-		return;
-	delay_ns = cw_backoff_next(&containers->poll_backoff);
-	(void)event_add(containers->poll_timer, CW_TIMEVAL(delay_ns));
+	if (needs_polling(containers))
+		cw_retry_later(&containers->poll);
 }
 
-static CW_CALLBACK(on_poll_time, context)
+static CW_CALLBACK(on_poll_time, containers)
 {
-	struct cw_containers *containers = context;
+	if (needs_polling(containers))
+		ask(containers);
+}
 
-	if (!needs_polling(containers))
-		return;
-	if (containers->kind != CW_PIN_DOCKER || !would_start_docker()) {
-		cw_engine_ask(containers->engine);
-		return;
-	}
-	cw_log_debug("Docker is stopped, and is not asked for its containers");
-	cw_containers_poll(containers);
+static void poll_afresh(struct cw_containers *containers)
+{
+	cw_retry_cancel(&containers->poll);
+	cw_backoff_reset(&containers->poll.backoff);
 }
 
 void cw_containers_review(struct cw_containers *containers)
 {
 	containers->must_ask_again = true;
-	cw_backoff_reset(&containers->poll_backoff);
-	event_active(containers->poll_timer, EV_TIMEOUT, 0);
+	poll_afresh(containers);
+	cw_retry_now(&containers->poll);
+}
+
+static bool exists(const struct cw_containers *containers, const char *path)
+{
+	CW_AUTO_CLOSE int fd =
+		cw_hierarchy_open(containers->pins->config.hierarchy, CW_CONTROLLER_CPUSET, path);
+
+	return *path && fd != -ENOENT && fd != -ENODEV;
+}
+
+/* A container stays in the cgroup that it has, whatever else takes its id for a name. */
+static bool is_namesake(const struct cw_containers *containers, const char *id, const char *path)
+{
+	const char *known = cw_json_text(containers->cgroups, id, "path");
+
+	return strcmp(known, path) != 0 && exists(containers, known) &&
+	       !cw_pins_find_by_cgroup(containers->pins, path);
 }
 
 bool cw_containers_note_made(struct cw_containers *containers, const char *path, uint64_t made_ns)
@@ -276,33 +276,32 @@ bool cw_containers_note_made(struct cw_containers *containers, const char *path,
 
 	if (!cw_container_cgroup_parse(containers->kind, path, id))
 		return false;
-	if (!made_ns && json_object_get(containers->cgroups, id))
+	if ((!made_ns && strcmp(cw_json_text(containers->cgroups, id, "path"), path) == 0) ||
+	    is_namesake(containers, id, path) ||
+	    !cw_container_cgroup_is_roots(containers->pins->config.hierarchy, path))
 		return true;
 	(void)json_object_set_new(containers->cgroups, id,
 				  json_pack("{ss sI}", "path", path, "made", (json_int_t)made_ns));
-	/* One that is only found may have outlived its engine. */
 	if (!containers->pins->config.reads_labels && !has_pin(containers, false))
 		return true;
+	/* One that is only found may have outlived its engine. */
 	if (made_ns)
-		cw_engine_ask(containers->engine);
+		ask(containers);
 	else
 		cw_containers_review(containers);
 	return true;
 }
 
-bool cw_containers_note_removed(struct cw_containers *containers, const char *path)
+void cw_containers_note_removed(struct cw_containers *containers, const char *path)
 {
 	char id[CW_ENGINE_ID_SIZE];
 
-	if (!cw_container_cgroup_parse(containers->kind, path, id))
-		return false;
-	if (strcmp(cw_json_text(containers->cgroups, id, "path"), path) == 0) {
-		(void)json_object_del(containers->cgroups, id);
-		(void)event_del(containers->poll_timer);
-		cw_backoff_reset(&containers->poll_backoff);
-		cw_containers_poll(containers);
-	}
-	return true;
+	if (!cw_container_cgroup_parse(containers->kind, path, id) ||
+	    strcmp(cw_json_text(containers->cgroups, id, "path"), path) != 0)
+		return;
+	(void)json_object_del(containers->cgroups, id);
+	poll_afresh(containers);
+	cw_containers_poll(containers);
 }
 
 void cw_containers_forget_removed(struct cw_containers *containers)
@@ -311,65 +310,47 @@ void cw_containers_forget_removed(struct cw_containers *containers)
 	const char *id;
 	void *next;
 
-	json_object_foreach_safe(containers->cgroups, next, id, cgroup) {
-		CW_AUTO_CLOSE int fd =
-			cw_hierarchy_open(containers->pins->config.hierarchy, CW_CONTROLLER_CPUSET,
-					  cw_json_text(cgroup, "path"));
-
-		if (cw_cgroup_is_gone(fd))
+	json_object_foreach_safe(containers->cgroups, next, id, cgroup)
+		if (!exists(containers, cw_json_text(cgroup, "path")))
 			(void)json_object_del(containers->cgroups, id);
-	}
 }
 
-int cw_containers_look_up(struct cw_containers *containers, const struct cw_pin_workload *workload,
-			  uint64_t asked_ns, char path[CW_CGROUP_PATH_SIZE], struct cw_error *error)
+struct cw_containers *cw_containers_new(struct cw_pins *pins, enum cw_pin_kind kind,
+					const struct cw_engine_info *info,
+					void (*listed)(struct cw_containers *containers))
 {
-	const struct cw_engine_answer *answer = containers->answer;
-	const char *name = cw_pin_workload_name(workload),
-		   *engine = cw_pin_kind_name(workload->kind);
-	const json_t *container = json_object_get(containers->by_name, name);
+	CW_AUTO(cw_containers_free) struct cw_containers *containers = malloc(sizeof(*containers));
 
-	if (!answer || answer->asked_ns < asked_ns) {
-		cw_engine_ask(containers->engine);
-		return -EINPROGRESS;
-	}
-	if (answer->failure)
-		return cw_fail(error, -EIO, "%s; %s", answer->error.message,
-			       engines[workload->kind].cure);
-	if (!container)
-		return cw_fail(error, -ENOENT,
-			       "'sudo %s ps -a' lists no container named %s; a rootless one cannot "
-			       "be pinned, because its cgroup belongs to its user",
-			       engine, name);
-	(void)cw_text_copy(
-		path, CW_CGROUP_PATH_SIZE,
-		cw_json_text(containers->cgroups, cw_json_text(container, "Id"), "path"));
-	if (!*path && strcmp(cw_json_text(container, "State"), "running") == 0)
-		return cw_fail(
-			error, -EPERM,
-			"container %s runs in no cgroup of its own that can be pinned: it is "
-			"kubelet's, or has its cgroups disabled",
-			name);
-	return 0;
-}
-
-int cw_containers_init(struct cw_containers *containers, struct cw_pins *pins,
-		       enum cw_pin_kind kind, struct event_base *base)
-{
+	if (!containers)
+		return NULL;
 	*containers = (struct cw_containers){
-		.pins = pins,
-		.kind = kind,
-		.engine = cw_engine_new(base, engines[kind].socket, on_answer, containers),
+		pins,
+		kind,
+		info,
+		listed,
 		.cgroups = json_object(),
-		.poll_timer = evtimer_new(base, on_poll_time, containers),
-		.poll_backoff = POLL_BACKOFF,
+		.engine = cw_engine_new(pins->base, info->socket, on_answer, containers),
 	};
-	return containers->engine && containers->cgroups && containers->poll_timer ? 0 : -ENOMEM;
+	TAILQ_INIT(&containers->questions);
+	if (!containers->engine || !containers->cgroups ||
+	    cw_retry_init(&containers->poll, pins->base, POLL_BACKOFF, on_poll_time, containers) <
+		    0)
+		return NULL;
+	return CW_TAKE_PTR(containers);
 }
 
-void cw_containers_clear(struct cw_containers *containers)
+void cw_containers_free(struct cw_containers **pointer)
 {
+	struct cw_containers *containers = *pointer;
+
+	if (!containers)
+		return;
 	cw_engine_free(&containers->engine);
-	cw_event_free(&containers->poll_timer);
+	cw_bus_call_cancel(&containers->query.call);
+	cw_retry_clear(&containers->poll);
 	json_decref(containers->cgroups);
+	json_decref(containers->images);
+	json_decref(containers->by_name);
+	json_decref(containers->by_id);
+	cw_free(pointer);
 }

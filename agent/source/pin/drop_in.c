@@ -1,5 +1,6 @@
 #include "source/pin/drop_in.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -11,6 +12,18 @@
 /* Drop-ins apply in the order of their names, and override.conf must not come after ours. */
 #define FILE_NAME "zz-cpuwarden.conf"
 #define SIZE_LIMIT ((2 + CW_VARIABLE_COUNT) * sizeof(struct cw_cpulist))
+
+#define HEAD_SIZE (CW_CGROUP_PATH_SIZE + 128)
+/* An agent with the default --cgroup-root does not name itself. */
+#define USUAL_AGENT "/cpuwarden"
+
+static void compose_head(const char *agent, char head[HEAD_SIZE])
+{
+	bool is_usual = strcmp(agent, USUAL_AGENT) == 0;
+
+	snprintf(head, HEAD_SIZE, "# Written by cpuwarden%s%s. 'cpuwarden unpin' removes it.\n",
+		 is_usual ? "" : " in ", is_usual ? "" : agent);
+}
 
 static void print_environment(FILE *out, const struct cw_owner_cpus *cpus)
 {
@@ -27,17 +40,20 @@ static void print_environment(FILE *out, const struct cw_owner_cpus *cpus)
  * An empty assignment clears the unit's own list. CPUAffinity= is only cleared, since with a CPU
  * that the cpuset lacks it would keep the service from starting.
  */
-static int compose(const char *unit, const struct cw_owner_cpus *cpus, char **text)
+static int compose(const char *unit, const char *agent, const struct cw_owner_cpus *cpus,
+		   char **text)
 {
 	struct cw_cpuset allowed = cw_owner_cpus_allowed(cpus);
 	const char *type = strrchr(unit, '.');
 	bool is_service = strcmp(type, ".service") == 0;
+	char head[HEAD_SIZE];
 	size_t size;
 	FILE *out = open_memstream(text, &size);
 
 	if (!out)
 		return -ENOMEM;
-	fputs("# Written by cpuwarden. 'cpuwarden unpin' removes it.\n", out);
+	compose_head(agent, head);
+	fputs(head, out);
 	fprintf(out, "[%s]\nAllowedCPUs=\nAllowedCPUs=%s\n",
 		is_service                    ? "Service"
 		: strcmp(type, ".slice") == 0 ? "Slice"
@@ -64,8 +80,10 @@ static int write_file(int units_fd, const char *folder, const char *text)
 	if (cw_file_read(fd, FILE_NAME, SIZE_LIMIT, &found, NULL) == 0 && strcmp(found, text) == 0)
 		return 0;
 	r = cw_file_replace(fd, FILE_NAME, text, strlen(text));
-	if (r < 0)
+	if (r < 0) {
+		(void)unlinkat(units_fd, folder, AT_REMOVEDIR);
 		return r;
+	}
 	/* systemd warns of a unit file that not everyone can read. */
 	return fchmodat(fd, FILE_NAME, 0644, 0) < 0 ? cw_errno() : 1;
 }
@@ -83,7 +101,8 @@ static int remove_file(int units_fd, const char *folder)
 	return 1;
 }
 
-int cw_drop_in_set(const char *unit, const struct cw_owner_cpus *cpus, struct cw_error *error)
+int cw_drop_in_set(const char *unit, const char *agent, const struct cw_owner_cpus *cpus,
+		   struct cw_error *error)
 {
 	CW_AUTO_CLOSE int fd = cw_file_open(AT_FDCWD, CW_HOST_PATH(UNIT_DIR), O_PATH);
 	bool removes = cw_cpuset_is_empty(&cpus->own);
@@ -92,7 +111,7 @@ int cw_drop_in_set(const char *unit, const struct cw_owner_cpus *cpus, struct cw
 	int r = fd;
 
 	snprintf(folder, sizeof(folder), "%s.d", unit);
-	if (!removes && compose(unit, cpus, &text) < 0)
+	if (!removes && compose(unit, agent, cpus, &text) < 0)
 		return cw_fail_oom(error);
 	if (fd >= 0)
 		r = removes ? remove_file(fd, folder) : write_file(fd, folder, text);
@@ -100,4 +119,27 @@ int cw_drop_in_set(const char *unit, const struct cw_owner_cpus *cpus, struct cw
 		return cw_fail(error, r, "cannot %s " UNIT_DIR "/%s/" FILE_NAME ": %s",
 			       removes ? "remove" : "write", folder, strerror(-r));
 	return r;
+}
+
+void cw_drop_ins_list(const char *agent, void (*found)(const char *unit, void *context),
+		      void *context)
+{
+	CW_AUTO_CLOSE int fd = cw_file_open(AT_FDCWD, CW_HOST_PATH(UNIT_DIR), O_PATH);
+	CW_AUTO_CLOSEDIR DIR *dir = fd < 0 ? NULL : opendir(CW_FD_PATH(fd));
+	char head[HEAD_SIZE];
+
+	compose_head(agent, head);
+	for (const struct dirent *entry; dir && (entry = readdir(dir));) {
+		char name[NAME_MAX + sizeof("/" FILE_NAME)];
+		CW_AUTO_FREE char *text = NULL;
+
+		if (strcmp(strrchr(entry->d_name, '.') ?: "", ".d") != 0)
+			continue;
+		snprintf(name, sizeof(name), "%s/" FILE_NAME, entry->d_name);
+		if (cw_file_read(fd, name, SIZE_LIMIT, &text, NULL) < 0 ||
+		    !cw_text_after(text, head))
+			continue;
+		name[strlen(entry->d_name) - strlen(".d")] = '\0';
+		found(name, context);
+	}
 }

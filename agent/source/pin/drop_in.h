@@ -3,5 +3,13 @@
 
 #include "model/owner_cpus.h"
 
-/* With no CPUs it removes the file. Returns 1 if that was a change, 0 if not, or -errno. */
-int cw_drop_in_set(const char *unit, const struct cw_owner_cpus *cpus, struct cw_error *error);
+/*
+ * With no CPUs it removes the file. `agent` is the agent's own cgroup for `run`, which tells it
+ * from another on the machine. Returns 1 for a change, 0 for none, or -errno.
+ */
+int cw_drop_in_set(const char *unit, const char *agent, const struct cw_owner_cpus *cpus,
+		   struct cw_error *error);
+
+/* Calls `found` for each unit that has a drop-in from that agent. */
+void cw_drop_ins_list(const char *agent, void (*found)(const char *unit, void *context),
+		      void *context);

@@ -15,9 +15,8 @@
 #include "base/json.h"
 #include "base/text.h"
 
-/* Unlike the inspection of one container, this is not held up by its start. */
-#define REQUEST "GET /containers/json?all=1 HTTP/1.0\r\nHost: localhost\r\n\r\n"
-#define TIMEOUT_NS (25 * CW_SECOND)
+#define REQUEST "GET %s HTTP/1.0\r\nHost: localhost\r\n\r\n"
+#define TIMEOUT_NS (20 * CW_SECOND)
 #define BODY_LIMIT (64 << 20)
 
 struct cw_engine {
@@ -26,13 +25,12 @@ struct cw_engine {
 	cw_engine_callback *answered;
 	void *context;
 	struct event *begin;
-	bool is_wanted; /* a request that has not been sent yet */
 
 	/* The request that is under way. */
 	struct bufferevent *stream;
 	struct http_parser parser;
 	struct evbuffer *body;
-	uint64_t asked_ns;
+	char path[CW_NAME_SIZE];
 	bool is_complete;
 };
 
@@ -43,37 +41,30 @@ static void hang_up(struct cw_engine *engine)
 	(void)evbuffer_drain(engine->body, SIZE_MAX);
 }
 
-static int read_list(struct cw_engine *engine, json_t **list, struct cw_error *cause)
+static int read_body(struct cw_engine *engine, json_t **body, struct cw_error *cause)
 {
 	size_t size = evbuffer_get_length(engine->body);
-	const char *body = (const char *)evbuffer_pullup(engine->body, -1) ?: "";
-	int r = cw_json_parse(body, size, 0, list, NULL);
+	const char *text = (const char *)evbuffer_pullup(engine->body, -1) ?: "";
+	int r = cw_json_parse(text, size, 0, body, NULL), status = engine->parser.status_code;
 
-	if (engine->parser.status_code != 200)
-		return cw_fail(cause, -EPROTO, "HTTP %d: %.200s", engine->parser.status_code,
-			       CW_PRINTABLE(cw_json_text(*list, "message")));
-	if (r < 0 || !json_is_array(*list))
-		return cw_fail(cause, r ?: -EPROTO, "the answer is no list of containers");
-	return 0;
+	if (status != HTTP_STATUS_OK)
+		return cw_fail(cause, status == HTTP_STATUS_NOT_FOUND ? -ENODATA : -EPROTO,
+			       "HTTP %d: %.200s", status,
+			       CW_PRINTABLE(cw_json_text(*body, "message")));
+	return r < 0 ? cw_fail(cause, r, "the answer is no JSON") : 0;
 }
 
 static void finish(struct cw_engine *engine, int failure)
 {
-	struct cw_engine_answer answer = { .asked_ns = engine->asked_ns, .failure = failure };
-	json_auto_t *list = NULL;
+	struct cw_engine_answer answer = { .failure = failure };
+	json_auto_t *body = NULL;
 
 	if (failure)
 		cw_error_format(&answer.error, "%s", strerror(-failure));
 	else
-		answer.failure = read_list(engine, &list, &answer.error);
-	if (answer.failure)
-		cw_error_format(&answer.error, "cannot list the containers at %s: %s",
-				engine->socket_path, answer.error.message);
-	else
-		answer.containers = list;
+		answer.failure = read_body(engine, &body, &answer.error);
+	answer.body = answer.failure ? NULL : body;
 	hang_up(engine);
-	if (engine->is_wanted)
-		cw_engine_ask(engine);
 	engine->answered(engine->context, &answer);
 }
 
@@ -145,7 +136,8 @@ static int send_request(struct cw_engine *engine)
 	(void)CW_TAKE_FD(fd);
 	bufferevent_setcb(engine->stream, on_readable, NULL, on_ended, engine);
 	if (bufferevent_set_timeouts(engine->stream, CW_TIMEVAL(TIMEOUT_NS), NULL) < 0 ||
-	    bufferevent_write(engine->stream, REQUEST, strlen(REQUEST)) < 0 ||
+	    evbuffer_add_printf(bufferevent_get_output(engine->stream), REQUEST, engine->path) <
+		    0 ||
 	    bufferevent_enable(engine->stream, EV_READ) < 0)
 		return -ENOMEM;
 	return 0;
@@ -158,19 +150,16 @@ static CW_CALLBACK(begin, context)
 
 	http_parser_init(&engine->parser, HTTP_RESPONSE);
 	engine->parser.data = engine;
-	engine->is_wanted = false;
 	engine->is_complete = false;
-	engine->asked_ns = cw_now();
 	r = send_request(engine);
 	if (r < 0)
 		finish(engine, r);
 }
 
-void cw_engine_ask(struct cw_engine *engine)
+void cw_engine_get(struct cw_engine *engine, const char *path)
 {
-	engine->is_wanted = true;
-	if (!engine->stream)
-		event_active(engine->begin, EV_TIMEOUT, 0);
+	(void)cw_text_copy(engine->path, sizeof(engine->path), path);
+	event_active(engine->begin, EV_TIMEOUT, 0);
 }
 
 struct cw_engine *cw_engine_new(struct event_base *base, const char *socket_path,

@@ -1,4 +1,4 @@
-/* Asks Docker or Podman for its containers, through the API that they have in common. */
+/* Puts one question at a time to Docker or Podman, through the API that they have in common. */
 #pragma once
 
 #include <event2/event.h>
@@ -9,9 +9,8 @@
 struct cw_engine;
 
 struct cw_engine_answer {
-	uint64_t asked_ns;
-	const json_t *containers; /* running or not; NULL after a failure */
-	int failure;
+	json_t *body; /* NULL after a failure */
+	int failure;  /* -ENODATA if the engine knows no such thing */
 	struct cw_error error;
 };
 
@@ -22,5 +21,5 @@ struct cw_engine *cw_engine_new(struct event_base *base, const char *socket_path
 				cw_engine_callback *answered, void *context);
 void cw_engine_free(struct cw_engine **engine);
 
-/* Has `answered` called from the event loop, for a request that is sent after this call. */
-void cw_engine_ask(struct cw_engine *engine);
+/* Has `answered` called from the event loop. The last question must have been answered. */
+void cw_engine_get(struct cw_engine *engine, const char *path);

@@ -1,72 +1,111 @@
-/* The source's start, and the check that keeps all else in step with the ledger. */
+/* The source's start, and the check that keeps all else in step with the pins. */
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/events.h"
-#include "base/index.h"
+#include "base/json.h"
 #include "base/log.h"
-#include "source/pin/internal.h"
-#include "source/pin/workloads.h"
+#include "source/pin/change.h"
+#include "source/pin/job.h"
+#include "source/pin/labels.h"
+#include "source/pin/list.h"
+#include "source/pin/managers.h"
+#include "source/pin/pin.h"
+#include "source/pin/record.h"
+#include "source/pin/reload.h"
+#include "source/pin/tracking.h"
 
-int cw_pins_persist(struct cw_pins *pins, struct cw_error *error)
+static CW_CALLBACK(step, pins)
 {
-	int r = cw_pins_save(pins, error);
-
-	return r < 0 || !cw_pins_may_write(pins) ? r : cw_pins_tell_systemd(pins, error);
+	cw_pins_tell_managers(pins);
+	cw_pin_jobs_step(pins);
 }
 
-void cw_pins_check(struct cw_pins *pins)
+static void read_workloads(struct cw_pins *pins)
 {
+	if (pins->has_read_workloads)
+		(void)cw_pins_reload(pins, 0, &(struct cw_error){ "" });
+	else
+		cw_pins_take_up_workloads(pins);
+}
+
+static void check(struct cw_pins *pins)
+{
+	bool has_problem = false;
 	struct cw_error error;
-	int r;
 
-	/* A stopped container that never had CPUs needs none until it starts again. */
 	cw_pins_foreach(pin, pins) {
-		if (pin->origin != CW_PIN_BY_LABEL || pin->cgroup_id)
-			cw_pin_settle(pin);
-		cw_pin_follow(pin, 0);
+		if (cw_pin_is_in_force(pin))
+			cw_pin_attach(pin, 0);
+		has_problem |= *pin->manager_problem.message != '\0';
+		pin->is_untold |= *pin->manager_problem.message && !pin->is_calling;
 	}
-	if (pins->must_read_workloads && cw_pins_may_write(pins) &&
-	    cw_pins_reload(pins, &error) < 0)
-		cw_log_error("%s", error.message);
-	r = cw_pins_persist(pins, &error);
-	if (r < 0 && !pins->is_failing)
-		cw_log_warning("%s; will keep trying", error.message);
-	pins->is_failing = r < 0;
-	cw_containers_poll(&pins->docker);
-	cw_containers_poll(&pins->podman);
+	if (cw_pins_may_write(pins) && CW_TAKE(pins->must_read_workloads, false))
+		read_workloads(pins);
+	cw_containers_foreach(containers, pins) cw_containers_poll(containers);
+	cw_pins_step_soon(pins);
+
+	if (cw_pins_save(pins, &error) < 0) {
+		if (cw_retry_failed(&pins->check))
+			cw_log_warning("%s; will keep trying", error.message);
+	} else if (!has_problem) {
+		(void)cw_retry_succeeded(&pins->check);
+	}
 }
 
-/* A check that the kernel refuses calls for another, and that must not keep the agent busy. */
-static CW_CALLBACK(check, context)
+static CW_CALLBACK(on_check_time, pins)
+{
+	check(pins);
+}
+
+static CW_CALLBACK(on_period, context)
 {
 	struct cw_pins *pins = context;
-	uint64_t delay_ns;
 
-	(void)event_del(pins->check_timer);
-	cw_pins_check(pins);
-	if (!evtimer_pending(pins->check_timer, NULL)) {
-		cw_backoff_reset(&pins->check_backoff);
-		return;
+	/* Someone may have removed what tells its manager. */
+	cw_pins_foreach(pin, pins) {
+		const struct cw_pin_kind_ops *ops = cw_pin_ops(pin);
+		struct cw_error error;
+		int r;
+
+		if (!ops->record || !cw_pins_may_write(pins) || !cw_pin_is_in_force(pin) ||
+		    cw_pin_is_unsettled(pin))
+			continue;
+		r = ops->record(pins, &pin->terms.spec.workload, &error);
+		pin->is_untold = r != 0;
+		pin->must_reload |= r > 0;
 	}
-	delay_ns = cw_backoff_next(&pins->check_backoff);
-	(void)event_del(pins->check_timer);
-	(void)event_add(pins->check_timer, CW_TIMEVAL(delay_ns));
+	check(pins);
+	cw_pins_retry_declarations(pins);
 }
 
 void cw_pins_check_soon(struct cw_pins *pins)
 {
-	event_active(pins->check_timer, EV_TIMEOUT, 0);
+	cw_retry_now(&pins->check);
 }
 
-void cw_pins_follow_ledger(struct cw_pins *pins)
+void cw_pins_follow(struct cw_pins *pins, const struct cw_identity *identity,
+		    const struct cw_holding *outcome)
 {
 	cw_pins_foreach(pin, pins) {
-		struct cw_cpuset held = cw_pin_held(pin);
+		struct cw_cpuset before = pin->terms.cpus;
 
-		if (*pin->shortage.message || !cw_cpuset_equal(&held, &pin->cpus))
-			cw_pins_check_soon(pins);
+		if (!cw_pin_is_in_force(pin) ||
+		    strcmp(pin->terms.spec.workload.text, identity->pod_uid) != 0)
+			continue;
+		cw_pin_terms_take(&pin->terms, outcome);
+		cw_pin_log_cpus(pin, &before);
+		pin->is_untold = true;
+		cw_pins_check_soon(pins);
 	}
+}
+
+void cw_pins_doubt(struct cw_pins *pins, uint64_t cgroup_id)
+{
+	cw_pins_foreach(pin, pins)
+		if (pin->cgroup_id == cgroup_id && cw_pin_ops(pin)->tell) {
+			pin->is_untold = true;
+			cw_pins_step_soon(pins);
+		}
 }
 
 void cw_pins_reload_later(struct cw_pins *pins)
@@ -74,19 +113,42 @@ void cw_pins_reload_later(struct cw_pins *pins)
 	pins->must_read_workloads = true;
 }
 
-void cw_pins_adopt(struct cw_pins *pins, struct cw_cgroup_events *events)
+int cw_pins_adopt(struct cw_pins *pins, struct cw_cgroup_events *events, struct cw_error *error)
 {
-	cw_pins_foreach(pin, pins) {
-		const struct cw_request found = { CW_REQUEST_POD_FOUND,
-						  .pod_uid = pin->spec.workload.text };
+	int r = cw_pins_hold_recorded(pins, error);
 
-		(void)cw_emit(&pins->config.sink, &found, NULL);
-		(void)cw_pin_reclaim(pin);
-	}
+	if (r < 0)
+		return r;
 	pins->listener =
 		(struct cw_cgroup_listener){ cw_pins_take_event, cw_pins_scan, .context = pins };
 	cw_cgroup_events_listen(events, &pins->listener);
 	cw_pins_scan(pins);
+	return 0;
+}
+
+void cw_pins_start(struct cw_pins *pins)
+{
+	pins->must_read_workloads = true;
+	check(pins);
+	if (pins->must_read_workloads)
+		cw_pins_mark_started(pins);
+}
+
+/* Shows its problem on the pin that it would change, or else in place of one. */
+static void add_set_aside(json_t *list, const struct cw_declaration *one)
+{
+	json_t *problem = cw_json_from_text(one->problem.message), *each;
+	size_t i;
+
+	json_array_foreach(list, i, each)
+		if (strcmp(cw_json_text(each, "target"), one->spec.workload.text) == 0) {
+			(void)json_object_set_new(each, "problem", problem);
+			return;
+		}
+	(void)json_array_append_new(list,
+				    json_pack("{ss ss ss sb so}", "target", one->spec.workload.text,
+					      "origin", cw_pin_origin_name(CW_PIN_BY_FILE), "cpus",
+					      "", "running", false, "problem", problem));
 }
 
 json_t *cw_pins_json(const struct cw_pins *pins)
@@ -94,62 +156,31 @@ json_t *cw_pins_json(const struct cw_pins *pins)
 	json_t *list = json_array();
 
 	cw_pins_foreach(pin, pins)
-		(void)json_array_append_new(list, cw_pin_json(pin));
+		if (cw_pin_is_in_force(pin) || !cw_pins_find(pins, &pin->terms.spec.workload))
+			(void)json_array_append_new(list, cw_pin_json(pin));
+	cw_workloads_foreach(one, &pins->declared) if (*one->problem.message)
+		add_set_aside(list, one);
 	return list;
-}
-
-uint64_t cw_pins_cgroup_id(const struct cw_pins *pins, const char *workload)
-{
-	cw_pins_foreach(pin, pins)
-		if (strcmp(pin->spec.workload.text, workload) == 0)
-			return pin->cgroup_id;
-	return 0;
-}
-
-const char **cw_pins_cgroups(const struct cw_pins *pins)
-{
-	const char **paths;
-	size_t count = 0;
-
-	cw_pins_foreach(pin, pins)
-		count++;
-	paths = calloc(count + 1, sizeof(*paths));
-	count = 0;
-	cw_pins_foreach(pin, pins)
-		if (paths && *pin->cgroup)
-			paths[count++] = pin->cgroup;
-	return paths;
-}
-
-struct cw_pins *cw_pins_make(const struct cw_pins_config *config)
-{
-	CW_AUTO_FREE struct cw_pins *pins = malloc(sizeof(*pins));
-
-	if (!pins)
-		return NULL;
-	*pins = (struct cw_pins){ .config = *config, .former = json_object() };
-	TAILQ_INIT(&pins->list);
-	return pins->former ? CW_TAKE_PTR(pins) : NULL;
 }
 
 int cw_pins_new(struct event_base *base, const struct cw_pins_config *config,
 		struct cw_pins **result, struct cw_error *error)
 {
-	CW_AUTO(cw_pins_free) struct cw_pins *pins = cw_pins_make(config);
+	CW_AUTO(cw_pins_free)
+	struct cw_pins *pins = cw_pins_make(base, config, step, on_check_time);
 	CW_AUTO(cw_workloads_clear) struct cw_workloads workloads = { 0 };
 	int r;
 
-	if (!pins)
+	if (!pins ||
+	    !(pins->period_timer = cw_event_every(base, config->period_ns, on_period, pins)))
 		return cw_fail_oom(error);
-	pins->must_read_workloads = true;
-	pins->check_backoff = CW_BACKOFF(10 * CW_MILLISECOND, 30 * CW_SECOND);
-	pins->check_timer = evtimer_new(base, check, pins);
-	pins->set_up_timer = evtimer_new(base, check, pins);
-	pins->period_timer = cw_event_every(base, config->period_ns, check, pins);
-	if (!pins->check_timer || !pins->set_up_timer || !pins->period_timer ||
-	    cw_containers_init(&pins->docker, pins, CW_PIN_DOCKER, base) < 0 ||
-	    cw_containers_init(&pins->podman, pins, CW_PIN_PODMAN, base) < 0)
-		return cw_fail_oom(error);
+	for (enum cw_pin_kind kind = 0; kind < CW_PIN_KIND_COUNT; kind++) {
+		const struct cw_engine_info *engine = cw_pin_kind_of(kind)->engine;
+
+		if (engine && !(pins->containers[kind] =
+					cw_containers_new(pins, kind, engine, cw_labels_review)))
+			return cw_fail_oom(error);
+	}
 
 	r = cw_workloads_read(&workloads, config->workloads, config->workloads_may_be_missing,
 			      error);
@@ -159,22 +190,4 @@ int cw_pins_new(struct event_base *base, const struct cw_pins_config *config,
 	if (r == 0)
 		*result = CW_TAKE_PTR(pins);
 	return r;
-}
-
-void cw_pins_free(struct cw_pins **pointer)
-{
-	struct cw_pins *pins = *pointer;
-
-	if (!pins)
-		return;
-	cw_tailq_foreach_safe(pin, &pins->list, link)
-		cw_pin_free(&pin);
-	cw_containers_clear(&pins->docker);
-	cw_containers_clear(&pins->podman);
-	cw_event_free(&pins->check_timer);
-	cw_event_free(&pins->set_up_timer);
-	cw_event_free(&pins->period_timer);
-	json_decref(pins->former);
-	json_decref(pins->saved);
-	cw_free(pointer);
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "cgroup/system_bus.h"
 #include "cgroup/trees.h"
 #include "model/incident.h"
 #include "model/pin.h"
@@ -12,11 +13,22 @@
 
 struct cw_pins;
 
+/* How a command has ended. */
+struct cw_pins_result {
+	uint64_t ticket; /* as it was given with the command */
+	int code;        /* 0, or -errno if nothing has changed */
+	struct cw_error error;
+	json_t *reply;      /* has `warnings`, unless the command has failed */
+	uint64_t pinned_ns; /* when `pin` gave the CPUs; else 0 */
+	uint64_t cgroup_id; /* of what it pinned, if that runs */
+};
+
 /* What is pointed to must outlive the source. */
 struct cw_pins_config {
 	const struct cw_hierarchy *hierarchy;
 	const struct cw_trees *trees;
-	const struct cw_ledger *ledger;
+	const struct cw_topology *topology;
+	struct cw_bus *bus;
 	struct cw_sink sink;
 	const char *data_dir;
 	const char *workloads;
@@ -26,9 +38,12 @@ struct cw_pins_config {
 	uint64_t period_ns;
 
 	bool (*may_write)(void *context);
+	struct cw_cpuset (*shielded_cpus)(void *context); /* those that the host is kept off */
 	void (*cgroups_changed)(void *context); /* those of cw_pins_cgroups(), or their cpusets */
-	void (*engine_answered)(void *context); /* time to call cw_pins_pin() again */
 	void (*report)(void *context, const struct cw_incident *incident);
+	void (*started)(void *context);
+	bool (*is_awaited)(void *context, uint64_t ticket);
+	void (*finished)(void *context, const struct cw_pins_result *result);
 	void *context;
 };
 
@@ -38,24 +53,27 @@ int cw_pins_new(struct event_base *base, const struct cw_pins_config *config, st
 void cw_pins_free(struct cw_pins **pins);
 
 /* Takes back the CPUs that are on record. It comes before the other sources. */
-void cw_pins_adopt(struct cw_pins *pins, struct cw_cgroup_events *events);
+int cw_pins_adopt(struct cw_pins *pins, struct cw_cgroup_events *events, struct cw_error *error);
+/* Once all that runs is known: takes up the workloads files, and then calls `started`. */
+void cw_pins_start(struct cw_pins *pins);
 
-/* Brings systemd, the cgroups and the record in step with the ledger, as is done each period. */
-void cw_pins_check(struct cw_pins *pins);
+/* Brings the managers, the cgroups and the record in step, as is done each period. */
 void cw_pins_check_soon(struct cw_pins *pins);
-
-/* The same, but only if the ledger's change may concern a pin. */
-void cw_pins_follow_ledger(struct cw_pins *pins);
+/* The allocator has given a pin CPUs, or it has lost some. */
+void cw_pins_follow(struct cw_pins *pins, const struct cw_identity *identity,
+		    const struct cw_holding *outcome);
+/* The cgroup had to be repaired, so its manager may hold other CPUs for it than ours. */
+void cw_pins_doubt(struct cw_pins *pins, uint64_t cgroup_id);
 
 /*
- * A failure of these three leaves all as it was. The first returns -EINPROGRESS until the engine
- * has been heard from since `asked_ns`. Each reply describes the pin.
+ * Each begins a command, whose result goes to `finished` from the event loop, or fails at once. A
+ * command that is no longer awaited is not carried out. Nobody awaits the ticket 0.
  */
-int cw_pins_pin(struct cw_pins *pins, const struct cw_pin_spec *spec, uint64_t asked_ns,
-		json_t **reply, struct cw_error *error);
-int cw_pins_unpin(struct cw_pins *pins, const struct cw_pin_workload *workload, json_t **reply,
+int cw_pins_pin(struct cw_pins *pins, const struct cw_pin_spec *spec, uint64_t ticket,
+		struct cw_error *error);
+int cw_pins_unpin(struct cw_pins *pins, const struct cw_pin_workload *workload, uint64_t ticket,
 		  struct cw_error *error);
-int cw_pins_reload(struct cw_pins *pins, struct cw_error *error);
+int cw_pins_reload(struct cw_pins *pins, uint64_t ticket, struct cw_error *error);
 
 /* Has the next check that may write do a reload. */
 void cw_pins_reload_later(struct cw_pins *pins);
@@ -63,12 +81,9 @@ void cw_pins_reload_later(struct cw_pins *pins);
 /* A list, for `status`. */
 json_t *cw_pins_json(const struct cw_pins *pins);
 
-/* Of the pin that has that target; 0 unless it is tracked. */
-uint64_t cw_pins_cgroup_id(const struct cw_pins *pins, const char *workload);
-
 /* Where each runs, or last ran. The list ends with NULL; the caller frees it, but not the paths. */
 const char **cw_pins_cgroups(const struct cw_pins *pins);
 
-/* With no agent running: undoes and forgets every pin on record. Returns how many, or -errno. */
-int cw_pins_uninstall(const struct cw_hierarchy *hierarchy, const char *data_dir,
-		      struct cw_error *error);
+/* With no agent running: undoes every pin, on record or not. Returns how many, or -errno. */
+int cw_pins_uninstall(const struct cw_hierarchy *hierarchy, const struct cw_trees *trees,
+		      const char *data_dir, struct cw_error *error);

@@ -1,14 +1,16 @@
-/* The pins as the data directory has them. docs/dev/formats.md describes the format. */
+#include "source/pin/record.h"
+
 #include <string.h>
 
 #include "base/json.h"
 #include "base/store.h"
-#include "source/pin/internal.h"
+#include "source/pin/pin.h"
 
 #define FILE_NAME "pins.json"
 #define VERSION 1
+#define FORMER_LIMIT 256
 
-static json_t *encode_pin(const struct cw_pin *pin)
+static json_t *encode_pin(const struct cw_pin_terms *pin)
 {
 	json_auto_t *object = cw_pin_spec_to_json(&pin->spec), *nodes = json_array();
 
@@ -29,7 +31,8 @@ static json_t *encode(const struct cw_pins *pins)
 	json_auto_t *list = json_array();
 
 	cw_pins_foreach(pin, pins)
-		if (json_array_append_new(list, encode_pin(pin)) < 0)
+		if (cw_pin_is_in_force(pin) &&
+		    json_array_append_new(list, encode_pin(&pin->terms)) < 0)
 			return NULL;
 	return json_pack("{si sO so}", "version", VERSION, "pins", list, "former",
 			 json_copy(pins->former));
@@ -40,7 +43,8 @@ static int decode_pin(struct cw_pins *pins, const json_t *object, struct cw_erro
 	const char *cgroup = cw_json_text(object, "cgroup");
 	enum cw_pin_origin origin = 0;
 	struct cw_pin_spec spec;
-	struct cw_pin *pin;
+	struct cw_pin_terms *pin;
+	struct cw_pin *added;
 	int r = cw_pin_spec_from_json(object, &spec, error);
 
 	if (r < 0)
@@ -51,9 +55,11 @@ static int decode_pin(struct cw_pins *pins, const json_t *object, struct cw_erro
 	if (origin == CW_PIN_ORIGIN_COUNT || cw_pins_find(pins, &spec.workload))
 		return cw_fail(error, -EINVAL, "%s has no known origin, or is listed twice",
 			       spec.workload.text);
-	pin = cw_pin_new(pins, &spec, origin);
-	if (!pin)
+	added = cw_pin_new(pins);
+	if (!added)
 		return cw_fail_oom(error);
+	pin = &added->terms;
+	*pin = (struct cw_pin_terms){ CW_PIN_IN_FORCE, spec, .origin = origin };
 	for (size_t i = 0; i < spec.device_count; i++)
 		pin->device_nodes[i] = (uint64_t)json_integer_value(
 			json_array_get(cw_json_at(object, "device_nodes"), i));
@@ -105,21 +111,52 @@ int cw_pins_remove_record(const char *data_dir, struct cw_error *error)
 int cw_pins_save(struct cw_pins *pins, struct cw_error *error)
 {
 	const char *data_dir = pins->config.data_dir;
-	json_auto_t *record = NULL;
+	json_auto_t *record = encode(pins);
 	int r;
 
-	if (TAILQ_EMPTY(&pins->list) && !json_object_size(pins->former)) {
+	if (!record)
+		return cw_fail_oom(error);
+	if (!json_array_size(cw_json_at(record, "pins")) && !json_object_size(pins->former)) {
+		json_decref(CW_TAKE_PTR(record));
 		r = pins->saved ? cw_pins_remove_record(data_dir, error) : 0;
+	} else if (json_equal(record, pins->saved) && cw_store_exists(data_dir, FILE_NAME)) {
+		return 0;
 	} else {
-		record = encode(pins);
-		if (!record)
-			return cw_fail_oom(error);
-		if (json_equal(record, pins->saved) && cw_store_exists(data_dir, FILE_NAME))
-			return 0;
 		r = cw_store_write(data_dir, FILE_NAME, record, error);
 	}
 	if (r < 0)
 		return r;
 	json_decref(CW_TAKE(pins->saved, json_incref(record)));
 	return 0;
+}
+
+/* CPUs that were chosen with idle siblings will not do without, nor the other way round. */
+static const char *former_key(const struct cw_pin_spec *spec, struct cw_error *key)
+{
+	cw_error_format(key, "%s%s", spec->workload.text,
+			cw_pin_spec_idles_siblings(spec) ? " idle-siblings" : "");
+	return key->message;
+}
+
+void cw_pins_set_former(struct cw_pins *pins, const struct cw_pin_spec *spec,
+			const struct cw_cpuset *cpus)
+{
+	struct cw_error key;
+
+	(void)json_object_del(pins->former, former_key(spec, &key));
+	if (cw_cpuset_is_empty(cpus))
+		return;
+	if (json_object_size(pins->former) >= FORMER_LIMIT)
+		(void)json_object_del(pins->former,
+				      json_object_iter_key(json_object_iter(pins->former)));
+	(void)json_object_set_new(pins->former, key.message, cw_json_from_cpuset(cpus));
+}
+
+struct cw_cpuset cw_pins_former(const struct cw_pins *pins, const struct cw_pin_spec *spec)
+{
+	struct cw_cpuset cpus = { 0 };
+	struct cw_error key;
+
+	(void)cw_json_to_cpuset(json_object_get(pins->former, former_key(spec, &key)), &cpus);
+	return cpus;
 }

@@ -1,237 +1,341 @@
-/* Makes the pins those that --workloads declares. Nothing changes until all is known to fit. */
+#include "source/pin/reload.h"
+
 #include <string.h>
 
+#include "base/clock.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "policy/locality.h"
-#include "source/pin/internal.h"
-#include "source/pin/workloads.h"
+#include "source/pin/change.h"
+#include "source/pin/containers.h"
+#include "source/pin/job.h"
+#include "source/pin/orphans.h"
+#include "source/pin/pin.h"
+#include "source/pin/tracking.h"
 
-#define foreach_declaration(one, workloads)                                                        \
-	for (struct cw_declaration * (one) = (workloads)->each;                                    \
-	     (one) && (one) < (workloads)->each + (workloads)->count; (one)++)
+/* A manager that hangs must not keep the other declarations, or the agent's readiness, for long. */
+#define START_PATIENCE_NS (5 * CW_SECOND)
 
-static bool is_unchanged(const struct cw_pins *pins, const struct cw_declaration *declaration)
+static struct cw_pin_call *question_of(struct cw_pin_job *job, const struct cw_declaration *one)
 {
-	const struct cw_pin *pin = cw_pins_find(pins, &declaration->spec.workload);
-
-	return pin && cw_pin_spec_equal(&pin->spec, &declaration->spec);
+	return &job->questions[one - job->workloads.each];
 }
 
-/* What is declared may be installed or made later. */
-static int find_cgroup(const struct cw_pins *pins, struct cw_declaration *declaration,
-		       struct cw_error *error)
+static bool is_unchanged(const struct cw_pin *pin, const struct cw_declaration *one)
 {
-	struct cw_pin_workload *workload = &declaration->spec.workload;
-	struct cw_unit unit;
+	return pin && cw_pin_spec_equal(&pin->terms.spec, &one->spec);
+}
+
+static bool is_declared(const struct cw_workloads *workloads, const struct cw_pin *pin)
+{
+	cw_workloads_foreach(one,
+			     workloads) if (strcmp(one->spec.workload.text,
+						   pin->terms.spec.workload.text) == 0) return true;
+	return false;
+}
+
+/* Fails if it is no use to try. */
+static int add_declaration(struct cw_pin_job *job, struct cw_pin_change *change,
+			   struct cw_declaration *one, struct cw_error *error)
+{
+	struct cw_pin *pin = cw_pins_find(job->pins, &one->spec.workload);
+	const struct cw_pin_call *question = question_of(job, one);
+	bool stays = is_unchanged(pin, one);
+	struct cw_pin_edit *edit;
+
+	if (stays && pin->terms.origin == CW_PIN_BY_FILE)
+		return 0;
+	if (question->result < 0)
+		return cw_fail(error, question->result, "%s", question->error.message);
+	edit = cw_pin_change_set(change, pin, &one->spec, CW_PIN_BY_FILE, &question->found);
+	if (!edit)
+		return 0;
+	edit->source = one;
+	edit->may_wait = stays;
+	return stays ? 0 : cw_pin_edit_locate_devices(edit, error);
+}
+
+static void follow_up(struct cw_pin_job *job, const struct cw_pin_change *change)
+{
+	for (size_t i = 0; i < change->count; i++) {
+		const struct cw_pin_terms *terms = &change->edits[i].pin->terms;
+		struct cw_containers *containers = job->pins->containers[terms->spec.workload.kind];
+		struct cw_error remark;
+
+		if (terms->state != CW_PIN_IN_FORCE)
+			continue;
+		if (cw_locality_is_poor(job->pins->config.topology, &terms->cpus,
+					cw_locality_cause(&terms->spec.cpuset), terms->device_nodes,
+					terms->spec.device_count, &remark))
+			cw_log_warning("%s: %s", terms->spec.workload.text, remark.message);
+		cw_pin_attach(change->edits[i].pin, 0);
+		if (containers)
+			cw_containers_review(containers);
+	}
+}
+
+/* What one attempt has failed on. */
+struct fault {
+	struct cw_declaration *culprit; /* NULL if it was no declaration's fault */
+	bool lacks_cpus;
+	struct cw_error error;
+};
+
+/* Takes up all the declarations that have no problem, or none of them. */
+static int attempt(struct cw_pin_job *job, struct fault *fault)
+{
+	CW_AUTO(cw_pin_change_clear) struct cw_pin_change change = { .pins = job->pins };
 	int r;
 
-	if (workload->kind == CW_PIN_CGROUP)
-		return cw_cgroup_path_join(declaration->cgroup, "/",
-					   cw_pin_workload_name(workload));
-	if (workload->kind != CW_PIN_UNIT || is_unchanged(pins, declaration))
-		return 0;
-	r = cw_pins_describe_unit(pins, workload, &unit, error);
-	if (r < 0)
-		return r == -ENOENT ? 0 : r;
-	(void)cw_text_copy(declaration->cgroup, CW_CGROUP_PATH_SIZE, unit.cgroup);
-	return cw_pin_workload_make(CW_PIN_UNIT, unit.name, workload, error);
-}
-
-static int resolve(const struct cw_pins *pins, struct cw_workloads *workloads,
-		   struct cw_error *error)
-{
-	foreach_declaration(one, workloads) {
-		int r = find_cgroup(pins, one, error);
-
-		if (r == 0 && !is_unchanged(pins, one))
-			r = cw_pin_locate_devices(&one->spec, one->device_nodes, error);
-		if (r < 0)
-			return cw_field_fail(one->field, error, "%s", error->message);
-		/* An alias may have turned out to be another's unit. */
-		r = cw_workloads_check_unique(workloads, one, error);
-		if (r < 0)
+	*fault = (struct fault){ 0 };
+	cw_pins_foreach(pin, job->pins)
+		if (cw_pin_is_in_force(pin) && pin->terms.origin == CW_PIN_BY_FILE &&
+		    !job->keeps_unlisted && !is_declared(&job->workloads, pin))
+			(void)cw_pin_change_remove(&change, pin);
+	cw_workloads_foreach(one, &job->workloads)
+	{
+		r = *one->problem.message ? 0 : add_declaration(job, &change, one, &fault->error);
+		if (r < 0) {
+			fault->culprit = one;
 			return r;
+		}
 	}
-	return 0;
-}
 
-static const struct cw_declaration *declaration_of(const struct cw_workloads *workloads,
-						   const struct cw_pin *pin)
-{
-	foreach_declaration(one, workloads)
-		if (strcmp(one->spec.workload.text, pin->spec.workload.text) == 0)
-			return one;
-	return NULL;
-}
-
-static int check_cgroup(const struct cw_pins *pins, const struct cw_workloads *workloads,
-			const struct cw_declaration *one, struct cw_error *error)
-{
-	if (!*one->cgroup)
-		return 0;
-	for (const struct cw_declaration *other = workloads->each; other < one; other++)
-		if (cw_pin_check_apart(one->cgroup, other->cgroup, &other->spec.workload, error) <
-		    0)
-			return -EBUSY;
-	return cw_pins_check_cgroup(pins, &one->spec.workload, one->cgroup, error);
-}
-
-/* The ledger as it will be once the pins that leave or change have given their CPUs up. */
-static int copy_ledger(const struct cw_pins *pins, const struct cw_workloads *workloads,
-		       struct cw_ledger **copy, struct cw_error *error)
-{
-	const struct cw_ledger *ledger = pins->config.ledger;
-	size_t count;
-	const struct cw_assignment *assignments = cw_ledger_assignments(ledger, &count);
-	int r = cw_ledger_new(cw_ledger_topology(ledger), cw_ledger_config(ledger), copy, error);
-
-	for (size_t i = 0; r == 0 && i < count; i++)
-		r = cw_ledger_keep(*copy, &assignments[i], error);
-	cw_pins_foreach(pin, pins) {
-		const struct cw_declaration *declaration = declaration_of(workloads, pin);
-
-		if (r == 0 && (pin->is_leaving ||
-			       (declaration && !cw_pin_keeps_cpus(pin, &declaration->spec))))
-			(void)cw_ledger_release_pod(*copy, pin->spec.workload.text);
-	}
+	r = cw_pin_change_commit(&change, &fault->error);
+	if (r == 0)
+		follow_up(job, &change);
+	fault->culprit = change.culprit ? change.culprit->source : NULL;
+	fault->lacks_cpus = change.lacks_cpus;
 	return r;
 }
 
-static int try_to_admit(struct cw_ledger *ledger, const struct cw_declaration *one,
-			struct cw_error *error)
+static void describe_fault(const struct cw_declaration *one, const struct cw_error *cause,
+			   struct cw_error *text)
 {
-	const struct cw_container_spec container = {
-		.name = cw_pin_workload_name(&one->spec.workload),
-		.cpu_milli = one->spec.count * INT64_C(1000),
-		.device_nodes = one->device_nodes,
-		.device_count = one->spec.device_count,
-		.prefers_devices = true,
-		.idles_siblings = cw_pin_spec_idles_siblings(&one->spec),
-		.cpuset = cw_cpuset_is_empty(&one->spec.cpuset) ? NULL : &one->spec.cpuset,
-	};
-	const struct cw_pod_spec pod = { one->spec.workload.text, CW_QOS_GUARANTEED,
-					 .containers = &container, .container_count = 1 };
-	struct cw_refusal refusal;
-	int r = cw_ledger_admit(ledger, &pod, &refusal);
-	size_t count;
-	const struct cw_assignment *assignments = cw_ledger_assignments(ledger, &count);
-
-	if (r == 0)
-		return 0;
-	for (size_t i = 0; r == -EBUSY && i < count; i++)
-		if (cw_cpuset_overlaps(&assignments[i].cpus, &one->spec.cpuset))
-			return cw_fail(error, r, "%s: %s has %s", refusal.error.message,
-				       assignments[i].container, CW_CPULIST(&assignments[i].cpus));
-	return cw_fail(error, r, "%s", refusal.error.message);
+	cw_field_describe(one->field, text, "%s: %s", one->spec.workload.text, cause->message);
 }
 
-static int rehearse(const struct cw_pins *pins, const struct cw_workloads *workloads,
-		    struct cw_error *error)
+/* A new pin that only lacks CPUs is first in line for them. */
+static void let_wait(struct cw_pin_job *job, struct cw_declaration *one)
 {
-	CW_AUTO(cw_ledger_free) struct cw_ledger *ledger = NULL;
-	int r = copy_ledger(pins, workloads, &ledger, error);
+	CW_AUTO(cw_pin_change_clear) struct cw_pin_change change = { .pins = job->pins };
+	struct cw_error error;
 
+	if (add_declaration(job, &change, one, &error) < 0 || change.count != 1)
+		return;
+	change.edits->may_wait = true;
+	if (cw_pin_change_commit(&change, &error) < 0)
+		return;
+	cw_log_warning("%s", one->problem.message);
+	one->problem = (struct cw_error){ "" };
+	follow_up(job, &change);
+}
+
+/* Sets aside one declaration after another, until the rest can be met. */
+static void take_up_what_can_be(struct cw_pin_job *job)
+{
+	CW_AUTO_FREE bool *may_wait = calloc(job->workloads.count + 1, sizeof(*may_wait));
+	struct fault fault;
+	int r;
+
+	while ((r = attempt(job, &fault)) < 0 && fault.culprit) {
+		describe_fault(fault.culprit, &fault.error, &fault.culprit->problem);
+		if (may_wait)
+			may_wait[fault.culprit - job->workloads.each] = fault.lacks_cpus;
+	}
+	cw_workloads_foreach(one, &job->workloads)
+	{
+		const struct cw_pin *pin = cw_pins_find(job->pins, &one->spec.workload);
+
+		if (r < 0 && !*one->problem.message && !is_unchanged(pin, one))
+			describe_fault(one, &fault.error, &one->problem);
+		if (!pin && may_wait && may_wait[one - job->workloads.each])
+			let_wait(job, one);
+	}
+	job->pins->has_failed_removals = r < 0;
+}
+
+/* An alias may turn out to be the unit of another declaration. */
+static int resolve_aliases(struct cw_pin_job *job, struct cw_error *error)
+{
+	cw_workloads_foreach(one, &job->workloads)
+	{
+		const struct cw_pin_call *question = question_of(job, one);
+
+		if (question->begun_ns && question->result == 0)
+			one->spec.workload = question->found.workload;
+	}
+	cw_workloads_foreach(one, &job->workloads)
+	{
+		one->problem = (struct cw_error){ "" };
+		if (cw_workloads_check_unique(&job->workloads, one, &one->problem) < 0 &&
+		    !job->is_lenient)
+			return cw_fail(error, -EINVAL, "%s", one->problem.message);
+	}
+	return 0;
+}
+
+static void log_new_problems(const struct cw_pins *pins, const struct cw_workloads *workloads)
+{
+	cw_workloads_foreach(one, workloads)
+	{
+		bool is_known = !*one->problem.message;
+
+		cw_workloads_foreach(earlier, &pins->declared) is_known |=
+			strcmp(earlier->problem.message, one->problem.message) == 0;
+		if (!is_known)
+			cw_log_error("%s; will keep trying", one->problem.message);
+	}
+}
+
+static int take_up(struct cw_pin_job *job, struct cw_error *error)
+{
+	struct cw_pins *pins = job->pins;
+	struct fault fault;
+	int r;
+
+	/* A later reading of the files has overtaken this one. */
+	if (pins->declared_ns > job->begun_ns)
+		return 0;
+	r = resolve_aliases(job, error);
+	if (r == 0 && job->is_lenient) {
+		take_up_what_can_be(job);
+	} else if (r == 0 && (r = attempt(job, &fault)) < 0) {
+		*error = fault.error;
+		if (fault.culprit)
+			describe_fault(fault.culprit, &fault.error, error);
+	}
 	if (r < 0)
-		return r;
-	foreach_declaration(one, workloads)
-		if (!is_unchanged(pins, one) && (check_cgroup(pins, workloads, one, error) < 0 ||
-						 try_to_admit(ledger, one, error) < 0))
-			return cw_field_fail(one->field, error, "%s: %s", one->spec.workload.text,
-					     error->message);
+		return cw_fail(error, r, "%s; the pins stay as they were", error->message);
+
+	log_new_problems(pins, &job->workloads);
+	pins->has_failed_removals &= job->is_lenient;
+	pins->keeps_unlisted = job->keeps_unlisted;
+	/* A retry has borrowed the documents. */
+	if (CW_TAKE(pins->declared_ns, job->begun_ns) == job->begun_ns)
+		job->workloads.each = CW_TAKE(pins->declared.each, job->workloads.each);
+	else
+		job->workloads = CW_TAKE(pins->declared, job->workloads);
+	if (!CW_TAKE(pins->has_read_workloads, true))
+		cw_pins_adopt_orphans(pins);
 	return 0;
 }
 
-static int apply(struct cw_pins *pins, const struct cw_declaration *one, struct cw_error *error)
-{
-	bool stays = is_unchanged(pins, one);
-	struct cw_pin *pin = cw_pins_find(pins, &one->spec.workload)
-				     ?: cw_pin_new(pins, &one->spec, CW_PIN_BY_FILE);
-	struct cw_containers *containers = cw_pins_containers(pins, one->spec.workload.kind);
-	struct cw_error remark;
-
-	if (!pin)
-		return cw_fail_oom(error);
-	pin->origin = CW_PIN_BY_FILE;
-	if (stays)
-		return 0;
-	cw_pin_detach(pin);
-	cw_pin_set_spec(pin, &one->spec);
-	memcpy(pin->device_nodes, one->device_nodes, sizeof(pin->device_nodes));
-	if (*one->cgroup)
-		cw_pin_move(pin, one->cgroup);
-	cw_pin_settle(pin);
-	cw_pin_follow(pin, 0);
-	if (cw_locality_is_poor(cw_ledger_topology(pins->config.ledger), &pin->cpus,
-				cw_locality_cause(&pin->spec.cpuset), pin->device_nodes,
-				pin->spec.device_count, &remark))
-		cw_log_warning("%s: %s", pin->spec.workload.text, remark.message);
-	if (containers)
-		cw_containers_review(containers);
-	return 0;
-}
-
-/* Named CPUs first, lest the others take them. The rest by name, so that files can be reordered. */
+/* Named CPUs are given first. The rest go by name, so that files can be reordered. */
 static int compare_declarations(const void *left, const void *right)
 {
 	const struct cw_pin_spec *a = &((const struct cw_declaration *)left)->spec;
 	const struct cw_pin_spec *b = &((const struct cw_declaration *)right)->spec;
 
-	return (cw_cpuset_is_empty(&a->cpuset) - cw_cpuset_is_empty(&b->cpuset))
-		       ?: strcmp(a->workload.text, b->workload.text);
+	return strcmp(a->workload.text, b->workload.text);
 }
 
-static int prepare(struct cw_pins *pins, struct cw_workloads *workloads, struct cw_error *error)
+/* It takes `workloads`. Returns NULL for want of memory. */
+static struct cw_pin_job *begin(struct cw_pins *pins, struct cw_workloads *workloads,
+				uint64_t ticket, uint64_t patience_ns)
 {
-	int r = cw_workloads_read(workloads, pins->config.workloads,
-				  pins->config.workloads_may_be_missing, error);
+	struct cw_pin_job *job = cw_pin_job_new(pins, ticket, workloads->count, patience_ns);
+	const json_t *remark;
+	size_t i;
 
-	if (r == 0)
-		r = resolve(pins, workloads, error);
-	if (r < 0)
-		return r;
-	if (workloads->each)
-		qsort(workloads->each, workloads->count, sizeof(*workloads->each),
+	if (!job)
+		return NULL;
+	job->carry_out = take_up;
+	job->workloads = CW_TAKE(*workloads, (struct cw_workloads){ 0 });
+	json_array_foreach(job->workloads.remarks, i, remark) {
+		cw_log_warning("%s", json_string_value(remark));
+		cw_pin_job_warn(job, json_string_value(remark));
+	}
+	if (job->workloads.each)
+		qsort(job->workloads.each, job->workloads.count, sizeof(*job->workloads.each),
 		      compare_declarations);
-	cw_pins_foreach(pin, pins)
-		pin->is_leaving = pin->origin == CW_PIN_BY_FILE && !declaration_of(workloads, pin);
-	r = workloads->count ? rehearse(pins, workloads, error) : 0;
-	cw_pins_foreach(pin, pins)
-		pin->is_leaving &= r == 0;
-	return r;
+	cw_workloads_foreach(
+		one,
+		&job->workloads) if (!is_unchanged(cw_pins_find(pins, &one->spec.workload), one))
+		cw_pin_job_ask(job, (size_t)(one - job->workloads.each), &one->spec.workload, true);
+	return job;
 }
 
-static int reload(struct cw_pins *pins, struct cw_error *error)
+static int read_files(const struct cw_pins *pins, struct cw_workloads *workloads,
+		      struct cw_error *error)
+{
+	return cw_workloads_read(workloads, pins->config.workloads,
+				 pins->config.workloads_may_be_missing, error);
+}
+
+static void log_result(struct cw_pin_job *job)
+{
+	if (job->result.code < 0)
+		cw_log_error("%s", job->result.error.message);
+	else
+		cw_log_info("reloaded %s", job->pins->config.workloads);
+}
+
+int cw_pins_reload(struct cw_pins *pins, uint64_t ticket, struct cw_error *error)
 {
 	CW_AUTO(cw_workloads_clear) struct cw_workloads workloads = { 0 };
-	int r = prepare(pins, &workloads, error);
+	int r = read_files(pins, &workloads, error);
+	struct cw_pin_job *job = r < 0 ? NULL : begin(pins, &workloads, ticket, CW_PIN_PATIENCE_NS);
 
-	pins->must_read_workloads = false;
-	if (r == 0)
-		r = cw_pins_remove_leaving(pins, error);
-	if (r < 0)
-		return cw_fail(error, r, "%s; the pins stay as they were", error->message);
-
-	/* All before any, so that two pins can trade CPUs. */
-	cw_pins_foreach(pin, pins) {
-		const struct cw_declaration *declaration = declaration_of(&workloads, pin);
-
-		if (declaration && !is_unchanged(pins, declaration) &&
-		    !cw_pin_keeps_cpus(pin, &declaration->spec))
-			cw_pin_release(pin);
+	if (job) {
+		job->describe = log_result;
+		return 0;
 	}
-	foreach_declaration(one, &workloads)
-		r = r < 0 ? r : apply(pins, one, error);
-	return r < 0 ? r : cw_pins_persist(pins, error);
+	r = cw_fail(error, r ?: -ENOMEM, "%s; the pins stay as they were",
+		    r < 0 ? error->message : "out of memory");
+	cw_log_error("%s", error->message);
+	return r;
 }
 
-/* The rehearsal counts on the CPUs that are given up, so no waiting pod may take them midway. */
-int cw_pins_reload(struct cw_pins *pins, struct cw_error *error)
+void cw_pins_mark_started(struct cw_pins *pins)
 {
-	int r;
+	if (!CW_TAKE(pins->has_started, true))
+		pins->config.started(pins->config.context);
+}
 
-	pins->is_reloading = true;
-	r = reload(pins, error);
-	pins->is_reloading = false;
-	(void)cw_emit(&pins->config.sink, &(struct cw_request){ .type = CW_REQUEST_RETRY }, NULL);
-	return r;
+/* If the agent was paused meanwhile, it begins again when it resumes. */
+static void end_start(struct cw_pin_job *job)
+{
+	job->pins->must_read_workloads |= job->result.code < 0;
+	cw_pins_mark_started(job->pins);
+}
+
+void cw_pins_take_up_workloads(struct cw_pins *pins)
+{
+	CW_AUTO(cw_workloads_clear) struct cw_workloads workloads = { 0 };
+	struct cw_error error;
+	int r = read_files(pins, &workloads, &error);
+	struct cw_pin_job *job = begin(pins, &workloads, 0, START_PATIENCE_NS);
+
+	if (r < 0)
+		cw_log_error("%s; no pin is removed until that is mended", error.message);
+	if (!job) {
+		pins->must_read_workloads = true;
+		cw_pins_mark_started(pins);
+		return;
+	}
+	job->is_lenient = job->is_start = true;
+	job->keeps_unlisted = r < 0;
+	job->describe = end_start;
+}
+
+void cw_pins_retry_declarations(struct cw_pins *pins)
+{
+	CW_AUTO(cw_workloads_clear) struct cw_workloads copy = { .count = pins->declared.count };
+	bool is_due = pins->has_failed_removals;
+	struct cw_pin_job *job;
+
+	cw_workloads_foreach(one, &pins->declared) is_due |= *one->problem.message != '\0';
+	if (!is_due || !TAILQ_EMPTY(&pins->jobs) || !cw_pins_may_write(pins))
+		return;
+	/* The files are not read again, since an edit is to wait for a reload. */
+	copy.each = calloc(copy.count + 1, sizeof(*copy.each));
+	for (size_t i = 0; copy.each && i < copy.count; i++)
+		copy.each[i] = pins->declared.each[i];
+	job = copy.each ? begin(pins, &copy, 0, CW_PIN_PATIENCE_NS) : NULL;
+	if (!job)
+		return;
+	job->is_lenient = true;
+	job->keeps_unlisted = pins->keeps_unlisted;
+	job->begun_ns = pins->declared_ns;
 }

@@ -3,6 +3,11 @@
 #include <dirent.h>
 #include <limits.h>
 #include <string.h>
+#include <strings.h>
+
+#include "base/json.h"
+
+#define MAX_FAULTS 16
 
 static int read_devices(struct cw_field devices, struct cw_pin_spec *spec, struct cw_error *error)
 {
@@ -100,11 +105,16 @@ static int add(struct cw_workloads *workloads, struct cw_field entry, struct cw_
 	if (!larger)
 		return cw_fail_oom(error);
 	workloads->each = larger;
-	larger += workloads->count++;
+	larger += workloads->count;
 	*larger = (struct cw_declaration){ .field = entry };
-	r = read_spec(entry, &larger->spec, error);
-	return r < 0 ? r : cw_workloads_check_unique(workloads, larger, error);
+	r = read_spec(entry, &larger->spec, error)
+		    ?: cw_workloads_check_unique(workloads, larger, error);
+	workloads->count += r == 0;
+	return r;
 }
+
+/* Where to put a message, so that the first stays. */
+#define UNLESS_FAILED(result, error) ((result) < 0 ? &(struct cw_error){ "" } : (error))
 
 /* Each document is one workload, or a list of them. */
 static int read_file(struct cw_workloads *workloads, const char *path, struct cw_error *error)
@@ -112,7 +122,7 @@ static int read_file(struct cw_workloads *workloads, const char *path, struct cw
 	struct cw_document **documents =
 		reallocarray(workloads->documents, workloads->document_count + 1, sizeof(void *));
 	struct cw_field roots;
-	int r;
+	int r, faults = 0;
 
 	if (!documents)
 		return cw_fail_oom(error);
@@ -121,40 +131,72 @@ static int read_file(struct cw_workloads *workloads, const char *path, struct cw
 	if (r < 0)
 		return r;
 	roots = cw_document_roots(documents[workloads->document_count++]);
-	for (size_t i = 0; r == 0 && i < json_array_size(roots.value); i++) {
+	for (size_t i = 0; i < json_array_size(roots.value); i++) {
 		struct cw_field root = cw_field_item(roots, i);
+		bool is_list = json_is_array(root.value);
 
-		if (!json_is_array(root.value))
-			r = add(workloads, root, error);
-		for (size_t j = 0; r == 0 && j < json_array_size(root.value); j++)
-			r = add(workloads, cw_field_item(root, j), error);
+		for (size_t j = 0; j < (is_list ? json_array_size(root.value) : 1); j++) {
+			int added = add(workloads, is_list ? cw_field_item(root, j) : root,
+					UNLESS_FAILED(r, error));
+
+			r = r ?: added;
+			/* Each message costs a search of the document. */
+			if (added < 0 && ++faults == MAX_FAULTS)
+				return r;
+		}
 	}
 	return r;
 }
 
-/* An editor's hidden files can end in .yaml too. */
-static int is_wanted(const struct dirent *entry)
+/* Kubernetes keeps the files of a ConfigMap in folders whose names begin with two dots. */
+static int is_listed(const struct dirent *entry)
 {
-	return entry->d_name[0] != '.' &&
-	       cw_text_has_word(".yaml .yml .json", strrchr(entry->d_name, '.') ?: "");
+	return strcmp(entry->d_name, ".") != 0 && !cw_text_after(entry->d_name, "..");
+}
+
+/* An editor's hidden files can end in .yaml too. */
+static const char *why_not_read(const char *name)
+{
+	const char *type = strrchr(name, '.') ?: "";
+
+	if (*name == '.')
+		return "it is hidden";
+	if (strcasecmp(type, ".yaml") && strcasecmp(type, ".yml") && strcasecmp(type, ".json"))
+		return "its name does not end in .yaml, .yml or .json";
+	return NULL;
+}
+
+static int read_entry(struct cw_workloads *workloads, const char *folder, const char *name,
+		      struct cw_error *error)
+{
+	const char *why_not = why_not_read(name);
+	char path[PATH_MAX + NAME_MAX + 1];
+	struct cw_error remark;
+
+	snprintf(path, sizeof(path), "%s/%s", folder, name);
+	if (!why_not)
+		return read_file(workloads, path, error);
+	cw_error_format(&remark, "%.500s is not read, because %s", CW_PRINTABLE(path), why_not);
+	workloads->remarks = workloads->remarks ?: json_array();
+	(void)json_array_append_new(workloads->remarks, cw_json_from_text(remark.message));
+	return 0;
 }
 
 int cw_workloads_read(struct cw_workloads *workloads, const char *path, bool may_be_missing,
 		      struct cw_error *error)
 {
 	CW_AUTO_FREE struct dirent **files = NULL;
-	int count = scandir(path, &files, is_wanted, alphasort), r = 0;
+	int count = scandir(path, &files, is_listed, alphasort), r = 0;
 
 	if (count < 0 && errno == ENOTDIR)
 		return read_file(workloads, path, error);
 	if (count < 0 && (errno != ENOENT || !may_be_missing))
 		return cw_fail(error, cw_errno(), "cannot read %s: %m", path);
 	for (int i = 0; i < count; i++) {
-		char file[PATH_MAX + NAME_MAX + 1];
+		int result = read_entry(workloads, path, files[i]->d_name, UNLESS_FAILED(r, error));
 
-		snprintf(file, sizeof(file), "%s/%s", path, files[i]->d_name);
+		r = r ?: result;
 		free(files[i]);
-		r = r < 0 ? r : read_file(workloads, file, error);
 	}
 	return r;
 }
@@ -165,5 +207,6 @@ void cw_workloads_clear(struct cw_workloads *workloads)
 		cw_document_free(&workloads->documents[i]);
 	free(workloads->documents);
 	free(workloads->each);
+	json_decref(workloads->remarks);
 	*workloads = (struct cw_workloads){ 0 };
 }

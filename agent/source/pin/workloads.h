@@ -9,8 +9,7 @@ struct cw_declaration {
 	struct cw_field field; /* for messages */
 
 	/* For the caller to fill in. */
-	uint64_t device_nodes[CW_MAX_DEVICES];
-	char cgroup[CW_CGROUP_PATH_SIZE];
+	struct cw_error problem; /* why it is not in force; else empty */
 };
 
 /* { 0 } is empty. */
@@ -19,9 +18,17 @@ struct cw_workloads {
 	size_t count;
 	struct cw_document **documents;
 	size_t document_count;
+	json_t *remarks; /* a list with a sentence for each file that was not read, or NULL */
 };
 
-/* Reads a file, or a folder's YAML and JSON files. A message names the file and the line. */
+#define cw_workloads_foreach(one, workloads)                                                       \
+	for (struct cw_declaration * (one) = (workloads)->each;                                    \
+	     (one) && (one) < (workloads)->each + (workloads)->count; (one)++)
+
+/*
+ * Reads a file, or a folder's YAML and JSON files. It goes on after a fault, and keeps all that is
+ * good. The message names the file and the line of the first.
+ */
 int cw_workloads_read(struct cw_workloads *workloads, const char *path, bool may_be_missing,
 		      struct cw_error *error);
 void cw_workloads_clear(struct cw_workloads *workloads);

@@ -1,8 +1,8 @@
 /* What the files of the run source share. */
 #pragma once
 
-#include "base/backoff.h"
 #include "base/index.h"
+#include "base/retry.h"
 #include "source/run/run.h"
 
 struct cw_run_pod {
@@ -38,10 +38,7 @@ struct cw_run {
 	const char *top;
 	int top_fd; /* holds the lock on the tree; -1 until the tree exists */
 	bool prepared;
-	struct event *tidy_timer;
-	struct cw_backoff tidy_backoff;
-	struct event *check_timer;
-	struct cw_backoff check_backoff;
+	struct cw_retry tidy, check;
 	struct event *period_timer;
 
 	/* list.c */
@@ -62,21 +59,6 @@ static inline bool cw_run_owns_cpus(const struct cw_workload *workload)
 {
 	return workload->run->config.is_static && workload->info.qos == CW_QOS_GUARANTEED &&
 	       workload->info.cpu_milli % 1000 == 0;
-}
-
-static inline void cw_run_withdraw(const struct cw_workload *workload,
-				   const struct cw_assignment *before)
-{
-	const struct cw_request request = { CW_REQUEST_WITHDRAW, .container = &workload->info,
-					    .before = before };
-
-	(void)cw_emit(&workload->run->config.sink, &request, NULL);
-}
-
-static inline int cw_run_name_refusal(int code, struct cw_refusal *refusal)
-{
-	return cw_fail(&refusal->error, code, "%s: %s", cw_refusal_reason_name(refusal->reason),
-		       refusal->error.message);
 }
 
 /* list.c. A workload is added once its cgroup has a name. Returns 0 or -ENOMEM. */

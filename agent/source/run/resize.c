@@ -1,6 +1,6 @@
 /*
- * A resize changes the cgroups, then the ledger, then the record. Until that last step the record
- * has the old amount and a mark, so a failure or the next agent goes back to it.
+ * Until a resize is complete, the workload's record has the old amount and a mark, so the next
+ * agent goes back to that amount after a crash.
  */
 #include <string.h>
 
@@ -43,49 +43,55 @@ static int close_record(struct cw_workload *workload, struct cw_error *error)
 	return r;
 }
 
-static void go_back(struct cw_workload *workload)
-{
-	struct cw_error error;
+struct resize {
+	struct cw_workload *workload;
+	int64_t old_milli, new_milli;
+};
 
-	if ((cw_run_tree_set_limits(workload, &error) < 0 || close_record(workload, &error) < 0) &&
-	    !CW_TAKE(workload->has_complained, true))
+static int record(void *context, bool with_batch, struct cw_error *error)
+{
+	const struct resize *resize = context;
+	struct cw_workload *workload = resize->workload;
+	int r;
+
+	if (with_batch) {
+		workload->is_resizing = true;
+		r = cw_run_record_write(workload, error);
+		cw_run_set_milli(workload, resize->new_milli);
+		return r ?: cw_run_tree_set_limits(workload, error);
+	}
+	cw_run_set_milli(workload, resize->old_milli);
+	r = cw_run_tree_set_limits(workload, error) ?: close_record(workload, error);
+	if (r < 0 && !CW_TAKE(workload->has_complained, true))
 		cw_log_warning("%s: cannot take a resize back: %s; will keep trying",
-			       CW_FULL_NAME(&workload->info.identity), error.message);
-	/* An owner's quota has been written, and is to be lifted again. */
-	(void)cw_run_emit(workload, CW_REQUEST_START, NULL);
+			       CW_FULL_NAME(&workload->info.identity), error->message);
+	return r;
 }
 
-void cw_run_abandon_resize(struct cw_workload *workload)
+static int complete(void *resize, struct cw_error *error)
 {
-	(void)cw_run_emit(workload, CW_REQUEST_RESIZE, NULL);
-	go_back(workload);
+	return close_record(((struct resize *)resize)->workload, error);
 }
 
 static int resize(struct cw_workload *workload, int64_t milli, struct cw_answer *answer)
 {
-	struct cw_error *error = &answer->refusal.error;
-	int64_t old_milli = workload->info.cpu_milli;
-	bool is_granted = false;
+	struct cw_container_info info = workload->info;
+	struct cw_batch_item item = { CW_ACTION_RESIZE, &info, .has_cgroup = true };
+	struct cw_batch batch = { &item, 1, .steps = { .record = record, .complete = complete },
+				  .context = &(struct resize){ workload, info.cpu_milli, milli } };
 	int r;
 
-	cw_run_set_milli(workload, milli);
-	r = cw_run_tree_set_limits(workload, error);
-	if (r == 0) {
-		r = cw_run_emit(workload, CW_REQUEST_RESIZE, answer);
-		is_granted = r == 0;
-		r = is_granted ? close_record(workload, error)
-			       : cw_run_name_refusal(r, &answer->refusal);
-	}
-	if (r == 0) {
-		/* The same amount again is no change, and would leave the quota standing. */
+	info.cpu_milli = milli;
+	r = cw_emit_batch(&workload->run->config.sink, &batch, answer);
+	/* The way back has written an owner's quota, which is to be lifted again. */
+	if (r < 0 && !batch.refused)
 		(void)cw_run_emit(workload, CW_REQUEST_START, NULL);
-		return 0;
-	}
-	cw_run_set_milli(workload, old_milli);
-	if (is_granted)
-		cw_run_withdraw(workload, &answer->before);
-	go_back(workload);
 	return r;
+}
+
+void cw_run_abandon_resize(struct cw_workload *workload)
+{
+	(void)resize(workload, workload->info.cpu_milli, &(struct cw_answer){ 0 });
 }
 
 int cw_run_resize(struct cw_run *run, const char *name, int64_t cpu_milli, struct cw_answer *answer)
@@ -110,7 +116,5 @@ int cw_run_resize(struct cw_run *run, const char *name, int64_t cpu_milli, struc
 	if (!workload->is_tracked)
 		return cw_fail(error, -EBUSY, "%s is left alone for now; see the agent's log",
 			       name);
-	workload->is_resizing = true;
-	r = cw_run_record_write(workload, error);
-	return r < 0 ? r : resize(workload, cpu_milli, answer);
+	return resize(workload, cpu_milli, answer);
 }

@@ -44,17 +44,10 @@ static bool may_write(const struct cw_run *run)
 	return run->config.may_write(run->config.context);
 }
 
-static void tidy_later(struct cw_run *run)
-{
-	uint64_t delay = cw_backoff_next(&run->tidy_backoff);
-
-	(void)event_add(run->tidy_timer, CW_TIMEVAL(delay));
-}
-
 static void tidy(struct cw_run *run)
 {
 	if (!may_write(run) || cw_run_tree_tidy(run) < 0)
-		tidy_later(run);
+		cw_retry_later(&run->tidy);
 }
 
 static CW_CALLBACK(on_tidy_time, run)
@@ -62,35 +55,36 @@ static CW_CALLBACK(on_tidy_time, run)
 	tidy(run);
 }
 
-/* `before` is set if its start has failed, and is what the pod had for it until then. */
-static void end(struct cw_workload *workload, const struct cw_assignment *before)
+/* For one that is off the list. */
+static void remove_cgroup(const struct cw_workload *workload)
+{
+	struct cw_run *run = workload->run;
+
+	if (may_write(run) && cw_run_tree_remove(workload) == 0)
+		return;
+	cw_retry_cancel(&run->tidy);
+	(void)cw_retry_succeeded(&run->tidy);
+	cw_retry_later(&run->tidy);
+}
+
+static void end(struct cw_workload *workload)
 {
 	const struct cw_request stop = { CW_REQUEST_STOP, .cgroup_id = workload->cgroup_id };
 	const struct cw_request pod_ended = { CW_REQUEST_POD_ENDED,
 					      .pod_uid = workload->info.identity.pod_uid };
-	struct cw_run *run = workload->run;
+	const struct cw_sink *sink = &workload->run->config.sink;
 
 	cw_run_list_remove(workload);
-	(void)cw_emit(&run->config.sink, &stop, NULL);
+	(void)cw_emit(sink, &stop, NULL);
 	if (!cw_run_pod_mate(workload))
-		(void)cw_emit(&run->config.sink, &pod_ended, NULL);
-	else if (before)
-		cw_run_withdraw(workload, before);
-	if (!may_write(run) || cw_run_tree_remove(workload) < 0) {
-		cw_backoff_reset(&run->tidy_backoff);
-		tidy_later(run);
-	}
+		(void)cw_emit(sink, &pod_ended, NULL);
+	remove_cgroup(workload);
 	workload_free(&workload);
 }
 
 void cw_run_check_soon(struct cw_run *run)
 {
-	uint64_t delay;
-
-	if (evtimer_pending(run->check_timer, NULL))
-		return;
-	delay = cw_backoff_next(&run->check_backoff);
-	(void)event_add(run->check_timer, CW_TIMEVAL(delay));
+	cw_retry_later(&run->check);
 }
 
 /* One that cannot be tracked keeps its CPUs, and is tried again each period. */
@@ -130,7 +124,7 @@ static bool is_running(struct cw_workload *workload)
 static void check(struct cw_workload *workload)
 {
 	if (!is_running(workload))
-		end(workload, NULL);
+		end(workload);
 	else if (!workload->is_tracked)
 		track(workload);
 	else if (workload->is_resizing && may_write(workload->run))
@@ -148,8 +142,8 @@ static CW_CALLBACK(check_all, context)
 
 	cw_tailq_foreach_safe(workload, &run->workloads, link)
 		check(workload);
-	if (!evtimer_pending(run->check_timer, NULL))
-		cw_backoff_reset(&run->check_backoff);
+	if (!cw_retry_is_due(&run->check))
+		(void)cw_retry_succeeded(&run->check);
 }
 
 static int adopt(int dir_fd, const char *path, void *context)
@@ -187,12 +181,10 @@ int cw_run_new(struct event_base *base, const struct cw_run_config *config, stru
 		.top_fd = -1,
 	};
 	TAILQ_INIT(&run->workloads);
-	run->tidy_backoff = TIDY_BACKOFF;
-	run->tidy_timer = evtimer_new(base, on_tidy_time, run);
-	run->check_backoff = CHECK_BACKOFF;
-	run->check_timer = evtimer_new(base, check_all, run);
 	run->period_timer = cw_event_every(base, config->period_ns, check_all, run);
-	if (!run->tidy_timer || !run->check_timer || !run->period_timer)
+	if (!run->period_timer ||
+	    cw_retry_init(&run->tidy, base, TIDY_BACKOFF, on_tidy_time, run) < 0 ||
+	    cw_retry_init(&run->check, base, CHECK_BACKOFF, check_all, run) < 0)
 		return cw_fail_oom(error);
 
 	r = cw_run_tree_open(run, false, error);
@@ -221,8 +213,8 @@ void cw_run_free(struct cw_run **run)
 		return;
 	cw_tailq_foreach_safe(workload, &(*run)->workloads, link)
 		workload_free(&workload);
-	cw_event_free(&(*run)->tidy_timer);
-	cw_event_free(&(*run)->check_timer);
+	cw_retry_clear(&(*run)->tidy);
+	cw_retry_clear(&(*run)->check);
 	cw_event_free(&(*run)->period_timer);
 	cw_close(&(*run)->top_fd);
 	cw_free(run);
@@ -305,24 +297,45 @@ static int describe(struct cw_workload *workload, const struct cw_run_request *r
 	return r < 0 ? r : cw_run_tree_name(workload, error);
 }
 
-static int launch(struct cw_workload *workload, bool in_real_time, struct cw_answer *answer)
-{
-	struct cw_error *error = &answer->refusal.error;
-	int r = cw_run_tree_add(workload, error);
+struct launch {
+	struct cw_workload *workload;
+	bool in_real_time;
+};
 
-	if (r == 0)
-		r = cw_run_record_write(workload, error);
-	if (r < 0)
-		return r;
-	r = cw_run_emit(workload, CW_REQUEST_START, answer);
-	workload->cgroup_id = answer->cgroup_id;
-	workload->is_tracked = answer->cgroup_id;
-	if (r < 0)
-		return r;
+/* A workload is on record in its own cgroup. */
+static int record_launch(void *context, bool with_batch, struct cw_error *error)
+{
+	struct cw_workload *workload = ((struct launch *)context)->workload;
+
+	if (with_batch)
+		return cw_run_tree_add(workload, error) ?: cw_run_record_write(workload, error);
+	cw_run_list_remove(workload);
+	remove_cgroup(workload);
+	return 0;
+}
+
+static int join(void *context, struct cw_error *error)
+{
+	const struct launch *launch = context;
+	const struct cw_workload *workload = launch->workload;
+
 	if (cw_process_has_exited(workload->pidfd))
 		return cw_fail(error, -ESRCH, "the calling process has exited");
 	return cw_owned_cgroup_join(workload->run->config.hierarchy, workload->info.cgroup,
-				    workload->memory > 0, in_real_time, workload->pid, error);
+				    workload->memory > 0, launch->in_real_time, workload->pid,
+				    error);
+}
+
+static int launch(struct cw_workload *workload, bool in_real_time, struct cw_answer *answer)
+{
+	struct cw_batch_item item = { CW_ACTION_ADMIT, &workload->info, .has_cgroup = true };
+	struct cw_batch batch = { &item, 1, .steps = { .record = record_launch, .complete = join },
+				  .context = &(struct launch){ workload, in_real_time } };
+	int r = cw_emit_batch(&workload->run->config.sink, &batch, answer);
+
+	workload->cgroup_id = answer->cgroup_id;
+	workload->is_tracked = answer->cgroup_id;
+	return r;
 }
 
 /* The caller may have been the last process of the workload that it was called from. */
@@ -339,10 +352,9 @@ static void check_origin(struct cw_run *run, uint64_t cgroup_id)
 		check(workload);
 }
 
-static int admit(struct cw_workload *workload, const struct cw_run_request *request,
-		 struct cw_answer *answer)
+static int enlist(struct cw_workload *workload, const struct cw_run_request *request,
+		  struct cw_error *error)
 {
-	struct cw_error *error = &answer->refusal.error;
 	int r = cw_descriptors_check_room(error);
 
 	if (r == 0)
@@ -365,28 +377,23 @@ static int admit(struct cw_workload *workload, const struct cw_run_request *requ
 			"this kernel gives a new cgroup no cpu.rt_runtime_us, so only a "
 			"container with CPUs of its own can be real-time; give --cpus a whole "
 			"number");
-	if (cw_run_list_add(workload) < 0)
-		return cw_fail_oom(error);
-	r = cw_run_emit(workload, CW_REQUEST_ADMIT, answer);
-	return r < 0 ? cw_run_name_refusal(r, &answer->refusal) : 0;
+	return cw_run_list_add(workload) < 0 ? cw_fail_oom(error) : 0;
 }
 
 int cw_run_start(struct cw_run *run, const struct cw_run_request *request, struct cw_answer *answer)
 {
 	CW_AUTO(workload_free) struct cw_workload *workload = workload_new(run);
-	struct cw_assignment before;
+	struct cw_error *error = &answer->refusal.error;
+	int r = workload ? enlist(workload, request, error) : cw_fail_oom(error);
 	uint64_t origin_id;
-	int r = workload ? admit(workload, request, answer) : cw_fail_oom(&answer->refusal.error);
 
 	if (r < 0)
 		return r;
-	before = answer->before;
 	origin_id = cw_bpf_record_of(run->config.bpf, workload->pidfd).container_id;
 	r = launch(workload, request->in_real_time, answer);
 	if (r < 0)
-		end(workload, &before);
-	else
-		check_origin(run, origin_id);
+		return r;
 	(void)CW_TAKE_PTR(workload);
-	return r;
+	check_origin(run, origin_id);
+	return 0;
 }

@@ -124,10 +124,7 @@ static bool may_move(const struct node *node, const struct node_container *conta
 	const struct node_step *step = &node->step;
 	bool is_of_pod = step->pod_uid && strcmp(step->pod_uid, pod_of(container)) == 0;
 
-	/* A withdrawal stands even if the grants that follow from it are undone. */
-	if (step->type == CW_REQUEST_WITHDRAW)
-		return container == step->subject;
-	if (step->type == CW_REQUEST_RESIZE)
+	if (step->type == CW_REQUEST_RESIZE || step->type == CW_REQUEST_BATCH)
 		return container == step->subject && !step->is_refused && !step->is_undone;
 	if (step->type == CW_REQUEST_INIT_DONE)
 		return is_of_pod && container->info.kind == CW_CONTAINER_INIT;
@@ -194,7 +191,7 @@ static void check_step(const struct node *node)
 		check_continuity(node, slot);
 	}
 	/* The other requests tell of something that stays true. */
-	if ((step->is_refused || step->is_undone) && step->type != CW_REQUEST_WITHDRAW &&
+	if ((step->is_refused || step->is_undone) &&
 	    (step->subject || step->type == CW_REQUEST_RETRY)) {
 		check_same(&node->before.saved, node->now.saved.entries, node->now.saved.count);
 		check(cw_pools_equal(&node->before.pools, &node->now.pools));

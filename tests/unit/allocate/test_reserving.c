@@ -15,8 +15,10 @@ static const struct dialogue dialogues[] = {
 	{ "a resize that is taken back returns to them",
 	  ONE_NODE,
 	  "reserved=0-1",
-	  { "synced", "arrive a=2", "reserve 0-2", "resize a=4",
-	    "withdraw a=2 -> owns 2-3, a=2-3, pool 0-1,4-7, claims 2-3, saves" } },
+	  { "synced", "arrive a=2", "reserve 0-2",
+	    "batch failing=complete resize a=4 running -> check, record, kernel, a=2-5, pool "
+	    "0-1,6-7, claims 2-5, complete, kernel, a=2-3, pool 0-1,4-7, unrecord, fails, refusal "
+	    "a" } },
 	{ "while every reserved CPU has an owner, another stands in and is not given out",
 	  ONE_NODE,
 	  "reserved=0-1 strict-cpu-reservation",

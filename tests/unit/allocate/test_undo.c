@@ -1,4 +1,4 @@
-/* What is taken back when the kernel or a source refuses a decision, and what stays true. */
+/* What is taken back when the kernel refuses a decision, and what stays true. */
 #include "support/dialogue.h"
 
 static const struct dialogue dialogues[] = {
@@ -83,33 +83,6 @@ static const struct dialogue dialogues[] = {
 	  "reserve=2",
 	  { "arrive a=2 on=6-7", "arrive b=2", "synced",
 	    "undo -> b=shared, pool 0-5, adopts a, saves" } },
-	{ "an admission that its source cannot carry out",
-	  ONE_NODE,
-	  "reserve=2",
-	  { "synced", "admit p/a=2", "admit p/b=2",
-	    "withdraw p/b=2 -> waits on 0-1,4-7, pool 0-1,4-7, saves" } },
-	{ "the same of a restarted container, whose pod keeps what it had",
-	  ONE_NODE,
-	  "reserve=2",
-	  { "synced", "admit a=2", "admit a=2", "withdraw a=2 -> owns 2-3", "admit a=4",
-	    "withdraw a=2 -> owns 2-3, pool 0-1,4-7, saves" } },
-	{ "a resize that its source cannot record",
-	  ONE_NODE,
-	  "reserve=2",
-	  { "synced", "arrive a=2", "resize a=4",
-	    "withdraw a=2 -> owns 2-3, a=2-3, pool 0-1,4-7, claims 2-3, saves",
-	    "show a -> exclusive 2000m, lifts quota, was as found" } },
-	{ "such a shrink, unless the CPUs have a new owner",
-	  ONE_NODE,
-	  "reserve=2",
-	  { "synced", "arrive a=2", "resize a=4", "resize a=2",
-	    "withdraw a=4 -> owns 2-5, a=2-5, pool 0-1,6-7, claims 2-5, saves", "arrive b=4",
-	    "resize a=2", "withdraw a=4 -> owns 2-3, a=2-3, claims 2-3, short a on 2-3, saves" } },
-	{ "a withdrawal does not take back a CPU that has gone to a peer in its pod",
-	  ONE_NODE,
-	  "reserve=2",
-	  { "synced", "arrive a/x=4", "resize a/x=6", "arrive a/y=2", "resize a/x=4",
-	    "withdraw a/x=6 -> owns 2-5, a/x=2-5, claims 2-5, short a on 2-5, saves" } },
 };
 
 int main(void)

@@ -45,10 +45,20 @@ struct node {
 	struct cw_error answer;
 };
 
+static int apply(CW_UNUSED void *context, CW_UNUSED const struct cw_batch *batch,
+		 CW_UNUSED const struct cw_decision *decision, CW_UNUSED struct cw_error *error)
+{
+	return 0;
+}
+
 static int commit(void *context, const struct cw_request *request, struct cw_answer *answer)
 {
 	struct node *node = context;
 
+	if (request->type == CW_REQUEST_BATCH)
+		return cw_allocator_transact(node->allocator, request->batch,
+					     &(struct cw_enforcement){ .apply = apply }, answer,
+					     &(struct cw_decision){ 0 });
 	return cw_allocator_handle(node->allocator, request, answer, &(struct cw_decision){ 0 });
 }
 
@@ -232,6 +242,21 @@ test_a_claim_has_its_cpus_through_a_reboot_and_until_its_cgroup_goes(CW_UNUSED v
 	assert_false(cw_file_exists("data/claims.json"));
 }
 
+static void test_a_pod_keeps_its_cpus_while_any_of_its_claims_is_prepared(CW_UNUSED void **state)
+{
+	struct cw_claim_part other;
+
+	(void)start(&node, NULL);
+	assert_string_equal(prepare(&node, CLAIM("x", "4")), "x: ");
+	other = node.claims.each->part;
+	(void)cw_text_copy(other.claim_uid, sizeof(other.claim_uid), "y");
+	assert_int_equal(cw_claims_add(&node.claims, &other, 1), 0);
+
+	call(&node, SERVICE "NodeUnprepareResources");
+	assert_string_equal(await_answers(&node, 1), "x: ");
+	assert_cpus(&node, "6-7,10-15", "8-9");
+}
+
 static void test_preparing_again_moves_no_container_that_has_lost_a_cpu(CW_UNUSED void **state)
 {
 	static struct cw_topology topology;
@@ -255,6 +280,7 @@ static void test_a_refusal_says_why_and_leaves_nothing(CW_UNUSED void **state)
 	assert_string_equal(prepare(&node, CLAIM("y", "1")), "x: another claim has taken its name");
 	assert_cpus(&node, "2-15", "");
 	assert_int_equal(node.claims.count, 0);
+	assert_false(cw_file_exists("data"));
 
 	shut_down(&node);
 	boot(&node, "other");
@@ -323,6 +349,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		node_test(test_a_claim_has_its_cpus_through_a_reboot_and_until_its_cgroup_goes),
+		node_test(test_a_pod_keeps_its_cpus_while_any_of_its_claims_is_prepared),
 		node_test(test_preparing_again_moves_no_container_that_has_lost_a_cpu),
 		node_test(test_a_refusal_says_why_and_leaves_nothing),
 		node_test(test_a_call_is_held_until_it_can_place_unless_kubelet_gives_up),

@@ -78,11 +78,35 @@ static void test_a_folder_is_read_in_order_and_may_be_missing(CW_UNUSED void **s
 	assert_mentions(read_all("none", false).message, "cannot read none: No such file");
 }
 
+static void test_each_file_is_read_or_named_and_a_bad_one_costs_only_itself(CW_UNUSED void **state)
+{
+	CW_AUTO(cw_workloads_clear) struct cw_workloads workloads = { 0 };
+	CW_AUTO_FREE char *remarks = NULL;
+	struct cw_error error;
+
+	scratch_write("d/1.yaml", "[{target: unit/a, cpus: x}, {target: unit/b, cpus: 1}]");
+	scratch_write("d/2.YAML", "{target: unit/c, cpus: 1}");
+	scratch_write("d/3.conf", "{target: unit/d, cpus: 1}");
+	scratch_write("d/.4.yaml", "{target: unit/e, cpus: 1}");
+	scratch_write("d/more/5.yaml", "{target: unit/f, cpus: 1}");
+	scratch_write("d/..data/2.YAML", "{target: unit/c, cpus: 1}");
+	assert_int_equal(cw_workloads_read(&workloads, "d", false, &error), -EINVAL);
+	assert_mentions(error.message, "d/1.yaml:1: cpus cannot be 'x'");
+	assert_int_equal(workloads.count, 2);
+	assert_string_equal(workloads.each[1].spec.workload.text, "unit/c.service");
+	assert_int_equal(json_array_size(workloads.remarks), 3);
+	remarks = json_dumps(workloads.remarks, 0);
+	assert_mentions(remarks, "d/.4.yaml is not read, because it is hidden");
+	assert_mentions(remarks, "d/3.conf is not read, because its name does not end in");
+	assert_mentions(remarks, "d/more is not read");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		scratch_test(test_a_file_reads_alike_however_it_is_written),
 		scratch_test(test_a_bad_file_gets_its_line_and_cause),
+		scratch_test(test_each_file_is_read_or_named_and_a_bad_one_costs_only_itself),
 		scratch_test(test_a_folder_is_read_in_order_and_may_be_missing),
 	};
 

@@ -2,257 +2,12 @@
 
 #include <string.h>
 
-#include "allocate/allocator.h"
-#include "base/quantity.h"
-
-#define MAX_NAMES 12
+#include "support/dialogue_request.h"
 
 /* Adds to a list that commas separate. */
 #define say(text, format, ...)                                                                     \
 	cw_error_format(text, "%s%s" format, (text)->message, *(text)->message ? ", " : "",        \
 			##__VA_ARGS__)
-
-struct run {
-	struct cw_ledger *ledger;
-	struct cw_allocator *allocator;
-	char names[MAX_NAMES][CW_NAME_SIZE]; /* by cgroup id */
-	struct cw_topology topology;
-	struct cw_kubelet_decisions kubelet;
-	struct cw_assignment kubelet_assignments[MAX_NAMES];
-
-	/* The last request and what it points to, for an undo. */
-	char words[200];
-	struct cw_request request;
-	struct cw_container_info info;
-	struct cw_pod_spec pod;
-	struct cw_container_spec containers[MAX_NAMES];
-	struct cw_decision decision;
-	struct cw_assignment before; /* from its answer, for a withdrawal */
-	struct cw_policy_config config;
-
-	bool must_announce; /* for the last request, unless the next step undoes it */
-	bool is_paused;
-	struct cw_error news;
-};
-
-static uint64_t id_of(struct run *run, const char *name)
-{
-	uint64_t id = 1;
-
-	while (id < MAX_NAMES - 1 && run->names[id][0] && strcmp(run->names[id], name) != 0)
-		id++;
-	assert_true(cw_text_copy(run->names[id], CW_NAME_SIZE, name));
-	return id;
-}
-
-static struct cw_identity identity_of(char *word)
-{
-	struct cw_identity identity = { 0 };
-
-	word = strsep(&word, "'");
-	assert_true(cw_text_copy(identity.pod_uid, CW_NAME_SIZE, strsep(&word, "/")));
-	assert_true(cw_text_copy(identity.name, CW_NAME_SIZE, word ?: "main"));
-	return identity;
-}
-
-static struct cw_container_spec *add_to_pod(struct run *run, const char *name, const char *amount)
-{
-	struct cw_container_spec *spec = &run->containers[run->pod.container_count++];
-
-	*spec = (struct cw_container_spec){ .name = name };
-	if (cw_text_after(name, "init"))
-		spec->kind = CW_CONTAINER_INIT;
-	assert_int_equal(cw_quantity_parse_milli(amount, &spec->cpu_milli), 0);
-	return spec;
-}
-
-static void set_flag(struct cw_container_info *info, const char *word)
-{
-	const struct {
-		const char *word;
-		bool *field;
-	} flags[] = {
-		{ "peers", &info->has_peers },
-		{ "ineligible", &info->ineligible },
-		{ "system", &info->may_use_reserved },
-		{ "pause", &info->is_pause },
-		{ "privileged", &info->privileged },
-		{ "unidentified", &info->unidentified },
-		{ "new", &info->is_new },
-		{ "starting", &info->is_starting },
-		{ "in-pod", &info->in_pod_cgroup },
-		{ "sandboxed", &info->is_sandboxed },
-		{ "monitor", &info->is_monitor },
-		{ "platform", &info->is_platform },
-		{ "foreign", &info->has_foreign_cpuset },
-		{ "unlisted", &info->may_not_tune },
-		{ "crio", &info->runtime_tunes },
-	};
-
-	for (size_t i = 0; i < CW_ARRAY_SIZE(flags); i++) {
-		if (strcmp(flags[i].word, word) == 0) {
-			*flags[i].field = true;
-			return;
-		}
-	}
-	fail_msg("unknown flag %s", word);
-}
-
-static bool read_tunable(struct run *run, const char *key, const char *value)
-{
-	for (enum cw_tunable tunable = 0; tunable < CW_TUNABLE_COUNT; tunable++) {
-		if (strcmp(key, cw_tunables[tunable].name) != 0)
-			continue;
-		if (cw_tuning_set(&run->info.tuning, tunable, "", value ?: "enable",
-				  &(struct cw_error){ "" }) < 0)
-			run->info.tuning.values[tunable] = CW_TUNING_MALFORMED;
-		return true;
-	}
-	return false;
-}
-
-static void read_detail(struct run *run, char *value)
-{
-	const char *key = strsep(&value, "=");
-
-	if (read_tunable(run, key, value))
-		return;
-	if (strcmp(key, "late") == 0) {
-		run->request.is_late = true;
-	} else if (!value) {
-		set_flag(&run->info, key);
-	} else if (strcmp(key, "created") == 0) {
-		run->info.created = strtol(value, NULL, 10);
-	} else if (strcmp(key, "on") == 0) {
-		run->request.found_cpus = scenario_cpus(value);
-	} else if (strcmp(key, "given") == 0) {
-		run->info.runtime_cpus = scenario_cpus(value);
-	} else if (strcmp(key, "cpuset") == 0) {
-		run->info.cpuset = scenario_cpus(value);
-	} else if (strcmp(key, "claim") == 0) {
-		int node = (int)strtol(value, &value, 10), count = (int)strtol(value + 1, NULL, 10);
-
-		run->info.per_node.on[node] = count;
-		run->info.per_node.total += count;
-	} else if (strcmp(key, "device") == 0) {
-		cw_container_add_device(&run->info, scenario_cpus(value).words[0]);
-	} else {
-		assert_int_equal(key[0], '+');
-		add_to_pod(run, key + 1, value);
-		run->info.has_peers = true;
-		run->request.pod = &run->pod;
-	}
-}
-
-static void read_container(struct run *run, char *rest)
-{
-	struct cw_container_info *info = &run->info;
-	char *amount = strsep(&rest, " "), *name = strsep(&amount, "=");
-	const struct cw_container_spec *spec;
-
-	if (cw_request_has_cgroup(&run->request))
-		run->request.cgroup_id = id_of(run, name);
-	*info = (struct cw_container_info){ .identity = identity_of(name) };
-	info->qos = cw_text_after(name, "burstable")    ? CW_QOS_BURSTABLE
-		    : cw_text_after(name, "besteffort") ? CW_QOS_BEST_EFFORT
-							: CW_QOS_GUARANTEED;
-	run->pod = (struct cw_pod_spec){ .uid = info->identity.pod_uid,
-					 .qos = info->qos,
-					 .containers = run->containers };
-	spec = add_to_pod(run, info->identity.name, amount ?: "0");
-	info->kind = spec->kind;
-	info->cpu_milli = spec->cpu_milli;
-	run->request.container = info;
-	while (rest)
-		read_detail(run, strsep(&rest, " "));
-}
-
-static void read_cgroup(struct run *run, char *rest)
-{
-	run->request.cgroup_id = rest ? id_of(run, rest) : 0;
-}
-
-static void read_pod(struct run *run, char *rest)
-{
-	run->request.pod_uid = strsep(&rest, " ");
-	run->request.withholds_cpus = rest != NULL;
-}
-
-static void read_decisions(struct run *run, char *rest)
-{
-	run->kubelet = (struct cw_kubelet_decisions){
-		.shared = scenario_cpus(strsep(&rest, " ")),
-		.assignments = run->kubelet_assignments,
-		.stamp.inode = run->kubelet.stamp.inode + 1,
-	};
-	while (rest) {
-		struct cw_assignment *each = &run->kubelet_assignments[run->kubelet.count++];
-		struct cw_identity identity = identity_of(strsep(&rest, "="));
-
-		memcpy(each->pod_uid, identity.pod_uid, CW_NAME_SIZE);
-		memcpy(each->container, identity.name, CW_NAME_SIZE);
-		each->cpus = scenario_cpus(strsep(&rest, " "));
-	}
-	run->request.decisions = &run->kubelet;
-}
-
-static void read_online(struct run *run, char *rest)
-{
-	run->topology.online = scenario_cpus(rest);
-	run->request.online = &run->topology.online;
-}
-
-static void read_topology(struct run *run, char *rest)
-{
-	read_online(run, rest);
-	run->request.topology = &run->topology;
-}
-
-static void read_reservation(struct run *run, char *rest)
-{
-	run->config = *cw_ledger_config(run->ledger);
-	run->config.reserved_cpus = scenario_cpus(rest);
-	run->request.config = &run->config;
-}
-
-static void read_request(struct run *run, const char *action)
-{
-	static const struct {
-		const char *word;
-		enum cw_request_type type;
-		void (*read)(struct run *run, char *rest);
-	} verbs[] = {
-		{ "admit", CW_REQUEST_ADMIT, read_container },
-		{ "start", CW_REQUEST_START, read_container },
-		{ "arrive", CW_REQUEST_ARRIVE, read_container },
-		{ "resize", CW_REQUEST_RESIZE, read_container },
-		{ "reclaim", CW_REQUEST_RECLAIM, read_container },
-		{ "withdraw", CW_REQUEST_WITHDRAW, read_container },
-		{ "stop", CW_REQUEST_STOP, read_cgroup },
-		{ "found", CW_REQUEST_POD_FOUND, read_pod },
-		{ "init-done", CW_REQUEST_INIT_DONE, read_pod },
-		{ "ended", CW_REQUEST_POD_ENDED, read_pod },
-		{ "follow", CW_REQUEST_FOLLOW, read_decisions },
-		{ "online", CW_REQUEST_HOTPLUG, read_topology },
-		{ "unreadable", CW_REQUEST_HOTPLUG, read_online },
-		{ "reserve", CW_REQUEST_CONFIGURE, read_reservation },
-		{ "synced", CW_REQUEST_SYNCED, NULL },
-		{ "retry", CW_REQUEST_RETRY, read_cgroup },
-	};
-	char *rest = run->words;
-
-	assert_true(cw_text_copy(run->words, sizeof(run->words), action));
-	action = strsep(&rest, " ");
-	for (size_t i = 0; i < CW_ARRAY_SIZE(verbs); i++) {
-		if (strcmp(verbs[i].word, action) != 0)
-			continue;
-		run->request = (struct cw_request){ .type = verbs[i].type, .before = &run->before };
-		if (verbs[i].read)
-			verbs[i].read(run, rest);
-		return;
-	}
-	fail_msg("unknown request %s", action);
-}
 
 static void say_change(const struct run *run, const struct cw_change *change, struct cw_error *text)
 {
@@ -379,6 +134,95 @@ static void set_machine(struct run *run, const char *words)
 	cw_allocator_set_machine(run->allocator, &machine);
 }
 
+static int take_batch_step(struct run *run, const char *name, struct cw_error *error)
+{
+	say(&run->steps, "%s", name);
+	if (strcmp(run->failing, name) != 0)
+		return 0;
+	run->failing = "";
+	return cw_fail(error, -EIO, "%s fails", name);
+}
+
+static int check(void *run, struct cw_error *error)
+{
+	return take_batch_step(run, "check", error);
+}
+
+static int record(void *run, bool with_batch, struct cw_error *error)
+{
+	return take_batch_step(run, with_batch ? "record" : "unrecord", error);
+}
+
+static int complete(void *run, struct cw_error *error)
+{
+	return take_batch_step(run, "complete", error);
+}
+
+static int track(void *context, struct cw_batch_item *item, struct cw_error *error)
+{
+	struct run *run = context;
+
+	item->cgroup_id = run->ids[item - run->items];
+	return strcmp(run->failing, "track") == 0 ? take_batch_step(run, "track", error) : 0;
+}
+
+static int apply(void *context, CW_UNUSED const struct cw_batch *batch,
+		 const struct cw_decision *decision, struct cw_error *error)
+{
+	struct run *run = context;
+	int r = decision->has_change ? take_batch_step(run, "kernel", error) : 0;
+
+	if (decision->has_change)
+		say_change(run, &decision->change, &run->steps);
+	return r;
+}
+
+static int transact(struct run *run, struct cw_error *text)
+{
+	const struct cw_enforcement enforcement = { track, apply, run };
+	const struct cw_decision *decision = &run->decision;
+	struct cw_answer answer = { 0 };
+	int r;
+
+	run->batch.steps = (struct cw_batch_steps){ check, record, complete };
+	run->batch.context = run;
+	run->steps = (struct cw_error){ "" };
+	r = cw_allocator_transact(run->allocator, &run->batch, &enforcement, &answer,
+				  &run->decision);
+	*text = run->steps;
+	if (run->batch.refused)
+		say(text, "refuses %s", run->batch.refused->container->identity.pod_uid);
+	else if (r < 0)
+		say(text, "fails");
+	for (size_t i = 0; i < decision->incident_count; i++)
+		say(text, "%s %s", cw_kind_name(decision->incidents[i].kind),
+		    decision->incidents[i].container.pod_uid);
+	if (decision->ledger_changed)
+		say(text, "saves");
+	if (decision->has_freed_cpus)
+		say(text, "frees");
+	return r;
+}
+
+static void say_ledger(const struct run *run, struct cw_error *text)
+{
+	size_t count;
+	const struct cw_assignment *each = cw_ledger_assignments(run->ledger, &count);
+
+	for (; count > 0; count--, each++)
+		say(text, "%s=%s", each->pod_uid, CW_CPULIST(&each->cpus));
+}
+
+static void say_changed_holds(const struct run *run, struct cw_error *text)
+{
+	for (const struct cw_hold *hold; (hold = cw_allocator_take_changed_hold(run->allocator));)
+		say(text, "%s=%s%s", hold->info.identity.pod_uid,
+		    CW_CPULIST(&hold->outcome.cpus.own),
+		    *hold->outcome.shortage.message ? " short" : "");
+	if (!*text->message)
+		say(text, "none");
+}
+
 static int handle(struct run *run, const char *action, struct cw_error *text)
 {
 	const struct cw_change *change = &run->decision.change;
@@ -386,9 +230,10 @@ static int handle(struct run *run, const char *action, struct cw_error *text)
 	int r;
 
 	read_request(run, action);
-	r = cw_allocator_handle(run->allocator, &run->request, &answer, &run->decision);
-	run->before = answer.before;
 	run->must_announce = true;
+	if (run->request.type == CW_REQUEST_BATCH)
+		return transact(run, text);
+	r = cw_allocator_handle(run->allocator, &run->request, &answer, &run->decision);
 	say_decision(run, r, &answer, text);
 	if (run->decision.has_change)
 		assert_int_equal(change->stamp.inode, run->kubelet.stamp.inode);
@@ -445,6 +290,10 @@ static int perform(struct run *run, const char *action, struct cw_error *text)
 	}
 	if (strcmp(action, "counts") == 0 || cw_text_after(action, "show "))
 		say_state(run, cw_text_after(action, "show "), text);
+	else if (strcmp(action, "ledger") == 0)
+		say_ledger(run, text);
+	else if (strcmp(action, "holds") == 0)
+		say_changed_holds(run, text);
 	else if (strcmp(action, "needs") == 0)
 		say_needs(run, text);
 	else if (cw_text_after(action, "machine "))

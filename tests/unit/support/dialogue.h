@@ -7,10 +7,9 @@
  * A step is "REQUEST -> OUTCOME". With no arrow it only sets the scene, and must not be refused.
  *
  *   admit, start, arrive, resize  CONTAINER=AMOUNT, and any of the words below
- *   reclaim                       the same
- *   withdraw                      the same, with the amount from before the last request
+ *   batch                         perhaps "trial" or "failing=STEP", then items with ";" between
  *   stop                          CONTAINER
- *   found, init-done, ended       POD, and perhaps "withholding"
+ *   found, init-done, ended       POD
  *   follow                        kubelet's shared CPUs, then each CONTAINER=CPUS
  *   online, unreadable            CPUS: a hotplug, with and without a topology
  *   retry                         CONTAINER, or none
@@ -33,9 +32,13 @@
  * "short a on 2"); "adopts a"; and "saves". Else it is "nothing", or "looks again" if the enforcer
  * is called all the same, or "cannot" for an undo that is not offered.
  *
- * Some steps only ask: "counts", "needs", "show reserved", "show CONTAINER" for its placement,
- * amount and target, and "news" for what was announced since the last such step ("change a 2-3>2-4:
- * CAUSE").
+ * An item is an action and a container, which may also be "running", or have "waits", "had=CPUS"
+ * and "was=NAME". The outcome of a batch lists its steps, each "kernel" with what the enforcer is
+ * sent.
+ *
+ * Some steps only ask: "ledger", "holds" for those that have changed, "counts", "needs", "show
+ * reserved", "show CONTAINER" for its placement, amount and target, and "news" for what was
+ * announced since the last such step ("change a 2-3>2-4: CAUSE").
  */
 struct dialogue {
 	const char *name;

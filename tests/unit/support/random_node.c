@@ -10,8 +10,7 @@ const char *node_event_name(int event)
 		[CW_REQUEST_START] = "start",
 		[CW_REQUEST_ARRIVE] = "arrive",
 		[CW_REQUEST_RESIZE] = "resize",
-		[CW_REQUEST_RECLAIM] = "reclaim",
-		[CW_REQUEST_WITHDRAW] = "withdraw",
+		[CW_REQUEST_BATCH] = "batch",
 		[CW_REQUEST_STOP] = "stop",
 		[CW_REQUEST_POD_FOUND] = "found",
 		[CW_REQUEST_INIT_DONE] = "init-done",
@@ -100,7 +99,6 @@ static bool commit(struct node *node, const struct cw_request *request)
 	step->type = request->type;
 	step->pod_uid = request->pod_uid;
 	step->is_refused = cw_allocator_handle(node->allocator, request, &answer, &decision) < 0;
-	step->had = answer.before;
 	step->claimed = decision.change.claimed;
 	enforce(node, &decision);
 	if (step->is_refused)
@@ -135,22 +133,10 @@ static int64_t random_amount(const struct node *node)
 	return random_below(8) ? 1000 * (1 + random_below(most)) : 500 + 200 * random_below(2);
 }
 
-/* As a source does that cannot carry out what it was granted. */
-static void withdraw(struct node *node, struct node_container *container,
-		     const struct cw_container_info *info, const struct cw_assignment *had)
-{
-	const struct cw_request request = { CW_REQUEST_WITHDRAW, .container = info, .before = had };
-
-	container->info = *info;
-	node->step.subject = container;
-	tell(node, &request);
-}
-
 static void ask(struct node *node, struct node_container *container, enum cw_request_type type)
 {
-	struct cw_container_info info = container->info, old_info = info;
+	struct cw_container_info info = container->info;
 	struct cw_request request = { .type = type, .container = &info };
-	struct cw_assignment had;
 	bool succeeded;
 
 	/* The amount of one that is ineligible is of no account, and is not kept. */
@@ -166,10 +152,7 @@ static void ask(struct node *node, struct node_container *container, enum cw_req
 	if (succeeded || type == CW_REQUEST_ARRIVE)
 		container->info = info;
 	container->is_admitted |= succeeded;
-	had = node->step.had;
 	finish_step(node);
-	if (succeeded && type == CW_REQUEST_RESIZE && !random_below(3))
-		withdraw(node, container, &old_info, &had);
 }
 
 static void stop(struct node *node, struct node_container *container)
@@ -293,23 +276,48 @@ static void restart(struct node *node)
 	tell(node, &(struct cw_request){ .type = CW_REQUEST_SYNCED });
 }
 
-/* As a pin does, whose record may or may not include the CPUs that it has. */
-static void reclaim(struct node *node, struct node_container *container)
+static int fail_at_times(CW_UNUSED void *node, struct cw_error *error)
 {
-	struct cw_container_info info = container->info;
-	const struct cw_request request = { CW_REQUEST_RECLAIM, .container = &info };
-	struct cw_cpuset others = random_cpus(&node->topology.online, 70);
+	return random_below(5) ? 0 : cw_fail(error, -EIO, "refused");
+}
 
-	if (random_below(2))
-		info.cpuset = container->target.owned;
-	cw_cpuset_foreach(cpu, &others)
-		if (cw_cpuset_count(&info.cpuset) * 1000 < info.cpu_milli)
-			cw_cpuset_add(&info.cpuset, cpu);
-	/* No pin is ineligible. */
-	if (cw_cpuset_count(&info.cpuset) * 1000 != info.cpu_milli || info.ineligible)
+static int track(void *node, struct cw_batch_item *item, CW_UNUSED struct cw_error *error)
+{
+	item->cgroup_id = ((struct node *)node)->step.subject->cgroup_id;
+	return 0;
+}
+
+static int apply(void *context, CW_UNUSED const struct cw_batch *batch,
+		 const struct cw_decision *decision, struct cw_error *error)
+{
+	struct node *node = context;
+
+	node->step.claimed = decision->change.claimed;
+	enforce(node, decision);
+	return fail_at_times(node, error);
+}
+
+/* As `run` does, which may fail before the kernel has the change or after. */
+static void resize_in_batch(struct node *node, struct node_container *container)
+{
+	const struct cw_enforcement enforcement = { track, apply, node };
+	struct cw_container_info info = container->info;
+	struct cw_batch_item item = { CW_ACTION_RESIZE, &info, .has_cgroup = true };
+	struct cw_batch batch = { &item, 1, .steps = { fail_at_times, .complete = fail_at_times } };
+	struct cw_decision decision;
+
+	if (info.ineligible)
 		return;
-	node->step.subject = container;
-	tell(node, &request);
+	info.cpu_milli = random_amount(node);
+	fputc('\n', node->log);
+	note(node, CW_REQUEST_BATCH);
+	node->step = (struct node_step){ CW_REQUEST_BATCH, .subject = container };
+	node->step.is_refused = cw_allocator_transact(node->allocator, &batch, &enforcement,
+						      &(struct cw_answer){ 0 }, &decision) < 0;
+	if (!node->step.is_refused)
+		container->info = info;
+	record(node, &decision);
+	finish_step(node);
 }
 
 static void act(struct node *node, struct node_container *container)
@@ -345,7 +353,7 @@ void node_take_step(struct node *node)
 		hotplug(node);
 	else if (choice < 9 && node->now.containers[slot].cgroup_id &&
 		 node->now.containers[slot].info.kind != CW_CONTAINER_INIT)
-		reclaim(node, &node->now.containers[slot]);
+		resize_in_batch(node, &node->now.containers[slot]);
 	else
 		act(node, &node->now.containers[slot]);
 }

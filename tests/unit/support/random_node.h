@@ -46,7 +46,6 @@ struct node_step {
 	const char *pod_uid;
 	bool is_refused, is_undone, is_checkpoint_lost;
 	struct cw_cpuset claimed, adopted;
-	struct cw_assignment had; /* by its subject, until then */
 };
 
 struct node {

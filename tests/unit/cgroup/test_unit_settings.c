@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "cgroup/systemd.h"
+#include "cgroup/unit_settings.h"
 
 static void test_masks_are_little_endian_bytes(CW_UNUSED void **state)
 {

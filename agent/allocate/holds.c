@@ -1,0 +1,334 @@
+#include "allocate/holds.h"
+
+#include <string.h>
+
+#include "allocate/admission.h"
+#include "allocate/targets.h"
+#include "allocate/transaction.h"
+
+#define foreach_hold(hold, allocator)                                                              \
+	for (struct cw_hold * (hold) = (allocator)->holds;                                         \
+	     (hold) && (hold) < (allocator)->holds + (allocator)->hold_count; (hold)++)
+
+int cw_holds_make_room(struct cw_allocator *allocator, size_t more)
+{
+	size_t room = allocator->hold_count + more;
+	struct cw_hold *larger;
+
+	if (room <= allocator->hold_room)
+		return 0;
+	larger = reallocarray(allocator->holds, room, sizeof(*larger));
+	if (!larger)
+		return -ENOMEM;
+	allocator->holds = larger;
+	allocator->hold_room = room;
+	return 0;
+}
+
+struct cw_hold *cw_hold_find(const struct cw_allocator *allocator,
+			     const struct cw_identity *identity)
+{
+	foreach_hold(hold, allocator) if (cw_identity_is_same_owner(&hold->info.identity,
+								    identity)) return hold;
+	return NULL;
+}
+
+static bool fits(const struct cw_container_info *info, const struct cw_cpuset *cpus)
+{
+	return cw_cpuset_count(cpus) == cw_demand(info) && cw_cpuset_is_subset(&info->cpuset, cpus);
+}
+
+static bool has_all(const struct cw_allocator *allocator, const struct cw_container_info *info)
+{
+	const struct cw_assignment *assignment = cw_assignment_of(allocator, info);
+
+	return assignment && fits(info, &assignment->cpus);
+}
+
+static void release(struct cw_allocator *allocator, const struct cw_identity *identity)
+{
+	allocator->transaction.ledger_changed |=
+		cw_ledger_release_container(allocator->ledger, identity->pod_uid, identity->name);
+}
+
+/* Makes `cpus` its assignment. They must be its own, or free. */
+static void assign(struct cw_allocator *allocator, const struct cw_container_info *info,
+		   const struct cw_cpuset *cpus)
+{
+	struct cw_assignment assignment = { .idles_siblings = cw_container_idles_siblings(info),
+					    .cpus = *cpus };
+
+	release(allocator, &info->identity);
+	(void)cw_text_copy(assignment.pod_uid, CW_NAME_SIZE, info->identity.pod_uid);
+	(void)cw_text_copy(assignment.container, CW_NAME_SIZE, info->identity.name);
+	/* A resize keeps what is promised, so one that is to shrink is promised little. */
+	if (cw_cpuset_count(cpus) > cw_demand(info))
+		cw_cpuset_add(&assignment.promised, cw_cpuset_next(cpus, -1));
+	allocator->transaction.ledger_changed |=
+		cw_ledger_keep(allocator->ledger, &assignment, &(struct cw_error){ "" }) == 0;
+}
+
+/* Those of `cpus` that nobody holds, with their siblings if it needs those too. */
+static struct cw_cpuset unheld(const struct cw_allocator *allocator,
+			       const struct cw_container_info *info, const struct cw_cpuset *cpus)
+{
+	struct cw_cpuset held = cw_ledger_exclusive(allocator->ledger), result = { 0 };
+
+	cw_cpuset_foreach(cpu, cpus) {
+		struct cw_assignment one = { .idles_siblings = cw_container_idles_siblings(info) };
+		struct cw_cpuset needed;
+
+		cw_cpuset_add(&one.cpus, cpu);
+		needed = cw_ledger_held(allocator->ledger, &one);
+		if (!cw_cpuset_overlaps(&needed, &held))
+			cw_cpuset_add(&result, cpu);
+	}
+	return result;
+}
+
+/* Gives it `former` again, or as many of those as have come back while the rest are offline. */
+static void reclaim(struct cw_allocator *allocator, const struct cw_container_info *info,
+		    const struct cw_cpuset *former)
+{
+	const struct cw_assignment *assignment = cw_assignment_of(allocator, info);
+	struct cw_cpuset has = assignment ? assignment->cpus : (struct cw_cpuset){ 0 };
+	struct cw_cpuset available = cw_ledger_available(allocator->ledger), back;
+	struct cw_container_info named = *info;
+
+	if (!fits(info, former) || !cw_cpuset_is_subset(&has, former))
+		return;
+	named.cpuset = *former;
+	if (cw_transaction_grant(allocator, assignment ? cw_ledger_resize : cw_ledger_admit, &named,
+				 NULL, &(struct cw_refusal){ 0 }) == 0)
+		return;
+
+	/* One that has none, and has named none, is better off with others. */
+	if (cw_cpuset_is_subset(former, &allocator->online) ||
+	    (!assignment && cw_cpuset_is_empty(&info->cpuset)))
+		return;
+	back = cw_cpuset_and(former, &available);
+	back = unheld(allocator, info, &back);
+	if (cw_cpuset_is_empty(&back) ||
+	    cw_transaction_save(allocator, &(struct cw_refusal){ 0 }) < 0)
+		return;
+	has = cw_cpuset_or(&has, &back);
+	assign(allocator, info, &has);
+	allocator->transaction.granted = cw_cpuset_or(&allocator->transaction.granted, &back);
+}
+
+/* Grows or shrinks it in place, or admits it if it has nothing. */
+static int complete(struct cw_allocator *allocator, const struct cw_container_info *info,
+		    struct cw_refusal *refusal)
+{
+	const struct cw_assignment *has = cw_assignment_of(allocator, info);
+	const struct cw_topology *topology = cw_ledger_topology(allocator->ledger);
+	struct cw_container_info near = *info;
+	uint64_t nodes = 0;
+	int r;
+
+	/* Its own CPUs draw the new ones as a device would, since its memory is there. */
+	if (has && !info->device_count)
+		cw_cpuset_foreach(cpu, &has->cpus)
+			nodes |= CW_NODE_BIT(topology->cpus[cpu].node);
+	cw_container_add_device(&near, nodes);
+	near.prefers_devices = true;
+	r = cw_transaction_grant(allocator, has ? cw_ledger_resize : cw_ledger_admit, &near, NULL,
+				 refusal);
+	if (r == -EBUSY)
+		cw_name_holders(allocator, info, &refusal->error);
+	return r;
+}
+
+/* The CPUs that it had before the batch, as far as they are of use for what it asks now. */
+static struct cw_cpuset cpus_before(const struct cw_allocator *allocator,
+				    const struct cw_batch_item *item)
+{
+	const struct cw_container_info *info = item->container;
+	const struct cw_assignment *before =
+		cw_transaction_saved(allocator, item->former_name ?: &info->identity);
+
+	if (!before || before->idles_siblings != cw_container_idles_siblings(info))
+		return (struct cw_cpuset){ 0 };
+	return cw_cpuset_is_empty(&info->cpuset) ? before->cpus
+						 : cw_cpuset_and(&before->cpus, &info->cpuset);
+}
+
+/* Every item goes through a stage before any goes through the next. */
+enum stage {
+	UNCHANGED_KEEP,
+	NAMED_KEEP,
+	NAMED_TAKE,
+	RESIZED_KEEP,
+	COUNTED_RECLAIM,
+	COUNTED_SHRINK,
+	COUNTED_TAKE,
+	STAGE_COUNT,
+};
+
+static void keep(struct cw_allocator *allocator, const struct cw_batch_item *item)
+{
+	struct cw_cpuset cpus = cpus_before(allocator, item);
+
+	/* After a crash the source's record can be ahead of the checkpoint. */
+	if (fits(item->container, &item->former_cpus) &&
+	    cw_cpuset_count(&cpus) > cw_demand(item->container))
+		cpus = cw_cpuset_and(&cpus, &item->former_cpus);
+	cpus = unheld(allocator, item->container, &cpus);
+	if (!cw_cpuset_is_empty(&cpus))
+		assign(allocator, item->container, &cpus);
+}
+
+static int take(struct cw_allocator *allocator, struct cw_batch_item *item,
+		struct cw_refusal *refusal)
+{
+	int r;
+
+	/* Until all that runs is known, nobody can tell which CPUs are free. */
+	if (!allocator->is_synced || has_all(allocator, item->container))
+		return 0;
+	r = complete(allocator, item->container, refusal);
+	/* One that is stopped may move, if it cannot grow where it is. */
+	if (r < 0 && !item->may_wait && !item->has_cgroup) {
+		release(allocator, &item->container->identity);
+		r = complete(allocator, item->container, refusal);
+	}
+	if (r < 0 && item->may_wait)
+		item->outcome.shortage = cw_refusal_text(refusal);
+	return item->may_wait ? 0 : r;
+}
+
+static int take_stage(struct cw_allocator *allocator, struct cw_batch_item *item, enum stage stage,
+		      struct cw_refusal *refusal)
+{
+	const struct cw_container_info *info = item->container;
+	const struct cw_assignment *has = cw_assignment_of(allocator, info);
+	struct cw_cpuset before = cpus_before(allocator, item);
+	bool is_named = !cw_cpuset_is_empty(&info->cpuset);
+
+	if (has_all(allocator, info))
+		return 0;
+	if (stage == (fits(info, &before) ? UNCHANGED_KEEP : is_named ? NAMED_KEEP : RESIZED_KEEP))
+		keep(allocator, item);
+	if (stage == (is_named ? NAMED_TAKE : COUNTED_RECLAIM))
+		reclaim(allocator, info, &item->former_cpus);
+	if (stage == (is_named ? NAMED_TAKE : COUNTED_TAKE) ||
+	    (stage == COUNTED_SHRINK && has && cw_cpuset_count(&has->cpus) > cw_demand(info)))
+		return take(allocator, item, refusal);
+	return 0;
+}
+
+static bool concerns_hold(const struct cw_batch_item *item)
+{
+	return item->action == CW_ACTION_HOLD || item->action == CW_ACTION_RELEASE;
+}
+
+int cw_holds_decide(struct cw_allocator *allocator, struct cw_batch *batch,
+		    struct cw_refusal *refusal)
+{
+	/* All before any, so that two can trade their CPUs or their names. */
+	cw_batch_foreach(item, batch) if (concerns_hold(item))
+		release(allocator, item->former_name ?: &item->container->identity);
+
+	for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
+		cw_batch_foreach(item, batch)
+		{
+			int r = item->action == CW_ACTION_HOLD
+					? take_stage(allocator, item, stage, refusal)
+					: 0;
+
+			if (r < 0) {
+				batch->refused = item;
+				return r;
+			}
+		}
+	return 0;
+}
+
+static void drop(struct cw_allocator *allocator, struct cw_hold *hold)
+{
+	struct cw_hold *end = allocator->holds + --allocator->hold_count;
+
+	memmove(hold, hold + 1, (size_t)(end - hold) * sizeof(*hold));
+}
+
+/* The list stays in the order of their age, in which they are offered CPUs. */
+void cw_holds_confirm(struct cw_allocator *allocator, const struct cw_batch *batch)
+{
+	cw_batch_foreach(item, batch)
+	{
+		struct cw_hold *hold =
+			cw_hold_find(allocator, item->former_name ?: &item->container->identity);
+
+		if (hold && (item->action == CW_ACTION_RELEASE || item->former_name))
+			drop(allocator, hold);
+	}
+	cw_batch_foreach(item, batch)
+	{
+		struct cw_hold *hold;
+
+		if (item->action != CW_ACTION_HOLD)
+			continue;
+		hold = cw_hold_find(allocator, &item->container->identity)
+			       ?: &allocator->holds[allocator->hold_count++];
+		*hold = (struct cw_hold){ *item->container, item->former_cpus,
+					  .outcome = item->outcome };
+	}
+}
+
+static bool awaits_retry(const struct cw_allocator *allocator, const struct cw_hold *hold)
+{
+	const struct cw_allocator_entry *entry;
+
+	TAILQ_FOREACH(entry, &allocator->entries, link)
+		if (entry->allocation.awaits_retry &&
+		    cw_identity_is_same_owner(&entry->allocation.info.identity,
+					      &hold->info.identity))
+			return true;
+	return false;
+}
+
+static bool is_due(const struct cw_allocator *allocator, const struct cw_hold *hold)
+{
+	return !has_all(allocator, &hold->info) && !awaits_retry(allocator, hold);
+}
+
+/* One that is short waits for its own CPUs. While it runs, it is given others like any owner. */
+void cw_holds_make_up(struct cw_allocator *allocator)
+{
+	foreach_hold(hold, allocator) if (is_due(allocator, hold)) reclaim(
+		allocator, &hold->info,
+		cw_cpuset_is_empty(&hold->info.cpuset) ? &hold->former_cpus : &hold->info.cpuset);
+
+	foreach_hold(hold, allocator)
+	{
+		struct cw_refusal refusal = { 0 };
+		struct cw_error text;
+
+		if (!is_due(allocator, hold) || cw_assignment_of(allocator, &hold->info) ||
+		    complete(allocator, &hold->info, &refusal) == 0)
+			continue;
+		text = cw_refusal_text(&refusal);
+		hold->has_changed |= strcmp(text.message, hold->outcome.shortage.message) != 0;
+		hold->outcome.shortage = text;
+	}
+}
+
+void cw_holds_update(struct cw_allocator *allocator)
+{
+	foreach_hold(hold, allocator)
+	{
+		struct cw_holding now = hold->outcome;
+
+		cw_update_outcome(allocator, &hold->info, &now);
+		if (fits(&hold->info, &now.cpus.own))
+			hold->former_cpus = now.cpus.own;
+		hold->has_changed |= memcmp(&now.cpus, &hold->outcome.cpus, sizeof(now.cpus)) != 0;
+		hold->outcome = now;
+	}
+}
+
+const struct cw_hold *cw_allocator_take_changed_hold(struct cw_allocator *allocator)
+{
+	foreach_hold(hold, allocator) if (CW_TAKE(hold->has_changed, false)) return hold;
+	return NULL;
+}

@@ -1,0 +1,33 @@
+/*
+ * systemd's copy of a unit's CPU settings, which it writes back to the cgroup on every reload.
+ * Units are named by their cgroup's path. Cgroup v2 only: on v1 systemd leaves cpusets alone, and
+ * any change would reset the unit's devices.
+ */
+#pragma once
+
+#include "base/cpuset.h"
+#include "cgroup/hierarchy.h"
+#include "cgroup/undo.h"
+#include "cgroup/unit.h"
+
+/* { 0 } is idle. */
+struct cw_unit_change {
+	struct cw_bus_call call;
+	int dir_fd; /* while it is pending: the cgroup, if its device filters are to be put back */
+	cw_unit_callback *done;
+	void *context;
+};
+
+/*
+ * Sets those that are not NULL in one call, since after any change systemd writes all that it
+ * holds. An empty set, or a negative quota, clears the setting. -ENOENT means that the unit is
+ * gone.
+ */
+void cw_unit_set(struct cw_unit_change *change, struct cw_bus *bus,
+		 const struct cw_hierarchy *hierarchy, const char *cgroup,
+		 const struct cw_cpuset *cpus, const struct cw_quota *quota, cw_unit_callback *done,
+		 void *context);
+void cw_unit_change_cancel(struct cw_unit_change *change);
+
+/* CPU n is bit n % 8 of byte n / 8, whatever the machine's byte order. Returns the length. */
+size_t cw_systemd_encode_cpus(const struct cw_cpuset *cpus, uint8_t mask[CW_MAX_CPUS / 8]);

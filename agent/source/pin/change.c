@@ -1,0 +1,368 @@
+#include "source/pin/change.h"
+
+#include <string.h>
+
+#include "base/log.h"
+#include "cgroup/cgroup.h"
+#include "kernel/hwloc.h"
+#include "source/pin/call.h"
+#include "source/pin/kind.h"
+#include "source/pin/pin.h"
+#include "source/pin/record.h"
+#include "source/pin/restore.h"
+#include "source/pin/rules.h"
+#include "source/pin/tracking.h"
+
+#define foreach_edit(edit, change)                                                                 \
+	for (struct cw_pin_edit * (edit) = (change)->edits;                                        \
+	     (edit) && (edit) < (change)->edits + (change)->count; (edit)++)
+
+/* A change on its way through a batch. It has an item for each edit. */
+struct progress {
+	struct cw_pin_change *change;
+	struct cw_batch batch;
+	bool has_touched_cgroups;
+	struct cw_affinities affinities;
+};
+
+static struct cw_pin_edit *add_edit(struct cw_pin_change *change, struct cw_pin *pin)
+{
+	struct cw_pin_edit *larger =
+		reallocarray(change->edits, change->count + 1, sizeof(*larger));
+
+	change->edits = larger ?: change->edits;
+	if (larger && !pin)
+		pin = cw_pin_new(change->pins);
+	if (!larger || !pin) {
+		change->is_incomplete = true;
+		return NULL;
+	}
+	larger[change->count] = (struct cw_pin_edit){ pin, .terms = pin->terms };
+	return &larger[change->count++];
+}
+
+static void set_spec(struct cw_pin_terms *terms, const struct cw_pin_spec *spec,
+		     enum cw_pin_origin origin)
+{
+	terms->state = CW_PIN_IN_FORCE;
+	terms->spec = *spec;
+	terms->origin = origin;
+}
+
+struct cw_pin_edit *cw_pin_change_set(struct cw_pin_change *change, struct cw_pin *pin,
+				      const struct cw_pin_spec *spec, enum cw_pin_origin origin,
+				      const struct cw_pin_findings *found)
+{
+	struct cw_pin_edit *edit = add_edit(change, pin);
+
+	if (!edit)
+		return NULL;
+	set_spec(&edit->terms, spec, origin);
+	if (found && *found->cgroup) {
+		edit->terms.delegates = found->delegates;
+		if (!edit->pin->cgroup_id)
+			(void)cw_text_copy(edit->terms.cgroup, CW_CGROUP_PATH_SIZE, found->cgroup);
+	}
+	return edit;
+}
+
+static void set_leaving(struct cw_pin_edit *edit)
+{
+	edit->terms = edit->pin->terms;
+	edit->terms.state = CW_PIN_LEAVING;
+	edit->terms.outcome = (struct cw_holding){ 0 };
+}
+
+struct cw_pin_edit *cw_pin_change_remove(struct cw_pin_change *change, struct cw_pin *pin)
+{
+	struct cw_pin_edit *edit = add_edit(change, pin);
+
+	if (edit)
+		set_leaving(edit);
+	return edit;
+}
+
+int cw_pin_edit_locate_devices(struct cw_pin_edit *edit, struct cw_error *error)
+{
+	struct cw_pin_terms *terms = &edit->terms;
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i < terms->spec.device_count; i++)
+		r = cw_hwloc_device_nodes(NULL, terms->spec.devices[i], &terms->device_nodes[i],
+					  error);
+	return r;
+}
+
+/* Gives each pin the terms of its edit, and the edit those of the pin. So twice is no change. */
+static void swap(struct cw_pin_change *change)
+{
+	foreach_edit(edit, change) edit->terms = CW_TAKE(edit->pin->terms, edit->terms);
+}
+
+/* What it would like back: its last CPUs, its predecessor's, or those from a record that is lost.
+ */
+static struct cw_cpuset former_cpus(const struct cw_pin *pin, const struct cw_pin_terms *before)
+{
+	const struct cw_pin_spec *spec = &pin->terms.spec;
+	struct cw_cpuset cpus = { 0 };
+
+	if (before->state != CW_PIN_ABSENT)
+		return cw_pin_spec_idles_siblings(spec) == cw_pin_spec_idles_siblings(&before->spec)
+			       ? before->cpus
+			       : cpus;
+	cpus = cw_pins_marked_cpus(pin->pins, pin->terms.cgroup);
+	if (cw_cpuset_is_empty(&cpus) && pin->terms.origin == CW_PIN_BY_LABEL)
+		return cw_pins_former(pin->pins, spec);
+	return cpus;
+}
+
+/* The pins have their new terms during this. */
+static struct cw_batch_item item_of(struct cw_pin_edit *edit)
+{
+	const struct cw_pin *pin = edit->pin;
+	const struct cw_pin_terms *before = &edit->terms;
+	struct cw_batch_item item = { CW_ACTION_RELEASE, .container = &edit->info };
+	CW_AUTO_CLOSE int fd = -1;
+
+	edit->info = cw_pin_info(pin);
+	if (!cw_pin_is_in_force(pin))
+		return item;
+	item.action = CW_ACTION_HOLD;
+	item.may_wait = edit->may_wait;
+	item.former_cpus = former_cpus(pin, before);
+	if (before->state != CW_PIN_ABSENT &&
+	    strcmp(before->spec.workload.text, pin->terms.spec.workload.text) != 0) {
+		edit->former_name = cw_pin_identity(&before->spec.workload);
+		item.former_name = &edit->former_name;
+	}
+
+	/* One that may get no CPUs is confined later, once it has some. */
+	if (*pin->terms.cgroup && (pin->cgroup_id || (!edit->may_wait && !cw_pin_must_wait(pin))))
+		fd = cw_hierarchy_open(pin->pins->config.hierarchy, CW_CONTROLLER_CPUSET,
+				       pin->terms.cgroup);
+	item.has_cgroup = fd >= 0;
+	item.has_tasks = fd >= 0 && cw_cgroup_is_populated(fd);
+	return item;
+}
+
+/* One whose cgroup stays the same has passed these rules before. */
+static int check_cgroups(struct cw_pin_change *change, struct cw_error *error)
+{
+	foreach_edit(edit, change)
+	{
+		const char *path = edit->pin->terms.cgroup;
+		int r = cw_pin_is_in_force(edit->pin) && strcmp(path, edit->terms.cgroup) != 0
+				? cw_pin_check_cgroup(edit->pin, path, error)
+				: 0;
+
+		if (r < 0) {
+			change->culprit = edit;
+			return r;
+		}
+	}
+	return 0;
+}
+
+static int check(void *context, struct cw_error *error)
+{
+	struct progress *progress = context;
+	struct cw_pin_change *change = progress->change;
+	int r = 0;
+
+	for (size_t i = 0; i < change->count; i++)
+		cw_pin_terms_take(&change->edits[i].terms, &progress->batch.items[i].outcome);
+	swap(change);
+	foreach_edit(edit, change)
+	{
+		bool has_new_cpus =
+			memcmp(&edit->terms.outcome.cpus, &edit->pin->terms.outcome.cpus,
+			       sizeof(edit->terms.outcome.cpus)) != 0;
+
+		if (r == 0 && has_new_cpus && (r = cw_pin_check_ancestors(edit->pin, error)) < 0)
+			change->culprit = edit;
+	}
+	swap(change);
+	return r;
+}
+
+static int write_records(struct cw_pin_change *change, bool with_batch, struct cw_error *error)
+{
+	int result = cw_pins_save(change->pins, error);
+
+	foreach_edit(edit, change)
+	{
+		const struct cw_pin_terms *terms = with_batch ? &edit->pin->terms : &edit->terms;
+		const struct cw_pin_kind_ops *ops = cw_pin_kind_of(terms->spec.workload.kind);
+		int r;
+
+		if (!ops->record || (with_batch ? result < 0 : !edit->has_new_record))
+			continue;
+		r = ops->record(change->pins, &terms->spec.workload, error);
+		edit->has_new_record = r > 0;
+		if (r < 0 && with_batch)
+			change->culprit = edit;
+		result = result ?: MIN(r, 0);
+	}
+	return result;
+}
+
+/* The shields step aside first, or we would take what they have written for the manager's. */
+static void prepare_cgroups(struct progress *progress)
+{
+	struct cw_pin_change *change = progress->change;
+
+	progress->has_touched_cgroups = true;
+	cw_pins_announce_cgroups(change->pins);
+	for (size_t i = 0; i < change->count; i++)
+		if (progress->batch.items[i].has_cgroup)
+			cw_pin_prepare_cgroup(change->edits[i].pin, &progress->affinities);
+}
+
+/* A cgroup that was ours for a moment is put back like that of any pin that ends. */
+static void leave_cgroups(struct progress *progress)
+{
+	struct cw_pin_change *change = progress->change;
+
+	for (size_t i = 0; i < change->count; i++) {
+		const struct cw_pin_edit *edit = &change->edits[i];
+		struct cw_pin *leaving;
+
+		if (!progress->batch.items[i].has_cgroup || edit->pin->cgroup_id)
+			continue;
+		leaving = cw_pin_new_leaving(change->pins, &edit->terms.spec.workload,
+					     edit->terms.cgroup);
+		if (leaving)
+			leaving->change_id = change->pins->changes;
+	}
+	cw_pins_announce_cgroups(change->pins);
+}
+
+static int record(void *context, bool with_batch, struct cw_error *error)
+{
+	struct progress *progress = context;
+	int r;
+
+	swap(progress->change);
+	r = write_records(progress->change, with_batch, error);
+	if (with_batch && r == 0)
+		prepare_cgroups(progress);
+	if (!with_batch && progress->has_touched_cgroups)
+		leave_cgroups(progress);
+	if (!with_batch && r < 0)
+		cw_retry_now(&progress->change->pins->check);
+	return r;
+}
+
+static void settle(const struct cw_pin_edit *edit, const struct cw_batch_item *item)
+{
+	struct cw_pin *pin = edit->pin;
+
+	pin->change_id = pin->pins->changes;
+	pin->cgroup_id = item->cgroup_id;
+	pin->cgroup_problem = pin->manager_problem = (struct cw_error){ "" };
+	cw_pin_call_cancel(&pin->call);
+	pin->is_calling = false;
+	pin->is_untold = true;
+	pin->must_reload |= edit->has_new_record;
+	if (cw_pin_is_in_force(pin))
+		cw_pin_log_cpus(pin, &edit->terms.cpus);
+	else if (!cw_cpuset_is_empty(&edit->terms.cpus))
+		cw_log_info("%s is no longer pinned", pin->terms.spec.workload.text);
+}
+
+static int emit(struct cw_pin_change *change, bool is_trial, struct cw_error *error)
+{
+	CW_AUTO_FREE struct cw_batch_item *items = calloc(change->count, sizeof(*items));
+	struct progress progress = {
+		change,
+		.batch = { items, change->count, is_trial, .steps = { check, .record = record },
+			   .context = &progress },
+	};
+	struct cw_answer answer;
+	int r;
+
+	if (!items)
+		return cw_fail_oom(error);
+	change->culprit = NULL;
+	swap(change);
+	r = check_cgroups(change, error);
+	for (size_t i = 0; i < change->count; i++)
+		items[i] = item_of(&change->edits[i]);
+	swap(change);
+	if (r < 0)
+		return r;
+
+	r = cw_emit_batch(&change->pins->config.sink, &progress.batch, &answer);
+	cw_affinities_restore(&progress.affinities);
+	change->lacks_cpus = progress.batch.refused;
+	if (change->lacks_cpus)
+		change->culprit = &change->edits[progress.batch.refused - items];
+	if (r < 0)
+		*error = answer.refusal.error;
+	for (size_t i = 0; r == 0 && !is_trial && i < change->count; i++)
+		settle(&change->edits[i], &items[i]);
+	return r;
+}
+
+/* A container whose pin by name ends goes straight back to its label, if that can be met. */
+static void fall_back_on_labels(struct cw_pin_change *change)
+{
+	foreach_edit(edit, change)
+	{
+		if (edit->terms.state != CW_PIN_LEAVING || !edit->pin->has_label ||
+		    edit->pin->terms.origin == CW_PIN_BY_LABEL || !edit->pin->cgroup_id)
+			continue;
+		set_spec(&edit->terms, &edit->pin->label, CW_PIN_BY_LABEL);
+		if (emit(change, true, &(struct cw_error){ "" }) < 0)
+			set_leaving(edit);
+	}
+}
+
+int cw_pin_change_commit(struct cw_pin_change *change, struct cw_error *error)
+{
+	int r;
+
+	if (change->is_incomplete)
+		return cw_fail_oom(error);
+	if (!change->count)
+		return 0;
+	change->pins->changes++;
+	fall_back_on_labels(change);
+	r = emit(change, false, error);
+	cw_pins_step_soon(change->pins);
+	return r;
+}
+
+int cw_pins_hold_recorded(struct cw_pins *pins, struct cw_error *error)
+{
+	CW_AUTO(cw_pin_change_clear) struct cw_pin_change change = { .pins = pins };
+	CW_AUTO_FREE struct cw_batch_item *items = NULL;
+	struct cw_batch batch = { 0 };
+	struct cw_answer answer;
+
+	cw_pins_foreach(pin, pins)
+		(void)add_edit(&change, pin);
+	batch.items = items = calloc(change.count + 1, sizeof(*items));
+	if (!items || change.is_incomplete)
+		return cw_fail_oom(error);
+	foreach_edit(edit, &change)
+	{
+		edit->may_wait = true;
+		items[batch.count++] = item_of(edit);
+	}
+	if (batch.count && cw_emit_batch(&pins->config.sink, &batch, &answer) < 0)
+		return cw_fail(error, -ENOMEM, "%s", answer.refusal.error.message);
+	for (size_t i = 0; i < change.count; i++) {
+		cw_pin_terms_take(&change.edits[i].pin->terms, &items[i].outcome);
+		change.edits[i].pin->is_untold = true;
+	}
+	return 0;
+}
+
+void cw_pin_change_clear(struct cw_pin_change *change)
+{
+	foreach_edit(edit, change) if (edit->pin->terms.state == CW_PIN_ABSENT)
+		cw_pin_free(&edit->pin);
+	cw_free(&change->edits);
+	*change = (struct cw_pin_change){ .pins = change->pins };
+}

@@ -1,0 +1,42 @@
+/* What differs between the kinds of pin. docs/dev/extending.md says how to add one. */
+#pragma once
+
+#include "source/pin/state.h"
+
+/* A container engine with Docker's API. */
+struct cw_engine_info {
+	const char *socket;
+	const char *cure;
+	/* For one that stays stopped only while nobody connects to its socket; else NULL. */
+	const char *title, *pid_file, *socket_unit, *service_unit;
+};
+
+/* Each function that takes a call ends it with cw_pin_call_finish(), at once or later. */
+struct cw_pin_kind_ops {
+	/* Fills in the call's findings. Returns -ENOENT for a workload that must exist and does
+	 * not. */
+	void (*find)(struct cw_pin_call *call);
+	/* Whether a new cgroup is the workload's. NULL where only the engine can say. */
+	bool (*has_cgroup)(const struct cw_pin_workload *workload, const char *path);
+	const struct cw_engine_info *engine;
+
+	/*
+	 * Brings its manager's own files in step with the pin in force, if there is one. Returns 1
+	 * for a change, 0 for none, or -errno. It and `tell` may be NULL.
+	 */
+	int (*record)(const struct cw_pins *pins, const struct cw_pin_workload *workload,
+		      struct cw_error *error);
+	/* Has its manager take those up, and then finds it again. */
+	void (*tell)(struct cw_pin_call *call);
+	/* Puts back all that was changed for a pin that is leaving. */
+	void (*restore)(struct cw_pin_call *call);
+};
+
+extern const struct cw_pin_kind_ops cw_pin_units, cw_pin_docker, cw_pin_podman, cw_pin_cgroups;
+
+const struct cw_pin_kind_ops *cw_pin_kind_of(enum cw_pin_kind kind);
+
+static inline const struct cw_pin_kind_ops *cw_pin_ops(const struct cw_pin *pin)
+{
+	return cw_pin_kind_of(pin->terms.spec.workload.kind);
+}

@@ -1,0 +1,62 @@
+/* A container of Docker or Podman. Under their systemd driver its cgroup is a scope's. */
+#include <string.h>
+
+#include "source/pin/call.h"
+#include "source/pin/containers.h"
+#include "source/pin/kind.h"
+#include "source/pin/restore.h"
+
+/* One that is only declared is found with the rest, when the engine is next asked. */
+static void find(struct cw_pin_call *call)
+{
+	if (call->may_be_absent)
+		cw_pin_call_finish(call, 0);
+	else
+		cw_containers_find(call->pins->containers[call->found.workload.kind], call);
+}
+
+/* Where there is no bus, the agent has told systemd nothing either. */
+static void on_scope_restored(void *context, int result)
+{
+	struct cw_pin_call *call = context;
+	int r;
+
+	if (result < 0 && result != -ENOENT && result != -ENOTCONN)
+		r = cw_fail(&call->error, result,
+			    "cannot put back systemd's AllowedCPUs= for cgroup %.500s: %s",
+			    call->pin->terms.cgroup, strerror(-result));
+	else
+		r = cw_pin_restore_cgroup(call->pin, NULL, &call->error);
+	cw_pin_call_finish(call, r);
+}
+
+static void restore(struct cw_pin_call *call)
+{
+	const struct cw_pins_config *config = &call->pins->config;
+	const char *cgroup = call->pin->terms.cgroup;
+	struct cw_cpuset cpus;
+
+	if (cw_hierarchy_is_v2(config->hierarchy) && cw_systemd_is_unit(cgroup) &&
+	    cw_pin_recall_cpus(call->pin, &cpus))
+		cw_unit_set(&call->change, config->bus, config->hierarchy, cgroup, &cpus, NULL,
+			    on_scope_restored, call);
+	else
+		on_scope_restored(call, 0);
+}
+
+static const struct cw_engine_info docker = {
+	.socket = "/run/docker.sock",
+	.cure = "start Docker",
+	.title = "Docker",
+	.pid_file = "/run/docker.pid",
+	.socket_unit = "docker.socket",
+	.service_unit = "docker.service",
+};
+
+static const struct cw_engine_info podman = {
+	.socket = "/run/podman/podman.sock",
+	.cure = "run: systemctl enable --now podman.socket",
+};
+
+const struct cw_pin_kind_ops cw_pin_docker = { find, .engine = &docker, .restore = restore };
+const struct cw_pin_kind_ops cw_pin_podman = { find, .engine = &podman, .restore = restore };
