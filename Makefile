@@ -194,8 +194,8 @@ lint: ## Check format, lint and types
 lint-format:
 	clang-format --dry-run -Werror $(C_SOURCES) $(C_HEADERS)
 
-lint-layers:
-	tools/check-layers
+lint-layers: $(OBJECTS)
+	tools/check-layers $(BUILD)
 
 lint-scripts:
 	shellcheck -x $$(grep -rlE '^(#!.*sh$$|# shellcheck shell)' .ci tools tests/host-realtime)

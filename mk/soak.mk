@@ -1,7 +1,7 @@
 # The tests of faults, with their full counts.
 
 PERCENT ?= 100
-SOAK_TESTS := $(patsubst %,tests/system/test_%.py,checkpoint crash mixture overload stalls)
+SOAK_TESTS := $(patsubst %,tests/system/test_%.py,checkpoint crash mixture overload pin_mixture stalls)
 
 .PHONY: soak
 

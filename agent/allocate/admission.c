@@ -40,9 +40,9 @@ static bool replaces_namesake(const struct cw_allocator *allocator,
 	const struct cw_assignment *earlier = cw_assignment_of(allocator, info);
 
 	return earlier && !info->ineligible &&
-	       (cw_cpuset_count(&earlier->cpus) != cw_demand(info) ||
+	       (cw_cpuset_count(&earlier->cpus) != cw_cpus_asked(info) ||
 		earlier->idles_siblings != cw_container_idles_siblings(info) ||
-		!cw_cpuset_is_subset(&info->cpuset, &earlier->cpus));
+		!cw_cpuset_is_subset(&info->demand.cpuset, &earlier->cpus));
 }
 
 /* Whoever holds an assignment, as people call it. One that is not running has only its key. */
@@ -66,7 +66,7 @@ void cw_name_holders(const struct cw_allocator *allocator, const struct cw_conta
 		     struct cw_error *error)
 {
 	const struct cw_assignment named = { .idles_siblings = cw_container_idles_siblings(info),
-					     .cpus = info->cpuset };
+					     .cpus = info->demand.cpuset };
 	struct cw_cpuset wanted = cw_ledger_held(allocator->ledger, &named);
 	size_t count;
 	const struct cw_assignment *assignments = cw_ledger_assignments(allocator->ledger, &count);
@@ -179,9 +179,10 @@ static int64_t current_milli(const struct cw_allocator *allocator,
 	const struct cw_allocator_entry *entry;
 
 	TAILQ_FOREACH(entry, &allocator->entries, link)
-		if (is_namesake(entry, info) && entry->allocation.info.cpu_milli != info->cpu_milli)
-			return entry->allocation.info.cpu_milli;
-	return info->cpu_milli;
+		if (is_namesake(entry, info) &&
+		    entry->allocation.info.demand.cpu_milli != info->demand.cpu_milli)
+			return entry->allocation.info.demand.cpu_milli;
+	return info->demand.cpu_milli;
 }
 
 /* The newest entry becomes the subject. */
@@ -193,7 +194,7 @@ static void set_milli(struct cw_allocator *allocator, const struct cw_container_
 	TAILQ_FOREACH(entry, &allocator->entries, link) {
 		if (!is_namesake(entry, info))
 			continue;
-		entry->allocation.info.cpu_milli = milli;
+		entry->allocation.info.demand.cpu_milli = milli;
 		allocator->transaction.subject = entry;
 	}
 }
@@ -206,8 +207,8 @@ int cw_resize(struct cw_allocator *allocator, const struct cw_container_info *in
 	int64_t has = assignment ? cw_cpuset_count(&assignment->cpus) * INT64_C(1000) : old_milli;
 	int r;
 
-	if ((has == info->cpu_milli && old_milli == has) || (info->ineligible && !assignment) ||
-	    cw_container_has_claim(info))
+	if ((has == info->demand.cpu_milli && old_milli == has) ||
+	    (info->ineligible && !assignment) || cw_container_has_claim(info))
 		return 0;
 	r = cw_transaction_grant(allocator, cw_ledger_resize, info, NULL, refusal);
 	if (r < 0) {
@@ -216,7 +217,7 @@ int cw_resize(struct cw_allocator *allocator, const struct cw_container_info *in
 	}
 	allocator->transaction.is_resized = true;
 	allocator->transaction.old_milli = old_milli;
-	set_milli(allocator, info, info->cpu_milli);
+	set_milli(allocator, info, info->demand.cpu_milli);
 	return 0;
 }
 

@@ -12,7 +12,7 @@
 
 static bool decides(const struct cw_allocator *allocator)
 {
-	return allocator->is_synced && !allocator->is_following;
+	return allocator->is_synced && !cw_allocator_follows(allocator);
 }
 
 static struct cw_cpuset without_mixed(const struct cw_allocator *allocator,
@@ -39,7 +39,7 @@ static int start(struct cw_allocator *allocator, const struct cw_request *reques
 	if (!allocator->is_synced && !cw_cpuset_is_empty(&request->found_cpus))
 		entry->found_cpus = without_mixed(allocator, info, &request->found_cpus);
 	/* Kubelet places a container as it makes it. */
-	if (!cw_target_is_owner(&entry->allocation.target) && !allocator->is_following)
+	if (!cw_target_is_owner(&entry->allocation.target) && !cw_allocator_follows(allocator))
 		entry->has_run_unplaced |= request->is_late;
 	allocator->transaction.subject = entry;
 	answer->cgroup_id = request->cgroup_id;
@@ -148,7 +148,6 @@ static int dispatch(struct cw_allocator *allocator, const struct cw_request *req
 		release(allocator, request);
 		break;
 	case CW_REQUEST_FOLLOW:
-		allocator->is_following = true;
 		allocator->kubelet = *request->decisions;
 		allocator->transaction.targets_stale = true;
 		break;
@@ -192,13 +191,14 @@ void cw_allocator_undo(struct cw_allocator *allocator, const struct cw_request *
 	cw_conclude(allocator, request->container, answer, decision);
 }
 
-int cw_allocator_new(struct cw_ledger *ledger, struct cw_allocator **result)
+int cw_allocator_new(struct cw_ledger *ledger, enum cw_role role, struct cw_allocator **result)
 {
 	CW_AUTO(cw_allocator_free) struct cw_allocator *allocator = calloc(1, sizeof(*allocator));
 
 	if (!allocator)
 		return -ENOMEM;
 	allocator->ledger = ledger;
+	allocator->role = role;
 	allocator->online = cw_ledger_topology(ledger)->online;
 	allocator->pools = cw_pools_of(allocator);
 	TAILQ_INIT(&allocator->entries);

@@ -6,6 +6,7 @@
 
 #include "model/incident.h"
 #include "model/request.h"
+#include "model/role.h"
 #include "model/shield.h"
 #include "model/snapshot.h"
 #include "model/target.h"
@@ -54,7 +55,7 @@ struct cw_decision {
  * `ledger` has what the checkpoint promised, and must outlive the allocator, which alone changes it
  * from now on. Returns 0 or -ENOMEM.
  */
-int cw_allocator_new(struct cw_ledger *ledger, struct cw_allocator **allocator);
+int cw_allocator_new(struct cw_ledger *ledger, enum cw_role role, struct cw_allocator **allocator);
 void cw_allocator_free(struct cw_allocator **allocator);
 
 /* Before the first request. */

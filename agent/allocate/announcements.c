@@ -82,7 +82,8 @@ static void announce_owner(struct cw_allocator *allocator, struct cw_allocator_e
 	is_late = CW_TAKE(entry->has_run_unplaced, false);
 	/* What an earlier agent left it is no news. More than it asks for was the shared pool. */
 	if (cw_cpuset_is_empty(&announcement->cpus) && !cw_cpuset_is_empty(&entry->found_cpus) &&
-	    cw_cpuset_count(&entry->found_cpus) <= MAX(cw_demand(info), cw_cpuset_count(owned)) &&
+	    cw_cpuset_count(&entry->found_cpus) <=
+		    MAX(cw_cpus_asked(info), cw_cpuset_count(owned)) &&
 	    cw_cpuset_overlaps(&entry->found_cpus, owned)) {
 		announcement->cpus = entry->found_cpus;
 		is_late = false;

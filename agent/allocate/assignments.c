@@ -17,7 +17,7 @@ const struct cw_assignment *cw_assignment_named(const struct cw_allocator *alloc
 {
 	const struct cw_kubelet_decisions *kubelet = &allocator->kubelet;
 
-	return allocator->is_following
+	return cw_allocator_follows(allocator)
 		       ? cw_assignment_among(kubelet->assignments, kubelet->count, identity)
 		       : cw_ledger_find(allocator->ledger, identity->pod_uid, identity->name);
 }

@@ -27,6 +27,7 @@ struct progress {
 	size_t saved_count;
 	bool is_on_record;
 	bool has_reached_kernel;
+	bool has_kernel_refused;
 };
 
 static const struct cw_container_info *first_container(const struct cw_batch *batch)
@@ -55,16 +56,18 @@ static int decide(struct progress *progress)
 	struct cw_batch *batch = progress->batch;
 	int r;
 
-	cw_batch_foreach(item, batch) item->outcome = (struct cw_holding){ 0 };
+	cw_batch_foreach(item, batch)
+		item->outcome = (struct cw_holding){ 0 };
 	r = cw_transaction_save(allocator, refusal) ?: cw_holds_decide(allocator, batch, refusal);
-	cw_batch_foreach(item, batch) if (r == 0 &&
-					  (r = decide_by_kubelets_rules(allocator, item, refusal)) <
-						  0) batch->refused = item;
+	cw_batch_foreach(item, batch)
+		if (r == 0 && (r = decide_by_kubelets_rules(allocator, item, refusal)) < 0)
+			batch->refused = item;
 	if (r < 0)
 		return r;
 
-	cw_batch_foreach(item, batch) if (item->action != CW_ACTION_RELEASE)
-		cw_update_outcome(allocator, item->container, &item->outcome);
+	cw_batch_foreach(item, batch)
+		if (item->action != CW_ACTION_RELEASE)
+			cw_update_outcome(allocator, item->container, &item->outcome);
 	return 0;
 }
 
@@ -72,8 +75,7 @@ static int track(struct progress *progress, struct cw_error *error)
 {
 	const struct cw_enforcement *enforcement = progress->enforcement;
 
-	cw_batch_foreach(item, progress->batch)
-	{
+	cw_batch_foreach(item, progress->batch) {
 		int r = item->has_cgroup ? enforcement->track(enforcement->context, item, error)
 					 : 0;
 
@@ -136,10 +138,12 @@ static int change_entries(struct progress *progress)
 	struct cw_batch *batch = progress->batch;
 	int r = 0;
 
-	cw_batch_foreach(item, batch) if (r == 0 && (item->action == CW_ACTION_HOLD ||
-						     item->action == CW_ACTION_RELEASE)) r =
-		release_entries(progress, item);
-	cw_batch_foreach(item, batch) if (r == 0 && item->cgroup_id) r = enter(progress, item);
+	cw_batch_foreach(item, batch)
+		if (r == 0 && cw_item_concerns_hold(item))
+			r = release_entries(progress, item);
+	cw_batch_foreach(item, batch)
+		if (r == 0 && item->cgroup_id)
+			r = enter(progress, item);
 	return r;
 }
 
@@ -154,6 +158,7 @@ static int apply(struct progress *progress, struct cw_error *error)
 {
 	struct cw_allocator *allocator = progress->allocator;
 	struct cw_change *change = &progress->decision->change;
+	int r;
 
 	if (change_entries(progress) < 0)
 		return cw_fail_oom(error);
@@ -163,11 +168,14 @@ static int apply(struct progress *progress, struct cw_error *error)
 	cw_conclude(allocator, first_container(progress->batch), progress->answer,
 		    progress->decision);
 	cw_add_conditions(allocator, change);
-	cw_batch_foreach(item, progress->batch) if (item->cgroup_id) change->claimed =
-		cw_cpuset_or(&change->claimed, &item->outcome.cpus.own);
+	cw_batch_foreach(item, progress->batch)
+		if (item->cgroup_id)
+			change->claimed = cw_cpuset_or(&change->claimed, &item->outcome.cpus.own);
 	change->can_be_undone = true;
 	progress->has_reached_kernel = true;
-	return enforce(progress, error);
+	r = enforce(progress, error);
+	progress->has_kernel_refused = r < 0;
+	return r;
 }
 
 static int carry_out(struct progress *progress)
@@ -186,11 +194,11 @@ static int carry_out(struct progress *progress)
 	return r == 0 && batch->steps.complete ? batch->steps.complete(batch->context, error) : r;
 }
 
-/* An operator who changes holds is given the refusal, so that leaves no trace either. */
+/* A trial leaves no trace, not even in the counts. */
 static void count_failure(struct progress *progress)
 {
 	struct cw_allocator *allocator = progress->allocator;
-	const struct cw_batch *batch = progress->batch;
+	struct cw_batch *batch = progress->batch;
 
 	if (batch->is_trial) {
 		allocator->pinning_requests = progress->pinning_requests;
@@ -199,6 +207,9 @@ static void count_failure(struct progress *progress)
 	} else if (!batch->refused && batch->count) {
 		cw_report_late_refusal(allocator, first_container(batch),
 				       &progress->answer->refusal);
+		/* Kubelet has a word for this refusal too, but knows no holds. */
+		if (progress->has_kernel_refused && !cw_item_concerns_hold(batch->items))
+			batch->refused = batch->items;
 	}
 }
 
@@ -221,7 +232,9 @@ static void take_back(struct progress *progress)
 	count_failure(progress);
 
 	transaction->subject = NULL;
-	transaction->ledger_changed = false;
+	/* The checkpoint is saved as soon as the kernel has agreed. */
+	transaction->ledger_changed &=
+		progress->has_reached_kernel && !progress->has_kernel_refused;
 	transaction->targets_stale = progress->has_reached_kernel;
 	progress->answer->cgroup_id = 0;
 	cw_conclude(allocator, first_container(batch), progress->answer, progress->decision);
@@ -252,13 +265,12 @@ static void rename_announcements(struct cw_allocator *allocator, const struct cw
 	struct cw_announcement *announcement;
 
 	TAILQ_FOREACH(announcement, &allocator->announcements, link)
-		cw_batch_foreach(item, batch) if (item->former_name &&
-						  cw_identity_is_same_owner(&announcement->identity,
-									    item->former_name))
-		{
-			announcement->identity = item->container->identity;
-			break;
-		}
+		cw_batch_foreach(item, batch)
+			if (item->former_name &&
+			    cw_identity_is_same_owner(&announcement->identity, item->former_name)) {
+				announcement->identity = item->container->identity;
+				break;
+			}
 }
 
 static void confirm(struct progress *progress)
@@ -267,8 +279,7 @@ static void confirm(struct progress *progress)
 	struct cw_cpuset exclusive = cw_ledger_exclusive(allocator->ledger);
 	struct cw_decision *decision = progress->decision;
 
-	cw_batch_foreach(item, progress->batch)
-	{
+	cw_batch_foreach(item, progress->batch) {
 		if (item->action != CW_ACTION_HOLD)
 			continue;
 		cw_claim_pod(allocator, item->container->identity.pod_uid);

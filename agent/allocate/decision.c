@@ -2,14 +2,13 @@
 
 #include "allocate/targets.h"
 #include "allocate/tuning.h"
-#include "allocate/unmanaged.h"
 
 static void describe(const struct cw_allocator *allocator, const struct cw_container_info *info,
 		     struct cw_answer *answer)
 {
 	struct cw_target target = cw_target_of(allocator, info);
 
-	answer->cpus = cw_target_has_cpus(&target) || cw_why_unmanaged(allocator, info)
+	answer->cpus = cw_target_has_cpus(&target) || info->why_unmanaged
 			       ? cw_target_cpus(&target, &allocator->pools)
 			       : allocator->pools.shared;
 	answer->exclusive = cw_target_is_owner(&target);

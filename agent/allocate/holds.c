@@ -8,7 +8,7 @@
 
 #define foreach_hold(hold, allocator)                                                              \
 	for (struct cw_hold * (hold) = (allocator)->holds;                                         \
-	     (hold) && (hold) < (allocator)->holds + (allocator)->hold_count; (hold)++)
+	     (size_t)((hold) - (allocator)->holds) < (allocator)->hold_count; (hold)++)
 
 int cw_holds_make_room(struct cw_allocator *allocator, size_t more)
 {
@@ -28,14 +28,16 @@ int cw_holds_make_room(struct cw_allocator *allocator, size_t more)
 struct cw_hold *cw_hold_find(const struct cw_allocator *allocator,
 			     const struct cw_identity *identity)
 {
-	foreach_hold(hold, allocator) if (cw_identity_is_same_owner(&hold->info.identity,
-								    identity)) return hold;
+	foreach_hold(hold, allocator)
+		if (cw_identity_is_same_owner(&hold->info.identity, identity))
+			return hold;
 	return NULL;
 }
 
 static bool fits(const struct cw_container_info *info, const struct cw_cpuset *cpus)
 {
-	return cw_cpuset_count(cpus) == cw_demand(info) && cw_cpuset_is_subset(&info->cpuset, cpus);
+	return cw_cpuset_count(cpus) == cw_cpus_asked(info) &&
+	       cw_cpuset_is_subset(&info->demand.cpuset, cpus);
 }
 
 static bool has_all(const struct cw_allocator *allocator, const struct cw_container_info *info)
@@ -62,7 +64,7 @@ static void assign(struct cw_allocator *allocator, const struct cw_container_inf
 	(void)cw_text_copy(assignment.pod_uid, CW_NAME_SIZE, info->identity.pod_uid);
 	(void)cw_text_copy(assignment.container, CW_NAME_SIZE, info->identity.name);
 	/* A resize keeps what is promised, so one that is to shrink is promised little. */
-	if (cw_cpuset_count(cpus) > cw_demand(info))
+	if (cw_cpuset_count(cpus) > cw_cpus_asked(info))
 		cw_cpuset_add(&assignment.promised, cw_cpuset_next(cpus, -1));
 	allocator->transaction.ledger_changed |=
 		cw_ledger_keep(allocator->ledger, &assignment, &(struct cw_error){ "" }) == 0;
@@ -97,14 +99,14 @@ static void reclaim(struct cw_allocator *allocator, const struct cw_container_in
 
 	if (!fits(info, former) || !cw_cpuset_is_subset(&has, former))
 		return;
-	named.cpuset = *former;
+	named.demand.cpuset = *former;
 	if (cw_transaction_grant(allocator, assignment ? cw_ledger_resize : cw_ledger_admit, &named,
 				 NULL, &(struct cw_refusal){ 0 }) == 0)
 		return;
 
 	/* One that has none, and has named none, is better off with others. */
 	if (cw_cpuset_is_subset(former, &allocator->online) ||
-	    (!assignment && cw_cpuset_is_empty(&info->cpuset)))
+	    (!assignment && cw_cpuset_is_empty(&info->demand.cpuset)))
 		return;
 	back = cw_cpuset_and(former, &available);
 	back = unheld(allocator, info, &back);
@@ -127,11 +129,11 @@ static int complete(struct cw_allocator *allocator, const struct cw_container_in
 	int r;
 
 	/* Its own CPUs draw the new ones as a device would, since its memory is there. */
-	if (has && !info->device_count)
+	if (has && !info->demand.device_count)
 		cw_cpuset_foreach(cpu, &has->cpus)
 			nodes |= CW_NODE_BIT(topology->cpus[cpu].node);
-	cw_container_add_device(&near, nodes);
-	near.prefers_devices = true;
+	cw_demand_add_device(&near.demand, nodes);
+	near.demand.prefers_devices = true;
 	r = cw_transaction_grant(allocator, has ? cw_ledger_resize : cw_ledger_admit, &near, NULL,
 				 refusal);
 	if (r == -EBUSY)
@@ -149,8 +151,9 @@ static struct cw_cpuset cpus_before(const struct cw_allocator *allocator,
 
 	if (!before || before->idles_siblings != cw_container_idles_siblings(info))
 		return (struct cw_cpuset){ 0 };
-	return cw_cpuset_is_empty(&info->cpuset) ? before->cpus
-						 : cw_cpuset_and(&before->cpus, &info->cpuset);
+	return cw_cpuset_is_empty(&info->demand.cpuset)
+		       ? before->cpus
+		       : cw_cpuset_and(&before->cpus, &info->demand.cpuset);
 }
 
 /* Every item goes through a stage before any goes through the next. */
@@ -171,7 +174,7 @@ static void keep(struct cw_allocator *allocator, const struct cw_batch_item *ite
 
 	/* After a crash the source's record can be ahead of the checkpoint. */
 	if (fits(item->container, &item->former_cpus) &&
-	    cw_cpuset_count(&cpus) > cw_demand(item->container))
+	    cw_cpuset_count(&cpus) > cw_cpus_asked(item->container))
 		cpus = cw_cpuset_and(&cpus, &item->former_cpus);
 	cpus = unheld(allocator, item->container, &cpus);
 	if (!cw_cpuset_is_empty(&cpus))
@@ -187,14 +190,19 @@ static int take(struct cw_allocator *allocator, struct cw_batch_item *item,
 	if (!allocator->is_synced || has_all(allocator, item->container))
 		return 0;
 	r = complete(allocator, item->container, refusal);
-	/* One that is stopped may move, if it cannot grow where it is. */
-	if (r < 0 && !item->may_wait && !item->has_cgroup) {
-		release(allocator, &item->container->identity);
-		r = complete(allocator, item->container, refusal);
-	}
 	if (r < 0 && item->may_wait)
 		item->outcome.shortage = cw_refusal_text(refusal);
-	return item->may_wait ? 0 : r;
+	if (r == 0 || item->may_wait)
+		return 0;
+
+	/* It cannot grow where it is. Only one that is stopped may move. */
+	release(allocator, &item->container->identity);
+	r = complete(allocator, item->container, refusal);
+	if (r < 0 || !item->has_cgroup)
+		return r;
+	refusal->reason = CW_REFUSAL_INFEASIBLE;
+	return cw_fail(&refusal->error, -EBUSY,
+		       "it runs, and cannot have that without leaving its CPUs: unpin it first");
 }
 
 static int take_stage(struct cw_allocator *allocator, struct cw_batch_item *item, enum stage stage,
@@ -203,7 +211,7 @@ static int take_stage(struct cw_allocator *allocator, struct cw_batch_item *item
 	const struct cw_container_info *info = item->container;
 	const struct cw_assignment *has = cw_assignment_of(allocator, info);
 	struct cw_cpuset before = cpus_before(allocator, item);
-	bool is_named = !cw_cpuset_is_empty(&info->cpuset);
+	bool is_named = !cw_cpuset_is_empty(&info->demand.cpuset);
 
 	if (has_all(allocator, info))
 		return 0;
@@ -212,12 +220,12 @@ static int take_stage(struct cw_allocator *allocator, struct cw_batch_item *item
 	if (stage == (is_named ? NAMED_TAKE : COUNTED_RECLAIM))
 		reclaim(allocator, info, &item->former_cpus);
 	if (stage == (is_named ? NAMED_TAKE : COUNTED_TAKE) ||
-	    (stage == COUNTED_SHRINK && has && cw_cpuset_count(&has->cpus) > cw_demand(info)))
+	    (stage == COUNTED_SHRINK && has && cw_cpuset_count(&has->cpus) > cw_cpus_asked(info)))
 		return take(allocator, item, refusal);
 	return 0;
 }
 
-static bool concerns_hold(const struct cw_batch_item *item)
+bool cw_item_concerns_hold(const struct cw_batch_item *item)
 {
 	return item->action == CW_ACTION_HOLD || item->action == CW_ACTION_RELEASE;
 }
@@ -226,12 +234,12 @@ int cw_holds_decide(struct cw_allocator *allocator, struct cw_batch *batch,
 		    struct cw_refusal *refusal)
 {
 	/* All before any, so that two can trade their CPUs or their names. */
-	cw_batch_foreach(item, batch) if (concerns_hold(item))
-		release(allocator, item->former_name ?: &item->container->identity);
+	cw_batch_foreach(item, batch)
+		if (cw_item_concerns_hold(item))
+			release(allocator, item->former_name ?: &item->container->identity);
 
 	for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
-		cw_batch_foreach(item, batch)
-		{
+		cw_batch_foreach(item, batch) {
 			int r = item->action == CW_ACTION_HOLD
 					? take_stage(allocator, item, stage, refusal)
 					: 0;
@@ -254,16 +262,14 @@ static void drop(struct cw_allocator *allocator, struct cw_hold *hold)
 /* The list stays in the order of their age, in which they are offered CPUs. */
 void cw_holds_confirm(struct cw_allocator *allocator, const struct cw_batch *batch)
 {
-	cw_batch_foreach(item, batch)
-	{
+	cw_batch_foreach(item, batch) {
 		struct cw_hold *hold =
 			cw_hold_find(allocator, item->former_name ?: &item->container->identity);
 
 		if (hold && (item->action == CW_ACTION_RELEASE || item->former_name))
 			drop(allocator, hold);
 	}
-	cw_batch_foreach(item, batch)
-	{
+	cw_batch_foreach(item, batch) {
 		struct cw_hold *hold;
 
 		if (item->action != CW_ACTION_HOLD)
@@ -295,12 +301,14 @@ static bool is_due(const struct cw_allocator *allocator, const struct cw_hold *h
 /* One that is short waits for its own CPUs. While it runs, it is given others like any owner. */
 void cw_holds_make_up(struct cw_allocator *allocator)
 {
-	foreach_hold(hold, allocator) if (is_due(allocator, hold)) reclaim(
-		allocator, &hold->info,
-		cw_cpuset_is_empty(&hold->info.cpuset) ? &hold->former_cpus : &hold->info.cpuset);
-
 	foreach_hold(hold, allocator)
-	{
+		if (is_due(allocator, hold))
+			reclaim(allocator, &hold->info,
+				cw_cpuset_is_empty(&hold->info.demand.cpuset)
+					? &hold->former_cpus
+					: &hold->info.demand.cpuset);
+
+	foreach_hold(hold, allocator) {
 		struct cw_refusal refusal = { 0 };
 		struct cw_error text;
 
@@ -315,8 +323,7 @@ void cw_holds_make_up(struct cw_allocator *allocator)
 
 void cw_holds_update(struct cw_allocator *allocator)
 {
-	foreach_hold(hold, allocator)
-	{
+	foreach_hold(hold, allocator) {
 		struct cw_holding now = hold->outcome;
 
 		cw_update_outcome(allocator, &hold->info, &now);
@@ -329,6 +336,8 @@ void cw_holds_update(struct cw_allocator *allocator)
 
 const struct cw_hold *cw_allocator_take_changed_hold(struct cw_allocator *allocator)
 {
-	foreach_hold(hold, allocator) if (CW_TAKE(hold->has_changed, false)) return hold;
+	foreach_hold(hold, allocator)
+		if (CW_TAKE(hold->has_changed, false))
+			return hold;
 	return NULL;
 }

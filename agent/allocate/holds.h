@@ -8,6 +8,7 @@ int cw_holds_make_room(struct cw_allocator *allocator, size_t more);
 struct cw_hold *cw_hold_find(const struct cw_allocator *allocator,
 			     const struct cw_identity *identity);
 
+bool cw_item_concerns_hold(const struct cw_batch_item *item);
 /* Changes the ledger for the batch's items of HOLD and RELEASE. The caller can roll that back. */
 int cw_holds_decide(struct cw_allocator *allocator, struct cw_batch *batch,
 		    struct cw_refusal *refusal);

@@ -1,18 +1,17 @@
 /* Says how each container is placed, for reports. */
 #include "allocate/targets.h"
 #include "allocate/tuning.h"
-#include "allocate/unmanaged.h"
 
 static enum cw_placement placement_of(const struct cw_allocator *allocator,
 				      const struct cw_allocation *allocation)
 {
 	if (cw_target_is_owner(&allocation->target))
 		return CW_PLACEMENT_EXCLUSIVE;
-	if (cw_why_unmanaged(allocator, &allocation->info))
+	if (allocation->info.why_unmanaged)
 		return CW_PLACEMENT_UNMANAGED;
 	if (allocation->info.unidentified)
 		return CW_PLACEMENT_UNIDENTIFIED;
-	if (cw_allocator_is_static(allocator) && cw_demand(&allocation->info) > 0)
+	if (cw_allocator_is_static(allocator) && cw_cpus_asked(&allocation->info) > 0)
 		return CW_PLACEMENT_UNPLACED;
 	return CW_PLACEMENT_SHARED;
 }
@@ -41,10 +40,10 @@ static struct cw_container_view view_of(const struct cw_allocator *allocator,
 	};
 
 	if (view.placement == CW_PLACEMENT_UNMANAGED)
-		view.reason = cw_why_unmanaged(allocator, view.info);
+		view.reason = view.info->why_unmanaged;
 	else if (view.placement == CW_PLACEMENT_UNPLACED)
-		view.reason =
-			allocator->is_following ? "kubelet has given it none" : entry->refusal;
+		view.reason = cw_allocator_follows(allocator) ? "kubelet has given it none"
+							      : entry->refusal;
 	return view;
 }
 
@@ -72,7 +71,7 @@ struct cw_snapshot *cw_allocator_snapshot(const struct cw_allocator *allocator)
 		return NULL;
 	*snapshot = (struct cw_snapshot){
 		.policy = cw_ledger_config(allocator->ledger)->cpu_policy,
-		.following = allocator->is_following,
+		.following = cw_allocator_follows(allocator),
 		.reserved = allocator->pools.reserved,
 		.reserved_waiting = cw_cpuset_minus(&reservation, &allocator->pools.reserved),
 		.shared = allocator->pools.shared,

@@ -11,7 +11,7 @@ struct cw_allocator_entry {
 	char *refusal;               /* why it was last refused CPUs, or NULL */
 	bool has_run_unplaced;       /* since its last placement was announced */
 	bool is_late;                /* it ever has, and then got CPUs */
-	bool unmanaged_reported;
+	bool conclusion_reported;
 	bool shortage_reported;
 	bool tuning_refused[CW_TUNABLE_COUNT]; /* and that has been reported */
 	bool has_finished; /* by the word of its pod, which may come before its own STOP */
@@ -48,7 +48,7 @@ struct cw_transaction {
 struct cw_allocator {
 	struct cw_ledger *ledger;
 	struct cw_machine machine;
-	bool is_following;
+	enum cw_role role;
 	struct cw_kubelet_decisions kubelet;
 	struct cw_cpuset online; /* fewer than the ledger's, if that could not follow a hotplug */
 	struct cw_pools pools;   /* as of the last decision */
@@ -75,3 +75,9 @@ struct cw_allocator {
 	uint64_t pinning_errors;
 	struct cw_transaction transaction;
 };
+
+/* Kubelet's decisions then stand in for the ledger. */
+static inline bool cw_allocator_follows(const struct cw_allocator *allocator)
+{
+	return cw_role_follows_kubelet(allocator->role);
+}

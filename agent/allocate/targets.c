@@ -2,34 +2,33 @@
 
 #include "allocate/transaction.h"
 #include "allocate/tuning.h"
-#include "allocate/unmanaged.h"
 
 bool cw_allocator_is_static(const struct cw_allocator *allocator)
 {
 	return cw_ledger_config(allocator->ledger)->cpu_policy == CW_CPU_POLICY_STATIC;
 }
 
-int cw_demand(const struct cw_container_info *info)
+int cw_cpus_asked(const struct cw_container_info *info)
 {
 	if (cw_container_has_claim(info))
-		return info->per_node.total;
+		return info->demand.per_node.total;
 	if (info->ineligible)
 		return 0;
 	return cw_pod_demand(&(struct cw_pod_spec){ .qos = info->qos },
-			     &(struct cw_container_spec){ .cpu_milli = info->cpu_milli });
+			     &(struct cw_container_spec){ .cpu_milli = info->demand.cpu_milli });
 }
 
 bool cw_is_waiting(const struct cw_allocator *allocator, const struct cw_container_info *info)
 {
-	return cw_allocator_is_static(allocator) && !allocator->is_following &&
-	       cw_demand(info) > 0 && !cw_assignment_of(allocator, info) &&
-	       !cw_why_unmanaged(allocator, info);
+	return cw_allocator_is_static(allocator) && !cw_allocator_follows(allocator) &&
+	       cw_cpus_asked(info) > 0 && !cw_assignment_of(allocator, info) &&
+	       !info->why_unmanaged;
 }
 
 int cw_missing_cpus(const struct cw_allocation *allocation)
 {
 	int owned = cw_cpuset_count(&allocation->target.owned);
-	int missing = cw_demand(&allocation->info) - owned;
+	int missing = cw_cpus_asked(&allocation->info) - owned;
 
 	return owned > 0 && missing > 0 ? missing : 0;
 }
@@ -42,7 +41,7 @@ struct cw_pools cw_pools_of(const struct cw_allocator *allocator)
 		.shared = allocator->online,
 	};
 
-	if (allocator->is_following) {
+	if (cw_allocator_follows(allocator)) {
 		pools.shared = allocator->kubelet.shared;
 		for (size_t i = 0; i < allocator->kubelet.count; i++)
 			pools.reserved = cw_cpuset_minus(&pools.reserved,
@@ -58,8 +57,8 @@ struct cw_pools cw_pools_of(const struct cw_allocator *allocator)
 static enum cw_original_cpuset original_of(const struct cw_allocator *allocator,
 					   const struct cw_container_info *info)
 {
-	/* Kubelet's static policy sets every cpuset but those of pause containers and monitors. */
-	if (allocator->is_following && !info->is_pause && !info->is_monitor)
+	/* Kubelet's static policy sets the cpuset of every container of its own. */
+	if (cw_allocator_follows(allocator) && !info->is_auxiliary)
 		return CW_ORIGINAL_NONE;
 	if (info->manager_is_told)
 		return CW_ORIGINAL_NONE;
@@ -73,20 +72,19 @@ struct cw_target cw_target_of(const struct cw_allocator *allocator,
 	const struct cw_assignment *assignment = cw_assignment_of(allocator, info);
 	struct cw_target target = { 0 };
 
-	if (!cw_allocator_is_static(allocator) || cw_why_unmanaged(allocator, info))
+	if (!cw_allocator_is_static(allocator) || info->why_unmanaged)
 		return target;
-	/* Both start processes that belong elsewhere. */
-	target.watches_tasks = !info->is_monitor && !info->is_sandboxed;
-	target.tasks_may_leave = info->privileged;
-	target.tasks_may_ask_for_reserved = info->is_pause || info->may_use_reserved;
+	target.watches_tasks = !info->starts_others;
+	target.tasks_may_leave = info->may_move_tasks;
+	target.tasks_may_ask_for_reserved = info->is_auxiliary || info->may_use_reserved;
 
 	/* Kubelet may have given a container that we cannot name CPUs of its own. */
-	if (allocator->is_following && info->unidentified)
+	if (cw_allocator_follows(allocator) && info->unidentified)
 		return target;
 	target.is_starting = info->is_starting;
 	target.original = original_of(allocator, info);
 	target.parent_has_quota = info->in_pod_cgroup;
-	target.has_subgroup = info->has_runtime;
+	target.has_subgroup = info->has_subgroup;
 
 	if (assignment)
 		target.owned = cw_cpuset_and(&assignment->cpus, &allocator->online);
@@ -97,7 +95,7 @@ struct cw_target cw_target_of(const struct cw_allocator *allocator,
 		return target;
 	}
 	target.uses_shared = true;
-	target.uses_reserved = info->may_use_reserved || info->is_monitor;
+	target.uses_reserved = info->may_use_reserved;
 	/* It may have been an owner, under other settings or before its CPUs went offline. */
 	target.quota = cw_container_may_own(info) ? CW_QUOTA_RESTORE : CW_QUOTA_LEAVE;
 	return target;
@@ -110,12 +108,24 @@ void cw_update_outcome(const struct cw_allocator *allocator, const struct cw_con
 
 	outcome->cpus = cw_cpus_of_owner(allocator, info);
 	count = cw_cpuset_count(&outcome->cpus.own);
-	if (count >= cw_demand(info))
+	if (count >= cw_cpus_asked(info))
 		outcome->shortage = (struct cw_error){ "" };
 	else if (count > 0)
 		cw_error_format(&outcome->shortage, "some of its CPUs are offline or withheld");
 	else if (!*outcome->shortage.message)
 		cw_error_format(&outcome->shortage, "it waits for CPUs");
+}
+
+/* Says once that it is left alone, or will never be given CPUs. */
+static void report_conclusion(struct cw_allocator *allocator, struct cw_allocator_entry *entry)
+{
+	const struct cw_container_info *info = &entry->allocation.info;
+	const char *why = info->why_unmanaged ?: info->why_refused;
+
+	if (why && !CW_TAKE(entry->conclusion_reported, true))
+		(void)cw_transaction_report(
+			allocator, info->why_unmanaged ? CW_KIND_UNMANAGED : CW_KIND_REFUSAL,
+			&info->identity, why);
 }
 
 static void report_shortage(struct cw_allocator *allocator, struct cw_allocator_entry *entry)
@@ -157,7 +167,7 @@ static bool update_target(struct cw_allocator *allocator, struct cw_allocator_en
 					  : cw_target_of(allocator, &allocation->info);
 
 	if (cw_allocator_is_static(allocator))
-		cw_report_unmanaged(allocator, entry);
+		report_conclusion(allocator, entry);
 	if (cw_target_is_owner(&target))
 		cw_report_tuning_refusals(allocator, entry);
 	allocator->transaction.owners_changed |=

@@ -7,7 +7,7 @@
 bool cw_allocator_is_static(const struct cw_allocator *allocator);
 
 /* How many CPUs of its own a container asks for, and may have. */
-int cw_demand(const struct cw_container_info *info);
+int cw_cpus_asked(const struct cw_container_info *info);
 
 /* Whether it is for us to give the container CPUs, and it has none. */
 bool cw_is_waiting(const struct cw_allocator *allocator, const struct cw_container_info *info);

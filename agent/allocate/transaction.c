@@ -71,13 +71,13 @@ int cw_transaction_grant(struct cw_allocator *allocator, cw_ledger_change *chang
 	const struct cw_container_spec container = {
 		.name = info->identity.name,
 		.kind = info->kind,
-		.cpu_milli = info->cpu_milli,
-		.device_nodes = info->device_nodes,
-		.device_count = info->device_count,
-		.prefers_devices = info->prefers_devices,
+		.cpu_milli = info->demand.cpu_milli,
+		.device_nodes = info->demand.device_nodes,
+		.device_count = info->demand.device_count,
+		.prefers_devices = info->demand.prefers_devices,
 		.idles_siblings = cw_container_idles_siblings(info),
-		.cpuset = cw_cpuset_is_empty(&info->cpuset) ? NULL : &info->cpuset,
-		.per_node = cw_container_has_claim(info) ? &info->per_node : NULL,
+		.cpuset = cw_cpuset_is_empty(&info->demand.cpuset) ? NULL : &info->demand.cpuset,
+		.per_node = cw_container_has_claim(info) ? &info->demand.per_node : NULL,
 	};
 	const struct cw_pod_spec alone = {
 		.uid = info->identity.pod_uid,

@@ -9,7 +9,7 @@ static const char *why_not_mixed(const struct cw_allocator *allocator)
 {
 	struct cw_cpuset mixed = cw_ledger_mixed(allocator->ledger);
 
-	if (allocator->is_following)
+	if (cw_allocator_follows(allocator))
 		return KUBELET_ALLOCATES;
 	if (cw_cpuset_is_empty(&cw_ledger_config(allocator->ledger)->mixed_cpus))
 		return "the agent has no --mixed-cpus";
@@ -20,7 +20,7 @@ static const char *why_not_mixed(const struct cw_allocator *allocator)
 static const char *why_not_isolated(const struct cw_allocator *allocator,
 				    const struct cw_container_info *info)
 {
-	if (info->tuning.values[CW_TUNABLE_CPU_SHARED] == CW_TUNING_ENABLE &&
+	if (info->demand.tuning.values[CW_TUNABLE_CPU_SHARED] == CW_TUNING_ENABLE &&
 	    !why_not_mixed(allocator))
 		return "it takes a partition, and a container with mixed CPUs can be none";
 	return allocator->machine.why_no_partitions;
@@ -31,7 +31,7 @@ static const char *why_not_idle(const struct cw_allocator *allocator,
 {
 	const struct cw_assignment *assignment = cw_assignment_of(allocator, info);
 
-	if (allocator->is_following)
+	if (cw_allocator_follows(allocator))
 		return KUBELET_ALLOCATES;
 	if (cw_container_has_claim(info))
 		return "the scheduler has counted the CPUs of its claim, and no siblings";
@@ -40,17 +40,17 @@ static const char *why_not_idle(const struct cw_allocator *allocator,
 		       : NULL;
 }
 
-static bool is_runtimes(const struct cw_container_info *info, enum cw_tunable tunable)
+static bool is_managers(const struct cw_container_info *info, enum cw_tunable tunable)
 {
-	return info->runtime_tunes && tunable != CW_TUNABLE_IDLE_SIBLINGS;
+	return info->manager_tunes && tunable != CW_TUNABLE_IDLE_SIBLINGS;
 }
 
 const char *cw_why_not_tuned(const struct cw_allocator *allocator,
 			     const struct cw_container_info *info, enum cw_tunable tunable)
 {
-	int value = info->tuning.values[tunable];
+	int value = info->demand.tuning.values[tunable];
 
-	if (!value || is_runtimes(info, tunable))
+	if (!value || is_managers(info, tunable))
 		return NULL;
 	if (info->may_not_tune)
 		return "its namespace is not among --tuning-namespaces";
@@ -77,10 +77,10 @@ const char *cw_why_not_tuned(const struct cw_allocator *allocator,
 struct cw_tuning cw_tuning_in_force(const struct cw_allocator *allocator,
 				    const struct cw_container_info *info)
 {
-	struct cw_tuning tuning = info->tuning;
+	struct cw_tuning tuning = info->demand.tuning;
 
 	for (enum cw_tunable tunable = 0; tunable < CW_TUNABLE_COUNT; tunable++)
-		if (is_runtimes(info, tunable) || cw_why_not_tuned(allocator, info, tunable))
+		if (is_managers(info, tunable) || cw_why_not_tuned(allocator, info, tunable))
 			tuning.values[tunable] = CW_TUNING_DEFAULT;
 	return tuning;
 }
@@ -106,9 +106,9 @@ static enum cw_partition partition_of(const struct cw_allocator *allocator,
 		return CW_PARTITION_ISOLATED;
 	if (!machine->shields_with_partitions || tuning->values[CW_TUNABLE_CPU_SHARED])
 		return CW_PARTITION_NONE;
-	/* CRI-O makes its own. */
-	if (info->runtime_tunes &&
-	    info->tuning.values[CW_TUNABLE_CPU_LOAD_BALANCING] == CW_TUNING_DISABLE)
+	/* Its manager makes one itself. */
+	if (info->manager_tunes &&
+	    info->demand.tuning.values[CW_TUNABLE_CPU_LOAD_BALANCING] == CW_TUNING_DISABLE)
 		return CW_PARTITION_NONE;
 	/* The kernel takes a CPU of isolcpus= into no other kind. */
 	return cw_cpuset_overlaps(owned, &machine->unbalanced) ? CW_PARTITION_ISOLATED
@@ -150,7 +150,7 @@ void cw_report_tuning_refusals(struct cw_allocator *allocator, struct cw_allocat
 int cw_allocator_check_tuning(const struct cw_allocator *allocator, const struct cw_tuning *tuning,
 			      struct cw_error *error)
 {
-	const struct cw_container_info info = { .tuning = *tuning };
+	const struct cw_container_info info = { .demand.tuning = *tuning };
 
 	for (enum cw_tunable tunable = 0; tunable < CW_TUNABLE_COUNT; tunable++) {
 		const char *why = cw_why_not_tuned(allocator, &info, tunable);
@@ -166,10 +166,10 @@ static void add_needs(const struct cw_allocator *allocator, const struct cw_cont
 {
 	struct cw_tuning tuning = cw_tuning_in_force(allocator, info);
 	int irqs = tuning.values[CW_TUNABLE_IRQ_LOAD_BALANCING];
-	/* The interrupt shield is to spare the housekeeping CPUs that CRI-O has chosen, too. */
+	/* The interrupt shield is to spare the housekeeping CPUs that a manager has chosen, too. */
 	struct cw_owner_cpus cpus =
 		cw_owner_cpus_of(allocator->ledger, cw_assignment_of(allocator, info),
-				 info->runtime_tunes ? &info->tuning : &tuning);
+				 info->manager_tunes ? &info->demand.tuning : &tuning);
 
 	needs->housekeeping = cw_cpuset_or(&needs->housekeeping, &cpus.housekeeping);
 	needs->idle = cw_cpuset_or(&needs->idle, &cpus.idle);

@@ -51,8 +51,8 @@ static void adopt_in_place(struct cw_allocator *allocator, struct cw_allocator_e
 		.cpus = entry->found_cpus,
 	};
 
-	if (cw_cpuset_count(&assignment.cpus) != cw_demand(info) ||
-	    !cw_cpuset_is_subset(&info->cpuset, &assignment.cpus))
+	if (cw_cpuset_count(&assignment.cpus) != cw_cpus_asked(info) ||
+	    !cw_cpuset_is_subset(&info->demand.cpuset, &assignment.cpus))
 		return;
 	(void)cw_text_copy(assignment.pod_uid, CW_NAME_SIZE, info->identity.pod_uid);
 	(void)cw_text_copy(assignment.container, CW_NAME_SIZE, info->identity.name);
@@ -82,7 +82,7 @@ static void replace_offline_cpus(struct cw_allocator *allocator)
 		const struct cw_assignment *assignment = cw_assignment_of(allocator, info);
 
 		if (assignment && !entry->allocation.awaits_retry &&
-		    cw_cpuset_count(&assignment->cpus) < cw_demand(info))
+		    cw_cpuset_count(&assignment->cpus) < cw_cpus_asked(info))
 			(void)cw_transaction_grant(allocator, cw_ledger_resize, info, NULL,
 						   &(struct cw_refusal){ 0 });
 	}
@@ -90,7 +90,7 @@ static void replace_offline_cpus(struct cw_allocator *allocator)
 
 void cw_offer_free_cpus(struct cw_allocator *allocator)
 {
-	if (!allocator->is_synced || allocator->is_following)
+	if (!allocator->is_synced || cw_allocator_follows(allocator))
 		return;
 	cw_holds_make_up(allocator);
 	replace_offline_cpus(allocator);
@@ -138,7 +138,7 @@ void cw_finish_sync(struct cw_allocator *allocator)
 	allocator->transaction.ledger_changed = true;
 	/* No pools have been given out yet, so these are a change. */
 	allocator->pools = (struct cw_pools){ 0 };
-	if (allocator->is_following)
+	if (cw_allocator_follows(allocator))
 		return;
 
 	allocator->transaction.adopted = calloc(allocator->entry_count + 1, sizeof(void *));

@@ -41,7 +41,8 @@ static int tell_systemd(const struct pass *pass, const char *path, struct cw_und
 
 	if (!name || !restoration->systemd || !cw_systemd_is_unit(path))
 		return 0;
-	/* A list of all CPUs is what an earlier uninstall left in a file that it could not empty.
+	/*
+	 * A list of all CPUs is what an earlier uninstall left in a file that it could not empty.
 	 */
 	if (value.has_cpus && cw_cgroup_read_all_cpus(restoration->hierarchy, &all) == 0 &&
 	    cw_cpuset_equal(&value.cpus, &all))

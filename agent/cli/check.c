@@ -130,7 +130,7 @@ static void check_isolation(struct checkup *checkup, const struct cw_ledger *led
 		    "the kernel isolates CPUs %s, and some of them are reserved for the system; "
 		    "name others with --reserved-cpus, and give --exclusive-cpus isolated",
 		    CW_CPULIST(&isolated));
-	else if (checkup->settings.follows_kubelet)
+	else if (cw_role_follows_kubelet(checkup->settings.role))
 		ADD(checkup, "isolcpus", WARNING,
 		    "the kernel isolates CPUs %s, and kubelet lets shared containers use them; "
 		    "--allocator agent with --exclusive-cpus isolated keeps those off",
@@ -207,6 +207,9 @@ static void check_workloads(struct checkup *checkup)
 	else if (workloads.count)
 		ADD(checkup, "workloads", OK, "%zu declared in %s", workloads.count,
 		    settings->workloads);
+	for (size_t i = 0; i < json_array_size(workloads.remarks); i++)
+		add(checkup, "workloads", WARNING,
+		    json_string_value(json_array_get(workloads.remarks, i)));
 }
 
 static void check_kubelet(struct checkup *checkup)
@@ -225,9 +228,9 @@ static void check_kubelet(struct checkup *checkup)
 	else
 		ADD(checkup, "kubelet", OK, "its CPU manager policy is %s; the agent would %s",
 		    settings->kubelet_is_static ? "static" : "not static",
-		    settings->observe           ? "only observe"
-		    : settings->follows_kubelet ? "enforce its decisions"
-						: "allocate");
+		    !cw_role_writes(settings->role)           ? "only observe"
+		    : cw_role_follows_kubelet(settings->role) ? "enforce its decisions"
+							      : "allocate");
 }
 
 static void check_runtime(struct checkup *checkup)

@@ -67,7 +67,7 @@ int cw_command_pin(int argc, char **argv)
 	if (r == 0)
 		r = cw_pin_spec_read_cpus(&spec, "--", cpus, cpuset, &error);
 	if (r == 0)
-		r = cw_tuning_flags_read(&tuning, &spec.tuning, &error);
+		r = cw_tuning_flags_read(&tuning, &spec.demand.tuning, &error);
 	for (size_t i = 0; r == 0 && i < device_count; i++)
 		r = cw_pin_spec_add_device(&spec, devices[i], &error);
 	if (r < 0) {

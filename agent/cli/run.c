@@ -106,7 +106,7 @@ static int build_request(const struct run_flags *flags, const char *program, jso
 	int r = read_qos(flags, &qos, error);
 
 	if (r == 0)
-		r = cw_tuning_flags_read(&flags->tuning, &named.tuning, error);
+		r = cw_tuning_flags_read(&flags->tuning, &named.demand.tuning, error);
 	if (r == 0 && flags->cpuset)
 		r = cw_pin_spec_read_cpus(&named, "--", flags->cpus, flags->cpuset, error);
 	else if (r == 0 && flags->cpus)
@@ -125,9 +125,9 @@ static int build_request(const struct run_flags *flags, const char *program, jso
 	snprintf(unique, sizeof(unique), "%s-%d", command, getpid());
 	*request = json_pack("{ss ss ss si sI ss* sI sO sb so*}", "command", "run", "pod",
 			     flags->pod ?: flags->name ?: unique, "name", flags->name ?: command, "qos",
-			     qos, "cpu_milli", (json_int_t)milli, "cpuset", flags->cpuset ? CW_CPULIST(&named.cpuset) : NULL, "memory", (json_int_t)memory,
+			     qos, "cpu_milli", (json_int_t)milli, "cpuset", flags->cpuset ? CW_CPULIST(&named.demand.cpuset) : NULL, "memory", (json_int_t)memory,
 			     "device_nodes", nodes, "realtime", flags->in_real_time || is_real_time(), "tuning",
- cw_tuning_is_empty(&named.tuning) ? NULL : cw_tuning_to_json(&named.tuning));
+ cw_tuning_is_empty(&named.demand.tuning) ? NULL : cw_tuning_to_json(&named.demand.tuning));
 	return *request ? 0 : cw_fail(error, -EINVAL, "--pod and --name must be UTF-8");
 }
 

@@ -230,6 +230,20 @@ static void finish_step(struct cw_accounting *accounting, struct owner *owner)
 	owner->counted_until_ns = now;
 }
 
+/* What it has lost so far stays on record under the name that it had. */
+static void follow_name(struct cw_accounting *accounting, struct owner *owner)
+{
+	const struct cw_allocation *allocation =
+		cw_allocator_find(accounting->config.allocator, owner->cgroup_id);
+
+	if (!allocation ||
+	    cw_identity_is_same_owner(&allocation->info.identity, &owner->account.owner))
+		return;
+	finish_step(accounting, owner);
+	cw_account_settle(&owner->account);
+	owner->account.owner = allocation->info.identity;
+}
+
 void cw_accounting_follow_owners(struct cw_accounting *accounting)
 {
 	cw_tailq_foreach_safe(owner, &accounting->owners, link)
@@ -240,8 +254,10 @@ void cw_accounting_follow_owners(struct cw_accounting *accounting)
 	while (cw_bpf_ring_read(accounting->config.bpf, CW_RING_SAMPLES, take_sample, accounting))
 		continue;
 	cw_tailq_foreach_safe(owner, &accounting->owners, link) {
-		if (owner->has_cpus)
+		if (owner->has_cpus) {
+			follow_name(accounting, owner);
 			continue;
+		}
 		finish_step(accounting, owner);
 		remove_owner(accounting, owner);
 	}

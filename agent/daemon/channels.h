@@ -6,8 +6,6 @@
 #include "base/error.h"
 #include "model/incident.h"
 
-struct cw_daemon;
-
 enum cw_channel {
 	CW_CHANNEL_LOG,
 	CW_CHANNEL_INCIDENTS,
@@ -24,11 +22,6 @@ struct cw_channels {
 	_Atomic uint64_t dropped; /* incidents that found no room, of either thread */
 	uint64_t dropped_logged;
 };
-
-int cw_daemon_open_channels(struct cw_daemon *daemon, struct cw_error *error);
-/* Takes the log lines and incidents that are waiting. */
-void cw_daemon_drain_channels(struct cw_daemon *daemon);
-void cw_daemon_close_channels(struct cw_daemon *daemon);
 
 /* Queues one of this thread's incidents behind the enforcer's, so that no answer waits for it. */
 void cw_channels_post(struct cw_channels *channels, const struct cw_incident *incident);

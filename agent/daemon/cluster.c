@@ -71,7 +71,7 @@ static const char *reserved_namespaces(struct cw_cluster *cluster)
 	CW_AUTO_FREE char *own = NULL;
 
 	/* Kubelet makes no such exception, and would undo ours. */
-	if (settings->follows_kubelet)
+	if (cw_role_follows_kubelet(settings->role))
 		return "";
 	if (settings->reserved_namespaces)
 		return settings->reserved_namespaces;
@@ -107,7 +107,7 @@ static bool may_place(void *context)
 	const struct cw_daemon *daemon = context;
 
 	return cw_daemon_mode(daemon) == CW_MODE_ENFORCING && cw_daemon_is_static(daemon) &&
-	       !daemon->settings->follows_kubelet;
+	       !cw_role_follows_kubelet(daemon->settings->role);
 }
 
 static int watch_pods(struct cw_cluster *cluster, struct cw_error *error)
@@ -135,7 +135,7 @@ static int watch_pods(struct cw_cluster *cluster, struct cw_error *error)
 	int r = cw_pod_tree_new(daemon->base, &tree, &cluster->tree, error);
 
 	/* An observer stays out of the runtime's way altogether. */
-	if (r < 0 || settings->observe || !*settings->nri_socket)
+	if (r < 0 || !cw_role_writes(settings->role) || !*settings->nri_socket)
 		return r;
 	nri.tree = cluster->tree;
 	return cw_nri_plugin_new(daemon->base, &nri, &cluster->nri, error);
@@ -150,12 +150,12 @@ static int read_kubelet_state(struct cw_cluster *cluster, struct cw_error *error
 		.news = &daemon->kubelet_updates,
 		.sink = daemon->sink,
 		.period_ns = settings->period_ns,
-		.on_static = settings->follows_kubelet ? NULL : give_way,
+		.on_static = cw_role_follows_kubelet(settings->role) ? NULL : give_way,
 		.on_unreadable = cw_daemon_set_kubelet_unreadable,
 		.context = daemon,
 	};
 
-	if (settings->observe && !settings->follows_kubelet)
+	if (settings->role == CW_ROLE_REHEARSE)
 		return 0;
 	return cw_kubelet_state_new(daemon->base, &config, &cluster->kubelet_state, error);
 }
@@ -197,8 +197,9 @@ static CW_CALLBACK(on_labels_settled, cluster)
 void cw_cluster_start(struct cw_cluster *cluster, cw_cluster_started *on_started)
 {
 	const struct cw_node_settings *settings = cluster->daemon->settings;
-	bool needs_labels = (settings->exclusive_selector && !settings->follows_kubelet) ||
-			    settings->tuning_namespaces;
+	bool needs_labels =
+		(settings->exclusive_selector && !cw_role_follows_kubelet(settings->role)) ||
+		settings->tuning_namespaces;
 
 	cluster->on_started = on_started;
 	if (cluster->api && needs_labels)
@@ -233,6 +234,8 @@ int cw_cluster_new(struct cw_daemon *daemon, struct cw_cluster **result, struct 
 		return r;
 	cluster->facts = (struct cw_pod_facts){
 		.next = daemon->sink,
+		.role = settings->role,
+		.reserved = &cw_allocator_pools(daemon->allocator)->reserved,
 		.api = cluster->api,
 		.reserved_namespaces = reserved_namespaces(cluster),
 		.exclusive_namespaces = settings->exclusive_namespaces,

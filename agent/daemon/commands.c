@@ -23,7 +23,8 @@ static int check_may_place(const struct cw_daemon *daemon, struct cw_error *erro
 			error, -EPERM,
 			"this agent %s, and places nothing itself; that takes --allocator agent "
 			"without --observe",
-			daemon->settings->observe ? "only observes" : "follows kubelet");
+			!cw_role_writes(daemon->settings->role) ? "only observes"
+								: "follows kubelet");
 	if (cw_daemon_mode(daemon) != CW_MODE_ENFORCING)
 		return cw_fail(error, -EPERM, "this agent is paused; run 'cpuwarden resume'");
 	return cw_daemon_is_ready(daemon)
@@ -48,12 +49,12 @@ static json_t *warn_of_devices(const struct cw_daemon *daemon, const struct cw_r
 {
 	struct cw_error why;
 
-	if (run->device_count && !answer->exclusive)
+	if (run->demand.device_count && !answer->exclusive)
 		return json_pack("[s]", "the device had no say, because this container has no CPUs "
 					"of its own");
 	if (cw_locality_is_poor(cw_ledger_topology(daemon->ledger), &answer->cpus,
-				cw_locality_cause(&run->cpuset), run->device_nodes,
-				run->device_count, &why))
+				cw_locality_cause(&run->demand.cpuset), run->demand.device_nodes,
+				run->demand.device_count, &why))
 		return json_pack("[s]", why.message);
 	return json_array();
 }
@@ -62,20 +63,19 @@ static int place(struct cw_daemon *daemon, const json_t *request, pid_t client, 
 		 struct cw_error *error)
 {
 	bool is_resize = strcmp(cw_json_text(request, "command"), "resize") == 0;
-	uint64_t devices[CW_MAX_DEVICES];
 	struct cw_run_request run;
 	bool lacks_real_time;
 	struct cw_answer answer;
 	int r = check_may_place(daemon, error);
 
 	if (r == 0)
-		r = cw_control_read_run(request, &run, devices, error);
+		r = cw_control_read_run(request, &run, error);
 	if (r == 0)
-		r = cw_daemon_check_tuning(daemon, &run.tuning, error);
+		r = cw_daemon_check_tuning(daemon, &run.demand.tuning, error);
 	if (r < 0)
 		return r;
 	run.pid = client;
-	r = is_resize ? cw_run_resize(daemon->run, run.name, run.cpu_milli, &answer)
+	r = is_resize ? cw_run_resize(daemon->run, run.name, run.demand.cpu_milli, &answer)
 		      : cw_run_start(daemon->run, &run, &answer);
 	if (r < 0)
 		return explain_refusal(daemon, r, &answer, error);

@@ -7,13 +7,14 @@
 #include "cgroup/cgroup.h"
 #include "daemon/cluster.h"
 #include "daemon/machine.h"
-#include "daemon/reports.h"
 #include "daemon/systemd_sync.h"
 #include "kernel/process.h"
 
 /* Each attempt moves every sharer off the CPUs and back, so they soon become rare. */
 #define FIRST_RETRY_NS (100 * CW_MILLISECOND)
 #define LONGEST_RETRY_NS (30 * CW_SECOND)
+/* What systemd writes later than this after our change counts as drift. */
+#define SLOW_CALL_NS (2 * CW_SECOND)
 
 /* Completes the request with what only the cgroup can tell. */
 static int track(struct cw_daemon *daemon, struct cw_request *request, struct cw_error *error)
@@ -49,6 +50,10 @@ static int enforce(struct cw_daemon *daemon, const struct cw_decision *decision,
 {
 	if (!decision->has_change)
 		return 0;
+	/* Our own change raises no violation, even if it overtakes a call of ours to systemd. */
+	if (cw_systemd_sync_is_overtaken(daemon->systemd) ||
+	    (decision->change.pools_changed && cw_fences_are_moving(&daemon->fences)))
+		daemon->stale_writes_until_ns = cw_now() + SLOW_CALL_NS;
 	cw_systemd_sync_note(daemon->systemd, &decision->change);
 	return cw_enforcer_apply(daemon->enforcer, &decision->change, error);
 }
@@ -137,7 +142,28 @@ static void follow_owners(struct cw_daemon *daemon)
 /* What an observer would have given is nobody's. */
 static bool are_targets_in_force(struct cw_daemon *daemon)
 {
-	return daemon->settings->follows_kubelet || cw_daemon_may_write(daemon);
+	return cw_role_follows_kubelet(daemon->settings->role) || cw_daemon_may_write(daemon);
+}
+
+static void report(struct cw_daemon *daemon, const struct cw_decision *decision)
+{
+	for (size_t i = 0; i < decision->adopted_count; i++)
+		cw_log_info("%s keeps CPUs %s, where it was found running",
+			    CW_FULL_NAME(&decision->adopted[i]->info.identity),
+			    CW_CPULIST(&decision->adopted[i]->target.owned));
+	for (size_t i = 0; i < decision->incident_count; i++) {
+		struct cw_incident incident = decision->incidents[i];
+
+		incident.noticed_ns = cw_now();
+		cw_channels_post(&daemon->channels, &incident);
+	}
+}
+
+static void save(struct cw_daemon *daemon, const struct cw_decision *decision)
+{
+	/* What an observer would have done is no promise. */
+	if (decision->ledger_changed && cw_role_writes(daemon->settings->role))
+		cw_saver_save(&daemon->saver);
 }
 
 /* All that follows once the kernel has a decision, or is back where it was. */
@@ -146,9 +172,6 @@ static void conclude(struct cw_daemon *daemon, const struct cw_request *request,
 {
 	const struct cw_hold *hold;
 
-	/* What an observer would have done is no promise. */
-	if (decision->ledger_changed && !daemon->settings->observe)
-		cw_saver_save(&daemon->saver);
 	while (daemon->pins && (hold = cw_allocator_take_changed_hold(daemon->allocator)))
 		cw_pins_follow(daemon->pins, &hold->info.identity, &hold->outcome);
 	/* Before the answer, so that the host has left when the new owner starts. */
@@ -159,7 +182,7 @@ static void conclude(struct cw_daemon *daemon, const struct cw_request *request,
 	}
 	cw_allocator_announce(daemon->allocator, request,
 			      are_targets_in_force(daemon) && is_in_force, decision);
-	cw_daemon_report_decision(daemon, decision);
+	report(daemon, decision);
 }
 
 static int commit_one(struct cw_daemon *daemon, struct cw_request request, struct cw_answer *answer)
@@ -185,6 +208,7 @@ static int commit_one(struct cw_daemon *daemon, struct cw_request request, struc
 	if (request.running_since_ns && r == 0 && refused == 0)
 		cw_histogram_add(&daemon->placement_delay, cw_now() - request.running_since_ns);
 
+	save(daemon, &decision);
 	conclude(daemon, &request, refused == 0 || is_undone, &decision);
 	/* What a source says of the node is true, whatever became of the CPUs that it freed. */
 	return r < 0 || !request.container ? r : refused;
@@ -209,8 +233,15 @@ static int track_item(void *daemon, struct cw_batch_item *item, struct cw_error 
 static int apply_batch(void *daemon, const struct cw_batch *batch,
 		       const struct cw_decision *decision, struct cw_error *error)
 {
-	cw_batch_foreach(item, batch) untrack_if_unknown(daemon, item->cgroup_id);
-	return enforce(daemon, decision, error);
+	int r;
+
+	cw_batch_foreach(item, batch)
+		untrack_if_unknown(daemon, item->cgroup_id);
+	r = enforce(daemon, decision, error);
+	/* Before the source completes the change, so that a crash cannot leave it ahead. */
+	if (r == 0 || !decision->change.can_be_undone)
+		save(daemon, decision);
+	return r;
 }
 
 static void stop_released(struct cw_daemon *daemon)
@@ -231,7 +262,8 @@ static int commit_batch(struct cw_daemon *daemon, const struct cw_request *reque
 	struct cw_decision decision;
 	int r;
 
-	cw_batch_foreach(item, request->batch) cw_daemon_prepare_for(daemon, item->container);
+	cw_batch_foreach(item, request->batch)
+		cw_daemon_prepare_for(daemon, item->container);
 	r = cw_allocator_transact(daemon->allocator, request->batch, &enforcement, answer,
 				  &decision);
 	conclude(daemon, request, true, &decision);
@@ -272,5 +304,6 @@ int cw_daemon_start_commits(struct cw_daemon *daemon)
 {
 	return cw_retry_init(&daemon->retry, daemon->base,
 			     CW_BACKOFF(FIRST_RETRY_NS, LONGEST_RETRY_NS), retry, daemon)
-		       ?: cw_allocator_new(daemon->ledger, &daemon->allocator);
+		       ?: cw_allocator_new(daemon->ledger, daemon->settings->role,
+					   &daemon->allocator);
 }

@@ -16,7 +16,7 @@
 #include "daemon/mode.h"
 #include "daemon/own_cpus.h"
 #include "daemon/pins.h"
-#include "daemon/reports.h"
+#include "daemon/relay.h"
 #include "daemon/service.h"
 #include "daemon/state_dir.h"
 #include "daemon/systemd_sync.h"
@@ -72,7 +72,7 @@ static int open_run_tree(struct cw_daemon *daemon, struct cw_error *error)
 				    cw_cpuset_count(&reserved),
 	};
 
-	if (settings->observe || settings->follows_kubelet)
+	if (settings->role != CW_ROLE_ALLOCATE)
 		return 0;
 	return cw_run_new(daemon->base, &config, &daemon->run, error);
 }
@@ -111,7 +111,7 @@ static bool is_stale(void *context, const struct cw_file_stamp *stamp,
 {
 	const struct cw_daemon *daemon = context;
 
-	if (daemon->settings->follows_kubelet &&
+	if (cw_role_follows_kubelet(daemon->settings->role) &&
 	    cw_kubelet_has_update(&daemon->kubelet_updates, stamp))
 		return true;
 	return cw_hotplug_explains(&daemon->hotplug, missing);
@@ -130,7 +130,8 @@ static int restore_state(struct cw_daemon *daemon, struct cw_error *error)
 		.directory = settings->state_dir,
 		.dir_fd = daemon->state_fd,
 	};
-	r = cw_saver_start(&daemon->saver, daemon->base, !settings->follows_kubelet, error);
+	r = cw_saver_start(&daemon->saver, daemon->base, !cw_role_follows_kubelet(settings->role),
+			   error);
 	if (r < 0)
 		return r;
 	return cw_daemon_start_commits(daemon) < 0 ? cw_fail_oom(error) : 0;
@@ -156,7 +157,7 @@ static int start_enforcer(struct cw_daemon *daemon, struct cw_error *error)
 		.on_escape = settings->on_escape,
 		.watch_writes = settings->watch_writes,
 		/* The CPUs that an observer would have given are nobody's, and lose nothing. */
-		.run_meters = !settings->observe || settings->follows_kubelet,
+		.run_meters = settings->role != CW_ROLE_REHEARSE,
 		.is_stale = is_stale,
 		.context = daemon,
 		.log_fd = pipes[CW_CHANNEL_LOG][1],
@@ -164,6 +165,7 @@ static int start_enforcer(struct cw_daemon *daemon, struct cw_error *error)
 		.rewrite_fd = tells_systemd(daemon) ? pipes[CW_CHANNEL_REWRITES][1] : -1,
 		.scan_fd = pipes[CW_CHANNEL_SCAN][1],
 		.incidents_dropped = &daemon->channels.dropped,
+		.stale_writes_until_ns = &daemon->stale_writes_until_ns,
 	};
 
 	return cw_enforcer_new(&config, &daemon->enforcer, error);
@@ -199,7 +201,7 @@ static int start_surroundings(struct cw_daemon *daemon)
 	if (tells_systemd(daemon) &&
 	    cw_systemd_sync_new(daemon->base, &systemd, &daemon->systemd) < 0)
 		return -ENOMEM;
-	if (cw_daemon_is_static(daemon) && !settings->follows_kubelet)
+	if (cw_daemon_is_static(daemon) && !cw_role_follows_kubelet(settings->role))
 		cw_fences_init(&daemon->fences, &daemon->hierarchy, &settings->trees,
 			       settings->watches_pods && daemon->systemd ? daemon->bus : NULL);
 	daemon->shields.site =
@@ -242,7 +244,7 @@ static int start(struct cw_daemon *daemon, struct cw_error *error)
 				      daemon, &daemon->control, error);
 	if (r == 0)
 		r = cw_daemon_open_channels(daemon, error);
-	if (settings->watches_pods && (!settings->observe || settings->follows_kubelet))
+	if (settings->watches_pods && settings->role != CW_ROLE_REHEARSE)
 		cw_kubelet_updates_start(&daemon->kubelet_updates, &settings->kubelet);
 	if (r == 0)
 		r = cw_bpf_start(daemon->bpf, &reserved, settings->watches_pods || daemon->pins,
@@ -267,7 +269,7 @@ static int become_ready(struct cw_daemon *daemon, struct cw_error *error)
 	if (daemon->run)
 		cw_run_check_soon(daemon->run);
 	/* Without a checkpoint, as after a reboot, the owners are known only now. */
-	if (!daemon->settings->observe) {
+	if (cw_role_writes(daemon->settings->role)) {
 		const struct cw_pools *pools = cw_allocator_pools(daemon->allocator);
 		struct cw_cpuset owned = cw_pools_exclusive(pools);
 

@@ -116,3 +116,11 @@ void cw_fences_move(struct cw_fences *fences, const struct cw_pools *pools,
 	for (struct cw_fence *fence = fences->each; fence < fences->each + fences->count; fence++)
 		note_result(fence, move(fence));
 }
+
+bool cw_fences_are_moving(const struct cw_fences *fences)
+{
+	for (size_t i = 0; i < fences->count; i++)
+		if (cw_bus_call_is_pending(&fences->each[i].change.call))
+			return true;
+	return false;
+}

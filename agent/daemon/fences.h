@@ -39,3 +39,6 @@ void cw_fences_clear(struct cw_fences *fences);
  */
 void cw_fences_move(struct cw_fences *fences, const struct cw_pools *pools,
 		    struct cw_cpuset owned_within);
+
+/* Whether systemd has yet to answer for one. */
+bool cw_fences_are_moving(const struct cw_fences *fences);

@@ -4,15 +4,8 @@
 
 #include "base/json.h"
 #include "daemon/control.h"
+#include "daemon/relay.h"
 #include "daemon/reports.h"
-#include "report/stamp.h"
-
-/* After a burst that fills a class. At about 650 bytes an event, a day's come to 13 MB. */
-static const uint64_t history_intervals_ns[CW_EVENT_CLASSES] = {
-	[CW_EVENT_NOTABLE] = 10 * CW_SECOND,
-	[CW_EVENT_ROUTINE] = 10 * CW_SECOND,
-	[CW_EVENT_NOISE] = 60 * CW_SECOND,
-};
 
 int cw_daemon_start_history(struct cw_daemon *daemon, struct cw_error *error)
 {
@@ -39,20 +32,6 @@ void cw_daemon_stop_history(struct cw_daemon *daemon)
 	cw_free(&daemon->intrusions);
 	cw_recent_free(&daemon->recent);
 	cw_history_free(&daemon->history);
-}
-
-void cw_daemon_keep_event(struct cw_daemon *daemon, const json_t *event, enum cw_event_class class)
-{
-	const struct cw_stamp stamp = cw_stamp_now();
-	json_auto_t *stamped = json_copy((json_t *)event);
-
-	cw_stamp_put(stamped, &stamp);
-	cw_recent_add(daemon->recent, stamped, class);
-	if (cw_rate_allows(&daemon->history_rates[class], cw_now(), history_intervals_ns[class],
-			   CW_RECENT_ROOM))
-		cw_history_add(daemon->history, CW_STREAM_EVENTS, stamped);
-	else
-		daemon->events_not_stored++;
 }
 
 void cw_daemon_read_meters(struct cw_daemon *daemon)

@@ -8,8 +8,6 @@ int cw_daemon_start_history(struct cw_daemon *daemon, struct cw_error *error);
 /* While they still are. */
 void cw_daemon_stop_history(struct cw_daemon *daemon);
 
-void cw_daemon_keep_event(struct cw_daemon *daemon, const json_t *event, enum cw_event_class class);
-
 /* To be called each second, or more often. */
 void cw_daemon_read_meters(struct cw_daemon *daemon);
 

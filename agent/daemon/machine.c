@@ -21,7 +21,7 @@ static void tell_allocator(struct cw_daemon *daemon)
 
 static void probe(struct cw_daemon *daemon)
 {
-	if (daemon->settings->observe || CW_TAKE(daemon->has_probed, true))
+	if (!cw_role_writes(daemon->settings->role) || CW_TAKE(daemon->has_probed, true))
 		return;
 	daemon->no_partitions = (struct cw_error){ "" };
 	(void)cw_partition_probe(&daemon->hierarchy, &daemon->no_partitions);
@@ -34,7 +34,7 @@ void cw_daemon_choose_shields(struct cw_daemon *daemon)
 	struct cw_shield_status *status = &daemon->shields.status;
 
 	for (int i = 0; i < CW_SHIELD_COUNT; i++)
-		status->enabled[i] = settings->shields[i] && !settings->observe;
+		status->enabled[i] = settings->shields[i] && cw_role_writes(settings->role);
 	/* Any other agent probes before this is told to anyone. */
 	cw_error_format(&daemon->no_partitions, "this agent only observes");
 	tell_allocator(daemon);
@@ -50,8 +50,8 @@ void cw_daemon_choose_shields(struct cw_daemon *daemon)
 
 void cw_daemon_prepare_for(struct cw_daemon *daemon, const struct cw_container_info *info)
 {
-	if (info->tuning.values[CW_TUNABLE_CPU_LOAD_BALANCING] && !info->may_not_tune &&
-	    !info->runtime_tunes)
+	if (info->demand.tuning.values[CW_TUNABLE_CPU_LOAD_BALANCING] && !info->may_not_tune &&
+	    !info->manager_tunes)
 		probe(daemon);
 }
 

@@ -113,7 +113,7 @@ int cw_daemon_open_pins(struct cw_daemon *daemon, struct cw_error *error)
 		.context = daemon,
 	};
 
-	if (!settings->observe && !settings->follows_kubelet && cw_daemon_is_static(daemon))
+	if (settings->role == CW_ROLE_ALLOCATE && cw_daemon_is_static(daemon))
 		return cw_pins_new(daemon->base, &config, &daemon->pins, error);
 	warn_if_declared(settings);
 	return 0;
@@ -125,7 +125,7 @@ static int pin(struct cw_daemon *daemon, const json_t *request, uint64_t ticket,
 	struct cw_pin_spec spec;
 	int r = cw_pin_spec_from_json(request, &spec, error);
 
-	r = r ?: cw_daemon_check_tuning(daemon, &spec.tuning, error);
+	r = r ?: cw_daemon_check_tuning(daemon, &spec.demand.tuning, error);
 	return r ?: cw_pins_pin(daemon->pins, &spec, ticket, error);
 }
 

@@ -3,9 +3,30 @@
 #include "base/log.h"
 #include "daemon/cluster.h"
 #include "daemon/control.h"
-#include "daemon/history_commands.h"
 #include "report/incident.h"
+#include "report/stamp.h"
 #include "source/run/run.h"
+
+/* After a burst that fills a class. At about 650 bytes an event, a day's come to 13 MB. */
+static const uint64_t history_intervals_ns[CW_EVENT_CLASSES] = {
+	[CW_EVENT_NOTABLE] = 10 * CW_SECOND,
+	[CW_EVENT_ROUTINE] = 10 * CW_SECOND,
+	[CW_EVENT_NOISE] = 60 * CW_SECOND,
+};
+
+static void keep_event(struct cw_daemon *daemon, const json_t *event, enum cw_event_class class)
+{
+	const struct cw_stamp stamp = cw_stamp_now();
+	json_auto_t *stamped = json_copy((json_t *)event);
+
+	cw_stamp_put(stamped, &stamp);
+	cw_recent_add(daemon->recent, stamped, class);
+	if (cw_rate_allows(&daemon->history_rates[class], cw_now(), history_intervals_ns[class],
+			   CW_RECENT_ROOM))
+		cw_history_add(daemon->history, CW_STREAM_EVENTS, stamped);
+	else
+		daemon->events_not_stored++;
+}
 
 void cw_daemon_report(void *context, const struct cw_incident *incident)
 {
@@ -30,23 +51,9 @@ void cw_daemon_report(void *context, const struct cw_incident *incident)
 		class = CW_EVENT_NOTABLE;
 	if (topic == CW_TOPIC_ROUTINE)
 		class = CW_EVENT_ROUTINE;
-	cw_daemon_keep_event(daemon, event, class);
+	keep_event(daemon, event, class);
 	cw_control_wake(daemon->control);
 	cw_cluster_report(daemon->cluster, &report);
-}
-
-void cw_daemon_report_decision(struct cw_daemon *daemon, const struct cw_decision *decision)
-{
-	for (size_t i = 0; i < decision->adopted_count; i++)
-		cw_log_info("%s keeps CPUs %s, where it was found running",
-			    CW_FULL_NAME(&decision->adopted[i]->info.identity),
-			    CW_CPULIST(&decision->adopted[i]->target.owned));
-	for (size_t i = 0; i < decision->incident_count; i++) {
-		struct cw_incident incident = decision->incidents[i];
-
-		incident.noticed_ns = cw_now();
-		cw_channels_post(&daemon->channels, &incident);
-	}
 }
 
 struct cw_snapshot *cw_daemon_snapshot(struct cw_daemon *daemon)

@@ -5,7 +5,6 @@
 
 /* The one way out for an incident: to the log, the history, waiting clients and the API server. */
 void cw_daemon_report(void *daemon, const struct cw_incident *incident);
-void cw_daemon_report_decision(struct cw_daemon *daemon, const struct cw_decision *decision);
 
 /* The caller frees it. NULL for want of memory. */
 struct cw_snapshot *cw_daemon_snapshot(struct cw_daemon *daemon);

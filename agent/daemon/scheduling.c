@@ -1,15 +1,16 @@
 /* What an agent has to do with the scheduler: the DRA driver, and the start-up taint. */
 #include "base/events.h"
 #include "base/log.h"
+#include "daemon/claimed_cpus.h"
 #include "daemon/cluster_state.h"
+#include "kube/dra/devices.h"
 
 /* Well within a pod's default time to stop. */
 #define TAINT_WAIT_NS (10 * CW_SECOND)
 
 static bool allocates(const struct cw_daemon *daemon)
 {
-	return !daemon->settings->observe && !daemon->settings->follows_kubelet &&
-	       cw_daemon_is_static(daemon);
+	return daemon->settings->role == CW_ROLE_ALLOCATE && cw_daemon_is_static(daemon);
 }
 
 /* Why a new container would not be placed before it starts, or NULL. */
@@ -37,6 +38,15 @@ static bool has_cgroup(void *context, const char *pod_uid)
 	const struct cw_cluster *cluster = context;
 
 	return cw_pod_tree_has_pod(cluster->tree, pod_uid);
+}
+
+static json_t *devices(void *context)
+{
+	const struct cw_cluster *cluster = context;
+	const struct cw_ledger *ledger = cluster->daemon->ledger;
+	struct cw_cpuset claimed = cw_claims_prepared_cpus(&cluster->claims, ledger);
+
+	return cw_dra_devices(ledger, &claimed);
 }
 
 /* Why new pods should stay away, or NULL. */
@@ -109,7 +119,6 @@ int cw_cluster_start_scheduling(struct cw_cluster *cluster, struct cw_error *err
 	const struct cw_node_settings *settings = daemon->settings;
 	const struct cw_dra_driver_config config = {
 		.api = cluster->api,
-		.ledger = daemon->ledger,
 		.claims = &cluster->claims,
 		.sink = daemon->sink,
 		.kubelet_directory = settings->kubelet.directory,
@@ -118,6 +127,7 @@ int cw_cluster_start_scheduling(struct cw_cluster *cluster, struct cw_error *err
 		.why_unable = why_unable,
 		.is_paused = is_paused,
 		.has_cgroup = has_cgroup,
+		.devices = devices,
 		.context = cluster,
 	};
 

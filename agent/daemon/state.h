@@ -61,6 +61,7 @@ struct cw_daemon {
 	struct cw_pools spread_pools;   /* those that the shields and the fences last followed */
 	struct cw_shield_orders orders; /* what the shields last followed */
 	struct cw_retry retry;
+	_Atomic uint64_t stale_writes_until_ns; /* the enforcer reads it too */
 	struct cw_histogram placement_delay;
 
 	/* machine.c */
@@ -107,7 +108,7 @@ static inline bool cw_daemon_is_ready(const struct cw_daemon *daemon)
 /* The one answer to "may I write?" */
 static inline enum cw_mode cw_daemon_mode(const struct cw_daemon *daemon)
 {
-	if (daemon->settings->observe || daemon->kubelet_is_unreadable)
+	if (!cw_role_writes(daemon->settings->role) || daemon->kubelet_is_unreadable)
 		return CW_MODE_OBSERVING;
 	if (daemon->paused[CW_PAUSED_BY_COMMAND] || daemon->paused[CW_PAUSED_BY_ANNOTATION] ||
 	    daemon->failure)

@@ -54,7 +54,7 @@ static int keep_directory(struct cw_daemon *daemon, struct cw_error *error)
 	if (r < 0)
 		return r;
 	cw_log_warning("%s was removed or replaced; its files are written again", path);
-	if (!daemon->settings->observe)
+	if (cw_role_writes(daemon->settings->role))
 		cw_saver_save(&daemon->saver);
 	/* For the shields' records. */
 	cw_daemon_spread_pools(daemon);
@@ -67,7 +67,7 @@ void cw_daemon_keep_state(struct cw_daemon *daemon)
 	int r = keep_directory(daemon, &error);
 
 	if (r == 0) {
-		if (!daemon->settings->observe)
+		if (cw_role_writes(daemon->settings->role))
 			cw_saver_save_if_missing(&daemon->saver);
 		cw_daemon_save_pauses(daemon);
 		r = cw_control_keep_listening(daemon->control, &error);

@@ -177,8 +177,9 @@ static void set_queued(struct cw_systemd_sync *sync, struct unit_state *unit, bo
 
 static bool is_unit(const struct cw_systemd_sync *sync, const struct cw_container_info *info)
 {
-	return info->is_scope || (sync->top && cw_cgroup_path_is_within(info->cgroup, sync->top) &&
-				  cw_systemd_is_unit(info->cgroup));
+	return info->manager_keeps_copy ||
+	       (sync->top && cw_cgroup_path_is_within(info->cgroup, sync->top) &&
+		cw_systemd_is_unit(info->cgroup));
 }
 
 /* Returns NULL if the container is no unit that we keep in step. */
@@ -273,6 +274,19 @@ void cw_systemd_sync_set_mode(struct cw_systemd_sync *sync, enum cw_mode mode)
 		return;
 	sync->config.mode = mode;
 	step_after(sync, 0);
+}
+
+bool cw_systemd_sync_is_overtaken(const struct cw_systemd_sync *sync)
+{
+	const struct unit_state *unit = sync ? find_unit(sync, sync->telling) : NULL;
+	const struct cw_allocation *allocation =
+		unit ? cw_allocator_find(sync->config.allocator, unit->cgroup_id) : NULL;
+	struct cw_cpuset cpus;
+
+	if (!allocation)
+		return false;
+	cpus = cw_target_cpus(&allocation->target, cw_allocator_pools(sync->config.allocator));
+	return !cw_cpuset_equal(&cpus, &unit->cpus);
 }
 
 bool cw_systemd_sync_is_connected(const struct cw_systemd_sync *sync)

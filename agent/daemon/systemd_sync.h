@@ -36,4 +36,6 @@ void cw_systemd_sync_doubt(struct cw_systemd_sync *sync, uint64_t cgroup_id);
 void cw_systemd_sync_forget(struct cw_systemd_sync *sync, uint64_t cgroup_id);
 void cw_systemd_sync_set_mode(struct cw_systemd_sync *sync, enum cw_mode mode);
 
+/* Whether a call is under way whose CPUs are no longer those of the allocator. */
+bool cw_systemd_sync_is_overtaken(const struct cw_systemd_sync *sync);
 bool cw_systemd_sync_is_connected(const struct cw_systemd_sync *sync);

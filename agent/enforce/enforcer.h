@@ -39,6 +39,8 @@ struct cw_enforcer_config {
 	int rewrite_fd;  /* for the id of each container whose files had to be put right; or -1 */
 	int scan_fd;     /* for a byte that asks for cw_bpf_scan_tasks() */
 	_Atomic uint64_t *incidents_dropped;
+	/* Until this time, systemd may write what we told it before our last change; or NULL. */
+	const _Atomic uint64_t *stale_writes_until_ns;
 };
 
 /* A cgroup to take charge of. */

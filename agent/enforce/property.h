@@ -49,7 +49,8 @@ struct cw_property_ops {
 	int (*read)(struct cw_container *container, struct cw_look *look, struct cw_error *error);
 	/* Makes the kernel have what is wanted, and checks that it has. */
 	int (*write)(struct cw_container *container, struct cw_look *look, struct cw_error *error);
-	/* What `write` may leave to a worker, which the row then has to itself: see slow_write.h.
+	/*
+	 * What `write` may leave to a worker, which the row then has to itself: see slow_write.h.
 	 */
 	cw_slow_writer *write_slowly;
 	/* Ends a look that found it right, made it right, or could only report it. */

@@ -36,12 +36,16 @@ static bool is_innocent(struct subject *subject)
 }
 
 /* Before the repair, which hides the cause. */
+static const struct cw_watched_file *find_cause(const struct subject *subject)
+{
+	return subject->row->find_cause
+		       ? subject->row->find_cause(subject->container, &subject->look)
+		       : NULL;
+}
+
 static void begin_drift(struct subject *subject)
 {
-	const struct cw_watched_file *file =
-		subject->row->find_cause
-			? subject->row->find_cause(subject->container, &subject->look)
-			: NULL;
+	const struct cw_watched_file *file = find_cause(subject);
 	struct cw_drift *drift = subject->drift;
 
 	drift->cause = (struct cw_cause_of_drift){ file ? file->key : 0, drift->looked };
@@ -118,9 +122,28 @@ static int write_property(struct subject *subject, struct cw_error *error)
 	return verify(subject, error);
 }
 
+/* systemd is process 1. Its write may be seen before its name is known. */
+static bool may_be_our_stale_write(struct subject *subject)
+{
+	struct cw_enforcer *enforcer = subject->container->enforcer;
+	const _Atomic uint64_t *until_ns = enforcer->config.stale_writes_until_ns;
+	const struct cw_watched_file *file;
+	pid_t writer;
+
+	if (!until_ns || cw_now() >= *until_ns)
+		return false;
+	file = find_cause(subject);
+	writer = cw_write_watch_sole_writer(&enforcer->watch, file ? file->key : 0,
+					    subject->drift->looked);
+	cw_enforcer_take_due_writes_soon(enforcer);
+	return writer <= 1;
+}
+
 static int correct(struct subject *subject, struct cw_error *error)
 {
-	subject->look.is_drift = !is_expected(subject->drift) && !is_innocent(subject);
+	subject->look.is_drift =
+		!is_expected(subject->drift) && !is_innocent(subject) &&
+		(cw_drift_is_known(subject->drift) || !may_be_our_stale_write(subject));
 	if (subject->look.is_drift && !cw_drift_is_known(subject->drift))
 		begin_drift(subject);
 	return write_property(subject, error);

@@ -53,7 +53,8 @@ struct cw_batch_steps {
 	 * fails, it is called once more, to write down the state without the batch.
 	 */
 	int (*record)(void *context, bool with_batch, struct cw_error *error);
-	/* The kernel has taken the change. A failure here must leave nothing of this step behind.
+	/*
+	 * The kernel has taken the change. A failure here must leave nothing of this step behind.
 	 */
 	int (*complete)(void *context, struct cw_error *error);
 };

@@ -131,38 +131,41 @@ int cw_pin_spec_read_cpus(struct cw_pin_spec *spec, const char *prefix, const ch
 		return cw_fail(error, -EINVAL,
 			       "%scpus cannot be '%.200s'; give a whole number from 1 to %d",
 			       prefix, CW_PRINTABLE(cpus), CW_MAX_CPUS);
-	spec->count = (int)(milli / 1000);
+	spec->demand.cpu_milli = milli;
 	if (!cpuset)
 		return 0;
-	if (cw_cpuset_read("cpuset", cpuset, &spec->cpuset, error) < 0)
+	if (cw_cpuset_read("cpuset", cpuset, &spec->demand.cpuset, error) < 0)
 		return cw_fail(error, -EINVAL, "%s%s", prefix, error->message);
-	if (cpus && spec->count != cw_cpuset_count(&spec->cpuset))
+	if (cpus && milli / 1000 != cw_cpuset_count(&spec->demand.cpuset))
 		return cw_fail(error, -EINVAL,
 			       "%scpuset has %d CPUs and %scpus says %d; give only one of them",
-			       prefix, cw_cpuset_count(&spec->cpuset), prefix, spec->count);
-	spec->count = cw_cpuset_count(&spec->cpuset);
+			       prefix, cw_cpuset_count(&spec->demand.cpuset), prefix,
+			       (int)(milli / 1000));
+	spec->demand.cpu_milli = cw_cpuset_count(&spec->demand.cpuset) * INT64_C(1000);
 	return 0;
 }
 
 int cw_pin_spec_add_device(struct cw_pin_spec *spec, const char *device, struct cw_error *error)
 {
-	if (spec->device_count == CW_MAX_DEVICES)
+	if (spec->demand.device_count == CW_MAX_DEVICES)
 		return cw_fail(error, -EINVAL, "give at most %d devices", CW_MAX_DEVICES);
 	if (!*device || !cw_text_is_utf8(device) ||
-	    !cw_text_copy(spec->devices[spec->device_count], CW_DEVICE_NAME_SIZE, device))
+	    !cw_text_copy(spec->devices[spec->demand.device_count], CW_DEVICE_NAME_SIZE, device))
 		return cw_fail(error, -EINVAL, "'%.200s' is no PCI address or interface name",
 			       CW_PRINTABLE(device));
-	spec->device_count++;
+	spec->demand.device_count++;
 	return 0;
 }
 
 bool cw_pin_spec_equal(const struct cw_pin_spec *a, const struct cw_pin_spec *b)
 {
-	if (strcmp(a->workload.text, b->workload.text) != 0 || a->count != b->count ||
-	    !cw_cpuset_equal(&a->cpuset, &b->cpuset) || a->device_count != b->device_count ||
-	    !cw_tuning_equal(&a->tuning, &b->tuning))
+	if (strcmp(a->workload.text, b->workload.text) != 0 ||
+	    a->demand.cpu_milli != b->demand.cpu_milli ||
+	    !cw_cpuset_equal(&a->demand.cpuset, &b->demand.cpuset) ||
+	    a->demand.device_count != b->demand.device_count ||
+	    !cw_tuning_equal(&a->demand.tuning, &b->demand.tuning))
 		return false;
-	for (size_t i = 0; i < a->device_count; i++)
+	for (size_t i = 0; i < a->demand.device_count; i++)
 		if (strcmp(a->devices[i], b->devices[i]) != 0)
 			return false;
 	return true;
@@ -170,21 +173,21 @@ bool cw_pin_spec_equal(const struct cw_pin_spec *a, const struct cw_pin_spec *b)
 
 bool cw_pin_spec_fits(const struct cw_pin_spec *spec, const struct cw_cpuset *cpus)
 {
-	return cw_cpuset_count(cpus) == spec->count && cw_cpuset_is_subset(&spec->cpuset, cpus);
+	return cw_cpuset_count(cpus) * INT64_C(1000) == spec->demand.cpu_milli &&
+	       cw_cpuset_is_subset(&spec->demand.cpuset, cpus);
 }
 
 json_t *cw_pin_spec_to_json(const struct cw_pin_spec *spec)
 {
-	json_auto_t *devices = json_array();
+	json_auto_t *object = json_pack("{ss s[]}", "target", spec->workload.text, "devices");
 
-	for (size_t i = 0; i < spec->device_count; i++)
-		if (json_array_append_new(devices, json_string(spec->devices[i])) < 0)
+	for (size_t i = 0; i < spec->demand.device_count; i++)
+		if (json_array_append_new(cw_json_at(object, "devices"),
+					  json_string(spec->devices[i])) < 0)
 			return NULL;
-	return json_pack(
-		"{ss si ss* sO so*}", "target", spec->workload.text, "count", spec->count, "cpuset",
-		cw_cpuset_is_empty(&spec->cpuset) ? NULL : CW_CPULIST(&spec->cpuset), "devices",
-		devices, "tuning",
-		cw_tuning_is_empty(&spec->tuning) ? NULL : cw_tuning_to_json(&spec->tuning));
+	return cw_demand_add_to_json(object, &spec->demand, CW_AMOUNT_COUNT) < 0
+		       ? NULL
+		       : CW_TAKE_PTR(object);
 }
 
 int cw_pin_spec_from_json(const json_t *object, struct cw_pin_spec *spec, struct cw_error *error)
@@ -197,11 +200,14 @@ int cw_pin_spec_from_json(const json_t *object, struct cw_pin_spec *spec, struct
 	*spec = (struct cw_pin_spec){ 0 };
 	snprintf(count, sizeof(count), "%lld", json_integer_value(cw_json_at(object, "count")));
 	r = cw_pin_workload_parse(cw_json_text(object, "target"), &spec->workload, error);
-	if (r == 0)
-		r = cw_pin_spec_read_cpus(spec, "", count,
-					  json_string_value(cw_json_at(object, "cpuset")), error);
+	r = r
+		    ?: cw_pin_spec_read_cpus(spec, "", count,
+					     json_string_value(cw_json_at(object, "cpuset")),
+					     error);
+	r = r ?: cw_demand_from_json(object, CW_AMOUNT_COUNT, &spec->demand, error);
+	/* The names say how many there are. */
+	spec->demand.device_count = 0;
 	json_array_foreach(cw_json_at(object, "devices"), i, device)
-		if (r == 0)
-			r = cw_pin_spec_add_device(spec, json_string_value(device) ?: "", error);
-	return r < 0 ? r : cw_tuning_from_json(cw_json_at(object, "tuning"), &spec->tuning, error);
+		r = r ?: cw_pin_spec_add_device(spec, json_string_value(device) ?: "", error);
+	return r;
 }

@@ -24,11 +24,8 @@ struct cw_pin_workload {
 /* What the operator asks for. */
 struct cw_pin_spec {
 	struct cw_pin_workload workload;
-	int count;
-	struct cw_cpuset cpuset; /* empty unless the CPUs are named; it then has `count` */
+	struct cw_demand demand; /* whole CPUs; its devices' nodes are 0 until they are located */
 	char devices[CW_MAX_DEVICES][CW_DEVICE_NAME_SIZE];
-	size_t device_count;
-	struct cw_tuning tuning;
 };
 
 const char *cw_pin_kind_name(enum cw_pin_kind kind);
@@ -57,7 +54,7 @@ bool cw_pin_spec_equal(const struct cw_pin_spec *a, const struct cw_pin_spec *b)
 
 static inline bool cw_pin_spec_idles_siblings(const struct cw_pin_spec *spec)
 {
-	return spec->tuning.values[CW_TUNABLE_IDLE_SIBLINGS];
+	return spec->demand.tuning.values[CW_TUNABLE_IDLE_SIBLINGS];
 }
 
 /* Whether `cpus` are what it asks for. */

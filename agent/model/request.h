@@ -43,6 +43,7 @@ struct cw_request {
 	const struct cw_pod_spec *pod;
 	cw_label_lookup *label_of; /* set if the source has the pod's `labels` */
 	const void *labels;
+	const struct cw_runtime_signs *signs; /* set until they have led to conclusions */
 
 	/* For START and ARRIVE. The daemon reads the last two from the cgroup. */
 	bool has_tasks;

@@ -16,8 +16,7 @@ struct cw_assignment {
 	char container[CW_NAME_SIZE];
 	enum cw_container_kind kind;
 	bool is_pod_level;   /* only kubelet's: part of its pod's CPUs, and perhaps shared there */
-	bool idles_siblings; /* it holds the other threads of its cores too, and nothing uses them
-			      */
+	bool idles_siblings; /* it holds the other threads of its cores, and leaves them idle */
 	struct cw_cpuset cpus;
 	struct cw_cpuset promised; /* from its first admission; always within `cpus` */
 };

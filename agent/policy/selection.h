@@ -47,7 +47,8 @@ uint64_t cw_selection_device_nodes(const struct cw_policy *policy,
 int cw_selection_check_cores(const struct cw_policy *policy, const struct cw_selection *selection,
 			     const struct cw_cpuset *available, struct cw_refusal *refusal);
 
-/* Chooses the selection's CPUs, the kept ones included, from `nodes` for as long as they have any.
+/*
+ * Chooses the selection's CPUs, the kept ones included, from `nodes` for as long as they have any.
  */
 int cw_selection_fill(const struct cw_policy *policy, const struct cw_selection *selection,
 		      uint64_t nodes, struct cw_cpuset *cpus, struct cw_refusal *refusal);

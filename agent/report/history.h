@@ -18,7 +18,8 @@ void cw_history_free(struct cw_history **history);
 
 void cw_history_add(struct cw_history *history, enum cw_stream stream, const json_t *record);
 
-/* Returns -EINPROGRESS until all that was added is written; then 0, or why the last write failed.
+/*
+ * Returns -EINPROGRESS until all that was added is written; then 0, or why the last write failed.
  */
 int cw_history_result(struct cw_history *history);
 

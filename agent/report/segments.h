@@ -32,7 +32,8 @@ int cw_segments_open(struct cw_segments *segments, const char *data_dir, enum cw
 		     struct cw_error *error);
 void cw_segments_close(struct cw_segments *segments);
 
-/* Passes on each line, oldest first, and the same ones each time. Stops if `take` returns -errno.
+/*
+ * Passes on each line, oldest first, and the same ones each time. Stops if `take` returns -errno.
  */
 int cw_segments_read(struct cw_segments *segments,
 		     int (*take)(void *context, const char *line, size_t length), void *context);

@@ -49,10 +49,10 @@ static json_t *reason_json(const struct cw_snapshot *snapshot, const struct cw_c
 		return cw_json_from_text(view->reason ?: "it waits for free CPUs");
 	if (snapshot->policy == CW_CPU_POLICY_NONE)
 		return json_string("the CPU manager policy is none");
-	if (info->is_pause || info->is_monitor)
+	if (info->is_auxiliary)
 		return json_string("it is the runtime's own");
 	if (!explainer || !explainer->explain(explainer->context, info, &why))
-		cw_pod_explain_sharing(info->qos, NULL, info->cpu_milli, &why);
+		cw_pod_explain_sharing(info->qos, NULL, info->demand.cpu_milli, &why);
 	return cw_json_from_text(why.message);
 }
 

@@ -19,7 +19,8 @@ struct cw_timeline {
 
 typedef void cw_record_handler(void *context, json_t *record);
 
-/* Passes on the records within the span, oldest first, without their stamps. Returns 0 or -errno.
+/*
+ * Passes on the records within the span, oldest first, without their stamps. Returns 0 or -errno.
  */
 int cw_timeline_read(struct cw_timeline *timeline, struct cw_segments *segments,
 		     cw_record_handler *take, void *context);

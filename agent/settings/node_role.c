@@ -71,7 +71,7 @@ static int check_reservation(const struct cw_node_settings *settings, struct cw_
 	const struct cw_policy_config *policy = &settings->kubelet_style.policy;
 	const char *unseen = settings->kubelet.unseen_flags;
 
-	if (!settings->kubelet.argv || settings->observe || settings->follows_kubelet ||
+	if (!settings->kubelet.argv || settings->role != CW_ROLE_ALLOCATE ||
 	    policy->cpu_policy != CW_CPU_POLICY_STATIC || !reserves_nothing(policy))
 		return 0;
 	return cw_fail(error, -EINVAL,
@@ -83,11 +83,12 @@ static int check_reservation(const struct cw_node_settings *settings, struct cw_
 static void settle_role(struct cw_node_settings *settings)
 {
 	bool is_auto = settings->allocator == CW_ALLOCATOR_AUTO;
+	bool follows = settings->kubelet_is_static && settings->allocator != CW_ALLOCATOR_AGENT;
+	bool observes = settings->observe || *settings->mismatch.message;
 
-	settings->follows_kubelet =
-		settings->kubelet_is_static && settings->allocator != CW_ALLOCATOR_AGENT;
 	settings->watches_pods |= !is_auto || cw_kubelet_is_present(&settings->kubelet);
-	settings->observe |= is_auto && settings->watches_pods && !settings->follows_kubelet;
+	observes |= is_auto && settings->watches_pods && !follows;
+	settings->role = cw_role_of(follows, !observes);
 }
 
 static int choose_role(struct cw_node_settings *settings, struct cw_error *error)
@@ -107,7 +108,6 @@ static int choose_role(struct cw_node_settings *settings, struct cw_error *error
 	settings->lacks_reservation = r == 0;
 	settings->mismatch = *error;
 	settings->allocator = CW_ALLOCATOR_AUTO;
-	settings->observe = true;
 	settle_role(settings);
 	return 0;
 }
@@ -150,7 +150,7 @@ int cw_node_settings_check_allocator(const struct cw_node_settings *settings,
 	const char *checkpoint = settings->kubelet.checkpoint;
 
 	if (settings->allocator == CW_ALLOCATOR_AGENT && settings->kubelet_is_static &&
-	    !settings->observe)
+	    cw_role_writes(settings->role))
 		return cw_fail(error, -EBUSY, "will not allocate: " CW_CANNOT_SHARE_WITH_KUBELET,
 			       checkpoint);
 	if (settings->allocator == CW_ALLOCATOR_KUBELET && !settings->kubelet_is_static)
@@ -206,18 +206,19 @@ int cw_node_settings_ledger(const struct cw_node_settings *settings, struct cw_l
 		return r;
 	if (settings->kubelet.unseen_flags && check_reservation(settings, error) < 0)
 		return -EINVAL;
-	if (settings->follows_kubelet && reserves_nothing(&policy))
+	if (cw_role_follows_kubelet(settings->role) && reserves_nothing(&policy))
 		policy.reserved_cpus = infer_reserved(settings, &topology->online);
 	/* Most kubelets reserve nothing, and must be open to observation all the same. */
-	if (settings->observe && reserves_nothing(&policy))
+	if (!cw_role_writes(settings->role) && reserves_nothing(&policy))
 		policy.reserved_milli = 1000;
-	if (settings->follows_kubelet)
+	if (cw_role_follows_kubelet(settings->role))
 		policy.cpu_policy = CW_CPU_POLICY_STATIC;
-	if (settings->follows_kubelet && !cw_cpuset_is_empty(&policy.exclusive_cpus)) {
+	if (cw_role_follows_kubelet(settings->role) &&
+	    !cw_cpuset_is_empty(&policy.exclusive_cpus)) {
 		cw_log_warning("--exclusive-cpus has no effect here, because kubelet allocates");
 		policy.exclusive_cpus = (struct cw_cpuset){ 0 };
 	}
-	if (settings->follows_kubelet && !cw_cpuset_is_empty(&policy.mixed_cpus)) {
+	if (cw_role_follows_kubelet(settings->role) && !cw_cpuset_is_empty(&policy.mixed_cpus)) {
 		cw_log_warning("--mixed-cpus has no effect here, because kubelet allocates");
 		policy.mixed_cpus = (struct cw_cpuset){ 0 };
 	}

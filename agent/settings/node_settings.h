@@ -5,6 +5,7 @@
 #include "cgroup/trees.h"
 #include "kube/kubelet.h"
 #include "model/mode.h"
+#include "model/role.h"
 #include "model/shield.h"
 #include "policy/ledger.h"
 #include "settings/settings.h"
@@ -51,7 +52,7 @@ struct cw_node_settings {
 	bool serves_dra;
 	bool keeps_last_good;
 	bool refuse_unplaceable;
-	bool observe;
+	bool observe; /* as it was asked; `role` says what has come of that */
 	bool observe_on_mismatch;
 	bool watch_writes;
 	bool reads_labels;
@@ -78,7 +79,7 @@ struct cw_node_settings {
 	struct cw_error mismatch; /* why it observes though it was told not to; else empty */
 	bool watches_pods;        /* kubelet's, beside those of `run` */
 	bool lacks_reservation;   /* and that is the mismatch */
-	bool follows_kubelet;
+	enum cw_role role;
 
 	/* If these were read from a record: settings/record.h. */
 	json_t *record;

@@ -11,7 +11,8 @@
 /* Makes the cgroup, with the root's CPUs, if the root has a process for it. */
 int cw_host_cgroup_open(const struct cw_hierarchy *hierarchy, struct cw_error *error);
 
-/* Moves the root's processes in, all but the caller. Returns a list of those that would not move.
+/*
+ * Moves the root's processes in, all but the caller. Returns a list of those that would not move.
  */
 json_t *cw_host_cgroup_fill(const struct cw_hierarchy *hierarchy);
 

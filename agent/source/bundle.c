@@ -10,7 +10,6 @@
 #include "base/json.h"
 #include "cgroup/driver.h"
 #include "kernel/device.h"
-#include "source/runtime.h"
 
 #define SIZE_LIMIT (16 * 1024 * 1024)
 
@@ -80,10 +79,11 @@ static void add_devices(const json_t *spec, struct cw_container_info *info)
 	size_t i;
 
 	json_array_foreach(cw_json_at(spec, "linux", "devices"), i, device)
-		cw_container_add_device(info, cw_device_node_mask(cw_json_text(device, "path"),
-								  *cw_json_text(device, "type"),
-								  number(device, "major"),
-								  number(device, "minor")));
+		cw_demand_add_device(&info->demand,
+				     cw_device_node_mask(cw_json_text(device, "path"),
+							 *cw_json_text(device, "type"),
+							 number(device, "major"),
+							 number(device, "minor")));
 }
 
 /* Fails for a name that is too long, or that a NUL would cut down to another. */
@@ -94,25 +94,26 @@ static bool copy_name(char target[CW_NAME_SIZE], const json_t *notes, const char
 }
 
 /* containerd acts on none of these annotations, so there they say nothing of the cpuset. */
-static void read_crio_signs(const json_t *notes, const json_t *cpu, struct cw_container_info *info)
+static void read_crio_signs(const json_t *notes, const json_t *cpu, struct cw_container_info *info,
+			    struct cw_runtime_signs *signs)
 {
 	char mixed[CW_NAME_SIZE + 32];
 	const json_t *value;
 	const char *key;
 
-	(void)cw_cpuset_parse(cw_json_text(cpu, "cpus"), &info->runtime_cpus);
+	(void)cw_cpuset_parse(cw_json_text(cpu, "cpus"), &signs->cpus);
 	json_object_foreach((json_t *)notes, key, value)
-		info->is_platform |= cw_text_after(key, CW_PLATFORM_ANNOTATION) != NULL;
+		signs->is_platform |= cw_text_after(key, CW_PLATFORM_ANNOTATION) != NULL;
 	/* CRI-O drops this one unless the operator has allowed it. */
 	snprintf(mixed, sizeof(mixed), "cpu-shared.crio.io/%s", info->identity.name);
-	info->has_foreign_cpuset = strcmp(cw_json_text(notes, mixed), "enable") == 0;
-	info->is_sandboxed =
-		info->is_pause &&
+	signs->has_foreign_cpuset = strcmp(cw_json_text(notes, mixed), "enable") == 0;
+	signs->is_sandboxed =
+		signs->is_pause &&
 		cw_runtime_is_sandboxing(cw_json_text(notes, "io.kubernetes.cri-o.RuntimeHandler"));
 }
 
 static int interpret(const json_t *spec, const struct runtime *runtime,
-		     struct cw_container_info *info)
+		     struct cw_container_info *info, struct cw_runtime_signs *signs)
 {
 	const json_t *cpu = cw_json_at(spec, "linux", "resources", "cpu");
 	const json_t *notes = cw_json_at(spec, "annotations");
@@ -128,24 +129,24 @@ static int interpret(const json_t *spec, const struct runtime *runtime,
 		return -EBADMSG;
 	info->identity = identity;
 	/* Under CRI-O a pod can overwrite the type of its sandbox, but not that name. */
-	info->is_pause = strcmp(identity.name, CW_PAUSE_NAME) == 0;
-	info->privileged = is_privileged(spec);
-	info->tuning = cw_tuning_of_object(notes, identity.name);
-	info->runtime_tunes = runtime == crio;
+	signs->is_pause = strcmp(identity.name, CW_PAUSE_NAME) == 0;
+	info->may_move_tasks = is_privileged(spec);
+	info->demand.tuning = cw_tuning_of_object(notes, identity.name);
+	info->manager_tunes = runtime == crio;
 	if (runtime == crio)
-		read_crio_signs(notes, cpu, info);
-	cw_container_add_memory(info, cw_json_text(cpu, "mems"));
+		read_crio_signs(notes, cpu, info, signs);
+	cw_demand_add_memory(&info->demand, cw_json_text(cpu, "mems"));
 	/* It has every device, which says nothing of what it uses. */
-	if (!info->privileged)
+	if (!info->may_move_tasks)
 		add_devices(spec, info);
-	if (!info->is_pause)
-		info->cpu_milli = cw_driver_request(number(cpu, "shares"), number(cpu, "quota"),
-						    number(cpu, "period"));
+	if (!signs->is_pause)
+		info->demand.cpu_milli = cw_driver_request(
+			number(cpu, "shares"), number(cpu, "quota"), number(cpu, "period"));
 	return 0;
 }
 
 static int read_one(const char *state_dir, const struct runtime *runtime, const char *id,
-		    struct cw_container_info *info)
+		    struct cw_container_info *info, struct cw_runtime_signs *signs)
 {
 	CW_AUTO_FREE char *text = NULL;
 	json_auto_t *spec = NULL;
@@ -170,7 +171,7 @@ static int read_one(const char *state_dir, const struct runtime *runtime, const 
 	if (r < 0)
 		return r;
 	info->created = status.st_mtim.tv_sec * (int64_t)CW_SECOND + status.st_mtim.tv_nsec;
-	return interpret(spec, runtime, info);
+	return interpret(spec, runtime, info, signs);
 }
 
 /* Returns the directory that has the bundle of `id`, or with an empty `id` has any. */
@@ -204,14 +205,15 @@ static bool has_sandboxing_shim(const char *state_dir, const struct runtime *run
 	       cw_runtime_is_sandboxing(basename(shim));
 }
 
-int cw_bundle_read(const char *state_dir, const char *id, struct cw_container_info *info)
+int cw_bundle_read(const char *state_dir, const char *id, struct cw_container_info *info,
+		   struct cw_runtime_signs *signs)
 {
 	const struct runtime *runtime;
 	const char *found = locate(state_dir, id, &runtime);
-	int r = found ? read_one(found, runtime, id, info) : -ENOENT;
+	int r = found ? read_one(found, runtime, id, info, signs) : -ENOENT;
 
-	if (r == 0 && info->is_pause)
-		info->is_sandboxed |= has_sandboxing_shim(found, runtime, id);
+	if (r == 0 && signs->is_pause)
+		signs->is_sandboxed |= has_sandboxing_shim(found, runtime, id);
 	return r;
 }
 

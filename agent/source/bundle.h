@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "model/container.h"
+#include "source/runtime.h"
 
 /* No real container can have this name: theirs are lower case. */
 #define CW_PAUSE_NAME "POD"
@@ -11,7 +11,8 @@
  * Fills in names, request, privilege, age and the runtime's signs. `state_dir` is the runtime's, or
  * NULL to try the usual ones. Returns -ENOENT if no bundle has that id.
  */
-int cw_bundle_read(const char *state_dir, const char *id, struct cw_container_info *info);
+int cw_bundle_read(const char *state_dir, const char *id, struct cw_container_info *info,
+		   struct cw_runtime_signs *signs);
 
 /* Whether containerd runs the pod that has that sandbox with Kata's or gVisor's shim. */
 bool cw_bundle_is_sandboxed(const char *state_dir, const char *sandbox_id);

@@ -61,15 +61,15 @@ static bool is_sandboxed(const struct cw_nri_plugin *plugin, const struct cw_nri
 	       cw_bundle_is_sandboxed(plugin->config.runtime_state_dir, pod->id);
 }
 
-static void read_platform(const struct cw_nri_container *container, struct cw_container_info *info)
+static void read_platform(const struct cw_nri_container *container, struct cw_runtime_signs *signs)
 {
 	const struct cw_nri_pod *pod = container->pod;
 
 	for (size_t i = 0; i < pod->annotation_count; i++)
-		info->is_platform |=
+		signs->is_platform |=
 			cw_text_after(pod->annotations[i].key, CW_PLATFORM_ANNOTATION) != NULL;
-	if (info->is_platform)
-		(void)cw_cpuset_parse(container->resources.cpus, &info->runtime_cpus);
+	if (signs->is_platform)
+		(void)cw_cpuset_parse(container->resources.cpus, &signs->cpus);
 }
 
 /*
@@ -81,11 +81,13 @@ static int emit(struct cw_nri_plugin *plugin, enum cw_request_type type,
 		const struct cw_nri_container *container, const struct cw_nri_resources *resources,
 		struct cw_answer *answer)
 {
-	struct cw_container_info info = { .cpu_milli = cw_driver_request(
+	struct cw_container_info info = { .demand.cpu_milli = cw_driver_request(
 						  (int64_t)resources->shares, resources->quota,
 						  (int64_t)resources->period) };
+	struct cw_runtime_signs signs = { 0 };
 	const struct cw_request request = {
 		.type = type,
+		.signs = &signs,
 		.container = &info,
 		.label_of = label_of,
 		.labels = container->pod,
@@ -104,26 +106,27 @@ static int emit(struct cw_nri_plugin *plugin, enum cw_request_type type,
 		return -ESRCH;
 	info.qos = parsed.qos;
 	if (resources == &container->resources)
-		info.cpu_milli =
-			cw_pod_tree_check_request(plugin->config.tree, info.cgroup, info.cpu_milli);
-	read_platform(container, &info);
-	info.tuning = tuning_of(container);
-	info.runtime_tunes = is_under_crio(plugin);
-	cw_container_add_memory(&info, container->resources.mems);
+		info.demand.cpu_milli = cw_pod_tree_check_request(plugin->config.tree, info.cgroup,
+								  info.demand.cpu_milli);
+	read_platform(container, &signs);
+	info.demand.tuning = tuning_of(container);
+	info.manager_tunes = is_under_crio(plugin);
+	cw_demand_add_memory(&info.demand, container->resources.mems);
 
 	/* A privileged container is given every device, which says nothing of what it uses. */
 	for (size_t i = 0; container->device_count <= CW_MAX_DEVICES && i < container->device_count;
 	     i++) {
 		const struct cw_nri_device *device = &container->devices[i];
 
-		cw_container_add_device(&info, cw_device_node_mask(device->path, device->type,
-								   device->major, device->minor));
+		cw_demand_add_device(&info.demand,
+				     cw_device_node_mask(device->path, device->type, device->major,
+							 device->minor));
 	}
 	r = cw_emit(&plugin->config.sink, &request, answer);
 	if (r == -CW_EPOSTPONED)
 		cw_nri_postpone(plugin->nri);
 	if (r == 0 && type == CW_REQUEST_RESIZE)
-		cw_pod_tree_resize(plugin->config.tree, info.cgroup, info.cpu_milli);
+		cw_pod_tree_resize(plugin->config.tree, info.cgroup, info.demand.cpu_milli);
 	return r;
 }
 

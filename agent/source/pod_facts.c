@@ -46,8 +46,9 @@ static int find_devices(const struct cw_pod_facts *facts, const struct cw_reques
 			const struct cw_container_info *info, const struct cw_manifest_pod *pod,
 			const json_t **devices)
 {
-	const struct cw_container_spec own = { .cpu_milli = info->cpu_milli };
-	bool may_have_any = !pod->containers || pod->unplaced_resource || info->prefers_devices;
+	const struct cw_container_spec own = { .cpu_milli = info->demand.cpu_milli };
+	bool may_have_any =
+		!pod->containers || pod->unplaced_resource || info->demand.prefers_devices;
 
 	if (!facts->devices || !may_have_any || info->ineligible ||
 	    !cw_pod_demand(&(struct cw_pod_spec){ .qos = info->qos }, &own))
@@ -67,21 +68,21 @@ static void locate(const struct cw_pod_facts *facts, const json_t *devices,
 	const json_t *nodes;
 	size_t i;
 
-	info->per_node =
+	info->demand.per_node =
 		cw_claims_counts(facts->claims, info->identity.pod_uid, info->identity.name);
 	json_array_foreach(json_object_get(devices, info->identity.name), i, nodes) {
-		cw_container_add_device(info, (uint64_t)json_integer_value(nodes));
-		info->prefers_devices = true;
+		cw_demand_add_device(&info->demand, (uint64_t)json_integer_value(nodes));
+		info->demand.prefers_devices = true;
 	}
 }
 
 static void point_to(struct cw_container_spec *spec, const struct cw_container_info *info)
 {
-	spec->device_nodes = info->device_nodes;
-	spec->device_count = info->device_count;
-	spec->prefers_devices = info->prefers_devices;
+	spec->device_nodes = info->demand.device_nodes;
+	spec->device_count = info->demand.device_count;
+	spec->prefers_devices = info->demand.prefers_devices;
 	spec->idles_siblings = cw_container_idles_siblings(info);
-	spec->per_node = cw_container_has_claim(info) ? &info->per_node : NULL;
+	spec->per_node = cw_container_has_claim(info) ? &info->demand.per_node : NULL;
 }
 
 /* The API server has the newest annotations, and is the only source of them without NRI. */
@@ -91,8 +92,8 @@ static void read_tuning(const struct cw_pod_facts *facts, const json_t *object,
 	info->may_not_tune =
 		!cw_text_has_word(facts->tuning_namespaces ?: "", info->identity.namespace);
 	if (object)
-		info->tuning = cw_tuning_of_object(cw_json_at(object, "metadata", "annotations"),
-						   info->identity.name);
+		info->demand.tuning = cw_tuning_of_object(
+			cw_json_at(object, "metadata", "annotations"), info->identity.name);
 }
 
 /*
@@ -113,7 +114,7 @@ static struct cw_container_info *merge(const struct cw_pod_facts *facts, const j
 	pod->spec.uid = info->identity.pod_uid;
 	pod->spec.qos = info->qos;
 	/* The spec may be ahead of the runtime, by a resize that is still to come. */
-	own->cpu_milli = info->cpu_milli;
+	own->cpu_milli = info->demand.cpu_milli;
 	point_to(own, info);
 	info->kind = own->kind;
 
@@ -137,6 +138,8 @@ int cw_pod_facts_handle(void *context, const struct cw_request *request, struct 
 	CW_AUTO(cw_manifest_pod_clear) struct cw_manifest_pod pod = { 0 };
 	const struct cw_pod_facts *facts = context;
 	struct cw_request completed = *request;
+	struct cw_runtime_signs signs =
+		request->signs ? *request->signs : (struct cw_runtime_signs){ 0 };
 	struct cw_container_info info;
 	CW_AUTO_FREE struct cw_container_info *peers = NULL;
 	const json_t *object, *devices = NULL;
@@ -153,9 +156,9 @@ int cw_pod_facts_handle(void *context, const struct cw_request *request, struct 
 		(void)cw_manifest_pod_read_accepted(object, &pod);
 	info.may_use_reserved =
 		cw_text_has_word(facts->reserved_namespaces, info.identity.namespace);
-	info.is_sandboxed |= !info.is_monitor &&
-			     cw_runtime_is_sandboxing(
-				     cw_json_text(cw_json_at(object, "spec"), "runtimeClassName"));
+	signs.is_sandboxed |= !signs.is_monitor &&
+			      cw_runtime_is_sandboxing(
+				      cw_json_text(cw_json_at(object, "spec"), "runtimeClassName"));
 	info.ineligible = pod.spec.has_pod_resources || !is_eligible(facts, request, object);
 
 	r = find_devices(facts, request, &info, &pod, &devices);
@@ -169,9 +172,12 @@ int cw_pod_facts_handle(void *context, const struct cw_request *request, struct 
 	/* A claim has been judged alone, and its container's limit may be below its CPUs. */
 	if (cw_container_has_claim(&info)) {
 		info.ineligible = info.has_peers = false;
-		info.keeps_quota = info.cpu_milli < info.per_node.total * INT64_C(1000);
+		info.keeps_quota =
+			info.demand.cpu_milli < info.demand.per_node.total * INT64_C(1000);
 		completed.pod = NULL;
 	}
+	cw_runtime_conclude(&signs, facts->role, facts->reserved, &info);
+	completed.signs = NULL;
 	r = cw_emit(&facts->next, &completed, answer);
 	/* Kubelet starts no app container until every init container has finished. */
 	if (cw_request_has_cgroup(request) && peers && info.kind == CW_CONTAINER_APP)
@@ -186,7 +192,7 @@ bool cw_pod_facts_explain(const struct cw_pod_facts *facts, const struct cw_cont
 {
 	CW_AUTO(cw_manifest_pod_clear) struct cw_manifest_pod pod = { 0 };
 	const json_t *object = find_pod(facts->api, &info->identity);
-	const struct cw_container_spec own = { .cpu_milli = info->cpu_milli };
+	const struct cw_container_spec own = { .cpu_milli = info->demand.cpu_milli };
 	bool would_own = cw_pod_demand(&(struct cw_pod_spec){ .qos = info->qos }, &own) > 0;
 
 	if (object)

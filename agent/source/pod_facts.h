@@ -1,5 +1,5 @@
 /*
- * Stands between the sources of kubelet's containers and the enforcer, and adds what neither a
+ * Stands between the sources of kubelet's containers and the allocator, and adds what neither a
  * bundle nor NRI can tell: the operator's rules, the pod as the API server has it, its claims, and
  * where kubelet has put its devices.
  */
@@ -8,6 +8,7 @@
 #include "base/selector.h"
 #include "kube/api/api.h"
 #include "model/request.h"
+#include "model/role.h"
 #include "source/dra/claims.h"
 #include "source/pod_devices.h"
 
@@ -16,6 +17,8 @@
 
 struct cw_pod_facts {
 	struct cw_sink next;
+	enum cw_role role;
+	const struct cw_cpuset *reserved; /* the CPUs that are reserved now */
 	const struct cw_api *api;         /* may be NULL */
 	const char *reserved_namespaces;  /* comma-separated */
 	const char *exclusive_namespaces; /* likewise; NULL for all */

@@ -96,14 +96,15 @@ static void recall_resize(const struct cw_pod_tree *tree, struct member *member)
 		member->milli = strtoll(note, NULL, 10);
 }
 
-static struct cw_container_info describe(const struct cw_pod_tree *tree, struct member *member)
+static struct cw_container_info describe(const struct cw_pod_tree *tree, struct member *member,
+					 struct cw_runtime_signs *signs)
 {
 	const char *id = member->parsed.container_id;
 	struct cw_container_info info = {
 		.qos = member->parsed.qos,
 		.tree_length = member->tree_length,
 		.in_pod_cgroup = true,
-		.has_runtime = true,
+		.has_subgroup = true,
 		.is_new = member->is_new,
 	};
 	struct cw_error error;
@@ -114,7 +115,7 @@ static struct cw_container_info describe(const struct cw_pod_tree *tree, struct 
 	(void)cw_text_copy(info.identity.pod, CW_NAME_SIZE, member->parsed.pod_uid);
 	(void)cw_text_copy(info.identity.name, CW_NAME_SIZE, id);
 	(void)cw_text_copy(info.cgroup, sizeof(info.cgroup), member->path);
-	r = cw_bundle_read(tree->config.runtime_state_dir, id, &info);
+	r = cw_bundle_read(tree->config.runtime_state_dir, id, &info, signs);
 	info.unidentified = r < 0;
 	if (r < 0 && !member->cgroup_id && !CW_TAKE(member->complained, true)) {
 		cw_error_format(&error,
@@ -124,15 +125,15 @@ static struct cw_container_info describe(const struct cw_pod_tree *tree, struct 
 		cw_log_warning("%s", error.message);
 	}
 	if (member->parsed.is_monitor)
-		cw_runtime_make_monitor(&info);
+		cw_runtime_make_monitor(&info, signs);
 	/* Only a Guaranteed sandbox can have been given CPUs of its own. */
-	if (info.is_monitor || (info.is_sandboxed && info.qos == CW_QOS_GUARANTEED))
-		info.has_foreign_cpuset =
+	if (signs->is_monitor || (signs->is_sandboxed && info.qos == CW_QOS_GUARANTEED))
+		signs->has_foreign_cpuset =
 			cw_runtime_has_set_cpus(tree->config.hierarchy, info.cgroup);
 	recall_resize(tree, member);
 	if (member->is_resized)
-		info.cpu_milli = member->milli;
-	member->milli = info.cpu_milli;
+		info.demand.cpu_milli = member->milli;
+	member->milli = info.demand.cpu_milli;
 	return info;
 }
 
@@ -147,8 +148,10 @@ static bool is_expected(const struct cw_pod_tree *tree, const struct member *mem
 static int emit_start(struct cw_pod_tree *tree, struct member *member, uint64_t running_since_ns,
 		      struct cw_answer *answer)
 {
-	struct cw_container_info info = describe(tree, member);
-	struct cw_request request = { CW_REQUEST_START, .container = &info, .has_tasks = true };
+	struct cw_runtime_signs signs = { 0 };
+	struct cw_container_info info = describe(tree, member, &signs);
+	struct cw_request request = { CW_REQUEST_START, .container = &info, .signs = &signs,
+				      .has_tasks = true };
 	int r;
 
 	/* A runtime removes the bundle before the cgroup. */

@@ -29,17 +29,49 @@ bool cw_runtime_has_set_cpus(const struct cw_hierarchy *hierarchy, const char *c
 		!cw_cpuset_equal(&own, &parents));
 }
 
-void cw_runtime_make_monitor(struct cw_container_info *info)
+void cw_runtime_make_monitor(struct cw_container_info *info, struct cw_runtime_signs *signs)
 {
 	char name[CW_NAME_SIZE];
 
 	/* No container's name has a colon. */
 	snprintf(name, sizeof(name), "conmon:%.200s", info->identity.name);
 	(void)cw_text_copy(info->identity.name, CW_NAME_SIZE, name);
-	info->is_monitor = true;
-	info->cpu_milli = 0;
-	info->runtime_cpus = (struct cw_cpuset){ 0 };
-	info->is_platform = info->is_sandboxed = info->is_pause = false;
+	info->demand.cpu_milli = 0;
+	*signs = (struct cw_runtime_signs){ .is_monitor = true };
+}
+
+/* Any pod can carry the annotation, so alone it counts only where kubelet still holds the pod. */
+static bool is_on_platform_cpus(const struct cw_runtime_signs *signs, enum cw_role role,
+				const struct cw_cpuset *reserved, enum cw_qos qos)
+{
+	bool has_cpus = !cw_cpuset_is_empty(&signs->cpus);
+	bool is_on_reserved = has_cpus && cw_cpuset_is_subset(&signs->cpus, reserved);
+
+	/* Kubelet gives a pause container no CPUs, so these are CRI-O's infra_ctr_cpuset. */
+	if (signs->is_pause && has_cpus)
+		return true;
+	if (cw_role_follows_kubelet(role))
+		return signs->is_platform || (is_on_reserved && qos != CW_QOS_GUARANTEED);
+	return signs->is_platform && is_on_reserved;
+}
+
+void cw_runtime_conclude(const struct cw_runtime_signs *signs, enum cw_role role,
+			 const struct cw_cpuset *reserved, struct cw_container_info *info)
+{
+	info->is_auxiliary = signs->is_pause || signs->is_monitor;
+	info->starts_others = signs->is_monitor || signs->is_sandboxed;
+	info->may_use_reserved |= signs->is_monitor;
+
+	/* Where we allocate, nobody else would keep the sandbox off exclusive CPUs. */
+	if (signs->is_sandboxed && (cw_role_follows_kubelet(role) || !signs->is_pause))
+		info->why_unmanaged = "its pod runs in a sandbox, which its runtime places";
+	else if (signs->has_foreign_cpuset)
+		info->why_unmanaged = "its runtime has chosen its CPUs";
+	else if (is_on_platform_cpus(signs, role, reserved, info->qos))
+		info->why_unmanaged = "CRI-O keeps it on the platform's CPUs";
+	else if (signs->is_sandboxed && info->qos == CW_QOS_GUARANTEED && !info->ineligible)
+		info->why_refused =
+			"its pod runs in a sandbox, as under Kata or gVisor, and so shares";
 }
 
 /* Newer runtimes fit a curve through the least, the default and the most of both scales. */

@@ -27,22 +27,23 @@ static void check_namespace(const struct runtime *runtime, const char *input, si
 static void check_bundle(const struct runtime *runtime, const char *input, size_t size)
 {
 	struct cw_container_info info = { .identity.pod_uid = POD_UID, .qos = CW_QOS_BURSTABLE };
+	struct cw_runtime_signs signs = { 0 };
 	const struct cw_identity *identity = &info.identity;
 	int r;
 
 	(void)fuzz_write(runtime->file, input, size);
-	r = cw_bundle_read(fuzz_folder(), runtime->id, &info);
+	r = cw_bundle_read(fuzz_folder(), runtime->id, &info, &signs);
 	REQUIRE(strcmp(identity->pod_uid, POD_UID) == 0 && info.qos == CW_QOS_BURSTABLE);
 	REQUIRE(!info.may_use_reserved && !info.cgroup[0]);
 	if (r < 0) {
 		REQUIRE(r == -EBADMSG);
-		REQUIRE(!identity->namespace[0] && !info.cpu_milli && !info.privileged);
+		REQUIRE(!identity->namespace[0] && !info.demand.cpu_milli && !info.may_move_tasks);
 		return;
 	}
 	REQUIRE(identity->name[0] && cw_text_is_utf8(CW_FULL_NAME(identity)));
-	REQUIRE(info.is_pause == (strcmp(identity->name, CW_PAUSE_NAME) == 0));
-	REQUIRE(info.is_pause ? info.cpu_milli == 0 : info.cpu_milli >= 0);
-	REQUIRE(info.device_count <= CW_MAX_DEVICES);
+	REQUIRE(signs.is_pause == (strcmp(identity->name, CW_PAUSE_NAME) == 0));
+	REQUIRE(signs.is_pause ? info.demand.cpu_milli == 0 : info.demand.cpu_milli >= 0);
+	REQUIRE(info.demand.device_count <= CW_MAX_DEVICES);
 	check_namespace(runtime, input, size, identity->namespace);
 }
 

@@ -21,21 +21,21 @@ static int requests_handled;
 static int handle(CW_UNUSED void *context, const json_t *request,
 		  const struct cw_control_caller *caller, json_t **reply, struct cw_error *error)
 {
-	uint64_t devices[CW_MAX_DEVICES];
 	struct cw_run_request run;
 	int r;
 
 	requests_handled++;
 	REQUIRE(json_is_object(request) && caller->pid == getpid());
 	*error = (struct cw_error){ "" };
-	r = cw_control_read_run(request, &run, devices, error);
+	r = cw_control_read_run(request, &run, error);
 	/* The agent's refusals quote the request too. */
 	if (fuzz_refused(r, error))
 		return cw_fail(error, r, "%s: %s", cw_json_text(request, "name"), error->message);
 
 	REQUIRE(run.pod && run.name && cw_qos_name(run.qos));
-	REQUIRE(run.cpu_milli >= 0 && run.cpu_milli <= CW_RUN_MAX_MILLI && run.memory >= 0);
-	REQUIRE(run.device_count <= CW_MAX_DEVICES);
+	REQUIRE(run.demand.cpu_milli >= 0 && run.demand.cpu_milli <= CW_RUN_MAX_MILLI &&
+		run.memory >= 0);
+	REQUIRE(run.demand.device_count <= CW_MAX_DEVICES);
 	*reply = json_pack("{sO}", "request", request);
 	return 0;
 }

@@ -35,7 +35,9 @@ def nothing_changes(agent, *records):
                     if any(word in name for word in ("pinning_", "violations_", "cpuset_writes"))}
         stamps = [(each.stat().st_ino, each.stat().st_mtime_ns)
                   for each in (agent.state / "checkpoint.json", *records)]
-        return agent.status()["pins"], counters, stamps, notes(), events(agent)
+        # The test's own processes pass over the pins' CPUs.
+        told = [each for each in events(agent) if each["kind"] != "intrusion"]
+        return agent.status()["pins"], counters, stamps, notes(), told
 
     before = state()
     with closing(Stillness()) as stillness:
@@ -102,7 +104,7 @@ def test_a_pin_grows_and_shrinks_in_place_and_each_change_is_an_event(job, own_a
     assert pin(agent, "db", "--cpus", "4") == allowed(task.pid) == "4-7"
     assert pin(agent, "db", "--cpus", "2") == allowed(task.pid) == "4-5"
     changes = events(agent, "change")
-    assert [(each["container"]["name"], each["found"], each["wanted"]) for each in changes] == [
+    assert [(each["container"]["name"], each["before"], each["after"]) for each in changes] == [
         ("batch/a", "2", "3"), ("batch/b", "3", "2"),
         ("batch/db", "4-5", "4-7"), ("batch/db", "4-7", "4-5")]
     assert all("its request was changed" in each["message"] for each in changes)
@@ -198,7 +200,7 @@ def test_a_declaration_that_cannot_be_met_at_start_costs_only_itself(job, own_ag
 
     found = {each["target"][len("cgroup/batch/"):]: each for each in agent.status()["pins"]}
     assert (found["good"]["cpus"], found["good"]["problem"]) == ("2", None)
-    for name, cause in [("gone", "eth9"), ("late", "are free"), ("caged/in", "above it allows")]:
+    for name, cause in [("gone", "eth9"), ("late", "only 1 is free"), ("caged/in", "above it allows")]:
         assert found[name]["cpus"] == "" and cause in found[name]["problem"]
     assert allowed(late.pid) == "0-7" and f"{folder}/b.conf is not read" in agent.log
 

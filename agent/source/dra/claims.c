@@ -58,38 +58,6 @@ struct cw_node_counts cw_claims_counts(const struct cw_claims *claims, const cha
 	return counts;
 }
 
-static void add_cpus(const struct cw_claims_entry *entry, const struct cw_ledger *ledger,
-		     struct cw_cpuset *cpus)
-{
-	const struct cw_assignment *assignment =
-		cw_ledger_find(ledger, entry->part.owner.pod_uid, entry->part.owner.name);
-
-	if (assignment)
-		*cpus = cw_cpuset_or(cpus, &assignment->cpus);
-}
-
-struct cw_cpuset cw_claims_prepared_cpus(const struct cw_claims *claims,
-					 const struct cw_ledger *ledger)
-{
-	struct cw_cpuset cpus = { 0 };
-
-	cw_claims_foreach(entry, claims)
-		if (!entry->is_unprepared)
-			add_cpus(entry, ledger, &cpus);
-	return cpus;
-}
-
-struct cw_cpuset cw_claims_lower_class_cpus(const struct cw_claims *claims,
-					    const struct cw_ledger *ledger)
-{
-	struct cw_cpuset cpus = { 0 };
-
-	cw_claims_foreach(entry, claims)
-		if (!entry->part.is_guaranteed)
-			add_cpus(entry, ledger, &cpus);
-	return cpus;
-}
-
 static json_t *encode(const struct cw_claims *claims)
 {
 	json_auto_t *list = json_array();

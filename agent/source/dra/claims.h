@@ -5,7 +5,6 @@
 #pragma once
 
 #include "kube/dra/claim.h"
-#include "policy/ledger.h"
 
 struct cw_claims_entry {
 	struct cw_claim_part part;
@@ -51,9 +50,3 @@ static inline void cw_claim_part_add(const struct cw_claim_part *part,
 /* What all of its claims give a container. `claims` may be NULL. */
 struct cw_node_counts cw_claims_counts(const struct cw_claims *claims, const char *pod_uid,
 				       const char *container);
-
-/* The CPUs of the claims that are prepared, and those of all claims whose pod is not Guaranteed. */
-struct cw_cpuset cw_claims_prepared_cpus(const struct cw_claims *claims,
-					 const struct cw_ledger *ledger);
-struct cw_cpuset cw_claims_lower_class_cpus(const struct cw_claims *claims,
-					    const struct cw_ledger *ledger);

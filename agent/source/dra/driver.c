@@ -4,7 +4,6 @@
 
 #include "base/json.h"
 #include "base/log.h"
-#include "kube/dra/devices.h"
 #include "kube/dra/plugin.h"
 #include "kube/dra/slices.h"
 #include "source/runtime.h"
@@ -31,12 +30,13 @@ static struct cw_container_info info_of(const struct grant *grant, const struct 
 		.identity = part->owner,
 		.qos = part->is_guaranteed ? CW_QOS_GUARANTEED : CW_QOS_BURSTABLE,
 		.kind = part->kind,
-		.per_node = cw_claims_counts(grant->claims, part->owner.pod_uid, part->owner.name),
+		.demand.per_node =
+			cw_claims_counts(grant->claims, part->owner.pod_uid, part->owner.name),
 	};
 
 	for (size_t i = 0; !grant->is_known && i < grant->count; i++)
 		if (cw_identity_is_same_owner(&grant->parts[i].owner, &part->owner))
-			cw_claim_part_add(&grant->parts[i], &info.per_node);
+			cw_claim_part_add(&grant->parts[i], &info.demand.per_node);
 	return info;
 }
 
@@ -189,14 +189,13 @@ static void resume(struct cw_dra_driver *driver)
 static void publish(struct cw_dra_driver *driver)
 {
 	const struct cw_dra_driver_config *config = &driver->config;
-	struct cw_cpuset claimed = cw_claims_prepared_cpus(config->claims, config->ledger);
 	json_auto_t *devices = NULL;
 
 	if (config->is_paused(config->context))
 		devices = json_array();
 	else if (cw_dra_plugin_is_registered(driver->plugin) &&
 		 !config->why_unable(config->context))
-		devices = cw_dra_devices(config->ledger, &claimed);
+		devices = config->devices(config->context);
 	cw_dra_slices_publish(driver->slices, devices);
 }
 

@@ -13,7 +13,6 @@ struct cw_dra_driver;
 /* What is pointed to must outlive the source. */
 struct cw_dra_driver_config {
 	const struct cw_api *api; /* may be NULL unless it `serves` */
-	const struct cw_ledger *ledger;
 	struct cw_claims *claims;
 	struct cw_sink sink;
 	const char *kubelet_directory;
@@ -24,6 +23,7 @@ struct cw_dra_driver_config {
 	const char *(*why_unable)(void *context);
 	bool (*is_paused)(void *context);
 	bool (*has_cgroup)(void *context, const char *pod_uid);
+	json_t *(*devices)(void *context); /* what there is to offer to the scheduler */
 	void *context;
 };
 

@@ -45,7 +45,9 @@ static void set_spec(struct cw_pin_terms *terms, const struct cw_pin_spec *spec,
 		     enum cw_pin_origin origin)
 {
 	terms->state = CW_PIN_IN_FORCE;
-	terms->spec = *spec;
+	/* The same request has its devices located already. */
+	if (!cw_pin_spec_equal(&terms->spec, spec))
+		terms->spec = *spec;
 	terms->origin = origin;
 }
 
@@ -87,19 +89,21 @@ int cw_pin_edit_locate_devices(struct cw_pin_edit *edit, struct cw_error *error)
 	struct cw_pin_terms *terms = &edit->terms;
 	int r = 0;
 
-	for (size_t i = 0; r == 0 && i < terms->spec.device_count; i++)
-		r = cw_hwloc_device_nodes(NULL, terms->spec.devices[i], &terms->device_nodes[i],
-					  error);
+	for (size_t i = 0; r == 0 && i < terms->spec.demand.device_count; i++)
+		r = cw_hwloc_device_nodes(NULL, terms->spec.devices[i],
+					  &terms->spec.demand.device_nodes[i], error);
 	return r;
 }
 
 /* Gives each pin the terms of its edit, and the edit those of the pin. So twice is no change. */
 static void swap(struct cw_pin_change *change)
 {
-	foreach_edit(edit, change) edit->terms = CW_TAKE(edit->pin->terms, edit->terms);
+	foreach_edit(edit, change)
+		edit->terms = CW_TAKE(edit->pin->terms, edit->terms);
 }
 
-/* What it would like back: its last CPUs, its predecessor's, or those from a record that is lost.
+/*
+ * What it would like back: its last CPUs, its predecessor's, or those from a record that is lost.
  */
 static struct cw_cpuset former_cpus(const struct cw_pin *pin, const struct cw_pin_terms *before)
 {
@@ -148,8 +152,7 @@ static struct cw_batch_item item_of(struct cw_pin_edit *edit)
 /* One whose cgroup stays the same has passed these rules before. */
 static int check_cgroups(struct cw_pin_change *change, struct cw_error *error)
 {
-	foreach_edit(edit, change)
-	{
+	foreach_edit(edit, change) {
 		const char *path = edit->pin->terms.cgroup;
 		int r = cw_pin_is_in_force(edit->pin) && strcmp(path, edit->terms.cgroup) != 0
 				? cw_pin_check_cgroup(edit->pin, path, error)
@@ -172,8 +175,7 @@ static int check(void *context, struct cw_error *error)
 	for (size_t i = 0; i < change->count; i++)
 		cw_pin_terms_take(&change->edits[i].terms, &progress->batch.items[i].outcome);
 	swap(change);
-	foreach_edit(edit, change)
-	{
+	foreach_edit(edit, change) {
 		bool has_new_cpus =
 			memcmp(&edit->terms.outcome.cpus, &edit->pin->terms.outcome.cpus,
 			       sizeof(edit->terms.outcome.cpus)) != 0;
@@ -189,8 +191,7 @@ static int write_records(struct cw_pin_change *change, bool with_batch, struct c
 {
 	int result = cw_pins_save(change->pins, error);
 
-	foreach_edit(edit, change)
-	{
+	foreach_edit(edit, change) {
 		const struct cw_pin_terms *terms = with_batch ? &edit->pin->terms : &edit->terms;
 		const struct cw_pin_kind_ops *ops = cw_pin_kind_of(terms->spec.workload.kind);
 		int r;
@@ -307,8 +308,7 @@ static int emit(struct cw_pin_change *change, bool is_trial, struct cw_error *er
 /* A container whose pin by name ends goes straight back to its label, if that can be met. */
 static void fall_back_on_labels(struct cw_pin_change *change)
 {
-	foreach_edit(edit, change)
-	{
+	foreach_edit(edit, change) {
 		if (edit->terms.state != CW_PIN_LEAVING || !edit->pin->has_label ||
 		    edit->pin->terms.origin == CW_PIN_BY_LABEL || !edit->pin->cgroup_id)
 			continue;
@@ -345,8 +345,7 @@ int cw_pins_hold_recorded(struct cw_pins *pins, struct cw_error *error)
 	batch.items = items = calloc(change.count + 1, sizeof(*items));
 	if (!items || change.is_incomplete)
 		return cw_fail_oom(error);
-	foreach_edit(edit, &change)
-	{
+	foreach_edit(edit, &change) {
 		edit->may_wait = true;
 		items[batch.count++] = item_of(edit);
 	}
@@ -361,8 +360,9 @@ int cw_pins_hold_recorded(struct cw_pins *pins, struct cw_error *error)
 
 void cw_pin_change_clear(struct cw_pin_change *change)
 {
-	foreach_edit(edit, change) if (edit->pin->terms.state == CW_PIN_ABSENT)
-		cw_pin_free(&edit->pin);
+	foreach_edit(edit, change)
+		if (edit->pin->terms.state == CW_PIN_ABSENT)
+			cw_pin_free(&edit->pin);
 	cw_free(&change->edits);
 	*change = (struct cw_pin_change){ .pins = change->pins };
 }

@@ -34,13 +34,14 @@ static void warn_of_pin(struct cw_pin_job *job, const struct cw_pin_terms *terms
 			const struct cw_pin_terms *before)
 {
 	const struct cw_unit_cpus *own = &job->questions->found.own_cpus;
-	const char *cause = cw_locality_cause(&terms->spec.cpuset);
+	const char *cause = cw_locality_cause(&terms->spec.demand.cpuset);
 	struct cw_error text;
 
 	if (!cause && cw_cpuset_overlaps(&before->cpus, &terms->cpus))
 		cause = "but it had them already; unpin it first to move it";
 	if (cw_locality_is_poor(job->pins->config.topology, &terms->cpus, cause,
-				terms->device_nodes, terms->spec.device_count, &text))
+				terms->spec.demand.device_nodes, terms->spec.demand.device_count,
+				&text))
 		cw_pin_job_warn(job, text.message);
 	if (before->state == CW_PIN_ABSENT) {
 		warn_of_setting(job, "AllowedCPUs", &own->allowed);

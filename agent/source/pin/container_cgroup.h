@@ -10,6 +10,7 @@
 bool cw_container_cgroup_parse(enum cw_pin_kind engine, const char *path,
 			       char id[CW_ENGINE_ID_SIZE]);
 
-/* Whether only the host's root can have made it: no user and no container owns a cgroup above it.
+/*
+ * Whether only the host's root can have made it: no user and no container owns a cgroup above it.
  */
 bool cw_container_cgroup_is_roots(const struct cw_hierarchy *hierarchy, const char *path);

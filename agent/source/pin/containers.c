@@ -190,7 +190,11 @@ static void on_unit_state(void *context, int result)
 	if (result == 0 && is_socket && unit->is_up) {
 		cw_unit_describe(&containers->query, containers->pins->config.bus,
 				 info->service_unit, CW_UNIT_STATE, on_unit_state, containers);
-	} else if (result == -ETIMEDOUT || (result == 0 && !is_socket && !unit->is_up)) {
+	} else if (result == -ETIMEDOUT) {
+		cw_error_format(&cause, "%s has no %s, and systemd does not say whether it runs",
+				info->title, info->pid_file);
+		end_listing(containers, result, &cause);
+	} else if (result == 0 && !is_socket && !unit->is_up) {
 		cw_error_format(&cause, "%s is stopped, and is not asked for its containers",
 				info->title);
 		end_listing(containers, -ESHUTDOWN, &cause);

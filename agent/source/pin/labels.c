@@ -44,7 +44,7 @@ static int read_labels(const struct cw_containers *containers, const json_t *con
 			"its image has the same label, and an image cannot ask for CPUs; pin "
 			"it by name");
 	for (enum cw_tunable tunable = 0; tunable < CW_TUNING_OPTIONS; tunable++)
-		if (cw_tuning_set(&spec->tuning, tunable, "the label " CW_LABEL_PREFIX,
+		if (cw_tuning_set(&spec->demand.tuning, tunable, "the label " CW_LABEL_PREFIX,
 				  own_label(container, inherited, cw_tunables[tunable].name),
 				  error) < 0)
 			return -EINVAL;

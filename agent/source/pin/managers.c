@@ -58,8 +58,8 @@ static void begin_call(struct cw_pin *pin)
 	const struct cw_pin_kind_ops *ops = cw_pin_ops(pin);
 	void (*order)(struct cw_pin_call *) = cw_pin_is_in_force(pin) ? ops->tell : ops->restore;
 
-	if (pin->is_calling || !cw_pins_may_write(pin->pins) || !CW_TAKE(pin->is_untold, false) ||
-	    !order)
+	if (pin->is_calling || !pin->pins->is_synced || !cw_pins_may_write(pin->pins) ||
+	    !CW_TAKE(pin->is_untold, false) || !order)
 		return;
 	cw_pin_call_begin(&pin->call, pin->pins, &pin->terms.spec.workload);
 	pin->call.pin = pin;

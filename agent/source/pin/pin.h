@@ -9,7 +9,8 @@ const char *cw_pin_origin_name(enum cw_pin_origin origin);
 struct cw_pin *cw_pin_new(struct cw_pins *pins);
 void cw_pin_free(struct cw_pin **pin);
 
-/* Has a cgroup put back that no pin in force has. `cgroup` may be empty. NULL for want of memory.
+/*
+ * Has a cgroup put back that no pin in force has. `cgroup` may be empty. NULL for want of memory.
  */
 struct cw_pin *cw_pin_new_leaving(struct cw_pins *pins, const struct cw_pin_workload *workload,
 				  const char *cgroup);

@@ -41,7 +41,8 @@ static void check(struct cw_pins *pins)
 	}
 	if (cw_pins_may_write(pins) && CW_TAKE(pins->must_read_workloads, false))
 		read_workloads(pins);
-	cw_containers_foreach(containers, pins) cw_containers_poll(containers);
+	cw_containers_foreach(containers, pins)
+		cw_containers_poll(containers);
 	cw_pins_step_soon(pins);
 
 	if (cw_pins_save(pins, &error) < 0) {
@@ -67,8 +68,8 @@ static CW_CALLBACK(on_period, context)
 		struct cw_error error;
 		int r;
 
-		if (!ops->record || !cw_pins_may_write(pins) || !cw_pin_is_in_force(pin) ||
-		    cw_pin_is_unsettled(pin))
+		if (!ops->record || !pins->is_synced || !cw_pins_may_write(pins) ||
+		    !cw_pin_is_in_force(pin) || cw_pin_is_unsettled(pin))
 			continue;
 		r = ops->record(pins, &pin->terms.spec.workload, &error);
 		pin->is_untold = r != 0;
@@ -128,7 +129,7 @@ int cw_pins_adopt(struct cw_pins *pins, struct cw_cgroup_events *events, struct 
 
 void cw_pins_start(struct cw_pins *pins)
 {
-	pins->must_read_workloads = true;
+	pins->is_synced = pins->must_read_workloads = true;
 	check(pins);
 	if (pins->must_read_workloads)
 		cw_pins_mark_started(pins);
@@ -158,8 +159,9 @@ json_t *cw_pins_json(const struct cw_pins *pins)
 	cw_pins_foreach(pin, pins)
 		if (cw_pin_is_in_force(pin) || !cw_pins_find(pins, &pin->terms.spec.workload))
 			(void)json_array_append_new(list, cw_pin_json(pin));
-	cw_workloads_foreach(one, &pins->declared) if (*one->problem.message)
-		add_set_aside(list, one);
+	cw_workloads_foreach(one, &pins->declared)
+		if (*one->problem.message)
+			add_set_aside(list, one);
 	return list;
 }
 

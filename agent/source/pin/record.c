@@ -12,16 +12,13 @@
 
 static json_t *encode_pin(const struct cw_pin_terms *pin)
 {
-	json_auto_t *object = cw_pin_spec_to_json(&pin->spec), *nodes = json_array();
+	json_auto_t *object = cw_pin_spec_to_json(&pin->spec);
 
-	for (size_t i = 0; i < pin->spec.device_count; i++)
-		(void)json_array_append_new(nodes, json_integer((json_int_t)pin->device_nodes[i]));
 	if (json_object_update_new(
-		    object,
-		    json_pack("{ss so sO ss sb}", "origin", cw_pin_origin_name(pin->origin), "cpus",
-			      cw_json_from_cpuset(&pin->cpus), "device_nodes", nodes, "cgroup",
-			      cw_text_is_utf8(pin->cgroup) ? pin->cgroup : "", "delegates",
-			      pin->delegates)) < 0)
+		    object, json_pack("{ss so ss sb}", "origin", cw_pin_origin_name(pin->origin),
+				      "cpus", cw_json_from_cpuset(&pin->cpus), "cgroup",
+				      cw_text_is_utf8(pin->cgroup) ? pin->cgroup : "", "delegates",
+				      pin->delegates)) < 0)
 		return NULL;
 	return CW_TAKE_PTR(object);
 }
@@ -60,9 +57,6 @@ static int decode_pin(struct cw_pins *pins, const json_t *object, struct cw_erro
 		return cw_fail_oom(error);
 	pin = &added->terms;
 	*pin = (struct cw_pin_terms){ CW_PIN_IN_FORCE, spec, .origin = origin };
-	for (size_t i = 0; i < spec.device_count; i++)
-		pin->device_nodes[i] = (uint64_t)json_integer_value(
-			json_array_get(cw_json_at(object, "device_nodes"), i));
 	pin->delegates = json_is_true(cw_json_at(object, "delegates"));
 	if (cw_json_to_cpuset(cw_json_at(object, "cpus"), &pin->cpus) < 0 ||
 	    (*cgroup && (*cgroup != '/' || !cgroup[1])) ||

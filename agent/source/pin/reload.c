@@ -28,9 +28,9 @@ static bool is_unchanged(const struct cw_pin *pin, const struct cw_declaration *
 
 static bool is_declared(const struct cw_workloads *workloads, const struct cw_pin *pin)
 {
-	cw_workloads_foreach(one,
-			     workloads) if (strcmp(one->spec.workload.text,
-						   pin->terms.spec.workload.text) == 0) return true;
+	cw_workloads_foreach(one, workloads)
+		if (strcmp(one->spec.workload.text, pin->terms.spec.workload.text) == 0)
+			return true;
 	return false;
 }
 
@@ -65,8 +65,9 @@ static void follow_up(struct cw_pin_job *job, const struct cw_pin_change *change
 		if (terms->state != CW_PIN_IN_FORCE)
 			continue;
 		if (cw_locality_is_poor(job->pins->config.topology, &terms->cpus,
-					cw_locality_cause(&terms->spec.cpuset), terms->device_nodes,
-					terms->spec.device_count, &remark))
+					cw_locality_cause(&terms->spec.demand.cpuset),
+					terms->spec.demand.device_nodes,
+					terms->spec.demand.device_count, &remark))
 			cw_log_warning("%s: %s", terms->spec.workload.text, remark.message);
 		cw_pin_attach(change->edits[i].pin, 0);
 		if (containers)
@@ -92,8 +93,7 @@ static int attempt(struct cw_pin_job *job, struct fault *fault)
 		if (cw_pin_is_in_force(pin) && pin->terms.origin == CW_PIN_BY_FILE &&
 		    !job->keeps_unlisted && !is_declared(&job->workloads, pin))
 			(void)cw_pin_change_remove(&change, pin);
-	cw_workloads_foreach(one, &job->workloads)
-	{
+	cw_workloads_foreach(one, &job->workloads) {
 		r = *one->problem.message ? 0 : add_declaration(job, &change, one, &fault->error);
 		if (r < 0) {
 			fault->culprit = one;
@@ -115,18 +115,20 @@ static void describe_fault(const struct cw_declaration *one, const struct cw_err
 	cw_field_describe(one->field, text, "%s: %s", one->spec.workload.text, cause->message);
 }
 
-/* A new pin that only lacks CPUs is first in line for them. */
-static void let_wait(struct cw_pin_job *job, struct cw_declaration *one)
+/* It may fit now that the others are settled. If not, a new pin is first in line for CPUs. */
+static void try_alone(struct cw_pin_job *job, struct cw_declaration *one)
 {
 	CW_AUTO(cw_pin_change_clear) struct cw_pin_change change = { .pins = job->pins };
+	bool is_new = !cw_pins_find(job->pins, &one->spec.workload);
 	struct cw_error error;
 
 	if (add_declaration(job, &change, one, &error) < 0 || change.count != 1)
 		return;
-	change.edits->may_wait = true;
+	change.edits->may_wait |= is_new;
 	if (cw_pin_change_commit(&change, &error) < 0)
 		return;
-	cw_log_warning("%s", one->problem.message);
+	if (cw_cpuset_is_empty(&change.edits->pin->terms.cpus))
+		cw_log_warning("%s", one->problem.message);
 	one->problem = (struct cw_error){ "" };
 	follow_up(job, &change);
 }
@@ -134,23 +136,22 @@ static void let_wait(struct cw_pin_job *job, struct cw_declaration *one)
 /* Sets aside one declaration after another, until the rest can be met. */
 static void take_up_what_can_be(struct cw_pin_job *job)
 {
-	CW_AUTO_FREE bool *may_wait = calloc(job->workloads.count + 1, sizeof(*may_wait));
+	CW_AUTO_FREE bool *lacks_cpus = calloc(job->workloads.count + 1, sizeof(*lacks_cpus));
 	struct fault fault;
 	int r;
 
 	while ((r = attempt(job, &fault)) < 0 && fault.culprit) {
 		describe_fault(fault.culprit, &fault.error, &fault.culprit->problem);
-		if (may_wait)
-			may_wait[fault.culprit - job->workloads.each] = fault.lacks_cpus;
+		if (lacks_cpus)
+			lacks_cpus[fault.culprit - job->workloads.each] = fault.lacks_cpus;
 	}
-	cw_workloads_foreach(one, &job->workloads)
-	{
+	cw_workloads_foreach(one, &job->workloads) {
 		const struct cw_pin *pin = cw_pins_find(job->pins, &one->spec.workload);
 
 		if (r < 0 && !*one->problem.message && !is_unchanged(pin, one))
 			describe_fault(one, &fault.error, &one->problem);
-		if (!pin && may_wait && may_wait[one - job->workloads.each])
-			let_wait(job, one);
+		if (lacks_cpus && lacks_cpus[one - job->workloads.each])
+			try_alone(job, one);
 	}
 	job->pins->has_failed_removals = r < 0;
 }
@@ -158,15 +159,13 @@ static void take_up_what_can_be(struct cw_pin_job *job)
 /* An alias may turn out to be the unit of another declaration. */
 static int resolve_aliases(struct cw_pin_job *job, struct cw_error *error)
 {
-	cw_workloads_foreach(one, &job->workloads)
-	{
+	cw_workloads_foreach(one, &job->workloads) {
 		const struct cw_pin_call *question = question_of(job, one);
 
 		if (question->begun_ns && question->result == 0)
 			one->spec.workload = question->found.workload;
 	}
-	cw_workloads_foreach(one, &job->workloads)
-	{
+	cw_workloads_foreach(one, &job->workloads) {
 		one->problem = (struct cw_error){ "" };
 		if (cw_workloads_check_unique(&job->workloads, one, &one->problem) < 0 &&
 		    !job->is_lenient)
@@ -177,12 +176,11 @@ static int resolve_aliases(struct cw_pin_job *job, struct cw_error *error)
 
 static void log_new_problems(const struct cw_pins *pins, const struct cw_workloads *workloads)
 {
-	cw_workloads_foreach(one, workloads)
-	{
+	cw_workloads_foreach(one, workloads) {
 		bool is_known = !*one->problem.message;
 
-		cw_workloads_foreach(earlier, &pins->declared) is_known |=
-			strcmp(earlier->problem.message, one->problem.message) == 0;
+		cw_workloads_foreach(earlier, &pins->declared)
+			is_known |= strcmp(earlier->problem.message, one->problem.message) == 0;
 		if (!is_known)
 			cw_log_error("%s; will keep trying", one->problem.message);
 	}
@@ -249,10 +247,10 @@ static struct cw_pin_job *begin(struct cw_pins *pins, struct cw_workloads *workl
 	if (job->workloads.each)
 		qsort(job->workloads.each, job->workloads.count, sizeof(*job->workloads.each),
 		      compare_declarations);
-	cw_workloads_foreach(
-		one,
-		&job->workloads) if (!is_unchanged(cw_pins_find(pins, &one->spec.workload), one))
-		cw_pin_job_ask(job, (size_t)(one - job->workloads.each), &one->spec.workload, true);
+	cw_workloads_foreach(one, &job->workloads)
+		if (!is_unchanged(cw_pins_find(pins, &one->spec.workload), one))
+			cw_pin_job_ask(job, (size_t)(one - job->workloads.each),
+				       &one->spec.workload, true);
 	return job;
 }
 
@@ -325,7 +323,8 @@ void cw_pins_retry_declarations(struct cw_pins *pins)
 	bool is_due = pins->has_failed_removals;
 	struct cw_pin_job *job;
 
-	cw_workloads_foreach(one, &pins->declared) is_due |= *one->problem.message != '\0';
+	cw_workloads_foreach(one, &pins->declared)
+		is_due |= *one->problem.message != '\0';
 	if (!is_due || !TAILQ_EMPTY(&pins->jobs) || !cw_pins_may_write(pins))
 		return;
 	/* The files are not read again, since an edit is to wait for a reload. */

@@ -27,8 +27,7 @@ struct cw_pin_terms {
 	enum cw_pin_state state;
 	struct cw_pin_spec spec;
 	enum cw_pin_origin origin;
-	struct cw_cpuset cpus; /* the last that were all it asked for */
-	uint64_t device_nodes[CW_MAX_DEVICES];
+	struct cw_cpuset cpus;            /* the last that were all it asked for */
 	char cgroup[CW_CGROUP_PATH_SIZE]; /* where it runs or last ran; empty if not known */
 	bool delegates;                   /* a unit that may move its tasks elsewhere */
 	struct cw_holding outcome;
@@ -72,6 +71,7 @@ struct cw_pin {
 
 	uint64_t cgroup_id;    /* 0 unless its cgroup is tracked */
 	uint64_t set_up_by_ns; /* until then its manager may write the cpuset; else 0 */
+	bool is_unmarked;      /* it was tracked while nothing could be written */
 	bool is_spared;        /* the shields know of its cgroup */
 	struct cw_error cgroup_problem;
 
@@ -114,6 +114,7 @@ struct cw_pins {
 	bool keeps_unlisted;  /* some of the files could not be read */
 	bool has_failed_removals;
 	bool must_read_workloads;
+	bool is_synced; /* until then a pin may lack CPUs that it is about to be given */
 	bool has_started, has_read_workloads;
 
 	struct event *step; /* takes the results of calls, and goes on with the jobs */

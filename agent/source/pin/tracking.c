@@ -20,23 +20,18 @@ struct cw_container_info cw_pin_info(const struct cw_pin *pin)
 	struct cw_container_info info = {
 		.identity = cw_pin_identity(&terms->spec.workload),
 		.qos = CW_QOS_GUARANTEED,
-		.cpu_milli = terms->spec.count * INT64_C(1000),
-		.prefers_devices = true,
-		.cpuset = terms->spec.cpuset,
-		.tuning = terms->spec.tuning,
+		.demand = cw_demand_near_devices(&terms->spec.demand),
 		.keeps_quota = true,
 		.manager_is_told = ops->tell,
-		.privileged = terms->delegates,
+		.may_move_tasks = terms->delegates,
 		.is_starting = pin->set_up_by_ns,
 		/* No cgroup above it is ours to widen. */
 		.tree_length = strlen(terms->cgroup),
-		.has_runtime = ops->engine,
-		.is_scope = ops->engine && cw_systemd_is_unit(terms->cgroup),
+		.has_subgroup = ops->engine,
+		.manager_keeps_copy = ops->engine && cw_systemd_is_unit(terms->cgroup),
 	};
 
 	(void)cw_text_copy(info.cgroup, sizeof(info.cgroup), terms->cgroup);
-	for (size_t i = 0; i < terms->spec.device_count; i++)
-		cw_container_add_device(&info, terms->device_nodes[i]);
 	return info;
 }
 
@@ -82,7 +77,8 @@ static int start(struct cw_pin *pin, int fd, uint64_t made_ns, struct cw_error *
 	/* It has run for no longer than it has existed. A unit was placed by systemd. */
 	if (made_ns && !info.manager_is_told)
 		request.running_since_ns = request.has_tasks ? made_ns : cw_now();
-	if (cw_pins_may_write(pin->pins))
+	pin->is_unmarked = !cw_pins_may_write(pin->pins);
+	if (!pin->is_unmarked)
 		cw_pin_prepare_cgroup(pin, &affinities);
 	r = cw_emit(&pin->pins->config.sink, &request, &answer);
 	pin->cgroup_id = answer.cgroup_id;
@@ -133,7 +129,10 @@ static int attach(struct cw_pin *pin, uint64_t made_ns, struct cw_error *error)
 		return take_charge(pin, fd, made_ns, error);
 	if (is_set_up)
 		pin->set_up_by_ns = 0;
-	return is_set_up || *pin->cgroup_problem.message ? start(pin, fd, 0, error) : 0;
+	if (is_set_up || *pin->cgroup_problem.message ||
+	    (pin->is_unmarked && cw_pins_may_write(pin->pins)))
+		return start(pin, fd, 0, error);
+	return 0;
 }
 
 void cw_pin_attach(struct cw_pin *pin, uint64_t made_ns)
@@ -174,8 +173,8 @@ static bool note_made(struct cw_pins *pins, const char *path, uint64_t made_ns)
 		if (strcmp(pin->terms.cgroup, path) == 0)
 			cw_pin_attach(pin, made_ns);
 	}
-	cw_containers_foreach(containers, pins) is_containers |=
-		cw_containers_note_made(containers, path, made_ns);
+	cw_containers_foreach(containers, pins)
+		is_containers |= cw_containers_note_made(containers, path, made_ns);
 	return is_containers;
 }
 
@@ -192,7 +191,8 @@ void cw_pins_take_event(const struct cw_cgroup_event *event, void *context)
 	pin = cw_pins_find_by_cgroup(pins, event->path);
 	if (pin)
 		cw_pin_attach(pin, event->time_ns);
-	cw_containers_foreach(containers, pins) cw_containers_note_removed(containers, event->path);
+	cw_containers_foreach(containers, pins)
+		cw_containers_note_removed(containers, event->path);
 }
 
 static bool visit(const char *path, void *pins)
@@ -206,7 +206,8 @@ void cw_pins_scan(void *context)
 	struct cw_pins *pins = context;
 	CW_AUTO_CLOSE int fd = cw_hierarchy_open(pins->config.hierarchy, CW_CONTROLLER_CPUSET, "/");
 
-	cw_containers_foreach(containers, pins) cw_containers_forget_removed(containers);
+	cw_containers_foreach(containers, pins)
+		cw_containers_forget_removed(containers);
 	if (fd >= 0)
 		(void)cw_cgroup_walk(fd, "/", &visitor);
 }

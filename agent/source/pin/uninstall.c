@@ -39,6 +39,7 @@ static int uninstall(struct event_base *base, const struct cw_pins_config *confi
 
 	if (r < 0)
 		return r;
+	pins->is_synced = true;
 	cw_pins_adopt_orphans(pins);
 	cw_pins_foreach(pin, pins) {
 		pin->terms.state = CW_PIN_LEAVING;

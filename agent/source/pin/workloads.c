@@ -74,7 +74,7 @@ static int read_spec(struct cw_field entry, struct cw_pin_spec *spec, struct cw_
 		return cw_field_fail(cpus, error, "%s", error->message);
 	if (cw_pin_spec_read_cpus(spec, "", cw_field_text(cpus), cw_field_text(cpuset), error) < 0)
 		return cw_field_fail(cpuset, error, "%s", error->message);
-	return read_tuning(entry, &spec->tuning, error)
+	return read_tuning(entry, &spec->demand.tuning, error)
 		       ?: read_devices(cw_field_member(entry, "devices"), spec, error);
 }
 

@@ -58,7 +58,7 @@ static inline int cw_run_emit(const struct cw_workload *workload, enum cw_reques
 static inline bool cw_run_owns_cpus(const struct cw_workload *workload)
 {
 	return workload->run->config.is_static && workload->info.qos == CW_QOS_GUARANTEED &&
-	       workload->info.cpu_milli % 1000 == 0;
+	       workload->info.demand.cpu_milli % 1000 == 0;
 }
 
 /* list.c. A workload is added once its cgroup has a name. Returns 0 or -ENOMEM. */

@@ -34,13 +34,13 @@ struct cw_workload *cw_run_pod_mate(const struct cw_workload *workload)
 static void count_milli(const struct cw_workload *workload, int sign)
 {
 	if (workload->info.qos == CW_QOS_BURSTABLE && workload->info.in_pod_cgroup)
-		workload->run->burstable_milli += sign * workload->info.cpu_milli;
+		workload->run->burstable_milli += sign * workload->info.demand.cpu_milli;
 }
 
 void cw_run_set_milli(struct cw_workload *workload, int64_t milli)
 {
 	count_milli(workload, -1);
-	workload->info.cpu_milli = milli;
+	workload->info.demand.cpu_milli = milli;
 	count_milli(workload, 1);
 }
 

@@ -15,25 +15,16 @@ static int write_record(const struct cw_workload *workload)
 	const struct cw_container_info *info = &workload->info;
 	CW_AUTO_CLOSE int fd = cw_hierarchy_open(workload->run->config.hierarchy,
 						 CW_CONTROLLER_CPUSET, info->cgroup);
-	json_auto_t *record =
-		json_pack("{ss ss ss ss sI sI si sI sb}", "pod_uid", info->identity.pod_uid, "pod",
-			  info->identity.pod, "name", info->identity.name, "qos",
-			  cw_qos_name(info->qos), "cpu_milli", (json_int_t)info->cpu_milli,
-			  "memory", (json_int_t)workload->memory, "pid", workload->pid, "started",
-			  (json_int_t)info->created, "in_pod_cgroup", info->in_pod_cgroup);
-	json_auto_t *devices = json_array();
+	json_auto_t *record = json_pack(
+		"{ss ss ss ss sI si sI sb}", "pod_uid", info->identity.pod_uid, "pod",
+		info->identity.pod, "name", info->identity.name, "qos", cw_qos_name(info->qos),
+		"memory", (json_int_t)workload->memory, "pid", workload->pid, "started",
+		(json_int_t)info->created, "in_pod_cgroup", info->in_pod_cgroup);
 	CW_AUTO_FREE char *text = NULL;
 
 	if (fd < 0)
 		return fd;
-	for (size_t i = 0; i < info->device_count; i++)
-		(void)json_array_append_new(devices,
-					    json_integer((json_int_t)info->device_nodes[i]));
-	if (json_object_set(record, "device_nodes", devices) == 0 &&
-	    (cw_cpuset_is_empty(&info->cpuset) ||
-	     json_object_set_new(record, "cpuset", cw_json_from_cpuset(&info->cpuset)) == 0) &&
-	    (cw_tuning_is_empty(&info->tuning) ||
-	     json_object_set_new(record, "tuning", cw_tuning_to_json(&info->tuning)) == 0) &&
+	if (cw_demand_add_to_json(record, &info->demand, CW_AMOUNT_MILLI) == 0 &&
 	    (!workload->is_resizing || json_object_set(record, "resizing", json_true()) == 0))
 		text = json_dumps(record, JSON_COMPACT);
 	return text ? cw_attribute_write(fd, CW_ATTRIBUTE_WORKLOAD, text) : -ENOMEM;
@@ -52,7 +43,7 @@ int cw_run_record_read(int dir_fd, struct cw_workload *workload)
 {
 	struct cw_container_info *info = &workload->info;
 	json_auto_t *record = NULL;
-	const json_t *devices;
+	struct cw_demand demand;
 	char text[SIZE_LIMIT];
 	int r = cw_attribute_read(dir_fd, CW_ATTRIBUTE_WORKLOAD, text, sizeof(text));
 
@@ -69,19 +60,13 @@ int cw_run_record_read(int dir_fd, struct cw_workload *workload)
 	for (enum cw_qos qos = CW_QOS_BEST_EFFORT; qos <= CW_QOS_GUARANTEED; qos++)
 		if (strcmp(cw_qos_name(qos), cw_json_text(record, "qos")) == 0)
 			info->qos = qos;
-	info->cpu_milli = json_integer_value(cw_json_at(record, "cpu_milli"));
-	(void)cw_json_to_cpuset(cw_json_at(record, "cpuset"), &info->cpuset);
-	(void)cw_tuning_from_json(cw_json_at(record, "tuning"), &info->tuning,
-				  &(struct cw_error){ "" });
+	(void)cw_demand_from_json(record, CW_AMOUNT_MILLI, &demand, &(struct cw_error){ "" });
+	info->demand = cw_demand_near_devices(&demand);
 	info->created = json_integer_value(cw_json_at(record, "started"));
 	info->in_pod_cgroup = json_is_true(cw_json_at(record, "in_pod_cgroup"));
 	workload->memory = json_integer_value(cw_json_at(record, "memory"));
 	workload->is_resizing = json_is_true(cw_json_at(record, "resizing"));
 	workload->pid = (pid_t)json_integer_value(cw_json_at(record, "pid"));
 
-	devices = cw_json_at(record, "device_nodes");
-	for (size_t i = 0; i < json_array_size(devices); i++)
-		cw_container_add_device(info,
-					(uint64_t)json_integer_value(json_array_get(devices, i)));
 	return 0;
 }

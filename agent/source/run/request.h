@@ -5,6 +5,5 @@
 
 #include "source/run/run.h"
 
-/* `run` points into `request` and `devices`. Its pid is left to the caller. */
-int cw_control_read_run(const json_t *request, struct cw_run_request *run,
-			uint64_t devices[CW_MAX_DEVICES], struct cw_error *error);
+/* `run` points into `request`. Its pid is left to the caller. */
+int cw_control_read_run(const json_t *request, struct cw_run_request *run, struct cw_error *error);

@@ -78,10 +78,11 @@ static int resize(struct cw_workload *workload, int64_t milli, struct cw_answer 
 	struct cw_container_info info = workload->info;
 	struct cw_batch_item item = { CW_ACTION_RESIZE, &info, .has_cgroup = true };
 	struct cw_batch batch = { &item, 1, .steps = { .record = record, .complete = complete },
-				  .context = &(struct resize){ workload, info.cpu_milli, milli } };
+				  .context = &(struct resize){ workload, info.demand.cpu_milli,
+							       milli } };
 	int r;
 
-	info.cpu_milli = milli;
+	info.demand.cpu_milli = milli;
 	r = cw_emit_batch(&workload->run->config.sink, &batch, answer);
 	/* The way back has written an owner's quota, which is to be lifted again. */
 	if (r < 0 && !batch.refused)
@@ -91,7 +92,7 @@ static int resize(struct cw_workload *workload, int64_t milli, struct cw_answer 
 
 void cw_run_abandon_resize(struct cw_workload *workload)
 {
-	(void)resize(workload, workload->info.cpu_milli, &(struct cw_answer){ 0 });
+	(void)resize(workload, workload->info.demand.cpu_milli, &(struct cw_answer){ 0 });
 }
 
 int cw_run_resize(struct cw_run *run, const char *name, int64_t cpu_milli, struct cw_answer *answer)
@@ -108,7 +109,7 @@ int cw_run_resize(struct cw_run *run, const char *name, int64_t cpu_milli, struc
 			"Infeasible: %s is BestEffort, and a resize cannot change the QoS class; "
 			"run it again with --cpus",
 			name);
-	if (!cw_cpuset_is_empty(&workload->info.cpuset))
+	if (!cw_cpuset_is_empty(&workload->info.demand.cpuset))
 		return cw_fail(error, -EINVAL,
 			       "Infeasible: %s has exactly the CPUs that --cpuset named; run it "
 			       "again with others",

@@ -24,7 +24,6 @@ static struct cw_workload *workload_new(struct cw_run *run)
 	workload->run = run;
 	workload->pidfd = -1;
 	workload->info.is_new = true;
-	workload->info.prefers_devices = true;
 	workload->info.tree_length = strlen(run->top);
 	(void)cw_text_copy(workload->info.identity.namespace, CW_NAME_SIZE, CW_HOST_NAMESPACE);
 	return workload;
@@ -267,11 +266,7 @@ static int describe(struct cw_workload *workload, const struct cw_run_request *r
 		return cw_fail(error, -EINVAL, "a name has 1 to %d bytes; change --pod or --name",
 			       CW_NAME_SIZE - 1);
 	info->qos = request->qos;
-	info->cpu_milli = request->cpu_milli;
-	info->cpuset = request->cpuset;
-	info->tuning = request->tuning;
-	for (size_t i = 0; i < request->device_count; i++)
-		cw_container_add_device(info, request->device_nodes[i]);
+	info->demand = cw_demand_near_devices(&request->demand);
 	workload->memory = request->memory;
 	workload->pid = request->pid;
 
@@ -361,11 +356,11 @@ static int enlist(struct cw_workload *workload, const struct cw_run_request *req
 		r = describe(workload, request, error);
 	if (r < 0)
 		return r;
-	if (!cw_cpuset_is_empty(&request->cpuset) && !cw_run_owns_cpus(workload))
+	if (!cw_cpuset_is_empty(&request->demand.cpuset) && !cw_run_owns_cpus(workload))
 		return cw_fail(error, -EINVAL,
 			       "--cpuset needs the CPU manager policy static, and the QoS class "
 			       "Guaranteed");
-	if (!cw_tuning_is_empty(&request->tuning) && !cw_run_owns_cpus(workload))
+	if (!cw_tuning_is_empty(&request->demand.tuning) && !cw_run_owns_cpus(workload))
 		return cw_fail(error, -EINVAL,
 			       "only a container with CPUs of its own can be tuned; give --cpus a "
 			       "whole number");

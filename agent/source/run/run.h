@@ -30,12 +30,8 @@ struct cw_run_request {
 	const char *pod;
 	const char *name;
 	enum cw_qos qos;
-	int64_t cpu_milli;
-	struct cw_cpuset cpuset; /* empty unless it names its CPUs */
-	int64_t memory;          /* 0 for no limit */
-	const uint64_t *device_nodes;
-	size_t device_count;
-	struct cw_tuning tuning;
+	struct cw_demand demand;
+	int64_t memory; /* 0 for no limit */
 	bool in_real_time;
 	pid_t pid;
 };

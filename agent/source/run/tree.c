@@ -49,8 +49,8 @@ static struct totals add_up_pod(const struct cw_workload *member)
 	if (!pod)
 		return totals;
 	TAILQ_FOREACH(workload, &pod->workloads, pod_link) {
-		totals.milli += workload->info.cpu_milli;
-		totals.unlimited |= !workload->info.cpu_milli || cw_run_owns_cpus(workload);
+		totals.milli += workload->info.demand.cpu_milli;
+		totals.unlimited |= !workload->info.demand.cpu_milli || cw_run_owns_cpus(workload);
 	}
 	return totals;
 }
@@ -94,10 +94,10 @@ int cw_run_tree_set_limits(const struct cw_workload *workload, struct cw_error *
 					      CW_QUOTA_UNLIMITED, error);
 	if (r == 0)
 		r = cw_owned_cgroup_set_shares(hierarchy, info->cgroup,
-					       cw_driver_shares(info->cpu_milli), error);
-	if (r == 0 && info->cpu_milli)
+					       cw_driver_shares(info->demand.cpu_milli), error);
+	if (r == 0 && info->demand.cpu_milli)
 		r = cw_owned_cgroup_set_quota(hierarchy, info->cgroup,
-					      cw_driver_quota(info->cpu_milli), error);
+					      cw_driver_quota(info->demand.cpu_milli), error);
 	return r == 0 && info->in_pod_cgroup ? set_pod_limits(workload, error) : r;
 }
 

@@ -53,7 +53,7 @@ static const struct dialogue dialogues[] = {
 	  "reserve=2",
 	  { TWO_RUNNING, "arrive c=4",
 	    "batch failing=complete release a -> check, record, kernel, a=any, pool 0-3,6-7, "
-	    "complete, kernel, a=2-3, pool 0-1,6-7, unrecord, fails",
+	    "complete, kernel, a=2-3, pool 0-1,6-7, unrecord, fails, saves",
 	    "retry -> nothing", "ledger -> a=2-3, b=4-5" } },
 	{ "what a batch has freed is offered afterwards",
 	  ONE_NODE,
@@ -67,7 +67,8 @@ static const struct dialogue dialogues[] = {
 	  "reserve=2",
 	  { "synced", "admit a=2",
 	    "batch failing=complete admit a=4 running -> check, record, kernel, a=2-5, "
-	    "pool 0-1,6-7, claims 2-5, complete, kernel, pool 0-1,4-7, unrecord, fails, refusal a",
+	    "pool 0-1,6-7, claims 2-5, complete, kernel, pool 0-1,4-7, unrecord, fails, refusal a, "
+	    "saves",
 	    "ledger -> a=2-3", "show a -> " } },
 	{ "a resize that fails keeps its amount",
 	  ONE_NODE,

@@ -33,7 +33,7 @@ static int demand_of(const struct node_container *container)
 {
 	const struct cw_container_info *info = &container->info;
 
-	return info->cpu_milli % 1000 ? 0 : (int)(info->cpu_milli / 1000);
+	return info->demand.cpu_milli % 1000 ? 0 : (int)(info->demand.cpu_milli / 1000);
 }
 
 static const struct cw_assignment *end_of(const struct node_assignments *list)
@@ -82,7 +82,7 @@ static void check_copies(const struct node *node)
 			continue;
 		found = cw_allocator_find(node->allocator, container->cgroup_id);
 		check(found && cw_target_equal(&found->target, &container->target) &&
-		      found->info.cpu_milli == container->info.cpu_milli);
+		      found->info.demand.cpu_milli == container->info.demand.cpu_milli);
 		allocation = cw_allocator_next(node->allocator, allocation);
 		check(allocation);
 	}

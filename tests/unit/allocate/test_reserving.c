@@ -18,7 +18,7 @@ static const struct dialogue dialogues[] = {
 	  { "synced", "arrive a=2", "reserve 0-2",
 	    "batch failing=complete resize a=4 running -> check, record, kernel, a=2-5, pool "
 	    "0-1,6-7, claims 2-5, complete, kernel, a=2-3, pool 0-1,4-7, unrecord, fails, refusal "
-	    "a" } },
+	    "a, saves" } },
 	{ "while every reserved CPU has an owner, another stands in and is not given out",
 	  ONE_NODE,
 	  "reserved=0-1 strict-cpu-reservation",

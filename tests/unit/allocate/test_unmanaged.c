@@ -45,7 +45,8 @@ static const struct dialogue dialogues[] = {
 	  "reserve=2",
 	  { "follow 2-5 a=6-7", "synced",
 	    "arrive a/conmon monitor -> shares 0-5, a/conmon=shared+reserved",
-	    "show a/conmon -> shared 0m, restores quota, was as found, unwatched" } },
+	    "show a/conmon -> shared 0m, restores quota, was as found, unwatched, may ask for "
+	    "reserved" } },
 };
 
 int main(void)

@@ -76,7 +76,7 @@ static void test_a_request_is_for_whole_cpus(CW_UNUSED void **state)
 		struct cw_error error = { "" };
 		int r = cw_pin_spec_read_cpus(&spec, "--", rows[i].cpus, rows[i].cpuset, &error);
 
-		assert_int_equal(r == 0 ? spec.count : 0, rows[i].count);
+		assert_int_equal(r == 0 ? (int)(spec.demand.cpu_milli / 1000) : 0, rows[i].count);
 		assert_mentions(error.message, rows[i].cause);
 	}
 }

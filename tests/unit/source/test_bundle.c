@@ -18,6 +18,8 @@
 #define TWO_CPUS "'linux': {'resources': {'cpu': {'shares': 2048}}}"
 #define BOUNDING(list) "'process': {'capabilities': {'bounding': [" list "]}}"
 
+static struct cw_runtime_signs signs; /* of the last bundle */
+
 static void write_bundle(const char *path, const char *annotations, const char *rest)
 {
 	char text[2048];
@@ -35,7 +37,8 @@ static struct cw_container_info read_bundle(const char *path, const char *annota
 	char spent[] = "spent-XXXXXX";
 
 	write_bundle(path, annotations, rest);
-	assert_int_equal(cw_bundle_read("state", "c0ffee", &info), 0);
+	signs = (struct cw_runtime_signs){ 0 };
+	assert_int_equal(cw_bundle_read("state", "c0ffee", &info, &signs), 0);
 	assert_int_equal(rename("state", mkdtemp(spent)), 0);
 	return info;
 }
@@ -72,8 +75,8 @@ static void test_names_under_each_runtime(CW_UNUSED void **state)
 				    rows[i].is_pause ? "shop/db-0/" CW_PAUSE_NAME
 						     : "shop/db-0/main");
 		assert_string_equal(info.identity.pod_uid, "from-the-path");
-		assert_int_equal(info.is_pause, rows[i].is_pause);
-		assert_int_equal(info.cpu_milli, rows[i].is_pause ? 0 : 2000);
+		assert_int_equal(signs.is_pause, rows[i].is_pause);
+		assert_int_equal(info.demand.cpu_milli, rows[i].is_pause ? 0 : 2000);
 	}
 }
 
@@ -91,8 +94,9 @@ static void test_requests(CW_UNUSED void **state)
 	};
 
 	for (size_t i = 0; i < CW_ARRAY_SIZE(rows); i++)
-		assert_int_equal(read_bundle(CONTAINERD, CONTAINERD_MAIN, rows[i].spec).cpu_milli,
-				 rows[i].milli);
+		assert_int_equal(
+			read_bundle(CONTAINERD, CONTAINERD_MAIN, rows[i].spec).demand.cpu_milli,
+			rows[i].milli);
 }
 
 static void test_privilege_takes_both_signs(CW_UNUSED void **state)
@@ -113,8 +117,9 @@ static void test_privilege_takes_both_signs(CW_UNUSED void **state)
 	};
 
 	for (size_t i = 0; i < CW_ARRAY_SIZE(rows); i++)
-		assert_int_equal(read_bundle(CONTAINERD, CONTAINERD_MAIN, rows[i].spec).privileged,
-				 rows[i].privileged);
+		assert_int_equal(
+			read_bundle(CONTAINERD, CONTAINERD_MAIN, rows[i].spec).may_move_tasks,
+			rows[i].privileged);
 }
 
 static void test_age_is_the_files(CW_UNUSED void **state)
@@ -124,7 +129,7 @@ static void test_age_is_the_files(CW_UNUSED void **state)
 
 	write_bundle(CRIO, CRIO_MAIN, TWO_CPUS);
 	assert_int_equal(utimensat(AT_FDCWD, CRIO, times, 0), 0);
-	assert_int_equal(cw_bundle_read("state", "c0ffee", &info), 0);
+	assert_int_equal(cw_bundle_read("state", "c0ffee", &info, &signs), 0);
 	assert_int_equal(info.created, 2000000000 * CW_SECOND);
 }
 
@@ -142,12 +147,12 @@ static void test_a_bad_bundle_names_nobody(CW_UNUSED void **state)
 
 	snprintf(long_name, sizeof(long_name), "%s, 'io.kubernetes.cri.sandbox-name': '%0*d'",
 		 CONTAINERD_MAIN, CW_NAME_SIZE, 0);
-	assert_int_equal(cw_bundle_read("state", "c0ffee", &info), -ENOENT);
+	assert_int_equal(cw_bundle_read("state", "c0ffee", &info, &signs), -ENOENT);
 	for (size_t i = 0; i < CW_ARRAY_SIZE(annotations); i++) {
 		write_bundle(CONTAINERD, annotations[i], TWO_CPUS);
-		assert_int_equal(cw_bundle_read("state", "c0ffee", &info), -EBADMSG);
+		assert_int_equal(cw_bundle_read("state", "c0ffee", &info, &signs), -EBADMSG);
 		assert_string_equal(CW_FULL_NAME(&info.identity), "//c0ffee");
-		assert_int_equal(info.cpu_milli, 0);
+		assert_int_equal(info.demand.cpu_milli, 0);
 	}
 }
 
@@ -155,8 +160,9 @@ static void test_an_endless_bundle_is_given_up(CW_UNUSED void **state)
 {
 	write_bundle(CONTAINERD, CONTAINERD_MAIN, TWO_CPUS);
 	assert_int_equal(truncate(CONTAINERD, 1L << 40), 0);
-	assert_int_equal(cw_bundle_read("state", "c0ffee", &(struct cw_container_info){ 0 }),
-			 -EFBIG);
+	assert_int_equal(
+		cw_bundle_read("state", "c0ffee", &(struct cw_container_info){ 0 }, &signs),
+		-EFBIG);
 }
 
 int main(void)

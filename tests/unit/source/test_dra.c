@@ -7,6 +7,7 @@
 #include "base/events.h"
 #include "base/file.h"
 #include "base/socket.h"
+#include "daemon/claimed_cpus.h"
 #include "kube/grpc/session.h"
 #include "kubelet.pb-c.h"
 #include "source/dra/driver.h"
@@ -99,7 +100,6 @@ static void boot(struct node *node, const char *exclusive_namespaces)
 {
 	struct cw_dra_driver_config config = {
 		node->server->client,
-		NULL,
 		&node->claims,
 		{ commit, node },
 		".",
@@ -108,17 +108,17 @@ static void boot(struct node *node, const char *exclusive_namespaces)
 		why_unable,
 		is_paused,
 		has_cgroup,
+		NULL,
 		node,
 	};
 	struct cw_error error;
 
 	assert_int_equal(scenario_ledger(TWO_NODES, "reserve=2", &node->ledger, &error), 0);
-	assert_int_equal(cw_allocator_new(node->ledger, &node->allocator), 0);
+	assert_int_equal(cw_allocator_new(node->ledger, CW_ROLE_ALLOCATE, &node->allocator), 0);
 	assert_int_equal(
 		cw_emit(&config.sink, &(struct cw_request){ .type = CW_REQUEST_SYNCED }, NULL), 0);
 	node->claims = (struct cw_claims){ .data_dir = "data" };
 	assert_int_equal(cw_claims_load(&node->claims, &error), 0);
-	config.ledger = node->ledger;
 	node->driver = cw_dra_driver_new(&config);
 	cw_dra_driver_check(node->driver);
 

@@ -44,7 +44,7 @@ static struct cw_container_info complete(struct cw_pod_facts facts, const char *
 	struct cw_container_info info = {
 		.identity = { .pod_uid = "static", .pod = "db-n1", .name = "main" },
 		.qos = CW_QOS_GUARANTEED,
-		.cpu_milli = 2000,
+		.demand.cpu_milli = 2000,
 	};
 	const struct cw_request request = { .type = CW_REQUEST_ADMIT, .container = &info };
 	struct cw_container_info completed;
@@ -90,8 +90,8 @@ static void test_the_api_server_gives_the_tuning_annotations(void **state)
 		"{'metadata':{'uid':'static','annotations':{'cpu-shared.crio.io/main':'enable',"
 		"'cpu-c-states.crio.io':'max_latency:7'}},'spec':{'containers':[" MAIN "]}}");
 
-	assert_int_equal(info.tuning.values[CW_TUNABLE_CPU_SHARED], CW_TUNING_ENABLE);
-	assert_int_equal(info.tuning.values[CW_TUNABLE_CPU_C_STATES], 7);
+	assert_int_equal(info.demand.tuning.values[CW_TUNABLE_CPU_SHARED], CW_TUNING_ENABLE);
+	assert_int_equal(info.demand.tuning.values[CW_TUNABLE_CPU_C_STATES], 7);
 	assert_true(info.may_not_tune);
 }
 
@@ -158,7 +158,7 @@ static void test_a_claim_outranks_the_selector_and_keeps_a_lower_limit(CW_UNUSED
 
 		assert_int_equal(cw_claims_add(&claims, &share, 1), 0);
 		info = complete(facts, "infra");
-		assert_int_equal(info.per_node.total, 2 + 2 * share.node);
+		assert_int_equal(info.demand.per_node.total, 2 + 2 * share.node);
 		assert_int_equal(info.keeps_quota, share.node == 1);
 		assert_false(info.ineligible);
 	}
@@ -188,7 +188,7 @@ static void test_a_sharer_is_told_why(void **state)
 		struct cw_container_info info = { .identity = { .namespace = "infra",
 								.pod = "db-n1" },
 						  .qos = rows[i].qos,
-						  .cpu_milli = 2000,
+						  .demand.cpu_milli = 2000,
 						  .ineligible = true };
 		struct cw_error why = { "" };
 

@@ -14,8 +14,9 @@ static struct cw_error read_all(const char *path, bool may_be_missing)
 		const struct cw_pin_spec *spec = &workloads.each[i].spec;
 
 		cw_error_format(&text, "%s%s%s=%d#%s", text.message, i ? " " : "",
-				spec->workload.text, spec->count, CW_CPULIST(&spec->cpuset));
-		for (size_t device = 0; device < spec->device_count; device++)
+				spec->workload.text, (int)(spec->demand.cpu_milli / 1000),
+				CW_CPULIST(&spec->demand.cpuset));
+		for (size_t device = 0; device < spec->demand.device_count; device++)
 			cw_error_format(&text, "%s@%s", text.message, spec->devices[device]);
 	}
 	return text;

@@ -97,7 +97,8 @@ static void say_state(struct run *run, const char *name, struct cw_error *text)
 
 		if (id != id_of(run, name))
 			continue;
-		say(text, "%s %dm", cw_placement_name(view->placement), (int)view->info->cpu_milli);
+		say(text, "%s %dm", cw_placement_name(view->placement),
+		    (int)view->info->demand.cpu_milli);
 		if (view->missing_cpus)
 			say(text, "lacks %d", view->missing_cpus);
 		say_properties(&cw_allocator_find(run->allocator, id)->target, text);
@@ -286,7 +287,7 @@ static int perform(struct run *run, const char *action, struct cw_error *text)
 	}
 	if (strcmp(action, "restart") == 0) {
 		cw_allocator_free(&run->allocator);
-		return cw_allocator_new(run->ledger, &run->allocator);
+		return cw_allocator_new(run->ledger, run->role, &run->allocator);
 	}
 	if (strcmp(action, "counts") == 0 || cw_text_after(action, "show "))
 		say_state(run, cw_text_after(action, "show "), text);
@@ -325,7 +326,10 @@ static void run_dialogue(void **state)
 	if (scenario_ledger(dialogue->machine, dialogue->settings, &run.ledger, &error) < 0)
 		fail_msg("%s", error.message);
 	run.topology = *cw_ledger_topology(run.ledger);
-	assert_int_equal(cw_allocator_new(run.ledger, &run.allocator), 0);
+	for (size_t i = 0; i < CW_ARRAY_SIZE(dialogue->steps) && dialogue->steps[i]; i++)
+		if (cw_text_after(dialogue->steps[i], "follow "))
+			run.role = CW_ROLE_FOLLOW;
+	assert_int_equal(cw_allocator_new(run.ledger, run.role, &run.allocator), 0);
 	for (size_t i = 0; i < CW_ARRAY_SIZE(dialogue->steps) && dialogue->steps[i]; i++)
 		take_step(&run, dialogue->steps[i]);
 	cw_allocator_free(&run.allocator);

@@ -35,7 +35,8 @@ static struct cw_container_spec *add_to_pod(struct run *run, const char *name, c
 	return spec;
 }
 
-static void set_flag(struct cw_container_info *info, const char *word)
+static void set_flag(struct cw_container_info *info, struct cw_runtime_signs *signs,
+		     const char *word)
 {
 	const struct {
 		const char *word;
@@ -44,18 +45,18 @@ static void set_flag(struct cw_container_info *info, const char *word)
 		{ "peers", &info->has_peers },
 		{ "ineligible", &info->ineligible },
 		{ "system", &info->may_use_reserved },
-		{ "pause", &info->is_pause },
-		{ "privileged", &info->privileged },
+		{ "pause", &signs->is_pause },
+		{ "privileged", &info->may_move_tasks },
 		{ "unidentified", &info->unidentified },
 		{ "new", &info->is_new },
 		{ "starting", &info->is_starting },
 		{ "in-pod", &info->in_pod_cgroup },
-		{ "sandboxed", &info->is_sandboxed },
-		{ "monitor", &info->is_monitor },
-		{ "platform", &info->is_platform },
-		{ "foreign", &info->has_foreign_cpuset },
+		{ "sandboxed", &signs->is_sandboxed },
+		{ "monitor", &signs->is_monitor },
+		{ "platform", &signs->is_platform },
+		{ "foreign", &signs->has_foreign_cpuset },
 		{ "unlisted", &info->may_not_tune },
-		{ "crio", &info->runtime_tunes },
+		{ "crio", &info->manager_tunes },
 	};
 
 	for (size_t i = 0; i < CW_ARRAY_SIZE(flags); i++) {
@@ -72,9 +73,9 @@ static bool read_tunable(struct run *run, const char *key, const char *value)
 	for (enum cw_tunable tunable = 0; tunable < CW_TUNABLE_COUNT; tunable++) {
 		if (strcmp(key, cw_tunables[tunable].name) != 0)
 			continue;
-		if (cw_tuning_set(&run->info.tuning, tunable, "", value ?: "enable",
+		if (cw_tuning_set(&run->info.demand.tuning, tunable, "", value ?: "enable",
 				  &(struct cw_error){ "" }) < 0)
-			run->info.tuning.values[tunable] = CW_TUNING_MALFORMED;
+			run->info.demand.tuning.values[tunable] = CW_TUNING_MALFORMED;
 		return true;
 	}
 	return false;
@@ -93,7 +94,7 @@ static void read_detail(struct run *run, char *value)
 	} else if (strcmp(key, "waits") == 0) {
 		run->items[run->batch.count].may_wait = true;
 	} else if (!value) {
-		set_flag(&run->info, key);
+		set_flag(&run->info, &run->signs, key);
 	} else if (strcmp(key, "created") == 0) {
 		run->info.created = strtol(value, NULL, 10);
 	} else if (strcmp(key, "on") == 0) {
@@ -105,16 +106,16 @@ static void read_detail(struct run *run, char *value)
 		run->former_names[run->batch.count] = identity_of(value);
 		run->items[run->batch.count].former_name = &run->former_names[run->batch.count];
 	} else if (strcmp(key, "given") == 0) {
-		run->info.runtime_cpus = scenario_cpus(value);
+		run->signs.cpus = scenario_cpus(value);
 	} else if (strcmp(key, "cpuset") == 0) {
-		run->info.cpuset = scenario_cpus(value);
+		run->info.demand.cpuset = scenario_cpus(value);
 	} else if (strcmp(key, "claim") == 0) {
 		int node = (int)strtol(value, &value, 10), count = (int)strtol(value + 1, NULL, 10);
 
-		run->info.per_node.on[node] = count;
-		run->info.per_node.total += count;
+		run->info.demand.per_node.on[node] = count;
+		run->info.demand.per_node.total += count;
 	} else if (strcmp(key, "device") == 0) {
-		cw_container_add_device(&run->info, scenario_cpus(value).words[0]);
+		cw_demand_add_device(&run->info.demand, scenario_cpus(value).words[0]);
 	} else {
 		assert_int_equal(key[0], '+');
 		add_to_pod(run, key + 1, value);
@@ -140,10 +141,13 @@ static void read_container(struct run *run, char *rest)
 					 .containers = run->containers };
 	spec = add_to_pod(run, info->identity.name, amount ?: "0");
 	info->kind = spec->kind;
-	info->cpu_milli = spec->cpu_milli;
+	info->demand.cpu_milli = spec->cpu_milli;
 	run->request.container = info;
+	run->signs = (struct cw_runtime_signs){ 0 };
 	while (rest)
 		read_detail(run, strsep(&rest, " "));
+	cw_runtime_conclude(&run->signs, run->role, &cw_allocator_pools(run->allocator)->reserved,
+			    info);
 }
 
 static void read_item(struct run *run, char *rest)

@@ -2,13 +2,16 @@
 #pragma once
 
 #include "allocate/allocator.h"
+#include "source/runtime.h"
 #include "support/dialogue.h"
 
 #define MAX_NAMES 12
 
 struct run {
 	struct cw_ledger *ledger;
+	enum cw_role role;
 	struct cw_allocator *allocator;
+	struct cw_runtime_signs signs;
 	char names[MAX_NAMES][CW_NAME_SIZE]; /* by cgroup id */
 	struct cw_topology topology;
 	struct cw_kubelet_decisions kubelet;

@@ -89,7 +89,7 @@ static bool commit(struct node *node, const struct cw_request *request)
 	note(node, request->type);
 	if (info)
 		fprintf(node->log, " %s/%s=%dm #%d", info->identity.pod_uid, info->identity.name,
-			(int)info->cpu_milli, (int)request->cgroup_id);
+			(int)info->demand.cpu_milli, (int)request->cgroup_id);
 	else if (request->cgroup_id)
 		fprintf(node->log, " #%d", (int)request->cgroup_id);
 	else
@@ -142,7 +142,7 @@ static void ask(struct node *node, struct node_container *container, enum cw_req
 	/* The amount of one that is ineligible is of no account, and is not kept. */
 	if (type != CW_REQUEST_START && !info.ineligible &&
 	    (type == CW_REQUEST_RESIZE || !random_below(3)))
-		info.cpu_milli = random_amount(node);
+		info.demand.cpu_milli = random_amount(node);
 	if (cw_request_has_cgroup(&request)) {
 		container->cgroup_id = container->cgroup_id ?: ++node->last_id;
 		request.cgroup_id = container->cgroup_id;
@@ -175,7 +175,7 @@ static void make_pod(struct node *node, struct node_container *pod)
 		*info = (struct cw_container_info){ .qos = qos, .identity.name[0] = "iab"[i] };
 		snprintf(info->identity.pod_uid, CW_NAME_SIZE, "%s%d", cw_qos_name(qos), (int)uid);
 		info->kind = i == 0 ? CW_CONTAINER_INIT : CW_CONTAINER_APP;
-		info->cpu_milli = random_amount(node);
+		info->demand.cpu_milli = random_amount(node);
 		info->created = random_below(10);
 		info->ineligible = !random_below(12);
 		info->may_use_reserved = !random_below(6);
@@ -270,7 +270,7 @@ static void restart(struct node *node)
 	note(node, node->step.is_checkpoint_lost ? NODE_LOST_CHECKPOINT : NODE_RESTART);
 	if (!node->step.is_checkpoint_lost)
 		restore(node);
-	assert_int_equal(cw_allocator_new(node->ledger, &node->allocator), 0);
+	assert_int_equal(cw_allocator_new(node->ledger, CW_ROLE_ALLOCATE, &node->allocator), 0);
 	for (int slot = 0; slot < NODE_SLOTS; slot++)
 		announce(node, &node->now.containers[slot]);
 	tell(node, &(struct cw_request){ .type = CW_REQUEST_SYNCED });
@@ -308,7 +308,7 @@ static void resize_in_batch(struct node *node, struct node_container *container)
 
 	if (info.ineligible)
 		return;
-	info.cpu_milli = random_amount(node);
+	info.demand.cpu_milli = random_amount(node);
 	fputc('\n', node->log);
 	note(node, CW_REQUEST_BATCH);
 	node->step = (struct node_step){ CW_REQUEST_BATCH, .subject = container };

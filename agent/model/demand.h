@@ -1,0 +1,36 @@
+/* What a workload asks for, whether it is a pod, a claim, a pin or a command of `run`. */
+#pragma once
+
+#include "base/cpuset.h"
+#include "model/tuning.h"
+#include "policy/pod.h"
+
+#define CW_MAX_DEVICES 16
+
+struct cw_demand {
+	int64_t cpu_milli;
+	struct cw_cpuset cpuset;               /* exactly these CPUs, unless it is empty */
+	struct cw_node_counts per_node;        /* what its ResourceClaims give it, if it has any */
+	uint64_t device_nodes[CW_MAX_DEVICES]; /* for each device, the NUMA nodes that it is near */
+	size_t device_count;
+	bool prefers_devices; /* under any topology policy, unlike a pod of kubelet's */
+	struct cw_tuning tuning;
+};
+
+/* A device that is near no node, or one device too many, is passed over. */
+void cw_demand_add_device(struct cw_demand *demand, uint64_t nodes);
+/* Its memory draws its CPUs as a device does. `mems` is a list of NUMA nodes, and may be empty. */
+void cw_demand_add_memory(struct cw_demand *demand, const char *mems);
+/* What an operator has asked for, as the policy is to take it: near each device that has a node. */
+struct cw_demand cw_demand_near_devices(const struct cw_demand *asked);
+
+/* How a JSON object gives the amount. */
+enum cw_amount_key {
+	CW_AMOUNT_MILLI, /* "cpu_milli" */
+	CW_AMOUNT_COUNT, /* "count" */
+};
+
+/* These cover the amount, `cpuset`, `device_nodes` and `tuning`. Each returns 0 or -errno. */
+int cw_demand_add_to_json(json_t *object, const struct cw_demand *demand, enum cw_amount_key key);
+int cw_demand_from_json(const json_t *object, enum cw_amount_key key, struct cw_demand *demand,
+			struct cw_error *error);
