@@ -1,9 +1,11 @@
 """Which container has a pin, beside a stand-in for Docker. tests/services has the real one."""
+import json
 import os
 from contextlib import closing
 
 import pytest
 from agent import NO_SWEEP, RESERVED, start_workload
+from intruders import Hog
 from invariants import Stillness, check_repairs_go_on
 from machine import WORKLOAD, allowed, make_cgroup, move, wait_for
 from pinning import BATCH, events, pins
@@ -43,6 +45,17 @@ def test_a_rename_moves_no_container(docker, own_agent):
 
     wait_for_cpus(docker.run("db"), "6-7")
     wait_for_cpus(named, "0-7")
+
+
+def test_time_that_is_lost_after_a_rename_is_told_under_the_new_name(docker, own_agent):
+    agent, task = own_agent.start(*RESERVED, *NO_SWEEP), docker.run("feed", TWO)
+    wait_for_cpus(task, "2-3")
+    docker.rename("feed", "old")
+    catch_up(agent)
+    wait_for("the new name", lambda: agent.container("old"))
+    with Hog.start(cpu=2) as hog:
+        taken = hog.wait_until_it_has_run(0.3)
+    assert json.loads(agent.cli("why", "old", "-o", "json").stdout)["seconds"]["host"] > 0.9 * taken
 
 
 def test_a_namesake_of_a_containers_cgroup_takes_nothing(job, docker, own_agent):
