@@ -26,7 +26,7 @@ struct cw_allocation {
 	struct cw_container_info info;
 	struct cw_target target; /* asks for nothing until all that runs is known */
 	bool awaits_retry; /* its grant was undone, so only a RETRY that names it offers another */
-	bool is_released;  /* by a batch; its target asks for nothing, and a STOP is to follow */
+	bool is_released;  /* by a batch; it has no CPUs of its own, and a STOP is to follow */
 };
 
 /* A workload that holds CPUs whether or not it runs. */

@@ -158,12 +158,27 @@ static void note_lateness(struct cw_allocator_entry *entry, struct cw_target *ta
 	target->tasks_may_ask_for_reserved |= entry->is_late;
 }
 
+/* A manager can take any time to put its cpuset back, so until then it shares. */
+static struct cw_target released_target(const struct cw_allocation *allocation)
+{
+	const struct cw_container_info *info = &allocation->info;
+
+	if (!info->manager_is_told && !info->manager_keeps_copy)
+		return (struct cw_target){ 0 };
+	return (struct cw_target){
+		.uses_shared = true,
+		.may_have_fewer = true,
+		.has_subgroup = info->has_subgroup,
+		.original = allocation->target.original,
+	};
+}
+
 /* Returns whether the target has changed. */
 static bool update_target(struct cw_allocator *allocator, struct cw_allocator_entry *entry)
 {
 	struct cw_allocation *allocation = &entry->allocation;
 	struct cw_target target = allocation->is_released
-					  ? (struct cw_target){ 0 }
+					  ? released_target(allocation)
 					  : cw_target_of(allocator, &allocation->info);
 
 	if (cw_allocator_is_static(allocator))

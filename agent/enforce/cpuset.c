@@ -192,7 +192,7 @@ static int write_and_verify(struct cw_container *container, struct cw_look *look
 		r = read_effective(container, &effective, error);
 	if (r < 0)
 		return r;
-	if (cw_cpuset_equal(&effective, &container->wanted))
+	if (cw_cpuset_equal(&effective, &container->wanted) || container->target.may_have_fewer)
 		return write_subgroup(container, look, error);
 	return cw_fail(error, -ERANGE, "a cgroup above %.500s withholds some of the CPUs",
 		       container->cgroup);

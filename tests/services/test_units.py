@@ -261,3 +261,35 @@ def test_a_unit_has_its_mixed_cpus_and_their_variables_from_systemd():
     assert redis_cpus() == "1-3" and not any(status()["violations"].values())
     assert {"CPUWARDEN_CPUS=2-3", "CPUWARDEN_MIXED_CPUS=1", "CPUWARDEN_HOUSEKEEPING_CPUS=2-3"
             } <= set(show(REDIS, "Environment").split())
+
+
+@pytest.mark.slow
+def test_a_bus_that_hangs_costs_no_alias_its_pin_and_keeps_no_unit_on_freed_cpus(service):
+    systemctl("start", REDIS)
+    (UNITS / "cache.service").symlink_to(show(REDIS, "FragmentPath"))
+    systemctl("daemon-reload")
+    old, file = main_pid(service("old", "Slice=cage.slice")), WORKLOADS / "db.yaml"
+    systemctl("set-property", "--runtime", "cage.slice", "AllowedCPUs=4-7")
+    WORKLOADS.mkdir(parents=True)
+    file.write_text("- {target: unit/cache, cpuset: 2-3}\n- {target: unit/old, cpuset: 6-7}\n")
+    start_agent()
+    bus = main_pid("dbus")
+    os.kill(bus, signal.SIGSTOP)
+    try:
+        systemctl("restart", "cpuwarden")
+        assert (redis_cpus(), status()["exclusive"]) == ("2-3", "2-3,6-7")
+        os.kill(bus, signal.SIGCONT)
+        file.write_text(f"- {{target: unit/{REDIS}, cpuset: 2-3}}\n"
+                        "- {target: unit/old, cpuset: 6-7}\n")
+        systemctl("reload", "cpuwarden")
+
+        os.kill(bus, signal.SIGSTOP)
+        file.write_text(f"- {{target: unit/{REDIS}, cpuset: 2-3}}\n"
+                        "- {target: cgroup/heir, cpuset: 6-7}\n")
+        os.kill(main_pid("cpuwarden"), signal.SIGHUP)
+        wait_for("the new pin", lambda: "cgroup/heir" in pins())
+        assert allowed(old) == "4-5" and "cannot apply" not in journal("cpuwarden")
+    finally:
+        os.kill(bus, signal.SIGCONT)
+        (UNITS / "cache.service").unlink()
+        systemctl("revert", "cage.slice")

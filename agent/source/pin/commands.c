@@ -108,7 +108,7 @@ static int unpin(struct cw_pin_job *job, struct cw_error *error)
 
 	if (r < 0)
 		return r;
-	/* Its manager would keep it on CPUs that others are given. */
+	/* Its manager would give it the same CPUs again at its next start. */
 	if (question->result == -ETIMEDOUT)
 		return cw_fail(error, question->result, "%s", question->error.message);
 	if (!pin)

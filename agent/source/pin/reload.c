@@ -26,11 +26,19 @@ static bool is_unchanged(const struct cw_pin *pin, const struct cw_declaration *
 	return pin && cw_pin_spec_equal(&pin->terms.spec, &one->spec);
 }
 
-static bool is_declared(const struct cw_workloads *workloads, const struct cw_pin *pin)
+/* A name that its manager has not answered for may be an alias of any pin of that kind. */
+static bool may_be_declared(struct cw_pin_job *job, const struct cw_pin *pin)
 {
-	cw_workloads_foreach(one, workloads)
-		if (strcmp(one->spec.workload.text, pin->terms.spec.workload.text) == 0)
+	const struct cw_pin_workload *workload = &pin->terms.spec.workload;
+
+	cw_workloads_foreach(one, &job->workloads) {
+		int answer = question_of(job, one)->result;
+
+		if (strcmp(one->spec.workload.text, workload->text) == 0 ||
+		    (one->spec.workload.kind == workload->kind && answer < 0 &&
+		     answer != -EOPNOTSUPP))
 			return true;
+	}
 	return false;
 }
 
@@ -91,7 +99,7 @@ static int attempt(struct cw_pin_job *job, struct fault *fault)
 	*fault = (struct fault){ 0 };
 	cw_pins_foreach(pin, job->pins)
 		if (cw_pin_is_in_force(pin) && pin->terms.origin == CW_PIN_BY_FILE &&
-		    !job->keeps_unlisted && !is_declared(&job->workloads, pin))
+		    !job->keeps_unlisted && !may_be_declared(job, pin))
 			(void)cw_pin_change_remove(&change, pin);
 	cw_workloads_foreach(one, &job->workloads) {
 		r = *one->problem.message ? 0 : add_declaration(job, &change, one, &fault->error);

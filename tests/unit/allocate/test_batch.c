@@ -62,6 +62,13 @@ static const struct dialogue dialogues[] = {
 	    "batch release a -> check, record, kernel, a=any, pool 0-3,6-7, complete, saves, frees",
 	    "news -> release a 2-3>", "stop a",
 	    "retry -> c=2-3,6-7, pool 0-1, claims 2-3,6-7, saves" } },
+	{ "one that its manager has to put back leaves its CPUs in the batch itself",
+	  ONE_NODE,
+	  "reserve=2",
+	  { "synced", "batch hold a=2 running told",
+	    "batch release a; hold b=2 running -> check, record, kernel, a=shared, b=2-3, claims "
+	    "2-3, "
+	    "complete, saves" } },
 	{ "a restarted container whose start fails leaves its pod what that had",
 	  ONE_NODE,
 	  "reserve=2",
