@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from agent import FAST_SWEEP, NO_SWEEP, RESERVED
-from hindrances import full_disk
+from hindrances import full_disk, read_only
 from invariants import Stillness
 from machine import allowed, cpus, mount, read, remove_cgroup, wait_for
 from pinning import BATCH, declare, events, notes, pin, pins
@@ -209,3 +209,13 @@ def test_a_declaration_that_cannot_be_met_at_start_costs_only_itself(job, own_ag
     for each in ("caged", "caged/in"):
         (BATCH / each / "cpuset.cpus").write_text("0-7")
     wait_for("the other to be tried again", lambda: pins(agent)["caged/in"])
+
+
+def test_a_declaration_that_the_kernel_refuses_at_start_costs_only_itself(job, own_agent):
+    agent, file, good, bad = own_agent, own_agent.home / "pins.yaml", job("good"), job("bad")
+    declare(file, bad="cpus: 1", good="cpus: 1")
+    with read_only(bad.cgroup / "cpuset.cpus"):
+        agent.start(*RESERVED, *NO_SWEEP, "--workloads", str(file))
+        found = {each["target"]: each for each in agent.status()["pins"]}
+        assert "Read-only" in found["cgroup/batch/bad"]["problem"]
+        assert (allowed(good.pid), allowed(bad.pid)) == (agent.status()["exclusive"], "0-7")

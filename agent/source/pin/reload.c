@@ -123,22 +123,48 @@ static void describe_fault(const struct cw_declaration *one, const struct cw_err
 	cw_field_describe(one->field, text, "%s: %s", one->spec.workload.text, cause->message);
 }
 
-/* It may fit now that the others are settled. If not, a new pin is first in line for CPUs. */
-static void try_alone(struct cw_pin_job *job, struct cw_declaration *one)
+/* With `may_wait`, a new pin for which too few CPUs are free is first in line for them. */
+static int try_alone(struct cw_pin_job *job, struct cw_declaration *one, bool may_wait,
+		     struct fault *fault)
 {
 	CW_AUTO(cw_pin_change_clear) struct cw_pin_change change = { .pins = job->pins };
-	bool is_new = !cw_pins_find(job->pins, &one->spec.workload);
-	struct cw_error error;
+	int r;
 
-	if (add_declaration(job, &change, one, &error) < 0 || change.count != 1)
+	*fault = (struct fault){ .culprit = one };
+	r = add_declaration(job, &change, one, &fault->error);
+	if (r < 0)
+		return r;
+	if (change.count && may_wait && !cw_pins_find(job->pins, &one->spec.workload))
+		change.edits->may_wait = true;
+	r = cw_pin_change_commit(&change, &fault->error);
+	if (r == 0)
+		follow_up(job, &change);
+	fault->lacks_cpus = change.lacks_cpus;
+	return r;
+}
+
+/* A refusal by the kernel names no declaration, so each is then tried alone until one fails. */
+static bool find_culprit(struct cw_pin_job *job, struct fault *fault)
+{
+	if (fault->culprit)
+		return true;
+	cw_workloads_foreach(one, &job->workloads)
+		if (!*one->problem.message && try_alone(job, one, false, fault) < 0)
+			return true;
+	return false;
+}
+
+/* It may fit now that the others are settled. */
+static void try_again(struct cw_pin_job *job, struct cw_declaration *one)
+{
+	const struct cw_pin *pin;
+
+	if (try_alone(job, one, true, &(struct fault){ 0 }) < 0)
 		return;
-	change.edits->may_wait |= is_new;
-	if (cw_pin_change_commit(&change, &error) < 0)
-		return;
-	if (cw_cpuset_is_empty(&change.edits->pin->terms.cpus))
+	pin = cw_pins_find(job->pins, &one->spec.workload);
+	if (pin && cw_cpuset_is_empty(&pin->terms.cpus))
 		cw_log_warning("%s", one->problem.message);
 	one->problem = (struct cw_error){ "" };
-	follow_up(job, &change);
 }
 
 /* Sets aside one declaration after another, until the rest can be met. */
@@ -148,19 +174,14 @@ static void take_up_what_can_be(struct cw_pin_job *job)
 	struct fault fault;
 	int r;
 
-	while ((r = attempt(job, &fault)) < 0 && fault.culprit) {
+	while ((r = attempt(job, &fault)) < 0 && find_culprit(job, &fault)) {
 		describe_fault(fault.culprit, &fault.error, &fault.culprit->problem);
 		if (lacks_cpus)
 			lacks_cpus[fault.culprit - job->workloads.each] = fault.lacks_cpus;
 	}
-	cw_workloads_foreach(one, &job->workloads) {
-		const struct cw_pin *pin = cw_pins_find(job->pins, &one->spec.workload);
-
-		if (r < 0 && !*one->problem.message && !is_unchanged(pin, one))
-			describe_fault(one, &fault.error, &one->problem);
+	cw_workloads_foreach(one, &job->workloads)
 		if (lacks_cpus && lacks_cpus[one - job->workloads.each])
-			try_alone(job, one);
-	}
+			try_again(job, one);
 	job->pins->has_failed_removals = r < 0;
 }
 
