@@ -38,6 +38,7 @@ def test_resize_that_the_kernel_refuses_is_undone(own_agent):
     assert done.returncode == 1 and "Infeasible: cannot apply CPUs 2-5" in done.stderr
     assert (promises(agent), read(g.cgroup / "cpuset.cpus")) == (before, "2-3")
     assert has_shares(g.cgroup, 2048) and agent.container("db")["missing_cpus"] == 0
+    assert not quota(g.cgroup)
 
     withhold(agent, "0-7")
     assert agent.cli("resize", "db", "--cpus", "4").returncode == 0

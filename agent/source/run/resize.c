@@ -46,11 +46,12 @@ static int close_record(struct cw_workload *workload, struct cw_error *error)
 struct resize {
 	struct cw_workload *workload;
 	int64_t old_milli, new_milli;
+	bool has_gone_back;
 };
 
 static int record(void *context, bool with_batch, struct cw_error *error)
 {
-	const struct resize *resize = context;
+	struct resize *resize = context;
 	struct cw_workload *workload = resize->workload;
 	int r;
 
@@ -60,6 +61,7 @@ static int record(void *context, bool with_batch, struct cw_error *error)
 		cw_run_set_milli(workload, resize->new_milli);
 		return r ?: cw_run_tree_set_limits(workload, error);
 	}
+	resize->has_gone_back = true;
 	cw_run_set_milli(workload, resize->old_milli);
 	r = cw_run_tree_set_limits(workload, error) ?: close_record(workload, error);
 	if (r < 0 && !CW_TAKE(workload->has_complained, true))
@@ -76,16 +78,19 @@ static int complete(void *resize, struct cw_error *error)
 static int resize(struct cw_workload *workload, int64_t milli, struct cw_answer *answer)
 {
 	struct cw_container_info info = workload->info;
+	struct resize resize = { workload, info.demand.cpu_milli, .new_milli = milli };
 	struct cw_batch_item item = { CW_ACTION_RESIZE, &info, .has_cgroup = true };
 	struct cw_batch batch = { &item, 1, .steps = { .record = record, .complete = complete },
-				  .context = &(struct resize){ workload, info.demand.cpu_milli,
-							       milli } };
+				  .context = &resize };
 	int r;
 
 	info.demand.cpu_milli = milli;
 	r = cw_emit_batch(&workload->run->config.sink, &batch, answer);
-	/* The way back has written an owner's quota, which is to be lifted again. */
-	if (r < 0 && !batch.refused)
+	/* One that a crash has cut short must end, even if the policy refuses the old amount. */
+	if (r < 0 && !resize.has_gone_back && workload->is_resizing)
+		(void)record(&resize, false, &(struct cw_error){ "" });
+	/* The old limits include an owner's quota, which is to be lifted again. */
+	if (resize.has_gone_back)
 		(void)cw_run_emit(workload, CW_REQUEST_START, NULL);
 	return r;
 }
