@@ -8,7 +8,7 @@ import pytest
 from agent import FAST_SWEEP, NO_SWEEP, RESERVED
 from hindrances import full_disk, read_only
 from invariants import Stillness
-from machine import allowed, cpus, mount, read, remove_cgroup, wait_for
+from machine import V2, allowed, cpus, mount, read, remove_cgroup, wait_for
 from pinning import BATCH, declare, events, notes, pin, pins
 from pod_tree import Pod, write_kubelet_checkpoint
 
@@ -219,3 +219,15 @@ def test_a_declaration_that_the_kernel_refuses_at_start_costs_only_itself(job, o
         found = {each["target"]: each for each in agent.status()["pins"]}
         assert "Read-only" in found["cgroup/batch/bad"]["problem"]
         assert (allowed(good.pid), allowed(bad.pid)) == (agent.status()["exclusive"], "0-7")
+
+
+@pytest.mark.skipif(not V2, reason="v1 has no controller to pass down")
+def test_two_pins_that_leave_together_take_the_controller_with_them(job, own_agent):
+    agent, file, _, _ = own_agent, own_agent.home / "pins.yaml", job("a"), job("b")
+    (BATCH / "cgroup.subtree_control").write_text("-cpuset")
+    declare(file, a="cpus: 1", b="cpus: 1")
+    agent.start(*RESERVED, *NO_SWEEP, "--workloads", str(file))
+    assert (BATCH / "a/cpuset.cpus").exists()
+    declare(file)
+    assert agent.cli("reload").returncode == 0
+    assert not (BATCH / "a/cpuset.cpus").exists()

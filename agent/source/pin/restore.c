@@ -91,11 +91,20 @@ bool cw_pin_recall_cpus(const struct cw_pin *pin, struct cw_cpuset *cpus)
 	return true;
 }
 
-static bool has_staying_pin(const struct cw_pins *pins, const char *ancestor)
+static bool is_marked(const struct cw_pin *pin)
 {
-	cw_pins_foreach(pin, pins)
-		if (cw_pin_is_in_force(pin) && *pin->terms.cgroup &&
-		    cw_cgroup_path_is_within(pin->terms.cgroup, ancestor))
+	CW_AUTO_CLOSE int fd = open_cgroup(pin->pins, pin->terms.cgroup);
+
+	return cw_pins_read_mark(pin->pins, fd, &(struct cw_pin_workload){ 0 });
+}
+
+/* Of several that leave together, the last to be put back takes the controller with it. */
+static bool has_other_pin(const struct cw_pin *pin, const char *ancestor)
+{
+	cw_pins_foreach(other, pin->pins)
+		if (other != pin && *other->terms.cgroup &&
+		    cw_cgroup_path_is_within(other->terms.cgroup, ancestor) &&
+		    (cw_pin_is_in_force(other) || is_marked(other)))
 			return true;
 	return false;
 }
@@ -119,7 +128,7 @@ static void take_controller_back(const struct cw_pin *pin, struct cw_cpuset *all
 	char path[CW_CGROUP_PATH_SIZE], note[16];
 
 	(void)cw_text_copy(path, sizeof(path), pin->terms.cgroup);
-	while (cw_cgroup_path_ascend(path) && !has_staying_pin(pin->pins, path)) {
+	while (cw_cgroup_path_ascend(path) && !has_other_pin(pin, path)) {
 		CW_AUTO_CLOSE int fd =
 			cw_hierarchy_open(config->hierarchy, CW_CONTROLLER_CPUSET, path);
 
