@@ -19,6 +19,7 @@ struct cw_bus {
 	uint64_t timeout_ns;
 	sd_bus *connection; /* NULL between connections */
 	struct event ready;
+	bool has_been_reached;
 };
 
 static void disconnect(struct cw_bus *bus)
@@ -80,6 +81,7 @@ static int connect_once(struct cw_bus *bus)
 	if (r < 0)
 		return r == -ENOENT || r == -ECONNREFUSED ? -ENOTCONN : r;
 	bus->connection = CW_TAKE_PTR(connection);
+	bus->has_been_reached = true;
 	(void)event_assign(&bus->ready, bus->base, -1, 0, process, bus);
 	watch(bus, false);
 	return 0;
@@ -147,6 +149,11 @@ void cw_bus_call(struct cw_bus *bus, struct cw_bus_call *call, int built, sd_bus
 bool cw_bus_is_connected(const struct cw_bus *bus)
 {
 	return bus->connection && sd_bus_is_ready(bus->connection) > 0;
+}
+
+bool cw_bus_has_been_reached(const struct cw_bus *bus)
+{
+	return bus->has_been_reached;
 }
 
 struct cw_bus *cw_bus_new(struct event_base *base, uint64_t timeout_ns)

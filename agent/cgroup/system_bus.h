@@ -32,6 +32,7 @@ struct cw_bus *cw_bus_new(struct event_base *base, uint64_t timeout_ns);
 /* Every call must be idle by then. */
 void cw_bus_free(struct cw_bus **bus);
 bool cw_bus_is_connected(const struct cw_bus *bus);
+bool cw_bus_has_been_reached(const struct cw_bus *bus);
 
 /* Begins a method call to systemd. Returns 0 or -errno. */
 int cw_bus_new_call(struct cw_bus *bus, const char *path, const char *interface, const char *method,

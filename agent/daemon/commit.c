@@ -52,6 +52,7 @@ static int enforce(struct cw_daemon *daemon, const struct cw_decision *decision,
 		return 0;
 	/* Our own change raises no violation, even if it overtakes a call of ours to systemd. */
 	if (cw_systemd_sync_is_overtaken(daemon->systemd) ||
+	    (daemon->pins && decision->owners_changed && cw_pins_are_being_told(daemon->pins)) ||
 	    (decision->change.pools_changed && cw_fences_are_moving(&daemon->fences)))
 		daemon->stale_writes_until_ns = cw_now() + SLOW_CALL_NS;
 	cw_systemd_sync_note(daemon->systemd, &decision->change);

@@ -57,7 +57,7 @@ static void on_answer(void *context, int result)
 	if (result < 0)
 		fence->told = (struct cw_cpuset){ 0 };
 	/* The pools may have changed meanwhile. */
-	note_result(fence, result ?: move(fence));
+	note_result(fence, result < 0 || fence->fences->is_paused ? result : move(fence));
 }
 
 /* A slice has no cpuset file until it has one to hold, so the note goes on its directory. */

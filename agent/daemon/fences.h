@@ -23,6 +23,7 @@ struct cw_fences {
 	struct cw_cpuset wanted;
 	struct cw_fence each[2 * CW_MAX_TREES];
 	size_t count;
+	bool is_paused; /* so an answer from systemd leads to no further call */
 	bool is_behind; /* the last move failed somewhere */
 	uint64_t writes;
 	uint64_t errors;

@@ -32,6 +32,7 @@ static void spread_mode(struct cw_daemon *daemon)
 
 	cw_enforcer_set_mode(daemon->enforcer, mode);
 	cw_systemd_sync_set_mode(daemon->systemd, mode);
+	daemon->fences.is_paused = mode != CW_MODE_ENFORCING;
 	cw_daemon_spread_pools(daemon);
 	if (daemon->run)
 		cw_run_check_soon(daemon->run);

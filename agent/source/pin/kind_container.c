@@ -15,13 +15,15 @@ static void find(struct cw_pin_call *call)
 		cw_containers_find(call->pins->containers[call->found.workload.kind], call);
 }
 
-/* Where there is no bus, the agent has told systemd nothing either. */
 static void on_scope_restored(void *context, int result)
 {
 	struct cw_pin_call *call = context;
+	/* Where there has never been a bus, the agent has told systemd nothing either. */
+	bool was_never_told =
+		result == -ENOTCONN && !cw_bus_has_been_reached(call->pins->config.bus);
 	int r;
 
-	if (result < 0 && result != -ENOENT && result != -ENOTCONN)
+	if (result < 0 && result != -ENOENT && !was_never_told)
 		r = cw_fail(&call->error, result,
 			    "cannot put back systemd's AllowedCPUs= for cgroup %.500s: %s",
 			    call->pin->terms.cgroup, strerror(-result));

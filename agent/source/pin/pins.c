@@ -109,6 +109,11 @@ void cw_pins_doubt(struct cw_pins *pins, uint64_t cgroup_id)
 		}
 }
 
+bool cw_pins_are_being_told(const struct cw_pins *pins)
+{
+	return cw_bus_call_is_pending(&pins->reloader.query.call);
+}
+
 void cw_pins_reload_later(struct cw_pins *pins)
 {
 	pins->must_read_workloads = true;

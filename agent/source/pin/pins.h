@@ -75,6 +75,9 @@ int cw_pins_unpin(struct cw_pins *pins, const struct cw_pin_workload *workload, 
 		  struct cw_error *error);
 int cw_pins_reload(struct cw_pins *pins, uint64_t ticket, struct cw_error *error);
 
+/* Whether systemd is reading drop-ins that a change would now overtake. */
+bool cw_pins_are_being_told(const struct cw_pins *pins);
+
 /* Has the next check that may write do a reload. */
 void cw_pins_reload_later(struct cw_pins *pins);
 
