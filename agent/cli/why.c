@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "cli/history_client.h"
+#include "cli/table.h"
 #include "report/incident.h"
 #include "report/why.h"
 
@@ -13,6 +14,21 @@
 #define NOTABLE_SHARE 0.1
 
 #define PRINTABLE_AT(object, key) CW_PRINTABLE(cw_json_text(object, key))
+
+static const char *format_second(const json_t *time)
+{
+	static char text[sizeof("2000-01-01T00:00:00Z")];
+
+	snprintf(text, sizeof(text), "%.19sZ", json_string_value(time) ?: "");
+	return text;
+}
+
+static const struct cw_table owner_table = {
+	.columns = { { "FROM", "from", .format = format_second },
+		     { "UNTIL", "until", .format = format_second },
+		     { "CPUS", .key = "cpus" },
+		     { "OWNER", .key = "name" } },
+};
 
 static double milliseconds(const json_t *object, const char *key)
 {
@@ -101,11 +117,8 @@ static void print(const json_t *answer)
 	json_array_foreach(cw_json_at(answer, "events"), i, each)
 		printf("%s%s %s\n", i ? "" : "\nIts latest events:\n", PRINTABLE_AT(each, "time"),
 		       cw_event_line(each, line, sizeof(line)));
-	printf("\n%-20s  %-20s  %-8s  %s\n", "FROM", "UNTIL", "CPUS", "OWNER");
-	json_array_foreach(cw_json_at(answer, "owners"), i, each)
-		printf("%.19sZ  %.19sZ  %-8s  %s\n", cw_json_text(each, "from"),
-		       cw_json_text(each, "until"), PRINTABLE_AT(each, "cpus"),
-		       PRINTABLE_AT(each, "name"));
+	putchar('\n');
+	cw_table_print(stdout, owner_table, cw_json_at(answer, "owners"));
 }
 
 static int read_history(struct cw_history_client *history, struct cw_timeline *timeline,
