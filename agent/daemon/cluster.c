@@ -147,7 +147,7 @@ static int read_kubelet_state(struct cw_cluster *cluster, struct cw_error *error
 	struct cw_daemon *daemon = cluster->daemon;
 	const struct cw_node_settings *settings = daemon->settings;
 	const struct cw_kubelet_state_config config = {
-		.news = &daemon->kubelet_updates,
+		.updates = &daemon->kubelet_updates,
 		.sink = daemon->sink,
 		.period_ns = settings->period_ns,
 		.on_static = cw_role_follows_kubelet(settings->role) ? NULL : give_way,
@@ -171,7 +171,7 @@ static void find_pods(struct cw_cluster *cluster)
 	CW_TAKE_PTR(cluster->on_started)(cluster->daemon, r, &error);
 }
 
-static void devices_have_news(void *context)
+static void on_devices_answered(void *context)
 {
 	struct cw_cluster *cluster = context;
 
@@ -211,7 +211,7 @@ void cw_cluster_start(struct cw_cluster *cluster, cw_cluster_started *on_started
 static int start_devices(struct cw_cluster *cluster)
 {
 	const struct cw_pod_devices_config config = { cluster->daemon->settings->kubelet.directory,
-						      devices_have_news, cluster };
+						      on_devices_answered, cluster };
 
 	/* Devices matter where claims do: in an agent that allocates. */
 	if (!cluster->facts.claims)

@@ -40,14 +40,14 @@ static void set_unreadable(struct cw_kubelet_state *state, bool is_unreadable)
 static int refresh(struct cw_kubelet_state *state, struct cw_error *error)
 {
 	CW_AUTO(cw_kubelet_checkpoint_clear) struct cw_kubelet_checkpoint next = { 0 };
-	struct cw_file_stamp stamp = cw_kubelet_updates_take(state->config.news);
+	struct cw_file_stamp stamp = cw_kubelet_updates_take(state->config.updates);
 	bool is_unreadable;
 	int r;
 
 	if (state->has_read && cw_file_stamp_equal(&stamp, &state->stamp))
 		return 0;
-	r = cw_kubelet_checkpoint_read(state->config.news->kubelet->checkpoint, &next, error);
-	/* The file stays news, so nothing is held to the old one, and it is read again. */
+	r = cw_kubelet_checkpoint_read(state->config.updates->kubelet->checkpoint, &next, error);
+	/* The file still counts as new, so nothing is held to the old one, and it is read again. */
 	if (cw_is_shortage(r))
 		return r;
 	state->stamp = stamp;
@@ -70,7 +70,8 @@ static int refresh(struct cw_kubelet_state *state, struct cw_error *error)
 		cw_log_warning("%s; writing nothing until it can be read", error->message);
 	if (is_unreadable || r == 0)
 		set_unreadable(state, is_unreadable);
-	/* With no new stamp, the enforcer takes each difference for news, and not for drift. */
+	/* With no new stamp, the enforcer takes each difference for an update, and not for drift.
+	 */
 	if (state->is_unreadable)
 		return 0;
 	/* Holding is what keeps containers in place while a node changes allocator. */
@@ -101,7 +102,7 @@ int cw_kubelet_state_new(struct event_base *base, const struct cw_kubelet_state_
 			 struct cw_kubelet_state **result, struct cw_error *error)
 {
 	CW_AUTO(cw_kubelet_state_free) struct cw_kubelet_state *state = calloc(1, sizeof(*state));
-	int inotify_fd = config->news->inotify_fd, r;
+	int inotify_fd = config->updates->inotify_fd, r;
 
 	if (!state)
 		return cw_fail_oom(error);

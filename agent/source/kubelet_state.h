@@ -9,7 +9,7 @@
 struct cw_kubelet_state;
 
 struct cw_kubelet_state_config {
-	struct cw_kubelet_updates *news; /* must outlive the source */
+	struct cw_kubelet_updates *updates; /* must outlive the source */
 	struct cw_sink sink;
 	uint64_t period_ns;
 	/* If set, nothing is emitted: this is called instead, should the policy become static. */

@@ -15,54 +15,55 @@ static uint64_t digest(const struct cw_file_stamp *stamp)
 	return changed_ns ^ __builtin_bswap64(stamp->inode);
 }
 
-static bool has_events(const struct cw_kubelet_updates *news)
+static bool has_events(const struct cw_kubelet_updates *updates)
 {
-	return poll(&(struct pollfd){ .fd = news->inotify_fd, .events = POLLIN }, 1, 0) != 0;
+	return poll(&(struct pollfd){ .fd = updates->inotify_fd, .events = POLLIN }, 1, 0) != 0;
 }
 
-static bool watch_directory(const struct cw_kubelet_updates *news)
+static bool watch_directory(const struct cw_kubelet_updates *updates)
 {
-	CW_AUTO_CLOSE int fd = cw_file_open(AT_FDCWD, news->kubelet->directory, O_PATH);
+	CW_AUTO_CLOSE int fd = cw_file_open(AT_FDCWD, updates->kubelet->directory, O_PATH);
 
-	return fd >= 0 && inotify_add_watch(news->inotify_fd, CW_FD_PATH(fd),
+	return fd >= 0 && inotify_add_watch(updates->inotify_fd, CW_FD_PATH(fd),
 					    IN_MOVED_TO | IN_CLOSE_WRITE | IN_DELETE) >= 0;
 }
 
-void cw_kubelet_updates_start(struct cw_kubelet_updates *news, const struct cw_kubelet *kubelet)
+void cw_kubelet_updates_start(struct cw_kubelet_updates *updates, const struct cw_kubelet *kubelet)
 {
 	int fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
 
-	news->kubelet = kubelet;
-	news->inotify_fd = fd < 0 ? cw_errno() : fd;
+	updates->kubelet = kubelet;
+	updates->inotify_fd = fd < 0 ? cw_errno() : fd;
 }
 
-void cw_kubelet_updates_stop(struct cw_kubelet_updates *news)
+void cw_kubelet_updates_stop(struct cw_kubelet_updates *updates)
 {
-	cw_close(&news->inotify_fd);
+	cw_close(&updates->inotify_fd);
 }
 
-struct cw_file_stamp cw_kubelet_updates_take(struct cw_kubelet_updates *news)
+struct cw_file_stamp cw_kubelet_updates_take(struct cw_kubelet_updates *updates)
 {
 	struct cw_file_stamp stamp;
 	char events[4096];
 
-	if (news->inotify_fd >= 0 && (!news->is_watching || has_events(news))) {
-		news->is_taking = true;
-		while (read(news->inotify_fd, events, sizeof(events)) > 0)
+	if (updates->inotify_fd >= 0 && (!updates->is_watching || has_events(updates))) {
+		updates->is_taking = true;
+		while (read(updates->inotify_fd, events, sizeof(events)) > 0)
 			continue;
 		/* The directory may not have been there before. */
-		news->is_watching = watch_directory(news);
+		updates->is_watching = watch_directory(updates);
 	}
-	stamp = cw_file_stamp(news->kubelet->checkpoint);
-	news->latest = digest(&stamp);
-	news->is_taking = false;
+	stamp = cw_file_stamp(updates->kubelet->checkpoint);
+	updates->latest = digest(&stamp);
+	updates->is_taking = false;
 	return stamp;
 }
 
-bool cw_kubelet_has_update(const struct cw_kubelet_updates *news, const struct cw_file_stamp *since)
+bool cw_kubelet_has_update(const struct cw_kubelet_updates *updates,
+			   const struct cw_file_stamp *since)
 {
-	if (!news->is_watching)
-		return cw_file_has_changed(news->kubelet->checkpoint, since);
+	if (!updates->is_watching)
+		return cw_file_has_changed(updates->kubelet->checkpoint, since);
 	/* In the order that news passes through them, so that none slips by. */
-	return has_events(news) || news->is_taking || news->latest != digest(since);
+	return has_events(updates) || updates->is_taking || updates->latest != digest(since);
 }

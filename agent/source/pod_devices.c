@@ -71,7 +71,7 @@ static void give_up(struct cw_pod_devices *devices)
 	(void)json_object_clear(devices->asked);
 	(void)json_object_clear(devices->queued);
 	devices->is_giving_up = true;
-	devices->config.on_news(devices->config.context);
+	devices->config.answered(devices->config.context);
 	devices->is_giving_up = false;
 }
 
@@ -100,7 +100,7 @@ static void on_listed(void *context, json_t *listing, const struct cw_error *fai
 	if (!listing)
 		log_outage(devices, failure);
 	if (listing && take_listing(devices, listing))
-		devices->config.on_news(devices->config.context);
+		devices->config.answered(devices->config.context);
 	else
 		give_up(devices);
 }

@@ -12,7 +12,7 @@ struct cw_pod_devices;
 struct cw_pod_devices_config {
 	const char *kubelet_directory;
 	/* Kubelet has answered or failed, or time is up. Those who wait should ask again now. */
-	void (*on_news)(void *context);
+	void (*answered)(void *context);
 	void *context;
 };
 

@@ -20,7 +20,7 @@ static struct cw_pod_devices *devices;
 
 static struct cw_grpc_caller last_caller;
 static int calls, news;
-static bool waits_on_news; /* whether the first pod would wait again, when news last came */
+static bool would_wait_again; /* the first pod, at the last answer */
 
 static const struct cw_identity first = { .pod_uid = "1", .namespace = "n", .pod = "p" };
 static const struct cw_identity namesake = { .pod_uid = "2", .namespace = "n", .pod = "p" };
@@ -47,10 +47,10 @@ static void answer_call(int number)
 	await_until(base, news > before);
 }
 
-static void on_news(CW_UNUSED void *context)
+static void on_answer(CW_UNUSED void *context)
 {
 	news++;
-	waits_on_news = cw_pod_devices_ask(devices, &first);
+	would_wait_again = cw_pod_devices_ask(devices, &first);
 }
 
 static int set_up(void **state)
@@ -59,7 +59,7 @@ static int set_up(void **state)
 	calls = news = 0;
 	base = event_base_new();
 	devices = cw_pod_devices_new(base,
-				     &(struct cw_pod_devices_config){ ".", .on_news = on_news });
+				     &(struct cw_pod_devices_config){ ".", .answered = on_answer });
 	kubelet = cw_grpc_server_new(
 		base,
 		&(struct cw_grpc_server_config){ "pod-resources", "kubelet.sock", .serve = serve });
@@ -80,7 +80,7 @@ static void test_kubelet_is_asked_once_for_each_new_pod(CW_UNUSED void **state)
 	assert_true(cw_pod_devices_ask(devices, &first));
 	assert_true(cw_pod_devices_ask(devices, &first));
 	answer_call(1);
-	assert_false(waits_on_news);
+	assert_false(would_wait_again);
 	assert_json_is(cw_pod_devices_of(devices, "1"), "{'a':[2,3]}");
 
 	cw_pod_devices_forget(devices, "1");
@@ -115,11 +115,11 @@ static void test_nobody_waits_for_a_kubelet_that_hangs_until_it_answers(CW_UNUSE
 	assert_true(cw_pod_devices_ask(devices, &first));
 	assert_true(cw_pod_devices_ask(devices, &namesake));
 	await_until(base, news == 1);
-	assert_false(waits_on_news);
+	assert_false(would_wait_again);
 	assert_false(cw_pod_devices_ask(devices, &namesake));
 
 	answer_call(1);
-	assert_true(waits_on_news);
+	assert_true(would_wait_again);
 	answer_call(2);
 	assert_non_null(cw_pod_devices_of(devices, "1"));
 }
@@ -130,7 +130,7 @@ static void test_a_call_that_is_never_accepted_is_dropped_for_a_new_one(CW_UNUSE
 
 	assert_true(deaf >= 0 && cw_pod_devices_ask(devices, &first));
 	await_until(base, news == 1);
-	assert_false(waits_on_news);
+	assert_false(would_wait_again);
 
 	assert_int_equal(unlink(CW_POD_RESOURCES_SOCKET), 0);
 	assert_int_equal(cw_grpc_server_keep_listening(kubelet, &(struct cw_error){ "" }), 0);
@@ -145,13 +145,13 @@ static void test_a_failure_costs_only_those_who_were_waiting(CW_UNUSED void **st
 	await_until(base, calls == 1);
 	cw_grpc_refuse(last_caller, CW_GRPC_INTERNAL, "not yet");
 	await_until(base, news == 1);
-	assert_false(waits_on_news);
+	assert_false(would_wait_again);
 
 	assert_true(cw_pod_devices_ask(devices, &first));
 	await_until(base, calls == 2);
 	cw_grpc_server_free(&kubelet);
 	await_until(base, news == 2);
-	assert_false(waits_on_news);
+	assert_false(would_wait_again);
 	assert_false(cw_pod_devices_ask(devices, &first));
 	assert_false(cw_pod_devices_survey(devices));
 }
