@@ -25,13 +25,23 @@ int cw_holds_make_room(struct cw_allocator *allocator, size_t more)
 	return 0;
 }
 
+/* Returns the count of holds if it has none. */
+static size_t index_of(const struct cw_allocator *allocator, const struct cw_identity *identity)
+{
+	size_t i = 0;
+
+	while (i < allocator->hold_count &&
+	       !cw_identity_is_same_owner(&allocator->holds[i].info.identity, identity))
+		i++;
+	return i;
+}
+
 struct cw_hold *cw_hold_find(const struct cw_allocator *allocator,
 			     const struct cw_identity *identity)
 {
-	foreach_hold(hold, allocator)
-		if (cw_identity_is_same_owner(&hold->info.identity, identity))
-			return hold;
-	return NULL;
+	size_t i = index_of(allocator, identity);
+
+	return i < allocator->hold_count ? &allocator->holds[i] : NULL;
 }
 
 static bool fits(const struct cw_container_info *info, const struct cw_cpuset *cpus)
@@ -270,14 +280,13 @@ void cw_holds_confirm(struct cw_allocator *allocator, const struct cw_batch *bat
 			drop(allocator, hold);
 	}
 	cw_batch_foreach(item, batch) {
-		struct cw_hold *hold;
+		size_t i = index_of(allocator, &item->container->identity);
 
 		if (item->action != CW_ACTION_HOLD)
 			continue;
-		hold = cw_hold_find(allocator, &item->container->identity)
-			       ?: &allocator->holds[allocator->hold_count++];
-		*hold = (struct cw_hold){ *item->container, item->former_cpus,
-					  .outcome = item->outcome };
+		allocator->hold_count += i == allocator->hold_count;
+		allocator->holds[i] = (struct cw_hold){ *item->container, item->former_cpus,
+							.outcome = item->outcome };
 	}
 }
 

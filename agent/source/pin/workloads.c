@@ -161,7 +161,8 @@ static const char *why_not_read(const char *name)
 
 	if (*name == '.')
 		return "it is hidden";
-	if (strcasecmp(type, ".yaml") && strcasecmp(type, ".yml") && strcasecmp(type, ".json"))
+	if (strcasecmp(type, ".yaml") != 0 && strcasecmp(type, ".yml") != 0 &&
+	    strcasecmp(type, ".json") != 0)
 		return "its name does not end in .yaml, .yml or .json";
 	return NULL;
 }

@@ -57,6 +57,7 @@ static void set_flag(struct cw_container_info *info, struct cw_runtime_signs *si
 		{ "foreign", &signs->has_foreign_cpuset },
 		{ "unlisted", &info->may_not_tune },
 		{ "crio", &info->manager_tunes },
+		{ "told", &info->manager_is_told },
 	};
 
 	for (size_t i = 0; i < CW_ARRAY_SIZE(flags); i++) {
