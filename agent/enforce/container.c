@@ -137,6 +137,7 @@ int cw_container_allow(struct cw_container *container, const struct cw_cpuset *c
 		return cw_fail(error, r, "cannot put cgroup %.500s in the BPF map cgroups: %s",
 			       container->cgroup, strerror(-r));
 	container->allowed = *cpus;
+	container->has_had_records = true;
 	return 0;
 }
 

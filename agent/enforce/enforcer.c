@@ -79,7 +79,7 @@ static void untrack(void *context)
 	if (!container)
 		return;
 	was_owner = cw_target_is_owner(&container->target);
-	if (!cw_cpuset_is_empty(&container->allowed))
+	if (container->has_had_records)
 		untracking->dir_fd = CW_TAKE_FD(container->dir_fd);
 	untracking->has_had_escape = container->has_had_escape;
 	untracking->was_moving = cw_container_is_moving(container);

@@ -152,7 +152,8 @@ struct cw_container {
 
 	pid_t rival; /* made the last write that is not yet looked at, and many before it */
 
-	bool was_emptied; /* on v1, where the kernel then moves its tasks to a cgroup above */
+	bool was_emptied;     /* on v1, where the kernel then moves its tasks to a cgroup above */
+	bool has_had_records; /* of its tasks, in BPF */
 	bool has_had_escape;
 	uint64_t escapes_unrepaired;
 	bool return_is_failing;
