@@ -171,7 +171,7 @@ static int apply(struct progress *progress, struct cw_error *error)
 	cw_batch_foreach(item, progress->batch)
 		if (item->cgroup_id)
 			change->claimed = cw_cpuset_or(&change->claimed, &item->outcome.cpus.own);
-	change->can_be_undone = true;
+	change->can_be_undone = change->defers_meters = true;
 	progress->has_reached_kernel = true;
 	r = enforce(progress, error);
 	progress->has_kernel_refused = r < 0;

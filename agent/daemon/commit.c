@@ -179,6 +179,9 @@ static void conclude(struct cw_daemon *daemon, const struct cw_request *request,
 	follow_pools(daemon);
 	if (decision->owners_changed) {
 		follow_owners(daemon);
+		/* What the host did there before the shields moved it is no loss of the owner's. */
+		if (decision->change.defers_meters)
+			cw_enforcer_start_meters(daemon->enforcer);
 		cw_accounting_follow_owners(daemon->accounting);
 	}
 	cw_allocator_announce(daemon->allocator, request,

@@ -87,7 +87,7 @@ static void untrack(void *context)
 	cw_container_dequeue(container);
 	cw_container_free(&container);
 	if (was_owner)
-		cw_publish_owners(call->enforcer);
+		cw_publish_owners(call->enforcer, false);
 	untracking->follows_partitions = was_owner && call->enforcer->has_had_partitions;
 	if (untracking->follows_partitions)
 		cw_release_follow_targets(call->enforcer);
@@ -130,6 +130,18 @@ int cw_enforcer_apply(struct cw_enforcer *enforcer, const struct cw_change *chan
 	struct cw_progress progress = { enforcer, change, .error = error };
 
 	return call_until_done(apply, &(struct call){ enforcer, .progress = &progress });
+}
+
+static void start_meters(void *context)
+{
+	struct call *call = context;
+
+	cw_publish_owners(call->enforcer, false);
+}
+
+void cw_enforcer_start_meters(struct cw_enforcer *enforcer)
+{
+	(void)call_on_loop(start_meters, &(struct call){ .enforcer = enforcer });
 }
 
 static void set_mode(void *context)

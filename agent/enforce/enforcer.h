@@ -71,6 +71,7 @@ void cw_enforcer_untrack(struct cw_enforcer *enforcer, uint64_t cgroup_id);
  */
 int cw_enforcer_apply(struct cw_enforcer *enforcer, const struct cw_change *change,
 		      struct cw_error *error);
+void cw_enforcer_start_meters(struct cw_enforcer *enforcer);
 
 void cw_enforcer_set_mode(struct cw_enforcer *enforcer, enum cw_mode mode);
 

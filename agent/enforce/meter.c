@@ -22,7 +22,7 @@ static void publish(struct cw_enforcer *enforcer, int cpu, enum cw_pool pool,
 	cw_bpf_set_cpu(enforcer->config.bpf, cpu, &entry);
 }
 
-void cw_publish_owners(struct cw_enforcer *enforcer)
+void cw_publish_owners(struct cw_enforcer *enforcer, bool only_stops)
 {
 	const struct cw_pools *pools = &enforcer->pools;
 	struct cw_cpuset owned = { 0 };
@@ -36,7 +36,10 @@ void cw_publish_owners(struct cw_enforcer *enforcer)
 			continue;
 		its = cw_cpuset_minus(&container->target.owned, &owned);
 		cw_cpuset_foreach(cpu, &its)
-			publish(enforcer, cpu, CW_POOL_EXCLUSIVE, container);
+			publish(enforcer, cpu, CW_POOL_EXCLUSIVE,
+				only_stops && enforcer->cpus[cpu].owner_id != container->id
+					? NULL
+					: container);
 		owned = cw_cpuset_or(&owned, &its);
 	}
 	for (int cpu = 0; cpu < cw_bpf_meters(enforcer->config.bpf)->count; cpu++) {

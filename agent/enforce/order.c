@@ -294,7 +294,7 @@ static void take_phase(struct cw_progress *progress, enum cw_phase phase)
 		break;
 	case CW_PHASE_END:
 		if (change->pools_changed || progress->owners_changed)
-			cw_publish_owners(enforcer);
+			cw_publish_owners(enforcer, change->defers_meters);
 		break;
 	}
 }

@@ -73,6 +73,9 @@ struct cw_change {
 	struct cw_cpuset claimed;
 	bool can_be_undone; /* it gives someone CPUs or resizes, and a refusal takes that back */
 
+	/* Its new owners are not metered until cw_enforcer_start_meters(). */
+	bool defers_meters;
+
 	struct cw_file_stamp stamp; /* of another manager's file, if the targets come from one */
 };
 
