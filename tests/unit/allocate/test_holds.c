@@ -35,8 +35,8 @@ static const struct dialogue dialogues[] = {
 	  ONE_NODE,
 	  "reserve=2",
 	  { "synced", "admit x=2", "batch hold a=2 running; hold b=2 running", "ended x", "news",
-	    "batch hold b=2 was=a running; hold a=2 was=b running -> check, record, kernel, "
-	    "claims 4-7, complete, saves",
+	    ("batch hold b=2 was=a running; hold a=2 was=b running -> check, record, kernel, "
+	     "claims 4-7, complete, saves"),
 	    "ledger -> b=4-5, a=6-7", "news -> none" } },
 	{ "one that is stopped has a CPU that returns before any that waits",
 	  ONE_NODE,
