@@ -19,6 +19,7 @@ struct cw_bus {
 	uint64_t timeout_ns;
 	sd_bus *connection; /* NULL between connections */
 	struct event ready;
+	size_t pending_calls;
 	bool has_been_reached;
 };
 
@@ -105,6 +106,7 @@ void cw_bus_call_cancel(struct cw_bus_call *call)
 	(void)event_del(&call->timer);
 	call->slot = sd_bus_slot_unref(call->slot);
 	call->answered = NULL;
+	call->bus->pending_calls--;
 }
 
 static void finish(struct cw_bus_call *call, int result, sd_bus_message *reply)
@@ -124,7 +126,13 @@ static int on_reply(sd_bus_message *reply, void *call, CW_UNUSED sd_bus_error *e
 static CW_CALLBACK(on_time, context)
 {
 	struct cw_bus_call *call = context;
+	struct cw_bus *bus = call->bus;
+	uint64_t unsent = 0;
 
+	/* Or the calls that a hung peer does not read would pile up in our memory. */
+	if (bus->connection && bus->pending_calls == 1 &&
+	    sd_bus_get_n_queued_write(bus->connection, &unsent) >= 0 && unsent > 0)
+		disconnect(bus);
 	finish(call, call->failure, NULL);
 }
 
@@ -135,7 +143,8 @@ void cw_bus_call(struct cw_bus *bus, struct cw_bus_call *call, int built, sd_bus
 	int r = built;
 
 	cw_bus_call_cancel(call);
-	*call = (struct cw_bus_call){ .answered = answered, .context = context };
+	*call = (struct cw_bus_call){ bus, .answered = answered, .context = context };
+	bus->pending_calls++;
 	if (r >= 0)
 		r = sd_bus_call_async(bus->connection, &call->slot, message, on_reply, call,
 				      UINT64_MAX);

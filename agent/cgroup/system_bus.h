@@ -20,6 +20,7 @@ typedef void cw_bus_callback(void *context, int result, sd_bus_message *reply);
 
 /* Its caller keeps it in place until it is answered or cancelled. { 0 } is idle. */
 struct cw_bus_call {
+	struct cw_bus *bus;
 	sd_bus_slot *slot;
 	struct event timer;
 	int failure; /* what the timer will report */
