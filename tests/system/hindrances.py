@@ -49,15 +49,6 @@ def no_entry(cgroup: Path) -> Iterator[None]:
 
 
 @contextmanager
-def read_only(file: Path) -> Iterator[None]:
-    subprocess.run(["mount", "--bind", "-o", "ro", file, file], check=True)
-    try:
-        yield
-    finally:
-        subprocess.run(["umount", "--lazy", file], check=True)
-
-
-@contextmanager
 def no_checkpoint(agent: Agent) -> Iterator[None]:
     draft = agent.state / "checkpoint.json.new"
     draft.mkdir()

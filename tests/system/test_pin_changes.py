@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 from agent import FAST_SWEEP, NO_SWEEP, RESERVED
-from hindrances import full_disk, read_only
+from hindrances import full_disk
 from invariants import Stillness
-from machine import V2, allowed, cpus, mount, read, remove_cgroup, wait_for
+from machine import V2, allowed, cpus, mount, move, read, remove_cgroup, wait_for
 from pinning import BATCH, declare, events, notes, pin, pins
 from pod_tree import Pod, write_kubelet_checkpoint
 
@@ -200,7 +200,8 @@ def test_a_declaration_that_cannot_be_met_at_start_costs_only_itself(job, own_ag
 
     found = {each["target"][len("cgroup/batch/"):]: each for each in agent.status()["pins"]}
     assert (found["good"]["cpus"], found["good"]["problem"]) == ("2", None)
-    for name, cause in [("gone", "eth9"), ("late", "only 1 is free"), ("caged/in", "above it allows")]:
+    for name, cause in [("gone", "eth9"), ("late", "only 1 is free"),
+                        ("caged/in", "above it allows")]:
         assert found[name]["cpus"] == "" and cause in found[name]["problem"]
     assert allowed(late.pid) == "0-7" and f"{folder}/b.conf is not read" in agent.log
 
@@ -211,14 +212,18 @@ def test_a_declaration_that_cannot_be_met_at_start_costs_only_itself(job, own_ag
     wait_for("the other to be tried again", lambda: pins(agent)["caged/in"])
 
 
+@pytest.mark.skipif(not V2, reason="v1 has no controller to pass down")
 def test_a_declaration_that_the_kernel_refuses_at_start_costs_only_itself(job, own_agent):
-    agent, file, good, bad = own_agent, own_agent.home / "pins.yaml", job("good"), job("bad")
-    declare(file, bad="cpus: 1", good="cpus: 1")
-    with read_only(bad.cgroup / "cpuset.cpus"):
-        agent.start(*RESERVED, *NO_SWEEP, "--workloads", str(file))
-        found = {each["target"]: each for each in agent.status()["pins"]}
-        assert "Read-only" in found["cgroup/batch/bad"]["problem"]
-        assert (allowed(good.pid), allowed(bad.pid)) == (agent.status()["exclusive"], "0-7")
+    agent, file, good, bad = own_agent, own_agent.home / "pins.yaml", job("good"), job("other")
+    # A cgroup that has tasks both in itself and below cannot pass a controller down.
+    job("busy")
+    (BATCH / "busy/in").mkdir()
+    move(bad.pid, BATCH / "busy/in")
+    declare(file, good="cpus: 1", **{"busy/in": "cpus: 1"})
+    agent.start(*RESERVED, *NO_SWEEP, "--workloads", str(file))
+    found = {each["target"]: each for each in agent.status()["pins"]}
+    assert "subtree_control" in found["cgroup/batch/busy/in"]["problem"]
+    assert (allowed(good.pid), allowed(bad.pid)) == (agent.status()["exclusive"], "0-7")
 
 
 @pytest.mark.skipif(not V2, reason="v1 has no controller to pass down")
