@@ -170,6 +170,9 @@ void cw_status_print(FILE *out, const json_t *status)
 	for (size_t i = 0; i < json_array_size(containers); i++)
 		print_tuning(out, json_array_get(containers, i));
 	print_pins(out, cw_json_at(status, "pins"));
+	if (*cw_json_text(status, "workloads_problem"))
+		fprintf(out, "\nThe workloads files are not all in force: %s\n",
+			CW_PRINTABLE(cw_json_text(status, "workloads_problem")));
 }
 
 int cw_command_status(int argc, char **argv)

@@ -97,6 +97,7 @@ static int describe(struct cw_daemon *daemon, json_t **reply, struct cw_error *e
 {
 	CW_AUTO_FREE struct cw_snapshot *snapshot = cw_daemon_snapshot(daemon);
 	const struct cw_explainer explainer = { cw_cluster_explain, daemon->cluster };
+	const char *problem = daemon->pins ? cw_pins_workloads_problem(daemon->pins) : NULL;
 
 	*reply = snapshot ? cw_status_json(snapshot, &daemon->hierarchy, &daemon->shields.status,
 					   &explainer)
@@ -105,6 +106,8 @@ static int describe(struct cw_daemon *daemon, json_t **reply, struct cw_error *e
 		return cw_fail_oom(error);
 	(void)json_object_set_new(*reply, "pins",
 				  daemon->pins ? cw_pins_json(daemon->pins) : json_array());
+	(void)json_object_set_new(*reply, "workloads_problem",
+				  problem ? cw_json_from_text(problem) : json_null());
 	return 0;
 }
 

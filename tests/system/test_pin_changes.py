@@ -236,3 +236,21 @@ def test_two_pins_that_leave_together_take_the_controller_with_them(job, own_age
     declare(file)
     assert agent.cli("reload").returncode == 0
     assert not (BATCH / "a/cpuset.cpus").exists()
+
+
+def test_a_bad_file_and_an_unmet_workload_hold_up_neither_a_restart_nor_a_reload(job, own_agent):
+    agent, folder, task = own_agent, own_agent.home / "workloads.d", job("a")
+    folder.mkdir()
+    declare(folder / "a.yaml", a="cpus: 1")
+    declare(folder / "b.yaml", gone="cpus: 1, devices: [eth9]")
+    agent.start(*RESERVED, *NO_SWEEP, "--workloads", str(folder))
+    (folder / "a.yaml").write_text("- target: [")
+    assert agent.cli("reload").returncode == 1
+    assert f"{folder}/a.yaml:" in agent.status()["workloads_problem"]
+    agent.restart()
+    assert allowed(task.pid) == "2" and f"{folder}/a.yaml:" in agent.cli("status").stdout
+
+    (folder / "a.yaml").unlink()
+    done = agent.cli("reload")
+    assert done.returncode == 0 and "eth9" in done.stderr
+    assert (allowed(task.pid), agent.status()["workloads_problem"]) == ("0-7", None)

@@ -170,6 +170,11 @@ json_t *cw_pins_json(const struct cw_pins *pins)
 	return list;
 }
 
+const char *cw_pins_workloads_problem(const struct cw_pins *pins)
+{
+	return *pins->workloads_problem.message ? pins->workloads_problem.message : NULL;
+}
+
 int cw_pins_new(struct event_base *base, const struct cw_pins_config *config,
 		struct cw_pins **result, struct cw_error *error)
 {
@@ -189,12 +194,15 @@ int cw_pins_new(struct event_base *base, const struct cw_pins_config *config,
 			return cw_fail_oom(error);
 	}
 
-	r = cw_workloads_read(&workloads, config->workloads, config->workloads_may_be_missing,
-			      error);
-	if (r < 0 && !config->tolerates_bad_workloads)
-		return cw_is_shortage(r) ? r : -CW_EUSAGE;
 	r = cw_pins_load(pins, error);
-	if (r == 0)
-		*result = CW_TAKE_PTR(pins);
-	return r;
+	if (r < 0)
+		return r;
+	/* A bad file must not leave the pins on record without an agent. */
+	if (!config->tolerates_bad_workloads && TAILQ_EMPTY(&pins->list))
+		r = cw_workloads_read(&workloads, config->workloads,
+				      config->workloads_may_be_missing, error);
+	if (r < 0)
+		return cw_is_shortage(r) ? r : -CW_EUSAGE;
+	*result = CW_TAKE_PTR(pins);
+	return 0;
 }

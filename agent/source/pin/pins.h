@@ -47,7 +47,10 @@ struct cw_pins_config {
 	void *context;
 };
 
-/* Reads the record and the workloads files, and changes nothing. A bad file gives -CW_EUSAGE. */
+/*
+ * Reads the record and the workloads files, and changes nothing. A bad file gives -CW_EUSAGE,
+ * unless there are pins on record.
+ */
 int cw_pins_new(struct event_base *base, const struct cw_pins_config *config, struct cw_pins **pins,
 		struct cw_error *error);
 void cw_pins_free(struct cw_pins **pins);
@@ -83,6 +86,8 @@ void cw_pins_reload_later(struct cw_pins *pins);
 
 /* A list, for `status`. */
 json_t *cw_pins_json(const struct cw_pins *pins);
+/* Why the workloads files were not all taken up when they were last read, or NULL. */
+const char *cw_pins_workloads_problem(const struct cw_pins *pins);
 
 /* Where each runs, or last ran. The list ends with NULL; the caller frees it, but not the paths. */
 const char **cw_pins_cgroups(const struct cw_pins *pins);

@@ -185,6 +185,32 @@ static void take_up_what_can_be(struct cw_pin_job *job)
 	job->pins->has_failed_removals = r < 0;
 }
 
+static bool is_set_aside(const struct cw_pins *pins, const struct cw_declaration *one)
+{
+	cw_workloads_foreach(earlier, &pins->declared)
+		if (*earlier->problem.message && cw_pin_spec_equal(&earlier->spec, &one->spec))
+			return true;
+	return false;
+}
+
+/* A declaration that could not be met before this reload is no reason to refuse it. */
+static int take_up_all(struct cw_pin_job *job, struct cw_error *error)
+{
+	struct fault fault;
+	int r;
+
+	while ((r = attempt(job, &fault)) < 0 && fault.culprit &&
+	       is_set_aside(job->pins, fault.culprit)) {
+		describe_fault(fault.culprit, &fault.error, &fault.culprit->problem);
+		cw_pin_job_warn(job, fault.culprit->problem.message);
+	}
+	if (r < 0 && fault.culprit)
+		describe_fault(fault.culprit, &fault.error, error);
+	else if (r < 0)
+		*error = fault.error;
+	return r;
+}
+
 /* An alias may turn out to be the unit of another declaration. */
 static int resolve_aliases(struct cw_pin_job *job, struct cw_error *error)
 {
@@ -218,20 +244,16 @@ static void log_new_problems(const struct cw_pins *pins, const struct cw_workloa
 static int take_up(struct cw_pin_job *job, struct cw_error *error)
 {
 	struct cw_pins *pins = job->pins;
-	struct fault fault;
 	int r;
 
 	/* A later reading of the files has overtaken this one. */
 	if (pins->declared_ns > job->begun_ns)
 		return 0;
 	r = resolve_aliases(job, error);
-	if (r == 0 && job->is_lenient) {
+	if (r == 0 && job->is_lenient)
 		take_up_what_can_be(job);
-	} else if (r == 0 && (r = attempt(job, &fault)) < 0) {
-		*error = fault.error;
-		if (fault.culprit)
-			describe_fault(fault.culprit, &fault.error, error);
-	}
+	else if (r == 0)
+		r = take_up_all(job, error);
 	if (r < 0)
 		return cw_fail(error, r, "%s; the pins stay as they were", error->message);
 
@@ -292,6 +314,8 @@ static int read_files(const struct cw_pins *pins, struct cw_workloads *workloads
 
 static void log_result(struct cw_pin_job *job)
 {
+	job->pins->workloads_problem =
+		job->result.code < 0 ? job->result.error : (struct cw_error){ "" };
 	if (job->result.code < 0)
 		cw_log_error("%s", job->result.error.message);
 	else
@@ -311,6 +335,7 @@ int cw_pins_reload(struct cw_pins *pins, uint64_t ticket, struct cw_error *error
 	r = cw_fail(error, r ?: -ENOMEM, "%s; the pins stay as they were",
 		    r < 0 ? error->message : "out of memory");
 	cw_log_error("%s", error->message);
+	pins->workloads_problem = *error;
 	return r;
 }
 
@@ -334,8 +359,11 @@ void cw_pins_take_up_workloads(struct cw_pins *pins)
 	int r = read_files(pins, &workloads, &error);
 	struct cw_pin_job *job = begin(pins, &workloads, 0, START_PATIENCE_NS);
 
-	if (r < 0)
-		cw_log_error("%s; no pin is removed until that is mended", error.message);
+	if (r < 0) {
+		cw_error_format(&pins->workloads_problem,
+				"%s; no pin is removed until that is mended", error.message);
+		cw_log_error("%s", pins->workloads_problem.message);
+	}
 	if (!job) {
 		pins->must_read_workloads = true;
 		cw_pins_mark_started(pins);

@@ -112,6 +112,7 @@ struct cw_pins {
 		declared;     /* the last that were taken up, with those that are set aside */
 	uint64_t declared_ns; /* when they were read */
 	bool keeps_unlisted;  /* some of the files could not be read */
+	struct cw_error workloads_problem;
 	bool has_failed_removals;
 	bool must_read_workloads;
 	bool is_synced; /* until then a pin may lack CPUs that it is about to be given */
