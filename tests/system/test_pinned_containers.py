@@ -45,6 +45,26 @@ def test_a_rename_moves_no_container(docker, own_agent):
 
     wait_for_cpus(docker.run("db"), "6-7")
     wait_for_cpus(named, "0-7")
+    assert "docker/db is another container now" in agent.log
+
+
+def test_a_container_that_is_renamed_in_its_file_too_stays_where_it_is(docker, own_agent):
+    agent, file, db = own_agent, own_agent.home / "pins.yaml", docker.run("db")
+    file.write_text("[]")
+    filler = agent.start(*RESERVED, *NO_SWEEP, "--workloads", str(file)).run("--cpus", "2")
+    file.write_text("{target: docker/db, cpus: 2}")
+    assert agent.cli("reload").returncode == 0
+    wait_for_cpus(db, "4-5")
+    filler.kill()
+    wait_for("better CPUs to be free", lambda: agent.status()["exclusive"] == "4-5")
+
+    with closing(Stillness()) as stillness:
+        stillness.watch(db.cgroup)
+        docker.rename("db", "feed")
+        file.write_text("{target: docker/feed, cpus: 2}")
+        assert agent.cli("reload").returncode == 0
+        assert pins(agent) == {"docker/feed": "4-5"}
+        stillness.check()
 
 
 def test_time_that_is_lost_after_a_rename_is_told_under_the_new_name(docker, own_agent):

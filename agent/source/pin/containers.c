@@ -33,7 +33,7 @@ static int look_up(const struct cw_containers *containers, struct cw_pin_call *c
 	const json_t *container = json_object_get(containers->by_name, name);
 	char *path = call->found.cgroup;
 
-	if (!container)
+	if (!container && !call->may_be_absent)
 		return cw_fail(&call->error, -ENOENT,
 			       "'sudo %s ps -a' lists no container named %s; a rootless one cannot "
 			       "be pinned, because its cgroup belongs to its user",
@@ -41,7 +41,8 @@ static int look_up(const struct cw_containers *containers, struct cw_pin_call *c
 	(void)cw_text_copy(
 		path, CW_CGROUP_PATH_SIZE,
 		cw_json_text(containers->cgroups, cw_json_text(container, "Id"), "path"));
-	if (!*path && strcmp(cw_json_text(container, "State"), "running") == 0)
+	if (!*path && !call->may_be_absent &&
+	    strcmp(cw_json_text(container, "State"), "running") == 0)
 		return cw_fail(
 			&call->error, -EPERM,
 			"container %s runs in no cgroup of its own that can be pinned: it is "

@@ -4,12 +4,24 @@
 #include "source/pin/call.h"
 #include "source/pin/containers.h"
 #include "source/pin/kind.h"
+#include "source/pin/pin.h"
 #include "source/pin/restore.h"
 
-/* One that is only declared is found with the rest, when the engine is next asked. */
+static bool may_be_new_name(const struct cw_pin_call *call)
+{
+	const struct cw_pin_workload *workload = &call->found.workload;
+
+	cw_pins_foreach(pin, call->pins)
+		if (pin->cgroup_id && pin->terms.origin == CW_PIN_BY_FILE &&
+		    pin->terms.spec.workload.kind == workload->kind)
+			return !cw_pins_find(call->pins, workload);
+	return false;
+}
+
+/* Any other that is only declared is found with the rest, when the engine is next asked. */
 static void find(struct cw_pin_call *call)
 {
-	if (call->may_be_absent)
+	if (call->may_be_absent && !may_be_new_name(call))
 		cw_pin_call_finish(call, 0);
 	else
 		cw_containers_find(call->pins->containers[call->found.workload.kind], call);

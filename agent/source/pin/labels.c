@@ -195,6 +195,10 @@ static void place(struct cw_containers *containers, const json_t *container)
 	if (pin) {
 		pin->has_label = r == 0;
 		pin->label = spec;
+		if (pin->cgroup_id && strcmp(pin->terms.cgroup, path) != 0)
+			cw_log_info("%s is another container now, which takes over CPUs %s from "
+				    "the one that had the name",
+				    spec.workload.text, CW_CPULIST(&pin->terms.cpus));
 		cw_pin_move(pin, path);
 		cw_pin_attach(pin, (uint64_t)json_integer_value(cw_json_at(cgroup, "made")));
 	}

@@ -26,27 +26,45 @@ static bool is_unchanged(const struct cw_pin *pin, const struct cw_declaration *
 	return pin && cw_pin_spec_equal(&pin->terms.spec, &one->spec);
 }
 
-/* A name that its manager has not answered for may be an alias of any pin of that kind. */
+static bool is_listed(const struct cw_workloads *workloads, const struct cw_pin *pin)
+{
+	cw_workloads_foreach(one, workloads)
+		if (strcmp(one->spec.workload.text, pin->terms.spec.workload.text) == 0)
+			return true;
+	return false;
+}
+
+/* The pin that it had under another name, if it has been renamed; else NULL. */
+static struct cw_pin *former_pin(struct cw_pin_job *job, const struct cw_declaration *one)
+{
+	const char *cgroup = question_of(job, one)->found.cgroup;
+	struct cw_pin *pin = *cgroup ? cw_pins_find_by_cgroup(job->pins, cgroup) : NULL;
+
+	if (!pin || pin->terms.origin != CW_PIN_BY_FILE ||
+	    pin->terms.spec.workload.kind != one->spec.workload.kind)
+		return NULL;
+	return is_listed(&job->workloads, pin) ? NULL : pin;
+}
+
+/* A name that its manager has not answered for may be that of any pin of its kind. */
 static bool may_be_declared(struct cw_pin_job *job, const struct cw_pin *pin)
 {
-	const struct cw_pin_workload *workload = &pin->terms.spec.workload;
-
 	cw_workloads_foreach(one, &job->workloads) {
 		int answer = question_of(job, one)->result;
 
-		if (strcmp(one->spec.workload.text, workload->text) == 0 ||
-		    (one->spec.workload.kind == workload->kind && answer < 0 &&
+		if (former_pin(job, one) == pin ||
+		    (one->spec.workload.kind == pin->terms.spec.workload.kind && answer < 0 &&
 		     answer != -EOPNOTSUPP))
 			return true;
 	}
-	return false;
+	return is_listed(&job->workloads, pin);
 }
 
 /* Fails if it is no use to try. */
 static int add_declaration(struct cw_pin_job *job, struct cw_pin_change *change,
 			   struct cw_declaration *one, struct cw_error *error)
 {
-	struct cw_pin *pin = cw_pins_find(job->pins, &one->spec.workload);
+	struct cw_pin *pin = cw_pins_find(job->pins, &one->spec.workload) ?: former_pin(job, one);
 	const struct cw_pin_call *question = question_of(job, one);
 	bool stays = is_unchanged(pin, one);
 	struct cw_pin_edit *edit;

@@ -59,6 +59,10 @@ int cw_pin_check_cgroup(const struct cw_pin *pin, const char *path, struct cw_er
 			       "cgroup %.500s holds systemd or this agent, which belong on the "
 			       "reserved CPUs",
 			       path);
+	if (other && strcmp(other->terms.cgroup, path) == 0)
+		return cw_fail(error, -EBUSY,
+			       "cgroup %.300s is pinned already, as %s; unpin that first", path,
+			       other->terms.spec.workload.text);
 	if (other)
 		return cw_fail(error, -EBUSY,
 			       "cgroup %.300s overlaps that of %s, and pins cannot nest", path,
