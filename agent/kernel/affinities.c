@@ -19,6 +19,7 @@ struct search {
 	struct cw_affinities *affinities;
 	const struct cw_hierarchy *hierarchy;
 	const struct cw_trees *trees;
+	const struct cw_cpuset *default_cpus; /* if threads are to be given these, and not noted */
 };
 
 /*
@@ -80,9 +81,14 @@ static int visit(int dir_fd, const char *path, void *context)
 		return 0;
 	for (char *rest = list, *id; r == 0 && (id = strsep(&rest, "\n")) && *id;) {
 		struct cw_affinity_note note = { .tid = (pid_t)strtol(id, NULL, 10) };
+		bool has_chosen;
 
-		if (cw_thread_get_affinity(note.tid, &note.cpus) == 0 &&
-		    !cw_cpuset_is_subset(&cpuset, &note.cpus) && cw_process_is_user_space(note.tid))
+		if (cw_thread_get_affinity(note.tid, &note.cpus) < 0)
+			continue;
+		has_chosen = !cw_cpuset_is_subset(&cpuset, &note.cpus);
+		if (search->default_cpus && !has_chosen)
+			(void)cw_thread_set_affinity(note.tid, search->default_cpus);
+		if (!search->default_cpus && has_chosen && cw_process_is_user_space(note.tid))
 			r = add(search->affinities, &note);
 	}
 	return r;
@@ -100,7 +106,7 @@ static bool is_the_hosts(const char *path, void *context)
 void cw_affinities_save(struct cw_affinities *affinities, const struct cw_hierarchy *hierarchy,
 			const struct cw_trees *trees)
 {
-	struct search search = { affinities, hierarchy, trees };
+	struct search search = { affinities, hierarchy, .trees = trees };
 	const struct cw_cgroup_visitor visitor = { .enter = visit,
 						   .should_enter = is_the_hosts,
 						   .context = &search };
@@ -126,4 +132,15 @@ void cw_affinities_restore(struct cw_affinities *affinities)
 	}
 	free(affinities->notes);
 	*affinities = (struct cw_affinities){ 0 };
+}
+
+void cw_affinities_set_default(const struct cw_hierarchy *hierarchy, const char *cgroup,
+			       const struct cw_cpuset *cpus)
+{
+	struct search search = { .hierarchy = hierarchy, .default_cpus = cpus };
+	const struct cw_cgroup_visitor visitor = { .enter = visit, .context = &search };
+	CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, cgroup);
+
+	if (fd >= 0 && visit(fd, cgroup, &search) == 0)
+		(void)cw_cgroup_walk(fd, cgroup, &visitor);
 }

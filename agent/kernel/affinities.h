@@ -24,3 +24,7 @@ void cw_affinities_save(struct cw_affinities *affinities, const struct cw_hierar
 
 /* Gives each thread as much of its choice as its cpuset now allows, and forgets them. */
 void cw_affinities_restore(struct cw_affinities *affinities);
+
+/* Gives `cpus` to each thread in and below the cgroup that has chosen none of its own. */
+void cw_affinities_set_default(const struct cw_hierarchy *hierarchy, const char *cgroup,
+			       const struct cw_cpuset *cpus);

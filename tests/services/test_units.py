@@ -99,6 +99,7 @@ def test_a_unit_keeps_its_limits_and_starts_on_its_cpus_whatever_the_agent_does(
 
         uninstall()
         assert show(unit, "CPUAffinity") == "0-1" and not DATA.exists()
+        assert allowed(main_pid(unit)) == "0-1"
         assert "Cpus_allowed_list:\t0-1" in first_words()
     finally:
         systemctl("stop", unit)

@@ -123,6 +123,7 @@ static void on_told(void *context, int result)
 static void on_released(void *context, int result)
 {
 	struct cw_pin_call *call = context;
+	const struct cw_cpuset *affinity = &call->found.own_cpus.affinity;
 	struct cw_pin_terms *terms = &call->pin->terms;
 	int r = take_description(call, result);
 
@@ -130,6 +131,9 @@ static void on_released(void *context, int result)
 		(void)cw_text_copy(terms->cgroup, sizeof(terms->cgroup), call->found.cgroup);
 	if (r == 0 || r == -ENOENT)
 		r = cw_pin_restore_cgroup(call->pin, &call->found.own_cpus.allowed, &call->error);
+	/* If it has started while it was pinned, systemd has not applied its CPUAffinity=. */
+	if (r == 0 && *terms->cgroup && !cw_cpuset_is_empty(affinity))
+		cw_affinities_set_default(call->pins->config.hierarchy, terms->cgroup, affinity);
 	cw_pin_call_finish(call, r);
 }
 
