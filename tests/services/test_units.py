@@ -194,7 +194,8 @@ def test_systemd_is_told_again_after_set_property_and_all_is_put_back_without_th
     assert redis_cpus() == "2-3"
 
     shutil.rmtree(f"/run/systemd/system.control/{REDIS}.d")
-    (DATA / "pins.json").unlink()
+    shutil.rmtree(DATA)
+    shutil.rmtree("/run/cpuwarden")
     uninstall()
     assert footprint() == before
 
