@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -110,6 +111,12 @@ int cw_file_read_fd(int fd, size_t limit, char **content, size_t *size)
 	return 0;
 }
 
+/* Operators name /dev/null for a file that is to say nothing. */
+static bool is_null_device(const struct stat *status)
+{
+	return S_ISCHR(status->st_mode) && status->st_rdev == makedev(1, 3);
+}
+
 int cw_file_read(int dir_fd, const char *path, size_t limit, char **content, size_t *size)
 {
 	CW_AUTO_CLOSE int fd = cw_file_open(dir_fd, path, O_RDONLY);
@@ -120,7 +127,7 @@ int cw_file_read(int dir_fd, const char *path, size_t limit, char **content, siz
 		return fd == -ENXIO ? -CW_ENOTREGULAR : fd;
 	if (fstat(fd, &status) < 0)
 		return cw_errno();
-	if (!S_ISREG(status.st_mode))
+	if (!S_ISREG(status.st_mode) && !is_null_device(&status))
 		return S_ISDIR(status.st_mode) ? -EISDIR : -CW_ENOTREGULAR;
 	return cw_file_read_fd(fd, limit, content, size);
 }

@@ -21,8 +21,8 @@ const char *cw_file_name_fd(char path[CW_FD_PATH_SIZE], int fd);
 
 /*
  * Reads a file of at most `limit` bytes (else -EFBIG) into a terminated buffer that the caller
- * frees. `size` may be NULL. By name it reads only a regular file (else -CW_ENOTREGULAR or
- * -EISDIR).
+ * frees. `size` may be NULL. By name it reads only a regular file or /dev/null (else
+ * -CW_ENOTREGULAR or -EISDIR).
  */
 int cw_file_read(int dir_fd, const char *path, size_t limit, char **content, size_t *size);
 int cw_file_read_fd(int fd, size_t limit, char **content, size_t *size);

@@ -58,7 +58,7 @@ static int read_kubelets_drop_ins(struct cw_error *error)
 
 static void test_what_is_no_regular_file_is_refused_at_once(CW_UNUSED void **state)
 {
-	static const char *const targets[] = { "../fifo", "../socket", "/dev/zero", "/dev/null" };
+	static const char *const targets[] = { "../fifo", "../socket", "/dev/zero" };
 	static int (*const readers[])(struct cw_error *) = {
 		read_document,  read_store,           read_kubelets_checkpoint,
 		read_manifests, read_kubelets_config, read_kubelets_drop_ins,
@@ -81,6 +81,14 @@ static void test_what_is_no_regular_file_is_refused_at_once(CW_UNUSED void **sta
 	}
 }
 
+static void test_the_null_device_is_an_empty_file(CW_UNUSED void **state)
+{
+	CW_AUTO_FREE char *content = NULL;
+
+	assert_int_equal(cw_file_read(AT_FDCWD, "/dev/null", 1, &content, NULL), 0);
+	assert_string_equal(content, "");
+}
+
 static void test_an_argument_may_be_a_pipe(CW_UNUSED void **state)
 {
 	CW_AUTO(cw_document_free) struct cw_document *document = NULL;
@@ -99,6 +107,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		scratch_test(test_what_is_no_regular_file_is_refused_at_once),
+		scratch_test(test_the_null_device_is_an_empty_file),
 		scratch_test(test_an_argument_may_be_a_pipe),
 	};
 
