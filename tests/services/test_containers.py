@@ -42,6 +42,8 @@ def start_engine(name, driver, image):
         Path("/etc/docker").mkdir(exist_ok=True)
         Path("/etc/docker/daemon.json").write_text(json.dumps(
             {"bridge": "none", "iptables": False, "exec-opts": [f"native.cgroupdriver={driver}"]}))
+        # Its unit allows only three starts a minute.
+        attempt("systemctl", "reset-failed", "docker")
     systemctl("restart", "docker" if name == "docker" else "podman.socket")
     engine = Engine(name, driver)
     if not engine("images", "-q"):
