@@ -223,7 +223,8 @@ def test_a_declaration_that_the_kernel_refuses_at_start_costs_only_itself(job, o
     agent.start(*RESERVED, *NO_SWEEP, "--workloads", str(file))
     found = {each["target"]: each for each in agent.status()["pins"]}
     assert "subtree_control" in found["cgroup/batch/busy/in"]["problem"]
-    assert (allowed(good.pid), allowed(bad.pid)) == (agent.status()["exclusive"], "0-7")
+    assert found["cgroup/batch/good"]["problem"] is None
+    assert (allowed(good.pid), allowed(bad.pid)) == (found["cgroup/batch/good"]["cpus"], "0-7")
 
 
 @pytest.mark.skipif(not V2, reason="v1 has no controller to pass down")
