@@ -19,7 +19,10 @@ struct search {
 	struct cw_affinities *affinities;
 	const struct cw_hierarchy *hierarchy;
 	const struct cw_trees *trees;
-	const struct cw_cpuset *default_cpus; /* if threads are to be given these, and not noted */
+	const struct cw_cpuset *default_cpus;
+	/* `has_chosen` says that its affinity is less than its cpuset. */
+	int (*found)(const struct search *search, const struct cw_affinity_note *thread,
+		     bool has_chosen);
 };
 
 /*
@@ -68,6 +71,21 @@ static int add(struct cw_affinities *affinities, const struct cw_affinity_note *
 	return 0;
 }
 
+static int save_choice(const struct search *search, const struct cw_affinity_note *thread,
+		       bool has_chosen)
+{
+	return has_chosen && cw_process_is_user_space(thread->tid) ? add(search->affinities, thread)
+								   : 0;
+}
+
+static int set_default(const struct search *search, const struct cw_affinity_note *thread,
+		       bool has_chosen)
+{
+	if (!has_chosen)
+		(void)cw_thread_set_affinity(thread->tid, search->default_cpus);
+	return 0;
+}
+
 static int visit(int dir_fd, const char *path, void *context)
 {
 	const struct search *search = context;
@@ -81,15 +99,9 @@ static int visit(int dir_fd, const char *path, void *context)
 		return 0;
 	for (char *rest = list, *id; r == 0 && (id = strsep(&rest, "\n")) && *id;) {
 		struct cw_affinity_note note = { .tid = (pid_t)strtol(id, NULL, 10) };
-		bool has_chosen;
 
-		if (cw_thread_get_affinity(note.tid, &note.cpus) < 0)
-			continue;
-		has_chosen = !cw_cpuset_is_subset(&cpuset, &note.cpus);
-		if (search->default_cpus && !has_chosen)
-			(void)cw_thread_set_affinity(note.tid, search->default_cpus);
-		if (!search->default_cpus && has_chosen && cw_process_is_user_space(note.tid))
-			r = add(search->affinities, &note);
+		if (cw_thread_get_affinity(note.tid, &note.cpus) == 0)
+			r = search->found(search, &note, !cw_cpuset_is_subset(&cpuset, &note.cpus));
 	}
 	return r;
 }
@@ -106,7 +118,7 @@ static bool is_the_hosts(const char *path, void *context)
 void cw_affinities_save(struct cw_affinities *affinities, const struct cw_hierarchy *hierarchy,
 			const struct cw_trees *trees)
 {
-	struct search search = { affinities, hierarchy, .trees = trees };
+	struct search search = { affinities, hierarchy, .trees = trees, .found = save_choice };
 	const struct cw_cgroup_visitor visitor = { .enter = visit,
 						   .should_enter = is_the_hosts,
 						   .context = &search };
@@ -137,7 +149,9 @@ void cw_affinities_restore(struct cw_affinities *affinities)
 void cw_affinities_set_default(const struct cw_hierarchy *hierarchy, const char *cgroup,
 			       const struct cw_cpuset *cpus)
 {
-	struct search search = { .hierarchy = hierarchy, .default_cpus = cpus };
+	struct search search = { .hierarchy = hierarchy,
+				 .default_cpus = cpus,
+				 .found = set_default };
 	const struct cw_cgroup_visitor visitor = { .enter = visit, .context = &search };
 	CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, cgroup);
 
