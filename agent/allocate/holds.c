@@ -273,11 +273,11 @@ static void drop(struct cw_allocator *allocator, struct cw_hold *hold)
 void cw_holds_confirm(struct cw_allocator *allocator, const struct cw_batch *batch)
 {
 	cw_batch_foreach(item, batch) {
-		struct cw_hold *hold =
-			cw_hold_find(allocator, item->former_name ?: &item->container->identity);
+		size_t i = index_of(allocator, item->former_name ?: &item->container->identity);
 
-		if (hold && (item->action == CW_ACTION_RELEASE || item->former_name))
-			drop(allocator, hold);
+		if (i < allocator->hold_count &&
+		    (item->action == CW_ACTION_RELEASE || item->former_name))
+			drop(allocator, &allocator->holds[i]);
 	}
 	cw_batch_foreach(item, batch) {
 		size_t i = index_of(allocator, &item->container->identity);
