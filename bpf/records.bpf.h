@@ -44,7 +44,8 @@ struct {
 /* The pods' containers that a task has entered, which the agent may be yet to hear of. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, CW_MAX_CONTAINERS);
+	__uint(max_entries,
+	       CW_MAX_CONTAINERS / 2); /* about as many as `cgroup_events` can announce */
 	__type(key, __u64);
 	__type(value, __u8);
 } awaited SEC(".maps");

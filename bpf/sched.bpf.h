@@ -12,10 +12,13 @@
 /* A thread that the agent has not acknowledged is reported no more often than this. */
 #define REPEAT_NS 1000000000ULL
 
-/* When each thread was last reported. The agent acknowledges by deleting the entry. */
+/*
+ * When each thread was last reported. The agent acknowledges by deleting the entry. It has room
+ * for more threads than `sightings` has for reports.
+ */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 8192);
+	__uint(max_entries, 4096);
 	__type(key, __u32);
 	__type(value, __u64);
 } reported SEC(".maps");
