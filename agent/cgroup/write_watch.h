@@ -16,16 +16,16 @@ struct cw_write_mark {
 /* A file that is held open, and watched while it is. */
 struct cw_watched_file {
 	int fd;
-	uint64_t key;
-	int role; /* for its holder, to tell what it is embedded in */
+	uint16_t role; /* for its holder, to tell what it is embedded in */
 
 	/* The rest is the watch's own. */
+	bool is_due;
+	uint64_t key;
 	uint64_t opened_at;
-	pid_t writer; /* the last */
 	uint64_t written_at;
 	uint64_t other_wrote_at; /* the last write that was not that writer's */
 	unsigned int streak;     /* its writes in close succession */
-	bool is_due;
+	pid_t writer;            /* the last */
 	TAILQ_ENTRY(cw_watched_file) link;
 };
 

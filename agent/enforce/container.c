@@ -64,12 +64,16 @@ int cw_container_track(struct cw_enforcer *enforcer, struct cw_tracking *trackin
 {
 	CW_AUTO_CLOSE int fd =
 		cw_cgroup_open(enforcer->config.hierarchy, tracking->cgroup, &tracking->cgroup_id);
+	CW_AUTO_FREE char *identity = NULL;
 	struct cw_container *container;
 	int r;
 
 	if (fd < 0)
 		return cw_fail(error, fd, "cannot open cgroup %.500s: %s", tracking->cgroup,
 			       strerror(-fd));
+	identity = cw_identity_pack(tracking->identity);
+	if (!identity)
+		return cw_fail_oom(error);
 	if (tracking->found_cpus)
 		(void)cw_cgroup_read_cpus_at(fd, "cpuset.cpus", tracking->found_cpus);
 	r = cw_container_find(enforcer, tracking->cgroup_id) ? 0
@@ -77,7 +81,8 @@ int cw_container_track(struct cw_enforcer *enforcer, struct cw_tracking *trackin
 	if (r < 0)
 		return r;
 	container = cw_container_find(enforcer, tracking->cgroup_id);
-	container->identity = *tracking->identity;
+	free(container->identity);
+	container->identity = CW_TAKE_PTR(identity);
 	container->needs_scan |= tracking->has_tasks;
 	return 0;
 }
@@ -104,6 +109,7 @@ void cw_container_free(struct cw_container **pointer)
 	cw_index_remove(&enforcer->containers_by_id, &container->id);
 	TAILQ_REMOVE(&enforcer->containers, container, link);
 	enforcer->container_count--;
+	free(container->identity);
 	cw_free(pointer);
 }
 
@@ -132,7 +138,7 @@ int cw_container_allow(struct cw_container *container, const struct cw_cpuset *c
 	if (!container->target.watches_tasks || cw_cpuset_equal(cpus, &container->allowed))
 		return 0;
 	r = cw_bpf_allow(container->enforcer->config.bpf, container->id, container->cgroup,
-			 CW_FULL_NAME(&container->identity), cpus);
+			 CW_NAME_OF(container), cpus);
 	if (r < 0)
 		return cw_fail(error, r, "cannot put cgroup %.500s in the BPF map cgroups: %s",
 			       container->cgroup, strerror(-r));

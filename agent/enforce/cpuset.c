@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <zlib.h>
 
 #include "base/log.h"
 #include "cgroup/nesting.h"
@@ -232,7 +233,7 @@ static int prepare(struct cw_container *container, struct cw_look *look, struct 
 	if (r < 0)
 		return r;
 	if (!look->is_drift)
-		cw_log_debug("%s: writing CPUs %s over '%s'", CW_FULL_NAME(&container->identity),
+		cw_log_debug("%s: writing CPUs %s over '%s'", CW_NAME_OF(container),
 			     CW_CPULIST(&container->wanted), CW_CPULIST(&found.written));
 	/*
 	 * On v2 a cpuset that has nothing in common with its parent's gets all of the parent's
@@ -272,6 +273,17 @@ static int write_cpus(struct cw_container *container, struct cw_look *look, stru
 	return r == -ERANGE && was_overwritten(container) ? 0 : r;
 }
 
+static uint32_t add_to_checksum(uint32_t sum, const struct cw_cpuset *cpus)
+{
+	return (uint32_t)crc32(sum, (const Bytef *)cpus, sizeof(*cpus));
+}
+
+static uint32_t checksum_of(struct cw_kernel_cpus cpus)
+{
+	return add_to_checksum(add_to_checksum(add_to_checksum(0, &cpus.written), &cpus.subgroup),
+			       &cpus.effective);
+}
+
 void cw_container_want(struct cw_container *container, const struct cw_cpuset *cpus)
 {
 	struct cw_drift *drift = &container->drift[CW_PROPERTY_CPUSET];
@@ -292,8 +304,8 @@ void cw_container_want(struct cw_container *container, const struct cw_cpuset *c
 				cw_cpuset_is_subset(&container->wanted, online);
 
 		drift->state = CW_DRIFT_POSTPONED;
-		container->left = cw_kernel_cpus_of(&container->wanted);
-		container->left_online = is_known ? *online : (struct cw_cpuset){ 0 };
+		container->left = checksum_of(cw_kernel_cpus_of(&container->wanted));
+		container->left_online = is_known ? add_to_checksum(0, online) : 0;
 	}
 	container->wanted = *cpus;
 }
@@ -311,7 +323,7 @@ static int read_cpus(struct cw_container *container, struct cw_look *look, struc
 	}
 	cw_original_note(container, &look->cpus);
 	if (cw_container_state(container) != CW_DRIFT_POSTPONED)
-		container->left_online = (struct cw_cpuset){ 0 };
+		container->left_online = 0;
 	look->finding = cw_kernel_cpus_equal(&look->cpus, &right) ? CW_FOUND_RIGHT : CW_FOUND_WRONG;
 	return 0;
 }
@@ -372,13 +384,13 @@ static const struct cw_watched_file *find_cause(const struct cw_container *conta
 /* Whether it is as a pause has left it. The kernel changes it itself when CPUs come and go. */
 static bool is_as_left(struct cw_container *container, const struct cw_kernel_cpus *found)
 {
-	const struct cw_cpuset *online = &container->enforcer->pools.online;
+	uint32_t online = add_to_checksum(0, &container->enforcer->pools.online);
 
-	if (container->target.is_starting || !cw_cpuset_equal(&container->left_online, online)) {
-		container->left = *found;
-		container->left_online = *online;
+	if (container->target.is_starting || container->left_online != online) {
+		container->left = checksum_of(*found);
+		container->left_online = online;
 	}
-	return cw_kernel_cpus_equal(found, &container->left);
+	return checksum_of(*found) == container->left;
 }
 
 static bool is_innocent(struct cw_container *container, const struct cw_look *look)

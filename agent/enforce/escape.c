@@ -233,5 +233,5 @@ void cw_answer_displaced(struct cw_container *container, const struct cw_violati
 	if (!CW_TAKE(container->return_is_failing, true))
 		cw_log_warning(
 			"%s: thread %u is back, but the cgroup that it was in refuses it: %s",
-			CW_FULL_NAME(&container->identity), violation->tid, strerror(-r));
+			CW_NAME_OF(container), violation->tid, strerror(-r));
 }

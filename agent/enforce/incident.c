@@ -16,10 +16,10 @@ struct cw_incident cw_incident_about(const struct cw_container *container, enum 
 
 	if (!container)
 		return incident;
-	incident.container = container->identity;
+	incident.container = cw_identity_unpack(container->identity);
 	incident.wanted = container->wanted;
 	if (cw_target_is_owner(&container->target))
-		incident.victim = container->identity;
+		incident.victim = cw_identity_unpack(container->identity);
 	return incident;
 }
 
@@ -39,7 +39,7 @@ void cw_incident_find_victim(const struct cw_enforcer *enforcer, struct cw_incid
 		cw_cpuset_foreach(cpu, &incident->found)
 			owner = owner ?: cw_owner_of(enforcer, cpu);
 	if (owner)
-		incident->victim = owner->identity;
+		incident->victim = cw_identity_unpack(owner->identity);
 }
 
 void cw_incident_set_result(struct cw_incident *incident, int result, const struct cw_error *error)

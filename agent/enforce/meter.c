@@ -18,7 +18,7 @@ static void publish(struct cw_enforcer *enforcer, int cpu, enum cw_pool pool,
 		cw_meters_set_owner(cw_bpf_meters(enforcer->config.bpf), cpu,
 				    enforcer->config.run_meters ? entry.owner_cgroup_id : 0);
 	if (owner)
-		cw_text_escape(entry.owner, sizeof(entry.owner), CW_FULL_NAME(&owner->identity));
+		cw_text_escape(entry.owner, sizeof(entry.owner), CW_NAME_OF(owner));
 	cw_bpf_set_cpu(enforcer->config.bpf, cpu, &entry);
 }
 

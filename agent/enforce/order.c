@@ -211,7 +211,7 @@ static int check_cleared(struct cw_enforcer *enforcer, const struct cw_cpuset *c
 		if (blocks(container, claimed))
 			return cw_fail(error, -EBUSY,
 				       "%s cannot be moved off CPUs %s; see the agent's log",
-				       CW_FULL_NAME(&container->identity), CW_CPULIST(claimed));
+				       CW_NAME_OF(container), CW_CPULIST(claimed));
 	return 0;
 }
 

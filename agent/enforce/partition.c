@@ -184,7 +184,7 @@ static int write_partition(struct cw_container *container, struct cw_look *look,
 	if (look->is_drift || cw_cgroup_is_gone(r))
 		return r;
 	if (r == 0 && was_failing)
-		cw_log_info("%s is a partition now", CW_FULL_NAME(&container->identity));
+		cw_log_info("%s is a partition now", CW_NAME_OF(container));
 	if (r == 0)
 		return 0;
 	container->drift[CW_PROPERTY_PARTITION].state = CW_DRIFT_PENDING;

@@ -121,8 +121,8 @@ int cw_container_reconcile(struct cw_container *container, struct cw_error *erro
 		container->enforcer->counters.write_errors++;
 		if (!cw_reconcile_failed(container->result))
 			cw_log_warning("%s: cannot apply CPUs %s: %s; will keep trying",
-				       CW_FULL_NAME(&container->identity),
-				       CW_CPULIST(&container->wanted), error->message);
+				       CW_NAME_OF(container), CW_CPULIST(&container->wanted),
+				       error->message);
 	}
 	container->result = r;
 	return r;

@@ -136,9 +136,9 @@ struct cw_container {
 	struct cw_cpuset allowed; /* what BPF checks; wider than `wanted` during a change */
 	bool may_leave;           /* what BPF knows of its tasks */
 
-	/* While postponed: what the kernel was left with, and the CPUs that were online then. */
-	struct cw_kernel_cpus left;
-	struct cw_cpuset left_online;
+	/* While postponed: checksums of what the kernel was left with, and of the online CPUs. */
+	uint32_t left;
+	uint32_t left_online; /* 0 if `left` is not known */
 
 	TAILQ_ENTRY(cw_container) queue_link;
 	struct cw_container_list *queue;
@@ -161,9 +161,12 @@ struct cw_container {
 	struct cw_rate rate;
 	uint64_t conflicts;
 
-	struct cw_identity identity;
+	char *identity; /* packed */
 	char cgroup[];
 };
+
+#define CW_NAME_OF(container)                                                                      \
+	CW_FULL_NAME((struct cw_identity[]){ cw_identity_unpack((container)->identity) })
 
 /* What BPF was last told about a CPU. */
 struct cw_cpu_state {

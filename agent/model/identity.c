@@ -3,11 +3,33 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/cleanup.h"
+
 const char *cw_identity_format(const struct cw_identity *identity, char *text)
 {
 	snprintf(text, CW_FULL_NAME_SIZE, "%s/%s/%s", identity->namespace, identity->pod,
 		 identity->name);
 	return text;
+}
+
+char *cw_identity_pack(const struct cw_identity *identity)
+{
+	char *packed;
+
+	return asprintf(&packed, "%s%c%s%c%s%c%s", identity->pod_uid, 0, identity->namespace, 0,
+			identity->pod, 0, identity->name) < 0
+		       ? NULL
+		       : packed;
+}
+
+struct cw_identity cw_identity_unpack(const char *packed)
+{
+	struct cw_identity identity = { 0 };
+	char *const parts[] = { identity.pod_uid, identity.namespace, identity.pod, identity.name };
+
+	for (size_t i = 0; i < CW_ARRAY_SIZE(parts); i++, packed += strlen(packed) + 1)
+		(void)cw_text_copy(parts[i], CW_NAME_SIZE, packed);
+	return identity;
 }
 
 /* Whether `typed` is these parts from the first on, as far as it goes. */

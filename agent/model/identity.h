@@ -19,6 +19,10 @@ struct cw_identity {
 
 const char *cw_identity_format(const struct cw_identity *identity, char *text);
 
+/* A copy without the padding, which the caller frees. Returns NULL for want of memory. */
+char *cw_identity_pack(const struct cw_identity *identity);
+struct cw_identity cw_identity_unpack(const char *packed);
+
 /*
  * Whether a person would mean it by `typed`: its pod, its name, or those with what comes before or
  * after, as in "shop/db-0". A service needs no suffix.
