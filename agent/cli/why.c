@@ -26,7 +26,7 @@ static const char *format_second(const json_t *time)
 static const struct cw_table owner_table = {
 	.columns = { { "FROM", "from", .format = format_second },
 		     { "UNTIL", "until", .format = format_second },
-		     { "CPUS", .key = "cpus" },
+		     { "CPUS", .key = "cpus", .width = 8 },
 		     { "OWNER", .key = "name" } },
 };
 
