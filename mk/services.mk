@@ -7,7 +7,7 @@ in_services_guest = tools/vm --services $(1) -- env BUILD=$(BUILD) PYTHONPATH=te
 	RECORD_RELEASED=$(RECORD_RELEASED) $(PYTEST) -p sanitizers tests/services -m '$(2)' $(SELECT) \
 	$(if $(ONLY),|| test $$? = 5)
 
-FIRST_BOOT_TESTS := not second_boot and not latest$(if $(filter quick,$(SCOPE)), and not slow)
+FIRST_BOOT_TESTS := not second_boot and not latest$(if $(filter full,$(SCOPE)),, and not slow)
 
 .PHONY: test-services services-root lint-services
 

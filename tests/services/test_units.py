@@ -265,7 +265,6 @@ def test_a_unit_has_its_mixed_cpus_and_their_variables_from_systemd():
             } <= set(show(REDIS, "Environment").split())
 
 
-@pytest.mark.slow
 def test_a_bus_that_hangs_costs_no_alias_its_pin_and_keeps_no_unit_on_freed_cpus(service):
     systemctl("start", REDIS)
     (UNITS / "cache.service").symlink_to(show(REDIS, "FragmentPath"))

@@ -4,7 +4,7 @@ import os
 import pytest
 from agent import RESERVED
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.slow]
 
 
 def test_run_gets_exactly_the_named_cpus_or_is_told_who_has_them(own_agent):

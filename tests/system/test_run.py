@@ -125,6 +125,7 @@ def test_refused_request_changes_nothing(agent, flags, cause):
     assert state() == before
 
 
+@pytest.mark.slow
 def test_200_admissions_under_load_raise_no_violation(agent):
     agent.run(mode="spin")
     agent.run("--cpus", "500m", mode="tick", threads=6)

@@ -12,7 +12,7 @@ from machine import CPUWARDEN, allowed, mount, threads, wait_for
 from nri import Runtime
 from pod_tree import Pod
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.slow]
 KEEP = ("--on-bad-settings", "keep")
 
 
