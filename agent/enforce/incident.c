@@ -19,7 +19,7 @@ struct cw_incident cw_incident_about(const struct cw_container *container, enum 
 	incident.container = cw_identity_unpack(container->identity);
 	incident.wanted = container->wanted;
 	if (cw_target_is_owner(&container->target))
-		incident.victim = cw_identity_unpack(container->identity);
+		incident.victim = incident.container;
 	return incident;
 }
 
