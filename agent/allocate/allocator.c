@@ -26,6 +26,19 @@ static struct cw_cpuset without_mixed(const struct cw_allocator *allocator,
 	return cw_cpuset_minus(cpus, &mixed);
 }
 
+static enum cw_start arrival_of(const struct cw_allocator *allocator,
+				const struct cw_request *request)
+{
+	/* Kubelet places a container as it makes it. */
+	if (request->was_placed || cw_allocator_follows(allocator))
+		return CW_START_ON_TIME;
+	if (!allocator->is_synced)
+		return CW_START_UNKNOWN;
+	if (!request->has_tasks)
+		return CW_START_ON_TIME;
+	return request->running_since_ns ? CW_START_RACED : CW_START_LATE;
+}
+
 static int start(struct cw_allocator *allocator, const struct cw_request *request,
 		 struct cw_answer *answer)
 {
@@ -36,9 +49,10 @@ static int start(struct cw_allocator *allocator, const struct cw_request *reques
 	if (!entry)
 		return cw_fail_oom(&answer->refusal.error);
 	entry->allocation.info = *info;
+	if (!cw_target_has_cpus(&entry->allocation.target))
+		entry->arrival = arrival_of(allocator, request);
 	if (!allocator->is_synced && !cw_cpuset_is_empty(&request->found_cpus))
 		entry->found_cpus = without_mixed(allocator, info, &request->found_cpus);
-	/* Kubelet places a container as it makes it. */
 	if (!cw_target_is_owner(&entry->allocation.target) && !cw_allocator_follows(allocator))
 		entry->has_run_unplaced |= request->is_late;
 	allocator->transaction.subject = entry;

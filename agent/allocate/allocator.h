@@ -17,6 +17,9 @@ struct cw_allocator;
 struct cw_machine {
 	const char *why_no_partitions; /* NULL if they are safe here; must outlive the allocator */
 	bool shields_with_partitions;
+	bool shields_host; /* by any means */
+	const struct cw_choices
+		*choices;            /* as they were last found, or NULL; must outlive it too */
 	struct cw_cpuset unbalanced; /* the CPUs of isolcpus= */
 	bool lacks_resume_latency;
 };
@@ -26,7 +29,9 @@ struct cw_allocation {
 	struct cw_container_info info;
 	struct cw_target target; /* asks for nothing until all that runs is known */
 	bool awaits_retry; /* its grant was undone, so only a RETRY that names it offers another */
-	bool is_released;  /* by a batch; it has no CPUs of its own, and a STOP is to follow */
+	enum cw_start start;
+	bool is_newly_placed; /* the last step that looked at it gave it CPUs, or changed them */
+	bool is_released;     /* by a batch; it has no CPUs of its own, and a STOP is to follow */
 };
 
 /* A workload that holds CPUs whether or not it runs. */
@@ -103,6 +108,9 @@ const struct cw_hold *cw_allocator_take_changed_hold(struct cw_allocator *alloca
  */
 void cw_allocator_announce(struct cw_allocator *allocator, const struct cw_request *request,
 			   bool is_in_force, struct cw_decision *decision);
+
+/* Whether some hold has no CPUs at all. */
+bool cw_allocator_has_waiting_hold(const struct cw_allocator *allocator);
 
 bool cw_allocator_is_synced(const struct cw_allocator *allocator);
 const struct cw_pools *cw_allocator_pools(const struct cw_allocator *allocator);

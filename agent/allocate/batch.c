@@ -1,5 +1,6 @@
 /* Takes a batch through its steps, and back if one of them fails. */
 #include "allocate/admission.h"
+#include "allocate/choices.h"
 #include "allocate/decision.h"
 #include "allocate/entries.h"
 #include "allocate/holds.h"
@@ -65,9 +66,15 @@ static int decide(struct progress *progress)
 	if (r < 0)
 		return r;
 
-	cw_batch_foreach(item, batch)
-		if (item->action != CW_ACTION_RELEASE)
-			cw_update_outcome(allocator, item->container, &item->outcome);
+	cw_batch_foreach(item, batch) {
+		if (item->action == CW_ACTION_RELEASE)
+			continue;
+		cw_update_outcome(allocator, item->container, &item->outcome);
+		cw_choices_warn(
+			allocator, item,
+			cw_transaction_saved(allocator,
+					     item->former_name ?: &item->container->identity));
+	}
 	return 0;
 }
 
@@ -126,6 +133,8 @@ static int enter(struct progress *progress, const struct cw_batch_item *item)
 	}
 	entry->allocation.info = *item->container;
 	entry->allocation.is_released = false;
+	if (!known)
+		entry->arrival = item->has_tasks ? CW_START_LATE : CW_START_ON_TIME;
 	if (progress->batch->count == 1) {
 		allocator->transaction.subject = entry;
 		progress->answer->cgroup_id = item->cgroup_id;
@@ -313,7 +322,9 @@ int cw_allocator_transact(struct cw_allocator *allocator, struct cw_batch *batch
 
 	cw_transaction_clear(&allocator->transaction);
 	batch->refused = NULL;
+	allocator->transaction.batch = batch;
 	r = decide(&progress);
+	allocator->transaction.batch = NULL;
 	if (r == 0 && batch->steps.check)
 		r = batch->steps.check(batch->context, &answer->refusal.error);
 	if (r == 0 && !batch->is_trial)

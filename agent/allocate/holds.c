@@ -98,9 +98,12 @@ static struct cw_cpuset unheld(const struct cw_allocator *allocator,
 	return result;
 }
 
-/* Gives it `former` again, or as many of those as have come back while the rest are offline. */
+/*
+ * Gives it `former` again, or as many of those as have come back while the rest are offline. If
+ * they were its own all along, whoever has chosen them came later and has no say.
+ */
 static void reclaim(struct cw_allocator *allocator, const struct cw_container_info *info,
-		    const struct cw_cpuset *former)
+		    const struct cw_cpuset *former, bool were_its_own)
 {
 	const struct cw_assignment *assignment = cw_assignment_of(allocator, info);
 	struct cw_cpuset has = assignment ? assignment->cpus : (struct cw_cpuset){ 0 };
@@ -110,6 +113,7 @@ static void reclaim(struct cw_allocator *allocator, const struct cw_container_in
 	if (!fits(info, former) || !cw_cpuset_is_subset(&has, former))
 		return;
 	named.demand.cpuset = *former;
+	named.heeds_choices &= !were_its_own;
 	if (cw_transaction_grant(allocator, assignment ? cw_ledger_resize : cw_ledger_admit, &named,
 				 NULL, &(struct cw_refusal){ 0 }) == 0)
 		return;
@@ -204,6 +208,8 @@ static int take(struct cw_allocator *allocator, struct cw_batch_item *item,
 		item->outcome.shortage = cw_refusal_text(refusal);
 	if (r == 0 || item->may_wait)
 		return 0;
+	if (r == -EPERM && item->has_cgroup)
+		return r;
 
 	/* It cannot grow where it is. Only one that is stopped may move. */
 	release(allocator, &item->container->identity);
@@ -228,7 +234,8 @@ static int take_stage(struct cw_allocator *allocator, struct cw_batch_item *item
 	if (stage == (fits(info, &before) ? UNCHANGED_KEEP : is_named ? NAMED_KEEP : RESIZED_KEEP))
 		keep(allocator, item);
 	if (stage == (is_named ? NAMED_TAKE : COUNTED_RECLAIM))
-		reclaim(allocator, info, &item->former_cpus);
+		reclaim(allocator, info, &item->former_cpus,
+			!allocator->is_synced || cw_hold_find(allocator, &info->identity));
 	if (stage == (is_named ? NAMED_TAKE : COUNTED_TAKE) ||
 	    (stage == COUNTED_SHRINK && has && cw_cpuset_count(&has->cpus) > cw_cpus_asked(info)))
 		return take(allocator, item, refusal);
@@ -315,7 +322,8 @@ void cw_holds_make_up(struct cw_allocator *allocator)
 			reclaim(allocator, &hold->info,
 				cw_cpuset_is_empty(&hold->info.demand.cpuset)
 					? &hold->former_cpus
-					: &hold->info.demand.cpuset);
+					: &hold->info.demand.cpuset,
+				fits(&hold->info, &hold->former_cpus));
 
 	foreach_hold(hold, allocator) {
 		struct cw_refusal refusal = { 0 };
@@ -349,4 +357,12 @@ const struct cw_hold *cw_allocator_take_changed_hold(struct cw_allocator *alloca
 		if (CW_TAKE(hold->has_changed, false))
 			return hold;
 	return NULL;
+}
+
+bool cw_allocator_has_waiting_hold(const struct cw_allocator *allocator)
+{
+	foreach_hold(hold, allocator)
+		if (cw_cpuset_is_empty(&hold->outcome.cpus.own))
+			return true;
+	return false;
 }

@@ -89,6 +89,7 @@ struct cw_snapshot *cw_allocator_snapshot(const struct cw_allocator *allocator)
 		if (view->placement != CW_PLACEMENT_EXCLUSIVE)
 			continue;
 		*owners = owner_view_of(allocator, view->info);
+		owners->start = entry->allocation.start;
 		view->owner = owners++;
 	}
 	return snapshot;

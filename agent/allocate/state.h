@@ -11,6 +11,7 @@ struct cw_allocator_entry {
 	char *refusal;               /* why it was last refused CPUs, or NULL */
 	bool has_run_unplaced;       /* since its last placement was announced */
 	bool is_late;                /* it ever has, and then got CPUs */
+	enum cw_start arrival;       /* what its start is, if it gets CPUs at once */
 	bool conclusion_reported;
 	bool shortage_reported;
 	bool tuning_refused[CW_TUNABLE_COUNT]; /* and that has been reported */
@@ -27,6 +28,7 @@ struct cw_announcement {
 /* What the request at hand has done so far. */
 struct cw_transaction {
 	struct cw_allocator_entry *subject;
+	const struct cw_batch *batch; /* or NULL */
 	bool ledger_changed;
 	bool targets_stale; /* for a reason other than the ledger */
 	bool owners_changed;

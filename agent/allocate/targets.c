@@ -145,6 +145,22 @@ static void report_shortage(struct cw_allocator *allocator, struct cw_allocator_
 	incident->wanted = allocation->target.owned;
 }
 
+static void note_start(const struct cw_allocator *allocator, struct cw_allocator_entry *entry,
+		       const struct cw_target *target)
+{
+	struct cw_allocation *allocation = &entry->allocation;
+	bool was_elsewhere = !cw_cpuset_is_empty(&entry->found_cpus) &&
+			     !cw_cpuset_equal(&entry->found_cpus, &target->owned);
+	/* Kubelet's checkpoint may be read a moment after its container is seen. */
+	bool has_moved = cw_allocator_follows(allocator) ? cw_target_is_owner(&allocation->target)
+							 : cw_target_has_cpus(&allocation->target);
+
+	allocation->is_newly_placed = cw_target_is_owner(target) &&
+				      !cw_cpuset_equal(&target->owned, &allocation->target.owned);
+	if (allocation->is_newly_placed)
+		allocation->start = has_moved || was_elsewhere ? CW_START_LATE : entry->arrival;
+}
+
 static void note_lateness(struct cw_allocator_entry *entry, struct cw_target *target)
 {
 	if (!cw_target_is_owner(target)) {
@@ -187,6 +203,7 @@ static bool update_target(struct cw_allocator *allocator, struct cw_allocator_en
 		cw_report_tuning_refusals(allocator, entry);
 	allocator->transaction.owners_changed |=
 		cw_target_is_owner(&target) || cw_target_is_owner(&allocation->target);
+	note_start(allocator, entry, &target);
 	if (!allocation->is_released)
 		note_lateness(entry, &target);
 	target.cgroup_id = allocation->target.cgroup_id;
@@ -219,7 +236,7 @@ struct cw_change cw_update_targets(struct cw_allocator *allocator)
 	if (!transaction->ledger_changed && !transaction->targets_stale)
 		return change;
 	TAILQ_FOREACH(entry, &allocator->entries, link) {
-		if (update_target(allocator, entry))
+		if (entry != subject && update_target(allocator, entry))
 			change.targets[change.count++] = &entry->allocation.target;
 		report_shortage(allocator, entry);
 	}

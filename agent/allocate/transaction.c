@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "allocate/assignments.h"
+#include "allocate/choices.h"
 
 void cw_transaction_clear(struct cw_transaction *transaction)
 {
@@ -64,6 +65,15 @@ static struct cw_cpuset held_by(const struct cw_ledger *ledger, const char *pod_
 	return held;
 }
 
+static void reword_for_host(struct cw_refusal *refusal)
+{
+	const char *message = refusal->error.message;
+
+	cw_error_format(&refusal->error, "%s", cw_text_after(message, "container ") ?: message);
+	if (refusal->reason == CW_REFUSAL_UNEXPECTED_ADMISSION)
+		refusal->reason = CW_REFUSAL_ON_HOST;
+}
+
 int cw_transaction_grant(struct cw_allocator *allocator, cw_ledger_change *change,
 			 const struct cw_container_info *info, const struct cw_pod_spec *pod,
 			 struct cw_refusal *refusal)
@@ -79,7 +89,8 @@ int cw_transaction_grant(struct cw_allocator *allocator, cw_ledger_change *chang
 		.cpuset = cw_cpuset_is_empty(&info->demand.cpuset) ? NULL : &info->demand.cpuset,
 		.per_node = cw_container_has_claim(info) ? &info->demand.per_node : NULL,
 	};
-	const struct cw_pod_spec alone = {
+	struct cw_steering steering;
+	struct cw_pod_spec alone = {
 		.uid = info->identity.pod_uid,
 		.qos = info->qos,
 		.containers = &container,
@@ -89,9 +100,12 @@ int cw_transaction_grant(struct cw_allocator *allocator, cw_ledger_change *chang
 	struct cw_cpuset before = held_by(allocator->ledger, alone.uid), after, gained;
 	int r = cw_transaction_save(allocator, refusal);
 
-	if (r < 0)
-		return r;
-	r = change(allocator->ledger, pod ?: &alone, refusal);
+	if (r == 0 && info->heeds_choices)
+		r = cw_choices_steer(allocator, info, &alone, &steering, refusal);
+	if (r == 0)
+		r = change(allocator->ledger, pod ?: &alone, refusal);
+	if (r < 0 && info->is_pin)
+		reword_for_host(refusal);
 	if (r < 0)
 		return r;
 	after = held_by(allocator->ledger, alone.uid);

@@ -146,12 +146,13 @@ int cw_file_write(int dir_fd, const char *path, const char *text)
 	return fd < 0 || write(fd, text, strlen(text)) < 0 ? cw_errno() : 0;
 }
 
-static int write_durably(int dir_fd, const char *name, const char *content, size_t size)
+static int write_durably(int dir_fd, const char *name, const char *content, size_t size,
+			 mode_t mode)
 {
 	CW_AUTO_CLOSE int fd =
 		openat(dir_fd, name, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
 
-	if (fd < 0)
+	if (fd < 0 || (mode != 0600 && fchmod(fd, mode) < 0))
 		return cw_errno();
 	for (size_t done = 0; done < size;) {
 		ssize_t written = TEMP_FAILURE_RETRY(write(fd, content + done, size - done));
@@ -163,19 +164,29 @@ static int write_durably(int dir_fd, const char *name, const char *content, size
 	return fsync(fd) < 0 ? cw_errno() : 0;
 }
 
-int cw_file_replace(int dir_fd, const char *name, const char *content, size_t size)
+static int replace(int dir_fd, const char *name, const char *content, size_t size, mode_t mode)
 {
 	char draft[NAME_MAX + 1];
 	int r;
 
 	if (snprintf(draft, sizeof(draft), "%s.new", name) >= (int)sizeof(draft))
 		return -ENAMETOOLONG;
-	r = write_durably(dir_fd, draft, content, size);
+	r = write_durably(dir_fd, draft, content, size, mode);
 	if (r == 0 && renameat(dir_fd, draft, dir_fd, name) < 0)
 		r = cw_errno();
 	if (r < 0)
 		(void)unlinkat(dir_fd, draft, 0);
 	return r;
+}
+
+int cw_file_replace(int dir_fd, const char *name, const char *content, size_t size)
+{
+	return replace(dir_fd, name, content, size, 0600);
+}
+
+int cw_file_publish(int dir_fd, const char *name, const char *text)
+{
+	return replace(dir_fd, name, text, strlen(text), 0644);
 }
 
 int cw_file_make_directories(const char *path, mode_t mode)

@@ -39,6 +39,9 @@ int cw_file_write(int dir_fd, const char *path, const char *text);
 /* Replaces a file so that a crash leaves either the old content or the new. */
 int cw_file_replace(int dir_fd, const char *name, const char *content, size_t size);
 
+/* The same, for another program's file that every user must be able to read. */
+int cw_file_publish(int dir_fd, const char *name, const char *text);
+
 /* As mkdir -p. */
 int cw_file_make_directories(const char *path, mode_t mode);
 

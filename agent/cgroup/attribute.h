@@ -6,12 +6,15 @@
 
 #include <stddef.h>
 
+#define CW_ATTRIBUTE_AFFINITY "trusted.cpuwarden.affinity"
 #define CW_ATTRIBUTE_CHOICE "trusted.cpuwarden.choice"
 #define CW_ATTRIBUTE_ENABLED "trusted.cpuwarden.enabled"
 #define CW_ATTRIBUTE_ORIGINAL "trusted.cpuwarden.original"
 #define CW_ATTRIBUTE_PARTITION "trusted.cpuwarden.partition"
 #define CW_ATTRIBUTE_PIN "trusted.cpuwarden.pin"
+#define CW_ATTRIBUTE_PLACED "trusted.cpuwarden.placed"
 #define CW_ATTRIBUTE_REQUEST "trusted.cpuwarden.request"
+#define CW_ATTRIBUTE_TRIMMED "trusted.cpuwarden.trimmed"
 #define CW_ATTRIBUTE_UNFILTERED "trusted.cpuwarden.unfiltered"
 #define CW_ATTRIBUTE_WITHHELD "trusted.cpuwarden.withheld"
 #define CW_ATTRIBUTE_WORKLOAD "trusted.cpuwarden.workload"

@@ -135,6 +135,48 @@ int cw_cgroup_write_quota(const struct cw_hierarchy *hierarchy, int fd, int64_t 
 	return write_text(fd, text);
 }
 
+/* In percent of one CPU. Returns false if it has no quota. */
+static bool read_quota_share(const struct cw_hierarchy *hierarchy, const char *path,
+			     int64_t *percent)
+{
+	CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPU, path);
+	char text[64], *rest = text;
+	int64_t quota = 0, period;
+
+	if (cw_cgroup_read_text_at(fd, cw_cgroup_quota_file(hierarchy), text, sizeof(text)) == 0)
+		quota = strtoll(text, &rest, 10);
+	if (quota <= 0)
+		return false;
+	if (!hierarchy->mounts[CW_CONTROLLER_CPU].v2 &&
+	    cw_cgroup_read_text_at(fd, "cpu.cfs_period_us", rest = text, sizeof(text)) < 0)
+		return false;
+	period = strtoll(rest, NULL, 10);
+	*percent = period > 0 ? 100 * quota / period : 0;
+	return period > 0;
+}
+
+bool cw_cgroup_quota_is_below(const struct cw_hierarchy *hierarchy, const char *cgroup, int cpus,
+			      struct cw_error *why)
+{
+	char path[CW_CGROUP_PATH_SIZE];
+	int64_t percent;
+
+	(void)cw_text_copy(path, sizeof(path), cgroup);
+	while (*path) {
+		if (read_quota_share(hierarchy, path, &percent) && percent < INT64_C(100) * cpus) {
+			cw_error_format(why,
+					"cgroup %.500s has a CPU quota of %" PRId64
+					"%%, which is less "
+					"than the %d%% of its CPUs; raise or remove that quota",
+					path, percent, 100 * cpus);
+			return true;
+		}
+		if (!cw_cgroup_path_ascend(path))
+			break;
+	}
+	return false;
+}
+
 bool cw_cgroup_passes_cpuset(int dir_fd)
 {
 	char enabled[256];
@@ -257,4 +299,31 @@ int cw_cgroup_walk(int dir_fd, const char *path, const struct cw_cgroup_visitor 
 	CW_AUTO_CLOSE int fd = openat(dir_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
 	return fd < 0 ? cw_errno() : walk(fd, path, visitor, 1);
+}
+
+static int uses_cpuset(int dir_fd, CW_UNUSED const char *path, void *all)
+{
+	struct cw_cpuset cpus = { 0 }, nodes = { 0 };
+
+	(void)cw_cgroup_read_cpus_at(dir_fd, "cpuset.cpus", &cpus);
+	(void)cw_cgroup_read_cpus_at(dir_fd, "cpuset.mems", &nodes);
+	return !cw_cpuset_is_empty(&nodes) ||
+	       (!cw_cpuset_is_empty(&cpus) && !cw_cpuset_equal(&cpus, all));
+}
+
+bool cw_cgroup_cpuset_is_used_below(const struct cw_hierarchy *hierarchy, const char *path)
+{
+	CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, path);
+	struct cw_cpuset all;
+	const struct cw_cgroup_visitor visitor = { .enter = uses_cpuset, .context = &all };
+
+	return fd < 0 || cw_cgroup_read_all_cpus(hierarchy, &all) < 0 ||
+	       cw_cgroup_walk(fd, path, &visitor) != 0;
+}
+
+bool cw_cgroup_is_rootless(const char *path)
+{
+	const char *manager = strstr(path, "/user@");
+
+	return manager && strstr(manager, ".service/");
 }

@@ -45,9 +45,19 @@ const char *cw_cgroup_quota_file(const struct cw_hierarchy *hierarchy);
 int cw_cgroup_read_quota(int fd, int64_t *microseconds);
 int cw_cgroup_write_quota(const struct cw_hierarchy *hierarchy, int fd, int64_t microseconds);
 
+/* Whether its quota, or one above it, is for less than that many CPUs. If so, says whose. */
+bool cw_cgroup_quota_is_below(const struct cw_hierarchy *hierarchy, const char *cgroup, int cpus,
+			      struct cw_error *why);
+
 /* On v2: whether a cgroup's children have the cpuset controller, and giving it to them. */
 bool cw_cgroup_passes_cpuset(int dir_fd);
 int cw_cgroup_enable_cpuset(int dir_fd);
+
+/* On v2: whether any cgroup below it is kept to some CPUs or memory nodes. In doubt, one is. */
+bool cw_cgroup_cpuset_is_used_below(const struct cw_hierarchy *hierarchy, const char *path);
+
+/* Whether it belongs to a user's own systemd. */
+bool cw_cgroup_is_rootless(const char *path);
 
 /* Gives one of a cgroup's files the value that its parent's has. */
 int cw_cgroup_inherit(int dir_fd, const char *file);

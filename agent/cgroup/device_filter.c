@@ -9,6 +9,9 @@
 
 #include "base/cleanup.h"
 #include "cgroup/attribute.h"
+#include "cgroup/cgroup.h"
+#include "cgroup/slice.h"
+#include "cgroup/unit.h"
 
 /* From systemd 251 on. */
 #define SYSTEMD_PROGRAM "sd_devices"
@@ -122,4 +125,53 @@ void cw_device_filter_put_back(int dir_fd, bool was_answered)
 		(void)bpf_prog_detach2(fd, dir_fd, BPF_CGROUP_DEVICE);
 	if (was_answered)
 		cw_attribute_remove(dir_fd, CW_ATTRIBUTE_UNFILTERED);
+}
+
+/* Only a container's scope has a filter of its runtime's, which can take the place of systemd's. */
+static int remember_scope(int dir_fd, const char *path, void *context)
+{
+	struct cw_device_filters *all = context;
+	struct filters filters;
+	char **larger;
+
+	if (cw_is_slice(basename(path)) || list(dir_fd, &filters) < 0 || !filters.count ||
+	    !cw_device_filter_remember(dir_fd))
+		return 0;
+	larger = reallocarray(all->cgroups, all->count + 1, sizeof(*larger));
+	all->cgroups = larger ?: all->cgroups;
+	if (!larger || !(larger[all->count] = strdup(path)))
+		return -ENOMEM;
+	all->count++;
+	return 0;
+}
+
+static bool is_slice_or_scope(const char *path, CW_UNUSED void *context)
+{
+	return cw_unit_of_cgroup(path) && cw_systemd_is_unit(path);
+}
+
+void cw_device_filters_remember(struct cw_device_filters *all, const struct cw_hierarchy *hierarchy)
+{
+	const struct cw_cgroup_visitor visitor = { remember_scope,
+						   .should_enter = is_slice_or_scope,
+						   .context = all };
+	CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, "/");
+
+	all->hierarchy = hierarchy;
+	if (fd >= 0 && cw_hierarchy_is_v2(hierarchy))
+		(void)cw_cgroup_walk(fd, "/", &visitor);
+}
+
+void cw_device_filters_put_back(struct cw_device_filters *all, bool was_answered)
+{
+	for (size_t i = 0; i < all->count; i++) {
+		CW_AUTO_FREE char *path = all->cgroups[i];
+		CW_AUTO_CLOSE int fd =
+			cw_hierarchy_open(all->hierarchy, CW_CONTROLLER_CPUSET, path);
+
+		if (fd >= 0)
+			cw_device_filter_put_back(fd, was_answered);
+	}
+	free(all->cgroups);
+	*all = (struct cw_device_filters){ 0 };
 }

@@ -7,8 +7,21 @@
 
 #include <stdbool.h>
 
+#include "cgroup/hierarchy.h"
+
 /* Before a call to systemd. Returns false if its filter is there already, and so is to stay. */
 bool cw_device_filter_remember(int dir_fd);
 
 /* After it: detaches systemd's filter, and leaves the runtime's. */
 void cw_device_filter_put_back(int dir_fd, bool was_answered);
+
+/* A reload does that to every unit. These are the containers that would suffer. { 0 } has none. */
+struct cw_device_filters {
+	const struct cw_hierarchy *hierarchy;
+	char **cgroups;
+	size_t count;
+};
+
+void cw_device_filters_remember(struct cw_device_filters *all,
+				const struct cw_hierarchy *hierarchy);
+void cw_device_filters_put_back(struct cw_device_filters *all, bool was_answered);

@@ -159,3 +159,11 @@ bool cw_cgroup_path_is_within(const char *path, const char *ancestor)
 
 	return rest && (!*rest || *rest == '/' || strcmp(ancestor, "/") == 0);
 }
+
+bool cw_cgroup_path_is_within_any(const char *path, const char *const *ancestors)
+{
+	for (; ancestors && *ancestors; ancestors++)
+		if (cw_cgroup_path_is_within(path, *ancestors))
+			return true;
+	return false;
+}

@@ -51,3 +51,5 @@ int cw_cgroup_path_join(char path[CW_CGROUP_PATH_SIZE], const char *parent, cons
 bool cw_cgroup_path_ascend(char *path);
 
 bool cw_cgroup_path_is_within(const char *path, const char *ancestor);
+/* The same for a list that ends with NULL, or is NULL. */
+bool cw_cgroup_path_is_within_any(const char *path, const char *const *ancestors);

@@ -107,6 +107,7 @@ static int forget_the_rest(int dir_fd, CW_UNUSED const char *path, CW_UNUSED voi
 	CW_AUTO_CLOSE int fd = openat(dir_fd, "cpuset.cpus", O_RDONLY | O_CLOEXEC);
 
 	cw_attribute_remove(fd, CW_ATTRIBUTE_CHOICE);
+	cw_attribute_remove(dir_fd, CW_ATTRIBUTE_PLACED);
 	cw_attribute_remove(dir_fd, CW_ATTRIBUTE_REQUEST);
 	return 0;
 }

@@ -21,6 +21,8 @@ struct cw_bus {
 	struct event ready;
 	size_t pending_calls;
 	bool has_been_reached;
+	void (*reloaded)(void *context);
+	void *context;
 };
 
 static void disconnect(struct cw_bus *bus)
@@ -55,10 +57,51 @@ static CW_CALLBACK(process, context)
 
 	for (int i = 0; r > 0 && i < MESSAGES_PER_TURN; i++)
 		r = sd_bus_process(bus->connection, NULL);
-	if (r < 0)
-		disconnect(bus);
-	else
+	if (r >= 0) {
 		watch(bus, r > 0);
+		return;
+	}
+	disconnect(bus);
+	if (bus->reloaded)
+		bus->reloaded(bus->context);
+}
+
+static int on_reloading(sd_bus_message *signal, void *context, CW_UNUSED sd_bus_error *error)
+{
+	const struct cw_bus *bus = context;
+	int is_active = true;
+
+	/* The bus checks the sender only of a signal that is for everyone. */
+	if (!sd_bus_message_get_destination(signal) &&
+	    sd_bus_message_read(signal, "b", &is_active) >= 0 && !is_active && bus->reloaded)
+		bus->reloaded(bus->context);
+	return 0;
+}
+
+static int ignore(CW_UNUSED sd_bus_message *reply, CW_UNUSED void *context,
+		  CW_UNUSED sd_bus_error *error)
+{
+	return 1;
+}
+
+/* systemd sends no signals until someone subscribes. */
+static void subscribe(struct cw_bus *bus)
+{
+	if (!bus->connection || !bus->reloaded)
+		return;
+	(void)sd_bus_match_signal_async(bus->connection, NULL, CW_SYSTEMD, CW_SYSTEMD_PATH,
+					CW_SYSTEMD ".Manager", "Reloading", on_reloading, ignore,
+					bus);
+	(void)sd_bus_call_method_async(bus->connection, NULL, CW_SYSTEMD, CW_SYSTEMD_PATH,
+				       CW_SYSTEMD ".Manager", "Subscribe", NULL, NULL, "");
+	watch(bus, false);
+}
+
+void cw_bus_watch_reloads(struct cw_bus *bus, void (*reloaded)(void *context), void *context)
+{
+	bus->reloaded = reloaded;
+	bus->context = context;
+	subscribe(bus);
 }
 
 static int connect_once(struct cw_bus *bus)
@@ -85,6 +128,7 @@ static int connect_once(struct cw_bus *bus)
 	bus->has_been_reached = true;
 	(void)event_assign(&bus->ready, bus->base, -1, 0, process, bus);
 	watch(bus, false);
+	subscribe(bus);
 	return 0;
 }
 

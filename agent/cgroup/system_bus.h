@@ -35,6 +35,9 @@ void cw_bus_free(struct cw_bus **bus);
 bool cw_bus_is_connected(const struct cw_bus *bus);
 bool cw_bus_has_been_reached(const struct cw_bus *bus);
 
+/* From now on, calls back when systemd has reloaded, or may have done so unheard. */
+void cw_bus_watch_reloads(struct cw_bus *bus, void (*reloaded)(void *context), void *context);
+
 /* Begins a method call to systemd. Returns 0 or -errno. */
 int cw_bus_new_call(struct cw_bus *bus, const char *path, const char *interface, const char *method,
 		    sd_bus_message **message);

@@ -1,5 +1,6 @@
 #include "cgroup/unit.h"
 
+#include <linux/mempolicy.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -105,6 +106,98 @@ static int read_delegate(sd_bus_message *value, struct cw_unit *unit)
 	return r;
 }
 
+static void free_words(char ***words)
+{
+	for (char **word = *words; word && *word; word++)
+		free(*word);
+	cw_free(words);
+}
+
+/* Of several commands, the last is the one that stays. */
+static int read_command(sd_bus_message *value, struct cw_unit *unit)
+{
+	int r = sd_bus_message_enter_container(value, 'v', "a(sasbttttuii)");
+
+	if (r >= 0)
+		r = sd_bus_message_enter_container(value, 'a', "(sasbttttuii)");
+	while (r >= 0 && (r = sd_bus_message_enter_container(value, 'r', "sasbttttuii")) > 0) {
+		CW_AUTO(free_words) char **argv = NULL;
+
+		r = sd_bus_message_skip(value, "s");
+		if (r >= 0)
+			r = sd_bus_message_read_strv(value, &argv);
+		if (r >= 0 && argv)
+			unit->cpus.command = cw_command_read(argv);
+		if (r >= 0)
+			r = sd_bus_message_skip(value, "bttttuii");
+		if (r >= 0)
+			r = sd_bus_message_exit_container(value);
+	}
+	return r;
+}
+
+static int read_numa_mask(sd_bus_message *value, struct cw_unit *unit)
+{
+	return read_cpus(value, &unit->cpus.memory_nodes);
+}
+
+static int read_numa_policy(sd_bus_message *value, struct cw_unit *unit)
+{
+	int policy = 0, r = sd_bus_message_read(value, "v", "i", &policy);
+
+	if (policy != MPOL_BIND && policy != MPOL_PREFERRED)
+		unit->cpus.memory_nodes = (struct cw_cpuset){ 0 };
+	return r;
+}
+
+static int read_allowed_nodes(sd_bus_message *value, struct cw_unit *unit)
+{
+	return cw_cpuset_is_empty(&unit->cpus.memory_nodes) ? read_numa_mask(value, unit) : 0;
+}
+
+static int read_quota(sd_bus_message *value, struct cw_unit *unit)
+{
+	uint64_t per_second_us = UINT64_MAX;
+	int r = sd_bus_message_read(value, "v", "t", &per_second_us);
+
+	unit->cpus.quota_milli = per_second_us == UINT64_MAX ? 0 : per_second_us / 1000;
+	return r;
+}
+
+static int read_sub_state(sd_bus_message *value, struct cw_unit *unit)
+{
+	char state[32] = "";
+	int r = read_text(value, state, sizeof(state));
+
+	unit->has_exited = strcmp(state, "exited") == 0;
+	return r;
+}
+
+static int read_pam_name(sd_bus_message *value, struct cw_unit *unit)
+{
+	const char *name = "";
+	int r = sd_bus_message_read(value, "v", "s", &name);
+
+	unit->opens_session = *name;
+	return r;
+}
+
+static int read_main_pid(sd_bus_message *value, struct cw_unit *unit)
+{
+	return sd_bus_message_read(value, "v", "u", &unit->main_pid);
+}
+
+static int read_parts(sd_bus_message *value, struct cw_unit *unit)
+{
+	CW_AUTO(free_words) char **names = NULL;
+	int r = sd_bus_message_enter_container(value, 'v', "as");
+
+	if (r >= 0)
+		r = sd_bus_message_read_strv(value, &names);
+	(void)cw_text_copy(unit->part, sizeof(unit->part), names && *names ? *names : "");
+	return r;
+}
+
 /* In the order in which they are asked for. */
 static const struct property {
 	enum cw_unit_topic topic;
@@ -117,6 +210,15 @@ static const struct property {
 	{ CW_UNIT_STATE, UNIT, "ActiveState", read_active_state },
 	{ CW_UNIT_CPUS, NULL, "AllowedCPUs", read_allowed },
 	{ CW_UNIT_CPUS, SERVICE, "CPUAffinity", read_affinity },
+	{ CW_UNIT_CPUS, SERVICE, "ExecStart", read_command },
+	{ CW_UNIT_DETAILS, SERVICE, "NUMAMask", read_numa_mask },
+	{ CW_UNIT_DETAILS, SERVICE, "NUMAPolicy", read_numa_policy },
+	{ CW_UNIT_DETAILS, NULL, "AllowedMemoryNodes", read_allowed_nodes },
+	{ CW_UNIT_DETAILS, NULL, "CPUQuotaPerSecUSec", read_quota },
+	{ CW_UNIT_DETAILS, UNIT, "SubState", read_sub_state },
+	{ CW_UNIT_DETAILS, UNIT, "ConsistsOf", read_parts },
+	{ CW_UNIT_DETAILS, SERVICE, "PAMName", read_pam_name },
+	{ CW_UNIT_DETAILS, SERVICE, "MainPID", read_main_pid },
 	{ CW_UNIT_CGROUP, NULL, "ControlGroup", read_cgroup },
 	{ CW_UNIT_CGROUP, NULL, "Slice", read_slice },
 	{ CW_UNIT_CGROUP, NULL, "Delegate", read_delegate },
@@ -188,11 +290,12 @@ static void on_list(void *context, int result, sd_bus_message *reply)
 {
 	struct cw_unit_query *query = context;
 	int r = result ?: sd_bus_message_enter_container(reply, 'a', "(ssssssouso)");
-	const char *name;
+	const char *name, *state;
 
-	while (r >= 0 && (r = sd_bus_message_read(reply, "(ssssssouso)", &name, NULL, NULL, NULL,
+	while (r >= 0 && (r = sd_bus_message_read(reply, "(ssssssouso)", &name, NULL, &state, NULL,
 						  NULL, NULL, NULL, NULL, NULL, NULL)) > 0)
-		query->found(name, query->context);
+		if (strcmp(state, "loaded") == 0)
+			query->found(name, query->context);
 	query->done(query->context, r);
 }
 

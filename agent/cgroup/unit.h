@@ -4,16 +4,22 @@
 #include "base/cpuset.h"
 #include "base/text.h"
 #include "cgroup/system_bus.h"
+#include "model/command.h"
 
 #define CW_UNIT_NAME_SIZE 256
+/* The administrator's units and drop-ins. */
+#define CW_UNIT_DIR "/etc/systemd/system"
 
 /* `result` is 0 or -errno. */
 typedef void cw_unit_callback(void *context, int result);
 
 /* The CPUs that a unit's settings name. Each is empty if it is not set. */
 struct cw_unit_cpus {
-	struct cw_cpuset allowed;  /* AllowedCPUs= */
-	struct cw_cpuset affinity; /* CPUAffinity= */
+	struct cw_cpuset allowed;      /* AllowedCPUs= */
+	struct cw_cpuset affinity;     /* CPUAffinity= */
+	struct cw_command command;     /* ExecStart= */
+	struct cw_cpuset memory_nodes; /* NUMAMask= or AllowedMemoryNodes= */
+	uint64_t quota_milli;          /* CPUQuota=, in thousandths of a CPU */
 };
 
 struct cw_unit {
@@ -22,6 +28,12 @@ struct cw_unit {
 	bool delegates;
 	bool is_up; /* it is running or starting */
 	struct cw_unit_cpus cpus;
+
+	/* Of a service. */
+	bool has_exited; /* and counts as active all the same */
+	bool opens_session;
+	pid_t main_pid;
+	char part[CW_UNIT_NAME_SIZE]; /* the first unit that is PartOf= it */
 };
 
 enum cw_unit_topic {
@@ -30,7 +42,8 @@ enum cw_unit_topic {
 	/* These are for a service, a scope or a slice. */
 	CW_UNIT_CPUS = 1 << 2,
 	CW_UNIT_CGROUP = 1 << 3,
-	CW_UNIT_ALL = CW_UNIT_NAME | CW_UNIT_CPUS | CW_UNIT_CGROUP,
+	CW_UNIT_DETAILS = 1 << 4, /* its memory, its quota and what it runs */
+	CW_UNIT_ALL = CW_UNIT_NAME | CW_UNIT_CPUS | CW_UNIT_CGROUP | CW_UNIT_DETAILS,
 };
 
 /* { 0 } is idle. Cancel it through its `call`. */
@@ -53,7 +66,7 @@ void cw_units_list(struct cw_unit_query *query, struct cw_bus *bus, char **patte
 		   void (*found)(const char *name, void *context), cw_unit_callback *done,
 		   void *context);
 
-/* As systemctl daemon-reload. */
+/* As systemctl daemon-reload. Guard the containers' devices around it: see device_filter.h. */
 void cw_units_reload(struct cw_unit_query *query, struct cw_bus *bus, cw_unit_callback *done,
 		     void *context);
 

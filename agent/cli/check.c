@@ -14,6 +14,7 @@
 #include "cgroup/write_watch.h"
 #include "cli/client.h"
 #include "cli/table.h"
+#include "daemon/rehearsal.h"
 #include "kernel/bpf.h"
 #include "kernel/features.h"
 #include "kernel/isolation.h"
@@ -183,6 +184,11 @@ static void check_shields(struct checkup *checkup)
 	const bool *shields = checkup->settings.shields;
 	struct cw_error why_not;
 
+	if (checkup->settings.role == CW_ROLE_ALLOCATE && !checkup->settings.watches_pods &&
+	    !cw_node_settings_shield_host(&checkup->settings))
+		add(checkup, "shield", WARNING,
+		    "host processes can run on the CPUs that are given out; --shield host keeps "
+		    "them off");
 	if (shields[CW_SHIELD_IRQ] && cw_irqbalance_is_running())
 		add(checkup, "irqbalance", WARNING, CW_IRQBALANCE_ADVICE);
 	if (!shields[CW_SHIELD_PARTITION] ||
@@ -193,6 +199,43 @@ static void check_shields(struct checkup *checkup)
 	else
 		add(checkup, "partitions", OK,
 		    "this kernel keeps a partition whatever its siblings do");
+}
+
+/* An agent that runs knows which CPUs are free. Without one, the pins on record are all there is.
+ */
+static int try_workloads(const struct checkup *checkup, json_t **reply, struct cw_error *error)
+{
+	const struct cw_node_settings *settings = &checkup->settings;
+	CW_AUTO_FREE char *path = realpath(settings->workloads, NULL);
+	json_auto_t *request = json_pack("{ss ss}", "command", "try-workloads", "workloads",
+					 path && !*cw_host_root() ? path : settings->workloads);
+	int r = cw_control_ask(settings->socket, request, reply, error);
+
+	if (r != -ENOENT && r != -ECONNREFUSED)
+		return r;
+	return cw_rehearse_workloads(settings, &checkup->hierarchy, reply, error);
+}
+
+static void check_placement(struct checkup *checkup)
+{
+	json_auto_t *reply = NULL;
+	struct cw_error error;
+	const json_t *each;
+	size_t i;
+
+	if (checkup->settings.role != CW_ROLE_ALLOCATE || checkup->findings.has[FAILED])
+		return;
+	if (try_workloads(checkup, &reply, &error) < 0) {
+		ADD(checkup, "workloads", WARNING, "they cannot be tried: %s", error.message);
+		return;
+	}
+	json_array_foreach(cw_json_at(reply, "refusals"), i, each)
+		add(checkup, "workloads", FAILED, json_string_value(each) ?: "");
+	json_array_foreach(cw_json_at(reply, "pins"), i, each)
+		ADD(checkup, "workloads", OK, "%s would get CPUs %s", cw_json_text(each, "target"),
+		    cw_json_text(each, "cpus"));
+	json_array_foreach(cw_json_at(reply, "warnings"), i, each)
+		add(checkup, "workloads", WARNING, json_string_value(each) ?: "");
 }
 
 static void check_workloads(struct checkup *checkup)
@@ -210,6 +253,8 @@ static void check_workloads(struct checkup *checkup)
 	for (size_t i = 0; i < json_array_size(workloads.remarks); i++)
 		add(checkup, "workloads", WARNING,
 		    json_string_value(json_array_get(workloads.remarks, i)));
+	if (workloads.count)
+		check_placement(checkup);
 }
 
 static void check_kubelet(struct checkup *checkup)
@@ -298,14 +343,20 @@ static const char *format_value(const json_t *value)
 	return json_string_value(value) ?: "-";
 }
 
-static void print(const json_t *report)
+/* Most of kubelet's settings mean nothing on a host, unless someone has given them. */
+static void print(const json_t *report, bool has_kubelet)
 {
-	const json_t *settings = cw_json_at(report, "settings");
+	json_auto_t *settings = json_array();
+	json_t *each;
+	size_t i;
 	const struct cw_table table = { .columns = {
 						{ .key = "name" },
 						{ .key = "value", format_value, .max_width = 20 },
 						{ .key = "origin" } } };
 
+	json_array_foreach(cw_json_at(report, "settings"), i, each)
+		if (has_kubelet || !json_is_null(cw_json_at(each, "value")))
+			(void)json_array_append(settings, each);
 	cw_table_print(stdout, cw_findings_table, cw_json_at(report, "checks"));
 	if (json_array_size(settings))
 		putchar('\n');
@@ -400,6 +451,6 @@ int cw_command_check(int argc, char **argv)
 	if (wants_json)
 		cw_client_print_json(report);
 	else
-		print(report);
+		print(report, cw_kubelet_is_present(&checkup.settings.kubelet));
 	return checkup.findings.has[FAILED] ? CW_EXIT_FAILURE : CW_EXIT_OK;
 }

@@ -20,6 +20,8 @@ int cw_client_call(const char *socket, json_t *request, const char *format,
 /* On one line. */
 void cw_client_print_json(const json_t *value);
 
-/* It takes the CPUs. */
-#define CW_SHIELD_ADVICE                                                                           \
-	"host processes can still run on CPUs %s; 'cpuwarden agent --shield host' keeps them off"
+#define CW_OPTION_FORCE(variable)                                                                  \
+	{                                                                                          \
+		"force", NULL, "even if something else is left none of its CPUs",                  \
+			.value = (variable)                                                        \
+	}

@@ -11,6 +11,7 @@ int cw_command_agent(int argc, char **argv);
 int cw_command_audit(int argc, char **argv);
 int cw_command_check(int argc, char **argv);
 int cw_command_events(int argc, char **argv);
+int cw_command_oci_hook(int argc, char **argv);
 int cw_command_pause(int argc, char **argv);
 int cw_command_pin(int argc, char **argv);
 int cw_command_unpin(int argc, char **argv);

@@ -26,6 +26,7 @@ static const struct {
 	{ "check", cw_command_check, "say whether this node can run the agent" },
 	{ "uninstall", cw_command_uninstall, "put back all that the agent changed" },
 	{ "plan", cw_command_plan, "say what a node would do with some pods" },
+	{ "oci-hook", cw_command_oci_hook, "place a container as it starts; Podman runs this" },
 };
 
 static int print_help(void)

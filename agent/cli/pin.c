@@ -9,13 +9,21 @@
 
 #define TARGETS "TARGET is unit/NAME, docker/NAME, podman/NAME or cgroup/PATH."
 
-static void print_pinned(FILE *out, const json_t *pin)
+static void print_cpus(FILE *out, const json_t *pin, const char *verb)
 {
-	fprintf(out, "%s has CPUs %s%s\n", CW_PRINTABLE(cw_json_text(pin, "target")),
+	fprintf(out, "%s %s CPUs %s%s\n", CW_PRINTABLE(cw_json_text(pin, "target")), verb,
 		cw_json_text(pin, "cpus"),
 		json_is_true(cw_json_at(pin, "running")) ? "" : ", and is not running now");
-	if (json_is_false(cw_json_at(pin, "shielded")) && isatty(STDERR_FILENO))
-		cw_log_info(CW_SHIELD_ADVICE, cw_json_text(pin, "cpus"));
+}
+
+static void print_pinned(FILE *out, const json_t *pin)
+{
+	print_cpus(out, pin, "has");
+}
+
+static void print_tried(FILE *out, const json_t *pin)
+{
+	print_cpus(out, pin, "would get");
 }
 
 static void print_unpinned(FILE *out, const json_t *pin)
@@ -35,6 +43,7 @@ static int read_target(int first, int argc, char **argv, struct cw_pin_workload 
 int cw_command_pin(int argc, char **argv)
 {
 	const char *socket = NULL, *format = NULL, *cpus = NULL, *cpuset = NULL;
+	const char *force = NULL, *dry_run = NULL;
 	const char *devices[CW_MAX_DEVICES];
 	struct cw_tuning_flags tuning;
 	size_t device_count = 0;
@@ -43,6 +52,8 @@ int cw_command_pin(int argc, char **argv)
 		{ "cpuset", "LIST", "exactly these CPUs, such as 2-3", .value = &cpuset },
 		{ "device", "DEVICE", "a PCI address or interface to stay near; may repeat",
 		  devices, .count = &device_count, .limit = CW_MAX_DEVICES },
+		CW_OPTION_FORCE(&force),
+		{ "dry-run", NULL, "say what it would do, and change nothing", .value = &dry_run },
 		CW_OPTION_OUTPUT(&format),
 		CW_OPTION_SOCKET(&socket),
 		{ 0 },
@@ -59,6 +70,7 @@ int cw_command_pin(int argc, char **argv)
 	int first = cw_options_parse(&usage, argc, argv), r;
 	struct cw_pin_spec spec = { 0 };
 	struct cw_error error;
+	bool is_trial = false;
 	json_t *request;
 
 	if (first <= 0)
@@ -66,6 +78,10 @@ int cw_command_pin(int argc, char **argv)
 	r = read_target(first, argc, argv, &spec.workload, &error);
 	if (r == 0)
 		r = cw_pin_spec_read_cpus(&spec, "--", cpus, cpuset, &error);
+	if (r == 0)
+		r = cw_pin_spec_read_force(&spec, "--", force, &error);
+	if (r == 0)
+		r = cw_options_parse_switch("dry-run", dry_run, &is_trial, &error);
 	if (r == 0)
 		r = cw_tuning_flags_read(&tuning, &spec.demand.tuning, &error);
 	for (size_t i = 0; r == 0 && i < device_count; i++)
@@ -75,8 +91,8 @@ int cw_command_pin(int argc, char **argv)
 		return CW_EXIT_USAGE;
 	}
 	request = cw_pin_spec_to_json(&spec);
-	(void)json_object_set_new(request, "command", json_string("pin"));
-	return cw_client_call(socket, request, format, print_pinned);
+	(void)json_object_set_new(request, "command", json_string(is_trial ? "try-pin" : "pin"));
+	return cw_client_call(socket, request, format, is_trial ? print_tried : print_pinned);
 }
 
 int cw_command_unpin(int argc, char **argv)

@@ -18,9 +18,11 @@
 #include "cli/client.h"
 #include "cli/run_advice.h"
 #include "cli/tuning_flags.h"
+#include "kernel/choices.h"
 #include "kernel/hwloc.h"
 #include "kernel/process.h"
 #include "model/pin.h"
+#include "model/shield.h"
 
 /* As env(1) has them. */
 enum {
@@ -33,7 +35,7 @@ enum {
 #define MIN_MEMORY (1024 * 1024)
 
 struct run_flags {
-	const char *cpus, *cpuset, *memory, *qos, *pod, *name, *user, *socket, *realtime;
+	const char *cpus, *cpuset, *memory, *qos, *pod, *name, *user, *socket, *realtime, *force;
 	const char **devices;
 	size_t device_count;
 	bool in_real_time;
@@ -95,9 +97,23 @@ static bool is_real_time(void)
 	return policy == SCHED_FIFO || policy == SCHED_RR;
 }
 
-static int build_request(const struct run_flags *flags, const char *program, json_t **request,
+/* A word that is too long or not UTF-8 is no launcher's, and ends the list. */
+static int add_own_choices(json_t *request, char **argv)
+{
+	struct cw_cpuset nodes = cw_process_memory_nodes(getpid());
+	json_t *words = json_array();
+
+	for (size_t i = 0; i < CW_RUN_MAX_WORDS && argv[i] && strlen(argv[i]) < 512; i++)
+		if (json_array_append_new(words, json_string(argv[i])) < 0)
+			break;
+	return json_object_update_new(request, json_pack("{so so}", "argv", words, "memory_nodes",
+							 cw_json_from_cpuset(&nodes)));
+}
+
+static int build_request(const struct run_flags *flags, char **argv, json_t **request,
 			 struct cw_error *error)
 {
+	const char *program = argv[0];
 	char command[CW_NAME_SIZE - 16], unique[CW_NAME_SIZE];
 	json_auto_t *nodes = json_array();
 	int64_t milli = 0, memory = 0;
@@ -107,6 +123,8 @@ static int build_request(const struct run_flags *flags, const char *program, jso
 
 	if (r == 0)
 		r = cw_tuning_flags_read(&flags->tuning, &named.demand.tuning, error);
+	if (r == 0)
+		r = cw_pin_spec_read_force(&named, "--", flags->force, error);
 	if (r == 0 && flags->cpuset)
 		r = cw_pin_spec_read_cpus(&named, "--", flags->cpus, flags->cpuset, error);
 	else if (r == 0 && flags->cpus)
@@ -128,7 +146,12 @@ static int build_request(const struct run_flags *flags, const char *program, jso
 			     qos, "cpu_milli", (json_int_t)milli, "cpuset", flags->cpuset ? CW_CPULIST(&named.demand.cpuset) : NULL, "memory", (json_int_t)memory,
 			     "device_nodes", nodes, "realtime", flags->in_real_time || is_real_time(), "tuning",
  cw_tuning_is_empty(&named.demand.tuning) ? NULL : cw_tuning_to_json(&named.demand.tuning));
-	return *request ? 0 : cw_fail(error, -EINVAL, "--pod and --name must be UTF-8");
+	if (!*request)
+		return cw_fail(error, -EINVAL, "--pod and --name must be UTF-8");
+	if (json_object_set_new(*request, "force", json_boolean(named.demand.is_forced)) < 0 ||
+	    add_own_choices(*request, argv) < 0)
+		return cw_fail_oom(error);
+	return 0;
 }
 
 static bool read_id(const char *text, unsigned int *id)
@@ -216,19 +239,18 @@ static int export_cpus(const json_t *reply, struct cw_error *error)
 	return 0;
 }
 
-static int enter_container(const struct run_flags *flags, const char *program,
-			   struct cw_error *error)
+static int enter_container(const struct run_flags *flags, char **argv, struct cw_error *error)
 {
 	struct credentials credentials = { 0 };
 	json_auto_t *request = NULL, *reply = NULL;
-	int r = build_request(flags, program, &request, error);
+	int r = build_request(flags, argv, &request, error);
 
 	if (r == 0 && flags->user)
 		r = look_up(flags->user, &credentials, error);
 	if (r < 0)
 		return r;
 	/* While it is still in the service, and its words still reach that unit's journal. */
-	cw_run_advise(program, flags->cpus, flags->cpuset);
+	cw_run_advise(argv[0], flags->cpus, flags->cpuset);
 	r = cw_control_ask(flags->socket, request, &reply, error);
 	if (r == 0 && flags->cpuset &&
 	    !json_equal(cw_json_at(request, "cpuset"), cw_json_at(reply, "cpus")))
@@ -263,6 +285,7 @@ int cw_command_run(int argc, char **argv)
 		{ "user", "USER[:GROUP]", "whom to run it as", .value = &flags.user },
 		{ "realtime", NULL, "it is to use SCHED_FIFO or SCHED_RR",
 		  .value = &flags.realtime },
+		CW_OPTION_FORCE(&flags.force),
 		CW_OPTION_SOCKET(&flags.socket),
 		{ 0 },
 	};
@@ -289,7 +312,7 @@ int cw_command_run(int argc, char **argv)
 		cw_log_error("no command to run; put one after --");
 		return EXIT_OWN_FAILURE;
 	}
-	if (enter_container(&flags, argv[first], &error) < 0) {
+	if (enter_container(&flags, argv + first, &error) < 0) {
 		cw_log_error("%s", error.message);
 		return EXIT_OWN_FAILURE;
 	}

@@ -6,15 +6,7 @@
 #include "base/cleanup.h"
 #include "base/log.h"
 #include "base/text.h"
-
-static const struct {
-	const char *program;
-	const char *target;
-} engines[] = {
-	{ "docker", "docker/NAME" },  { "docker-compose", "docker/NAME" },
-	{ "podman", "podman/NAME" },  { "podman-compose", "podman/NAME" },
-	{ "nerdctl", "cgroup/PATH" }, { "ctr", "cgroup/PATH" },
-};
+#include "model/command.h"
 
 /* A login's shell can be in sshd's unit or the user manager's, and is no service. */
 static char *find_service(void)
@@ -37,9 +29,8 @@ void cw_run_advise(const char *program, const char *cpus, const char *cpuset)
 			       "longer apply to it; take 'cpuwarden run' out of the unit, and use: "
 			       "cpuwarden pin unit/%s %s %s",
 			       service, service, flag, value);
-	for (size_t i = 0; i < CW_ARRAY_SIZE(engines); i++)
-		if (strcmp(basename(program), engines[i].program) == 0)
-			cw_log_warning("only the %s client is placed, and not its containers; "
-				       "use: cpuwarden pin %s %s %s",
-				       engines[i].program, engines[i].target, flag, value);
+	if (cw_client_target(program))
+		cw_log_warning("only the %s client is placed, and not its containers; "
+			       "use: cpuwarden pin %s %s %s",
+			       basename(program), cw_client_target(program), flag, value);
 }

@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "cli/client.h"
 #include "cli/table.h"
+#include "report/problems.h"
 #include "report/status.h"
 
 static const char *format_state(const json_t *running)
@@ -22,6 +23,13 @@ static const struct cw_table container_table = {
 		     { "WHY IT SHARES", .key = "reason" } },
 };
 
+static const struct cw_table workload_table = {
+	.columns = { { "WORKLOAD", .key = "short_name" },
+		     { "PLACEMENT", .key = "placement" },
+		     { "CPUS", .key = "cpus" },
+		     { "WHY IT SHARES", .key = "reason" } },
+};
+
 static const struct cw_table pin_table = {
 	.columns = { { "PIN", .key = "target" },
 		     { "ORIGIN", .key = "origin" },
@@ -31,17 +39,10 @@ static const struct cw_table pin_table = {
 
 static void print_pins(FILE *out, const json_t *pins)
 {
-	const json_t *pin;
-	size_t i;
-
 	if (!json_array_size(pins))
 		return;
 	fputc('\n', out);
 	cw_table_print(out, pin_table, pins);
-	json_array_foreach(pins, i, pin)
-		if (*cw_json_text(pin, "problem"))
-			fprintf(out, "%s: %s\n", CW_PRINTABLE(cw_json_text(pin, "target")),
-				CW_PRINTABLE(cw_json_text(pin, "problem")));
 }
 
 static void print_counts(FILE *out, const char *title, const json_t *counts)
@@ -116,11 +117,11 @@ static void print_tuning(FILE *out, const json_t *container)
 		{ "idle siblings", "idle_cpus" },
 	};
 	json_t *tuning = cw_json_at(container, "tuning"), *value;
+	const struct cw_identity identity = cw_identity_from_json(container);
 	struct cw_error name, line = { "" };
 	const char *key;
 
-	cw_error_format(&name, "%s/%s/%s", cw_json_text(container, "namespace"),
-			cw_json_text(container, "pod"), cw_json_text(container, "name"));
+	cw_error_format(&name, "%s", CW_SHORT_NAME(&identity));
 	for (size_t i = 0; i < CW_ARRAY_SIZE(details); i++)
 		if (*cw_json_text(container, details[i].key))
 			cw_error_format(&line, "%s; %s %s", line.message, details[i].title,
@@ -135,10 +136,46 @@ static void print_tuning(FILE *out, const json_t *container)
 			json_string_value(value) ?: "");
 }
 
+/* With no pod among them, there are no namespaces or classes to show. */
+static void print_containers(FILE *out, const json_t *containers)
+{
+	json_auto_t *rows = json_array();
+	bool has_pods = false;
+	json_t *each;
+	size_t i;
+
+	json_array_foreach(containers, i, each) {
+		const struct cw_identity identity = cw_identity_from_json(each);
+		json_t *row = json_copy(each);
+
+		has_pods |= strcmp(identity.namespace, CW_HOST_NAMESPACE) != 0;
+		(void)json_object_set_new(row, "short_name", json_string(CW_SHORT_NAME(&identity)));
+		(void)json_array_append_new(rows, row);
+	}
+	if (json_array_size(rows))
+		cw_table_print(out, has_pods ? container_table : workload_table, rows);
+	else
+		fputs("No containers.\n", out);
+	json_array_foreach(containers, i, each)
+		print_tuning(out, each);
+}
+
+static void print_problems(FILE *out, const json_t *status)
+{
+	json_auto_t *problems = cw_status_problems(status);
+	const json_t *each;
+	size_t i;
+
+	json_array_foreach(problems, i, each)
+		fprintf(out, "%-12s%s\n", i ? "" : "Problems",
+			CW_PRINTABLE(cw_json_text(each, "text")));
+	if (json_array_size(problems))
+		fputc('\n', out);
+}
+
 void cw_status_print(FILE *out, const json_t *status)
 {
-	const json_t *containers = cw_json_at(status, "containers");
-
+	print_problems(out, status);
 	fprintf(out, "%-12s%s, allocated by %s, %s\n", "Policy", cw_json_text(status, "policy"),
 		cw_json_text(status, "allocator"), cw_json_text(status, "mode"));
 	if (*cw_json_text(status, "mismatch"))
@@ -163,16 +200,8 @@ void cw_status_print(FILE *out, const json_t *status)
 	print_counts(out, "Repairs", cw_json_at(status, "repairs"));
 
 	fputc('\n', out);
-	if (json_array_size(containers) > 0)
-		cw_table_print(out, container_table, containers);
-	else
-		fputs("No containers.\n", out);
-	for (size_t i = 0; i < json_array_size(containers); i++)
-		print_tuning(out, json_array_get(containers, i));
+	print_containers(out, cw_json_at(status, "containers"));
 	print_pins(out, cw_json_at(status, "pins"));
-	if (*cw_json_text(status, "workloads_problem"))
-		fprintf(out, "\nThe workloads files are not all in force: %s\n",
-			CW_PRINTABLE(cw_json_text(status, "workloads_problem")));
 }
 
 int cw_command_status(int argc, char **argv)
@@ -183,7 +212,7 @@ int cw_command_status(int argc, char **argv)
 					     { 0 } };
 	const struct cw_usage usage = {
 		.synopsis = "status [OPTION]...",
-		.summary = "Shows the CPU pools, and each container with its CPUs.",
+		.summary = "Shows what is wrong, the CPU pools, and each workload with its CPUs.",
 		.examples = "  sudo cpuwarden status\n"
 			    "  sudo cpuwarden status -o json |"
 			    " jq '.containers[] | select(.exclusive)'\n",

@@ -11,12 +11,14 @@
 #include "cgroup/restore.h"
 #include "cli/client.h"
 #include "daemon/checkpoint.h"
+#include "kernel/affinities.h"
 #include "kernel/pinned_maps.h"
 #include "kube/api/api.h"
 #include "report/segments.h"
 #include "settings/record.h"
 #include "shield/shield.h"
 #include "source/dra/claims.h"
+#include "source/pin/hook.h"
 #include "source/pin/pins.h"
 
 #define SYSTEMD_TIMEOUT_NS (25 * CW_SECOND)
@@ -154,6 +156,10 @@ static int uninstall(const struct cw_node_settings *settings, struct cw_restorat
 	r = undo_shields(restoration, settings, state_fd, error);
 	if (r < 0)
 		return r;
+	if (cw_node_settings_cover_machine(settings)) {
+		cw_hook_remove(settings->socket);
+		cw_affinities_restore_isolation(restoration->hierarchy);
+	}
 	r = cw_pinned_maps_remove(settings->pin_dir, error);
 	if (r == 0)
 		r = cw_claims_remove_record(settings->data_dir, error);

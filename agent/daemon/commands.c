@@ -6,12 +6,14 @@
 #include "base/log.h"
 #include "cgroup/owned_cgroup.h"
 #include "daemon/cluster.h"
+#include "daemon/conditions.h"
 #include "daemon/history_commands.h"
 #include "daemon/machine.h"
 #include "daemon/mode.h"
 #include "daemon/pins.h"
 #include "daemon/reports.h"
 #include "policy/locality.h"
+#include "report/conditions.h"
 #include "report/status.h"
 #include "settings/record.h"
 #include "source/run/request.h"
@@ -44,25 +46,35 @@ static int explain_refusal(const struct cw_daemon *daemon, int code, const struc
 	return cw_fail(error, code, "%s (%s)", message, cw_withheld_describe(withheld, &holders));
 }
 
-static json_t *warn_of_devices(const struct cw_daemon *daemon, const struct cw_run_request *run,
-			       const struct cw_answer *answer)
+static void warn_of_devices(const struct cw_daemon *daemon, const struct cw_run_request *run,
+			    const struct cw_answer *answer)
 {
-	struct cw_error why;
+	struct cw_error why = {
+		"the device had no say, because this container has no CPUs of its own"
+	};
 
-	if (run->demand.device_count && !answer->exclusive)
-		return json_pack("[s]", "the device had no say, because this container has no CPUs "
-					"of its own");
-	if (cw_locality_is_poor(cw_ledger_topology(daemon->ledger), &answer->cpus,
+	if ((run->demand.device_count && !answer->exclusive) ||
+	    cw_locality_is_poor(cw_ledger_topology(daemon->ledger), &answer->cpus,
 				cw_locality_cause(&run->demand.cpuset), run->demand.device_nodes,
 				run->demand.device_count, &why))
-		return json_pack("[s]", why.message);
-	return json_array();
+		(void)json_array_append_new(run->warnings, json_string(why.message));
 }
 
-static int place(struct cw_daemon *daemon, const json_t *request, pid_t client, json_t **reply,
-		 struct cw_error *error)
+static bool must_wait_for_survey(struct cw_daemon *daemon, const struct cw_run_request *run,
+				 const struct cw_control_caller *caller)
+{
+	if (!run->demand.cpu_milli || run->demand.cpu_milli % 1000 != 0)
+		return false;
+	if (!caller->has_waited)
+		cw_survey_prepare(&daemon->survey);
+	return caller->may_wait && cw_survey_is_busy(&daemon->survey);
+}
+
+static int place(struct cw_daemon *daemon, const json_t *request,
+		 const struct cw_control_caller *caller, json_t **reply, struct cw_error *error)
 {
 	bool is_resize = strcmp(cw_json_text(request, "command"), "resize") == 0;
+	json_auto_t *warnings = json_array();
 	struct cw_run_request run;
 	bool lacks_real_time;
 	struct cw_answer answer;
@@ -74,7 +86,10 @@ static int place(struct cw_daemon *daemon, const json_t *request, pid_t client, 
 		r = cw_daemon_check_tuning(daemon, &run.demand.tuning, error);
 	if (r < 0)
 		return r;
-	run.pid = client;
+	if (must_wait_for_survey(daemon, &run, caller))
+		return CW_CONTROL_LATER;
+	run.pid = caller->pid;
+	run.warnings = warnings;
 	r = is_resize ? cw_run_resize(daemon->run, run.name, run.demand.cpu_milli, &answer)
 		      : cw_run_start(daemon->run, &run, &answer);
 	if (r < 0)
@@ -83,10 +98,11 @@ static int place(struct cw_daemon *daemon, const json_t *request, pid_t client, 
 			  cw_owned_cgroup_denies_real_time(&daemon->hierarchy);
 	if (lacks_real_time && !CW_TAKE(daemon->has_advised_on_real_time, true))
 		cw_log_info(CW_REAL_TIME_ADVICE);
-	*reply = json_pack("{ss so sb sb sb so}", "name", run.name, "cpus",
+	warn_of_devices(daemon, &run, &answer);
+	*reply = json_pack("{ss so sb sb sb sO}", "name", run.name, "cpus",
 			   cw_json_from_cpuset(&answer.cpus), "exclusive", answer.exclusive,
 			   "shielded", cw_shields_cover_host(&daemon->shields), "realtime_denied",
-			   lacks_real_time, "warnings", warn_of_devices(daemon, &run, &answer));
+			   lacks_real_time, "warnings", warnings);
 	if (answer.exclusive)
 		(void)cw_owner_cpus_add_to_json(*reply, &answer.owner);
 	cw_daemon_warn_of_partition(daemon, answer.cgroup_id, cw_json_at(*reply, "warnings"));
@@ -97,17 +113,20 @@ static int describe(struct cw_daemon *daemon, json_t **reply, struct cw_error *e
 {
 	CW_AUTO_FREE struct cw_snapshot *snapshot = cw_daemon_snapshot(daemon);
 	const struct cw_explainer explainer = { cw_cluster_explain, daemon->cluster };
+	CW_AUTO(cw_subjects_clear) struct cw_subjects subjects = { 0 };
 	const char *problem = daemon->pins ? cw_pins_workloads_problem(daemon->pins) : NULL;
 
-	*reply = snapshot ? cw_status_json(snapshot, &daemon->hierarchy, &daemon->shields.status,
-					   &explainer)
-			  : NULL;
+	*reply = snapshot && cw_daemon_read_conditions(daemon, snapshot, &subjects) == 0
+			 ? cw_status_json(snapshot, &daemon->hierarchy, &daemon->shields.status,
+					  &explainer)
+			 : NULL;
 	if (!*reply)
 		return cw_fail_oom(error);
 	(void)json_object_set_new(*reply, "pins",
 				  daemon->pins ? cw_pins_json(daemon->pins) : json_array());
 	(void)json_object_set_new(*reply, "workloads_problem",
 				  problem ? cw_json_from_text(problem) : json_null());
+	cw_conditions_add_to_status(&subjects, *reply);
 	return 0;
 }
 
@@ -149,10 +168,12 @@ int cw_daemon_handle_command(void *context, const json_t *request,
 	if (strcmp(command, "history") == 0)
 		return cw_daemon_show_history(daemon, request, reply, error);
 	if (strcmp(command, "run") == 0 || strcmp(command, "resize") == 0)
-		return place(daemon, request, caller->pid, reply, error);
-	if (cw_text_has_word("pin unpin reload", command))
+		return place(daemon, request, caller, reply, error);
+	if (cw_text_has_word("pin try-pin unpin reload try-workloads", command))
 		return check_may_place(daemon, error)
 			       ?: cw_daemon_change_pins(daemon, request, caller->ticket, error);
+	if (strcmp(command, "starting") == 0)
+		return cw_daemon_take_starting(daemon, request, reply);
 	if (strcmp(command, "pause") == 0)
 		return cw_daemon_set_paused(daemon, CW_PAUSED_BY_COMMAND, true, error);
 	if (strcmp(command, "resume") == 0)

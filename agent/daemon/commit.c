@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "cgroup/cgroup.h"
 #include "daemon/cluster.h"
+#include "daemon/conditions.h"
 #include "daemon/machine.h"
 #include "daemon/systemd_sync.h"
 #include "kernel/process.h"
@@ -48,6 +49,8 @@ static void untrack_if_unknown(struct cw_daemon *daemon, uint64_t cgroup_id)
 static int enforce(struct cw_daemon *daemon, const struct cw_decision *decision,
 		   struct cw_error *error)
 {
+	int r;
+
 	if (!decision->has_change)
 		return 0;
 	/* Our own change raises no violation, even if it overtakes a call of ours to systemd. */
@@ -56,7 +59,10 @@ static int enforce(struct cw_daemon *daemon, const struct cw_decision *decision,
 	    (decision->change.pools_changed && cw_fences_are_moving(&daemon->fences)))
 		daemon->stale_writes_until_ns = cw_now() + SLOW_CALL_NS;
 	cw_systemd_sync_note(daemon->systemd, &decision->change);
-	return cw_enforcer_apply(daemon->enforcer, &decision->change, error);
+	r = cw_enforcer_apply(daemon->enforcer, &decision->change, error);
+	if (decision->owners_changed && (r == 0 || !decision->change.can_be_undone))
+		cw_daemon_note_placements(daemon, &decision->change);
+	return r;
 }
 
 /* Whoever was to get the CPUs shares for now, and is offered them again later. */
@@ -93,21 +99,31 @@ static void gather_orders(struct cw_daemon *daemon, struct cw_shield_orders *ord
 	cw_allocator_needs(daemon->allocator, &orders->needs);
 }
 
+static void shield(struct cw_daemon *daemon, __typeof__(cw_shields_update) *update)
+{
+	CW_AUTO_FREE const char **pinned = daemon->pins ? cw_pins_cgroups(daemon->pins) : NULL;
+
+	/* Before Linux 6.2, a write to the cpuset that we are in undoes our affinity. */
+	if ((pinned || !daemon->pins) && update(&daemon->shields, &daemon->orders, pinned))
+		keep_to_reserved_cpus(daemon);
+}
+
+void cw_daemon_shield_host(struct cw_daemon *daemon)
+{
+	if (cw_daemon_is_ready(daemon) && cw_daemon_may_write(daemon))
+		shield(daemon, cw_shields_update_host);
+}
+
 void cw_daemon_spread_pools(struct cw_daemon *daemon)
 {
-	const struct cw_pools *pools = cw_allocator_pools(daemon->allocator);
-	CW_AUTO_FREE const char **pinned = NULL;
-
 	if (!cw_daemon_is_ready(daemon) || !cw_daemon_may_write(daemon))
 		return;
-	pinned = daemon->pins ? cw_pins_cgroups(daemon->pins) : NULL;
 	gather_orders(daemon, &daemon->orders);
-	/* Before Linux 6.2, a write to the cpuset that we are in undoes our affinity. */
-	if ((pinned || !daemon->pins) &&
-	    cw_shields_update(&daemon->shields, &daemon->orders, pinned))
-		keep_to_reserved_cpus(daemon);
-	cw_overrides_follow(daemon->overrides, &daemon->orders.exclusive);
-	cw_fences_move(&daemon->fences, pools, cw_cluster_fenced_owners(daemon->cluster));
+	if (cw_shields_cover_host(&daemon->shields))
+		cw_survey_evict(&daemon->survey, &daemon->orders.exclusive);
+	shield(daemon, cw_shields_update);
+	cw_fences_move(&daemon->fences, cw_allocator_pools(daemon->allocator),
+		       cw_cluster_fenced_owners(daemon->cluster));
 }
 
 static void follow_pools(struct cw_daemon *daemon)
@@ -268,9 +284,13 @@ static int commit_batch(struct cw_daemon *daemon, const struct cw_request *reque
 
 	cw_batch_foreach(item, request->batch)
 		cw_daemon_prepare_for(daemon, item->container);
+	r = cw_survey_look(&daemon->survey, request->batch, &answer->refusal.error);
+	if (r < 0)
+		return r;
 	r = cw_allocator_transact(daemon->allocator, request->batch, &enforcement, answer,
 				  &decision);
 	conclude(daemon, request, true, &decision);
+	daemon->survey.is_fresh = false;
 	if (decision.has_released)
 		stop_released(daemon);
 	/* Only now, so that nobody is given what a failure would have to take back. */

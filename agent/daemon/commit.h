@@ -10,3 +10,5 @@ int cw_daemon_commit(void *daemon, const struct cw_request *request, struct cw_a
 
 /* Brings all that depends on the pools, outside the containers, up to date with them. */
 void cw_daemon_spread_pools(struct cw_daemon *daemon);
+/* Only the host's cpusets, for when the host has changed and the pools have not. */
+void cw_daemon_shield_host(struct cw_daemon *daemon);

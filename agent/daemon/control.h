@@ -19,6 +19,8 @@ struct cw_control_server;
 struct cw_control_caller {
 	pid_t pid;
 	uint64_t ticket; /* names the request; never 0 */
+	bool has_waited; /* the request is being put again */
+	bool may_wait;   /* else CW_CONTROL_LATER would be an error */
 };
 
 /* Returns 0 and perhaps a reply, CW_CONTROL_LATER, CW_CONTROL_DEFERRED or -errno. */

@@ -127,7 +127,10 @@ static void defer(struct client *client)
 static void answer(struct client *client)
 {
 	struct cw_control_server *server = client->server;
-	const struct cw_control_caller caller = { client->peer.pid, client->ticket };
+	const struct cw_control_caller caller = { client->peer.pid, client->ticket,
+						  client->is_waiting,
+						  client->is_waiting ||
+							  server->waiting_count < MAX_WAITING };
 	struct cw_error error;
 	json_t *reply = NULL;
 	int r;
@@ -139,7 +142,7 @@ static void answer(struct client *client)
 			    REQUEST_LIMIT);
 	else
 		r = server->handler(server->context, client->request, &caller, &reply, &error);
-	if (r == CW_CONTROL_LATER && !client->is_waiting && server->waiting_count == MAX_WAITING)
+	if (r == CW_CONTROL_LATER && !caller.may_wait)
 		r = cw_fail(&error, -EBUSY, "%d clients are following already; end one",
 			    MAX_WAITING);
 

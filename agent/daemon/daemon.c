@@ -189,14 +189,6 @@ static int start_surroundings(struct cw_daemon *daemon)
 		.mode = cw_daemon_mode(daemon),
 		.period_ns = settings->period_ns,
 	};
-	const struct cw_overrides_config overrides = {
-		.bus = daemon->bus,
-		.has_allowed_cpus = cw_hierarchy_is_v2(&daemon->hierarchy),
-		.pins = daemon->pins,
-		.channels = &daemon->channels,
-		.caught_up = cw_daemon_answer_pins,
-		.context = daemon,
-	};
 
 	if (tells_systemd(daemon) &&
 	    cw_systemd_sync_new(daemon->base, &systemd, &daemon->systemd) < 0)
@@ -211,10 +203,9 @@ static int start_surroundings(struct cw_daemon *daemon)
 	if (cw_shields_start(&daemon->shields, daemon->base, spread_pools_again, daemon) < 0)
 		return -ENOMEM;
 	cw_daemon_choose_shields(daemon);
-	if (!cw_shields_cover_host(&daemon->shields))
-		return 0;
-	daemon->overrides = cw_overrides_new(daemon->base, &overrides);
-	return daemon->overrides ? cw_daemon_watch_new_cgroups(daemon) : -ENOMEM;
+	if (cw_daemon_start_survey(daemon) < 0)
+		return -ENOMEM;
+	return daemon->survey.config.covers_machine ? cw_daemon_watch_host(daemon) : 0;
 }
 
 /* Each but the cluster emits what is running now. On a full node the first have their place. */
@@ -282,6 +273,7 @@ static int become_ready(struct cw_daemon *daemon, struct cw_error *error)
 	r = cw_daemon_start_watchdog(daemon, error);
 	if (r < 0)
 		return r;
+	cw_daemon_keep_hook(daemon);
 	if (daemon->pins)
 		cw_pins_start(daemon->pins);
 	else
@@ -366,11 +358,10 @@ static void daemon_clear(struct cw_daemon *daemon)
 	cw_run_free(&daemon->run);
 	cw_pins_free(&daemon->pins);
 	cw_shields_clear(&daemon->shields);
-	cw_overrides_free(&daemon->overrides);
-	json_decref(daemon->pin_replies);
+	cw_survey_clear(&daemon->survey);
 	cw_fences_clear(&daemon->fences);
 	cw_bus_free(&daemon->bus);
-	cw_event_free(&daemon->new_cgroups.timer);
+	cw_host_watch_stop(&daemon->host_watch);
 	cw_cgroup_events_free(&daemon->cgroup_events);
 	cw_hotplug_stop(&daemon->hotplug);
 	cw_control_server_free(&daemon->control);
@@ -404,6 +395,7 @@ int cw_daemon_run(const struct cw_node_settings *settings, struct cw_ledger *led
 		.ledger = ledger,
 		.state_fd = -1,
 		.hotplug = CW_HOTPLUG_OFF,
+		.host_watch = CW_HOST_WATCH_OFF,
 		.kubelet_updates = CW_KUBELET_UPDATES_OFF,
 	};
 

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "cgroup/partition_probe.h"
+#include "kernel/affinities.h"
 #include "kernel/isolation.h"
 
 static void tell_allocator(struct cw_daemon *daemon)
@@ -12,6 +13,8 @@ static void tell_allocator(struct cw_daemon *daemon)
 		.why_no_partitions = why_not,
 		.shields_with_partitions =
 			daemon->shields.status.enabled[CW_SHIELD_PARTITION] && !why_not,
+		.shields_host = cw_shields_cover_host(&daemon->shields),
+		.choices = &daemon->survey.choices,
 		.unbalanced = cw_kernel_unbalanced_cpus(),
 		.lacks_resume_latency = !cw_resume_latency_is_supported(),
 	};
@@ -21,8 +24,12 @@ static void tell_allocator(struct cw_daemon *daemon)
 
 static void probe(struct cw_daemon *daemon)
 {
+	CW_AUTO(cw_affinities_restore) struct cw_affinities affinities = { 0 };
+
 	if (!cw_role_writes(daemon->settings->role) || CW_TAKE(daemon->has_probed, true))
 		return;
+	/* A partition widens affinities as the host shield does, but is made by another thread. */
+	cw_affinities_save(&affinities, &daemon->hierarchy, &daemon->settings->trees);
 	daemon->no_partitions = (struct cw_error){ "" };
 	(void)cw_partition_probe(&daemon->hierarchy, &daemon->no_partitions);
 	tell_allocator(daemon);

@@ -7,12 +7,20 @@
 /* Changes nothing. An agent that places nothing itself has no such source. */
 int cw_daemon_open_pins(struct cw_daemon *daemon, struct cw_error *error);
 
-/* `pin`, `unpin` or `reload`, for an agent that may place. Returns as a cw_control_handler does. */
+/* A command about pins, for an agent that may place. Returns as a cw_control_handler does. */
 int cw_daemon_change_pins(struct cw_daemon *daemon, const json_t *request, uint64_t ticket,
 			  struct cw_error *error);
 
-/* Answers each `pin` that has waited to hear which units the shield overrides for it. */
-void cw_daemon_answer_pins(void *daemon);
+/* Comes after the shields are chosen. Returns 0 or -ENOMEM. */
+int cw_daemon_start_survey(struct cw_daemon *daemon);
+
+/* Installs Podman's hook, or removes it if it has nothing to do. */
+void cw_daemon_keep_hook(struct cw_daemon *daemon);
+/* The hook's command. Returns as a cw_control_handler does. */
+int cw_daemon_take_starting(struct cw_daemon *daemon, const json_t *request, json_t **reply);
+
+/* Offers CPUs again to the pins that wait, since whoever was in their way may have gone. */
+void cw_daemon_offer_to_pins(struct cw_daemon *daemon);
 
 /* For SIGHUP. It logs the outcome. */
 void cw_daemon_reload(struct cw_daemon *daemon);

@@ -6,6 +6,7 @@
 #include "base/events.h"
 #include "base/log.h"
 #include "daemon/cluster.h"
+#include "daemon/conditions.h"
 #include "daemon/reports.h"
 #include "daemon/systemd_sync.h"
 
@@ -13,7 +14,9 @@ static int render_metrics(void *context, struct evbuffer *out)
 {
 	struct cw_daemon *daemon = context;
 	CW_AUTO_FREE struct cw_snapshot *snapshot = cw_daemon_snapshot(daemon);
+	CW_AUTO(cw_subjects_clear) struct cw_subjects subjects = { 0 };
 	struct cw_metrics_input input = {
+		.subjects = &subjects,
 		.snapshot = snapshot,
 		.shields = daemon->shields.status,
 		.intrusions_dropped = cw_meters_intrusions_dropped(cw_bpf_meters(daemon->bpf)),
@@ -24,6 +27,7 @@ static int render_metrics(void *context, struct evbuffer *out)
 	};
 	int r = snapshot ? cw_bpf_read_counters(daemon->bpf, &input.bpf) : -ENOMEM;
 
+	r = r ?: cw_daemon_read_conditions(daemon, snapshot, &subjects);
 	if (r < 0)
 		return r;
 	cw_cluster_describe(daemon->cluster, &input);

@@ -6,11 +6,11 @@
 #include "daemon/accounting.h"
 #include "daemon/channels.h"
 #include "daemon/fences.h"
+#include "daemon/host_watch.h"
 #include "daemon/hotplug.h"
-#include "daemon/new_cgroups.h"
-#include "daemon/overrides.h"
 #include "daemon/saver.h"
 #include "daemon/settings_reload.h"
+#include "daemon/survey.h"
 #include "enforce/enforcer.h"
 #include "report/incident_log.h"
 #include "report/recent.h"
@@ -35,6 +35,7 @@ struct cw_daemon {
 	int state_fd; /* stays the same number when the directory is made again */
 	bool state_is_lost;
 	bool has_advised_on_real_time;
+	bool has_failed_to_hook;
 
 	/* Who exists. Each emits to `sink`, which is cw_daemon_commit(). */
 	struct cw_sink sink;
@@ -47,13 +48,13 @@ struct cw_daemon {
 	bool kubelet_is_unreadable;
 
 	/* What a change goes through, in this order. */
+	struct cw_survey survey;
 	struct cw_ledger *ledger; /* only the allocator changes it */
 	struct cw_allocator *allocator;
 	struct cw_enforcer *enforcer;
 	struct cw_saver saver;
 	struct cw_shields shields;
-	struct cw_new_cgroups new_cgroups;
-	struct cw_overrides *overrides; /* NULL unless the host is kept off */
+	struct cw_host_watch host_watch;
 	struct cw_fences fences;
 	struct cw_systemd_sync *systemd; /* NULL where there are no units to keep in step */
 
@@ -77,7 +78,6 @@ struct cw_daemon {
 	struct cw_channels channels;
 	struct cw_incident_log logs[CW_TOPIC_COUNT];
 	struct cw_control_server *control;
-	json_t *pin_replies; /* that wait for `overrides`, or NULL */
 	struct cw_http *http;
 	struct event *watchdog_timer;
 

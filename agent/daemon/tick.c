@@ -6,6 +6,7 @@
 #include "daemon/history_commands.h"
 #include "daemon/machine.h"
 #include "daemon/mode.h"
+#include "daemon/pins.h"
 #include "daemon/reports.h"
 #include "daemon/state_dir.h"
 
@@ -43,6 +44,8 @@ static CW_CALLBACK(tick, context)
 	if (host_has_intruded || daemon->fences.is_behind ||
 	    cw_now() - daemon->swept_ns >= daemon->settings->period_ns) {
 		cw_daemon_spread_pools(daemon);
+		cw_daemon_offer_to_pins(daemon);
+		cw_daemon_keep_hook(daemon);
 		check_mismatch(daemon);
 		daemon->swept_ns = cw_now();
 	}

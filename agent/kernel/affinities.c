@@ -1,28 +1,28 @@
 #include "kernel/affinities.h"
 
 #include <bpf/btf.h>
+#include <linux/limits.h>
 #include <string.h>
 
 #include "base/file.h"
+#include "base/json.h"
+#include "cgroup/attribute.h"
 #include "cgroup/cgroup.h"
 #include "kernel/features.h"
+#include "kernel/isolation.h"
 #include "kernel/process.h"
-
-#define LIST_LIMIT (64 * 1024 * 1024)
 
 struct cw_affinity_note {
 	pid_t tid;
 	struct cw_cpuset cpus;
+	bool is_inherited; /* from PID 1, whose note then stands for it */
 };
 
 struct search {
 	struct cw_affinities *affinities;
-	const struct cw_hierarchy *hierarchy;
 	const struct cw_trees *trees;
-	const struct cw_cpuset *default_cpus;
-	/* `has_chosen` says that its affinity is less than its cpuset. */
-	int (*found)(const struct search *search, const struct cw_affinity_note *thread,
-		     bool has_chosen);
+	const json_t *trimmed;
+	struct cw_cpuset all, inherited;
 };
 
 /*
@@ -42,68 +42,124 @@ static bool kernel_forgets(void)
 	return forgets;
 }
 
-/* A cgroup that lacks the controller has the CPUs of the nearest that has it. */
-static int read_cpuset(const struct cw_hierarchy *hierarchy, const char *cgroup,
-		       struct cw_cpuset *cpus)
+/* Every CPU that there could be, but those of isolcpus=. It is empty if there are none such. */
+static const struct cw_cpuset *housekeeping(void)
 {
-	char path[CW_CGROUP_PATH_SIZE];
-	int r;
+	static struct cw_cpuset cpus;
+	static bool is_known;
 
-	(void)cw_text_copy(path, sizeof(path), cgroup);
-	do {
-		CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, path);
+	if (!CW_TAKE(is_known, true)) {
+		struct cw_cpuset isolated = cw_kernel_unbalanced_cpus();
 
-		r = fd < 0 ? fd
-			   : cw_cgroup_read_cpus_at(fd, cw_cgroup_effective_file(hierarchy), cpus);
-	} while (r == -ENOENT && cw_cgroup_path_ascend(path));
-	return r;
+		for (int cpu = 0; cpu < CW_MAX_CPUS && !cw_cpuset_is_empty(&isolated); cpu++)
+			if (!cw_cpuset_has(&isolated, cpu))
+				cw_cpuset_add(&cpus, cpu);
+	}
+	return &cpus;
 }
 
-static int add(struct cw_affinities *affinities, const struct cw_affinity_note *note)
+bool cw_affinity_is_the_kernels(const struct cw_thread *thread)
 {
-	struct cw_affinity_note *larger =
-		reallocarray(affinities->notes, affinities->count + 1, sizeof(*larger));
+	return cw_thread_has_asked_for(thread, housekeeping());
+}
 
+/* The choices that a cpuset has cut down, and the kernel has forgotten, by thread and start time.
+ */
+static json_t *load_trimmed(const struct cw_hierarchy *hierarchy)
+{
+	CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, "/");
+	CW_AUTO_FREE char *text = malloc(XATTR_SIZE_MAX);
+
+	if (!text || cw_attribute_read(fd, CW_ATTRIBUTE_TRIMMED, text, XATTR_SIZE_MAX) < 0)
+		return json_object();
+	return json_loads(text, 0, NULL) ?: json_object();
+}
+
+static void save_trimmed(const struct cw_hierarchy *hierarchy, const json_t *trimmed)
+{
+	CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, "/");
+	CW_AUTO_FREE char *text = json_dumps(trimmed, JSON_COMPACT);
+
+	if (!json_object_size(trimmed))
+		cw_attribute_remove(fd, CW_ATTRIBUTE_TRIMMED);
+	else if (text)
+		(void)cw_attribute_write(fd, CW_ATTRIBUTE_TRIMMED, text);
+}
+
+/* A note counts for as long as the thread has not chosen again. */
+static bool recall(const json_t *trimmed, const struct cw_thread *thread, struct cw_cpuset *cpus)
+{
+	struct cw_thread_key key;
+
+	if (!json_object_size(trimmed) || cw_thread_key(thread->tid, &key) < 0 ||
+	    cw_json_to_cpuset(json_object_get(trimmed, key.text), cpus) < 0)
+		return false;
+	return cw_cpuset_overlaps(cpus, thread->cpuset) ? cw_thread_has_asked_for(thread, cpus)
+							: !cw_thread_is_narrowed(thread);
+}
+
+static int read_init(const struct cw_hierarchy *hierarchy, struct cw_thread *init,
+		     struct cw_cpuset *cpuset)
+{
+	char cgroup[CW_CGROUP_PATH_SIZE];
+
+	*init = (struct cw_thread){ 1, .cpuset = cpuset };
+	return cw_hierarchy_locate(hierarchy, 1, 1, cgroup)
+		       ?: cw_effective_cpus(hierarchy, cgroup, cpuset)
+		       ?: cw_thread_get_affinity(1, &init->affinity);
+}
+
+struct cw_cpuset cw_affinity_of_init(const struct cw_hierarchy *hierarchy)
+{
+	json_auto_t *trimmed = load_trimmed(hierarchy);
+	struct cw_cpuset cpuset, cpus;
+	struct cw_thread init;
+
+	if (read_init(hierarchy, &init, &cpuset) < 0)
+		return (struct cw_cpuset){ 0 };
+	if (recall(trimmed, &init, &cpus))
+		return cpus;
+	/* If the cpuset has no isolated CPU left, only a note could tell on a kernel that forgets.
+	 */
+	if (cw_affinity_is_the_kernels(&init) &&
+	    (cw_thread_is_narrowed(&init) || !kernel_forgets()))
+		return *housekeeping();
+	return cw_thread_is_narrowed(&init) ? init.affinity : (struct cw_cpuset){ 0 };
+}
+
+static int save_choice(const struct cw_thread *thread, void *context)
+{
+	const struct search *search = context;
+	struct cw_affinities *affinities = search->affinities;
+	struct cw_affinity_note note = { .tid = thread->tid }, *larger;
+
+	if (cw_thread_has_asked_for(thread, &search->inherited)) {
+		note.cpus = search->inherited;
+		note.is_inherited = thread->tid != 1;
+	} else if (!recall(search->trimmed, thread, &note.cpus)) {
+		if (!cw_thread_is_narrowed(thread))
+			return 0;
+		note.cpus = thread->affinity;
+	}
+	if (!cw_process_is_user_space(thread->tid))
+		return 0;
+	larger = reallocarray(affinities->notes, affinities->count + 1, sizeof(*larger));
 	if (!larger)
 		return -ENOMEM;
-	larger[affinities->count++] = *note;
+	larger[affinities->count++] = note;
 	affinities->notes = larger;
 	return 0;
 }
 
-static int save_choice(const struct search *search, const struct cw_affinity_note *thread,
-		       bool has_chosen)
-{
-	return has_chosen && cw_process_is_user_space(thread->tid) ? add(search->affinities, thread)
-								   : 0;
-}
-
-static int set_default(const struct search *search, const struct cw_affinity_note *thread,
-		       bool has_chosen)
-{
-	if (!has_chosen)
-		(void)cw_thread_set_affinity(thread->tid, search->default_cpus);
-	return 0;
-}
-
-static int visit(int dir_fd, const char *path, void *context)
+/* Asking for what it has makes the kernel keep that, for the thread and all that it starts. */
+static int confirm_isolation(const struct cw_thread *thread, void *context)
 {
 	const struct search *search = context;
-	const char *file = cw_hierarchy_is_v2(search->hierarchy) ? "cgroup.threads" : "tasks";
-	CW_AUTO_FREE char *list = NULL;
-	struct cw_cpuset cpuset;
-	int r = 0;
 
-	if (cw_file_read(dir_fd, file, LIST_LIMIT, &list, NULL) < 0 || !*list ||
-	    read_cpuset(search->hierarchy, path, &cpuset) < 0)
-		return 0;
-	for (char *rest = list, *id; r == 0 && (id = strsep(&rest, "\n")) && *id;) {
-		struct cw_affinity_note note = { .tid = (pid_t)strtol(id, NULL, 10) };
-
-		if (cw_thread_get_affinity(note.tid, &note.cpus) == 0)
-			r = search->found(search, &note, !cw_cpuset_is_subset(&cpuset, &note.cpus));
-	}
-	return r;
+	if (cw_cpuset_is_subset(&search->all, thread->cpuset) &&
+	    cw_affinity_is_the_kernels(thread) && cw_process_is_user_space(thread->tid))
+		(void)cw_thread_set_affinity(thread->tid, housekeeping());
+	return 0;
 }
 
 static bool is_the_hosts(const char *path, void *context)
@@ -118,43 +174,156 @@ static bool is_the_hosts(const char *path, void *context)
 void cw_affinities_save(struct cw_affinities *affinities, const struct cw_hierarchy *hierarchy,
 			const struct cw_trees *trees)
 {
-	struct search search = { affinities, hierarchy, .trees = trees, .found = save_choice };
-	const struct cw_cgroup_visitor visitor = { .enter = visit,
-						   .should_enter = is_the_hosts,
-						   .context = &search };
-	CW_AUTO_CLOSE int fd = -1;
+	struct search search = { affinities, .trees = trees };
+	struct cw_thread_visitor visitor = { .should_enter = is_the_hosts, .context = &search };
+	json_auto_t *trimmed = NULL;
 
-	if (CW_TAKE(affinities->is_saved, true) || !kernel_forgets())
+	if (CW_TAKE(affinities->hierarchy, hierarchy))
 		return;
-	fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, "/");
-	if (fd >= 0 && visit(fd, "/", &search) == 0)
-		(void)cw_cgroup_walk(fd, "/", &visitor);
+	if (kernel_forgets()) {
+		search.trimmed = trimmed = load_trimmed(hierarchy);
+		search.inherited = cw_affinity_of_init(hierarchy);
+		visitor.found = save_choice;
+		(void)cw_threads_walk(hierarchy, "/", &visitor);
+	} else if (!cw_cpuset_is_empty(housekeeping()) &&
+		   cw_effective_cpus(hierarchy, "/", &search.all) == 0) {
+		/* The second round finds those that were born during the first. */
+		visitor.found = confirm_isolation;
+		for (int round = 0; round < 2; round++)
+			(void)cw_threads_walk(hierarchy, "/", &visitor);
+	}
+}
+
+void cw_affinities_save_for_controller(struct cw_affinities *affinities,
+				       const struct cw_hierarchy *hierarchy,
+				       const struct cw_trees *trees)
+{
+	CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, "/");
+
+	if (cw_hierarchy_is_v2(hierarchy) && !cw_cgroup_passes_cpuset(fd) && kernel_forgets())
+		cw_affinities_save(affinities, hierarchy, trees);
+}
+
+static void forget_the_dead(json_t *trimmed)
+{
+	struct cw_thread_key key;
+	const char *name;
+	json_t *cpus;
+	void *next;
+
+	json_object_foreach_safe(trimmed, next, name, cpus)
+		if (cw_thread_key((pid_t)strtol(name, NULL, 10), &key) < 0 ||
+		    strcmp(key.text, name) != 0)
+			(void)json_object_del(trimmed, name);
+}
+
+static void restore(const struct cw_affinity_note *note, const struct cw_cpuset *all,
+		    json_t *trimmed)
+{
+	struct cw_cpuset wanted = cw_cpuset_and(&note->cpus, all), has;
+	struct cw_thread_key key;
+
+	/* The kernel refuses it for one whose cpuset has none of those CPUs left. */
+	if (cw_thread_get_affinity(note->tid, &has) == 0 && !cw_cpuset_is_subset(&has, &wanted))
+		(void)cw_thread_set_affinity(note->tid, &note->cpus);
+	if (note->is_inherited || cw_thread_get_affinity(note->tid, &has) < 0 ||
+	    cw_thread_key(note->tid, &key) < 0)
+		return;
+	if (cw_cpuset_equal(&has, &wanted))
+		(void)json_object_del(trimmed, key.text);
+	else
+		(void)json_object_set_new(trimmed, key.text, cw_json_from_cpuset(&note->cpus));
 }
 
 void cw_affinities_restore(struct cw_affinities *affinities)
 {
-	for (size_t i = 0; i < affinities->count; i++) {
-		const struct cw_affinity_note *note = &affinities->notes[i];
-		struct cw_cpuset cpus;
+	json_auto_t *trimmed = NULL, *before = NULL;
+	struct cw_cpuset all;
 
-		/* The kernel refuses it for one whose cpuset has none of those CPUs left. */
-		if (cw_thread_get_affinity(note->tid, &cpus) == 0 &&
-		    !cw_cpuset_is_subset(&cpus, &note->cpus))
-			(void)cw_thread_set_affinity(note->tid, &note->cpus);
+	if (affinities->hierarchy && kernel_forgets() &&
+	    cw_effective_cpus(affinities->hierarchy, "/", &all) == 0) {
+		trimmed = load_trimmed(affinities->hierarchy);
+		before = json_copy(trimmed);
+		forget_the_dead(trimmed);
+		for (size_t i = 0; i < affinities->count; i++)
+			restore(&affinities->notes[i], &all, trimmed);
+		if (!json_equal(trimmed, before))
+			save_trimmed(affinities->hierarchy, trimmed);
 	}
 	free(affinities->notes);
 	*affinities = (struct cw_affinities){ 0 };
 }
 
+static bool isolation_holds(const struct cw_hierarchy *hierarchy)
+{
+	struct cw_cpuset inherited;
+
+	if (cw_cpuset_is_empty(housekeeping()))
+		return false;
+	inherited = cw_affinity_of_init(hierarchy);
+	return cw_cpuset_equal(&inherited, housekeeping());
+}
+
+/*
+ * An old kernel gives a task that changes cpusets all of the new one. A new kernel does so only for
+ * a task that has never asked for CPUs, and we have asked on its behalf.
+ */
+static int keep_isolation(const struct cw_thread *thread, void *inits_cpuset)
+{
+	bool has_own_cpuset = !cw_cpuset_is_subset(inits_cpuset, thread->cpuset);
+
+	if (kernel_forgets() && !has_own_cpuset && !cw_thread_is_narrowed(thread))
+		(void)cw_thread_set_affinity(thread->tid, housekeeping());
+	else if (!kernel_forgets() && has_own_cpuset && cw_affinity_is_the_kernels(thread))
+		(void)cw_thread_follow_cpuset(thread->tid);
+	return 0;
+}
+
+void cw_affinities_keep_isolation(const struct cw_hierarchy *hierarchy, const char *cgroup)
+{
+	struct cw_cpuset cpuset;
+	const struct cw_thread_visitor visitor = { .found = keep_isolation,
+						   .is_shallow = true,
+						   .context = &cpuset };
+
+	if (strcmp(cgroup, "/") != 0 && isolation_holds(hierarchy) &&
+	    read_init(hierarchy, &(struct cw_thread){ 0 }, &cpuset) == 0)
+		(void)cw_threads_walk(hierarchy, cgroup, &visitor);
+}
+
+static int disable_cpuset(int dir_fd, CW_UNUSED const char *path, CW_UNUSED void *context)
+{
+	(void)cw_file_write(dir_fd, "cgroup.subtree_control", "-cpuset");
+	return 0;
+}
+
+/* Had the controller been enabled before us, PID 1 would have lost its isolation then. */
+void cw_affinities_restore_isolation(const struct cw_hierarchy *hierarchy)
+{
+	CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, "/");
+	CW_AUTO(cw_affinities_restore) struct cw_affinities affinities = { 0 };
+
+	if (!cw_hierarchy_is_v2(hierarchy) || !isolation_holds(hierarchy) || !kernel_forgets() ||
+	    cw_cgroup_cpuset_is_used_below(hierarchy, "/"))
+		return;
+	cw_affinities_save(&affinities, hierarchy, NULL);
+	(void)cw_cgroup_walk(fd, "/", &(struct cw_cgroup_visitor){ .leave = disable_cpuset });
+	(void)disable_cpuset(fd, "/", NULL);
+}
+
+static int set_default(const struct cw_thread *thread, void *cpus)
+{
+	if (!cw_thread_is_narrowed(thread))
+		(void)cw_thread_set_affinity(thread->tid, cpus);
+	return 0;
+}
+
 void cw_affinities_set_default(const struct cw_hierarchy *hierarchy, const char *cgroup,
 			       const struct cw_cpuset *cpus)
 {
-	struct search search = { .hierarchy = hierarchy,
-				 .default_cpus = cpus,
-				 .found = set_default };
-	const struct cw_cgroup_visitor visitor = { .enter = visit, .context = &search };
-	CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, cgroup);
+	struct cw_cpuset copy = *cpus;
+	const struct cw_thread_visitor visitor = { .found = set_default, .context = &copy };
 
-	if (fd >= 0 && visit(fd, cgroup, &search) == 0)
-		(void)cw_cgroup_walk(fd, cgroup, &visitor);
+	if (*cgroup && !cw_cpuset_is_empty(cpus))
+		(void)cw_threads_walk(hierarchy, cgroup, &visitor);
 }

@@ -1,29 +1,47 @@
 /*
- * Before Linux 6.2 a thread loses the affinity that it chose whenever its cpuset changes, or its
- * cgroup gains or loses the controller. These keep it, around a change to the host's cgroups.
+ * A change of cpusets can widen a thread's affinity to the whole cpuset. Before Linux 6.2 that
+ * befalls every thread. Since then it befalls only those that have never asked for any, but those
+ * include all that isolcpus= keeps off its CPUs. These functions keep affinities as they were.
  */
 #pragma once
 
-#include "base/cpuset.h"
 #include "cgroup/trees.h"
+#include "kernel/threads.h"
 
 /* { 0 } has none. */
 struct cw_affinities {
 	const char *except; /* a cgroup whose threads are to lose theirs, or NULL */
+	const struct cw_hierarchy *hierarchy; /* NULL until they are saved */
 	struct cw_affinity_note *notes;
 	size_t count;
-	bool is_saved;
 };
 
 /*
- * Passes over `trees`, which may be NULL. It does nothing a second time, or on a kernel that keeps
- * them itself. Only one thread may call it.
+ * Before a change to the host's cgroups. It passes over `trees`, which may be NULL, and does
+ * nothing a second time. Only one thread may call it.
  */
 void cw_affinities_save(struct cw_affinities *affinities, const struct cw_hierarchy *hierarchy,
 			const struct cw_trees *trees);
 
-/* Gives each thread as much of its choice as its cpuset now allows, and forgets them. */
+/* The same before a cgroup is made, which may enable the cpuset controller for all. */
+void cw_affinities_save_for_controller(struct cw_affinities *affinities,
+				       const struct cw_hierarchy *hierarchy,
+				       const struct cw_trees *trees);
+
+/* After it: gives each thread as much of its choice as its cpuset now allows. */
 void cw_affinities_restore(struct cw_affinities *affinities);
+
+/* For a cgroup that a task has entered: gives it the affinity that it would have without us. */
+void cw_affinities_keep_isolation(const struct cw_hierarchy *hierarchy, const char *cgroup);
+
+/* Before Linux 6.2, isolcpus= holds for new services only while no cpuset controller is enabled. */
+void cw_affinities_restore_isolation(const struct cw_hierarchy *hierarchy);
+
+/* Whether it is only what isolcpus= gives every thread. */
+bool cw_affinity_is_the_kernels(const struct cw_thread *thread);
+
+/* What PID 1 passes on to all that it starts. It is empty if that is any CPU. */
+struct cw_cpuset cw_affinity_of_init(const struct cw_hierarchy *hierarchy);
 
 /* Gives `cpus` to each thread in and below the cgroup that has chosen none of its own. */
 void cw_affinities_set_default(const struct cw_hierarchy *hierarchy, const char *cgroup,

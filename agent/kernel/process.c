@@ -6,9 +6,11 @@
 #include <string.h>
 #include <sys/pidfd.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "cgroup/cgroup.h"
 
 _Static_assert(CPU_SETSIZE >= CW_MAX_CPUS, "cpu_set_t is too small");
 
@@ -34,25 +36,67 @@ static int read_proc_file(pid_t pid, const char *name, char **content)
 	return r == -ENOENT ? -ESRCH : r;
 }
 
-int cw_process_start_time(pid_t pid, int64_t *ticks)
+int cw_process_read_stat(pid_t tid, struct cw_process_stat *stat)
 {
 	enum {
 		NAME_FIELD = 2,
+		FLAGS_FIELD = 9,
 		START_TIME_FIELD = 22
 	};
-	CW_AUTO_FREE char *stat = NULL;
-	int r = read_proc_file(pid, "stat", &stat);
+	CW_AUTO_FREE char *text = NULL;
+	char name[32];
 	const char *field;
+	int r;
 
+	/* The process's own file would add up all of its threads. */
+	snprintf(name, sizeof(name), "task/%d/stat", tid);
+	r = read_proc_file(tid, name, &text);
 	if (r < 0)
 		return r;
 	/* The name may hold anything, spaces and brackets included. */
-	field = strrchr(stat, ')');
-	for (int i = NAME_FIELD; field && i < START_TIME_FIELD; i++)
+	field = strrchr(text, ')');
+	for (int i = NAME_FIELD; field && i < START_TIME_FIELD; i++) {
+		if (i == FLAGS_FIELD)
+			stat->flags = (unsigned int)strtoul(field, NULL, 10);
 		field = strchr(field + 1, ' ');
+	}
 	if (!field)
 		return -EBADMSG;
-	*ticks = strtoll(field, NULL, 10);
+	stat->start_ticks = strtoll(field, NULL, 10);
+	return 0;
+}
+
+int64_t cw_process_ticks(uint64_t ns)
+{
+	return (int64_t)(ns / (CW_SECOND / (uint64_t)sysconf(_SC_CLK_TCK)));
+}
+
+int cw_thread_key(pid_t tid, struct cw_thread_key *key)
+{
+	struct cw_process_stat stat;
+	int r = cw_process_read_stat(tid, &stat);
+
+	if (r == 0)
+		snprintf(key->text, sizeof(key->text), "%d/%lld", tid, (long long)stat.start_ticks);
+	return r;
+}
+
+int cw_process_read_ids(pid_t tid, struct cw_process_ids *ids)
+{
+	const char *pid, *uid;
+	char path[64], text[512];
+	int r;
+
+	snprintf(path, sizeof(path), "/proc/%d/status", tid);
+	r = cw_cgroup_read_text_at(AT_FDCWD, path, text, sizeof(text));
+	if (r < 0)
+		return r == -ENOENT ? -ESRCH : r;
+	pid = strstr(text, "\nTgid:");
+	uid = strstr(text, "\nUid:");
+	if (!pid || !uid)
+		return -EBADMSG;
+	ids->pid = (pid_t)strtol(pid + strlen("\nTgid:"), NULL, 10);
+	ids->uid = (uid_t)strtoul(uid + strlen("\nUid:"), NULL, 10);
 	return 0;
 }
 

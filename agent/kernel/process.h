@@ -10,8 +10,33 @@
 int cw_process_open(pid_t pid);
 bool cw_process_has_exited(int pidfd);
 
-/* In clock ticks since boot. With the pid, it names one process for the whole boot. */
-int cw_process_start_time(pid_t pid, int64_t *ticks);
+/* From the kernel's linux/sched.h. */
+#define CW_PF_FORKNOEXEC 0x00000040
+#define CW_PF_KTHREAD 0x00200000
+#define CW_PF_NO_SETAFFINITY 0x04000000
+
+struct cw_process_stat {
+	unsigned int flags;
+	int64_t start_ticks; /* since boot; with the id, it names one thread for the whole boot */
+};
+
+int cw_process_read_stat(pid_t tid, struct cw_process_stat *stat);
+/* A time of CLOCK_BOOTTIME, as `start_ticks` would have it. */
+int64_t cw_process_ticks(uint64_t ns);
+
+/* Its id and its start time, as "4021/183377". */
+struct cw_thread_key {
+	char text[40];
+};
+
+int cw_thread_key(pid_t tid, struct cw_thread_key *key);
+
+struct cw_process_ids {
+	pid_t pid; /* of the thread's process */
+	uid_t uid; /* the real one */
+};
+
+int cw_process_read_ids(pid_t tid, struct cw_process_ids *ids);
 
 /* The name that `ps` shows. Returns `name`, which is "unknown" if the process is gone. */
 const char *cw_process_name(pid_t pid, char *name, size_t size);

@@ -6,11 +6,6 @@
 #include "base/text.h"
 #include "kernel/process.h"
 
-static int64_t ticks_of(uint64_t ns)
-{
-	return (int64_t)(ns / (CW_SECOND / (uint64_t)sysconf(_SC_CLK_TCK)));
-}
-
 static void describe_exited(const struct cw_exit_entry *entry, struct cw_writer *writer)
 {
 	const char *name = entry->cgroup;
@@ -30,23 +25,24 @@ static void describe_exited(const struct cw_exit_entry *entry, struct cw_writer 
 struct cw_writer cw_writer_identify(struct cw_bpf *bpf, pid_t pid, uint64_t noticed_ns)
 {
 	struct cw_writer unknown = { .pid = pid }, writer = unknown;
-	int64_t started = 0, noticed;
+	struct cw_process_stat stat;
+	int64_t noticed;
 	struct cw_exit_entry entry;
 	bool is_alive;
 
 	if (pid <= 0)
 		return unknown;
-	noticed = ticks_of(cw_clock_read(CLOCK_BOOTTIME) - (cw_now() - noticed_ns));
+	noticed = cw_process_ticks(cw_clock_read(CLOCK_BOOTTIME) - (cw_now() - noticed_ns));
 	(void)cw_process_name(pid, writer.command, sizeof(writer.command));
 	(void)cw_hierarchy_whereabouts(pid, writer.cgroup);
 	/* Last, so that it vouches for what was read before. */
-	is_alive = cw_process_start_time(pid, &started) == 0 && started <= noticed;
+	is_alive = cw_process_read_stat(pid, &stat) == 0 && stat.start_ticks <= noticed;
 
 	if (!cw_bpf_find_exit(bpf, pid, &entry))
 		return is_alive ? writer : unknown;
 	/* If two processes had the pid before the write was noticed, either may have made it. */
-	if (entry.is_reused || ticks_of(entry.start_ns) > noticed ||
-	    (is_alive && ticks_of(entry.start_ns) != started))
+	if (entry.is_reused || cw_process_ticks(entry.start_ns) > noticed ||
+	    (is_alive && cw_process_ticks(entry.start_ns) != stat.start_ticks))
 		return unknown;
 	/* /proc puts a zombie in the root of v1, so the record goes first. */
 	describe_exited(&entry, &writer);

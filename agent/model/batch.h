@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "model/choice.h"
 #include "model/container.h"
 #include "model/owner_cpus.h"
 
@@ -33,6 +34,10 @@ struct cw_batch_item {
 	/* Its cgroup exists once the batch is on record, and is to be confined. */
 	bool has_cgroup;
 	bool has_tasks;
+
+	const struct cw_choices *own_choices; /* that only its source knows of; may be NULL */
+	pid_t caller;                         /* the process that is to become it, or 0 */
+	json_t *warnings; /* a list that is told what its CPUs cost it and others; may be NULL */
 
 	/* For HOLD. */
 	const struct cw_identity *former_name; /* if it has been renamed; else NULL */

@@ -31,6 +31,9 @@ struct cw_container_info {
 	bool manager_keeps_copy;   /* outside the pod trees, and writes that cpuset back at times */
 	bool manager_tunes;        /* it acts on the tuning itself, but for idle siblings */
 
+	bool heeds_choices; /* it is the host's, and keeps out of the way of what is there */
+	bool is_pin;
+
 	/* How it was found. */
 	bool unidentified; /* nothing is known but its cgroup */
 	bool is_new;       /* it was made while this agent ran */

@@ -47,11 +47,12 @@ int cw_demand_add_to_json(json_t *object, const struct cw_demand *demand, enum c
 			return -ENOMEM;
 	if (json_object_update_new(
 		    object,
-		    json_pack("{sI ss* sO so*}", amounts[key].name,
+		    json_pack("{sI ss* sO so* so*}", amounts[key].name,
 			      (json_int_t)(demand->cpu_milli / amounts[key].milli), "cpuset",
 			      cw_cpuset_is_empty(&demand->cpuset) ? NULL
 								  : CW_CPULIST(&demand->cpuset),
-			      "device_nodes", nodes, "tuning",
+			      "device_nodes", nodes, "force",
+			      demand->is_forced ? json_true() : NULL, "tuning",
 			      cw_tuning_is_empty(tuning) ? NULL : cw_tuning_to_json(tuning))) < 0)
 		return -ENOMEM;
 	return 0;
@@ -71,6 +72,7 @@ int cw_demand_from_json(const json_t *object, enum cw_amount_key key, struct cw_
 		return cw_fail(error, -EINVAL, "its %s, cpuset or devices are malformed",
 			       amounts[key].name);
 	demand->cpu_milli = amount * amounts[key].milli;
+	demand->is_forced = json_is_true(cw_json_at(object, "force"));
 	demand->device_count = json_array_size(nodes);
 	for (size_t i = 0; i < demand->device_count; i++)
 		demand->device_nodes[i] = (uint64_t)json_integer_value(json_array_get(nodes, i));

@@ -14,6 +14,7 @@ struct cw_demand {
 	uint64_t device_nodes[CW_MAX_DEVICES]; /* for each device, the NUMA nodes that it is near */
 	size_t device_count;
 	bool prefers_devices; /* under any topology policy, unlike a pod of kubelet's */
+	bool is_forced; /* even if that leaves something else none of the CPUs that it chose */
 	struct cw_tuning tuning;
 };
 
@@ -30,7 +31,8 @@ enum cw_amount_key {
 	CW_AMOUNT_COUNT, /* "count" */
 };
 
-/* These cover the amount, `cpuset`, `device_nodes` and `tuning`. Each returns 0 or -errno. */
+/* These cover the amount, `cpuset`, `device_nodes`, `force` and `tuning`. Each returns 0 or -errno.
+ */
 int cw_demand_add_to_json(json_t *object, const struct cw_demand *demand, enum cw_amount_key key);
 int cw_demand_from_json(const json_t *object, enum cw_amount_key key, struct cw_demand *demand,
 			struct cw_error *error);

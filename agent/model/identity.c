@@ -4,12 +4,35 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "base/json.h"
 
 const char *cw_identity_format(const struct cw_identity *identity, char *text)
 {
 	snprintf(text, CW_FULL_NAME_SIZE, "%s/%s/%s", identity->namespace, identity->pod,
 		 identity->name);
 	return text;
+}
+
+const char *cw_identity_shorten(const struct cw_identity *identity, char *text)
+{
+	if (strcmp(identity->namespace, CW_HOST_NAMESPACE) != 0)
+		return cw_identity_format(identity, text);
+	if (strcmp(identity->pod, identity->name) == 0)
+		snprintf(text, CW_FULL_NAME_SIZE, "%s", identity->name);
+	else
+		snprintf(text, CW_FULL_NAME_SIZE, "%s/%s", identity->pod, identity->name);
+	return text;
+}
+
+struct cw_identity cw_identity_from_json(const json_t *object)
+{
+	struct cw_identity identity;
+
+	(void)cw_text_copy(identity.pod_uid, CW_NAME_SIZE, cw_json_text(object, "pod_uid"));
+	(void)cw_text_copy(identity.namespace, CW_NAME_SIZE, cw_json_text(object, "namespace"));
+	(void)cw_text_copy(identity.pod, CW_NAME_SIZE, cw_json_text(object, "pod"));
+	(void)cw_text_copy(identity.name, CW_NAME_SIZE, cw_json_text(object, "name"));
+	return identity;
 }
 
 char *cw_identity_pack(const struct cw_identity *identity)

@@ -1,6 +1,8 @@
 /* What people call a container. */
 #pragma once
 
+#include <jansson.h>
+
 #include "base/text.h"
 
 /* Of all that is no pod of kubelet's. */
@@ -18,6 +20,12 @@ struct cw_identity {
 #define CW_FULL_NAME_SIZE (3 * CW_NAME_SIZE)
 
 const char *cw_identity_format(const struct cw_identity *identity, char *text);
+
+/* As a person on this machine calls it: "unit/db.service" or "db" on the host, else in full. */
+#define CW_SHORT_NAME(identity) cw_identity_shorten(identity, (char[CW_FULL_NAME_SIZE]){ "" })
+const char *cw_identity_shorten(const struct cw_identity *identity, char *text);
+/* From an object with `pod_uid`, `namespace`, `pod` and `name`. */
+struct cw_identity cw_identity_from_json(const json_t *object);
 
 /* A copy without the padding, which the caller frees. Returns NULL for want of memory. */
 char *cw_identity_pack(const struct cw_identity *identity);

@@ -145,6 +145,15 @@ int cw_pin_spec_read_cpus(struct cw_pin_spec *spec, const char *prefix, const ch
 	return 0;
 }
 
+int cw_pin_spec_read_force(struct cw_pin_spec *spec, const char *prefix, const char *text,
+			   struct cw_error *error)
+{
+	if (text && cw_boolean_parse(text, &spec->demand.is_forced) < 0)
+		return cw_fail(error, -EINVAL, "%sforce cannot be '%.200s'; use true or false",
+			       prefix, CW_PRINTABLE(text));
+	return 0;
+}
+
 int cw_pin_spec_add_device(struct cw_pin_spec *spec, const char *device, struct cw_error *error)
 {
 	if (spec->demand.device_count == CW_MAX_DEVICES)
@@ -162,6 +171,7 @@ bool cw_pin_spec_equal(const struct cw_pin_spec *a, const struct cw_pin_spec *b)
 	if (strcmp(a->workload.text, b->workload.text) != 0 ||
 	    a->demand.cpu_milli != b->demand.cpu_milli ||
 	    !cw_cpuset_equal(&a->demand.cpuset, &b->demand.cpuset) ||
+	    a->demand.is_forced != b->demand.is_forced ||
 	    a->demand.device_count != b->demand.device_count ||
 	    !cw_tuning_equal(&a->demand.tuning, &b->demand.tuning))
 		return false;

@@ -48,6 +48,9 @@ struct cw_identity cw_pin_identity(const struct cw_pin_workload *workload);
  */
 int cw_pin_spec_read_cpus(struct cw_pin_spec *spec, const char *prefix, const char *cpus,
 			  const char *cpuset, struct cw_error *error);
+/* The same for "force". `text` may be NULL. */
+int cw_pin_spec_read_force(struct cw_pin_spec *spec, const char *prefix, const char *text,
+			   struct cw_error *error);
 int cw_pin_spec_add_device(struct cw_pin_spec *spec, const char *device, struct cw_error *error);
 
 bool cw_pin_spec_equal(const struct cw_pin_spec *a, const struct cw_pin_spec *b);

@@ -49,6 +49,7 @@ struct cw_request {
 	bool has_tasks;
 	uint64_t running_since_ns; /* if it is known to run unplaced since then; else 0 */
 	bool is_late;              /* its program has begun, on whatever CPUs it found */
+	bool was_placed;           /* by its manager, before its first instruction */
 	uint64_t cgroup_id;
 	struct cw_cpuset found_cpus;
 

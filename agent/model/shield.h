@@ -62,6 +62,10 @@ struct cw_shield_status {
 	bool irqbalance;
 };
 
+/* It takes the CPUs. */
+#define CW_SHIELD_ADVICE                                                                           \
+	"host processes can still run on CPUs %s; 'cpuwarden agent --shield host' keeps them off"
+
 /* It takes the reason. */
 #define CW_FALLBACK_NOTICE "the host shield stands in for partitions, because %s"
 

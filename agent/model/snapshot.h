@@ -18,7 +18,16 @@ enum cw_placement {
 	CW_PLACEMENT_COUNT,
 };
 
+/* Whether an owner had its CPUs before its first instruction, as far as the allocator knows. */
+enum cw_start {
+	CW_START_UNKNOWN,
+	CW_START_ON_TIME,
+	CW_START_RACED, /* it was placed while its runtime was starting it */
+	CW_START_LATE,
+};
+
 struct cw_owner_view {
+	enum cw_start start;
 	struct cw_owner_cpus cpus;
 	struct cw_tuning tuning;                /* what is done for it */
 	const char *refusals[CW_TUNABLE_COUNT]; /* why the rest is not */

@@ -88,6 +88,20 @@ static int record(struct cw_draft *draft, const struct cw_container_spec *contai
 	return 0;
 }
 
+/* Single CPUs are of no use where only whole cores are given. */
+static void take_first(const struct cw_draft *draft, struct cw_selection *selection)
+{
+	struct cw_cpuset first = cw_cpuset_and(&draft->pod->steering->first, &selection->pool);
+
+	if (draft->policy->config.full_pcpus_only)
+		first = cw_layout_widen(&draft->policy->layout, CW_LEVEL_CORE, &first);
+	if (cw_cpuset_is_empty(&first) || cw_cpuset_count(&first) > selection->count ||
+	    !cw_cpuset_is_subset(&first, &selection->pool))
+		return;
+	selection->kept = selection->anchor = first;
+	selection->pool = cw_cpuset_minus(&selection->pool, &first);
+}
+
 static int admit_container(struct cw_draft *draft, const struct cw_container_spec *container,
 			   uint64_t nodes, struct cw_refusal *refusal)
 {
@@ -116,6 +130,8 @@ static int admit_container(struct cw_draft *draft, const struct cw_container_spe
 		return r < 0 ? r : record(draft, container, &cpus, refusal);
 	}
 	cw_selection_keep_to_free_cores(policy, &selection);
+	if (draft->pod->steering)
+		take_first(draft, &selection);
 	/* Even a container that shares can be refused, for its devices. */
 	if (policy->config.topology_scope == CW_SCOPE_CONTAINER)
 		r = cw_selection_align(policy, &selection, &nodes, refusal);

@@ -74,3 +74,12 @@ void cw_draft_keep_to_nodes(struct cw_draft *draft, uint64_t nodes)
 	if (idles_siblings && draft->policy->config.topology_policy >= CW_TOPOLOGY_RESTRICTED)
 		draft->usable = cw_cpuset_and(&draft->usable, &near);
 }
+
+void cw_draft_keep_within(struct cw_draft *draft, const struct cw_cpuset *cpus)
+{
+	struct cw_cpuset barred = cw_cpuset_minus(&draft->usable, cpus);
+
+	if (draft->policy->config.full_pcpus_only)
+		barred = cw_layout_widen(&draft->policy->layout, CW_LEVEL_CORE, &barred);
+	draft->usable = cw_cpuset_minus(&draft->usable, &barred);
+}

@@ -41,3 +41,6 @@ struct cw_cpuset cw_draft_available(const struct cw_draft *draft);
  * siblings. Where the topology policy insists on those nodes, this leaves the pod no others.
  */
 void cw_draft_keep_to_nodes(struct cw_draft *draft, uint64_t nodes);
+
+/* Leaves the pod only those free CPUs, and under full-pcpus-only only their whole cores. */
+void cw_draft_keep_within(struct cw_draft *draft, const struct cw_cpuset *cpus);

@@ -22,6 +22,7 @@ const char *cw_refusal_reason_name(enum cw_refusal_reason reason)
 		[CW_REFUSAL_SMT_ALIGNMENT] = "SMTAlignmentError",
 		[CW_REFUSAL_TOPOLOGY_AFFINITY] = "TopologyAffinityError",
 		[CW_REFUSAL_INFEASIBLE] = "Infeasible",
+		[CW_REFUSAL_ON_HOST] = "",
 	};
 
 	return names[reason];
@@ -31,6 +32,8 @@ struct cw_error cw_refusal_text(const struct cw_refusal *refusal)
 {
 	struct cw_error text;
 
+	if (refusal->reason == CW_REFUSAL_ON_HOST)
+		return refusal->error;
 	cw_error_format(&text, "%s: %s", cw_refusal_reason_name(refusal->reason),
 			refusal->error.message);
 	return text;
@@ -284,6 +287,8 @@ static int open_draft(const struct cw_ledger *ledger, const struct cw_pod_spec *
 	for (const struct cw_assignment *entry = ledger->entries; draft->count < known; entry++)
 		if (belongs_to(entry, pod->uid))
 			draft->entries[draft->count++] = *entry;
+	if (pod->steering)
+		cw_draft_keep_within(draft, &pod->steering->within);
 	held = cw_draft_held(draft);
 	draft->usable = cw_cpuset_or(&draft->usable, &held);
 	return 0;
@@ -320,6 +325,22 @@ static int change_pod(struct cw_ledger *ledger, const struct cw_pod_spec *pod,
 	if (r < 0)
 		return r;
 	return adopt_draft(ledger, &draft, known) < 0 ? cw_refuse_oom(refusal) : 0;
+}
+
+int cw_ledger_preview(const struct cw_ledger *ledger, const struct cw_pod_spec *pod,
+		      struct cw_assignment *assignment)
+{
+	CW_AUTO(close_draft) struct cw_draft draft = { 0 };
+	const char *name = pod->containers->name;
+	int r = open_draft(ledger, pod, &draft);
+
+	if (r == 0)
+		r = (cw_draft_find(&draft, name) ? cw_draft_resize : cw_draft_admit)(
+			&draft, &(struct cw_refusal){ 0 });
+	if (r < 0 || !cw_draft_find(&draft, name))
+		return r ?: -ENOENT;
+	*assignment = *cw_draft_find(&draft, name);
+	return 0;
 }
 
 int cw_ledger_admit(struct cw_ledger *ledger, const struct cw_pod_spec *pod,

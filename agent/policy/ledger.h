@@ -26,6 +26,7 @@ enum cw_refusal_reason {
 	CW_REFUSAL_SMT_ALIGNMENT,
 	CW_REFUSAL_TOPOLOGY_AFFINITY,
 	CW_REFUSAL_INFEASIBLE,
+	CW_REFUSAL_ON_HOST, /* where kubelet's words would mean nothing */
 };
 
 struct cw_refusal {
@@ -35,7 +36,7 @@ struct cw_refusal {
 
 /* Kubelet's word for it, such as "SMTAlignmentError". */
 const char *cw_refusal_reason_name(enum cw_refusal_reason reason);
-/* That word, and then the message. */
+/* That word, if there is one, and then the message. */
 struct cw_error cw_refusal_text(const struct cw_refusal *refusal);
 
 /*
@@ -110,6 +111,10 @@ int cw_ledger_admit(struct cw_ledger *ledger, const struct cw_pod_spec *pod,
  */
 int cw_ledger_resize(struct cw_ledger *ledger, const struct cw_pod_spec *pod,
 		     struct cw_refusal *refusal);
+
+/* What the first container of `pod` would have after the one of those two that applies. */
+int cw_ledger_preview(const struct cw_ledger *ledger, const struct cw_pod_spec *pod,
+		      struct cw_assignment *assignment);
 
 /*
  * Records an assignment that was made earlier. Fails if the container has one, or if a CPU is

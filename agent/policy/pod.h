@@ -38,12 +38,19 @@ struct cw_container_spec {
 	const struct cw_node_counts *per_node; /* in place of the request, under any QoS; or NULL */
 };
 
+/* Narrows the choice of CPUs, which kubelet never does. */
+struct cw_steering {
+	struct cw_cpuset within; /* new CPUs come only from these */
+	struct cw_cpuset first;  /* a container that has none yet gets these before any other */
+};
+
 struct cw_pod_spec {
 	const char *uid;
 	enum cw_qos qos;
 	bool has_pod_resources; /* spec.resources names CPU, memory or huge pages: none is pinned */
 	const struct cw_container_spec *containers; /* init containers and sidecars first */
 	size_t container_count;
+	const struct cw_steering *steering; /* or NULL */
 };
 
 /* "Guaranteed", "Burstable" or "BestEffort". */

@@ -84,7 +84,7 @@ static int refuse_shortage(const struct cw_policy *policy, const struct cw_selec
 	begin_refusal(refusal, reason, selection);
 	say(refusal, ", but only ");
 	say_free(refusal, &policy->layout, &selection->pool);
-	say(refusal, ": ask for fewer, or remove a pod that holds some");
+	say(refusal, ": ask for fewer, or free some");
 	return -ENOSPC;
 }
 
@@ -300,7 +300,7 @@ int cw_selection_check_cores(const struct cw_policy *policy, const struct cw_sel
 		say(refusal,
 		    ", but full-pcpus-only counts only cores with no reserved CPU, where ");
 		say_free(refusal, &policy->layout, &usable);
-		say(refusal, ": ask for fewer, or remove a pod that holds some");
+		say(refusal, ": ask for fewer, or free some");
 		return -ENOSPC;
 	}
 	return 0;

@@ -11,6 +11,7 @@
 #include "base/json.h"
 #include "cgroup/cgroup.h"
 #include "report/finding.h"
+#include "report/problems.h"
 
 #define CPU_DIR "/sys/devices/system/cpu"
 /* A state that takes no longer than this to leave is as good as polling. */
@@ -363,6 +364,20 @@ static void audit_shields(const struct cw_audit *audit, struct cw_finding *findi
 		keeps_host_off || moves_interrupts ? "" : ",", moves_interrupts ? "" : "irq");
 }
 
+static void audit_conditions(const struct cw_audit *audit, struct cw_finding *finding)
+{
+	json_auto_t *problems = cw_status_problems(audit->status);
+	const json_t *each;
+	size_t i;
+
+	CW_FIND(finding, CW_OK, "each workload is confined to its CPUs, and can use them all");
+	if (!audit->status)
+		CW_FIND(finding, CW_UNKNOWN, "no agent says where the workloads run");
+	json_array_foreach(problems, i, each)
+		if (finding->verdict == CW_OK && strcmp(cw_json_text(each, "type"), "Placed") == 0)
+			CW_FIND(finding, CW_WARNING, "%s", cw_json_text(each, "text"));
+}
+
 json_t *cw_audit_run(const struct cw_audit *audit)
 {
 	static const struct {
@@ -380,6 +395,7 @@ json_t *cw_audit_run(const struct cw_audit *audit)
 		{ "numa-balancing", audit_numa_balancing },
 		{ "huge-pages", audit_huge_pages },
 		{ "shields", audit_shields },
+		{ "placement", audit_conditions },
 	};
 	struct cw_findings findings = { json_array(), .lists_cures = true };
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/json.h"
 #include "base/log.h"
 
 /* Samples belong to the family that was declared last. */
@@ -230,6 +231,38 @@ static void render_owners(struct writer *writer, const struct cw_snapshot *snaps
 		sample_seconds(writer, LABELS(NAMES_OF(view)), cw_view_losses(view)->interrupt_ns);
 }
 
+/* Two pods can have the same names for a moment, and a series may not appear twice. */
+static bool has_newer_namesake(const struct cw_subjects *subjects, const struct cw_subject *subject)
+{
+	cw_subjects_foreach(other, subjects) if (other > subject &&
+						 has_same_names(&subject->identity,
+								&other->identity)) return true;
+	return false;
+}
+
+static void render_conditions(struct writer *writer, const struct cw_subjects *subjects)
+{
+	const json_t *each;
+	size_t i;
+
+	family(writer, "container_condition", "gauge",
+	       "Whether a condition holds for a workload that asks for CPUs. Absent if not known.");
+	cw_subjects_foreach(subject, subjects)
+	{
+		const struct cw_identity *identity = &subject->identity;
+
+		if (has_newer_namesake(subjects, subject))
+			continue;
+		json_array_foreach(subject->conditions, i, each)
+			if (json_is_boolean(cw_json_at(each, "status")))
+				sample(writer,
+				       LABELS("namespace", identity->namespace, "pod",
+					      identity->pod, "container", identity->name, "type",
+					      cw_json_text(each, "type")),
+				       json_is_true(cw_json_at(each, "status")));
+	}
+}
+
 static void render_stall_histogram(struct writer *writer, const struct cw_container_view *view)
 {
 	const struct cw_stall_counts *counts = &cw_view_losses(view)->counts;
@@ -394,6 +427,7 @@ void cw_metrics_render(struct evbuffer *out, const struct cw_metrics_input *inpu
 	render_enforcement(&writer, input->snapshot);
 	render_containers(&writer, input->snapshot);
 	render_owners(&writer, input->snapshot);
+	render_conditions(&writer, input->subjects ?: &(struct cw_subjects){ 0 });
 	render_stalls(&writer, input->snapshot);
 	render_shields(&writer, input->snapshot, &input->shields);
 	render_losses(&writer, input);

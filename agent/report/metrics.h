@@ -5,10 +5,12 @@
 
 #include "model/shield.h"
 #include "model/snapshot.h"
+#include "model/subject.h"
 #include "policy/topology.h"
 
 struct cw_metrics_input {
 	const struct cw_snapshot *snapshot;
+	const struct cw_subjects *subjects; /* with their conditions; may be NULL */
 	const struct cw_topology *topology;
 	struct cw_bpf_counters bpf;
 	struct cw_shield_status shields;

@@ -121,13 +121,3 @@ bool cw_period_from_json(const json_t *record, struct cw_period *period)
 	}
 	return json_is_object(lost) && period->length_ns && period->length_ns <= period->until_ns;
 }
-
-struct cw_identity cw_identity_from_json(const json_t *object)
-{
-	struct cw_identity identity = { 0 };
-
-	(void)cw_text_copy(identity.namespace, CW_NAME_SIZE, cw_json_text(object, "namespace"));
-	(void)cw_text_copy(identity.pod, CW_NAME_SIZE, cw_json_text(object, "pod"));
-	(void)cw_text_copy(identity.name, CW_NAME_SIZE, cw_json_text(object, "name"));
-	return identity;
-}

@@ -34,8 +34,5 @@ json_t *cw_period_to_json(const struct cw_period *period, const struct cw_identi
 /* Returns false if it is no such record. The period is to be cleared either way. */
 bool cw_period_from_json(const json_t *record, struct cw_period *period);
 
-/* From an object with "namespace", "pod" and "name", as records and events have. */
-struct cw_identity cw_identity_from_json(const json_t *object);
-
 /* A member in microseconds, as records have them; 0 if it is none. */
 uint64_t cw_record_ns(const json_t *object, const char *key);

@@ -112,6 +112,13 @@ static int choose_role(struct cw_node_settings *settings, struct cw_error *error
 	return 0;
 }
 
+static bool has_whole_tree(const struct cw_node_settings *settings)
+{
+	const char *root = settings->kubelet_style.cgroup_root;
+
+	return !root[strspn(root, "/")];
+}
+
 int cw_node_settings_resolve(struct cw_node_settings *settings, struct cw_error *error)
 {
 	struct cw_settings *resolved = &settings->kubelet_style;
@@ -131,7 +138,16 @@ int cw_node_settings_resolve(struct cw_node_settings *settings, struct cw_error 
 	if (cw_trees_init(&settings->trees, resolved->cgroup_root, settings->driver) < 0)
 		return cw_fail(error, -CW_EUSAGE,
 			       "--cgroup-root is too long; choose a shorter one");
-	return choose_role(settings, error);
+	r = choose_role(settings, error);
+	settings->shields[CW_SHIELD_HOST] |=
+		settings->shields_by_itself && has_whole_tree(settings) &&
+		!cw_kubelet_is_present(kubelet) && !settings->node_name;
+	return r;
+}
+
+bool cw_node_settings_cover_machine(const struct cw_node_settings *settings)
+{
+	return has_whole_tree(settings) || cw_node_settings_shield_host(settings);
 }
 
 bool cw_node_settings_kubelet_has_changed(const struct cw_node_settings *settings)

@@ -45,7 +45,8 @@ static int choose(const char *flag, const char *value, const char *choices, stru
 #define TAINT_POLICIES "ignore|remove|restore"
 #define LOG_FORMATS "text|json"
 #define LOG_LEVELS "debug|info|warning|error"
-#define SHIELDS "host|irq|partition"
+/* In the order of enum cw_shield, and then the two words that name no shield. */
+#define SHIELDS "host|irq|partition|auto|none"
 
 static int read_shields(struct cw_node_settings *settings, const char *list, struct cw_error *error)
 {
@@ -56,7 +57,10 @@ static int read_shields(struct cw_node_settings *settings, const char *list, str
 
 		if (shield < 0)
 			return shield;
-		settings->shields[shield] = true;
+		if (shield < CW_SHIELD_COUNT)
+			settings->shields[shield] = true;
+		if (shield != CW_SHIELD_IRQ)
+			settings->shields_by_itself = strcmp(name, "auto") == 0;
 	}
 	return copy ? 0 : cw_fail_oom(error);
 }
@@ -176,8 +180,9 @@ int cw_node_settings_read_flags(struct cw_node_settings *settings, struct cw_usa
 		{ "dra", NULL, "serve ResourceClaims", .value = &typed.dra },
 		{ "taint", TAINT_POLICIES, "the start-up taint; restore also puts it back",
 		  .value = &typed.taint },
-		{ "shield", SHIELDS, "guard exclusive CPUs that way too; may repeat", typed.shields,
-		  .count = &typed.shield_count, .limit = CW_ARRAY_SIZE(typed.shields) },
+		{ "shield", SHIELDS, "keep others off exclusive CPUs; may repeat (auto)",
+		  typed.shields, .count = &typed.shield_count,
+		  .limit = CW_ARRAY_SIZE(typed.shields) },
 		{ "irq-exempt", "PATTERN,...", "interrupts that may stay pinned to exclusive CPUs",
 		  .value = &settings->irq_exempt },
 		{ "on-escape", ESCAPE_POLICIES, "what to do with a task that left its cgroup",
@@ -231,6 +236,7 @@ int cw_node_settings_read_flags(struct cw_node_settings *settings, struct cw_usa
 		.metrics_address = DEFAULT_METRICS_ADDRESS,
 		.nri_socket = DEFAULT_NRI_SOCKET,
 		.watch_writes = true,
+		.shields_by_itself = true,
 		.reads_labels = true,
 		.arguments = list_arguments(argc, argv),
 	};

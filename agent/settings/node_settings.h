@@ -57,6 +57,7 @@ struct cw_node_settings {
 	bool watch_writes;
 	bool reads_labels;
 	bool shields[CW_SHIELD_COUNT];
+	bool shields_by_itself; /* --shield auto; resolving adds to `shields` */
 	uint64_t stall_threshold_ns;
 	struct cw_selector *exclusive_selector;
 	struct cw_setting_flags *flags;
@@ -86,6 +87,14 @@ struct cw_node_settings {
 	struct cw_error bad_settings; /* of those that they stand in for */
 	bool has_other_flags;         /* than those, so that no file can mend them */
 };
+
+static inline bool cw_node_settings_shield_host(const struct cw_node_settings *settings)
+{
+	return settings->shields[CW_SHIELD_HOST] || settings->shields[CW_SHIELD_PARTITION];
+}
+
+/* An agent in a subtree has no business with the rest of the machine, unless it is to shield. */
+bool cw_node_settings_cover_machine(const struct cw_node_settings *settings);
 
 /* `usage` needs no tables. Returns as cw_options_parse() does. */
 int cw_node_settings_parse(struct cw_node_settings *settings, struct cw_usage usage, int argc,

@@ -4,9 +4,13 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/json.h"
 #include "base/text.h"
 #include "cgroup/cgroup.h"
+#include "cgroup/slice.h"
+#include "cgroup/unit.h"
 #include "shield/host_cgroup.h"
+#include "shield/watch.h"
 
 enum relation {
 	BESIDE,
@@ -27,6 +31,23 @@ static bool is_stray_sandbox(const char *path)
 	return cw_text_after(path, "/kubepods-") && strstr(path, ".slice:");
 }
 
+/*
+ * A service that starts again finds its cgroup unusable if we have enabled a controller there
+ * while it had processes. So it is narrowed as a whole until the pin within it is back.
+ */
+static enum relation relation_to_pin(const struct cw_shield_site *site, const char *path,
+				     const char *pin)
+{
+	enum relation relation = relation_to(path, pin);
+	const char *unit = relation == ABOVE ? cw_unit_of_cgroup(path) : NULL;
+	CW_AUTO_CLOSE int fd = -1;
+
+	if (!unit || cw_is_slice(unit))
+		return relation;
+	fd = cw_hierarchy_open(site->hierarchy, CW_CONTROLLER_CPUSET, pin);
+	return fd == -ENOENT ? BESIDE : ABOVE;
+}
+
 static enum relation relation_to_owners(const struct cw_shield_site *site, const char *path)
 {
 	const struct cw_trees *trees = site->trees;
@@ -37,13 +58,31 @@ static enum relation relation_to_owners(const struct cw_shield_site *site, const
 		if (relation == BESIDE)
 			relation = relation_to(path, tree->top);
 	for (const char *const *pin = site->pinned; pin && *pin && relation == BESIDE; pin++)
-		relation = relation_to(path, *pin);
+		relation = relation_to_pin(site, path, *pin);
 	return relation;
 }
 
 static enum cw_setting_style style_of(const struct cw_hierarchy *hierarchy)
 {
 	return cw_hierarchy_is_v2(hierarchy) ? CW_MASK_CPUSET_V2 : CW_MASK_CPUSET_V1;
+}
+
+static const char *file_of(const struct cw_shield_site *site, const char *cgroup, const char *name,
+			   char file[PATH_MAX])
+{
+	snprintf(file, PATH_MAX, "%s%s/%s", site->hierarchy->mounts[CW_CONTROLLER_CPUSET].path,
+		 cgroup, name);
+	return file;
+}
+
+static void watch(const struct cw_shield_pass *pass, const char *cgroup, const char *name)
+{
+	char file[PATH_MAX];
+
+	if (!cw_shield_pass_lifts(pass))
+		cw_shield_watch_add(
+			pass->site->watch,
+			CW_SITE_PATH(pass->site, file_of(pass->site, cgroup, name, file)));
 }
 
 static int list_below(struct cw_shield_pass *pass, const char *path, int parent,
@@ -60,9 +99,9 @@ static int list(struct cw_shield_pass *pass, const char *path, int parent, struc
 
 	if (relation != BESIDE)
 		return relation == ABOVE ? list_below(pass, path, CW_SETTING_NO_PARENT, error) : 0;
-	snprintf(file, sizeof(file), "%s%s/cpuset.cpus",
-		 hierarchy->mounts[CW_CONTROLLER_CPUSET].path, path);
-	index = cw_shield_pass_add(pass, file, style_of(hierarchy), parent, error);
+	watch(pass, path, "cpuset.cpus");
+	index = cw_shield_pass_add(pass, file_of(pass->site, path, "cpuset.cpus", file),
+				   style_of(hierarchy), parent, error);
 	if (index < 0)
 		return index;
 	return is_v2 ? 0 : list_below(pass, path, index, error);
@@ -81,6 +120,7 @@ static int list_below(struct cw_shield_pass *pass, const char *path, int parent,
 		return cw_fail(error, r, "cannot list cgroup %s: %s", path, strerror(-r));
 	}
 	(void)CW_TAKE_FD(fd);
+	watch(pass, path, "cgroup.subtree_control");
 	if (cw_hierarchy_is_v2(hierarchy) && !cw_shield_pass_lifts(pass) &&
 	    !cw_cgroup_passes_cpuset(dirfd(dir))) {
 		cw_affinities_save(&pass->affinities, hierarchy, pass->site->trees);
@@ -142,6 +182,8 @@ int cw_shield_host(struct cw_shield_pass *pass, struct cw_error *error)
 	r = cw_host_cgroup_open(hierarchy, error);
 	if (r < 0)
 		return r;
+	if (r > 0)
+		cw_affinities_save(&pass->affinities, hierarchy, pass->site->trees);
 	r = set_cpusets(pass, error);
 	if (r < 0)
 		return r;
@@ -151,4 +193,28 @@ int cw_shield_host(struct cw_shield_pass *pass, struct cw_error *error)
 		cw_shield_name_fault(&pass->result.names.unmovable,
 				     json_incref(json_array_get(stuck, i)));
 	return 0;
+}
+
+struct cw_shield_record cw_shield_host_record(const struct cw_shield_site *site)
+{
+	struct cw_shield_record record = { .site = site, .name = cw_shield_name(CW_SHIELD_HOST) };
+
+	(void)cw_shield_record_load(&record, &(struct cw_error){ "" });
+	return record;
+}
+
+void cw_shield_recall_cpuset(const struct cw_shield_record *record, const char *cgroup,
+			     struct cw_cpuset *cpus)
+{
+	struct cw_shield_setting setting = { .style = style_of(record->site->hierarchy),
+					     .found.cpus = *cpus };
+	struct cw_cpuset online;
+	char file[PATH_MAX];
+	const json_t *entry =
+		cw_json_at(record->content, "masks",
+			   CW_PRINTABLE(file_of(record->site, cgroup, "cpuset.cpus", file)));
+
+	if (entry && cw_cgroup_read_cpus_at(AT_FDCWD, CW_ONLINE_FILE, &online) == 0 &&
+	    cw_setting_recall(&setting, entry, &online))
+		*cpus = setting.original.cpus;
 }

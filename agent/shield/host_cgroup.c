@@ -115,7 +115,7 @@ int cw_host_cgroup_open(const struct cw_hierarchy *hierarchy, struct cw_error *e
 		return 0;
 	if (mkdirat(root_fd, HOST_CGROUP, 0755) < 0 && errno != EEXIST)
 		return cw_fail(error, cw_errno(), "cannot make cgroup /" HOST_CGROUP ": %m");
-	return cw_hierarchy_is_v2(hierarchy) ? 0 : seed(hierarchy, error);
+	return cw_hierarchy_is_v2(hierarchy) ? 1 : seed(hierarchy, error) ?: 1;
 }
 
 json_t *cw_host_cgroup_fill(const struct cw_hierarchy *hierarchy)

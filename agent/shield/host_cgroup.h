@@ -8,7 +8,7 @@
 
 #include "cgroup/hierarchy.h"
 
-/* Makes the cgroup, with the root's CPUs, if the root has a process for it. */
+/* Makes the cgroup, with the root's CPUs, and returns 1 if the root has a process for it. */
 int cw_host_cgroup_open(const struct cw_hierarchy *hierarchy, struct cw_error *error);
 
 /*

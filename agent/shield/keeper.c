@@ -2,13 +2,14 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "shield/watch.h"
 
 #define BACKOFF CW_BACKOFF(100 * CW_MILLISECOND, 30 * CW_SECOND)
 
 int cw_shields_start(struct cw_shields *shields, struct event_base *base,
 		     event_callback_fn update_again, void *context)
 {
-	int r = 0;
+	int r = cw_retry_init(&shields->kernel_retry, base, BACKOFF, update_again, context);
 
 	for (int i = 0; r == 0 && i < CW_MASK_SHIELDS; i++)
 		r = cw_retry_init(&shields->shield_retries[i], base, BACKOFF, update_again,
@@ -109,8 +110,18 @@ static void update_cpu_setting(struct cw_shields *shields, enum cw_cpu_setting s
 			       error.message);
 }
 
-bool cw_shields_update(struct cw_shields *shields, const struct cw_shield_orders *orders,
-		       const char *const *pinned)
+static void update_kernel_threads(struct cw_shields *shields, const struct cw_shield_orders *orders)
+{
+	struct cw_cpuset cpus = cpus_without_host(&shields->status, orders);
+	struct cw_error error;
+
+	if (begins_to_fail(&shields->kernel_retry,
+			   cw_shield_apply_to_kernel(&shields->site, &cpus, &error)))
+		cw_log_warning("shield host: %s; will keep trying", error.message);
+}
+
+bool cw_shields_update_host(struct cw_shields *shields, const struct cw_shield_orders *orders,
+			    const char *const *pinned)
 {
 	struct cw_cpuset without_host = cpus_without_host(&shields->status, orders);
 	bool host_changed;
@@ -119,6 +130,16 @@ bool cw_shields_update(struct cw_shields *shields, const struct cw_shield_orders
 	shields->site.owned = orders->exclusive;
 	host_changed = update(shields, CW_SHIELD_HOST, &without_host);
 	shields->site.pinned = NULL;
+	cw_shield_watch_sweep(shields->site.watch);
+	return host_changed;
+}
+
+bool cw_shields_update(struct cw_shields *shields, const struct cw_shield_orders *orders,
+		       const char *const *pinned)
+{
+	bool host_changed = cw_shields_update_host(shields, orders, pinned);
+
+	update_kernel_threads(shields, orders);
 	update_irqs(shields, orders);
 	for (enum cw_cpu_setting setting = 0; setting < CW_CPU_SETTINGS; setting++)
 		update_cpu_setting(shields, setting, &orders->needs.plan);
@@ -131,6 +152,7 @@ void cw_shields_clear(struct cw_shields *shields)
 		cw_shield_faults_clear(&shields->status.faults[shield]);
 		cw_retry_clear(&shields->shield_retries[shield]);
 	}
+	cw_retry_clear(&shields->kernel_retry);
 	for (int setting = 0; setting < CW_CPU_SETTINGS; setting++)
 		cw_retry_clear(&shields->setting_retries[setting]);
 }

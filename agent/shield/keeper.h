@@ -9,6 +9,7 @@ struct cw_shields {
 	struct cw_shield_site site;
 	struct cw_shield_status status;
 	struct cw_retry shield_retries[CW_MASK_SHIELDS];
+	struct cw_retry kernel_retry;
 	struct cw_retry setting_retries[CW_CPU_SETTINGS];
 	bool has_looked_for_irqbalance;
 };
@@ -28,6 +29,10 @@ int cw_shields_start(struct cw_shields *shields, struct event_base *base,
 /* Logs what fails. Returns whether a cpuset of the host's was written. */
 bool cw_shields_update(struct cw_shields *shields, const struct cw_shield_orders *orders,
 		       const char *const *pinned);
+
+/* The same for the host's cpusets alone. */
+bool cw_shields_update_host(struct cw_shields *shields, const struct cw_shield_orders *orders,
+			    const char *const *pinned);
 
 void cw_shields_clear(struct cw_shields *shields);
 

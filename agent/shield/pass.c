@@ -60,7 +60,10 @@ static struct cw_cpuset narrow(const struct cw_shield_pass *pass,
 		return *original;
 	kept = is_v1 ? cw_cpuset_and(original, &bound)
 		     : cw_cpuset_minus(original, &pass->exclusive);
-	return cw_cpuset_overlaps(&kept, &bound) ? kept : bound;
+	if (cw_cpuset_overlaps(&kept, &bound))
+		return kept;
+	kept = cw_cpuset_minus(&bound, &pass->isolated);
+	return cw_cpuset_is_empty(&kept) ? bound : kept;
 }
 
 static int append(struct cw_shield_pass *pass, const char *path, struct cw_shield_setting *setting,

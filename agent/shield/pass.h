@@ -13,6 +13,7 @@ struct cw_shield_pass {
 	struct cw_cpuset exclusive;     /* or the CPUs that have `values` */
 	const int *values;              /* of a per-CPU setting, by CPU; NULL for a shield */
 	struct cw_cpuset online;
+	struct cw_cpuset isolated;          /* by the kernel's command line */
 	struct cw_cpuset all;               /* what an empty cpuset would allow */
 	struct cw_shield_setting *settings; /* parents first */
 	size_t count;

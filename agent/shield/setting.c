@@ -9,6 +9,7 @@
 #include "base/host.h"
 #include "base/json.h"
 #include "cgroup/cgroup.h"
+#include "kernel/process.h"
 
 #define REQUESTED_WORKQUEUE_MASK "/sys/devices/virtual/workqueue/cpumask_requested"
 
@@ -50,12 +51,24 @@ static int parse_text(const char *text, union cw_setting_value *value)
 	return 0;
 }
 
+static int read_affinity(const char *key, struct cw_cpuset *cpus)
+{
+	pid_t tid = (pid_t)strtol(key, NULL, 10);
+	struct cw_thread_key its;
+
+	if (cw_thread_key(tid, &its) < 0 || strcmp(its.text, key) != 0)
+		return -ENOENT;
+	return cw_thread_get_affinity(tid, cpus);
+}
+
 int cw_setting_read(const struct cw_shield_site *site, const char *path,
 		    struct cw_shield_setting *setting)
 {
 	CW_AUTO_FREE char *text = NULL;
 	int r;
 
+	if (setting->style == CW_MASK_THREAD)
+		return read_affinity(path, &setting->found.cpus);
 	if (setting->style == CW_MASK_WORKQUEUE &&
 	    cw_file_exists(CW_SITE_PATH(site, REQUESTED_WORKQUEUE_MASK)))
 		path = REQUESTED_WORKQUEUE_MASK;
@@ -69,8 +82,8 @@ int cw_setting_read(const struct cw_shield_site *site, const char *path,
 				      : cw_cpuset_parse_possible(text, &setting->found.cpus);
 }
 
-int cw_setting_write(const struct cw_shield_site *site, const struct cw_shield_setting *setting,
-		     const struct cw_cpuset *all)
+static int write_file(const struct cw_shield_site *site, const struct cw_shield_setting *setting,
+		      const struct cw_cpuset *all)
 {
 	CW_AUTO_CLOSE int fd = open(CW_SITE_PATH(site, setting->path), O_WRONLY | O_CLOEXEC);
 	const char *text = is_hex(setting->style) ? cw_cpumask_format(&setting->wanted.cpus,
@@ -84,6 +97,17 @@ int cw_setting_write(const struct cw_shield_site *site, const struct cw_shield_s
 	if (!*text && setting->style != CW_SETTING_TEXT)
 		return cw_cgroup_clear_cpus(fd, all);
 	return write(fd, line, (size_t)length) < 0 ? cw_errno() : 0;
+}
+
+int cw_setting_write(const struct cw_shield_site *site, const struct cw_shield_setting *setting,
+		     const struct cw_cpuset *all)
+{
+	int r;
+
+	if (setting->style != CW_MASK_THREAD)
+		return write_file(site, setting, all);
+	r = cw_thread_set_affinity((pid_t)strtol(setting->path, NULL, 10), &setting->wanted.cpus);
+	return r == -ESRCH ? -ENOENT : r;
 }
 
 json_t *cw_setting_encode(const struct cw_shield_setting *setting)

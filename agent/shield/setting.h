@@ -16,6 +16,7 @@ enum cw_setting_style {
 	CW_MASK_HEX,
 	CW_MASK_WORKQUEUE, /* the same, but it reads without the CPUs of isolated partitions */
 	CW_MASK_CPUSET_V2, /* empty means all */
+	CW_MASK_THREAD,    /* an affinity; in place of a path it has a struct cw_thread_key */
 	CW_MASK_CPUSET_V1, /* must lie within its parent's at every moment */
 };
 

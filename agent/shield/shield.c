@@ -4,7 +4,9 @@
 #include <string.h>
 
 #include "cgroup/cgroup.h"
+#include "kernel/isolation.h"
 #include "shield/host.h"
+#include "shield/kernel_threads.h"
 #include "shield/table.h"
 
 static int read_machine(struct cw_shield_pass *pass, struct cw_error *error)
@@ -15,6 +17,7 @@ static int read_machine(struct cw_shield_pass *pass, struct cw_error *error)
 
 	if (r < 0)
 		return cw_fail(error, r, "cannot read " CW_ONLINE_FILE ": %s", strerror(-r));
+	pass->isolated = pass->site->root ? (struct cw_cpuset){ 0 } : cw_kernel_isolated_cpus();
 	r = cw_cgroup_read_all_cpus(hierarchy, &pass->all);
 	if (r < 0)
 		return cw_fail(error, r, "cannot read %s of cgroup /: %s",
@@ -52,6 +55,21 @@ int cw_shield_apply(const struct cw_shield_site *site, enum cw_shield shield,
 		    error);
 
 	*result = pass.result;
+	return r;
+}
+
+int cw_shield_apply_to_kernel(const struct cw_shield_site *site, const struct cw_cpuset *exclusive,
+			      struct cw_error *error)
+{
+	CW_AUTO(cw_shield_pass_clear)
+	struct cw_shield_pass pass = {
+		.site = site,
+		.record = { .site = site, .name = "threads" },
+		.exclusive = *exclusive,
+	};
+	int r = run(&pass, cw_shield_kernel_threads, error);
+
+	cw_shield_faults_clear(&pass.result.names);
 	return r;
 }
 
@@ -94,5 +112,5 @@ int cw_shield_lift_all(const struct cw_shield_site *site, unsigned int *changed,
 		*changed += result.changed;
 		cw_shield_faults_clear(&result.names);
 	}
-	return r;
+	return r ?: cw_shield_apply_to_kernel(site, &(struct cw_cpuset){ 0 }, error);
 }

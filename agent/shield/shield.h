@@ -16,6 +16,7 @@ struct cw_shield_site {
 	const char *const *pinned; /* the cgroups of pins, up to a NULL; may be NULL */
 	const char *irq_exempt; /* patterns for interrupts that stay if they are within `owned` */
 	struct cw_cpuset owned;
+	struct cw_shield_watch *watch; /* is given the host shield's files; may be NULL */
 	const char *root; /* in front of the paths of settings; NULL for cw_host_root() */
 };
 
@@ -35,6 +36,10 @@ static inline void cw_shield_faults_clear(struct cw_shield_faults *faults)
 int cw_shield_apply(const struct cw_shield_site *site, enum cw_shield shield,
 		    const struct cw_cpuset *exclusive, struct cw_shield_result *result,
 		    struct cw_error *error);
+
+/* The same for the kernel's threads, which the host shield covers under a record of their own. */
+int cw_shield_apply_to_kernel(const struct cw_shield_site *site, const struct cw_cpuset *exclusive,
+			      struct cw_error *error);
 
 /*
  * Gives each CPU what the plan has for it. If that is nothing, it puts all back, and drops the

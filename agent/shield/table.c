@@ -42,6 +42,7 @@ static const struct row rows[] = {
 	{ "irq", "/sys/devices/virtual/workqueue", "cpumask", .style = CW_MASK_WORKQUEUE },
 	{ "irq", CW_IRQ_DIR "/[0-9]*", "smp_affinity_list", CW_MASK_LIST,
 	  .copied_from = CW_IRQ_DIR "/default_smp_affinity", .want = cw_irq_spare_if_exempt },
+	{ "irq", "/sys/class/net/*/queues/rx-*", "rps_cpus", .style = CW_MASK_HEX },
 	{ "latency", CPU_DIR "/cpu[0-9]*", RESUME_LATENCY, CW_SETTING_TEXT,
 	  .want = want_resume_latency },
 };
@@ -92,7 +93,7 @@ static int add_file(struct cw_shield_pass *pass, const struct row *row, const ch
 
 static int stops_listing(CW_UNUSED const char *directory, int code)
 {
-	return code != ENOENT;
+	return code != ENOENT && code != ENOTDIR;
 }
 
 static int add_row(struct cw_shield_pass *pass, const struct row *row, struct cw_error *error)

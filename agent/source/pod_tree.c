@@ -162,6 +162,7 @@ static int emit_start(struct cw_pod_tree *tree, struct member *member, uint64_t 
 		request.running_since_ns = member->running_since_ns ?: running_since_ns;
 		request.is_late = cw_now() - request.running_since_ns > LATE_NS;
 	} else if (!member->set_up_by_ns) {
+		request.was_placed = !member->identified;
 		member->set_up_by_ns = cw_now() + (member->identified ? 0 : SET_UP_NS);
 	}
 	info.is_starting = cw_now() < member->set_up_by_ns;

@@ -6,6 +6,7 @@
 #include "base/json.h"
 #include "cli/table.h"
 #include "cli/top/parts.h"
+#include "report/conditions.h"
 
 #define LETTER_WIDTH 2
 #define TOTAL_FROM_WIDTH 100 /* on a narrower screen the names need the room more */
@@ -36,10 +37,10 @@ static const struct cw_table bare_table = {
 
 struct cw_top_text cw_top_name(const json_t *container)
 {
+	const struct cw_identity identity = cw_identity_from_json(container);
 	struct cw_top_text name;
 
-	snprintf(name.text, sizeof(name.text), "%s/%s/%s", cw_json_text(container, "namespace"),
-		 cw_json_text(container, "pod"), cw_json_text(container, "name"));
+	(void)cw_text_copy(name.text, sizeof(name.text), CW_SHORT_NAME(&identity));
 	return name;
 }
 
@@ -69,6 +70,12 @@ static json_int_t missing_cpus(const struct cw_top_row *row)
 	return json_integer_value(cw_json_at(row->container, "missing_cpus"));
 }
 
+static bool is_misplaced(const struct cw_top_row *row)
+{
+	return missing_cpus(row) ||
+	       cw_condition_fault(cw_json_at(row->container, "conditions"), "Placed");
+}
+
 static struct cw_top_text format_cpus(const struct cw_top_row *row)
 {
 	struct cw_top_text cpus;
@@ -76,8 +83,21 @@ static struct cw_top_text format_cpus(const struct cw_top_row *row)
 
 	if (missing_cpus(row))
 		used = snprintf(cpus.text, sizeof(cpus.text), "%lld short: ", missing_cpus(row));
+	else if (is_misplaced(row))
+		used = snprintf(cpus.text, sizeof(cpus.text), "not placed: ");
 	cw_text_copy(cpus.text + used, sizeof(cpus.text) - used, CW_CPULIST(&row->cpus));
 	return cpus;
+}
+
+static bool has_pods(const struct cw_top_frame *frame)
+{
+	const json_t *each;
+	size_t i;
+
+	json_array_foreach(cw_json_at(frame->sample->status, "containers"), i, each)
+		if (strcmp(cw_json_text(each, "namespace"), CW_HOST_NAMESPACE) != 0)
+			return true;
+	return false;
 }
 
 /* From every row, so that scrolling does not move the columns. */
@@ -89,6 +109,8 @@ static struct cw_table plan_table(struct cw_pen *pen, const struct cw_top_frame 
 	int room = pen->width - cw_table_end(&table, has_total ? TOTAL : TOTAL - 1);
 
 	table.pen = pen;
+	if (!has_pods(frame))
+		table.columns[FIGURES + CW_TOP_BY_CONTAINERS].title = "PEER";
 	if (!has_total)
 		table.columns[TOTAL].title = NULL;
 	cw_table_widen(&table, NAME, name->title);
@@ -118,7 +140,7 @@ static void draw_row(const struct cw_table *table, const struct cw_top_frame *fr
 {
 	cw_top_draw_letter(table->pen, row);
 	cw_table_put(table, NAME, CW_STYLE_PLAIN, cw_top_name(row->container).text);
-	cw_table_put(table, CPUS, missing_cpus(row) ? CW_STYLE_ALARM : CW_STYLE_PLAIN,
+	cw_table_put(table, CPUS, is_misplaced(row) ? CW_STYLE_ALARM : CW_STYLE_PLAIN,
 		     format_cpus(row).text);
 	cw_table_put(table, LOAD, CW_STYLE_PLAIN,
 		     cw_top_percent(cw_top_load(frame, &row->cpus)).text);

@@ -34,6 +34,6 @@ void cw_pin_call_begin(struct cw_pin_call *call, struct cw_pins *pins,
 void cw_pin_call_finish(struct cw_pin_call *call, int result)
 {
 	cw_pin_call_cancel(call);
-	call->result = result;
+	call->result = call->is_optional ? 0 : result;
 	cw_pins_step_soon(call->pins);
 }

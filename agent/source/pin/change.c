@@ -4,7 +4,11 @@
 
 #include "base/log.h"
 #include "cgroup/cgroup.h"
+#include "cgroup/slice.h"
+#include "kernel/choices.h"
 #include "kernel/hwloc.h"
+#include "source/pin/advice.h"
+#include "source/pin/affinity.h"
 #include "source/pin/call.h"
 #include "source/pin/kind.h"
 #include "source/pin/pin.h"
@@ -60,8 +64,12 @@ struct cw_pin_edit *cw_pin_change_set(struct cw_pin_change *change, struct cw_pi
 	if (!edit)
 		return NULL;
 	set_spec(&edit->terms, spec, origin);
+	edit->found = found;
 	if (found && *found->cgroup) {
 		edit->terms.delegates = found->delegates;
+		edit->terms.managers_affinity = found->own_cpus.affinity;
+		edit->terms.chooses_affinity =
+			found->own_cpus.command.launcher || cw_is_slice(spec->workload.text);
 		if (!edit->pin->cgroup_id)
 			(void)cw_text_copy(edit->terms.cgroup, CW_CGROUP_PATH_SIZE, found->cgroup);
 	}
@@ -134,6 +142,10 @@ static struct cw_batch_item item_of(struct cw_pin_edit *edit)
 	item.action = CW_ACTION_HOLD;
 	item.may_wait = edit->may_wait;
 	item.former_cpus = former_cpus(pin, before);
+	item.own_choices = &edit->own_choices;
+	if (edit->found)
+		(void)cw_choices_add_unit(&edit->own_choices, edit->info.identity.name,
+					  pin->terms.cgroup, &edit->found->own_cpus);
 	if (before->state != CW_PIN_ABSENT &&
 	    strcmp(before->spec.workload.text, pin->terms.spec.workload.text) != 0) {
 		edit->former_name = cw_pin_identity(&before->spec.workload);
@@ -149,14 +161,25 @@ static struct cw_batch_item item_of(struct cw_pin_edit *edit)
 	return item;
 }
 
-/* One whose cgroup stays the same has passed these rules before. */
+static int check_target(const struct cw_pin_edit *edit, struct cw_error *error)
+{
+	const struct cw_pin_terms *terms = &edit->pin->terms;
+
+	if (!cw_pin_is_in_force(edit->pin))
+		return 0;
+	if (edit->found && *edit->found->why_elsewhere.message && !terms->spec.demand.is_forced)
+		return cw_fail(error, -EOPNOTSUPP, "a pin of %s would miss its work: %s",
+			       terms->spec.workload.text, edit->found->why_elsewhere.message);
+	/* One whose cgroup stays the same has passed these rules before. */
+	return strcmp(terms->cgroup, edit->terms.cgroup) != 0
+		       ? cw_pin_check_cgroup(edit->pin, terms->cgroup, error)
+		       : 0;
+}
+
 static int check_cgroups(struct cw_pin_change *change, struct cw_error *error)
 {
 	foreach_edit(edit, change) {
-		const char *path = edit->pin->terms.cgroup;
-		int r = cw_pin_is_in_force(edit->pin) && strcmp(path, edit->terms.cgroup) != 0
-				? cw_pin_check_cgroup(edit->pin, path, error)
-				: 0;
+		int r = check_target(edit, error);
 
 		if (r < 0) {
 			change->culprit = edit;
@@ -265,14 +288,30 @@ static void settle(const struct cw_pin_edit *edit, const struct cw_batch_item *i
 	pin->is_calling = false;
 	pin->is_untold = true;
 	pin->must_reload |= edit->has_new_record;
+	if (!cw_cpuset_equal(&pin->terms.cpus, &edit->terms.cpus) && cw_pin_is_in_force(pin))
+		cw_pin_widen_affinity(pin);
 	if (cw_pin_is_in_force(pin))
 		cw_pin_log_cpus(pin, &edit->terms.cpus);
 	else if (!cw_cpuset_is_empty(&edit->terms.cpus))
 		cw_log_info("%s is no longer pinned", pin->terms.spec.workload.text);
 }
 
-static int emit(struct cw_pin_change *change, bool is_trial, struct cw_error *error)
+/* An edit has the new terms until the change is on record, and from then on its pin has them. */
+static void advise(const struct cw_pin_change *change, bool is_trial, json_t *warnings)
 {
+	foreach_edit(edit, change) {
+		const struct cw_pin_terms *now = is_trial ? &edit->terms : &edit->pin->terms;
+		const struct cw_pin_terms *before = is_trial ? &edit->pin->terms : &edit->terms;
+
+		if (now->state == CW_PIN_IN_FORCE)
+			cw_pin_advise(change->pins, now, &before->cpus, edit->found, warnings);
+	}
+}
+
+static int emit(struct cw_pin_change *change, bool is_trial, json_t *warnings,
+		struct cw_error *error)
+{
+	json_auto_t *of_choices = json_array();
 	CW_AUTO_FREE struct cw_batch_item *items = calloc(change->count, sizeof(*items));
 	struct progress progress = {
 		change,
@@ -287,8 +326,10 @@ static int emit(struct cw_pin_change *change, bool is_trial, struct cw_error *er
 	change->culprit = NULL;
 	swap(change);
 	r = check_cgroups(change, error);
-	for (size_t i = 0; i < change->count; i++)
+	for (size_t i = 0; i < change->count; i++) {
 		items[i] = item_of(&change->edits[i]);
+		items[i].warnings = of_choices;
+	}
 	swap(change);
 	if (r < 0)
 		return r;
@@ -302,6 +343,8 @@ static int emit(struct cw_pin_change *change, bool is_trial, struct cw_error *er
 		*error = answer.refusal.error;
 	for (size_t i = 0; r == 0 && !is_trial && i < change->count; i++)
 		settle(&change->edits[i], &items[i]);
+	if (r == 0 && json_array_extend(warnings, of_choices) == 0)
+		advise(change, is_trial, warnings);
 	return r;
 }
 
@@ -313,7 +356,7 @@ static void fall_back_on_labels(struct cw_pin_change *change)
 		    edit->pin->terms.origin == CW_PIN_BY_LABEL || !edit->pin->cgroup_id)
 			continue;
 		set_spec(&edit->terms, &edit->pin->label, CW_PIN_BY_LABEL);
-		if (emit(change, true, &(struct cw_error){ "" }) < 0)
+		if (emit(change, true, NULL, &(struct cw_error){ "" }) < 0)
 			set_leaving(edit);
 	}
 }
@@ -326,9 +369,9 @@ int cw_pin_change_commit(struct cw_pin_change *change, struct cw_error *error)
 		return cw_fail_oom(error);
 	if (!change->count)
 		return 0;
-	change->pins->changes++;
+	change->pins->changes += !change->is_trial;
 	fall_back_on_labels(change);
-	r = emit(change, false, error);
+	r = emit(change, change->is_trial, change->warnings, error);
 	cw_pins_step_soon(change->pins);
 	return r;
 }
@@ -360,9 +403,11 @@ int cw_pins_hold_recorded(struct cw_pins *pins, struct cw_error *error)
 
 void cw_pin_change_clear(struct cw_pin_change *change)
 {
-	foreach_edit(edit, change)
+	foreach_edit(edit, change) {
+		cw_choices_clear(&edit->own_choices);
 		if (edit->pin->terms.state == CW_PIN_ABSENT)
 			cw_pin_free(&edit->pin);
+	}
 	cw_free(&change->edits);
 	*change = (struct cw_pin_change){ .pins = change->pins };
 }

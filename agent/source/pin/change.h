@@ -9,15 +9,20 @@ struct cw_pin_edit {
 	bool may_wait;             /* for CPUs, if too few are free */
 	void *source;              /* for the caller */
 
+	const struct cw_pin_findings *found; /* may be NULL */
+
 	/* For change.c. */
+	struct cw_choices own_choices;
 	struct cw_container_info info;
 	struct cw_identity former_name;
 	bool has_new_record;
 };
 
-/* Set `pins`, and zero the rest. */
+/* Set the first three, and zero the rest. */
 struct cw_pin_change {
 	struct cw_pins *pins;
+	json_t *warnings; /* a list that is added to if the change succeeds; may be NULL */
+	bool is_trial;    /* nothing changes, and each edit keeps the terms that it would give */
 	struct cw_pin_edit *edits;
 	size_t count;
 	bool is_incomplete; /* an edit found no memory */
@@ -30,7 +35,7 @@ struct cw_pin_change {
 /*
  * Each adds an edit, which lasts until the next is added, or returns NULL and has the commit fail.
  * The first makes a new pin if `pin` is NULL. `found` may be NULL, and leaves the cgroup if it has
- * none or the pin's is in use.
+ * none or the pin's is in use. It must outlast the change.
  */
 struct cw_pin_edit *cw_pin_change_set(struct cw_pin_change *change, struct cw_pin *pin,
 				      const struct cw_pin_spec *spec, enum cw_pin_origin origin,

@@ -2,9 +2,6 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/json.h"
-#include "base/log.h"
-#include "policy/locality.h"
 #include "source/pin/change.h"
 #include "source/pin/job.h"
 #include "source/pin/pin.h"
@@ -17,41 +14,11 @@ static int check_origin(const struct cw_pin *pin, struct cw_error *error)
 		       pin->terms.spec.workload.text, pin->pins->config.workloads);
 }
 
-static void warn_of_setting(struct cw_pin_job *job, const char *setting,
-			    const struct cw_cpuset *cpus)
-{
-	struct cw_error text;
-
-	if (cw_cpuset_is_empty(cpus))
-		return;
-	cw_error_format(&text, "%s has %s=%.200s of its own, which the pin overrides",
-			job->spec.workload.text, setting, CW_CPULIST(cpus));
-	cw_log_warning("%s", text.message);
-	cw_pin_job_warn(job, text.message);
-}
-
-static void warn_of_pin(struct cw_pin_job *job, const struct cw_pin_terms *terms,
-			const struct cw_pin_terms *before)
-{
-	const struct cw_unit_cpus *own = &job->questions->found.own_cpus;
-	const char *cause = cw_locality_cause(&terms->spec.demand.cpuset);
-	struct cw_error text;
-
-	if (!cause && cw_cpuset_overlaps(&before->cpus, &terms->cpus))
-		cause = "but it had them already; unpin it first to move it";
-	if (cw_locality_is_poor(job->pins->config.topology, &terms->cpus, cause,
-				terms->spec.demand.device_nodes, terms->spec.demand.device_count,
-				&text))
-		cw_pin_job_warn(job, text.message);
-	if (before->state == CW_PIN_ABSENT) {
-		warn_of_setting(job, "AllowedCPUs", &own->allowed);
-		warn_of_setting(job, "CPUAffinity", &own->affinity);
-	}
-}
-
 static int pin(struct cw_pin_job *job, struct cw_error *error)
 {
-	CW_AUTO(cw_pin_change_clear) struct cw_pin_change change = { .pins = job->pins };
+	CW_AUTO(cw_pin_change_clear)
+	struct cw_pin_change change = { job->pins, cw_pin_job_warnings(job),
+					.is_trial = job->is_trial };
 	const struct cw_pin_call *question = job->questions;
 	struct cw_pin *known = cw_pins_find(job->pins, &question->found.workload);
 	struct cw_pin_edit *edit;
@@ -63,13 +30,14 @@ static int pin(struct cw_pin_job *job, struct cw_error *error)
 	edit = cw_pin_change_set(&change, known, &job->spec, CW_PIN_BY_COMMAND, &question->found);
 	if (!edit)
 		return cw_fail_oom(error);
-	job->result.pinned_ns = cw_now();
 	r = check_origin(known, error) ?: cw_pin_edit_locate_devices(edit, error);
 	r = r ?: cw_pin_change_commit(&change, error);
 	if (r < 0)
 		return r;
-	warn_of_pin(job, &edit->pin->terms, &edit->terms);
-	(void)json_object_update_new(job->result.reply, cw_pin_json(edit->pin));
+	job->result.is_pin = true;
+	(void)json_object_update_new(
+		job->result.reply,
+		cw_pin_json(edit->pin, job->is_trial ? &edit->terms : &edit->pin->terms));
 	return 0;
 }
 
@@ -77,14 +45,14 @@ static void describe_pinned(struct cw_pin_job *job)
 {
 	const struct cw_pin *pin = cw_pins_find(job->pins, &job->spec.workload);
 
-	if (!pin)
+	if (!pin || job->is_trial)
 		return;
 	job->result.cgroup_id = pin->cgroup_id;
-	(void)json_object_update_new(job->result.reply, cw_pin_json(pin));
+	(void)json_object_update_new(job->result.reply, cw_pin_json(pin, &pin->terms));
 }
 
-int cw_pins_pin(struct cw_pins *pins, const struct cw_pin_spec *spec, uint64_t ticket,
-		struct cw_error *error)
+int cw_pins_pin(struct cw_pins *pins, const struct cw_pin_spec *spec, bool is_trial,
+		uint64_t ticket, struct cw_error *error)
 {
 	struct cw_pin_job *job = cw_pin_job_new(pins, ticket, 1, CW_PIN_PATIENCE_NS);
 
@@ -93,6 +61,7 @@ int cw_pins_pin(struct cw_pins *pins, const struct cw_pin_spec *spec, uint64_t t
 	job->carry_out = pin;
 	job->describe = describe_pinned;
 	job->spec = *spec;
+	job->is_trial = is_trial;
 	cw_pin_job_ask(job, 0, &spec->workload, false);
 	return 0;
 }
@@ -118,7 +87,7 @@ static int unpin(struct cw_pin_job *job, struct cw_error *error)
 			       "%s is pinned by its label; make the container again without it",
 			       name);
 
-	(void)json_object_update_new(job->result.reply, cw_pin_json(pin));
+	(void)json_object_update_new(job->result.reply, cw_pin_json(pin, &pin->terms));
 	(void)cw_pin_change_remove(&change, pin);
 	r = cw_pin_change_commit(&change, error);
 	if (r == 0 && cw_pin_is_in_force(pin))

@@ -15,17 +15,41 @@ static const struct {
 	{ CW_PIN_PODMAN, "libpod-payload-", "" },
 };
 
-bool cw_container_cgroup_parse(enum cw_pin_kind engine, const char *path,
-			       char id[CW_ENGINE_ID_SIZE])
+static bool has_id(const char *text, const char *suffix)
 {
 	const size_t length = CW_ENGINE_ID_SIZE - 1;
 
+	return strspn(text, "0123456789abcdef") == length && strcmp(text + length, suffix) == 0;
+}
+
+/* It is "SLICE-libpod_pod_ID.slice" under the systemd driver, and else "libpod_parent/ID". */
+static const char *id_of_pod(const char *path)
+{
+	const char *name = basename(path), *mark = strstr(name, "-libpod_pod_");
+	const char *parent = strstr(path, "/libpod_parent/");
+
+	if (mark && has_id(mark + strlen("-libpod_pod_"), ".slice"))
+		return mark + strlen("-libpod_pod_");
+	return parent && parent + strlen("/libpod_parent/") == name && has_id(name, "") ? name
+											: NULL;
+}
+
+bool cw_container_cgroup_is_pods(const char *path)
+{
+	return id_of_pod(path);
+}
+
+bool cw_container_cgroup_parse(enum cw_pin_kind engine, const char *path,
+			       char id[CW_ENGINE_ID_SIZE])
+{
+	if (id_of_pod(path)) {
+		(void)cw_text_copy(id, CW_ENGINE_ID_SIZE, id_of_pod(path));
+		return engine == CW_PIN_PODMAN;
+	}
 	for (size_t i = 0; i < CW_ARRAY_SIZE(names); i++) {
 		const char *rest = cw_text_after(basename(path), names[i].prefix);
 
-		if (names[i].engine != engine || !rest ||
-		    strspn(rest, "0123456789abcdef") != length ||
-		    strcmp(rest + length, names[i].suffix) != 0)
+		if (names[i].engine != engine || !rest || !has_id(rest, names[i].suffix))
 			continue;
 		(void)cw_text_copy(id, CW_ENGINE_ID_SIZE, rest);
 		return true;
@@ -46,7 +70,7 @@ bool cw_container_cgroup_is_roots(const struct cw_hierarchy *hierarchy, const ch
 		    ((status.st_mode & S_IWGRP) && status.st_gid != 0))
 			return false;
 		for (enum cw_pin_kind engine = 0; engine < CW_PIN_KIND_COUNT; engine++)
-			if (cw_container_cgroup_parse(engine, above, id))
+			if (cw_container_cgroup_parse(engine, above, id) && !id_of_pod(above))
 				return false;
 	}
 	return true;

@@ -14,3 +14,6 @@ bool cw_container_cgroup_parse(enum cw_pin_kind engine, const char *path,
  * Whether only the host's root can have made it: no user and no container owns a cgroup above it.
  */
 bool cw_container_cgroup_is_roots(const struct cw_hierarchy *hierarchy, const char *path);
+
+/* A pod of Podman's counts as a container, but has others within it. */
+bool cw_container_cgroup_is_pods(const char *path);

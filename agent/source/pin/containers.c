@@ -15,7 +15,7 @@
 /* Unlike the inspection of one container, this is not held up by its start. */
 #define LIST_PATH "/containers/json?all=1"
 #define IMAGE_ID_CHARACTERS "0123456789abcdefghijklmnopqrstuvwxyz:"
-#define POLL_BACKOFF CW_BACKOFF(CW_SECOND, 60 * CW_SECOND)
+#define POLL_BACKOFF CW_BACKOFF(CW_SECOND, 20 * CW_SECOND)
 
 static bool has_pin(const struct cw_containers *containers, bool only_stopped_labels)
 {
@@ -41,6 +41,15 @@ static int look_up(const struct cw_containers *containers, struct cw_pin_call *c
 	(void)cw_text_copy(
 		path, CW_CGROUP_PATH_SIZE,
 		cw_json_text(containers->cgroups, cw_json_text(container, "Id"), "path"));
+	if (!*path && !call->may_be_absent && cw_json_at(container, "Containers"))
+		return cw_fail(
+			&call->error, -EPERM,
+			"pod %s has no cgroup of its own; pin each of its containers, as in: "
+			"cpuwarden pin podman/%.200s",
+			name,
+			json_string_value(cw_json_at(
+				json_array_get(cw_json_at(container, "Containers"), 0), "Names"))
+				?: "NAME");
 	if (!*path && !call->may_be_absent &&
 	    strcmp(cw_json_text(container, "State"), "running") == 0)
 		return cw_fail(
@@ -67,6 +76,51 @@ static void complain(struct cw_containers *containers, int code, const struct cw
 
 static void ask(struct cw_containers *containers);
 
+bool cw_container_name(enum cw_pin_kind kind, const json_t *container,
+		       struct cw_pin_workload *workload)
+{
+	const json_t *each;
+	size_t i;
+
+	json_array_foreach(cw_json_at(container, "Names"), i, each) {
+		const char *name = cw_text_after(json_string_value(each) ?: "", "/") ?: "";
+
+		if (cw_pin_workload_make(kind, name, workload, &(struct cw_error){ "" }) == 0)
+			return true;
+	}
+	return false;
+}
+
+/* A whole listing takes tens of kilobytes for each container. */
+static void remember(struct cw_containers *containers)
+{
+	struct cw_pin_workload workload;
+	json_t *container;
+	const char *id;
+
+	(void)json_object_clear(containers->known);
+	json_object_foreach(containers->by_id, id, container)
+		if (cw_container_name(containers->kind, container, &workload))
+			(void)json_object_set_new(
+				containers->known, id,
+				json_pack("{ss ss sO* sO* sO*}", "Id", id, "target", workload.text,
+					  "Names", cw_json_at(container, "Names"), "ImageID",
+					  cw_json_at(container, "ImageID"), "Labels",
+					  cw_container_asks_for_cpus(container)
+						  ? cw_json_at(container, "Labels")
+						  : NULL));
+}
+
+const char *cw_pins_name_container(const struct cw_pins *pins, const char *cgroup)
+{
+	char id[CW_ENGINE_ID_SIZE];
+
+	cw_containers_foreach(containers, pins)
+		if (cw_container_cgroup_parse(containers->kind, cgroup, id))
+			return json_string_value(cw_json_at(containers->known, id, "target"));
+	return NULL;
+}
+
 /* If `code` is a failure, `cause` says why. */
 static void end_listing(struct cw_containers *containers, int code, const struct cw_error *cause)
 {
@@ -74,6 +128,8 @@ static void end_listing(struct cw_containers *containers, int code, const struct
 		complain(containers, code, cause);
 	else
 		containers->poll.is_failing = false;
+	if (!code)
+		remember(containers);
 	containers->must_ask_again = code || !cw_pins_may_write(containers->pins);
 	if (!containers->must_ask_again)
 		containers->listed(containers);
@@ -87,6 +143,7 @@ static void end_listing(struct cw_containers *containers, int code, const struct
 	json_decref(CW_TAKE_PTR(containers->by_name));
 	json_decref(CW_TAKE_PTR(containers->by_id));
 	containers->image = NULL;
+	containers->lists_pods = false;
 	containers->asked_ns = 0;
 	if (CW_TAKE(containers->is_outdated, false))
 		ask(containers);
@@ -123,7 +180,52 @@ static int index_list(struct cw_containers *containers, const json_t *list)
 	return json_is_array(list) ? 0 : -EPROTO;
 }
 
-static bool asks_for_cpus(const json_t *container)
+/* A pod is listed among the containers, unless one of those has its name. */
+static int index_pods(struct cw_containers *containers, const struct cw_engine_answer *answer)
+{
+	json_t *pod;
+	size_t i;
+
+	json_array_foreach(answer->body, i, pod) {
+		const char *name = cw_json_text(pod, "Name");
+
+		if (json_object_get(containers->by_name, name))
+			continue;
+		if (json_object_set_new(pod, "Names", json_pack("[s+]", "/", name)) < 0 ||
+		    json_object_set(containers->by_name, name, pod) < 0 ||
+		    json_object_set(containers->by_id, cw_json_text(pod, "Id"), pod) < 0)
+			return -ENOMEM;
+	}
+	return answer->failure == -ENODATA ? 0 : answer->failure;
+}
+
+static bool may_concern_pod(const struct cw_containers *containers)
+{
+	const struct cw_pin_call *call;
+	const json_t *cgroup;
+	const char *id;
+
+	TAILQ_FOREACH(call, &containers->questions, link)
+		if (!json_object_get(containers->by_name,
+				     cw_pin_workload_name(&call->found.workload)))
+			return true;
+	json_object_foreach(containers->cgroups, id, cgroup)
+		if (cw_container_cgroup_is_pods(cw_json_text(cgroup, "path")))
+			return true;
+	return false;
+}
+
+/* Returns false if there is no need to. */
+static bool ask_for_pods(struct cw_containers *containers)
+{
+	if (!containers->info->pods_path || CW_TAKE(containers->lists_pods, true) ||
+	    !may_concern_pod(containers))
+		return false;
+	cw_engine_get(containers->engine, containers->info->pods_path);
+	return true;
+}
+
+bool cw_container_asks_for_cpus(const json_t *container)
 {
 	return cw_json_at(container, "Labels", CW_LABEL_PREFIX "cpus") ||
 	       cw_json_at(container, "Labels", CW_LABEL_PREFIX "cpuset");
@@ -139,8 +241,9 @@ static bool ask_for_next_image(struct cw_containers *containers)
 	json_object_foreach(containers->by_id, id, container) {
 		const char *image = cw_json_text(container, "ImageID");
 
-		if (!containers->pins->config.reads_labels || !asks_for_cpus(container) ||
-		    !*image || image[strspn(image, IMAGE_ID_CHARACTERS)] ||
+		if (!containers->pins->config.reads_labels ||
+		    !cw_container_asks_for_cpus(container) || !*image ||
+		    image[strspn(image, IMAGE_ID_CHARACTERS)] ||
 		    json_object_get(containers->images, image))
 			continue;
 		snprintf(path, sizeof(path), "/images/%.200s/json", image);
@@ -151,23 +254,29 @@ static bool ask_for_next_image(struct cw_containers *containers)
 	return false;
 }
 
+json_t *cw_image_labels(const json_t *image)
+{
+	json_t *labels = cw_json_at(image, "Config", "Labels");
+
+	return json_is_object(labels) ? json_incref(labels) : json_object();
+}
+
 /* An image that is gone costs only its own containers their labels. */
 static int take_image(struct cw_containers *containers, const struct cw_engine_answer *answer)
 {
-	json_t *labels = cw_json_at(answer->body, "Config", "Labels");
-
 	if (answer->failure && answer->failure != -ENODATA)
 		return answer->failure;
-	labels = !answer->body            ? json_null()
-		 : json_is_object(labels) ? json_incref(labels)
-					  : json_object();
-	return json_object_set_new(containers->images, containers->image, labels) < 0 ? -ENOMEM : 0;
+	return json_object_set_new(containers->images, containers->image,
+				   answer->body ? cw_image_labels(answer->body) : json_null()) < 0
+		       ? -ENOMEM
+		       : 0;
 }
 
 static void on_answer(void *context, const struct cw_engine_answer *answer)
 {
 	struct cw_containers *containers = context;
 	int r = containers->image ? take_image(containers, answer)
+		: containers->lists_pods ? index_pods(containers, answer)
 				  : answer->failure ?: index_list(containers, answer->body);
 	struct cw_error cause = { "" };
 
@@ -175,7 +284,7 @@ static void on_answer(void *context, const struct cw_engine_answer *answer)
 		cw_error_format(&cause, "cannot list the containers at %s: %s",
 				containers->info->socket,
 				answer->failure ? answer->error.message : strerror(-r));
-	if (r < 0 || !ask_for_next_image(containers))
+	if (r < 0 || !(ask_for_pods(containers) || ask_for_next_image(containers)))
 		end_listing(containers, r, &cause);
 }
 
@@ -225,11 +334,26 @@ void cw_containers_find(struct cw_containers *containers, struct cw_pin_call *ca
 	ask(containers);
 }
 
-/* No cgroup tells of the removal of a container that is stopped. */
+/* Whether some container runs that could be given the name of a pin. */
+static bool may_be_renamed(const struct cw_containers *containers)
+{
+	size_t pinned = 0;
+	bool is_by_name = false;
+
+	cw_pins_foreach(pin, containers->pins) {
+		if (!cw_pin_is_in_force(pin) || pin->terms.spec.workload.kind != containers->kind)
+			continue;
+		is_by_name |= pin->terms.origin != CW_PIN_BY_LABEL;
+		pinned += pin->terms.origin != CW_PIN_BY_LABEL && pin->cgroup_id;
+	}
+	return is_by_name && json_object_size(containers->cgroups) > pinned;
+}
+
+/* No cgroup tells of a new name, or of the removal of a container that is stopped. */
 static bool needs_polling(const struct cw_containers *containers)
 {
 	return cw_pins_may_write(containers->pins) &&
-	       (has_pin(containers, true) ||
+	       (has_pin(containers, true) || may_be_renamed(containers) ||
 		(containers->must_ask_again && json_object_size(containers->cgroups)));
 }
 
@@ -334,10 +458,11 @@ struct cw_containers *cw_containers_new(struct cw_pins *pins, enum cw_pin_kind k
 		info,
 		listed,
 		.cgroups = json_object(),
+		.known = json_object(),
 		.engine = cw_engine_new(pins->base, info->socket, on_answer, containers),
 	};
 	TAILQ_INIT(&containers->questions);
-	if (!containers->engine || !containers->cgroups ||
+	if (!containers->engine || !containers->cgroups || !containers->known ||
 	    cw_retry_init(&containers->poll, pins->base, POLL_BACKOFF, on_poll_time, containers) <
 		    0)
 		return NULL;
@@ -354,6 +479,7 @@ void cw_containers_free(struct cw_containers **pointer)
 	cw_bus_call_cancel(&containers->query.call);
 	cw_retry_clear(&containers->poll);
 	json_decref(containers->cgroups);
+	json_decref(containers->known);
 	json_decref(containers->images);
 	json_decref(containers->by_name);
 	json_decref(containers->by_id);

@@ -16,6 +16,7 @@ struct cw_containers {
 	void (*listed)(struct cw_containers *containers); /* `by_name` and `by_id` are up to date */
 	json_t *cgroups; /* by container id: its cgroup's path, and when that was made */
 	json_t *images;  /* by image id: its labels, or null if it is gone */
+	json_t *known;   /* by container id: what pins need of it, from the last listing */
 	struct cw_pin_calls questions;
 	struct cw_retry poll;
 	bool must_ask_again; /* some of `cgroups` have not been looked up */
@@ -25,6 +26,7 @@ struct cw_containers {
 	struct cw_unit_query query;
 	uint64_t asked_ns; /* 0 if there is none */
 	bool is_outdated;  /* so another is to follow */
+	bool lists_pods;   /* those are being asked for */
 	const char *image; /* the one that is being asked about, or NULL */
 	json_t *by_name, *by_id;
 };
@@ -53,3 +55,11 @@ void cw_containers_poll(struct cw_containers *containers);
 
 /* Finds the cgroup of a container that exists, or an empty path if it is stopped. */
 void cw_containers_find(struct cw_containers *containers, struct cw_pin_call *call);
+
+/* Whether a container in a listing has a label for us, be it its own or its image's. */
+bool cw_container_asks_for_cpus(const json_t *container);
+/* From the engine's description of an image. The caller frees them. */
+json_t *cw_image_labels(const json_t *image);
+/* Returns false if it has no name that a pin could have. */
+bool cw_container_name(enum cw_pin_kind kind, const json_t *container,
+		       struct cw_pin_workload *workload);

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "base/json.h"
 #include "base/log.h"
-#include "policy/locality.h"
 #include "source/pin/change.h"
 #include "source/pin/containers.h"
 #include "source/pin/orphans.h"
@@ -75,20 +75,27 @@ static int add_declaration(struct cw_pin_job *job, struct cw_pin_change *change,
 	return stays ? 0 : cw_pin_edit_locate_devices(edit, error);
 }
 
+static void list_outcomes(struct cw_pin_job *job, const struct cw_pin_change *change)
+{
+	for (size_t i = 0; i < change->count; i++)
+		if (change->edits[i].source)
+			(void)json_array_append_new(
+				cw_json_at(job->result.reply, "pins"),
+				cw_pin_json(change->edits[i].pin, &change->edits[i].terms));
+}
+
 static void follow_up(struct cw_pin_job *job, const struct cw_pin_change *change)
 {
+	if (job->is_trial) {
+		list_outcomes(job, change);
+		return;
+	}
 	for (size_t i = 0; i < change->count; i++) {
 		const struct cw_pin_terms *terms = &change->edits[i].pin->terms;
 		struct cw_containers *containers = job->pins->containers[terms->spec.workload.kind];
-		struct cw_error remark;
 
 		if (terms->state != CW_PIN_IN_FORCE)
 			continue;
-		if (cw_locality_is_poor(job->pins->config.topology, &terms->cpus,
-					cw_locality_cause(&terms->spec.demand.cpuset),
-					terms->spec.demand.device_nodes,
-					terms->spec.demand.device_count, &remark))
-			cw_log_warning("%s: %s", terms->spec.workload.text, remark.message);
 		cw_pin_attach(change->edits[i].pin, 0);
 		if (containers)
 			cw_containers_review(containers);
@@ -105,7 +112,9 @@ struct fault {
 /* Takes up all the declarations that have no problem, or none of them. */
 static int attempt(struct cw_pin_job *job, struct fault *fault)
 {
-	CW_AUTO(cw_pin_change_clear) struct cw_pin_change change = { .pins = job->pins };
+	CW_AUTO(cw_pin_change_clear)
+	struct cw_pin_change change = { job->pins, cw_pin_job_warnings(job),
+					.is_trial = job->is_trial };
 	int r;
 
 	*fault = (struct fault){ 0 };
@@ -139,7 +148,8 @@ static void describe_fault(const struct cw_declaration *one, const struct cw_err
 static int try_alone(struct cw_pin_job *job, struct cw_declaration *one, bool may_wait,
 		     struct fault *fault)
 {
-	CW_AUTO(cw_pin_change_clear) struct cw_pin_change change = { .pins = job->pins };
+	CW_AUTO(cw_pin_change_clear)
+	struct cw_pin_change change = { job->pins, .warnings = cw_pin_job_warnings(job) };
 	int r;
 
 	*fault = (struct fault){ .culprit = one };
@@ -256,6 +266,8 @@ static void log_new_problems(const struct cw_pins *pins, const struct cw_workloa
 int cw_declarations_take_up(struct cw_pin_job *job, struct cw_error *error)
 {
 	struct cw_pins *pins = job->pins;
+	const json_t *warning;
+	size_t i;
 	int r;
 
 	/* A later reading of the files has overtaken this one. */
@@ -270,6 +282,9 @@ int cw_declarations_take_up(struct cw_pin_job *job, struct cw_error *error)
 		return cw_fail(error, r, "%s; the pins stay as they were", error->message);
 
 	log_new_problems(pins, &job->workloads);
+	json_array_foreach(cw_pin_job_warnings(job), i, warning)
+		if (i >= json_array_size(job->workloads.remarks))
+			cw_log_warning("%s", json_string_value(warning));
 	pins->has_failed_removals &= job->is_lenient;
 	pins->keeps_unlisted = job->keeps_unlisted;
 	/* A retry has borrowed the documents. */
@@ -280,4 +295,23 @@ int cw_declarations_take_up(struct cw_pin_job *job, struct cw_error *error)
 	if (!CW_TAKE(pins->has_read_workloads, true))
 		cw_pins_adopt_orphans(pins);
 	return 0;
+}
+
+int cw_declarations_try(struct cw_pin_job *job, struct cw_error *error)
+{
+	json_t *reply = job->result.reply;
+	struct fault fault;
+	int r;
+
+	if (json_object_update_new(reply, json_pack("{s[] s[]}", "pins", "refusals")) < 0)
+		return cw_fail_oom(error);
+	(void)resolve_aliases(job, error);
+	while ((r = attempt(job, &fault)) < 0 && fault.culprit)
+		describe_fault(fault.culprit, &fault.error, &fault.culprit->problem);
+	cw_workloads_foreach(one, &job->workloads)
+		if (*one->problem.message)
+			(void)json_array_append_new(cw_json_at(reply, "refusals"),
+						    cw_json_from_text(one->problem.message));
+	*error = fault.error;
+	return r;
 }

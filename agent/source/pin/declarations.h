@@ -8,3 +8,5 @@ bool cw_declaration_is_in_force(const struct cw_pin *pin, const struct cw_declar
 
 /* Carries out a job that has workloads, and the managers' answers about them. */
 int cw_declarations_take_up(struct cw_pin_job *job, struct cw_error *error);
+/* The same as a trial. It fills in the reply, and fails only if no declaration is to blame. */
+int cw_declarations_try(struct cw_pin_job *job, struct cw_error *error);

@@ -7,8 +7,8 @@
 
 #include "base/file.h"
 #include "base/host.h"
+#include "cgroup/unit.h"
 
-#define UNIT_DIR "/etc/systemd/system"
 /* Drop-ins apply in the order of their names, and override.conf must not come after ours. */
 #define FILE_NAME "zz-cpuwarden.conf"
 #define SIZE_LIMIT ((2 + CW_VARIABLE_COUNT) * sizeof(struct cw_cpulist))
@@ -37,8 +37,9 @@ static void print_environment(FILE *out, const struct cw_owner_cpus *cpus)
 }
 
 /*
- * An empty assignment clears the unit's own list. CPUAffinity= is only cleared, since with a CPU
- * that the cpuset lacks it would keep the service from starting.
+ * An empty assignment clears the unit's own list. CPUAffinity= names every CPU: with none the
+ * service would inherit systemd's, and with only its own it could not start if its cpuset lacked
+ * them.
  */
 static int compose(const char *unit, const char *agent, const struct cw_owner_cpus *cpus,
 		   char **text)
@@ -54,13 +55,13 @@ static int compose(const char *unit, const char *agent, const struct cw_owner_cp
 		return -ENOMEM;
 	compose_head(agent, head);
 	fputs(head, out);
-	fprintf(out, "[%s]\nAllowedCPUs=\nAllowedCPUs=%s\n",
+	fprintf(out, "[%s]\nStartupAllowedCPUs=\nAllowedCPUs=\nAllowedCPUs=%s\n",
 		is_service                    ? "Service"
 		: strcmp(type, ".slice") == 0 ? "Slice"
 					      : "Scope",
 		CW_CPULIST(&allowed));
 	if (is_service) {
-		fputs("CPUAffinity=\n", out);
+		fprintf(out, "CPUAffinity=\nCPUAffinity=0-%d\n", CW_MAX_CPUS - 1);
 		print_environment(out, cpus);
 	}
 	return fclose(out) == 0 ? 0 : -ENOMEM;
@@ -79,13 +80,10 @@ static int write_file(int units_fd, const char *folder, const char *text)
 		return cw_errno();
 	if (cw_file_read(fd, FILE_NAME, SIZE_LIMIT, &found, NULL) == 0 && strcmp(found, text) == 0)
 		return 0;
-	r = cw_file_replace(fd, FILE_NAME, text, strlen(text));
-	if (r < 0) {
+	r = cw_file_publish(fd, FILE_NAME, text);
+	if (r < 0)
 		(void)unlinkat(units_fd, folder, AT_REMOVEDIR);
-		return r;
-	}
-	/* systemd warns of a unit file that not everyone can read. */
-	return fchmodat(fd, FILE_NAME, 0644, 0) < 0 ? cw_errno() : 1;
+	return r ?: 1;
 }
 
 static int remove_file(int units_fd, const char *folder)
@@ -104,7 +102,7 @@ static int remove_file(int units_fd, const char *folder)
 int cw_drop_in_set(const char *unit, const char *agent, const struct cw_owner_cpus *cpus,
 		   struct cw_error *error)
 {
-	CW_AUTO_CLOSE int fd = cw_file_open(AT_FDCWD, CW_HOST_PATH(UNIT_DIR), O_PATH);
+	CW_AUTO_CLOSE int fd = cw_file_open(AT_FDCWD, CW_HOST_PATH(CW_UNIT_DIR), O_PATH);
 	bool removes = cw_cpuset_is_empty(&cpus->own);
 	CW_AUTO_FREE char *text = NULL;
 	char folder[NAME_MAX + 1];
@@ -116,7 +114,7 @@ int cw_drop_in_set(const char *unit, const char *agent, const struct cw_owner_cp
 	if (fd >= 0)
 		r = removes ? remove_file(fd, folder) : write_file(fd, folder, text);
 	if (r < 0)
-		return cw_fail(error, r, "cannot %s " UNIT_DIR "/%s/" FILE_NAME ": %s",
+		return cw_fail(error, r, "cannot %s " CW_UNIT_DIR "/%s/" FILE_NAME ": %s",
 			       removes ? "remove" : "write", folder, strerror(-r));
 	return r;
 }
@@ -124,7 +122,7 @@ int cw_drop_in_set(const char *unit, const char *agent, const struct cw_owner_cp
 void cw_drop_ins_list(const char *agent, void (*found)(const char *unit, void *context),
 		      void *context)
 {
-	CW_AUTO_CLOSE int fd = cw_file_open(AT_FDCWD, CW_HOST_PATH(UNIT_DIR), O_PATH);
+	CW_AUTO_CLOSE int fd = cw_file_open(AT_FDCWD, CW_HOST_PATH(CW_UNIT_DIR), O_PATH);
 	CW_AUTO_CLOSEDIR DIR *dir = fd < 0 ? NULL : opendir(CW_FD_PATH(fd));
 	char head[HEAD_SIZE];
 

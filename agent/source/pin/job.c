@@ -65,14 +65,22 @@ void cw_pin_job_ask(struct cw_pin_job *job, size_t index, const struct cw_pin_wo
 	cw_pin_kind_of(workload->kind)->find(call);
 }
 
+json_t *cw_pin_job_warnings(const struct cw_pin_job *job)
+{
+	return cw_json_at(job->result.reply, "warnings");
+}
+
 void cw_pin_job_warn(struct cw_pin_job *job, const char *text)
 {
-	(void)json_array_append_new(cw_json_at(job->result.reply, "warnings"),
-				    cw_json_from_text(text));
+	(void)json_array_append_new(cw_pin_job_warnings(job), cw_json_from_text(text));
 }
 
 static bool has_answers(struct cw_pin_job *job)
 {
+	const struct cw_pins_config *config = &job->pins->config;
+
+	if (job->question_count && !job->is_overdue && config->is_surveying(config->context))
+		return false;
 	for (size_t i = 0; i < job->question_count; i++) {
 		struct cw_pin_call *call = &job->questions[i];
 
@@ -93,7 +101,7 @@ static void carry_out(struct cw_pin_job *job)
 	job->changes_before = job->pins->changes;
 	if (result->ticket && !config->is_awaited(config->context, result->ticket))
 		result->code = cw_fail(&result->error, -ECANCELED, "its client has given up");
-	else if (!cw_pins_may_write(job->pins))
+	else if (!job->is_trial && !cw_pins_may_write(job->pins))
 		result->code = cw_fail(&result->error, -EPERM, "this agent has been paused");
 	else
 		result->code = job->carry_out(job, &result->error);

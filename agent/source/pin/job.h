@@ -17,7 +17,7 @@ struct cw_pin_job {
 	struct cw_pin_spec spec;       /* of `pin` and `unpin` */
 	struct cw_workloads workloads; /* of a reload */
 	uint64_t begun_ns;
-	bool is_lenient, keeps_unlisted, is_start;
+	bool is_lenient, keeps_unlisted, is_start, is_trial;
 
 	struct event *deadline;
 	bool is_overdue, is_carried_out;
@@ -33,6 +33,7 @@ void cw_pin_job_free(struct cw_pin_job **job);
 
 void cw_pin_job_ask(struct cw_pin_job *job, size_t index, const struct cw_pin_workload *workload,
 		    bool may_be_absent);
+json_t *cw_pin_job_warnings(const struct cw_pin_job *job);
 void cw_pin_job_warn(struct cw_pin_job *job, const char *text);
 
 /* Takes each as far as it can go now. */

@@ -7,6 +7,7 @@
 struct cw_engine_info {
 	const char *socket;
 	const char *cure;
+	const char *pods_path; /* where it lists its pods, or NULL */
 	/* For one that stays stopped only while nobody connects to its socket; else NULL. */
 	const char *title, *pid_file, *socket_unit, *service_unit;
 };

@@ -18,13 +18,17 @@ static bool may_be_new_name(const struct cw_pin_call *call)
 	return false;
 }
 
-/* Any other that is only declared is found with the rest, when the engine is next asked. */
+/* One that is only declared may be running, and have chosen CPUs already. */
 static void find(struct cw_pin_call *call)
 {
-	if (call->may_be_absent && !may_be_new_name(call))
+	struct cw_containers *containers = call->pins->containers[call->found.workload.kind];
+
+	call->is_optional = call->may_be_absent && !may_be_new_name(call);
+	if (call->is_optional && (!json_object_size(containers->cgroups) ||
+				  cw_pins_find(call->pins, &call->found.workload)))
 		cw_pin_call_finish(call, 0);
 	else
-		cw_containers_find(call->pins->containers[call->found.workload.kind], call);
+		cw_containers_find(containers, call);
 }
 
 static void on_scope_restored(void *context, int result)
@@ -70,6 +74,7 @@ static const struct cw_engine_info docker = {
 static const struct cw_engine_info podman = {
 	.socket = "/run/podman/podman.sock",
 	.cure = "run: systemctl enable --now podman.socket",
+	.pods_path = "/v4.0.0/libpod/pods/json",
 };
 
 const struct cw_pin_kind_ops cw_pin_docker = { find, .engine = &docker, .restore = restore };

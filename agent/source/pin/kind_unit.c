@@ -8,6 +8,7 @@
 #include "source/pin/kind.h"
 #include "source/pin/pin.h"
 #include "source/pin/restore.h"
+#include "source/pin/wrapper.h"
 
 static int fail_on_bus(struct cw_pin_call *call, int code, const char *action)
 {
@@ -55,6 +56,10 @@ static int take_description(struct cw_pin_call *call, int result)
 	(void)cw_text_copy(found->cgroup, sizeof(found->cgroup), unit->cgroup);
 	found->delegates = unit->delegates;
 	found->own_cpus = unit->cpus;
+	found->why_elsewhere = (struct cw_error){ "" };
+	found->may_leave =
+		cw_unit_is_wrapper(call->pins->config.hierarchy, unit, &found->why_elsewhere) ||
+		unit->opens_session;
 	return cw_pin_workload_make(CW_PIN_UNIT, unit->name, &found->workload, &call->error);
 }
 
@@ -123,17 +128,14 @@ static void on_told(void *context, int result)
 static void on_released(void *context, int result)
 {
 	struct cw_pin_call *call = context;
-	const struct cw_cpuset *affinity = &call->found.own_cpus.affinity;
 	struct cw_pin_terms *terms = &call->pin->terms;
 	int r = take_description(call, result);
 
 	if (!*terms->cgroup)
 		(void)cw_text_copy(terms->cgroup, sizeof(terms->cgroup), call->found.cgroup);
+	terms->managers_affinity = call->found.own_cpus.affinity;
 	if (r == 0 || r == -ENOENT)
 		r = cw_pin_restore_cgroup(call->pin, &call->found.own_cpus.allowed, &call->error);
-	/* If it has started while it was pinned, systemd has not applied its CPUAffinity=. */
-	if (r == 0 && *terms->cgroup && !cw_cpuset_is_empty(affinity))
-		cw_affinities_set_default(call->pins->config.hierarchy, terms->cgroup, affinity);
 	cw_pin_call_finish(call, r);
 }
 
@@ -146,6 +148,7 @@ static void on_reloaded(void *context, int result)
 {
 	struct cw_pin_reloader *reloader = &((struct cw_pins *)context)->reloader;
 
+	cw_device_filters_put_back(&reloader->filters, result == 0);
 	cw_affinities_restore(&reloader->affinities);
 	cw_tailq_foreach_safe(call, &reloader->included, link) {
 		cw_pin_call_enqueue(call, NULL);
@@ -173,6 +176,7 @@ static CW_CALLBACK(reload, context)
 		cw_pin_call_enqueue(call, &reloader->included);
 	/* systemd gives the controller to a unit's siblings with it, and takes it away again. */
 	cw_affinities_save(&reloader->affinities, pins->config.hierarchy, pins->config.trees);
+	cw_device_filters_remember(&reloader->filters, pins->config.hierarchy);
 	cw_units_reload(&reloader->query, pins->config.bus, on_reloaded, pins);
 }
 

@@ -48,23 +48,10 @@ static int read_labels(const struct cw_containers *containers, const json_t *con
 				  own_label(container, inherited, cw_tunables[tunable].name),
 				  error) < 0)
 			return -EINVAL;
-	return cw_pin_spec_read_cpus(spec, "the label " CW_LABEL_PREFIX, cpus, cpuset, error);
-}
-
-static bool name_of(const struct cw_containers *containers, const json_t *container,
-		    struct cw_pin_workload *workload)
-{
-	const json_t *each;
-	size_t i;
-
-	json_array_foreach(cw_json_at(container, "Names"), i, each) {
-		const char *name = cw_text_after(json_string_value(each) ?: "", "/") ?: "";
-
-		if (cw_pin_workload_make(containers->kind, name, workload,
-					 &(struct cw_error){ "" }) == 0)
-			return true;
-	}
-	return false;
+	return cw_pin_spec_read_force(spec, "the label " CW_LABEL_PREFIX,
+				      own_label(container, inherited, "force"), error)
+		       ?: cw_pin_spec_read_cpus(spec, "the label " CW_LABEL_PREFIX, cpus, cpuset,
+						error);
 }
 
 /* The container in whose cgroup it runs or last ran, if that still exists; else NULL. */
@@ -102,8 +89,11 @@ static bool stays(const struct cw_containers *containers, const struct cw_pin *p
 	const struct cw_pin *named;
 
 	*spec = pin->terms.spec;
+	/* The hook has told of it since this listing was made. */
+	if (pin->cgroup_id && containers->is_outdated && !container_of(containers, pin))
+		return true;
 	if ((r != -ENODATA && (r < 0 || !cw_pin_spec_equal(&label, spec))) ||
-	    !name_of(containers, container, &spec->workload))
+	    !cw_container_name(containers->kind, container, &spec->workload))
 		return false;
 	/* A pin by name comes before a label. */
 	named = cw_pins_find(pin->pins, &spec->workload);
@@ -180,7 +170,7 @@ static void place(struct cw_containers *containers, const json_t *container)
 	struct cw_pin *pin;
 	int r;
 
-	if (!cgroup || !name_of(containers, container, &spec.workload))
+	if (!cgroup || !cw_container_name(containers->kind, container, &spec.workload))
 		return;
 	r = read_labels(containers, container, &spec, &error);
 	/* One that was pinned by its name keeps that pin until another starts under the name. */
@@ -220,4 +210,49 @@ void cw_labels_review(struct cw_containers *containers)
 	json_object_foreach(containers->by_id, id, container)
 		place(containers, container);
 	cw_retry_now(&containers->pins->check);
+}
+
+/* Its namesake is gone, since the name is taken again. */
+static void drop_predecessor(struct cw_containers *containers, const json_t *container)
+{
+	CW_AUTO(cw_pin_change_clear) struct cw_pin_change change = { .pins = containers->pins };
+	struct cw_pin_spec spec = { 0 };
+	struct cw_error error;
+	struct cw_pin *pin = cw_container_name(containers->kind, container, &spec.workload)
+				     ? cw_pins_find(containers->pins, &spec.workload)
+				     : NULL;
+
+	if (!pin || pin->terms.origin != CW_PIN_BY_LABEL || pin->cgroup_id ||
+	    (read_labels(containers, container, &spec, &error) == 0 &&
+	     cw_pin_spec_equal(&spec, &pin->terms.spec)))
+		return;
+	cw_pins_set_former(pin->pins, &pin->terms.spec, &pin->terms.cpus);
+	(void)cw_pin_change_remove(&change, pin);
+	(void)cw_pin_change_commit(&change, &error);
+}
+
+bool cw_pins_place_starting(struct cw_pins *pins, const char *id, json_t *description)
+{
+	struct cw_containers *containers = pins->containers[CW_PIN_PODMAN];
+	const json_t *container = description ?: json_object_get(containers->known, id);
+	const char *path = cw_json_text(containers->cgroups, id, "path");
+
+	if (!*path || cw_pins_find_by_cgroup(pins, path))
+		return true;
+	if (!container)
+		return false;
+	containers->images = containers->images ?: json_object();
+	(void)json_object_set(containers->images, cw_json_text(container, "ImageID"),
+			      cw_json_at(container, "ImageLabels"));
+	drop_predecessor(containers, container);
+	place(containers, container);
+	return true;
+}
+
+bool cw_pins_need_hook(const struct cw_pins *pins)
+{
+	cw_pins_foreach(pin, pins)
+		if (pin->terms.spec.workload.kind == CW_PIN_PODMAN)
+			return true;
+	return pins->config.reads_labels;
 }

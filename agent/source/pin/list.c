@@ -45,6 +45,7 @@ void cw_pins_free(struct cw_pins **pointer)
 	for (enum cw_pin_kind kind = 0; kind < CW_PIN_KIND_COUNT; kind++)
 		cw_containers_free(&pins->containers[kind]);
 	cw_bus_call_cancel(&pins->reloader.query.call);
+	cw_device_filters_put_back(&pins->reloader.filters, false);
 	cw_affinities_restore(&pins->reloader.affinities);
 	cw_event_free(&pins->reloader.timer);
 	cw_workloads_clear(&pins->declared);

@@ -23,6 +23,9 @@ static void see_out(struct cw_pin *pin)
 
 static void take_findings(struct cw_pin *pin, const struct cw_pin_findings *found)
 {
+	cw_pin_set_problem(pin, &pin->why_elsewhere,
+			   *found->why_elsewhere.message ? &found->why_elsewhere : NULL);
+	pin->may_leave = found->may_leave;
 	if (CW_TAKE(pin->terms.delegates, found->delegates) != found->delegates) {
 		cw_pin_detach(pin);
 		cw_retry_now(&pin->pins->check);

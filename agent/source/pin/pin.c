@@ -139,12 +139,13 @@ static struct cw_error problem_of(const struct cw_pin *pin)
 	}
 	if (*pin->terms.outcome.shortage.message)
 		return pin->terms.outcome.shortage;
+	if (*pin->why_elsewhere.message)
+		return pin->why_elsewhere;
 	return *pin->cgroup_problem.message ? pin->cgroup_problem : pin->manager_problem;
 }
 
-json_t *cw_pin_json(const struct cw_pin *pin)
+json_t *cw_pin_json(const struct cw_pin *pin, const struct cw_pin_terms *terms)
 {
-	const struct cw_pin_terms *terms = &pin->terms;
 	CW_AUTO_CLOSE int fd = *terms->cgroup
 				       ? cw_hierarchy_open(pin->pins->config.hierarchy,
 							   CW_CONTROLLER_CPUSET, terms->cgroup)

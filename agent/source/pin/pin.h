@@ -32,4 +32,5 @@ void cw_pin_log_cpus(const struct cw_pin *pin, const struct cw_cpuset *before);
 /* Sets one of its problems, and logs it if it is new. With a NULL `cause` it is over. */
 void cw_pin_set_problem(const struct cw_pin *pin, struct cw_error *problem,
 			const struct cw_error *cause);
-json_t *cw_pin_json(const struct cw_pin *pin);
+/* `terms` are its own, or those that a trial would give it. */
+json_t *cw_pin_json(const struct cw_pin *pin, const struct cw_pin_terms *terms);

@@ -33,6 +33,8 @@ static void check(struct cw_pins *pins)
 	bool has_problem = false;
 	struct cw_error error;
 
+	if (pins->config.only_tries)
+		return;
 	cw_pins_foreach(pin, pins) {
 		if (cw_pin_is_in_force(pin))
 			cw_pin_attach(pin, 0);
@@ -72,7 +74,7 @@ static CW_CALLBACK(on_period, context)
 		    !cw_pin_is_in_force(pin) || cw_pin_is_unsettled(pin))
 			continue;
 		r = ops->record(pins, &pin->terms.spec.workload, &error);
-		pin->is_untold = r != 0;
+		pin->is_untold = r != 0 || pin->may_leave;
 		pin->must_reload |= r > 0;
 	}
 	check(pins);
@@ -82,6 +84,12 @@ static CW_CALLBACK(on_period, context)
 void cw_pins_check_soon(struct cw_pins *pins)
 {
 	cw_retry_now(&pins->check);
+}
+
+void cw_pins_go_on(struct cw_pins *pins)
+{
+	if (!TAILQ_EMPTY(&pins->jobs))
+		cw_pins_step_soon(pins);
 }
 
 void cw_pins_follow(struct cw_pins *pins, const struct cw_identity *identity,
@@ -127,7 +135,8 @@ int cw_pins_adopt(struct cw_pins *pins, struct cw_cgroup_events *events, struct 
 		return r;
 	pins->listener =
 		(struct cw_cgroup_listener){ cw_pins_take_event, cw_pins_scan, .context = pins };
-	cw_cgroup_events_listen(events, &pins->listener);
+	if (events)
+		cw_cgroup_events_listen(events, &pins->listener);
 	cw_pins_scan(pins);
 	return 0;
 }
@@ -163,11 +172,49 @@ json_t *cw_pins_json(const struct cw_pins *pins)
 
 	cw_pins_foreach(pin, pins)
 		if (cw_pin_is_in_force(pin) || !cw_pins_find(pins, &pin->terms.spec.workload))
-			(void)json_array_append_new(list, cw_pin_json(pin));
+			(void)json_array_append_new(list, cw_pin_json(pin, &pin->terms));
 	cw_workloads_foreach(one, &pins->declared)
 		if (*one->problem.message)
 			add_set_aside(list, one);
 	return list;
+}
+
+static int add_subject(const struct cw_pin *pin, struct cw_subjects *subjects)
+{
+	const struct cw_identity identity = cw_pin_identity(&pin->terms.spec.workload);
+	const struct cw_holding *outcome = &pin->terms.outcome;
+	struct cw_subject *subject = cw_subjects_get(subjects, &identity);
+
+	if (!subject)
+		return -ENOMEM;
+	subject->cgroup = pin->terms.cgroup;
+	subject->own = outcome->cpus.own;
+	subject->mixed = outcome->cpus.mixed;
+	subject->shortage = *outcome->shortage.message ? outcome->shortage.message : NULL;
+	if (*pin->why_elsewhere.message)
+		subject->why_elsewhere = pin->why_elsewhere.message;
+	else if (!*pin->terms.cgroup && *pin->cgroup_problem.message)
+		subject->why_elsewhere = pin->cgroup_problem.message;
+	return 0;
+}
+
+int cw_pins_add_subjects(const struct cw_pins *pins, struct cw_subjects *subjects)
+{
+	cw_pins_foreach(pin, pins)
+		if (cw_pin_is_in_force(pin) && add_subject(pin, subjects) < 0)
+			return -ENOMEM;
+	cw_workloads_foreach(one, &pins->declared) {
+		const struct cw_identity identity = cw_pin_identity(&one->spec.workload);
+		struct cw_subject *subject;
+
+		if (!*one->problem.message || cw_pins_find(pins, &one->spec.workload))
+			continue;
+		subject = cw_subjects_get(subjects, &identity);
+		if (!subject)
+			return -ENOMEM;
+		subject->shortage = one->problem.message;
+	}
+	return 0;
 }
 
 const char *cw_pins_workloads_problem(const struct cw_pins *pins)
@@ -183,8 +230,8 @@ int cw_pins_new(struct event_base *base, const struct cw_pins_config *config,
 	CW_AUTO(cw_workloads_clear) struct cw_workloads workloads = { 0 };
 	int r;
 
-	if (!pins ||
-	    !(pins->period_timer = cw_event_every(base, config->period_ns, on_period, pins)))
+	if (!pins || (!config->only_tries && !(pins->period_timer = cw_event_every(
+						       base, config->period_ns, on_period, pins))))
 		return cw_fail_oom(error);
 	for (enum cw_pin_kind kind = 0; kind < CW_PIN_KIND_COUNT; kind++) {
 		const struct cw_engine_info *engine = cw_pin_kind_of(kind)->engine;

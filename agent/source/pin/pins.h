@@ -9,6 +9,7 @@
 #include "model/incident.h"
 #include "model/pin.h"
 #include "model/request.h"
+#include "model/subject.h"
 #include "source/cgroup_events.h"
 
 struct cw_pins;
@@ -18,8 +19,8 @@ struct cw_pins_result {
 	uint64_t ticket; /* as it was given with the command */
 	int code;        /* 0, or -errno if nothing has changed */
 	struct cw_error error;
-	json_t *reply;      /* has `warnings`, unless the command has failed */
-	uint64_t pinned_ns; /* when `pin` gave the CPUs; else 0 */
+	json_t *reply; /* has `warnings`, unless the command has failed */
+	bool is_pin;
 	uint64_t cgroup_id; /* of what it pinned, if that runs */
 };
 
@@ -35,6 +36,7 @@ struct cw_pins_config {
 	bool workloads_may_be_missing;
 	bool tolerates_bad_workloads; /* at its start, as it always does later */
 	bool reads_labels;
+	bool only_tries; /* nothing is kept in step, and nothing is written */
 	uint64_t period_ns;
 
 	bool (*may_write)(void *context);
@@ -42,6 +44,8 @@ struct cw_pins_config {
 	void (*cgroups_changed)(void *context); /* those of cw_pins_cgroups(), or their cpusets */
 	void (*report)(void *context, const struct cw_incident *incident);
 	void (*started)(void *context);
+	/* A change waits while this says so, until cw_pins_go_on(). */
+	bool (*is_surveying)(void *context);
 	bool (*is_awaited)(void *context, uint64_t ticket);
 	void (*finished)(void *context, const struct cw_pins_result *result);
 	void *context;
@@ -55,7 +59,8 @@ int cw_pins_new(struct event_base *base, const struct cw_pins_config *config, st
 		struct cw_error *error);
 void cw_pins_free(struct cw_pins **pins);
 
-/* Takes back the CPUs that are on record. It comes before the other sources. */
+/* Takes back the CPUs that are on record. It comes before the other sources. Without `events`, it
+ * looks only once. */
 int cw_pins_adopt(struct cw_pins *pins, struct cw_cgroup_events *events, struct cw_error *error);
 /* Once all that runs is known: takes up the workloads files, and then calls `started`. */
 void cw_pins_start(struct cw_pins *pins);
@@ -72,11 +77,24 @@ void cw_pins_doubt(struct cw_pins *pins, uint64_t cgroup_id);
  * Each begins a command, whose result goes to `finished` from the event loop, or fails at once. A
  * command that is no longer awaited is not carried out. Nobody awaits the ticket 0.
  */
-int cw_pins_pin(struct cw_pins *pins, const struct cw_pin_spec *spec, uint64_t ticket,
-		struct cw_error *error);
+int cw_pins_pin(struct cw_pins *pins, const struct cw_pin_spec *spec, bool is_trial,
+		uint64_t ticket, struct cw_error *error);
 int cw_pins_unpin(struct cw_pins *pins, const struct cw_pin_workload *workload, uint64_t ticket,
 		  struct cw_error *error);
 int cw_pins_reload(struct cw_pins *pins, uint64_t ticket, struct cw_error *error);
+/* Says what a reload of those files would do. Its reply also has the lists `pins` and `refusals`.
+ */
+int cw_pins_try_workloads(struct cw_pins *pins, const char *path, uint64_t ticket,
+			  struct cw_error *error);
+void cw_pins_go_on(struct cw_pins *pins);
+
+/* Whether a container of Podman's could be one to pin. */
+bool cw_pins_need_hook(const struct cw_pins *pins);
+/*
+ * Places a container of Podman's whose program is about to begin, if it is to be pinned. Returns
+ * false if that takes a `description`, which may be NULL.
+ */
+bool cw_pins_place_starting(struct cw_pins *pins, const char *id, json_t *description);
 
 /* Whether systemd is reading drop-ins that a change would now overtake. */
 bool cw_pins_are_being_told(const struct cw_pins *pins);
@@ -86,6 +104,10 @@ void cw_pins_reload_later(struct cw_pins *pins);
 
 /* A list, for `status`. */
 json_t *cw_pins_json(const struct cw_pins *pins);
+/* They borrow from the pins. Returns 0 or -ENOMEM. */
+int cw_pins_add_subjects(const struct cw_pins *pins, struct cw_subjects *subjects);
+/* The target of the container that has this cgroup, or NULL. It lasts until the next event. */
+const char *cw_pins_name_container(const struct cw_pins *pins, const char *cgroup);
 /* Why the workloads files were not all taken up when they were last read, or NULL. */
 const char *cw_pins_workloads_problem(const struct cw_pins *pins);
 

@@ -80,6 +80,25 @@ int cw_pins_reload(struct cw_pins *pins, uint64_t ticket, struct cw_error *error
 	return r;
 }
 
+int cw_pins_try_workloads(struct cw_pins *pins, const char *path, uint64_t ticket,
+			  struct cw_error *error)
+{
+	CW_AUTO(cw_workloads_clear) struct cw_workloads workloads = { 0 };
+	int r = cw_workloads_read(&workloads, path, false, error);
+	struct cw_pin_job *job;
+
+	if (r < 0)
+		return r;
+	/* Whoever asks has read the files too. */
+	json_decref(CW_TAKE_PTR(workloads.remarks));
+	job = begin(pins, &workloads, ticket, CW_PIN_PATIENCE_NS);
+	if (!job)
+		return cw_fail_oom(error);
+	job->carry_out = cw_declarations_try;
+	job->is_trial = job->is_lenient = true;
+	return 0;
+}
+
 void cw_pins_mark_started(struct cw_pins *pins)
 {
 	if (!CW_TAKE(pins->has_started, true))

@@ -7,6 +7,7 @@
 #include "cgroup/attribute.h"
 #include "cgroup/cgroup.h"
 #include "cgroup/restore.h"
+#include "source/pin/affinity.h"
 
 #define MARK_SIZE (CW_CGROUP_PATH_SIZE + CW_NAME_SIZE)
 
@@ -35,7 +36,7 @@ static bool note_controllers(const struct cw_pin *pin)
 	return is_missing;
 }
 
-void cw_pin_prepare_cgroup(const struct cw_pin *pin, struct cw_affinities *affinities)
+void cw_pin_prepare_cgroup(struct cw_pin *pin, struct cw_affinities *affinities)
 {
 	const struct cw_pins_config *config = &pin->pins->config;
 	CW_AUTO_CLOSE int fd = open_cgroup(pin->pins, pin->terms.cgroup);
@@ -43,6 +44,8 @@ void cw_pin_prepare_cgroup(const struct cw_pin *pin, struct cw_affinities *affin
 
 	if (fd < 0)
 		return;
+	cw_pin_note_affinity(pin, fd,
+			     !cw_pins_read_mark(pin->pins, fd, &(struct cw_pin_workload){ 0 }));
 	snprintf(mark, sizeof(mark), "%s\n%s", config->trees->run_base,
 		 pin->terms.spec.workload.text);
 	(void)cw_attribute_write(fd, CW_ATTRIBUTE_PIN, mark);
@@ -109,20 +112,9 @@ static bool has_other_pin(const struct cw_pin *pin, const char *ancestor)
 	return false;
 }
 
-static int uses_cpuset(int dir_fd, CW_UNUSED const char *path, void *all)
-{
-	struct cw_cpuset cpus = { 0 }, nodes = { 0 };
-
-	(void)cw_cgroup_read_cpus_at(dir_fd, "cpuset.cpus", &cpus);
-	(void)cw_cgroup_read_cpus_at(dir_fd, "cpuset.mems", &nodes);
-	return !cw_cpuset_is_empty(&nodes) ||
-	       (!cw_cpuset_is_empty(&cpus) && !cw_cpuset_equal(&cpus, all));
-}
-
 /* Where anyone else has begun to use the controller, it stays. */
-static void take_controller_back(const struct cw_pin *pin, struct cw_cpuset *all)
+static void take_controller_back(const struct cw_pin *pin)
 {
-	const struct cw_cgroup_visitor visitor = { .enter = uses_cpuset, .context = all };
 	CW_AUTO(cw_affinities_restore) struct cw_affinities affinities = { 0 };
 	const struct cw_pins_config *config = &pin->pins->config;
 	char path[CW_CGROUP_PATH_SIZE], note[16];
@@ -135,7 +127,7 @@ static void take_controller_back(const struct cw_pin *pin, struct cw_cpuset *all
 		if (fd < 0 || cw_attribute_read(fd, CW_ATTRIBUTE_ENABLED, note, sizeof(note)) < 0)
 			continue;
 		cw_affinities_save(&affinities, config->hierarchy, config->trees);
-		if (cw_cgroup_walk(fd, path, &visitor) == 0)
+		if (!cw_cgroup_cpuset_is_used_below(config->hierarchy, path))
 			(void)cw_file_write(fd, "cgroup.subtree_control", "-cpuset");
 		cw_attribute_remove(fd, CW_ATTRIBUTE_ENABLED);
 	}
@@ -179,7 +171,9 @@ int cw_pin_restore_cgroup(const struct cw_pin *pin, const struct cw_cpuset *cpus
 		r = cw_fail(error, -EIO, "%s", restoration.first_failure.message);
 	if (r < 0)
 		return r;
-	take_controller_back(pin, &all);
+	take_controller_back(pin);
+	cw_pin_restore_affinity(pin, fd);
+	cw_attribute_remove(fd, CW_ATTRIBUTE_PLACED);
 	cw_attribute_remove(fd, CW_ATTRIBUTE_PIN);
 	return 0;
 }

@@ -7,7 +7,7 @@
  * Comes before the first write. It marks the cgroup as the pin's, so that it is found even with the
  * record lost, and saves the host's `affinities` if the write would cost those.
  */
-void cw_pin_prepare_cgroup(const struct cw_pin *pin, struct cw_affinities *affinities);
+void cw_pin_prepare_cgroup(struct cw_pin *pin, struct cw_affinities *affinities);
 
 /* Returns whether this agent has marked the cgroup, and if so for which workload. */
 bool cw_pins_read_mark(const struct cw_pins *pins, int dir_fd, struct cw_pin_workload *workload);

@@ -4,16 +4,9 @@
 
 #include "cgroup/cgroup.h"
 
-static bool is_rootless(const char *path)
-{
-	const char *manager = strstr(path, "/user@");
-
-	return manager && strstr(manager, ".service/");
-}
-
 bool cw_pins_may_contain(const struct cw_pins *pins, const char *path)
 {
-	return !cw_trees_contain(pins->config.trees, path) && !is_rootless(path);
+	return !cw_trees_contain(pins->config.trees, path) && !cw_cgroup_is_rootless(path);
 }
 
 static bool holds_agent(const struct cw_hierarchy *hierarchy, const char *path)
@@ -48,7 +41,7 @@ int cw_pin_check_cgroup(const struct cw_pin *pin, const char *path, struct cw_er
 			       "cgroup %.500s is in or above the pods of kubelet or of 'cpuwarden "
 			       "run', which are placed by their requests",
 			       path);
-	if (is_rootless(path))
+	if (cw_cgroup_is_rootless(path))
 		return cw_fail(
 			error, -EPERM,
 			"cgroup %.500s is rootless: it belongs to a user's own systemd, which "

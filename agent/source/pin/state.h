@@ -3,6 +3,7 @@
 
 #include "base/index.h"
 #include "base/retry.h"
+#include "cgroup/device_filter.h"
 #include "cgroup/unit_settings.h"
 #include "kernel/affinities.h"
 #include "source/pin/pins.h"
@@ -27,9 +28,11 @@ struct cw_pin_terms {
 	enum cw_pin_state state;
 	struct cw_pin_spec spec;
 	enum cw_pin_origin origin;
-	struct cw_cpuset cpus;            /* the last that were all it asked for */
-	char cgroup[CW_CGROUP_PATH_SIZE]; /* where it runs or last ran; empty if not known */
-	bool delegates;                   /* a unit that may move its tasks elsewhere */
+	struct cw_cpuset cpus;              /* the last that were all it asked for */
+	char cgroup[CW_CGROUP_PATH_SIZE];   /* where it runs or last ran; empty if not known */
+	bool delegates;                     /* a unit that may move its tasks elsewhere */
+	struct cw_cpuset managers_affinity; /* what its manager would give it without the pin */
+	bool chooses_affinity;              /* a narrow one is then no mere inheritance */
 	struct cw_holding outcome;
 };
 
@@ -39,6 +42,8 @@ struct cw_pin_findings {
 	char cgroup[CW_CGROUP_PATH_SIZE];
 	bool delegates;
 	struct cw_unit_cpus own_cpus;
+	struct cw_error why_elsewhere; /* its real processes are not in its cgroup; else empty */
+	bool may_leave;                /* that can come about at any time */
 };
 
 TAILQ_HEAD(cw_pin_calls, cw_pin_call);
@@ -48,6 +53,7 @@ struct cw_pin_call {
 	struct cw_pins *pins;
 	struct cw_pin *pin; /* NULL for a question */
 	bool may_be_absent; /* the workload need not exist yet */
+	bool is_optional;   /* without an answer, nothing is found and nothing fails */
 	uint64_t begun_ns;
 
 	bool is_pending;
@@ -69,10 +75,12 @@ struct cw_pin {
 	struct cw_pin_terms terms;
 	uint64_t change_id; /* of the last change to it */
 
-	uint64_t cgroup_id;    /* 0 unless its cgroup is tracked */
-	uint64_t set_up_by_ns; /* until then its manager may write the cpuset; else 0 */
-	bool is_unmarked;      /* it was tracked while nothing could be written */
-	bool is_spared;        /* the shields know of its cgroup */
+	uint64_t cgroup_id;         /* 0 unless its cgroup is tracked */
+	uint64_t set_up_by_ns;      /* until then its manager may write the cpuset; else 0 */
+	bool is_unmarked;           /* it was tracked while nothing could be written */
+	bool is_spared;             /* the shields know of its cgroup */
+	uint64_t placed_id;         /* of the last cgroup that its manager has made on its CPUs */
+	struct cw_cpuset inherited; /* an affinity that is not to hide any of its CPUs, or none */
 	struct cw_error cgroup_problem;
 
 	struct cw_pin_call call;
@@ -82,6 +90,8 @@ struct cw_pin {
 	bool is_overridden; /* a reload has left its manager with `overriding_cpus` for it */
 	struct cw_cpuset overriding_cpus;
 	struct cw_error manager_problem;
+	struct cw_error why_elsewhere;
+	bool may_leave;
 
 	bool has_label; /* a container that is pinned by its name, and would else be by `label` */
 	struct cw_pin_spec label;
@@ -93,6 +103,7 @@ struct cw_pin_reloader {
 	struct event *timer;
 	struct cw_unit_query query;
 	struct cw_affinities affinities;
+	struct cw_device_filters filters;
 };
 
 struct cw_pins {

@@ -4,6 +4,8 @@
 
 #include "base/clock.h"
 #include "cgroup/cgroup.h"
+#include "source/pin/affinity.h"
+#include "source/pin/container_cgroup.h"
 #include "source/pin/containers.h"
 #include "source/pin/kind.h"
 #include "source/pin/pin.h"
@@ -22,6 +24,8 @@ struct cw_container_info cw_pin_info(const struct cw_pin *pin)
 		.qos = CW_QOS_GUARANTEED,
 		.demand = cw_demand_near_devices(&terms->spec.demand),
 		.keeps_quota = true,
+		.heeds_choices = true,
+		.is_pin = true,
 		.manager_is_told = ops->tell,
 		.may_move_tasks = terms->delegates,
 		.is_starting = pin->set_up_by_ns,
@@ -65,7 +69,7 @@ void cw_pin_move(struct cw_pin *pin, const char *path)
 	cw_retry_now(&pin->pins->check);
 }
 
-static int start(struct cw_pin *pin, int fd, uint64_t made_ns, struct cw_error *error)
+static int start(struct cw_pin *pin, int fd, uint64_t id, uint64_t made_ns, struct cw_error *error)
 {
 	CW_AUTO(cw_affinities_restore) struct cw_affinities affinities = { 0 };
 	const struct cw_container_info info = cw_pin_info(pin);
@@ -77,24 +81,36 @@ static int start(struct cw_pin *pin, int fd, uint64_t made_ns, struct cw_error *
 	/* It has run for no longer than it has existed. A unit was placed by systemd. */
 	if (made_ns && !info.manager_is_told)
 		request.running_since_ns = request.has_tasks ? made_ns : cw_now();
+	request.was_placed = id == pin->placed_id;
 	pin->is_unmarked = !cw_pins_may_write(pin->pins);
 	if (!pin->is_unmarked)
 		cw_pin_prepare_cgroup(pin, &affinities);
 	r = cw_emit(&pin->pins->config.sink, &request, &answer);
 	pin->cgroup_id = answer.cgroup_id;
+	cw_pin_widen_affinity(pin);
 	if (r < 0 && cw_pin_check_ancestors(pin, error) == 0)
 		*error = answer.refusal.error;
 	return cw_cgroup_is_gone(r) ? 0 : r;
 }
 
-static int take_charge(struct cw_pin *pin, int fd, uint64_t made_ns, struct cw_error *error)
+/* Before the sync, a cgroup that no agent has marked was made while none ran. */
+static bool was_placed_by_manager(const struct cw_pin *pin, int fd, uint64_t made_ns)
+{
+	return cw_pin_ops(pin)->tell &&
+	       (made_ns || (!pin->pins->is_synced &&
+			    !cw_pins_read_mark(pin->pins, fd, &(struct cw_pin_workload){ 0 })));
+}
+
+static int take_charge(struct cw_pin *pin, int fd, uint64_t id, uint64_t made_ns,
+		       struct cw_error *error)
 {
 	int r;
 
 	cw_pin_detach(pin);
 	if (cw_pin_must_wait(pin))
 		return 0;
-	if (!pin->is_spared)
+	/* While it was gone, the shield may have narrowed the service that it runs in. */
+	if (!pin->is_spared || !cw_unit_of_cgroup(pin->terms.cgroup))
 		cw_pins_announce_cgroups(pin->pins);
 	/* On v2 the write would succeed, and put it on all of its parent's CPUs. */
 	r = cw_pin_check_ancestors(pin, error);
@@ -106,7 +122,9 @@ static int take_charge(struct cw_pin *pin, int fd, uint64_t made_ns, struct cw_e
 		pin->is_untold = true;
 		cw_pins_step_soon(pin->pins);
 	}
-	return start(pin, fd, made_ns, error);
+	if (was_placed_by_manager(pin, fd, made_ns))
+		pin->placed_id = id;
+	return start(pin, fd, id, made_ns, error);
 }
 
 static int attach(struct cw_pin *pin, uint64_t made_ns, struct cw_error *error)
@@ -126,12 +144,15 @@ static int attach(struct cw_pin *pin, uint64_t made_ns, struct cw_error *error)
 		return 0;
 	}
 	if (id != pin->cgroup_id)
-		return take_charge(pin, fd, made_ns, error);
-	if (is_set_up)
+		return take_charge(pin, fd, id, made_ns, error);
+	/* By now its processes show whether they stay. */
+	if (is_set_up) {
 		pin->set_up_by_ns = 0;
+		pin->is_untold = true;
+	}
 	if (is_set_up || *pin->cgroup_problem.message ||
 	    (pin->is_unmarked && cw_pins_may_write(pin->pins)))
-		return start(pin, fd, 0, error);
+		return start(pin, fd, id, 0, error);
 	return 0;
 }
 
@@ -197,7 +218,8 @@ void cw_pins_take_event(const struct cw_cgroup_event *event, void *context)
 
 static bool visit(const char *path, void *pins)
 {
-	return cw_pins_may_contain(pins, path) && !note_made(pins, path, 0);
+	return cw_pins_may_contain(pins, path) &&
+	       (!note_made(pins, path, 0) || cw_container_cgroup_is_pods(path));
 }
 
 void cw_pins_scan(void *context)

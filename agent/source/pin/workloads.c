@@ -41,7 +41,7 @@ static bool is_known_key(const char *key)
 	for (enum cw_tunable tunable = 0; tunable < CW_TUNING_OPTIONS; tunable++)
 		if (strcmp(key, cw_tunables[tunable].name) == 0)
 			return true;
-	return cw_text_has_word("target cpus cpuset devices", key);
+	return cw_text_has_word("target cpus cpuset devices force", key);
 }
 
 static int read_spec(struct cw_field entry, struct cw_pin_spec *spec, struct cw_error *error)
@@ -49,6 +49,7 @@ static int read_spec(struct cw_field entry, struct cw_pin_spec *spec, struct cw_
 	struct cw_field workload = cw_field_member(entry, "target");
 	struct cw_field cpus = cw_field_member(entry, "cpus");
 	struct cw_field cpuset = cw_field_member(entry, "cpuset");
+	struct cw_field force = cw_field_member(entry, "force");
 
 	if (!json_is_object(entry.value))
 		return cw_field_fail(entry, error,
@@ -58,7 +59,7 @@ static int read_spec(struct cw_field entry, struct cw_pin_spec *spec, struct cw_
 			return cw_field_fail(
 				cw_field_member(entry, key), error,
 				"unknown key '%.100s'; a workload has a target, cpus or "
-				"a cpuset, and perhaps devices and the tuning options of "
+				"a cpuset, and perhaps devices, force and the tuning options of "
 				"'cpuwarden pin'",
 				CW_PRINTABLE(key));
 	if (cw_field_expect(workload, JSON_STRING, error) < 0 ||
@@ -74,6 +75,10 @@ static int read_spec(struct cw_field entry, struct cw_pin_spec *spec, struct cw_
 		return cw_field_fail(cpus, error, "%s", error->message);
 	if (cw_pin_spec_read_cpus(spec, "", cw_field_text(cpus), cw_field_text(cpuset), error) < 0)
 		return cw_field_fail(cpuset, error, "%s", error->message);
+	if (cw_field_expect(force, JSON_STRING, error) < 0)
+		return -EINVAL;
+	if (cw_pin_spec_read_force(spec, "", cw_field_text(force), error) < 0)
+		return cw_field_fail(force, error, "%s", error->message);
 	return read_tuning(entry, &spec->demand.tuning, error)
 		       ?: read_devices(cw_field_member(entry, "devices"), spec, error);
 }

@@ -4,6 +4,17 @@
 
 #include "base/json.h"
 
+/* Its first words are enough, since a launcher comes before the program. */
+static void read_own_choices(const json_t *request, struct cw_unit_cpus *own)
+{
+	char *argv[CW_RUN_MAX_WORDS + 1] = { NULL };
+
+	for (size_t i = 0; i < CW_RUN_MAX_WORDS; i++)
+		argv[i] = (char *)json_string_value(json_array_get(cw_json_at(request, "argv"), i));
+	own->command = cw_command_read(argv);
+	(void)cw_json_to_cpuset(cw_json_at(request, "memory_nodes"), &own->memory_nodes);
+}
+
 int cw_control_read_run(const json_t *request, struct cw_run_request *run, struct cw_error *error)
 {
 	bool is_resize = strcmp(cw_json_text(request, "command"), "resize") == 0;
@@ -18,6 +29,7 @@ int cw_control_read_run(const json_t *request, struct cw_run_request *run, struc
 		.memory = json_integer_value(cw_json_at(request, "memory")),
 		.in_real_time = json_is_true(cw_json_at(request, "realtime")),
 	};
+	read_own_choices(request, &run->own);
 	r = cw_demand_from_json(request, CW_AMOUNT_MILLI, demand, error);
 	if (r < 0)
 		return cw_fail(error, r, "the request is malformed: %s", error->message);

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "cgroup/cgroup.h"
 #include "cgroup/owned_cgroup.h"
+#include "kernel/choices.h"
 #include "kernel/process.h"
 #include "source/run/internal.h"
 
@@ -23,7 +24,7 @@ static struct cw_workload *workload_new(struct cw_run *run)
 		return NULL;
 	workload->run = run;
 	workload->pidfd = -1;
-	workload->info.is_new = true;
+	workload->info.is_new = workload->info.heeds_choices = true;
 	workload->info.tree_length = strlen(run->top);
 	(void)cw_text_copy(workload->info.identity.namespace, CW_NAME_SIZE, CW_HOST_NAMESPACE);
 	return workload;
@@ -258,6 +259,7 @@ static int describe(struct cw_workload *workload, const struct cw_run_request *r
 		    struct cw_error *error)
 {
 	struct cw_container_info *info = &workload->info;
+	struct cw_process_stat stat = { 0 };
 	const struct cw_workload *mate;
 	int r = 0;
 
@@ -282,7 +284,8 @@ static int describe(struct cw_workload *workload, const struct cw_run_request *r
 	workload->departures = cw_bpf_departures(workload->run->config.bpf);
 	r = cw_run_watch_process(workload, request->pid, on_exit_seen);
 	if (r == 0)
-		r = cw_process_start_time(request->pid, &info->created);
+		r = cw_process_read_stat(request->pid, &stat);
+	info->created = stat.start_ticks;
 	if (r < 0)
 		return cw_fail(
 			error, r,
@@ -321,13 +324,20 @@ static int join(void *context, struct cw_error *error)
 				    error);
 }
 
-static int launch(struct cw_workload *workload, bool in_real_time, struct cw_answer *answer)
+static int launch(struct cw_workload *workload, const struct cw_run_request *request,
+		  struct cw_answer *answer)
 {
-	struct cw_batch_item item = { CW_ACTION_ADMIT, &workload->info, .has_cgroup = true };
+	CW_AUTO(cw_choices_clear) struct cw_choices own = { 0 };
+	struct cw_batch_item item = { CW_ACTION_ADMIT,        &workload->info,
+				      .has_cgroup = true,     .own_choices = &own,
+				      .caller = request->pid, .warnings = request->warnings };
 	struct cw_batch batch = { &item, 1, .steps = { .record = record_launch, .complete = join },
-				  .context = &(struct launch){ workload, in_real_time } };
-	int r = cw_emit_batch(&workload->run->config.sink, &batch, answer);
+				  .context = &(struct launch){ workload, request->in_real_time } };
+	int r;
 
+	if (cw_choices_add_unit(&own, request->name, workload->info.cgroup, &request->own) < 0)
+		return cw_fail_oom(&answer->refusal.error);
+	r = cw_emit_batch(&workload->run->config.sink, &batch, answer);
 	workload->cgroup_id = answer->cgroup_id;
 	workload->is_tracked = answer->cgroup_id;
 	return r;
@@ -385,7 +395,7 @@ int cw_run_start(struct cw_run *run, const struct cw_run_request *request, struc
 	if (r < 0)
 		return r;
 	origin_id = cw_bpf_record_of(run->config.bpf, workload->pidfd).container_id;
-	r = launch(workload, request->in_real_time, answer);
+	r = launch(workload, request, answer);
 	if (r < 0)
 		return r;
 	(void)CW_TAKE_PTR(workload);

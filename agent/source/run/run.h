@@ -4,10 +4,13 @@
 #include <event2/event.h>
 
 #include "cgroup/trees.h"
+#include "cgroup/unit.h"
 #include "kernel/bpf.h"
 #include "model/request.h"
 
 #define CW_RUN_MAX_MILLI (CW_MAX_CPUS * 1000)
+/* Of its command line, in a request. */
+#define CW_RUN_MAX_WORDS 16
 
 struct cw_run;
 
@@ -34,6 +37,8 @@ struct cw_run_request {
 	int64_t memory; /* 0 for no limit */
 	bool in_real_time;
 	pid_t pid;
+	struct cw_unit_cpus own; /* what its command line and its memory policy ask for */
+	json_t *warnings;        /* a list to add to, or NULL */
 };
 
 /* Locks the tree, if there is one, against other agents. Changes nothing. */

@@ -3,6 +3,7 @@
 
 #include "cgroup/cgroup.h"
 #include "cgroup/owned_cgroup.h"
+#include "kernel/affinities.h"
 #include "source/run/internal.h"
 
 int cw_run_tree_open(struct cw_run *run, bool make, struct cw_error *error)
@@ -17,6 +18,9 @@ int cw_run_tree_open(struct cw_run *run, bool make, struct cw_error *error)
 		return cw_fail(error, fd, "cannot open cgroup %s: %s", run->top, strerror(-fd));
 	r = cw_owned_cgroup_init(hierarchy, error);
 	if (r == 0 && fd < 0) {
+		CW_AUTO(cw_affinities_restore) struct cw_affinities affinities = { 0 };
+
+		cw_affinities_save_for_controller(&affinities, hierarchy, run->config.trees);
 		r = cw_owned_cgroup_make(hierarchy, run->top, false, error);
 		fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, run->top);
 	}

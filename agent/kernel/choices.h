@@ -1,0 +1,34 @@
+/* Finds what has chosen CPUs or memory nodes. Each function returns 0 or -errno. */
+#pragma once
+
+#include "cgroup/hierarchy.h"
+#include "cgroup/unit.h"
+#include "model/choice.h"
+
+struct cw_choice_search {
+	const struct cw_hierarchy *hierarchy;
+	bool with_threads;
+	pid_t except; /* a thread to pass over, or 0 */
+	bool (*should_enter)(const char *cgroup, void *context);
+	/* Replaces a cpuset that the agent has written by what it was before. */
+	void (*recall)(const char *cgroup, struct cw_cpuset *cpus, void *context);
+	/* What people call the container in that cgroup, or NULL. */
+	const char *(*name)(const char *cgroup, void *context);
+	void *context;
+};
+
+/* Cpusets and affinities. Add the units' choices first, since those explain their threads'. */
+int cw_choices_find(struct cw_choices *choices, const struct cw_choice_search *search);
+
+/* Where one workload's memory is bound to be, or mostly is. */
+int cw_choices_find_memory(struct cw_choices *choices, const struct cw_choice_search *search,
+			   const char *cgroup);
+
+int cw_choices_add_unit(struct cw_choices *choices, const char *name, const char *cgroup,
+			const struct cw_unit_cpus *settings);
+
+/* The CPUs of those NUMA nodes, by the kernel's ids. */
+struct cw_cpuset cw_kernel_cpus_of_nodes(const struct cw_cpuset *nodes);
+
+/* The nodes to which a process's memory policy keeps it. Empty if it has no such policy. */
+struct cw_cpuset cw_process_memory_nodes(pid_t pid);

@@ -1,0 +1,93 @@
+#include "kernel/threads.h"
+
+#include <string.h>
+
+#include "base/file.h"
+#include "cgroup/cgroup.h"
+#include "kernel/process.h"
+
+#define LIST_LIMIT (64 * 1024 * 1024)
+/* Any user with a session can make cgroups without end. */
+#define CGROUP_LIMIT 20000
+
+struct walk {
+	const struct cw_hierarchy *hierarchy;
+	const struct cw_thread_visitor *visitor;
+};
+
+int cw_effective_cpus(const struct cw_hierarchy *hierarchy, const char *cgroup,
+		      struct cw_cpuset *cpus)
+{
+	char path[CW_CGROUP_PATH_SIZE];
+	int r;
+
+	(void)cw_text_copy(path, sizeof(path), cgroup);
+	do {
+		CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, path);
+
+		if (fd < 0)
+			return fd;
+		r = cw_cgroup_read_cpus_at(fd, cw_cgroup_effective_file(hierarchy), cpus);
+	} while (r == -ENOENT && cw_cgroup_path_ascend(path));
+	return r;
+}
+
+bool cw_thread_has_asked_for(const struct cw_thread *thread, const struct cw_cpuset *request)
+{
+	struct cw_cpuset granted = cw_cpuset_and(request, thread->cpuset);
+
+	return cw_cpuset_equal(&granted, &thread->affinity);
+}
+
+static int visit(int dir_fd, const char *path, void *context)
+{
+	const struct walk *walk = context;
+	const struct cw_thread_visitor *visitor = walk->visitor;
+	const char *file = cw_hierarchy_is_v2(walk->hierarchy) ? "cgroup.threads" : "tasks";
+	int r = visitor->enter ? visitor->enter(dir_fd, path, visitor->context) : 0;
+	struct cw_cpuset cpuset;
+	struct cw_thread thread = { .cgroup = path, .cpuset = &cpuset };
+	CW_AUTO_FREE char *list = NULL;
+
+	if (r != 0 || !visitor->found)
+		return r;
+	r = cw_file_read(dir_fd, file, LIST_LIMIT, &list, NULL);
+	if (r < 0 || !*list || (r = cw_effective_cpus(walk->hierarchy, path, &cpuset)) < 0)
+		return cw_is_shortage(r) ? r : 0;
+	for (char *rest = list, *id; r == 0 && (id = strsep(&rest, "\n")) && *id;) {
+		thread.tid = (pid_t)strtol(id, NULL, 10);
+		thread.first_tid = thread.first_tid ?: thread.tid;
+		/* The kernel lists one that has just exited as 0, which would mean the caller. */
+		if (thread.tid > 0 && cw_thread_get_affinity(thread.tid, &thread.affinity) == 0)
+			r = visitor->found(&thread, visitor->context);
+	}
+	return r;
+}
+
+static bool should_enter(const char *path, void *context)
+{
+	const struct walk *walk = context;
+	const struct cw_thread_visitor *visitor = walk->visitor;
+	struct cw_cpuset cpuset;
+
+	if (visitor->should_enter && !visitor->should_enter(path, visitor->context))
+		return false;
+	return !visitor->reaching || cw_effective_cpus(walk->hierarchy, path, &cpuset) < 0 ||
+	       cw_cpuset_overlaps(&cpuset, visitor->reaching);
+}
+
+int cw_threads_walk(const struct cw_hierarchy *hierarchy, const char *cgroup,
+		    const struct cw_thread_visitor *visitor)
+{
+	CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, cgroup);
+	struct walk walk = { hierarchy, visitor };
+	const struct cw_cgroup_visitor cgroups = { visit, .should_enter = should_enter,
+						   .context = &walk,
+						   .budget = &(unsigned int){ CGROUP_LIMIT } };
+
+	if (fd < 0)
+		return fd;
+	return visit(fd, cgroup, &walk)
+		       ?: visitor->is_shallow ? 0
+					      : cw_cgroup_walk(fd, cgroup, &cgroups);
+}

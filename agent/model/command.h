@@ -1,0 +1,27 @@
+/* What a command line says of where its work will run. */
+#pragma once
+
+#include "base/cpuset.h"
+#include "base/text.h"
+
+/* { 0 } says nothing. */
+struct cw_command {
+	/* It runs its program through taskset or numactl. */
+	const char *launcher;
+	struct cw_cpuset cpus;
+	bool needs_all_cpus; /* the launcher fails if it cannot have one of them */
+	struct cw_cpuset cpu_nodes, memory_nodes;
+
+	/* It is only the client of a container engine. */
+	const char *client;
+	char target[CW_NAME_SIZE]; /* what to pin in its place, such as "docker/NAME" */
+
+	bool keeps_container; /* it starts one within its own cgroup, as Quadlet does */
+	bool does_nothing;
+};
+
+/* `argv` ends with NULL. The words of a script, as after sh -c, count too. */
+struct cw_command cw_command_read(char *const *argv);
+
+/* What to pin in place of a program that is an engine's client, or NULL for any other. */
+const char *cw_client_target(const char *program);

@@ -1,0 +1,41 @@
+/* A workload that asks for CPUs, and what the agent believes of it. The kernel has the last word.
+ */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/cpuset.h"
+#include "model/identity.h"
+
+#define CW_PLACED_UNKNOWN (-1)
+
+/* It borrows its texts. */
+struct cw_subject {
+	struct cw_identity identity;
+	const char *cgroup; /* may be empty */
+	struct cw_cpuset own, mixed;
+	const char *shortage;      /* why it has fewer CPUs than it asks for, or NULL */
+	const char *why_elsewhere; /* why its real processes are not in its cgroup, or NULL */
+	/* In clock ticks since boot. A process that started by then has run on other CPUs. */
+	int64_t placed_ticks;
+
+	json_t *conditions;
+};
+
+/* { 0 } is empty. */
+struct cw_subjects {
+	struct cw_subject *each;
+	size_t count;
+};
+
+#define cw_subjects_foreach(subject, subjects)                                                     \
+	for (struct cw_subject * (subject) = (subjects)->each;                                     \
+	     (subject) && (subject) < (subjects)->each + (subjects)->count; (subject)++)
+
+/* The one of that identity, which is added if need be. Returns NULL for want of memory. */
+struct cw_subject *cw_subjects_get(struct cw_subjects *subjects,
+				   const struct cw_identity *identity);
+/* A NULL `name` fits any. Returns NULL if there is none. */
+struct cw_subject *cw_subjects_find(const struct cw_subjects *subjects, const char *pod_uid,
+				    const char *name);
+void cw_subjects_clear(struct cw_subjects *subjects);

@@ -1,0 +1,7 @@
+/* The kernel's threads are in no cpuset that can be narrowed, but many have an affinity that can.
+ */
+#pragma once
+
+#include "shield/pass.h"
+
+int cw_shield_kernel_threads(struct cw_shield_pass *pass, struct cw_error *error);

@@ -1,0 +1,74 @@
+#include "source/pin/advice.h"
+
+#include "base/json.h"
+#include "cgroup/cgroup.h"
+#include "policy/locality.h"
+
+static bool is_far_from_devices(const struct cw_pins *pins, const struct cw_pin_terms *terms,
+				const struct cw_cpuset *before, struct cw_error *text)
+{
+	const struct cw_demand *demand = &terms->spec.demand;
+	const char *cause = cw_locality_cause(&demand->cpuset);
+
+	if (!cause && cw_cpuset_overlaps(before, &terms->cpus))
+		cause = "but it had them already; unpin it first to move it";
+	return cw_locality_is_poor(pins->config.topology, &terms->cpus, cause, demand->device_nodes,
+				   demand->device_count, text);
+}
+
+static bool has_low_quota(const struct cw_pins *pins, const struct cw_pin_terms *terms,
+			  const struct cw_pin_findings *found, struct cw_error *text)
+{
+	int count = cw_cpuset_count(&terms->cpus);
+	int64_t milli = found ? (int64_t)found->own_cpus.quota_milli : 0;
+
+	if (cw_cgroup_quota_is_below(pins->config.hierarchy, terms->cgroup, count, text))
+		return true;
+	cw_error_format(text,
+			"it has CPUQuota=%lld%%, a quota that is less than its CPUs, and the pin "
+			"leaves that as it is",
+			(long long)milli / 10);
+	return milli > 0 && milli < count * INT64_C(1000);
+}
+
+static bool shares_cores(const struct cw_topology *topology, const struct cw_cpuset *cpus,
+			 struct cw_error *text)
+{
+	struct cw_cpuset cores = { 0 };
+	int count;
+
+	cw_cpuset_foreach(cpu, cpus)
+		cw_cpuset_add(&cores, topology->cpus[cpu].core);
+	count = cw_cpuset_count(&cores);
+	if (count == 1)
+		cw_error_format(text, "CPUs %.200s are the threads of one core", CW_CPULIST(cpus));
+	else
+		cw_error_format(text, "CPUs %.200s are the threads of %d cores", CW_CPULIST(cpus),
+				count);
+	cw_error_format(text, "%s; --idle-siblings gives each CPU a core to itself", text->message);
+	return count < cw_cpuset_count(cpus);
+}
+
+static void add(json_t *warnings, const struct cw_pin_terms *terms, const struct cw_error *text)
+{
+	struct cw_error line;
+
+	cw_error_format(&line, "%s: %s", terms->spec.workload.text, text->message);
+	(void)json_array_append_new(warnings, cw_json_from_text(line.message));
+}
+
+void cw_pin_advise(const struct cw_pins *pins, const struct cw_pin_terms *terms,
+		   const struct cw_cpuset *before, const struct cw_pin_findings *found,
+		   json_t *warnings)
+{
+	struct cw_error text;
+
+	if (found && *found->why_elsewhere.message)
+		add(warnings, terms, &found->why_elsewhere);
+	if (is_far_from_devices(pins, terms, before, &text))
+		add(warnings, terms, &text);
+	if (has_low_quota(pins, terms, found, &text))
+		add(warnings, terms, &text);
+	if (shares_cores(pins->config.topology, &terms->cpus, &text))
+		add(warnings, terms, &text);
+}
