@@ -126,7 +126,7 @@ test: ## Run the unit, command-line and main system tests (root); FULL=1 runs al
 
 # One make for each, so that a failure stops no other suite and -j cannot mix them.
 ALL_SUITES := lint fuzz test test-tsan test-monitoring test-chart test-package test-services \
-	test-cluster test-platforms test-kernel-latest test-arm64 test-debian13 soak bench
+	test-lived-in test-cluster test-platforms test-kernel-latest test-arm64 test-debian13 soak bench
 
 test-all: ## Run every check and suite in full, which takes hours (root)
 	@failed=; for suite in $(ALL_SUITES); do $(MAKE) $$suite FULL=1 || failed="$$failed $$suite"; done; \

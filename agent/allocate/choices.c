@@ -73,10 +73,13 @@ static bool is_overridden(const struct scene *scene, const struct cw_choice *cho
 		(choice->kind == CW_CHOICE_SETTING && scene->info->manager_is_told));
 }
 
-/* One of its own that it cannot start without. */
+/* One of its own that it cannot start without, or the cpuset of one of its members. */
 static bool is_binding(const struct scene *scene, const struct cw_choice *choice)
 {
-	return is_own(scene, choice) && choice->stops_start && !is_overridden(scene, choice) &&
+	bool is_needed =
+		choice->stops_start || (choice->is_firm && choice->kind == CW_CHOICE_CPUSET);
+
+	return is_own(scene, choice) && is_needed && !is_overridden(scene, choice) &&
 	       cw_cpuset_overlaps(&choice->cpus, &scene->allocator->online);
 }
 
@@ -134,8 +137,7 @@ static int last_cpu(const struct cw_cpuset *cpus)
 static bool amend(const struct scene *scene, const struct outcome *outcome,
 		  struct cw_steering *steering)
 {
-	cw_choices_foreach(choice, scene->choices)
-	{
+	cw_choices_foreach(choice, scene->choices) {
 		struct cw_cpuset lost = cw_cpuset_and(&choice->cpus, &outcome->taken);
 		struct cw_cpuset open = cw_cpuset_and(&choice->cpus, &steering->within);
 
@@ -156,9 +158,9 @@ static bool amend(const struct scene *scene, const struct outcome *outcome,
 
 static bool is_harmless(const struct scene *scene, const struct outcome *outcome)
 {
-	cw_choices_foreach(choice,
-			   scene->choices) if (is_victim(scene, choice, outcome) ||
-					       is_broken(scene, choice, outcome)) return false;
+	cw_choices_foreach(choice, scene->choices)
+		if (is_victim(scene, choice, outcome) || is_broken(scene, choice, outcome))
+			return false;
 	return true;
 }
 
@@ -175,8 +177,7 @@ static struct wishes wishes_of(const struct scene *scene)
 	struct wishes wishes = { .allowed = cw_ledger_available(scene->allocator->ledger) };
 	struct cw_cpuset policy = { 0 }, wide = { 0 };
 
-	cw_choices_foreach(choice, scene->choices)
-	{
+	cw_choices_foreach(choice, scene->choices) {
 		struct cw_cpuset *sum = choice->kind == CW_CHOICE_PAGES           ? &wishes.resident
 					: choice->kind == CW_CHOICE_MEMORY_POLICY ? &policy
 										  : &wishes.own;
@@ -207,8 +208,7 @@ static struct cw_cpuset unchosen(const struct scene *scene, struct cw_cpuset poo
 {
 	const struct cw_batch *batch = scene->allocator->transaction.batch;
 
-	cw_choices_foreach(choice, scene->choices)
-	{
+	cw_choices_foreach(choice, scene->choices) {
 		/* Another workload of the batch may be about to keep what it has chosen. */
 		bool is_peers = false;
 
@@ -251,9 +251,9 @@ static bool try_region(const struct scene *scene, const struct wishes *wishes,
 		if (cw_cpuset_equal(&steering->within, &pool) || width == 0)
 			break;
 		next = 0;
-		cw_choices_foreach(choice,
-				   scene->choices) if (cw_cpuset_count(&choice->cpus) < width)
-			next = MAX(next, cw_cpuset_count(&choice->cpus));
+		cw_choices_foreach(choice, scene->choices)
+			if (cw_cpuset_count(&choice->cpus) < width)
+				next = MAX(next, cw_cpuset_count(&choice->cpus));
 	}
 	return false;
 }
@@ -284,8 +284,7 @@ static int judge(const struct scene *scene, const struct outcome *outcome, struc
 	int count = 0;
 
 	cw_error_format(error, "CPUs %.100s cannot be given: ", CW_CPULIST(&outcome->cpus));
-	cw_choices_foreach(choice, scene->choices)
-	{
+	cw_choices_foreach(choice, scene->choices) {
 		bool is_its_own = is_broken(scene, choice, outcome);
 
 		if ((!is_its_own && !is_victim(scene, choice, outcome)) || count++ >= 3)
@@ -359,8 +358,7 @@ void cw_choices_warn(const struct cw_allocator *allocator, const struct cw_batch
 		return;
 	taken = cw_ledger_held(allocator->ledger, has);
 	taken = cw_cpuset_minus(&taken, &scene.held);
-	cw_choices_foreach(choice, scene.choices)
-	{
+	cw_choices_foreach(choice, scene.choices) {
 		struct cw_cpuset lost = cw_cpuset_and(&choice->cpus, &taken);
 		struct cw_error text;
 

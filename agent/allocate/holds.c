@@ -311,6 +311,11 @@ static bool awaits_retry(const struct cw_allocator *allocator, const struct cw_h
 
 static bool is_due(const struct cw_allocator *allocator, const struct cw_hold *hold)
 {
+	const struct cw_choices *choices = allocator->machine.choices;
+
+	/* It may have been refused for the sake of a unit that we do not know of yet. */
+	if (choices && choices->is_partial && cw_cpuset_is_empty(&hold->former_cpus))
+		return false;
 	return !has_all(allocator, &hold->info) && !awaits_retry(allocator, hold);
 }
 

@@ -5,7 +5,9 @@
 #include "cli/client.h"
 #include "source/pin/hook.h"
 
-/* Podman's answer and the agent's together. A frozen agent holds a start up for this long. */
+/* An agent that hangs holds a start up for this long. */
+#define FIRST_PATIENCE_SECONDS 3
+/* Once it has answered: for Podman's description, and for the placement. */
 #define PATIENCE_SECONDS 15
 
 static void give_up(CW_UNUSED int signal)
@@ -40,10 +42,13 @@ int cw_command_oci_hook(int argc, char **argv)
 	if (r <= 0)
 		return CW_OPTIONS_EXIT(r);
 	(void)signal(SIGALRM, give_up);
-	(void)alarm(PATIENCE_SECONDS);
+	(void)alarm(FIRST_PATIENCE_SECONDS);
 	state = json_loadf(stdin, JSON_DISABLE_EOF_CHECK, NULL);
-	if (tell_agent(socket, cw_json_text(state, "id"), NULL) &&
-	    (container = cw_hook_describe(cw_json_text(state, "id"))))
+	if (!tell_agent(socket, cw_json_text(state, "id"), NULL))
+		return CW_EXIT_OK;
+	(void)alarm(PATIENCE_SECONDS);
+	container = cw_hook_describe(cw_json_text(state, "id"));
+	if (container)
 		(void)tell_agent(socket, cw_json_text(state, "id"), container);
 	return CW_EXIT_OK;
 }

@@ -24,7 +24,10 @@ static bool is_late(const struct cw_daemon *daemon, const struct cw_allocation *
 {
 	const struct cw_thread_visitor visitor = { .found = has_begun };
 
+	/* Anyone may move an older process into a plain cgroup. */
 	return allocation->start == CW_START_LATE ||
+	       (allocation->info.is_pin &&
+		strcmp(allocation->info.identity.pod, cw_pin_kind_name(CW_PIN_CGROUP)) == 0) ||
 	       (allocation->start == CW_START_RACED &&
 		cw_threads_walk(&daemon->hierarchy, allocation->info.cgroup, &visitor) != 0);
 }

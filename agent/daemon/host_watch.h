@@ -1,6 +1,8 @@
 /* Keeps the host shield whole as the host makes cgroups, starts tasks and writes cpusets. */
 #pragma once
 
+#include <jansson.h>
+
 #include "base/clock.h"
 #include "shield/watch.h"
 #include "source/cgroup_events.h"
@@ -10,7 +12,8 @@ struct cw_daemon;
 struct cw_host_watch {
 	struct cw_cgroup_listener listener;
 	struct cw_shield_watch files;
-	struct event *written, *timer;
+	struct event *written, *timer, *isolation_timer;
+	json_t *new_cgroups; /* whose tasks may have to be kept as isolcpus= left them */
 	struct cw_rate rate;
 	bool has_new_cgroups; /* since the last pass */
 };

@@ -18,6 +18,7 @@ struct look {
 	const struct cw_survey *survey;
 	const struct cw_batch *batch;
 	const char **pinned;
+	bool skips_batch;
 	struct cw_shield_record shield;
 };
 
@@ -38,8 +39,9 @@ static bool should_enter(const char *cgroup, void *context)
 	for (size_t i = 0; look->batch && i < look->batch->count; i++) {
 		const char *its = look->batch->items[i].container->cgroup;
 
-		if (*its && (cw_cgroup_path_is_within(cgroup, its) ||
-			     cw_cgroup_path_is_within(its, cgroup)))
+		if (*its && cw_cgroup_path_is_within(cgroup, its))
+			return !look->skips_batch;
+		if (*its && cw_cgroup_path_is_within(its, cgroup))
 			return true;
 	}
 	return config->covers_machine;
@@ -63,11 +65,11 @@ static int add_settings(const struct look *look, struct cw_choices *choices,
 {
 	bool is_v2 = cw_hierarchy_is_v2(look->survey->config.site->hierarchy);
 
-	cw_choices_foreach(choice,
-			   settings) if ((choice->kind != CW_CHOICE_CPUSET ||
-					  (is_v2 && !cw_cgroup_path_is_within_any(choice->cgroup,
-										  look->pinned))) &&
-					 cw_choices_add(choices, choice) < 0) return -ENOMEM;
+	cw_choices_foreach(choice, settings)
+		if ((choice->kind != CW_CHOICE_CPUSET ||
+		     (is_v2 && !cw_cgroup_path_is_within_any(choice->cgroup, look->pinned))) &&
+		    cw_choices_add(choices, choice) < 0)
+			return -ENOMEM;
 	return 0;
 }
 
@@ -98,6 +100,9 @@ static int find(const struct cw_survey *survey, const struct cw_batch *batch, bo
 	/* A workload of `run` has no cgroups above it but ours. */
 	if (r == 0 && (config->covers_machine || (count && batch->items->container->is_pin)))
 		r = cw_choices_find(choices, &search);
+	look.skips_batch = true;
+	for (size_t i = 0; r == 0 && i < count; i++)
+		r = cw_choices_find_siblings(choices, &search, batch->items[i].container->cgroup);
 	return r == -E2BIG ? 0 : r;
 }
 
@@ -123,6 +128,7 @@ int cw_survey_look(struct cw_survey *survey, const struct cw_batch *batch, struc
 		return cw_fail(error, r, "cannot find out which CPUs others have chosen: %s",
 			       strerror(-r));
 	survey->is_fresh = batch;
+	survey->choices.is_partial &= cw_survey_is_busy(survey);
 	return 0;
 }
 
@@ -172,8 +178,9 @@ static void report_all(struct cw_survey *survey, const struct cw_choices *choice
 		(void)json_object_clear(survey->reported);
 	(void)cw_effective_cpus(survey->config.site->hierarchy, "/", &rest);
 	rest = cw_cpuset_minus(&rest, &survey->exclusive);
-	cw_choices_foreach(choice, choices) if (stays_on_host(survey, pinned, choice))
-		report(survey, choice, &rest);
+	cw_choices_foreach(choice, choices)
+		if (stays_on_host(survey, pinned, choice))
+			report(survey, choice, &rest);
 }
 
 void cw_survey_evict(struct cw_survey *survey, const struct cw_cpuset *exclusive)
@@ -223,8 +230,10 @@ static void on_caught_up(void *context)
 
 void cw_survey_prepare(struct cw_survey *survey)
 {
-	if (survey->config.covers_machine)
-		cw_unit_choices_refresh(&survey->units);
+	if (!survey->config.covers_machine)
+		return;
+	survey->choices.is_partial |= !survey->units.has_begun;
+	cw_unit_choices_refresh(&survey->units);
 }
 
 bool cw_survey_is_busy(const struct cw_survey *survey)

@@ -152,7 +152,8 @@ static void look_soon(struct cw_unit_choices *units)
 /* A transient unit may have gone since. */
 static void doubt_known(struct cw_unit_choices *units)
 {
-	cw_choices_foreach(choice, &units->choices) add_waiting(choice->who, units);
+	cw_choices_foreach(choice, &units->choices)
+		add_waiting(choice->who, units);
 }
 
 static void list_again(void *context)

@@ -58,6 +58,11 @@ static const struct cw_cpuset *housekeeping(void)
 	return &cpus;
 }
 
+bool cw_affinities_have_isolation(void)
+{
+	return !cw_cpuset_is_empty(housekeeping());
+}
+
 bool cw_affinity_is_the_kernels(const struct cw_thread *thread)
 {
 	return cw_thread_has_asked_for(thread, housekeeping());
@@ -158,8 +163,21 @@ static int confirm_isolation(const struct cw_thread *thread, void *context)
 
 	if (cw_cpuset_is_subset(&search->all, thread->cpuset) &&
 	    cw_affinity_is_the_kernels(thread) && cw_process_is_user_space(thread->tid))
-		(void)cw_thread_set_affinity(thread->tid, housekeeping());
+		cw_thread_replace_affinity(thread, housekeeping());
 	return 0;
+}
+
+/* Once is enough, since it is inherited. Each further time could undo a starting task's choice. */
+static bool must_confirm_isolation(const struct cw_hierarchy *hierarchy,
+				   const struct cw_cpuset *all)
+{
+	static bool is_done;
+	struct cw_cpuset cpuset;
+
+	/* If PID 1 is shielded, an earlier agent has done it. */
+	return !CW_TAKE(is_done, true) &&
+	       (read_init(hierarchy, &(struct cw_thread){ 0 }, &cpuset) < 0 ||
+		cw_cpuset_is_subset(all, &cpuset));
 }
 
 static bool is_the_hosts(const char *path, void *context)
@@ -186,7 +204,8 @@ void cw_affinities_save(struct cw_affinities *affinities, const struct cw_hierar
 		visitor.found = save_choice;
 		(void)cw_threads_walk(hierarchy, "/", &visitor);
 	} else if (!cw_cpuset_is_empty(housekeeping()) &&
-		   cw_effective_cpus(hierarchy, "/", &search.all) == 0) {
+		   cw_effective_cpus(hierarchy, "/", &search.all) == 0 &&
+		   must_confirm_isolation(hierarchy, &search.all)) {
 		/* The second round finds those that were born during the first. */
 		visitor.found = confirm_isolation;
 		for (int round = 0; round < 2; round++)
@@ -268,27 +287,35 @@ static bool isolation_holds(const struct cw_hierarchy *hierarchy)
  * An old kernel gives a task that changes cpusets all of the new one. A new kernel does so only for
  * a task that has never asked for CPUs, and we have asked on its behalf.
  */
-static int keep_isolation(const struct cw_thread *thread, void *inits_cpuset)
+static int keep_isolation(const struct cw_thread *thread, void *hosts_cpus)
 {
-	bool has_own_cpuset = !cw_cpuset_is_subset(inits_cpuset, thread->cpuset);
+	bool has_own_cpuset = !cw_cpuset_is_subset(hosts_cpus, thread->cpuset);
 
 	if (kernel_forgets() && !has_own_cpuset && !cw_thread_is_narrowed(thread))
-		(void)cw_thread_set_affinity(thread->tid, housekeeping());
-	else if (!kernel_forgets() && has_own_cpuset && cw_affinity_is_the_kernels(thread))
-		(void)cw_thread_follow_cpuset(thread->tid);
+		cw_thread_replace_affinity(thread, housekeeping());
+	else if (!kernel_forgets() && has_own_cpuset && cw_thread_is_narrowed(thread) &&
+		 cw_affinity_is_the_kernels(thread))
+		cw_thread_replace_affinity(thread, NULL);
 	return 0;
 }
 
-void cw_affinities_keep_isolation(const struct cw_hierarchy *hierarchy, const char *cgroup)
+void cw_affinities_keep_isolation(const struct cw_hierarchy *hierarchy, const char *cgroup,
+				  const struct cw_cpuset *exclusive)
 {
+	CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, "/");
 	struct cw_cpuset cpuset;
 	const struct cw_thread_visitor visitor = { .found = keep_isolation,
 						   .is_shallow = true,
 						   .context = &cpuset };
 
-	if (strcmp(cgroup, "/") != 0 && isolation_holds(hierarchy) &&
-	    read_init(hierarchy, &(struct cw_thread){ 0 }, &cpuset) == 0)
-		(void)cw_threads_walk(hierarchy, cgroup, &visitor);
+	/* Unless each service enters a cpuset, an old kernel does as it would without us. */
+	if (kernel_forgets() && !cw_cgroup_passes_cpuset(fd))
+		return;
+	if (strcmp(cgroup, "/") == 0 || !isolation_holds(hierarchy) ||
+	    read_init(hierarchy, &(struct cw_thread){ 0 }, &cpuset) < 0)
+		return;
+	cpuset = cw_cpuset_minus(&cpuset, exclusive);
+	(void)cw_threads_walk(hierarchy, cgroup, &visitor);
 }
 
 static int disable_cpuset(int dir_fd, CW_UNUSED const char *path, CW_UNUSED void *context)
@@ -313,8 +340,10 @@ void cw_affinities_restore_isolation(const struct cw_hierarchy *hierarchy)
 
 static int set_default(const struct cw_thread *thread, void *cpus)
 {
-	if (!cw_thread_is_narrowed(thread))
-		(void)cw_thread_set_affinity(thread->tid, cpus);
+	/* On an old kernel, we may have kept it off the isolated CPUs while it was put back. */
+	if (!cw_thread_is_narrowed(thread) ||
+	    (kernel_forgets() && cw_affinity_is_the_kernels(thread)))
+		cw_thread_replace_affinity(thread, cpus);
 	return 0;
 }
 

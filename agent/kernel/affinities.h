@@ -31,8 +31,12 @@ void cw_affinities_save_for_controller(struct cw_affinities *affinities,
 /* After it: gives each thread as much of its choice as its cpuset now allows. */
 void cw_affinities_restore(struct cw_affinities *affinities);
 
+/* Whether the kernel was booted with isolcpus=. */
+bool cw_affinities_have_isolation(void);
+
 /* For a cgroup that a task has entered: gives it the affinity that it would have without us. */
-void cw_affinities_keep_isolation(const struct cw_hierarchy *hierarchy, const char *cgroup);
+void cw_affinities_keep_isolation(const struct cw_hierarchy *hierarchy, const char *cgroup,
+				  const struct cw_cpuset *exclusive);
 
 /* Before Linux 6.2, isolcpus= holds for new services only while no cpuset controller is enabled. */
 void cw_affinities_restore_isolation(const struct cw_hierarchy *hierarchy);

@@ -21,6 +21,7 @@ struct finder {
 	struct cw_cpuset all;
 	struct cw_cpuset inherited; /* from PID 1 */
 	int looks;
+	struct cw_choice above;
 };
 
 struct cw_cpuset cw_kernel_cpus_of_nodes(const struct cw_cpuset *nodes)
@@ -97,9 +98,9 @@ static int find_cpuset(int dir_fd, const char *cgroup, void *context)
 		finder->search->recall(cgroup, &choice.cpus, finder->search->context);
 	if (cw_cpuset_is_empty(&choice.cpus))
 		return 0;
-	cw_choices_foreach(other, finder->choices) if (other->kind == CW_CHOICE_CPUSET &&
-						       cw_choice_is_above(other, cgroup)) above =
-		cw_cpuset_and(&above, &other->cpus);
+	cw_choices_foreach(other, finder->choices)
+		if (other->kind == CW_CHOICE_CPUSET && cw_choice_is_above(other, cgroup))
+			above = cw_cpuset_and(&above, &other->cpus);
 	if (cw_cpuset_is_subset(&above, &choice.cpus))
 		return 0;
 	choice.is_firm = status.st_uid == 0;
@@ -159,7 +160,9 @@ static bool should_enter(const char *cgroup, void *context)
 {
 	const struct cw_choice_search *search = ((struct finder *)context)->search;
 
-	return !cw_cgroup_is_rootless(cgroup) && search->should_enter(cgroup, search->context);
+	/* A user can make cgroups without end in there, and none of them could refuse anything. */
+	return !cw_text_after(basename(cgroup), "user@") &&
+	       search->should_enter(cgroup, search->context);
 }
 
 int cw_choices_find(struct cw_choices *choices, const struct cw_choice_search *search)
@@ -172,6 +175,37 @@ int cw_choices_find(struct cw_choices *choices, const struct cw_choice_search *s
 
 	finder.inherited = cw_affinity_of_init(search->hierarchy);
 	return r ?: cw_threads_walk(search->hierarchy, "/", &visitor);
+}
+
+/* Returns 1, since one is enough. */
+static int add_sibling(const struct cw_thread *thread, void *context)
+{
+	const struct finder *finder = context;
+	struct cw_choice choice = finder->above;
+	struct cw_error how;
+
+	choice.cgroup = thread->cgroup;
+	cw_error_format(&how, "is in cgroup %.300s, which allows only CPUs %.200s",
+			finder->above.cgroup, CW_CPULIST(&choice.cpus));
+	return add(finder, choice, &how) ?: 1;
+}
+
+int cw_choices_find_siblings(struct cw_choices *choices, const struct cw_choice_search *search,
+			     const char *cgroup)
+{
+	struct finder finder = { choices, .search = search };
+	const struct cw_thread_visitor visitor = { .found = add_sibling,
+						   .should_enter = should_enter,
+						   .context = &finder };
+
+	for (size_t i = 0, count = choices->count; i < count; i++) {
+		finder.above = choices->each[i];
+		if (finder.above.kind == CW_CHOICE_CPUSET &&
+		    cw_choice_is_above(&finder.above, cgroup) &&
+		    cw_threads_walk(search->hierarchy, finder.above.cgroup, &visitor) == -ENOMEM)
+			return -ENOMEM;
+	}
+	return 0;
 }
 
 static int add_memory(const struct finder *finder, enum cw_choice_kind kind, const char *cgroup,

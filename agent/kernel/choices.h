@@ -20,6 +20,10 @@ struct cw_choice_search {
 /* Cpusets and affinities. Add the units' choices first, since those explain their threads'. */
 int cw_choices_find(struct cw_choices *choices, const struct cw_choice_search *search);
 
+/* After that: whoever else lives by a cpuset above that cgroup has chosen its CPUs too. */
+int cw_choices_find_siblings(struct cw_choices *choices, const struct cw_choice_search *search,
+			     const char *cgroup);
+
 /* Where one workload's memory is bound to be, or mostly is. */
 int cw_choices_find_memory(struct cw_choices *choices, const struct cw_choice_search *search,
 			   const char *cgroup);

@@ -39,6 +39,18 @@ bool cw_thread_has_asked_for(const struct cw_thread *thread, const struct cw_cpu
 	return cw_cpuset_equal(&granted, &thread->affinity);
 }
 
+/* The kernel has no compare-and-set for this, so the two calls are as close as they can be. */
+void cw_thread_replace_affinity(const struct cw_thread *thread, const struct cw_cpuset *cpus)
+{
+	struct cw_cpuset now;
+
+	if (cw_thread_get_affinity(thread->tid, &now) < 0 ||
+	    !cw_cpuset_equal(&now, &thread->affinity))
+		return;
+	(void)(cpus ? cw_thread_set_affinity(thread->tid, cpus)
+		    : cw_thread_follow_cpuset(thread->tid));
+}
+
 static int visit(int dir_fd, const char *path, void *context)
 {
 	const struct walk *walk = context;

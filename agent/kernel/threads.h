@@ -38,3 +38,6 @@ static inline bool cw_thread_is_narrowed(const struct cw_thread *thread)
 
 /* Whether its affinity is what the kernel makes of that request. */
 bool cw_thread_has_asked_for(const struct cw_thread *thread, const struct cw_cpuset *request);
+
+/* Sets its affinity, unless it has just changed that itself. With NULL it gets its whole cpuset. */
+void cw_thread_replace_affinity(const struct cw_thread *thread, const struct cw_cpuset *cpus);

@@ -44,7 +44,9 @@ int cw_choices_add(struct cw_choices *choices, const struct cw_choice *choice)
 
 int cw_choices_add_all(struct cw_choices *choices, const struct cw_choices *more)
 {
-	cw_choices_foreach(choice, more) if (cw_choices_add(choices, choice) < 0) return -ENOMEM;
+	cw_choices_foreach(choice, more)
+		if (cw_choices_add(choices, choice) < 0)
+			return -ENOMEM;
 	return 0;
 }
 
@@ -52,15 +54,18 @@ bool cw_choices_remove(struct cw_choices *choices, const char *who)
 {
 	size_t kept = 0;
 
-	cw_choices_foreach(choice, choices) if (strcmp(choice->who, who) == 0)
-		free((char *)choice->cgroup);
-	else choices->each[kept++] = *choice;
+	cw_choices_foreach(choice, choices)
+		if (strcmp(choice->who, who) == 0)
+			free((char *)choice->cgroup);
+		else
+			choices->each[kept++] = *choice;
 	return CW_TAKE(choices->count, kept) != kept;
 }
 
 void cw_choices_clear(struct cw_choices *choices)
 {
-	cw_choices_foreach(choice, choices) free((char *)choice->cgroup);
+	cw_choices_foreach(choice, choices)
+		free((char *)choice->cgroup);
 	cw_free(&choices->each);
 	choices->count = 0;
 }

@@ -29,6 +29,7 @@ struct cw_choice {
 struct cw_choices {
 	struct cw_choice *each;
 	size_t count;
+	bool is_partial; /* systemd has yet to tell of its units */
 };
 
 #define cw_choices_foreach(choice, choices)                                                        \

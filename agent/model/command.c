@@ -130,14 +130,17 @@ struct cw_command cw_command_read(char *const *argv)
 		if (!(words[count++] = strtok_r(next, " \t\n;'\"", &rest)))
 			break;
 
-	for (const char *const *word = words; *word; word++) {
+	/* The words after a client, or after `cpuwarden run`, take effect in another cgroup. */
+	for (const char *const *word = words; *word && !command.client; word++) {
 		const struct client *client = find_client(*word);
 
+		if (strcmp(basename(*word), "cpuwarden") == 0)
+			break;
 		if (!command.launcher && strcmp(basename(*word), "taskset") == 0)
 			read_taskset(word + 1, &command);
 		else if (strcmp(basename(*word), "numactl") == 0)
 			read_numactl(word + 1, &command);
-		else if (!command.client && client)
+		else if (client)
 			read_client(word + 1, client, &command);
 	}
 	return command;

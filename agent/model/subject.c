@@ -5,10 +5,10 @@
 struct cw_subject *cw_subjects_find(const struct cw_subjects *subjects, const char *pod_uid,
 				    const char *name)
 {
-	cw_subjects_foreach(
-		subject,
-		subjects) if (strcmp(subject->identity.pod_uid, pod_uid) == 0 &&
-			      (!name || strcmp(subject->identity.name, name) == 0)) return subject;
+	cw_subjects_foreach(subject, subjects)
+		if (strcmp(subject->identity.pod_uid, pod_uid) == 0 &&
+		    (!name || strcmp(subject->identity.name, name) == 0))
+			return subject;
 	return NULL;
 }
 
@@ -29,7 +29,8 @@ struct cw_subject *cw_subjects_get(struct cw_subjects *subjects, const struct cw
 
 void cw_subjects_clear(struct cw_subjects *subjects)
 {
-	cw_subjects_foreach(subject, subjects) json_decref(subject->conditions);
+	cw_subjects_foreach(subject, subjects)
+		json_decref(subject->conditions);
 	cw_free(&subjects->each);
 	subjects->count = 0;
 }

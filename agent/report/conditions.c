@@ -165,8 +165,7 @@ void cw_conditions_read(const struct cw_conditions_input *input, struct cw_subje
 	CW_AUTO(cw_neighbours_clear) struct cw_neighbours neighbours = { .input = input };
 
 	cw_neighbours_find(&neighbours, subjects);
-	cw_subjects_foreach(subject, subjects)
-	{
+	cw_subjects_foreach(subject, subjects) {
 		const struct look look = look_at(input->hierarchy, subject);
 		struct cw_error message;
 

@@ -234,9 +234,9 @@ static void render_owners(struct writer *writer, const struct cw_snapshot *snaps
 /* Two pods can have the same names for a moment, and a series may not appear twice. */
 static bool has_newer_namesake(const struct cw_subjects *subjects, const struct cw_subject *subject)
 {
-	cw_subjects_foreach(other, subjects) if (other > subject &&
-						 has_same_names(&subject->identity,
-								&other->identity)) return true;
+	cw_subjects_foreach(other, subjects)
+		if (other > subject && has_same_names(&subject->identity, &other->identity))
+			return true;
 	return false;
 }
 
@@ -247,8 +247,7 @@ static void render_conditions(struct writer *writer, const struct cw_subjects *s
 
 	family(writer, "container_condition", "gauge",
 	       "Whether a condition holds for a workload that asks for CPUs. Absent if not known.");
-	cw_subjects_foreach(subject, subjects)
-	{
+	cw_subjects_foreach(subject, subjects) {
 		const struct cw_identity *identity = &subject->identity;
 
 		if (has_newer_namesake(subjects, subject))

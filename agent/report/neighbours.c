@@ -113,8 +113,7 @@ void cw_neighbours_find(struct cw_neighbours *neighbours, const struct cw_subjec
 	const struct cw_snapshot *snapshot = neighbours->input->snapshot;
 	json_auto_t *pinned = json_object();
 
-	cw_subjects_foreach(subject, subjects)
-	{
+	cw_subjects_foreach(subject, subjects) {
 		neighbours->pending = cw_cpuset_or(&neighbours->pending, &subject->own);
 	}
 	for (size_t i = 0; i < snapshot->container_count; i++) {

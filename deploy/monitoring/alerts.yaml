@@ -42,6 +42,51 @@ groups:
             {{ $value | humanizePercentage }} of a CPU to interrupts.
           runbook: docs/operations.md#cpuwardeninterruptsheavy
 
+      # An agent that observes or is paused places nothing.
+      - alert: CpuwardenNotPlaced
+        expr: |
+          cpuwarden_container_condition{type="Placed"} == 0
+            and on (job, instance) cpuwarden_mode{mode="enforcing"} == 1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.namespace }}/{{ $labels.pod }}/{{ $labels.container }} does not run on the
+            CPUs that it asked for.
+          runbook: docs/operations.md#cpuwardennotplaced
+
+      # Without a shield nobody is alone, and the operator has chosen that.
+      - alert: CpuwardenNotAlone
+        expr: |
+          cpuwarden_container_condition{type="Alone"} == 0
+            and ignoring (type) cpuwarden_container_condition{type="Placed"} == 1
+            and on (job, instance) cpuwarden_shield_enabled{shield=~"host|partition"} == 1
+            and on (job, instance) cpuwarden_mode{mode="enforcing"} == 1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            Despite the shield, others can run on the CPUs of
+            {{ $labels.namespace }}/{{ $labels.pod }}/{{ $labels.container }}.
+          runbook: docs/operations.md#cpuwardennotalone
+
+      # Many programs do not mind, so this is no warning.
+      - alert: CpuwardenPlacedLate
+        expr: |
+          cpuwarden_container_condition{type="FromStart"} == 0
+            and ignoring (type) cpuwarden_container_condition{type="Placed"} == 1
+            and on (job, instance) cpuwarden_mode{mode="enforcing"} == 1
+        for: 10m
+        labels:
+          severity: info
+        annotations:
+          summary: >-
+            {{ $labels.namespace }}/{{ $labels.pod }}/{{ $labels.container }} began before it had
+            its CPUs.
+          runbook: docs/operations.md#cpuwardenplacedlate
+
       - alert: CpuwardenContainerShort
         expr: cpuwarden_container_missing_cpus > 0
         for: 5m

@@ -192,7 +192,7 @@ def test_completes_flags(complete, command):
     ("agent --reserved-", "--reserved-cpus --reserved-namespaces"),
     ("agent --allocator ", "auto agent kubelet"),
     ("agent --allocator=k", "kubelet"),
-    ("agent --shield ", "host irq partition"),
+    ("agent --shield ", "host irq partition auto none"),
     ("agent --cpu-manager-policy ", "static none"),
     ("agent --topology-manager-policy ", "none best-effort restricted single-numa-node"),
     ("agent --write-watch=f", "false"),

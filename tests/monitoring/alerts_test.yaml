@@ -173,6 +173,64 @@ tests:
               summary: The agent on write cannot keep containers on their CPUs.
               runbook: docs/operations.md#cpuwardenrepairsfailing
 
+  - name: conditions, but not where the agent observes, nor for want of a shield that is off
+    interval: 1m
+    input_series:
+      - { series: 'cpuwarden_mode{instance="a",mode="enforcing"}', values: 1x20 }
+      - { series: 'cpuwarden_mode{instance="b",mode="enforcing"}', values: 1x20 }
+      - { series: 'cpuwarden_mode{instance="c",mode="enforcing"}', values: 0x20 }
+      - { series: 'cpuwarden_shield_enabled{instance="a",shield="host"}', values: 1x20 }
+      - { series: 'cpuwarden_shield_enabled{instance="b",shield="host"}', values: 0x20 }
+      - { series: 'cpuwarden_shield_enabled{instance="b",shield="irq"}', values: 1x20 }
+      - series: 'cpuwarden_container_condition{instance="a",namespace="n",pod="p",container="lost",type="Placed"}'
+        values: 0x20
+      - series: 'cpuwarden_container_condition{instance="a",namespace="n",pod="p",container="lost",type="Alone"}'
+        values: 0x20
+      - series: 'cpuwarden_container_condition{instance="a",namespace="n",pod="p",container="lost",type="FromStart"}'
+        values: 0x20
+      - series: 'cpuwarden_container_condition{instance="a",namespace="n",pod="p",container="late",type="Placed"}'
+        values: 1x20
+      - series: 'cpuwarden_container_condition{instance="a",namespace="n",pod="p",container="late",type="Alone"}'
+        values: 0x20
+      - series: 'cpuwarden_container_condition{instance="a",namespace="n",pod="p",container="late",type="FromStart"}'
+        values: 0x20
+      - series: 'cpuwarden_container_condition{instance="b",namespace="n",pod="p",container="open",type="Placed"}'
+        values: 1x20
+      - series: 'cpuwarden_container_condition{instance="b",namespace="n",pod="p",container="open",type="Alone"}'
+        values: 0x20
+      - series: 'cpuwarden_container_condition{instance="b",namespace="n",pod="p",container="open",type="FromStart"}'
+        values: 1x20
+      - series: 'cpuwarden_container_condition{instance="c",namespace="n",pod="p",container="watched",type="Placed"}'
+        values: 0x20
+    alert_rule_test:
+      - { alertname: CpuwardenNotPlaced, eval_time: 9m, exp_alerts: [] }
+      - alertname: CpuwardenNotPlaced
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels:
+              { severity: warning, instance: a, namespace: "n", pod: p, container: lost, type: Placed }
+            exp_annotations:
+              summary: n/p/lost does not run on the CPUs that it asked for.
+              runbook: docs/operations.md#cpuwardennotplaced
+      - { alertname: CpuwardenNotAlone, eval_time: 9m, exp_alerts: [] }
+      - alertname: CpuwardenNotAlone
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels:
+              { severity: warning, instance: a, namespace: "n", pod: p, container: late, type: Alone }
+            exp_annotations:
+              summary: Despite the shield, others can run on the CPUs of n/p/late.
+              runbook: docs/operations.md#cpuwardennotalone
+      - { alertname: CpuwardenPlacedLate, eval_time: 9m, exp_alerts: [] }
+      - alertname: CpuwardenPlacedLate
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels:
+              { severity: info, instance: a, namespace: "n", pod: p, container: late, type: FromStart }
+            exp_annotations:
+              summary: n/p/late began before it had its CPUs.
+              runbook: docs/operations.md#cpuwardenplacedlate
+
   - name: a forgotten pause
     interval: 1m
     input_series:

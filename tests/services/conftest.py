@@ -1,8 +1,10 @@
 import shutil
 import socket
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import pytest
+from engines import Engine
 from host import INSTALLATION, UNITS, WORKLOADS, attempt, journal, run, systemctl, uninstall
 
 
@@ -10,6 +12,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "second_boot: run last, on Linux 6.1 with isolated CPUs")
     config.addinivalue_line("markers", "slow: run only with FULL=1 or ONLY=")
     config.addinivalue_line("markers", "latest: run on --kernel latest, with FULL=1 or ONLY=")
+    config.addinivalue_line("markers", "lived_in: run by make test-lived-in")
     if socket.gethostname() != "guest":
         raise pytest.UsageError("these tests change the machine; run them with make test-services")
 
@@ -44,3 +47,18 @@ def service() -> Iterator[Callable[..., str]]:
 
     yield start
     attempt("systemctl", "stop", *names)
+
+
+@pytest.fixture(scope="session")
+def image(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    archive = tmp_path_factory.mktemp("image") / "root.tar"
+    run("tar", "-cf", archive, "-C", Path(shutil.which("busybox") or "").parent, "busybox")
+    return archive
+
+
+@pytest.fixture
+def engine(request: pytest.FixtureRequest, image: Path) -> Iterator[Engine]:
+    name, driver = request.param
+    engine = Engine(name, driver, image)
+    yield engine
+    engine.remove_all()

@@ -97,3 +97,7 @@ def footprint() -> dict[str, Any]:
         "redis": systemctl("show", "-p", "AllowedCPUs,CPUAffinity,Environment,DropInPaths,"
                            "NeedDaemonReload", REDIS),
     }
+
+
+def conditions(target: str) -> dict[str, bool | None]:
+    return {each["type"]: each["status"] for each in pins()[target]["conditions"]}

@@ -1,66 +1,16 @@
 """Containers of Docker and Podman, by name and by label."""
 import json
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
-from host import (REDIS, attempt, events, metrics, pin, pins, run, show, start_agent, status,
+from engines import IMAGE, with_engines
+from host import (REDIS, attempt, conditions, events, metrics, pin, pins, run, show, start_agent, status,
                   systemctl, uninstall)
 from host_settings import partitions
 from machine import CGROUPS, allowed, cgroup_of, quota, wait_for
 
-IMAGE = "localhost/busybox"
-
-
-class Engine:
-    def __init__(self, name, driver):
-        self.name = name
-        self.command = ["docker"] if name == "docker" else ["podman", f"--cgroup-manager={driver}"]
-
-    def __call__(self, *arguments, **options):
-        return run(*self.command, *arguments, **options)
-
-    def pid(self, name):
-        return int(self("inspect", "-f", "{{.State.Pid}}", name))
-
-    def start(self, name, *flags):
-        self("run", "-d", "--network=none", "--stop-signal=KILL", "--name", name, *flags, IMAGE,
-             "/busybox", "sleep", "3600")
-        return self.pid(name)
-
-
-@pytest.fixture(scope="module")
-def image(tmp_path_factory):
-    archive = tmp_path_factory.mktemp("image") / "root.tar"
-    run("tar", "-cf", archive, "-C", Path(shutil.which("busybox")).parent, "busybox")
-    return archive
-
-
-def start_engine(name, driver, image):
-    if name == "docker":
-        Path("/etc/docker").mkdir(exist_ok=True)
-        Path("/etc/docker/daemon.json").write_text(json.dumps(
-            {"bridge": "none", "iptables": False, "exec-opts": [f"native.cgroupdriver={driver}"]}))
-        # Its unit allows only three starts a minute.
-        attempt("systemctl", "reset-failed", "docker")
-    systemctl("restart", "docker" if name == "docker" else "podman.socket")
-    engine = Engine(name, driver)
-    if not engine("images", "-q"):
-        engine("import", image, IMAGE)
-    return engine
-
-
-@pytest.fixture
-def engine(request, image):
-    engine = start_engine(*request.param, image)
-    yield engine
-    if names := engine("ps", "-aq").split():
-        engine("rm", "-f", *names)
-
-
-def with_engines(*engines):
-    return pytest.mark.parametrize("engine", engines, indirect=True, ids="-".join)
+HOOK = Path("/usr/share/containers/oci/hooks.d/cpuwarden.json")
 
 
 def held_by_systemd(pid):
@@ -111,7 +61,7 @@ def test_a_container_keeps_its_cpus_through_restarts_and_re_creation(engine):
 @with_engines(("docker", "systemd"))
 def test_labelled_containers_get_the_same_cpus_in_any_order_and_under_the_shield(engine):
     label = ("--label", "cpuwarden.cpus=2")
-    start_agent("--shield host")
+    start_agent()
     bystander = engine.start("bystander", "--label", "cpuwarden.cpus=1.5")
     wait_for_cpus(engine.start("first", *label), "2-3")
     wait_for_cpus(engine.start("second", *label), "4-5")
@@ -133,7 +83,7 @@ def test_labelled_containers_get_the_same_cpus_in_any_order_and_under_the_shield
     systemctl("start", "cpuwarden")
     wait_for_cpus(third, "7")
     assert "pinned by its label" in attempt("cpuwarden", "unpin", "docker/third").stderr
-    start_agent("--shield host --container-labels=false")
+    start_agent("--container-labels=false")
     wait_for("the labels' pins to end", lambda: not pins(), 120)
     uninstall()
     assert [allowed(pid) for pid in (bystander, second, third)] == ["0-7"] * 3
@@ -162,7 +112,7 @@ def test_the_agent_does_not_start_a_docker_that_was_stopped(engine):
 @with_engines(("docker", "systemd"), ("podman", "systemd"))
 def test_an_images_label_takes_nothing_and_a_rename_moves_nothing(engine, image):
     engine("import", "--change", "LABEL cpuwarden.cpus=4", image, "localhost/greedy")
-    start_agent()
+    start_agent("--shield none")
     engine("run", "-d", "--network=none", "--stop-signal=KILL", "--name", "greedy",
            "localhost/greedy", "/busybox", "sleep", "3600")
     pid = engine.start("feed", "--label", "cpuwarden.cpuset=6-7")
@@ -193,6 +143,96 @@ def test_a_rootless_container_is_refused_with_the_reason(image):
         assert not pins() and allowed(pid) == "0-7"
     finally:
         systemctl("stop", "user@1000")
+
+
+@with_engines(("podman", "systemd"))
+def test_podman_starts_a_container_on_its_cpus_and_also_without_the_agent(engine):
+    start_agent()
+    engine.start("feed", "--label", "cpuwarden.cpuset=6-7")
+    assert wait_for("its first words", lambda: engine.first_cpus("feed")) == ["6-7"]
+    assert conditions("podman/feed") == {"Placed": True, "Alone": True, "FromStart": True}
+    systemctl("stop", "cpuwarden")
+    engine.start("other")
+    assert HOOK.exists()
+    uninstall()
+    assert not HOOK.exists()
+
+
+@pytest.mark.slow
+@with_engines(("docker", "systemd"))
+def test_a_container_that_is_renamed_to_a_pinned_name_gets_the_cpus(engine):
+    engine.start("db")
+    start_agent()
+    pin("docker/db", "--cpuset", "6-7")
+    pid = engine.start("db-next")
+    engine("rm", "-f", "db")
+    engine("rename", "db-next", "db")
+    wait_for_cpus(pid, "6-7")
+    assert conditions("docker/db") == {"Placed": True, "Alone": True, "FromStart": False}
+
+
+@pytest.mark.slow
+@with_engines(("podman", "systemd"))
+def test_a_pod_is_pinned_with_all_its_containers(engine):
+    engine("pod", "create", "--infra=false", "--name", "shop")
+    first = engine.start("first", "--pod", "shop")
+    start_agent()
+    assert pin("podman/shop", "--cpuset", "4-5") == allowed(first) == "4-5"
+    engine.start("second", "--pod", "shop")
+    assert wait_for("its first words", lambda: engine.first_cpus("second")) == ["4-5"]
+    run("cpuwarden", "unpin", "podman/shop")
+    assert allowed(first) == "0-7"
+
+
+@pytest.mark.slow
+@with_engines(("podman", "systemd"))
+def test_a_unit_that_keeps_its_container_restarts_beside_a_pin_and_as_one(engine, service):
+    def restarted():
+        systemctl("restart", unit)
+        return wait_for("its container", lambda: json.loads(
+            engine("ps", "--format=json") or "[]"), 120)[0]["Pid"]
+
+    unit = service("kept", "Delegate=yes", "KillMode=mixed", "ExecStop=podman rm -f kept", command=(
+        "podman", "run", "--replace", "--cgroups=split", "--network=none", "--stop-signal=KILL",
+        "--name=kept", IMAGE, "/busybox", "sleep", "3600"))
+    systemctl("start", REDIS)
+    start_agent()
+    pin("unit/redis-server", "--cpuset", "2-3")
+    wait_for_cpus(restarted(), "0-1,4-7")
+    pin("podman/kept", "--cpuset", "4-5")
+    wait_for_cpus(restarted(), "4-5")
+
+
+@pytest.mark.slow
+@with_engines(("docker", "systemd"))
+def test_a_unit_that_runs_only_the_client_is_refused_with_the_right_command(engine, service):
+    service("wrapper", "KillSignal=SIGKILL", command=(
+        "docker", "run", "--network=none", "--name", "db", IMAGE, "/busybox", "sleep", "3600"))
+    start_agent()
+    refused = attempt("cpuwarden", "pin", "unit/wrapper", "--cpus", "2")
+    assert refused.returncode == 1 and "use: cpuwarden pin docker/db" in refused.stderr
+    pin("unit/wrapper", "--cpus", "2", "--force")
+    assert conditions("unit/wrapper.service")["Placed"] is False
+
+
+@pytest.mark.slow
+@with_engines(("docker", "systemd"))
+def test_our_reload_of_systemd_takes_no_device_from_a_container(engine):
+    def filters():
+        listed = json.loads(run("bpftool", "--json", "cgroup", "show", scope) or "[]")
+        return {each["name"]: each["id"] for each in listed if "device" in each["attach_type"]}
+
+    # A hook that grants a GPU replaces systemd's filter with one of its own.
+    scope = cgroup_of(engine.start("gpu"))
+    systemctl("daemon-reload")
+    run("bpftool", "cgroup", "detach", scope, "device", "id", str(filters()["sd_devices"]))
+    granted = filters()
+    systemctl("start", REDIS)
+    start_agent()
+    pin("unit/redis-server", "--cpus", "2")
+    assert granted and filters() == granted
+    run("cpuwarden", "unpin", "unit/redis-server")
+    assert filters() == granted
 
 
 @pytest.mark.latest

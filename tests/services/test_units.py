@@ -112,9 +112,9 @@ def test_the_shield_narrows_a_units_siblings_and_tells_whom_it_overrides(service
     picky = main_pid(service("picky", "AllowedCPUs=2-3"))
     service("bound", "CPUAffinity=3")
     before = footprint()
-    start_agent("--shield host --cpu-manager-reconcile-period 1h")
+    start_agent("--cpu-manager-reconcile-period 1h")
 
-    pinned = attempt("cpuwarden", "pin", "unit/redis-server", "--cpuset", "2-3")
+    pinned = attempt("cpuwarden", "pin", "unit/redis-server", "--cpuset", "2-3", "--force")
     assert "picky.service has AllowedCPUs=2-3" in pinned.stderr
     assert "bound.service has CPUAffinity=3" in pinned.stderr
     assert {each["container"]["name"] for each in events("eviction")} == {
@@ -162,7 +162,7 @@ def test_declared_units_follow_their_file_and_a_bad_one_changes_nothing(service)
     other, file = main_pid(service("other")), WORKLOADS / "db.yaml"
     WORKLOADS.mkdir(parents=True)
     file.write_text("- target: unit/redis-server\n  cpuset: 2-3\n- target: unit/later\n  cpus: 1\n")
-    start_agent()
+    start_agent("--shield none")
     assert redis_cpus() == "2-3" and "no unit later" in pins()["unit/later.service"]["problem"]
     later = main_pid(service("later"))
     assert cpus(allowed(later)) == cpus(pins()["unit/later.service"]["cpus"])
@@ -204,7 +204,7 @@ def test_a_name_that_stands_for_many_units_confines_none(service):
     member = main_pid(service("app-one"))
     WORKLOADS.mkdir(parents=True)
     (WORKLOADS / "app.yaml").write_text("{target: unit/app-, cpus: 1}")
-    start_agent()
+    start_agent("--shield none")
     assert "ends in a dash" in pins()["unit/app-.service"]["problem"]
     assert allowed(member) == "0-7" and not (UNITS / "app-.service.d").exists()
 
@@ -247,7 +247,7 @@ def test_run_warns_in_a_service_and_around_an_engine(service):
 def test_other_units_keep_their_affinity_on_a_kernel_that_forgets_it(service):
     bound = main_pid(service("bound", "CPUAffinity=1"))
     systemctl("start", REDIS)
-    for flags in ("", "--shield host"):
+    for flags in ("--shield none", ""):
         start_agent(flags)
         pin("unit/redis-server", "--cpus", "2")
         assert allowed(bound) == "1"

@@ -157,7 +157,7 @@ def test_a_reload_is_whole_or_not_at_all(job, own_agent):
     agent.start(*RESERVED, "--workloads", str(file))
     assert (allowed(first.pid), allowed(second.pid)) == ("4-5", "2-3")
     assert str(file) in agent.cli("unpin", "cgroup/batch/a").stderr
-    for requests, cause in [({"b": "cpus: 1", "c": "cpus: 6"}, ":2: cgroup/batch/c: Unexpected"),
+    for requests, cause in [({"b": "cpus: 1", "c": "cpus: 6"}, ":2: cgroup/batch/c: batch/c asks"),
                             ({"a": "cpus: 2", "c": "cpuset: 5"}, "5 by host/cgroup/batch/a"),
                             ({"c": "cpus: 1", "c/d": "cpus: 1"}, "pins cannot nest")]:
         assert cause in declare(**requests).stderr

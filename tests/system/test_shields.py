@@ -8,12 +8,15 @@ import subprocess
 
 import pytest
 from agent import FAST_SWEEP, NO_SWEEP, RESERVED, start_workload
-from host_settings import DEFAULT_AFFINITY, WORKQUEUES, host_settings, interrupts, partitions
+from host_settings import (DEFAULT_AFFINITY, WORKQUEUES, host_settings, interrupts, kernel_threads,
+                           packet_steering, partitions)
 from intruders import Hog, stolen
 from machine import (CPUWARDEN, HAS_SAFE_PARTITIONS, V2, WORKLOAD, allowed, cgroup_of, cpus,
                      make_cgroup, mount, read, remove_cgroup, wait_for)
 
 BOTH = ("--shield", "host", "--shield", "irq")
+# The services below have chosen these.
+BY_FORCE = ("--cpuset", "2-3", "--force")
 
 
 @pytest.fixture
@@ -38,7 +41,7 @@ def test_hog_steals_time_without_the_shield_and_none_with_it(own_agent, services
         g.kill()
 
         agent.restart(*RESERVED, *NO_SWEEP, "--shield", "host")
-        agent.run("--cpus", "2", "--name", "g")
+        agent.run(*BY_FORCE, "--name", "g")
         for hog in (in_root, in_service):
             hog.wait_until_it_has_run(0.3)
             assert not cpus(allowed(hog.pid)) & {2, 3}
@@ -51,7 +54,15 @@ def test_hog_steals_time_without_the_shield_and_none_with_it(own_agent, services
         assert (allowed(in_service.pid), cgroup_of(in_root.pid)) == ("2", mount())
 
 
-def test_shields_are_undone_by_release_by_uninstall_and_after_a_crash(own_agent, services):
+@pytest.fixture
+def steering():
+    (file := packet_steering()[0]).write_text("ff")
+    yield file
+    file.write_text("0")
+
+
+def test_shields_are_undone_by_release_by_uninstall_and_after_a_crash(own_agent, services,
+                                                                      steering):
     agent = own_agent.start(*RESERVED, *NO_SWEEP, *BOTH)
     before = host_settings()
 
@@ -60,6 +71,9 @@ def test_shields_are_undone_by_release_by_uninstall_and_after_a_crash(own_agent,
         assert read(services[0].parent / "cpuset.cpus") == {2: "1,4", 4: "1"}[len(exclusive)]
         mask = 0xff & ~sum(1 << cpu for cpu in exclusive)
         assert int(read(DEFAULT_AFFINITY), 16) == int(read(WORKQUEUES), 16) == mask
+        assert int(read(steering), 16) == mask
+        assert {name: cpus(now) for name, now in kernel_threads().items()} == {
+            name: cpus(had) - exclusive for name, had in before["kernel threads"].items()}
         stuck = [file for file, value in interrupts().items() if cpus(value) & exclusive]
         assert len(stuck) == agent.gauge('shield_unmovable{shield="irq"}')
         assert {each["name"].split()[1] for each in agent.status()["shield_faults"]} == {
@@ -68,7 +82,7 @@ def test_shields_are_undone_by_release_by_uninstall_and_after_a_crash(own_agent,
             with pytest.raises(OSError):
                 file.write_text("0")
 
-    g, h = agent.run("--cpus", "2"), agent.run("--cpus", "2")
+    g, h = agent.run(*BY_FORCE), agent.run("--cpuset", "4-5")
     assert_shielded({2, 3, 4, 5})
     agent.restart()
     h.kill()
@@ -78,7 +92,7 @@ def test_shields_are_undone_by_release_by_uninstall_and_after_a_crash(own_agent,
     wait_for("g's CPUs", lambda: not agent.status()["exclusive"])
     assert host_settings() == before
 
-    agent.run("--cpus", "2")
+    agent.run(*BY_FORCE)
     agent.restart(*RESERVED, *NO_SWEEP)
     assert host_settings() == before
 
@@ -93,7 +107,7 @@ def test_shields_are_undone_by_release_by_uninstall_and_after_a_crash(own_agent,
 def test_shields_are_undone_without_the_state_directory(own_agent, services, by):
     agent = own_agent.start(*RESERVED, *NO_SWEEP, *BOTH)
     before = host_settings()
-    agent.run("--cpus", "2")
+    agent.run(*BY_FORCE)
     assert host_settings() != before
     agent.stop(signal.SIGKILL)
     shutil.rmtree(agent.state)
@@ -110,7 +124,7 @@ def test_others_settings_are_narrowed_and_given_back(own_agent, services, irqs, 
     agent.workloads.append(start_workload(shutil.copy(WORKLOAD, tmp_path / "irqbalance"), "sleep"))
     agent.start(*RESERVED, *FAST_SWEEP, *BOTH)
     assert "irqbalance is running" in agent.log and agent.gauge("irqbalance_running") == 1
-    g = agent.run("--cpus", "2")
+    g = agent.run(*BY_FORCE)
 
     agent.cli("pause")
     irq.write_text("3-4")
@@ -164,7 +178,7 @@ def test_host_shield_stands_in_where_partitions_are_unsafe(own_agent, services):
     assert (host_settings(), set(mount().iterdir())) == before
 
     agent.start(*RESERVED, *NO_SWEEP, "--shield", "partition")
-    g = agent.run("--cpus", "2", "--name", "g")
+    g = agent.run(*BY_FORCE, "--name", "g")
     assert (allowed(g.pid), allowed(1), partitions()) == ("2-3", "0-1,4-7", {})
     assert verdict["message"] in agent.cli("status").stdout and verdict["message"] in agent.log
     assert agent.gauge("partition_fallback") == 1 and agent.container("g")["partition"] is None
@@ -173,7 +187,8 @@ def test_host_shield_stands_in_where_partitions_are_unsafe(own_agent, services):
 
     g.kill()
     wait_for("g's CPUs", lambda: not agent.status()["exclusive"])
-    assert host_settings() == before[0] and allowed(agent.run("--cpus", "6").pid) == "2-7"
+    assert host_settings() == before[0]
+    assert allowed(agent.run("--cpus", "6", "--force").pid) == "2-7"
     agent.end_workloads()
     wait_for("all CPUs back", lambda: allowed(1) == "0-7")
 

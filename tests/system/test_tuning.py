@@ -49,7 +49,7 @@ def test_housekeeping_thread_on_a_mixed_cpu_is_no_violation(own_agent):
     agent.start().wait_for_sweeps()
     shown = agent.container("g")
     assert (shown["cpus"], shown["mixed_cpus"], allowed(housekeeper)) == ("2-3", "1,7", "1")
-    assert "host/g/g: mixed CPUs 1,7; cpu-shared=enable" in agent.cli("status").stdout
+    assert "g: mixed CPUs 1,7; cpu-shared=enable" in agent.cli("status").stdout
     assert agent.gauge('container_cpus{namespace="host",pod="g",container="g"}') == 2
     (g.cgroup / "cpuset.cpus").write_text("2-3")
     agent.wait_for_repair("drift")

@@ -35,20 +35,26 @@ static bool read_note(int dir_fd, struct cw_cpuset *cpus)
 }
 
 /* Threads that differ have been placed on purpose, but for those that are as they were born. */
-void cw_pin_note_affinity(struct cw_pin *pin, int dir_fd, bool is_new)
+void cw_pin_note_affinity(struct cw_pin *pin, int dir_fd, bool has_run_unpinned)
 {
 	const struct cw_hierarchy *hierarchy = pin->pins->config.hierarchy;
 	struct census census = { .usual = pin->terms.managers_affinity };
 	const struct cw_thread_visitor visitor = { .found = count_thread, .context = &census };
 	struct cw_cpuset had = { 0 };
 
-	if (!is_new)
+	if (!has_run_unpinned && read_note(dir_fd, &had))
 		return;
 	if (cw_cpuset_is_empty(&census.usual))
 		census.usual = cw_affinity_of_init(hierarchy);
 	(void)cw_threads_walk(hierarchy, pin->terms.cgroup, &visitor);
-	if (!census.count)
+	/* One that began on the pin's CPUs may have chosen among them since. */
+	if (!has_run_unpinned || !census.count) {
+		pin->inherited =
+			census.is_uniform && census.has_usual && !pin->terms.chooses_affinity
+				? census.usual
+				: had;
 		return;
+	}
 	if (census.has_usual)
 		had = census.usual;
 	else if (census.is_uniform)
@@ -61,7 +67,7 @@ void cw_pin_note_affinity(struct cw_pin *pin, int dir_fd, bool is_new)
 static int widen(const struct cw_thread *thread, void *inherited)
 {
 	if (cw_thread_is_narrowed(thread) && cw_thread_has_asked_for(thread, inherited))
-		(void)cw_thread_follow_cpuset(thread->tid);
+		cw_thread_replace_affinity(thread, NULL);
 	return 0;
 }
 

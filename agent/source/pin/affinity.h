@@ -3,8 +3,8 @@
 
 #include "source/pin/state.h"
 
-/* Before the cpuset is written. Unless the cgroup `is_new` to the pins, it has its note already. */
-void cw_pin_note_affinity(struct cw_pin *pin, int dir_fd, bool is_new);
+/* Before the cpuset is written. Only what `has_run_unpinned` has an affinity to get back. */
+void cw_pin_note_affinity(struct cw_pin *pin, int dir_fd, bool has_run_unpinned);
 
 /* After it: lets each thread that has that affinity use the whole cpuset. */
 void cw_pin_widen_affinity(const struct cw_pin *pin);

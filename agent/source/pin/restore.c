@@ -39,13 +39,18 @@ static bool note_controllers(const struct cw_pin *pin)
 void cw_pin_prepare_cgroup(struct cw_pin *pin, struct cw_affinities *affinities)
 {
 	const struct cw_pins_config *config = &pin->pins->config;
-	CW_AUTO_CLOSE int fd = open_cgroup(pin->pins, pin->terms.cgroup);
+	uint64_t id = 0;
+	CW_AUTO_CLOSE int fd = *pin->terms.cgroup
+				       ? cw_cgroup_open(config->hierarchy, pin->terms.cgroup, &id)
+				       : -ENOENT;
 	char mark[MARK_SIZE];
 
 	if (fd < 0)
 		return;
-	cw_pin_note_affinity(pin, fd,
-			     !cw_pins_read_mark(pin->pins, fd, &(struct cw_pin_workload){ 0 }));
+	cw_pin_note_affinity(
+		pin, fd,
+		id != pin->placed_id &&
+			!cw_pins_read_mark(pin->pins, fd, &(struct cw_pin_workload){ 0 }));
 	snprintf(mark, sizeof(mark), "%s\n%s", config->trees->run_base,
 		 pin->terms.spec.workload.text);
 	(void)cw_attribute_write(fd, CW_ATTRIBUTE_PIN, mark);

@@ -9,21 +9,29 @@
 struct client_search {
 	const char *cgroup;
 	const char *target; /* of the last client that was found */
+	bool has_own_work;
 };
 
-/* Returns 1 for a thread that does work of its own. */
+/* A script has its own name, so it is known by its interpreter. */
+static bool is_glue(pid_t tid)
+{
+	char link[32], program[PATH_MAX] = "";
+
+	snprintf(link, sizeof(link), "/proc/%d/exe", tid);
+	return readlink(link, program, sizeof(program) - 1) < 0 ||
+	       cw_text_has_word("sh bash dash conmon", basename(program));
+}
+
 static int find_client(const struct cw_thread *thread, void *context)
 {
 	struct client_search *search = context;
 	char name[32];
+	const char *target = cw_client_target(cw_process_name(thread->tid, name, sizeof(name)));
 
-	if (strcmp(thread->cgroup, search->cgroup) != 0)
-		return 1;
-	search->target = cw_client_target(cw_process_name(thread->tid, name, sizeof(name)))
-				 ?: search->target;
-	/* A script has its own name, and is the first in its unit. */
-	return !cw_client_target(name) && !cw_text_has_word("sh bash dash conmon", name) &&
-	       thread->tid != thread->first_tid;
+	search->target = target ?: search->target;
+	search->has_own_work |=
+		strcmp(thread->cgroup, search->cgroup) != 0 || (!target && !is_glue(thread->tid));
+	return 0;
 }
 
 static const char *target_of_client(const struct cw_hierarchy *hierarchy,
@@ -33,9 +41,13 @@ static const char *target_of_client(const struct cw_hierarchy *hierarchy,
 	struct client_search search = { .cgroup = unit->cgroup };
 	const struct cw_thread_visitor visitor = { .found = find_client, .context = &search };
 
-	if (command->client || command->keeps_container)
-		return command->client ? command->target : NULL;
-	return cw_threads_walk(hierarchy, unit->cgroup, &visitor) == 0 ? search.target : NULL;
+	if (command->keeps_container)
+		return NULL;
+	(void)cw_threads_walk(hierarchy, unit->cgroup, &visitor);
+	/* It may have started a container, and gone on to its real work. */
+	if (command->client)
+		return search.target || !search.has_own_work ? command->target : NULL;
+	return search.has_own_work ? NULL : search.target;
 }
 
 static bool has_left(const struct cw_hierarchy *hierarchy, const struct cw_unit *unit,

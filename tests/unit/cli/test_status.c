@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/json.h"
+#include "base/text.h"
 #include "cli/status.h"
 #include "support/status.h"
 
@@ -79,10 +80,52 @@ static void test_it_says_why_a_container_shares_and_what_waits(CW_UNUSED void **
 	assert_mentions(text, "exclusive  1-3   no limit\n");
 }
 
+static void test_it_leads_with_what_is_wrong(CW_UNUSED void **state)
+{
+	static const struct {
+		const char *conditions, *problem, *start;
+	} rows[] = {
+		{ "[]", NULL, "Policy " },
+		{ "[{'type':'Placed','status':true},{'type':'Alone','status':null}]", NULL,
+		  "Policy " },
+		{ "[]", "no unit",
+		  "Problems    unit/a: no unit\n            unit/b: no unit\n\nPolicy" },
+		{ ("[{'type':'FromStart','status':false,'message':'x'},"
+		   "{'type':'Alone','status':false,'message':'y'}]"),
+		  NULL,
+		  ("Problems    unit/a and 1 more are not alone: y\n"
+		   "            unit/a and 1 more are placed late: x\n\nPolicy") },
+		{ ("[{'type':'Placed','status':false,'message':'x'},"
+		   "{'type':'Alone','status':false,'message':'y'}]"),
+		  "x", "Problems    unit/a and 1 more are not placed: x\n\nPolicy" },
+	};
+
+	for (size_t i = 0; i < CW_ARRAY_SIZE(rows); i++) {
+		json_auto_t *status = status_with(NULL), *conditions = NULL;
+		CW_AUTO_FREE char *json = strdup(rows[i].conditions), *text = NULL;
+
+		for (char *quote = json; (quote = strchr(quote, '\''));)
+			*quote = '"';
+		conditions = json_loads(json, 0, NULL);
+		assert_int_equal(
+			json_object_set_new(status, "pins",
+					    json_pack("[{ss sO ss?} {ss sO ss?}]", "target",
+						      "unit/a", "conditions", conditions, "problem",
+						      rows[i].problem, "target", "unit/b",
+						      "conditions", conditions, "problem",
+						      rows[i].problem)),
+			0);
+		text = print(status);
+		if (!cw_text_after(text, rows[i].start))
+			fail_msg("row %zu gave %s", i, text);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_a_node_with_no_containers),
+		cmocka_unit_test(test_it_leads_with_what_is_wrong),
 		cmocka_unit_test(test_names_stay_in_their_column),
 		cmocka_unit_test(test_it_says_why_a_container_shares_and_what_waits),
 	};

@@ -63,7 +63,7 @@ static int64_t random_request(const struct run *run)
 static struct cw_pod_spec spec_of(const struct pod *pod)
 {
 	return (struct cw_pod_spec){ pod->uid, CW_QOS_GUARANTEED, false, pod->containers,
-				     pod->count };
+				     .container_count = pod->count };
 }
 
 static int admit(struct run *run, struct pod *pod)

@@ -11,6 +11,7 @@
 #define DEFAULT "proc/irq/default_smp_affinity"
 #define WORKQUEUES "sys/devices/virtual/workqueue/cpumask"
 #define IRQ(number) "proc/irq/" #number "/smp_affinity_list"
+#define STEERING "sys/class/net/eth0/queues/rx-0/rps_cpus"
 #define LATENCY(cpu) "sys/devices/system/cpu/cpu" #cpu "/power/pm_qos_resume_latency_us"
 #define CPUSET(cgroup) "cgroup/" cgroup "/cpuset.cpus"
 
@@ -118,6 +119,8 @@ static void test_a_mask_loses_the_exclusive_cpus_and_gets_them_back(CW_UNUSED vo
 		{ DEFAULT, "ff", NULL, "2-3", "f3" },
 		{ WORKQUEUES, "f", NULL, "2-3", "3" },
 		{ WORKQUEUES, "0", NULL, "2-3", "0" },
+		{ STEERING, "fe", NULL, "2-3", "f2" },
+		{ STEERING, "0", NULL, "2-3", "0" },
 		{ IRQ(1), "0-7", NULL, "2-3", "0-1,4-7" },
 		{ IRQ(1), "5", NULL, "2-3", "5" },
 		{ IRQ(1), "3-4", NULL, "2-3", "4" },

@@ -17,6 +17,8 @@ static void test_engines(CW_UNUSED void **state)
 		{ "/machine.slice/libpod-" ID ".scope", false, true },
 		{ "/libpod_parent/libpod-" ID, false, true },
 		{ "/system.slice/db.service/libpod-payload-" ID, false, true },
+		{ "/machine.slice/machine-libpod_pod_" ID ".slice", false, true },
+		{ "/libpod_parent/" ID, false, true },
 		{ "/machine.slice/libpod-conmon-" ID ".scope", false, false },
 		{ "/machine.slice/libpod-" ID ".scope/container", false, false },
 		{ "/docker/" ID "0", false, false },

@@ -2,7 +2,7 @@
 
 #include "source/pin/workloads.h"
 
-/* Each as "TARGET=COUNT#CPUSET@DEVICE", or else the error. */
+/* Each as "TARGET=COUNT#CPUSET@DEVICE" and a "!" if it is forced, or else the error. */
 static struct cw_error read_all(const char *path, bool may_be_missing)
 {
 	CW_AUTO(cw_workloads_clear) struct cw_workloads workloads = { 0 };
@@ -18,6 +18,8 @@ static struct cw_error read_all(const char *path, bool may_be_missing)
 				CW_CPULIST(&spec->demand.cpuset));
 		for (size_t device = 0; device < spec->demand.device_count; device++)
 			cw_error_format(&text, "%s@%s", text.message, spec->devices[device]);
+		if (spec->demand.is_forced)
+			cw_error_format(&text, "%s!", text.message);
 	}
 	return text;
 }
@@ -48,6 +50,7 @@ static void test_a_bad_file_gets_its_line_and_cause(CW_UNUSED void **state)
 		  "w.yaml:3: cpuset cannot be '3-'" },
 		{ "- target: unit/a\n  cpuset: [2, 3]\n", "w.yaml:2: cpuset" },
 		{ "# a\n- target: unit/a\n", "w.yaml:2: give cpus or cpuset" },
+		{ "- target: unit/a\n  cpus: 1\n  force: 2\n", "w.yaml:3: force" },
 		{ "- cpus: 1\n", "w.yaml:1: give a target" },
 		{ "- cpus: 1\n  target: redis\n", "w.yaml:2: 'redis' is no target" },
 		{ "- unit/a\n", "w.yaml:1: a workload is a map" },
@@ -69,12 +72,12 @@ static void test_a_bad_file_gets_its_line_and_cause(CW_UNUSED void **state)
 
 static void test_a_folder_is_read_in_order_and_may_be_missing(CW_UNUSED void **state)
 {
-	scratch_write("d/20.yml", "{target: unit/a, cpus: 1}");
-	scratch_write("d/10.yaml", "{target: unit/b, cpus: 1}");
+	scratch_write("d/20.yml", "{target: unit/a, cpus: 1, force: true}");
+	scratch_write("d/10.yaml", "{target: unit/b, cpus: 1, force: false}");
 	scratch_write("d/30.yaml", "# - target: unit/c\n");
 	scratch_write("d/10.yaml.dpkg-old", "bad");
 	scratch_write("d/.#10.yaml", "bad");
-	assert_string_equal(read_all("d", false).message, "unit/b.service=1# unit/a.service=1#");
+	assert_string_equal(read_all("d", false).message, "unit/b.service=1# unit/a.service=1#!");
 	assert_string_equal(read_all("none", true).message, "");
 	assert_mentions(read_all("none", false).message, "cannot read none: No such file");
 }

@@ -127,12 +127,32 @@ static void set_machine(struct run *run, const char *words)
 {
 	const struct cw_machine machine = {
 		.why_no_partitions = cw_text_has_word(words, "unsafe") ? "unsafe" : NULL,
+		.shields_host = cw_text_has_word(words, "host"),
+		.choices = &run->choices,
 		.shields_with_partitions = cw_text_has_word(words, "shield"),
 		.unbalanced = scenario_cpus(cw_text_has_word(words, "isolcpus") ? "7" : ""),
 		.lacks_resume_latency = cw_text_has_word(words, "sleepless"),
 	};
 
+	run->choices.is_partial = cw_text_has_word(words, "partial");
 	cw_allocator_set_machine(run->allocator, &machine);
+}
+
+static void add_choice(struct run *run, const char *words)
+{
+	static const char *const kinds[] = { "cpuset",   "affinity", "setting",
+					     "launcher", "policy",   "pages" };
+	char cgroup[32], kind[32], cpus[32];
+	struct cw_choice choice = { .cgroup = cgroup, .who = cgroup, .how = kind };
+
+	assert_int_equal(sscanf(words, "%31s %31s %31s", cgroup, kind, cpus), 3);
+	while (choice.kind < CW_CHOICE_PAGES && strcmp(kinds[choice.kind], kind) != 0)
+		choice.kind++;
+	choice.cpus = scenario_cpus(cpus);
+	choice.is_firm = !cw_text_has_word(words, "weak");
+	choice.stops_start = cw_text_has_word("setting launcher", kind);
+	choice.needs_all = cw_text_has_word(words, "all");
+	assert_int_equal(cw_choices_add(&run->choices, &choice), 0);
 }
 
 static int take_batch_step(struct run *run, const char *name, struct cw_error *error)
@@ -188,8 +208,11 @@ static int transact(struct run *run, struct cw_error *text)
 	run->batch.steps = (struct cw_batch_steps){ check, record, complete };
 	run->batch.context = run;
 	run->steps = (struct cw_error){ "" };
+	assert_int_equal(json_array_clear(run->said), 0);
 	r = cw_allocator_transact(run->allocator, &run->batch, &enforcement, &answer,
 				  &run->decision);
+	if (run->batch.refused)
+		(void)json_array_append_new(run->said, json_string(answer.refusal.error.message));
 	*text = run->steps;
 	if (run->batch.refused)
 		say(text, "refuses %s", run->batch.refused->container->identity.pod_uid);
@@ -222,6 +245,19 @@ static void say_changed_holds(const struct run *run, struct cw_error *text)
 		    *hold->outcome.shortage.message ? " short" : "");
 	if (!*text->message)
 		say(text, "none");
+}
+
+static void say_texts(const json_t *texts, struct cw_error *text)
+{
+	for (size_t i = 0; i < json_array_size(texts); i++)
+		say(text, "%s", json_string_value(json_array_get(texts, i)));
+}
+
+static void say_start(struct run *run, const char *name, struct cw_error *text)
+{
+	static const char *const words[] = { "unknown", "on time", "raced", "late" };
+
+	say(text, "%s", words[cw_allocator_find(run->allocator, id_of(run, name))->start]);
 }
 
 static int handle(struct run *run, const char *action, struct cw_error *text)
@@ -297,6 +333,12 @@ static int perform(struct run *run, const char *action, struct cw_error *text)
 		say_changed_holds(run, text);
 	else if (strcmp(action, "needs") == 0)
 		say_needs(run, text);
+	else if (strcmp(action, "said") == 0)
+		say_texts(run->said, text);
+	else if (cw_text_after(action, "began "))
+		say_start(run, cw_text_after(action, "began "), text);
+	else if (cw_text_after(action, "chose "))
+		add_choice(run, cw_text_after(action, "chose "));
 	else if (cw_text_after(action, "machine "))
 		set_machine(run, action);
 	else if (cw_text_after(action, "undo"))
@@ -320,7 +362,7 @@ static void take_step(struct run *run, const char *step)
 static void run_dialogue(void **state)
 {
 	const struct dialogue *dialogue = *state;
-	struct run run = { 0 };
+	struct run run = { .said = json_array() };
 	struct cw_error error;
 
 	if (scenario_ledger(dialogue->machine, dialogue->settings, &run.ledger, &error) < 0)
@@ -334,6 +376,8 @@ static void run_dialogue(void **state)
 		take_step(&run, dialogue->steps[i]);
 	cw_allocator_free(&run.allocator);
 	cw_ledger_free(&run.ledger);
+	cw_choices_clear(&run.choices);
+	json_decref(run.said);
 }
 
 int dialogue_run_all(const struct dialogue *dialogues, size_t count)

@@ -58,6 +58,7 @@ static void set_flag(struct cw_container_info *info, struct cw_runtime_signs *si
 		{ "unlisted", &info->may_not_tune },
 		{ "crio", &info->manager_tunes },
 		{ "told", &info->manager_is_told },
+		{ "force", &info->demand.is_forced },
 	};
 
 	for (size_t i = 0; i < CW_ARRAY_SIZE(flags); i++) {
@@ -92,12 +93,19 @@ static void read_detail(struct run *run, char *value)
 		run->request.is_late = true;
 	} else if (strcmp(key, "running") == 0) {
 		run->items[run->batch.count].has_cgroup = true;
+	} else if (strcmp(key, "busy") == 0) {
+		run->request.has_tasks = run->items[run->batch.count].has_tasks = true;
+	} else if (strcmp(key, "raced") == 0) {
+		run->request.running_since_ns = 1;
 	} else if (strcmp(key, "waits") == 0) {
 		run->items[run->batch.count].may_wait = true;
 	} else if (!value) {
 		set_flag(&run->info, &run->signs, key);
 	} else if (strcmp(key, "created") == 0) {
 		run->info.created = strtol(value, NULL, 10);
+	} else if (strcmp(key, "in") == 0) {
+		run->info.heeds_choices =
+			cw_text_copy(run->info.cgroup, CW_CGROUP_PATH_SIZE, value);
 	} else if (strcmp(key, "on") == 0) {
 		run->request.found_cpus = scenario_cpus(value);
 	} else if (strcmp(key, "had") == 0) {
@@ -159,7 +167,7 @@ static void read_item(struct run *run, char *rest)
 	const char *action = strsep(&rest, " ");
 	CW_AUTO_FREE char *name = strndup(rest, strcspn(rest, "= "));
 
-	*item = (struct cw_batch_item){ .container = &run->infos[index] };
+	*item = (struct cw_batch_item){ .container = &run->infos[index], .warnings = run->said };
 	while (item->action < CW_ACTION_RELEASE && strcmp(actions[item->action], action) != 0)
 		item->action++;
 	assert_string_equal(actions[item->action], action);

@@ -33,6 +33,8 @@ struct run {
 	uint64_t ids[MAX_NAMES];
 	const char *failing; /* the step of the batch that is to fail, or "" */
 	struct cw_error steps;
+	json_t *said;
+	struct cw_choices choices;
 
 	bool must_announce; /* for the last request, unless the next step undoes it */
 	bool is_paused;

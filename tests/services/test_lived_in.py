@@ -1,0 +1,206 @@
+"""A host that is full of other people's pinning, and has isolcpus=6-7."""
+import json
+import os
+import random
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+import soak
+from engines import Engine
+from host import (attempt, conditions, main_pid, pins, run, show, start_agent, status, systemctl,
+                  uninstall)
+from machine import CGROUPS, cgroup_of, cpus, read, wait_for
+from residents import Container, Service, VirtualMachine, all_threads
+
+pytestmark = pytest.mark.lived_in
+
+KERNEL_FORGETS_AFFINITIES = os.uname().release.startswith("6.1.")
+REASONS = ("would fail to start", "be left with none of its CPUs", "are free", "is free",
+           "above it allows only", "are taken", "is taken", "could grow only", "cannot grow")
+
+
+@pytest.fixture
+def residents(image):
+    assert read(Path("/sys/devices/system/cpu/isolated")) == "6-7"
+    docker, podman = Engine("docker", "systemd", image), Engine("podman", "systemd", image)
+    systemctl("set-property", "--runtime", "cage.slice", "AllowedCPUs=1-5")
+    services = [
+        Service("plain"), Service("worker@a"), Service("worker@b"),
+        Service("caged", "Slice=cage.slice"), Service("bound", "CPUAffinity=1 4"),
+        Service("poller", launcher="taskset -c 3"),
+        Service("local", launcher="numactl --cpunodebind=1 --membind=1")]
+    machine = VirtualMachine("router", 2, 6)
+    yield [*services, machine, Container(docker, "web"),
+           Container(docker, "picky", "--cpuset-cpus=4-5"), Container(podman, "db")]
+    for each in (*services, machine):
+        each.remove()
+    docker.remove_all()
+    podman.remove_all()
+    systemctl("revert", "cage.slice")
+
+
+def user_threads():
+    """The affinities of all that are not the kernel's, each with its cgroup."""
+    for (tid, _), (_, affinity) in all_threads().items():
+        with suppress(OSError):
+            os.readlink(f"/proc/{tid}/exe")
+            yield cgroup_of(tid), affinity
+
+
+class Host:
+    """Does things to a real agent, and knows what must come of them."""
+
+    def __init__(self, residents, dice):
+        self.residents, self.dice = residents, dice
+        self.before = {each: each.affinities() for each in residents}
+        self.pinned = {}
+        self.began_on_its_cpus = set()
+        # What was exclusive when each last started.
+        self.never_had = {each: set() for each in residents}
+
+    def exclusive(self):
+        return set().union(*self.pinned.values())
+
+    def pin(self):
+        resident = self.dice.choice([each for each in self.residents if each.target])
+        request = self.dice.choice([("--cpus", "1"), ("--cpus", "2"),
+                                    ("--cpuset", str(self.dice.randint(2, 7)))])
+        command = ("cpuwarden", "pin", resident.target, *request, "-o", "json")
+        forecast, done = attempt(*command, "--dry-run"), attempt(*command)
+        print(*command, done.stdout, done.stderr)
+        assert forecast.returncode == done.returncode
+        if done.returncode:
+            assert forecast.stderr == done.stderr
+            assert any(reason in done.stderr for reason in REASONS)
+            return
+        given = cpus(json.loads(done.stdout)["cpus"])
+        assert given == cpus(json.loads(forecast.stdout)["cpus"])
+        if given != self.pinned.get(resident):
+            self.began_on_its_cpus.discard(resident)
+        self.pinned[resident] = given
+
+    def unpin(self):
+        if self.pinned:
+            resident = self.dice.choice(list(self.pinned))
+            run("cpuwarden", "unpin", resident.target)
+            del self.pinned[resident]
+
+    def restart_a_pin(self):
+        if self.pinned:
+            self._restart(resident := self.dice.choice(list(self.pinned)))
+            self.began_on_its_cpus.add(resident)
+
+    def reload(self):
+        systemctl(*self.dice.choice([("daemon-reload",), ("reload", "cpuwarden")]))
+
+    def kill_the_agent(self):
+        os.kill(pid := main_pid("cpuwarden"), signal.SIGKILL)
+        wait_for("the next agent", lambda: main_pid("cpuwarden") not in (0, pid)
+                 and show("cpuwarden", "SubState") == "running", 120)
+
+    def _restart(self, resident):
+        resident.restart()
+        self.never_had[resident] = self.exclusive()
+
+    def _losses(self, resident):
+        """The threads that have lost more than the exclusive CPUs, or have gained any."""
+        excused = self.never_had[resident] if KERNEL_FORGETS_AFFINITIES else set()
+        due = {name: had - self.exclusive() for name, had in self.before[resident].items()}
+        return {(resident.name, name): (has, due[name])
+                for name, has in resident.affinities().items()
+                if name in due and not due[name] - excused <= has <= due[name]}
+
+    def _untruths(self, resident):
+        own, home = self.pinned[resident], cgroup_of(resident.pid)
+        while not home.name.endswith((".service", ".scope")):
+            home = home.parent
+        seen = [(cgroup.is_relative_to(home), affinity) for cgroup, affinity in user_threads()]
+        said = conditions(resident.target)
+        truth = {"Placed": set().union(*(its for is_own, its in seen if is_own)) == own,
+                 "Alone": not any(its & own for is_own, its in seen if not is_own),
+                 "FromStart": resident in self.began_on_its_cpus and resident.first_cpus() <= own}
+        # Docker's start is a race, and the agent may doubt one that it has in fact won.
+        if resident.target.startswith("docker/") and said["FromStart"] is False:
+            truth["FromStart"] = False
+        is_held = truth["Alone"] and all(its <= own for is_own, its in seen if is_own)
+        return {} if said == truth and is_held else {resident.name: (pins()[resident.target], truth)}
+
+    def _settle(self):
+        def faults():
+            found.clear()
+            for each in self.residents:
+                found.update(self._untruths(each) if each in self.pinned else self._losses(each))
+            return found
+
+        found = {}
+        with suppress(TimeoutError):
+            wait_for("the host to settle", lambda: not faults(), 60)
+        assert not found
+
+    def check(self):
+        assert cpus(status()["exclusive"]) == self.exclusive()
+        self._settle()
+        for resident in self.residents:
+            if resident not in self.pinned:
+                self._restart(resident)
+        self._settle()
+
+
+def test_no_sequence_of_changes_harms_a_bystander_or_makes_a_condition_untrue(residents):
+    print(f"SEED={soak.SEED}")
+    host, before = Host(residents, dice := random.Random(soak.SEED)), all_threads()
+    assert host.before[residents[0]] == {"sleep": cpus("0-5")}
+    start_agent()
+    steps = [host.pin] * 4 + [host.unpin, host.restart_a_pin] * 2 + [host.reload,
+                                                                     host.kill_the_agent]
+    for number in range(soak.count(10, 40)):
+        # Every kind of step comes up in every round.
+        if number % len(steps) == 0:
+            steps = dice.sample(steps, len(steps))
+            steps.insert(0, steps.pop(steps.index(host.pin)))
+        print(number, (step := steps[number % len(steps)]).__name__, flush=True)
+        step()
+        host.check()
+
+    uninstall()
+    host.pinned.clear()
+    host._settle()
+    # A worker of the kernel's takes the affinity of the work that it does.
+    assert not {(name, str(had), str(now[1])) for key, now in all_threads().items()
+                for name, had in [before.get(key, now)]
+                if had != now[1] and not name.startswith("kworker/")}
+    assert not [path for path in CGROUPS.glob("**/") for name in os.listxattr(path)
+                if "cpuwarden" in name]
+
+
+def test_a_virtual_machine_is_avoided_and_loses_a_cpu_only_by_force(service):
+    machine = VirtualMachine("router", 2, 3)
+    try:
+        service("db")
+        start_agent()
+        refused = attempt("cpuwarden", "pin", "unit/db", "--cpuset", "3-4")
+        assert refused.returncode == 1 and "router" in refused.stderr and not pins()
+        assert run("cpuwarden", "pin", "unit/db", "--cpus", "2").endswith("4-5")
+        forced = attempt("cpuwarden", "pin", "unit/db", "--cpuset", "3-4", "--force")
+        assert forced.returncode == 0 and "router" in forced.stderr
+        assert not any(3 in each for each in machine.affinities().values())
+        run("cpuwarden", "unpin", "unit/db")
+        assert {3} in machine.affinities().values()
+    finally:
+        machine.remove()
+
+
+def test_postgresqls_wrapper_is_refused_with_the_unit_that_does_the_work():
+    systemctl("start", "postgresql", "postgresql@15-main")
+    start_agent()
+    refused = attempt("cpuwarden", "pin", "unit/postgresql", "--cpus", "2")
+    assert refused.returncode == 1 and not pins()
+    advice = refused.stderr.partition("use: ")[2].split()
+    assert advice[2].startswith("unit/postgresql@")
+    run(*advice[:3], "--cpus", "2")
+    assert conditions(advice[2]) == {"Placed": True, "Alone": True, "FromStart": False}
+    systemctl("restart", "postgresql")
+    wait_for("its start", lambda: all(conditions(advice[2]).values()), 120)
+    systemctl("stop", "postgresql")
