@@ -246,7 +246,7 @@ int cw_survey_start(struct cw_survey *survey, struct event_base *base,
 {
 	*survey = (struct cw_survey){
 		*config,
-		.units = { config->bus, on_caught_up, survey },
+		.units = { config->bus, on_caught_up, .context = survey },
 		.reported = json_object(),
 		.timer = evtimer_new(base, look_again, survey),
 	};

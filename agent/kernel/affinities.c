@@ -199,7 +199,8 @@ void cw_affinities_save(struct cw_affinities *affinities, const struct cw_hierar
 	if (CW_TAKE(affinities->hierarchy, hierarchy))
 		return;
 	if (kernel_forgets()) {
-		search.trimmed = trimmed = load_trimmed(hierarchy);
+		trimmed = load_trimmed(hierarchy);
+		search.trimmed = trimmed;
 		search.inherited = cw_affinity_of_init(hierarchy);
 		visitor.found = save_choice;
 		(void)cw_threads_walk(hierarchy, "/", &visitor);

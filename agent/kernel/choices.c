@@ -296,18 +296,18 @@ int cw_choices_add_unit(struct cw_choices *choices, const char *name, const char
 	const struct cw_command *command = &settings->command;
 	const struct {
 		enum cw_choice_kind kind;
+		bool names_nodes;
 		const char *verb, *words;
 		const struct cw_cpuset *list;
-		bool names_nodes;
 	} rows[] = {
-		{ CW_CHOICE_CPUSET, "has", " AllowedCPUs=", &settings->allowed, false },
-		{ CW_CHOICE_SETTING, "has", " CPUAffinity=", &settings->affinity, false },
-		{ CW_CHOICE_LAUNCHER, "runs ", " for CPUs ", &command->cpus, false },
-		{ CW_CHOICE_LAUNCHER, "runs ", " for NUMA node ", &command->cpu_nodes, true },
-		{ CW_CHOICE_MEMORY_POLICY, "has", " its memory bound to NUMA node ",
-		  &command->memory_nodes, true },
-		{ CW_CHOICE_MEMORY_POLICY, "has", " its memory bound to NUMA node ",
-		  &settings->memory_nodes, true },
+		{ CW_CHOICE_CPUSET, false, "has", " AllowedCPUs=", &settings->allowed },
+		{ CW_CHOICE_SETTING, false, "has", " CPUAffinity=", &settings->affinity },
+		{ CW_CHOICE_LAUNCHER, false, "runs ", " for CPUs ", &command->cpus },
+		{ CW_CHOICE_LAUNCHER, true, "runs ", " for NUMA node ", &command->cpu_nodes },
+		{ CW_CHOICE_MEMORY_POLICY, true, "has", " its memory bound to NUMA node ",
+		  &command->memory_nodes },
+		{ CW_CHOICE_MEMORY_POLICY, true, "has", " its memory bound to NUMA node ",
+		  &settings->memory_nodes },
 	};
 	int r = 0;
 
