@@ -33,7 +33,8 @@ class Engine:
         return int(self("inspect", "-f", "{{.State.Pid}}", name))
 
     def start(self, name: str, *flags: str) -> int:
-        self("run", "-d", "--network=none", "--stop-signal=KILL", "--name", name, *flags, IMAGE,
+        network = [] if "--pod" in flags else ["--network=none"]
+        self("run", "-d", *network, "--stop-signal=KILL", "--name", name, *flags, IMAGE,
              "/busybox", "sh", "-c", TELL_AND_SLEEP)
         return self.pid(name)
 

@@ -97,10 +97,11 @@ def test_each_condition_follows_the_kernel(resident):
 
 @pytest.mark.slow
 def test_a_unit_that_leaves_for_a_login_session_is_refused(resident):
-    desk = resident("desk", "User=root\nPAMName=login")
+    systemctl("start", "systemd-logind")
+    desk = resident("desk", "Type=simple\nUser=nobody\nPAMName=login")
     start_agent()
     refused = attempt("cpuwarden", "pin", desk.target, "--cpus", "2")
-    assert refused.returncode == 1 and "cpuwarden pin unit/user-0.slice" in refused.stderr
+    assert refused.returncode == 1 and "cpuwarden pin unit/user-65534.slice" in refused.stderr
 
 
 @pytest.mark.slow

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 from engines import IMAGE, with_engines
-from host import (REDIS, attempt, conditions, events, metrics, pin, pins, run, show, start_agent, status,
-                  systemctl, uninstall)
+from host import (REDIS, attempt, conditions, events, metrics, pin, pins, run, show, start_agent,
+                  status, systemctl, uninstall)
 from host_settings import partitions
 from machine import CGROUPS, allowed, cgroup_of, quota, wait_for
 
@@ -169,19 +169,6 @@ def test_a_container_that_is_renamed_to_a_pinned_name_gets_the_cpus(engine):
     engine("rename", "db-next", "db")
     wait_for_cpus(pid, "6-7")
     assert conditions("docker/db") == {"Placed": True, "Alone": True, "FromStart": False}
-
-
-@pytest.mark.slow
-@with_engines(("podman", "systemd"))
-def test_a_pod_is_pinned_with_all_its_containers(engine):
-    engine("pod", "create", "--infra=false", "--name", "shop")
-    first = engine.start("first", "--pod", "shop")
-    start_agent()
-    assert pin("podman/shop", "--cpuset", "4-5") == allowed(first) == "4-5"
-    engine.start("second", "--pod", "shop")
-    assert wait_for("its first words", lambda: engine.first_cpus("second")) == ["4-5"]
-    run("cpuwarden", "unpin", "podman/shop")
-    assert allowed(first) == "0-7"
 
 
 @pytest.mark.slow

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 import soak
-from engines import Engine
+from engines import Engine, with_engines
 from host import (attempt, conditions, main_pid, pins, run, show, start_agent, status, systemctl,
                   uninstall)
-from machine import CGROUPS, cgroup_of, cpus, read, wait_for
+from machine import CGROUPS, allowed, cgroup_of, cpus, read, wait_for
 from residents import Container, Service, VirtualMachine, all_threads
 
 pytestmark = pytest.mark.lived_in
@@ -125,7 +125,9 @@ class Host:
         if resident.target.startswith("docker/") and said["FromStart"] is False:
             truth["FromStart"] = False
         is_held = truth["Alone"] and all(its <= own for is_own, its in seen if is_own)
-        return {} if said == truth and is_held else {resident.name: (pins()[resident.target], truth)}
+        if said == truth and is_held:
+            return {}
+        return {resident.name: (pins()[resident.target], truth)}
 
     def _settle(self):
         def faults():
@@ -204,3 +206,14 @@ def test_postgresqls_wrapper_is_refused_with_the_unit_that_does_the_work():
     systemctl("restart", "postgresql")
     wait_for("its start", lambda: all(conditions(advice[2]).values()), 120)
     systemctl("stop", "postgresql")
+
+
+@with_engines(("podman", "systemd"))
+def test_a_pod_is_pinned_by_its_label_with_all_its_containers(engine):
+    start_agent()
+    engine("pod", "create", "--network=none", "--name=shop", "--label=cpuwarden.cpuset=4-5")
+    first = engine.start("first", "--pod", "shop")
+    assert wait_for("its first words", lambda: engine.first_cpus("first")) == ["4-5"]
+    assert list(pins()) == ["podman/shop"]
+    run("cpuwarden", "pin", "podman/shop", "--cpuset", "2-3")
+    assert allowed(first) == allowed(engine.start("second", "--pod", "shop")) == "2-3"

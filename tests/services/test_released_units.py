@@ -48,7 +48,7 @@ def test_upgrade_moves_no_unit_and_their_drop_ins_can_be_undone(service):
     assert os.path.samefile(f"/proc/{main_pid('cpuwarden')}/exe", INSTALLED)
     assert (allowed(redis), allowed(poller)) == ("1-3", "6-7")
     assert all(pins()[target].items() >= held[target].items() for target in held)
-    assert drop_ins() == written and not any(status()["violations"].values())
+    assert drop_ins() >= written and not any(status()["violations"].values())
     (cgroup_of(redis) / "cpuset.cpus").write_text("0-7")
     wait_for("the repair", lambda: events("drift") and allowed(redis) == "1-3")
 

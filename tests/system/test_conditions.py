@@ -31,7 +31,7 @@ def test_a_workload_of_run_has_them_all_until_it_hides_a_cpu(own_agent, no_share
 def test_a_pod_that_has_waited_is_late_also_for_the_next_agent(own_agent):
     agent = own_agent.start(*STRICT, *NO_SWEEP, "--allocator", "agent")
     holder = agent.run("--cpus", "5")
-    late = Pod(agent, "db").start("late", 2000)
+    Pod(agent, "db").start("late", 2000)
     wait_for("its container", lambda: agent.container("late"))
     assert conditions(agent, "late") == {"Placed": False, "Alone": False, "FromStart": False}
     holder.kill()

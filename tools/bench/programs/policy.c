@@ -99,7 +99,8 @@ static double time_admission(struct cw_ledger *ledger, const char *uid, bool wit
 		.device_nodes = devices,
 		.device_count = with_devices ? 1 + random_below(CW_ARRAY_SIZE(devices)) : 0,
 	};
-	struct cw_pod_spec pod = { uid, CW_QOS_GUARANTEED, false, &container, 1 };
+	struct cw_pod_spec pod = { uid, CW_QOS_GUARANTEED, false, &container,
+				   .container_count = 1 };
 	struct cw_refusal refusal;
 	double start;
 
