@@ -7,6 +7,9 @@ in_services_guest = tools/vm --services $(1) -- env BUILD=$(BUILD) PYTHONPATH=te
 	RECORD_RELEASED=$(RECORD_RELEASED) SEED=$(SEED) SOAK_PERCENT=$(PERCENT) \
 	$(PYTEST) -p sanitizers tests/services -m '$(2)' $(SELECT) $(if $(ONLY),|| test $$? = 5)
 
+# On Linux 6.1 an engine undoes isolcpus= by itself, since it has the cpuset controller enabled.
+ISOLATED_BOOT := isolcpus=6-7 nohz_full=6-7 \
+	$(addprefix systemd.mask=,docker.service containerd.service podman.service)
 FIRST_BOOT_TESTS := not (second_boot or latest or lived_in)$(if $(filter full,$(SCOPE)),, and not slow)
 
 .PHONY: test-services test-lived-in services-root lint-services
@@ -15,7 +18,7 @@ test-services: ## Pin units and containers under ASan, and boot again (root); ta
 	tools/setup test
 	$(MAKE) -s -j$(JOBS) services-root released
 	$(call in_services_guest,--kernel 6.12 --timeout 3600,$(FIRST_BOOT_TESTS))
-	$(call in_services_guest,--kernel 6.1 --append 'isolcpus=6-7 nohz_full=6-7',second_boot)
+	$(call in_services_guest,--kernel 6.1 --append '$(ISOLATED_BOOT)',second_boot)
 	$(if $(filter full,$(SCOPE)),$(call in_services_guest,--kernel latest,latest))
 
 test-lived-in: ## Pin at random among libvirt, taskset and containers (root); takes SEED=, PERCENT=

@@ -9,27 +9,14 @@
 
 #define NOTE_SIZE (sizeof(struct cw_cpulist) + 32)
 
-/* Until a runtime executes the program, each task is a fork of the runtime, or a stage of runc. */
-static int has_begun(const struct cw_thread *thread, CW_UNUSED void *context)
-{
-	struct cw_process_stat stat;
-	char name[32];
-
-	if (cw_process_read_stat(thread->tid, &stat) < 0 || (stat.flags & CW_PF_FORKNOEXEC))
-		return 0;
-	return !cw_text_after(cw_process_name(thread->tid, name, sizeof(name)), "runc");
-}
-
 static bool is_late(const struct cw_daemon *daemon, const struct cw_allocation *allocation)
 {
-	const struct cw_thread_visitor visitor = { .found = has_begun };
-
 	/* Anyone may move an older process into a plain cgroup. */
 	return allocation->start == CW_START_LATE ||
 	       (allocation->info.is_pin &&
 		strcmp(allocation->info.identity.pod, cw_pin_kind_name(CW_PIN_CGROUP)) == 0) ||
 	       (allocation->start == CW_START_RACED &&
-		cw_threads_walk(&daemon->hierarchy, allocation->info.cgroup, &visitor) != 0);
+		cw_program_has_begun(&daemon->hierarchy, allocation->info.cgroup));
 }
 
 static void note_placement(const struct cw_daemon *daemon, const struct cw_allocation *allocation)

@@ -103,3 +103,21 @@ int cw_threads_walk(const struct cw_hierarchy *hierarchy, const char *cgroup,
 		       ?: visitor->is_shallow ? 0
 					      : cw_cgroup_walk(fd, cgroup, &cgroups);
 }
+
+/* Until a runtime executes the program, each task is a fork of the runtime, or a stage of runc. */
+static int has_begun(const struct cw_thread *thread, CW_UNUSED void *context)
+{
+	struct cw_process_stat stat;
+	char name[32];
+
+	if (cw_process_read_stat(thread->tid, &stat) < 0 || (stat.flags & CW_PF_FORKNOEXEC))
+		return 0;
+	return !cw_text_after(cw_process_name(thread->tid, name, sizeof(name)), "runc");
+}
+
+bool cw_program_has_begun(const struct cw_hierarchy *hierarchy, const char *cgroup)
+{
+	const struct cw_thread_visitor visitor = { .found = has_begun };
+
+	return cw_threads_walk(hierarchy, cgroup, &visitor) != 0;
+}

@@ -27,6 +27,9 @@ struct cw_thread_visitor {
 int cw_threads_walk(const struct cw_hierarchy *hierarchy, const char *cgroup,
 		    const struct cw_thread_visitor *visitor);
 
+/* Whether a container's runtime has handed over to its program. In doubt, it has. */
+bool cw_program_has_begun(const struct cw_hierarchy *hierarchy, const char *cgroup);
+
 /* A cgroup that lacks the controller has the CPUs of the nearest that has it. */
 int cw_effective_cpus(const struct cw_hierarchy *hierarchy, const char *cgroup,
 		      struct cw_cpuset *cpus);

@@ -159,6 +159,20 @@ def test_podman_starts_a_container_on_its_cpus_and_also_without_the_agent(engine
 
 
 @pytest.mark.slow
+@with_engines(("podman", "systemd"))
+def test_systemd_is_not_called_while_a_runtime_is_at_work(engine):
+    start_agent("--cpu-manager-reconcile-period 1s")
+    engine("create", "--network=none", "--stop-signal=KILL", "--name=db",
+           "--label=cpuwarden.cpuset=6-7", IMAGE, "/busybox", "sleep", "3600")
+    engine("init", "db")
+    pid, sweeps = engine.pid("db"), metrics()["sweeps_total"]
+    wait_for("three sweeps", lambda: metrics()["sweeps_total"] >= sweeps + 3)
+    assert (allowed(pid), held_by_systemd(pid)) == ("6-7", "")
+    engine("start", "db")
+    wait_for("systemd to be told", lambda: held_by_systemd(pid) == "6-7")
+
+
+@pytest.mark.slow
 @with_engines(("docker", "systemd"))
 def test_a_container_that_is_renamed_to_a_pinned_name_gets_the_cpus(engine):
     engine.start("db")

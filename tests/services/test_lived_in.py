@@ -153,7 +153,8 @@ class Host:
 def test_no_sequence_of_changes_harms_a_bystander_or_makes_a_condition_untrue(residents):
     print(f"SEED={soak.SEED}")
     host, before = Host(residents, dice := random.Random(soak.SEED)), all_threads()
-    assert host.before[residents[0]] == {"sleep": cpus("0-5")}
+    # On an old kernel, Docker has undone isolcpus= by itself.
+    assert KERNEL_FORGETS_AFFINITIES or host.before[residents[0]] == {"sleep": cpus("0-5")}
     start_agent()
     steps = [host.pin] * 4 + [host.unpin, host.restart_a_pin] * 2 + [host.reload,
                                                                      host.kill_the_agent]

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "cgroup/cgroup.h"
+#include "kernel/threads.h"
 #include "source/pin/affinity.h"
 #include "source/pin/container_cgroup.h"
 #include "source/pin/containers.h"
@@ -14,6 +15,8 @@
 
 /* How long a manager may go on writing the cpuset of a cgroup that it has just made. */
 #define SET_UP_NS CW_SECOND
+/* A runtime that is still at work gets this much more. */
+#define SLOW_SET_UP_NS (30 * CW_SECOND)
 
 struct cw_container_info cw_pin_info(const struct cw_pin *pin)
 {
@@ -127,9 +130,20 @@ static int take_charge(struct cw_pin *pin, int fd, uint64_t id, uint64_t made_ns
 	return start(pin, fd, id, made_ns, error);
 }
 
+static bool has_been_set_up(const struct cw_pin *pin, int fd)
+{
+	uint64_t now = cw_now();
+
+	if (!pin->set_up_by_ns || now < pin->set_up_by_ns)
+		return false;
+	return !cw_pin_ops(pin)->engine || now >= pin->set_up_by_ns + SLOW_SET_UP_NS ||
+	       !cw_cgroup_is_populated(fd) ||
+	       cw_program_has_begun(pin->pins->config.hierarchy, pin->terms.cgroup);
+}
+
 static int attach(struct cw_pin *pin, uint64_t made_ns, struct cw_error *error)
 {
-	bool is_set_up = pin->set_up_by_ns && cw_now() >= pin->set_up_by_ns;
+	bool is_set_up;
 	uint64_t id = 0;
 	CW_AUTO_CLOSE int fd =
 		cw_pin_governs_cgroup(pin)
@@ -145,6 +159,7 @@ static int attach(struct cw_pin *pin, uint64_t made_ns, struct cw_error *error)
 	}
 	if (id != pin->cgroup_id)
 		return take_charge(pin, fd, id, made_ns, error);
+	is_set_up = has_been_set_up(pin, fd);
 	/* By now its processes show whether they stay. */
 	if (is_set_up) {
 		pin->set_up_by_ns = 0;
