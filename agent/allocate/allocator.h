@@ -17,10 +17,9 @@ struct cw_allocator;
 struct cw_machine {
 	const char *why_no_partitions; /* NULL if they are safe here; must outlive the allocator */
 	bool shields_with_partitions;
-	bool shields_host; /* by any means */
-	const struct cw_choices
-		*choices;            /* as they were last found, or NULL; must outlive it too */
-	struct cw_cpuset unbalanced; /* the CPUs of isolcpus= */
+	bool shields_host;                /* by any means */
+	const struct cw_choices *choices; /* may be NULL; must outlive it too */
+	struct cw_cpuset unbalanced;      /* the CPUs of isolcpus= */
 	bool lacks_resume_latency;
 };
 

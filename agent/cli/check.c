@@ -201,8 +201,7 @@ static void check_shields(struct checkup *checkup)
 		    "this kernel keeps a partition whatever its siblings do");
 }
 
-/* An agent that runs knows which CPUs are free. Without one, the pins on record are all there is.
- */
+/* A running agent knows which CPUs are free. Without one, only the pins on record count. */
 static int try_workloads(const struct checkup *checkup, json_t **reply, struct cw_error *error)
 {
 	const struct cw_node_settings *settings = &checkup->settings;

@@ -1,5 +1,4 @@
-/* Looks at what has chosen CPUs on the host, for the allocator to heed, and tells who loses some.
- */
+/* Finds what has chosen CPUs on the host, and reports whoever loses some to a shield. */
 #pragma once
 
 #include "daemon/unit_choices.h"

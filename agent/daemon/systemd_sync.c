@@ -128,8 +128,7 @@ static bool tell(struct cw_systemd_sync *sync, struct unit_state *unit)
 	char path[CW_CGROUP_PATH_SIZE];
 	struct cw_quota quota;
 
-	/* Our call has systemd replace its device filter, and runc fails if it is doing that too.
-	 */
+	/* Our call has systemd replace its device filter. runc fails if it does so too. */
 	if (allocation->info.is_pin && allocation->target.is_starting)
 		return false;
 	/* If it is verified later, the enforcer lifts the quota then, and puts it in doubt. */

@@ -68,8 +68,7 @@ bool cw_affinity_is_the_kernels(const struct cw_thread *thread)
 	return cw_thread_has_asked_for(thread, housekeeping());
 }
 
-/* The choices that a cpuset has cut down, and the kernel has forgotten, by thread and start time.
- */
+/* The affinities that a cpuset has cut down and the kernel has forgotten, by thread. */
 static json_t *load_trimmed(const struct cw_hierarchy *hierarchy)
 {
 	CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, "/");
@@ -124,8 +123,7 @@ struct cw_cpuset cw_affinity_of_init(const struct cw_hierarchy *hierarchy)
 		return (struct cw_cpuset){ 0 };
 	if (recall(trimmed, &init, &cpus))
 		return cpus;
-	/* If the cpuset has no isolated CPU left, only a note could tell on a kernel that forgets.
-	 */
+	/* On a kernel that forgets, a cpuset with no isolated CPU leaves us no way to tell. */
 	if (cw_affinity_is_the_kernels(&init) &&
 	    (cw_thread_is_narrowed(&init) || !kernel_forgets()))
 		return *housekeeping();

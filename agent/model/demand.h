@@ -31,8 +31,7 @@ enum cw_amount_key {
 	CW_AMOUNT_COUNT, /* "count" */
 };
 
-/* These cover the amount, `cpuset`, `device_nodes`, `force` and `tuning`. Each returns 0 or -errno.
- */
+/* For the amount, `cpuset`, `device_nodes`, `force` and `tuning`. Each returns 0 or -errno. */
 int cw_demand_add_to_json(json_t *object, const struct cw_demand *demand, enum cw_amount_key key);
 int cw_demand_from_json(const json_t *object, enum cw_amount_key key, struct cw_demand *demand,
 			struct cw_error *error);

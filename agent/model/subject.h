@@ -1,5 +1,4 @@
-/* A workload that asks for CPUs, and what the agent believes of it. The kernel has the last word.
- */
+/* A workload that asks for CPUs, and what the agent believes of it. */
 #pragma once
 
 #include <jansson.h>

@@ -1,5 +1,4 @@
-/* The kernel's threads are in no cpuset that can be narrowed, but many have an affinity that can.
- */
+/* Kernel threads have no cpuset that can be narrowed, but many have an affinity that can. */
 #pragma once
 
 #include "shield/pass.h"

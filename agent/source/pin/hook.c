@@ -60,8 +60,7 @@ int cw_hook_install(const char *socket, struct cw_error *error)
 	/* In a pod, the host cannot run our program. */
 	if (*cw_host_root() || !cw_file_exists(SHARED_DIR))
 		return 0;
-	/* The first fails once an upgrade has replaced the program. The hook then stays as it is.
-	 */
+	/* The first fails once an upgrade has replaced the program, and the hook then stays. */
 	program = realpath("/proc/self/exe", NULL);
 	path = realpath(socket, NULL);
 	hook = program && path ? compose(program, path) : NULL;

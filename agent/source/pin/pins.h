@@ -82,8 +82,7 @@ int cw_pins_pin(struct cw_pins *pins, const struct cw_pin_spec *spec, bool is_tr
 int cw_pins_unpin(struct cw_pins *pins, const struct cw_pin_workload *workload, uint64_t ticket,
 		  struct cw_error *error);
 int cw_pins_reload(struct cw_pins *pins, uint64_t ticket, struct cw_error *error);
-/* Says what a reload of those files would do. Its reply also has the lists `pins` and `refusals`.
- */
+/* Says what a reload of those files would do. Its reply also lists `pins` and `refusals`. */
 int cw_pins_try_workloads(struct cw_pins *pins, const char *path, uint64_t ticket,
 			  struct cw_error *error);
 void cw_pins_go_on(struct cw_pins *pins);
