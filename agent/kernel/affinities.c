@@ -4,6 +4,7 @@
 #include <linux/limits.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/json.h"
 #include "cgroup/attribute.h"
@@ -11,6 +12,10 @@
 #include "kernel/features.h"
 #include "kernel/isolation.h"
 #include "kernel/process.h"
+
+/* For this long a process may still be on its way to its program, and through one of these. */
+#define START_NS (2 * CW_SECOND)
+#define LAUNCHERS "taskset numactl chrt"
 
 struct cw_affinity_note {
 	pid_t tid;
@@ -130,11 +135,22 @@ struct cw_cpuset cw_affinity_of_init(const struct cw_hierarchy *hierarchy)
 	return cw_thread_is_narrowed(&init) ? init.affinity : (struct cw_cpuset){ 0 };
 }
 
+static int add_note(struct cw_affinities *affinities, const struct cw_affinity_note *note)
+{
+	struct cw_affinity_note *larger =
+		reallocarray(affinities->notes, affinities->count + 1, sizeof(*larger));
+
+	if (!larger)
+		return -ENOMEM;
+	larger[affinities->count++] = *note;
+	affinities->notes = larger;
+	return 0;
+}
+
 static int save_choice(const struct cw_thread *thread, void *context)
 {
 	const struct search *search = context;
-	struct cw_affinities *affinities = search->affinities;
-	struct cw_affinity_note note = { .tid = thread->tid }, *larger;
+	struct cw_affinity_note note = { .tid = thread->tid };
 
 	if (cw_thread_has_asked_for(thread, &search->inherited)) {
 		note.cpus = search->inherited;
@@ -144,14 +160,41 @@ static int save_choice(const struct cw_thread *thread, void *context)
 			return 0;
 		note.cpus = thread->affinity;
 	}
-	if (!cw_process_is_user_space(thread->tid))
+	return cw_process_is_user_space(thread->tid) ? add_note(search->affinities, &note) : 0;
+}
+
+/* Ends the walk at a thread that is not new, and with -EAGAIN at one that is about to choose. */
+static int save_new_choice(const struct cw_thread *thread, void *context)
+{
+	struct cw_affinities *affinities = context;
+	struct cw_process_stat stat;
+	char name[32];
+
+	if (cw_process_read_stat(thread->tid, &stat) < 0)
 		return 0;
-	larger = reallocarray(affinities->notes, affinities->count + 1, sizeof(*larger));
-	if (!larger)
-		return -ENOMEM;
-	larger[affinities->count++] = note;
-	affinities->notes = larger;
-	return 0;
+	if (stat.start_ticks + cw_process_ticks(START_NS) <
+	    cw_process_ticks(cw_clock_read(CLOCK_BOOTTIME)))
+		return 1;
+	if ((stat.flags & CW_PF_FORKNOEXEC && thread->tid == thread->first_tid) ||
+	    cw_text_has_word(LAUNCHERS, cw_process_name(thread->tid, name, sizeof(name))))
+		return -EAGAIN;
+	for (size_t i = 0; i < affinities->count; i++)
+		if (affinities->notes[i].tid == thread->tid &&
+		    cw_thread_has_asked_for(thread, &affinities->notes[i].cpus))
+			return 0;
+	if (!cw_thread_is_narrowed(thread))
+		return 0;
+	return add_note(affinities,
+			&(struct cw_affinity_note){ thread->tid, .cpus = thread->affinity });
+}
+
+bool cw_affinities_save_new(struct cw_affinities *affinities, const char *cgroup)
+{
+	const struct cw_thread_visitor visitor = { .found = save_new_choice,
+						   .context = affinities };
+
+	return !affinities->hierarchy || !kernel_forgets() ||
+	       cw_threads_walk(affinities->hierarchy, cgroup, &visitor) != -EAGAIN;
 }
 
 /* Asking for what it has makes the kernel keep that, for the thread and all that it starts. */

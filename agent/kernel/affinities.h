@@ -28,6 +28,12 @@ void cw_affinities_save_for_controller(struct cw_affinities *affinities,
 				       const struct cw_hierarchy *hierarchy,
 				       const struct cw_trees *trees);
 
+/*
+ * After a save, and just before the write to one cgroup: adds what a service that is starting there
+ * has chosen since. Returns false if it is about to choose, so that the write had better wait.
+ */
+bool cw_affinities_save_new(struct cw_affinities *affinities, const char *cgroup);
+
 /* After it: gives each thread as much of its choice as its cpuset now allows. */
 void cw_affinities_restore(struct cw_affinities *affinities);
 

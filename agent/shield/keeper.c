@@ -65,6 +65,8 @@ static bool update(struct cw_shields *shields, enum cw_shield shield, const stru
 			       error.message);
 	else if (result.names.undone)
 		log_undone(shield, result.names.undone);
+	if (result.must_repeat)
+		cw_retry_later(&shields->shield_retries[shield]);
 	/* A shield that is not up at all must not look whole. */
 	shields->status.unmovable[shield] = result.unmovable ?: r < 0;
 	json_decref(CW_TAKE(faults->unmovable, result.names.unmovable));

@@ -209,6 +209,21 @@ static int write_v1_cpusets(struct cw_shield_pass *pass, struct cw_error *error)
 	return 0;
 }
 
+/* On an old kernel, the write could undo the affinity that a starting service is just setting. */
+static bool must_wait(struct cw_shield_pass *pass, const struct cw_shield_setting *setting)
+{
+	const char *mount = pass->site->hierarchy->mounts[CW_CONTROLLER_CPUSET].path;
+	char cgroup[CW_CGROUP_PATH_SIZE];
+
+	if (setting->style != CW_MASK_CPUSET_V2 ||
+	    !cw_text_copy(cgroup, sizeof(cgroup), cw_text_after(setting->path, mount) ?: "") ||
+	    !cw_cgroup_path_ascend(cgroup) || cw_affinities_save_new(&pass->affinities, cgroup) ||
+	    cw_shield_pass_lifts(pass))
+		return false;
+	pass->result.must_repeat = true;
+	return true;
+}
+
 static int write_settings(struct cw_shield_pass *pass, struct cw_error *error)
 {
 	/* A pass that has one v1 cpuset has nothing else. */
@@ -219,7 +234,8 @@ static int write_settings(struct cw_shield_pass *pass, struct cw_error *error)
 		for (size_t i = pass->count; i-- > 0;) {
 			const struct cw_shield_setting *setting = &pass->settings[i];
 
-			if (setting->is_released == is_released && cw_setting_is_to_change(setting))
+			if (setting->is_released == is_released &&
+			    cw_setting_is_to_change(setting) && !must_wait(pass, setting))
 				count_write(pass, setting,
 					    cw_setting_write(pass->site, setting, &pass->all),
 					    error);

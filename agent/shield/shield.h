@@ -23,6 +23,7 @@ struct cw_shield_site {
 struct cw_shield_result {
 	unsigned int changed;   /* settings that were written */
 	unsigned int unmovable; /* settings and tasks that the kernel would not change or move */
+	bool must_repeat;       /* a write was put off */
 	struct cw_shield_faults names; /* the caller frees them */
 };
 
