@@ -296,7 +296,9 @@ static int judge(const struct scene *scene, const struct outcome *outcome, struc
 	}
 	if (count > 3)
 		cw_error_format(error, "%sand so would %d more; ", error->message, count - 3);
-	return count ? cw_fail(error, -EPERM, "%sask for %s CPUs, change that, or give --force",
+	return count ? cw_fail(error, -EPERM,
+			       "%sask for %s CPUs, change that, or force it (--force, or force: "
+			       "true in a file)",
 			       error->message,
 			       cw_cpuset_is_empty(&scene->info->demand.cpuset) ? "fewer" : "other")
 		     : 0;

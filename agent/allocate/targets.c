@@ -149,8 +149,9 @@ static void note_start(const struct cw_allocator *allocator, struct cw_allocator
 		       const struct cw_target *target)
 {
 	struct cw_allocation *allocation = &entry->allocation;
-	bool was_elsewhere = !cw_cpuset_is_empty(&entry->found_cpus) &&
-			     !cw_cpuset_equal(&entry->found_cpus, &target->owned);
+	bool was_elsewhere =
+		(entry->arrival == CW_START_UNKNOWN || !cw_cpuset_is_empty(&entry->found_cpus)) &&
+		!cw_cpuset_equal(&entry->found_cpus, &target->owned);
 	/* Kubelet's checkpoint may be read a moment after its container is seen. */
 	bool has_moved = cw_allocator_follows(allocator) ? cw_target_is_owner(&allocation->target)
 							 : cw_target_has_cpus(&allocation->target);

@@ -1,13 +1,17 @@
 #include "cgroup/unit.h"
 
+#include <fcntl.h>
 #include <linux/mempolicy.h>
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/file.h"
+#include "base/host.h"
 #include "cgroup/slice.h"
 
 #define UNIT CW_SYSTEMD ".Unit"
 #define SERVICE CW_SYSTEMD ".Service"
+#define ENVIRONMENT_LIMIT (1024 * 1024)
 
 /* The interface that has the unit's cgroup settings, or NULL. */
 static const char *interface_of(const char *name)
@@ -113,6 +117,59 @@ static void free_words(char ***words)
 	cw_free(words);
 }
 
+static void note_command(struct cw_unit *unit, char *const *argv)
+{
+	size_t used = 0;
+
+	unit->cpus.command = cw_command_read(argv);
+	for (; *argv && used < sizeof(unit->line); argv++)
+		used += (size_t)snprintf(unit->line + used, sizeof(unit->line) - used, "%s ",
+					 *argv);
+	if (!unit->cpus.command.launcher || !strchr(unit->line, '$'))
+		unit->line[0] = '\0';
+}
+
+static void note_variable(struct cw_unit *unit, const char *assignment)
+{
+	size_t used = strlen(unit->variables), length;
+
+	assignment += strspn(assignment, " \t");
+	length = strcspn(assignment, "=");
+	if (!length || !memmem(unit->line, strlen(unit->line), assignment, length))
+		return;
+	snprintf(unit->variables + used, sizeof(unit->variables) - used, "%.100s\n", assignment);
+	unit->cpus.command = cw_command_expand(unit->line, unit->variables);
+}
+
+static int read_environment(sd_bus_message *value, struct cw_unit *unit)
+{
+	CW_AUTO(free_words) char **assignments = NULL;
+	int r = sd_bus_message_enter_container(value, 'v', "as");
+
+	if (r >= 0)
+		r = sd_bus_message_read_strv(value, &assignments);
+	for (char **each = assignments; each && *each; each++)
+		note_variable(unit, *each);
+	return r;
+}
+
+static int read_environment_files(sd_bus_message *value, struct cw_unit *unit)
+{
+	int r = sd_bus_message_enter_container(value, 'v', "a(sb)");
+	const char *path;
+
+	if (r >= 0)
+		r = sd_bus_message_enter_container(value, 'a', "(sb)");
+	while (r >= 0 && (r = sd_bus_message_read(value, "(sb)", &path, NULL)) > 0) {
+		CW_AUTO_FREE char *text = NULL;
+
+		if (cw_file_read(AT_FDCWD, CW_HOST_PATH(path), ENVIRONMENT_LIMIT, &text, NULL) == 0)
+			for (char *rest = text; rest;)
+				note_variable(unit, strsep(&rest, "\n"));
+	}
+	return r;
+}
+
 /* Of several commands, the last is the one that stays. */
 static int read_command(sd_bus_message *value, struct cw_unit *unit)
 {
@@ -127,7 +184,7 @@ static int read_command(sd_bus_message *value, struct cw_unit *unit)
 		if (r >= 0)
 			r = sd_bus_message_read_strv(value, &argv);
 		if (r >= 0 && argv)
-			unit->cpus.command = cw_command_read(argv);
+			note_command(unit, argv);
 		if (r >= 0)
 			r = sd_bus_message_skip(value, "bttttuii");
 		if (r >= 0)
@@ -211,6 +268,8 @@ static const struct property {
 	{ CW_UNIT_CPUS, NULL, "AllowedCPUs", read_allowed },
 	{ CW_UNIT_CPUS, SERVICE, "CPUAffinity", read_affinity },
 	{ CW_UNIT_CPUS, SERVICE, "ExecStart", read_command },
+	{ CW_UNIT_CPUS, SERVICE, "Environment", read_environment },
+	{ CW_UNIT_CPUS, SERVICE, "EnvironmentFiles", read_environment_files },
 	{ CW_UNIT_DETAILS, SERVICE, "NUMAMask", read_numa_mask },
 	{ CW_UNIT_DETAILS, SERVICE, "NUMAPolicy", read_numa_policy },
 	{ CW_UNIT_DETAILS, NULL, "AllowedMemoryNodes", read_allowed_nodes },
@@ -228,6 +287,8 @@ static bool is_wanted(const struct cw_unit_query *query, const struct property *
 {
 	const char *interface = property->interface ?: UNIT;
 
+	if (cw_text_after(property->name, "Environment") && !*query->unit.line)
+		return false;
 	return (query->topics & property->topic) &&
 	       (strcmp(interface, UNIT) == 0 ||
 		strcmp(interface, interface_of(query->unit.name) ?: "") == 0);

@@ -34,6 +34,9 @@ struct cw_unit {
 	bool opens_session;
 	pid_t main_pid;
 	char part[CW_UNIT_NAME_SIZE]; /* the first unit that is PartOf= it */
+	/* Its command, if that has a launcher and variables; and the assignments that may concern
+	 * it. */
+	char line[512], variables[512];
 };
 
 enum cw_unit_topic {

@@ -99,7 +99,7 @@ static void print_shield_faults(FILE *out, const json_t *faults)
 	size_t i;
 
 	json_array_foreach(faults, i, each)
-		fprintf(out, "%-12s%s %s %s\n", "", cw_json_text(each, "shield"),
+		fprintf(out, "%-12sshield %s %s %s\n", "", cw_json_text(each, "shield"),
 			strcmp(cw_json_text(each, "fault"), "undone") == 0 ? "had to redo"
 									   : "cannot move",
 			CW_PRINTABLE(cw_json_text(each, "name")));

@@ -250,13 +250,18 @@ static int track_item(void *daemon, struct cw_batch_item *item, struct cw_error 
 	return cw_cgroup_is_gone(r) && item->action == CW_ACTION_HOLD ? 0 : r;
 }
 
-static int apply_batch(void *daemon, const struct cw_batch *batch,
+static int apply_batch(void *context, const struct cw_batch *batch,
 		       const struct cw_decision *decision, struct cw_error *error)
 {
+	struct cw_daemon *daemon = context;
 	int r;
 
-	cw_batch_foreach(item, batch)
+	cw_batch_foreach(item, batch) {
 		untrack_if_unknown(daemon, item->cgroup_id);
+		/* Our reload follows, and may take the controller from its slice for a moment. */
+		if (item->cgroup_id && item->container->manager_is_told)
+			daemon->stale_writes_until_ns = cw_now() + SLOW_CALL_NS;
+	}
 	r = enforce(daemon, decision, error);
 	/* Before the source completes the change, so that a crash cannot leave it ahead. */
 	if (r == 0 || !decision->change.can_be_undone)

@@ -94,6 +94,9 @@ static void take_event(const struct cw_cgroup_event *event, void *context)
 	struct cw_daemon *daemon = context;
 	CW_AUTO_FREE const char **pinned = NULL;
 
+	/* A transient unit's choices end with it. */
+	if (event->type == CW_CGROUP_REMOVED && daemon->survey.units.choices.count)
+		cw_unit_choices_note_cgroup(&daemon->survey.units, event->path);
 	if ((event->type != CW_CGROUP_MADE && event->type != CW_CGROUP_ENTERED) ||
 	    cw_trees_contain(&daemon->settings->trees, event->path) ||
 	    cw_cgroup_is_rootless(event->path))

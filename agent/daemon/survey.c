@@ -168,16 +168,46 @@ static void report(struct cw_survey *survey, const struct cw_choice *choice,
 	survey->config.report(survey->config.context, &incident);
 }
 
+static struct cw_cpuset hosts_cpus(const struct cw_survey *survey)
+{
+	struct cw_cpuset all = { 0 };
+
+	(void)cw_effective_cpus(survey->config.site->hierarchy, "/", &all);
+	return cw_cpuset_minus(&all, &survey->exclusive);
+}
+
+json_t *cw_survey_list_displaced(const struct cw_survey *survey)
+{
+	CW_AUTO(cw_choices_clear) struct cw_choices choices = { 0 };
+	CW_AUTO_FREE const char **pinned = NULL;
+	json_t *sentences = json_array();
+	struct cw_cpuset rest;
+
+	if (cw_cpuset_is_empty(&survey->exclusive) || find(survey, NULL, false, &choices) < 0)
+		return sentences;
+	pinned = survey->config.pins ? cw_pins_cgroups(survey->config.pins) : NULL;
+	rest = hosts_cpus(survey);
+	cw_choices_foreach(choice, &choices) {
+		struct cw_cpuset lost = cw_cpuset_and(&choice->cpus, &survey->exclusive);
+
+		if (!cw_cpuset_is_empty(&lost) && !cw_choice_is_met(choice, &rest) &&
+		    stays_on_host(survey, pinned, choice))
+			(void)json_array_append_new(
+				sentences,
+				cw_json_from_text(
+					cw_choice_describe_loss(choice, &lost, &rest).message));
+	}
+	return sentences;
+}
+
 static void report_all(struct cw_survey *survey, const struct cw_choices *choices)
 {
 	const struct cw_pins *pins = survey->config.pins;
 	CW_AUTO_FREE const char **pinned = pins ? cw_pins_cgroups(pins) : NULL;
-	struct cw_cpuset rest = { 0 };
+	struct cw_cpuset rest = hosts_cpus(survey);
 
 	if (json_object_size(survey->reported) > REPORTED_LIMIT)
 		(void)json_object_clear(survey->reported);
-	(void)cw_effective_cpus(survey->config.site->hierarchy, "/", &rest);
-	rest = cw_cpuset_minus(&rest, &survey->exclusive);
 	cw_choices_foreach(choice, choices)
 		if (stays_on_host(survey, pinned, choice))
 			report(survey, choice, &rest);

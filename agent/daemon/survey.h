@@ -45,3 +45,6 @@ int cw_survey_look(struct cw_survey *survey, const struct cw_batch *batch, struc
 void cw_survey_evict(struct cw_survey *survey, const struct cw_cpuset *exclusive);
 /* The same soon, for whatever a new cgroup of the host's has chosen. */
 void cw_survey_note_cgroup(struct cw_survey *survey, const char *path);
+
+/* A sentence for each bystander that the shield has left without the CPUs that it needs. */
+json_t *cw_survey_list_displaced(const struct cw_survey *survey);

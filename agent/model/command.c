@@ -5,6 +5,8 @@
 #include "base/cpumask.h"
 
 #define MAX_WORDS 256
+#define TEXT_SIZE 8192
+#define NAME_CHARACTERS "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ_abcdefghijklmnopqrstuvwxyz"
 
 static const struct client {
 	const char *program;
@@ -121,7 +123,7 @@ struct cw_command cw_command_read(char *const *argv)
 	struct cw_command command = { .does_nothing =
 					      *argv && strcmp(basename(*argv), "true") == 0 };
 	const char *words[MAX_WORDS + 1] = { NULL };
-	char text[8192] = "", *rest;
+	char text[TEXT_SIZE] = "", *rest;
 	size_t count = 0;
 
 	for (size_t used = 0; *argv && used < sizeof(text); argv++)
@@ -144,4 +146,41 @@ struct cw_command cw_command_read(char *const *argv)
 			read_client(word + 1, client, &command);
 	}
 	return command;
+}
+
+/* The last assignment counts. Returns its value, which ends with its line. */
+static const char *find_variable(const char *variables, const char *name, size_t length)
+{
+	const char *value = "";
+
+	for (const char *line = variables; line; line = strchr(line, '\n')) {
+		line += strspn(line, " \t\n");
+		if (strncmp(line, name, length) == 0 && line[length] == '=')
+			value = line + length + 1;
+	}
+	return value;
+}
+
+struct cw_command cw_command_expand(const char *line, const char *variables)
+{
+	char text[TEXT_SIZE] = "";
+
+	for (size_t used = 0; *line && used < sizeof(text);) {
+		const char *part = line;
+		size_t length = 1 + strcspn(line + 1, "$");
+
+		if (*line == '$') {
+			const char *name = line + 1 + (line[1] == '{');
+			size_t name_length = strspn(name, NAME_CHARACTERS);
+
+			part = find_variable(variables, name, name_length);
+			length = strcspn(part, "\r\n");
+			line = name + name_length + (name[name_length] == '}');
+		} else {
+			line += length;
+		}
+		used += (size_t)snprintf(text + used, sizeof(text) - used, "%.*s", (int)length,
+					 part);
+	}
+	return cw_command_read((char *[]){ text, NULL });
 }

@@ -23,5 +23,8 @@ struct cw_command {
 /* `argv` ends with NULL. The words of a script, as after sh -c, count too. */
 struct cw_command cw_command_read(char *const *argv);
 
+/* The same for a line with $NAME or ${NAME} in it. Each line of `variables` is NAME=VALUE. */
+struct cw_command cw_command_expand(const char *line, const char *variables);
+
 /* What to pin in place of a program that is an engine's client, or NULL for any other. */
 const char *cw_client_target(const char *program);

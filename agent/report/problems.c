@@ -50,8 +50,8 @@ static void add_faults(json_t *problems, const json_t *status, const char *type,
 	json_object_foreach(by_message, message, each) {
 		const char *first = json_object_iter_key(json_object_iter(each));
 		size_t more = json_object_size(each) - 1;
-		json_t *text = more ? json_sprintf("%s and %zu more are %s: %s", first, more,
-						   predicate, message)
+		json_t *text = more ? json_sprintf("%s is %s: %s (and %zu more likewise)", first,
+						   predicate, message, more)
 				    : json_sprintf("%s is %s: %s", first, predicate, message);
 
 		(void)json_array_append_new(problems,
@@ -70,6 +70,7 @@ json_t *cw_status_problems(const json_t *status)
 {
 	json_t *problems = json_array();
 	const json_t *pin;
+	json_t *sentence;
 	size_t i;
 
 	add_other(problems, "The workloads files are not all in force",
@@ -79,6 +80,8 @@ json_t *cw_status_problems(const json_t *status)
 			   cw_condition_fault(cw_json_at(pin, "conditions"), "Placed") ?: "") != 0)
 			add_other(problems, cw_json_text(pin, "target"),
 				  cw_json_text(pin, "problem"));
+	json_array_foreach(cw_json_at(status, "displaced"), i, sentence)
+		(void)json_array_append_new(problems, json_pack("{sO}", "text", sentence));
 	for (size_t j = 0; j < CW_ARRAY_SIZE(faults); j++)
 		add_faults(problems, status, faults[j].type, faults[j].predicate);
 	return problems;

@@ -1,4 +1,6 @@
 """Units that have chosen CPUs of their own, beside a pin and as one."""
+from pathlib import Path
+
 import pytest
 from host import (REDIS, UNITS, WORKLOADS, attempt, conditions, footprint, main_pid, metrics, pin,
                   pins, run, start_agent, status, systemctl)
@@ -15,7 +17,9 @@ def resident():
 
 
 def test_a_stopped_units_cpus_are_avoided_and_each_command_says_the_same(resident):
-    poller = resident("poller", launcher="taskset -c 3")
+    (defaults := Path("/etc/default/poller")).write_text('# Its CPU\nCPUS="3"\n')
+    poller = resident("poller", f"Environment=CPUS=7\nEnvironmentFile={defaults}",
+                      launcher="taskset -c ${CPUS}")
     systemctl("stop", poller.name)
     systemctl("start", REDIS)
     start_agent()
@@ -35,6 +39,11 @@ def test_a_stopped_units_cpus_are_avoided_and_each_command_says_the_same(residen
     poller.restart()
     assert (allowed(main_pid(REDIS)), allowed(poller.pid), allowed(1)) == ("4-5", "3", "0-3,6-7")
     assert pin(poller.target, "--cpus", "1") == "3"
+
+    run("cpuwarden", "unpin", poller.target)
+    pin("unit/redis-server", "--cpuset", "3-5", "--force")
+    assert "poller.service runs taskset for CPUs 3, and loses CPU 3, so it will fail to start" in (
+        run("cpuwarden", "status").partition("Policy")[0])
 
 
 @pytest.mark.slow
@@ -110,6 +119,7 @@ def test_an_instance_is_wide_again_after_unpin_and_its_sibling_too(resident):
     start_agent()
     pin(first.target, "--cpuset", "2-3")
     assert (allowed(first.pid), allowed(second.pid)) == ("2-3", "0-1,4-7")
+    assert not any(status()["violations"].values())
     run("cpuwarden", "unpin", first.target)
     assert (allowed(first.pid), allowed(second.pid)) == ("0-7", "0-7")
     assert not list(UNITS.glob("worker@*.d"))

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 import soak
 from engines import Engine, with_engines
-from host import (attempt, conditions, main_pid, pins, run, show, start_agent, status, systemctl,
-                  uninstall)
+from host import (attempt, conditions, events, main_pid, pins, run, show, start_agent, status,
+                  systemctl, uninstall)
 from machine import CGROUPS, allowed, cgroup_of, cpus, read, wait_for
 from residents import Container, Service, VirtualMachine, all_threads
 
@@ -215,6 +215,6 @@ def test_a_pod_is_pinned_by_its_label_with_all_its_containers(engine):
     engine("pod", "create", "--network=none", "--name=shop", "--label=cpuwarden.cpuset=4-5")
     first = engine.start("first", "--pod", "shop")
     assert wait_for("its first words", lambda: engine.first_cpus("first")) == ["4-5"]
-    assert list(pins()) == ["podman/shop"]
+    assert list(pins()) == ["podman/shop"] and not events("refusal")
     run("cpuwarden", "pin", "podman/shop", "--cpuset", "2-3")
     assert allowed(first) == allowed(engine.start("second", "--pod", "shop")) == "2-3"

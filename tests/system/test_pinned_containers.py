@@ -124,6 +124,6 @@ def test_unpin_hands_a_container_back_to_its_label(docker, own_agent):
     agent, task = own_agent.start(*RESERVED, *NO_SWEEP), docker.run("db", TWO)
     wait_for_cpus(task, "2-3")
     assert agent.cli("pin", "docker/db", "--cpuset", "6-7").returncode == 0
-    assert "pinned by that from now on" in agent.cli("unpin", "docker/db").stderr
+    assert "its label pins it from now on" in agent.cli("unpin", "docker/db").stderr
     [pin] = agent.status()["pins"]
     assert (pin["origin"], pin["cpus"], allowed(task.pid)) == ("label", "6-7", "6-7")

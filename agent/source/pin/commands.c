@@ -91,7 +91,7 @@ static int unpin(struct cw_pin_job *job, struct cw_error *error)
 	(void)cw_pin_change_remove(&change, pin);
 	r = cw_pin_change_commit(&change, error);
 	if (r == 0 && cw_pin_is_in_force(pin))
-		cw_pin_job_warn(job, "it has a label, and is pinned by that from now on");
+		cw_pin_job_warn(job, "its pin by name ends, but its label pins it from now on");
 	return r;
 }
 

@@ -160,6 +160,16 @@ static int pin_by_label(struct cw_pins *pins, const struct cw_pin_spec *spec, co
 	return r;
 }
 
+/* Podman copies a pod's labels to it. */
+static bool is_infra_container(const struct cw_pin_workload *workload, const char *path)
+{
+	char parent[CW_CGROUP_PATH_SIZE];
+
+	return strcmp(strrchr(workload->text, '-') ?: "", "-infra") == 0 &&
+	       cw_text_copy(parent, sizeof(parent), path) && cw_cgroup_path_ascend(parent) &&
+	       cw_container_cgroup_is_pods(parent);
+}
+
 static void place(struct cw_containers *containers, const json_t *container)
 {
 	json_t *cgroup = json_object_get(containers->cgroups, cw_json_text(container, "Id"));
@@ -172,7 +182,9 @@ static void place(struct cw_containers *containers, const json_t *container)
 
 	if (!cgroup || !cw_container_name(containers->kind, container, &spec.workload))
 		return;
-	r = read_labels(containers, container, &spec, &error);
+	r = is_infra_container(&spec.workload, path)
+		    ? -ENOENT
+		    : read_labels(containers, container, &spec, &error);
 	/* One that was pinned by its name keeps that pin until another starts under the name. */
 	if (!cw_pins_find(pins, &spec.workload) && !cw_pins_find_by_cgroup(pins, path) &&
 	    r != -ENOENT && (r < 0 || (r = pin_by_label(pins, &spec, path, &error)) < 0)) {

@@ -2,7 +2,7 @@
 #include "support/dialogue.h"
 
 #define SHIELDED "synced", "machine host"
-#define ADVICE "CPUs, change that, or give --force"
+#define ADVICE "CPUs, change that, or force it (--force, or force: true in a file)"
 
 static const struct dialogue dialogues[] = {
 	{ "CPUs that nobody has chosen come first, with or without the shield",

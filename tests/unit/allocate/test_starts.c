@@ -28,8 +28,8 @@ static const struct dialogue dialogues[] = {
 	{ "one that was there before the agent is late only if it has to move",
 	  ONE_NODE,
 	  "reserve=2",
-	  { "arrive a=2 on=4-5", "arrive b=2 on=0-7", "synced", "began a -> unknown",
-	    "began b -> late" } },
+	  { "arrive a=2 on=4-5", "arrive b=2 on=0-7", "arrive c=2", "synced", "began c -> late",
+	    "began a -> unknown", "began b -> late" } },
 };
 
 int main(void)

@@ -93,11 +93,11 @@ static void test_it_leads_with_what_is_wrong(CW_UNUSED void **state)
 		{ ("[{'type':'FromStart','status':false,'message':'x'},"
 		   "{'type':'Alone','status':false,'message':'y'}]"),
 		  NULL,
-		  ("Problems    unit/a and 1 more are not alone: y\n"
-		   "            unit/a and 1 more are placed late: x\n\nPolicy") },
+		  ("Problems    unit/a is not alone: y (and 1 more likewise)\n"
+		   "            unit/a is placed late: x (and 1 more likewise)\n\nPolicy") },
 		{ ("[{'type':'Placed','status':false,'message':'x'},"
 		   "{'type':'Alone','status':false,'message':'y'}]"),
-		  "x", "Problems    unit/a and 1 more are not placed: x\n\nPolicy" },
+		  "x", "Problems    unit/a is not placed: x (and 1 more likewise)\n\nPolicy" },
 	};
 
 	for (size_t i = 0; i < CW_ARRAY_SIZE(rows); i++) {

@@ -55,9 +55,27 @@ static void test_commands(CW_UNUSED void **state)
 			fail_msg("'%s' gave '%s'", rows[i][0], describe(rows[i][0]).message);
 }
 
+static void test_variables(CW_UNUSED void **state)
+{
+	static const char *const rows[][3] = {
+		{ "taskset -c ${CPUS} poller", "CPUS=2\n", "2" },
+		{ "taskset -c $CPUS poller", "CPUS=1\nCPUS=\"2-3\"\r\nCPUS_TOO=4\n", "2-3" },
+		{ "taskset -c ${A}-${B} poller", "B=5\nA=4", "4-5" },
+		{ "numactl $OPTIONS db", "OPTIONS='-C 6 -m 1'\n", "6" },
+		{ "taskset -c $CPUS poller $", "CPU=2\n", "" },
+	};
+
+	for (size_t i = 0; i < CW_ARRAY_SIZE(rows); i++) {
+		const struct cw_command command = cw_command_expand(rows[i][0], rows[i][1]);
+
+		assert_string_equal(CW_CPULIST(&command.cpus), rows[i][2]);
+	}
+}
+
 int main(void)
 {
-	const struct CMUnitTest tests[] = { cmocka_unit_test(test_commands) };
+	const struct CMUnitTest tests[] = { cmocka_unit_test(test_commands),
+					    cmocka_unit_test(test_variables) };
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
