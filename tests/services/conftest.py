@@ -13,6 +13,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "slow: run only with FULL=1 or ONLY=")
     config.addinivalue_line("markers", "latest: run on --kernel latest, with FULL=1 or ONLY=")
     config.addinivalue_line("markers", "lived_in: run by make test-lived-in")
+    config.addinivalue_line("markers", "no_engines: run by it too, on Linux 6.1 with only systemd")
     if socket.gethostname() != "guest":
         raise pytest.UsageError("these tests change the machine; run them with make test-services")
 

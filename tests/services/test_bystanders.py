@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 from host import (REDIS, UNITS, WORKLOADS, attempt, conditions, footprint, main_pid, metrics, pin,
-                  pins, run, start_agent, status, systemctl)
+                  pins, run, start_agent, status, systemctl, uninstall)
 from machine import allowed, wait_for
 from residents import Service
 
@@ -135,16 +135,17 @@ def test_the_host_shield_holds_through_anothers_reload(resident):
     wait_for("the shield", lambda: (allowed(1), allowed(plain.pid)) == ("0-1,4-7",) * 2)
 
 
-@pytest.mark.second_boot
+# On that kernel, systemd undoes isolcpus= by itself where a container engine is installed.
+@pytest.mark.no_engines
 def test_nothing_gains_an_isolated_cpu_through_a_pin(resident):
-    old = resident("old")
-    systemctl("start", REDIS)
-    had = allowed(old.pid)
-    assert had == "0-5"
+    old, db = resident("old"), resident("db")
+    assert allowed(old.pid) == "0-5"
     start_agent()
-    pin("unit/redis-server", "--cpuset", "5-6")
+    pin(db.target, "--cpuset", "5-6")
     new = resident("new")
     wait_for("the new one", lambda: allowed(new.pid) == "0-4")
-    assert (allowed(1), allowed(old.pid), allowed(main_pid(REDIS))) == ("0-4", "0-4", "5-6")
-    run("cpuwarden", "unpin", "unit/redis-server")
-    assert {allowed(pid) for pid in (1, old.pid, new.pid, main_pid(REDIS))} == {had}
+    assert (allowed(1), allowed(old.pid), allowed(db.pid)) == ("0-4", "0-4", "5-6")
+    run("cpuwarden", "unpin", db.target)
+    assert {allowed(pid) for pid in (1, old.pid, new.pid, db.pid)} == {"0-5"}
+    uninstall()
+    assert allowed(resident("last").pid) == "0-5"

@@ -97,7 +97,7 @@ void cw_pin_restore_affinity(const struct cw_pin *pin, int dir_fd)
 	struct cw_cpuset cpus;
 
 	/* With no note, it has started while it was pinned. */
-	if (!read_note(dir_fd, &cpus))
+	if (pin->terms.chooses_affinity || !read_note(dir_fd, &cpus))
 		cpus = cw_cpuset_is_empty(&pin->terms.managers_affinity)
 			       ? default_affinity(pin)
 			       : pin->terms.managers_affinity;

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/events.h"
+#include "kernel/choices.h"
 #include "source/pin/call.h"
 #include "source/pin/drop_in.h"
 #include "source/pin/kind.h"
@@ -125,6 +126,17 @@ static void on_told(void *context, int result)
 	cw_pin_call_finish(call, r);
 }
 
+/* An old kernel has forgotten what its taskset or numactl asked for. */
+static void note_own_affinity(struct cw_pin_terms *terms, const struct cw_unit_cpus *own)
+{
+	struct cw_cpuset launchers = cw_cpuset_is_empty(&own->command.cpus)
+					     ? cw_kernel_cpus_of_nodes(&own->command.cpu_nodes)
+					     : own->command.cpus;
+
+	terms->chooses_affinity = !cw_cpuset_is_empty(&launchers);
+	terms->managers_affinity = terms->chooses_affinity ? launchers : own->affinity;
+}
+
 static void on_released(void *context, int result)
 {
 	struct cw_pin_call *call = context;
@@ -133,7 +145,7 @@ static void on_released(void *context, int result)
 
 	if (!*terms->cgroup)
 		(void)cw_text_copy(terms->cgroup, sizeof(terms->cgroup), call->found.cgroup);
-	terms->managers_affinity = call->found.own_cpus.affinity;
+	note_own_affinity(terms, &call->found.own_cpus);
 	if (r == 0 || r == -ENOENT)
 		r = cw_pin_restore_cgroup(call->pin, &call->found.own_cpus.allowed, &call->error);
 	cw_pin_call_finish(call, r);
