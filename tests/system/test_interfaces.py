@@ -36,7 +36,7 @@ def test_status(agent):
     assert status["containers"][1]["name"] == HOSTILE_NAME
 
     table = agent.cli("status").stdout
-    assert table.splitlines()[-2].split() == "host db main Guaranteed exclusive 2-3".split()
+    assert table.splitlines()[-2].split() == "db/main exclusive 2-3".split()
     assert "\x1b" not in table
 
 

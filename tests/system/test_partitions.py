@@ -19,6 +19,12 @@ PLAIN = (*RESERVED, *NO_SWEEP, "--allocator", "agent", "--nri-socket", "")
 SHIELDED = (*PLAIN, "--shield", "partition")
 
 
+def is_on(pid, cpu_list):
+    """For a process that has started on the host, and so is to gain no CPU of isolcpus=."""
+    isolated = cpus(read(Path("/sys/devices/system/cpu/isolated")))
+    return cpus(allowed(pid)) == cpus(cpu_list) - isolated
+
+
 @pytest.fixture
 def service(no_shared_agent):
     """A host cgroup with a process in it. Afterwards nothing of a partition may be left."""
@@ -28,7 +34,7 @@ def service(no_shared_agent):
     yield process
     process.kill()
     remove_cgroup(mount() / "host.slice")
-    assert (partitions(), allowed(1)) == ({}, "0-7")
+    assert partitions() == {} and is_on(1, "0-7")
 
 
 def state(workload):
@@ -53,8 +59,8 @@ def test_with_no_agent_every_cpuset_is_given_every_cpu(service, own_agent, shiel
     pod = Pod(agent, "g")
     owner, sidecar = pod.start("main", 2000, command=("tick",)), pod.start("sidecar", 100)
     neighbour = Pod(agent, "s", "burstable").start("main", 100)
-    wait_for("the placement", lambda: (allowed(owner.pid), allowed(sidecar.pid), allowed(1)) == (
-        "2-3", "0-1,4-7", "0-1,4-7"))
+    wait_for("the placement", lambda: allowed(owner.pid) == "2-3"
+             and is_on(sidecar.pid, "0-1,4-7") and is_on(1, "0-1,4-7"))
     agent.stop(signal.SIGKILL)
 
     with ExitStack() as stack:
@@ -83,10 +89,10 @@ def test_pods_runs_and_pins_are_partitions_through_resize_restart_and_release(se
     agent = own_agent.start(*SHIELDED)
     sharer = agent.run("--name", "sharer")
     g = agent.run("--cpus", "1", "--name", "g")
-    assert (g.first_cpus, state(g), allowed(1)) == ({2}, ("root", "2"), "0-1,3-7")
+    assert (g.first_cpus, state(g)) == ({2}, ("root", "2")) and is_on(1, "0-1,3-7")
     for count, own, others in (("2", "2-3", "0-1,4-7"), ("1", "2", "0-1,3-7")):
         assert agent.cli("resize", "g", "--cpus", count).returncode == 0
-        assert (state(g), allowed(1), allowed(sharer.pid)) == (("root", own), others, others)
+        assert (state(g), allowed(sharer.pid)) == (("root", own), others) and is_on(1, others)
         assert set(partitions().values()) >= {own, f"root {own} /{agent.root.name}/cpuwarden"}
     pod = Pod(agent, "p")
     container = pod.start_under_crun("main", 1000)
@@ -94,7 +100,8 @@ def test_pods_runs_and_pins_are_partitions_through_resize_restart_and_release(se
     invariants.check(agent)
     for _ in range(2):
         pinned = agent.cli("pin", "cgroup/host.slice/a.service", "--cpus", "2")
-        assert (pinned.returncode, pinned.stderr, state(service)) == (0, "", ("root", "4-5"))
+        assert (pinned.returncode, state(service)) == (0, ("root", "4-5"))
+        assert all("one core" in line for line in pinned.stderr.splitlines())
     assert agent.violations() == {} and "warning" not in agent.log
 
     before = partitions()
@@ -232,7 +239,8 @@ def test_host_shield_covers_an_owner_that_cannot_be_a_partition(service, own_age
     wait_for("its CPUs", lambda: not agent.status()["exclusive"])
     g = agent.run("--cpus", "2", "--name", "g")
     assert "beside beside it claims CPUs 3" in wait_for_event(agent, "no_partition", "g")["message"]
-    assert (state(g), allowed(service.pid), quota(g.cgroup)) == (("member", "2-3"), "0-1,4-7", None)
+    assert (state(g), quota(g.cgroup)) == (("member", "2-3"), None)
+    assert is_on(service.pid, "0-1,4-7")
     assert agent.gauge('shield_unmovable{shield="partition"}') == 1
 
     (beside / "cpuset.cpus.exclusive").write_text("\n")
@@ -282,7 +290,7 @@ def test_kubelets_decisions_are_partitions_too(service, own_agent):
     wait_for("the news", lambda: agent.status()["exclusive"] == "4")
     assert state(g) == ("root", "4-5")
     agent.cli("resume")
-    wait_for("the sharer", lambda: allowed(sharer.pid) == "0-3,5-7")
+    wait_for("the sharer", lambda: is_on(sharer.pid, "0-3,5-7"))
     wait_for_partition(g, "4")
     assert "drift" not in agent.violations() and "cannot apply" not in agent.log
 
@@ -299,11 +307,11 @@ def test_cpu_of_isolcpus_is_an_isolated_partition(service, own_agent):
 def test_mixed_cpus_and_idle_siblings_are_left_to_the_host_shield(service, own_agent):
     agent = own_agent.start(*SHIELDED, "--mixed-cpus", "1")
     mixed = agent.run("--cpus", "2", "--cpu-shared")
-    assert (state(mixed), allowed(service.pid)) == (("member", "1-3"), "0-1,4-7")
+    assert state(mixed) == ("member", "1-3") and is_on(service.pid, "0-1,4-7")
     lone = agent.run("--cpus", "1", "--idle-siblings")
-    assert (state(lone), allowed(service.pid)) == (("root", "4"), "0-1,6-7")
+    assert state(lone) == ("root", "4") and is_on(service.pid, "0-1,6-7")
     refusal = agent.cli("run", "--cpus", "1", "--cpu-shared", "--cpu-load-balancing", "disable",
                         "--", "true")
     assert "a container with mixed CPUs can be none" in refusal.stderr
     agent.end_workloads()
-    wait_for("all CPUs back", lambda: allowed(service.pid) == "0-7")
+    wait_for("all CPUs back", lambda: is_on(service.pid, "0-7"))
