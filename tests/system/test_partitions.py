@@ -60,7 +60,7 @@ def test_with_no_agent_every_cpuset_is_given_every_cpu(service, own_agent, shiel
     owner, sidecar = pod.start("main", 2000, command=("tick",)), pod.start("sidecar", 100)
     neighbour = Pod(agent, "s", "burstable").start("main", 100)
     wait_for("the placement", lambda: allowed(owner.pid) == "2-3"
-             and is_on(sidecar.pid, "0-1,4-7") and is_on(1, "0-1,4-7"))
+             and state(sidecar) == ("member", "0-1,4-7") and is_on(1, "0-1,4-7"))
     agent.stop(signal.SIGKILL)
 
     with ExitStack() as stack:
