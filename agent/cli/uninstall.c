@@ -11,7 +11,7 @@
 #include "cgroup/restore.h"
 #include "cli/client.h"
 #include "daemon/checkpoint.h"
-#include "kernel/affinities.h"
+#include "kernel/isolcpus.h"
 #include "kernel/pinned_maps.h"
 #include "kube/api/api.h"
 #include "report/segments.h"
@@ -158,7 +158,7 @@ static int uninstall(const struct cw_node_settings *settings, struct cw_restorat
 		return r;
 	if (cw_node_settings_cover_machine(settings)) {
 		cw_hook_remove(settings->socket);
-		cw_affinities_restore_isolation(restoration->hierarchy);
+		cw_isolcpus_restore(restoration->hierarchy);
 	}
 	r = cw_pinned_maps_remove(settings->pin_dir, error);
 	if (r == 0)

@@ -9,7 +9,9 @@
 #include "daemon/conditions.h"
 #include "daemon/machine.h"
 #include "daemon/systemd_sync.h"
+#include "kernel/isolcpus.h"
 #include "kernel/process.h"
+#include "kernel/threads.h"
 
 /* Each attempt moves every sharer off the CPUs and back, so they soon become rare. */
 #define FIRST_RETRY_NS (100 * CW_MILLISECOND)
@@ -205,11 +207,21 @@ static void conclude(struct cw_daemon *daemon, const struct cw_request *request,
 	report(daemon, decision);
 }
 
+/* Once its program runs, an affinity may be its own choice. */
+static bool is_starting_pod(const struct cw_daemon *daemon, const struct cw_request *request)
+{
+	const struct cw_container_info *info = request->container;
+
+	return request->has_tasks && info->in_pod_cgroup && info->is_new &&
+	       (!cw_allocator_find(daemon->allocator, request->cgroup_id) ||
+		!cw_program_has_begun(&daemon->hierarchy, info->cgroup));
+}
+
 static int commit_one(struct cw_daemon *daemon, struct cw_request request, struct cw_answer *answer)
 {
 	struct cw_error *error = &answer->refusal.error;
 	struct cw_decision decision;
-	bool is_undone;
+	bool is_undone, inherits_isolation;
 	int r, refused;
 
 	if (request.container)
@@ -217,6 +229,7 @@ static int commit_one(struct cw_daemon *daemon, struct cw_request request, struc
 	r = cw_request_has_cgroup(&request) ? track(daemon, &request, error) : 0;
 	if (r < 0)
 		return r;
+	inherits_isolation = cw_isolcpus_is_set() && is_starting_pod(daemon, &request);
 
 	/* Decide, and have the kernel follow. Nothing slow comes before this is done. */
 	r = cw_allocator_handle(daemon->allocator, &request, answer, &decision);
@@ -225,6 +238,9 @@ static int commit_one(struct cw_daemon *daemon, struct cw_request request, struc
 	is_undone = refused < 0 && decision.change.can_be_undone;
 	if (is_undone)
 		undo(daemon, &request, refused, answer, &decision);
+	if (inherits_isolation && cw_daemon_may_write(daemon))
+		cw_isolcpus_follow_container(&daemon->hierarchy, request.container->cgroup,
+					     answer->exclusive || answer->waiting);
 	if (request.running_since_ns && r == 0 && refused == 0)
 		cw_histogram_add(&daemon->placement_delay, cw_now() - request.running_since_ns);
 

@@ -205,7 +205,9 @@ static int start_surroundings(struct cw_daemon *daemon)
 	cw_daemon_choose_shields(daemon);
 	if (cw_daemon_start_survey(daemon) < 0)
 		return -ENOMEM;
-	return daemon->survey.config.covers_machine ? cw_daemon_watch_host(daemon) : 0;
+	if (!daemon->survey.config.covers_machine)
+		return 0;
+	return cw_daemon_watch_isolcpus(daemon) ?: cw_daemon_watch_host(daemon);
 }
 
 /* Each but the cluster emits what is running now. On a full node the first have their place. */
@@ -362,6 +364,7 @@ static void daemon_clear(struct cw_daemon *daemon)
 	cw_fences_clear(&daemon->fences);
 	cw_bus_free(&daemon->bus);
 	cw_host_watch_stop(&daemon->host_watch);
+	cw_isolcpus_watch_stop(&daemon->isolcpus_watch);
 	cw_cgroup_events_free(&daemon->cgroup_events);
 	cw_hotplug_stop(&daemon->hotplug);
 	cw_control_server_free(&daemon->control);

@@ -5,14 +5,10 @@
 #include "base/events.h"
 #include "cgroup/cgroup.h"
 #include "daemon/commit.h"
-#include "kernel/affinities.h"
 
 /* In a storm there is one pass for each interval, after a burst. */
 #define PASS_INTERVAL_NS (100 * CW_MILLISECOND)
 #define PASS_BURST 32
-/* By then a manager has started a task in what it has made. */
-#define START_NS (250 * CW_MILLISECOND)
-#define NEW_CGROUP_LIMIT 1024
 
 /* A manager may give a new cgroup the controller, or erase our cpuset unseen: so we look twice. */
 static CW_CALLBACK(shield, context)
@@ -54,41 +50,6 @@ static bool has_wide_parent(const struct cw_daemon *daemon, const char *const *p
 	return strcmp(parent, "/") == 0 || cw_trees_lie_below(&daemon->settings->trees, parent);
 }
 
-static void keep_isolation(const struct cw_daemon *daemon, const char *cgroup)
-{
-	cw_choices_foreach(choice, &daemon->survey.units.choices)
-		if (choice->stops_start && strcmp(choice->cgroup, cgroup) == 0)
-			return;
-	cw_affinities_keep_isolation(&daemon->hierarchy, cgroup, &daemon->orders.exclusive);
-}
-
-/* A task that is born in its cgroup does not enter it. */
-static CW_CALLBACK(look_at_new_cgroups, context)
-{
-	struct cw_daemon *daemon = context;
-	const char *cgroup;
-	json_t *nothing;
-
-	json_object_foreach(daemon->host_watch.new_cgroups, cgroup, nothing)
-		if (cw_daemon_may_write(daemon))
-			keep_isolation(daemon, cgroup);
-	(void)json_object_clear(daemon->host_watch.new_cgroups);
-}
-
-static void follow_isolation(struct cw_daemon *daemon, const struct cw_cgroup_event *event)
-{
-	struct cw_host_watch *watch = &daemon->host_watch;
-
-	if (!cw_affinities_have_isolation() || !cw_daemon_may_write(daemon))
-		return;
-	if (event->type == CW_CGROUP_ENTERED) {
-		keep_isolation(daemon, event->path);
-	} else if (json_object_size(watch->new_cgroups) < NEW_CGROUP_LIMIT) {
-		(void)json_object_set_nocheck(watch->new_cgroups, event->path, json_null());
-		(void)event_add(watch->isolation_timer, CW_TIMEVAL(START_NS));
-	}
-}
-
 static void take_event(const struct cw_cgroup_event *event, void *context)
 {
 	struct cw_daemon *daemon = context;
@@ -97,15 +58,11 @@ static void take_event(const struct cw_cgroup_event *event, void *context)
 	/* A transient unit's choices end with it. */
 	if (event->type == CW_CGROUP_REMOVED && daemon->survey.units.choices.count)
 		cw_unit_choices_note_cgroup(&daemon->survey.units, event->path);
-	if ((event->type != CW_CGROUP_MADE && event->type != CW_CGROUP_ENTERED) ||
+	if (event->type != CW_CGROUP_MADE ||
 	    cw_trees_contain(&daemon->settings->trees, event->path) ||
 	    cw_cgroup_is_rootless(event->path))
 		return;
 	pinned = daemon->pins ? cw_pins_cgroups(daemon->pins) : NULL;
-	if (!cw_cgroup_path_is_within_any(event->path, pinned))
-		follow_isolation(daemon, event);
-	if (event->type == CW_CGROUP_ENTERED)
-		return;
 	cw_survey_note_cgroup(&daemon->survey, event->path);
 	if (cw_cpuset_is_empty(&daemon->survey.exclusive) ||
 	    cw_cgroup_path_is_within_any(event->path, pinned) ||
@@ -125,9 +82,7 @@ int cw_daemon_watch_host(struct cw_daemon *daemon)
 	struct cw_host_watch *watch = &daemon->host_watch;
 
 	watch->timer = evtimer_new(daemon->base, shield, daemon);
-	watch->isolation_timer = evtimer_new(daemon->base, look_at_new_cgroups, daemon);
-	watch->new_cgroups = json_object();
-	if (!watch->timer || !watch->isolation_timer || !watch->new_cgroups)
+	if (!watch->timer)
 		return -ENOMEM;
 	watch->listener = (struct cw_cgroup_listener){ take_event, on_missed, .context = daemon };
 	cw_cgroup_events_listen(daemon->cgroup_events, &watch->listener);
@@ -147,7 +102,5 @@ void cw_host_watch_stop(struct cw_host_watch *watch)
 {
 	cw_event_free(&watch->written);
 	cw_event_free(&watch->timer);
-	cw_event_free(&watch->isolation_timer);
-	json_decref(CW_TAKE_PTR(watch->new_cgroups));
 	cw_shield_watch_stop(&watch->files);
 }

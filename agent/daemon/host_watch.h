@@ -1,7 +1,5 @@
-/* Keeps the host shield whole as the host makes cgroups, starts tasks and writes cpusets. */
+/* Keeps the host shield whole as the host makes cgroups and writes cpusets. */
 #pragma once
-
-#include <jansson.h>
 
 #include "base/clock.h"
 #include "shield/watch.h"
@@ -12,8 +10,7 @@ struct cw_daemon;
 struct cw_host_watch {
 	struct cw_cgroup_listener listener;
 	struct cw_shield_watch files;
-	struct event *written, *timer, *isolation_timer;
-	json_t *new_cgroups; /* whose tasks may have to be kept as isolcpus= left them */
+	struct event *written, *timer;
 	struct cw_rate rate;
 	bool has_new_cgroups; /* since the last pass */
 };

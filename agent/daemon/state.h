@@ -8,6 +8,7 @@
 #include "daemon/fences.h"
 #include "daemon/host_watch.h"
 #include "daemon/hotplug.h"
+#include "daemon/isolcpus_watch.h"
 #include "daemon/saver.h"
 #include "daemon/settings_reload.h"
 #include "daemon/survey.h"
@@ -55,6 +56,7 @@ struct cw_daemon {
 	struct cw_saver saver;
 	struct cw_shields shields;
 	struct cw_host_watch host_watch;
+	struct cw_isolcpus_watch isolcpus_watch;
 	struct cw_fences fences;
 	struct cw_systemd_sync *systemd; /* NULL where there are no units to keep in step */
 

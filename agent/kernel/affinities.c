@@ -34,7 +34,7 @@ struct search {
  * The kernel has kept a thread's choice since it gained struct affinity_context, also where that
  * was backported. Without an answer the affinities are saved, which costs only time.
  */
-static bool kernel_forgets(void)
+bool cw_kernel_forgets_affinities(void)
 {
 	static bool is_known, forgets = true;
 	struct btf *btf = is_known ? NULL : btf__parse_raw(CW_KERNEL_BTF);
@@ -47,30 +47,9 @@ static bool kernel_forgets(void)
 	return forgets;
 }
 
-/* Every CPU that there could be, but those of isolcpus=. It is empty if there are none such. */
-static const struct cw_cpuset *housekeeping(void)
-{
-	static struct cw_cpuset cpus;
-	static bool is_known;
-
-	if (!CW_TAKE(is_known, true)) {
-		struct cw_cpuset isolated = cw_kernel_unbalanced_cpus();
-
-		for (int cpu = 0; cpu < CW_MAX_CPUS && !cw_cpuset_is_empty(&isolated); cpu++)
-			if (!cw_cpuset_has(&isolated, cpu))
-				cw_cpuset_add(&cpus, cpu);
-	}
-	return &cpus;
-}
-
-bool cw_affinities_have_isolation(void)
-{
-	return !cw_cpuset_is_empty(housekeeping());
-}
-
 bool cw_affinity_is_the_kernels(const struct cw_thread *thread)
 {
-	return cw_thread_has_asked_for(thread, housekeeping());
+	return cw_thread_has_asked_for(thread, cw_kernel_housekeeping());
 }
 
 /* The affinities that a cpuset has cut down and the kernel has forgotten, by thread. */
@@ -107,31 +86,20 @@ static bool recall(const json_t *trimmed, const struct cw_thread *thread, struct
 							: !cw_thread_is_narrowed(thread);
 }
 
-static int read_init(const struct cw_hierarchy *hierarchy, struct cw_thread *init,
-		     struct cw_cpuset *cpuset)
-{
-	char cgroup[CW_CGROUP_PATH_SIZE];
-
-	*init = (struct cw_thread){ 1, .cpuset = cpuset };
-	return cw_hierarchy_locate(hierarchy, 1, 1, cgroup)
-		       ?: cw_effective_cpus(hierarchy, cgroup, cpuset)
-		       ?: cw_thread_get_affinity(1, &init->affinity);
-}
-
 struct cw_cpuset cw_affinity_of_init(const struct cw_hierarchy *hierarchy)
 {
 	json_auto_t *trimmed = load_trimmed(hierarchy);
 	struct cw_cpuset cpuset, cpus;
 	struct cw_thread init;
 
-	if (read_init(hierarchy, &init, &cpuset) < 0)
+	if (cw_thread_read_init(hierarchy, &init, &cpuset) < 0)
 		return (struct cw_cpuset){ 0 };
 	if (recall(trimmed, &init, &cpus))
 		return cpus;
 	/* On a kernel that forgets, a cpuset with no isolated CPU leaves us no way to tell. */
 	if (cw_affinity_is_the_kernels(&init) &&
-	    (cw_thread_is_narrowed(&init) || !kernel_forgets()))
-		return *housekeeping();
+	    (cw_thread_is_narrowed(&init) || !cw_kernel_forgets_affinities()))
+		return *cw_kernel_housekeeping();
 	return cw_thread_is_narrowed(&init) ? init.affinity : (struct cw_cpuset){ 0 };
 }
 
@@ -193,7 +161,7 @@ bool cw_affinities_save_new(struct cw_affinities *affinities, const char *cgroup
 	const struct cw_thread_visitor visitor = { .found = save_new_choice,
 						   .context = affinities };
 
-	return !affinities->hierarchy || !kernel_forgets() ||
+	return !affinities->hierarchy || !cw_kernel_forgets_affinities() ||
 	       cw_threads_walk(affinities->hierarchy, cgroup, &visitor) != -EAGAIN;
 }
 
@@ -204,7 +172,7 @@ static int confirm_isolation(const struct cw_thread *thread, void *context)
 
 	if (cw_cpuset_is_subset(&search->all, thread->cpuset) &&
 	    cw_affinity_is_the_kernels(thread) && cw_process_is_user_space(thread->tid))
-		cw_thread_replace_affinity(thread, housekeeping());
+		cw_thread_replace_affinity(thread, cw_kernel_housekeeping());
 	return 0;
 }
 
@@ -217,7 +185,7 @@ static bool must_confirm_isolation(const struct cw_hierarchy *hierarchy,
 
 	/* If PID 1 is shielded, an earlier agent has done it. */
 	return !CW_TAKE(is_done, true) &&
-	       (read_init(hierarchy, &(struct cw_thread){ 0 }, &cpuset) < 0 ||
+	       (cw_thread_read_init(hierarchy, &(struct cw_thread){ 0 }, &cpuset) < 0 ||
 		cw_cpuset_is_subset(all, &cpuset));
 }
 
@@ -239,13 +207,13 @@ void cw_affinities_save(struct cw_affinities *affinities, const struct cw_hierar
 
 	if (CW_TAKE(affinities->hierarchy, hierarchy))
 		return;
-	if (kernel_forgets()) {
+	if (cw_kernel_forgets_affinities()) {
 		trimmed = load_trimmed(hierarchy);
 		search.trimmed = trimmed;
 		search.inherited = cw_affinity_of_init(hierarchy);
 		visitor.found = save_choice;
 		(void)cw_threads_walk(hierarchy, "/", &visitor);
-	} else if (!cw_cpuset_is_empty(housekeeping()) &&
+	} else if (!cw_cpuset_is_empty(cw_kernel_housekeeping()) &&
 		   cw_effective_cpus(hierarchy, "/", &search.all) == 0 &&
 		   must_confirm_isolation(hierarchy, &search.all)) {
 		/* The second round finds those that were born during the first. */
@@ -261,7 +229,8 @@ void cw_affinities_save_for_controller(struct cw_affinities *affinities,
 {
 	CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, "/");
 
-	if (cw_hierarchy_is_v2(hierarchy) && !cw_cgroup_passes_cpuset(fd) && kernel_forgets())
+	if (cw_hierarchy_is_v2(hierarchy) && !cw_cgroup_passes_cpuset(fd) &&
+	    cw_kernel_forgets_affinities())
 		cw_affinities_save(affinities, hierarchy, trees);
 }
 
@@ -301,7 +270,7 @@ void cw_affinities_restore(struct cw_affinities *affinities)
 	json_auto_t *trimmed = NULL, *before = NULL;
 	struct cw_cpuset all;
 
-	if (affinities->hierarchy && kernel_forgets() &&
+	if (affinities->hierarchy && cw_kernel_forgets_affinities() &&
 	    cw_effective_cpus(affinities->hierarchy, "/", &all) == 0) {
 		trimmed = load_trimmed(affinities->hierarchy);
 		before = json_copy(trimmed);
@@ -315,76 +284,11 @@ void cw_affinities_restore(struct cw_affinities *affinities)
 	*affinities = (struct cw_affinities){ 0 };
 }
 
-static bool isolation_holds(const struct cw_hierarchy *hierarchy)
-{
-	struct cw_cpuset inherited;
-
-	if (cw_cpuset_is_empty(housekeeping()))
-		return false;
-	inherited = cw_affinity_of_init(hierarchy);
-	return cw_cpuset_equal(&inherited, housekeeping());
-}
-
-/*
- * An old kernel gives a task that changes cpusets all of the new one. A new kernel does so only for
- * a task that has never asked for CPUs, and we have asked on its behalf.
- */
-static int keep_isolation(const struct cw_thread *thread, void *hosts_cpus)
-{
-	bool has_own_cpuset = !cw_cpuset_is_subset(hosts_cpus, thread->cpuset);
-
-	if (kernel_forgets() && !has_own_cpuset && !cw_thread_is_narrowed(thread))
-		cw_thread_replace_affinity(thread, housekeeping());
-	else if (!kernel_forgets() && has_own_cpuset && cw_thread_is_narrowed(thread) &&
-		 cw_affinity_is_the_kernels(thread))
-		cw_thread_replace_affinity(thread, NULL);
-	return 0;
-}
-
-void cw_affinities_keep_isolation(const struct cw_hierarchy *hierarchy, const char *cgroup,
-				  const struct cw_cpuset *exclusive)
-{
-	CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, "/");
-	struct cw_cpuset cpuset;
-	const struct cw_thread_visitor visitor = { .found = keep_isolation,
-						   .is_shallow = true,
-						   .context = &cpuset };
-
-	/* Unless each service enters a cpuset, an old kernel does as it would without us. */
-	if (kernel_forgets() && !cw_cgroup_passes_cpuset(fd))
-		return;
-	if (strcmp(cgroup, "/") == 0 || !isolation_holds(hierarchy) ||
-	    read_init(hierarchy, &(struct cw_thread){ 0 }, &cpuset) < 0)
-		return;
-	cpuset = cw_cpuset_minus(&cpuset, exclusive);
-	(void)cw_threads_walk(hierarchy, cgroup, &visitor);
-}
-
-static int disable_cpuset(int dir_fd, CW_UNUSED const char *path, CW_UNUSED void *context)
-{
-	(void)cw_file_write(dir_fd, "cgroup.subtree_control", "-cpuset");
-	return 0;
-}
-
-/* Had the controller been enabled before us, PID 1 would have lost its isolation then. */
-void cw_affinities_restore_isolation(const struct cw_hierarchy *hierarchy)
-{
-	CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, "/");
-	CW_AUTO(cw_affinities_restore) struct cw_affinities affinities = { 0 };
-
-	if (!cw_hierarchy_is_v2(hierarchy) || !isolation_holds(hierarchy) || !kernel_forgets() ||
-	    cw_cgroup_cpuset_is_used_below(hierarchy, "/"))
-		return;
-	cw_affinities_save(&affinities, hierarchy, NULL);
-	(void)cw_cgroup_walk(fd, "/", &(struct cw_cgroup_visitor){ .leave = disable_cpuset });
-	(void)disable_cpuset(fd, "/", NULL);
-}
-
 static int set_default(const struct cw_thread *thread, void *cpus)
 {
 	/* On an old kernel, we may have kept it off the isolated CPUs while it was put back. */
 	if (!cw_thread_is_narrowed(thread) ||
-	    (kernel_forgets() && cw_affinity_is_the_kernels(thread)))
+	    (cw_kernel_forgets_affinities() && cw_affinity_is_the_kernels(thread)))
 		cw_thread_replace_affinity(thread, cpus);
 	return 0;
 }

@@ -37,15 +37,8 @@ bool cw_affinities_save_new(struct cw_affinities *affinities, const char *cgroup
 /* After it: gives each thread as much of its choice as its cpuset now allows. */
 void cw_affinities_restore(struct cw_affinities *affinities);
 
-/* Whether the kernel was booted with isolcpus=. */
-bool cw_affinities_have_isolation(void);
-
-/* For a cgroup that a task has entered: gives it the affinity that it would have without us. */
-void cw_affinities_keep_isolation(const struct cw_hierarchy *hierarchy, const char *cgroup,
-				  const struct cw_cpuset *exclusive);
-
-/* Before Linux 6.2, isolcpus= holds for new services only while no cpuset controller is enabled. */
-void cw_affinities_restore_isolation(const struct cw_hierarchy *hierarchy);
+/* True before Linux 6.2, unless the change was backported. */
+bool cw_kernel_forgets_affinities(void);
 
 /* Whether it is only what isolcpus= gives every thread. */
 bool cw_affinity_is_the_kernels(const struct cw_thread *thread);

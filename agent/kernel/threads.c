@@ -32,6 +32,17 @@ int cw_effective_cpus(const struct cw_hierarchy *hierarchy, const char *cgroup,
 	return r;
 }
 
+int cw_thread_read_init(const struct cw_hierarchy *hierarchy, struct cw_thread *init,
+			struct cw_cpuset *cpuset)
+{
+	char cgroup[CW_CGROUP_PATH_SIZE];
+
+	*init = (struct cw_thread){ 1, .cpuset = cpuset };
+	return cw_hierarchy_locate(hierarchy, 1, 1, cgroup)
+		       ?: cw_effective_cpus(hierarchy, cgroup, cpuset)
+		       ?: cw_thread_get_affinity(1, &init->affinity);
+}
+
 bool cw_thread_has_asked_for(const struct cw_thread *thread, const struct cw_cpuset *request)
 {
 	struct cw_cpuset granted = cw_cpuset_and(request, thread->cpuset);

@@ -34,6 +34,10 @@ bool cw_program_has_begun(const struct cw_hierarchy *hierarchy, const char *cgro
 int cw_effective_cpus(const struct cw_hierarchy *hierarchy, const char *cgroup,
 		      struct cw_cpuset *cpus);
 
+/* Describes PID 1. `init` then points to `cpuset`. */
+int cw_thread_read_init(const struct cw_hierarchy *hierarchy, struct cw_thread *init,
+			struct cw_cpuset *cpuset);
+
 static inline bool cw_thread_is_narrowed(const struct cw_thread *thread)
 {
 	return !cw_cpuset_is_subset(thread->cpuset, &thread->affinity);

@@ -17,6 +17,8 @@ from pod_tree import Pod, write_kubelet_checkpoint
 pytestmark = pytest.mark.latest
 PLAIN = (*RESERVED, *NO_SWEEP, "--allocator", "agent", "--nri-socket", "")
 SHIELDED = (*PLAIN, "--shield", "partition")
+needs_isolcpus = pytest.mark.skipif(read(Path("/sys/devices/system/cpu/isolated")) != "7",
+                                    reason="this guest was not booted with isolcpus=7")
 
 
 def is_on(pid, cpu_list):
@@ -28,6 +30,7 @@ def is_on(pid, cpu_list):
 @pytest.fixture
 def service(no_shared_agent):
     """A host cgroup with a process in it. Afterwards nothing of a partition may be left."""
+    workqueues = read(WORKQUEUES)
     process = start_workload(WORKLOAD, "sleep")
     process.cgroup = make_cgroup(mount() / "host.slice/a.service")
     move(process.pid, process.cgroup)
@@ -35,6 +38,7 @@ def service(no_shared_agent):
     process.kill()
     remove_cgroup(mount() / "host.slice")
     assert partitions() == {} and is_on(1, "0-7")
+    wait_for("the workqueues' CPUs", lambda: read(WORKQUEUES) == workqueues)
 
 
 def state(workload):
@@ -222,6 +226,8 @@ def test_partitions_of_crio_and_of_the_workload_are_left_alone(service, own_agen
     assert (partitions(), agent.violations(), agent.status()["withheld"]) == (before, {}, [])
     assert read(g.cgroup / "pollers/cpuset.cpus.partition") == "isolated"
 
+    # Linux keeps workqueues off the CPUs of an isolated partition whose parent has been undone.
+    (g.cgroup / "pollers/cpuset.cpus.partition").write_text("root")
     agent.stop()
     assert agent.cli("uninstall").returncode == 0
     assert (state(crios), state(unannounced)) == (("isolated", "2"), ("isolated", "3"))
@@ -295,12 +301,23 @@ def test_kubelets_decisions_are_partitions_too(service, own_agent):
     assert "drift" not in agent.violations() and "cannot apply" not in agent.log
 
 
-@pytest.mark.skipif(read(Path("/sys/devices/system/cpu/isolated")) != "7",
-                    reason="this guest was not booted with isolcpus=7")
+@needs_isolcpus
 def test_cpu_of_isolcpus_is_an_isolated_partition(service, own_agent):
     agent = own_agent.start(*SHIELDED)
     assert state(agent.run("--cpuset", "7")) == ("isolated", "7")
     assert state(agent.run("--cpuset", "6")) == ("root", "6")
+
+
+@needs_isolcpus
+def test_pod_beside_the_host_shield_can_use_its_isolated_cpu(service, own_agent):
+    agent = own_agent.start(*PLAIN, "--shield", "host")
+    Pod(agent, "first").start("main", 2000)
+    Pod(agent, "second").start("main", 2000)
+    wait_for("the shield", lambda: is_on(1, "0-1,6-7"))
+    mixed = Pod(agent, "mixed").start("main", 2000)
+    wait_for("both of its CPUs", lambda: allowed(mixed.pid) == "6-7")
+    agent.stop()
+    assert agent.cli("uninstall").returncode == 0
 
 
 @pytest.mark.slow

@@ -1,0 +1,19 @@
+/* Under isolcpus=, gives new tasks the affinities that they would have had without us. */
+#pragma once
+
+#include "base/cpuset.h"
+#include "cgroup/hierarchy.h"
+
+/* Whether the kernel was booted with isolcpus=. */
+bool cw_isolcpus_is_set(void);
+
+/* For a cgroup of the host's that a task has entered. */
+void cw_isolcpus_follow_host(const struct cw_hierarchy *hierarchy, const char *cgroup,
+			     const struct cw_cpuset *exclusive);
+
+/* For a pod's container that is starting. `may_own` says that its cpuset is or will be its own. */
+void cw_isolcpus_follow_container(const struct cw_hierarchy *hierarchy, const char *cgroup,
+				  bool may_own);
+
+/* Before Linux 6.2, isolcpus= holds for new services only while no cpuset controller is enabled. */
+void cw_isolcpus_restore(const struct cw_hierarchy *hierarchy);
