@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 
+#include "base/cgroup_path.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -46,10 +47,3 @@ static inline bool cw_hierarchy_is_v2(const struct cw_hierarchy *hierarchy)
 
 /* Joins a cgroup's path and the name of a child. Returns 0 or -ENAMETOOLONG. */
 int cw_cgroup_path_join(char path[CW_CGROUP_PATH_SIZE], const char *parent, const char *name);
-
-/* Cuts off the last component. Returns false, and leaves it, for the root. */
-bool cw_cgroup_path_ascend(char *path);
-
-bool cw_cgroup_path_is_within(const char *path, const char *ancestor);
-/* The same for a list that ends with NULL, or is NULL. */
-bool cw_cgroup_path_is_within_any(const char *path, const char *const *ancestors);

@@ -144,73 +144,76 @@ static bool stays_on_host(const struct cw_survey *survey, const char *const *pin
 	       !cw_trees_contain(survey->config.site->trees, choice->cgroup);
 }
 
-static void report(struct cw_survey *survey, const struct cw_choice *choice,
-		   const struct cw_cpuset *rest)
+static void report(const struct cw_choice *choice, const struct cw_cpuset *lost,
+		   const struct cw_cpuset *rest, void *context)
 {
+	struct cw_survey *survey = context;
 	struct cw_incident incident = { CW_KIND_OVERRIDE, .noticed_ns = cw_now(), .cpu = -1 };
-	struct cw_cpuset lost = cw_cpuset_and(&choice->cpus, &survey->exclusive), told = { 0 };
+	struct cw_cpuset told = { 0 };
 	struct cw_pin_workload workload;
 	struct cw_error key;
 
 	cw_error_format(&key, "%.300s %.400s", CW_PRINTABLE(choice->who),
 			CW_CPULIST(&choice->cpus));
 	(void)cw_json_to_cpuset(json_object_get(survey->reported, key.message), &told);
-	if (cw_cpuset_is_empty(&lost))
+	if (cw_cpuset_is_empty(lost))
 		(void)json_object_del(survey->reported, key.message);
-	if (cw_cpuset_is_subset(&lost, &told))
+	if (cw_cpuset_is_subset(lost, &told))
 		return;
-	(void)json_object_set_new(survey->reported, key.message, cw_json_from_cpuset(&lost));
+	(void)json_object_set_new(survey->reported, key.message, cw_json_from_cpuset(lost));
 	if (cw_pin_workload_parse(choice->who, &workload, &key) == 0 ||
 	    cw_pin_workload_make(CW_PIN_UNIT, choice->who, &workload, &key) == 0 ||
 	    cw_pin_workload_make(CW_PIN_CGROUP, choice->cgroup, &workload, &key) == 0)
 		incident.container = cw_pin_identity(&workload);
-	cw_incident_set_reported(&incident, cw_choice_describe_loss(choice, &lost, rest).message);
+	cw_incident_set_reported(&incident, cw_choice_describe_loss(choice, lost, rest).message);
 	survey->config.report(survey->config.context, &incident);
 }
 
-static struct cw_cpuset hosts_cpus(const struct cw_survey *survey)
-{
-	struct cw_cpuset all = { 0 };
+/* Is given a choice, the exclusive CPUs among those that it chose, and the CPUs that are left. */
+typedef void loss_visitor(const struct cw_choice *choice, const struct cw_cpuset *lost,
+			  const struct cw_cpuset *rest, void *context);
 
-	(void)cw_effective_cpus(survey->config.site->hierarchy, "/", &all);
-	return cw_cpuset_minus(&all, &survey->exclusive);
+static void visit_losses(const struct cw_survey *survey, const struct cw_choices *choices,
+			 loss_visitor *visit, void *context)
+{
+	const struct cw_pins *pins = survey->config.pins;
+	CW_AUTO_FREE const char **pinned = pins ? cw_pins_cgroups(pins) : NULL;
+	struct cw_cpuset rest = { 0 };
+
+	(void)cw_effective_cpus(survey->config.site->hierarchy, "/", &rest);
+	rest = cw_cpuset_minus(&rest, &survey->exclusive);
+	cw_choices_foreach(choice, choices) {
+		struct cw_cpuset lost = cw_cpuset_and(&choice->cpus, &survey->exclusive);
+
+		if (stays_on_host(survey, pinned, choice))
+			visit(choice, &lost, &rest, context);
+	}
+}
+
+static void list_if_displaced(const struct cw_choice *choice, const struct cw_cpuset *lost,
+			      const struct cw_cpuset *rest, void *sentences)
+{
+	if (!cw_cpuset_is_empty(lost) && !cw_choice_is_met(choice, rest))
+		(void)json_array_append_new(
+			sentences,
+			cw_json_from_text(cw_choice_describe_loss(choice, lost, rest).message));
 }
 
 json_t *cw_survey_list_displaced(const struct cw_survey *survey)
 {
 	CW_AUTO(cw_choices_clear) struct cw_choices choices = { 0 };
-	CW_AUTO_FREE const char **pinned = NULL;
 	json_t *sentences = json_array();
-	struct cw_cpuset rest;
 
-	if (cw_cpuset_is_empty(&survey->exclusive) || find(survey, NULL, false, &choices) < 0)
-		return sentences;
-	pinned = survey->config.pins ? cw_pins_cgroups(survey->config.pins) : NULL;
-	rest = hosts_cpus(survey);
-	cw_choices_foreach(choice, &choices) {
-		struct cw_cpuset lost = cw_cpuset_and(&choice->cpus, &survey->exclusive);
-
-		if (!cw_cpuset_is_empty(&lost) && !cw_choice_is_met(choice, &rest) &&
-		    stays_on_host(survey, pinned, choice))
-			(void)json_array_append_new(
-				sentences,
-				cw_json_from_text(
-					cw_choice_describe_loss(choice, &lost, &rest).message));
-	}
+	if (!cw_cpuset_is_empty(&survey->exclusive) && find(survey, NULL, false, &choices) == 0)
+		visit_losses(survey, &choices, list_if_displaced, sentences);
 	return sentences;
 }
 
 static void report_all(struct cw_survey *survey, const struct cw_choices *choices)
 {
-	const struct cw_pins *pins = survey->config.pins;
-	CW_AUTO_FREE const char **pinned = pins ? cw_pins_cgroups(pins) : NULL;
-	struct cw_cpuset rest = hosts_cpus(survey);
-
 	if (json_object_size(survey->reported) > REPORTED_LIMIT)
 		(void)json_object_clear(survey->reported);
-	cw_choices_foreach(choice, choices)
-		if (stays_on_host(survey, pinned, choice))
-			report(survey, choice, &rest);
+	visit_losses(survey, choices, report, survey);
 }
 
 void cw_survey_evict(struct cw_survey *survey, const struct cw_cpuset *exclusive)

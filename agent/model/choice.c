@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/text.h"
+#include "base/cgroup_path.h"
 
 /* Any user can make these, and each makes the next slower to add. */
 #define SOFT_LIMIT 1024
@@ -70,21 +70,15 @@ void cw_choices_clear(struct cw_choices *choices)
 	choices->count = 0;
 }
 
-static bool is_within(const char *path, const char *ancestor)
-{
-	const char *rest = *ancestor ? cw_text_after(path, ancestor) : NULL;
-
-	return rest && (!*rest || *rest == '/');
-}
-
 bool cw_choice_is_within(const struct cw_choice *choice, const char *cgroup)
 {
-	return is_within(choice->cgroup, cgroup);
+	return *cgroup && cw_cgroup_path_is_within(choice->cgroup, cgroup);
 }
 
 bool cw_choice_is_above(const struct cw_choice *choice, const char *cgroup)
 {
-	return is_within(cgroup, choice->cgroup) && strcmp(cgroup, choice->cgroup) != 0;
+	return strlen(choice->cgroup) > 1 && cw_cgroup_path_is_within(cgroup, choice->cgroup) &&
+	       strcmp(cgroup, choice->cgroup) != 0;
 }
 
 bool cw_choice_is_met(const struct cw_choice *choice, const struct cw_cpuset *cpus)
