@@ -18,10 +18,9 @@ COMPILE = -std=gnu11 -D_GNU_SOURCE $(INCLUDES) -isystem $(BUILD)/bpf -isystem $(
 	$(shell pkg-config --cflags $(PACKAGES))
 COMPILE_BPF = -target bpf -mcpu=v3 $(INCLUDES) -idirafter $(SYSROOT)/usr/include/$(shell $(CC) -dumpmachine) \
 	-Wall -Wextra -Werror -Wno-unused-parameter
-# http-parser is smaller than the cost of loading it.
-LIBS = -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES)) -l:libhttp_parser.a -lm -pthread
+LIBS = -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES)) -lhttp_parser -lm -pthread
 
-SOURCES := $(wildcard agent/*/*.c agent/*/*/*.c)
+SOURCES := $(filter-out agent/gate/main.c,$(wildcard agent/*/*.c agent/*/*/*.c))
 LIBRARY_SOURCES := $(filter-out agent/cli/main.c,$(SOURCES))
 SKELETON := $(BUILD)/bpf/warden.skel.h
 PROTOBUF := $(BUILD)/proto/nri.pb-c $(BUILD)/proto/kubelet.pb-c
@@ -29,6 +28,7 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o) $(PROTOBUF:=.o)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*/test_*.c tests/unit/*/*/test_*.c))
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/asan/%.o,$(wildcard tests/unit/support/*.c))
 SYSTEM_HELPERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/system/*.c))
+GATE := $(BUILD)/cpuwarden-gate
 ASAN_PROGRAM := $(BUILD)/asan/cpuwarden
 OTHER_LAYOUT := $(BUILD)/other-layout
 C_SOURCES := $(shell find agent bpf tests tools -name '*.c')
@@ -46,14 +46,24 @@ python_support = $(filter-out $(1)/test_%,$(wildcard $(1)/*.py))
 .PHONY: all help clean image demo test test-all test-programs test-unit test-cli test-system \
 	test-cluster test-cluster-short lint lint-format lint-layers lint-scripts
 
-all: $(BUILD)/cpuwarden ## Build the program
+all: $(BUILD)/cpuwarden $(GATE) ## Build the programs
 
 $(BUILD)/cpuwarden: $(OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
+$(BUILD)/libcpuwarden.a: $(filter-out %/cli/main.o,$(OBJECTS))
+	$(RM) $@
+	$(AR) rcs $@ $^
+
+# It runs on the host, which may have none of our libraries. It gets only the functions that it
+# calls. Those look up no host by name, so the warning about libevent's getaddrinfo() is void.
+$(GATE): $(BUILD)/obj/agent/gate/main.o $(BUILD)/libcpuwarden.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -static-pie -s -Wl,--gc-sections,--no-warnings -o $@ $^ \
+		$(shell pkg-config --static --libs libevent_core jansson libprotobuf-c)
+
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(COMPILE) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+	$(CC) $(COMPILE) -ffunction-sections -fdata-sections $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 $(BUILD)/asan/%.o: %.c
 	@mkdir -p $(@D)
@@ -92,6 +102,7 @@ $(BUILD)/asan/libcpuwarden.a: $(LIBRARY_SOURCES:%.c=$(BUILD)/asan/%.o) $(PROTOBU
 # The sanitizers' runtimes are linked in, as the guests have none.
 $(ASAN_PROGRAM): $(SOURCES:%.c=$(BUILD)/asan/%.o) $(PROTOBUF:=.o)
 	$(CC) $(SANITIZE) -static-libasan -static-libubsan -o $@ $^ $(LIBS)
+	ln -sf ../$(notdir $(GATE)) $(@D)
 
 $(BUILD)/tests/unit/%: $(BUILD)/asan/tests/unit/%.o $(UNIT_SUPPORT) $(BUILD)/asan/libcpuwarden.a
 	@mkdir -p $(@D)
@@ -107,9 +118,9 @@ $(OTHER_LAYOUT)/cpuwarden: $(BUILD)/cpuwarden
 	@mkdir -p $(@D)/include/cpuwarden
 	sed -e 's/\(define CW_ABI_VERSION\).*/\1 0/' -e 's/__u64 request_reported;/& __u64 more[2];/' \
 		-e '/sizeof(struct cw_task_entry)/d' include/cpuwarden/abi.h >$(@D)/include/cpuwarden/abi.h
-	$(MAKE) BUILD=$(@D) INCLUDES='-I$(@D)/include $(INCLUDES)' CFLAGS=-O0 all
+	$(MAKE) BUILD=$(@D) INCLUDES='-I$(@D)/include $(INCLUDES)' CFLAGS=-O0 $@
 
-image: $(BUILD)/cpuwarden ## Make the container image, build/cpuwarden-image.tar
+image: $(BUILD)/cpuwarden $(GATE) ## Make the container image, build/cpuwarden-image.tar
 	tools/image $< $(BUILD)/cpuwarden-image.tar
 
 # Targets such as these install what they need first, so the build is left to a second make.
@@ -194,7 +205,7 @@ lint: ## Check format, lint and types
 lint-format:
 	clang-format --dry-run -Werror $(C_SOURCES) $(C_HEADERS)
 
-lint-layers: $(OBJECTS)
+lint-layers: $(OBJECTS) $(GATE)
 	tools/check-layers $(BUILD)
 
 lint-scripts:

@@ -30,7 +30,7 @@ endef
 
 install: all ## Install under PREFIX (/usr/local), within DESTDIR; starts nothing
 	$(if $(filter-out /%,$(BINDIR)),$(error the units need an absolute PREFIX with no space in it))
-	install -Dm755 $(BUILD)/cpuwarden '$(DESTDIR)$(BINDIR)/cpuwarden'
+	install -Dm755 -t '$(DESTDIR)$(BINDIR)' $(BUILD)/cpuwarden $(GATE)
 	install -Dm644 deploy/completion.bash '$(DESTDIR)$(COMPLETIONDIR)/cpuwarden'
 	install -Dm644 -t '$(DESTDIR)$(DOCDIR)' $(PAGES)
 	install -Dm644 -t '$(DESTDIR)$(DOCDIR)/dev' $(DEV_PAGES)
@@ -39,7 +39,8 @@ install: all ## Install under PREFIX (/usr/local), within DESTDIR; starts nothin
 	$(call install_template,$(MANUAL),$(MANDIR)/man8/cpuwarden.8)
 
 uninstall: ## Remove the files of make install
-	$(RM) '$(DESTDIR)$(BINDIR)/cpuwarden' '$(DESTDIR)$(COMPLETIONDIR)/cpuwarden' \
+	$(RM) '$(DESTDIR)$(BINDIR)/cpuwarden' '$(DESTDIR)$(BINDIR)/cpuwarden-gate' \
+		'$(DESTDIR)$(COMPLETIONDIR)/cpuwarden' \
 		'$(DESTDIR)$(MANDIR)/man8/cpuwarden.8' '$(DESTDIR)$(SYSTEMDDIR)/system-preset/$(PRESET)' \
 		$(UNITS:%='$(DESTDIR)$(SYSTEMDDIR)/system/%') \
 		$(patsubst %,'$(DESTDIR)$(DOCDIR)/%',$(subst docs/,,$(PAGES) $(DEV_PAGES)))

@@ -196,6 +196,8 @@ void cw_status_print(FILE *out, const json_t *status)
 	print_withheld(out, cw_json_at(status, "withheld"));
 	print_shields(out, cw_json_at(status, "shields"));
 	print_shield_faults(out, cw_json_at(status, "shield_faults"));
+	if (json_is_true(cw_json_at(status, "gate", "in_force")))
+		fprintf(out, "%-12sin force\n", "Gate");
 	print_counts(out, "Violations", cw_json_at(status, "violations"));
 	print_counts(out, "Repairs", cw_json_at(status, "repairs"));
 

@@ -11,6 +11,7 @@
 #include "cgroup/restore.h"
 #include "cli/client.h"
 #include "daemon/checkpoint.h"
+#include "gate/install.h"
 #include "kernel/isolcpus.h"
 #include "kernel/pinned_maps.h"
 #include "kube/api/api.h"
@@ -128,6 +129,7 @@ static int uninstall(const struct cw_node_settings *settings, struct cw_restorat
 {
 	const struct cw_trees *trees = &settings->trees;
 	CW_AUTO_CLOSE int state_fd = cw_state_dir_lock(settings->state_dir, error);
+	const char *gate_dir = cw_node_settings_gate_dir(settings);
 	CW_AUTO_CLOSE int maps_fd = -1;
 	int r;
 
@@ -138,6 +140,8 @@ static int uninstall(const struct cw_node_settings *settings, struct cw_restorat
 	if (maps_fd < 0 && maps_fd != -ENOENT)
 		return maps_fd;
 	r = cw_control_check_path(settings->socket, error);
+	if (r == 0 && gate_dir)
+		r = cw_gate_remove(gate_dir, settings->state_dir, error);
 	if (r < 0)
 		return r;
 	r = undo_run_tree(restoration, trees->run_base, error);

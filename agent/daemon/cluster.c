@@ -245,6 +245,7 @@ int cw_cluster_new(struct cw_daemon *daemon, struct cw_cluster **result, struct 
 	r = cw_cluster_start_scheduling(cluster, error);
 	if (r < 0)
 		return r;
+	cw_cluster_keep_gate(cluster);
 	cluster->label_timer = evtimer_new(daemon->base, on_labels_settled, cluster);
 	if (!cluster->label_timer || start_devices(cluster) < 0)
 		return cw_fail_oom(error);
@@ -299,11 +300,32 @@ bool cw_cluster_explain(void *context, const struct cw_container_info *info, str
 	return cluster && cw_pod_facts_explain(&cluster->facts, info, why);
 }
 
+static json_t *gate_json(const struct cw_cluster *cluster)
+{
+	bool is_enabled = cluster && cw_cluster_wants_gate(cluster);
+	struct cw_error problem =
+		is_enabled ? cw_cluster_gate_problem(cluster) : (struct cw_error){ "" };
+
+	return json_pack("{sb sb so}", "enabled", is_enabled, "in_force",
+			 is_enabled && !*problem.message, "problem",
+			 *problem.message ? cw_json_from_text(problem.message) : json_null());
+}
+
+void cw_cluster_add_to_status(const struct cw_cluster *cluster, json_t *status)
+{
+	(void)json_object_set_new(status, "gate", gate_json(cluster));
+}
+
 void cw_cluster_describe(const struct cw_cluster *cluster, struct cw_metrics_input *input)
 {
 	if (!cluster)
 		return;
 	input->nri_connected = cw_nri_plugin_is_connected(cluster->nri);
+	input->nri_needed = cw_cluster_needs_nri(cluster);
+	input->gate_enabled = cw_cluster_wants_gate(cluster);
+	input->gate_in_force = input->gate_enabled && !*cw_cluster_gate_problem(cluster).message;
+	input->has_fallen_back = *cluster->daemon->settings->mismatch.message ||
+				 cluster->daemon->kubelet_is_unreadable;
 	input->dra_registered = cw_dra_driver_is_registered(cluster->dra);
 	if (!cluster->api)
 		return;

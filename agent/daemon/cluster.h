@@ -34,3 +34,4 @@ bool cw_cluster_explain(void *cluster, const struct cw_container_info *info, str
 
 void cw_cluster_report(struct cw_cluster *cluster, const struct cw_incident_report *report);
 void cw_cluster_describe(const struct cw_cluster *cluster, struct cw_metrics_input *input);
+void cw_cluster_add_to_status(const struct cw_cluster *cluster, json_t *status);

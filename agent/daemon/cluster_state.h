@@ -1,7 +1,8 @@
-/* What cluster.c and scheduling.c share. */
+/* What the files that deal with a cluster share. */
 #pragma once
 
 #include "daemon/cluster.h"
+#include "daemon/gate_keeper.h"
 #include "source/dra/driver.h"
 #include "source/kubelet_state.h"
 #include "source/nri_plugin.h"
@@ -15,6 +16,7 @@ struct cw_cluster {
 	struct cw_kubelet_state *kubelet_state;
 	struct cw_pod_tree *tree;
 	struct cw_nri_plugin *nri;
+	struct cw_gate_keeper gate;
 
 	/* Until the pods that are running have been emitted. */
 	cw_cluster_started *on_started;
@@ -28,6 +30,18 @@ struct cw_cluster {
 	const char *hindrance; /* the last that was logged */
 	bool is_leaving;
 };
+
+static inline bool cw_cluster_allocates(const struct cw_cluster *cluster)
+{
+	return cluster->daemon->settings->role == CW_ROLE_ALLOCATE &&
+	       cw_daemon_is_static(cluster->daemon);
+}
+
+/* Whether owners depend on NRI to start with their CPUs. */
+static inline bool cw_cluster_needs_nri(const struct cw_cluster *cluster)
+{
+	return cw_cluster_allocates(cluster) && *cluster->daemon->settings->nri_socket;
+}
 
 /* It comes before the pod tree, whose containers may have claims. */
 int cw_cluster_start_scheduling(struct cw_cluster *cluster, struct cw_error *error);

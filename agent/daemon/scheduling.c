@@ -8,11 +8,6 @@
 /* Well within a pod's default time to stop. */
 #define TAINT_WAIT_NS (10 * CW_SECOND)
 
-static bool allocates(const struct cw_daemon *daemon)
-{
-	return daemon->settings->role == CW_ROLE_ALLOCATE && cw_daemon_is_static(daemon);
-}
-
 /* Why a new container would not be placed before it starts, or NULL. */
 static const char *why_unable(void *context)
 {
@@ -40,6 +35,11 @@ static bool has_cgroup(void *context, const char *pod_uid)
 	return cw_pod_tree_has_pod(cluster->tree, pod_uid);
 }
 
+static void on_claims_changed(void *cluster)
+{
+	cw_cluster_keep_gate(cluster);
+}
+
 static json_t *devices(void *context)
 {
 	const struct cw_cluster *cluster = context;
@@ -54,7 +54,7 @@ static const char *why_not_ready(struct cw_cluster *cluster)
 {
 	const struct cw_node_settings *settings = cluster->daemon->settings;
 
-	if (!allocates(cluster->daemon))
+	if (!cw_cluster_allocates(cluster))
 		return *settings->mismatch.message && !settings->kubelet_is_static
 			       ? "it only observes, and kubelet pins nothing"
 			       : NULL;
@@ -81,6 +81,7 @@ void cw_cluster_check(struct cw_cluster *cluster)
 		return;
 	if (cluster->dra)
 		cw_dra_driver_check(cluster->dra);
+	cw_cluster_check_gate(cluster);
 	if (cluster->daemon->settings->taint != CW_TAINT_IGNORE)
 		follow_taint(cluster);
 }
@@ -99,7 +100,7 @@ void cw_cluster_check_soon(struct cw_cluster *cluster)
 void cw_cluster_take_leave(struct cw_cluster *cluster)
 {
 	if (!cluster || cluster->daemon->settings->taint != CW_TAINT_RESTORE ||
-	    !allocates(cluster->daemon))
+	    !cw_cluster_allocates(cluster))
 		return;
 	cluster->is_leaving = true;
 	if (cw_api_await_taint(cluster->api, CW_TAINT_PRESENT, TAINT_WAIT_NS) < 0)
@@ -128,10 +129,11 @@ int cw_cluster_start_scheduling(struct cw_cluster *cluster, struct cw_error *err
 		.is_paused = is_paused,
 		.has_cgroup = has_cgroup,
 		.devices = devices,
+		.on_prepared = on_claims_changed,
 		.context = cluster,
 	};
 
-	if (!allocates(daemon))
+	if (!cw_cluster_allocates(cluster))
 		return 0;
 	cluster->claims.data_dir = settings->data_dir;
 	cluster->facts.claims = &cluster->claims;

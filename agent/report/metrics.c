@@ -433,6 +433,15 @@ void cw_metrics_render(struct evbuffer *out, const struct cw_metrics_input *inpu
 	render_cpu_manager(&writer, input);
 	single(&writer, "nri_connected", "gauge",
 	       "Whether containers are placed before they start.", input->nri_connected);
+	single(&writer, "nri_needed", "gauge",
+	       "Whether owners depend on NRI to start with their CPUs.", input->nri_needed);
+	single(&writer, "gate_enabled", "gauge",
+	       "Whether owners are to wait while the agent is away.", input->gate_enabled);
+	single(&writer, "gate_in_force", "gauge", "Whether the runtime would make them wait.",
+	       input->gate_in_force);
+	single(&writer, "fallback", "gauge",
+	       "Whether the agent cannot take its step, because kubelet does not fit it.",
+	       input->has_fallen_back);
 	single(&writer, "dra_registered", "gauge", "Whether kubelet has accepted the DRA driver.",
 	       input->dra_registered);
 	single(&writer, "bad_settings", "gauge", "Whether it goes by the last good settings.",

@@ -19,6 +19,10 @@ struct cw_metrics_input {
 	uint64_t checkpoint_errors;
 	uint64_t api_events_dropped;
 	bool nri_connected;
+	bool nri_needed;
+	bool gate_enabled;
+	bool gate_in_force;
+	bool has_fallen_back;
 	bool dra_registered;
 	bool api_connected;
 	bool systemd_connected;

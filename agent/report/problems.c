@@ -75,6 +75,7 @@ json_t *cw_status_problems(const json_t *status)
 
 	add_other(problems, "The workloads files are not all in force",
 		  cw_json_text(status, "workloads_problem"));
+	add_other(problems, "The gate is not in force", cw_json_text(status, "gate", "problem"));
 	json_array_foreach(cw_json_at(status, "pins"), i, pin)
 		if (strcmp(cw_json_text(pin, "problem"),
 			   cw_condition_fault(cw_json_at(pin, "conditions"), "Placed") ?: "") != 0)

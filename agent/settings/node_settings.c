@@ -10,13 +10,14 @@
 #define DEFAULT_PIN_DIR "/sys/fs/bpf/cpuwarden"
 #define DEFAULT_WORKLOADS "/etc/cpuwarden/workloads.d"
 #define DEFAULT_METRICS_ADDRESS "127.0.0.1:9743"
+#define DEFAULT_GATE_DIR "/opt/nri/plugins"
 #define DEFAULT_NRI_SOCKET "/run/nri/nri.sock"
 
 /* The flags that need more than storing. */
 struct typed {
-	const char *allocator, *observe, *on_escape, *on_unplaceable, *write_watch, *selector;
+	const char *allocator, *observe, *on_escape, *on_unplaceable, *write_watch;
 	const char *on_mismatch, *container_labels, *log_format, *log_level;
-	const char *on_bad_settings, *dra, *taint, *stall_threshold;
+	const char *on_bad_settings, *dra, *gate, *taint, *stall_threshold;
 	const char *shields[2 * CW_SHIELD_COUNT];
 	size_t shield_count;
 };
@@ -126,6 +127,8 @@ static int check_combinations(const struct cw_node_settings *settings, struct cw
 	if (settings->serves_dra &&
 	    (settings->allocator != CW_ALLOCATOR_AGENT || settings->observe))
 		return cw_fail(error, -EINVAL, "--dra needs --allocator agent, without --observe");
+	if (settings->gate_dir && *settings->gate_dir != '/')
+		return cw_fail(error, -EINVAL, "--gate-dir must be an absolute path on the host");
 	if (settings->serves_dra && !*settings->nri_socket)
 		return cw_fail(error, -EINVAL, "--dra needs NRI; drop the empty --nri-socket");
 	return 0;
@@ -137,6 +140,7 @@ static int interpret(struct cw_node_settings *settings, const struct typed *type
 	if (set_up_log(typed, error) < 0 || read_choices(settings, typed, error) < 0 ||
 	    cw_options_parse_switch("observe", typed->observe, &settings->observe, error) < 0 ||
 	    cw_options_parse_switch("dra", typed->dra, &settings->serves_dra, error) < 0 ||
+	    cw_options_parse_switch("gate", typed->gate, &settings->wants_gate, error) < 0 ||
 	    cw_options_parse_switch("container-labels", typed->container_labels,
 				    &settings->reads_labels, error) < 0 ||
 	    cw_options_parse_switch("write-watch", typed->write_watch, &settings->watch_writes,
@@ -144,8 +148,9 @@ static int interpret(struct cw_node_settings *settings, const struct typed *type
 	    read_threshold(settings, typed->stall_threshold, error) < 0 ||
 	    check_combinations(settings, error) < 0)
 		return -EINVAL;
-	if (typed->selector &&
-	    cw_selector_parse(typed->selector, &settings->exclusive_selector, error) < 0)
+	if (settings->exclusive_selector_text &&
+	    cw_selector_parse(settings->exclusive_selector_text, &settings->exclusive_selector,
+			      error) < 0)
 		return cw_fail(error, -EINVAL, "--exclusive-selector: %s", error->message);
 
 	snprintf(settings->default_socket, sizeof(settings->default_socket), "%s/" CW_SOCKET_NAME,
@@ -178,6 +183,8 @@ int cw_node_settings_read_flags(struct cw_node_settings *settings, struct cw_usa
 		{ CW_ON_BAD_SETTINGS, BAD_SETTINGS_POLICIES, "keep goes on with the last good ones",
 		  .value = &typed.on_bad_settings },
 		{ "dra", NULL, "serve ResourceClaims", .value = &typed.dra },
+		{ "gate", NULL, "=false lets owners start while the agent is away",
+		  .value = &typed.gate },
 		{ "taint", TAINT_POLICIES, "the start-up taint; restore also puts it back",
 		  .value = &typed.taint },
 		{ "shield", SHIELDS, "keep others off exclusive CPUs; may repeat (auto)",
@@ -192,7 +199,7 @@ int cw_node_settings_read_flags(struct cw_node_settings *settings, struct cw_usa
 		{ "exclusive-namespaces", "A,B", "only these get exclusive CPUs (all)",
 		  .value = &settings->exclusive_namespaces },
 		{ "exclusive-selector", "SELECTOR", "only pods with these labels do (all)",
-		  .value = &typed.selector },
+		  .value = &settings->exclusive_selector_text },
 		{ "reserved-namespaces", "A,B", "may use reserved CPUs (kube-system and ours)",
 		  .value = &settings->reserved_namespaces },
 		{ "tuning-namespaces", "A,B", "whose pods' tuning annotations count (none)",
@@ -216,6 +223,8 @@ int cw_node_settings_read_flags(struct cw_node_settings *settings, struct cw_usa
 		  .value = &settings->runtime_state_dir },
 		{ "nri-socket", "PATH", DEFAULT_NRI_SOCKET "; empty for no NRI",
 		  .value = &settings->nri_socket },
+		{ "gate-dir", "DIR", "the runtime's NRI plugins, " DEFAULT_GATE_DIR,
+		  .value = &settings->gate_dir },
 		{ "state-dir", "DIR", CW_DEFAULT_STATE_DIR, .value = &settings->state_dir },
 		{ "data-dir", "DIR", CW_DEFAULT_DATA_DIR ", or another --state-dir",
 		  .value = &settings->data_dir },
@@ -236,6 +245,7 @@ int cw_node_settings_read_flags(struct cw_node_settings *settings, struct cw_usa
 		.metrics_address = DEFAULT_METRICS_ADDRESS,
 		.nri_socket = DEFAULT_NRI_SOCKET,
 		.watch_writes = true,
+		.wants_gate = true,
 		.shields_by_itself = true,
 		.reads_labels = true,
 		.arguments = list_arguments(argc, argv),
@@ -275,6 +285,15 @@ void cw_node_settings_find_host_paths(struct cw_node_settings *settings)
 				   CW_HOST_PATH(DEFAULT_WORKLOADS));
 		settings->workloads = settings->default_workloads;
 	}
+}
+
+const char *cw_node_settings_gate_dir(const struct cw_node_settings *settings)
+{
+	const struct cw_settings *resolved = &settings->kubelet_style;
+	bool is_in_subtree = !resolved->cgroup_root_is_kubelets &&
+			     resolved->cgroup_root[strspn(resolved->cgroup_root, "/")];
+
+	return settings->gate_dir ?: is_in_subtree ? NULL : DEFAULT_GATE_DIR;
 }
 
 void cw_node_settings_clear(struct cw_node_settings *settings)

@@ -38,9 +38,11 @@ struct cw_node_settings {
 	const char *metrics_address;
 	const char *runtime_state_dir;
 	const char *nri_socket;
+	const char *gate_dir;
 	const char *node_name;
 	const char *reserved_namespaces;
 	const char *exclusive_namespaces;
+	const char *exclusive_selector_text;
 	const char *tuning_namespaces;
 	const char *irq_exempt;
 	const char *kubelet_dir;
@@ -50,6 +52,7 @@ struct cw_node_settings {
 	enum cw_on_escape on_escape;
 	enum cw_taint_policy taint;
 	bool serves_dra;
+	bool wants_gate;
 	bool keeps_last_good;
 	bool refuse_unplaceable;
 	bool observe; /* as it was asked; `role` says what has come of that */
@@ -95,6 +98,9 @@ static inline bool cw_node_settings_shield_host(const struct cw_node_settings *s
 
 /* An agent in a subtree has no business with the rest of the machine, unless it is to shield. */
 bool cw_node_settings_cover_machine(const struct cw_node_settings *settings);
+
+/* Where the gate belongs. It is NULL for an agent in a subtree, unless the flag names a folder. */
+const char *cw_node_settings_gate_dir(const struct cw_node_settings *settings);
 
 /* `usage` needs no tables. Returns as cw_options_parse() does. */
 int cw_node_settings_parse(struct cw_node_settings *settings, struct cw_usage usage, int argc,

@@ -17,6 +17,7 @@
 struct cw_nri_plugin {
 	struct cw_nri_plugin_config config;
 	struct cw_nri *nri;
+	uint64_t connections;
 };
 
 static bool may_place(const struct cw_nri_plugin *plugin)
@@ -81,9 +82,7 @@ static int emit(struct cw_nri_plugin *plugin, enum cw_request_type type,
 		const struct cw_nri_container *container, const struct cw_nri_resources *resources,
 		struct cw_answer *answer)
 {
-	struct cw_container_info info = { .demand.cpu_milli = cw_driver_request(
-						  (int64_t)resources->shares, resources->quota,
-						  (int64_t)resources->period) };
+	struct cw_container_info info = { .demand.cpu_milli = cw_nri_request(resources) };
 	struct cw_runtime_signs signs = { 0 };
 	const struct cw_request request = {
 		.type = type,
@@ -136,6 +135,7 @@ static void synchronize(void *context, const struct cw_nri_container *containers
 {
 	struct cw_nri_plugin *plugin = context;
 
+	plugin->connections++;
 	cw_pod_tree_catch_up(plugin->config.tree);
 	for (size_t i = 0; i < container_count; i++)
 		if (containers[i].state == CW_NRI_STATE_RUNNING && containers[i].resources.shares)
@@ -173,6 +173,15 @@ static void record_tuning(const struct cw_nri_container *container, struct cw_nr
 					      cw_tuning_format(tuning.values[tunable], text));
 }
 
+/* Either answer lets it through the gate. */
+static void place(const struct cw_nri_container *container, const struct cw_cpuset *cpus,
+		  struct cw_nri_reply *reply)
+{
+	if (cw_cpuset_is_empty(cpus))
+		cw_nri_reply_annotate(reply, CW_LEFT_ALONE_ANNOTATION, container->id);
+	cw_nri_reply_set_cpus(reply, cpus);
+}
+
 static void create_container(void *context, const struct cw_nri_container *container,
 			     struct cw_nri_reply *reply)
 {
@@ -182,6 +191,8 @@ static void create_container(void *context, const struct cw_nri_container *conta
 
 	cw_pod_tree_catch_up(plugin->config.tree);
 	r = emit(plugin, CW_REQUEST_ADMIT, container, &container->resources, &answer);
+	if (r == -ESRCH && may_place(plugin))
+		place(container, &(struct cw_cpuset){ 0 }, reply);
 	if (r == -ESRCH || r == -CW_EPOSTPONED)
 		return;
 	cw_pod_tree_expect(plugin->config.tree, container->id);
@@ -199,7 +210,7 @@ static void create_container(void *context, const struct cw_nri_container *conta
 				    cw_refusal_reason_name(answer.refusal.reason),
 				    answer.refusal.error.message);
 	else
-		cw_nri_reply_set_cpus(reply, &answer.cpus);
+		place(container, &answer.cpus, reply);
 }
 
 /* The pools may have changed since its creation, and the runtime has written what it knew then. */
@@ -275,4 +286,9 @@ void cw_nri_plugin_resume(struct cw_nri_plugin *plugin)
 bool cw_nri_plugin_is_connected(const struct cw_nri_plugin *plugin)
 {
 	return plugin && cw_nri_is_connected(plugin->nri);
+}
+
+uint64_t cw_nri_plugin_connection(const struct cw_nri_plugin *plugin)
+{
+	return cw_nri_plugin_is_connected(plugin) ? plugin->connections : 0;
 }

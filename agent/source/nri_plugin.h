@@ -6,6 +6,12 @@
 
 #include "source/pod_tree.h"
 
+/*
+ * Of a container that the agent has seen and given no cpuset. Its value is the container's id,
+ * which no author of a pod can know.
+ */
+#define CW_LEFT_ALONE_ANNOTATION "cpuwarden/left-alone"
+
 struct cw_nri_plugin;
 
 struct cw_nri_plugin_config {
@@ -27,3 +33,5 @@ void cw_nri_plugin_free(struct cw_nri_plugin **plugin);
 /* Both accept NULL. The first takes up the runtime's call whose request was postponed, if any. */
 void cw_nri_plugin_resume(struct cw_nri_plugin *plugin);
 bool cw_nri_plugin_is_connected(const struct cw_nri_plugin *plugin);
+/* A number that changes with each connection, and is 0 while there is none. It accepts NULL. */
+uint64_t cw_nri_plugin_connection(const struct cw_nri_plugin *plugin);

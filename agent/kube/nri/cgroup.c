@@ -1,9 +1,10 @@
-/* An OCI cgroupsPath, read as runc and crun read it. */
+/* A container's cgroup and request. The path is read as runc and crun read it. */
 #include "kube/nri/nri.h"
 
 #include <string.h>
 
 #include "base/text.h"
+#include "cgroup/driver.h"
 #include "cgroup/slice.h"
 
 static int write_plain(FILE *path, char *given)
@@ -55,4 +56,10 @@ int cw_nri_cgroup_path(const char *cgroups_path, char *path, size_t size)
 	if (fflush(stream) != 0 || ferror(stream))
 		return -ENOMEM;
 	return cw_text_copy(path, size, length ? text : "/") ? 0 : -ENAMETOOLONG;
+}
+
+int64_t cw_nri_request(const struct cw_nri_resources *resources)
+{
+	return cw_driver_request((int64_t)resources->shares, resources->quota,
+				 (int64_t)resources->period);
 }

@@ -27,7 +27,7 @@
 
 struct cw_nri {
 	struct event_base *base;
-	char path[PATH_MAX];
+	char path[PATH_MAX]; /* empty if the runtime has launched us */
 	struct cw_retry retry;
 
 	struct bufferevent *socket; /* NULL between connections */
@@ -51,7 +51,9 @@ static void retry_later(struct cw_nri *nri, const char *reason)
 	bool was_connected = cw_nri_is_connected(nri);
 
 	hang_up(nri);
-	if (cw_retry_failed(&nri->retry))
+	if (!*nri->path)
+		(void)event_base_loopbreak(nri->base);
+	else if (cw_retry_failed(&nri->retry))
 		cw_log_warning("%s NRI at %s: %s; will keep trying",
 			       was_connected ? "lost" : "cannot use", nri->path, reason);
 }
@@ -185,9 +187,10 @@ static int register_plugin(struct cw_nri *nri, struct cw_error *error)
 	return r;
 }
 
-static int open_connection(struct cw_nri *nri, struct cw_error *error)
+/* Takes `connected` over, which may be -errno. */
+static int open_connection(struct cw_nri *nri, int connected, struct cw_error *error)
 {
-	CW_AUTO_CLOSE int fd = cw_socket_connect(nri->path);
+	CW_AUTO_CLOSE int fd = connected;
 
 	if (fd < 0)
 		return cw_fail(error, fd, "%s", strerror(-fd));
@@ -205,32 +208,57 @@ static int open_connection(struct cw_nri *nri, struct cw_error *error)
 
 static CW_CALLBACK(on_retry, context)
 {
+	struct cw_nri *nri = context;
 	struct cw_error error;
 
-	if (open_connection(context, &error) < 0)
-		retry_later(context, error.message);
+	if (open_connection(nri, cw_socket_connect(nri->path), &error) < 0)
+		retry_later(nri, error.message);
+}
+
+static struct cw_nri *make(struct event_base *base, const struct cw_nri_handlers *handlers,
+			   void *context)
+{
+	CW_AUTO(cw_nri_free) struct cw_nri *nri = calloc(1, sizeof(*nri));
+
+	if (!nri || cw_retry_init(&nri->retry, base, RETRY_BACKOFF, on_retry, nri) < 0)
+		return NULL;
+	nri->base = base;
+	nri->service.handlers = handlers;
+	nri->service.context = context;
+	return CW_TAKE_PTR(nri);
 }
 
 int cw_nri_new(struct event_base *base, const char *socket_path,
 	       const struct cw_nri_handlers *handlers, void *context, struct cw_nri **created,
 	       struct cw_error *error)
 {
-	CW_AUTO(cw_nri_free) struct cw_nri *nri = calloc(1, sizeof(*nri));
+	CW_AUTO(cw_nri_free) struct cw_nri *nri = make(base, handlers, context);
 
 	if (!nri)
 		return cw_fail_oom(error);
-	nri->base = base;
-	nri->service.handlers = handlers;
-	nri->service.context = context;
 	if (!*socket_path || !cw_text_copy(nri->path, sizeof(nri->path), socket_path))
 		return cw_fail(error, -CW_EUSAGE, "the NRI socket's path must have 1 to %zu bytes",
 			       sizeof(nri->path) - 1);
-
-	if (cw_retry_init(&nri->retry, base, RETRY_BACKOFF, on_retry, nri) < 0)
-		return cw_fail_oom(error);
 	cw_retry_now(&nri->retry);
 	*created = CW_TAKE_PTR(nri);
 	return 0;
+}
+
+/* The runtime names such a plugin after its file, whatever it registers as. */
+int cw_nri_new_launched(struct event_base *base, int fd, const struct cw_nri_handlers *handlers,
+			void *context, struct cw_nri **created, struct cw_error *error)
+{
+	CW_AUTO(cw_nri_free) struct cw_nri *nri = make(base, handlers, context);
+	int r;
+
+	if (!nri)
+		return cw_fail_oom(error);
+	if (evutil_make_socket_nonblocking(fd) < 0)
+		return cw_fail(error, cw_errno(), "descriptor %d is no connection: %m", fd);
+	r = open_connection(nri, fd, error);
+	if (r == 0)
+		*created = CW_TAKE_PTR(nri);
+	return r;
 }
 
 void cw_nri_free(struct cw_nri **nri)

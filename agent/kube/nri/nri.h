@@ -69,9 +69,13 @@ struct cw_nri_container {
 	struct cw_nri_resources resources;
 	const struct cw_nri_device *devices;
 	size_t device_count;
+	const struct cw_nri_label *annotations;
+	size_t annotation_count;
+	char *const *variables; /* each is NAME=VALUE */
+	size_t variable_count;
 };
 
-/* Any handler may be NULL. None may free the client. */
+/* Any handler may be NULL, and its event is then not asked for. None may free the client. */
 struct cw_nri_handlers {
 	/* All that exists, once for each connection and before any other handler. */
 	void (*synchronize)(void *context, const struct cw_nri_container *containers, size_t count);
@@ -92,6 +96,13 @@ struct cw_nri_handlers {
 int cw_nri_new(struct event_base *base, const char *socket_path,
 	       const struct cw_nri_handlers *handlers, void *context, struct cw_nri **created,
 	       struct cw_error *error);
+
+/*
+ * For a plugin that the runtime has launched, with the connection `fd`. The runtime never takes
+ * such a plugin back, so the end of the connection ends the event loop.
+ */
+int cw_nri_new_launched(struct event_base *base, int fd, const struct cw_nri_handlers *handlers,
+			void *context, struct cw_nri **created, struct cw_error *error);
 
 /* Calls no handler. */
 void cw_nri_free(struct cw_nri **nri);
@@ -119,12 +130,17 @@ void cw_nri_reply_annotate(struct cw_nri_reply *reply, const char *key, const ch
 /* Fails the runtime's operation, and discards the rest of the answer. */
 void cw_nri_reply_refuse(struct cw_nri_reply *reply, const char *format, ...) CW_PRINTF(2, 3);
 
-/* A label's value or an annotation's, or NULL. */
+/* Each gives a value, or NULL. */
 const char *cw_nri_pod_label(const struct cw_nri_pod *pod, const char *key);
 const char *cw_nri_pod_annotation(const struct cw_nri_pod *pod, const char *key);
+const char *cw_nri_container_annotation(const struct cw_nri_container *container, const char *key);
+const char *cw_nri_container_variable(const struct cw_nri_container *container, const char *name);
 
 /*
  * Turns a plain path, or systemd's "slice:prefix:id", into the path from the hierarchy's root,
  * with a leading slash. Returns 0, -EINVAL (also for an empty path or "..") or -ENAMETOOLONG.
  */
 int cw_nri_cgroup_path(const char *cgroups_path, char *path, size_t size);
+
+/* What the container has asked kubelet for, in thousandths of a CPU. */
+int64_t cw_nri_request(const struct cw_nri_resources *resources);

@@ -53,6 +53,14 @@ void cw_nri_service_reset(struct cw_nri_service *service)
 	service->is_postponed = false;
 }
 
+static bool has_handler(const struct cw_nri_handlers *on, enum event_kind event)
+{
+	return (event == EVENT_RUN_POD && on->run_pod) ||
+	       (event == EVENT_CREATE && on->create_container) ||
+	       (event == EVENT_START && on->start_container) ||
+	       (event == EVENT_UPDATE && on->update_container);
+}
+
 static int serve_configure(struct cw_nri_service *service, const ProtobufCBinaryData *payload,
 			   struct cw_nri_answer *answer)
 {
@@ -69,7 +77,8 @@ static int serve_configure(struct cw_nri_service *service, const ProtobufCBinary
 	(void)cw_text_escape(service->runtime, sizeof(service->runtime), runtime);
 
 	for (size_t i = 0; i < CW_ARRAY_SIZE(subscriptions); i++)
-		response.events |= 1 << (subscriptions[i].event - 1);
+		if (has_handler(service->handlers, subscriptions[i].event))
+			response.events |= 1 << (subscriptions[i].event - 1);
 	return cw_nri_pack(&response.base, &answer->payload);
 }
 
@@ -130,13 +139,15 @@ static void call_handler(const struct cw_nri_service *service, enum event_kind e
 {
 	const struct cw_nri_handlers *on = service->handlers;
 
-	if (event == EVENT_RUN_POD && on->run_pod)
+	if (!has_handler(on, event))
+		return;
+	if (event == EVENT_RUN_POD)
 		on->run_pod(service->context, container->pod);
-	else if (event == EVENT_CREATE && on->create_container)
+	else if (event == EVENT_CREATE)
 		on->create_container(service->context, container, reply);
-	else if (event == EVENT_START && on->start_container)
+	else if (event == EVENT_START)
 		on->start_container(service->context, container, reply);
-	else if (event == EVENT_UPDATE && on->update_container)
+	else
 		on->update_container(service->context, container, wanted, reply);
 }
 

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/text.h"
+
 /* A field of a nested message, which may be absent. */
 #define TEXT(message, field) ((message) ? (message)->field : "")
 #define NUMBER(message, field) ((message) ? (message)->field : 0)
@@ -64,6 +66,22 @@ const char *cw_nri_pod_annotation(const struct cw_nri_pod *pod, const char *key)
 	return look_up(pod->annotations, pod->annotation_count, key);
 }
 
+const char *cw_nri_container_annotation(const struct cw_nri_container *container, const char *key)
+{
+	return look_up(container->annotations, container->annotation_count, key);
+}
+
+const char *cw_nri_container_variable(const struct cw_nri_container *container, const char *name)
+{
+	for (size_t i = container->variable_count; i-- > 0;) {
+		const char *rest = cw_text_after(container->variables[i], name);
+
+		if (rest && *rest == '=')
+			return rest + 1;
+	}
+	return NULL;
+}
+
 struct cw_nri_resources cw_nri_view_resources(const Wire__Resources *wire)
 {
 	if (!wire || !wire->cpu)
@@ -103,13 +121,19 @@ int cw_nri_view_container(const Wire__Container *wire, const struct cw_nri_pod *
 		.resources = cw_nri_view_resources(os ? os->resources : NULL),
 		.devices = devices,
 		.device_count = device_count,
+		.annotations =
+			view_map(wire ? wire->annotations : NULL, NUMBER(wire, n_annotations)),
+		.annotation_count = NUMBER(wire, n_annotations),
+		.variables = wire ? wire->env : NULL,
+		.variable_count = NUMBER(wire, n_env),
 	};
-	return 0;
+	return container->annotations ? 0 : -ENOMEM;
 }
 
 void cw_nri_container_clear(struct cw_nri_container *container)
 {
 	cw_free(&container->devices);
+	cw_free(&container->annotations);
 }
 
 static const struct cw_nri_pod *find_pod(const struct cw_nri_node *node, const char *id)

@@ -127,7 +127,9 @@ static int prepare(void *context, const json_t *claim, struct cw_error *error)
 	r = check_pod(driver, &consumer, pod, error);
 	if (r == 0)
 		r = cw_dra_claim_read(claim, pod, parts, error);
-	return r <= 0 ? r : give_cpus(driver, parts, (size_t)r, error);
+	if (r > 0 && (r = give_cpus(driver, parts, (size_t)r, error)) == 0)
+		driver->config.on_prepared(driver->config.context);
+	return r;
 }
 
 /* Its CPUs stay its own until its last task has gone, and are not offered meanwhile. */

@@ -23,7 +23,8 @@ struct cw_dra_driver_config {
 	const char *(*why_unable)(void *context);
 	bool (*is_paused)(void *context);
 	bool (*has_cgroup)(void *context, const char *pod_uid);
-	json_t *(*devices)(void *context); /* what there is to offer to the scheduler */
+	json_t *(*devices)(void *context);  /* what there is to offer to the scheduler */
+	void (*on_prepared)(void *context); /* before kubelet hears of it */
 	void *context;
 };
 

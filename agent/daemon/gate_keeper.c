@@ -1,0 +1,93 @@
+#include "daemon/gate_keeper.h"
+
+#include <string.h>
+
+#include "base/log.h"
+#include "daemon/cluster_state.h"
+#include "gate/install.h"
+#include "gate/rules.h"
+
+bool cw_cluster_wants_gate(const struct cw_cluster *cluster)
+{
+	const struct cw_node_settings *settings = cluster->daemon->settings;
+
+	return settings->wants_gate && cw_node_settings_gate_dir(settings) &&
+	       cw_cluster_needs_nri(cluster);
+}
+
+static int install(struct cw_cluster *cluster, const char *directory, struct cw_error *error)
+{
+	const struct cw_node_settings *settings = cluster->daemon->settings;
+	json_auto_t *rules = cw_gate_rules_encode(&(struct cw_gate_rules){
+		.agent = settings->state_dir,
+		.node_name = settings->node_name,
+		.trees = &settings->trees,
+		.runtime_state_dir = settings->runtime_state_dir,
+		.reserved_namespaces = cluster->facts.reserved_namespaces,
+		.exclusive_namespaces = settings->exclusive_namespaces,
+		.exclusive_selector = settings->exclusive_selector_text,
+		.claims = &cluster->claims,
+	});
+	bool is_installed = cw_gate_is_installed(directory, settings->state_dir);
+	int r;
+
+	/* An agent that has never reached NRI could not let a container through. */
+	if (!is_installed && !cw_nri_plugin_is_connected(cluster->nri))
+		return 0;
+	r = cw_gate_install_rules(directory, rules, error);
+	if (r == 0 && !(cluster->gate.has_program && cw_gate_has_program(directory)))
+		r = cw_gate_install_program(directory, error);
+	cluster->gate.has_program = r == 0;
+	return r;
+}
+
+void cw_cluster_keep_gate(struct cw_cluster *cluster)
+{
+	const struct cw_node_settings *settings = cluster->daemon->settings;
+	const char *directory = cw_node_settings_gate_dir(settings);
+	bool is_wanted = cw_cluster_wants_gate(cluster);
+	struct cw_error error;
+	int r = 0;
+
+	if (directory)
+		r = is_wanted ? install(cluster, directory, &error)
+			      : cw_gate_remove(directory, settings->state_dir, &error);
+	if (r < 0 && strcmp(error.message, cluster->gate.failure.message) != 0)
+		cw_log_warning("cannot %s the gate: %s; will keep trying",
+			       is_wanted ? "install" : "lift", error.message);
+	cluster->gate.failure = r < 0 ? error : (struct cw_error){ "" };
+	cluster->gate.kept_ns = cw_now();
+}
+
+/* The runtime launches the gate only as it starts, and we connect anew after that. */
+void cw_cluster_check_gate(struct cw_cluster *cluster)
+{
+	struct cw_gate_keeper *gate = &cluster->gate;
+	uint64_t connection = cw_nri_plugin_connection(cluster->nri);
+	bool is_new = CW_TAKE(gate->connection, connection) != connection;
+
+	if (is_new || cw_now() - gate->kept_ns >= cluster->daemon->settings->period_ns)
+		cw_cluster_keep_gate(cluster);
+	if (is_new && cw_cluster_wants_gate(cluster))
+		gate->pid = cw_gate_find_process();
+}
+
+struct cw_error cw_cluster_gate_problem(const struct cw_cluster *cluster)
+{
+	const struct cw_gate_keeper *gate = &cluster->gate;
+	struct cw_error problem = { "" };
+
+	if (*gate->failure.message)
+		cw_error_format(&problem,
+				"%.500s; give the runtime a plugin_path that can be written, and "
+				"name it with --gate-dir",
+				gate->failure.message);
+	else if (!gate->has_program || !gate->connection)
+		cw_error_format(&problem, "the agent has not reached the runtime's NRI");
+	else if (!cw_gate_is_running(gate->pid))
+		cw_error_format(&problem,
+				"the runtime launches it only when the runtime itself starts; if "
+				"it has started since, check that its plugin_path is %.400s",
+				cw_node_settings_gate_dir(cluster->daemon->settings));
+	return problem;
+}
