@@ -221,6 +221,20 @@ int cw_resize(struct cw_allocator *allocator, const struct cw_container_info *in
 	return 0;
 }
 
+bool cw_owe_growth(struct cw_allocator *allocator, const struct cw_container_info *info)
+{
+	const struct cw_assignment *assignment = cw_assignment_of(allocator, info);
+	struct cw_allocator_entry *entry;
+
+	if (!assignment || cw_cpus_asked(info) <= cw_cpuset_count(&assignment->cpus))
+		return false;
+	set_milli(allocator, info, info->demand.cpu_milli);
+	TAILQ_FOREACH(entry, &allocator->entries, link)
+		if (is_namesake(entry, info))
+			entry->is_owed_growth = true;
+	return true;
+}
+
 void cw_revoke(struct cw_allocator *allocator, const struct cw_container_info *info)
 {
 	cw_transaction_roll_back(allocator);

@@ -24,3 +24,6 @@ void cw_report_late_refusal(struct cw_allocator *allocator, const struct cw_cont
 /* Adds to a refusal of named CPUs who has them. */
 void cw_name_holders(const struct cw_allocator *allocator, const struct cw_container_info *info,
 		     struct cw_error *error);
+
+/* After a refused resize that has gone ahead. Returns false unless that was an owner's growth. */
+bool cw_owe_growth(struct cw_allocator *allocator, const struct cw_container_info *info);

@@ -76,6 +76,8 @@ static int resize(struct cw_allocator *allocator, const struct cw_request *reque
 	int r = cw_resize(allocator, request->container, &answer->refusal);
 	struct cw_cpuset after = cw_ledger_available(allocator->ledger);
 
+	if (r < 0 && request->is_done)
+		answer->is_owed_cpus = cw_owe_growth(allocator, request->container);
 	if (!cw_cpuset_is_subset(&after, &before))
 		cw_offer_free_cpus(allocator);
 	return r;
@@ -170,7 +172,7 @@ static int dispatch(struct cw_allocator *allocator, const struct cw_request *req
 	case CW_REQUEST_CONFIGURE:
 		return configure(allocator, request->config, &answer->refusal.error);
 	case CW_REQUEST_SYNCED:
-		cw_finish_sync(allocator);
+		cw_finish_sync(allocator, request->claimants, request->claimant_count);
 		break;
 	case CW_REQUEST_RETRY:
 		retry(allocator, cw_entry_find(allocator, request->cgroup_id));

@@ -35,7 +35,7 @@ static const char *cause_of(const struct cw_request *request)
 	case CW_REQUEST_SYNCED:
 		return "its cpuset changed while no agent ran";
 	default:
-		return "free CPUs have made up for those that it lost";
+		return "free CPUs have made up for those that it lacked";
 	}
 }
 

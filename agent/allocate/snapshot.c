@@ -41,6 +41,8 @@ static struct cw_container_view view_of(const struct cw_allocator *allocator,
 
 	if (view.placement == CW_PLACEMENT_UNMANAGED)
 		view.reason = view.info->why_unmanaged;
+	else if (view.missing_cpus && entry->is_owed_growth)
+		view.reason = entry->refusal;
 	else if (view.placement == CW_PLACEMENT_UNPLACED)
 		view.reason = cw_allocator_follows(allocator) ? "kubelet has given it none"
 							      : entry->refusal;

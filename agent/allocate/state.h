@@ -14,6 +14,7 @@ struct cw_allocator_entry {
 	enum cw_start arrival;       /* what its start is, if it gets CPUs at once */
 	bool conclusion_reported;
 	bool shortage_reported;
+	bool is_owed_growth;                   /* so `refusal` says why it is short */
 	bool tuning_refused[CW_TUNABLE_COUNT]; /* and that has been reported */
 	bool has_finished; /* by the word of its pod, which may come before its own STOP */
 };

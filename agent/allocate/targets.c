@@ -83,7 +83,13 @@ struct cw_target cw_target_of(const struct cw_allocator *allocator,
 		return target;
 	target.is_starting = info->is_starting;
 	target.original = original_of(allocator, info);
-	target.parent_has_quota = info->in_pod_cgroup;
+	/* Kubelet gives a pause container no cpuset, and without its static policy it gives none.
+	 */
+	target.is_advisory = allocator->role == CW_ROLE_REHEARSE ||
+			     (allocator->role == CW_ROLE_OBSERVE && info->is_auxiliary);
+	/* It moves a sharer only at its next reconcile pass. */
+	target.may_lag = allocator->role == CW_ROLE_OBSERVE && (!assignment || info->is_new);
+	target.parent_has_quota = info->in_pod_cgroup && !info->keeps_pods_quota;
 	target.has_subgroup = info->has_subgroup;
 
 	if (assignment)
@@ -128,13 +134,25 @@ static void report_conclusion(struct cw_allocator *allocator, struct cw_allocato
 			&info->identity, why);
 }
 
+/* An earlier agent has told of one that is not new. */
+static void report_sharing(struct cw_allocator *allocator, struct cw_allocator_entry *entry)
+{
+	const struct cw_container_info *info = &entry->allocation.info;
+
+	if (info->why_shared && info->is_new && !info->is_auxiliary &&
+	    allocator->role != CW_ROLE_REHEARSE && !CW_TAKE(entry->conclusion_reported, true))
+		(void)cw_transaction_report(allocator, CW_KIND_SHARING, &info->identity,
+					    info->why_shared);
+}
+
 static void report_shortage(struct cw_allocator *allocator, struct cw_allocator_entry *entry)
 {
 	const struct cw_allocation *allocation = &entry->allocation;
 	bool is_short = cw_missing_cpus(allocation) > 0;
 	struct cw_incident *incident;
 
-	if (CW_TAKE(entry->shortage_reported, is_short) || !is_short)
+	entry->is_owed_growth &= is_short;
+	if (CW_TAKE(entry->shortage_reported, is_short) || !is_short || entry->is_owed_growth)
 		return;
 	incident = cw_transaction_report(
 		allocator, CW_KIND_SHORT, &allocation->info.identity,
@@ -202,6 +220,8 @@ static bool update_target(struct cw_allocator *allocator, struct cw_allocator_en
 		report_conclusion(allocator, entry);
 	if (cw_target_is_owner(&target))
 		cw_report_tuning_refusals(allocator, entry);
+	else if (target.uses_shared && !cw_target_has_cpus(&allocation->target))
+		report_sharing(allocator, entry);
 	allocator->transaction.owners_changed |=
 		cw_target_is_owner(&target) || cw_target_is_owner(&allocation->target);
 	note_start(allocator, entry, &target);

@@ -42,7 +42,7 @@ static const char *why_not_idle(const struct cw_allocator *allocator,
 
 static bool is_managers(const struct cw_container_info *info, enum cw_tunable tunable)
 {
-	return info->manager_tunes && tunable != CW_TUNABLE_IDLE_SIBLINGS;
+	return info->managers_tuning.values[tunable];
 }
 
 const char *cw_why_not_tuned(const struct cw_allocator *allocator,
@@ -107,8 +107,7 @@ static enum cw_partition partition_of(const struct cw_allocator *allocator,
 	if (!machine->shields_with_partitions || tuning->values[CW_TUNABLE_CPU_SHARED])
 		return CW_PARTITION_NONE;
 	/* Its manager makes one itself. */
-	if (info->manager_tunes &&
-	    info->demand.tuning.values[CW_TUNABLE_CPU_LOAD_BALANCING] == CW_TUNING_DISABLE)
+	if (info->managers_tuning.values[CW_TUNABLE_CPU_LOAD_BALANCING] == CW_TUNING_DISABLE)
 		return CW_PARTITION_NONE;
 	/* The kernel takes a CPU of isolcpus= into no other kind. */
 	return cw_cpuset_overlaps(owned, &machine->unbalanced) ? CW_PARTITION_ISOLATED
@@ -167,9 +166,9 @@ static void add_needs(const struct cw_allocator *allocator, const struct cw_cont
 	struct cw_tuning tuning = cw_tuning_in_force(allocator, info);
 	int irqs = tuning.values[CW_TUNABLE_IRQ_LOAD_BALANCING];
 	/* The interrupt shield is to spare the housekeeping CPUs that a manager has chosen, too. */
-	struct cw_owner_cpus cpus =
-		cw_owner_cpus_of(allocator->ledger, cw_assignment_of(allocator, info),
-				 info->manager_tunes ? &info->demand.tuning : &tuning);
+	struct cw_owner_cpus cpus = cw_owner_cpus_of(
+		allocator->ledger, cw_assignment_of(allocator, info),
+		is_managers(info, CW_TUNABLE_IRQ_LOAD_BALANCING) ? &info->demand.tuning : &tuning);
 
 	needs->housekeeping = cw_cpuset_or(&needs->housekeeping, &cpus.housekeeping);
 	needs->idle = cw_cpuset_or(&needs->idle, &cpus.idle);

@@ -73,7 +73,7 @@ static void admit_again(struct cw_allocator *allocator, struct cw_allocator_entr
 		cw_admit_again(allocator, &entry->allocation.info, NULL);
 }
 
-static void replace_offline_cpus(struct cw_allocator *allocator)
+static void make_up_missing_cpus(struct cw_allocator *allocator)
 {
 	struct cw_allocator_entry *entry;
 
@@ -93,7 +93,7 @@ void cw_offer_free_cpus(struct cw_allocator *allocator)
 	if (!allocator->is_synced || cw_allocator_follows(allocator))
 		return;
 	cw_holds_make_up(allocator);
-	replace_offline_cpus(allocator);
+	make_up_missing_cpus(allocator);
 	for_each_waiting(allocator, admit_again);
 }
 
@@ -128,8 +128,11 @@ void cw_claim_pod(struct cw_allocator *allocator, const char *pod_uid)
 			allocator->unclaimed[i][0] = '\0';
 }
 
-void cw_finish_sync(struct cw_allocator *allocator)
+void cw_finish_sync(struct cw_allocator *allocator, const struct cw_container_info *claimants,
+		    size_t claimant_count)
 {
+	for (size_t i = 0; i < claimant_count; i++)
+		cw_claim_pod(allocator, claimants[i].identity.pod_uid);
 	for (size_t i = 0; i < allocator->unclaimed_count; i++)
 		(void)cw_ledger_release_pod(allocator->ledger, allocator->unclaimed[i]);
 	allocator->unclaimed_count = 0;
@@ -143,7 +146,12 @@ void cw_finish_sync(struct cw_allocator *allocator)
 
 	allocator->transaction.adopted = calloc(allocator->entry_count + 1, sizeof(void *));
 	for_each_waiting(allocator, adopt_in_place);
+	/* After a reboot the ledger is empty. Holds know their CPUs, and claims only their nodes.
+	 */
 	cw_holds_make_up(allocator);
-	replace_offline_cpus(allocator);
+	for (size_t i = 0; i < claimant_count; i++)
+		if (!cw_assignment_of(allocator, &claimants[i]))
+			(void)cw_admit(allocator, &claimants[i], NULL, &(struct cw_refusal){ 0 });
+	make_up_missing_cpus(allocator);
 	for_each_waiting(allocator, admit_anywhere);
 }

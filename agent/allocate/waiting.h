@@ -9,7 +9,8 @@
 /* The pods of the checkpoint keep their CPUs only if a source claims them before the sync. */
 int cw_list_unclaimed(struct cw_allocator *allocator);
 void cw_claim_pod(struct cw_allocator *allocator, const char *pod_uid);
-void cw_finish_sync(struct cw_allocator *allocator);
+void cw_finish_sync(struct cw_allocator *allocator, const struct cw_container_info *claimants,
+		    size_t claimant_count);
 
 void cw_offer_free_cpus(struct cw_allocator *allocator);
 

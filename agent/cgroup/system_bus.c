@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
@@ -21,6 +22,7 @@ struct cw_bus {
 	struct event ready;
 	size_t pending_calls;
 	bool has_been_reached;
+	const sd_bus_error *refusal; /* while a call is being answered */
 	void (*reloaded)(void *context);
 	void *context;
 };
@@ -163,8 +165,19 @@ static void finish(struct cw_bus_call *call, int result, sd_bus_message *reply)
 
 static int on_reply(sd_bus_message *reply, void *call, CW_UNUSED sd_bus_error *error)
 {
+	struct cw_bus *bus = ((struct cw_bus_call *)call)->bus;
+
+	bus->refusal = sd_bus_message_get_error(reply);
 	finish(call, -sd_bus_message_get_errno(reply), reply);
+	bus->refusal = NULL;
 	return 1;
+}
+
+const char *cw_bus_strerror(const struct cw_bus *bus, int code)
+{
+	bool is_its = bus->refusal && sd_bus_error_get_errno(bus->refusal) == -code;
+
+	return is_its && bus->refusal->message ? bus->refusal->message : strerror(-code);
 }
 
 static CW_CALLBACK(on_time, context)

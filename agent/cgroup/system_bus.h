@@ -54,3 +54,6 @@ static inline bool cw_bus_call_is_pending(const struct cw_bus_call *call)
 {
 	return call->answered;
 }
+
+/* Words the result of a call. Within that call's callback, these are the peer's own words. */
+const char *cw_bus_strerror(const struct cw_bus *bus, int code);

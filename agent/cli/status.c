@@ -209,7 +209,9 @@ void cw_status_print(FILE *out, const json_t *status)
 int cw_command_status(int argc, char **argv)
 {
 	const char *socket = NULL, *format = NULL;
-	const struct cw_option options[] = { CW_OPTION_OUTPUT(&format),
+	const struct cw_option options[] = { { "output", "text|json|kubelet-state",
+					       "the last is a cpu_manager_state for kubelet",
+					       .value = &format, .letter = 'o' },
 					     CW_OPTION_SOCKET(&socket),
 					     { 0 } };
 	const struct cw_usage usage = {
@@ -224,6 +226,8 @@ int cw_command_status(int argc, char **argv)
 
 	if (r <= 0)
 		return CW_OPTIONS_EXIT(r);
+	if (strcmp(format ?: "", "kubelet-state") == 0)
+		return cw_client_call(socket, json_pack("{ss}", "command", format), "json", NULL);
 	return cw_client_call(socket, json_pack("{ss}", "command", "status"), format,
 			      cw_status_print);
 }

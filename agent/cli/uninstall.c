@@ -21,6 +21,7 @@
 #include "source/dra/claims.h"
 #include "source/pin/hook.h"
 #include "source/pin/pins.h"
+#include "source/pod_uninstall.h"
 
 #define SYSTEMD_TIMEOUT_NS (25 * CW_SECOND)
 #define API_TIMEOUT_NS (60 * CW_SECOND)
@@ -72,10 +73,16 @@ static int undo_run_tree(struct cw_restoration *restoration, const char *top,
 	return 0;
 }
 
-static int undo_pod_trees(struct cw_restoration *restoration, const struct cw_trees *trees,
-			  struct cw_error *error)
+static int undo_pod_trees(struct cw_restoration *restoration,
+			  const struct cw_node_settings *settings, struct cw_error *error)
 {
-	cw_trees_foreach(tree, trees) {
+	CW_AUTO(cw_kubelet_checkpoint_clear) struct cw_kubelet_checkpoint checkpoint = { 0 };
+
+	if (settings->kubelet_is_static &&
+	    cw_kubelet_checkpoint_read(settings->kubelet.checkpoint, &checkpoint, error) == 0)
+		cw_pods_leave_to_kubelet(restoration->hierarchy, &settings->trees,
+					 settings->runtime_state_dir, &checkpoint);
+	cw_trees_foreach(tree, &settings->trees) {
 		if (!tree->is_kubelets)
 			continue;
 		/* Where the bus cannot be reached, the agent has told systemd nothing either. */
@@ -110,17 +117,18 @@ static int remove_taint(const struct cw_node_settings *settings, struct cw_error
 	if (!base)
 		return cw_fail_oom(error);
 	(void)signal(SIGPIPE, SIG_IGN);
-	r = cw_api_new_in_pod(base, (struct cw_api_config){ .node_name = settings->node_name },
+	r = cw_api_new_in_pod(base,
+			      (struct cw_api_config){ .node_name = settings->node_name,
+						      .taint_key = settings->taint_key },
 			      &api, error);
 	if (r == 0 && cw_api_await_taint(api, CW_TAINT_ABSENT, API_TIMEOUT_NS) < 0)
 		r = cw_fail(error, -ETIMEDOUT, "the API server has not taken the change");
 	cw_api_free(&api);
 	event_base_free(base);
 	if (r < 0)
-		return cw_fail(
-			error, r,
-			"cannot remove the taint: %s; run: kubectl taint node %s " CW_TAINT_KEY "-",
-			error->message, settings->node_name);
+		return cw_fail(error, r,
+			       "cannot remove the taint: %s; run: kubectl taint node %s %s-",
+			       error->message, settings->node_name, settings->taint_key);
 	return 0;
 }
 
@@ -140,6 +148,9 @@ static int uninstall(const struct cw_node_settings *settings, struct cw_restorat
 	if (maps_fd < 0 && maps_fd != -ENOENT)
 		return maps_fd;
 	r = cw_control_check_path(settings->socket, error);
+	if (r == 0)
+		r = cw_pods_check_no_claims(restoration->hierarchy, trees, settings->data_dir,
+					    error);
 	if (r == 0 && gate_dir)
 		r = cw_gate_remove(gate_dir, settings->state_dir, error);
 	if (r < 0)
@@ -150,7 +161,7 @@ static int uninstall(const struct cw_node_settings *settings, struct cw_restorat
 	/* Pins have partitions too, and each has a note on every cgroup above it. */
 	restoration->agent = trees->run_base;
 	cw_restore_property(restoration, CW_PROPERTY_PARTITION, "/");
-	r = undo_pod_trees(restoration, trees, error);
+	r = undo_pod_trees(restoration, settings, error);
 	if (r < 0)
 		return r;
 	r = cw_pins_uninstall(restoration->hierarchy, trees, settings->data_dir, error);

@@ -18,6 +18,8 @@ static void pod_changed(void *context, const char *uid, const json_t *pod)
 {
 	struct cw_cluster *cluster = context;
 
+	/* A resize may have been taken back. If not, kubelet asks again. */
+	cw_refusals_forget(&cluster->refusals, uid, NULL);
 	if (pod && cluster->tree)
 		cw_pod_tree_reconsider(cluster->tree, uid);
 }
@@ -48,6 +50,7 @@ static int connect_to_api(struct cw_cluster *cluster, struct cw_error *error)
 	const struct cw_node_settings *settings = cluster->daemon->settings;
 	const struct cw_api_config config = {
 		.node_name = settings->node_name,
+		.taint_key = settings->taint_key,
 		.connected = api_connected,
 		.pod_changed = pod_changed,
 		.node_annotations_changed = node_changed,
@@ -89,6 +92,10 @@ static int handle_request(void *context, const struct cw_request *request, struc
 
 	if (cluster->kubelet_state)
 		cw_kubelet_state_refresh(cluster->kubelet_state);
+	if (request->type == CW_REQUEST_POD_ENDED) {
+		cw_refusals_forget(&cluster->refusals, request->pod_uid, NULL);
+		cw_kubelet_state_forget_pod(cluster->kubelet_state, request->pod_uid);
+	}
 	return cw_pod_facts_handle(&cluster->facts, request, answer);
 }
 
@@ -127,6 +134,7 @@ static int watch_pods(struct cw_cluster *cluster, struct cw_error *error)
 		.socket_path = CW_HOST_PATH(settings->nri_socket),
 		.runtime_state_dir = settings->runtime_state_dir,
 		.sink = tree.sink,
+		.refusals = &cluster->refusals,
 		.refuse_unplaceable = settings->refuse_unplaceable,
 		.may_place = may_place,
 		.may_write = cw_daemon_may_write,
@@ -264,71 +272,8 @@ void cw_cluster_free(struct cw_cluster **cluster)
 	cw_pod_tree_free(&(*cluster)->tree);
 	cw_kubelet_state_free(&(*cluster)->kubelet_state);
 	cw_api_free(&(*cluster)->api);
+	cw_refusals_expire(&(*cluster)->refusals, UINT64_MAX);
 	cw_claims_clear(&(*cluster)->claims);
 	cw_pod_devices_free(&(*cluster)->facts.devices);
 	cw_free(cluster);
-}
-
-void cw_cluster_report(struct cw_cluster *cluster, const struct cw_incident_report *report)
-{
-	const struct cw_incident *incident = report->incident;
-	const struct cw_identity *container = &incident->container;
-	const struct cw_kind_info *kind = &cw_kinds[incident->kind];
-	bool is_nodes = incident->kind == CW_KIND_BAD_SETTINGS;
-	char text[1024];
-	const struct cw_api_event event = { container->pod_uid, container->name, kind->event_reason,
-					    text, kind->topic == CW_TOPIC_ROUTINE };
-	int length = 0;
-
-	if (!cluster || !cluster->api || !event.reason || (!is_nodes && !*container->pod_uid))
-		return;
-	/* A pin or a container of `run` is no pod, unless a namespace happens to have that name. */
-	if (strcmp(container->namespace, CW_HOST_NAMESPACE) == 0 &&
-	    !cw_api_named_pod(cluster->api, container->pod_uid, container->namespace,
-			      container->pod))
-		return;
-	if (!is_nodes)
-		length = snprintf(text, sizeof(text), "container %s: ", container->name);
-	cw_incident_describe(report, text + length, sizeof(text) - (size_t)length);
-	cw_api_post_event(cluster->api, &event);
-}
-
-bool cw_cluster_explain(void *context, const struct cw_container_info *info, struct cw_error *why)
-{
-	const struct cw_cluster *cluster = context;
-
-	return cluster && cw_pod_facts_explain(&cluster->facts, info, why);
-}
-
-static json_t *gate_json(const struct cw_cluster *cluster)
-{
-	bool is_enabled = cluster && cw_cluster_wants_gate(cluster);
-	struct cw_error problem =
-		is_enabled ? cw_cluster_gate_problem(cluster) : (struct cw_error){ "" };
-
-	return json_pack("{sb sb so}", "enabled", is_enabled, "in_force",
-			 is_enabled && !*problem.message, "problem",
-			 *problem.message ? cw_json_from_text(problem.message) : json_null());
-}
-
-void cw_cluster_add_to_status(const struct cw_cluster *cluster, json_t *status)
-{
-	(void)json_object_set_new(status, "gate", gate_json(cluster));
-}
-
-void cw_cluster_describe(const struct cw_cluster *cluster, struct cw_metrics_input *input)
-{
-	if (!cluster)
-		return;
-	input->nri_connected = cw_nri_plugin_is_connected(cluster->nri);
-	input->nri_needed = cw_cluster_needs_nri(cluster);
-	input->gate_enabled = cw_cluster_wants_gate(cluster);
-	input->gate_in_force = input->gate_enabled && !*cw_cluster_gate_problem(cluster).message;
-	input->has_fallen_back = *cluster->daemon->settings->mismatch.message ||
-				 cluster->daemon->kubelet_is_unreadable;
-	input->dra_registered = cw_dra_driver_is_registered(cluster->dra);
-	if (!cluster->api)
-		return;
-	input->api_connected = cw_api_is_connected(cluster->api);
-	input->api_events_dropped = cw_api_events_dropped(cluster->api);
 }

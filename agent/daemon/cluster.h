@@ -35,3 +35,17 @@ bool cw_cluster_explain(void *cluster, const struct cw_container_info *info, str
 void cw_cluster_report(struct cw_cluster *cluster, const struct cw_incident_report *report);
 void cw_cluster_describe(const struct cw_cluster *cluster, struct cw_metrics_input *input);
 void cw_cluster_add_to_status(const struct cw_cluster *cluster, json_t *status);
+/* Adds those that we have refused. It comes after all that run have been added. */
+int cw_cluster_add_subjects(struct cw_cluster *cluster, struct cw_subjects *subjects);
+
+/* Each says once, of the node, what would otherwise be said of every pod. */
+void cw_cluster_tell_of_kubelet(struct cw_cluster *cluster);
+void cw_cluster_tell_of_host(struct cw_cluster *cluster);
+
+/* The pods' assignments, as a cpu_manager_state that kubelet's static policy accepts. */
+int cw_cluster_kubelet_state(const struct cw_cluster *cluster, json_t **state,
+			     struct cw_error *error);
+
+/* For the request SYNCED. The caller frees the list. Returns 0 or -ENOMEM. */
+int cw_cluster_list_claimants(const struct cw_cluster *cluster, struct cw_container_info **list,
+			      size_t *count);

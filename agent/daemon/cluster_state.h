@@ -16,13 +16,15 @@ struct cw_cluster {
 	struct cw_kubelet_state *kubelet_state;
 	struct cw_pod_tree *tree;
 	struct cw_nri_plugin *nri;
+	struct cw_refusals refusals;
 	struct cw_gate_keeper gate;
+	bool has_told_of_host;
 
 	/* Until the pods that are running have been emitted. */
 	cw_cluster_started *on_started;
 	struct event *label_timer; /* pending while the API server's first word is awaited */
 
-	/* Only where we allocate. */
+	/* The driver is there where we allocate, or where an earlier agent has left claims. */
 	struct cw_claims claims;
 	struct cw_dra_driver *dra;
 

@@ -163,6 +163,8 @@ int cw_daemon_handle_command(void *context, const json_t *request,
 
 	if (strcmp(command, "status") == 0)
 		return describe(daemon, reply, error);
+	if (strcmp(command, "kubelet-state") == 0)
+		return cw_cluster_kubelet_state(daemon->cluster, reply, error);
 	if (strcmp(command, "settings") == 0)
 		return give_settings(daemon, reply, error);
 	if (strcmp(command, "events") == 0)

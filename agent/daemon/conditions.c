@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cgroup/attribute.h"
+#include "daemon/cluster.h"
 #include "kernel/process.h"
 #include "kernel/threads.h"
 #include "report/conditions.h"
@@ -76,7 +77,9 @@ static void describe(const struct cw_daemon *daemon, const struct cw_container_v
 	}
 	subject->own = view->owner->cpus.own;
 	subject->mixed = view->owner->cpus.mixed;
-	subject->shortage = view->missing_cpus ? "some of its CPUs are offline or withheld" : NULL;
+	subject->shortage = view->missing_cpus
+				    ? view->reason ?: "some of its CPUs are offline or withheld"
+				    : NULL;
 	subject->placed_ticks = placed_ticks(daemon, view);
 }
 
@@ -100,6 +103,8 @@ int cw_daemon_read_conditions(struct cw_daemon *daemon, const struct cw_snapshot
 			return -ENOMEM;
 		describe(daemon, view, subject);
 	}
+	if (cw_cluster_add_subjects(daemon->cluster, subjects) < 0)
+		return -ENOMEM;
 	cw_conditions_read(&input, subjects);
 	return 0;
 }

@@ -197,9 +197,12 @@ static int start_surroundings(struct cw_daemon *daemon)
 		cw_fences_init(&daemon->fences, &daemon->hierarchy, &settings->trees,
 			       settings->watches_pods && daemon->systemd ? daemon->bus : NULL);
 	daemon->shields.site =
-		(struct cw_shield_site){ &daemon->hierarchy, &settings->trees, daemon->state_fd,
+		(struct cw_shield_site){ &daemon->hierarchy,
+					 &settings->trees,
+					 daemon->state_fd,
 					 .pin_dir = settings->pin_dir,
-					 .irq_exempt = settings->irq_exempt };
+					 .irq_exempt = settings->irq_exempt,
+					 .units_choices = &daemon->survey.units.choices };
 	if (cw_shields_start(&daemon->shields, daemon->base, spread_pools_again, daemon) < 0)
 		return -ENOMEM;
 	cw_daemon_choose_shields(daemon);
@@ -253,9 +256,19 @@ static int start(struct cw_daemon *daemon, struct cw_error *error)
 	return start_sources(daemon, error);
 }
 
+static int finish_sync(struct cw_daemon *daemon)
+{
+	CW_AUTO_FREE struct cw_container_info *claimants = NULL;
+	struct cw_request request = { .type = CW_REQUEST_SYNCED };
+	int r = cw_cluster_list_claimants(daemon->cluster, &claimants, &request.claimant_count);
+
+	request.claimants = claimants;
+	return r ?: cw_emit(&daemon->sink, &request, NULL);
+}
+
 static int become_ready(struct cw_daemon *daemon, struct cw_error *error)
 {
-	int r = cw_emit(&daemon->sink, &(struct cw_request){ .type = CW_REQUEST_SYNCED }, NULL);
+	int r = finish_sync(daemon);
 
 	if (r < 0)
 		return cw_fail(error, r, "cannot place what is running: %s", strerror(-r));
@@ -271,6 +284,7 @@ static int become_ready(struct cw_daemon *daemon, struct cw_error *error)
 			return r;
 	}
 	cw_cluster_check(daemon->cluster);
+	cw_cluster_tell_of_kubelet(daemon->cluster);
 	cw_daemon_start_settings_reload(daemon);
 	r = cw_daemon_start_watchdog(daemon, error);
 	if (r < 0)

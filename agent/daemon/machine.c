@@ -58,7 +58,7 @@ void cw_daemon_choose_shields(struct cw_daemon *daemon)
 void cw_daemon_prepare_for(struct cw_daemon *daemon, const struct cw_container_info *info)
 {
 	if (info->demand.tuning.values[CW_TUNABLE_CPU_LOAD_BALANCING] && !info->may_not_tune &&
-	    !info->manager_tunes)
+	    !info->managers_tuning.values[CW_TUNABLE_CPU_LOAD_BALANCING])
 		probe(daemon);
 }
 

@@ -70,8 +70,8 @@ static void follow_taint(struct cw_cluster *cluster)
 	const char *hindrance = why_not_ready(cluster);
 
 	if (CW_TAKE(cluster->hindrance, hindrance) != hindrance && hindrance)
-		cw_log_info("will not remove the taint " CW_TAINT_KEY " now, because %s",
-			    hindrance);
+		cw_log_info("will not remove the taint %s now, because %s",
+			    cluster->daemon->settings->taint_key, hindrance);
 	cw_api_want_taint(cluster->api, hindrance ? CW_TAINT_ANY : CW_TAINT_ABSENT);
 }
 
@@ -104,14 +104,22 @@ void cw_cluster_take_leave(struct cw_cluster *cluster)
 		return;
 	cluster->is_leaving = true;
 	if (cw_api_await_taint(cluster->api, CW_TAINT_PRESENT, TAINT_WAIT_NS) < 0)
-		cw_log_warning("stopping without the taint " CW_TAINT_KEY
-			       ": the API server has not taken it");
+		cw_log_warning("stopping without the taint %s: the API server has not taken it",
+			       cluster->daemon->settings->taint_key);
 }
 
 struct cw_cpuset cw_cluster_fenced_owners(const struct cw_cluster *cluster)
 {
 	return cluster ? cw_claims_lower_class_cpus(&cluster->claims, cluster->daemon->ledger)
 		       : (struct cw_cpuset){ 0 };
+}
+
+int cw_cluster_list_claimants(const struct cw_cluster *cluster, struct cw_container_info **list,
+			      size_t *count)
+{
+	if (!cluster || !cw_cluster_allocates(cluster))
+		return 0;
+	return cw_dra_driver_list_claimants(cluster->dra, list, count);
 }
 
 int cw_cluster_start_scheduling(struct cw_cluster *cluster, struct cw_error *error)
@@ -124,7 +132,7 @@ int cw_cluster_start_scheduling(struct cw_cluster *cluster, struct cw_error *err
 		.sink = daemon->sink,
 		.kubelet_directory = settings->kubelet.directory,
 		.exclusive_namespaces = settings->exclusive_namespaces,
-		.serves = settings->serves_dra,
+		.serves = settings->serves_dra && cw_cluster_allocates(cluster),
 		.why_unable = why_unable,
 		.is_paused = is_paused,
 		.has_cgroup = has_cgroup,
@@ -132,14 +140,18 @@ int cw_cluster_start_scheduling(struct cw_cluster *cluster, struct cw_error *err
 		.on_prepared = on_claims_changed,
 		.context = cluster,
 	};
+	int r;
 
-	if (!cw_cluster_allocates(cluster))
-		return 0;
 	cluster->claims.data_dir = settings->data_dir;
-	cluster->facts.claims = &cluster->claims;
+	r = cw_claims_load(&cluster->claims, error);
+	if (cw_cluster_allocates(cluster))
+		cluster->facts.claims = &cluster->claims;
+	/* In an earlier step it only lets the pods that have claims end. */
+	else if (r < 0 || !cluster->claims.count)
+		return 0;
+	if (r < 0)
+		return r;
 	cluster->dra = cw_dra_driver_new(&config);
 	cluster->check_timer = evtimer_new(daemon->base, on_check_time, cluster);
-	if (!cluster->dra || !cluster->check_timer)
-		return cw_fail_oom(error);
-	return cw_claims_load(&cluster->claims, error);
+	return cluster->dra && cluster->check_timer ? 0 : cw_fail_oom(error);
 }

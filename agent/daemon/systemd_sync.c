@@ -10,10 +10,14 @@
 #include "base/retry.h"
 #include "cgroup/cgroup.h"
 #include "cgroup/unit_settings.h"
+#include "kernel/threads.h"
 
 #define RETRY_BACKOFF CW_BACKOFF(CW_SECOND / 2, 2 * CW_SECOND)
 /* Gathers the repairs of a busy moment into one call. */
 #define DOUBT_DELAY_NS (50 * CW_MILLISECOND)
+#define SET_UP_POLL_NS (100 * CW_MILLISECOND)
+/* For a program that never looks as if it had begun. */
+#define SET_UP_LIMIT_NS (120 * CW_SECOND)
 
 /* What systemd was last told of a container. */
 struct unit_state {
@@ -21,6 +25,7 @@ struct unit_state {
 	uint64_t cgroup_id;
 	struct cw_cpuset cpus; /* empty if that is in doubt */
 	enum cw_quota_target quota, parents_quota;
+	uint64_t set_up_by_ns; /* 0 once its runtime has handed over to its program */
 	bool is_queued;
 };
 
@@ -31,7 +36,7 @@ struct cw_systemd_sync {
 	TAILQ_HEAD(, unit_state) queue, idle;
 	struct cw_index units_by_id;
 	struct cw_retry step;
-	struct event *period_timer;
+	struct event *period_timer, *set_up_timer;
 
 	/* At most one of these is under way. */
 	struct cw_unit_query probe;
@@ -118,6 +123,20 @@ static bool is_verified(const struct cw_systemd_sync *sync, uint64_t cgroup_id)
 	return status.is_verified;
 }
 
+/*
+ * Each call has systemd replace its device filter. A runtime that sets the container up replaces
+ * that filter too, and runc fails if the one that it has found is gone.
+ */
+static bool is_being_set_up(struct cw_systemd_sync *sync, struct unit_state *unit,
+			    const char *cgroup)
+{
+	if (cw_now() >= unit->set_up_by_ns || cw_program_has_begun(sync->config.hierarchy, cgroup))
+		unit->set_up_by_ns = 0;
+	if (unit->set_up_by_ns && !evtimer_pending(sync->set_up_timer, NULL))
+		(void)event_add(sync->set_up_timer, CW_TIMEVAL(SET_UP_POLL_NS));
+	return unit->set_up_by_ns;
+}
+
 /* Begins at most one call, and returns whether it has. */
 static bool tell(struct cw_systemd_sync *sync, struct unit_state *unit)
 {
@@ -128,8 +147,7 @@ static bool tell(struct cw_systemd_sync *sync, struct unit_state *unit)
 	char path[CW_CGROUP_PATH_SIZE];
 	struct cw_quota quota;
 
-	/* Our call has systemd replace its device filter. runc fails if it does so too. */
-	if (allocation->info.is_pin && allocation->target.is_starting)
+	if (is_being_set_up(sync, unit, allocation->info.cgroup))
 		return false;
 	/* If it is verified later, the enforcer lifts the quota then, and puts it in doubt. */
 	if (target == CW_QUOTA_LIFT && unit->quota != target && !is_verified(sync, unit->cgroup_id))
@@ -158,6 +176,7 @@ static struct unit_state *add_unit(struct cw_systemd_sync *sync, uint64_t cgroup
 	if (!unit)
 		return NULL;
 	unit->cgroup_id = cgroup_id;
+	unit->set_up_by_ns = cw_now() + SET_UP_LIMIT_NS;
 	if (cw_index_add(&sync->units_by_id, &unit->cgroup_id) < 0)
 		return NULL;
 	TAILQ_INSERT_TAIL(&sync->idle, unit, link);
@@ -229,6 +248,16 @@ static CW_CALLBACK(step, context)
 	    (sync->step.is_failing || has_tree(sync)))
 		cw_unit_describe(&sync->probe, sync->config.bus, "-.slice", CW_UNIT_STATE,
 				 on_answer, sync);
+}
+
+static CW_CALLBACK(on_set_up_time, context)
+{
+	struct cw_systemd_sync *sync = context;
+
+	cw_tailq_foreach_safe(unit, &sync->idle, link)
+		if (unit->set_up_by_ns)
+			set_queued(sync, unit, true);
+	step_after(sync, 0);
 }
 
 /* Kubelet may have made its tree since. */
@@ -311,7 +340,9 @@ int cw_systemd_sync_new(struct event_base *base, const struct cw_systemd_sync_co
 		if (tree->is_systemds)
 			sync->top = tree->top;
 	sync->period_timer = cw_event_every(base, config->period_ns, on_period, sync);
-	if (!sync->period_timer || cw_retry_init(&sync->step, base, RETRY_BACKOFF, step, sync) < 0)
+	sync->set_up_timer = evtimer_new(base, on_set_up_time, sync);
+	if (!sync->period_timer || !sync->set_up_timer ||
+	    cw_retry_init(&sync->step, base, RETRY_BACKOFF, step, sync) < 0)
 		return -ENOMEM;
 	*result = CW_TAKE_PTR(sync);
 	return 0;
@@ -329,6 +360,7 @@ void cw_systemd_sync_free(struct cw_systemd_sync **pointer)
 		cw_systemd_sync_forget(sync, unit->cgroup_id);
 	cw_retry_clear(&sync->step);
 	cw_event_free(&sync->period_timer);
+	cw_event_free(&sync->set_up_timer);
 	cw_unit_change_cancel(&sync->change);
 	cw_bus_call_cancel(&sync->probe.call);
 	cw_free(pointer);

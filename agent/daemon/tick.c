@@ -26,7 +26,7 @@ static void check_mismatch(struct cw_daemon *daemon)
 static CW_CALLBACK(tick, context)
 {
 	struct cw_daemon *daemon = context;
-	bool host_has_intruded;
+	bool is_shielded = cw_shields_cover_host(&daemon->shields), host_has_intruded;
 
 	if (!cw_daemon_is_ready(daemon))
 		return;
@@ -38,10 +38,11 @@ static CW_CALLBACK(tick, context)
 	cw_daemon_follow_settings(daemon);
 	cw_cluster_check(daemon->cluster);
 	cw_daemon_read_meters(daemon);
+	host_has_intruded = cw_intrusions_take_host(daemon->intrusions);
+	if (host_has_intruded && !is_shielded)
+		cw_cluster_tell_of_host(daemon->cluster);
 	/* With the shield up, a host process there means that something has got round it. */
-	host_has_intruded = cw_intrusions_take_host(daemon->intrusions) &&
-			    cw_shields_cover_host(&daemon->shields);
-	if (host_has_intruded || daemon->fences.is_behind ||
+	if ((host_has_intruded && is_shielded) || daemon->fences.is_behind ||
 	    cw_now() - daemon->swept_ns >= daemon->settings->period_ns) {
 		cw_daemon_spread_pools(daemon);
 		cw_daemon_offer_to_pins(daemon);

@@ -18,3 +18,9 @@ int cw_container_allow(struct cw_container *container, const struct cw_cpuset *c
 /* Returns 1 if the thread is in the container, 0 if it is elsewhere, or -errno. */
 int cw_container_has_thread(const struct cw_container *container,
 			    const struct cw_violation *violation);
+
+/* Whether nobody is going to give it the CPUs that it should have, for now. */
+static inline bool cw_container_is_left_as_found(const struct cw_container *container)
+{
+	return container->enforcer->mode == CW_MODE_PAUSED || container->target.is_advisory;
+}

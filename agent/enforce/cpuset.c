@@ -14,6 +14,9 @@
 #include "enforce/subgroup.h"
 #include "enforce/watch.h"
 
+/* A pass of kubelet's can just miss a change, and the next can be slow. */
+#define LAG_PERIODS 3
+
 /* What a write has done before it had to wait for the worker. */
 enum step {
 	WIDENED = 1 << 0,
@@ -296,8 +299,9 @@ void cw_container_want(struct cw_container *container, const struct cw_cpuset *c
 	/* Drift that has been counted is still owed its repair. */
 	if (cw_drift_is_known(drift)) {
 		drift->state = CW_DRIFT_DRIFTED;
-	} else if (container->enforcer->mode != CW_MODE_PAUSED) {
+	} else if (!cw_container_is_left_as_found(container)) {
 		drift->state = CW_DRIFT_PENDING;
+		container->wanted_since_ns = cw_now();
 	} else if (drift->state != CW_DRIFT_POSTPONED) {
 		/* Unless its old CPUs are known to be there, the next look says what is. */
 		bool is_known = drift->state == CW_DRIFT_VERIFIED && !drift->slow &&
@@ -393,11 +397,20 @@ static bool is_as_left(struct cw_container *container, const struct cw_kernel_cp
 	return checksum_of(*found) == container->left;
 }
 
+static bool is_within_lag(const struct cw_container *container)
+{
+	return cw_now() - container->wanted_since_ns <
+	       LAG_PERIODS * container->enforcer->config.period_ns;
+}
+
 static bool is_innocent(struct cw_container *container, const struct cw_look *look)
 {
 	const struct cw_kernel_cpus *found = &look->cpus;
 
-	if (cw_container_state(container) == CW_DRIFT_POSTPONED && is_as_left(container, found))
+	if (cw_container_state(container) == CW_DRIFT_POSTPONED &&
+	    (cw_container_is_left_as_found(container) || !container->target.may_lag
+		     ? is_as_left(container, found)
+		     : is_within_lag(container)))
 		return true;
 	/* An empty cpuset that inherits the right CPUs harms nobody, and is not worth a report. */
 	if (!cw_enforcer_may_write(container->enforcer) &&

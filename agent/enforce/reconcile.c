@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "enforce/container.h"
 #include "enforce/incident.h"
 #include "enforce/loop.h"
 #include "enforce/slow_write.h"
@@ -166,12 +167,14 @@ static void report_drift(struct subject *subject)
 				!drift->is_uncounted);
 }
 
-/* An observer has no change of its own under way, so to it every difference is drift. */
+/* A difference is drift, unless it is a change that nobody has made yet. */
 static int only_report(struct subject *subject, struct cw_error *error)
 {
+	const struct cw_container *container = subject->container;
 	struct cw_drift *drift = subject->drift;
 
-	if (subject->container->enforcer->mode == CW_MODE_PAUSED && is_expected(drift))
+	if ((cw_container_is_left_as_found(container) || container->target.may_lag) &&
+	    is_expected(drift))
 		drift->state = CW_DRIFT_POSTPONED;
 	subject->look.is_drift = !is_innocent(subject);
 	if (subject->look.is_drift)

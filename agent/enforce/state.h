@@ -74,7 +74,7 @@ static inline bool cw_kernel_cpus_equal(const struct cw_kernel_cpus *a,
 /* How a property stands to the value that is wanted, and so what a difference means. */
 enum cw_drift_state {
 	CW_DRIFT_PENDING,   /* it is new: a difference is our own change, under way */
-	CW_DRIFT_POSTPONED, /* the same, but a pause keeps it as it was left */
+	CW_DRIFT_POSTPONED, /* the same, but we are not the one to make it now */
 	CW_DRIFT_STARTING,  /* the kernel had it, but its manager may write an older one */
 	CW_DRIFT_VERIFIED,  /* the kernel had it: a difference is drift */
 	CW_DRIFT_DRIFTED,   /* drift has been counted, and was not to be repaired then */
@@ -133,6 +133,7 @@ struct cw_container {
 	struct cw_target target;
 	const struct cw_target *next_target; /* only while a change is applied */
 	struct cw_cpuset wanted;             /* what the target comes to, with the pools */
+	uint64_t wanted_since_ns;
 	struct cw_cpuset allowed; /* what BPF checks; wider than `wanted` during a change */
 	bool may_leave;           /* what BPF knows of its tasks */
 

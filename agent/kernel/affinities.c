@@ -132,9 +132,8 @@ static int save_choice(const struct cw_thread *thread, void *context)
 }
 
 /* Ends the walk at a thread that is not new, and with -EAGAIN at one that is about to choose. */
-static int save_new_choice(const struct cw_thread *thread, void *context)
+static int check_start(const struct cw_thread *thread, CW_UNUSED void *context)
 {
-	struct cw_affinities *affinities = context;
 	struct cw_process_stat stat;
 	char name[32];
 
@@ -143,9 +142,28 @@ static int save_new_choice(const struct cw_thread *thread, void *context)
 	if (stat.start_ticks + cw_process_ticks(START_NS) <
 	    cw_process_ticks(cw_clock_read(CLOCK_BOOTTIME)))
 		return 1;
+	/* systemd puts a process's name in brackets while it applies a unit's settings to it. */
 	if ((stat.flags & CW_PF_FORKNOEXEC && thread->tid == thread->first_tid) ||
-	    cw_text_has_word(LAUNCHERS, cw_process_name(thread->tid, name, sizeof(name))))
+	    *cw_process_name(thread->tid, name, sizeof(name)) == '(' ||
+	    cw_text_has_word(LAUNCHERS, name))
 		return -EAGAIN;
+	return 0;
+}
+
+bool cw_affinity_is_being_chosen(const struct cw_hierarchy *hierarchy, const char *cgroup)
+{
+	const struct cw_thread_visitor visitor = { .found = check_start };
+
+	return cw_threads_walk(hierarchy, cgroup, &visitor) == -EAGAIN;
+}
+
+static int save_new_choice(const struct cw_thread *thread, void *context)
+{
+	struct cw_affinities *affinities = context;
+	int r = check_start(thread, NULL);
+
+	if (r != 0)
+		return r;
 	for (size_t i = 0; i < affinities->count; i++)
 		if (affinities->notes[i].tid == thread->tid &&
 		    cw_thread_has_asked_for(thread, &affinities->notes[i].cpus))

@@ -34,6 +34,9 @@ void cw_affinities_save_for_controller(struct cw_affinities *affinities,
  */
 bool cw_affinities_save_new(struct cw_affinities *affinities, const char *cgroup);
 
+/* Whether a service that is starting in that cgroup may be about to set its affinity. */
+bool cw_affinity_is_being_chosen(const struct cw_hierarchy *hierarchy, const char *cgroup);
+
 /* After it: gives each thread as much of its choice as its cpuset now allows. */
 void cw_affinities_restore(struct cw_affinities *affinities);
 

@@ -359,3 +359,52 @@ void cw_kubelet_checkpoint_clear(struct cw_kubelet_checkpoint *checkpoint)
 	free(checkpoint->assignments);
 	*checkpoint = (struct cw_kubelet_checkpoint){ 0 };
 }
+
+static json_t *compose_entries(const struct cw_kubelet_checkpoint *checkpoint)
+{
+	json_auto_t *entries = json_object();
+
+	for (size_t i = 0; i < checkpoint->count; i++) {
+		const struct cw_assignment *each = &checkpoint->assignments[i];
+
+		if (!json_object_get(entries, each->pod_uid))
+			(void)json_object_set_new(entries, each->pod_uid, json_object());
+		if (json_object_set_new(json_object_get(entries, each->pod_uid), each->container,
+					cw_json_from_cpuset(&each->cpus)) < 0)
+			return NULL;
+	}
+	return CW_TAKE_PTR(entries);
+}
+
+int cw_kubelet_checkpoint_compose(const struct cw_kubelet_checkpoint *checkpoint,
+				  const struct cw_ledger *ledger, json_t **file,
+				  struct cw_error *error)
+{
+	struct cw_cpuset shared = cw_ledger_topology(ledger)->online;
+	struct cw_cpuset reserved = cw_ledger_reservation(ledger);
+	json_auto_t *entries = compose_entries(checkpoint);
+	struct stored stored = { "static", .entries = entries };
+	struct cw_cpulist list;
+	uint32_t hash;
+
+	for (size_t i = 0; i < checkpoint->count; i++)
+		shared = cw_cpuset_minus(&shared, &checkpoint->assignments[i].cpus);
+	if (!cw_cpuset_is_subset(&reserved, &shared))
+		return cw_fail(error, -EBUSY,
+			       "kubelet would refuse it, because a container still has some of the "
+			       "reserved CPUs %s; delete that pod first",
+			       CW_CPULIST(&reserved));
+	if (cw_ledger_config(ledger)->strict_cpu_reservation)
+		shared = cw_cpuset_minus(&shared, &reserved);
+	if (cw_cpuset_is_empty(&shared))
+		return cw_fail(error, -EBUSY,
+			       "kubelet would refuse it, because no CPU is left to share; delete a "
+			       "pod that has exclusive CPUs first");
+	(void)cw_cpuset_format(&shared, &list);
+	stored.shared = list.text;
+	if (!entries || compute_checksum(&stored, 2, &hash) < 0)
+		return cw_fail_oom(error);
+	*file = json_pack("{ss ss sO sI}", "policyName", stored.policy, "defaultCpuSet",
+			  stored.shared, "entries", entries, "checksum", (json_int_t)hash);
+	return *file ? 0 : cw_fail_oom(error);
+}

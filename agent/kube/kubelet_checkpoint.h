@@ -1,5 +1,7 @@
-/* Kubelet's cpu_manager_state file, which we read and never write. */
+/* Kubelet's cpu_manager_state file, which we never write ourselves. */
 #pragma once
+
+#include <jansson.h>
 
 #include "policy/ledger.h"
 
@@ -21,3 +23,11 @@ int cw_kubelet_checkpoint_read(const char *path, struct cw_kubelet_checkpoint *c
 int cw_kubelet_checkpoint_read_argument(const char *path, struct cw_kubelet_checkpoint *checkpoint,
 					struct cw_error *error);
 void cw_kubelet_checkpoint_clear(struct cw_kubelet_checkpoint *checkpoint);
+
+/*
+ * The file that a static kubelet with the ledger's settings would have for those assignments. Every
+ * release reads its form, V2. Fails if kubelet would refuse the file.
+ */
+int cw_kubelet_checkpoint_compose(const struct cw_kubelet_checkpoint *checkpoint,
+				  const struct cw_ledger *ledger, json_t **file,
+				  struct cw_error *error);

@@ -175,6 +175,43 @@ static int add_pods(struct cw_manifest *manifest, struct cw_field object, const 
 	return r < 0 ? r : append(manifest, &entry, error);
 }
 
+#define CLAIM_KEY(kind, namespace, name) claim_key(&(struct cw_error){ "" }, kind, namespace, name)
+
+static const char *claim_key(struct cw_error *key, const char *kind, const char *namespace,
+			     const char *name)
+{
+	cw_error_format(key, "%s %s/%s", kind, namespace, name);
+	return key->message;
+}
+
+static int add_claim(struct cw_manifest *manifest, struct cw_field object, const char *kind,
+		     struct cw_error *error)
+{
+	const char *namespace = cw_field_text(cw_field_path(object, "metadata.namespace"));
+	const char *name = cw_field_text(cw_field_path(object, "metadata.name"));
+	struct cw_field *larger =
+		reallocarray(manifest->claims, manifest->claim_count + 1, sizeof(*larger));
+
+	if (!larger)
+		return cw_fail_oom(error);
+	manifest->claims = larger;
+	larger[manifest->claim_count] = object;
+	if (json_object_set_new_nocheck(manifest->claim_places,
+					CLAIM_KEY(kind, namespace ?: "default", name ?: ""),
+					json_integer((json_int_t)manifest->claim_count++)) < 0)
+		return cw_fail_oom(error);
+	return 0;
+}
+
+struct cw_field cw_manifest_find_claim(const struct cw_manifest *manifest, const char *kind,
+				       const char *namespace, const char *name)
+{
+	const json_t *place =
+		json_object_get(manifest->claim_places, CLAIM_KEY(kind, namespace, name));
+
+	return place ? manifest->claims[json_integer_value(place)] : (struct cw_field){ 0 };
+}
+
 /* Kubernetes' own groups for pods and workloads have no dot: v1, apps/v1, batch/v1. */
 static bool is_custom_resource(struct cw_field object)
 {
@@ -192,6 +229,9 @@ static int add_object(struct cw_manifest *manifest, struct cw_field object, stru
 	bool is_custom = is_custom_resource(object);
 	char label[CW_NAME_SIZE];
 
+	if (strcmp(context.kind, "ResourceClaim") == 0 ||
+	    strcmp(context.kind, "ResourceClaimTemplate") == 0)
+		return add_claim(manifest, object, context.kind, error);
 	for (const struct kind *kind = kinds; kind < kinds + CW_ARRAY_SIZE(kinds); kind++) {
 		if (!is_custom && cw_is_near_miss(context.kind, kind->name))
 			return cw_field_fail(cw_field_member(object, "kind"), error,
@@ -311,6 +351,7 @@ int cw_manifest_read(struct cw_manifest *manifest, const char *path, struct cw_e
 
 	manifest->skipped = manifest->skipped ?: json_object();
 	manifest->owners = manifest->owners ?: json_object();
+	manifest->claim_places = manifest->claim_places ?: json_object();
 	count = strcmp(path, "-") == 0 ? -1 : scandir(path, &files, is_manifest, alphasort);
 	if (count < 0)
 		return read_file(manifest, path, true, error);
@@ -335,6 +376,8 @@ void cw_manifest_clear(struct cw_manifest *manifest)
 	free(manifest->entries);
 	json_decref(manifest->skipped);
 	json_decref(manifest->owners);
+	json_decref(manifest->claim_places);
+	free(manifest->claims);
 	*manifest = (struct cw_manifest){ 0 };
 }
 

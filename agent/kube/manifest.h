@@ -34,6 +34,9 @@ struct cw_manifest {
 	bool has_cluster_pods;
 
 	size_t room, pod_count;
+	struct cw_field *claims; /* and their templates */
+	json_t *claim_places;    /* in that list, by kind, namespace and name */
+	size_t claim_count;
 	json_t *owners;
 	struct cw_document **documents;
 	size_t document_count;
@@ -46,6 +49,10 @@ void cw_manifest_clear(struct cw_manifest *manifest);
 /* Whether the pods of this workload, if it has any, are listed too, as in `kubectl get all`. */
 bool cw_manifest_lists_children(const struct cw_manifest *manifest,
 				const struct cw_manifest_entry *entry);
+
+/* A ResourceClaim or a ResourceClaimTemplate. Its value is NULL if the input lacks it. */
+struct cw_field cw_manifest_find_claim(const struct cw_manifest *manifest, const char *kind,
+				       const char *namespace, const char *name);
 
 /* "ADDED" and so on; NULL for CW_MANIFEST_NO_EVENT. */
 const char *cw_manifest_event_name(enum cw_manifest_event type);

@@ -156,7 +156,6 @@ static int read_pod(struct cw_field object, const struct cw_devices *devices,
 	pod.cpu_milli = MAX(pod.cpu_milli, reader.largest_init_milli);
 	pod.has_overhead = cw_field_member(spec, "overhead").value ||
 			   cw_field_text(cw_field_member(spec, "runtimeClassName"));
-	pod.has_claims = json_array_size(cw_field_member(spec, "resourceClaims").value) > 0;
 
 	*result = CW_TAKE(pod, (struct cw_manifest_pod){ 0 });
 	return 0;

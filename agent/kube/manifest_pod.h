@@ -25,8 +25,7 @@ struct cw_manifest_pod {
 	int64_t cpu_milli;             /* what the scheduler counts, roughly */
 	const char *unplaced_resource; /* an extended resource that no device stands for */
 	bool has_overhead;             /* or a runtime class, which may add some */
-	bool has_claims;
-	bool has_empty_resources; /* spec.resources is there, and names no CPU or memory */
+	bool has_empty_resources;      /* spec.resources is there, and names no CPU or memory */
 
 	struct cw_container_spec *containers;
 	uint64_t *device_nodes;

@@ -23,13 +23,15 @@ struct cw_container_info {
 	 */
 	const char *why_unmanaged; /* its manager places it, so it is left alone */
 	const char *why_refused;   /* its request cannot be met in any state of the node */
+	const char *why_shared;    /* if it gets no CPUs, its author is to hear this */
 	bool is_auxiliary;         /* it serves a pod, and kubelet gives it no cpuset */
 	bool starts_others;        /* it starts processes that belong elsewhere */
 	bool may_move_tasks;       /* to other cgroups, on purpose */
 	bool keeps_quota;          /* another manager has set it, for reasons of its own */
+	bool keeps_pods_quota;     /* its pod has a limit of its own */
 	bool manager_is_told;      /* of its CPUs, and writes the same cpuset itself */
 	bool manager_keeps_copy;   /* outside the pod trees, and writes that cpuset back at times */
-	bool manager_tunes;        /* it acts on the tuning itself, but for idle siblings */
+	struct cw_tuning managers_tuning; /* what its manager does itself */
 
 	bool heeds_choices; /* it is the host's, and keeps out of the way of what is there */
 	bool is_pin;
@@ -55,6 +57,13 @@ static inline bool cw_container_has_claim(const struct cw_container_info *info)
 static inline bool cw_container_may_own(const struct cw_container_info *info)
 {
 	return info->qos == CW_QOS_GUARANTEED || cw_container_has_claim(info);
+}
+
+/* Whether CRI-O would act on its pod's annotations. */
+static inline bool cw_crio_runs_hooks(const struct cw_container_info *info)
+{
+	return info->qos == CW_QOS_GUARANTEED && info->demand.cpu_milli > 0 &&
+	       info->demand.cpu_milli % 1000 == 0;
 }
 
 /* The scheduler has counted a claim's CPUs, and would not know of more. */

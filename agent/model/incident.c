@@ -78,6 +78,27 @@ const struct cw_kind_info cw_kinds[CW_KIND_COUNT] = {
 		.message = "going on with the last good settings: {outcome}",
 		.event_reason = "CPUWardenBadSettings",
 		.topic = CW_TOPIC_OTHER,
+		.is_nodes = true,
+	},
+	[CW_KIND_OBSERVING] = {
+		.name = "observing",
+		.message = "{outcome}",
+		.event_reason = "CPUWardenObserving",
+		.topic = CW_TOPIC_ROUTINE,
+		.is_nodes = true,
+	},
+	[CW_KIND_UNSHIELDED] = {
+		.name = "unshielded",
+		.message = "{outcome}",
+		.event_reason = "HostOnExclusiveCPUs",
+		.topic = CW_TOPIC_ROUTINE,
+		.is_nodes = true,
+	},
+	[CW_KIND_SHARING] = {
+		.name = "sharing",
+		.message = "runs on the shared CPUs, because {outcome}",
+		.event_reason = "SharedCPUs",
+		.topic = CW_TOPIC_ROUTINE,
 	},
 	[CW_KIND_PLACEMENT] = {
 		.name = "placement",

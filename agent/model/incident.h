@@ -22,6 +22,9 @@ enum cw_kind {
 	CW_KIND_NO_PARTITION,
 	CW_KIND_TUNING_REFUSAL,
 	CW_KIND_BAD_SETTINGS,
+	CW_KIND_OBSERVING,
+	CW_KIND_UNSHIELDED,
+	CW_KIND_SHARING,
 	CW_KIND_PLACEMENT,
 	CW_KIND_LATE_PLACEMENT,
 	CW_KIND_CHANGE,
@@ -46,6 +49,7 @@ struct cw_kind_info {
 	const char *event_reason; /* of its Kubernetes Event; NULL for none */
 	enum cw_topic topic;
 	bool is_assignment; /* of the CPUs `wanted`, in place of those `found` */
+	bool is_nodes;      /* it is about no container */
 	bool has_writer;
 	bool has_intruder; /* its thread, or else its cpuset, may have reached others' CPUs */
 };

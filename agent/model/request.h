@@ -53,12 +53,18 @@ struct cw_request {
 	uint64_t cgroup_id;
 	struct cw_cpuset found_cpus;
 
+	bool is_done; /* for RESIZE: its runtime carries it out whatever the answer */
+
 	const char *pod_uid;
 	struct cw_batch *batch;
 	const struct cw_kubelet_decisions *decisions;
 	const struct cw_cpuset *online;
 	const struct cw_topology *topology;
 	const struct cw_policy_config *config;
+
+	/* For SYNCED: those that claims give CPUs to, running or not. They are served first. */
+	const struct cw_container_info *claimants;
+	size_t claimant_count;
 };
 
 struct cw_answer {
@@ -67,9 +73,11 @@ struct cw_answer {
 	struct cw_cpuset cpus; /* its cpuset; none if its runtime places it */
 	struct cw_owner_cpus owner;
 	bool exclusive;
-	bool has_claim;     /* so it is not to start without its CPUs */
-	bool waiting;       /* for CPUs of its own; another START tries again */
-	uint64_t cgroup_id; /* set once it is tracked, even if it could not be placed */
+	bool has_claim;        /* so it is not to start without its CPUs */
+	bool waiting;          /* for CPUs of its own; another START tries again */
+	bool is_owed_cpus;     /* its growth was refused, and will be made up when CPUs come free */
+	const char *claim_uid; /* if it has just one claim */
+	uint64_t cgroup_id;    /* set once it is tracked, even if it could not be placed */
 };
 
 struct cw_sink {

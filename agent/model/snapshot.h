@@ -36,8 +36,8 @@ struct cw_owner_view {
 struct cw_container_view {
 	const struct cw_container_info *info;
 	enum cw_placement placement;
-	int missing_cpus;   /* of an exclusive one; they went offline */
-	const char *reason; /* why it is unplaced or unmanaged, if that is known */
+	int missing_cpus;   /* of an exclusive one; without a reason, they went offline */
+	const char *reason; /* why it is unplaced, unmanaged or short, if that is known */
 	struct cw_container_status status;
 	const struct cw_owner_view *owner; /* NULL unless it is exclusive */
 	const struct cw_loss_totals *lost; /* NULL until something has been counted */

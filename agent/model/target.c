@@ -22,6 +22,7 @@ bool cw_target_equal(const struct cw_target *a, const struct cw_target *b)
 	       a->uses_shared == b->uses_shared && a->uses_reserved == b->uses_reserved &&
 	       a->uses_mixed == b->uses_mixed && a->partition == b->partition &&
 	       a->is_starting == b->is_starting && a->may_have_fewer == b->may_have_fewer &&
+	       a->is_advisory == b->is_advisory && a->may_lag == b->may_lag &&
 	       a->original == b->original && a->quota == b->quota &&
 	       a->parent_has_quota == b->parent_has_quota && a->has_subgroup == b->has_subgroup &&
 	       a->watches_tasks == b->watches_tasks && a->tasks_may_leave == b->tasks_may_leave &&

@@ -47,7 +47,9 @@ struct cw_target {
 	bool uses_reserved;
 	bool uses_mixed;
 	enum cw_partition partition; /* of the CPUs that it owns */
-	bool is_starting;    /* its runtime may yet write an older cpuset, which is no drift */
+	bool is_starting; /* its runtime may yet write an older cpuset, which is no drift */
+	bool is_advisory; /* nobody gives it these CPUs, so only a change of its cpuset is drift */
+	bool may_lag;     /* its manager gives it these CPUs, and may take a period to do so */
 	bool may_have_fewer; /* it is no failure if a cgroup above withholds some of its CPUs */
 
 	bool watches_tasks;

@@ -153,14 +153,33 @@ struct cw_tuning cw_tuning_of_annotations(cw_annotation_lookup *look_up, const v
 	return tuning;
 }
 
-static const char *member_of(const void *object, const char *key)
+struct cw_tuning cw_tuning_of_crio(cw_annotation_lookup *look_up, const void *annotations,
+				   const char *container)
+{
+	struct cw_tuning tuning = { 0 };
+
+	for (enum cw_tunable tunable = 0; tunable < CW_TUNABLE_COUNT; tunable++) {
+		bool is_containers = tunable == CW_TUNABLE_CPU_SHARED;
+		char key[2 * CW_NAME_SIZE];
+		const char *text;
+
+		snprintf(key, sizeof(key), "%s%s%s", cw_tunables[tunable].annotation,
+			 is_containers ? "/" : "", is_containers ? container : "");
+		text = look_up(annotations, key);
+		if (text && tunable != CW_TUNABLE_IDLE_SIBLINGS)
+			tuning.values[tunable] = parse_annotation(tunable, text);
+	}
+	return tuning;
+}
+
+const char *cw_annotation_in_object(const void *object, const char *key)
 {
 	return json_string_value(json_object_get(object, key));
 }
 
 struct cw_tuning cw_tuning_of_object(const json_t *annotations, const char *container)
 {
-	return cw_tuning_of_annotations(member_of, annotations, container);
+	return cw_tuning_of_annotations(cw_annotation_in_object, annotations, container);
 }
 
 bool cw_tuning_equal(const struct cw_tuning *a, const struct cw_tuning *b)
@@ -193,7 +212,8 @@ int cw_tuning_from_json(const json_t *object, struct cw_tuning *tuning, struct c
 
 	*tuning = (struct cw_tuning){ 0 };
 	for (enum cw_tunable tunable = 0; r == 0 && tunable < CW_TUNING_OPTIONS; tunable++)
-		r = cw_tuning_set(tuning, tunable, "", member_of(object, cw_tunables[tunable].name),
+		r = cw_tuning_set(tuning, tunable, "",
+				  cw_annotation_in_object(object, cw_tunables[tunable].name),
 				  error);
 	return r;
 }

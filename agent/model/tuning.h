@@ -57,6 +57,11 @@ struct cw_tuning cw_tuning_of_annotations(cw_annotation_lookup *look_up, const v
 					  const char *container);
 /* The same for annotations in a JSON object. */
 struct cw_tuning cw_tuning_of_object(const json_t *annotations, const char *container);
+const char *cw_annotation_in_object(const void *object, const char *key);
+
+/* What CRI-O does itself, given the annotations that it has allowed. It reads one form of each. */
+struct cw_tuning cw_tuning_of_crio(cw_annotation_lookup *look_up, const void *annotations,
+				   const char *container);
 
 bool cw_tuning_equal(const struct cw_tuning *a, const struct cw_tuning *b);
 bool cw_tuning_is_empty(const struct cw_tuning *tuning);

@@ -22,6 +22,7 @@ const char *cw_refusal_reason_name(enum cw_refusal_reason reason)
 		[CW_REFUSAL_SMT_ALIGNMENT] = "SMTAlignmentError",
 		[CW_REFUSAL_TOPOLOGY_AFFINITY] = "TopologyAffinityError",
 		[CW_REFUSAL_INFEASIBLE] = "Infeasible",
+		[CW_REFUSAL_UNSCHEDULABLE] = "Unschedulable",
 		[CW_REFUSAL_ON_HOST] = "",
 	};
 

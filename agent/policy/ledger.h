@@ -26,7 +26,8 @@ enum cw_refusal_reason {
 	CW_REFUSAL_SMT_ALIGNMENT,
 	CW_REFUSAL_TOPOLOGY_AFFINITY,
 	CW_REFUSAL_INFEASIBLE,
-	CW_REFUSAL_ON_HOST, /* where kubelet's words would mean nothing */
+	CW_REFUSAL_UNSCHEDULABLE, /* the scheduler's word, for a claim */
+	CW_REFUSAL_ON_HOST,       /* where kubelet's words would mean nothing */
 };
 
 struct cw_refusal {

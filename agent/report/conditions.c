@@ -188,6 +188,15 @@ const char *cw_condition_fault(const json_t *conditions, const char *type)
 	return NULL;
 }
 
+static void add_to_container(const struct cw_subjects *subjects, json_t *container)
+{
+	const struct cw_subject *subject = cw_subjects_find(
+		subjects, cw_json_text(container, "pod_uid"), cw_json_text(container, "name"));
+
+	if (subject)
+		(void)json_object_set(container, "conditions", subject->conditions);
+}
+
 void cw_conditions_add_to_status(const struct cw_subjects *subjects, json_t *status)
 {
 	const struct cw_subject *subject;
@@ -195,10 +204,10 @@ void cw_conditions_add_to_status(const struct cw_subjects *subjects, json_t *sta
 	size_t i;
 
 	json_array_foreach(cw_json_at(status, "containers"), i, each)
-		if (cw_text_has_word("exclusive unplaced", cw_json_text(each, "placement")) &&
-		    (subject = cw_subjects_find(subjects, cw_json_text(each, "pod_uid"),
-						cw_json_text(each, "name"))))
-			(void)json_object_set(each, "conditions", subject->conditions);
+		if (cw_text_has_word("exclusive unplaced", cw_json_text(each, "placement")))
+			add_to_container(subjects, each);
+	json_array_foreach(cw_json_at(status, "waiting"), i, each)
+		add_to_container(subjects, each);
 	json_array_foreach(cw_json_at(status, "pins"), i, each) {
 		const char *fault;
 

@@ -45,6 +45,8 @@ static void add_faults(json_t *problems, const json_t *status, const char *type,
 
 	json_array_foreach(cw_json_at(status, "pins"), i, each)
 		note_workload(by_message, each, type);
+	json_array_foreach(cw_json_at(status, "waiting"), i, each)
+		note_workload(by_message, each, type);
 	json_array_foreach(cw_json_at(status, "containers"), i, each)
 		note_workload(by_message, each, type);
 	json_object_foreach(by_message, message, each) {
@@ -75,6 +77,11 @@ json_t *cw_status_problems(const json_t *status)
 
 	add_other(problems, "The workloads files are not all in force",
 		  cw_json_text(status, "workloads_problem"));
+	if (json_is_true(cw_json_at(status, "holding")))
+		add_other(
+			problems, "Nobody allocates CPUs",
+			"kubelet's policy is no longer static, so its last decisions are held and "
+			"new containers share; go on to the step allocate");
 	add_other(problems, "The gate is not in force", cw_json_text(status, "gate", "problem"));
 	json_array_foreach(cw_json_at(status, "pins"), i, pin)
 		if (strcmp(cw_json_text(pin, "problem"),

@@ -6,12 +6,14 @@
 #include "base/host.h"
 #include "base/log.h"
 #include "base/quantity.h"
+#include "kube/api/api.h"
 
 #define DEFAULT_PIN_DIR "/sys/fs/bpf/cpuwarden"
 #define DEFAULT_WORKLOADS "/etc/cpuwarden/workloads.d"
 #define DEFAULT_METRICS_ADDRESS "127.0.0.1:9743"
 #define DEFAULT_GATE_DIR "/opt/nri/plugins"
 #define DEFAULT_NRI_SOCKET "/run/nri/nri.sock"
+#define KEY_CHARACTERS "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-_./"
 
 /* The flags that need more than storing. */
 struct typed {
@@ -40,7 +42,7 @@ static int choose(const char *flag, const char *value, const char *choices, stru
 
 #define ALLOCATORS "auto|agent|kubelet"
 #define ESCAPE_POLICIES "auto|return|report"
-#define UNPLACEABLE_POLICIES "share|refuse"
+#define UNPLACEABLE_POLICIES "refuse|share"
 #define MISMATCH_POLICIES "exit|observe"
 #define BAD_SETTINGS_POLICIES "exit|" CW_KEEP_LAST_GOOD
 #define TAINT_POLICIES "ignore|remove|restore"
@@ -86,17 +88,17 @@ static int read_choices(struct cw_node_settings *settings, const struct typed *t
 {
 	int allocator = choose("allocator", typed->allocator, ALLOCATORS, error);
 	int on_escape = choose("on-escape", typed->on_escape, ESCAPE_POLICIES, error);
-	int refuses = choose("on-unplaceable", typed->on_unplaceable, UNPLACEABLE_POLICIES, error);
+	int shares = choose("on-unplaceable", typed->on_unplaceable, UNPLACEABLE_POLICIES, error);
 	int observes = choose("on-mismatch", typed->on_mismatch, MISMATCH_POLICIES, error);
 	int keeps =
 		choose(CW_ON_BAD_SETTINGS, typed->on_bad_settings, BAD_SETTINGS_POLICIES, error);
 	int taint = choose("taint", typed->taint, TAINT_POLICIES, error);
 
-	if (allocator < 0 || on_escape < 0 || refuses < 0 || observes < 0 || keeps < 0 || taint < 0)
+	if (allocator < 0 || on_escape < 0 || shares < 0 || observes < 0 || keeps < 0 || taint < 0)
 		return -EINVAL;
 	settings->allocator = allocator;
 	settings->on_escape = on_escape;
-	settings->refuse_unplaceable = refuses;
+	settings->refuse_unplaceable = !shares;
 	settings->observe_on_mismatch = observes;
 	settings->keeps_last_good = keeps;
 	settings->taint = taint;
@@ -127,6 +129,13 @@ static int check_combinations(const struct cw_node_settings *settings, struct cw
 	if (settings->serves_dra &&
 	    (settings->allocator != CW_ALLOCATOR_AGENT || settings->observe))
 		return cw_fail(error, -EINVAL, "--dra needs --allocator agent, without --observe");
+	if (!*settings->taint_key ||
+	    settings->taint_key[strspn(settings->taint_key, KEY_CHARACTERS)])
+		return cw_fail(
+			error, -EINVAL,
+			"--taint-key cannot be '%s'; give a key such as " CW_DEFAULT_TAINT_KEY
+			", without an effect",
+			settings->taint_key);
 	if (settings->gate_dir && *settings->gate_dir != '/')
 		return cw_fail(error, -EINVAL, "--gate-dir must be an absolute path on the host");
 	if (settings->serves_dra && !*settings->nri_socket)
@@ -187,6 +196,7 @@ int cw_node_settings_read_flags(struct cw_node_settings *settings, struct cw_usa
 		  .value = &typed.gate },
 		{ "taint", TAINT_POLICIES, "the start-up taint; restore also puts it back",
 		  .value = &typed.taint },
+		{ "taint-key", "KEY", CW_DEFAULT_TAINT_KEY, .value = &settings->taint_key },
 		{ "shield", SHIELDS, "keep others off exclusive CPUs; may repeat (auto)",
 		  typed.shields, .count = &typed.shield_count,
 		  .limit = CW_ARRAY_SIZE(typed.shields) },
@@ -244,6 +254,7 @@ int cw_node_settings_read_flags(struct cw_node_settings *settings, struct cw_usa
 		.pin_dir = DEFAULT_PIN_DIR,
 		.metrics_address = DEFAULT_METRICS_ADDRESS,
 		.nri_socket = DEFAULT_NRI_SOCKET,
+		.taint_key = CW_DEFAULT_TAINT_KEY,
 		.watch_writes = true,
 		.wants_gate = true,
 		.shields_by_itself = true,

@@ -39,6 +39,7 @@ struct cw_node_settings {
 	const char *runtime_state_dir;
 	const char *nri_socket;
 	const char *gate_dir;
+	const char *taint_key;
 	const char *node_name;
 	const char *reserved_namespaces;
 	const char *exclusive_namespaces;

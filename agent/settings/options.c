@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "base/quantity.h"
 
-#define MAX_OPTIONS 48
+#define MAX_OPTIONS 64
 /* What getopt returns for the first option that has no letter. */
 #define FIRST_KEY 256
 #define HELP_COLUMN 32

@@ -209,7 +209,20 @@ static int write_v1_cpusets(struct cw_shield_pass *pass, struct cw_error *error)
 	return 0;
 }
 
-/* On an old kernel, the write could undo the affinity that a starting service is just setting. */
+/* Linux fails a sched_setaffinity() whose CPUs leave the cpuset meanwhile, and so the service. */
+static bool could_break_start(const struct cw_shield_pass *pass, const char *cgroup)
+{
+	if (!pass->site->units_choices)
+		return false;
+	cw_choices_foreach(choice, pass->site->units_choices)
+		if (choice->stops_start && cw_cpuset_overlaps(&choice->cpus, &pass->exclusive) &&
+		    cw_choice_is_within(choice, cgroup) &&
+		    cw_affinity_is_being_chosen(pass->site->hierarchy, choice->cgroup))
+			return true;
+	return false;
+}
+
+/* On an old kernel, the write could also undo the affinity that a service is just setting. */
 static bool must_wait(struct cw_shield_pass *pass, const struct cw_shield_setting *setting)
 {
 	const char *mount = pass->site->hierarchy->mounts[CW_CONTROLLER_CPUSET].path;
@@ -217,7 +230,9 @@ static bool must_wait(struct cw_shield_pass *pass, const struct cw_shield_settin
 
 	if (setting->style != CW_MASK_CPUSET_V2 ||
 	    !cw_text_copy(cgroup, sizeof(cgroup), cw_text_after(setting->path, mount) ?: "") ||
-	    !cw_cgroup_path_ascend(cgroup) || cw_affinities_save_new(&pass->affinities, cgroup) ||
+	    !cw_cgroup_path_ascend(cgroup) ||
+	    (cw_affinities_save_new(&pass->affinities, cgroup) &&
+	     !could_break_start(pass, cgroup)) ||
 	    cw_shield_pass_lifts(pass))
 		return false;
 	pass->result.must_repeat = true;

@@ -6,6 +6,7 @@
 
 #include "base/cpuset.h"
 #include "cgroup/trees.h"
+#include "model/choice.h"
 #include "model/shield.h"
 
 struct cw_shield_site {
@@ -16,7 +17,8 @@ struct cw_shield_site {
 	const char *const *pinned; /* the cgroups of pins, up to a NULL; may be NULL */
 	const char *irq_exempt; /* patterns for interrupts that stay if they are within `owned` */
 	struct cw_cpuset owned;
-	struct cw_shield_watch *watch; /* is given the host shield's files; may be NULL */
+	const struct cw_choices *units_choices; /* may be NULL */
+	struct cw_shield_watch *watch;          /* is given the host shield's files; may be NULL */
 	const char *root; /* in front of the paths of settings; NULL for cw_host_root() */
 };
 

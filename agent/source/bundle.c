@@ -132,7 +132,6 @@ static int interpret(const json_t *spec, const struct runtime *runtime,
 	signs->is_pause = strcmp(identity.name, CW_PAUSE_NAME) == 0;
 	info->may_move_tasks = is_privileged(spec);
 	info->demand.tuning = cw_tuning_of_object(notes, identity.name);
-	info->manager_tunes = runtime == crio;
 	if (runtime == crio)
 		read_crio_signs(notes, cpu, info, signs);
 	cw_demand_add_memory(&info->demand, cw_json_text(cpu, "mems"));
@@ -142,6 +141,9 @@ static int interpret(const json_t *spec, const struct runtime *runtime,
 	if (!signs->is_pause)
 		info->demand.cpu_milli = cw_driver_request(
 			number(cpu, "shares"), number(cpu, "quota"), number(cpu, "period"));
+	if (runtime == crio && cw_crio_runs_hooks(info))
+		info->managers_tuning =
+			cw_tuning_of_crio(cw_annotation_in_object, notes, identity.name);
 	return 0;
 }
 

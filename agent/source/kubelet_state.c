@@ -90,6 +90,28 @@ void cw_kubelet_state_refresh(struct cw_kubelet_state *state)
 	(void)refresh(state, &(struct cw_error){ "" });
 }
 
+bool cw_kubelet_state_is_holding(const struct cw_kubelet_state *state)
+{
+	return state && state->holding;
+}
+
+void cw_kubelet_state_forget_pod(struct cw_kubelet_state *state, const char *pod_uid)
+{
+	struct cw_kubelet_checkpoint *held;
+	size_t kept = 0;
+
+	if (!cw_kubelet_state_is_holding(state))
+		return;
+	held = &state->checkpoint;
+	for (size_t i = 0; i < held->count; i++)
+		if (strcmp(held->assignments[i].pod_uid, pod_uid) == 0)
+			held->shared = cw_cpuset_or(&held->shared, &held->assignments[i].cpus);
+		else
+			held->assignments[kept++] = held->assignments[i];
+	if (CW_TAKE(held->count, kept) != kept)
+		(void)emit_decisions(state);
+}
+
 static CW_CALLBACK(on_change, state)
 {
 	struct cw_error error;

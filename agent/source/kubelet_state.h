@@ -26,3 +26,7 @@ void cw_kubelet_state_free(struct cw_kubelet_state **state);
 
 /* Reads the file now, if it has changed. */
 void cw_kubelet_state_refresh(struct cw_kubelet_state *state);
+
+/* Both accept NULL. While kubelet's last decisions are held, we free the CPUs of pods that end. */
+bool cw_kubelet_state_is_holding(const struct cw_kubelet_state *state);
+void cw_kubelet_state_forget_pod(struct cw_kubelet_state *state, const char *pod_uid);

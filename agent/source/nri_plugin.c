@@ -7,6 +7,7 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "cgroup/cgroup.h"
 #include "kernel/device.h"
 #include "kube/nri/nri.h"
@@ -73,60 +74,80 @@ static void read_platform(const struct cw_nri_container *container, struct cw_ru
 		(void)cw_cpuset_parse(container->resources.cpus, &signs->cpus);
 }
 
-/*
- * Emits a request about a container that has `resources`. Returns -ESRCH if it is none of
- * kubelet's, if it is sandboxed, or if its pod has ended while the request waited. After
- * -CW_EPOSTPONED the runtime's call comes again.
- */
-static int emit(struct cw_nri_plugin *plugin, enum cw_request_type type,
-		const struct cw_nri_container *container, const struct cw_nri_resources *resources,
-		struct cw_answer *answer)
+/* Returns false if it is none of kubelet's, if it is sandboxed, or if its pod has ended. */
+static bool describe(const struct cw_nri_plugin *plugin, const struct cw_nri_container *container,
+		     struct cw_container_info *info)
 {
-	struct cw_container_info info = { .demand.cpu_milli = cw_nri_request(resources) };
-	struct cw_runtime_signs signs = { 0 };
-	const struct cw_request request = {
-		.type = type,
-		.signs = &signs,
-		.container = &info,
-		.label_of = label_of,
-		.labels = container->pod,
-	};
 	struct cw_pod_path parsed;
-	int r;
 
-	if (cw_nri_cgroup_path(container->cgroups_path, info.cgroup, sizeof(info.cgroup)) < 0 ||
-	    !cw_pod_tree_parse(plugin->config.tree, info.cgroup, &parsed) ||
-	    !cw_pod_tree_has_pod_of(plugin->config.tree, info.cgroup) ||
+	*info = (struct cw_container_info){ .demand.cpu_milli =
+						    cw_nri_request(&container->resources) };
+	if (cw_nri_cgroup_path(container->cgroups_path, info->cgroup, sizeof(info->cgroup)) < 0 ||
+	    !cw_pod_tree_parse(plugin->config.tree, info->cgroup, &parsed) ||
+	    !cw_pod_tree_has_pod_of(plugin->config.tree, info->cgroup) ||
 	    is_sandboxed(plugin, container->pod) ||
-	    !copy_name(info.identity.pod_uid, parsed.pod_uid) ||
-	    !copy_name(info.identity.namespace, container->pod->namespace) ||
-	    !copy_name(info.identity.pod, container->pod->name) ||
-	    !copy_name(info.identity.name, container->name))
-		return -ESRCH;
-	info.qos = parsed.qos;
-	if (resources == &container->resources)
-		info.demand.cpu_milli = cw_pod_tree_check_request(plugin->config.tree, info.cgroup,
-								  info.demand.cpu_milli);
-	read_platform(container, &signs);
-	info.demand.tuning = tuning_of(container);
-	info.manager_tunes = is_under_crio(plugin);
-	cw_demand_add_memory(&info.demand, container->resources.mems);
+	    !copy_name(info->identity.pod_uid, parsed.pod_uid) ||
+	    !copy_name(info->identity.namespace, container->pod->namespace) ||
+	    !copy_name(info->identity.pod, container->pod->name) ||
+	    !copy_name(info->identity.name, container->name))
+		return false;
+	info->qos = parsed.qos;
+	info->demand.cpu_milli = cw_pod_tree_check_request(plugin->config.tree, info->cgroup,
+							   info->demand.cpu_milli);
+	info->demand.tuning = tuning_of(container);
+	if (is_under_crio(plugin) && cw_crio_runs_hooks(info))
+		info->managers_tuning =
+			cw_tuning_of_crio(annotation_of, container->pod, container->name);
+	cw_demand_add_memory(&info->demand, container->resources.mems);
 
 	/* A privileged container is given every device, which says nothing of what it uses. */
 	for (size_t i = 0; container->device_count <= CW_MAX_DEVICES && i < container->device_count;
 	     i++) {
 		const struct cw_nri_device *device = &container->devices[i];
 
-		cw_demand_add_device(&info.demand,
+		cw_demand_add_device(&info->demand,
 				     cw_device_node_mask(device->path, device->type, device->major,
 							 device->minor));
 	}
+	return true;
+}
+
+/* After -CW_EPOSTPONED the runtime's call comes again. */
+static int emit(struct cw_nri_plugin *plugin, struct cw_request request,
+		const struct cw_nri_container *container, struct cw_answer *answer)
+{
+	struct cw_runtime_signs signs = { 0 };
+	int r;
+
+	read_platform(container, &signs);
+	request.signs = &signs;
+	request.label_of = label_of;
+	request.labels = container->pod;
 	r = cw_emit(&plugin->config.sink, &request, answer);
 	if (r == -CW_EPOSTPONED)
 		cw_nri_postpone(plugin->nri);
-	if (r == 0 && type == CW_REQUEST_RESIZE)
-		cw_pod_tree_resize(plugin->config.tree, info.cgroup, info.demand.cpu_milli);
 	return r;
+}
+
+/* `is_done` says that the runtime carries it out whatever we answer. */
+static int resize(struct cw_nri_plugin *plugin, const struct cw_nri_container *container,
+		  const struct cw_container_info *info, bool is_done, struct cw_answer *answer)
+{
+	int r = emit(
+		plugin,
+		(struct cw_request){ CW_REQUEST_RESIZE, .container = info, .is_done = is_done },
+		container, answer);
+
+	if (r == 0 || answer->is_owed_cpus)
+		cw_pod_tree_resize(plugin->config.tree, info->cgroup, info->demand.cpu_milli);
+	return r;
+}
+
+static void refuse(struct cw_nri_plugin *plugin, const struct cw_container_info *info,
+		   bool is_resize, const char *reason, struct cw_nri_reply *reply)
+{
+	cw_nri_reply_refuse(reply, "cpuwarden: %s", reason);
+	cw_refusals_note(plugin->config.refusals, &info->identity, is_resize, reason, cw_now());
 }
 
 /* Catches up with the resizes that were made while we were away. */
@@ -134,13 +155,14 @@ static void synchronize(void *context, const struct cw_nri_container *containers
 			size_t container_count)
 {
 	struct cw_nri_plugin *plugin = context;
+	struct cw_container_info info;
 
 	plugin->connections++;
 	cw_pod_tree_catch_up(plugin->config.tree);
 	for (size_t i = 0; i < container_count; i++)
-		if (containers[i].state == CW_NRI_STATE_RUNNING && containers[i].resources.shares)
-			(void)emit(plugin, CW_REQUEST_RESIZE, &containers[i],
-				   &containers[i].resources, NULL);
+		if (containers[i].state == CW_NRI_STATE_RUNNING && containers[i].resources.shares &&
+		    describe(plugin, &containers[i], &info))
+			(void)resize(plugin, &containers[i], &info, true, &(struct cw_answer){ 0 });
 }
 
 static void run_pod(void *context, CW_UNUSED const struct cw_nri_pod *pod)
@@ -150,11 +172,17 @@ static void run_pod(void *context, CW_UNUSED const struct cw_nri_pod *pod)
 	cw_pod_tree_catch_up(plugin->config.tree);
 }
 
-static void export_cpus(const struct cw_owner_cpus *cpus, struct cw_nri_reply *reply)
+static void export_cpus(const struct cw_answer *answer, struct cw_nri_reply *reply)
 {
 	struct cw_variable variables[CW_VARIABLE_COUNT];
+	char name[CW_NAME_SIZE + 16];
 
-	cw_owner_cpus_variables(cpus, variables);
+	/* The workloads of dra-driver-cpu look for this one. */
+	if (answer->claim_uid) {
+		snprintf(name, sizeof(name), "DRA_CPUSET_%s", answer->claim_uid);
+		cw_nri_reply_set_variable(reply, name, CW_CPULIST(&answer->owner.own));
+	}
+	cw_owner_cpus_variables(&answer->owner, variables);
 	for (size_t i = 0; i < CW_VARIABLE_COUNT; i++)
 		if (!cw_cpuset_is_empty(&variables[i].cpus))
 			cw_nri_reply_set_variable(reply, variables[i].name,
@@ -182,19 +210,36 @@ static void place(const struct cw_nri_container *container, const struct cw_cpus
 	cw_nri_reply_set_cpus(reply, cpus);
 }
 
+/* CRI-O would take the shared CPUs for the container's own, and tune them all. */
+static bool would_tune_sharers(const struct cw_nri_plugin *plugin,
+			       const struct cw_nri_container *container,
+			       const struct cw_container_info *info, const struct cw_answer *answer)
+{
+	return !answer->exclusive && !cw_cpuset_is_empty(&answer->cpus) && is_under_crio(plugin) &&
+	       cw_crio_runs_hooks(info) &&
+	       (!cw_tuning_is_empty(&info->managers_tuning) ||
+		cw_nri_pod_annotation(container->pod, "cpu-quota.crio.io"));
+}
+
 static void create_container(void *context, const struct cw_nri_container *container,
 			     struct cw_nri_reply *reply)
 {
 	struct cw_nri_plugin *plugin = context;
+	struct cw_container_info info;
 	struct cw_answer answer;
 	int r;
 
 	cw_pod_tree_catch_up(plugin->config.tree);
-	r = emit(plugin, CW_REQUEST_ADMIT, container, &container->resources, &answer);
-	if (r == -ESRCH && may_place(plugin))
-		place(container, &(struct cw_cpuset){ 0 }, reply);
-	if (r == -ESRCH || r == -CW_EPOSTPONED)
+	if (!describe(plugin, container, &info)) {
+		if (may_place(plugin))
+			place(container, &(struct cw_cpuset){ 0 }, reply);
 		return;
+	}
+	r = emit(plugin, (struct cw_request){ CW_REQUEST_ADMIT, .container = &info }, container,
+		 &answer);
+	if (r == -CW_EPOSTPONED)
+		return;
+	cw_refusals_forget(plugin->config.refusals, info.identity.pod_uid, info.identity.name);
 	cw_pod_tree_expect(plugin->config.tree, container->id);
 	if (!plugin->config.may_write(plugin->config.context))
 		return;
@@ -202,13 +247,16 @@ static void create_container(void *context, const struct cw_nri_container *conta
 		record_tuning(container, reply);
 	/* Where kubelet allocates, only a container that has asked for something is told. */
 	if (may_place(plugin) || !cw_cpuset_is_empty(&answer.owner.housekeeping))
-		export_cpus(&answer.owner, reply);
+		export_cpus(&answer, reply);
 	if (!may_place(plugin))
 		return;
 	if (r < 0 && must_refuse(plugin, &answer))
-		cw_nri_reply_refuse(reply, "cpuwarden: %s: %s",
-				    cw_refusal_reason_name(answer.refusal.reason),
-				    answer.refusal.error.message);
+		refuse(plugin, &info, false, cw_refusal_text(&answer.refusal).message, reply);
+	else if (would_tune_sharers(plugin, container, &info, &answer))
+		refuse(plugin, &info, false,
+		       "it gets no CPUs of its own, and CRI-O would apply its pod's crio.io "
+		       "annotations to the shared ones; remove those annotations",
+		       reply);
 	else
 		place(container, &answer.cpus, reply);
 }
@@ -234,17 +282,48 @@ static void start_container(void *context, const struct cw_nri_container *contai
 		cw_nri_reply_refuse(reply, "cpuwarden: %s", answer.refusal.error.message);
 }
 
-/* A refused resize goes ahead with the old CPUs: kubelet would retry a failed one for ever. */
+/* CRI-O has added these to its request, and applies our answer in place of that. */
+static struct cw_cpuset crios_mixed_cpus(const struct cw_nri_container *container,
+					 const struct cw_container_info *info)
+{
+	struct cw_cpuset cpus = { 0 };
+
+	if (info->managers_tuning.values[CW_TUNABLE_CPU_SHARED] == CW_TUNING_ENABLE)
+		(void)cw_cpuset_parse(
+			cw_nri_container_variable(container, "OPENSHIFT_SHARED_CPUS") ?: "", &cpus);
+	return cpus;
+}
+
+/*
+ * Kubelet retries a refused resize, and until it succeeds the scheduler counts the larger amount.
+ * An update that leaves the request as it is, such as one of memory, is never refused.
+ */
 static void update_container(void *context, const struct cw_nri_container *container,
 			     const struct cw_nri_resources *wanted, struct cw_nri_reply *reply)
 {
 	struct cw_nri_plugin *plugin = context;
+	struct cw_container_info info;
 	struct cw_answer answer;
-	int r = emit(plugin, CW_REQUEST_RESIZE, container,
-		     wanted->shares ? wanted : &container->resources, &answer);
+	struct cw_cpuset cpus;
+	bool may_refuse;
+	int r;
 
-	if (r != -ESRCH && may_place(plugin))
-		cw_nri_reply_set_cpus(reply, &answer.cpus);
+	if (!describe(plugin, container, &info))
+		return;
+	may_refuse = wanted->shares && cw_nri_request(wanted) != info.demand.cpu_milli &&
+		     plugin->config.refuse_unplaceable && may_place(plugin);
+	if (wanted->shares)
+		info.demand.cpu_milli = cw_nri_request(wanted);
+	r = resize(plugin, container, &info, !may_refuse, &answer);
+	if (r == -CW_EPOSTPONED || !may_place(plugin))
+		return;
+	cw_refusals_forget(plugin->config.refusals, info.identity.pod_uid, info.identity.name);
+	cpus = crios_mixed_cpus(container, &info);
+	cpus = cw_cpuset_or(&cpus, &answer.cpus);
+	if (r < 0 && may_refuse)
+		refuse(plugin, &info, true, cw_refusal_text(&answer.refusal).message, reply);
+	else if (!cw_cpuset_is_empty(&answer.cpus))
+		cw_nri_reply_set_cpus(reply, &cpus);
 }
 
 int cw_nri_plugin_new(struct event_base *base, const struct cw_nri_plugin_config *config,

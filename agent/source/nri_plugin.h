@@ -5,6 +5,7 @@
 #pragma once
 
 #include "source/pod_tree.h"
+#include "source/refusals.h"
 
 /*
  * Of a container that the agent has seen and given no cpuset. Its value is the container's id,
@@ -19,6 +20,7 @@ struct cw_nri_plugin_config {
 	const char *runtime_state_dir; /* NULL for the usual ones */
 	struct cw_sink sink;
 	struct cw_pod_tree *tree;
+	struct cw_refusals *refusals;
 	bool refuse_unplaceable;
 	/* Whether the runtime may be told CPUs now. If not, the plugin only looks. */
 	bool (*may_place)(void *context);

@@ -133,6 +133,33 @@ static struct cw_container_info *merge(const struct cw_pod_facts *facts, const j
 	return peers;
 }
 
+/* Why a container that asks for whole CPUs is not eligible for them. */
+static const char *why_ineligible(const struct cw_pod_facts *facts,
+				  const struct cw_container_info *info)
+{
+	if (facts->exclusive_namespaces &&
+	    !cw_text_has_word(facts->exclusive_namespaces, info->identity.namespace))
+		return "its namespace is not among --exclusive-namespaces";
+	return "its pod's labels do not match --exclusive-selector";
+}
+
+/* For a Guaranteed pod in which no container asks for CPUs that it may have; else NULL. */
+static const char *why_shared(const struct cw_pod_facts *facts, const struct cw_manifest_pod *pod,
+			      const struct cw_container_info *info)
+{
+	const struct cw_container_spec own = { .cpu_milli = info->demand.cpu_milli };
+
+	if (info->qos != CW_QOS_GUARANTEED || !pod->containers || cw_container_has_claim(info))
+		return NULL;
+	if (pod->spec.has_pod_resources)
+		return "its pod sets spec.resources, which rules out exclusive CPUs";
+	if (!cw_pod_demand(&pod->spec, &own))
+		return info->has_peers ? NULL : "its request is not a whole number of CPUs";
+	if (cw_role_follows_kubelet(facts->role))
+		return "kubelet has given it no CPUs of its own";
+	return info->ineligible ? why_ineligible(facts, info) : NULL;
+}
+
 int cw_pod_facts_handle(void *context, const struct cw_request *request, struct cw_answer *answer)
 {
 	CW_AUTO(cw_manifest_pod_clear) struct cw_manifest_pod pod = { 0 };
@@ -174,11 +201,17 @@ int cw_pod_facts_handle(void *context, const struct cw_request *request, struct 
 		info.ineligible = info.has_peers = false;
 		info.keeps_quota =
 			info.demand.cpu_milli < info.demand.per_node.total * INT64_C(1000);
+		/* Kubelet gives each container the pod's limit, so only the pod's quota bounds
+		 * them. */
+		info.keeps_pods_quota = pod.spec.has_pod_resources;
 		completed.pod = NULL;
 	}
+	info.why_shared = why_shared(facts, &pod, &info);
 	cw_runtime_conclude(&signs, facts->role, facts->reserved, &info);
 	completed.signs = NULL;
 	r = cw_emit(&facts->next, &completed, answer);
+	if (answer && answer->exclusive)
+		answer->claim_uid = cw_claims_sole_uid(facts->claims, &info.identity);
 	/* Kubelet starts no app container until every init container has finished. */
 	if (cw_request_has_cgroup(request) && peers && info.kind == CW_CONTAINER_APP)
 		(void)cw_emit(&facts->next,
@@ -202,10 +235,7 @@ bool cw_pod_facts_explain(const struct cw_pod_facts *facts, const struct cw_cont
 		cw_manifest_pod_explain(&pod, &own, why);
 	else if (!would_own || !info->ineligible)
 		return false;
-	else if (facts->exclusive_namespaces &&
-		 !cw_text_has_word(facts->exclusive_namespaces, info->identity.namespace))
-		cw_error_format(why, "its namespace is not among --exclusive-namespaces");
 	else
-		cw_error_format(why, "its pod's labels do not match --exclusive-selector");
+		cw_error_format(why, "%s", why_ineligible(facts, info));
 	return true;
 }

@@ -409,9 +409,14 @@ bool cw_pod_tree_has_pod_of(struct cw_pod_tree *tree, const char *path)
 
 bool cw_pod_tree_has_pod(struct cw_pod_tree *tree, const char *pod_uid)
 {
+	cw_pod_tree_catch_up(tree);
+	return cw_pod_tree_knows_pod(tree, pod_uid);
+}
+
+bool cw_pod_tree_knows_pod(const struct cw_pod_tree *tree, const char *pod_uid)
+{
 	const struct member *member;
 
-	cw_pod_tree_catch_up(tree);
 	TAILQ_FOREACH(member, &tree->members, link)
 		if (strcmp(member->parsed.pod_uid, pod_uid) == 0)
 			return true;

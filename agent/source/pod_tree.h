@@ -56,3 +56,6 @@ void cw_pod_tree_reconsider(struct cw_pod_tree *tree, const char *pod_uid);
 
 /* Emits again each container whose request was postponed. */
 void cw_pod_tree_resume(struct cw_pod_tree *tree);
+
+/* As cw_pod_tree_has_pod(), but it takes no news, and so emits nothing. */
+bool cw_pod_tree_knows_pod(const struct cw_pod_tree *tree, const char *pod_uid);

@@ -99,7 +99,9 @@ groups:
           runbook: docs/operations.md#cpuwardencontainershort
 
       - alert: CpuwardenContainerUnplaced
-        expr: cpuwarden_containers{placement="unplaced"} > 0
+        expr: |
+          cpuwarden_containers{placement="unplaced"} > 0
+            unless on (job, instance) cpuwarden_mode{mode="observing"} == 1
         for: 10m
         labels:
           severity: warning
@@ -156,6 +158,47 @@ groups:
         annotations:
           summary: The agent on {{ $labels.instance }} has been paused for over an hour.
           runbook: docs/operations.md#cpuwardenpaused
+
+      - alert: CpuwardenNriLost
+        expr: cpuwarden_nri_connected == 0 and cpuwarden_nri_needed == 1
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: The agent on {{ $labels.instance }} cannot place containers before they start.
+          runbook: docs/operations.md#cpuwardennrilost
+
+      # It is so from the first installation until the runtime next starts, and harms nothing then.
+      - alert: CpuwardenGateNotInForce
+        expr: |
+          cpuwarden_gate_in_force == 0
+            and cpuwarden_gate_enabled == 1
+            and cpuwarden_nri_connected == 1
+        for: 1h
+        labels:
+          severity: info
+        annotations:
+          summary: Containers on {{ $labels.instance }} would start unpinned if the agent were away.
+          runbook: docs/operations.md#cpuwardengatenotinforce
+
+      - alert: CpuwardenBadSettings
+        expr: cpuwarden_bad_settings == 1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: The agent on {{ $labels.instance }} goes by its last good settings.
+          runbook: docs/operations.md#cpuwardenbadsettings
+
+      # A changeover passes through this state.
+      - alert: CpuwardenFellBack
+        expr: cpuwarden_fallback == 1
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: Kubelet on {{ $labels.instance }} does not fit the agent's step.
+          runbook: docs/operations.md#cpuwardenfellback
 
       - alert: CpuwardenDown
         expr: up{job=~".*cpuwarden.*"} == 0

@@ -224,3 +224,26 @@ def test_bad_values_are_refused_by_name(values, cause):
 
 def test_lint_finds_nothing():
     assert subprocess.run(["helm", "lint", "--strict", CHART]).returncode == 0
+
+
+@pytest.mark.parametrize("values, is_lifted", [
+    ({}, False), ({"gate": None}, False), ({"gate": False}, True),
+    ({"pools": [{"name": "p", "nodeSelector": {"a": "b"}, "gate": False}]}, True)])
+def test_only_an_explicit_false_lifts_the_gate(values, is_lifted):
+    name = "cpuwarden-p" if "pools" in values else "cpuwarden"
+    [agent] = pod_of(render(step="allocate", **values), name)["containers"]
+    assert ("--gate=false" in agent["args"]) == is_lifted
+
+
+@pytest.mark.parametrize("step", ["allocate", "remove"])
+def test_taint_key_reaches_the_agent_and_its_policy(step):
+    done = helm({"step": step, "taint": "remove", "taintKey": "startup.example/cpus"})
+    assert "--taint-key=startup.example/cpus" in done.stdout
+    assert 't.key != "startup.example/cpus"' in done.stdout and "not-ready" not in done.stdout
+
+
+def test_every_documented_upgrade_keeps_the_operators_values():
+    pages = [Path("README.md"), *Path("docs").glob("*.md"), Path(CHART, "templates/NOTES.txt")]
+    commands = [line for page in pages for line in page.read_text().splitlines()
+                if "helm upgrade" in line]
+    assert commands and not [line for line in commands if "--reuse-values" not in line]

@@ -92,7 +92,8 @@ def test_layout(prefix):
             "share/doc/cpuwarden/CHANGELOG.md",
             *(f"share/doc/cpuwarden/{page.relative_to(ROOT / 'docs')}"
               for page in ROOT.glob("docs/**/*.md"))]
-    assert files_under(prefix) == {"bin/cpuwarden": 0o755, **dict.fromkeys(data, 0o644)}
+    assert files_under(prefix) == {"bin/cpuwarden": 0o755, "bin/cpuwarden-gate": 0o755,
+                                   **dict.fromkeys(data, 0o644)}
 
 
 def dead_links(page):
@@ -200,11 +201,11 @@ def test_completes_flags(complete, command):
     ("agent --node-name ", ""),
     ("agent --state-dir po", "pods.d"),
     ("agent --config po", "pods.d pods.yaml"),
-    ("status -o ", "text json"),
+    ("status -o ", "text json kubelet-state"),
     ("plan --node w1 po", "pods.d pods.yaml"),
     ("run --qos b", "burstable besteffort"),
     ("run --user roo", "root"),
-    ("run --cpus=2 -- cpuwar", "cpuwarden"),
+    ("run --cpus=2 -- cpuwar", "cpuwarden cpuwarden-gate"),
     ("run -- cpuwarden pla", "plan"),
     ("nonsense --", ""),
 ])

@@ -30,6 +30,13 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     items.sort(key=lambda test: list(STEPS).index(step_of(test)))
 
 
+def pytest_runtest_logreport(report: pytest.TestReport) -> None:
+    """The summary may be half an hour away."""
+    if report.failed:
+        print("", *(line for line in report.longreprtext.splitlines() if line[:1] in ("E", ">")),
+              sep="\n", flush=True)
+
+
 @pytest.fixture(scope="session")
 def shared_node() -> Iterator[KubeletNode]:
     """One node for all tests, as starting it is slow. Pods made on it stay until deleted."""

@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from daemon import GO_SETTINGS, Daemon, write_file
@@ -52,6 +53,12 @@ class Containerd(Daemon):
         subprocess.run(
             [self._programs / "ctr", "--namespace=k8s.io", "images", "import", "--local", archive],
             check=True, stdout=subprocess.DEVNULL, env=os.environ | GO_SETTINGS, timeout=300)
+
+    def shims(self) -> Iterator[int]:
+        for process in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                if (process / "exe").readlink().name == "containerd-shim-runc-v2":
+                    yield int(process.name)
 
     def live_containers(self, pod_uid: str) -> Iterator[tuple[str | None, str, int]]:
         """The name, ID and process of each. A sandbox has no name."""

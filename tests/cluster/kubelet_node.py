@@ -5,9 +5,13 @@ It takes over the machine, so it runs only in that tool's guest.
 
 import os
 import re
+import shutil
+import signal
+import subprocess
 import time
 import urllib.parse
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -76,6 +80,21 @@ class KubeletNode:
         self.containerd = successor
         self.containerd.start()
         self.wait_for("containerd", self.containerd.is_ready)
+
+    def lose_power(self) -> None:
+        """Ends all that a reboot ends, and leaves what is on disk. The kernel stays."""
+        self.stop()
+        subprocess.run(["systemctl", "kill", "--signal=KILL", "kubepods.slice"], check=True)
+        subprocess.run(["systemctl", "stop", "kubepods.slice"], check=True)
+        for shim in self.containerd.shims():
+            with suppress(ProcessLookupError):
+                os.kill(shim, signal.SIGKILL)
+        mounts = [line.split()[1] for line in Path("/proc/mounts").read_text().splitlines()]
+        for mount in sorted(mounts, reverse=True):
+            if mount.startswith(("/run/containerd/", "/var/lib/kubelet/pods/")):
+                subprocess.run(["umount", "--lazy", mount], check=True)
+        for folder in ("/run/containerd", "/run/cpuwarden", "/sys/fs/bpf/cpuwarden"):
+            shutil.rmtree(folder)
 
     def create(self, *pods: Pod) -> None:
         """Create pods, and their namespaces if need be, without waiting for them."""

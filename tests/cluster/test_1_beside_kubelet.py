@@ -4,7 +4,8 @@ import json
 from contextlib import contextmanager
 
 import pytest
-from pods import CGROUP_ROOT, Container, Pod, guaranteed
+from control_plane import kubectl
+from pods import CGROUP_ROOT, Container, Pod, exclusive, guaranteed
 from warden import SETTLED
 
 
@@ -31,6 +32,32 @@ def test_plain_kubelet_repairs_nothing(node, warden):
         assert node.pause_container(warden.s).allowed_cpus() == "0-7"
     node.delete(other)
     warden.wait_for_cpus(*SETTLED)
+
+
+def run_a_job_and_an_owner(node, warden):
+    """Kubelet takes a while to move the sharers off the owner's CPUs, and back."""
+    job = Pod("job", [Container(command=("true",))], extra={"restartPolicy": "Never"})
+    owner, fraction = exclusive("owner"), exclusive("fraction", "500m")
+    node.create(job)
+    node.run(owner, fraction)
+    node.wait_for("the job's end", lambda: node.status(job)["phase"] == "Succeeded")
+    warden.wait_for_cpus("2-3", "6-7", "6-7")
+    warden.wait_for_event(fraction, "shared CPUs, because its request is not a whole number")
+    node.delete(job, owner, fraction)
+    warden.wait_for_cpus(*SETTLED)
+
+
+@pytest.mark.parametrize("step", [
+    pytest.param("observe", marks=[pytest.mark.step("observe"), pytest.mark.short]),
+    pytest.param("follow", marks=pytest.mark.step("follow")),
+    pytest.param("allocate", marks=pytest.mark.step("allocate"))])
+def test_healthy_node_gets_no_warning(node, warden, step):
+    warnings, violations = warden.warnings(), warden.violations()
+    run_a_job_and_an_owner(node, warden)
+    assert (warden.warnings(), warden.violations()) == (warnings, violations)
+    if step == "observe":
+        assert not warnings and not violations
+        assert kubectl("describe", "node", "guest").count("kubelet leaves pause containers") == 1
 
 
 @pytest.mark.short

@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import secrets
+import shutil
 import signal
 import subprocess
 import threading
@@ -10,10 +12,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from containerd import RUNTIME
+from containerd import BUNDLES, RUNTIME
 from control_plane import helm, kubectl
+from daemon import GO_SETTINGS, write_file
 from pods import CGROUP_ROOT, Container, Pod, burstable, exclusive, guaranteed, witness
-from warden import BUILD, NAMESPACE, SETTLED, held_by_systemd, offline, output
+from warden import BUILD, GATE, NAMESPACE, SETTLED, held_by_systemd, offline, output
 
 pytestmark = pytest.mark.step("allocate")
 
@@ -188,6 +191,62 @@ def resize(pod, cpu):
     kubectl("patch", "pod", pod.name, "--subresource=resize", "-p", json.dumps(patch))
 
 
+def shown_cpus(node, pod):
+    return node.status(pod)["containerStatuses"][0]["resources"]["limits"]["cpu"]
+
+
+@contextmanager
+def holding_cpus(cpus):
+    """The scheduler knows nothing of these."""
+    with subprocess.Popen([BUILD / "cpuwarden", "run", "--cpuset", cpus, "--", "sh", "-c",
+                           "echo ready; exec sleep 1d"], stdout=subprocess.PIPE) as holder:
+        try:
+            assert holder.stdout.readline()
+            yield
+        finally:
+            holder.kill()
+
+
+@pytest.mark.once
+def test_what_does_not_fit_waits_and_gets_its_cpus_once_they_are_free(node, agent):
+    grower, misfit = exclusive("grower", "1"), witness("misfit", guaranteed("2"))
+    node.run(grower)
+    with holding_cpus("5-7"):
+        node.create(misfit)
+        resize(grower, "2")
+        agent.wait_for_event(misfit, "cpuwarden: UnexpectedAdmissionError")
+        node.wait_for("the reasons", lambda: [
+            agent.conditions(each).get("Placed", (None, ""))[1].partition(":")[0]
+            for each in (misfit, grower)] == ["it waits to start", "its resize is refused"], 90)
+        assert "default/misfit/main is not placed: it waits" in agent.cli("status").stdout
+        assert agent.metric('container_condition{namespace="default",pod="misfit",'
+                            'container="main",type="Placed"}') == 0
+        assert (node.log(misfit), shown_cpus(node, grower)) == ("", "1")
+    node.wait_for("the growth", lambda: shown_cpus(node, grower) == "2")
+    assert {node.seen_by(misfit)["self"], node.container(grower).allowed_cpus()} == {"4-5", "6-7"}
+    assert agent.conditions(misfit)["FromStart"][0] and agent.conditions(grower)["Placed"][0]
+
+
+@pytest.mark.once
+def test_300_starts_of_a_pinned_container_all_succeed(node, agent):
+    """As its runtime would restart it, but without the seconds that kubelet takes for each."""
+    pod = exclusive("restarted")
+    node.run(pod)
+    first = node.container(pod)
+    spec = json.loads((BUNDLES / first.id / "config.json").read_text())
+    spec["root"]["path"] = str(BUNDLES / first.id / "rootfs")
+    spec["process"]["args"] = ["true"]
+    parent, failures = spec["linux"]["cgroupsPath"].rpartition(":")[0], []
+    for name in (secrets.token_hex(32) for _ in range(300)):
+        spec["linux"]["cgroupsPath"] = f"{parent}:{name}"
+        write_file(BUNDLES / name / "config.json", json.dumps(spec))
+        done = subprocess.run([RUNTIME, "--systemd-cgroup", "run", "--bundle", BUNDLES / name,
+                               name], capture_output=True, text=True, env=os.environ | GO_SETTINGS)
+        failures += [done.stderr] if done.returncode else []
+        shutil.rmtree(BUNDLES / name)
+    assert not failures
+
+
 def test_resize_keeps_the_promised_cpus(node, agent):
     pod = exclusive("resized")
     node.run(pod)
@@ -197,6 +256,13 @@ def test_resize_keeps_the_promised_cpus(node, agent):
     resize(pod, "1")
     agent.wait_for_event(pod, "Infeasible")
     assert node.container(pod).allowed_cpus() == "4-6"
+    node.wait_for("kubelet to say so", lambda: "cannot go down to 1" in str(node.status(pod)), 90)
+    assert shown_cpus(node, pod) == "3"
+    # The scheduler still counts all three.
+    greedy = exclusive("greedy")
+    node.create(greedy)
+    agent.wait_for_event(greedy, "Insufficient cpu")
+    node.delete(greedy)
     resize(pod, "2")
     agent.wait_for_cpus("2-3", "6-7", "6-7")
     assert node.container(pod).allowed_cpus() == "4-5"
@@ -222,6 +288,7 @@ def test_bundle_that_is_out_of_date_undoes_no_resize(node, agent):
 
 
 def test_request_that_outwaits_its_pod_takes_no_cpus(node, agent):
+    agent.install(gate=False)
     # The init container holds the pod up, so that the request that waits is for the other.
     init = Container("init", guaranteed("100m"),
                      ("sh", "-c", "trap 'exit 0' USR1; echo ready; sleep 1d & wait"))
@@ -364,17 +431,18 @@ def test_selector_and_refusal(node, agent):
     """Policy options that kubelet does not know make a pod fit its count and not ours."""
     flags = ("--cpu-manager-policy-options",
              "full-pcpus-only=true,strict-cpu-reservation=true", "--exclusive-selector", "pin=yes")
-    agent.set_flags(*flags)
+    agent.set_flags(*flags, "--on-unplaceable", "share")
     odd, unlabelled = exclusive("odd", "1", labels={"pin": "yes"}), exclusive("unlabelled")
     node.run(odd, unlabelled)
     agent.wait_for_event(odd, "SMTAlignmentError")
     for pod, limit in ((odd, "100000"), (unlabelled, "200000")):
         assert node.container(pod).allowed_cpus() == "4-7"
         assert (node.container(pod).cgroup() / "cpu.max").read_text().split()[0] == limit
+    agent.wait_for_event(unlabelled, "labels do not match --exclusive-selector")
     kubectl("label", "pod", unlabelled.name, "pin=yes")
     agent.wait_for_cpus("2-3", "6-7", "6-7")
 
-    agent.set_flags(*flags, "--on-unplaceable", "refuse")
+    agent.set_flags(*flags)
     agent.wait_for_metric("nri_connected", 1)
     refused = exclusive("refused", "1", labels={"pin": "yes"})
     node.delete(odd)
@@ -412,6 +480,7 @@ def check_nothing_is_left(warden):
     assert warden.snapshot() == warden.before_installation
     assert not os.listdir("/run/cpuwarden")
     assert not os.path.exists("/var/lib/cpuwarden")
+    assert not list(GATE.parent.glob("*"))
     assert not os.path.exists("/sys/fs/bpf/cpuwarden")
     assert not (CGROUP_ROOT / "cpuwarden").exists()
 
@@ -439,5 +508,5 @@ def test_overlays_install_and_remove_too(node, warden):
     assert {node.pause_container(pod).allowed_cpus() for pod in warden.pods} == {"4-7"}
     kubectl("apply", "-k", "deploy/remove")
     warden.wait_for_rollout()
-    kubectl("delete", "-k", "deploy/remove", "--wait=false")
+    kubectl("delete", "-k", "deploy/remove")
     check_nothing_is_left(warden)

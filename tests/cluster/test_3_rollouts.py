@@ -84,7 +84,7 @@ def test_new_reservation_moves_no_owner_and_takes_its_cpu_when_it_ends(node, age
 def test_taint_keeps_pods_away_until_they_can_be_placed(node, agent):
     kubectl("taint", "node", "guest", f"{TAINT}:NoSchedule", "other:PreferNoSchedule")
     try:
-        agent.install(taint="restore")
+        agent.install(taint="restore", gate=False)
         node.wait_for("the taint to go", lambda: node.taints() == ["other"], 90)
         check_that_it_may_patch_only_its_taint(node, agent.token())
     finally:

@@ -1,11 +1,13 @@
 """The agent serves ResourceClaims. CPU 1 is free on NUMA node 0, and 4-7 on node 1."""
 import json
 import os
+import re
 import shutil
 import signal
 from pathlib import Path
 
 import pytest
+from claims import API, NUMA_NODE, claiming, cpus, slices, wait_for_offer
 from control_plane import kubectl
 from devices import GPU_RESOURCE, NIC_DRIVER, gpu_plugin, nic_driver
 from pods import Container, burstable, guaranteed, witness
@@ -14,39 +16,7 @@ from warden import BUILD, CHART, offline
 from tests.released.record import COMMIT
 
 pytestmark = pytest.mark.step("dra")
-API = "/apis/resource.k8s.io/v1"
 RELEASED_IMAGE = BUILD / "released-image.tar"
-NUMA_NODE = "resource.kubernetes.io/numaNode"
-
-
-def cpus(count, name="cpus"):
-    """As dra-driver-cpu's users write it."""
-    return {"name": name, "exactly": {"deviceClassName": "dra.cpu",
-                                      "capacity": {"requests": {"dra.cpu/cpu": str(count)}}}}
-
-
-def claiming(node, name, resources, *requests, **more):
-    assert node.api.create(f"{API}/namespaces/default/resourceclaimtemplates", {
-        "metadata": {"name": name}, "spec": {"spec": {"devices": {"requests": requests, **more}}}})
-    return witness(name, {**resources, "claims": [{"name": "own"}]},
-                   resourceClaims=[{"name": "own", "resourceClaimTemplateName": name}])
-
-
-def slices(node):
-    return node.api.get(f"{API}/resourceslices?fieldSelector=spec.driver=cpuwarden")["items"]
-
-
-def wait_for_offer(node, *wanted):
-    """The capacity of each NUMA node, in one whole generation of the pool."""
-    def is_offered():
-        specs = [each["spec"] for each in slices(node)]
-        pools = {(each["pool"]["generation"], each["pool"]["resourceSliceCount"]) for each in specs}
-        offer = {device["attributes"][NUMA_NODE]["int"]: device["capacity"]["dra.cpu/cpu"]["value"]
-                 for each in specs for device in each["devices"]}
-        return (offer == {numa: str(count) for numa, count in enumerate(wanted) if count}
-                and [count for _, count in pools] == [len(specs)])
-
-    node.wait_for(f"the offer {wanted}", is_offered, 120)
 
 
 def install_the_release(node, warden):
@@ -129,6 +99,8 @@ def test_pods_wait_for_the_agent_and_live_through_restarts(node, agent):
     node.run(db)
     assert node.seen_by(db)["self"] == "4-5"
     assert "CPUWARDEN_CPUS=4-5\0" in Path(f"/proc/{node.container(db).pid}/environ").read_text()
+    assert re.search("DRA_CPUSET_[-0-9a-f]{36}=4-5\0",
+                     Path(f"/proc/{node.container(db).pid}/environ").read_text())
     assert node.container(db, "sidecar").allowed_cpus() == "1,6-7"
     agent.wait_for_event(db, "container main: has exclusive CPUs 4-5")
 

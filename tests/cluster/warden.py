@@ -16,13 +16,14 @@ from pods import CGROUP_ROOT, Container, Pod, burstable, guaranteed
 
 BUILD = Path(__file__).parents[2] / "build"
 CHART = "deploy/helm/cpuwarden"
+GATE = Path("/opt/nri/plugins/99-cpuwarden-gate")
 NAMESPACE = ("--namespace", "cpuwarden")
 STATIC_KUBELET = {"cpuManagerPolicy": "static", "cpuManagerReconcilePeriod": "5s",
                   "cpuManagerPolicyOptions": {"strict-cpu-reservation": "true"}}
 # The steps in their order, each with the chart's name for it. None can be undone.
 STEPS = {"plain": None, "observe": "observe", "follow": "follow-kubelet", "changeover": "allocate",
          "allocate": "allocate", "dra": "dra", "containerd 2": "allocate", "removal": "allocate",
-         "removed": None}
+         "removed": None, "rebooted": "dra"}
 
 
 def output(*command: str | Path) -> str:
@@ -104,7 +105,7 @@ class Warden:
 
     def _values_with(self, more: dict[str, object]) -> dict[str, object]:
         # With only one CPU reserved, both NUMA nodes have some to offer.
-        own = {"settings": {"reservedSystemCPUs": "0"}} if self.step == "dra" else {}
+        own = {"settings": {"reservedSystemCPUs": "0"}} if STEPS[self.step] == "dra" else {}
         return {"step": STEPS[self.step], **own, **more}
 
     def begin_rollout(self, chart: str = CHART, **values: object) -> None:
@@ -175,6 +176,26 @@ class Warden:
         """The type of each of our Events, by its reason."""
         return {each["reason"]: each["type"] for each in self.node.events(pod)
                 if each.get("reportingComponent") == "cpuwarden"}
+
+    def warnings(self) -> set[tuple[str, str]]:
+        """The name and the message of each of our Warnings, on pods and on the node."""
+        return {(each["involvedObject"]["name"], each["message"])
+                for each in self.node.api.get("/api/v1/events?fieldSelector=type=Warning")["items"]
+                if each.get("reportingComponent") == "cpuwarden"}
+
+    def conditions(self, pod: Pod) -> dict[str, tuple[bool | None, str]]:
+        """Of its container "main", which runs or waits."""
+        status = self.status()
+        return {condition["type"]: (condition["status"], condition["message"])
+                for each in status["waiting"] + status["containers"]
+                if (each["pod_uid"], each["name"]) == (pod.uid, "main")
+                for condition in each["conditions"]}
+
+    def put_gate_in_force(self) -> None:
+        if not self.metric("gate_in_force"):
+            self.node.wait_for("the gate's program", GATE.exists)
+            self.node.restart_containerd()
+            self.wait_for_metric("gate_in_force", 1)
 
     def wait_for_event(self, pod: Pod, text: str) -> None:
         """Until `kubectl describe` shows it."""

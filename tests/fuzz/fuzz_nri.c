@@ -27,6 +27,9 @@ static void describe(struct evbuffer *told, const struct cw_nri_container *conta
 		REQUIRE(cw_nri_pod_label(pod, pod->labels[i].key));
 	for (size_t i = 0; i < container->device_count; i++)
 		REQUIRE(container->devices[i].path);
+	for (size_t i = 0; i < container->annotation_count; i++)
+		REQUIRE(cw_nri_container_annotation(container, container->annotations[i].key));
+	(void)cw_nri_container_variable(container, "A");
 	REQUIRE(container->state <= CW_NRI_STATE_STOPPED);
 }
 

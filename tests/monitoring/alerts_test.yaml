@@ -262,3 +262,83 @@ tests:
             exp_annotations:
               summary: The agent on a does not answer.
               runbook: docs/operations.md#cpuwardendown
+
+  - name: NRI is missed only where it is needed
+    interval: 1m
+    input_series:
+      - series: cpuwarden_nri_connected{instance="a"}
+        values: 0x10
+      - series: cpuwarden_nri_needed{instance="a"}
+        values: 1x10
+      - series: cpuwarden_nri_connected{instance="b"}
+        values: 0x10
+      - series: cpuwarden_nri_needed{instance="b"}
+        values: 0x10
+    alert_rule_test:
+      - { alertname: CpuwardenNriLost, eval_time: 4m, exp_alerts: [] }
+      - alertname: CpuwardenNriLost
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: a }
+            exp_annotations:
+              summary: The agent on a cannot place containers before they start.
+              runbook: docs/operations.md#cpuwardennrilost
+
+  - name: a gate that is switched off is not missed
+    interval: 1m
+    input_series:
+      - series: cpuwarden_gate_in_force{instance="a"}
+        values: 0x70
+      - series: cpuwarden_gate_enabled{instance="a"}
+        values: 1x70
+      - series: cpuwarden_nri_connected{instance="a"}
+        values: 1x70
+      - series: cpuwarden_gate_in_force{instance="b"}
+        values: 0x70
+      - series: cpuwarden_gate_enabled{instance="b"}
+        values: 0x70
+      - series: cpuwarden_nri_connected{instance="b"}
+        values: 1x70
+    alert_rule_test:
+      - { alertname: CpuwardenGateNotInForce, eval_time: 59m, exp_alerts: [] }
+      - alertname: CpuwardenGateNotInForce
+        eval_time: 61m
+        exp_alerts:
+          - exp_labels: { severity: info, instance: a }
+            exp_annotations:
+              summary: Containers on a would start unpinned if the agent were away.
+              runbook: docs/operations.md#cpuwardengatenotinforce
+
+  - name: bad settings
+    interval: 1m
+    input_series:
+      - series: cpuwarden_bad_settings{instance="a"}
+        values: 1x15
+      - series: cpuwarden_bad_settings{instance="b"}
+        values: 0x15
+    alert_rule_test:
+      - { alertname: CpuwardenBadSettings, eval_time: 9m, exp_alerts: [] }
+      - alertname: CpuwardenBadSettings
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a }
+            exp_annotations:
+              summary: The agent on a goes by its last good settings.
+              runbook: docs/operations.md#cpuwardenbadsettings
+
+  - name: a fallback that outlasts a changeover
+    interval: 1m
+    input_series:
+      - series: cpuwarden_fallback{instance="a"}
+        values: 1x40
+      - series: cpuwarden_fallback{instance="b"}
+        values: 1x10 0x29
+    alert_rule_test:
+      - { alertname: CpuwardenFellBack, eval_time: 29m, exp_alerts: [] }
+      - alertname: CpuwardenFellBack
+        eval_time: 31m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a }
+            exp_annotations:
+              summary: Kubelet on a does not fit the agent's step.
+              runbook: docs/operations.md#cpuwardenfellback

@@ -71,6 +71,16 @@ def test_a_member_does_not_take_all_that_its_slice_allows(resident):
     systemctl("revert", "cage.slice")
 
 
+@pytest.mark.slow
+def test_the_shield_breaks_no_start_of_a_unit_that_has_lost_a_cpu(resident):
+    """Its cgroup is narrowed just as it sets its affinity."""
+    bound = resident("bound", "CPUAffinity=1 4")
+    systemctl("start", REDIS)
+    start_agent()
+    pin("unit/redis-server", "--cpuset", "4")
+    assert not sum(attempt("systemctl", "restart", bound.name).returncode for _ in range(200))
+
+
 def test_each_condition_follows_the_kernel(resident):
     def said():
         shown = {name.split('type="')[1][:-2]: bool(value) for name, value in metrics().items()

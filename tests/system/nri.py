@@ -67,14 +67,14 @@ class Runtime:
 
     def begin(self, method: str, pod: Pod, cgroup: str, *, milli: int = 0, cpus: str = "",
               handler: str = "", sandbox_id: str = "none", wanted_milli: int = 0,
-              mems: str = "") -> None:
+              mems: str = "", variable: str = "") -> None:
         """Asks, and leaves it to answer() to wait."""
         notes = [field(6, field(1, key), field(2, text)) for key, text in pod.annotations.items()]
         self._send(method, b"".join([
             field(1, field(1, sandbox_id), field(2, pod.name), field(3, pod.uid),
                   field(4, pod.namespace), *notes, field(7, handler)),
             field(2, field(1, Path(cgroup).name), field(2, sandbox_id), field(3, "main"),
-                  field(4, RUNNING),
+                  field(4, RUNNING), field(8, variable),
                   field(11, field(3, _resources(milli, cpus, mems)), field(5, cgroup))),
             field(3, _resources(wanted_milli)) if wanted_milli else b""]))
 

@@ -81,3 +81,20 @@ def test_move_that_a_sweep_sees_halfway_counts_once_and_has_its_mover(own_agent)
         wait_for("its return", lambda: cgroup_of(g.pid) == g.cgroup)
     wait_for("the log", lambda: agent.log.count("escape:") >= 50)
     assert agent.violations() == {"escape": 50} and "writer unknown" not in agent.log
+
+
+def test_kubelets_delay_is_no_drift_until_it_has_missed_its_passes(own_agent):
+    agent, pod, web = own_agent, Pod(own_agent, "db"), Pod(own_agent, "web", "burstable")
+    web.start("POD", command=BUSY)
+    sharer = web.start("main", cpuset="2-7", command=BUSY)
+    write_kubelet_checkpoint(agent, "static", "2-7")
+    agent.start(*STRICT, "--cpu-manager-reconcile-period", "3s", "--observe")
+    write_kubelet_checkpoint(agent, "static", "4-7", {pod.uid: {"main": "2-3"}})
+    wait_for("the news", lambda: agent.status()["exclusive"] == "2-3")
+    (sharer.cgroup / "cpuset.cpus").write_text("4-7")
+    agent.wait_for_sweeps()
+    assert not agent.violations()
+
+    write_kubelet_checkpoint(agent, "static", "6-7", {pod.uid: {"main": "2-5"}})
+    agent.wait_for_log("drift: default/web/main: cpuset was '4-7', not 6-7")
+    assert agent.violations()["drift"] == 1

@@ -186,8 +186,10 @@ def test_auto_only_observes_any_other_kubelet(own_agent):
     before = read(main.cgroup / "cpuset.cpus")
     write_kubelet_checkpoint(agent, "none")
     agent.start(*STRICT, *FAST_SWEEP)
-    agent.wait_for_log("drift: default/db/main: .*not 2-3 .*; not repaired: would write")
     agent.wait_for_sweeps()
     assert (read(main.cgroup / "cpuset.cpus"), quota(main.cgroup)) == (before, 200000)
+    assert not agent.violations(), "nobody was going to pin it"
+    (main.cgroup / "cpuset.cpus").write_text("2")
+    agent.wait_for_log("drift: default/db/main: .*not 2-3 .*; not repaired: would write")
     assert (agent.violations(), agent.gauge("cpuset_writes_total")) == ({"drift": 1}, 0)
     assert not agent.tree.exists()

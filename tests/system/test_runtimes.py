@@ -51,8 +51,7 @@ def test_allocator_has_a_sandbox_share_unless_it_has_cpus_already(own_agent):
 @pytest.fixture
 def runtime(own_agent):
     runtime = Runtime(own_agent.home / "nri.sock")
-    own_agent.start(*ALLOCATE, "--on-unplaceable", "refuse",
-                    "--nri-socket", str(own_agent.home / "nri.sock"))
+    own_agent.start(*ALLOCATE, "--nri-socket", str(own_agent.home / "nri.sock"))
     runtime.accept()
     yield runtime
     runtime.close()
@@ -100,6 +99,33 @@ def test_resize_that_crio_forgets_stands_and_one_that_was_missed_is_made_up(
         runtime.restart()
         runtime.ask("Synchronize", pod, cgroup, milli=2000)
         assert len(os.sched_getaffinity(main.pid)) == count
+
+
+@pytest.fixture
+def crio(own_agent):
+    runtime = Runtime(own_agent.home / "nri.sock", "cri-o")
+    own_agent.start(*ALLOCATE, "--on-unplaceable", "share", "--tuning-namespaces", "default",
+                    "--nri-socket", str(own_agent.home / "nri.sock"))
+    runtime.accept()
+    yield runtime
+    runtime.close()
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("key", ["cpu-quota.crio.io", "irq-load-balancing.crio.io", "other"])
+def test_crio_is_not_left_to_tune_the_shared_cpus(own_agent, crio, key):
+    pod = Pod(own_agent, "big", crio=True, annotations={key: "disable"})
+    answer = crio.ask("CreateContainer", pod, absent_cgroup(pod), milli=7000)
+    assert (b"2-7" if key == "other" else b"remove those annotations") in answer
+
+
+@pytest.mark.once
+def test_update_under_crio_keeps_the_mixed_cpus(own_agent, crio):
+    pod = Pod(own_agent, "dpdk", crio=True, annotations={"cpu-shared.crio.io/main": "enable"})
+    cgroup = absent_cgroup(pod)
+    assert b"2-3" in crio.ask("CreateContainer", pod, cgroup, milli=2000)
+    assert b"1-3" in crio.ask("UpdateContainer", pod, cgroup, milli=2000, wanted_milli=2000,
+                              variable="OPENSHIFT_SHARED_CPUS=1")
 
 
 def test_follower_leaves_what_openshift_pins(own_agent):

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "cli/plan/claims.h"
 #include "cli/plan/print.h"
 
 /* Starts the UIDs that we make up for pods that have none. */
@@ -133,15 +134,17 @@ static void explain(struct cw_plan *plan, const struct identity *identity,
 
 static int place(struct cw_plan *plan, const struct cw_manifest_entry *entry,
 		 const struct identity *identity, const struct cw_manifest_pod *pod,
-		 struct cw_error *error)
+		 const struct cw_plan_claims *claims, struct cw_error *error)
 {
 	size_t count = pod->spec.container_count;
 	CW_AUTO_FREE struct cw_plan_container *containers = calloc(count, sizeof(*containers));
+	CW_AUTO_FREE struct cw_node_counts *claimed =
+		calloc(claims->count ? count : 1, sizeof(*claimed));
 	struct cw_plan_step step = { .containers = containers, .container_count = count };
 	bool is_in_state, is_resize, changed;
 	int r;
 
-	if (!containers)
+	if (!containers || !claimed)
 		return cw_fail_oom(error);
 	is_in_state = look_up_cpus(plan->ledger, &pod->spec, containers);
 	is_resize = identity->is_admitted || (is_in_state && entry->event == CW_MANIFEST_MODIFIED);
@@ -149,8 +152,10 @@ static int place(struct cw_plan *plan, const struct cw_manifest_entry *entry,
 		cw_plan_note(plan, "%s is given again, which is taken as a resize",
 			     identity->full_name);
 
-	r = is_resize ? cw_ledger_resize(plan->ledger, &pod->spec, &step.refusal)
-		      : cw_ledger_admit(plan->ledger, &pod->spec, &step.refusal);
+	r = cw_plan_claims_schedule(plan, claims, pod, claimed, &step.refusal);
+	if (r == 0)
+		r = is_resize ? cw_ledger_resize(plan->ledger, &pod->spec, &step.refusal)
+			      : cw_ledger_admit(plan->ledger, &pod->spec, &step.refusal);
 	if (r == -ENOMEM || (r == 0 && remember(plan, identity, pod->cpu_milli) < 0))
 		return cw_fail_oom(error);
 	changed = look_up_cpus(plan->ledger, &pod->spec, containers);
@@ -173,8 +178,10 @@ static int place_replicas(struct cw_plan *plan, const struct cw_manifest_entry *
 			  struct cw_error *error)
 {
 	CW_AUTO(cw_manifest_pod_clear) struct cw_manifest_pod pod = { 0 };
+	struct cw_plan_claims claims = { 0 };
 	struct identity identity;
-	int r = cw_manifest_pod_read(entry->pod, &plan->devices, &pod, error);
+	int r = cw_manifest_pod_read(entry->pod, &plan->devices, &pod, error)
+			?: cw_plan_claims_read(plan, entry, &pod, &claims, error);
 
 	if (r < 0)
 		return r;
@@ -190,7 +197,7 @@ static int place_replicas(struct cw_plan *plan, const struct cw_manifest_entry *
 	for (size_t replica = 0; r == 0 && replica < entry->replicas; replica++) {
 		r = identify(plan, entry, replica, &identity, error);
 		if (r == 0)
-			r = place(plan, entry, &identity, &pod, error);
+			r = place(plan, entry, &identity, &pod, &claims, error);
 	}
 	return r;
 }

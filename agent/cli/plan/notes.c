@@ -87,9 +87,6 @@ void cw_plan_note_pod(struct cw_plan *plan, const struct cw_manifest_entry *entr
 			"%s/%s: spec.resources names no CPU or memory, and is passed over; older "
 			"versions of Kubernetes make such a pod BestEffort, so remove it",
 			entry->namespace, entry->name);
-	if (pod->has_claims)
-		cw_plan_note(plan, "%s/%s: resource claims are not modelled", entry->namespace,
-			     entry->name);
 	if (pod->unplaced_resource && aligns)
 		cw_plan_note(plan,
 			     "%s/%s: %s does not affect placement without --device %s=ADDRESS",

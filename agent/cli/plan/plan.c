@@ -159,6 +159,7 @@ static int run(const struct arguments *arguments, const struct cw_setting_flags 
 	struct cw_error error;
 	int r = set_up(&plan, arguments, flags, &error);
 
+	plan.manifest = &manifest;
 	for (char *const *file = arguments->files; r == 0 && *file; file++)
 		r = cw_manifest_read(&manifest, *file, &error);
 	/* Most likely the command that was to write it has failed. */

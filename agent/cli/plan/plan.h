@@ -11,6 +11,7 @@
 
 struct cw_plan {
 	struct cw_ledger *ledger;
+	const struct cw_manifest *manifest;
 	struct cw_devices devices;
 	const char *node; /* NULL for the pods of every node */
 	FILE *out;

@@ -95,7 +95,6 @@ static int start(struct cw_api *api)
 	api->events =
 		(struct cw_api_events){ &api->server, &api->pods, .node_name = api->node_name };
 
-	api->taint = (struct cw_api_taint){ &api->server, .node_name = api->node_name };
 	if (cw_api_pods_init(&api->pods) < 0 || cw_api_events_start(&api->events) < 0 ||
 	    cw_api_taint_start(&api->taint) < 0 || cw_api_watch_start(&api->pod_watch) < 0 ||
 	    cw_api_watch_start(&api->node_watch) < 0)
@@ -119,6 +118,8 @@ int cw_api_new(struct event_base *base, const struct cw_api_config *config, stru
 	api->annotations_changed = config->node_annotations_changed;
 	api->connected = config->connected;
 	api->context = config->context;
+	api->taint = (struct cw_api_taint){ &api->server, api->node_name,
+					    .key = config->taint_key ?: CW_DEFAULT_TAINT_KEY };
 
 	r = cw_api_server_init(&api->server, base, config, error);
 	if (r < 0)

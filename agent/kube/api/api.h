@@ -14,6 +14,7 @@
 
 #include "base/error.h"
 
+#define CW_DEFAULT_TAINT_KEY "cpuwarden/not-ready"
 #define CW_API_DEFAULT_ACCOUNT_DIR "/var/run/secrets/kubernetes.io/serviceaccount"
 
 struct event_base;
@@ -26,7 +27,8 @@ struct cw_api_config {
 	uint16_t port;
 	const char *account_dir; /* holds "token" and "ca.crt" */
 	const char *node_name;
-	uint64_t patience_ns; /* how long the server may keep us waiting; 0 for 30 s */
+	const char *taint_key; /* NULL for the usual one; it is not copied */
+	uint64_t patience_ns;  /* how long the server may keep us waiting; 0 for 30 s */
 
 	/* cw_api_is_connected() has become true. */
 	void (*connected)(void *context);
@@ -60,7 +62,7 @@ bool cw_api_is_connected(const struct cw_api *api);
  *   metadata  uid, name, namespace, labels, annotations["kubernetes.io/config.mirror"]
  *   spec      resources, runtimeClassName, resourceClaims;
  *             containers[] and initContainers[]: name, resources, restartPolicy
- *   status    resourceClaimStatuses
+ *   status    resourceClaimStatuses, extendedResourceClaimStatus
  */
 const json_t *cw_api_named_pod(const struct cw_api *api, const char *uid, const char *namespace,
 			       const char *name);
@@ -69,8 +71,6 @@ const json_t *cw_api_named_pod(const struct cw_api *api, const char *uid, const 
 const struct cw_api_server *cw_api_server_of(const struct cw_api *api);
 const char *cw_api_node_name(const struct cw_api *api);
 const char *cw_api_node_uid(const struct cw_api *api);
-
-#define CW_TAINT_KEY "cpuwarden/not-ready"
 
 enum cw_taint_wish {
 	CW_TAINT_ANY,

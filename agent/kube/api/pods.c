@@ -115,14 +115,15 @@ static json_t *trim(const json_t *pod)
 			  KEEP(metadata, "name"), KEEP(metadata, "namespace"),
 			  KEEP(metadata, "labels"), "spec", KEEP(spec, "resources"),
 			  KEEP(spec, "runtimeClassName"), KEEP(spec, "resourceClaims"));
-	json_t *generated = cw_json_at(pod, "status", "resourceClaimStatuses");
+	const json_t *status = json_object_get(pod, "status");
+	json_auto_t *generated = json_pack("{sO* sO*}", KEEP(status, "resourceClaimStatuses"),
+					   KEEP(status, "extendedResourceClaimStatus"));
 
 	if (!trimmed || copy_containers(trimmed, pod, "initContainers") < 0 ||
 	    copy_containers(trimmed, pod, "containers") < 0 || copy_annotations(trimmed, pod) < 0)
 		return NULL;
-	if (generated &&
-	    json_object_set_new(trimmed, "status",
-				json_pack("{sO}", "resourceClaimStatuses", generated)) < 0)
+	if (!generated ||
+	    (json_object_size(generated) && json_object_set(trimmed, "status", generated) < 0))
 		return NULL;
 	return CW_TAKE_PTR(trimmed);
 }

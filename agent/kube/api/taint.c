@@ -15,7 +15,7 @@ static json_t *others_taints(const struct cw_api_taint *taint)
 	size_t i;
 
 	json_array_foreach(taint->taints, i, each)
-		if (strcmp(cw_json_text(each, "key"), CW_TAINT_KEY) != 0 &&
+		if (strcmp(cw_json_text(each, "key"), taint->key) != 0 &&
 		    json_array_append(others, each) < 0) {
 			json_decref(others);
 			return NULL;
@@ -30,7 +30,7 @@ bool cw_api_taint_is_as_wished(const struct cw_api_taint *taint)
 	size_t i;
 
 	json_array_foreach(taint->taints, i, each)
-		is_present |= strcmp(cw_json_text(each, "key"), CW_TAINT_KEY) == 0;
+		is_present |= strcmp(cw_json_text(each, "key"), taint->key) == 0;
 	return taint->wish == CW_TAINT_ANY || (taint->taints && !taint->request &&
 					       is_present == (taint->wish == CW_TAINT_PRESENT));
 }
@@ -51,15 +51,14 @@ static void on_patched(void *context, int status, struct evbuffer *body,
 	if (!cw_api_succeeded(status)) {
 		/* After a conflict the watch brings the newer Node. */
 		if (status != HTTP_CONFLICT && cw_retry_failed(&taint->retry))
-			cw_log_warning("cannot change the taint " CW_TAINT_KEY
-				       ": %s; will keep trying",
-				       error->message);
+			cw_log_warning("cannot change the taint %s: %s; will keep trying",
+				       taint->key, error->message);
 		return;
 	}
 	cw_api_taint_note_node(taint, node);
 	if (cw_api_taint_is_as_wished(taint))
-		cw_log_info("%s the taint " CW_TAINT_KEY,
-			    taint->wish == CW_TAINT_PRESENT ? "put back" : "removed");
+		cw_log_info("%s the taint %s",
+			    taint->wish == CW_TAINT_PRESENT ? "put back" : "removed", taint->key);
 }
 
 /* The patch replaces the whole list, so it holds only for the version that was read. */
@@ -74,7 +73,7 @@ static int patch(struct cw_api_taint *taint)
 
 	if (taint->wish == CW_TAINT_PRESENT &&
 	    json_array_append_new(
-		    taints, json_pack("{ss ss}", "key", CW_TAINT_KEY, "effect", "NoSchedule")) < 0)
+		    taints, json_pack("{ss ss}", "key", taint->key, "effect", "NoSchedule")) < 0)
 		return -ENOMEM;
 	return path && body ? cw_api_request_start(taint->server, &call, &taint->request) : -ENOMEM;
 }

@@ -7,6 +7,7 @@
 struct cw_api_taint {
 	const struct cw_api_server *server;
 	const char *node_name;
+	const char *key;
 
 	enum cw_taint_wish wish;
 	json_t *taints;  /* the Node's; NULL until it is seen */
@@ -15,7 +16,7 @@ struct cw_api_taint {
 	struct cw_retry retry;
 };
 
-/* The first two members must be set, and the rest zero. Returns 0 or -ENOMEM. */
+/* The first three members must be set, and the rest zero. Returns 0 or -ENOMEM. */
 int cw_api_taint_start(struct cw_api_taint *taint);
 void cw_api_taint_stop(struct cw_api_taint *taint);
 

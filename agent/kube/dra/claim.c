@@ -46,6 +46,17 @@ static bool is_alias(const json_t *pod, const json_t *claim, const char *alias)
 	return false;
 }
 
+/* The scheduler makes one claim for all that the pod asks for as extended resources. */
+static const json_t *extended_status(const json_t *pod, const json_t *claim)
+{
+	const json_t *status = cw_json_at(pod, "status", "extendedResourceClaimStatus");
+
+	return json_equal(cw_json_at(status, "resourceClaimName"),
+			  cw_json_at(claim, "metadata", "name"))
+		       ? status
+		       : NULL;
+}
+
 /* A result's request may be "REQUEST/SUBREQUEST", and a container may name either. */
 static bool uses(const json_t *container, const json_t *pod, const json_t *claim,
 		 const char *request)
@@ -53,6 +64,10 @@ static bool uses(const json_t *container, const json_t *pod, const json_t *claim
 	const json_t *each;
 	size_t i;
 
+	json_array_foreach(cw_json_at(extended_status(pod, claim), "requestMappings"), i, each)
+		if (strcmp(cw_json_text(each, "requestName"), request) == 0 &&
+		    json_equal(cw_json_at(each, "containerName"), cw_json_at(container, "name")))
+			return true;
 	json_array_foreach(cw_json_at(container, "resources", "claims"), i, each) {
 		const char *named = cw_json_text(each, "request");
 		const char *rest = cw_text_after(request, named);
@@ -119,6 +134,28 @@ static int read_amount(const json_t *result, struct cw_claim_part *part, struct 
 	return 0;
 }
 
+/* We know of none, and their author expects them to have an effect. */
+static int check_parameters(const json_t *claim, struct cw_error *error)
+{
+	const json_t *each;
+	size_t i;
+
+	json_array_foreach(cw_json_at(claim, "status", "allocation", "devices", "config"), i,
+			   each) {
+		const char *driver = cw_json_text(each, "opaque", "driver");
+
+		if (strcmp(driver, CW_DRA_DRIVER) == 0 || strcmp(driver, CW_DRA_OTHER_DRIVER) == 0)
+			return cw_fail(error, -EINVAL,
+				       "its %s has parameters for the driver %s, and cpuwarden "
+				       "takes none; remove that config",
+				       strcmp(cw_json_text(each, "source"), "FromClass") == 0
+					       ? "DeviceClass"
+					       : "spec",
+				       driver);
+	}
+	return 0;
+}
+
 int cw_dra_claim_read(const json_t *claim, const json_t *pod,
 		      struct cw_claim_part parts[CW_DRA_MAX_PARTS], struct cw_error *error)
 {
@@ -131,9 +168,12 @@ int cw_dra_claim_read(const json_t *claim, const json_t *pod,
 
 	if (r < 0)
 		return r;
-	if (!is_alias(pod, claim, NULL))
+	if (!is_alias(pod, claim, NULL) && !extended_status(pod, claim))
 		return cw_fail(error, -EAGAIN, "the API server has not told of it in pod %s yet",
 			       part.owner.pod);
+	r = check_parameters(claim, error);
+	if (r < 0)
+		return r;
 	if (json_array_size(results) > CW_DRA_MAX_PARTS)
 		return cw_fail(error, -E2BIG, "it has more than %d devices", CW_DRA_MAX_PARTS);
 	if (cw_manifest_pod_read_accepted(pod, &manifest) < 0)

@@ -61,27 +61,36 @@ static json_t *attributes_of(const struct cw_topology *topology, int node, int c
 			 count, "dra.cpu/smtEnabled", "bool", core_size(topology) > 1);
 }
 
-json_t *cw_dra_devices(const struct cw_ledger *ledger, const struct cw_cpuset *claimed)
+struct cw_dra_offer cw_dra_offer(const struct cw_ledger *ledger, const struct cw_cpuset *claimed)
 {
 	const struct cw_topology *topology = cw_ledger_topology(ledger);
-	int step = cw_ledger_config(ledger)->full_pcpus_only ? core_size(topology) : 1;
-	struct cw_cpuset offered = whole_cores(topology, cw_ledger_available(ledger), step);
-	json_auto_t *devices = json_array();
-	int counts[CW_MAX_NODES] = { 0 };
+	struct cw_dra_offer offer = { .step = cw_ledger_config(ledger)->full_pcpus_only
+						      ? core_size(topology)
+						      : 1 };
+	struct cw_cpuset offered = whole_cores(topology, cw_ledger_available(ledger), offer.step);
 
 	offered = cw_cpuset_or(&offered, claimed);
 	cw_cpuset_foreach(cpu, &offered)
-		counts[topology->cpus[cpu].node]++;
+		offer.counts[topology->cpus[cpu].node]++;
+	return offer;
+}
+
+json_t *cw_dra_devices(const struct cw_ledger *ledger, const struct cw_cpuset *claimed)
+{
+	const struct cw_topology *topology = cw_ledger_topology(ledger);
+	const struct cw_dra_offer offer = cw_dra_offer(ledger, claimed);
+	json_auto_t *devices = json_array();
+
 	for (int node = 0; node < CW_MAX_NODES; node++) {
 		json_t *device;
 
-		if (counts[node] < step)
+		if (offer.counts[node] < offer.step)
 			continue;
 		device = json_pack("{so sb so so}", "name",
 				   json_sprintf(CW_DRA_DEVICE_PREFIX "%03d", node),
 				   "allowMultipleAllocations", true, "attributes",
-				   attributes_of(topology, node, counts[node]), "capacity",
-				   capacity_of(counts[node], step));
+				   attributes_of(topology, node, offer.counts[node]), "capacity",
+				   capacity_of(offer.counts[node], offer.step));
 		if (json_array_append_new(devices, device) < 0)
 			return NULL;
 	}

@@ -5,8 +5,14 @@
 
 #include "policy/ledger.h"
 
-/*
- * The scheduler takes claims off a device's capacity itself, so that includes the CPUs that are
- * `claimed`. Returns a list, or NULL for want of memory.
+struct cw_dra_offer {
+	int counts[CW_MAX_NODES];
+	int step; /* a request is rounded up to a multiple of this */
+};
+
+/* The scheduler takes claims off a capacity itself, so that includes the CPUs that are `claimed`.
  */
+struct cw_dra_offer cw_dra_offer(const struct cw_ledger *ledger, const struct cw_cpuset *claimed);
+
+/* The same as a list of devices, or NULL for want of memory. */
 json_t *cw_dra_devices(const struct cw_ledger *ledger, const struct cw_cpuset *claimed);

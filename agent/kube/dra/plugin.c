@@ -17,6 +17,7 @@
 
 #define REGISTRATION "/pluginregistration.Registration/"
 #define DRA_PLUGIN "/k8s.io.kubelet.pkg.apis.dra.v1.DRAPlugin/"
+#define HEALTH_STREAM "/v1alpha1.DRAResourceHealth/NodeWatchResources"
 /* Kubelet waits 45 s, and after a failure about a minute more. */
 #define DEFAULT_PATIENCE_NS (30 * CW_SECOND)
 #define PREPARE_BACKOFF CW_BACKOFF(200 * CW_MILLISECOND, 200 * CW_MILLISECOND)
@@ -154,10 +155,16 @@ static void fetch_claim(struct call *call)
 static CW_CALLBACK(go_on, context)
 {
 	struct call *call = context;
+	const struct cw_dra_plugin_config *config = &call->plugin->config;
 
 	if (call->done == call->request->n_claims) {
 		answer(call);
 		call_free(&call);
+	} else if (!config->prepare) {
+		conclude_claim(call, config->is_prepared(config->context,
+							 call->request->claims[call->done]->uid)
+					     ? NULL
+					     : "cpuwarden no longer serves claims on this node");
 	} else if (call->claim) {
 		prepare_claim(call);
 	} else {
@@ -267,7 +274,9 @@ static void serve(void *plugin, struct cw_grpc_caller caller, const struct cw_gr
 		note_registration(plugin, caller, message);
 	else if (unprepares || strcmp(message->method, DRA_PLUGIN "NodePrepareResources") == 0)
 		call = accept_call(plugin, caller, message);
-	else
+	/* Kubelet 1.36 logs an error every 5 s unless that stream stays open. It may stay silent.
+	 */
+	else if (strcmp(message->method, HEALTH_STREAM) != 0)
 		cw_grpc_refuse(caller, CW_GRPC_UNIMPLEMENTED, "no such method");
 
 	if (call && unprepares)

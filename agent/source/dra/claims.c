@@ -58,6 +58,22 @@ struct cw_node_counts cw_claims_counts(const struct cw_claims *claims, const cha
 	return counts;
 }
 
+const char *cw_claims_sole_uid(const struct cw_claims *claims, const struct cw_identity *owner)
+{
+	const char *uid = NULL;
+
+	for (size_t i = 0; claims && i < claims->count; i++) {
+		const struct cw_claim_part *part = &claims->each[i].part;
+
+		if (!cw_identity_is_same_owner(&part->owner, owner))
+			continue;
+		if (uid && strcmp(uid, part->claim_uid) != 0)
+			return NULL;
+		uid = part->claim_uid;
+	}
+	return uid;
+}
+
 static json_t *encode(const struct cw_claims *claims)
 {
 	json_auto_t *list = json_array();

@@ -50,3 +50,6 @@ static inline void cw_claim_part_add(const struct cw_claim_part *part,
 /* What all of its claims give a container. `claims` may be NULL. */
 struct cw_node_counts cw_claims_counts(const struct cw_claims *claims, const char *pod_uid,
 				       const char *container);
+
+/* The UID of a container's claim, or NULL unless it has just one. `claims` may be NULL. */
+const char *cw_claims_sole_uid(const struct cw_claims *claims, const struct cw_identity *owner);

@@ -10,10 +10,10 @@
 
 struct cw_dra_driver {
 	struct cw_dra_driver_config config;
-	struct cw_dra_plugin *plugin; /* both NULL unless it serves */
-	struct cw_dra_slices *slices;
-	bool has_resumed;
+	struct cw_dra_plugin *plugin; /* NULL if kubelet has nothing to ask */
+	struct cw_dra_slices *slices; /* NULL unless it serves */
 	bool is_failing;
+	bool is_done; /* it does not serve, and the last claim has ended */
 };
 
 /* A claim's containers, which all get their CPUs or none does. */
@@ -132,13 +132,14 @@ static int prepare(void *context, const json_t *claim, struct cw_error *error)
 	return r;
 }
 
-/* Its CPUs stay its own until its last task has gone, and are not offered meanwhile. */
-static void unprepare(void *context, const char *claim_uid)
+static bool is_prepared(void *context, const char *claim_uid)
 {
-	struct cw_dra_driver *driver = context;
+	const struct cw_dra_driver *driver = context;
 
-	if (mark(driver->config.claims, claim_uid, NULL, true))
-		cw_dra_driver_check(driver);
+	cw_claims_foreach(entry, driver->config.claims)
+		if (!entry->is_unprepared && strcmp(entry->part.claim_uid, claim_uid) == 0)
+			return true;
+	return false;
 }
 
 /*
@@ -148,12 +149,12 @@ static void unprepare(void *context, const char *claim_uid)
 static bool has_ended(const struct cw_dra_driver *driver, const struct cw_identity *owner)
 {
 	const struct cw_dra_driver_config *config = &driver->config;
-	bool is_prepared = false;
+	bool has_claim = false;
 
 	cw_claims_foreach(entry, config->claims)
-		is_prepared |= !entry->is_unprepared &&
-			       strcmp(entry->part.owner.pod_uid, owner->pod_uid) == 0;
-	if (is_prepared &&
+		has_claim |= !entry->is_unprepared &&
+			     strcmp(entry->part.owner.pod_uid, owner->pod_uid) == 0;
+	if (has_claim &&
 	    (!config->api || !cw_api_is_connected(config->api) ||
 	     cw_api_named_pod(config->api, owner->pod_uid, owner->namespace, owner->pod)))
 		return false;
@@ -179,12 +180,39 @@ static void forget_ended_pods(struct cw_dra_driver *driver)
 	}
 }
 
-/* After a reboot the ledger is empty, and pods without claims would get to their CPUs first. */
-static void resume(struct cw_dra_driver *driver)
+static void keep_record(struct cw_dra_driver *driver)
 {
-	cw_claims_foreach(entry, driver->config.claims)
+	struct cw_error error;
+	int r;
+
+	forget_ended_pods(driver);
+	r = cw_claims_save(driver->config.claims, &error);
+	if (!CW_TAKE(driver->is_failing, r < 0) && r < 0)
+		cw_log_warning("%s; will keep trying", error.message);
+}
+
+/* Its CPUs stay its own until its last task has gone, and are not offered meanwhile. */
+static void unprepare(void *context, const char *claim_uid)
+{
+	struct cw_dra_driver *driver = context;
+
+	if (mark(driver->config.claims, claim_uid, NULL, true))
+		keep_record(driver);
+}
+
+int cw_dra_driver_list_claimants(const struct cw_dra_driver *driver,
+				 struct cw_container_info **list, size_t *count)
+{
+	const struct grant grant = { driver->config.claims, .is_known = true };
+
+	*count = 0;
+	*list = calloc(grant.claims->count + 1, sizeof(**list));
+	if (!*list)
+		return -ENOMEM;
+	cw_claims_foreach(entry, grant.claims)
 		if (!entry->is_unprepared && entry->part.kind != CW_CONTAINER_INIT)
-			(void)give_cpus(driver, &entry->part, 1, &(struct cw_error){ "" });
+			(*list)[(*count)++] = info_of(&grant, &entry->part);
+	return 0;
 }
 
 /* A hindrance that passes leaves the slices as they are, and pods then wait on this node. */
@@ -203,19 +231,14 @@ static void publish(struct cw_dra_driver *driver)
 
 void cw_dra_driver_check(struct cw_dra_driver *driver)
 {
-	struct cw_error error;
-	int r;
-
-	forget_ended_pods(driver);
-	r = cw_claims_save(driver->config.claims, &error);
-	if (!CW_TAKE(driver->is_failing, r < 0) && r < 0)
-		cw_log_warning("%s; will keep trying", error.message);
-	if (!driver->plugin)
-		return;
-	if (!CW_TAKE(driver->has_resumed, true))
-		resume(driver);
-	cw_dra_plugin_keep_listening(driver->plugin);
-	publish(driver);
+	keep_record(driver);
+	/* Kubelet deletes the slices of a driver that has left. It gets our last answer first. */
+	if (!driver->slices && !driver->config.claims->count && CW_TAKE(driver->is_done, true))
+		cw_dra_plugin_free(&driver->plugin);
+	if (driver->plugin)
+		cw_dra_plugin_keep_listening(driver->plugin);
+	if (driver->slices)
+		publish(driver);
 }
 
 bool cw_dra_driver_is_registered(const struct cw_dra_driver *driver)
@@ -229,7 +252,8 @@ struct cw_dra_driver *cw_dra_driver_new(const struct cw_dra_driver_config *confi
 	const struct cw_dra_plugin_config plugin = {
 		.api = config->api,
 		.kubelet_directory = config->kubelet_directory,
-		.prepare = prepare,
+		.prepare = config->serves ? prepare : NULL,
+		.is_prepared = is_prepared,
 		.unprepare = unprepare,
 		.context = driver,
 	};
@@ -237,11 +261,12 @@ struct cw_dra_driver *cw_dra_driver_new(const struct cw_dra_driver_config *confi
 	if (!driver)
 		return NULL;
 	driver->config = *config;
-	if (!config->serves)
-		return CW_TAKE_PTR(driver);
-	driver->plugin = cw_dra_plugin_new(&plugin);
-	driver->slices = cw_dra_slices_new(config->api);
-	return driver->plugin && driver->slices ? CW_TAKE_PTR(driver) : NULL;
+	if (config->api && (config->serves || config->claims->count) &&
+	    !(driver->plugin = cw_dra_plugin_new(&plugin)))
+		return NULL;
+	if (config->serves && !(driver->slices = cw_dra_slices_new(config->api)))
+		return NULL;
+	return CW_TAKE_PTR(driver);
 }
 
 void cw_dra_driver_free(struct cw_dra_driver **driver)

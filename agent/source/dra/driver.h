@@ -36,3 +36,7 @@ void cw_dra_driver_free(struct cw_dra_driver **driver);
 void cw_dra_driver_check(struct cw_dra_driver *driver);
 
 bool cw_dra_driver_is_registered(const struct cw_dra_driver *driver);
+
+/* Lists those that prepared claims give CPUs to. The caller frees the list. */
+int cw_dra_driver_list_claimants(const struct cw_dra_driver *driver,
+				 struct cw_container_info **list, size_t *count);

@@ -15,7 +15,8 @@
 #include "base/json.h"
 #include "base/text.h"
 
-#define REQUEST "GET %s HTTP/1.0\r\nHost: localhost\r\n\r\n"
+#define REQUEST "GET %s%s HTTP/1.0\r\nHost: localhost\r\n\r\n"
+#define VERSION_HEADER "\nApi-Version:"
 #define TIMEOUT_NS (20 * CW_SECOND)
 #define BODY_LIMIT (64 << 20)
 
@@ -25,13 +26,17 @@ struct cw_engine {
 	cw_engine_callback *answered;
 	void *context;
 	struct event *begin;
+	char prefix[32]; /* such as "/v1.52", once the engine has refused a path without one */
 
 	/* The request that is under way. */
 	struct bufferevent *stream;
 	struct http_parser parser;
 	struct evbuffer *body;
 	char path[CW_NAME_SIZE];
+	struct cw_error headers; /* of a ping, each as "\nNAME:VALUE" */
+	bool is_in_value;
 	bool is_complete;
+	bool is_pinging, has_pinged;
 };
 
 static void hang_up(struct cw_engine *engine)
@@ -54,6 +59,24 @@ static int read_body(struct cw_engine *engine, json_t **body, struct cw_error *c
 	return r < 0 ? cw_fail(cause, r, "the answer is no JSON") : 0;
 }
 
+/* Docker has announced that it will refuse paths without a version. A ping gives its newest. */
+static bool must_ask_again(struct cw_engine *engine, const json_t *body)
+{
+	const char *header = strcasestr(engine->headers.message, VERSION_HEADER);
+	const char *version = header ? header + strlen(VERSION_HEADER) : "";
+	int length = (int)strspn(version, "0123456789.");
+
+	if (CW_TAKE(engine->is_pinging, false)) {
+		snprintf(engine->prefix, sizeof(engine->prefix), "%s%.*s", length ? "/v" : "",
+			 length, version);
+		return true;
+	}
+	engine->is_pinging = (engine->parser.status_code == HTTP_STATUS_BAD_REQUEST ||
+			      strcmp(cw_json_text(body, "message"), "page not found") == 0) &&
+			     !CW_TAKE(engine->has_pinged, true);
+	return engine->is_pinging;
+}
+
 static void finish(struct cw_engine *engine, int failure)
 {
 	struct cw_engine_answer answer = { .failure = failure };
@@ -65,7 +88,31 @@ static void finish(struct cw_engine *engine, int failure)
 		answer.failure = read_body(engine, &body, &answer.error);
 	answer.body = answer.failure ? NULL : body;
 	hang_up(engine);
-	engine->answered(engine->context, &answer);
+	if (!failure && must_ask_again(engine, body))
+		event_active(engine->begin, EV_TIMEOUT, 0);
+	else
+		engine->answered(engine->context, &answer);
+}
+
+/* Each name and each value may come in pieces. */
+static int add_to_headers(struct cw_engine *engine, bool is_value, const char *bytes, size_t size)
+{
+	bool is_first = CW_TAKE(engine->is_in_value, is_value) != is_value;
+
+	if (engine->is_pinging)
+		cw_error_format(&engine->headers, "%s%s%.*s", engine->headers.message,
+				is_first ? (is_value ? ":" : "\n") : "", (int)size, bytes);
+	return 0;
+}
+
+static int on_name(struct http_parser *parser, const char *bytes, size_t size)
+{
+	return add_to_headers(parser->data, false, bytes, size);
+}
+
+static int on_value(struct http_parser *parser, const char *bytes, size_t size)
+{
+	return add_to_headers(parser->data, true, bytes, size);
 }
 
 static int on_body(struct http_parser *parser, const char *bytes, size_t size)
@@ -87,7 +134,9 @@ static int on_complete(struct http_parser *parser)
 /* No bytes stand for the end of the stream. */
 static void parse(struct cw_engine *engine, const char *bytes, size_t size)
 {
-	static const struct http_parser_settings settings = { .on_body = on_body,
+	static const struct http_parser_settings settings = { .on_header_field = on_name,
+							      .on_header_value = on_value,
+							      .on_body = on_body,
 							      .on_message_complete = on_complete };
 
 	(void)http_parser_execute(&engine->parser, &settings, bytes, size);
@@ -136,8 +185,9 @@ static int send_request(struct cw_engine *engine)
 	(void)CW_TAKE_FD(fd);
 	bufferevent_setcb(engine->stream, on_readable, NULL, on_ended, engine);
 	if (bufferevent_set_timeouts(engine->stream, CW_TIMEVAL(TIMEOUT_NS), NULL) < 0 ||
-	    evbuffer_add_printf(bufferevent_get_output(engine->stream), REQUEST, engine->path) <
-		    0 ||
+	    evbuffer_add_printf(bufferevent_get_output(engine->stream), REQUEST,
+				engine->is_pinging ? "" : engine->prefix,
+				engine->is_pinging ? "/_ping" : engine->path) < 0 ||
 	    bufferevent_enable(engine->stream, EV_READ) < 0)
 		return -ENOMEM;
 	return 0;
@@ -151,6 +201,8 @@ static CW_CALLBACK(begin, context)
 	http_parser_init(&engine->parser, HTTP_RESPONSE);
 	engine->parser.data = engine;
 	engine->is_complete = false;
+	engine->headers = (struct cw_error){ "" };
+	engine->is_in_value = true;
 	r = send_request(engine);
 	if (r < 0)
 		finish(engine, r);
@@ -159,6 +211,7 @@ static CW_CALLBACK(begin, context)
 void cw_engine_get(struct cw_engine *engine, const char *path)
 {
 	(void)cw_text_copy(engine->path, sizeof(engine->path), path);
+	engine->is_pinging = engine->has_pinged = false;
 	event_active(engine->begin, EV_TIMEOUT, 0);
 }
 

@@ -14,7 +14,8 @@
 static int fail_on_bus(struct cw_pin_call *call, int code, const char *action)
 {
 	return cw_fail(&call->error, code, "cannot %s systemd over the system's D-Bus: %s",
-		       code == -ENOTCONN ? "reach" : action, strerror(-code));
+		       code == -ENOTCONN ? "reach" : action,
+		       cw_bus_strerror(call->pins->config.bus, code));
 }
 
 /* systemd applies the drop-ins of "app-.service" to every "app-*.service". */

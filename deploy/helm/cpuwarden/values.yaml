@@ -12,6 +12,12 @@ settings: {}
 # What the agent does about the start-up taint cpuwarden/not-ready:NoSchedule.
 # ignore; remove it once it can place; or restore, which also puts it back when it stops.
 taint: ignore
+# Another key for that taint, such as one that your autoscaler knows. Empty for the usual one.
+taintKey: ""
+
+# In the steps allocate and dra, hold a container that is to have CPUs of its own while the agent
+# is away. With false it starts on every CPU, and is moved later.
+gate: true
 
 # Any of host, irq and partition.
 shields: []

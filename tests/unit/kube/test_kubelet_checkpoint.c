@@ -3,6 +3,7 @@
 #include <jansson.h>
 
 #include "kube/kubelet_checkpoint.h"
+#include "support/scenario.h"
 
 /* What kubelet hashes, for the policy static. */
 #define HASHED(shared, entries, more)                                                              \
@@ -156,11 +157,39 @@ static void test_refused_forms(CW_UNUSED void **state)
 	}
 }
 
+static void test_what_we_compose_is_what_kubelet_would_have(CW_UNUSED void **state)
+{
+	static const struct {
+		const char *settings, *cpus, *expected;
+	} rows[] = {
+		{ "reserved=0-1", "2-3", "static 0-1,4-7 verified u/main=2-3(2-3)" },
+		{ "reserved=0-1 strict-cpu-reservation=true", "2-3", "static 4-7 verified u/main" },
+		{ "reserved=0-1 strict-cpu-reservation=true", "2-7", "no CPU is left to share" },
+		{ "reserved=0-1", "1-2", "still has some of the reserved CPUs 0-1" },
+	};
+
+	for (size_t i = 0; i < CW_ARRAY_SIZE(rows); i++) {
+		struct cw_assignment owner = { "u", "main", .cpus = scenario_cpus(rows[i].cpus) };
+		const struct cw_kubelet_checkpoint given = { .assignments = &owner, .count = 1 };
+		CW_AUTO(cw_ledger_free) struct cw_ledger *ledger = NULL;
+		json_auto_t *file = NULL;
+		struct cw_error text;
+
+		assert_int_equal(scenario_ledger(ONE_NODE, rows[i].settings, &ledger, &text), 0);
+		if (cw_kubelet_checkpoint_compose(&given, ledger, &file, &text) == 0) {
+			assert_int_equal(json_dump_file(file, "state", 0), 0);
+			(void)summarise(&text);
+		}
+		assert_mentions(text.message, rows[i].expected);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		scratch_test(test_readable_forms),
 		scratch_test(test_v4),
+		scratch_test(test_what_we_compose_is_what_kubelet_would_have),
 		scratch_test(test_refused_forms),
 	};
 

@@ -71,9 +71,33 @@ static void test_a_bad_option_is_named_and_changes_nothing(CW_UNUSED void **stat
 	}
 }
 
+static void test_crio_is_left_only_the_forms_that_it_reads(CW_UNUSED void **state)
+{
+	static const struct {
+		const char *annotations;
+		bool is_crios;
+	} rows[] = {
+		{ ONE("cpu-shared.crio.io/main", "enable"), true },
+		{ ONE("cpu-shared.crio.io", "enable"), false },
+		{ ONE("cpu-c-states.crio.io", "disable"), true },
+		{ ONE("cpu-c-states.crio.io/main", "disable"), false },
+		{ ONE("cpu-load-balancing.crio.io", "disable"), true },
+		{ ONE("idle-siblings.cpuwarden", "enable"), false },
+	};
+
+	for (size_t i = 0; i < CW_ARRAY_SIZE(rows); i++) {
+		json_auto_t *annotations = json_loads(rows[i].annotations, 0, NULL);
+		struct cw_tuning tuning =
+			cw_tuning_of_crio(cw_annotation_in_object, annotations, "main");
+
+		assert_int_equal(!cw_tuning_is_empty(&tuning), rows[i].is_crios);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_crio_is_left_only_the_forms_that_it_reads),
 		cmocka_unit_test(test_annotations_mean_what_they_do_to_crio),
 		cmocka_unit_test(test_a_bad_option_is_named_and_changes_nothing),
 	};

@@ -37,7 +37,9 @@ struct node {
 	struct cw_dra_driver *driver;
 	const char *why_unable;
 	int times_asked;
+	int times_prepared;
 	bool has_cgroup;
+	bool has_left_the_step;
 
 	int fd;
 	struct evbuffer *input, *output;
@@ -81,6 +83,11 @@ static bool has_cgroup(void *node, CW_UNUSED const char *pod_uid)
 	return ((struct node *)node)->has_cgroup;
 }
 
+static void on_prepared(void *node)
+{
+	((struct node *)node)->times_prepared++;
+}
+
 static void receive(void *context, const struct cw_grpc_message *message)
 {
 	CW_AUTO(cw_protobuf_free)
@@ -99,27 +106,26 @@ static void receive(void *context, const struct cw_grpc_message *message)
 static void boot(struct node *node, const char *exclusive_namespaces)
 {
 	struct cw_dra_driver_config config = {
-		node->server->client,
-		&node->claims,
-		{ commit, node },
-		".",
-		exclusive_namespaces,
-		true,
-		why_unable,
-		is_paused,
-		has_cgroup,
-		NULL,
-		node,
+		node->server->client, &node->claims,
+		{ commit, node },     ".",
+		exclusive_namespaces, !node->has_left_the_step,
+		why_unable,           is_paused,
+		has_cgroup,           NULL,
+		on_prepared,          node,
 	};
+	struct cw_request synced = { .type = CW_REQUEST_SYNCED };
+	CW_AUTO_FREE struct cw_container_info *claimants = NULL;
 	struct cw_error error;
 
 	assert_int_equal(scenario_ledger(TWO_NODES, "reserve=2", &node->ledger, &error), 0);
 	assert_int_equal(cw_allocator_new(node->ledger, CW_ROLE_ALLOCATE, &node->allocator), 0);
-	assert_int_equal(
-		cw_emit(&config.sink, &(struct cw_request){ .type = CW_REQUEST_SYNCED }, NULL), 0);
 	node->claims = (struct cw_claims){ .data_dir = "data" };
 	assert_int_equal(cw_claims_load(&node->claims, &error), 0);
 	node->driver = cw_dra_driver_new(&config);
+	assert_int_equal(
+		cw_dra_driver_list_claimants(node->driver, &claimants, &synced.claimant_count), 0);
+	synced.claimants = claimants;
+	assert_int_equal(cw_emit(&config.sink, &synced, NULL), 0);
 	cw_dra_driver_check(node->driver);
 
 	node->fd = cw_socket_connect("plugins_registry/cpuwarden-reg.sock");
@@ -242,6 +248,31 @@ test_a_claim_has_its_cpus_through_a_reboot_and_until_its_cgroup_goes(CW_UNUSED v
 	assert_false(cw_file_exists("data/claims.json"));
 }
 
+static void test_an_agent_that_has_left_the_step_lets_its_claims_end(CW_UNUSED void **state)
+{
+	node.has_cgroup = true;
+	(void)start(&node, NULL);
+	assert_string_equal(prepare(&node, CLAIM("x", "4")), "x: ");
+	assert_int_equal(node.times_prepared, 1);
+	shut_down(&node);
+	node.has_left_the_step = true;
+	boot(&node, NULL);
+
+	/* It has no right to fetch the claim any more. The first call is never answered. */
+	call(&node, "/v1alpha1.DRAResourceHealth/NodeWatchResources");
+	call(&node, SERVICE "NodePrepareResources");
+	assert_string_equal(await_answers(&node, 1), "x: ");
+	node.has_cgroup = false;
+	call(&node, SERVICE "NodeUnprepareResources");
+	assert_string_equal(await_answers(&node, 1), "x: ");
+	assert_cpus(&node, "2-15", "");
+	call(&node, SERVICE "NodePrepareResources");
+	assert_mentions(await_answers(&node, 1), "no longer serves claims");
+	for (int i = 0; i < 2; i++)
+		cw_dra_driver_check(node.driver);
+	assert_false(cw_file_exists("plugins_registry/cpuwarden-reg.sock"));
+}
+
 static void test_a_pod_keeps_its_cpus_while_any_of_its_claims_is_prepared(CW_UNUSED void **state)
 {
 	struct cw_claim_part other;
@@ -285,7 +316,7 @@ static void test_a_refusal_says_why_and_leaves_nothing(CW_UNUSED void **state)
 	shut_down(&node);
 	boot(&node, "other");
 	assert_mentions(prepare(&node, CLAIM("x", "1")), "not among --exclusive-namespaces");
-	call(&node, "/v1alpha1.DRAResourceHealth/NodeWatchResources");
+	call(&node, SERVICE "NodeDoSomethingNew");
 	assert_string_equal(await_answers(&node, 1), "no such method");
 }
 
@@ -349,6 +380,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		node_test(test_a_claim_has_its_cpus_through_a_reboot_and_until_its_cgroup_goes),
+		node_test(test_an_agent_that_has_left_the_step_lets_its_claims_end),
 		node_test(test_a_pod_keeps_its_cpus_while_any_of_its_claims_is_prepared),
 		node_test(test_preparing_again_moves_no_container_that_has_lost_a_cpu),
 		node_test(test_a_refusal_says_why_and_leaves_nothing),

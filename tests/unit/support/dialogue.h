@@ -14,7 +14,7 @@
  *   online, unreadable            CPUS: a hotplug, with and without a topology
  *   retry                         CONTAINER, or none
  *   reserve                       CPUS: new settings
- *   synced
+ *   synced                        perhaps a container that has a claim
  *   pause, resume                 whether the targets are in force
  *   undo, undo-gone               the kernel refuses the last decision; the second with -ENODEV
  *   machine                       any of "shield", "host", "partial", "unsafe", "isolcpus" (CPU 7)
@@ -26,7 +26,8 @@
  * kind as in a scenario, and "besteffort" is a QoS too. The words after it are its flags (see
  * dialogue.c), "created=TIME", "on=CPUS" where it is found, "given=CPUS" by CRI-O, "device=NODES",
  * "cpuset=CPUS", "claim=NODE:COUNT", "late", "+NAME=AMOUNT" for a peer in its pod, and any
- * tuning option. One that is "in=CGROUP" heeds what others have chosen.
+ * tuning option. A resize may be "done" already. One that is "in=CGROUP" heeds what others have
+ * chosen.
  *
  * The outcome has each of these that applies, in this order: a refusal's reason or "fails"; the
  * answer ("owns CPUS", "shares CPUS" or "waits on CPUS"); the targets that the enforcer is sent

@@ -56,7 +56,6 @@ static void set_flag(struct cw_container_info *info, struct cw_runtime_signs *si
 		{ "platform", &signs->is_platform },
 		{ "foreign", &signs->has_foreign_cpuset },
 		{ "unlisted", &info->may_not_tune },
-		{ "crio", &info->manager_tunes },
 		{ "told", &info->manager_is_told },
 		{ "force", &info->demand.is_forced },
 	};
@@ -91,6 +90,10 @@ static void read_detail(struct run *run, char *value)
 		return;
 	if (strcmp(key, "late") == 0) {
 		run->request.is_late = true;
+	} else if (strcmp(key, "done") == 0) {
+		run->request.is_done = true;
+	} else if (strcmp(key, "crio") == 0) {
+		run->is_crios = true;
 	} else if (strcmp(key, "running") == 0) {
 		run->items[run->batch.count].has_cgroup = true;
 	} else if (strcmp(key, "busy") == 0) {
@@ -155,6 +158,9 @@ static void read_container(struct run *run, char *rest)
 	run->signs = (struct cw_runtime_signs){ 0 };
 	while (rest)
 		read_detail(run, strsep(&rest, " "));
+	if (CW_TAKE(run->is_crios, false))
+		info->managers_tuning = info->demand.tuning;
+	info->managers_tuning.values[CW_TUNABLE_IDLE_SIBLINGS] = CW_TUNING_DEFAULT;
 	cw_runtime_conclude(&run->signs, run->role, &cw_allocator_pools(run->allocator)->reserved,
 			    info);
 }
@@ -190,6 +196,15 @@ static void read_batch(struct run *run, char *rest)
 		read_item(run, item + strspn(item, " "));
 	}
 	run->request = (struct cw_request){ CW_REQUEST_BATCH, .batch = &run->batch };
+}
+
+static void read_claimant(struct run *run, char *rest)
+{
+	if (!rest)
+		return;
+	read_container(run, rest);
+	run->request = (struct cw_request){ CW_REQUEST_SYNCED, .claimants = &run->info,
+					    .claimant_count = 1 };
 }
 
 static void read_cgroup(struct run *run, char *rest)
@@ -259,7 +274,7 @@ void read_request(struct run *run, const char *action)
 		{ "online", CW_REQUEST_HOTPLUG, read_topology },
 		{ "unreadable", CW_REQUEST_HOTPLUG, read_online },
 		{ "reserve", CW_REQUEST_CONFIGURE, read_reservation },
-		{ "synced", CW_REQUEST_SYNCED, NULL },
+		{ "synced", CW_REQUEST_SYNCED, read_claimant },
 		{ "retry", CW_REQUEST_RETRY, read_cgroup },
 	};
 	char *rest = run->words;

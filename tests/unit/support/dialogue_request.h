@@ -12,6 +12,7 @@ struct run {
 	enum cw_role role;
 	struct cw_allocator *allocator;
 	struct cw_runtime_signs signs;
+	bool is_crios;
 	char names[MAX_NAMES][CW_NAME_SIZE]; /* by cgroup id */
 	struct cw_topology topology;
 	struct cw_kubelet_decisions kubelet;

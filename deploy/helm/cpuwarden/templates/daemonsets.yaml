@@ -5,6 +5,7 @@
 {{- /* Running agents would all take up an edit at once. Under a new name it rolls out. */}}
 {{- $configName := printf "%s-%s" .fullName (sha256sum $settings | trunc 10) }}
 {{- $taint := without (compact (list .taint)) "ignore" | first }}
+{{- $taintKey := and $taint .taintKey | empty | ternary (list) (list (print "--taint-key=" .taintKey)) }}
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -65,7 +66,7 @@ spec:
           command: [cpuwarden, uninstall]
           {{- $args := .extraArgs | default list }}
           {{- if $taint }}
-          {{- $args = concat (list "--node-name=$(NODE_NAME)" (print "--taint=" $taint)) $args }}
+          {{- $args = concat (list "--node-name=$(NODE_NAME)" (print "--taint=" $taint)) $taintKey $args }}
           env:
             - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
           {{- end }}
@@ -114,6 +115,13 @@ spec:
             {{- end }}
             {{- with $taint }}
             - --taint={{ . }}
+            {{- end }}
+            {{- range $taintKey }}
+            - {{ . }}
+            {{- end }}
+            {{- /* Values that are kept from an older release have no such key. */}}
+            {{- if eq (toJson .gate) "false" }}
+            - --gate=false
             {{- end }}
             {{- range .shields }}
             - --shield={{ . }}

@@ -1,3 +1,4 @@
+{{- $key := .Values.taintKey | default "cpuwarden/not-ready" }}
 {{- $policies := list }}
 {{- range include "cpuwarden.pools" . | fromJsonArray }}{{ $policies = append $policies .taint }}{{ end }}
 {{- if without (compact $policies) "ignore" }}
@@ -49,12 +50,12 @@ spec:
   validations:
     - message: an agent may change only its own node
       expression: object.metadata.name == variables.node
-    - message: an agent may change only the taint cpuwarden/not-ready:NoSchedule
+    - message: an agent may change only the taint {{ $key }}:NoSchedule
       expression: |-
         object.spec.?taints.orValue([]).filter(
-          t, t.key != "cpuwarden/not-ready" || t.effect != "NoSchedule") ==
+          t, t.key != "{{ $key }}" || t.effect != "NoSchedule") ==
         oldObject.spec.?taints.orValue([]).filter(
-          t, t.key != "cpuwarden/not-ready" || t.effect != "NoSchedule")
+          t, t.key != "{{ $key }}" || t.effect != "NoSchedule")
     - message: an agent may change nothing but its taint
       expression: |-
         ["metadata", "spec"].all(part, [variables.after, variables.before].all(

@@ -14,7 +14,7 @@
 static void test_each_container_gets_its_part_or_the_claim_is_refused(CW_UNUSED void **state)
 {
 	static const struct {
-		const char *results, *pod, *outcome, *consumers;
+		const char *results, *pod, *outcome, *consumers, *config;
 	} rows[] = {
 		{ TWO, POD("{'name':'a'}," USER("b", "")), .outcome = "[b/app 2 on 1]" },
 		{ TWO, POD("{'name':'a'}"), .outcome = "[]" },
@@ -33,10 +33,24 @@ static void test_each_container_gets_its_part_or_the_claim_is_refused(CW_UNUSED 
 		{ "{'driver':'nic','request':'nic','device':'eth1'},"
 		  "{'driver':'cpuwarden','request':'all','adminAccess':true}," TWO,
 		  POD(USER("a", "")), .outcome = "[a/app 2 on 1]" },
+		{ TWO,
+		  "{'spec':{'containers':[{'name':'a'},{'name':'b'}]},'status':{"
+		  "'extendedResourceClaimStatus':{'resourceClaimName':'c','requestMappings':["
+		  "{'containerName':'a','requestName':'gpu'},"
+		  "{'containerName':'b','requestName':'cpus'}]}}}",
+		  .outcome = "[b/app 2 on 1]" },
+		{ TWO, POD(USER("a", "")), "spec has parameters for the driver cpuwarden",
+		  .config = "{'source':'FromClaim','opaque':{'driver':'cpuwarden'}}" },
+		{ TWO, POD(USER("a", "")), "DeviceClass has parameters for the driver dra.cpu",
+		  .config = "{'source':'FromClass','opaque':{'driver':'dra.cpu'}}" },
+		{ TWO, POD(USER("a", "")), "[a/app 2 on 1]",
+		  .config = "{'opaque':{'driver':'nic'}}" },
 		{ TWO, POD(USER("a", "") "," USER("b", "")), .outcome = "a and b both use" },
 		{ TWO, "{'spec':{'containers':[" USER("a", "") "]}}", .outcome = "has not told" },
-		{ TWO, POD(USER("a", "")), "reserved for 2 consumers", CONSUMER "," CONSUMER },
-		{ TWO, POD(USER("a", "")), "other than a pod", "{'resource':'jobs','uid':'u'}" },
+		{ TWO, POD(USER("a", "")), "reserved for 2 consumers",
+		  .consumers = CONSUMER "," CONSUMER },
+		{ TWO, POD(USER("a", "")), "other than a pod",
+		  .consumers = "{'resource':'jobs','uid':'u'}" },
 		{ RESULT("cpus", "cpudevnuma000", ""), POD(""),
 		  .outcome = "DRAConsumableCapacity" },
 		{ RESULT("cpus", "cpudevnuma000", "1500m"), POD(""),
@@ -55,8 +69,8 @@ static void test_each_container_gets_its_part_or_the_claim_is_refused(CW_UNUSED 
 
 		snprintf(json, sizeof(json),
 			 "{'metadata':{'name':'c','uid':'x'},'status':{'reservedFor':[%s],"
-			 "'allocation':{'devices':{'results':[%s]}}}}",
-			 rows[i].consumers ?: CONSUMER, rows[i].results);
+			 "'allocation':{'devices':{'results':[%s],'config':[%s]}}}}",
+			 rows[i].consumers ?: CONSUMER, rows[i].results, rows[i].config ?: "");
 		claim = json_from(json);
 		count = cw_dra_claim_read(claim, pod, parts, &text);
 		for (int j = 0; j < count; j++)

@@ -1,0 +1,17 @@
+/* What `uninstall` must settle with kubelet before it puts the pods' cgroups back. */
+#pragma once
+
+#include "cgroup/trees.h"
+#include "kube/kubelet_checkpoint.h"
+
+/* Fails while a pod has a claim of ours, since kubelet could then never finish deleting it. */
+int cw_pods_check_no_claims(const struct cw_hierarchy *hierarchy, const struct cw_trees *trees,
+			    const char *data_dir, struct cw_error *error);
+
+/*
+ * For a static kubelet that has taken over. It believes that the containers which we placed are
+ * where they are, so this drops the notes by which they would be put back.
+ */
+void cw_pods_leave_to_kubelet(const struct cw_hierarchy *hierarchy, const struct cw_trees *trees,
+			      const char *runtime_state_dir,
+			      const struct cw_kubelet_checkpoint *checkpoint);

@@ -1,0 +1,119 @@
+"""No owner starts without its CPUs: while the agent is away, and after a reboot."""
+import os
+import signal
+
+import pytest
+from claims import claiming, cpus, slices, wait_for_offer
+from kubelet import CHECKPOINT
+from pods import Container, Pod, burstable, guaranteed, witness
+from warden import GATE, SETTLED, STATIC_KUBELET, held_by_systemd
+
+pytestmark = [pytest.mark.step("allocate"), pytest.mark.once]
+HELD = "waits for its exclusive CPUs, because the agent on guest is away"
+
+
+def check_it_began_on(node, agent, pod, cpu_list):
+    node.wait_running(pod)
+    assert node.seen_by(pod)["self"] == node.container(pod).allowed_cpus() == cpu_list
+    assert agent.conditions(pod)["FromStart"][0] and "PlacedLate" not in agent.reasons(pod)
+
+
+@pytest.mark.short
+def test_only_an_owner_waits_for_the_agent(node, agent):
+    agent.put_gate_in_force()
+    agent.send_away()
+    poller = witness("poller", guaranteed("2"))
+    node.create(poller)
+    node.run(Pod("fraction", [Container(resources=guaranteed("500m"))]))
+    agent.wait_for_event(poller, HELD)
+    assert not node.log(poller)
+    agent.install()
+    check_it_began_on(node, agent, poller, "4-5")
+
+
+def test_restart_is_held_when_the_agent_misses_the_runtimes_two_seconds(node, agent):
+    agent.put_gate_in_force()
+    poller = witness("poller", guaranteed("2"))
+    node.run(poller)
+    crashed, pid = node.container(poller), node.container(agent.pod, "agent").pid
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        os.kill(crashed.pid, signal.SIGKILL)
+        agent.wait_for_event(poller, HELD)
+        node.run(Pod("system", [Container(resources=guaranteed("1"))], namespace="kube-system"))
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    node.wait_for("its replacement", lambda: node.container(poller).id != crashed.id)
+    check_it_began_on(node, agent, poller, "4-5")
+
+
+def test_observer_lifts_the_gate_and_is_quiet_beside_a_kubelet_that_pins_nothing(node, agent):
+    agent.put_gate_in_force()
+    warnings = agent.warnings()
+    agent.install(step="observe")
+    assert not list(GATE.parent.glob("*"))
+    free = witness("free", guaranteed("2"))
+    node.run(free)
+    assert (node.seen_by(free)["self"], agent.warnings()) == ("0-7", warnings)
+    node.container(free).write_cpus("1")
+    agent.wait_for_event(free, "cpuset was '1'")
+    node.delete(free)
+    agent.install()
+    agent.wait_for_metric("gate_in_force", 1)
+
+
+def test_static_kubelet_takes_over_and_no_owner_moves(node, agent):
+    """Left to itself, kubelet would give the second CPU 4."""
+    first, second = witness("first", guaranteed("2")), witness("second", guaranteed("1"))
+    node.run(first)
+    node.run(second)
+    node.delete(first)
+    running = node.container(second)
+    node.wait_for("its CPUs", lambda: agent.status()["exclusive"] == "2-3,6")
+    state = agent.exec("status", "-o", "kubelet-state")
+    try:
+        node.kubelet.stop()
+        CHECKPOINT.write_text(state)
+        node.restart_kubelet(**STATIC_KUBELET)
+        agent.install(step="remove")
+        after = witness("after", guaranteed("2"))
+        node.run(after)
+        assert node.seen_by(after)["self"] == "4-5"
+        agent.wait_for_cpus("2-3", "7", "7")
+        assert (node.container(second), running.allowed_cpus()) == (running, "6")
+        for cgroup in (running.cgroup(), running.cgroup().parent):
+            assert (cgroup / "cpu.max").read_text().startswith("max")
+            assert not os.listxattr(cgroup / "cpu.max")
+        assert held_by_systemd(running.cgroup()) == "6" and not GATE.exists()
+        node.delete(second, after)
+        agent.wait_for_cpus(*SETTLED)
+    finally:
+        node.restart_kubelet(remove_checkpoint=True)
+
+
+@pytest.mark.step("rebooted")
+def test_claim_and_poller_come_back_after_a_reboot_and_can_leave_the_step(node, warden):
+    """Alone on the node, the plain pod would take CPUs that the claim needs."""
+    node.delete(*warden.pods)
+    wait_for_offer(node, 3, 4)
+    claimant = claiming(node, "claimant", burstable("100m"), cpus(3))
+    poller = witness("poller", guaranteed("2"))
+    node.run(claimant)
+    node.run(poller)
+    before = {pod: node.container(pod).id for pod in (claimant, poller)}
+    assert [node.seen_by(pod)["self"] for pod in before] == ["1-3", "4-5"]
+
+    node.lose_power()
+    node.restart_containerd()
+    node.restart_kubelet()
+    node.wait_for("both", lambda: all(node.container(pod).id != before[pod] for pod in before))
+    check_it_began_on(node, warden, claimant, "1-3")
+    check_it_began_on(node, warden, poller, "4-5")
+    assert warden.status()["gate"] == {"enabled": True, "in_force": True, "problem": None}
+
+    with pytest.raises(AssertionError, match="delete the pods with claims"):
+        warden.begin_rollout(step="remove")
+    warden.install(step="allocate")
+    assert node.container(claimant).allowed_cpus() == "1-3"
+    node.delete(claimant)
+    node.wait_for("kubelet to withdraw the offer", lambda: not slices(node))

@@ -1,0 +1,65 @@
+"""The gate's files and its program, with a stand-in for the runtime that launches it."""
+import secrets
+import socket
+import subprocess
+
+import pytest
+from agent import FAST_SWEEP, STRICT
+from machine import mount, wait_for
+from nri import Runtime
+from pod_tree import Pod
+
+pytestmark = pytest.mark.once
+NAME = "99-cpuwarden-gate"
+
+
+@pytest.fixture
+def runtime(own_agent):
+    runtime = Runtime(own_agent.home / "nri.sock")
+    yield runtime
+    runtime.close()
+
+
+def flags(agent, folder):
+    return (*STRICT, *FAST_SWEEP, "--allocator", "agent", "--gate-dir", str(folder),
+            "--nri-socket", str(agent.home / "nri.sock"))
+
+
+def test_gate_is_kept_holds_an_owner_and_is_lifted(own_agent, runtime, tmp_path):
+    agent, program = own_agent, tmp_path / "plugins" / NAME
+    agent.start(*flags(agent, program.parent))
+    assert "has not reached" in agent.status()["gate"]["problem"] and not program.parent.exists()
+    runtime.accept()
+    wait_for("the program", lambda: "itself starts" in agent.status()["gate"]["problem"])
+    program.unlink()
+    wait_for("it to be put back", lambda: program.exists() and program.stat().st_mode & 0o100)
+    assert sorted(each.name for each in program.parent.iterdir()) == [NAME, f"{NAME}.json"]
+
+    launcher = Runtime(tmp_path / "launched.sock")
+    with socket.socket(socket.AF_UNIX) as end:
+        end.connect(str(tmp_path / "launched.sock"))
+        gate = subprocess.Popen([program], env={"NRI_PLUGIN_SOCKET": str(end.fileno())},
+                                pass_fds=[end.fileno()])
+    launcher.accept()
+    runtime.restart()
+    runtime.ask("Synchronize", pod := Pod(agent, "g"), "")
+    wait_for("it to be in force", lambda: agent.gauge("gate_in_force") == 1)
+
+    def is_held(**details):
+        cgroup = f"/{pod.cgroup.relative_to(mount())}/{secrets.token_hex(32)}"
+        return b"waits for its" in launcher.ask("CreateContainer", pod, cgroup, **details)
+
+    agent.stop()
+    assert is_held(milli=2000) and not is_held(milli=2000, cpus="2-3") and not is_held(milli=500)
+    agent.start(*flags(agent, program.parent), "--gate=false")
+    assert not is_held(milli=2000) and not list(program.parent.iterdir())
+    launcher.close()
+    assert gate.wait(30) == 0
+
+
+def test_status_says_where_it_cannot_be_installed(own_agent, runtime):
+    own_agent.start(*flags(own_agent, "/proc/plugins"))
+    runtime.accept()
+    own_agent.wait_for_log("cannot install the gate")
+    assert "The gate is not in force: cannot make /proc/plugins" in own_agent.cli("status").stdout
+    assert (own_agent.gauge("gate_enabled"), own_agent.gauge("gate_in_force")) == (1, 0)
