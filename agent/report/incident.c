@@ -240,6 +240,14 @@ bool cw_event_concerns(const json_t *event, const char *name)
 	return cw_identity_answers_to(&container, name) || cw_identity_answers_to(&victim, name);
 }
 
+static bool is_of_node(const char *name)
+{
+	for (enum cw_kind kind = 0; kind < CW_KIND_COUNT; kind++)
+		if (strcmp(name, cw_kind_name(kind)) == 0)
+			return cw_kinds[kind].is_nodes;
+	return false;
+}
+
 const char *cw_event_line(const json_t *event, char *text, size_t size)
 {
 	const char *kind = cw_json_text(event, "kind");
@@ -251,7 +259,7 @@ const char *cw_event_line(const json_t *event, char *text, size_t size)
 	if (json_is_object(subject))
 		snprintf(name, sizeof(name), "%s/%s/%s", cw_json_text(subject, "namespace"),
 			 cw_json_text(subject, "pod"), cw_json_text(subject, "name"));
-	else if (strcmp(kind, cw_kind_name(CW_KIND_BAD_SETTINGS)) == 0)
+	else if (is_of_node(kind))
 		(void)cw_text_copy(name, sizeof(name), "this node");
 	snprintf(line, sizeof(line), "%s: %s: %s", kind, name, cw_json_text(event, "message"));
 	return cw_text_escape(text, size, line);

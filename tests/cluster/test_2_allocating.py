@@ -209,7 +209,7 @@ def holding_cpus(cpus):
 
 @pytest.mark.once
 def test_what_does_not_fit_waits_and_gets_its_cpus_once_they_are_free(node, agent):
-    grower, misfit = exclusive("grower", "1"), witness("misfit", guaranteed("2"))
+    grower, misfit = exclusive("grower", "1"), witness("misfit", guaranteed("1"))
     node.run(grower)
     with holding_cpus("5-7"):
         node.create(misfit)
@@ -223,7 +223,9 @@ def test_what_does_not_fit_waits_and_gets_its_cpus_once_they_are_free(node, agen
                             'container="main",type="Placed"}') == 0
         assert (node.log(misfit), shown_cpus(node, grower)) == ("", "1")
     node.wait_for("the growth", lambda: shown_cpus(node, grower) == "2")
-    assert {node.seen_by(misfit)["self"], node.container(grower).allowed_cpus()} == {"4-5", "6-7"}
+    assert (node.seen_by(misfit)["self"], node.container(grower).allowed_cpus()) in (
+        ("6", "4-5"), ("5", "4,6"))
+    node.wait_running(misfit)
     assert agent.conditions(misfit)["FromStart"][0] and agent.conditions(grower)["Placed"][0]
 
 

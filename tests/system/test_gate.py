@@ -40,7 +40,7 @@ def test_gate_is_kept_holds_an_owner_and_is_lifted(own_agent, runtime, tmp_path)
         end.connect(str(tmp_path / "launched.sock"))
         gate = subprocess.Popen([program], env={"NRI_PLUGIN_SOCKET": str(end.fileno())},
                                 pass_fds=[end.fileno()])
-    launcher.accept()
+    launcher.accept(synchronize=False)
     runtime.restart()
     runtime.ask("Synchronize", pod := Pod(agent, "g"), "")
     wait_for("it to be in force", lambda: agent.gauge("gate_in_force") == 1)

@@ -78,7 +78,7 @@ kernel_package() {
 guest_packages=(
 	libbpf1 libhwloc15 libcgroup2 libjansson4 libyaml-0-2 libsystemd0 liburing2
 	libevent-2.1-7 libevent-core-2.1-7 libevent-extra-2.1-7 libevent-pthreads-2.1-7
-	libevent-openssl-2.1-7 libssl3 libprotobuf-c1 zlib1g
+	libevent-openssl-2.1-7 libssl3 libprotobuf-c1 zlib1g libhttp-parser2.9
 	bpftool python3 python3-pytest curl jq util-linux mount procps kmod busybox-static
 )
 

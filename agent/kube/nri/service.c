@@ -159,8 +159,11 @@ static int deliver(const struct cw_nri_service *service, const struct subscripti
 	CW_AUTO(cw_nri_reply_clear) struct cw_nri_reply reply = { 0 };
 	struct cw_nri_resources wanted = cw_nri_view_resources(request->wanted);
 
-	/* The Synchronize that is still to come will tell the outcome. */
-	if (!service->synchronized)
+	/*
+	 * The Synchronize that is still to come will tell the outcome. A plugin that has no use for
+	 * one must not wait for it, since containerd 1.7 sends none to a plugin that it launches.
+	 */
+	if (!service->synchronized && service->handlers->synchronize)
 		return 0;
 	if (cw_nri_view_pod(request->pod, &pod) < 0 ||
 	    cw_nri_view_container(request->container, &pod, &container) < 0)
