@@ -137,7 +137,8 @@ static int uninstall(const struct cw_node_settings *settings, struct cw_restorat
 {
 	const struct cw_trees *trees = &settings->trees;
 	CW_AUTO_CLOSE int state_fd = cw_state_dir_lock(settings->state_dir, error);
-	const char *gate_dir = cw_node_settings_gate_dir(settings);
+	const struct cw_gate_site gate = { cw_node_settings_gate_dir(settings), settings->state_dir,
+					   settings->data_dir };
 	CW_AUTO_CLOSE int maps_fd = -1;
 	int r;
 
@@ -148,11 +149,12 @@ static int uninstall(const struct cw_node_settings *settings, struct cw_restorat
 	if (maps_fd < 0 && maps_fd != -ENOENT)
 		return maps_fd;
 	r = cw_control_check_path(settings->socket, error);
+	/* The agent has gone already, so this comes before all that can be refused. */
+	if (r == 0)
+		r = cw_gate_remove(&gate, error);
 	if (r == 0)
 		r = cw_pods_check_no_claims(restoration->hierarchy, trees, settings->data_dir,
 					    error);
-	if (r == 0 && gate_dir)
-		r = cw_gate_remove(gate_dir, settings->state_dir, error);
 	if (r < 0)
 		return r;
 	r = undo_run_tree(restoration, trees->run_base, error);

@@ -15,7 +15,8 @@ bool cw_cluster_wants_gate(const struct cw_cluster *cluster)
 	       cw_cluster_needs_nri(cluster);
 }
 
-static int install(struct cw_cluster *cluster, const char *directory, struct cw_error *error)
+static int install(struct cw_cluster *cluster, const struct cw_gate_site *site,
+		   struct cw_error *error)
 {
 	const struct cw_node_settings *settings = cluster->daemon->settings;
 	json_auto_t *rules = cw_gate_rules_encode(&(struct cw_gate_rules){
@@ -28,30 +29,32 @@ static int install(struct cw_cluster *cluster, const char *directory, struct cw_
 		.exclusive_selector = settings->exclusive_selector_text,
 		.claims = &cluster->claims,
 	});
-	bool is_installed = cw_gate_is_installed(directory, settings->state_dir);
+	struct cw_gate_keeper *gate = &cluster->gate;
 	int r;
 
+	gate->has_rules = cw_gate_has_rules(site);
 	/* An agent that has never reached NRI could not let a container through. */
-	if (!is_installed && !cw_nri_plugin_is_connected(cluster->nri))
+	if (!gate->has_rules && !cw_nri_plugin_is_connected(cluster->nri))
 		return 0;
-	r = cw_gate_install_rules(directory, rules, error);
-	if (r == 0 && !(cluster->gate.has_program && cw_gate_has_program(directory)))
-		r = cw_gate_install_program(directory, error);
-	cluster->gate.has_program = r == 0;
+	if (!cw_daemon_may_write(cluster->daemon))
+		return 0;
+	r = cw_gate_install_rules(site, rules, error);
+	gate->has_rules |= r == 0;
+	if (r == 0 && !(gate->has_program && cw_gate_has_program(site)))
+		r = cw_gate_install_program(site, error);
+	gate->has_program = r == 0;
 	return r;
 }
 
 void cw_cluster_keep_gate(struct cw_cluster *cluster)
 {
 	const struct cw_node_settings *settings = cluster->daemon->settings;
-	const char *directory = cw_node_settings_gate_dir(settings);
+	const struct cw_gate_site site = { cw_node_settings_gate_dir(settings), settings->state_dir,
+					   settings->data_dir };
 	bool is_wanted = cw_cluster_wants_gate(cluster);
 	struct cw_error error;
-	int r = 0;
+	int r = is_wanted ? install(cluster, &site, &error) : cw_gate_remove(&site, &error);
 
-	if (directory)
-		r = is_wanted ? install(cluster, directory, &error)
-			      : cw_gate_remove(directory, settings->state_dir, &error);
 	if (r < 0 && strcmp(error.message, cluster->gate.failure.message) != 0)
 		cw_log_warning("cannot %s the gate: %s; will keep trying",
 			       is_wanted ? "install" : "lift", error.message);
@@ -79,10 +82,12 @@ struct cw_error cw_cluster_gate_problem(const struct cw_cluster *cluster)
 
 	if (*gate->failure.message)
 		cw_error_format(&problem,
-				"%.500s; give the runtime a plugin_path that can be written, and "
-				"name it with --gate-dir",
+				"%.500s; give the runtime another plugin_path, and name "
+				"that with --gate-dir",
 				gate->failure.message);
-	else if (!gate->has_program || !gate->connection)
+	else if (!gate->has_rules && !cw_daemon_may_write(cluster->daemon))
+		cw_error_format(&problem, "a paused agent does not install it");
+	else if (!gate->has_rules || !gate->connection)
 		cw_error_format(&problem, "the agent has not reached the runtime's NRI");
 	else if (!cw_gate_is_running(gate->pid))
 		cw_error_format(&problem,

@@ -9,6 +9,7 @@
 struct cw_cluster;
 
 struct cw_gate_keeper {
+	bool has_rules;
 	bool has_program;    /* this agent has brought it up to date */
 	uint64_t connection; /* to NRI, after which its process was looked for */
 	pid_t pid;           /* 0 if it was not found */

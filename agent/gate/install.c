@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include "base/file.h"
 #include "base/host.h"
@@ -12,6 +13,8 @@
 #include "kernel/process.h"
 
 #define RULES_NAME CW_GATE_NAME CW_GATE_RULES_SUFFIX
+#define RECORD_NAME "gate.json"
+#define RECORD_VERSION 1
 #define SOURCE_NAME "cpuwarden-gate"
 #define PROGRAM_LIMIT (32 * 1024 * 1024)
 #define PROGRAM_MODE 0700
@@ -76,70 +79,105 @@ static int fail_to_write(int code, const char *directory, const char *name, stru
 	return cw_fail(error, code, "cannot write %s/%s: %s", directory, name, strerror(-code));
 }
 
-int cw_gate_install_program(const char *directory, struct cw_error *error)
+int cw_gate_install_program(const struct cw_gate_site *site, struct cw_error *error)
 {
 	CW_AUTO_FREE char *program = NULL;
 	size_t size = 0;
 	int r = read_program(&program, &size, error);
-	CW_AUTO_CLOSE int fd = r < 0 ? r : make_directory(directory, error);
+	CW_AUTO_CLOSE int fd = r < 0 ? r : make_directory(site->directory, error);
+	struct statvfs mount;
 
 	if (fd < 0)
 		return fd;
+	/* Early releases of containerd 1.7 do not start if they cannot launch a plugin. */
+	if (fstatvfs(fd, &mount) == 0 && (mount.f_flag & ST_NOEXEC)) {
+		(void)unlinkat(fd, CW_GATE_NAME, 0);
+		return cw_fail(error, -EACCES, "%s is mounted noexec", site->directory);
+	}
 	r = keep_file(fd, CW_GATE_NAME, program, size) ?: make_executable(fd);
-	return r < 0 ? fail_to_write(r, directory, CW_GATE_NAME, error) : 0;
+	return r < 0 ? fail_to_write(r, site->directory, CW_GATE_NAME, error) : 0;
 }
 
-int cw_gate_install_rules(const char *directory, const json_t *rules, struct cw_error *error)
+/* A text from one of our files, which is empty if that cannot be read. */
+static struct cw_error read_text(const char *directory, const char *name, int version,
+				 const char *key)
 {
-	CW_AUTO_FREE char *text = cw_store_encode(rules);
-	CW_AUTO_CLOSE int fd = make_directory(directory, error);
-	int r;
+	json_auto_t *object = NULL;
+	struct cw_error text;
 
-	if (fd < 0)
-		return fd;
-	if (!text || strlen(text) > CW_GATE_RULES_LIMIT)
-		return cw_fail(error, -EINVAL, "its rules are not UTF-8, or are over 1 MiB");
-	r = keep_file(fd, RULES_NAME, text, strlen(text));
-	return r < 0 ? fail_to_write(r, directory, RULES_NAME, error) : 0;
+	(void)cw_store_read(directory, name, version, &object, &text);
+	cw_error_format(&text, "%s", cw_json_text(object, key));
+	return text;
 }
 
-/* Returns the agent that has written the rules, which is empty if none can be read. */
-static struct cw_error read_author(int dir_fd)
+static struct cw_error read_author(const char *directory)
 {
-	json_auto_t *rules = NULL;
+	return read_text(CW_HOST_PATH(directory), RULES_NAME, CW_GATE_RULES_VERSION, "agent");
+}
+
+static struct cw_error read_record(const struct cw_gate_site *site)
+{
+	return read_text(site->data_dir, RECORD_NAME, RECORD_VERSION, "directory");
+}
+
+static int remove_from(const char *directory, const char *agent, struct cw_error *error)
+{
 	struct cw_error author;
 
-	(void)cw_store_read_at(dir_fd, RULES_NAME, CW_GATE_RULES_VERSION, &rules, NULL, &author);
-	cw_error_format(&author, "%s", cw_json_text(rules, "agent"));
-	return author;
-}
-
-bool cw_gate_is_installed(const char *directory, const char *agent)
-{
-	CW_AUTO_CLOSE int fd = open_directory(directory);
-
-	return fd >= 0 && strcmp(read_author(fd).message, agent) == 0;
-}
-
-bool cw_gate_has_program(const char *directory)
-{
-	CW_AUTO_CLOSE int fd = open_directory(directory);
-
-	return fd >= 0 && faccessat(fd, CW_GATE_NAME, X_OK, 0) == 0;
-}
-
-int cw_gate_remove(const char *directory, const char *agent, struct cw_error *error)
-{
-	CW_AUTO_CLOSE int fd = open_directory(directory);
-	struct cw_error author;
-
-	if (fd < 0)
+	if (!directory || !*directory)
 		return 0;
-	author = read_author(fd);
+	author = read_author(directory);
 	if (*author.message && strcmp(author.message, agent) != 0)
 		return 0;
 	return cw_store_remove(CW_HOST_PATH(directory), RULES_NAME, error)
 		       ?: cw_store_remove(CW_HOST_PATH(directory), CW_GATE_NAME, error);
+}
+
+/* A gate that nobody finds again would hold owners for ever. */
+static int keep_record(const struct cw_gate_site *site, struct cw_error *error)
+{
+	const struct cw_error earlier = read_record(site);
+	json_auto_t *record = NULL;
+
+	if (strcmp(earlier.message, site->directory) == 0)
+		return 0;
+	record = json_pack("{si ss}", "version", RECORD_VERSION, "directory", site->directory);
+	return remove_from(earlier.message, site->agent, error)
+		       ?: cw_store_write(site->data_dir, RECORD_NAME, record, error);
+}
+
+int cw_gate_install_rules(const struct cw_gate_site *site, const json_t *rules,
+			  struct cw_error *error)
+{
+	CW_AUTO_FREE char *text = cw_store_encode(rules);
+	CW_AUTO_CLOSE int fd = make_directory(site->directory, error);
+	int r = fd < 0 ? fd : keep_record(site, error);
+
+	if (r < 0)
+		return r;
+	if (!text || strlen(text) > CW_GATE_RULES_LIMIT)
+		return cw_fail(error, -EINVAL, "its rules are not UTF-8, or are over 1 MiB");
+	r = keep_file(fd, RULES_NAME, text, strlen(text));
+	return r < 0 ? fail_to_write(r, site->directory, RULES_NAME, error) : 0;
+}
+
+bool cw_gate_has_rules(const struct cw_gate_site *site)
+{
+	return strcmp(read_author(site->directory).message, site->agent) == 0;
+}
+
+bool cw_gate_has_program(const struct cw_gate_site *site)
+{
+	CW_AUTO_CLOSE int fd = open_directory(site->directory);
+
+	return fd >= 0 && faccessat(fd, CW_GATE_NAME, X_OK, 0) == 0;
+}
+
+int cw_gate_remove(const struct cw_gate_site *site, struct cw_error *error)
+{
+	return remove_from(site->directory, site->agent, error)
+		       ?: remove_from(read_record(site).message, site->agent, error)
+		       ?: cw_store_remove(site->data_dir, RECORD_NAME, error);
 }
 
 bool cw_gate_is_running(pid_t pid)

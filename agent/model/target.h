@@ -46,7 +46,6 @@ struct cw_target {
 	bool uses_shared;
 	bool uses_reserved;
 	bool uses_mixed;
-	enum cw_partition partition; /* of the CPUs that it owns */
 	bool is_starting; /* its runtime may yet write an older cpuset, which is no drift */
 	bool is_advisory; /* nobody gives it these CPUs, so only a change of its cpuset is drift */
 	bool may_lag;     /* its manager gives it these CPUs, and may take a period to do so */
@@ -60,6 +59,7 @@ struct cw_target {
 	bool has_subgroup;     /* if it has a CW_SUBGROUP, that one's does too */
 	enum cw_quota_target quota;
 
+	enum cw_partition partition; /* of the CPUs that it owns */
 	enum cw_original_cpuset original;
 };
 

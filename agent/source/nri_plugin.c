@@ -278,7 +278,8 @@ static void start_container(void *context, const struct cw_nri_container *contai
 		return;
 	if (r == -CW_EPOSTPONED)
 		cw_nri_postpone(plugin->nri);
-	else if (r < 0 && must_refuse(plugin, &answer) && may_place(plugin))
+	else if (r < 0 && (answer.exclusive || answer.waiting) && must_refuse(plugin, &answer) &&
+		 may_place(plugin))
 		cw_nri_reply_refuse(reply, "cpuwarden: %s", answer.refusal.error.message);
 }
 

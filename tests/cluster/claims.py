@@ -17,8 +17,9 @@ def cpus(count: int, name: str = "cpus") -> object:
 
 def claiming(node: KubeletNode, name: str, resources: Resources, *requests: object,
              **more: object) -> Pod:
+    devices: dict[str, object] = {"requests": requests, **more}
     assert node.api.create(f"{API}/namespaces/default/resourceclaimtemplates", {
-        "metadata": {"name": name}, "spec": {"spec": {"devices": {"requests": requests, **more}}}})
+        "metadata": {"name": name}, "spec": {"spec": {"devices": devices}}})
     return witness(name, {**resources, "claims": [{"name": "own"}]},
                    resourceClaims=[{"name": "own", "resourceClaimTemplateName": name}])
 

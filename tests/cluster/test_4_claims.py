@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from claims import API, NUMA_NODE, claiming, cpus, slices, wait_for_offer
+from containerd import BUNDLES
 from control_plane import kubectl
 from devices import GPU_RESOURCE, NIC_DRIVER, gpu_plugin, nic_driver
 from pods import Container, burstable, guaranteed, witness
@@ -99,8 +100,8 @@ def test_pods_wait_for_the_agent_and_live_through_restarts(node, agent):
     node.run(db)
     assert node.seen_by(db)["self"] == "4-5"
     assert "CPUWARDEN_CPUS=4-5\0" in Path(f"/proc/{node.container(db).pid}/environ").read_text()
-    assert re.search("DRA_CPUSET_[-0-9a-f]{36}=4-5\0",
-                     Path(f"/proc/{node.container(db).pid}/environ").read_text())
+    assert re.search('"DRA_CPUSET_[-0-9a-f]{36}=4-5"',
+                     (BUNDLES / node.container(db).id / "config.json").read_text())
     assert node.container(db, "sidecar").allowed_cpus() == "1,6-7"
     agent.wait_for_event(db, "container main: has exclusive CPUs 4-5")
 

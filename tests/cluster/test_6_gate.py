@@ -75,19 +75,21 @@ def test_static_kubelet_takes_over_and_no_owner_moves(node, agent):
         node.kubelet.stop()
         CHECKPOINT.write_text(state)
         node.restart_kubelet(**STATIC_KUBELET)
-        agent.install(step="remove")
+        agent.install(step="follow-kubelet")
         after = witness("after", guaranteed("2"))
         node.run(after)
         assert node.seen_by(after)["self"] == "4-5"
         agent.wait_for_cpus("2-3", "7", "7")
+        agent.install(step="remove")
+        assert agent.cpus() == ("2-3", "7", "7")
         assert (node.container(second), running.allowed_cpus()) == (running, "6")
         for cgroup in (running.cgroup(), running.cgroup().parent):
             assert (cgroup / "cpu.max").read_text().startswith("max")
             assert not os.listxattr(cgroup / "cpu.max")
         assert held_by_systemd(running.cgroup()) == "6" and not GATE.exists()
-        node.delete(second, after)
-        agent.wait_for_cpus(*SETTLED)
     finally:
+        node.delete(*(each for each in node.pods if each not in agent.pods))
+        agent.wait_for_cpus(*SETTLED)
         node.restart_kubelet(remove_checkpoint=True)
 
 

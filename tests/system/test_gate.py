@@ -1,4 +1,5 @@
 """The gate's files and its program, with a stand-in for the runtime that launches it."""
+import re
 import secrets
 import socket
 import subprocess
@@ -57,9 +58,23 @@ def test_gate_is_kept_holds_an_owner_and_is_lifted(own_agent, runtime, tmp_path)
     assert gate.wait(30) == 0
 
 
-def test_status_says_where_it_cannot_be_installed(own_agent, runtime):
-    own_agent.start(*flags(own_agent, "/proc/plugins"))
+def test_uninstall_finds_the_gate_without_being_told_where(own_agent, runtime, tmp_path):
+    own_agent.start(*flags(own_agent, tmp_path))
     runtime.accept()
-    own_agent.wait_for_log("cannot install the gate")
-    assert "The gate is not in force: cannot make /proc/plugins" in own_agent.cli("status").stdout
-    assert (own_agent.gauge("gate_enabled"), own_agent.gauge("gate_in_force")) == (1, 0)
+    wait_for("the program", (tmp_path / NAME).exists)
+    own_agent.stop()
+    assert own_agent.cli("uninstall").returncode == 0 and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("option, cause", [("ro", "Read-only"), ("noexec", "mounted noexec")])
+def test_status_says_where_it_cannot_be_installed(own_agent, runtime, tmp_path, option, cause):
+    subprocess.run(["mount", "-t", "tmpfs", "-o", option, "plugins", tmp_path], check=True)
+    try:
+        own_agent.start(*flags(own_agent, tmp_path))
+        runtime.accept()
+        own_agent.wait_for_log("cannot install the gate")
+        assert re.search(f"The gate is not in force: .*{cause}", own_agent.cli("status").stdout)
+        assert (own_agent.gauge("gate_enabled"), own_agent.gauge("gate_in_force")) == (1, 0)
+        assert not (tmp_path / NAME).exists()
+    finally:
+        subprocess.run(["umount", "--lazy", tmp_path], check=True)

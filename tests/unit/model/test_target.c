@@ -47,6 +47,8 @@ static void every_field_of_a_target_counts(CW_UNUSED void **state)
 		{ .uses_shared = true },
 		{ .uses_reserved = true },
 		{ .is_starting = true },
+		{ .is_advisory = true },
+		{ .may_lag = true },
 		{ .original = CW_ORIGINAL_FOUND },
 		{ .original = CW_ORIGINAL_EMPTY },
 		{ .quota = CW_QUOTA_LIFT },
