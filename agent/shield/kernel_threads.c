@@ -1,8 +1,11 @@
 #include "shield/kernel_threads.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 #include "base/json.h"
+#include "cgroup/cgroup.h"
+#include "kernel/choices.h"
 #include "kernel/process.h"
 
 /* Each new kernel thread would inherit its narrow affinity, and be on no record. */
@@ -13,22 +16,58 @@ struct search {
 	struct cw_error *error;
 };
 
+/* Whether it has just what partitions and isolcpus= have left of those CPUs. */
+static bool has_rest_of(const struct cw_shield_pass *pass, const struct cw_cpuset *affinity,
+			const struct cw_cpuset *cpus)
+{
+	struct cw_cpuset rest = cw_cpuset_and(cpus, &pass->all);
+
+	rest = cw_cpuset_minus(&rest, &pass->isolated);
+	return cw_cpuset_equal(affinity, &rest);
+}
+
+/* A thread serves the machine or one NUMA node. It is to get what is away of either at present. */
+static struct cw_cpuset natural_affinity(const struct cw_shield_pass *pass,
+					 const struct cw_cpuset *affinity)
+{
+	struct cw_cpuset cpus, nodes = { 0 };
+
+	memset(&cpus, 0xff, sizeof(cpus));
+	if (cw_cpuset_is_subset(&pass->all, affinity))
+		return cpus;
+	if (has_rest_of(pass, affinity, &cpus))
+		return cw_cpuset_minus(&cpus, &pass->isolated);
+	(void)cw_cgroup_read_cpus_at(AT_FDCWD, "/sys/devices/system/node/has_cpu", &nodes);
+	cw_cpuset_foreach(id, &nodes) {
+		struct cw_cpuset node = { 0 };
+
+		cw_cpuset_add(&node, id);
+		cpus = cw_kernel_cpus_of_nodes(&node);
+		if (has_rest_of(pass, affinity, &cpus))
+			return cw_cpuset_minus(&cpus, &pass->isolated);
+	}
+	return *affinity;
+}
+
 static int add(struct cw_shield_pass *pass, const char *path, struct cw_error *error)
 {
 	int r = cw_shield_pass_add(pass, path, CW_MASK_THREAD, CW_SETTING_NO_PARENT, error);
 	struct cw_shield_setting *setting;
-	struct cw_cpuset visible;
+	struct cw_cpuset natural, visible;
 
 	if (r < 0)
 		return cw_is_shortage(r) ? r : 0;
 	setting = &pass->settings[r];
-	/* One that could run anywhere is also to get the CPUs that are away at present. */
-	if (cw_cpuset_is_subset(&pass->online, &setting->original.cpus)) {
-		memset(&setting->original.cpus, 0xff, sizeof(setting->original.cpus));
-		setting->wanted.cpus = cw_cpuset_minus(&setting->original.cpus, &pass->exclusive);
+	natural = natural_affinity(pass, &setting->found.cpus);
+	if (cw_cpuset_equal(&setting->original.cpus, &setting->found.cpus) &&
+	    !cw_cpuset_equal(&natural, &setting->found.cpus)) {
+		visible = cw_cpuset_minus(&natural, &pass->exclusive);
+		setting->original.cpus = natural;
+		if (cw_cpuset_overlaps(&visible, &pass->online))
+			setting->wanted.cpus = visible;
 	}
 	visible = cw_cpuset_and(&setting->wanted.cpus, &pass->online);
-	if (cw_cpuset_equal(&visible, &setting->found.cpus))
+	if (cw_cpuset_equal(&visible, &setting->found.cpus) && !cw_shield_pass_lifts(pass))
 		setting->found = setting->wanted;
 	return 0;
 }
@@ -58,11 +97,8 @@ static int add_if_new(const struct cw_thread *thread, void *context)
 	return add(search->pass, key.text, search->error);
 }
 
-int cw_shield_kernel_threads(struct cw_shield_pass *pass, struct cw_error *error)
+static int add_recorded(struct cw_shield_pass *pass, struct cw_error *error)
 {
-	const struct cw_thread_visitor visitor = { .found = add_if_new,
-						   .is_shallow = true,
-						   .context = &(struct search){ pass, error } };
 	const json_t *entry;
 	const char *path;
 	int r = 0;
@@ -71,8 +107,29 @@ int cw_shield_kernel_threads(struct cw_shield_pass *pass, struct cw_error *error
 	pass->online = cw_cpuset_and(&pass->online, &pass->all);
 	json_object_foreach(cw_json_at(pass->record.content, "masks"), path, entry)
 		r = r ?: add(pass, path, error);
-	r = r ?: cw_threads_walk(pass->site->hierarchy, "/", &visitor);
+	return r;
+}
+
+int cw_shield_kernel_threads(struct cw_shield_pass *pass, struct cw_error *error)
+{
+	const struct cw_thread_visitor visitor = { .found = add_if_new,
+						   .is_shallow = true,
+						   .context = &(struct search){ pass, error } };
+	struct cw_cpuset hidden = cw_cpuset_minus(&pass->online, &pass->all);
+	bool lifts = cw_shield_pass_lifts(pass);
+	int r;
+
+	/* A partition's CPUs cannot be given back until it ends, so the record outlasts it. */
+	pass->exclusive = cw_cpuset_or(&pass->exclusive, &hidden);
+	r = add_recorded(pass, error);
+	if (r == 0 && !lifts)
+		r = cw_threads_walk(pass->site->hierarchy, "/", &visitor);
 	if (r < 0)
 		return cw_fail(error, r, "cannot list the kernel's threads: %s", strerror(-r));
 	return pass->count || pass->record.content ? cw_shield_pass_carry_out(pass, error) : 0;
+}
+
+int cw_shield_release_kernel_threads(struct cw_shield_pass *pass, struct cw_error *error)
+{
+	return add_recorded(pass, error) ?: cw_shield_pass_carry_out(pass, error);
 }

@@ -58,8 +58,9 @@ int cw_shield_apply(const struct cw_shield_site *site, enum cw_shield shield,
 	return r;
 }
 
-int cw_shield_apply_to_kernel(const struct cw_shield_site *site, const struct cw_cpuset *exclusive,
-			      struct cw_error *error)
+static int run_on_kernel(const struct cw_shield_site *site, const struct cw_cpuset *exclusive,
+			 int (*apply)(struct cw_shield_pass *, struct cw_error *),
+			 struct cw_error *error)
 {
 	CW_AUTO(cw_shield_pass_clear)
 	struct cw_shield_pass pass = {
@@ -67,10 +68,16 @@ int cw_shield_apply_to_kernel(const struct cw_shield_site *site, const struct cw
 		.record = { .site = site, .name = "threads" },
 		.exclusive = *exclusive,
 	};
-	int r = run(&pass, cw_shield_kernel_threads, error);
+	int r = run(&pass, apply, error);
 
 	cw_shield_faults_clear(&pass.result.names);
 	return r;
+}
+
+int cw_shield_apply_to_kernel(const struct cw_shield_site *site, const struct cw_cpuset *exclusive,
+			      struct cw_error *error)
+{
+	return run_on_kernel(site, exclusive, cw_shield_kernel_threads, error);
 }
 
 int cw_cpu_setting_apply(const struct cw_shield_site *site, enum cw_cpu_setting setting,
@@ -112,5 +119,7 @@ int cw_shield_lift_all(const struct cw_shield_site *site, unsigned int *changed,
 		*changed += result.changed;
 		cw_shield_faults_clear(&result.names);
 	}
-	return r ?: cw_shield_apply_to_kernel(site, &(struct cw_cpuset){ 0 }, error);
+	return r
+		       ?: run_on_kernel(site, &(struct cw_cpuset){ 0 },
+					cw_shield_release_kernel_threads, error);
 }

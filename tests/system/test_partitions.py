@@ -8,7 +8,7 @@ from pathlib import Path
 import invariants
 import pytest
 from agent import FAST_SWEEP, NO_SWEEP, RESERVED, start_workload
-from host_settings import WORKQUEUES, host_settings, partitions
+from host_settings import WORKQUEUES, host_settings, kernel_threads, partitions
 from intruders import Hog, events, frozen, traced, wait_for_event
 from machine import (WORKLOAD, allowed, cpus, make_cgroup, mount, move, quota, read, remove_cgroup,
                      threads, wait_for)
@@ -332,3 +332,22 @@ def test_mixed_cpus_and_idle_siblings_are_left_to_the_host_shield(service, own_a
     assert "a container with mixed CPUs can be none" in refusal.stderr
     agent.end_workloads()
     wait_for("all CPUs back", lambda: is_on(service.pid, "0-7"))
+
+
+def test_kernel_threads_regain_cpus_of_a_partition_that_outlasts_the_shield(service, own_agent):
+    before = kernel_threads()
+    make_partition_as_crio_does(service.cgroup, "5")
+    agent = own_agent.start(*RESERVED, *FAST_SWEEP, "--allocator", "agent", "--nri-socket", "",
+                            "--shield", "host")
+    feed = start_workload(WORKLOAD, "sleep")
+    cgroup = make_cgroup(mount() / "host.slice/feed")
+    try:
+        move(feed.pid, cgroup)
+        assert agent.cli("pin", "cgroup/host.slice/feed", "--cpuset", "2").returncode == 0
+        wait_for("the shield", lambda: 2 not in cpus(kernel_threads()["oom_reaper"]))
+        assert agent.cli("unpin", "cgroup/host.slice/feed").returncode == 0
+        wait_for("its end", lambda: 2 in cpus(kernel_threads()["oom_reaper"]))
+    finally:
+        feed.kill()
+        (service.cgroup / "cpuset.cpus.partition").write_text("member")
+    wait_for("the partition's CPU", lambda: kernel_threads() == before)

@@ -178,7 +178,7 @@ def test_host_shield_passes_over_a_sandbox_at_the_root(no_shared_agent, own_agen
     try:
         (sandbox / "cpuset.cpus").write_text("2-3")
         agent = own_agent.start(*ALLOCATE, "--shield", "host")
-        agent.run("--cpus", "2")
+        agent.run("--cpuset", "2-3", "--force")
         assert (allowed(1), read(sandbox / "cpuset.cpus")) == ("0-1,4-7", "2-3")
     finally:
         own_agent.stop()
