@@ -160,6 +160,16 @@ def test_podman_starts_a_container_on_its_cpus_and_also_without_the_agent(engine
 
 @pytest.mark.slow
 @with_engines(("podman", "systemd"))
+def test_a_label_on_a_pod_that_has_no_cgroup_is_refused_with_the_cure(engine):
+    start_agent()
+    engine("pod", "create", "--infra=false", "--name=shop", "--label=cpuwarden.cpuset=4-5")
+    engine.start("first", "--pod", "shop", "--network=none")
+    [refusal] = wait_for("the refusal", lambda: events("refusal"))
+    assert "put the label on each of its containers" in str(refusal) and not pins()
+
+
+@pytest.mark.slow
+@with_engines(("podman", "systemd"))
 def test_systemd_is_not_called_while_a_runtime_is_at_work(engine):
     start_agent("--cpu-manager-reconcile-period 1s")
     engine("create", "--network=none", "--stop-signal=KILL", "--name=db",

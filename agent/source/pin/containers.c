@@ -209,8 +209,11 @@ static bool may_concern_pod(const struct cw_containers *containers)
 		if (!json_object_get(containers->by_name,
 				     cw_pin_workload_name(&call->found.workload)))
 			return true;
+	/* Nothing in a new container shows that it is in a pod that has no cgroup. */
 	json_object_foreach(containers->cgroups, id, cgroup)
-		if (cw_container_cgroup_is_pods(cw_json_text(cgroup, "path")))
+		if (cw_container_cgroup_is_pods(cw_json_text(cgroup, "path")) ||
+		    (containers->pins->config.reads_labels &&
+		     !json_object_get(containers->known, id)))
 			return true;
 	return false;
 }

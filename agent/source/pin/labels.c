@@ -170,6 +170,22 @@ static bool is_infra_container(const struct cw_pin_workload *workload, const cha
 	       cw_container_cgroup_is_pods(parent);
 }
 
+static void refuse_pod_without_cgroup(const struct cw_containers *containers, const json_t *pod)
+{
+	struct cw_pin_workload workload;
+	const json_t *member;
+	json_t *cgroup = NULL;
+	size_t i;
+
+	json_array_foreach(cw_json_at(pod, "Containers"), i, member)
+		cgroup = cgroup ?: json_object_get(containers->cgroups, cw_json_text(member, "Id"));
+	if (cgroup && containers->pins->config.reads_labels && cw_container_asks_for_cpus(pod) &&
+	    cw_container_name(containers->kind, pod, &workload))
+		refuse(containers->pins, &workload, cgroup,
+		       "this pod has no cgroup of its own; put the label on each of its "
+		       "containers");
+}
+
 static void place(struct cw_containers *containers, const json_t *container)
 {
 	json_t *cgroup = json_object_get(containers->cgroups, cw_json_text(container, "Id"));
@@ -220,7 +236,10 @@ void cw_labels_review(struct cw_containers *containers)
 		containers->must_ask_again = true;
 	}
 	json_object_foreach(containers->by_id, id, container)
-		place(containers, container);
+		if (json_object_get(containers->cgroups, id))
+			place(containers, container);
+		else
+			refuse_pod_without_cgroup(containers, container);
 	cw_retry_now(&containers->pins->check);
 }
 
