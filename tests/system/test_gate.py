@@ -1,4 +1,5 @@
 """The gate's files and its program, with a stand-in for the runtime that launches it."""
+import json
 import re
 import secrets
 import socket
@@ -78,3 +79,20 @@ def test_status_says_where_it_cannot_be_installed(own_agent, runtime, tmp_path, 
         assert not (tmp_path / NAME).exists()
     finally:
         subprocess.run(["umount", "--lazy", tmp_path], check=True)
+
+
+def test_uninstall_that_a_claim_refuses_lifts_the_gate_and_no_more(own_agent, runtime, tmp_path):
+    agent = own_agent.start(*flags(own_agent, tmp_path))
+    runtime.accept()
+    wait_for("the program", (tmp_path / NAME).exists)
+    agent.stop()
+    pod = Pod(agent, "db")
+    (agent.state / "claims.json").write_text(json.dumps({"version": 1, "shares": [{
+        "claim_uid": "7c1e", "pod_uid": pod.uid, "namespace": "shop", "pod": "db",
+        "container": "main", "kind": "app", "guaranteed": True, "node": 0, "count": 2,
+        "prepared": True}]}))
+    refused = agent.cli("uninstall")
+    assert refused.returncode == 1 and "pod shop/db has a claim" in refused.stderr
+    assert agent.pins.exists() and not list(tmp_path.iterdir())
+    pod.cgroup.rmdir()
+    assert agent.cli("uninstall").returncode == 0 and not agent.pins.exists()

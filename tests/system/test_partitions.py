@@ -50,11 +50,11 @@ def wait_for_partition(workload, cpu_list, kind="root"):
     wait_for(f"a partition of {cpu_list}", lambda: state(workload) == (kind, cpu_list))
 
 
-def make_partition_as_crio_does(cgroup, cpu_list):
+def make_partition_as_crio_does(cgroup, cpu_list, kind="isolated"):
     for each in [*reversed(cgroup.relative_to(mount()).parents[:-1]), cgroup]:
         file = mount() / each / "cpuset.cpus.exclusive"
         file.write_text(",".join(map(str, cpus(read(file)) | cpus(cpu_list))))
-    (cgroup / "cpuset.cpus.partition").write_text("isolated")
+    (cgroup / "cpuset.cpus.partition").write_text(kind)
 
 
 @pytest.mark.parametrize("shield", ["host", "partition"])
@@ -336,7 +336,6 @@ def test_mixed_cpus_and_idle_siblings_are_left_to_the_host_shield(service, own_a
 
 def test_kernel_threads_regain_cpus_of_a_partition_that_outlasts_the_shield(service, own_agent):
     before = kernel_threads()
-    make_partition_as_crio_does(service.cgroup, "5")
     agent = own_agent.start(*RESERVED, *FAST_SWEEP, "--allocator", "agent", "--nri-socket", "",
                             "--shield", "host")
     feed = start_workload(WORKLOAD, "sleep")
@@ -345,6 +344,7 @@ def test_kernel_threads_regain_cpus_of_a_partition_that_outlasts_the_shield(serv
         move(feed.pid, cgroup)
         assert agent.cli("pin", "cgroup/host.slice/feed", "--cpuset", "2").returncode == 0
         wait_for("the shield", lambda: 2 not in cpus(kernel_threads()["oom_reaper"]))
+        make_partition_as_crio_does(service.cgroup, "5", "root")
         assert agent.cli("unpin", "cgroup/host.slice/feed").returncode == 0
         wait_for("its end", lambda: 2 in cpus(kernel_threads()["oom_reaper"]))
     finally:
