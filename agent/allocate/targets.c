@@ -83,8 +83,7 @@ struct cw_target cw_target_of(const struct cw_allocator *allocator,
 		return target;
 	target.is_starting = info->is_starting;
 	target.original = original_of(allocator, info);
-	/* Kubelet gives a pause container no cpuset, and without its static policy it gives none.
-	 */
+	/* Kubelet never pins a pause container, and pins nothing unless it is static. */
 	target.is_advisory = allocator->role == CW_ROLE_REHEARSE ||
 			     (allocator->role == CW_ROLE_OBSERVE && info->is_auxiliary);
 	/* It moves a sharer only at its next reconcile pass. */

@@ -146,8 +146,7 @@ void cw_finish_sync(struct cw_allocator *allocator, const struct cw_container_in
 
 	allocator->transaction.adopted = calloc(allocator->entry_count + 1, sizeof(void *));
 	for_each_waiting(allocator, adopt_in_place);
-	/* After a reboot the ledger is empty. Holds know their CPUs, and claims only their nodes.
-	 */
+	/* After a reboot, holds know their CPUs, and claims know only their NUMA nodes. */
 	cw_holds_make_up(allocator);
 	for (size_t i = 0; i < claimant_count; i++)
 		if (!cw_assignment_of(allocator, &claimants[i]))

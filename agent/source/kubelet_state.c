@@ -70,8 +70,7 @@ static int refresh(struct cw_kubelet_state *state, struct cw_error *error)
 		cw_log_warning("%s; writing nothing until it can be read", error->message);
 	if (is_unreadable || r == 0)
 		set_unreadable(state, is_unreadable);
-	/* With no new stamp, the enforcer takes each difference for an update, and not for drift.
-	 */
+	/* With no new stamp, the enforcer takes a difference for an update, not for drift. */
 	if (state->is_unreadable)
 		return 0;
 	/* Holding is what keeps containers in place while a node changes allocator. */

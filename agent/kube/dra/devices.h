@@ -10,8 +10,7 @@ struct cw_dra_offer {
 	int step; /* a request is rounded up to a multiple of this */
 };
 
-/* The scheduler takes claims off a capacity itself, so that includes the CPUs that are `claimed`.
- */
+/* A capacity includes the `claimed` CPUs, since the scheduler subtracts those itself. */
 struct cw_dra_offer cw_dra_offer(const struct cw_ledger *ledger, const struct cw_cpuset *claimed);
 
 /* The same as a list of devices, or NULL for want of memory. */

@@ -17,8 +17,7 @@ struct cw_dra_plugin_config {
 
 	/* Both must do no harm when repeated. After -EAGAIN the first is called again shortly. */
 	int (*prepare)(void *context, const json_t *claim, struct cw_error *error);
-	/* Stands in for a `prepare` that is NULL. Then no claim is fetched, and no new one served.
-	 */
+	/* Used if `prepare` is NULL. Then no claim is fetched, and no new one is served. */
 	bool (*is_prepared)(void *context, const char *claim_uid);
 	void (*unprepare)(void *context, const char *claim_uid);
 	void *context;
