@@ -165,8 +165,10 @@ def test_pins_claims_and_the_history_go_on(batch, own_agent):
     assert agent.cli("unpin", "cgroup/batch/feed").returncode == 0
     assert (allowed(feed.pid), allowed(chooser.pid)) == ("1-6", "2-3")
     agent.stop()
-    assert agent.cli("uninstall", *flags).returncode == 0
-    assert (allowed(db.pid), allowed(later.pid)) == ("0-7", "0-7")
+    assert "pod default/claimant has a claim" in agent.cli("uninstall", *flags).stderr
+    db.kill()
+    remove_cgroup(pod.cgroup)
+    assert agent.cli("uninstall", *flags).returncode == 0 and allowed(later.pid) == "0-7"
     assert (host_settings(), attributes()) == (original, others) and not agent.state.exists()
 
 

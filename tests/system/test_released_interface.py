@@ -182,7 +182,7 @@ def pin_facts(agent):
     yield from shape("unpin", printed(agent, "unpin", "cgroup/batch/feed"), FIXED_KEYS)
     printed(agent, "pin", "cgroup/batch/feed", "--cpus", "1", "--device", "eth1", "--cpu-shared",
             "--idle-siblings", "--irq-load-balancing", "disable", "--cpu-c-states", "disable")
-    (agent.home / "pins.yaml").write_text("{target: cgroup/later, cpuset: '7'}")
+    (agent.home / "pins.yaml").write_text("{target: cgroup/later, cpuset: '5'}")
     yield from shape("reload", printed(agent, "reload"))
     status = printed(agent, "status")
     yield from shape("status", {key: status[key] for key in ("pins", "containers")}, FIXED_KEYS)
@@ -229,11 +229,11 @@ def test_nothing_released_of_pins_claims_and_the_history_is_lost(batch, own_agen
             resized = pod.start("main", 1000)
             wait_for("its CPU", lambda: allowed(resized.pid).isdigit())
             resize_through_nri(runtime, pod, resized)
+            db = claimant.start("db", 100, command=("spin",))
+            wait_for("its claim", lambda: allowed(db.pid).isdigit())
             fields = [*pin_facts(agent)]
             stored = [*attribute_facts("request", resized.cgroup),
                       *attribute_facts("enabled", batch)]
-            db = claimant.start("db", 100, command=("spin",))
-            wait_for("its claim", lambda: allowed(db.pid).isdigit())
             fields += why_facts(agent, db)
             audit = printed(agent, "audit")
             fields += shape("audit", audit | {"checks": [
@@ -248,5 +248,7 @@ def test_nothing_released_of_pins_claims_and_the_history_is_lost(batch, own_agen
                        if each["kind"] in ("placement", "change", "release"))
         finally:
             agent.stop()
-            agent.cli("uninstall", *agent.flags)
+            agent.end_workloads()
+            claimant.delete()
+            assert agent.cli("uninstall", *agent.flags).returncode == 0
     hold(pins_and_why=fields, data=stored)
