@@ -5,7 +5,6 @@
  */
 #include "source/pod_tree.h"
 
-#include <inttypes.h>
 #include <search.h>
 #include <string.h>
 
@@ -13,13 +12,11 @@
 #include "base/events.h"
 #include "base/index.h"
 #include "base/log.h"
-#include "cgroup/attribute.h"
 #include "cgroup/cgroup.h"
 #include "model/target.h"
-#include "source/bundle.h"
 #include "source/occupancy.h"
 #include "source/pod_facts.h"
-#include "source/runtime.h"
+#include "source/pod_member.h"
 
 /* More than a runtime has between creation and start. One that drops out is only asked twice. */
 #define EXPECTED_COUNT 256
@@ -28,29 +25,9 @@
 /* By this long after its first task has come, a runtime has as a rule begun the program. */
 #define LATE_NS (100 * CW_MILLISECOND)
 
-/* The cgroup of a pod or of a container. */
-struct member {
-	TAILQ_ENTRY(member) link;
-	struct cw_pod_path parsed;
-	size_t tree_length;
-	uint64_t cgroup_id; /* 0 until it is started */
-	int64_t milli;      /* what it asks for */
-	uint64_t set_up_by_ns;
-	uint64_t running_since_ns; /* kept while it is postponed */
-	bool is_postponed;
-	bool is_resized; /* so its bundle is out of date */
-	bool is_new;
-	bool has_subgroup; /* so a workload cannot keep us busy by making it again */
-	bool identified;
-	bool unfinished; /* so each scan emits it again */
-	bool complained;
-	bool seen;
-	char path[];
-};
-
 struct cw_pod_tree {
 	struct cw_pod_tree_config config;
-	TAILQ_HEAD(, member) members;
+	TAILQ_HEAD(, cw_pod_member) members;
 	void *paths; /* of the members, for tfind() */
 	struct cw_cgroup_listener listener;
 	struct event *scan_timer;
@@ -60,7 +37,7 @@ struct cw_pod_tree {
 	size_t next_expected;
 };
 
-static bool is_container(const struct member *member)
+static bool is_container(const struct cw_pod_member *member)
 {
 	return member->parsed.container_id[0];
 }
@@ -70,11 +47,11 @@ static int compare_paths(const void *left, const void *right)
 	return strcmp(left, right);
 }
 
-static struct member *find(const struct cw_pod_tree *tree, const char *path)
+static struct cw_pod_member *find(const struct cw_pod_tree *tree, const char *path)
 {
 	char **found = tfind(path, &tree->paths, compare_paths);
 
-	return found ? cw_container_of(*found, struct member, path) : NULL;
+	return found ? cw_container_of(*found, struct cw_pod_member, path) : NULL;
 }
 
 static int open_cgroup(const struct cw_pod_tree *tree, const char *path)
@@ -82,62 +59,7 @@ static int open_cgroup(const struct cw_pod_tree *tree, const char *path)
 	return cw_hierarchy_open(tree->config.hierarchy, CW_CONTROLLER_CPUSET, path);
 }
 
-/* Only a Guaranteed container's request decides anything. */
-static void recall_resize(const struct cw_pod_tree *tree, struct member *member)
-{
-	CW_AUTO_CLOSE int fd = -1;
-	char note[32];
-
-	if (member->is_new || member->is_resized || member->parsed.qos != CW_QOS_GUARANTEED)
-		return;
-	fd = open_cgroup(tree, member->path);
-	member->is_resized = cw_attribute_read(fd, CW_ATTRIBUTE_REQUEST, note, sizeof(note)) == 0;
-	if (member->is_resized)
-		member->milli = strtoll(note, NULL, 10);
-}
-
-static struct cw_container_info describe(const struct cw_pod_tree *tree, struct member *member,
-					 struct cw_runtime_signs *signs)
-{
-	const char *id = member->parsed.container_id;
-	struct cw_container_info info = {
-		.qos = member->parsed.qos,
-		.tree_length = member->tree_length,
-		.in_pod_cgroup = true,
-		.has_subgroup = true,
-		.is_new = member->is_new,
-	};
-	struct cw_error error;
-	int r;
-
-	/* From the path, which kubelet chose and no pod can. */
-	(void)cw_text_copy(info.identity.pod_uid, CW_NAME_SIZE, member->parsed.pod_uid);
-	(void)cw_text_copy(info.identity.pod, CW_NAME_SIZE, member->parsed.pod_uid);
-	(void)cw_text_copy(info.identity.name, CW_NAME_SIZE, id);
-	(void)cw_text_copy(info.cgroup, sizeof(info.cgroup), member->path);
-	r = cw_bundle_read(tree->config.runtime_state_dir, id, &info, signs);
-	info.unidentified = r < 0;
-	if (r < 0 && !member->cgroup_id && !CW_TAKE(member->complained, true)) {
-		cw_error_format(&error,
-				"cannot read the bundle of container %s (%s), so it stays shared; "
-				"check --runtime-state-dir",
-				id, strerror(-r));
-		cw_log_warning("%s", error.message);
-	}
-	if (member->parsed.is_monitor)
-		cw_runtime_make_monitor(&info, signs);
-	/* Only a Guaranteed sandbox can have been given CPUs of its own. */
-	if (signs->is_monitor || (signs->is_sandboxed && info.qos == CW_QOS_GUARANTEED))
-		signs->has_foreign_cpuset =
-			cw_runtime_has_set_cpus(tree->config.hierarchy, info.cgroup);
-	recall_resize(tree, member);
-	if (member->is_resized)
-		info.demand.cpu_milli = member->milli;
-	member->milli = info.demand.cpu_milli;
-	return info;
-}
-
-static bool is_expected(const struct cw_pod_tree *tree, const struct member *member)
+static bool is_expected(const struct cw_pod_tree *tree, const struct cw_pod_member *member)
 {
 	for (size_t i = 0; i < EXPECTED_COUNT && !member->parsed.is_monitor; i++)
 		if (strcmp(tree->expected[i], member->parsed.container_id) == 0)
@@ -145,11 +67,12 @@ static bool is_expected(const struct cw_pod_tree *tree, const struct member *mem
 	return false;
 }
 
-static int emit_start(struct cw_pod_tree *tree, struct member *member, uint64_t running_since_ns,
-		      struct cw_answer *answer)
+static int emit_start(struct cw_pod_tree *tree, struct cw_pod_member *member,
+		      uint64_t running_since_ns, struct cw_answer *answer)
 {
 	struct cw_runtime_signs signs = { 0 };
-	struct cw_container_info info = describe(tree, member, &signs);
+	struct cw_container_info info = cw_pod_member_describe(
+		member, tree->config.hierarchy, tree->config.runtime_state_dir, &signs);
 	struct cw_request request = { CW_REQUEST_START, .container = &info, .signs = &signs,
 				      .has_tasks = true };
 	int r;
@@ -180,12 +103,12 @@ static int emit_start(struct cw_pod_tree *tree, struct member *member, uint64_t 
 	return r;
 }
 
-static void start(struct cw_pod_tree *tree, struct member *member, uint64_t running_since_ns)
+static void start(struct cw_pod_tree *tree, struct cw_pod_member *member, uint64_t running_since_ns)
 {
 	(void)emit_start(tree, member, running_since_ns, &(struct cw_answer){ 0 });
 }
 
-static void start_if_occupied(struct cw_pod_tree *tree, struct member *member,
+static void start_if_occupied(struct cw_pod_tree *tree, struct cw_pod_member *member,
 			      uint64_t running_since_ns)
 {
 	CW_AUTO_CLOSE int fd = -1;
@@ -203,7 +126,7 @@ static void start_if_occupied(struct cw_pod_tree *tree, struct member *member,
 /* If the node has more than can be tracked, those that may own CPUs come first. */
 static void start_arrivals(struct cw_pod_tree *tree)
 {
-	struct member *member;
+	struct cw_pod_member *member;
 
 	for (int guaranteed = 1; guaranteed >= 0; guaranteed--)
 		TAILQ_FOREACH(member, &tree->members, link)
@@ -214,7 +137,7 @@ static void start_arrivals(struct cw_pod_tree *tree)
 static void start_entered(struct cw_pod_tree *tree, const struct cw_cgroup_event *event)
 {
 	char path[CW_CGROUP_PATH_SIZE];
-	struct member *member;
+	struct cw_pod_member *member;
 
 	(void)cw_text_copy(path, sizeof(path), event->path);
 	while (!(member = find(tree, path)) && cw_cgroup_path_ascend(path))
@@ -225,7 +148,7 @@ static void start_entered(struct cw_pod_tree *tree, const struct cw_cgroup_event
 
 static void start_named(struct cw_pod_tree *tree, const struct cw_cgroup_event *event)
 {
-	struct member *member;
+	struct cw_pod_member *member;
 
 	TAILQ_FOREACH(member, &tree->members, link)
 		if (!member->cgroup_id && strcmp(strrchr(member->path, '/') + 1, event->path) == 0)
@@ -243,9 +166,9 @@ static const char *parse(const struct cw_pod_tree *tree, const char *path,
 }
 
 /* Returns the member at `path`, which may be new, or NULL if it is no pod or container. */
-static struct member *note(struct cw_pod_tree *tree, const char *path)
+static struct cw_pod_member *note(struct cw_pod_tree *tree, const char *path)
 {
-	struct member *member = find(tree, path);
+	struct cw_pod_member *member = find(tree, path);
 	struct cw_pod_path parsed;
 	const char *top = member ? NULL : parse(tree, path, &parsed);
 
@@ -271,14 +194,14 @@ static struct member *note(struct cw_pod_tree *tree, const char *path)
 	return member;
 }
 
-static void drop(struct cw_pod_tree *tree, struct member *member)
+static void drop(struct cw_pod_tree *tree, struct cw_pod_member *member)
 {
 	(void)tdelete(member->path, &tree->paths, compare_paths);
 	TAILQ_REMOVE(&tree->members, member, link);
 	free(member);
 }
 
-static void forget(struct cw_pod_tree *tree, struct member *member)
+static void forget(struct cw_pod_tree *tree, struct cw_pod_member *member)
 {
 	const struct cw_request request = {
 		.type = is_container(member) ? CW_REQUEST_STOP : CW_REQUEST_POD_ENDED,
@@ -293,7 +216,7 @@ static void forget(struct cw_pod_tree *tree, struct member *member)
 /* What lies below a container is its own business. */
 static bool note_and_look_below(const char *path, void *tree)
 {
-	struct member *member = note(tree, path);
+	struct cw_pod_member *member = note(tree, path);
 
 	if (member)
 		member->seen = true;
@@ -311,7 +234,7 @@ static int scan_place(struct cw_pod_tree *tree, const char *top)
 
 static int scan(struct cw_pod_tree *tree, struct cw_error *error)
 {
-	struct member *each;
+	struct cw_pod_member *each;
 
 	TAILQ_FOREACH(each, &tree->members, link)
 		each->seen = false;
@@ -353,7 +276,7 @@ static CW_CALLBACK(on_period, tree)
 static void note_made(struct cw_pod_tree *tree, const char *path)
 {
 	char parent[CW_CGROUP_PATH_SIZE];
-	struct member *member;
+	struct cw_pod_member *member;
 
 	if (note(tree, path) || strcmp(strrchr(path, '/') ?: "", "/" CW_SUBGROUP) != 0)
 		return;
@@ -366,7 +289,7 @@ static void note_made(struct cw_pod_tree *tree, const char *path)
 static void take_event(const struct cw_cgroup_event *event, void *context)
 {
 	struct cw_pod_tree *tree = context;
-	struct member *member;
+	struct cw_pod_member *member;
 
 	if (event->type == CW_CGROUP_MADE)
 		note_made(tree, event->path);
@@ -415,7 +338,7 @@ bool cw_pod_tree_has_pod(struct cw_pod_tree *tree, const char *pod_uid)
 
 bool cw_pod_tree_knows_pod(const struct cw_pod_tree *tree, const char *pod_uid)
 {
-	const struct member *member;
+	const struct cw_pod_member *member;
 
 	TAILQ_FOREACH(member, &tree->members, link)
 		if (strcmp(member->parsed.pod_uid, pod_uid) == 0)
@@ -425,28 +348,17 @@ bool cw_pod_tree_knows_pod(const struct cw_pod_tree *tree, const char *pod_uid)
 
 void cw_pod_tree_resize(struct cw_pod_tree *tree, const char *path, int64_t milli)
 {
-	struct member *member = find(tree, path);
-	CW_AUTO_CLOSE int fd = -1;
-	char text[32];
+	struct cw_pod_member *member = find(tree, path);
 
-	if (!member || member->milli == milli || member->parsed.qos != CW_QOS_GUARANTEED)
-		return;
-	member->milli = milli;
-	member->is_resized = true;
-	/* For the next agent. Without it, that one is put right when NRI connects. */
-	fd = open_cgroup(tree, path);
-	snprintf(text, sizeof(text), "%" PRId64, milli);
-	(void)cw_attribute_write(fd, CW_ATTRIBUTE_REQUEST, text);
+	if (member)
+		cw_pod_member_resize(member, tree->config.hierarchy, milli);
 }
 
 int64_t cw_pod_tree_check_request(const struct cw_pod_tree *tree, const char *path, int64_t milli)
 {
-	const struct member *member = find(tree, path);
+	const struct cw_pod_member *member = find(tree, path);
 
-	if (!member || !member->is_resized ||
-	    cw_runtime_has_applied(tree->config.hierarchy, path, milli))
-		return milli;
-	return member->milli;
+	return member ? cw_pod_member_check_request(member, tree->config.hierarchy, milli) : milli;
 }
 
 void cw_pod_tree_expect(struct cw_pod_tree *tree, const char *container_id)
@@ -457,7 +369,7 @@ void cw_pod_tree_expect(struct cw_pod_tree *tree, const char *container_id)
 
 int cw_pod_tree_confirm(struct cw_pod_tree *tree, const char *path, struct cw_answer *answer)
 {
-	struct member *member;
+	struct cw_pod_member *member;
 
 	cw_pod_tree_catch_up(tree);
 	member = note(tree, path);
@@ -469,7 +381,7 @@ int cw_pod_tree_confirm(struct cw_pod_tree *tree, const char *path, struct cw_an
 
 void cw_pod_tree_reconsider(struct cw_pod_tree *tree, const char *pod_uid)
 {
-	struct member *member;
+	struct cw_pod_member *member;
 
 	TAILQ_FOREACH(member, &tree->members, link)
 		if (member->cgroup_id && member->parsed.qos == CW_QOS_GUARANTEED &&
@@ -479,7 +391,7 @@ void cw_pod_tree_reconsider(struct cw_pod_tree *tree, const char *pod_uid)
 
 void cw_pod_tree_resume(struct cw_pod_tree *tree)
 {
-	struct member *member;
+	struct cw_pod_member *member;
 
 	/* Pods that have ended meanwhile are to hold no CPUs. */
 	cw_pod_tree_catch_up(tree);
