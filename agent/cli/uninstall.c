@@ -11,7 +11,7 @@
 #include "cgroup/restore.h"
 #include "cli/client.h"
 #include "daemon/checkpoint.h"
-#include "gate/install.h"
+#include "daemon/gate_keeper.h"
 #include "kernel/isolcpus.h"
 #include "kernel/pinned_maps.h"
 #include "kube/api/api.h"
@@ -137,8 +137,7 @@ static int uninstall(const struct cw_node_settings *settings, struct cw_restorat
 {
 	const struct cw_trees *trees = &settings->trees;
 	CW_AUTO_CLOSE int state_fd = cw_state_dir_lock(settings->state_dir, error);
-	const struct cw_gate_site gate = { cw_node_settings_gate_dir(settings), settings->state_dir,
-					   settings->data_dir };
+	const struct cw_gate_site gate = cw_gate_site_of(settings);
 	CW_AUTO_CLOSE int maps_fd = -1;
 	int r;
 

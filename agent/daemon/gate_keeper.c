@@ -4,8 +4,13 @@
 
 #include "base/log.h"
 #include "daemon/cluster_state.h"
-#include "gate/install.h"
 #include "gate/rules.h"
+
+struct cw_gate_site cw_gate_site_of(const struct cw_node_settings *settings)
+{
+	return (struct cw_gate_site){ cw_node_settings_gate_dir(settings), settings->state_dir,
+				      settings->data_dir };
+}
 
 bool cw_cluster_wants_gate(const struct cw_cluster *cluster)
 {
@@ -49,8 +54,7 @@ static int install(struct cw_cluster *cluster, const struct cw_gate_site *site,
 void cw_cluster_keep_gate(struct cw_cluster *cluster)
 {
 	const struct cw_node_settings *settings = cluster->daemon->settings;
-	const struct cw_gate_site site = { cw_node_settings_gate_dir(settings), settings->state_dir,
-					   settings->data_dir };
+	const struct cw_gate_site site = cw_gate_site_of(settings);
 	bool is_wanted = cw_cluster_wants_gate(cluster);
 	struct cw_error error;
 	int r = is_wanted ? install(cluster, &site, &error) : cw_gate_remove(&site, &error);

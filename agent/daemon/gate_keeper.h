@@ -4,7 +4,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "base/error.h"
+#include "gate/install.h"
+#include "settings/node_settings.h"
 
 struct cw_cluster;
 
@@ -16,6 +17,8 @@ struct cw_gate_keeper {
 	uint64_t kept_ns;
 	struct cw_error failure; /* of the last attempt to install or to lift it; else empty */
 };
+
+struct cw_gate_site cw_gate_site_of(const struct cw_node_settings *settings);
 
 /* Whether containers are to wait for this agent. */
 bool cw_cluster_wants_gate(const struct cw_cluster *cluster);

@@ -49,23 +49,29 @@ static struct cw_cpuset natural_affinity(const struct cw_shield_pass *pass,
 	return *affinity;
 }
 
+static void assume_natural_affinity(const struct cw_shield_pass *pass,
+				    struct cw_shield_setting *setting)
+{
+	struct cw_cpuset natural = natural_affinity(pass, &setting->found.cpus);
+	struct cw_cpuset rest = cw_cpuset_minus(&natural, &pass->exclusive);
+
+	setting->original.cpus = natural;
+	if (!cw_cpuset_equal(&natural, &setting->found.cpus) &&
+	    cw_cpuset_overlaps(&rest, &pass->online))
+		setting->wanted.cpus = rest;
+}
+
 static int add(struct cw_shield_pass *pass, const char *path, struct cw_error *error)
 {
 	int r = cw_shield_pass_add(pass, path, CW_MASK_THREAD, CW_SETTING_NO_PARENT, error);
 	struct cw_shield_setting *setting;
-	struct cw_cpuset natural, visible;
+	struct cw_cpuset visible;
 
 	if (r < 0)
 		return cw_is_shortage(r) ? r : 0;
 	setting = &pass->settings[r];
-	natural = natural_affinity(pass, &setting->found.cpus);
-	if (cw_cpuset_equal(&setting->original.cpus, &setting->found.cpus) &&
-	    !cw_cpuset_equal(&natural, &setting->found.cpus)) {
-		visible = cw_cpuset_minus(&natural, &pass->exclusive);
-		setting->original.cpus = natural;
-		if (cw_cpuset_overlaps(&visible, &pass->online))
-			setting->wanted.cpus = visible;
-	}
+	if (cw_cpuset_equal(&setting->original.cpus, &setting->found.cpus))
+		assume_natural_affinity(pass, setting);
 	visible = cw_cpuset_and(&setting->wanted.cpus, &pass->online);
 	if (cw_cpuset_equal(&visible, &setting->found.cpus) && !cw_shield_pass_lifts(pass))
 		setting->found = setting->wanted;
