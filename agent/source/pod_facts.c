@@ -201,8 +201,7 @@ int cw_pod_facts_handle(void *context, const struct cw_request *request, struct 
 		info.ineligible = info.has_peers = false;
 		info.keeps_quota =
 			info.demand.cpu_milli < info.demand.per_node.total * INT64_C(1000);
-		/* Kubelet gives each container the pod's limit, so only the pod's quota bounds
-		 * them. */
+		/* Each container gets the pod's whole limit, so only the pod's bounds them. */
 		info.keeps_pods_quota = pod.spec.has_pod_resources;
 		completed.pod = NULL;
 	}

@@ -164,6 +164,24 @@ static void test_a_claim_outranks_the_selector_and_keeps_a_lower_limit(CW_UNUSED
 	}
 }
 
+static void test_a_claim_leaves_the_quota_of_a_pod_level_limit(void **state)
+{
+	CW_AUTO(cw_claims_clear) struct cw_claims claims = { 0 };
+	const struct cw_claim_part part = { .owner = { .pod_uid = "static", .name = "main" },
+					    .count = 2 };
+	struct cw_pod_facts facts = { .reserved_namespaces = "", .claims = &claims };
+	struct apiserver *server = *state;
+
+	assert_int_equal(cw_claims_add(&claims, &part, 1), 0);
+	assert_false(complete(facts, "infra").keeps_pods_quota);
+	apiserver_connect(server, (struct cw_api_config){ 0 });
+	(void)apiserver_list(
+		server, "pods",
+		GENUINE_WITH("'containers':[" MAIN "],'resources':{'limits':{'cpu':'2'}}"));
+	facts.api = server->client;
+	assert_true(complete(facts, "infra").keeps_pods_quota);
+}
+
 static void test_a_sharer_is_told_why(void **state)
 {
 	static const struct {
@@ -209,6 +227,7 @@ int main(void)
 		apiserver_test(test_false_mirrors_do_not_displace_the_true_one),
 		apiserver_test(test_a_pod_from_a_newer_server_is_read_all_the_same),
 		apiserver_test(test_pod_level_resources_rule_out_even_an_unlisted_container),
+		apiserver_test(test_a_claim_leaves_the_quota_of_a_pod_level_limit),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
