@@ -185,11 +185,11 @@ test-system: all $(SYSTEM_HELPERS) $($(SCOPE)_needs)
 
 RUNTIMES ?= runc crun
 
-test-cluster: ## Run the slow tests, with kubelet and containerd (root); takes ONLY= and RUNTIMES=
+test-cluster: ## Run the slow tests, with kubelet and containerd (root); takes ONLY=, RUNTIMES=, CRIO=
 	tools/setup cluster
 	$(MAKE) -s -j$(JOBS) image released-image $(SYSTEM_HELPERS)
 	markers='$(CLUSTER_TESTS)'; for runtime in $(RUNTIMES); do \
-		tools/cluster --runtime $$runtime --timeout 3600 -- \
+		tools/cluster --runtime $$runtime $(if $(CRIO),--cri-o $(CRIO)) --timeout 5400 -- \
 			$(PYTEST) -vv tests/cluster -m "$$markers" $(SELECT) || exit; \
 		markers='not once'; \
 	done

@@ -6,7 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from kubelet_node import BUSYBOX_ARCHIVE, KubeletNode
+from containerd import Containerd
+from crio import CriO
+from kubelet_node import BUSYBOX_ARCHIVE, HAS_REBOOTED, KubeletNode
+from runtime import CRIO_PROGRAMS
 from warden import SETTLED, STEPS, Warden
 
 AGENT_ARCHIVE = Path(__file__).parents[2] / "build/cpuwarden-image.tar"
@@ -28,6 +31,8 @@ def step_of(test: pytest.Item) -> str:
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     """The node only goes forward, so the steps decide the order, whatever was asked for."""
     items.sort(key=lambda test: list(STEPS).index(step_of(test)))
+    if HAS_REBOOTED:
+        items[:] = [test for test in items if step_of(test) == "reboot"]
 
 
 def pytest_runtest_logreport(report: pytest.TestReport) -> None:
@@ -43,7 +48,7 @@ def shared_node() -> Iterator[KubeletNode]:
     version = os.environ.get("CPUWARDEN_CONTAINERD")
     if not version or not BUSYBOX_ARCHIVE.exists():
         pytest.exit("these tests take over the machine; run them under tools/cluster", 2)
-    node = KubeletNode(version)
+    node = KubeletNode(CriO(CRIO_PROGRAMS) if CRIO_PROGRAMS else Containerd(version))
     try:
         node.start()
         yield node
@@ -55,7 +60,8 @@ def shared_node() -> Iterator[KubeletNode]:
 def agent_image(shared_node: KubeletNode) -> None:
     """Put the image that deploy/ names on the node."""
     assert AGENT_ARCHIVE.exists(), f"{AGENT_ARCHIVE} is missing; run make image"
-    shared_node.containerd.import_image(AGENT_ARCHIVE)
+    if not HAS_REBOOTED:
+        shared_node.runtime.import_image(AGENT_ARCHIVE)
 
 
 @pytest.fixture
@@ -68,7 +74,12 @@ def node(shared_node: KubeletNode) -> Iterator[KubeletNode]:
 
 @pytest.fixture(scope="session")
 def shared_warden(shared_node: KubeletNode, agent_image: None) -> Warden:
-    return Warden(shared_node)
+    warden = Warden(shared_node)
+    if HAS_REBOOTED:
+        warden.resume()
+    else:
+        warden.begin()
+    return warden
 
 
 @pytest.fixture
@@ -83,8 +94,8 @@ def warden(request: pytest.FixtureRequest, shared_warden: Warden,
 @pytest.fixture
 def agent(node: KubeletNode, warden: Warden) -> Warden:
     """Allocating through NRI, with the three pods in place, whatever the last test did."""
-    if not node.containerd.nri:
-        node.restart_containerd()
+    if not node.runtime.nri:
+        node.restart_runtime()
     shared = "1,4-7" if warden.step == "dra" else SETTLED[1]
     warden.wait_for_cpus(SETTLED[0], shared, shared)
     warden.wait_for_metric("api_server_connected", 1)

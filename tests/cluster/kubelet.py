@@ -5,7 +5,6 @@ import urllib.request
 from collections.abc import Mapping
 from pathlib import Path
 
-import containerd
 from daemon import Daemon, write_file
 
 NODE_NAME = "guest"
@@ -22,7 +21,6 @@ DEFAULTS: dict[str, object] = {
     "cpuManagerPolicy": "none",
     "reservedSystemCPUs": "0-1",
     "featureGates": {"DRAConsumableCapacity": True},
-    "containerRuntimeEndpoint": f"unix://{containerd.SOCKET}",
     # The API server has no route to the guest.
     "enableServer": False,
     # Work that the tests do not need is expensive under emulation.

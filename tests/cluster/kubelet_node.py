@@ -5,25 +5,22 @@ It takes over the machine, so it runs only in that tool's guest.
 
 import os
 import re
-import shutil
-import signal
-import subprocess
 import time
 import urllib.parse
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from containerd import VERSIONS, Containerd
 from control_plane import ApiServer, kubectl
 from kubelet import CHECKPOINT, DEFAULTS, NODE_NAME, Kubelet
 from pods import CGROUP_ROOT, Pod, RunningContainer, hierarchy
+from runtime import Runtime
 
 T = TypeVar("T")
 
 BUSYBOX_ARCHIVE = Path("/usr/local/share/busybox.tar")
 POD_LOGS = Path("/var/log/pods")
+HAS_REBOOTED = os.environ.get("GUEST_BOOT", "1") != "1"
 
 # Sized for eight emulated CPUs on two busy real ones.
 DEADLINE_SECONDS = 300.0
@@ -36,21 +33,22 @@ def _unreserved_cpus(reserved: str) -> int:
 
 
 class KubeletNode:
-    def __init__(self, containerd_version: str) -> None:
+    def __init__(self, runtime: Runtime) -> None:
         self.cgroup_driver = "systemd" if hierarchy("cpuset") == CGROUP_ROOT else "cgroupfs"
         self.api = ApiServer()
-        self.containerd = self._new_containerd(containerd_version, nri=True)
+        self.runtime = runtime
         self.kubelet = Kubelet(self.api.node_kubeconfig())
         self.pods: list[Pod] = []
 
     def start(self) -> None:
-        self.restart_containerd()
-        self.containerd.import_image(BUSYBOX_ARCHIVE)
+        self.restart_runtime()
+        if not HAS_REBOOTED:
+            self.runtime.import_image(BUSYBOX_ARCHIVE)
         self.restart_kubelet()
 
     def stop(self) -> None:
         self.kubelet.stop()
-        self.containerd.stop()
+        self.runtime.stop()
 
     def restart_kubelet(self, *, remove_checkpoint: bool = False, **settings: object) -> None:
         """Run kubelet with these KubeletConfiguration keys on top of the defaults.
@@ -61,7 +59,9 @@ class KubeletNode:
         offered_before = self._allocatable_cpus()
         if remove_checkpoint:
             CHECKPOINT.unlink(missing_ok=True)
-        self.kubelet.configure({"cgroupDriver": self.cgroup_driver, **settings})
+        self.kubelet.configure({"cgroupDriver": self.cgroup_driver,
+                                "containerRuntimeEndpoint": f"unix://{self.runtime.socket}",
+                                **settings})
         self.kubelet.start()
         self.wait_for("kubelet", self.kubelet.is_ready)
         to_offer = _unreserved_cpus(str((DEFAULTS | settings)["reservedSystemCPUs"]))
@@ -71,30 +71,18 @@ class KubeletNode:
             self._wait_for_kubelets_cache()
         self.wait_for("the node to take pods", self._is_schedulable)
 
-    def restart_containerd(self, *, nri: bool = True, version: str | None = None) -> None:
-        """Restart the runtime, by default in the same version. Containers keep running."""
-        successor = self._new_containerd(version or self.containerd.version, nri=nri)
-        assert VERSIONS.index(successor.version) >= VERSIONS.index(self.containerd.version), (
-            "an older containerd cannot talk to a newer one's shims")
-        self.containerd.stop()
-        self.containerd = successor
-        self.containerd.start()
-        self.wait_for("containerd", self.containerd.is_ready)
+    def restart_runtime(self, *, nri: bool = True, successor: Runtime | None = None) -> None:
+        """Containers keep running."""
+        self.runtime.stop()
+        self.runtime = successor or self.runtime
+        self.runtime.nri, self.runtime.systemd = nri, self.cgroup_driver == "systemd"
+        self.runtime.start()
+        self.wait_for(self.runtime.name, self.runtime.is_ready)
 
-    def lose_power(self) -> None:
-        """Ends all that a reboot ends, and leaves what is on disk. The kernel stays."""
-        self.stop()
-        subprocess.run(["systemctl", "kill", "--signal=KILL", "kubepods.slice"], check=True)
-        subprocess.run(["systemctl", "stop", "kubepods.slice"], check=True)
-        for shim in self.containerd.shims():
-            with suppress(ProcessLookupError):
-                os.kill(shim, signal.SIGKILL)
-        mounts = [line.split()[1] for line in Path("/proc/mounts").read_text().splitlines()]
-        for mount in sorted(mounts, reverse=True):
-            if mount.startswith(("/run/containerd/", "/var/lib/kubelet/pods/")):
-                subprocess.run(["umount", "--lazy", mount], check=True)
-        for folder in ("/run/containerd", "/run/cpuwarden", "/sys/fs/bpf/cpuwarden"):
-            shutil.rmtree(folder)
+    def reboot_after_the_tests(self) -> None:
+        """The pods stay, and are not shut down first."""
+        self.pods = []
+        Path("/run/reboot-required").touch()
 
     def create(self, *pods: Pod) -> None:
         """Create pods, and their namespaces if need be, without waiting for them."""
@@ -146,14 +134,15 @@ class KubeletNode:
         query = urllib.parse.urlencode({"fieldSelector": f"involvedObject.uid={pod.uid}"})
         return list(self.api.get(f"/api/v1/namespaces/{pod.namespace}/events?{query}")["items"])
 
-    def log(self, pod: Pod, name: str = "main") -> str:
-        """What the container's latest instance has written so far, to stdout and stderr."""
+    def log(self, pod: Pod, name: str = "main", stream: str = "stdout") -> str:
+        """What the container's latest instance has written so far."""
         files = POD_LOGS.glob(f"{pod.namespace}_{pod.name}_{pod.uid}/{name}/*.log")
         latest = max(files, key=lambda file: int(file.stem), default=None)
         # A record is "TIME STREAM F|P TEXT", where P marks a line that goes on.
         records = latest.read_text(errors="replace").split("\n")[:-1] if latest else []
         return "".join(text + ("\n" if tag == "F" else "")
-                       for _, _, tag, text in (record.split(" ", 3) for record in records))
+                       for _, origin, tag, text in (record.split(" ", 3) for record in records)
+                       if origin == stream)
 
     def seen_by(self, pod: Pod) -> dict[str, str]:
         """What a witness found: each process's CPUs by its ID, and its own as "self"."""
@@ -170,6 +159,9 @@ class KubeletNode:
     def pause_container(self, pod: Pod) -> RunningContainer:
         return self.wait_for(f"the sandbox of {pod.name}", lambda: self._find(pod, None))
 
+    def pause_cpus(self, *pods: Pod) -> set[str]:
+        return {each.allowed_cpus() for each in map(self.pause_container, pods) if each.pid}
+
     def pod_cgroup(self, pod: Pod, controller: str = "cpuset") -> Path | None:
         assert pod.uid, f"pod {pod.name} was never created"
         # The systemd driver writes the UID's dashes as underscores.
@@ -181,7 +173,7 @@ class KubeletNode:
     def wait_for(self, what: str, probe: Callable[[], T | None],
                  seconds: float = DEADLINE_SECONDS) -> T:
         """Return the probe's first true result, or fail with the daemons' logs."""
-        daemons = (self.kubelet, self.containerd)
+        daemons = (self.kubelet, self.runtime)
         deadline = time.monotonic() + seconds
         while not (result := probe()):
             crashed = [daemon.name for daemon in daemons if daemon.crashed()]
@@ -192,9 +184,6 @@ class KubeletNode:
             # Polling faster would take the host's cores from what is awaited.
             time.sleep(0.5)
         return result
-
-    def _new_containerd(self, version: str, *, nri: bool) -> Containerd:
-        return Containerd(version, nri=nri, systemd=self.cgroup_driver == "systemd")
 
     def _node_object(self) -> Any:
         return self.api.get(f"/api/v1/nodes/{NODE_NAME}")
@@ -228,10 +217,8 @@ class KubeletNode:
         pod_cgroup = self.pod_cgroup(pod)
         if not pod_cgroup:
             return None
-        for found, identity, pid in self.containerd.live_containers(pod.uid):
-            if found == name:
-                systemd = self.cgroup_driver == "systemd"
-                leaf = f"cri-containerd-{identity}.scope" if systemd else identity
-                path = pod_cgroup.relative_to(hierarchy("cpuset")) / leaf
-                return RunningContainer(identity, pid, path)
+        for each in self.runtime.instances(pod.uid):
+            if each.name == name:
+                path = pod_cgroup.relative_to(hierarchy("cpuset")) / each.cgroup_name
+                return RunningContainer(each.id, each.pid, path, each.bundle, self.runtime.oci_root)
         return None

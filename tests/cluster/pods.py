@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from containerd import RUNTIME
+from runtime import OCI_RUNTIME
 
 IMAGE = "localhost/busybox:test"
 CGROUP_ROOT = Path("/sys/fs/cgroup")
@@ -16,6 +16,9 @@ SPIN = ("sh", "-c", "while :; do :; done")
 # Its first act is to print every process's affinity, its own first.
 FIRST_ACT = ("sh", "-c", "grep -sH Cpus_allowed_list /proc/self/status /proc/[0-9]*/status; "
                          "echo end; exec sleep 9999")
+
+# CRI-O starts a pause process only for a pod with this.
+WITH_PAUSE = {"shareProcessNamespace": True}
 
 Resources = Mapping[str, object]
 
@@ -101,9 +104,11 @@ def hierarchy(controller: str) -> Path:
 @dataclass(frozen=True)
 class RunningContainer:
     id: str
-    pid: int
+    pid: int | None
     # Relative to a hierarchy, and noted at the start: it stays right if the process escapes.
     cgroup_path: Path
+    bundle: Path
+    oci_root: Path
 
     def cgroup(self, controller: str = "cpuset") -> Path:
         """The container's directory for this controller. Its parent is the pod's."""
@@ -111,8 +116,7 @@ class RunningContainer:
 
     def exec(self, *command: str) -> str:
         return subprocess.check_output(
-            [RUNTIME, "--root", "/run/containerd/runc/k8s.io", "exec", self.id, *command],
-            text=True)
+            [OCI_RUNTIME, "--root", self.oci_root, "exec", self.id, *command], text=True)
 
     def innermost_cgroup(self) -> Path:
         """Where its tasks are: crun keeps them in a subgroup."""

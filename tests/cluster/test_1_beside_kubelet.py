@@ -29,7 +29,7 @@ def test_plain_kubelet_repairs_nothing(node, warden):
         other = Pod("other", [Container(resources=guaranteed("2"))])
         node.run(other)
         warden.wait_for_cpus("0-7", "6-7", "0-7")
-        assert node.pause_container(warden.s).allowed_cpus() == "0-7"
+        assert node.pause_cpus(*warden.pods) == {"0-7"}
     node.delete(other)
     warden.wait_for_cpus(*SETTLED)
 
@@ -88,7 +88,7 @@ def test_agent_declines_to_allocate_beside_a_static_kubelet(warden):
 @pytest.mark.step("follow")
 def test_follower_closes_kubelets_gaps(node, warden):
     assert warden.status()["reserved"] == "0-1"
-    assert {node.pause_container(pod).allowed_cpus() for pod in warden.pods} == {"4-7"}
+    assert node.pause_cpus(*warden.pods) == {"4-7"}
     with sabotage(node, warden):
         warden.wait_for_cpus(*SETTLED)
         warden.wait_for_event(warden.g, "repaired in")

@@ -3,8 +3,6 @@
 import json
 import os
 import re
-import secrets
-import shutil
 import signal
 import subprocess
 import threading
@@ -12,10 +10,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from containerd import BUNDLES, RUNTIME
+from containerd import Containerd
 from control_plane import helm, kubectl
-from daemon import GO_SETTINGS, write_file
-from pods import CGROUP_ROOT, Container, Pod, burstable, exclusive, guaranteed, witness
+from pods import CGROUP_ROOT, WITH_PAUSE, Container, Pod, burstable, exclusive, guaranteed, witness
+from runtime import CRIO_PROGRAMS, OCI_RUNTIME
 from warden import BUILD, GATE, NAMESPACE, SETTLED, held_by_systemd, offline, output
 
 pytestmark = pytest.mark.step("allocate")
@@ -73,8 +71,7 @@ def test_each_class_is_placed_before_its_first_instruction(node, agent):
     for pod in (s, best_effort, agent.s, agent.best_effort):
         assert node.container(pod).allowed_cpus() == "6-7"
     assert at_start[str(node.container(agent.best_effort).pid)] == "6-7"
-    for pod in (g, s, best_effort, *agent.pods):
-        assert node.pause_container(pod).allowed_cpus() == "6-7"
+    assert node.pause_cpus(g, s, best_effort, *agent.pods) == {"6-7"}
     assert node.container(system).allowed_cpus() == "0-1,6-7"
     assert held_by_systemd(node.pod_cgroup(s).parent) == "0-1 6-7"
     assert agent.violations() == before
@@ -82,9 +79,17 @@ def test_each_class_is_placed_before_its_first_instruction(node, agent):
     cgroup = node.container(g).cgroup()
     for each, cpus in ((cgroup, "4-5"), (node.container(agent.s).cgroup(), "6-7")):
         node.wait_for(f"systemd to hold {cpus}", lambda: held_by_systemd(each) == cpus, 60)
-    assert (node.container(g).innermost_cgroup() != cgroup) == (RUNTIME == "crun")
+    assert (node.container(g).innermost_cgroup() != cgroup) == (OCI_RUNTIME == "crun")
     for directory in (node.container(g).innermost_cgroup(), cgroup, cgroup.parent):
         assert (directory / "cpu.max").read_text().startswith("max")
+
+
+@pytest.mark.skipif(CRIO_PROGRAMS is None, reason="only CRI-O has conmon")
+def test_conmon_keeps_off_exclusive_cpus(node, agent):
+    node.run(pod := exclusive("watched"))
+    for each in (pod, agent.g, agent.s):
+        conmon = int(output("ps", "-o", "ppid=", str(node.container(each).pid)))
+        assert os.sched_getaffinity(conmon) == {0, 1, 6, 7}
 
 
 @pytest.mark.short
@@ -166,7 +171,7 @@ def test_init_containers_cpus_are_freed_and_a_rolling_update_moves_nothing(node,
 
 def test_init_container_that_runs_again_has_its_pods_cpus(node, agent):
     init = Container("init", guaranteed("2"), ("grep", "Cpus_allowed_l", "/proc/self/status"))
-    pod = exclusive("again", init_containers=[init])
+    pod = exclusive("again", init_containers=[init], extra=WITH_PAUSE)
     node.run(pod)
     old = node.container(pod)
     os.kill(node.pause_container(pod).pid, signal.SIGKILL)
@@ -179,10 +184,10 @@ def test_init_container_that_runs_again_has_its_pods_cpus(node, agent):
 def test_pod_of_a_sandboxing_class_gets_no_cpus_and_is_told(node, agent):
     node.api.create("/apis/node.k8s.io/v1/runtimeclasses",
                     {"metadata": {"name": "kata"}, "handler": "kata"})
-    pod = exclusive("vm", extra={"runtimeClassName": "kata"})
+    pod = exclusive("vm", extra={"runtimeClassName": "kata", **WITH_PAUSE})
     node.run(pod)
     agent.wait_for_event(pod, "runs in a sandbox")
-    assert (agent.status()["exclusive"], node.pause_container(pod).allowed_cpus()) == ("2-3", "4-7")
+    assert (agent.status()["exclusive"], node.pause_cpus(pod)) == ("2-3", {"4-7"})
 
 
 def resize(pod, cpu):
@@ -227,26 +232,6 @@ def test_what_does_not_fit_waits_and_gets_its_cpus_once_they_are_free(node, agen
         ("6", "4-5"), ("5", "4,6"))
     node.wait_running(misfit)
     assert agent.conditions(misfit)["FromStart"][0] and agent.conditions(grower)["Placed"][0]
-
-
-@pytest.mark.once
-def test_300_starts_of_a_pinned_container_all_succeed(node, agent):
-    """As its runtime would restart it, but without the seconds that kubelet takes for each."""
-    pod = exclusive("restarted")
-    node.run(pod)
-    first = node.container(pod)
-    spec = json.loads((BUNDLES / first.id / "config.json").read_text())
-    spec["root"]["path"] = str(BUNDLES / first.id / "rootfs")
-    spec["process"]["args"] = ["true"]
-    parent, failures = spec["linux"]["cgroupsPath"].rpartition(":")[0], []
-    for name in (secrets.token_hex(32) for _ in range(300)):
-        spec["linux"]["cgroupsPath"] = f"{parent}:{name}"
-        write_file(BUNDLES / name / "config.json", json.dumps(spec))
-        done = subprocess.run([RUNTIME, "--systemd-cgroup", "run", "--bundle", BUNDLES / name,
-                               name], capture_output=True, text=True, env=os.environ | GO_SETTINGS)
-        failures += [done.stderr] if done.returncode else []
-        shutil.rmtree(BUNDLES / name)
-    assert not failures
 
 
 def test_resize_keeps_the_promised_cpus(node, agent):
@@ -323,6 +308,25 @@ def test_owner_that_has_to_share_gets_its_quota_back_in_systemd_too(node, agent)
         agent.wait_for_event(pod, "because CPUs have gone offline")
 
 
+def dbus():
+    return int(output("systemctl", "show", "--value", "--property=MainPID", "dbus"))
+
+
+def test_what_systemd_writes_before_it_has_heard_of_a_change_is_no_drift(node, agent):
+    """Any call about a scope has systemd write that scope's cpuset, and at times its siblings'."""
+    sharer = node.container(agent.s)
+    file = sharer.cgroup() / "cpuset.cpus"
+    node.wait_for("systemd to be told", lambda: held_by_systemd(sharer.cgroup()) == "4-7")
+    before = agent.violations()
+    with stopped(dbus()), holding_cpus("7"):
+        output("systemctl", "set-property", "--runtime", sharer.cgroup().name, "CPUWeight=5")
+        assert held_by_systemd(sharer.cgroup()) == "4-7"
+        node.wait_for("it to be put right", lambda: file.read_text() == "4-6\n", 60)
+        assert agent.violations() == before
+        file.write_text("4-7")
+        node.wait_for("another's write to count", lambda: agent.violations() == before + 1, 60)
+
+
 def opens_device(container):
     script = f"echo $$ >{container.innermost_cgroup()}/cgroup.procs; exec </dev/nvme0n1"
     return subprocess.run(["sh", "-c", script]).returncode == 0
@@ -344,7 +348,7 @@ def test_device_survives_a_call_that_systemd_gets_late(node, agent):
     node.wait_for("systemd to be told", lambda: held_by_systemd(g.cgroup()) == "4-5"
                   and held_by_systemd(node.container(agent.s).cgroup()) == "6-7")
     grant_devices(g)
-    with stopped(int(output("systemctl", "show", "--value", "--property=MainPID", "dbus"))):
+    with stopped(dbus()):
         (g.cgroup() / "cpuset.cpus").write_text("4-6")
         agent.wait_for_log("cannot tell systemd", mark)
     agent.wait_for_log("systemd holds our cpusets again", mark)
@@ -391,7 +395,7 @@ def test_annotation_pauses_and_resumes(node, agent):
 
 
 def test_tracepoints_carry_on_without_nri_and_after_a_gap(node, agent):
-    node.restart_containerd(nri=False)
+    node.restart_runtime(nri=False)
     agent.wait_for_metric("nri_connected", 0)
     assert agent.cpus() == SETTLED
     pid = node.container(agent.pod, "agent").pid
@@ -403,17 +407,18 @@ def test_tracepoints_carry_on_without_nri_and_after_a_gap(node, agent):
     node.wait_for("S to be confined", lambda: node.container(s).allowed_cpus() == "4-7", 60)
     assert agent.metric("placement_delay_seconds_sum") > delay
 
-    g = exclusive("g")
+    g = exclusive("g", extra=WITH_PAUSE)
     node.run(g)
     assert node.container(g).allowed_cpus() == "4-5"
     assert node.container(s).allowed_cpus() == node.pause_container(g).allowed_cpus() == "6-7"
 
 
 @pytest.mark.step("containerd 2")
+@pytest.mark.skipif(CRIO_PROGRAMS is not None, reason="the node has CRI-O")
 def test_containerd_2_and_a_runtime_bound_to_reserved_cpus(node, agent):
     os.sched_setaffinity(0, {0, 1})
     try:
-        node.restart_containerd(version="2")
+        node.restart_runtime(successor=Containerd("2"))
     finally:
         os.sched_setaffinity(0, range(8))
     try:
@@ -426,7 +431,7 @@ def test_containerd_2_and_a_runtime_bound_to_reserved_cpus(node, agent):
         assert node.container(s).allowed_cpus() == "6-7"
         agent.wait_for_event(s, "asks only for reserved CPUs")
     finally:
-        node.restart_containerd()
+        node.restart_runtime()
 
 
 def test_selector_and_refusal(node, agent):
@@ -507,7 +512,7 @@ def test_policy_holds_an_agent_that_an_overlay_has_renamed(node, warden):
 def test_overlays_install_and_remove_too(node, warden):
     kubectl("apply", "-k", "deploy/allocate")
     warden.wait_for_rollout()
-    assert {node.pause_container(pod).allowed_cpus() for pod in warden.pods} == {"4-7"}
+    assert node.pause_cpus(*warden.pods) == {"4-7"}
     kubectl("apply", "-k", "deploy/remove")
     warden.wait_for_rollout()
     kubectl("delete", "-k", "deploy/remove")

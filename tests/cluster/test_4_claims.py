@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 from claims import API, NUMA_NODE, claiming, cpus, slices, wait_for_offer
-from containerd import BUNDLES
 from control_plane import kubectl
 from devices import GPU_RESOURCE, NIC_DRIVER, gpu_plugin, nic_driver
 from pods import Container, burstable, guaranteed, witness
@@ -22,7 +21,7 @@ RELEASED_IMAGE = BUILD / "released-image.tar"
 
 def install_the_release(node, warden):
     """On a node with nothing of this build's, which the release need not understand."""
-    node.containerd.import_image(RELEASED_IMAGE)
+    node.runtime.import_image(RELEASED_IMAGE)
     warden.send_away()
     for folder in ("/run/cpuwarden", "/var/lib/cpuwarden", "/sys/fs/bpf/cpuwarden"):
         shutil.rmtree(folder)
@@ -101,7 +100,7 @@ def test_pods_wait_for_the_agent_and_live_through_restarts(node, agent):
     assert node.seen_by(db)["self"] == "4-5"
     assert "CPUWARDEN_CPUS=4-5\0" in Path(f"/proc/{node.container(db).pid}/environ").read_text()
     assert re.search('"DRA_CPUSET_[-0-9a-f]{36}=4-5"',
-                     (BUNDLES / node.container(db).id / "config.json").read_text())
+                     (node.container(db).bundle / "config.json").read_text())
     assert node.container(db, "sidecar").allowed_cpus() == "1,6-7"
     agent.wait_for_event(db, "container main: has exclusive CPUs 4-5")
 

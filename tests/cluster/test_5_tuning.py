@@ -1,10 +1,10 @@
 """A DPDK-style pod, with the annotations that it would have on OpenShift."""
-import json
 import os
 from pathlib import Path
 
 import pytest
 from pods import CGROUP_ROOT, Container, Pod, guaranteed
+from runtime import CRIO_PROGRAMS, read_spec
 from warden import SETTLED, output
 
 pytestmark = pytest.mark.step("allocate")
@@ -46,8 +46,8 @@ def test_pollers_housekeeping_thread_and_sidecar(node, agent):
     node.wait_for("its threads to pin themselves", lambda: affinities(main.pid) == pinned)
     assert (main.allowed_cpus(), node.container(pod, "agent").allowed_cpus()) == ("1,4-5", "6-7")
     assert machine() == ["n/a", "n/a", "cf"] and not os.sched_getaffinity(1) & {2, 3, 4, 5}
-    bundle = Path(f"/run/containerd/io.containerd.runtime.v2.task/k8s.io/{main.id}/config.json")
-    assert json.loads(bundle.read_text())["annotations"]["cpu-shared.crio.io"] == "enable"
+    told = read_spec(main.bundle)["annotations"].get("cpu-shared.crio.io")
+    assert told == (None if CRIO_PROGRAMS else "enable")
     agent.wait_for_event(pod, "cpu-freq-governor cannot be done")
     assert agent.metric("partition_fallback") == (not HAS_SAFE_PARTITIONS)
     assert agent.violations() == 0

@@ -5,6 +5,7 @@ import signal
 import pytest
 from claims import claiming, cpus, slices, wait_for_offer
 from kubelet import CHECKPOINT
+from kubelet_node import HAS_REBOOTED
 from pods import Container, Pod, burstable, guaranteed, witness
 from warden import GATE, SETTLED, STATIC_KUBELET, held_by_systemd
 
@@ -93,22 +94,29 @@ def test_static_kubelet_takes_over_and_no_owner_moves(node, agent):
         node.restart_kubelet(remove_checkpoint=True)
 
 
-@pytest.mark.step("rebooted")
-def test_claim_and_poller_come_back_after_a_reboot_and_can_leave_the_step(node, warden):
-    """Alone on the node, the plain pod would take CPUs that the claim needs."""
+def go_down_with_a_claim_and_a_poller(node, warden):
     node.delete(*warden.pods)
     wait_for_offer(node, 3, 4)
-    claimant = claiming(node, "claimant", burstable("100m"), cpus(3))
-    poller = witness("poller", guaranteed("2"))
-    node.run(claimant)
-    node.run(poller)
-    before = {pod: node.container(pod).id for pod in (claimant, poller)}
-    assert [node.seen_by(pod)["self"] for pod in before] == ["1-3", "4-5"]
+    pods = (claiming(node, "claimant", burstable("100m"), cpus(3)),
+            witness("poller", guaranteed("2")))
+    for pod in pods:
+        node.run(pod)
+    assert [node.seen_by(pod)["self"] for pod in pods] == ["1-3", "4-5"]
+    node.reboot_after_the_tests()
 
-    node.lose_power()
-    node.restart_containerd()
-    node.restart_kubelet()
-    node.wait_for("both", lambda: all(node.container(pod).id != before[pod] for pod in before))
+
+@pytest.mark.step("reboot")
+def test_claim_and_poller_come_back_after_a_reboot_and_can_leave_the_step(node, warden):
+    """Alone on the node, the plain pod would take CPUs that the claim needs."""
+    if not HAS_REBOOTED:
+        go_down_with_a_claim_and_a_poller(node, warden)
+        pytest.skip("it goes on in the second boot")
+
+    claimant, poller = node.find_pods("default")
+    for pod in (claimant, poller):
+        node.wait_for(f"{pod.name} to start again", lambda: [
+            "running" in each["state"] and each["restartCount"]
+            for each in node.status(pod)["containerStatuses"]] == [1])
     check_it_began_on(node, warden, claimant, "1-3")
     check_it_began_on(node, warden, poller, "4-5")
     assert warden.status()["gate"] == {"enabled": True, "in_force": True, "problem": None}

@@ -12,7 +12,7 @@ from typing import Any
 from control_plane import helm, kubectl
 from kubelet import NODE_ADDRESS
 from kubelet_node import KubeletNode
-from pods import CGROUP_ROOT, Container, Pod, burstable, guaranteed
+from pods import CGROUP_ROOT, WITH_PAUSE, Container, Pod, burstable, guaranteed
 
 BUILD = Path(__file__).parents[2] / "build"
 CHART = "deploy/helm/cpuwarden"
@@ -23,7 +23,7 @@ STATIC_KUBELET = {"cpuManagerPolicy": "static", "cpuManagerReconcilePeriod": "5s
 # The steps in their order, each with the chart's name for it. None can be undone.
 STEPS = {"plain": None, "observe": "observe", "follow": "follow-kubelet", "changeover": "allocate",
          "allocate": "allocate", "dra": "dra", "containerd 2": "allocate", "removal": "allocate",
-         "removed": None, "rebooted": "dra"}
+         "removed": None, "reboot": "dra"}
 
 
 def output(*command: str | Path) -> str:
@@ -71,15 +71,22 @@ class Warden:
         self.step = "plain"
         self.values: dict[str, object] = {}
         self.kubelet_is_static = True
-        node.restart_kubelet(remove_checkpoint=True, **STATIC_KUBELET)
         self.g = Pod("guaranteed", [Container(resources=guaranteed("2"))])
-        self.s = Pod("burstable", [Container(resources=burstable("100m"))])
+        self.s = Pod("burstable", [Container(resources=burstable("100m"))], extra=WITH_PAUSE)
         # Two processes: systemd removes a scope that its last one has left.
         self.best_effort = Pod("besteffort", [Container(command=("sh", "-c", "sleep 1d & wait"))])
         self.pods = (self.g, self.s, self.best_effort)
-        node.run(*self.pods)
-        node.wait_for("kubelet to move the shared pods", lambda: self.cpus() == SETTLED)
+
+    def begin(self) -> None:
+        self.node.restart_kubelet(remove_checkpoint=True, **STATIC_KUBELET)
+        self.node.run(*self.pods)
+        self.node.wait_for("kubelet to move the shared pods", lambda: self.cpus() == SETTLED)
         self.before_installation = self.snapshot()
+
+    def resume(self) -> None:
+        """Where the last boot has left off."""
+        self.step, self.kubelet_is_static = "reboot", False
+        self.values = self._values_with({})
 
     def cpus(self) -> tuple[str, ...]:
         return tuple(self.node.container(pod).allowed_cpus() for pod in self.pods)
@@ -142,8 +149,8 @@ class Warden:
         return pod
 
     def log(self) -> str:
-        return "".join(self.node.log(pod, name) for pod in self.node.find_pods("cpuwarden")
-                       for name in ("agent", "uninstall"))
+        return "".join(self.node.log(pod, name, stream) for pod in self.node.find_pods("cpuwarden")
+                       for name in ("agent", "uninstall") for stream in ("stdout", "stderr"))
 
     def cli(self, *arguments: str) -> subprocess.CompletedProcess[str]:
         return subprocess.run([BUILD / "cpuwarden", *arguments], capture_output=True, text=True)
@@ -194,7 +201,7 @@ class Warden:
     def put_gate_in_force(self) -> None:
         if not self.metric("gate_in_force"):
             self.node.wait_for("the gate's program", GATE.exists)
-            self.node.restart_containerd()
+            self.node.restart_runtime()
             self.wait_for_metric("gate_in_force", 1)
 
     def wait_for_event(self, pod: Pod, text: str) -> None:
