@@ -48,6 +48,19 @@ static void untrack_if_unknown(struct cw_daemon *daemon, uint64_t cgroup_id)
 	cw_systemd_sync_forget(daemon->systemd, cgroup_id);
 }
 
+void cw_daemon_on_systemd_behind(void *context, bool is_behind)
+{
+	struct cw_daemon *daemon = context;
+
+	daemon->stale_writes_until_ns = is_behind ? UINT64_MAX : cw_now() + SLOW_CALL_NS;
+}
+
+static void expect_stale_writes(struct cw_daemon *daemon)
+{
+	if (daemon->stale_writes_until_ns != UINT64_MAX)
+		daemon->stale_writes_until_ns = cw_now() + SLOW_CALL_NS;
+}
+
 static int enforce(struct cw_daemon *daemon, const struct cw_decision *decision,
 		   struct cw_error *error)
 {
@@ -56,10 +69,9 @@ static int enforce(struct cw_daemon *daemon, const struct cw_decision *decision,
 	if (!decision->has_change)
 		return 0;
 	/* Our own change raises no violation, even if it overtakes a call of ours to systemd. */
-	if (cw_systemd_sync_is_overtaken(daemon->systemd) ||
-	    (daemon->pins && decision->owners_changed && cw_pins_are_being_told(daemon->pins)) ||
+	if ((daemon->pins && decision->owners_changed && cw_pins_are_being_told(daemon->pins)) ||
 	    (decision->change.pools_changed && cw_fences_are_moving(&daemon->fences)))
-		daemon->stale_writes_until_ns = cw_now() + SLOW_CALL_NS;
+		expect_stale_writes(daemon);
 	cw_systemd_sync_note(daemon->systemd, &decision->change);
 	r = cw_enforcer_apply(daemon->enforcer, &decision->change, error);
 	if (decision->owners_changed && (r == 0 || !decision->change.can_be_undone))
@@ -276,7 +288,7 @@ static int apply_batch(void *context, const struct cw_batch *batch,
 		untrack_if_unknown(daemon, item->cgroup_id);
 		/* Our reload follows, and may take the controller from its slice for a moment. */
 		if (item->cgroup_id && item->container->manager_is_told)
-			daemon->stale_writes_until_ns = cw_now() + SLOW_CALL_NS;
+			expect_stale_writes(daemon);
 	}
 	r = enforce(daemon, decision, error);
 	/* Before the source completes the change, so that a crash cannot leave it ahead. */

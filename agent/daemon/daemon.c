@@ -188,6 +188,8 @@ static int start_surroundings(struct cw_daemon *daemon)
 		.enforcer = daemon->enforcer,
 		.mode = cw_daemon_mode(daemon),
 		.period_ns = settings->period_ns,
+		.on_behind = cw_daemon_on_systemd_behind,
+		.context = daemon,
 	};
 
 	if (tells_systemd(daemon) &&

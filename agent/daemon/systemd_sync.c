@@ -33,6 +33,7 @@ struct cw_systemd_sync {
 	struct cw_systemd_sync_config config;
 	const char *top;    /* of the tree whose cgroups are units, or NULL */
 	bool pools_changed; /* so every container is yet to be queued */
+	bool is_behind;     /* systemd has CPUs that we told it before a change of ours */
 	TAILQ_HEAD(, unit_state) queue, idle;
 	struct cw_index units_by_id;
 	struct cw_retry step;
@@ -67,6 +68,12 @@ static void doubt(struct unit_state *unit)
 	unit->parents_quota = CW_QUOTA_LEAVE;
 }
 
+static void set_behind(struct cw_systemd_sync *sync, bool is_behind)
+{
+	if (CW_TAKE(sync->is_behind, is_behind) != is_behind)
+		sync->config.on_behind(sync->config.context, is_behind);
+}
+
 /* A unit stays first in the queue until there is nothing left to tell of it. */
 static void on_answer(void *context, int result)
 {
@@ -81,6 +88,7 @@ static void on_answer(void *context, int result)
 	}
 	if (unit)
 		doubt(unit);
+	set_behind(sync, false);
 	if (cw_retry_failed(&sync->step))
 		cw_log_warning("cannot tell systemd our cpusets over D-Bus (%s); until we can, "
 			       "what it writes back will be repaired as drift",
@@ -124,8 +132,8 @@ static bool is_verified(const struct cw_systemd_sync *sync, uint64_t cgroup_id)
 }
 
 /*
- * Each call has systemd replace its device filter. A runtime that sets the container up replaces
- * that filter too, and runc fails if the one that it has found is gone.
+ * Each call has systemd replace its device filter. During set-up, runc looks that filter up and
+ * then has the kernel swap it for its own. If it is gone by then, the start fails with ENOENT.
  */
 static bool is_being_set_up(struct cw_systemd_sync *sync, struct unit_state *unit,
 			    const char *cgroup)
@@ -243,6 +251,8 @@ static CW_CALLBACK(step, context)
 			(void)enqueue(sync, each);
 	while ((unit = TAILQ_FIRST(&sync->queue)) && !tell(sync, unit))
 		set_queued(sync, unit, false);
+	if (!unit)
+		set_behind(sync, false);
 	/* The metrics say whether systemd can be reached, before there is anything to tell it. */
 	if (!unit && !cw_systemd_sync_is_connected(sync) &&
 	    (sync->step.is_failing || has_tree(sync)))
@@ -266,14 +276,32 @@ static CW_CALLBACK(on_period, sync)
 	step_after(sync, 0);
 }
 
+static bool is_outdated(const struct cw_systemd_sync *sync, const struct unit_state *unit,
+			const struct cw_target *target)
+{
+	struct cw_cpuset cpus = cw_target_cpus(target, cw_allocator_pools(sync->config.allocator));
+
+	return !cw_cpuset_is_empty(&unit->cpus) && !cw_cpuset_equal(&cpus, &unit->cpus);
+}
+
 void cw_systemd_sync_note(struct cw_systemd_sync *sync, const struct cw_change *change)
 {
+	bool falls_behind;
+
 	if (!sync)
 		return;
 	sync->pools_changed |= change->pools_changed;
-	for (size_t i = 0; i < change->count && !change->pools_changed; i++)
-		(void)enqueue(sync, cw_allocator_find(sync->config.allocator,
-						      change->targets[i]->cgroup_id));
+	falls_behind =
+		change->pools_changed && !(TAILQ_EMPTY(&sync->queue) && TAILQ_EMPTY(&sync->idle));
+	for (size_t i = 0; i < change->count && !change->pools_changed; i++) {
+		const struct cw_target *target = change->targets[i];
+		const struct unit_state *unit =
+			enqueue(sync, cw_allocator_find(sync->config.allocator, target->cgroup_id));
+
+		falls_behind |= unit && is_outdated(sync, unit, target);
+	}
+	if (falls_behind && !sync->step.is_failing)
+		set_behind(sync, true);
 	step_after(sync, 0);
 }
 
@@ -306,19 +334,6 @@ void cw_systemd_sync_set_mode(struct cw_systemd_sync *sync, enum cw_mode mode)
 		return;
 	sync->config.mode = mode;
 	step_after(sync, 0);
-}
-
-bool cw_systemd_sync_is_overtaken(const struct cw_systemd_sync *sync)
-{
-	const struct unit_state *unit = sync ? find_unit(sync, sync->telling) : NULL;
-	const struct cw_allocation *allocation =
-		unit ? cw_allocator_find(sync->config.allocator, unit->cgroup_id) : NULL;
-	struct cw_cpuset cpus;
-
-	if (!allocation)
-		return false;
-	cpus = cw_target_cpus(&allocation->target, cw_allocator_pools(sync->config.allocator));
-	return !cw_cpuset_equal(&cpus, &unit->cpus);
 }
 
 bool cw_systemd_sync_is_connected(const struct cw_systemd_sync *sync)

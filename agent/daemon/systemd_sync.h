@@ -22,6 +22,10 @@ struct cw_systemd_sync_config {
 	struct cw_enforcer *enforcer;
 	enum cw_mode mode;
 	uint64_t period_ns;
+	/* From a change until systemd has been told of it, or cannot be, it may write the old CPUs.
+	 */
+	void (*on_behind)(void *context, bool is_behind);
+	void *context;
 };
 
 /* Returns 0 or -ENOMEM. */
@@ -36,6 +40,4 @@ void cw_systemd_sync_doubt(struct cw_systemd_sync *sync, uint64_t cgroup_id);
 void cw_systemd_sync_forget(struct cw_systemd_sync *sync, uint64_t cgroup_id);
 void cw_systemd_sync_set_mode(struct cw_systemd_sync *sync, enum cw_mode mode);
 
-/* Whether a call is under way whose CPUs are no longer those of the allocator. */
-bool cw_systemd_sync_is_overtaken(const struct cw_systemd_sync *sync);
 bool cw_systemd_sync_is_connected(const struct cw_systemd_sync *sync);
