@@ -157,6 +157,21 @@ def test_what_cannot_be_pinned_is_refused_and_nothing_changes(service):
 
 
 @pytest.mark.slow
+def test_a_reload_that_systemd_refuses_is_told_in_its_words(service):
+    """It wants 16 MiB free in /run."""
+    service("worker")
+    start_agent()
+    room = shutil.disk_usage("/run")
+    run("mount", "-o", f"remount,size={room.used + (8 << 20)}", "/run")
+    try:
+        refused = attempt("cpuwarden", "pin", "unit/worker", "--cpus", "1")
+    finally:
+        run("mount", "-o", f"remount,size={room.total}", "/run")
+    assert refused.returncode == 1 and "not enough space available on /run" in refused.stderr
+    assert not pins()
+
+
+@pytest.mark.slow
 def test_declared_units_follow_their_file_and_a_bad_one_changes_nothing(service):
     systemctl("start", REDIS)
     other, file = main_pid(service("other")), WORKLOADS / "db.yaml"

@@ -156,6 +156,19 @@ def test_auto_follows_a_static_kubelet(own_agent):
     assert agent.violations() == {"drift": 1}
 
 
+def test_follower_holds_a_former_kubelets_decisions_only_while_their_pods_last(own_agent):
+    agent = own_agent
+    db, web = Pod(agent, "db"), Pod(agent, "web", "burstable").start("main", cpuset="2-5")
+    main = db.start("main", 2000, cpuset="6-7")
+    write_kubelet_checkpoint(agent, "static", "2-5", {db.uid: {"main": "6-7"}})
+    agent.start(*STRICT, *NO_SWEEP)
+    write_kubelet_checkpoint(agent, "none")
+    wait_for("it to hold them", lambda: agent.status()["holding"])
+    assert (allowed(main.pid), allowed(web.pid)) == ("6-7", "2-5")
+    db.delete()
+    wait_for_cpus(web, "2-7")
+
+
 def test_follower_that_cannot_read_kubelets_checkpoint_writes_nothing(own_agent):
     agent = own_agent
     web = Pod(agent, "web", "burstable").start("main", cpuset="2-7")
