@@ -37,7 +37,9 @@ def service(no_shared_agent):
     yield process
     process.kill()
     remove_cgroup(mount() / "host.slice")
-    assert partitions() == {} and is_on(1, "0-7")
+    assert partitions() == {}
+    # The kernel ends a partition some time after its cgroup has been removed.
+    wait_for("the host's CPUs", lambda: is_on(1, "0-7"))
     wait_for("the workqueues' CPUs", lambda: read(WORKQUEUES) == workqueues)
 
 
