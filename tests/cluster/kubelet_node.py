@@ -3,6 +3,7 @@
 It takes over the machine, so it runs only in that tool's guest.
 """
 
+import json
 import os
 import re
 import time
@@ -108,6 +109,11 @@ class KubeletNode:
     def run(self, *pods: Pod) -> None:
         self.create(*pods)
         self.wait_running(*pods)
+
+    def resize(self, pod: Pod, cpu: str) -> None:
+        amounts = {"requests": {"cpu": cpu}, "limits": {"cpu": cpu}}
+        patch = {"spec": {"containers": [{"name": "main", "resources": amounts}]}}
+        kubectl("patch", "pod", pod.name, "--subresource=resize", "-p", json.dumps(patch))
 
     def delete(self, *pods: Pod) -> None:
         """Delete pods and wait until both their objects and their cgroups are gone."""

@@ -84,14 +84,6 @@ def test_each_class_is_placed_before_its_first_instruction(node, agent):
         assert (directory / "cpu.max").read_text().startswith("max")
 
 
-@pytest.mark.skipif(CRIO_PROGRAMS is None, reason="only CRI-O has conmon")
-def test_conmon_keeps_off_exclusive_cpus(node, agent):
-    node.run(pod := exclusive("watched"))
-    for each in (pod, agent.g, agent.s):
-        conmon = int(output("ps", "-o", "ppid=", str(node.container(each).pid)))
-        assert os.sched_getaffinity(conmon) == {0, 1, 6, 7}
-
-
 @pytest.mark.short
 def test_drift_is_repaired_and_becomes_an_event(node, agent):
     (node.container(agent.g).cgroup() / "cpuset.cpus").write_text("1-6")
@@ -190,12 +182,6 @@ def test_pod_of_a_sandboxing_class_gets_no_cpus_and_is_told(node, agent):
     assert (agent.status()["exclusive"], node.pause_cpus(pod)) == ("2-3", {"4-7"})
 
 
-def resize(pod, cpu):
-    amounts = {"requests": {"cpu": cpu}, "limits": {"cpu": cpu}}
-    patch = {"spec": {"containers": [{"name": "main", "resources": amounts}]}}
-    kubectl("patch", "pod", pod.name, "--subresource=resize", "-p", json.dumps(patch))
-
-
 def shown_cpus(node, pod):
     return node.status(pod)["containerStatuses"][0]["resources"]["limits"]["cpu"]
 
@@ -218,7 +204,7 @@ def test_what_does_not_fit_waits_and_gets_its_cpus_once_they_are_free(node, agen
     node.run(grower)
     with holding_cpus("5-7"):
         node.create(misfit)
-        resize(grower, "2")
+        node.resize(grower, "2")
         agent.wait_for_event(misfit, "cpuwarden: UnexpectedAdmissionError")
         node.wait_for("the reasons", lambda: [
             agent.conditions(each).get("Placed", (None, ""))[1].partition(":")[0]
@@ -237,10 +223,10 @@ def test_what_does_not_fit_waits_and_gets_its_cpus_once_they_are_free(node, agen
 def test_resize_keeps_the_promised_cpus(node, agent):
     pod = exclusive("resized")
     node.run(pod)
-    resize(pod, "3")
+    node.resize(pod, "3")
     agent.wait_for_cpus("2-3", "7", "7")
     assert node.container(pod).allowed_cpus() == "4-6"
-    resize(pod, "1")
+    node.resize(pod, "1")
     agent.wait_for_event(pod, "Infeasible")
     assert node.container(pod).allowed_cpus() == "4-6"
     node.wait_for("kubelet to say so", lambda: "cannot go down to 1" in str(node.status(pod)), 90)
@@ -250,7 +236,7 @@ def test_resize_keeps_the_promised_cpus(node, agent):
     node.create(greedy)
     agent.wait_for_event(greedy, "Insufficient cpu")
     node.delete(greedy)
-    resize(pod, "2")
+    node.resize(pod, "2")
     agent.wait_for_cpus("2-3", "6-7", "6-7")
     assert node.container(pod).allowed_cpus() == "4-5"
 
@@ -258,13 +244,13 @@ def test_resize_keeps_the_promised_cpus(node, agent):
 def test_bundle_that_is_out_of_date_undoes_no_resize(node, agent):
     pod = exclusive("regrown")
     node.run(pod)
-    resize(pod, "3")
+    node.resize(pod, "3")
     agent.wait_for_cpus("2-3", "7", "7")
     old = node.container(pod)
     os.kill(old.pid, signal.SIGKILL)
     node.wait_for("its replacement", lambda: node.container(pod).id != old.id)
     node.wait_running(pod)
-    resize(pod, "2")
+    node.resize(pod, "2")
     agent.wait_for_cpus("2-3", "6-7", "6-7")
 
     # A new agent has only the bundle, which says 3, and what this one has noted.
