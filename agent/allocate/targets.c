@@ -133,13 +133,13 @@ static void report_conclusion(struct cw_allocator *allocator, struct cw_allocato
 			&info->identity, why);
 }
 
-/* An earlier agent has told of one that is not new. */
+/* Each agent tells of it once, since it may have started while none ran. */
 static void report_sharing(struct cw_allocator *allocator, struct cw_allocator_entry *entry)
 {
 	const struct cw_container_info *info = &entry->allocation.info;
 
-	if (info->why_shared && info->is_new && !info->is_auxiliary &&
-	    allocator->role != CW_ROLE_REHEARSE && !CW_TAKE(entry->conclusion_reported, true))
+	if (info->why_shared && !info->is_auxiliary && allocator->role != CW_ROLE_REHEARSE &&
+	    !CW_TAKE(entry->conclusion_reported, true))
 		(void)cw_transaction_report(allocator, CW_KIND_SHARING, &info->identity,
 					    info->why_shared);
 }

@@ -6,7 +6,7 @@ import pytest
 from claims import claiming, cpus, slices, wait_for_offer
 from kubelet import CHECKPOINT
 from kubelet_node import HAS_REBOOTED
-from pods import Container, Pod, burstable, guaranteed, witness
+from pods import Container, Pod, burstable, exclusive, guaranteed, witness
 from warden import GATE, SETTLED, STATIC_KUBELET, held_by_systemd
 
 pytestmark = [pytest.mark.step("allocate"), pytest.mark.once]
@@ -25,11 +25,12 @@ def test_only_an_owner_waits_for_the_agent(node, agent):
     agent.send_away()
     poller = witness("poller", guaranteed("2"))
     node.create(poller)
-    node.run(Pod("fraction", [Container(resources=guaranteed("500m"))]))
+    node.run(fraction := exclusive("fraction", "500m"))
     agent.wait_for_event(poller, HELD)
     assert not node.log(poller)
     agent.install()
     check_it_began_on(node, agent, poller, "4-5")
+    agent.wait_for_event(fraction, "its request is not a whole number")
 
 
 def test_restart_is_held_when_the_agent_misses_the_runtimes_two_seconds(node, agent):
