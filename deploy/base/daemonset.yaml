@@ -60,6 +60,8 @@ spec:
             httpGet:
               path: /healthz
               port: metrics
+            # A probe that comes before the agent listens is a Warning.
+            initialDelaySeconds: 5
             periodSeconds: 2
             timeoutSeconds: 10
             failureThreshold: 150

@@ -136,6 +136,7 @@ spec:
             - {name: metrics, containerPort: 9743}
           startupProbe:
             httpGet: {path: /healthz, port: metrics}
+            initialDelaySeconds: 5
             periodSeconds: 2
             timeoutSeconds: 10
             failureThreshold: 150
