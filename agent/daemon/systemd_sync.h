@@ -22,8 +22,7 @@ struct cw_systemd_sync_config {
 	struct cw_enforcer *enforcer;
 	enum cw_mode mode;
 	uint64_t period_ns;
-	/* From a change until systemd has been told of it, or cannot be, it may write the old CPUs.
-	 */
+	/* systemd is behind from a change until it has been told, or a call has failed. */
 	void (*on_behind)(void *context, bool is_behind);
 	void *context;
 };
