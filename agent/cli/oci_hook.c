@@ -37,7 +37,7 @@ int cw_command_oci_hook(int argc, char **argv)
 		.tables = (const struct cw_option *const[]){ options, NULL },
 	};
 	int r = cw_options_parse_only(&usage, argc, argv);
-	json_auto_t *state = NULL, *container = NULL;
+	json_auto_t *state = NULL, *container = NULL, *pod = NULL;
 
 	if (r <= 0)
 		return CW_OPTIONS_EXIT(r);
@@ -48,6 +48,9 @@ int cw_command_oci_hook(int argc, char **argv)
 		return CW_EXIT_OK;
 	(void)alarm(PATIENCE_SECONDS);
 	container = cw_hook_describe(cw_json_text(state, "id"));
+	pod = cw_hook_describe_pod(container);
+	if (pod && tell_agent(socket, cw_json_text(pod, "Id"), NULL))
+		(void)tell_agent(socket, cw_json_text(pod, "Id"), pod);
 	if (container)
 		(void)tell_agent(socket, cw_json_text(state, "id"), container);
 	return CW_EXIT_OK;

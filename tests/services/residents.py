@@ -14,6 +14,8 @@ DOMAIN = """<domain type="qemu">
   <cputune><vcpupin vcpu="0" cpuset="{0}"/><vcpupin vcpu="1" cpuset="{1}"/></cputune>
 </domain>"""
 
+PF_WQ_WORKER = 0x20
+
 
 class Resident(ABC):
     name: str
@@ -102,11 +104,16 @@ class VirtualMachine(Resident):
 
 
 def all_threads() -> dict[tuple[int, str], tuple[str, set[int]]]:
-    """Each thread's name and affinity, by its id and its start time."""
+    """Each thread's name and affinity, by its id and its start time.
+
+    It leaves out the workers of workqueues, which take the affinity of the work that they do.
+    """
     found = {}
     for task in Path("/proc").glob("[0-9]*/task/*"):
         with suppress(OSError):
             head, _, tail = (task / "stat").read_text().rpartition(")")
+            if int(tail.split()[6]) & PF_WQ_WORKER:
+                continue
             found[int(task.name), tail.split()[19]] = (head.partition("(")[2],
                                                        os.sched_getaffinity(int(task.name)))
     return found

@@ -3,12 +3,13 @@ import json
 import os
 import random
 import signal
-from contextlib import suppress
+import subprocess
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
 import soak
-from engines import Engine, with_engines
+from engines import IMAGE, Engine, with_engines
 from host import (attempt, conditions, events, main_pid, pins, run, show, start_agent, status,
                   systemctl, uninstall)
 from machine import CGROUPS, allowed, cgroup_of, cpus, read, wait_for
@@ -170,10 +171,9 @@ def test_no_sequence_of_changes_harms_a_bystander_or_makes_a_condition_untrue(re
     uninstall()
     host.pinned.clear()
     host._settle()
-    # A worker of the kernel's takes the affinity of the work that it does.
     assert not {(name, str(had), str(now[1])) for key, now in all_threads().items()
                 for name, had in [before.get(key, now)]
-                if had != now[1] and not name.startswith("kworker/")}
+                if had != now[1]}
     assert not [path for path in CGROUPS.glob("**/") for name in os.listxattr(path)
                 if "cpuwarden" in name]
 
@@ -209,12 +209,25 @@ def test_postgresqls_wrapper_is_refused_with_the_unit_that_does_the_work():
     systemctl("stop", "postgresql")
 
 
+@contextmanager
+def list_held_up(podman, folder):
+    """Podman's list waits for a container that is starting, and a hook holds this one."""
+    os.mkfifo(pipe := folder / "pipe")
+    (folder / "hold.json").write_text(json.dumps({
+        "version": "1.0.0", "hook": {"path": "/bin/cat", "args": ["cat", str(pipe)]},
+        "when": {"always": True}, "stages": ["createRuntime"]}))
+    with subprocess.Popen([*podman.command, f"--hooks-dir={folder}", "run", "--network=none", IMAGE,
+                           "/busybox", "true"]), pipe.open("w"):
+        yield
+
+
 @with_engines(("podman", "systemd"))
-def test_a_pod_is_pinned_by_its_label_with_all_its_containers(engine):
+def test_a_pod_is_pinned_by_its_label_with_all_its_containers(engine, tmp_path):
     start_agent()
-    engine("pod", "create", "--network=none", "--name=shop", "--label=cpuwarden.cpuset=4-5")
-    first = engine.start("first", "--pod", "shop")
-    assert wait_for("its first words", lambda: engine.first_cpus("first")) == ["4-5"]
+    with list_held_up(engine, tmp_path):
+        engine("pod", "create", "--network=none", "--name=shop", "--label=cpuwarden.cpuset=4-5")
+        first = engine.start("first", "--pod", "shop")
+        assert wait_for("its first words", lambda: engine.first_cpus("first")) == ["4-5"]
     assert list(pins()) == ["podman/shop"] and not events("refusal")
     run("cpuwarden", "pin", "podman/shop", "--cpuset", "2-3")
     assert allowed(first) == allowed(engine.start("second", "--pod", "shop")) == "2-3"

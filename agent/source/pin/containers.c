@@ -228,6 +228,11 @@ static bool ask_for_pods(struct cw_containers *containers)
 	return true;
 }
 
+bool cw_is_infra_name(const char *name)
+{
+	return strcmp(strrchr(name, '-') ?: "", "-infra") == 0;
+}
+
 bool cw_container_asks_for_cpus(const json_t *container)
 {
 	return cw_json_at(container, "Labels", CW_LABEL_PREFIX "cpus") ||

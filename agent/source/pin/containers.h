@@ -63,3 +63,6 @@ json_t *cw_image_labels(const json_t *image);
 /* Returns false if it has no name that a pin could have. */
 bool cw_container_name(enum cw_pin_kind kind, const json_t *container,
 		       struct cw_pin_workload *workload);
+
+/* Whether it is the name of a pod's infra container, to which Podman copies the pod's labels. */
+bool cw_is_infra_name(const char *name);

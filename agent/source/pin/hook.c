@@ -121,18 +121,24 @@ static bool is_name(const char *text)
 	return *text && strlen(text) <= 200 && !text[strspn(text, NAME_CHARACTERS)];
 }
 
-/* The event of its creation has its name and its labels, and takes no lock. */
-json_t *cw_hook_describe(const char *id)
+/* The event of its creation has its name and a container's labels, and takes no lock. */
+static json_t *ask_for_creation(const char *type, const char *id)
 {
-	json_auto_t *event = NULL, *container = NULL, *image = NULL;
 	char path[CW_NAME_SIZE];
-	json_t *attributes;
 
 	snprintf(path, sizeof(path),
 		 "/events?stream=false&since=1h&filters=%%7B%%22event%%22:[%%22create%%22],"
-		 "%%22container%%22:[%%22%.64s%%22]%%7D",
-		 id);
-	event = is_name(id) ? ask(path) : NULL;
+		 "%%22%s%%22:[%%22%.64s%%22]%%7D",
+		 type, id);
+	return is_name(id) ? ask(path) : NULL;
+}
+
+json_t *cw_hook_describe(const char *id)
+{
+	json_auto_t *event = ask_for_creation("container", id), *container = NULL, *image = NULL;
+	char path[CW_NAME_SIZE];
+	json_t *attributes;
+
 	attributes = cw_json_at(event, "Actor", "Attributes");
 	container = json_pack("{ss s[s+] sO ss}", "Id", id, "Names", "/",
 			      cw_json_text(attributes, "name"), "Labels", attributes, "ImageID",
@@ -145,4 +151,20 @@ json_t *cw_hook_describe(const char *id)
 	if (!image || json_object_set_new(container, "ImageLabels", cw_image_labels(image)) < 0)
 		return NULL;
 	return CW_TAKE_PTR(container);
+}
+
+json_t *cw_hook_describe_pod(json_t *container)
+{
+	const char *id = cw_json_text(container, "Labels", "podId");
+	json_auto_t *event = NULL;
+
+	if (!cw_is_infra_name(cw_json_text(container, "Labels", "name")))
+		return NULL;
+	event = ask_for_creation("pod", id);
+	return event ? json_pack("{ss s[s+] sO sO sO*}", "Id", id, "Names", "/",
+				 cw_json_text(event, "Actor", "Attributes", "name"), "Labels",
+				 cw_json_at(container, "Labels"), "ImageID",
+				 cw_json_at(container, "ImageID"), "ImageLabels",
+				 cw_json_at(container, "ImageLabels"))
+		     : NULL;
 }

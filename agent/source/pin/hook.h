@@ -15,3 +15,5 @@ void cw_hook_remove(const char *socket);
 
 /* For the hook: asks Podman about a new container. Returns it as a listing would, or NULL. */
 json_t *cw_hook_describe(const char *id);
+/* The same for the pod whose infra container that is. It is the first of a pod to start. */
+json_t *cw_hook_describe_pod(json_t *container);

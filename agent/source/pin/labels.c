@@ -160,14 +160,12 @@ static int pin_by_label(struct cw_pins *pins, const struct cw_pin_spec *spec, co
 	return r;
 }
 
-/* Podman copies a pod's labels to it. */
 static bool is_infra_container(const struct cw_pin_workload *workload, const char *path)
 {
 	char parent[CW_CGROUP_PATH_SIZE];
 
-	return strcmp(strrchr(workload->text, '-') ?: "", "-infra") == 0 &&
-	       cw_text_copy(parent, sizeof(parent), path) && cw_cgroup_path_ascend(parent) &&
-	       cw_container_cgroup_is_pods(parent);
+	return cw_is_infra_name(workload->text) && cw_text_copy(parent, sizeof(parent), path) &&
+	       cw_cgroup_path_ascend(parent) && cw_container_cgroup_is_pods(parent);
 }
 
 static void refuse_pod_without_cgroup(const struct cw_containers *containers, const json_t *pod)
