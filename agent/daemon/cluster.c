@@ -117,6 +117,13 @@ static bool may_place(void *context)
 	       !cw_role_follows_kubelet(daemon->settings->role);
 }
 
+static bool is_gated(void *context)
+{
+	const struct cw_daemon *daemon = context;
+
+	return cw_cluster_gate_is_in_force(daemon->cluster);
+}
+
 static int watch_pods(struct cw_cluster *cluster, struct cw_error *error)
 {
 	struct cw_daemon *daemon = cluster->daemon;
@@ -138,6 +145,7 @@ static int watch_pods(struct cw_cluster *cluster, struct cw_error *error)
 		.refuse_unplaceable = settings->refuse_unplaceable,
 		.may_place = may_place,
 		.may_write = cw_daemon_may_write,
+		.is_gated = is_gated,
 		.context = daemon,
 	};
 	int r = cw_pod_tree_new(daemon->base, &tree, &cluster->tree, error);

@@ -155,7 +155,7 @@ void cw_cluster_describe(const struct cw_cluster *cluster, struct cw_metrics_inp
 	input->nri_connected = cw_nri_plugin_is_connected(cluster->nri);
 	input->nri_needed = cw_cluster_needs_nri(cluster);
 	input->gate_enabled = cw_cluster_wants_gate(cluster);
-	input->gate_in_force = input->gate_enabled && !*cw_cluster_gate_problem(cluster).message;
+	input->gate_in_force = cw_cluster_gate_is_in_force(cluster);
 	input->has_fallen_back = *cluster->daemon->settings->mismatch.message ||
 				 cluster->daemon->kubelet_is_unreadable || is_holding(cluster);
 	input->dra_registered = cw_dra_driver_is_registered(cluster->dra);

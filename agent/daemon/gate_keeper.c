@@ -66,6 +66,13 @@ void cw_cluster_keep_gate(struct cw_cluster *cluster)
 	cluster->gate.kept_ns = cw_now();
 }
 
+#define ENDED "its process has ended; restart the runtime, which launches it again"
+
+static bool has_ended(const struct cw_gate_keeper *gate)
+{
+	return gate->connection && gate->pid && !cw_gate_is_running(gate->pid);
+}
+
 /* The runtime launches the gate only as it starts, and we connect anew after that. */
 void cw_cluster_check_gate(struct cw_cluster *cluster)
 {
@@ -77,6 +84,10 @@ void cw_cluster_check_gate(struct cw_cluster *cluster)
 		cw_cluster_keep_gate(cluster);
 	if (is_new && cw_cluster_wants_gate(cluster))
 		gate->pid = cw_gate_find_process();
+	if (!cw_cluster_wants_gate(cluster) || !has_ended(gate))
+		gate->has_told_of_end = false;
+	else if (!CW_TAKE(gate->has_told_of_end, true))
+		cw_log_warning("the gate is not in force: " ENDED);
 }
 
 struct cw_error cw_cluster_gate_problem(const struct cw_cluster *cluster)
@@ -93,10 +104,17 @@ struct cw_error cw_cluster_gate_problem(const struct cw_cluster *cluster)
 		cw_error_format(&problem, "a paused agent does not install it");
 	else if (!gate->has_rules || !gate->connection)
 		cw_error_format(&problem, "the agent has not reached the runtime's NRI");
-	else if (!cw_gate_is_running(gate->pid))
+	else if (has_ended(gate))
+		cw_error_format(&problem, ENDED);
+	else if (!gate->pid)
 		cw_error_format(&problem,
-				"the runtime launches it only when the runtime itself starts; if "
-				"it has started since, check that its plugin_path is %.400s",
+				"restart the runtime, which launches it only as it starts; if you "
+				"have, check that the runtime's plugin_path is %.400s",
 				cw_node_settings_gate_dir(cluster->daemon->settings));
 	return problem;
+}
+
+bool cw_cluster_gate_is_in_force(const struct cw_cluster *cluster)
+{
+	return cw_cluster_wants_gate(cluster) && !*cw_cluster_gate_problem(cluster).message;
 }

@@ -14,6 +14,7 @@ struct cw_gate_keeper {
 	bool has_program;    /* this agent has brought it up to date */
 	uint64_t connection; /* to NRI, after which its process was looked for */
 	pid_t pid;           /* 0 if it was not found */
+	bool has_told_of_end;
 	uint64_t kept_ns;
 	struct cw_error failure; /* of the last attempt to install or to lift it; else empty */
 };
@@ -30,3 +31,4 @@ void cw_cluster_check_gate(struct cw_cluster *cluster);
 
 /* Why a gate that is wanted would hold nothing now. It is empty if the gate is in force. */
 struct cw_error cw_cluster_gate_problem(const struct cw_cluster *cluster);
+bool cw_cluster_gate_is_in_force(const struct cw_cluster *cluster);

@@ -241,8 +241,13 @@ static void create_container(void *context, const struct cw_nri_container *conta
 		return;
 	cw_refusals_forget(plugin->config.refusals, info.identity.pod_uid, info.identity.name);
 	cw_pod_tree_expect(plugin->config.tree, container->id);
-	if (!plugin->config.may_write(plugin->config.context))
+	if (!plugin->config.may_write(plugin->config.context)) {
+		if ((answer.exclusive || answer.waiting) &&
+		    plugin->config.is_gated(plugin->config.context))
+			cw_refusals_note(plugin->config.refusals, &info.identity, false,
+					 "the agent is paused", cw_now());
 		return;
+	}
 	if ((answer.exclusive || answer.waiting) && !is_under_crio(plugin))
 		record_tuning(container, reply);
 	/* Where kubelet allocates, only a container that has asked for something is told. */
@@ -268,10 +273,15 @@ static void start_container(void *context, const struct cw_nri_container *contai
 	struct cw_nri_plugin *plugin = context;
 	char path[CW_CGROUP_PATH_SIZE];
 	struct cw_answer answer = { 0 };
+	struct cw_container_info info;
 	int r = cw_nri_cgroup_path(container->cgroups_path, path, sizeof(path));
 
 	if (r < 0 || is_sandboxed(plugin, container->pod))
 		return;
+	/* The gate lets some through although the agent is paused. */
+	if (!LIST_EMPTY(plugin->config.refusals) && describe(plugin, container, &info))
+		cw_refusals_forget(plugin->config.refusals, info.identity.pod_uid,
+				   info.identity.name);
 	r = cw_pod_tree_confirm(plugin->config.tree, path, &answer);
 	/* A runtime that we do not know may have made no cgroup. */
 	if (r == -ESRCH || cw_cgroup_is_gone(r))

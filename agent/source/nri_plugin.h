@@ -25,6 +25,7 @@ struct cw_nri_plugin_config {
 	/* Whether the runtime may be told CPUs now. If not, the plugin only looks. */
 	bool (*may_place)(void *context);
 	bool (*may_write)(void *context); /* is also true while kubelet allocates */
+	bool (*is_gated)(void *context);  /* whether the gate is in force */
 	void *context;
 };
 

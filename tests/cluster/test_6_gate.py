@@ -49,6 +49,22 @@ def test_restart_is_held_when_the_agent_misses_the_runtimes_two_seconds(node, ag
     check_it_began_on(node, agent, poller, "4-5")
 
 
+def test_paused_agent_shows_whom_the_gate_holds(node, agent):
+    agent.put_gate_in_force()
+    poller = witness("poller", guaranteed("2"))
+    assert agent.cli("pause").returncode == 0
+    try:
+        node.create(poller)
+        agent.wait_for_event(poller, HELD)
+        node.run(exclusive("system", "1", namespace="kube-system"))
+        assert [each["pod"] for each in agent.status()["waiting"]] == ["poller"]
+        assert agent.conditions(poller)["Placed"][1] == "it waits to start: the agent is paused"
+    finally:
+        agent.cli("resume")
+    check_it_began_on(node, agent, poller, "4-5")
+    assert not agent.status()["waiting"]
+
+
 def test_observer_lifts_the_gate_and_is_quiet_beside_a_kubelet_that_pins_nothing(node, agent):
     agent.put_gate_in_force()
     warnings = agent.warnings()

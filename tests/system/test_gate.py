@@ -32,7 +32,7 @@ def test_gate_is_kept_holds_an_owner_and_is_lifted(own_agent, runtime, tmp_path)
     agent.start(*flags(agent, program.parent))
     assert "has not reached" in agent.status()["gate"]["problem"] and not program.parent.exists()
     runtime.accept()
-    wait_for("the program", lambda: "itself starts" in agent.status()["gate"]["problem"])
+    wait_for("the program", lambda: "only as it starts" in agent.status()["gate"]["problem"])
     program.unlink()
     wait_for("it to be put back", lambda: program.exists() and program.stat().st_mode & 0o100)
     assert sorted(each.name for each in program.parent.iterdir()) == [NAME, f"{NAME}.json"]
@@ -54,9 +54,18 @@ def test_gate_is_kept_holds_an_owner_and_is_lifted(own_agent, runtime, tmp_path)
     agent.stop()
     assert is_held(milli=2000) and not is_held(milli=2000, cpus="2-3") and not is_held(milli=500)
     agent.start(*flags(agent, program.parent), "--gate=false")
+    runtime.restart()
     assert not is_held(milli=2000) and not list(program.parent.iterdir())
+
+    agent.stop()
+    agent.start(*flags(agent, program.parent))
+    runtime.restart()
+    runtime.ask("Synchronize", pod, "")
+    wait_for("it to be in force again", lambda: agent.gauge("gate_in_force") == 1)
     launcher.close()
     assert gate.wait(30) == 0
+    agent.wait_for_log("the gate is not in force: its process has ended; restart the runtime")
+    assert "has ended" in agent.status()["gate"]["problem"]
 
 
 def test_uninstall_finds_the_gate_without_being_told_where(own_agent, runtime, tmp_path):
