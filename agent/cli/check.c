@@ -171,12 +171,19 @@ static void check_pools(struct checkup *checkup)
 	check_isolation(checkup, ledger);
 
 	allocatable = online - (cw_node_settings_kubelet_reserves(settings) + 999) / 1000;
-	if (settings->kubelet.argv && policy->cpu_policy == CW_CPU_POLICY_STATIC &&
-	    allocatable > placeable)
-		ADD(checkup, "allocatable", WARNING,
-		    "the scheduler may ask this node for %d whole CPUs, but only %d can be placed; "
-		    "reserve as many in kubelet, with reservedSystemCPUs: \"%s\"",
-		    (int)allocatable, (int)placeable, CW_CPULIST(&reserved));
+	if (!settings->kubelet.argv || policy->cpu_policy != CW_CPU_POLICY_STATIC ||
+	    allocatable <= placeable)
+		return;
+	if (allocatable > online - cw_cpuset_count(&reserved))
+		cw_error_format(&error,
+				"reserve as many in kubelet, with reservedSystemCPUs: \"%s\"",
+				CW_CPULIST(&reserved));
+	else
+		cw_error_format(&error, "the rest are kept from exclusive use, so a pod that is "
+					"scheduled here may not fit");
+	ADD(checkup, "allocatable", WARNING,
+	    "the scheduler may ask this node for %d whole CPUs, but only %d can be placed; %.600s",
+	    (int)allocatable, (int)placeable, error.message);
 }
 
 static void check_shields(struct checkup *checkup)

@@ -85,6 +85,14 @@ def test_agent_declines_to_allocate_beside_a_static_kubelet(warden):
 
 
 @pytest.mark.short
+@pytest.mark.step("observe")
+@pytest.mark.parametrize("flag, advice", [("--reserved-cpus=0-2", 'reservedSystemCPUs: "0-2"'),
+                                          ("--exclusive-cpus=2-5", "kept from exclusive use")])
+def test_check_says_why_the_scheduler_may_ask_for_too_much(warden, flag, advice):
+    assert advice in warden.cli("check", "--allocator", "agent", flag).stdout
+
+
+@pytest.mark.short
 @pytest.mark.step("follow")
 def test_follower_closes_kubelets_gaps(node, warden):
     assert warden.status()["reserved"] == "0-1"
