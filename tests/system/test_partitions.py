@@ -298,7 +298,8 @@ def test_kubelets_decisions_are_partitions_too(service, own_agent):
     wait_for("the news", lambda: agent.status()["exclusive"] == "4")
     assert state(g) == ("root", "4-5")
     agent.cli("resume")
-    wait_for("the sharer", lambda: is_on(sharer.pid, "0-3,5-7"))
+    # Whether it has a CPU of isolcpus= depends on the affinity that it has inherited.
+    wait_for("the sharer", lambda: cpus(allowed(sharer.pid)) | {7} == cpus("0-3,5-7"))
     wait_for_partition(g, "4")
     assert "drift" not in agent.violations() and "cannot apply" not in agent.log
 
