@@ -165,6 +165,7 @@ def test_follower_holds_a_former_kubelets_decisions_only_while_their_pods_last(o
     write_kubelet_checkpoint(agent, "none")
     wait_for("it to hold them", lambda: agent.status()["holding"])
     assert (allowed(main.pid), allowed(web.pid)) == ("6-7", "2-5")
+    main.kill()
     db.delete()
     wait_for_cpus(web, "2-7")
 
