@@ -13,6 +13,7 @@ struct cw_allocator_entry {
 	bool is_late;                /* it ever has, and then got CPUs */
 	enum cw_start arrival;       /* what its start is, if it gets CPUs at once */
 	bool conclusion_reported;
+	bool had_why_shared; /* the API server may tell of its pod only after it is placed */
 	bool shortage_reported;
 	bool is_owed_growth;                   /* so `refusal` says why it is short */
 	bool tuning_refused[CW_TUNABLE_COUNT]; /* and that has been reported */

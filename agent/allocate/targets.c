@@ -219,8 +219,10 @@ static bool update_target(struct cw_allocator *allocator, struct cw_allocator_en
 		report_conclusion(allocator, entry);
 	if (cw_target_is_owner(&target))
 		cw_report_tuning_refusals(allocator, entry);
-	else if (target.uses_shared && !cw_target_has_cpus(&allocation->target))
+	else if (target.uses_shared &&
+		 (!cw_target_has_cpus(&allocation->target) || !entry->had_why_shared))
 		report_sharing(allocator, entry);
+	entry->had_why_shared = allocation->info.why_shared;
 	allocator->transaction.owners_changed |=
 		cw_target_is_owner(&target) || cw_target_is_owner(&allocation->target);
 	note_start(allocator, entry, &target);
