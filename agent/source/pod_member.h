@@ -26,8 +26,7 @@ struct cw_pod_member {
 	char path[];
 };
 
-/* `runtime_state_dir` is NULL for the usual ones. Without a bundle, the result is `unidentified`.
- */
+/* If its bundle cannot be read, the result is `unidentified`. */
 struct cw_container_info cw_pod_member_describe(struct cw_pod_member *member,
 						const struct cw_hierarchy *hierarchy,
 						const char *runtime_state_dir,
