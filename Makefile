@@ -7,7 +7,7 @@ PYTHON ?= /usr/bin/python3
 JOBS := $(shell nproc)
 
 PACKAGES := libbpf hwloc libcgroup jansson yaml-0.1 libevent_core libevent_extra zlib libsystemd \
-	libprotobuf-c libnghttp2 libevent_openssl openssl
+	libprotobuf-c libnghttp2 libevent_openssl openssl expat
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 

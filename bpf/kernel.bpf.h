@@ -54,6 +54,7 @@ struct cpumask {
 };
 
 struct rq {
+	unsigned int nr_running;
 	__u64 clock;
 };
 
@@ -73,12 +74,18 @@ struct irqaction {
 	const char *name;
 };
 
+struct signal_struct {
+	int nr_threads;
+};
+
 struct task_struct {
 	unsigned int __state;
 	unsigned int flags;
 	unsigned int policy;
 	struct sched_entity se;
 	struct sched_info sched_info;
+	unsigned int rt_priority;
+	int nr_cpus_allowed;
 	struct cpumask cpus_mask;
 	struct cpumask *user_cpus_ptr; /* since 6.2 (da019032819a), what it last asked for */
 	int pid;
@@ -87,6 +94,7 @@ struct task_struct {
 	__u64 start_time;
 	__u64 start_boottime;
 	char comm[16];
+	struct signal_struct *signal;
 	struct css_set *cgroups;
 };
 

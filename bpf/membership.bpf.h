@@ -8,6 +8,7 @@
 
 #include "pods.bpf.h"
 #include "records.bpf.h"
+#include "threads.bpf.h"
 
 /* A task that leaves again this soon after its return has a rival behind it. */
 #define RELAPSE_NS 1000000000ULL
@@ -15,8 +16,6 @@
 #define MOVE_NS 50000000ULL
 
 const volatile __u32 agent_pid;
-/* How many words of a task's affinity mask the machine uses. */
-const volatile __u32 mask_words;
 __u64 reserved_mask[CW_ABI_MASK_WORDS];
 /* The agent looks at this whenever it has read the ring. */
 bool scan_wanted;
@@ -144,6 +143,7 @@ int BPF_PROG(cw_task_born, struct task_struct *task, __u64 clone_flags)
 	if (task->flags & PF_KTHREAD)
 		return 0;
 	place = place_of(task);
+	note_birth(task, place.container_id);
 	record = updated_record_of(parent);
 	tracked = is_tracked(record);
 	container_id =
@@ -163,17 +163,6 @@ int BPF_PROG(cw_task_born, struct task_struct *task, __u64 clone_flags)
 		return 0;
 	note_escape(task, record, is_sent ? parent->tgid : 0, tracked, false);
 	return 0;
-}
-
-static __always_inline bool reaches_outside(const struct cpumask *mask, const __u64 *bounds)
-{
-	__u64 words[CW_ABI_MASK_WORDS] = { 0 };
-	__u64 outside = 0;
-
-	bpf_probe_read_kernel(words, mask_words * sizeof(__u64), mask);
-	for (int i = 0; i < CW_ABI_MASK_WORDS; i++)
-		outside |= words[i] & ~bounds[i];
-	return outside != 0;
 }
 
 /* A runtime that is bound to the reserved CPUs passes that wish on to every container. */
@@ -281,6 +270,7 @@ int cw_scan(struct bpf_iter__task *context)
 	}
 	if (place.too_deep)
 		return 0;
+	check_thread(task, place.container_id);
 
 	/* If its container is only awaited, it is reported once, and is free to join another. */
 	if (record && record->container_id != place.container_id &&

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "crowding.bpf.h"
 #include "stalls.bpf.h"
 
 /* A thread that the agent has not acknowledged is reported no more often than this. */
@@ -36,7 +37,8 @@ struct verdicts {
 	struct {
 		__u64 serial;
 		__u32 generation;
-		enum verdict verdict;
+		__u16 verdict;   /* enum verdict */
+		__u16 following; /* enum cw_following */
 	} slots[VERDICT_SLOTS];
 };
 
@@ -53,7 +55,7 @@ volatile __u32 generation;
 
 static __always_inline bool forbids(const struct cw_cgroup_entry *entry, __u32 cpu)
 {
-	return entry && !(entry->allowed_mask[cpu / 64 % CW_ABI_MASK_WORDS] >> (cpu % 64) & 1);
+	return entry && !mask_has(entry->allowed_mask, cpu);
 }
 
 /*
@@ -72,6 +74,17 @@ static __always_inline bool is_attached(struct task_struct *task, __u64 containe
 	return leader && leader->container_id == container_id;
 }
 
+/* Notes the report before it goes, or the agent's acknowledgement could come first. */
+static __always_inline bool may_report(__u32 key)
+{
+	__u64 now = bpf_ktime_get_ns(), *last = bpf_map_lookup_elem(&reported, &key);
+
+	if (last && now - *last < REPEAT_NS)
+		return false;
+	bpf_map_update_elem(&reported, &key, &now, BPF_ANY);
+	return true;
+}
+
 static __always_inline void report_stray(struct task_struct *task, __u64 container_id, __u32 cpu)
 {
 	struct cw_violation violation = {
@@ -80,7 +93,6 @@ static __always_inline void report_stray(struct task_struct *task, __u64 contain
 		.cpu = cpu,
 	};
 	__u32 tid = task->pid;
-	__u64 now, *last;
 
 	/* Cpuset changes pass over exiting tasks. */
 	if ((task->flags & PF_EXITING) || !is_attached(task, container_id))
@@ -88,17 +100,18 @@ static __always_inline void report_stray(struct task_struct *task, __u64 contain
 	/* An update recycles the old element at once, so the first look may have been torn. */
 	if (!forbids(bpf_map_lookup_elem(&cgroups, &violation.container_id), cpu))
 		return;
-
-	now = bpf_ktime_get_ns();
-	last = bpf_map_lookup_elem(&reported, &tid);
-	if (last && now - *last < REPEAT_NS) {
+	if (!may_report(tid))
 		COUNT(sightings_deduplicated);
-		return;
-	}
-	/* Before the report, or the agent's acknowledgement could come first. */
-	bpf_map_update_elem(&reported, &tid, &now, BPF_ANY);
-	if (!report(task, &violation))
+	else if (!report(task, &violation))
 		bpf_map_delete_elem(&reported, &tid);
+}
+
+static __always_inline void follow_thread(struct task_struct *task, enum cw_following following,
+					  __u32 cpu)
+{
+	if (looks_changed(task, following, cpu) && !(task->flags & (PF_EXITING | PF_KTHREAD)) &&
+	    may_report(task->pid | CW_THREAD_REPORT))
+		announce_thread(task, place_of(task).container_id, CW_THREAD_CHANGED);
 }
 
 /* It names the task's cgroup and is never reused, like the id, but is two pointers nearer. */
@@ -108,10 +121,11 @@ static __always_inline __u64 serial_of(struct css_set *cgroups)
 }
 
 static __always_inline enum verdict judge(struct task_struct *task, struct css_set *cgroups,
-					  __u32 cpu, __u64 owner_id)
+					  __u32 cpu, __u64 owner_id, enum cw_following *following)
 {
 	struct place place = place_in(cgroup_in(cgroups));
 
+	*following = following_of(place.container_id);
 	if (forbids(place.entry, cpu)) {
 		report_stray(task, place.container_id, cpu);
 		return VERDICT_NONE;
@@ -132,14 +146,18 @@ int BPF_PROG(cw_switch, bool preempt, struct task_struct *previous, struct task_
 	__u64 serial = serial_of(cgroups), owner_id;
 	/* Fibonacci hashing: siblings' numbers are evenly spaced. */
 	__u32 slot = (serial * 0x9e3779b97f4a7c15ULL >> 32) % VERDICT_SLOTS;
+	enum cw_following following = CW_FOLLOW_NONE;
 	enum verdict verdict = VERDICT_NONE;
+	struct cw_runqueue *queue;
 	struct cw_meter *meter;
 
 	if (!known)
 		return 0;
-	if (known->slots[slot].serial == serial && known->slots[slot].generation == as_of)
+	if (known->slots[slot].serial == serial && known->slots[slot].generation == as_of) {
 		verdict = known->slots[slot].verdict;
-	if (verdict == VERDICT_SHARES)
+		following = known->slots[slot].following;
+	}
+	if (verdict == VERDICT_SHARES && !following)
 		return 0;
 
 	meter = bpf_map_lookup_elem(&meters, &cpu);
@@ -147,16 +165,23 @@ int BPF_PROG(cw_switch, bool preempt, struct task_struct *previous, struct task_
 		return 0;
 	owner_id = meter->owner_id;
 	if (verdict == VERDICT_NONE && (next->pid || !owner_id)) {
-		verdict = judge(next, cgroups, cpu, owner_id);
+		verdict = judge(next, cgroups, cpu, owner_id, &following);
 		if (verdict != VERDICT_NONE) {
 			known->slots[slot].serial = serial;
 			known->slots[slot].generation = as_of;
 			known->slots[slot].verdict = verdict;
+			known->slots[slot].following = following;
 		}
 	}
-	if (owner_id) {
-		meter_switch(meter, previous, verdict != VERDICT_OWNS && next->pid);
-		follow_waits(meter, cpu, previous, next, verdict == VERDICT_OWNS);
-	}
+	if (following)
+		follow_thread(next, following, cpu);
+	if (!owner_id)
+		return 0;
+
+	queue = note_load(cpu, next);
+	if (queue && verdict == VERDICT_OWNS && previous->pid && !meter->intruding)
+		look_for_room(queue, previous, next, owner_id);
+	meter_switch(meter, previous, verdict != VERDICT_OWNS && next->pid);
+	follow_waits(meter, cpu, previous, next, verdict == VERDICT_OWNS);
 	return 0;
 }

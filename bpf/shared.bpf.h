@@ -46,6 +46,9 @@ const volatile int hierarchy_id;
 /* The level of the shallowest container. Tasks above it cost no lookup. */
 int top_level = __INT_MAX__;
 
+/* How many words of a task's affinity mask the machine uses. */
+const volatile __u32 mask_words;
+
 #define COUNT(field)                                                                               \
 	do {                                                                                       \
 		__u32 zero = 0;                                                                    \
@@ -102,6 +105,27 @@ static __always_inline struct place place_of(struct task_struct *task)
 static __always_inline struct cw_task_entry *record_of(struct task_struct *task)
 {
 	return bpf_task_storage_get(&tasks, task, 0, 0);
+}
+
+static __always_inline bool reaches_outside(const struct cpumask *mask, const __u64 *bounds)
+{
+	__u64 words[CW_ABI_MASK_WORDS] = { 0 };
+	__u64 outside = 0;
+
+	bpf_probe_read_kernel(words, mask_words * sizeof(__u64), mask);
+	for (int i = 0; i < CW_ABI_MASK_WORDS; i++)
+		outside |= words[i] & ~bounds[i];
+	return outside != 0;
+}
+
+static __always_inline bool is_real_time(struct task_struct *task)
+{
+	return task->policy == SCHED_FIFO || task->policy == SCHED_RR;
+}
+
+static __always_inline bool mask_has(const __u64 *mask, __u32 cpu)
+{
+	return mask[cpu / 64 % CW_ABI_MASK_WORDS] >> (cpu % 64) & 1;
 }
 
 /* Sends `violation`, about `task`, to the agent. Returns false if the ring is full. */

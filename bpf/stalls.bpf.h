@@ -147,10 +147,9 @@ static __always_inline void explain_wait(struct cw_meter *meter, struct timeline
 
 	/* Only a limit lets a CPU idle while a thread is queued there. */
 	if (queued <= timeline->left_ns && timeline->idle_ns) {
-		bool is_real_time = next->policy == SCHED_FIFO || next->policy == SCHED_RR;
 		struct cw_sample sample = {
 			.length_ns = timeline->idle_ns,
-			.loss = is_real_time ? CW_LOSS_REAL_TIME_LIMIT : CW_LOSS_QUOTA,
+			.loss = is_real_time(next) ? CW_LOSS_REAL_TIME_LIMIT : CW_LOSS_QUOTA,
 		};
 
 		stall->counts.lost_ns[sample.loss] += sample.length_ns;

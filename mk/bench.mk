@@ -1,7 +1,7 @@
 # The benchmarks. docs/performance.md gives the method.
 
 BENCH_SOURCE := tools/bench/programs
-BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,admit load orphans pingpong policy probe repair spinner)
+BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,admit load orphans pingpong policy probe repair spinner threads)
 PROBE_SKELETON := $(BUILD)/bpf/probe.skel.h
 
 # By its hash, since a branch moves on.
@@ -17,10 +17,11 @@ bench: ## Measure the agent on this machine (root); takes ONLY=NAME and AGAINST=
 	PYTHON=$(PYTHON) tools/bench/run $(against_build:%=--against=%) $(BUILD) $(BUILD)/bench.json \
 		$(ONLY)
 
-bench-guest: ## Count an admission's writes on cgroup v2, in a guest (root)
+bench-guest: ## Count an admission's writes on cgroup v2, and compare with tuned, in guests (root)
 	tools/setup test
 	$(MAKE) -s -j$(JOBS) bench-programs
 	tools/vm --cpus 4 -- tools/bench/run $(BUILD) $(BUILD)/bench-guest.json writes
+	tools/vm --cpus 4 --lived-in -- tools/bench/run $(BUILD) $(BUILD)/bench-tuned.json tuned
 
 bench-programs: all $(BENCH_PROGRAMS)
 

@@ -26,7 +26,7 @@ test-lived-in: ## Pin at random among libvirt, taskset and containers (root); ta
 	$(call in_services_guest,--lived-in --kernel 6.1 --append isolcpus=6-7 --timeout 7200,lived_in)
 
 # An installation with the sanitized program. tests/package has the shipped one under the same units.
-services-root: all $(ASAN_PROGRAM)
+services-root: all $(ASAN_PROGRAM) $(SYSTEM_HELPERS)
 	$(RM) -r $(SERVICES)
 	$(MAKE) install DESTDIR=$(SERVICES_ROOT) PREFIX=/usr
 	install $(ASAN_PROGRAM) $(SERVICES_ROOT)/usr/bin/cpuwarden

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "allocate/admission.h"
+#include "allocate/bindings.h"
 #include "allocate/decision.h"
 #include "allocate/entries.h"
 #include "allocate/holds.h"
@@ -145,6 +146,7 @@ static int dispatch(struct cw_allocator *allocator, const struct cw_request *req
 	case CW_REQUEST_ADMIT:
 		if (!decides(allocator))
 			break;
+		cw_binding_forget_refusal(allocator, request->container);
 		return cw_admit(allocator, request->container, request->pod, &answer->refusal);
 	case CW_REQUEST_START:
 	case CW_REQUEST_ARRIVE:
@@ -218,6 +220,7 @@ int cw_allocator_new(struct cw_ledger *ledger, enum cw_role role, struct cw_allo
 	allocator->online = cw_ledger_topology(ledger)->online;
 	allocator->pools = cw_pools_of(allocator);
 	TAILQ_INIT(&allocator->entries);
+	TAILQ_INIT(&allocator->bindings);
 	TAILQ_INIT(&allocator->announcements);
 	if (cw_list_unclaimed(allocator) < 0)
 		return -ENOMEM;
@@ -234,6 +237,7 @@ void cw_allocator_free(struct cw_allocator **allocator)
 	cw_tailq_foreach_safe(announcement, &(*allocator)->announcements, link)
 		free(announcement);
 	cw_transaction_clear(&(*allocator)->transaction);
+	cw_bindings_clear(*allocator);
 	free((*allocator)->holds);
 	free((*allocator)->changed);
 	free((*allocator)->unclaimed);

@@ -21,6 +21,15 @@ struct cw_machine {
 	const struct cw_choices *choices; /* may be NULL; must outlive it too */
 	struct cw_cpuset unbalanced;      /* the CPUs of isolcpus= */
 	bool lacks_resume_latency;
+	int max_thread_priority;
+
+	uint64_t memory_nodes;     /* those that have any; with none, no memory is bound */
+	bool binds_memory;         /* of every owner that does not say otherwise */
+	bool kubelet_binds_memory; /* of its pods */
+	/* The allocator's one question. For a pod's container it is about the whole pod. */
+	void (*read_memory)(void *context, const struct cw_container_info *info,
+			    struct cw_memory_facts *facts);
+	void *context;
 };
 
 /* A container that has a cgroup, and what it should have. */
@@ -115,8 +124,8 @@ bool cw_allocator_is_synced(const struct cw_allocator *allocator);
 const struct cw_pools *cw_allocator_pools(const struct cw_allocator *allocator);
 
 /* Fails, with the reason, unless all of that would be done for a new owner. */
-int cw_allocator_check_tuning(const struct cw_allocator *allocator, const struct cw_tuning *tuning,
-			      struct cw_error *error);
+int cw_allocator_check_tuning(const struct cw_allocator *allocator,
+			      const struct cw_container_info *info, struct cw_error *error);
 
 void cw_allocator_needs(const struct cw_allocator *allocator, struct cw_owners_needs *needs);
 

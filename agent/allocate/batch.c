@@ -1,5 +1,6 @@
 /* Takes a batch through its steps, and back if one of them fails. */
 #include "allocate/admission.h"
+#include "allocate/bindings.h"
 #include "allocate/choices.h"
 #include "allocate/decision.h"
 #include "allocate/entries.h"
@@ -57,8 +58,10 @@ static int decide(struct progress *progress)
 	struct cw_batch *batch = progress->batch;
 	int r;
 
-	cw_batch_foreach(item, batch)
+	cw_batch_foreach(item, batch) {
 		item->outcome = (struct cw_holding){ 0 };
+		cw_binding_forget_refusal(allocator, item->container);
+	}
 	r = cw_transaction_save(allocator, refusal) ?: cw_holds_decide(allocator, batch, refusal);
 	cw_batch_foreach(item, batch)
 		if (r == 0 && (r = decide_by_kubelets_rules(allocator, item, refusal)) < 0)
@@ -70,6 +73,14 @@ static int decide(struct progress *progress)
 		if (item->action == CW_ACTION_RELEASE)
 			continue;
 		cw_update_outcome(allocator, item->container, &item->outcome);
+		/* A pin may have had its CPUs before it asked for this. */
+		if (item->action == CW_ACTION_HOLD && !item->may_wait &&
+		    cw_binding_lacks_room(allocator, item->container)) {
+			refusal->reason = CW_REFUSAL_ON_HOST;
+			batch->refused = item;
+			return cw_fail(&refusal->error, -ENOSPC, "its memory cannot be bound: %s",
+				       cw_why_not_bound(allocator, item->container));
+		}
 		cw_choices_warn(
 			allocator, item,
 			cw_transaction_saved(allocator,
@@ -238,6 +249,8 @@ static void take_back(struct progress *progress)
 			cw_entry_remove(allocator, saved->entry);
 	}
 	cw_revoke(allocator, first_container(batch));
+	for (size_t i = 0; i < allocator->hold_count; i++)
+		cw_binding_update(allocator, &allocator->holds[i].info);
 	count_failure(progress);
 
 	transaction->subject = NULL;

@@ -170,13 +170,14 @@ struct wishes {
 	struct cw_cpuset own, near, resident;
 };
 
-static struct wishes wishes_of(const struct scene *scene)
+static struct wishes wishes_of(const struct scene *scene, const struct cw_cpuset *within)
 {
 	const struct cw_topology *topology = cw_ledger_topology(scene->allocator->ledger);
 	const struct cw_demand *demand = &scene->info->demand;
 	struct wishes wishes = { .allowed = cw_ledger_available(scene->allocator->ledger) };
 	struct cw_cpuset policy = { 0 }, wide = { 0 };
 
+	wishes.allowed = cw_cpuset_and(&wishes.allowed, within);
 	cw_choices_foreach(choice, scene->choices) {
 		struct cw_cpuset *sum = choice->kind == CW_CHOICE_PAGES           ? &wishes.resident
 					: choice->kind == CW_CHOICE_MEMORY_POLICY ? &policy
@@ -261,7 +262,7 @@ static bool try_region(const struct scene *scene, const struct wishes *wishes,
 static bool search(const struct scene *scene, const struct cw_pod_spec *pod,
 		   struct cw_steering *steering)
 {
-	const struct wishes wishes = wishes_of(scene);
+	const struct wishes wishes = wishes_of(scene, &steering->within);
 	const struct cw_cpuset own_and_near = cw_cpuset_and(&wishes.own, &wishes.near);
 	const struct cw_cpuset resident = unchosen(scene, wishes.resident, CW_MAX_CPUS);
 	/* The best first. A device that the operator has named comes before an old choice. */

@@ -4,7 +4,7 @@
 #include "allocate/state.h"
 
 /*
- * Narrows where the ledger may take CPUs for `pod`, whose one container is `info`. Fails, and names
+ * Narrows `steering` further for `pod`, whose one container is `info`. Fails, and names
  * the victim, if the request could be met only by leaving something none of its CPUs.
  */
 int cw_choices_steer(const struct cw_allocator *allocator, const struct cw_container_info *info,

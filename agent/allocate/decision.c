@@ -35,6 +35,7 @@ void cw_conclude(struct cw_allocator *allocator, const struct cw_container_info 
 		.adopted = transaction->adopted,
 		.adopted_count = transaction->adopted_count,
 	};
+	decision->change.moves_owner = transaction->moves_owner;
 	if (info)
 		describe(allocator, info, answer);
 }

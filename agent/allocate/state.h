@@ -34,6 +34,7 @@ struct cw_transaction {
 	bool ledger_changed;
 	bool targets_stale; /* for a reason other than the ledger */
 	bool owners_changed;
+	bool moves_owner;
 	bool is_counted; /* it is a container's first attempt, and it succeeded */
 
 	/* What undoes it: the ledger before the first grant, and the amount before a resize. */
@@ -55,7 +56,8 @@ struct cw_allocator {
 	enum cw_role role;
 	struct cw_kubelet_decisions kubelet;
 	struct cw_cpuset online; /* fewer than the ledger's, if that could not follow a hotplug */
-	struct cw_pools pools;   /* as of the last decision */
+	struct cw_cores cores;
+	struct cw_pools pools; /* as of the last decision */
 	bool is_synced;
 
 	TAILQ_HEAD(, cw_allocator_entry) entries;
@@ -72,6 +74,7 @@ struct cw_allocator {
 	char (*unclaimed)[CW_NAME_SIZE];
 	size_t unclaimed_count;
 
+	TAILQ_HEAD(, cw_binding) bindings;
 	TAILQ_HEAD(, cw_announcement) announcements;
 	bool announcements_are_behind;
 

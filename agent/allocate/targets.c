@@ -1,5 +1,6 @@
 #include "allocate/targets.h"
 
+#include "allocate/bindings.h"
 #include "allocate/transaction.h"
 #include "allocate/tuning.h"
 
@@ -106,11 +107,12 @@ struct cw_target cw_target_of(const struct cw_allocator *allocator,
 	return target;
 }
 
-void cw_update_outcome(const struct cw_allocator *allocator, const struct cw_container_info *info,
+void cw_update_outcome(struct cw_allocator *allocator, const struct cw_container_info *info,
 		       struct cw_holding *outcome)
 {
 	int count;
 
+	cw_binding_update(allocator, info);
 	outcome->cpus = cw_cpus_of_owner(allocator, info);
 	count = cw_cpuset_count(&outcome->cpus.own);
 	if (count >= cw_cpus_asked(info))
@@ -211,9 +213,12 @@ static struct cw_target released_target(const struct cw_allocation *allocation)
 static bool update_target(struct cw_allocator *allocator, struct cw_allocator_entry *entry)
 {
 	struct cw_allocation *allocation = &entry->allocation;
-	struct cw_target target = allocation->is_released
-					  ? released_target(allocation)
-					  : cw_target_of(allocator, &allocation->info);
+	struct cw_target target;
+
+	if (!allocation->is_released && cw_container_may_own(&allocation->info))
+		cw_binding_update(allocator, &allocation->info);
+	target = allocation->is_released ? released_target(allocation)
+					 : cw_target_of(allocator, &allocation->info);
 
 	if (cw_allocator_is_static(allocator))
 		report_conclusion(allocator, entry);
@@ -225,6 +230,9 @@ static bool update_target(struct cw_allocator *allocator, struct cw_allocator_en
 	entry->had_why_shared = allocation->info.why_shared;
 	allocator->transaction.owners_changed |=
 		cw_target_is_owner(&target) || cw_target_is_owner(&allocation->target);
+	allocator->transaction.moves_owner |=
+		cw_target_is_owner(&target) && cw_target_is_owner(&allocation->target) &&
+		!cw_cpuset_equal(&target.owned, &allocation->target.owned);
 	note_start(allocator, entry, &target);
 	if (!allocation->is_released)
 		note_lateness(entry, &target);
@@ -233,6 +241,15 @@ static bool update_target(struct cw_allocator *allocator, struct cw_allocator_en
 		return false;
 	allocation->target = target;
 	return true;
+}
+
+static const struct cw_cores *list_cores(struct cw_allocator *allocator)
+{
+	const struct cw_topology *topology = cw_ledger_topology(allocator->ledger);
+
+	cw_cpuset_foreach(cpu, &topology->online)
+		allocator->cores.of[cpu] = (uint16_t)topology->cpus[cpu].core;
+	return &allocator->cores;
 }
 
 struct cw_change cw_update_targets(struct cw_allocator *allocator)
@@ -246,6 +263,8 @@ struct cw_change cw_update_targets(struct cw_allocator *allocator)
 	};
 
 	change.pools_changed = !cw_pools_equal(&change.pools, &allocator->pools);
+	if (!cw_cpuset_equal(&change.pools.online, &allocator->pools.online))
+		change.cores = list_cores(allocator);
 	allocator->pools = change.pools;
 	/* Until all that runs is known, nobody can tell which CPUs are free. */
 	if (!allocator->is_synced)

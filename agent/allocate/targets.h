@@ -20,7 +20,7 @@ struct cw_target cw_target_of(const struct cw_allocator *allocator,
 			      const struct cw_container_info *info);
 
 /* Brings it in step with the ledger. A reason why it has no CPUs at all stays. */
-void cw_update_outcome(const struct cw_allocator *allocator, const struct cw_container_info *info,
+void cw_update_outcome(struct cw_allocator *allocator, const struct cw_container_info *info,
 		       struct cw_holding *outcome);
 
 /* Brings the pools and the targets up to date with the transaction, and lists what changed. */

@@ -3,7 +3,8 @@
 #include <string.h>
 
 #include "allocate/assignments.h"
-#include "allocate/choices.h"
+#include "allocate/bindings.h"
+#include "allocate/steering.h"
 
 void cw_transaction_clear(struct cw_transaction *transaction)
 {
@@ -90,6 +91,7 @@ int cw_transaction_grant(struct cw_allocator *allocator, cw_ledger_change *chang
 		.per_node = cw_container_has_claim(info) ? &info->demand.per_node : NULL,
 	};
 	struct cw_steering steering;
+	struct cw_pod_spec whole;
 	struct cw_pod_spec alone = {
 		.uid = info->identity.pod_uid,
 		.qos = info->qos,
@@ -100,14 +102,15 @@ int cw_transaction_grant(struct cw_allocator *allocator, cw_ledger_change *chang
 	struct cw_cpuset before = held_by(allocator->ledger, alone.uid), after, gained;
 	int r = cw_transaction_save(allocator, refusal);
 
-	if (r == 0 && info->heeds_choices)
-		r = cw_choices_steer(allocator, info, &alone, &steering, refusal);
-	if (r == 0)
-		r = change(allocator->ledger, pod ?: &alone, refusal);
+	r = r ?: cw_steer(allocator, info, &alone, &steering, refusal);
+	whole = pod ? *pod : alone;
+	whole.steering = alone.steering;
+	r = r ?: change(allocator->ledger, &whole, refusal);
 	if (r < 0 && info->is_pin)
 		reword_for_host(refusal);
 	if (r < 0)
 		return r;
+	cw_binding_update(allocator, info);
 	after = held_by(allocator->ledger, alone.uid);
 	gained = cw_cpuset_minus(&after, &before);
 	transaction->granted = cw_cpuset_or(&transaction->granted, &gained);

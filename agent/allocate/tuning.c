@@ -1,9 +1,23 @@
 #include "allocate/tuning.h"
 
+#include <string.h>
+#include <zlib.h>
+
 #include "allocate/assignments.h"
+#include "allocate/bindings.h"
 #include "allocate/transaction.h"
 
 #define KUBELET_ALLOCATES "kubelet allocates on this node; that takes --allocator agent"
+
+bool cw_uses_shared_cpus(const struct cw_container_info *info)
+{
+	struct cw_thread_rules rules;
+
+	if (!info->is_vm || info->demand.tuning.values[CW_TUNABLE_CPU_SHARED])
+		return false;
+	cw_thread_rules_parse(info->demand.tuning.threads, &rules);
+	return cw_thread_rules_use(&rules, CW_WHERE_MIXED);
+}
 
 static const char *why_not_mixed(const struct cw_allocator *allocator)
 {
@@ -23,6 +37,8 @@ static const char *why_not_isolated(const struct cw_allocator *allocator,
 	if (info->demand.tuning.values[CW_TUNABLE_CPU_SHARED] == CW_TUNING_ENABLE &&
 	    !why_not_mixed(allocator))
 		return "it takes a partition, and a container with mixed CPUs can be none";
+	if (cw_uses_shared_cpus(info))
+		return "it takes a partition, and a machine whose emulator shares can be none";
 	return allocator->machine.why_no_partitions;
 }
 
@@ -40,6 +56,29 @@ static const char *why_not_idle(const struct cw_allocator *allocator,
 		       : NULL;
 }
 
+static const char *why_not_placed(const struct cw_allocator *allocator,
+				  const struct cw_container_info *info)
+{
+	bool has_mixed = info->is_vm || (info->demand.tuning.values[CW_TUNABLE_CPU_SHARED] &&
+					 !why_not_mixed(allocator));
+	struct cw_cpuset named = info->demand.cpuset, mixed = cw_ledger_mixed(allocator->ledger);
+	struct cw_thread_rules rules;
+
+	cw_thread_rules_parse(info->demand.tuning.threads, &rules);
+	if (cw_thread_rules_top_priority(&rules) > allocator->machine.max_thread_priority)
+		return "a rule's priority is above the agent's --max-thread-priority";
+	if (cw_thread_rules_use(&rules, CW_WHERE_MIXED) && !has_mixed)
+		return "a rule says mixed, which takes cpu-shared and the agent's --mixed-cpus";
+	if (cw_cpuset_is_empty(&named))
+		return NULL;
+	if (has_mixed)
+		named = cw_cpuset_or(&named, &mixed);
+	cw_thread_rules_foreach(rule, &rules) if (
+		!cw_cpuset_is_subset(&rule->cpus,
+				     &named)) return "a rule names a CPU that is not in its cpuset";
+	return NULL;
+}
+
 static bool is_managers(const struct cw_container_info *info, enum cw_tunable tunable)
 {
 	return info->managers_tuning.values[tunable];
@@ -50,12 +89,17 @@ const char *cw_why_not_tuned(const struct cw_allocator *allocator,
 {
 	int value = info->demand.tuning.values[tunable];
 
+	/* Under the agent's default, only a want of room is worth a word. */
+	if (!value && tunable == CW_TUNABLE_MEMS)
+		return cw_binding_lacks_room(allocator, info) ? cw_why_not_bound(allocator, info)
+							      : NULL;
 	if (!value || is_managers(info, tunable))
 		return NULL;
 	if (info->may_not_tune)
 		return "its namespace is not among --tuning-namespaces";
 	if (value == CW_TUNING_MALFORMED)
-		return "its annotation has an unknown value";
+		return tunable == CW_TUNABLE_THREAD ? info->demand.tuning.threads
+						    : "its annotation has an unknown value";
 	switch (tunable) {
 	case CW_TUNABLE_CPU_SHARED:
 		return why_not_mixed(allocator);
@@ -67,6 +111,10 @@ const char *cw_why_not_tuned(const struct cw_allocator *allocator,
 			       : NULL;
 	case CW_TUNABLE_IDLE_SIBLINGS:
 		return why_not_idle(allocator, info);
+	case CW_TUNABLE_MEMS:
+		return cw_wants_binding(allocator, info) ? cw_why_not_bound(allocator, info) : NULL;
+	case CW_TUNABLE_THREAD:
+		return why_not_placed(allocator, info);
 	case CW_TUNABLE_CPU_FREQ_GOVERNOR:
 		return "cpuwarden sets no governor; set it on the node, with cpupower or TuneD";
 	default:
@@ -82,6 +130,8 @@ struct cw_tuning cw_tuning_in_force(const struct cw_allocator *allocator,
 	for (enum cw_tunable tunable = 0; tunable < CW_TUNABLE_COUNT; tunable++)
 		if (is_managers(info, tunable) || cw_why_not_tuned(allocator, info, tunable))
 			tuning.values[tunable] = CW_TUNING_DEFAULT;
+	if (!tuning.values[CW_TUNABLE_MEMS] && cw_bound_nodes(allocator, info))
+		tuning.values[CW_TUNABLE_MEMS] = CW_TUNING_ENABLE;
 	return tuning;
 }
 
@@ -93,6 +143,7 @@ struct cw_owner_cpus cw_cpus_of_owner(const struct cw_allocator *allocator,
 		cw_owner_cpus_of(allocator->ledger, cw_assignment_of(allocator, info), &tuning);
 
 	cpus.own = cw_cpuset_and(&cpus.own, &allocator->online);
+	cpus.nodes = cw_cpuset_is_empty(&cpus.own) ? 0 : cw_bound_nodes(allocator, info);
 	return cpus;
 }
 
@@ -104,7 +155,8 @@ static enum cw_partition partition_of(const struct cw_allocator *allocator,
 
 	if (tuning->values[CW_TUNABLE_CPU_LOAD_BALANCING])
 		return CW_PARTITION_ISOLATED;
-	if (!machine->shields_with_partitions || tuning->values[CW_TUNABLE_CPU_SHARED])
+	if (!machine->shields_with_partitions || tuning->values[CW_TUNABLE_CPU_SHARED] ||
+	    cw_uses_shared_cpus(info))
 		return CW_PARTITION_NONE;
 	/* Its manager makes one itself. */
 	if (info->managers_tuning.values[CW_TUNABLE_CPU_LOAD_BALANCING] == CW_TUNING_DISABLE)
@@ -120,9 +172,24 @@ void cw_tune_target(const struct cw_allocator *allocator, const struct cw_contai
 	struct cw_tuning tuning = cw_tuning_in_force(allocator, info);
 
 	target->uses_mixed = tuning.values[CW_TUNABLE_CPU_SHARED];
-	/* Its mixed CPUs may be reserved ones. */
-	target->tasks_may_ask_for_reserved |= target->uses_mixed;
+	target->uses_shared = target->may_have_fewer = cw_uses_shared_cpus(info);
+	/* Those may be reserved ones. */
+	target->tasks_may_ask_for_reserved |= target->uses_mixed || target->uses_shared;
 	target->partition = partition_of(allocator, info, &tuning, &target->owned);
+	target->spreads_threads =
+		target->partition == CW_PARTITION_ISOLATED ||
+		info->managers_tuning.values[CW_TUNABLE_CPU_LOAD_BALANCING] == CW_TUNING_DISABLE ||
+		cw_cpuset_overlaps(&target->owned, &allocator->machine.unbalanced);
+	target->mems = cw_bound_nodes(allocator, info);
+	/* What a new container holds may be our own doing, through NRI. */
+	target->manager_has_mems = target->mems && (info->manager_is_told || info->is_new);
+	if (!tuning.values[CW_TUNABLE_THREAD])
+		return;
+	target->thread_rules = info->demand.tuning.threads;
+	target->thread_rules_sum =
+		(uint32_t)crc32(0, (const Bytef *)tuning.threads, (uInt)strlen(tuning.threads))
+			?: 1;
+	target->vcpus_per_core = info->vcpus_per_core;
 }
 
 static int refuse(enum cw_tunable tunable, const char *why, struct cw_error *error)
@@ -146,13 +213,11 @@ void cw_report_tuning_refusals(struct cw_allocator *allocator, struct cw_allocat
 	}
 }
 
-int cw_allocator_check_tuning(const struct cw_allocator *allocator, const struct cw_tuning *tuning,
-			      struct cw_error *error)
+int cw_allocator_check_tuning(const struct cw_allocator *allocator,
+			      const struct cw_container_info *info, struct cw_error *error)
 {
-	const struct cw_container_info info = { .demand.tuning = *tuning };
-
 	for (enum cw_tunable tunable = 0; tunable < CW_TUNABLE_COUNT; tunable++) {
-		const char *why = cw_why_not_tuned(allocator, &info, tunable);
+		const char *why = cw_why_not_tuned(allocator, info, tunable);
 
 		if (why)
 			return refuse(tunable, why, error);

@@ -18,6 +18,12 @@ struct cw_cpulist {
 	char text[CW_MAX_CPUS * 3];
 };
 
+/* The same type holds NUMA nodes, of which one word has them all. */
+static inline struct cw_cpuset cw_cpuset_of_word(uint64_t word)
+{
+	return (struct cw_cpuset){ { word } };
+}
+
 static inline void cw_cpuset_add(struct cw_cpuset *set, int cpu)
 {
 	set->words[cpu / 64] |= UINT64_C(1) << (cpu % 64);

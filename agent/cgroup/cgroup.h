@@ -73,6 +73,8 @@ int cw_cgroup_open_by_id(int dir_fd, uint64_t id);
 
 /* How many levels a walk goes down. Workloads can nest cgroups without end; BPF stops too. */
 #define CW_CGROUP_WALK_DEPTH 49
+/* A `budget` for a walk below others' cgroups: any user with a session can make them. */
+#define CW_CGROUP_WALK_LIMIT 20000
 
 struct cw_cgroup_visitor {
 	/* Each may be NULL. A result other than 0 ends the walk and is its result. */

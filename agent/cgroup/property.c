@@ -3,13 +3,32 @@
 #include <string.h>
 
 #include "cgroup/cgroup.h"
+#include "cgroup/mems.h"
 #include "cgroup/nesting.h"
 #include "cgroup/partition.h"
+#include "cgroup/thread_note.h"
 
 static int fail(const struct cw_undo_site *site, int code, const char *action,
 		struct cw_error *error)
 {
 	return cw_fail(error, code, "cannot %s cgroup %s: %s", action, site->path, strerror(-code));
+}
+
+static int recall_threads(const struct cw_undo_site *site, CW_UNUSED struct cw_undo_value *value,
+			  CW_UNUSED struct cw_error *error)
+{
+	char rules[CW_THREAD_RULES_SIZE];
+
+	cw_thread_note_read(site->dir_fd, rules);
+	return *rules != '\0';
+}
+
+static int put_threads_back(const struct cw_undo_site *site,
+			    CW_UNUSED const struct cw_undo_value *value, struct cw_error *error)
+{
+	int r = cw_thread_note_put_back(site->dir_fd);
+
+	return r < 0 ? fail(site, r, "put back the threads of", error) : 1;
 }
 
 static int recall_partition(const struct cw_undo_site *site, CW_UNUSED struct cw_undo_value *value,
@@ -71,6 +90,22 @@ static int put_cpus_back(const struct cw_undo_site *site, const struct cw_undo_v
 	return 1;
 }
 
+/* It was bound only if its manager had set no nodes, so systemd is to hold none. */
+static int recall_mems(const struct cw_undo_site *site, struct cw_undo_value *value,
+		       CW_UNUSED struct cw_error *error)
+{
+	value->has_mems = cw_undo_recall(site->fd, &(struct cw_cpulist){ "" }) == 0;
+	return value->has_mems;
+}
+
+static int put_mems_back(const struct cw_undo_site *site,
+			 CW_UNUSED const struct cw_undo_value *value, struct cw_error *error)
+{
+	int r = cw_mems_put_back(site->dir_fd, site->fd);
+
+	return r < 0 ? fail(site, r, "put back " CW_MEMS_FILE " of", error) : 1;
+}
+
 static int recall_quota(const struct cw_undo_site *site, struct cw_undo_value *value,
 			CW_UNUSED struct cw_error *error)
 {
@@ -97,6 +132,12 @@ static int put_quota_back(const struct cw_undo_site *site, const struct cw_undo_
 }
 
 const struct cw_property cw_properties[CW_PROPERTY_COUNT] = {
+	[CW_PROPERTY_THREADS] = {
+		.controller = CW_CONTROLLER_CPUSET,
+		.file = CW_FILE_CPUS,
+		.recall = recall_threads,
+		.put_back = put_threads_back,
+	},
 	[CW_PROPERTY_PARTITION] = {
 		.controller = CW_CONTROLLER_CPUSET,
 		.file = CW_FILE_PARTITION,
@@ -111,6 +152,13 @@ const struct cw_property cw_properties[CW_PROPERTY_COUNT] = {
 		.subgroup_follows = true,
 		.recall = recall_cpus,
 		.put_back = put_cpus_back,
+	},
+	[CW_PROPERTY_MEMS] = {
+		.systemd_name = "AllowedMemoryNodes=",
+		.controller = CW_CONTROLLER_CPUSET,
+		.file = CW_FILE_MEMS,
+		.recall = recall_mems,
+		.put_back = put_mems_back,
 	},
 	[CW_PROPERTY_QUOTA] = {
 		.systemd_name = "CPUQuota=",
@@ -130,6 +178,7 @@ const struct cw_property_file cw_property_files[CW_FILE_COUNT] = {
 	/* The container's own, by which its runtime gives the subgroup its files. */
 	[CW_FILE_SUBGROUP_CONTROLLERS] = { "cgroup.subtree_control",
 					   .property = CW_PROPERTY_CPUSET },
+	[CW_FILE_MEMS] = { CW_MEMS_FILE, .property = CW_PROPERTY_MEMS },
 	[CW_FILE_QUOTA] = { CW_QUOTA_FILE, CW_V1_QUOTA_FILE, .property = CW_PROPERTY_QUOTA },
 	[CW_FILE_SUBGROUP_QUOTA] = { CW_SUBGROUP "/" CW_QUOTA_FILE,
 				     CW_SUBGROUP "/" CW_V1_QUOTA_FILE,

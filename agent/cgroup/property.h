@@ -10,8 +10,10 @@
 
 /* In the order in which they are reconciled, and undone. */
 enum cw_property_id {
+	CW_PROPERTY_THREADS,   /* a priority of ours must end before the cpuset widens */
 	CW_PROPERTY_PARTITION, /* it overrides the cpuset */
 	CW_PROPERTY_CPUSET,
+	CW_PROPERTY_MEMS,  /* its pages follow its CPUs */
 	CW_PROPERTY_QUOTA, /* it is lifted only once the cpuset is right */
 	CW_PROPERTY_COUNT,
 };
@@ -23,6 +25,7 @@ enum cw_file_id {
 	CW_FILE_CONTROLLERS,
 	CW_FILE_SUBGROUP_CPUS,
 	CW_FILE_SUBGROUP_CONTROLLERS,
+	CW_FILE_MEMS,
 	CW_FILE_QUOTA,
 	CW_FILE_SUBGROUP_QUOTA,
 	CW_FILE_COUNT,
@@ -47,6 +50,7 @@ struct cw_undo_site {
 /* What a property was before we changed it. */
 struct cw_undo_value {
 	bool has_cpus;
+	bool has_mems;
 	bool has_quota;
 	struct cw_cpuset cpus;
 	struct cw_quota quota;

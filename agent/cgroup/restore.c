@@ -22,8 +22,10 @@ static void fail(struct cw_restoration *restoration, int code, const struct cw_e
 static unsigned int *count_of(struct cw_restoration *restoration, enum cw_property_id id)
 {
 	unsigned int *const counts[] = {
+		[CW_PROPERTY_THREADS] = &restoration->thread_rules,
 		[CW_PROPERTY_PARTITION] = &restoration->shield_settings,
 		[CW_PROPERTY_CPUSET] = &restoration->cpusets,
+		[CW_PROPERTY_MEMS] = &restoration->cpusets,
 		[CW_PROPERTY_QUOTA] = &restoration->quotas,
 	};
 
@@ -36,6 +38,7 @@ static int tell_systemd(const struct pass *pass, const char *path, struct cw_und
 {
 	const struct cw_restoration *restoration = pass->restoration;
 	const char *name = cw_properties[pass->id].systemd_name;
+	const struct cw_cpuset none = { 0 };
 	struct cw_cpuset all;
 	int r;
 
@@ -46,9 +49,11 @@ static int tell_systemd(const struct pass *pass, const char *path, struct cw_und
 	 */
 	if (value.has_cpus && cw_cgroup_read_all_cpus(restoration->hierarchy, &all) == 0 &&
 	    cw_cpuset_equal(&value.cpus, &all))
-		value.cpus = (struct cw_cpuset){ 0 };
-	r = cw_systemd_set(restoration->systemd, path, value.has_cpus ? &value.cpus : NULL,
-			   value.has_quota ? &value.quota : NULL);
+		value.cpus = none;
+	r = cw_systemd_set(restoration->systemd, path,
+			   &(struct cw_unit_values){ value.has_cpus ? &value.cpus : NULL,
+						     value.has_mems ? &none : NULL,
+						     value.has_quota ? &value.quota : NULL });
 	if (r < 0 && r != -ENOENT)
 		return cw_fail(error, r, "cannot put back systemd's %s for cgroup %s: %s", name,
 			       path, strerror(-r));

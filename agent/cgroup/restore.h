@@ -10,6 +10,7 @@ struct cw_restoration {
 	const char *agent;          /* whose partitions are to go; NULL leaves them all */
 	unsigned int cpusets;
 	unsigned int quotas;
+	unsigned int thread_rules;
 	unsigned int shield_settings;
 	unsigned int failures;
 	struct cw_error first_failure;

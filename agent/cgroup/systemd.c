@@ -53,12 +53,11 @@ void cw_systemd_close(struct cw_systemd **systemd)
 	cw_free(systemd);
 }
 
-int cw_systemd_set(struct cw_systemd *systemd, const char *cgroup, const struct cw_cpuset *cpus,
-		   const struct cw_quota *quota)
+int cw_systemd_set(struct cw_systemd *systemd, const char *cgroup,
+		   const struct cw_unit_values *values)
 {
 	CW_AUTO(cw_unit_change_cancel) struct cw_unit_change change = { 0 };
 
-	cw_unit_set(&change, systemd->bus, systemd->hierarchy, cgroup, cpus, quota, on_done,
-		    systemd);
+	cw_unit_set(&change, systemd->bus, systemd->hierarchy, cgroup, values, on_done, systemd);
 	return await(systemd);
 }

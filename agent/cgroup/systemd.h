@@ -14,5 +14,5 @@ int cw_systemd_connect(const struct cw_hierarchy *hierarchy, uint64_t timeout_ns
 void cw_systemd_close(struct cw_systemd **systemd);
 
 /* As cw_unit_set(). Returns 0 or -errno. */
-int cw_systemd_set(struct cw_systemd *systemd, const char *cgroup, const struct cw_cpuset *cpus,
-		   const struct cw_quota *quota);
+int cw_systemd_set(struct cw_systemd *systemd, const char *cgroup,
+		   const struct cw_unit_values *values);

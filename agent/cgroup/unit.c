@@ -209,7 +209,7 @@ static int read_numa_policy(sd_bus_message *value, struct cw_unit *unit)
 
 static int read_allowed_nodes(sd_bus_message *value, struct cw_unit *unit)
 {
-	return cw_cpuset_is_empty(&unit->cpus.memory_nodes) ? read_numa_mask(value, unit) : 0;
+	return read_cpus(value, &unit->cpus.allowed_nodes);
 }
 
 static int read_quota(sd_bus_message *value, struct cw_unit *unit)
@@ -218,6 +218,15 @@ static int read_quota(sd_bus_message *value, struct cw_unit *unit)
 	int r = sd_bus_message_read(value, "v", "t", &per_second_us);
 
 	unit->cpus.quota_milli = per_second_us == UINT64_MAX ? 0 : per_second_us / 1000;
+	return r;
+}
+
+static int read_memory_max(sd_bus_message *value, struct cw_unit *unit)
+{
+	uint64_t bytes = UINT64_MAX;
+	int r = sd_bus_message_read(value, "v", "t", &bytes);
+
+	unit->cpus.memory_max = bytes == UINT64_MAX ? 0 : bytes;
 	return r;
 }
 
@@ -274,6 +283,7 @@ static const struct property {
 	{ CW_UNIT_DETAILS, SERVICE, "NUMAPolicy", read_numa_policy },
 	{ CW_UNIT_DETAILS, NULL, "AllowedMemoryNodes", read_allowed_nodes },
 	{ CW_UNIT_DETAILS, NULL, "CPUQuotaPerSecUSec", read_quota },
+	{ CW_UNIT_DETAILS, NULL, "MemoryMax", read_memory_max },
 	{ CW_UNIT_DETAILS, UNIT, "SubState", read_sub_state },
 	{ CW_UNIT_DETAILS, UNIT, "ConsistsOf", read_parts },
 	{ CW_UNIT_DETAILS, SERVICE, "PAMName", read_pam_name },

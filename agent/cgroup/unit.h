@@ -15,12 +15,21 @@ typedef void cw_unit_callback(void *context, int result);
 
 /* The CPUs that a unit's settings name. Each is empty if it is not set. */
 struct cw_unit_cpus {
-	struct cw_cpuset allowed;      /* AllowedCPUs= */
-	struct cw_cpuset affinity;     /* CPUAffinity= */
-	struct cw_command command;     /* ExecStart= */
-	struct cw_cpuset memory_nodes; /* NUMAMask= or AllowedMemoryNodes= */
-	uint64_t quota_milli;          /* CPUQuota=, in thousandths of a CPU */
+	struct cw_cpuset allowed;       /* AllowedCPUs= */
+	struct cw_cpuset affinity;      /* CPUAffinity= */
+	struct cw_command command;      /* ExecStart= */
+	struct cw_cpuset memory_nodes;  /* NUMAMask=, under a policy that keeps to it */
+	struct cw_cpuset allowed_nodes; /* AllowedMemoryNodes= */
+	uint64_t quota_milli;           /* CPUQuota=, in thousandths of a CPU */
+	uint64_t memory_max;            /* MemoryMax=, or 0 */
 };
+
+static inline bool cw_unit_binds_memory(const struct cw_unit_cpus *settings)
+{
+	return !cw_cpuset_is_empty(&settings->memory_nodes) ||
+	       !cw_cpuset_is_empty(&settings->command.memory_nodes) ||
+	       !cw_cpuset_is_empty(&settings->allowed_nodes);
+}
 
 struct cw_unit {
 	char name[CW_UNIT_NAME_SIZE];     /* its own, if it was asked for by an alias */

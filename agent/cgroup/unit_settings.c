@@ -16,13 +16,13 @@ size_t cw_systemd_encode_cpus(const struct cw_cpuset *cpus, uint8_t mask[CW_MAX_
 	return size;
 }
 
-static int append_cpus(sd_bus_message *call, const struct cw_cpuset *cpus)
+static int append_list(sd_bus_message *call, const char *name, const struct cw_cpuset *cpus)
 {
 	uint8_t mask[CW_MAX_CPUS / 8];
 	int r = sd_bus_message_open_container(call, 'r', "sv");
 
 	if (r >= 0)
-		r = sd_bus_message_append(call, "s", "AllowedCPUs");
+		r = sd_bus_message_append(call, "s", name);
 	if (r >= 0)
 		r = sd_bus_message_open_container(call, 'v', "ay");
 	if (r >= 0)
@@ -42,8 +42,8 @@ static int append_quota(sd_bus_message *call, const struct cw_quota *quota)
 	return sd_bus_message_append(call, "(sv)", "CPUQuotaPerSecUSec", "t", per_second);
 }
 
-static int compose(struct cw_bus *bus, const char *unit, const struct cw_cpuset *cpus,
-		   const struct cw_quota *quota, sd_bus_message **call)
+static int compose(struct cw_bus *bus, const char *unit, const struct cw_unit_values *values,
+		   sd_bus_message **call)
 {
 	int r = cw_bus_new_call(bus, CW_SYSTEMD_PATH, CW_SYSTEMD ".Manager", "SetUnitProperties",
 				call);
@@ -53,10 +53,12 @@ static int compose(struct cw_bus *bus, const char *unit, const struct cw_cpuset 
 		r = sd_bus_message_append(*call, "sb", unit, true);
 	if (r >= 0)
 		r = sd_bus_message_open_container(*call, 'a', "(sv)");
-	if (r >= 0 && cpus)
-		r = append_cpus(*call, cpus);
-	if (r >= 0 && quota)
-		r = append_quota(*call, quota);
+	if (r >= 0 && values->cpus)
+		r = append_list(*call, "AllowedCPUs", values->cpus);
+	if (r >= 0 && values->mems)
+		r = append_list(*call, "AllowedMemoryNodes", values->mems);
+	if (r >= 0 && values->quota)
+		r = append_quota(*call, values->quota);
 	return r < 0 ? r : sd_bus_message_close_container(*call);
 }
 
@@ -77,13 +79,12 @@ static void on_answer(void *context, int result, CW_UNUSED sd_bus_message *reply
 
 void cw_unit_set(struct cw_unit_change *change, struct cw_bus *bus,
 		 const struct cw_hierarchy *hierarchy, const char *cgroup,
-		 const struct cw_cpuset *cpus, const struct cw_quota *quota, cw_unit_callback *done,
-		 void *context)
+		 const struct cw_unit_values *values, cw_unit_callback *done, void *context)
 {
 	CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, cgroup);
 	CW_AUTO(sd_bus_message_unrefp) sd_bus_message *call = NULL;
 	/* systemd would keep the setting of a slice that is gone. */
-	int r = fd < 0 ? fd : compose(bus, strrchr(cgroup, '/') + 1, cpus, quota, &call);
+	int r = fd < 0 ? fd : compose(bus, strrchr(cgroup, '/') + 1, values, &call);
 
 	cw_unit_change_cancel(change);
 	change->dir_fd = r >= 0 && cw_device_filter_remember(fd) ? CW_TAKE_FD(fd) : -1;

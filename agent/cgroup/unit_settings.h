@@ -10,6 +10,11 @@
 #include "cgroup/undo.h"
 #include "cgroup/unit.h"
 
+struct cw_unit_values {
+	const struct cw_cpuset *cpus, *mems;
+	const struct cw_quota *quota;
+};
+
 /* { 0 } is idle. */
 struct cw_unit_change {
 	struct cw_bus_call call;
@@ -25,8 +30,7 @@ struct cw_unit_change {
  */
 void cw_unit_set(struct cw_unit_change *change, struct cw_bus *bus,
 		 const struct cw_hierarchy *hierarchy, const char *cgroup,
-		 const struct cw_cpuset *cpus, const struct cw_quota *quota, cw_unit_callback *done,
-		 void *context);
+		 const struct cw_unit_values *values, cw_unit_callback *done, void *context);
 void cw_unit_change_cancel(struct cw_unit_change *change);
 
 /* CPU n is bit n % 8 of byte n / 8, whatever the machine's byte order. Returns the length. */

@@ -7,7 +7,7 @@
 #include "cli/tuning_flags.h"
 #include "settings/node_settings.h"
 
-#define TARGETS "TARGET is unit/NAME, docker/NAME, podman/NAME or cgroup/PATH."
+#define TARGETS "TARGET is unit/NAME, docker/NAME, podman/NAME, vm/NAME or cgroup/PATH."
 
 static void print_cpus(FILE *out, const json_t *pin, const char *verb)
 {

@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "cli/client.h"
 #include "cli/table.h"
+#include "report/memory.h"
 #include "report/problems.h"
 #include "report/status.h"
 
@@ -105,7 +106,7 @@ static void print_shield_faults(FILE *out, const json_t *faults)
 			CW_PRINTABLE(cw_json_text(each, "name")));
 }
 
-/* What an owner has beside its CPUs, and what it was refused. Most have neither. */
+/* What an owner has beside its CPUs, and what it was refused. */
 static void print_tuning(FILE *out, const json_t *container)
 {
 	static const struct {
@@ -131,6 +132,9 @@ static void print_tuning(FILE *out, const json_t *container)
 				json_string_value(value) ?: "");
 	if (*line.message)
 		fprintf(out, "%s:%s\n", CW_PRINTABLE(name.message), line.message + 1);
+	if (json_array_size(cw_json_at(container, "memory")))
+		fprintf(out, "%s: memory %s\n", CW_PRINTABLE(name.message),
+			cw_memory_describe(cw_json_at(container, "memory")).message);
 	json_object_foreach(cw_json_at(container, "tuning_refused"), key, value)
 		fprintf(out, "%s: %s cannot be done: %s\n", CW_PRINTABLE(name.message), key,
 			json_string_value(value) ?: "");

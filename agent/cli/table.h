@@ -6,7 +6,7 @@
 #include "cli/pen.h"
 
 #define CW_TABLE_GAP 2
-#define CW_TABLE_MAX_COLUMNS 9
+#define CW_TABLE_MAX_COLUMNS 10
 
 enum cw_column_kind {
 	CW_COLUMN_TEXT,   /* a cell that is too wide pushes the next one aside */

@@ -6,6 +6,8 @@
 
 struct cw_tuning_flags {
 	const char *values[CW_TUNING_OPTIONS];
+	const char *rules[CW_MAX_THREAD_RULES];
+	size_t rule_count;
 	struct cw_option options[CW_TUNING_OPTIONS + 1];
 };
 

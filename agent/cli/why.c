@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "cli/history_client.h"
 #include "cli/table.h"
+#include "model/thread_rule.h"
 #include "report/incident.h"
 #include "report/why.h"
 
@@ -37,7 +38,11 @@ static double milliseconds(const json_t *object, const char *key)
 
 static void print_thread(const json_t *sample, const char *id, const char *command)
 {
-	if (json_is_integer(cw_json_at(sample, id)))
+	int vcpu = cw_vcpu_of_thread(cw_json_text(sample, command));
+
+	if (vcpu >= 0)
+		printf("vCPU %d (thread %lld)", vcpu, json_integer_value(cw_json_at(sample, id)));
+	else if (json_is_integer(cw_json_at(sample, id)))
 		printf("thread %lld (%s)", json_integer_value(cw_json_at(sample, id)),
 		       PRINTABLE_AT(sample, command));
 	else

@@ -83,7 +83,8 @@ static int place(struct cw_daemon *daemon, const json_t *request,
 	if (r == 0)
 		r = cw_control_read_run(request, &run, error);
 	if (r == 0)
-		r = cw_daemon_check_tuning(daemon, &run.demand.tuning, error);
+		r = cw_daemon_check_tuning(
+			daemon, &(struct cw_container_info){ .demand = run.demand }, error);
 	if (r < 0)
 		return r;
 	if (must_wait_for_survey(daemon, &run, caller))
@@ -105,8 +106,15 @@ static int place(struct cw_daemon *daemon, const json_t *request,
 			   lacks_real_time, "warnings", warnings);
 	if (answer.exclusive)
 		(void)cw_owner_cpus_add_to_json(*reply, &answer.owner);
-	cw_daemon_warn_of_partition(daemon, answer.cgroup_id, cw_json_at(*reply, "warnings"));
+	cw_daemon_warn_of_tuning(daemon, answer.cgroup_id, cw_json_at(*reply, "warnings"));
 	return 0;
+}
+
+static bool must_wait_for_memory(struct cw_daemon *daemon, const struct cw_control_caller *caller)
+{
+	if (!caller->has_waited)
+		cw_memory_watch_refresh(daemon->memory_watch, daemon->allocator, 0);
+	return caller->may_wait && cw_memory_watch_is_busy(daemon->memory_watch);
 }
 
 static int describe(struct cw_daemon *daemon, json_t **reply, struct cw_error *error)
@@ -162,7 +170,8 @@ int cw_daemon_handle_command(void *context, const json_t *request,
 	struct cw_daemon *daemon = context;
 
 	if (strcmp(command, "status") == 0)
-		return describe(daemon, reply, error);
+		return must_wait_for_memory(daemon, caller) ? CW_CONTROL_LATER
+							    : describe(daemon, reply, error);
 	if (strcmp(command, "kubelet-state") == 0)
 		return cw_cluster_kubelet_state(daemon->cluster, reply, error);
 	if (strcmp(command, "settings") == 0)

@@ -80,6 +80,14 @@ static void describe(const struct cw_daemon *daemon, const struct cw_container_v
 	subject->shortage = view->missing_cpus
 				    ? view->reason ?: "some of its CPUs are offline or withheld"
 				    : NULL;
+	if (view->owner->tuning.values[CW_TUNABLE_THREAD])
+		subject->thread_rules = view->owner->tuning.threads;
+	subject->demand = &view->info->demand;
+	subject->memory = view->memory;
+	subject->may_be_bound = !view->owner->cpus.nodes &&
+				!view->owner->refusals[CW_TUNABLE_MEMS] &&
+				!view->info->manager_binds_memory;
+	subject->vcpus_per_core = view->info->vcpus_per_core;
 	subject->placed_ticks = placed_ticks(daemon, view);
 }
 
@@ -88,7 +96,8 @@ int cw_daemon_read_conditions(struct cw_daemon *daemon, const struct cw_snapshot
 {
 	const struct cw_conditions_input input = { &daemon->hierarchy, &daemon->settings->trees,
 						   snapshot,
-						   cw_shields_cover_host(&daemon->shields) };
+						   cw_shields_cover_host(&daemon->shields),
+						   cw_ledger_topology(daemon->ledger) };
 
 	if (daemon->pins && cw_pins_add_subjects(daemon->pins, subjects) < 0)
 		return -ENOMEM;

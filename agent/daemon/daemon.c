@@ -229,6 +229,11 @@ static int start_sources(struct cw_daemon *daemon, struct cw_error *error)
 	return r;
 }
 
+static void wake_clients(void *daemon)
+{
+	cw_control_wake(((struct cw_daemon *)daemon)->control);
+}
+
 static int start(struct cw_daemon *daemon, struct cw_error *error)
 {
 	const struct cw_node_settings *settings = daemon->settings;
@@ -252,7 +257,9 @@ static int start(struct cw_daemon *daemon, struct cw_error *error)
 	if (r < 0)
 		return r;
 	daemon->cgroup_events = cw_cgroup_events_new(daemon->base, daemon->bpf);
-	if (!daemon->cgroup_events || start_surroundings(daemon) < 0 ||
+	daemon->memory_watch =
+		cw_memory_watch_new(daemon->base, &daemon->hierarchy, wake_clients, daemon);
+	if (!daemon->cgroup_events || !daemon->memory_watch || start_surroundings(daemon) < 0 ||
 	    cw_daemon_start_ticks(daemon) < 0)
 		return cw_fail_oom(error);
 	return start_sources(daemon, error);
@@ -383,6 +390,7 @@ static void daemon_clear(struct cw_daemon *daemon)
 	cw_isolcpus_watch_stop(&daemon->isolcpus_watch);
 	cw_cgroup_events_free(&daemon->cgroup_events);
 	cw_hotplug_stop(&daemon->hotplug);
+	cw_memory_watch_free(&daemon->memory_watch);
 	cw_control_server_free(&daemon->control);
 	cw_http_free(&daemon->http);
 	cw_daemon_stop_history(daemon);

@@ -69,8 +69,8 @@ static void tell_systemd(struct cw_fence *fence, int dir_fd, const struct cw_cpu
 		return;
 	(void)cw_undo_remember_as(dir_fd, CW_CPULIST(found));
 	fence->told = fences->wanted;
-	cw_unit_set(&fence->change, fences->bus, fences->hierarchy, fence->path, &fence->told, NULL,
-		    on_answer, fence);
+	cw_unit_set(&fence->change, fences->bus, fences->hierarchy, fence->path,
+		    &(struct cw_unit_values){ .cpus = &fence->told }, on_answer, fence);
 }
 
 static int write_file(struct cw_fences *fences, int dir_fd, const struct cw_cpuset *cpus)

@@ -1,9 +1,32 @@
 #include "daemon/machine.h"
 
 #include "base/log.h"
+#include "cgroup/mems.h"
 #include "cgroup/partition_probe.h"
 #include "kernel/affinities.h"
 #include "kernel/isolation.h"
+#include "kernel/memory.h"
+
+static void read_memory(void *context, const struct cw_container_info *info,
+			struct cw_memory_facts *facts)
+{
+	const struct cw_hierarchy *hierarchy = &((struct cw_daemon *)context)->hierarchy;
+	CW_AUTO_CLOSE int fd =
+		*info->cgroup ? cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, info->cgroup)
+			      : -1;
+	struct cw_cpuset bound = cw_mems_read_binding(fd);
+	char limited[CW_CGROUP_PATH_SIZE];
+
+	cw_kernel_read_room(facts);
+	facts->is_bound = !cw_cpuset_is_empty(&bound);
+	if (fd >= 0)
+		(void)(facts->is_bound ? cw_cgroup_memory_charged : cw_cgroup_memory_used)(
+			hierarchy, info->cgroup, &facts->used);
+	/* Kubelet gives a pod's cgroup the limits of all its containers, before any is made. */
+	(void)cw_text_copy(limited, sizeof(limited), info->cgroup);
+	if (*limited && (info->heeds_choices || cw_cgroup_path_ascend(limited)))
+		facts->limit = cw_cgroup_memory_limit(hierarchy, limited);
+}
 
 static void tell_allocator(struct cw_daemon *daemon)
 {
@@ -16,6 +39,12 @@ static void tell_allocator(struct cw_daemon *daemon)
 		.shields_host = cw_shields_cover_host(&daemon->shields),
 		.choices = &daemon->survey.choices,
 		.unbalanced = cw_kernel_unbalanced_cpus(),
+		.max_thread_priority = daemon->settings->max_thread_priority,
+		.memory_nodes = cw_kernel_nodes_with_memory(),
+		.binds_memory = daemon->settings->binds_memory,
+		.kubelet_binds_memory = daemon->settings->kubelet_style.has_memory_manager,
+		.read_memory = read_memory,
+		.context = daemon,
 		.lacks_resume_latency = !cw_resume_latency_is_supported(),
 	};
 
@@ -62,22 +91,31 @@ void cw_daemon_prepare_for(struct cw_daemon *daemon, const struct cw_container_i
 		probe(daemon);
 }
 
-int cw_daemon_check_tuning(struct cw_daemon *daemon, const struct cw_tuning *tuning,
+int cw_daemon_check_tuning(struct cw_daemon *daemon, const struct cw_container_info *info,
 			   struct cw_error *error)
 {
-	if (tuning->values[CW_TUNABLE_CPU_LOAD_BALANCING])
-		probe(daemon);
-	return cw_allocator_check_tuning(daemon->allocator, tuning, error);
+	cw_daemon_prepare_for(daemon, info);
+	return cw_allocator_check_tuning(daemon->allocator, info, error);
 }
 
-void cw_daemon_warn_of_partition(struct cw_daemon *daemon, uint64_t cgroup_id, json_t *warnings)
+static bool asks_for_nodes(const struct cw_container_info *info)
+{
+	int value = info->demand.tuning.values[CW_TUNABLE_MEMS];
+
+	return value == CW_TUNING_ENABLE || value == CW_TUNING_LIST;
+}
+
+void cw_daemon_warn_of_tuning(struct cw_daemon *daemon, uint64_t cgroup_id, json_t *warnings)
 {
 	const struct cw_allocation *allocation = cw_allocator_find(daemon->allocator, cgroup_id);
 	struct cw_container_status status = { .cgroup_id = cgroup_id };
 
-	if (!allocation || !allocation->target.partition)
+	if (!allocation || !(allocation->target.partition || asks_for_nodes(&allocation->info)))
 		return;
 	cw_enforcer_read(daemon->enforcer, &status, 1, NULL);
+	if (asks_for_nodes(&allocation->info) &&
+	    (allocation->info.manager_binds_memory || status.mems == CW_MEMS_MANAGERS))
+		(void)json_array_append_new(warnings, json_string(CW_MANAGERS_MEMS));
 	if (status.partition == CW_PARTITION_FAILED)
 		(void)json_array_append_new(warnings,
 					    json_string("it has its CPUs, but cannot be made a "

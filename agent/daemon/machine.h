@@ -16,8 +16,8 @@ void cw_daemon_choose_shields(struct cw_daemon *daemon);
 void cw_daemon_prepare_for(struct cw_daemon *daemon, const struct cw_container_info *info);
 
 /* For `run` and `pin`: fails, with the reason, unless all of that can be done. */
-int cw_daemon_check_tuning(struct cw_daemon *daemon, const struct cw_tuning *tuning,
+int cw_daemon_check_tuning(struct cw_daemon *daemon, const struct cw_container_info *info,
 			   struct cw_error *error);
 
-/* Adds to `warnings` if the kernel would not make that container the partition that it is to be. */
-void cw_daemon_warn_of_partition(struct cw_daemon *daemon, uint64_t cgroup_id, json_t *warnings);
+/* Adds to `warnings` if that container has not got its partition, or its memory nodes. */
+void cw_daemon_warn_of_tuning(struct cw_daemon *daemon, uint64_t cgroup_id, json_t *warnings);

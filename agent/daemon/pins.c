@@ -35,7 +35,7 @@ static void finished(void *context, const struct cw_pins_result *result)
 	bool is_shielded = cw_shields_cover_host(&daemon->shields);
 
 	if (result->code == 0 && result->is_pin) {
-		cw_daemon_warn_of_partition(daemon, result->cgroup_id, warnings);
+		cw_daemon_warn_of_tuning(daemon, result->cgroup_id, warnings);
 		(void)json_object_set_new(result->reply, "shielded", json_boolean(is_shielded));
 		if (!is_shielded)
 			(void)json_array_append_new(
@@ -175,7 +175,12 @@ static int pin(struct cw_daemon *daemon, const json_t *request, uint64_t ticket,
 	struct cw_pin_spec spec;
 	int r = cw_pin_spec_from_json(request, &spec, error);
 
-	r = r ?: cw_daemon_check_tuning(daemon, &spec.demand.tuning, error);
+	r = r
+		    ?: cw_daemon_check_tuning(daemon,
+					      &(struct cw_container_info){
+						      .demand = spec.demand,
+						      .is_vm = spec.workload.kind == CW_PIN_VM },
+					      error);
 	return r
 		       ?: cw_pins_pin(daemon->pins, &spec,
 				      strcmp(cw_json_text(request, "command"), "pin") != 0, ticket,

@@ -79,7 +79,7 @@ static CW_CALLBACK(on_scan_wanted, context)
 
 	/* One scan serves them all. */
 	(void)take(daemon, CW_CHANNEL_SCAN, wishes, sizeof(wishes));
-	r = cw_bpf_scan_tasks(daemon->bpf);
+	r = cw_enforcer_scan(daemon->enforcer);
 	if (r >= 0)
 		return;
 	cw_error_format(&error, "cannot scan the tasks: %s", strerror(-r));

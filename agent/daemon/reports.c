@@ -74,6 +74,9 @@ struct cw_snapshot *cw_daemon_snapshot(struct cw_daemon *daemon)
 
 		view->status = statuses[i];
 		view->lost = cw_accounting_totals(daemon->accounting, view->status.cgroup_id);
+		if (view->owner)
+			view->memory =
+				cw_memory_watch_find(daemon->memory_watch, view->status.cgroup_id);
 		/* Reports give an owner's own CPUs, and its mixed ones apart. */
 		if (view->owner)
 			view->status.cpus =

@@ -30,6 +30,8 @@ static int render_metrics(void *context, struct evbuffer *out)
 	r = r ?: cw_daemon_read_conditions(daemon, snapshot, &subjects);
 	if (r < 0)
 		return r;
+	/* For the next scrape: anyone may ask, so none waits for it. */
+	cw_memory_watch_refresh(daemon->memory_watch, daemon->allocator, CW_SECOND);
 	cw_cluster_describe(daemon->cluster, &input);
 	cw_metrics_render(out, &input);
 	return 0;

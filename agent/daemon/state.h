@@ -9,6 +9,7 @@
 #include "daemon/host_watch.h"
 #include "daemon/hotplug.h"
 #include "daemon/isolcpus_watch.h"
+#include "daemon/memory_watch.h"
 #include "daemon/saver.h"
 #include "daemon/settings_reload.h"
 #include "daemon/survey.h"
@@ -81,6 +82,7 @@ struct cw_daemon {
 	struct cw_incident_log logs[CW_TOPIC_COUNT];
 	struct cw_control_server *control;
 	struct cw_http *http;
+	struct cw_memory_watch *memory_watch;
 	struct event *watchdog_timer;
 
 	/* history_commands.c */

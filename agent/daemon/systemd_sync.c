@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/retry.h"
 #include "cgroup/cgroup.h"
+#include "cgroup/mems.h"
 #include "cgroup/unit_settings.h"
 #include "kernel/threads.h"
 
@@ -24,6 +25,7 @@ struct unit_state {
 	TAILQ_ENTRY(unit_state) link;
 	uint64_t cgroup_id;
 	struct cw_cpuset cpus; /* empty if that is in doubt */
+	bool has_mems;
 	enum cw_quota_target quota, parents_quota;
 	uint64_t set_up_by_ns; /* 0 once its runtime has handed over to its program */
 	bool is_queued;
@@ -96,11 +98,10 @@ static void on_answer(void *context, int result)
 }
 
 static void send_change(struct cw_systemd_sync *sync, const struct unit_state *unit,
-			const char *cgroup, const struct cw_cpuset *cpus,
-			const struct cw_quota *quota)
+			const char *cgroup, const struct cw_unit_values *values)
 {
 	sync->telling = unit->cgroup_id;
-	cw_unit_set(&sync->change, sync->config.bus, sync->config.hierarchy, cgroup, cpus, quota,
+	cw_unit_set(&sync->change, sync->config.bus, sync->config.hierarchy, cgroup, values,
 		    on_answer, sync);
 }
 
@@ -121,6 +122,18 @@ static bool find_quota(const struct cw_systemd_sync *sync, const char *cgroup,
 		return false;
 	/* A parent's may stay lifted for another owner. If not, the enforcer puts it in doubt. */
 	return found == quota->microseconds || (found == CW_QUOTA_UNLIMITED && !is_parent);
+}
+
+/* Only what the file has already, or systemd would be the one to move the pages. */
+static struct cw_cpuset find_mems(const struct cw_systemd_sync *sync,
+				  const struct cw_allocation *allocation)
+{
+	CW_AUTO_CLOSE int fd = allocation->target.mems ? cw_hierarchy_open(sync->config.hierarchy,
+									   CW_CONTROLLER_CPUSET,
+									   allocation->info.cgroup)
+						       : -1;
+
+	return fd < 0 ? (struct cw_cpuset){ 0 } : cw_mems_read_binding(fd);
 }
 
 static bool is_verified(const struct cw_systemd_sync *sync, uint64_t cgroup_id)
@@ -165,14 +178,19 @@ static bool tell(struct cw_systemd_sync *sync, struct unit_state *unit)
 	if (!cw_cpuset_is_empty(&cpus) &&
 	    (!cw_cpuset_equal(&cpus, &unit->cpus) || unit->quota != target)) {
 		bool has_quota = find_quota(sync, path, target, false, &quota);
+		struct cw_cpuset mems = find_mems(sync, allocation);
+		bool has_mems =
+			CW_TAKE(unit->has_mems, !cw_cpuset_is_empty(&mems)) || unit->has_mems;
 
 		unit->cpus = cpus;
 		unit->quota = target;
-		send_change(sync, unit, path, &cpus, has_quota ? &quota : NULL);
+		send_change(sync, unit, path,
+			    &(struct cw_unit_values){ &cpus, has_mems ? &mems : NULL,
+						      has_quota ? &quota : NULL });
 	} else if (CW_TAKE(unit->parents_quota, target) != target &&
 		   allocation->target.parent_has_quota && cw_cgroup_path_ascend(path) &&
 		   find_quota(sync, path, target, true, &quota)) {
-		send_change(sync, unit, path, NULL, &quota);
+		send_change(sync, unit, path, &(struct cw_unit_values){ .quota = &quota });
 	}
 	return is_busy(sync);
 }

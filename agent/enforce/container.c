@@ -6,6 +6,7 @@
 #include "base/descriptors.h"
 #include "enforce/ancestor.h"
 #include "enforce/slow_write.h"
+#include "enforce/thread_table.h"
 #include "enforce/watch.h"
 
 /* Takes `dir_fd` over, if it succeeds. */
@@ -103,6 +104,8 @@ void cw_container_free(struct cw_container **pointer)
 	enforcer = container->enforcer;
 	for (int id = 0; id < CW_PROPERTY_COUNT; id++)
 		cw_slow_write_free(&container->drift[id].slow);
+	cw_thread_table_free(&container->threads);
+	free(container->thread_rules);
 	cw_container_close_files(container);
 	cw_close(&container->dir_fd);
 	cw_ancestor_release(&container->parent);

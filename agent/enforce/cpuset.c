@@ -12,6 +12,7 @@
 #include "enforce/original.h"
 #include "enforce/slow_write.h"
 #include "enforce/subgroup.h"
+#include "enforce/thread_events.h"
 #include "enforce/watch.h"
 
 /* A pass of kubelet's can just miss a change, and the next can be slow. */
@@ -314,9 +315,19 @@ void cw_container_want(struct cw_container *container, const struct cw_cpuset *c
 	container->wanted = *cpus;
 }
 
+/* An owner that also shares can do without those shared CPUs that a cgroup above withholds. */
+static bool has_enough(const struct cw_container *container, const struct cw_cpuset *effective)
+{
+	const struct cw_target *target = &container->target;
+
+	return target->may_have_fewer && cw_target_is_owner(target) &&
+	       cw_cpuset_is_subset(&target->owned, effective) &&
+	       cw_cpuset_is_subset(effective, &container->wanted);
+}
+
 static int read_cpus(struct cw_container *container, struct cw_look *look, struct cw_error *error)
 {
-	const struct cw_kernel_cpus right = cw_kernel_cpus_of(&container->wanted);
+	struct cw_kernel_cpus right = cw_kernel_cpus_of(&container->wanted);
 	int r = cw_container_read_cpus(container, &look->cpus, error);
 
 	if (r < 0)
@@ -328,6 +339,8 @@ static int read_cpus(struct cw_container *container, struct cw_look *look, struc
 	cw_original_note(container, &look->cpus);
 	if (cw_container_state(container) != CW_DRIFT_POSTPONED)
 		container->left_online = 0;
+	if (has_enough(container, &look->cpus.effective))
+		right.effective = look->cpus.effective;
 	look->finding = cw_kernel_cpus_equal(&look->cpus, &right) ? CW_FOUND_RIGHT : CW_FOUND_WRONG;
 	return 0;
 }
@@ -337,6 +350,7 @@ static int settle(struct cw_container *container, const struct cw_look *look,
 {
 	if (look->was_written && (look->is_drift || cw_container_is_verified(container)))
 		cw_report_rewrite(container);
+	cw_threads_follow_cpuset(container, look->was_written);
 	return cw_container_allow(container, &container->wanted, error);
 }
 

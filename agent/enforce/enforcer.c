@@ -9,16 +9,19 @@
 #include "enforce/queue.h"
 #include "enforce/reconcile.h"
 #include "enforce/release.h"
+#include "enforce/thread_events.h"
 #include "enforce/worker.h"
 
 /* So that no repair waits for the whole of a scrape. */
 #define STATUSES_PER_CALL 256
+/* Enough to empty a full ring. After that, a storm is filling it. */
+#define CALLS_PER_SCAN 512
 
 struct untracking {
 	uint64_t cgroup_id;
 	int dir_fd; /* is handed over, if BPF has watched its tasks */
 	bool has_had_escape;
-	bool was_moving;
+	bool was_writing[CW_PROPERTY_COUNT];
 	bool follows_partitions;
 };
 
@@ -30,6 +33,10 @@ struct call {
 		struct untracking *untracking;
 		struct cw_progress *progress;
 		enum cw_mode mode;
+		struct {
+			uint64_t scan_began_ns;
+			uint64_t events_lost; /* before the scan */
+		};
 		struct cw_cpuset *cpus;
 		struct {
 			struct cw_container_status *statuses;
@@ -79,10 +86,12 @@ static void untrack(void *context)
 	if (!container)
 		return;
 	was_owner = cw_target_is_owner(&container->target);
+	cw_threads_take_priorities_back(container);
 	if (container->has_had_records)
 		untracking->dir_fd = CW_TAKE_FD(container->dir_fd);
 	untracking->has_had_escape = container->has_had_escape;
-	untracking->was_moving = cw_container_is_moving(container);
+	for (int id = 0; id < CW_PROPERTY_COUNT; id++)
+		untracking->was_writing[id] = container->drift[id].slow;
 	cw_bpf_forget(call->enforcer->config.bpf, container->id);
 	cw_container_dequeue(container);
 	cw_container_free(&container);
@@ -106,8 +115,10 @@ void cw_enforcer_untrack(struct cw_enforcer *enforcer, uint64_t cgroup_id)
 
 	(void)call_on_loop(untrack, &(struct call){ enforcer, .untracking = &untracking });
 	/* The caller may go on to put the cgroup back, so no write of ours may be left. */
-	if (untracking.was_moving)
-		cw_worker_wait(cw_enforcer_mover(enforcer));
+	for (int id = 0; id < CW_PROPERTY_COUNT; id++)
+		/* Pages can take minutes to move, and cw_mems_bind() heeds an undoing. */
+		if (untracking.was_writing[id] && id != CW_PROPERTY_MEMS)
+			cw_worker_wait(enforcer->workers[id]);
 	if (untracking.follows_partitions)
 		(void)call_until_done(make_due_partitions, &(struct call){ .enforcer = enforcer });
 	/* A scan drops the records of the tasks it has left, unless it is tracked again first. */
@@ -115,6 +126,29 @@ void cw_enforcer_untrack(struct cw_enforcer *enforcer, uint64_t cgroup_id)
 	    (untracking.has_had_escape || cw_cgroup_is_populated(untracking.dir_fd)))
 		cw_request_scan(enforcer);
 	cw_close(&untracking.dir_fd);
+}
+
+static void finish_scan(void *context)
+{
+	struct call *call = context;
+	struct cw_enforcer *enforcer = call->enforcer;
+
+	call->result = cw_events_take_threads(enforcer) ? -EAGAIN : 0;
+	if (call->result == 0 &&
+	    call->events_lost == cw_bpf_thread_events_lost(enforcer->config.bpf))
+		cw_threads_finish_listing(enforcer, call->scan_began_ns);
+}
+
+int cw_enforcer_scan(struct cw_enforcer *enforcer)
+{
+	struct call call = { enforcer, .scan_began_ns = cw_now(),
+			     .events_lost = cw_bpf_thread_events_lost(enforcer->config.bpf) };
+	int r = cw_bpf_scan_tasks(enforcer->config.bpf);
+
+	for (int i = 0; r == 0 && i < CALLS_PER_SCAN && call_on_loop(finish_scan, &call) == -EAGAIN;
+	     i++)
+		continue;
+	return r;
 }
 
 static void apply(void *context)
@@ -129,6 +163,10 @@ int cw_enforcer_apply(struct cw_enforcer *enforcer, const struct cw_change *chan
 {
 	struct cw_progress progress = { enforcer, change, .error = error };
 
+	/* A thread that has bound itself to a CPU, and has not been switched in since, is unknown.
+	 */
+	if (change->moves_owner)
+		(void)cw_enforcer_scan(enforcer);
 	return call_until_done(apply, &(struct call){ enforcer, .progress = &progress });
 }
 
@@ -175,6 +213,7 @@ static void read_statuses(void *context)
 		status->cpus = container->wanted;
 		status->is_verified = cw_container_is_verified(container);
 		status->conflicts = container->conflicts;
+		status->mems = container->mems.state;
 		status->partition = container->partition.state;
 	}
 	if (!call->counters)
@@ -243,6 +282,7 @@ int cw_enforcer_new(const struct cw_enforcer_config *config, struct cw_enforcer 
 		.mode = config->mode,
 		.watch = CW_WRITE_WATCH_OFF,
 		.cpus = calloc(CW_MAX_CPUS, sizeof(*enforcer->cpus)),
+		.cores = calloc(1, sizeof(*enforcer->cores)),
 	};
 	TAILQ_INIT(&enforcer->containers);
 	cw_bpf_set_on_escape(config->bpf, config->on_escape);
@@ -250,7 +290,7 @@ int cw_enforcer_new(const struct cw_enforcer_config *config, struct cw_enforcer 
 	if (r < 0)
 		return r;
 	base = cw_loop_base(enforcer->loop);
-	if (!enforcer->cpus || cw_incidents_start(enforcer, base) < 0 ||
+	if (!enforcer->cpus || !enforcer->cores || cw_incidents_start(enforcer, base) < 0 ||
 	    cw_queue_start(enforcer, base) < 0 || cw_release_start(enforcer, base) < 0 ||
 	    cw_events_start(enforcer, base) < 0)
 		return cw_fail_oom(error);
@@ -284,5 +324,6 @@ void cw_enforcer_free(struct cw_enforcer **pointer)
 	cw_incidents_stop(enforcer);
 	cw_loop_free(&enforcer->loop);
 	free(enforcer->cpus);
+	free(enforcer->cores);
 	cw_free(pointer);
 }

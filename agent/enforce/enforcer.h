@@ -37,7 +37,7 @@ struct cw_enforcer_config {
 	int log_fd;
 	int incident_fd; /* for struct cw_incident */
 	int rewrite_fd;  /* for the id of each container whose files had to be put right; or -1 */
-	int scan_fd;     /* for a byte that asks for cw_bpf_scan_tasks() */
+	int scan_fd;     /* for a byte that asks for cw_enforcer_scan() */
 	_Atomic uint64_t *incidents_dropped;
 	/* Until this time, systemd may write what we told it before our last change; or NULL. */
 	const _Atomic uint64_t *stale_writes_until_ns;
@@ -71,6 +71,9 @@ void cw_enforcer_untrack(struct cw_enforcer *enforcer, uint64_t cgroup_id);
  */
 int cw_enforcer_apply(struct cw_enforcer *enforcer, const struct cw_change *change,
 		      struct cw_error *error);
+/* Has BPF check every task on the machine, which is slow, and the loop answer what it finds. */
+int cw_enforcer_scan(struct cw_enforcer *enforcer);
+
 void cw_enforcer_start_meters(struct cw_enforcer *enforcer);
 
 void cw_enforcer_set_mode(struct cw_enforcer *enforcer, enum cw_mode mode);

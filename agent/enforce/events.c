@@ -6,6 +6,7 @@
 #include "enforce/incident.h"
 #include "enforce/original.h"
 #include "enforce/queue.h"
+#include "enforce/thread_events.h"
 #include "enforce/violation.h"
 #include "enforce/watch.h"
 
@@ -93,6 +94,24 @@ static void take_violations(struct cw_enforcer *enforcer)
 		cw_scan_later(enforcer);
 }
 
+bool cw_events_take_threads(struct cw_enforcer *enforcer)
+{
+	struct cw_bpf *bpf = enforcer->config.bpf;
+	bool has_more = cw_bpf_ring_read(bpf, CW_RING_THREADS, cw_answer_thread_event, enforcer);
+	uint64_t lost = cw_bpf_thread_events_lost(bpf);
+
+	if (!has_more && CW_TAKE(enforcer->thread_events_lost, lost) != lost) {
+		cw_threads_doubt_all(enforcer);
+		cw_scan_later(enforcer);
+	}
+	return has_more;
+}
+
+static CW_CALLBACK(on_threads, enforcer)
+{
+	(void)cw_events_take_threads(enforcer);
+}
+
 void cw_events_take(struct cw_enforcer *enforcer)
 {
 	take_writes(enforcer);
@@ -132,9 +151,12 @@ int cw_events_start(struct cw_enforcer *enforcer, struct event_base *base)
 			return -ENOMEM;
 	}
 	enforcer->violation_event = cw_event_on_readable(base, ring_fd, on_violations, enforcer);
+	enforcer->thread_event = cw_event_on_readable(
+		base, cw_bpf_ring_fd(enforcer->config.bpf, CW_RING_THREADS), on_threads, enforcer);
 	enforcer->sweep_timer = cw_event_every(base, enforcer->config.period_ns, sweep, enforcer);
 	enforcer->unmute_timer = evtimer_new(base, unmute, enforcer);
-	return enforcer->violation_event && enforcer->sweep_timer && enforcer->unmute_timer
+	return enforcer->violation_event && enforcer->thread_event && enforcer->sweep_timer &&
+			       enforcer->unmute_timer
 		       ? 0
 		       : -ENOMEM;
 }
@@ -142,6 +164,7 @@ int cw_events_start(struct cw_enforcer *enforcer, struct event_base *base)
 void cw_events_stop(struct cw_enforcer *enforcer)
 {
 	cw_event_free(&enforcer->violation_event);
+	cw_event_free(&enforcer->thread_event);
 	cw_event_free(&enforcer->watch_event);
 	cw_event_free(&enforcer->due_timer);
 	cw_event_free(&enforcer->sweep_timer);

@@ -8,3 +8,6 @@ void cw_events_stop(struct cw_enforcer *enforcer);
 
 /* Answers the events that are waiting, from inside a long job. It tracks and untracks nothing. */
 void cw_events_take(struct cw_enforcer *enforcer);
+
+/* Answers a few of the events about threads. Returns whether there may be more. */
+bool cw_events_take_threads(struct cw_enforcer *enforcer);

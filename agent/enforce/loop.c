@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/events.h"
@@ -32,18 +33,29 @@ struct cw_loop {
 	bool started;
 	bool stopping;
 	bool real_time;
+	int priority;
 	uint64_t window_start;
 	uint64_t window_cpu_time;
 };
 
 static bool set_real_time(struct cw_loop *loop, bool wanted)
 {
-	struct sched_param parameters = { .sched_priority = wanted ? REAL_TIME_PRIORITY : 0 };
+	struct sched_param parameters = { .sched_priority = wanted ? loop->priority : 0 };
 
 	if (sched_setscheduler(0, wanted ? SCHED_FIFO : SCHED_OTHER, &parameters) < 0)
 		return false;
 	loop->real_time = wanted;
 	return true;
+}
+
+int cw_loop_outrank(struct cw_loop *loop, int priority)
+{
+	bool is_resting = evtimer_pending(loop->budget_timer, NULL);
+
+	if (priority < loop->priority && (loop->real_time || is_resting))
+		return 0;
+	loop->priority = MAX(loop->priority, priority + 1);
+	return is_resting || set_real_time(loop, true) ? 0 : cw_errno();
 }
 
 static CW_CALLBACK(regain_real_time, loop)
@@ -106,6 +118,7 @@ int cw_loop_new(struct cw_loop **result, struct cw_error *error)
 	if (!loop)
 		return cw_fail_oom(error);
 	loop->calls[0] = loop->calls[1] = -1;
+	loop->priority = REAL_TIME_PRIORITY;
 	/* With no priorities each ready event gets a turn, so a flood starves none. */
 	loop->base = event_base_new();
 	if (!loop->base || pipe2(loop->calls, O_CLOEXEC) < 0)

@@ -26,3 +26,6 @@ void cw_loop_keep_to_budget(struct cw_loop *loop);
 
 /* Runs `function` on the loop, and waits for it. */
 void cw_loop_call(struct cw_loop *loop, void (*function)(void *), void *argument);
+
+/* For the loop itself: from now on it runs before any thread of that priority. 0 or -errno. */
+int cw_loop_outrank(struct cw_loop *loop, int priority);

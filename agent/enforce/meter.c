@@ -22,6 +22,29 @@ static void publish(struct cw_enforcer *enforcer, int cpu, enum cw_pool pool,
 	cw_bpf_set_cpu(enforcer->config.bpf, cpu, &entry);
 }
 
+/* `peer` is the next CPU to which its threads are spread, or -1. */
+static void publish_peer(struct cw_enforcer *enforcer, int cpu, int peer)
+{
+	struct cw_cpu_state *state = &enforcer->cpus[cpu];
+
+	if (state->spreads ? state->peer == peer : peer < 0)
+		return;
+	state->spreads = peer >= 0;
+	state->peer = peer;
+	cw_bpf_set_peer(enforcer->config.bpf, cpu, peer);
+}
+
+static int peer_of(const struct cw_container *owner, int cpu)
+{
+	const struct cw_cpuset *cpus = &owner->target.owned;
+	int next = cw_cpuset_next(cpus, cpu);
+
+	if (!owner->target.spreads_threads || cw_cpuset_count(cpus) < 2 ||
+	    owner->enforcer->mode == CW_MODE_OBSERVING)
+		return -1;
+	return next >= 0 ? next : cw_cpuset_next(cpus, -1);
+}
+
 void cw_publish_owners(struct cw_enforcer *enforcer, bool only_stops)
 {
 	const struct cw_pools *pools = &enforcer->pools;
@@ -53,5 +76,7 @@ void cw_publish_owners(struct cw_enforcer *enforcer, bool only_stops)
 			pool = CW_POOL_SHARED;
 		if (!cw_cpuset_has(&owned, cpu))
 			publish(enforcer, cpu, pool, NULL);
+		container = enforcer->cpus[cpu].owner_id ? cw_owner_of(enforcer, cpu) : NULL;
+		publish_peer(enforcer, cpu, container ? peer_of(container, cpu) : -1);
 	}
 }

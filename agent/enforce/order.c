@@ -1,5 +1,7 @@
 #include "enforce/order.h"
 
+#include <string.h>
+
 #include "enforce/container.h"
 #include "enforce/cpuset.h"
 #include "enforce/events.h"
@@ -9,6 +11,8 @@
 #include "enforce/queue.h"
 #include "enforce/reconcile.h"
 #include "enforce/release.h"
+#include "enforce/slow_write.h"
+#include "enforce/thread_events.h"
 
 /* A long change stops this often for the repairs that are waiting. */
 #define MOVES_PER_TURN 16
@@ -26,8 +30,8 @@ static enum cw_phase phase_of(const struct cw_container *container, const struct
 static bool is_known_right(const struct cw_container *container)
 {
 	return cw_container_state(container) == CW_DRIFT_VERIFIED && !container->queue &&
-	       !cw_container_is_moving(container) && container->enforcer->watch.fd >= 0 &&
-	       container->files[CW_FILE_CPUS].fd >= 0;
+	       !cw_container_is_moving(container) && !container->threads &&
+	       container->enforcer->watch.fd >= 0 && container->files[CW_FILE_CPUS].fd >= 0;
 }
 
 /* An admission or a release moves every sharer. Returns false if it takes the reconciler. */
@@ -119,6 +123,23 @@ static void take_awaited(struct cw_progress *progress)
 	}
 }
 
+/* The threads are followed afresh, once those that the old rules placed have been put back. */
+static void take_thread_rules(struct cw_container *container, const struct cw_target *target)
+{
+	struct cw_slow_write *slow = container->drift[CW_PROPERTY_THREADS].slow;
+
+	if (target->thread_rules_sum == container->target.thread_rules_sum)
+		return;
+	cw_threads_take_priorities_back(container);
+	cw_thread_table_free(&container->threads);
+	free(CW_TAKE(container->thread_rules,
+		     target->thread_rules ? strdup(target->thread_rules) : NULL));
+	container->thread_note_is_right = false;
+	container->has_had_thread_rules = true;
+	if (slow)
+		slow->is_outdated = true;
+}
+
 /* One that fails is logged and retried, and must not hold up the others. */
 static void take_target(struct cw_progress *progress, struct cw_container *container)
 {
@@ -129,7 +150,9 @@ static void take_target(struct cw_progress *progress, struct cw_container *conta
 
 	progress->owners_changed |= cw_target_is_owner(&container->target) ||
 				    cw_target_is_owner(container->next_target);
+	take_thread_rules(container, container->next_target);
 	container->target = *CW_TAKE_PTR(container->next_target);
+	container->target.thread_rules = container->thread_rules;
 	r = move_to(container, &cpus, &error);
 	/* Tasks that are older than the container's entry in BPF have no records. */
 	if (CW_TAKE(container->needs_scan, false))
@@ -259,6 +282,8 @@ static void begin(struct cw_progress *progress)
 		cw_enqueue_scan(enforcer);
 	enforcer->pools = change->pools;
 	enforcer->stamp = change->stamp;
+	if (change->cores)
+		*enforcer->cores = *change->cores;
 	/* An earlier agent may have left partitions too. */
 	progress->follows_partitions = hand_out_targets(enforcer, change) || is_first;
 	if (progress->follows_partitions)

@@ -224,10 +224,13 @@ static void describe(CW_UNUSED const struct cw_container *container, const struc
 
 	incident->found = incident->wanted;
 	if (found->kind && !cw_cpuset_equal(cpus, &incident->wanted))
-		snprintf(incident->partition, sizeof(incident->partition), "on CPUs '%.100s'",
-			 CW_CPULIST(cpus));
+		snprintf(incident->difference, sizeof(incident->difference),
+			 "its partition of CPUs %.100s was on CPUs '%.100s'",
+			 CW_CPULIST(&incident->wanted), CW_CPULIST(cpus));
 	else
-		snprintf(incident->partition, sizeof(incident->partition), "'%s'", found->state);
+		snprintf(incident->difference, sizeof(incident->difference),
+			 "its partition of CPUs %.80s was '%.128s'", CW_CPULIST(&incident->wanted),
+			 found->state);
 }
 
 static const struct cw_watched_file *find_cause(const struct cw_container *container,

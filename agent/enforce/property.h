@@ -22,6 +22,7 @@ struct cw_look {
 	enum cw_finding finding;
 	union {
 		struct cw_kernel_cpus cpus;
+		struct cw_cpuset nodes;
 		struct cw_kernel_partition partition;
 		struct {
 			bool is_due;
@@ -79,6 +80,8 @@ struct cw_property_ops {
 	bool is_optional;
 };
 
+extern const struct cw_property_ops cw_threads_ops;
 extern const struct cw_property_ops cw_partition_ops;
 extern const struct cw_property_ops cw_cpuset_ops;
+extern const struct cw_property_ops cw_mems_ops;
 extern const struct cw_property_ops cw_quota_ops;

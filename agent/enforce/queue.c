@@ -12,13 +12,6 @@
 
 #define FIRST_RETRY_NS (10 * CW_MILLISECOND)
 #define LONGEST_RETRY_NS (5 * CW_SECOND)
-/* What asks for a scan this soon after the last is taken to have come of it. */
-#define SCAN_NS (500 * CW_MILLISECOND)
-
-/* What one cgroup's events may cost: past the burst, 500 answers a second. */
-#define ANSWER_BURST 1000
-#define ANSWER_INTERVAL_NS (2 * CW_MILLISECOND)
-
 void cw_container_dequeue(struct cw_container *container)
 {
 	if (container->queue)
@@ -128,23 +121,6 @@ int cw_container_reconcile(struct cw_container *container, struct cw_error *erro
 	return r;
 }
 
-bool cw_answer_is_due(struct cw_rate *rate)
-{
-	return cw_rate_allows(rate, cw_now(), ANSWER_INTERVAL_NS, ANSWER_BURST);
-}
-
-void cw_container_count_conflict(struct cw_container *container)
-{
-	struct cw_incident incident;
-
-	if (container->conflicts++ % ANSWER_BURST)
-		return;
-	incident = cw_incident_about(container, CW_KIND_CONFLICT, cw_now());
-	incident.writer = container->rival;
-	cw_incident_set_reported(&incident, "repairs go on at a limited rate");
-	cw_incident_raise(container->enforcer, &incident);
-}
-
 bool cw_container_charge(struct cw_container *container)
 {
 	struct cw_enforcer *enforcer = container->enforcer;
@@ -160,31 +136,6 @@ bool cw_container_charge(struct cw_container *container)
 	retry_later(container);
 	cw_container_count_conflict(container);
 	return false;
-}
-
-void cw_request_scan(const struct cw_enforcer *enforcer)
-{
-	(void)!write(enforcer->config.scan_fd, "", 1);
-}
-
-/* After the queue, so that a wrong cpuset is reported as drift and not once for each thread. */
-void cw_enqueue_scan(struct cw_enforcer *enforcer)
-{
-	enforcer->scan_wanted = true;
-	run_queue_soon(enforcer);
-}
-
-void cw_scan_later(struct cw_enforcer *enforcer)
-{
-	struct cw_retry *scan = &enforcer->scan;
-	uint64_t now = cw_now();
-
-	if (cw_retry_is_due(scan))
-		return;
-	if (now > enforcer->scan_due_ns + SCAN_NS)
-		(void)cw_retry_succeeded(scan);
-	cw_retry_later(scan);
-	enforcer->scan_due_ns = now + scan->backoff.last_ns;
 }
 
 static CW_CALLBACK(on_scan_due, enforcer)

@@ -8,8 +8,8 @@
 #include "enforce/slow_write.h"
 
 static const struct cw_property_ops *const rows[] = {
-	[CW_PROPERTY_PARTITION] = &cw_partition_ops,
-	[CW_PROPERTY_CPUSET] = &cw_cpuset_ops,
+	[CW_PROPERTY_THREADS] = &cw_threads_ops, [CW_PROPERTY_PARTITION] = &cw_partition_ops,
+	[CW_PROPERTY_CPUSET] = &cw_cpuset_ops,   [CW_PROPERTY_MEMS] = &cw_mems_ops,
 	[CW_PROPERTY_QUOTA] = &cw_quota_ops,
 };
 

@@ -1,8 +1,9 @@
 /*
  * What the files of the enforcer share. Only the real-time thread touches it. Each file calls only
  * those after it: enforcer, order, events, violation, escape, stray, queue, release, reconcile, the
- * rows (quota, partition, cpuset), container, slow_write, subgroup, original, ancestor, watch,
- * incident, meter, worker, loop.
+ * rows (quota, mems, partition, cpuset, threads), thread_events, thread, seating, container,
+ * thread_table, slow_write, subgroup, original, ancestor, watch, pace, incident, meter, worker,
+ * loop.
  */
 #pragma once
 
@@ -49,6 +50,13 @@ struct cw_own_partition {
 	enum cw_partition_state state;
 	enum cw_partition kind; /* this and `cpus` are the target that it last met */
 	struct cw_cpuset cpus;
+};
+
+/* A container's memory nodes. Their file is closed while they are not ours to keep. */
+struct cw_own_mems {
+	enum cw_mems_state state;
+	uint64_t wanted; /* at the last look */
+	bool is_failing;
 };
 
 struct cw_kernel_cpus {
@@ -129,6 +137,10 @@ struct cw_container {
 	struct cw_original original;
 	struct cw_subgroup subgroup;
 	struct cw_own_partition partition;
+	struct cw_own_mems mems;
+	struct cw_thread_table *threads; /* NULL unless they are followed */
+	char *thread_rules;              /* the target's, or NULL */
+	bool thread_note_is_right, has_had_thread_rules;
 
 	struct cw_target target;
 	const struct cw_target *next_target; /* only while a change is applied */
@@ -173,6 +185,8 @@ struct cw_container {
 struct cw_cpu_state {
 	enum cw_pool pool;
 	uint64_t owner_id;
+	bool spreads;
+	int peer;
 };
 
 /* A thread whose own affinity is wrong, and that has been counted and left. */
@@ -218,6 +232,10 @@ struct cw_enforcer {
 	bool has_had_partitions;
 	struct cw_cpuset contested; /* CPUs that two containers of one pod own */
 
+	/* thread_table.c, thread.c */
+	size_t thread_count;
+	struct cw_cores *cores;
+
 	/* stray.c */
 	struct cw_stray strays[CW_MAX_STRAYS];
 	size_t stray_count;
@@ -230,7 +248,9 @@ struct cw_enforcer {
 
 	/* events.c */
 	uint64_t write_batches; /* how many have been taken from the write watch */
+	uint64_t thread_events_lost;
 	struct event *violation_event;
+	struct event *thread_event;
 	struct event *watch_event;
 	struct event *due_timer;
 	struct event *sweep_timer;

@@ -13,8 +13,10 @@
 #include "warden.skel.h"
 
 #define RING_BATCH 64
+/* The answer to each of these can take several system calls. */
+#define THREAD_RING_BATCH 8
 /* The kernel's PID_MAX_LIMIT. */
-#define MAX_THREADS (4 * 1024 * 1024)
+#define MAX_TASKS (4 * 1024 * 1024)
 
 _Static_assert(CW_ABI_CPUS == CW_MAX_CPUS, "masks are copied as they are");
 
@@ -59,9 +61,9 @@ static int configure(struct cw_bpf *bpf, const struct cw_hierarchy *hierarchy,
 {
 	CW_AUTO_CLOSE int records = cw_pinned_maps_open(bpf->pin_dir, "tasks");
 	struct warden *skeleton = bpf->skeleton;
-	struct bpf_map *by_cpu[] = { skeleton->maps.cpus, skeleton->maps.meters,
-				     skeleton->maps.stalls, skeleton->maps.timelines,
-				     skeleton->maps.verdicts };
+	struct bpf_map *by_cpu[] = { skeleton->maps.cpus,     skeleton->maps.meters,
+				     skeleton->maps.stalls,   skeleton->maps.timelines,
+				     skeleton->maps.verdicts, skeleton->maps.runqueues };
 	int cpus, r;
 
 	bpf->possible_cpus = libbpf_num_possible_cpus();
@@ -285,6 +287,51 @@ void cw_bpf_set_cpu(struct cw_bpf *bpf, int cpu, const struct cw_cpu_entry *entr
 	(void)bpf_map_update_elem(bpf_map__fd(bpf->skeleton->maps.cpus), &cpu, entry, BPF_ANY);
 }
 
+int cw_bpf_follow(struct cw_bpf *bpf, uint64_t id, enum cw_following following)
+{
+	int fd = bpf_map__fd(bpf->skeleton->maps.followed);
+	int r = following ? bpf_map_update_elem(fd, &id, &(__u8){ following }, BPF_ANY)
+			  : bpf_map_delete_elem(fd, &id);
+
+	cw_meters_void_verdicts(&bpf->meters);
+	return r;
+}
+
+int cw_bpf_note_thread(struct cw_bpf *bpf, pid_t tid, const struct cw_thread_entry *entry)
+{
+	return bpf_map_update_elem(bpf_map__fd(bpf->skeleton->maps.threads), &tid, entry, BPF_ANY);
+}
+
+bool cw_bpf_knows_thread(struct cw_bpf *bpf, pid_t tid, uint64_t container_id)
+{
+	struct cw_thread_entry entry;
+
+	return bpf_map_lookup_elem(bpf_map__fd(bpf->skeleton->maps.threads), &tid, &entry) == 0 &&
+	       entry.container_id == container_id;
+}
+
+void cw_bpf_forget_thread(struct cw_bpf *bpf, pid_t tid)
+{
+	(void)bpf_map_delete_elem(bpf_map__fd(bpf->skeleton->maps.threads), &tid);
+}
+
+uint64_t cw_bpf_thread_events_lost(const struct cw_bpf *bpf)
+{
+	return __atomic_load_n(&bpf->skeleton->bss->thread_events_lost, __ATOMIC_SEQ_CST);
+}
+
+void cw_bpf_set_peer(struct cw_bpf *bpf, int cpu, int peer)
+{
+	const struct cw_runqueue queue = { peer >= 0, (__u32)peer, (__u32)peer,
+					   .load = CW_FULL_LOAD };
+	LIBBPF_OPTS(bpf_test_run_opts, run, .flags = BPF_F_TEST_RUN_ON_CPU, .cpu = (__u32)cpu);
+
+	(void)bpf_map_update_elem(bpf_map__fd(bpf->skeleton->maps.runqueues), &cpu, &queue,
+				  BPF_ANY);
+	if (peer >= 0)
+		(void)bpf_prog_test_run_opts(bpf_program__fd(bpf->skeleton->progs.cw_weigh), &run);
+}
+
 void cw_bpf_acknowledge(struct cw_bpf *bpf, pid_t tid)
 {
 	(void)bpf_map_delete_elem(bpf_map__fd(bpf->skeleton->maps.reported), &tid);
@@ -340,7 +387,7 @@ int cw_bpf_census_list(struct cw_bpf *bpf, struct cw_member **members)
 	CW_AUTO_CLOSE int fd = bpf_iter_create(bpf_link__fd(bpf->skeleton->links.cw_census));
 	char *bytes;
 	size_t size;
-	int r = fd < 0 ? fd : cw_file_read_fd(fd, MAX_THREADS * sizeof(**members), &bytes, &size);
+	int r = fd < 0 ? fd : cw_file_read_fd(fd, MAX_TASKS * sizeof(**members), &bytes, &size);
 
 	if (r < 0)
 		return r;
@@ -415,6 +462,7 @@ int cw_bpf_ring_fd(struct cw_bpf *bpf, enum cw_ring ring)
 {
 	const struct bpf_map *rings[CW_RING_COUNT] = {
 		[CW_RING_VIOLATIONS] = bpf->skeleton->maps.sightings,
+		[CW_RING_THREADS] = bpf->skeleton->maps.thread_events,
 		[CW_RING_CGROUP_EVENTS] = bpf->skeleton->maps.cgroup_events,
 		[CW_RING_SAMPLES] = bpf->skeleton->maps.samples,
 	};
@@ -429,6 +477,6 @@ bool cw_bpf_ring_read(struct cw_bpf *bpf, enum cw_ring ring, cw_ring_handler *ha
 
 	reader->handler = handler;
 	reader->context = context;
-	reader->budget = RING_BATCH;
+	reader->budget = ring == CW_RING_THREADS ? THREAD_RING_BATCH : RING_BATCH;
 	return ring_buffer__consume(reader->buffer) < 0;
 }

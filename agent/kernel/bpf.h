@@ -30,6 +30,18 @@ int cw_bpf_allow(struct cw_bpf *bpf, uint64_t id, const char *path, const char *
 void cw_bpf_forget(struct cw_bpf *bpf, uint64_t id);
 void cw_bpf_set_cpu(struct cw_bpf *bpf, int cpu, const struct cw_cpu_entry *entry);
 
+/* Says which of a container's threads are to be announced. */
+int cw_bpf_follow(struct cw_bpf *bpf, uint64_t id, enum cw_following following);
+
+/* An entry goes with its thread, so one that is there proves that the id has not been reused. */
+int cw_bpf_note_thread(struct cw_bpf *bpf, pid_t tid, const struct cw_thread_entry *entry);
+bool cw_bpf_knows_thread(struct cw_bpf *bpf, pid_t tid, uint64_t container_id);
+void cw_bpf_forget_thread(struct cw_bpf *bpf, pid_t tid);
+uint64_t cw_bpf_thread_events_lost(const struct cw_bpf *bpf);
+
+/* Threads are spread round a ring of CPUs, in which `peer` is the next. -1 takes the CPU out. */
+void cw_bpf_set_peer(struct cw_bpf *bpf, int cpu, int peer);
+
 /* Lets a thread be reported again at once. */
 void cw_bpf_acknowledge(struct cw_bpf *bpf, pid_t tid);
 
@@ -73,6 +85,7 @@ int cw_bpf_read_counters(struct cw_bpf *bpf, struct cw_bpf_counters *total);
 /* Each ring has one reader. A read takes a bounded batch, so that a flood cannot hold a loop. */
 enum cw_ring {
 	CW_RING_VIOLATIONS,    /* of struct cw_violation */
+	CW_RING_THREADS,       /* of struct cw_thread_event */
 	CW_RING_CGROUP_EVENTS, /* of struct cw_cgroup_event */
 	CW_RING_SAMPLES,       /* of struct cw_sample; it never wakes its reader */
 	CW_RING_COUNT,

@@ -2,11 +2,14 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "base/host.h"
 #include "cgroup/cgroup.h"
+#include "cgroup/mems.h"
 #include "kernel/affinities.h"
+#include "kernel/memory.h"
 #include "kernel/process.h"
 #include "kernel/threads.h"
 
@@ -248,27 +251,18 @@ static int find_policy(const struct cw_thread *thread, void *context)
 
 static int find_pages(const struct finder *finder, const char *cgroup)
 {
-	const struct cw_hierarchy *hierarchy = finder->search->hierarchy;
-	CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, cgroup);
-	uint64_t sum = 0, most = 0;
 	struct cw_cpuset nodes = { 0 };
-	char text[2048], *rest = text;
+	uint64_t sum = 0, most = 0;
+	struct cw_memory_map map;
 
-	/* Its first line is "anon N0=BYTES N1=BYTES". */
-	if (cw_cgroup_read_text_at(fd, "memory.numa_stat", text, sizeof(text)) < 0 ||
-	    !cw_text_after(text, "anon "))
-		return 0;
-	text[strcspn(text, "\n")] = '\0';
-	while ((rest = strchr(rest, 'N'))) {
-		long node = strtol(rest + 1, &rest, 10);
-		uint64_t bytes = *rest == '=' ? strtoull(rest + 1, NULL, 10) : 0;
+	(void)cw_cgroup_memory_charged(finder->search->hierarchy, cgroup, &map);
+	for (int node = 0; node < CW_MAX_NODES; node++) {
+		uint64_t bytes = map.on[node].bytes[CW_PAGES_ORDINARY];
 
 		sum += bytes;
-		if (bytes <= most || node < 0 || node >= CW_MAX_CPUS)
-			continue;
-		most = bytes;
-		nodes = (struct cw_cpuset){ 0 };
-		cw_cpuset_add(&nodes, (int)node);
+		if (bytes > most)
+			nodes = cw_cpuset_of_word(CW_NODE_BIT(node));
+		most = MAX(most, bytes);
 	}
 	if (most < NOTABLE_BYTES || most < sum / 100 * NOTABLE_PERCENT)
 		return 0;
@@ -282,8 +276,7 @@ int cw_choices_find_memory(struct cw_choices *choices, const struct cw_choice_se
 	const struct cw_thread_visitor visitor = { find_mems, find_policy, .context = &finder };
 	int r;
 
-	if (cw_cgroup_read_cpus_at(AT_FDCWD, "/sys/devices/system/node/has_memory", &finder.all) <
-		    0 ||
+	if (cw_cgroup_read_cpus_at(AT_FDCWD, CW_NODES_WITH_MEMORY_FILE, &finder.all) < 0 ||
 	    cw_cpuset_count(&finder.all) < 2)
 		return 0;
 	r = cw_threads_walk(search->hierarchy, cgroup, &visitor);
@@ -307,7 +300,8 @@ int cw_choices_add_unit(struct cw_choices *choices, const char *name, const char
 		{ CW_CHOICE_MEMORY_POLICY, true, "has", " its memory bound to NUMA node ",
 		  &command->memory_nodes },
 		{ CW_CHOICE_MEMORY_POLICY, true, "has", " its memory bound to NUMA node ",
-		  &settings->memory_nodes },
+		  cw_cpuset_is_empty(&settings->memory_nodes) ? &settings->allowed_nodes
+							      : &settings->memory_nodes },
 	};
 	int r = 0;
 

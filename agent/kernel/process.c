@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sched.h>
 #include <string.h>
 #include <sys/pidfd.h>
 
@@ -11,8 +10,6 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cgroup/cgroup.h"
-
-_Static_assert(CPU_SETSIZE >= CW_MAX_CPUS, "cpu_set_t is too small");
 
 int cw_process_open(pid_t pid)
 {
@@ -128,42 +125,10 @@ pid_t cw_process_next(DIR *proc)
 	return pid;
 }
 
-int cw_thread_get_affinity(pid_t tid, struct cw_cpuset *cpus)
-{
-	/* The kernel refuses a mask that is smaller than its count of possible CPUs. */
-	cpu_set_t mask[8];
-
-	if (sched_getaffinity(tid, sizeof(mask), mask) < 0)
-		return cw_errno();
-	*cpus = (struct cw_cpuset){ 0 };
-	for (int cpu = 0; cpu < CW_MAX_CPUS; cpu++)
-		if (CPU_ISSET(cpu, mask))
-			cw_cpuset_add(cpus, cpu);
-	return 0;
-}
-
-int cw_thread_set_affinity(pid_t tid, const struct cw_cpuset *cpus)
-{
-	cpu_set_t mask;
-
-	CPU_ZERO(&mask);
-	cw_cpuset_foreach(cpu, cpus)
-		CPU_SET(cpu, &mask);
-	return sched_setaffinity(tid, sizeof(mask), &mask) < 0 ? cw_errno() : 0;
-}
-
 void cw_own_threads_set_affinity(const struct cw_cpuset *cpus)
 {
 	CW_AUTO_CLOSEDIR DIR *threads = opendir("/proc/self/task");
 
 	for (pid_t tid; (tid = cw_process_next(threads));)
 		(void)cw_thread_set_affinity(tid, cpus);
-}
-
-int cw_thread_follow_cpuset(pid_t tid)
-{
-	cpu_set_t all;
-
-	memset(&all, 0xff, sizeof(all));
-	return sched_setaffinity(tid, sizeof(all), &all) < 0 ? cw_errno() : 0;
 }

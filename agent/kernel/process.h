@@ -4,7 +4,7 @@
 #include <dirent.h>
 #include <sys/types.h>
 
-#include "base/cpuset.h"
+#include "base/thread.h"
 
 /* Returns a pidfd. */
 int cw_process_open(pid_t pid);
@@ -52,6 +52,3 @@ int cw_thread_get_affinity(pid_t tid, struct cw_cpuset *cpus);
 int cw_thread_set_affinity(pid_t tid, const struct cw_cpuset *cpus);
 /* For every thread of this process. One that the kernel will not move stays as it is. */
 void cw_own_threads_set_affinity(const struct cw_cpuset *cpus);
-
-/* Asks for every CPU, which the kernel cuts down to the thread's cpuset, now and later. */
-int cw_thread_follow_cpuset(pid_t tid);

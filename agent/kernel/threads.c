@@ -2,13 +2,9 @@
 
 #include <string.h>
 
-#include "base/file.h"
 #include "cgroup/cgroup.h"
+#include "cgroup/tasks.h"
 #include "kernel/process.h"
-
-#define LIST_LIMIT (64 * 1024 * 1024)
-/* Any user with a session can make cgroups without end. */
-#define CGROUP_LIMIT 20000
 
 struct walk {
 	const struct cw_hierarchy *hierarchy;
@@ -62,29 +58,43 @@ void cw_thread_replace_affinity(const struct cw_thread *thread, const struct cw_
 		    : cw_thread_follow_cpuset(thread->tid));
 }
 
+/* The threads of one cgroup. */
+struct listing {
+	const struct walk *walk;
+	struct cw_thread thread;
+	struct cw_cpuset cpuset;
+};
+
+static int visit_thread(pid_t tid, void *context)
+{
+	struct listing *listing = context;
+	const struct cw_thread_visitor *visitor = listing->walk->visitor;
+	struct cw_thread *thread = &listing->thread;
+
+	if (!thread->first_tid) {
+		int r = cw_effective_cpus(listing->walk->hierarchy, thread->cgroup,
+					  &listing->cpuset);
+
+		if (r < 0)
+			return cw_is_shortage(r) ? r : 0;
+		thread->first_tid = tid;
+	}
+	thread->tid = tid;
+	return cw_thread_get_affinity(tid, &thread->affinity) < 0
+		       ? 0
+		       : visitor->found(thread, visitor->context);
+}
+
 static int visit(int dir_fd, const char *path, void *context)
 {
-	const struct walk *walk = context;
-	const struct cw_thread_visitor *visitor = walk->visitor;
-	const char *file = cw_hierarchy_is_v2(walk->hierarchy) ? "cgroup.threads" : "tasks";
+	struct listing listing = { context,
+				   .thread = { .cgroup = path, .cpuset = &listing.cpuset } };
+	const struct cw_thread_visitor *visitor = listing.walk->visitor;
 	int r = visitor->enter ? visitor->enter(dir_fd, path, visitor->context) : 0;
-	struct cw_cpuset cpuset;
-	struct cw_thread thread = { .cgroup = path, .cpuset = &cpuset };
-	CW_AUTO_FREE char *list = NULL;
 
-	if (r != 0 || !visitor->found)
-		return r;
-	r = cw_file_read(dir_fd, file, LIST_LIMIT, &list, NULL);
-	if (r < 0 || !*list || (r = cw_effective_cpus(walk->hierarchy, path, &cpuset)) < 0)
-		return cw_is_shortage(r) ? r : 0;
-	for (char *rest = list, *id; r == 0 && (id = strsep(&rest, "\n")) && *id;) {
-		thread.tid = (pid_t)strtol(id, NULL, 10);
-		thread.first_tid = thread.first_tid ?: thread.tid;
-		/* The kernel lists one that has just exited as 0, which would mean the caller. */
-		if (thread.tid > 0 && cw_thread_get_affinity(thread.tid, &thread.affinity) == 0)
-			r = visitor->found(&thread, visitor->context);
-	}
-	return r;
+	return r != 0 || !visitor->found
+		       ? r
+		       : cw_cgroup_each_own_thread(dir_fd, visit_thread, &listing);
 }
 
 static bool should_enter(const char *path, void *context)
@@ -104,9 +114,10 @@ int cw_threads_walk(const struct cw_hierarchy *hierarchy, const char *cgroup,
 {
 	CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, cgroup);
 	struct walk walk = { hierarchy, visitor };
-	const struct cw_cgroup_visitor cgroups = { visit, .should_enter = should_enter,
-						   .context = &walk,
-						   .budget = &(unsigned int){ CGROUP_LIMIT } };
+	const struct cw_cgroup_visitor cgroups = {
+		visit, .should_enter = should_enter, .context = &walk,
+		.budget = &(unsigned int){ CW_CGROUP_WALK_LIMIT }
+	};
 
 	if (fd < 0)
 		return fd;

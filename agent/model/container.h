@@ -3,6 +3,7 @@
 
 #include "model/demand.h"
 #include "model/identity.h"
+#include "model/memory.h"
 
 struct cw_container_info {
 	struct cw_identity identity;
@@ -11,6 +12,7 @@ struct cw_container_info {
 	enum cw_qos qos;
 	enum cw_container_kind kind;
 	struct cw_demand demand;
+	struct cw_memory memory; /* that it is to have, for when it has no cgroup to say so */
 	bool has_peers; /* others in its pod want CPUs too, and they get them all or none */
 
 	/* What the operator allows it. */
@@ -31,10 +33,13 @@ struct cw_container_info {
 	bool keeps_pods_quota;     /* its pod has a limit of its own */
 	bool manager_is_told;      /* of its CPUs, and writes the same cpuset itself */
 	bool manager_keeps_copy;   /* outside the pod trees, and writes that cpuset back at times */
-	struct cw_tuning managers_tuning; /* what its manager does itself */
+	struct cw_crio_tuning managers_tuning; /* what its manager does itself */
 
-	bool heeds_choices; /* it is the host's, and keeps out of the way of what is there */
+	bool manager_binds_memory; /* to NUMA nodes, by a cpuset or a memory policy */
+	bool heeds_choices;        /* it is the host's, and keeps out of the way of what is there */
 	bool is_pin;
+	bool is_vm;         /* its threads that are no vCPUs may use the shared CPUs */
+	int vcpus_per_core; /* as its guest sees them, or 0 */
 
 	/* How it was found. */
 	bool unidentified; /* nothing is known but its cgroup */

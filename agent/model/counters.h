@@ -33,12 +33,21 @@ enum cw_partition_state {
 	CW_PARTITION_FAILED,
 };
 
+/* Whose a container's cpuset.mems is. */
+enum cw_mems_state {
+	CW_MEMS_UNKNOWN,
+	CW_MEMS_FREE,
+	CW_MEMS_BOUND,
+	CW_MEMS_MANAGERS,
+};
+
 struct cw_container_status {
 	uint64_t cgroup_id;
 	struct cw_cpuset cpus; /* what it is held to; if it is left alone, what it has */
 	bool is_verified;      /* the kernel has those CPUs */
 	uint64_t conflicts;
 	enum cw_partition_state partition;
+	enum cw_mems_state mems;
 };
 
 static inline bool cw_partition_stands(enum cw_partition_state state)

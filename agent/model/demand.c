@@ -22,6 +22,7 @@ void cw_demand_add_memory(struct cw_demand *demand, const char *mems)
 
 	(void)cw_cpuset_parse(mems, &nodes);
 	cw_demand_add_device(demand, nodes.words[0]);
+	demand->memory_nodes = nodes.words[0];
 	demand->prefers_devices |= nodes.words[0] != 0;
 }
 

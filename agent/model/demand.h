@@ -13,7 +13,8 @@ struct cw_demand {
 	struct cw_node_counts per_node;        /* what its ResourceClaims give it, if it has any */
 	uint64_t device_nodes[CW_MAX_DEVICES]; /* for each device, the NUMA nodes that it is near */
 	size_t device_count;
-	bool prefers_devices; /* under any topology policy, unlike a pod of kubelet's */
+	uint64_t memory_nodes; /* that its manager has set; they count among its devices too */
+	bool prefers_devices;  /* under any topology policy, unlike a pod of kubelet's */
 	bool is_forced; /* even if that leaves something else none of the CPUs that it chose */
 	struct cw_tuning tuning;
 };

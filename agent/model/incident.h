@@ -76,8 +76,8 @@ struct cw_incident {
 	pid_t pid;
 	pid_t tid;
 	char command[CW_ABI_COMMAND_SIZE];
-	pid_t writer;        /* 0 if unknown */
-	char partition[128]; /* what was wrong, for drift of the partition and not of the cpuset */
+	pid_t writer;         /* 0 if unknown */
+	char difference[256]; /* what was wrong, for drift of anything but the cpuset */
 	char detail[400];
 };
 

@@ -10,6 +10,7 @@ struct cw_owner_cpus {
 	struct cw_cpuset mixed;        /* which it shares, beside its own */
 	struct cw_cpuset housekeeping; /* those of its own that keep their interrupts */
 	struct cw_cpuset idle;         /* SMT siblings that it holds, and that nothing uses */
+	uint64_t nodes;                /* that its memory is bound to, or 0 */
 };
 
 /* `tuning` is what is done for it. */

@@ -10,8 +10,8 @@
 
 const char *cw_pin_kind_name(enum cw_pin_kind kind)
 {
-	static const char *const names[CW_PIN_KIND_COUNT] = { "unit", "docker", "podman",
-							      "cgroup" };
+	static const char *const names[CW_PIN_KIND_COUNT] = { "unit", "docker", "podman", "cgroup",
+							      "vm" };
 
 	return names[kind];
 }
@@ -75,6 +75,15 @@ static int append_container(char *text, const char *name, struct cw_error *error
 	return 0;
 }
 
+static int append_vm(char *text, const char *name, struct cw_error *error)
+{
+	if (!*name || strchr(name, '/') || strcmp(CW_PRINTABLE(name), name) != 0)
+		return cw_fail(error, -EINVAL, "'%.300s' is not the name of a virtual machine",
+			       CW_PRINTABLE(name));
+	stpcpy(text, name);
+	return 0;
+}
+
 int cw_pin_workload_make(enum cw_pin_kind kind, const char *name, struct cw_pin_workload *workload,
 			 struct cw_error *error)
 {
@@ -85,6 +94,7 @@ int cw_pin_workload_make(enum cw_pin_kind kind, const char *name, struct cw_pin_
 	if (strlen(name) < CW_NAME_SIZE)
 		r = (kind == CW_PIN_UNIT     ? append_unit
 		     : kind == CW_PIN_CGROUP ? append_cgroup
+		     : kind == CW_PIN_VM     ? append_vm
 					     : append_container)(rest, name, error);
 	if (r < 0)
 		return r;
@@ -103,10 +113,11 @@ int cw_pin_workload_parse(const char *text, struct cw_pin_workload *workload,
 		if (rest && *rest == '/')
 			return cw_pin_workload_make(kind, rest + 1, workload, error);
 	}
-	return cw_fail(error, -EINVAL,
-		       "'%.300s' is no target; give unit/NAME, docker/NAME, podman/NAME or "
-		       "cgroup/PATH",
-		       CW_PRINTABLE(text));
+	return cw_fail(
+		error, -EINVAL,
+		"'%.300s' is no target; give unit/NAME, docker/NAME, podman/NAME, vm/NAME or "
+		"cgroup/PATH",
+		CW_PRINTABLE(text));
 }
 
 struct cw_identity cw_pin_identity(const struct cw_pin_workload *workload)

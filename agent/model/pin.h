@@ -13,6 +13,7 @@ enum cw_pin_kind {
 	CW_PIN_DOCKER,
 	CW_PIN_PODMAN,
 	CW_PIN_CGROUP,
+	CW_PIN_VM,
 	CW_PIN_KIND_COUNT,
 };
 

@@ -40,6 +40,8 @@ struct cw_container_view {
 	const char *reason; /* why it is unplaced, unmanaged or short, if that is known */
 	struct cw_container_status status;
 	const struct cw_owner_view *owner; /* NULL unless it is exclusive */
+	const struct cw_memory_map
+		*memory;                   /* NULL unless it is exclusive, and has been looked at */
 	const struct cw_loss_totals *lost; /* NULL until something has been counted */
 };
 

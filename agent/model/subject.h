@@ -3,8 +3,9 @@
 
 #include <jansson.h>
 
-#include "base/cpuset.h"
+#include "model/demand.h"
 #include "model/identity.h"
+#include "model/memory.h"
 
 #define CW_PLACED_UNKNOWN (-1)
 
@@ -13,6 +14,11 @@ struct cw_subject {
 	struct cw_identity identity;
 	const char *cgroup; /* may be empty */
 	struct cw_cpuset own, mixed;
+	const struct cw_demand *demand;     /* NULL unless it runs on CPUs of its own */
+	const struct cw_memory_map *memory; /* NULL if that is not known */
+	bool may_be_bound;        /* its memory is not, and nothing is known to prevent that */
+	const char *thread_rules; /* those in force, or NULL */
+	int vcpus_per_core;
 	const char *shortage;      /* why it has fewer CPUs than it asks for, or NULL */
 	const char *why_elsewhere; /* why its real processes are not in its cgroup, or NULL */
 	/* In clock ticks since boot. A process that started by then has run on other CPUs. */

@@ -25,7 +25,11 @@ bool cw_target_equal(const struct cw_target *a, const struct cw_target *b)
 	       a->is_advisory == b->is_advisory && a->may_lag == b->may_lag &&
 	       a->original == b->original && a->quota == b->quota &&
 	       a->parent_has_quota == b->parent_has_quota && a->has_subgroup == b->has_subgroup &&
-	       a->watches_tasks == b->watches_tasks && a->tasks_may_leave == b->tasks_may_leave &&
+	       a->mems == b->mems && a->manager_has_mems == b->manager_has_mems &&
+	       a->spreads_threads == b->spreads_threads &&
+	       a->thread_rules_sum == b->thread_rules_sum &&
+	       a->vcpus_per_core == b->vcpus_per_core && a->watches_tasks == b->watches_tasks &&
+	       a->tasks_may_leave == b->tasks_may_leave &&
 	       a->tasks_may_ask_for_reserved == b->tasks_may_ask_for_reserved;
 }
 

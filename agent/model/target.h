@@ -15,6 +15,11 @@ struct cw_pools {
 	struct cw_cpuset mixed;    /* among the shared or the reserved; owners may ask for them */
 };
 
+/* For each CPU, a number that it shares with its SMT siblings. */
+struct cw_cores {
+	uint16_t of[CW_MAX_CPUS];
+};
+
 enum cw_quota_target {
 	CW_QUOTA_LEAVE,
 	CW_QUOTA_LIFT,    /* once its cpuset is verified */
@@ -61,12 +66,20 @@ struct cw_target {
 
 	enum cw_partition partition; /* of the CPUs that it owns */
 	enum cw_original_cpuset original;
+	uint64_t mems;             /* the NUMA nodes that its memory is bound to, or 0 */
+	bool manager_has_mems;     /* from us, so what that writes is not its own choice */
+	bool spreads_threads;      /* because the kernel does not balance its CPUs */
+	const char *thread_rules;  /* or NULL; it is borrowed, as the change is */
+	uint32_t thread_rules_sum; /* tells them from other rules in the same place */
+	int vcpus_per_core;
 };
 
 /* One step of the allocator's. It borrows from the allocator, until the next step. */
 struct cw_change {
 	struct cw_pools pools;
 	bool pools_changed;
+	const struct cw_cores *cores;     /* NULL unless CPUs have come or gone */
+	bool moves_owner;                 /* one that has CPUs is to have others */
 	const struct cw_target **targets; /* those that changed, and the subject's */
 	size_t count;
 
@@ -92,6 +105,12 @@ struct cw_cpuset cw_target_cpus(const struct cw_target *target, const struct cw_
 static inline bool cw_target_is_owner(const struct cw_target *target)
 {
 	return !cw_cpuset_is_empty(&target->owned);
+}
+
+/* Whether it is an owner, or may have been one under an earlier agent or other settings. */
+static inline bool cw_target_may_have_owned(const struct cw_target *target)
+{
+	return cw_target_is_owner(target) || target->quota == CW_QUOTA_RESTORE;
 }
 
 static inline bool cw_target_has_cpus(const struct cw_target *target)

@@ -38,6 +38,20 @@ const struct cw_tunable_info cw_tunables[CW_TUNABLE_COUNT] = {
 		.annotation = "idle-siblings.cpuwarden",
 		.help = "each of its CPUs has a core to itself",
 	},
+	[CW_TUNABLE_MEMS] = {
+		.name = "mems",
+		.annotation = "mems.cpuwarden",
+		.choices = "local, none or a list of NUMA nodes",
+		.argument = "local|none|LIST",
+		.help = "keep its memory on its CPUs' NUMA nodes, or on these",
+	},
+	[CW_TUNABLE_THREAD] = {
+		.name = "thread",
+		.annotation = "thread.cpuwarden",
+		.choices = "PATTERN=WHERE",
+		.argument = "PATTERN=WHERE[,fifo:N]",
+		.help = "WHERE is own, rest, mixed, any or a list; may repeat",
+	},
 	[CW_TUNABLE_CPU_FREQ_GOVERNOR] = {
 		.name = "cpu-freq-governor",
 		.annotation = "cpu-freq-governor.crio.io",
@@ -82,20 +96,43 @@ static int parse(enum cw_tunable tunable, const char *text)
 	}
 }
 
+static int parse_nodes(const char *text, uint64_t *mask)
+{
+	struct cw_cpuset nodes;
+
+	*mask = 0;
+	if (strcmp(text, "local") == 0 || strcmp(text, "none") == 0)
+		return *text == 'l' ? CW_TUNING_ENABLE : CW_TUNING_DISABLE;
+	if (cw_cpuset_parse(text, &nodes) < 0 || cw_cpuset_is_empty(&nodes) ||
+	    cw_cpuset_next(&nodes, 63) >= 0)
+		return CW_TUNING_MALFORMED;
+	*mask = nodes.words[0];
+	return CW_TUNING_LIST;
+}
+
 int cw_tuning_set(struct cw_tuning *tuning, enum cw_tunable tunable, const char *prefix,
 		  const char *text, struct cw_error *error)
 {
 	const struct cw_tunable_info *info = &cw_tunables[tunable];
-	int value = text ? parse(tunable, text) : tuning->values[tunable];
+	int value = CW_TUNING_LIST;
 
+	if (!text)
+		return 0;
+	if (tunable == CW_TUNABLE_THREAD &&
+	    cw_thread_rules_append(tuning->threads, text, error) < 0)
+		return cw_fail(error, -EINVAL, "%s%s %s", prefix, info->name, error->message);
+	if (tunable != CW_TUNABLE_THREAD)
+		value = tunable == CW_TUNABLE_MEMS ? parse_nodes(text, &tuning->nodes)
+						   : parse(tunable, text);
 	if (value == CW_TUNING_MALFORMED)
 		return cw_fail(error, -EINVAL, "%s%s cannot be '%.200s'; use %s", prefix,
-			       info->name, CW_PRINTABLE(text ?: ""), info->choices ?: "true|false");
+			       info->name, CW_PRINTABLE(text), info->choices ?: "true|false");
 	tuning->values[tunable] = value;
 	return 0;
 }
 
-const char *cw_tuning_format(int value, char text[CW_TUNING_TEXT_SIZE])
+const char *cw_tuning_format(const struct cw_tuning *tuning, enum cw_tunable tunable,
+			     char text[CW_TUNING_TEXT_SIZE])
 {
 	static const char *const words[] = {
 		[-CW_TUNING_DEFAULT] = "",
@@ -104,8 +141,18 @@ const char *cw_tuning_format(int value, char text[CW_TUNING_TEXT_SIZE])
 		[-CW_TUNING_HOUSEKEEPING] = "housekeeping",
 		[-CW_TUNING_MALFORMED] = "malformed",
 	};
+	const struct cw_cpuset nodes = cw_cpuset_of_word(tuning->nodes);
+	int value = tuning->values[tunable];
 
-	if (value > 0)
+	if (value == CW_TUNING_LIST)
+		(void)cw_text_copy(text, CW_TUNING_TEXT_SIZE,
+				   tunable == CW_TUNABLE_THREAD ? tuning->threads
+								: CW_CPULIST(&nodes));
+	else if (tunable == CW_TUNABLE_MEMS &&
+		 (value == CW_TUNING_ENABLE || value == CW_TUNING_DISABLE))
+		(void)cw_text_copy(text, CW_TUNING_TEXT_SIZE,
+				   value == CW_TUNING_ENABLE ? "local" : "none");
+	else if (value > 0)
 		snprintf(text, CW_TUNING_TEXT_SIZE, LATENCY_PREFIX "%d", value);
 	else
 		(void)cw_text_copy(text, CW_TUNING_TEXT_SIZE, words[-value]);
@@ -135,6 +182,19 @@ static int parse_annotation(enum cw_tunable tunable, const char *text)
 	return parse(tunable, text);
 }
 
+static void read_annotation(struct cw_tuning *tuning, enum cw_tunable tunable, const char *text)
+{
+	struct cw_error error;
+
+	if (tunable != CW_TUNABLE_MEMS && tunable != CW_TUNABLE_THREAD) {
+		tuning->values[tunable] = parse_annotation(tunable, text);
+	} else if (cw_tuning_set(tuning, tunable, "its annotation ", text, &error) < 0) {
+		tuning->values[tunable] = CW_TUNING_MALFORMED;
+		if (tunable == CW_TUNABLE_THREAD)
+			cw_text_escape(tuning->threads, sizeof(tuning->threads), error.message);
+	}
+}
+
 struct cw_tuning cw_tuning_of_annotations(cw_annotation_lookup *look_up, const void *annotations,
 					  const char *container)
 {
@@ -148,15 +208,15 @@ struct cw_tuning cw_tuning_of_annotations(cw_annotation_lookup *look_up, const v
 		text = look_up(annotations, key)
 			       ?: look_up(annotations, cw_tunables[tunable].annotation);
 		if (text)
-			tuning.values[tunable] = parse_annotation(tunable, text);
+			read_annotation(&tuning, tunable, text);
 	}
 	return tuning;
 }
 
-struct cw_tuning cw_tuning_of_crio(cw_annotation_lookup *look_up, const void *annotations,
-				   const char *container)
+struct cw_crio_tuning cw_tuning_of_crio(cw_annotation_lookup *look_up, const void *annotations,
+					const char *container)
 {
-	struct cw_tuning tuning = { 0 };
+	struct cw_crio_tuning tuning = { 0 };
 
 	for (enum cw_tunable tunable = 0; tunable < CW_TUNABLE_COUNT; tunable++) {
 		bool is_containers = tunable == CW_TUNABLE_CPU_SHARED;
@@ -166,7 +226,7 @@ struct cw_tuning cw_tuning_of_crio(cw_annotation_lookup *look_up, const void *an
 		snprintf(key, sizeof(key), "%s%s%s", cw_tunables[tunable].annotation,
 			 is_containers ? "/" : "", is_containers ? container : "");
 		text = look_up(annotations, key);
-		if (text && tunable != CW_TUNABLE_IDLE_SIBLINGS)
+		if (text && strstr(cw_tunables[tunable].annotation, ".crio.io"))
 			tuning.values[tunable] = parse_annotation(tunable, text);
 	}
 	return tuning;
@@ -184,7 +244,8 @@ struct cw_tuning cw_tuning_of_object(const json_t *annotations, const char *cont
 
 bool cw_tuning_equal(const struct cw_tuning *a, const struct cw_tuning *b)
 {
-	return memcmp(a->values, b->values, sizeof(a->values)) == 0;
+	return memcmp(a->values, b->values, sizeof(a->values)) == 0 && a->nodes == b->nodes &&
+	       strcmp(a->threads, b->threads) == 0;
 }
 
 bool cw_tuning_is_empty(const struct cw_tuning *tuning)
@@ -199,9 +260,8 @@ json_t *cw_tuning_to_json(const struct cw_tuning *tuning)
 
 	for (enum cw_tunable tunable = 0; tunable < CW_TUNABLE_COUNT; tunable++)
 		if (tuning->values[tunable] &&
-		    json_object_set_new(
-			    object, cw_tunables[tunable].name,
-			    json_string(cw_tuning_format(tuning->values[tunable], text))) < 0)
+		    json_object_set_new(object, cw_tunables[tunable].name,
+					json_string(cw_tuning_format(tuning, tunable, text))) < 0)
 			return NULL;
 	return CW_TAKE_PTR(object);
 }

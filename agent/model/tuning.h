@@ -1,9 +1,9 @@
-/* What an owner may ask for beside its CPUs. The names and the values are CRI-O's. */
+/* What an owner may ask for beside its CPUs. Where CRI-O has a name, it is that one. */
 #pragma once
 
 #include <jansson.h>
 
-#include "base/error.h"
+#include "model/thread_rule.h"
 
 enum cw_tunable {
 	CW_TUNABLE_CPU_SHARED,
@@ -11,6 +11,8 @@ enum cw_tunable {
 	CW_TUNABLE_IRQ_LOAD_BALANCING,
 	CW_TUNABLE_CPU_C_STATES,
 	CW_TUNABLE_IDLE_SIBLINGS,
+	CW_TUNABLE_MEMS,
+	CW_TUNABLE_THREAD,
 	CW_TUNING_OPTIONS, /* those before this are options of `run` and of pins too */
 	CW_TUNABLE_CPU_FREQ_GOVERNOR = CW_TUNING_OPTIONS,
 	CW_TUNABLE_COUNT,
@@ -23,10 +25,18 @@ enum {
 	CW_TUNING_DISABLE = -2,
 	CW_TUNING_HOUSEKEEPING = -3,
 	CW_TUNING_MALFORMED = -4, /* only an annotation can be */
+	CW_TUNING_LIST = -5,      /* of nodes or of rules, which has a field of its own */
 };
 
 /* { 0 } asks for nothing. */
 struct cw_tuning {
+	int values[CW_TUNABLE_COUNT];
+	uint64_t nodes;                     /* for `mems` */
+	char threads[CW_THREAD_RULES_SIZE]; /* the rules; or if those are malformed, the cause */
+};
+
+/* What CRI-O does itself. It knows no list. */
+struct cw_crio_tuning {
 	int values[CW_TUNABLE_COUNT];
 };
 
@@ -34,18 +44,23 @@ struct cw_tunable_info {
 	const char *name;       /* of the option, the key and the label */
 	const char *annotation; /* of a whole pod; "/CONTAINER" may follow */
 	const char *choices;    /* NULL for a switch */
+	const char *argument;   /* its name in the help, if that is not VALUE */
 	const char *help;
 };
 
 extern const struct cw_tunable_info cw_tunables[CW_TUNABLE_COUNT];
 
 /* Room for any value as text. */
-#define CW_TUNING_TEXT_SIZE 32
+#define CW_TUNING_TEXT_SIZE CW_THREAD_RULES_SIZE
 
-/* Sets one from a person's text, unless that is NULL. A message has its name after `prefix`. */
+/*
+ * Sets one from a person's text, unless that is NULL. Rules for threads are added to those that it
+ * has. A message has its name after `prefix`.
+ */
 int cw_tuning_set(struct cw_tuning *tuning, enum cw_tunable tunable, const char *prefix,
 		  const char *text, struct cw_error *error);
-const char *cw_tuning_format(int value, char text[CW_TUNING_TEXT_SIZE]);
+const char *cw_tuning_format(const struct cw_tuning *tuning, enum cw_tunable tunable,
+			     char text[CW_TUNING_TEXT_SIZE]);
 
 bool cw_is_tuning_annotation(const char *key);
 
@@ -60,8 +75,8 @@ struct cw_tuning cw_tuning_of_object(const json_t *annotations, const char *cont
 const char *cw_annotation_in_object(const void *object, const char *key);
 
 /* What CRI-O does itself, given the annotations that it has allowed. It reads one form of each. */
-struct cw_tuning cw_tuning_of_crio(cw_annotation_lookup *look_up, const void *annotations,
-				   const char *container);
+struct cw_crio_tuning cw_tuning_of_crio(cw_annotation_lookup *look_up, const void *annotations,
+					const char *container);
 
 bool cw_tuning_equal(const struct cw_tuning *a, const struct cw_tuning *b);
 bool cw_tuning_is_empty(const struct cw_tuning *tuning);
@@ -69,3 +84,5 @@ bool cw_tuning_is_empty(const struct cw_tuning *tuning);
 /* An object with a text for each that is asked for, by its name. NULL reads as an empty one. */
 json_t *cw_tuning_to_json(const struct cw_tuning *tuning);
 int cw_tuning_from_json(const json_t *object, struct cw_tuning *tuning, struct cw_error *error);
+
+#define CW_MANAGERS_MEMS "its manager has chosen its memory nodes, and those are left as they are"

@@ -10,7 +10,10 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "cgroup/cgroup.h"
+#include "model/identity.h"
+#include "report/conditions.h"
 #include "report/finding.h"
+#include "report/memory.h"
 #include "report/problems.h"
 
 #define CPU_DIR "/sys/devices/system/cpu"
@@ -378,6 +381,39 @@ static void audit_conditions(const struct cw_audit *audit, struct cw_finding *fi
 			CW_FIND(finding, CW_WARNING, "%s", cw_json_text(each, "text"));
 }
 
+/* It names the first owner whose memory is far, or else says where each one's is. */
+static void audit_memory(const struct cw_audit *audit, struct cw_finding *finding)
+{
+	struct cw_error all = { "" };
+	const json_t *each;
+	size_t i;
+
+	json_array_foreach(cw_json_at(audit->status, "containers"), i, each) {
+		const char *fault =
+			cw_condition_fault(cw_json_at(each, "conditions"), "MemoryLocal");
+		const struct cw_identity identity = cw_identity_from_json(each);
+		struct cw_cpuset cpus = cpus_in(cw_json_text(each, "cpus"));
+
+		if (!json_array_size(cw_json_at(each, "memory")) ||
+		    !cw_cpuset_overlaps(&cpus, &audit->cpus))
+			continue;
+		if (fault) {
+			CW_FIND(finding, CW_WARNING, "%s is far from its memory: %s",
+				CW_SHORT_NAME(&identity), fault);
+			return;
+		}
+		cw_error_format(&all, "%s%s%s has %s", all.message, *all.message ? "; " : "",
+				CW_SHORT_NAME(&identity),
+				cw_memory_describe(cw_json_at(each, "memory")).message);
+	}
+	if (audit->status)
+		CW_FIND(finding, CW_OK, "%s",
+			*all.message ? all.message
+				     : "no workload on these CPUs has memory elsewhere");
+	else
+		CW_FIND(finding, CW_UNKNOWN, "no agent says where the workloads' memory is");
+}
+
 json_t *cw_audit_run(const struct cw_audit *audit)
 {
 	static const struct {
@@ -396,6 +432,7 @@ json_t *cw_audit_run(const struct cw_audit *audit)
 		{ "huge-pages", audit_huge_pages },
 		{ "shields", audit_shields },
 		{ "placement", audit_conditions },
+		{ "memory", audit_memory },
 	};
 	struct cw_findings findings = { json_array(), .lists_cures = true };
 

@@ -6,7 +6,9 @@
 #include "cgroup/cgroup.h"
 #include "kernel/process.h"
 #include "kernel/threads.h"
+#include "report/memory.h"
 #include "report/neighbours.h"
+#include "report/thread_faults.h"
 
 enum verdict {
 	IS_FALSE,
@@ -25,6 +27,7 @@ struct look {
 	struct cw_cpuset reach; /* of all together */
 	bool differ;
 	pid_t stray, early;
+	struct cw_thread_survey threads;
 };
 
 static int look_at_thread(const struct cw_thread *thread, void *context)
@@ -33,6 +36,7 @@ static int look_at_thread(const struct cw_thread *thread, void *context)
 	struct cw_process_stat stat;
 
 	look->differ |= look->count++ && !cw_cpuset_equal(&look->reach, &thread->affinity);
+	cw_thread_survey_add(&look->threads, thread);
 	look->reach = cw_cpuset_or(&look->reach, &thread->affinity);
 	if (!cw_cpuset_is_subset(&thread->affinity, &look->allowed))
 		look->stray = look->stray ?: thread->tid;
@@ -43,13 +47,16 @@ static int look_at_thread(const struct cw_thread *thread, void *context)
 	return 0;
 }
 
-static struct look look_at(const struct cw_hierarchy *hierarchy, const struct cw_subject *subject)
+static struct look look_at(const struct cw_conditions_input *input,
+			   const struct cw_subject *subject)
 {
-	struct look look = { subject, .allowed = cw_cpuset_or(&subject->own, &subject->mixed) };
+	struct look look = { subject, .allowed = cw_cpuset_or(&subject->own, &subject->mixed),
+			     .threads = { subject, input->topology } };
 	const struct cw_thread_visitor visitor = { .found = look_at_thread, .context = &look };
 
+	cw_thread_rules_parse(subject->thread_rules ?: "", &look.threads.rules);
 	if (*subject->cgroup && !cw_cpuset_is_empty(&subject->own))
-		look.result = cw_threads_walk(hierarchy, subject->cgroup, &visitor);
+		look.result = cw_threads_walk(input->hierarchy, subject->cgroup, &visitor);
 	if (cw_cgroup_is_gone(look.result))
 		look.result = 0;
 	return look;
@@ -104,10 +111,17 @@ static enum verdict judge_placed(const struct cw_hierarchy *hierarchy, const str
 	if (look->stray)
 		return SAY(IS_FALSE, message, "it can run on CPUs %.200s, and its own are %.200s",
 			   CW_CPULIST(&look->reach), CW_CPULIST(&subject->own));
+	if (cw_thread_survey_find_fault(&look->threads, message))
+		return IS_FALSE;
+	if (subject->thread_rules && !cw_cpuset_overlaps(&subject->own, &look->reach))
+		return SAY(IS_FALSE, message,
+			   "none of its threads can run on its own CPUs; compare their names with "
+			   "its rules");
 	(void)cw_effective_cpus(hierarchy, subject->cgroup, &cpuset);
 	cpuset = cw_cpuset_or(&cpuset, &look->reach);
 	/* Threads that differ have been placed on purpose, and may leave a CPU idle on purpose. */
-	if (!has_all && (!look->differ || !cw_cpuset_is_subset(&subject->own, &cpuset)))
+	if (!has_all && (!(look->differ || subject->thread_rules) ||
+			 !cw_cpuset_is_subset(&subject->own, &cpuset)))
 		return SAY(IS_FALSE, message,
 			   "it can use only CPUs %.200s of its %.200s; look for a taskset, or an "
 			   "affinity in its settings",
@@ -150,6 +164,20 @@ static enum verdict judge_start(const struct look *look, struct cw_error *messag
 	return SAY(IS_TRUE, message, "it began on these CPUs");
 }
 
+static enum verdict judge_memory(const struct cw_topology *topology, const struct look *look,
+				 struct cw_error *message)
+{
+	const struct cw_subject *subject = look->subject;
+
+	if (cw_cpuset_is_empty(&subject->own))
+		return SAY(IS_UNKNOWN, message, "it has no CPUs of its own");
+	if (look->result < 0 || !look->count)
+		return judge_absence(look, message);
+	if (!subject->memory)
+		return SAY(IS_UNKNOWN, message, "its memory has not been measured");
+	return cw_memory_is_local(subject, topology, message) ? IS_TRUE : IS_FALSE;
+}
+
 static void add(struct cw_subject *subject, const char *type, enum verdict verdict,
 		const struct cw_error *message)
 {
@@ -166,13 +194,15 @@ void cw_conditions_read(const struct cw_conditions_input *input, struct cw_subje
 
 	cw_neighbours_find(&neighbours, subjects);
 	cw_subjects_foreach(subject, subjects) {
-		const struct look look = look_at(input->hierarchy, subject);
+		const struct look look = look_at(input, subject);
 		struct cw_error message;
 
 		subject->conditions = json_array();
 		add(subject, "Placed", judge_placed(input->hierarchy, &look, &message), &message);
 		add(subject, "Alone", judge_alone(&neighbours, subject, &message), &message);
 		add(subject, "FromStart", judge_start(&look, &message), &message);
+		add(subject, "MemoryLocal", judge_memory(input->topology, &look, &message),
+		    &message);
 	}
 }
 

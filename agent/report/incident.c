@@ -30,9 +30,8 @@ static void print_drift(FILE *out, const struct cw_incident_report *report)
 {
 	const struct cw_incident *incident = report->incident;
 
-	if (*incident->partition)
-		fprintf(out, "its partition of CPUs %s was %s", CW_CPULIST(&incident->wanted),
-			incident->partition);
+	if (*incident->difference)
+		fputs(incident->difference, out);
 	else
 		fprintf(out, "cpuset was '%s', not %s", CW_CPULIST(&incident->found),
 			CW_CPULIST(&incident->wanted));

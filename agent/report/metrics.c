@@ -154,6 +154,11 @@ static bool is_unplaced(const struct cw_container_view *view)
 	return view->placement == CW_PLACEMENT_UNPLACED;
 }
 
+static bool has_memory(const struct cw_container_view *view)
+{
+	return view->memory;
+}
+
 static bool has_conflicts(const struct cw_container_view *view)
 {
 	return view->status.conflicts;
@@ -229,6 +234,25 @@ static void render_owners(struct writer *writer, const struct cw_snapshot *snaps
 	       "Time in device interrupts and softirqs on a container's exclusive CPUs.");
 	cw_view_foreach(view, snapshot, is_exclusive)
 		sample_seconds(writer, LABELS(NAMES_OF(view)), cw_view_losses(view)->interrupt_ns);
+}
+
+static void render_memory(struct writer *writer, const struct cw_metrics_input *input)
+{
+	const struct cw_cpuset nodes = cw_cpuset_of_word(input->topology->nodes);
+
+	family(writer, "container_memory_bytes", "gauge",
+	       "An owner's own memory on each NUMA node, as of the scrape before.");
+	cw_view_foreach(view, input->snapshot, has_memory)
+		cw_cpuset_foreach(node, &nodes) {
+			const struct cw_memory *memory = &view->memory->on[node];
+			char id[16];
+
+			snprintf(id, sizeof(id), "%d", node);
+			sample(writer, LABELS(NAMES_OF(view), "numa_node", id, "pages", "ordinary"),
+			       memory->bytes[CW_PAGES_ORDINARY]);
+			sample(writer, LABELS(NAMES_OF(view), "numa_node", id, "pages", "huge"),
+			       cw_memory_huge(memory));
+		}
 }
 
 /* Two pods can have the same names for a moment, and a series may not appear twice. */
@@ -426,6 +450,7 @@ void cw_metrics_render(struct evbuffer *out, const struct cw_metrics_input *inpu
 	render_enforcement(&writer, input->snapshot);
 	render_containers(&writer, input->snapshot);
 	render_owners(&writer, input->snapshot);
+	render_memory(&writer, input);
 	render_conditions(&writer, input->subjects ?: &(struct cw_subjects){ 0 });
 	render_stalls(&writer, input->snapshot);
 	render_shields(&writer, input->snapshot, &input->shields);

@@ -10,6 +10,7 @@ struct cw_conditions_input {
 	const struct cw_trees *trees;
 	const struct cw_snapshot *snapshot;
 	bool shields_host;
+	const struct cw_topology *topology;
 };
 
 /* Set `input`, and zero the rest. */

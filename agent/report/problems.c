@@ -12,6 +12,7 @@ static const struct {
 	{ "Placed", "not placed" },
 	{ "Alone", "not alone" },
 	{ "FromStart", "placed late" },
+	{ "MemoryLocal", "far from its memory" },
 };
 
 /* Adds the name to those that have this message. */

@@ -1,6 +1,7 @@
 #include "report/status.h"
 
 #include "base/json.h"
+#include "report/memory.h"
 
 static json_t *losses_json(const struct cw_container_view *view)
 {
@@ -23,6 +24,7 @@ static json_t *tuning_json(const struct cw_container_view *view)
 		[CW_PARTITION_IS_FOREIGN] = "foreign",
 		[CW_PARTITION_FAILED] = "failed",
 	};
+	struct cw_tuning tuning = view->owner->tuning;
 	json_t *refusals = json_object();
 
 	for (enum cw_tunable tunable = 0; tunable < CW_TUNABLE_COUNT; tunable++)
@@ -30,8 +32,13 @@ static json_t *tuning_json(const struct cw_container_view *view)
 			(void)json_object_set_new(
 				refusals, cw_tunables[tunable].name,
 				cw_json_from_text(view->owner->refusals[tunable]));
+	/* Only the cgroup shows that its manager has set them. */
+	if (view->status.mems == CW_MEMS_MANAGERS && CW_TAKE(tuning.values[CW_TUNABLE_MEMS], 0) &&
+	    view->info->demand.tuning.values[CW_TUNABLE_MEMS])
+		(void)json_object_set_new(refusals, cw_tunables[CW_TUNABLE_MEMS].name,
+					  json_string(CW_MANAGERS_MEMS));
 	return json_pack("{ss? so so}", "partition", partitions[view->status.partition], "tuning",
-			 cw_tuning_to_json(&view->owner->tuning), "tuning_refused", refusals);
+			 cw_tuning_to_json(&tuning), "tuning_refused", refusals);
 }
 
 /* Null for an owner. */
@@ -73,6 +80,7 @@ static json_t *container_json(const struct cw_container_view *view, const char *
 	if (view->owner) {
 		(void)cw_owner_cpus_add_to_json(container, &view->owner->cpus);
 		(void)json_object_update_new(container, tuning_json(view));
+		(void)json_object_set_new(container, "memory", cw_memory_json(view->memory));
 	}
 	return container;
 }

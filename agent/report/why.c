@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/json.h"
+#include "model/thread_rule.h"
 #include "report/incident.h"
 
 #define MAX_SAMPLES 3
@@ -172,6 +173,13 @@ void cw_why_take_event(void *context, json_t *event)
 		(void)json_array_remove(question->events, 0);
 }
 
+static json_t *vcpu_json(const json_t *sample, const char *name)
+{
+	int vcpu = cw_vcpu_of_thread(cw_json_text(sample, name));
+
+	return vcpu < 0 ? json_null() : json_integer(vcpu);
+}
+
 static json_t *samples_json(const json_t *samples)
 {
 	json_t *list = json_array();
@@ -181,14 +189,15 @@ static json_t *samples_json(const json_t *samples)
 	json_array_foreach(samples, i, each)
 		(void)json_array_append_new(
 			list,
-			json_pack("{so so sO? sO? sO? sO? sO? sO?}", "time",
+			json_pack("{so so sO? sO? sO? sO? sO? sO? so so}", "time",
 				  cw_json_from_time(cw_record_ns(each, "time")), "seconds",
 				  cw_json_from_duration(cw_record_ns(each, "length")), "cpu",
 				  cw_json_at(each, "cpu"), "thread", cw_json_at(each, "thread"),
 				  "command", cw_json_at(each, "command"), "container",
 				  cw_json_at(each, "container"), "waiter_thread",
 				  cw_json_at(each, "waiter_thread"), "waiter",
-				  cw_json_at(each, "waiter")));
+				  cw_json_at(each, "waiter"), "vcpu", vcpu_json(each, "command"),
+				  "waiter_vcpu", vcpu_json(each, "waiter")));
 	return list;
 }
 

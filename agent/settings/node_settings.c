@@ -19,7 +19,7 @@
 struct typed {
 	const char *allocator, *observe, *on_escape, *on_unplaceable, *write_watch;
 	const char *on_mismatch, *container_labels, *log_format, *log_level;
-	const char *on_bad_settings, *dra, *gate, *taint, *stall_threshold;
+	const char *on_bad_settings, *dra, *gate, *taint, *stall_threshold, *max_priority, *mems;
 	const char *shields[2 * CW_SHIELD_COUNT];
 	size_t shield_count;
 };
@@ -46,6 +46,7 @@ static int choose(const char *flag, const char *value, const char *choices, stru
 #define MISMATCH_POLICIES "exit|observe"
 #define BAD_SETTINGS_POLICIES "exit|" CW_KEEP_LAST_GOOD
 #define TAINT_POLICIES "ignore|remove|restore"
+#define MEMORY_POLICIES "none|local"
 #define LOG_FORMATS "text|json"
 #define LOG_LEVELS "debug|info|warning|error"
 /* In the order of enum cw_shield, and then the two words that name no shield. */
@@ -93,8 +94,10 @@ static int read_choices(struct cw_node_settings *settings, const struct typed *t
 	int keeps =
 		choose(CW_ON_BAD_SETTINGS, typed->on_bad_settings, BAD_SETTINGS_POLICIES, error);
 	int taint = choose("taint", typed->taint, TAINT_POLICIES, error);
+	int binds = choose("mems", typed->mems, MEMORY_POLICIES, error);
 
-	if (allocator < 0 || on_escape < 0 || shares < 0 || observes < 0 || keeps < 0 || taint < 0)
+	if (allocator < 0 || on_escape < 0 || shares < 0 || observes < 0 || keeps < 0 ||
+	    taint < 0 || binds < 0)
 		return -EINVAL;
 	settings->allocator = allocator;
 	settings->on_escape = on_escape;
@@ -102,6 +105,7 @@ static int read_choices(struct cw_node_settings *settings, const struct typed *t
 	settings->observe_on_mismatch = observes;
 	settings->keeps_last_good = keeps;
 	settings->taint = taint;
+	settings->binds_memory = binds;
 	for (size_t i = 0; i < typed->shield_count; i++)
 		if (read_shields(settings, typed->shields[i], error) < 0)
 			return -EINVAL;
@@ -118,6 +122,20 @@ static int read_threshold(struct cw_node_settings *settings, const char *text,
 			       "--stall-threshold cannot be '%s'; give a time from 10us to 10s",
 			       text);
 	settings->stall_threshold_ns = (uint64_t)us * CW_MICROSECOND;
+	return 0;
+}
+
+static int read_max_priority(struct cw_node_settings *settings, const char *text,
+			     struct cw_error *error)
+{
+	char *end;
+	long priority = strtol(text, &end, 10);
+
+	if (!*text || *end || priority < 0 || priority > CW_MAX_THREAD_PRIORITY)
+		return cw_fail(error, -EINVAL,
+			       "--max-thread-priority cannot be '%s'; give a number from 0 to %d",
+			       text, CW_MAX_THREAD_PRIORITY);
+	settings->max_thread_priority = (int)priority;
 	return 0;
 }
 
@@ -155,6 +173,7 @@ static int interpret(struct cw_node_settings *settings, const struct typed *type
 	    cw_options_parse_switch("write-watch", typed->write_watch, &settings->watch_writes,
 				    error) < 0 ||
 	    read_threshold(settings, typed->stall_threshold, error) < 0 ||
+	    read_max_priority(settings, typed->max_priority, error) < 0 ||
 	    check_combinations(settings, error) < 0)
 		return -EINVAL;
 	if (settings->exclusive_selector_text &&
@@ -182,7 +201,9 @@ static json_t *list_arguments(int argc, char **argv)
 int cw_node_settings_read_flags(struct cw_node_settings *settings, struct cw_usage usage, int argc,
 				char **argv, struct cw_error *error)
 {
-	struct typed typed = { .log_level = "info", .stall_threshold = "1ms" };
+	struct typed typed = { .log_level = "info",
+			       .stall_threshold = "1ms",
+			       .max_priority = "80" };
 	const struct cw_option own[] = {
 		{ "allocator", ALLOCATORS, "who decides which pod gets which CPUs",
 		  .value = &typed.allocator },
@@ -214,6 +235,10 @@ int cw_node_settings_read_flags(struct cw_node_settings *settings, struct cw_usa
 		  .value = &settings->reserved_namespaces },
 		{ "tuning-namespaces", "A,B", "whose pods' tuning annotations count (none)",
 		  .value = &settings->tuning_namespaces },
+		{ "mems", MEMORY_POLICIES, "local keeps each owner's memory near its CPUs",
+		  .value = &typed.mems },
+		{ "max-thread-priority", "N", "the highest that a rule may give; 0 for none (80)",
+		  .value = &typed.max_priority },
 		{ "container-labels", NULL, "=false pins Docker's and Podman's only by name",
 		  .value = &typed.container_labels },
 		{ "write-watch", NULL, "=false leaves drift to BPF and the sweep",

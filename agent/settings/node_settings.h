@@ -60,9 +60,11 @@ struct cw_node_settings {
 	bool observe_on_mismatch;
 	bool watch_writes;
 	bool reads_labels;
+	bool binds_memory;
 	bool shields[CW_SHIELD_COUNT];
 	bool shields_by_itself; /* --shield auto; resolving adds to `shields` */
 	uint64_t stall_threshold_ns;
+	int max_thread_priority;
 	struct cw_selector *exclusive_selector;
 	struct cw_setting_flags *flags;
 	json_t *arguments; /* all that were typed; NULL if one is not UTF-8 */

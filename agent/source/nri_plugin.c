@@ -198,7 +198,7 @@ static void record_tuning(const struct cw_nri_container *container, struct cw_nr
 	for (enum cw_tunable tunable = 0; tunable < CW_TUNABLE_COUNT; tunable++)
 		if (tuning.values[tunable])
 			cw_nri_reply_annotate(reply, cw_tunables[tunable].annotation,
-					      cw_tuning_format(tuning.values[tunable], text));
+					      cw_tuning_format(&tuning, tunable, text));
 }
 
 /* Either answer lets it through the gate. */
@@ -217,7 +217,8 @@ static bool would_tune_sharers(const struct cw_nri_plugin *plugin,
 {
 	return !answer->exclusive && !cw_cpuset_is_empty(&answer->cpus) && is_under_crio(plugin) &&
 	       cw_crio_runs_hooks(info) &&
-	       (!cw_tuning_is_empty(&info->managers_tuning) ||
+	       (memcmp(&info->managers_tuning, &(struct cw_crio_tuning){ 0 },
+		       sizeof(info->managers_tuning)) != 0 ||
 		cw_nri_pod_annotation(container->pod, "cpu-quota.crio.io"));
 }
 
@@ -264,6 +265,7 @@ static void create_container(void *context, const struct cw_nri_container *conta
 		       reply);
 	else
 		place(container, &answer.cpus, reply);
+	cw_nri_reply_set_mems(reply, answer.owner.nodes);
 }
 
 /* The pools may have changed since its creation, and the runtime has written what it knew then. */
@@ -335,6 +337,7 @@ static void update_container(void *context, const struct cw_nri_container *conta
 		refuse(plugin, &info, true, cw_refusal_text(&answer.refusal).message, reply);
 	else if (!cw_cpuset_is_empty(&answer.cpus))
 		cw_nri_reply_set_cpus(reply, &cpus);
+	cw_nri_reply_set_mems(reply, answer.owner.nodes);
 }
 
 int cw_nri_plugin_new(struct event_base *base, const struct cw_nri_plugin_config *config,

@@ -193,6 +193,7 @@ int cw_pod_facts_handle(void *context, const struct cw_request *request, struct 
 		return r;
 	locate(facts, devices, &info);
 	read_tuning(facts, object, &info);
+	info.manager_binds_memory = info.demand.memory_nodes;
 	peers = merge(facts, object, devices, &pod, &info);
 	completed.container = &info;
 	completed.pod = peers ? &pod.spec : NULL;

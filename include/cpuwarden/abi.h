@@ -199,6 +199,62 @@ struct cw_member {
 	__u64 pid;
 };
 
+/* How many threads the agent follows, of all containers together. */
+#define CW_MAX_THREADS 32768
+/* Sets a thread's key in the map `reported` apart, when it is announced and not a violation. */
+#define CW_THREAD_REPORT (1U << 30)
+
+/* Map `followed`: which of a container's threads are announced. */
+enum cw_following {
+	CW_FOLLOW_NONE,
+	CW_FOLLOW_KNOWN,  /* those that have an entry */
+	CW_FOLLOW_PINNED, /* and those that are bound to one CPU */
+	CW_FOLLOW_ALL,
+};
+
+/* Map `threads`, by thread id: a thread as the agent last saw it. It is not pinned. */
+struct cw_thread_entry {
+	__u64 container_id;
+	__u32 cpu_count;
+	__u32 priority; /* that the agent has given it, or 0 */
+	char name[CW_ABI_COMMAND_SIZE];
+	__u64 mask[CW_ABI_MASK_WORDS];
+};
+
+enum cw_thread_event_type {
+	CW_THREAD_NAMED,   /* it was born, renamed or moved here */
+	CW_THREAD_ARRIVED, /* it was moved here with the other threads of its process */
+	CW_THREAD_CHANGED, /* it differs from its entry, or has none */
+	CW_THREAD_LEFT,
+	CW_THREAD_ENDED,
+	CW_THREAD_CROWDED, /* it takes turns with others, and `cpu` has less to do */
+};
+
+/* Ring `thread_events`. */
+struct cw_thread_event {
+	__u64 time_ns;
+	__u64 container_id;
+	__u32 pid;
+	__u32 tid;
+	__u32 cpu_count; /* in its affinity */
+	__u16 cpu;
+	__u16 type; /* enum cw_thread_event_type */
+	char name[CW_ABI_COMMAND_SIZE];
+};
+
+/* The load of a CPU that has no room: a real-time thread runs there, or nothing is known yet. */
+#define CW_FULL_LOAD 0xffff
+
+/* Map `runqueues`, by CPU id. The CPUs among which an owner's threads are spread form a ring. */
+struct cw_runqueue {
+	__u32 spreads;
+	__u32 peer; /* the next in the ring */
+	__u32 next_look;
+	__u32 load; /* its runnable threads, at the last switch */
+	__u64 looked_ns;
+	__u64 unused[5]; /* so that no two CPUs share a cache line */
+};
+
 enum cw_cgroup_event_type {
 	CW_CGROUP_MADE,
 	CW_CGROUP_REMOVED,

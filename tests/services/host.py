@@ -99,5 +99,11 @@ def footprint() -> dict[str, Any]:
     }
 
 
+def condition(target: str, name: str) -> Any:
+    return next(each for each in pins()[target]["conditions"] if each["type"] == name)
+
+
 def conditions(target: str) -> dict[str, bool | None]:
-    return {each["type"]: each["status"] for each in pins()[target]["conditions"]}
+    """Those about its CPUs."""
+    return {each["type"]: each["status"] for each in pins()[target]["conditions"]
+            if each["type"] != "MemoryLocal"}

@@ -10,10 +10,9 @@ from machine import cgroup_of, cpus, read, threads, wait_for
 
 TELL_AND_SLEEP = "sh -c 'grep Cpus_allowed_list /proc/self/status; exec sleep 1d'"
 DOMAIN = """<domain type="qemu">
-  <name>{name}</name><memory unit="MiB">32</memory><vcpu>2</vcpu><os><type>hvm</type></os>
-  <cputune><vcpupin vcpu="0" cpuset="{0}"/><vcpupin vcpu="1" cpuset="{1}"/></cputune>
+  <name>{name}</name><memory unit="MiB">32</memory><vcpu>{count}</vcpu><os><type>hvm</type></os>
+  <cpu><topology sockets="1" cores="{cores}" threads="{threads}"/></cpu><cputune>{pins}</cputune>
 </domain>"""
-
 PF_WQ_WORKER = 0x20
 
 
@@ -81,26 +80,33 @@ class Container(Resident):
 class VirtualMachine(Resident):
     """It is paused, and has the scope, the cgroups and the threads of one that runs."""
 
-    def __init__(self, name: str, *vcpu_pins: int) -> None:
-        self.name, self.target = name, ""
-        self.file = Path(f"/run/{name}.xml")
-        self.file.write_text(DOMAIN.format(*vcpu_pins, name=name))
+    def __init__(self, name: str, *vcpu_pins: int, count: int = 2,
+                 threads_per_core: int = 1) -> None:
+        self.name, self.target = name, f"vm/{name}"
+        file = Path(f"/run/{name}.xml")
+        file.write_text(DOMAIN.format(
+            name=name, count=count, cores=count // threads_per_core, threads=threads_per_core,
+            pins="".join(f'<vcpupin vcpu="{vcpu}" cpuset="{cpu}"/>'
+                         for vcpu, cpu in enumerate(vcpu_pins))))
         Path("/etc/libvirt/qemu.conf").write_text(
             'user = "root"\ngroup = "root"\nsecurity_driver = "none"\nnamespaces = []\n')
         systemctl("restart", "libvirtd")
-        self._start()
+        run("virsh", "define", file)
+        self.restart()
 
-    def _start(self) -> None:
-        run("virsh", "create", "--paused", self.file)
+    def stop(self) -> None:
+        if Path(f"/run/libvirt/qemu/{self.name}.pid").exists():
+            run("virsh", "destroy", self.name)
+
+    def restart(self) -> None:
+        self.stop()
+        run("virsh", "start", "--paused", self.name)
         self.pid = int(read(Path(f"/run/libvirt/qemu/{self.name}.pid")))
         assert "machine.slice" in cgroup_of(self.pid).parts
 
-    def restart(self) -> None:
-        self.remove()
-        self._start()
-
     def remove(self) -> None:
-        run("virsh", "destroy", self.name)
+        self.stop()
+        run("virsh", "undefine", self.name)
 
 
 def all_threads() -> dict[tuple[int, str], tuple[str, set[int]]]:

@@ -84,7 +84,7 @@ def test_the_shield_breaks_no_start_of_a_unit_that_has_lost_a_cpu(resident):
 def test_each_condition_follows_the_kernel(resident):
     def said():
         shown = {name.split('type="')[1][:-2]: bool(value) for name, value in metrics().items()
-                 if name.startswith("container_condition")}
+                 if name.startswith("container_condition") and "MemoryLocal" not in name}
         assert shown == {name: is_so for name, is_so in conditions(db.target).items()
                          if is_so is not None}
         return shown

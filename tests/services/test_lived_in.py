@@ -13,6 +13,7 @@ from engines import IMAGE, Engine, with_engines
 from host import (attempt, conditions, events, main_pid, pins, run, show, start_agent, status,
                   systemctl, uninstall)
 from machine import CGROUPS, allowed, cgroup_of, cpus, read, wait_for
+from puppets import nodes_allowed
 from residents import Container, Service, VirtualMachine, all_threads
 
 pytestmark = pytest.mark.lived_in
@@ -20,6 +21,7 @@ pytestmark = pytest.mark.lived_in
 KERNEL_FORGETS_AFFINITIES = os.uname().release.startswith("6.1.")
 REASONS = ("would fail to start", "be left with none of its CPUs", "are free", "is free",
            "above it allows only", "are taken", "is taken", "could grow only", "cannot grow")
+BINDING, RULE = "--mems=local", "--thread=*=own"
 
 
 @pytest.fixture
@@ -32,10 +34,10 @@ def residents(image):
         Service("caged", "Slice=cage.slice"), Service("bound", "CPUAffinity=1 4"),
         Service("poller", launcher="taskset -c 3"),
         Service("local", launcher="numactl --cpunodebind=1 --membind=1")]
-    machine = VirtualMachine("router", 2, 6)
-    yield [*services, machine, Container(docker, "web"),
+    machines = [VirtualMachine("router", 2, 6), VirtualMachine("guest", count=1)]
+    yield [*services, *machines, Container(docker, "web"),
            Container(docker, "picky", "--cpuset-cpus=4-5"), Container(podman, "db")]
-    for each in (*services, machine):
+    for each in (*services, *machines):
         each.remove()
     docker.remove_all()
     podman.remove_all()
@@ -43,11 +45,11 @@ def residents(image):
 
 
 def user_threads():
-    """The affinities of all that are not the kernel's, each with its cgroup."""
-    for (tid, _), (_, affinity) in all_threads().items():
+    """The cgroup, the name and the affinity of all that are not the kernel's."""
+    for (tid, _), (name, affinity) in all_threads().items():
         with suppress(OSError):
             os.readlink(f"/proc/{tid}/exe")
-            yield cgroup_of(tid), affinity
+            yield cgroup_of(tid), name, affinity
 
 
 class Host:
@@ -56,7 +58,7 @@ class Host:
     def __init__(self, residents, dice):
         self.residents, self.dice = residents, dice
         self.before = {each: each.affinities() for each in residents}
-        self.pinned = {}
+        self.pinned, self.tuning = {}, {}
         self.began_on_its_cpus = set()
         # What was exclusive when each last started.
         self.never_had = {each: set() for each in residents}
@@ -65,10 +67,13 @@ class Host:
         return set().union(*self.pinned.values())
 
     def pin(self):
-        resident = self.dice.choice([each for each in self.residents if each.target])
+        resident = self.dice.choice(self.residents)
+        tuning = self.dice.choice([(), (BINDING,), (RULE,), (BINDING, RULE)])
+        if isinstance(resident, VirtualMachine):
+            tuning = tuple(set(tuning) - {RULE})
         request = self.dice.choice([("--cpus", "1"), ("--cpus", "2"),
                                     ("--cpuset", str(self.dice.randint(2, 7)))])
-        command = ("cpuwarden", "pin", resident.target, *request, "-o", "json")
+        command = ("cpuwarden", "pin", resident.target, *request, *tuning, "-o", "json")
         forecast, done = attempt(*command, "--dry-run"), attempt(*command)
         print(*command, done.stdout, done.stderr)
         assert forecast.returncode == done.returncode
@@ -80,13 +85,13 @@ class Host:
         assert given == cpus(json.loads(forecast.stdout)["cpus"])
         if given != self.pinned.get(resident):
             self.began_on_its_cpus.discard(resident)
-        self.pinned[resident] = given
+        self.pinned[resident], self.tuning[resident] = given, tuning
 
     def unpin(self):
         if self.pinned:
             resident = self.dice.choice(list(self.pinned))
             run("cpuwarden", "unpin", resident.target)
-            del self.pinned[resident]
+            del self.pinned[resident], self.tuning[resident]
 
     def restart_a_pin(self):
         if self.pinned:
@@ -117,24 +122,38 @@ class Host:
         own, home = self.pinned[resident], cgroup_of(resident.pid)
         while not home.name.endswith((".service", ".scope")):
             home = home.parent
-        seen = [(cgroup.is_relative_to(home), affinity) for cgroup, affinity in user_threads()]
+        is_machine = isinstance(resident, VirtualMachine)
+        seen = [(cgroup.is_relative_to(home) and (not is_machine or name.startswith("CPU ")), its)
+                for cgroup, name, its in user_threads()]
+        seats = [its for is_own, its in seen if is_own]
+        is_placed = (all(len(its) == 1 for its in seats) if RULE in self.tuning[resident]
+                     or is_machine else set().union(*seats) == own)
         said = conditions(resident.target)
-        truth = {"Placed": set().union(*(its for is_own, its in seen if is_own)) == own,
+        truth = {"Placed": is_placed,
                  "Alone": not any(its & own for is_own, its in seen if not is_own),
-                 "FromStart": resident in self.began_on_its_cpus and resident.first_cpus() <= own}
-        # Docker's start is a race, and the agent may doubt one that it has in fact won.
-        if resident.target.startswith("docker/") and said["FromStart"] is False:
+                 "FromStart": resident in self.began_on_its_cpus and (
+                     is_machine or resident.first_cpus() <= own)}
+        # Docker's start and libvirt's are races, and the agent may doubt one that it has won.
+        if resident.target.startswith(("docker/", "vm/")) and said["FromStart"] is False:
             truth["FromStart"] = False
-        is_held = truth["Alone"] and all(its <= own for is_own, its in seen if is_own)
+        is_held = is_placed and truth["Alone"] and all(its <= own for its in seats)
         if said == truth and is_held:
             return {}
         return {resident.name: (pins()[resident.target], truth)}
+
+    def _wrong_nodes(self, resident):
+        due = {0, 1}
+        if BINDING in self.tuning.get(resident, ()):
+            due = {cpu // 4 for cpu in self.pinned[resident]}
+        has = cpus(nodes_allowed(resident.pid))
+        return {} if has == due else {(resident.name, "nodes"): (has, due)}
 
     def _settle(self):
         def faults():
             found.clear()
             for each in self.residents:
                 found.update(self._untruths(each) if each in self.pinned else self._losses(each))
+                found.update(self._wrong_nodes(each))
             return found
 
         found = {}
@@ -170,6 +189,7 @@ def test_no_sequence_of_changes_harms_a_bystander_or_makes_a_condition_untrue(re
 
     uninstall()
     host.pinned.clear()
+    host.tuning.clear()
     host._settle()
     assert not {(name, str(had), str(now[1])) for key, now in all_threads().items()
                 for name, had in [before.get(key, now)]

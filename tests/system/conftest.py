@@ -1,6 +1,6 @@
 import random
 import socket
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ import sanitizers
 import soak
 from agent import Agent
 from invariants import Footprint
-from machine import (HAS_SAFE_PARTITIONS, SANITIZED, make_cgroup, mount, read, remove_cgroup,
+from machine import (HAS_SAFE_PARTITIONS, SANITIZED, V2, make_cgroup, mount, read, remove_cgroup,
                      wait_for)
 from pinning import docker, job, small_disk  # noqa: F401
 
@@ -116,3 +116,18 @@ def no_shared_agent(_last_agent: list[Agent]) -> None:
     """For a test that changes the whole machine."""
     while _last_agent:
         _last_agent.pop().destroy()
+
+
+@pytest.fixture
+def plug(own_agent: Agent, no_shared_agent: None) -> Iterator[Callable[..., None]]:
+    """Takes CPUs offline, and brings them back."""
+    def switch(numbers: Iterable[int], online: bool) -> None:
+        for cpu in numbers:
+            Path(f"/sys/devices/system/cpu/cpu{cpu}/online").write_text(str(int(online)))
+        # On v1 every cpuset loses them for good, and --cgroup-root is not the agent's to widen.
+        if online and not V2 and own_agent.root.exists():
+            (own_agent.root / "cpuset.cpus").write_text(
+                Path("/sys/devices/system/cpu/online").read_text())
+
+    yield switch
+    switch(range(1, 8), True)

@@ -9,7 +9,8 @@ from pod_tree import Pod
 
 
 def conditions(agent, name):
-    return {each["type"]: each["status"] for each in agent.container(name)["conditions"]}
+    return {each["type"]: each["status"] for each in agent.container(name)["conditions"]
+            if each["type"] != "MemoryLocal"}
 
 
 @pytest.mark.core

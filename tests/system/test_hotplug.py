@@ -1,25 +1,9 @@
 """CPUs that go offline and come back."""
-from pathlib import Path
-
 import pytest
 from agent import NO_SWEEP, STRICT
 from intruders import frozen, wait_for_event
 from invariants import effective
 from machine import V2, allowed, read, wait_for
-
-
-@pytest.fixture
-def plug(own_agent, no_shared_agent):
-    def switch(numbers, online):
-        for cpu in numbers:
-            Path(f"/sys/devices/system/cpu/cpu{cpu}/online").write_text(str(int(online)))
-        # On v1 every cpuset loses them for good, and --cgroup-root is not the agent's to widen.
-        if online and not V2 and own_agent.root.exists():
-            (own_agent.root / "cpuset.cpus").write_text(
-                Path("/sys/devices/system/cpu/online").read_text())
-
-    yield switch
-    switch(range(1, 8), True)
 
 
 def test_only_free_online_cpus_are_given_out(own_agent, plug):

@@ -2,6 +2,7 @@
 import json
 import signal
 from contextlib import ExitStack
+from functools import partial
 
 import invariants
 import pytest
@@ -13,11 +14,13 @@ from peers import hung_bus
 from pinning import declare, notes
 from pod_resources import hung_kubelet
 from pod_tree import Pod, write_kubelet_checkpoint
+from puppets import nodes_allowed
 
 pytestmark = pytest.mark.core
 
 CPUS_TO_GIVE = 6
 COMMANDED, DECLARED = ("a", "b"), ("c", "d")
+TUNING = ("--mems=local", "--thread=*=own")
 
 
 class Host:
@@ -27,7 +30,7 @@ class Host:
         self.agent, self.dice, self.docker, self.disk = agent, dice, docker, disk
         self.file = agent.home / "pins.yaml"
         self.tasks = {f"cgroup/batch/{name}": job(name) for name in COMMANDED + DECLARED}
-        self.asked, self.had = {}, {}
+        self.asked, self.had, self.tuned = {}, {}, set()
         self.pod = self.pod_task = None
         self.is_disk_full = False
         self.names = (f"n{number}" for number in range(10 ** 6))
@@ -40,32 +43,36 @@ class Host:
     def _free(self):
         return CPUS_TO_GIVE - len(cpus(self.agent.status()["exclusive"]))
 
-    def _change(self, command, wanted):
+    def _change(self, command, wanted, tuned):
         """It succeeds exactly if it fits and can be written down."""
         fits = sum(wanted.values()) - sum(self.asked.values()) <= self._free()
         done = self.agent.cli(*command)
-        is_new = wanted != self.asked
+        is_new = (wanted, tuned) != (self.asked, self.tuned)
         assert (done.returncode == 0) == (fits and not (self.is_disk_full and is_new)), done.stderr
         if done.returncode == 0:
-            self.asked = wanted
+            self.asked, self.tuned = wanted, tuned
         declare(self.file, **self._declared())
 
     def pin(self):
         target, count = f"cgroup/batch/{self.dice.choice(COMMANDED)}", self.dice.randint(1, 4)
-        self._change(["pin", target, "--cpus", str(count)], self.asked | {target: count})
+        tuning = self.dice.choice([(), TUNING])
+        self._change(["pin", target, "--cpus", str(count), *tuning], self.asked | {target: count},
+                     self.tuned | {target} if tuning else self.tuned - {target})
 
     def unpin(self):
         target = f"cgroup/batch/{self.dice.choice(COMMANDED)}"
         # The last pin's end takes no room, since it removes the record.
         if target in self.asked and (len(self.asked) > 1 or not self.is_disk_full):
-            self._change(["unpin", target], {k: v for k, v in self.asked.items() if k != target})
+            self._change(["unpin", target], {k: v for k, v in self.asked.items() if k != target},
+                         self.tuned - {target})
 
     def reload(self):
         counts = {name: self.dice.randint(1, 3)
                   for name in self.dice.sample(DECLARED, self.dice.randint(self.is_disk_full, 2))}
         declare(self.file, **{name: f"cpus: {count}" for name, count in counts.items()})
         kept = {k: v for k, v in self.asked.items() if k.rpartition("/")[2] not in DECLARED}
-        self._change(["reload"], kept | {f"cgroup/batch/{k}": v for k, v in counts.items()})
+        self._change(["reload"], kept | {f"cgroup/batch/{k}": v for k, v in counts.items()},
+                     self.tuned)
 
     def rename(self):
         """The labelled container, which is started first if there is room for one."""
@@ -113,11 +120,19 @@ class Host:
         return (len(status["containers"]) == len(self.asked) + bool(self.pod) and
                 {target: len(its) for target, its in held.items()} == self.asked and [held])
 
+    def _is_in_place(self, target, own):
+        pid = self.tasks[target].pid
+        has, nodes = cpus(allowed(pid)), cpus(nodes_allowed(pid))
+        if target in self.tuned:
+            return len(has) == 1 and has <= own and nodes == {cpu // 4 for cpu in own}
+        return has == own and nodes == {0, 1}
+
     def check(self):
         [held] = wait_for("the pins to be as asked", self._is_as_asked)
         invariants.check(self.agent)
-        for target, task in self.tasks.items():
-            assert cpus(allowed(task.pid)) == held.get(target, set(range(8))), target
+        for target in self.tasks:
+            wait_for(f"{target} to be in place", partial(
+                self._is_in_place, target, held.get(target, set(range(8)))))
         for target in held.keys() & self.had.keys():
             assert held[target] <= self.had[target] or held[target] >= self.had[target], target
         self.had = held
@@ -147,3 +162,4 @@ def test_invariants_hold_after_each_change_to_the_pins(job, docker, small_disk, 
     own_agent.stop()
     assert own_agent.cli("uninstall", *own_agent.flags).returncode == 0
     assert {allowed(task.pid) for task in host.tasks.values()} == {"0-7"} and not notes()
+    assert {nodes_allowed(task.pid) for task in host.tasks.values()} == {"0-1"}

@@ -23,15 +23,16 @@ from sandbox import BenchError, Build, Sandbox
 from scale import admit, answer, start, writes
 from switch import switch
 from tails import tails
+from threads import naming, threads, tuned
 
 GROWTH = (status, runs, orphans, escapes, moves)
 BENCHMARKS = {each.__name__: each for each in (drift, escape, stray, switch, idle, memory, loss,
                                                causes, tails, answer, start, admit, writes,
-                                               *GROWTH)}
+                                               naming, threads, tuned, *GROWTH)}
 GROUPS = {"growth": [each.__name__ for each in GROWTH]}
 NAMES = [*BENCHMARKS, "policy"]
-# The count of writes is for cgroup v2: see `make bench-guest`.
-DEFAULT_NAMES = [name for name in NAMES if name != "writes"]
+# These two are for guests: see `make bench-guest`.
+DEFAULT_NAMES = [name for name in NAMES if name not in ("writes", "tuned")]
 
 
 def parse_arguments() -> argparse.Namespace:

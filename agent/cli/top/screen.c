@@ -6,6 +6,7 @@
 
 #include "base/json.h"
 #include "cli/top/parts.h"
+#include "report/conditions.h"
 
 #define LEAST_ROWS 5
 #define LEAST_EVENTS 3
@@ -99,12 +100,14 @@ static void draw_warnings(struct cw_pen *pen, const struct cw_top_frame *frame)
 {
 	const json_t *status = frame->sample->status, *container;
 	const json_t *irq = cw_json_at(status, "shields", "irq");
-	int unplaced = 0, short_of_cpus = 0;
+	int unplaced = 0, short_of_cpus = 0, far = 0;
 	size_t i;
 
 	json_array_foreach(cw_json_at(status, "containers"), i, container) {
 		unplaced += strcmp(cw_json_text(container, "placement"), "unplaced") == 0;
 		short_of_cpus += json_integer_value(cw_json_at(container, "missing_cpus")) > 0;
+		far += cw_condition_fault(cw_json_at(container, "conditions"), "MemoryLocal") !=
+		       NULL;
 	}
 	if (frame->sample->stale)
 		cw_pen_put(pen, CW_STYLE_ALARM, frame->problem);
@@ -116,6 +119,7 @@ static void draw_warnings(struct cw_pen *pen, const struct cw_top_frame *frame)
 		cw_pen_put(pen, CW_STYLE_WARNING, "irqbalance is running");
 	warn(pen, "containers unplaced", unplaced);
 	warn(pen, "containers short of CPUs", short_of_cpus);
+	warn(pen, "containers far from their memory", far);
 	cw_pen_end_line(pen);
 }
 

@@ -17,7 +17,8 @@ enum {
 	CPUS,
 	LOAD,
 	FIGURES,
-	TOTAL = FIGURES + CW_TOP_COUNTERS
+	TOTAL = FIGURES + CW_TOP_COUNTERS,
+	MEMORY
 };
 
 static const struct cw_table bare_table = {
@@ -32,6 +33,7 @@ static const struct cw_table bare_table = {
 		[FIGURES + CW_TOP_INTERRUPTS] = { "/s", .kind = CW_COLUMN_NUMBER, 5 },
 		[FIGURES + CW_TOP_INTERRUPT_TIME] = { "ms/s", .kind = CW_COLUMN_NUMBER, 4 },
 		[TOTAL] = { "IN ALL, s", .kind = CW_COLUMN_NUMBER, 8 },
+		[MEMORY] = { "MiB BY NODE", .kind = CW_COLUMN_LIST, .max_width = 27 },
 	},
 };
 
@@ -89,6 +91,34 @@ static struct cw_top_text format_cpus(const struct cw_top_row *row)
 	return cpus;
 }
 
+/* As "0:3 1:97". */
+static struct cw_top_text format_memory(const struct cw_top_row *row)
+{
+	struct cw_top_text memory = { "" };
+	const json_t *each;
+	size_t i;
+
+	json_array_foreach(cw_json_at(row->container, "memory"), i, each) {
+		size_t used = strlen(memory.text);
+
+		snprintf(memory.text + used, sizeof(memory.text) - used, "%s%lld:%.0f",
+			 i ? " " : "", json_integer_value(cw_json_at(each, "node")),
+			 json_number_value(cw_json_at(each, "bytes")) / (1 << 20));
+	}
+	return memory;
+}
+
+/* Returns whether any row has something for it. */
+static bool plan_memory(struct cw_table *table, const struct cw_top_frame *frame)
+{
+	for (size_t i = 0; i < frame->row_count; i++)
+		cw_table_widen(table, MEMORY, format_memory(&frame->rows[i]).text);
+	if (!table->columns[MEMORY].width)
+		return false;
+	cw_table_widen(table, MEMORY, table->columns[MEMORY].title);
+	return true;
+}
+
 static bool has_pods(const struct cw_top_frame *frame)
 {
 	const json_t *each;
@@ -106,13 +136,18 @@ static struct cw_table plan_table(struct cw_pen *pen, const struct cw_top_frame 
 	struct cw_table table = bare_table;
 	struct cw_column *name = &table.columns[NAME], *cpus = &table.columns[CPUS];
 	bool has_total = pen->width >= TOTAL_FROM_WIDTH;
-	int room = pen->width - cw_table_end(&table, has_total ? TOTAL : TOTAL - 1);
+	int last = has_total ? TOTAL : TOTAL - 1, room;
 
 	table.pen = pen;
+	if (has_total && plan_memory(&table, frame))
+		last = MEMORY;
+	room = pen->width - cw_table_end(&table, last);
 	if (!has_pods(frame))
 		table.columns[FIGURES + CW_TOP_BY_CONTAINERS].title = "PEER";
 	if (!has_total)
 		table.columns[TOTAL].title = NULL;
+	if (last != MEMORY)
+		table.columns[MEMORY].title = NULL;
 	cw_table_widen(&table, NAME, name->title);
 	cw_table_widen(&table, CPUS, cpus->title);
 	for (size_t i = 0; i < frame->row_count; i++) {
@@ -156,6 +191,13 @@ static void draw_row(const struct cw_table *table, const struct cw_top_frame *fr
 	if (table->columns[TOTAL].title)
 		cw_table_put(table, TOTAL, CW_STYLE_PLAIN,
 			     format_figure(row->stolen_seconds, false).text);
+	if (table->columns[MEMORY].title)
+		cw_table_put(
+			table, MEMORY,
+			cw_condition_fault(cw_json_at(row->container, "conditions"), "MemoryLocal")
+				? CW_STYLE_ALARM
+				: CW_STYLE_PLAIN,
+			format_memory(row).text);
 	cw_pen_end_line(table->pen);
 }
 

@@ -123,6 +123,9 @@ const char *cw_nri_runtime(const struct cw_nri *nri);
 /* Gives the container these CPUs. An empty set leaves it as it is. */
 void cw_nri_reply_set_cpus(struct cw_nri_reply *reply, const struct cw_cpuset *cpus);
 
+/* Beside its CPUs: the NUMA nodes of its memory. 0 leaves those as they are. */
+void cw_nri_reply_set_mems(struct cw_nri_reply *reply, uint64_t nodes);
+
 /* Each adds to a new container's environment, or to its bundle's annotations. It takes copies. */
 void cw_nri_reply_set_variable(struct cw_nri_reply *reply, const char *name, const char *value);
 void cw_nri_reply_annotate(struct cw_nri_reply *reply, const char *key, const char *value);

@@ -12,6 +12,11 @@ void cw_nri_reply_set_cpus(struct cw_nri_reply *reply, const struct cw_cpuset *c
 	reply->cpus = *cpus;
 }
 
+void cw_nri_reply_set_mems(struct cw_nri_reply *reply, uint64_t nodes)
+{
+	reply->mems = cw_cpuset_of_word(nodes);
+}
+
 static void add_pair(struct cw_nri_pairs *pairs, const char *key, const char *value)
 {
 	Wire__Label *pair = &pairs->each[pairs->count++];
@@ -64,15 +69,15 @@ void cw_nri_reply_refuse(struct cw_nri_reply *reply, const char *format, ...)
 struct pinning {
 	Wire__Resources resources;
 	Wire__Cpu cpu;
-	struct cw_cpulist list;
+	struct cw_cpulist cpus, mems;
 };
 
-static Wire__Resources *pin(struct pinning *pinning, const struct cw_cpuset *cpus)
+static Wire__Resources *pin(struct pinning *pinning, const struct cw_nri_reply *reply)
 {
 	wire__resources__init(&pinning->resources);
 	wire__cpu__init(&pinning->cpu);
-	(void)cw_cpuset_format(cpus, &pinning->list);
-	pinning->cpu.cpus = pinning->list.text;
+	pinning->cpu.cpus = (char *)cw_cpuset_format(&reply->cpus, &pinning->cpus);
+	pinning->cpu.mems = (char *)cw_cpuset_format(&reply->mems, &pinning->mems);
 	pinning->resources.cpu = &pinning->cpu;
 	return &pinning->resources;
 }
@@ -102,7 +107,7 @@ int cw_nri_reply_pack_create(const struct cw_nri_reply *reply, ProtobufCBinaryDa
 	if (!list_pairs(&reply->variables, variables) ||
 	    !list_pairs(&reply->annotations, annotations))
 		return -ENOMEM;
-	os.resources = pin(&pinning, &reply->cpus);
+	os.resources = pin(&pinning, reply);
 	adjustment.os = sets_cpus ? &os : NULL;
 	adjustment.env = variables;
 	adjustment.n_env = reply->variables.count;
@@ -121,7 +126,7 @@ int cw_nri_reply_pack_update(const struct cw_nri_reply *reply, ProtobufCBinaryDa
 
 	if (cw_cpuset_is_empty(&reply->cpus))
 		return 0;
-	os.resources = pin(&pinning, &reply->cpus);
+	os.resources = pin(&pinning, reply);
 	update.container_id = (char *)reply->container_id;
 	update.os = &os;
 	response.updates = updates;

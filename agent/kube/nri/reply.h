@@ -13,7 +13,7 @@ struct cw_nri_pairs {
 
 struct cw_nri_reply {
 	const char *container_id;
-	struct cw_cpuset cpus; /* empty to leave them alone */
+	struct cw_cpuset cpus, mems; /* empty to leave them alone */
 	struct cw_nri_pairs variables;
 	struct cw_nri_pairs annotations;
 	bool refused;

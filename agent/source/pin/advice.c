@@ -49,6 +49,20 @@ static bool shares_cores(const struct cw_topology *topology, const struct cw_cpu
 	return count < cw_cpuset_count(cpus);
 }
 
+static bool has_own_cpus(const struct cw_pin_terms *terms, struct cw_error *text)
+{
+	cw_error_format(text, "it has a vcpupin for each vCPU, so it gets exactly CPUs %.200s",
+			CW_CPULIST(&terms->vm.vcpu_pins));
+	return cw_vm_is_pinned(&terms->vm);
+}
+
+static bool lacks_cpus_for_vcpus(const struct cw_pin_terms *terms, struct cw_error *text)
+{
+	cw_error_format(text, "it has %d vCPUs, so some of them get no CPU to themselves",
+			terms->vm.vcpus);
+	return terms->vm.vcpus > cw_cpuset_count(&terms->cpus);
+}
+
 static void add(json_t *warnings, const struct cw_pin_terms *terms, const struct cw_error *text)
 {
 	struct cw_error line;
@@ -69,6 +83,9 @@ void cw_pin_advise(const struct cw_pins *pins, const struct cw_pin_terms *terms,
 		add(warnings, terms, &text);
 	if (has_low_quota(pins, terms, found, &text))
 		add(warnings, terms, &text);
-	if (shares_cores(pins->config.topology, &terms->cpus, &text))
+	if (has_own_cpus(terms, &text) || lacks_cpus_for_vcpus(terms, &text))
+		add(warnings, terms, &text);
+	if (terms->vm.vcpus_per_core < 2 && !cw_vm_is_pinned(&terms->vm) &&
+	    shares_cores(pins->config.topology, &terms->cpus, &text))
 		add(warnings, terms, &text);
 }

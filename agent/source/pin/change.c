@@ -16,6 +16,7 @@
 #include "source/pin/restore.h"
 #include "source/pin/rules.h"
 #include "source/pin/tracking.h"
+#include "source/pin/vm.h"
 
 #define foreach_edit(edit, change)                                                                 \
 	for (struct cw_pin_edit * (edit) = (change)->edits;                                        \
@@ -66,6 +67,7 @@ struct cw_pin_edit *cw_pin_change_set(struct cw_pin_change *change, struct cw_pi
 	set_spec(&edit->terms, spec, origin);
 	edit->found = found;
 	if (found && *found->cgroup) {
+		(void)cw_pin_terms_take_memory(&edit->terms, found);
 		edit->terms.delegates = found->delegates;
 		edit->terms.managers_affinity = found->own_cpus.affinity;
 		edit->terms.chooses_affinity =
@@ -73,6 +75,8 @@ struct cw_pin_edit *cw_pin_change_set(struct cw_pin_change *change, struct cw_pi
 		if (!edit->pin->cgroup_id)
 			(void)cw_text_copy(edit->terms.cgroup, CW_CGROUP_PATH_SIZE, found->cgroup);
 	}
+	if (found && found->is_vm)
+		cw_pin_terms_take_vm(&edit->terms, &found->vm);
 	return edit;
 }
 
@@ -216,7 +220,7 @@ static int write_records(struct cw_pin_change *change, bool with_batch, struct c
 
 	foreach_edit(edit, change) {
 		const struct cw_pin_terms *terms = with_batch ? &edit->pin->terms : &edit->terms;
-		const struct cw_pin_kind_ops *ops = cw_pin_kind_of(terms->spec.workload.kind);
+		const struct cw_pin_kind_ops *ops = cw_pin_ops_of(&terms->spec.workload);
 		int r;
 
 		if (!ops->record || (with_batch ? result < 0 : !edit->has_new_record))
@@ -374,6 +378,20 @@ int cw_pin_change_commit(struct cw_pin_change *change, struct cw_error *error)
 	r = emit(change, change->is_trial, change->warnings, error);
 	cw_pins_step_soon(change->pins);
 	return r;
+}
+
+void cw_pin_restate(struct cw_pin *pin, const struct cw_pin_terms *terms)
+{
+	CW_AUTO(cw_pin_change_clear) struct cw_pin_change change = { .pins = pin->pins };
+	struct cw_pin_edit *edit = add_edit(&change, pin);
+	struct cw_error error;
+
+	if (edit) {
+		edit->terms = *terms;
+		edit->may_wait = true;
+	}
+	if (cw_pin_change_commit(&change, &error) < 0)
+		cw_pin_set_problem(pin, &pin->manager_problem, &error);
 }
 
 int cw_pins_hold_recorded(struct cw_pins *pins, struct cw_error *error)

@@ -49,3 +49,6 @@ int cw_pin_change_commit(struct cw_pin_change *change, struct cw_error *error);
 /* Tells the allocator of the pins on record, as they are. */
 int cw_pins_hold_recorded(struct cw_pins *pins, struct cw_error *error);
 void cw_pin_change_clear(struct cw_pin_change *change);
+
+/* Gives a pin other terms, because its manager has had news of it. */
+void cw_pin_restate(struct cw_pin *pin, const struct cw_pin_terms *terms);

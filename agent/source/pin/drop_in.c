@@ -13,6 +13,7 @@
 #define FILE_NAME "zz-cpuwarden.conf"
 #define SIZE_LIMIT ((2 + CW_VARIABLE_COUNT) * sizeof(struct cw_cpulist))
 
+#define NODES_KEY "AllowedMemoryNodes="
 #define HEAD_SIZE (CW_CGROUP_PATH_SIZE + 128)
 /* An agent with the default --cgroup-root does not name itself. */
 #define USUAL_AGENT "/cpuwarden"
@@ -45,6 +46,7 @@ static int compose(const char *unit, const char *agent, const struct cw_owner_cp
 		   char **text)
 {
 	struct cw_cpuset allowed = cw_owner_cpus_allowed(cpus);
+	const struct cw_cpuset nodes = cw_cpuset_of_word(cpus->nodes);
 	const char *type = strrchr(unit, '.');
 	bool is_service = strcmp(type, ".service") == 0;
 	char head[HEAD_SIZE];
@@ -60,6 +62,9 @@ static int compose(const char *unit, const char *agent, const struct cw_owner_cp
 		: strcmp(type, ".slice") == 0 ? "Slice"
 					      : "Scope",
 		CW_CPULIST(&allowed));
+	/* With no empty assignment first, a list of the unit's own is added to it, and so shows. */
+	if (cpus->nodes)
+		fprintf(out, NODES_KEY "%s\n", CW_CPULIST(&nodes));
 	if (is_service) {
 		fprintf(out, "CPUAffinity=\nCPUAffinity=0-%d\n", CW_MAX_CPUS - 1);
 		print_environment(out, cpus);
@@ -117,6 +122,21 @@ int cw_drop_in_set(const char *unit, const char *agent, const struct cw_owner_cp
 		return cw_fail(error, r, "cannot %s " CW_UNIT_DIR "/%s/" FILE_NAME ": %s",
 			       removes ? "remove" : "write", folder, strerror(-r));
 	return r;
+}
+
+struct cw_cpuset cw_drop_in_nodes(const char *unit)
+{
+	struct cw_cpuset nodes = { 0 };
+	CW_AUTO_FREE char *text = NULL;
+	char path[PATH_MAX], *line;
+
+	snprintf(path, sizeof(path), CW_UNIT_DIR "/%s.d/" FILE_NAME, unit);
+	if (cw_file_read(AT_FDCWD, CW_HOST_PATH(path), SIZE_LIMIT, &text, NULL) < 0 ||
+	    !(line = strstr(text, NODES_KEY)))
+		return nodes;
+	line[strcspn(line, "\n")] = '\0';
+	(void)cw_cpuset_parse(line + strlen(NODES_KEY), &nodes);
+	return nodes;
 }
 
 void cw_drop_ins_list(const char *agent, void (*found)(const char *unit, void *context),

@@ -13,3 +13,6 @@ int cw_drop_in_set(const char *unit, const char *agent, const struct cw_owner_cp
 /* Calls `found` for each unit that has a drop-in from that agent. */
 void cw_drop_ins_list(const char *agent, void (*found)(const char *unit, void *context),
 		      void *context);
+
+/* The memory nodes that it gives the unit. It is empty if it gives none. */
+struct cw_cpuset cw_drop_in_nodes(const char *unit);

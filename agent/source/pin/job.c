@@ -62,7 +62,7 @@ void cw_pin_job_ask(struct cw_pin_job *job, size_t index, const struct cw_pin_wo
 
 	cw_pin_call_begin(call, job->pins, workload);
 	call->may_be_absent = may_be_absent;
-	cw_pin_kind_of(workload->kind)->find(call);
+	cw_pin_ops_of(workload)->find(call);
 }
 
 json_t *cw_pin_job_warnings(const struct cw_pin_job *job)

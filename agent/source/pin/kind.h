@@ -18,8 +18,9 @@ struct cw_pin_kind_ops {
 	 * not. */
 	void (*find)(struct cw_pin_call *call);
 	/* Whether a new cgroup is the workload's. NULL where only the engine can say. */
-	bool (*has_cgroup)(const struct cw_pin_workload *workload, const char *path);
+	bool (*has_cgroup)(const struct cw_pin *pin, const char *path);
 	const struct cw_engine_info *engine;
+	bool has_scope; /* where its cgroup is a scope, systemd is told as it is of a pod's */
 
 	/*
 	 * Brings its manager's own files in step with the pin in force, if there is one. Returns 1
@@ -33,11 +34,14 @@ struct cw_pin_kind_ops {
 	void (*restore)(struct cw_pin_call *call);
 };
 
-extern const struct cw_pin_kind_ops cw_pin_units, cw_pin_docker, cw_pin_podman, cw_pin_cgroups;
+extern const struct cw_pin_kind_ops cw_pin_units, cw_pin_docker, cw_pin_podman, cw_pin_cgroups,
+	cw_pin_vms, cw_pin_proxmox_scopes;
 
 const struct cw_pin_kind_ops *cw_pin_kind_of(enum cw_pin_kind kind);
 
+const struct cw_pin_kind_ops *cw_pin_ops_of(const struct cw_pin_workload *workload);
+
 static inline const struct cw_pin_kind_ops *cw_pin_ops(const struct cw_pin *pin)
 {
-	return cw_pin_kind_of(pin->terms.spec.workload.kind);
+	return cw_pin_ops_of(&pin->terms.spec.workload);
 }

@@ -21,9 +21,9 @@ static void find(struct cw_pin_call *call)
 	cw_pin_call_finish(call, r);
 }
 
-static bool has_cgroup(const struct cw_pin_workload *workload, const char *path)
+static bool has_cgroup(const struct cw_pin *pin, const char *path)
 {
-	return strcmp(cw_pin_workload_name(workload), path + 1) == 0;
+	return strcmp(cw_pin_workload_name(&pin->terms.spec.workload), path + 1) == 0;
 }
 
 static void restore(struct cw_pin_call *call)

@@ -3,12 +3,15 @@
 
 #include "base/clock.h"
 #include "base/events.h"
+#include "cgroup/cgroup.h"
+#include "cgroup/mems.h"
 #include "kernel/choices.h"
 #include "source/pin/call.h"
 #include "source/pin/drop_in.h"
 #include "source/pin/kind.h"
 #include "source/pin/pin.h"
 #include "source/pin/restore.h"
+#include "source/pin/scope.h"
 #include "source/pin/wrapper.h"
 
 static int fail_on_bus(struct cw_pin_call *call, int code, const char *action)
@@ -46,6 +49,7 @@ static void describe(struct cw_pin_call *call, cw_unit_callback *done)
 static int take_description(struct cw_pin_call *call, int result)
 {
 	const struct cw_unit *unit = &call->query.unit;
+	const struct cw_cpuset ours = cw_drop_in_nodes(unit->name);
 	struct cw_pin_findings *found = &call->found;
 
 	if (result == -ENOENT)
@@ -58,6 +62,8 @@ static int take_description(struct cw_pin_call *call, int result)
 	(void)cw_text_copy(found->cgroup, sizeof(found->cgroup), unit->cgroup);
 	found->delegates = unit->delegates;
 	found->own_cpus = unit->cpus;
+	if (cw_cpuset_equal(&unit->cpus.allowed_nodes, &ours))
+		found->own_cpus.allowed_nodes = (struct cw_cpuset){ 0 };
 	found->why_elsewhere = (struct cw_error){ "" };
 	found->may_leave =
 		cw_unit_is_wrapper(call->pins->config.hierarchy, unit, &found->why_elsewhere) ||
@@ -83,18 +89,36 @@ static void find(struct cw_pin_call *call)
 		describe(call, on_found);
 }
 
-static bool has_cgroup(const struct cw_pin_workload *workload, const char *path)
+static bool has_cgroup(const struct cw_pin *pin, const char *path)
 {
-	return strcmp(cw_pin_workload_name(workload), cw_unit_of_cgroup(path) ?: "") == 0;
+	return strcmp(cw_pin_workload_name(&pin->terms.spec.workload),
+		      cw_unit_of_cgroup(path) ?: "") == 0;
+}
+
+/* Until the enforcer has moved a running unit's pages, a reload would have systemd move them. */
+static bool may_tell_nodes(const struct cw_pin *pin)
+{
+	CW_AUTO_CLOSE int fd = cw_hierarchy_open(pin->pins->config.hierarchy, CW_CONTROLLER_CPUSET,
+						 pin->terms.cgroup);
+	const struct cw_cpuset nodes = cw_cpuset_of_word(pin->terms.outcome.cpus.nodes);
+	struct cw_cpuset has = cw_drop_in_nodes(cw_pin_workload_name(&pin->terms.spec.workload));
+
+	if (fd < 0 || !cw_cgroup_is_populated(fd) || cw_cpuset_equal(&has, &nodes))
+		return true;
+	has = cw_mems_read_binding(fd);
+	return cw_cpuset_equal(&has, &nodes);
 }
 
 static int record(const struct cw_pins *pins, const struct cw_pin_workload *workload,
 		  struct cw_error *error)
 {
 	const struct cw_pin *pin = is_prefix(workload) ? NULL : cw_pins_find(pins, workload);
+	struct cw_owner_cpus cpus = pin ? pin->terms.outcome.cpus : (struct cw_owner_cpus){ 0 };
 
-	return cw_drop_in_set(cw_pin_workload_name(workload), pins->config.trees->run_base,
-			      pin ? &pin->terms.outcome.cpus : &(struct cw_owner_cpus){ 0 }, error);
+	if (pin && cpus.nodes && !may_tell_nodes(pin))
+		cpus.nodes = 0;
+	return cw_drop_in_set(cw_pin_workload_name(workload), pins->config.trees->run_base, &cpus,
+			      error);
 }
 
 static void reload_for(struct cw_pin_call *call);
@@ -226,4 +250,21 @@ const struct cw_pin_kind_ops cw_pin_units = {
 	.record = record,
 	.tell = tell,
 	.restore = tell,
+};
+
+/* The record of a release may still have a drop-in for it. */
+static int record_none(const struct cw_pins *pins, const struct cw_pin_workload *workload,
+		       struct cw_error *error)
+{
+	return cw_drop_in_set(cw_pin_workload_name(workload), pins->config.trees->run_base,
+			      &(struct cw_owner_cpus){ 0 }, error);
+}
+
+/* Its emulator uses the shared CPUs, which change too often for a drop-in. */
+const struct cw_pin_kind_ops cw_pin_proxmox_scopes = {
+	.find = find,
+	.has_cgroup = has_cgroup,
+	.has_scope = true,
+	.record = record_none,
+	.restore = cw_pin_restore_scope,
 };

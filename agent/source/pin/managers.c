@@ -1,6 +1,7 @@
 #include "source/pin/managers.h"
 
 #include "source/pin/call.h"
+#include "source/pin/change.h"
 #include "source/pin/containers.h"
 #include "source/pin/kind.h"
 #include "source/pin/pin.h"
@@ -26,6 +27,8 @@ static void take_findings(struct cw_pin *pin, const struct cw_pin_findings *foun
 	cw_pin_set_problem(pin, &pin->why_elsewhere,
 			   *found->why_elsewhere.message ? &found->why_elsewhere : NULL);
 	pin->may_leave = found->may_leave;
+	if (cw_pin_terms_take_memory(&pin->terms, found))
+		cw_pin_restate(pin, &pin->terms);
 	if (CW_TAKE(pin->terms.delegates, found->delegates) != found->delegates) {
 		cw_pin_detach(pin);
 		cw_retry_now(&pin->pins->check);

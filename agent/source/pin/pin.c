@@ -98,6 +98,14 @@ const char **cw_pins_cgroups(const struct cw_pins *pins)
 	return paths;
 }
 
+bool cw_pin_terms_take_memory(struct cw_pin_terms *terms, const struct cw_pin_findings *found)
+{
+	bool binds = cw_unit_binds_memory(&found->own_cpus);
+
+	terms->memory.bytes[CW_PAGES_ORDINARY] = found->own_cpus.memory_max;
+	return CW_TAKE(terms->binds_memory, binds) != binds;
+}
+
 void cw_pin_terms_take(struct cw_pin_terms *terms, const struct cw_holding *outcome)
 {
 	terms->outcome = *outcome;

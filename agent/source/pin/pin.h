@@ -24,6 +24,9 @@ bool cw_pin_governs_cgroup(const struct cw_pin *pin);
 /* Tells the shields which cgroups those are. */
 void cw_pins_announce_cgroups(struct cw_pins *pins);
 
+/* Notes what its manager says of its memory. Returns whether that is news to the allocator. */
+bool cw_pin_terms_take_memory(struct cw_pin_terms *terms, const struct cw_pin_findings *found);
+
 /* Notes what the allocator has given it. */
 void cw_pin_terms_take(struct cw_pin_terms *terms, const struct cw_holding *outcome);
 /* Logs its CPUs, if they are all it asks for and are not `before`. */

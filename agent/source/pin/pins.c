@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "source/pin/change.h"
+#include "source/pin/domains.h"
 #include "source/pin/job.h"
 #include "source/pin/labels.h"
 #include "source/pin/list.h"
@@ -36,8 +37,10 @@ static void check(struct cw_pins *pins)
 	if (pins->config.only_tries)
 		return;
 	cw_pins_foreach(pin, pins) {
-		if (cw_pin_is_in_force(pin))
+		if (cw_pin_is_in_force(pin)) {
+			cw_pin_follow_domain(pin);
 			cw_pin_attach(pin, 0);
+		}
 		has_problem |= *pin->manager_problem.message != '\0';
 		pin->is_untold |= *pin->manager_problem.message && !pin->is_calling;
 	}
@@ -244,6 +247,7 @@ int cw_pins_new(struct event_base *base, const struct cw_pins_config *config,
 	r = cw_pins_load(pins, error);
 	if (r < 0)
 		return r;
+	cw_pins_read_domains(pins);
 	/* A bad file must not leave the pins on record without an agent. */
 	if (!config->tolerates_bad_workloads && TAILQ_EMPTY(&pins->list))
 		r = cw_workloads_read(&workloads, config->workloads,

@@ -20,6 +20,8 @@ static json_t *encode_pin(const struct cw_pin_terms *pin)
 				      cw_text_is_utf8(pin->cgroup) ? pin->cgroup : "", "delegates",
 				      pin->delegates)) < 0)
 		return NULL;
+	if (pin->binds_memory && json_object_set(object, "binds_memory", json_true()) < 0)
+		return NULL;
 	return CW_TAKE_PTR(object);
 }
 
@@ -57,6 +59,7 @@ static int decode_pin(struct cw_pins *pins, const json_t *object, struct cw_erro
 		return cw_fail_oom(error);
 	pin = &added->terms;
 	*pin = (struct cw_pin_terms){ CW_PIN_IN_FORCE, spec, .origin = origin };
+	pin->binds_memory = json_is_true(cw_json_at(object, "binds_memory"));
 	pin->delegates = json_is_true(cw_json_at(object, "delegates"));
 	if (cw_json_to_cpuset(cw_json_at(object, "cpus"), &pin->cpus) < 0 ||
 	    (*cgroup && (*cgroup != '/' || !cgroup[1])) ||

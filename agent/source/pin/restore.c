@@ -168,10 +168,13 @@ int cw_pin_restore_cgroup(const struct cw_pin *pin, const struct cw_cpuset *cpus
 	r = cw_cgroup_read_all_cpus(restoration.hierarchy, &all);
 	if (r < 0)
 		return cw_fail(error, r, "cannot read the CPUs of cgroup /: %s", strerror(-r));
-	if (cpus)
+	if (cpus) {
+		cw_restore_property(&restoration, CW_PROPERTY_THREADS, pin->terms.cgroup);
+		cw_restore_property(&restoration, CW_PROPERTY_MEMS, pin->terms.cgroup);
 		r = write_cpus(pin, fd, cpus, &all, error);
-	else
+	} else {
 		cw_restore_tree(&restoration, pin->terms.cgroup);
+	}
 	if (restoration.failures)
 		r = cw_fail(error, -EIO, "%s", restoration.first_failure.message);
 	if (r < 0)

@@ -6,6 +6,7 @@
 #include "cgroup/device_filter.h"
 #include "cgroup/unit_settings.h"
 #include "kernel/affinities.h"
+#include "source/pin/libvirt.h"
 #include "source/pin/pins.h"
 #include "source/pin/workloads.h"
 
@@ -33,6 +34,9 @@ struct cw_pin_terms {
 	bool delegates;                     /* a unit that may move its tasks elsewhere */
 	struct cw_cpuset managers_affinity; /* what its manager would give it without the pin */
 	bool chooses_affinity;              /* a narrow one is then no mere inheritance */
+	bool binds_memory;                  /* by settings of its own */
+	struct cw_memory memory;            /* that its manager is to give it */
+	struct cw_vm vm;
 	struct cw_holding outcome;
 };
 
@@ -42,6 +46,8 @@ struct cw_pin_findings {
 	char cgroup[CW_CGROUP_PATH_SIZE];
 	bool delegates;
 	struct cw_unit_cpus own_cpus;
+	bool is_vm; /* of libvirt's, and `vm` describes it */
+	struct cw_vm vm;
 	struct cw_error why_elsewhere; /* its real processes are not in its cgroup; else empty */
 	bool may_leave;                /* that can come about at any time */
 };
@@ -77,6 +83,7 @@ struct cw_pin {
 
 	uint64_t cgroup_id;         /* 0 unless its cgroup is tracked */
 	uint64_t set_up_by_ns;      /* until then its manager may write the cpuset; else 0 */
+	bool is_being_started;      /* by libvirt, which sets the affinity of each of its threads */
 	bool is_unmarked;           /* it was tracked while nothing could be written */
 	bool is_spared;             /* the shields know of its cgroup */
 	uint64_t placed_id;         /* of the last cgroup that its manager has made on its CPUs */

@@ -12,6 +12,7 @@
 #include "source/pin/pin.h"
 #include "source/pin/restore.h"
 #include "source/pin/rules.h"
+#include "source/pin/vm.h"
 
 /* How long a manager may go on writing the cpuset of a cgroup that it has just made. */
 #define SET_UP_NS CW_SECOND
@@ -26,6 +27,8 @@ struct cw_container_info cw_pin_info(const struct cw_pin *pin)
 		.identity = cw_pin_identity(&terms->spec.workload),
 		.qos = CW_QOS_GUARANTEED,
 		.demand = cw_demand_near_devices(&terms->spec.demand),
+		.memory = terms->memory,
+		.manager_binds_memory = terms->binds_memory,
 		.keeps_quota = true,
 		.heeds_choices = true,
 		.is_pin = true,
@@ -35,10 +38,11 @@ struct cw_container_info cw_pin_info(const struct cw_pin *pin)
 		/* No cgroup above it is ours to widen. */
 		.tree_length = strlen(terms->cgroup),
 		.has_subgroup = ops->engine,
-		.manager_keeps_copy = ops->engine && cw_systemd_is_unit(terms->cgroup),
+		.manager_keeps_copy = ops->has_scope && cw_systemd_is_unit(terms->cgroup),
 	};
 
 	(void)cw_text_copy(info.cgroup, sizeof(info.cgroup), terms->cgroup);
+	cw_pin_describe_vm(terms, &info);
 	return info;
 }
 
@@ -136,6 +140,8 @@ static bool has_been_set_up(const struct cw_pin *pin, int fd)
 
 	if (!pin->set_up_by_ns || now < pin->set_up_by_ns)
 		return false;
+	if (pin->is_being_started && now < pin->set_up_by_ns + SLOW_SET_UP_NS)
+		return false;
 	return !cw_pin_ops(pin)->engine || now >= pin->set_up_by_ns + SLOW_SET_UP_NS ||
 	       !cw_cgroup_is_populated(fd) ||
 	       cw_program_has_begun(pin->pins->config.hierarchy, pin->terms.cgroup);
@@ -189,8 +195,7 @@ static bool is_its_new_cgroup(struct cw_pin *pin, const char *path)
 {
 	const struct cw_pin_kind_ops *ops = cw_pin_ops(pin);
 
-	if (!ops->has_cgroup || strcmp(path, pin->terms.cgroup) == 0 ||
-	    !ops->has_cgroup(&pin->terms.spec.workload, path))
+	if (!ops->has_cgroup || strcmp(path, pin->terms.cgroup) == 0 || !ops->has_cgroup(pin, path))
 		return false;
 	cw_pin_attach(pin, 0);
 	return !pin->cgroup_id;

@@ -23,17 +23,29 @@ static int read_devices(struct cw_field devices, struct cw_pin_spec *spec, struc
 	return 0;
 }
 
+static int read_tunable(struct cw_field field, enum cw_tunable tunable, struct cw_tuning *tuning,
+			struct cw_error *error)
+{
+	if (cw_field_expect(field, JSON_STRING, error) < 0)
+		return -EINVAL;
+	if (cw_tuning_set(tuning, tunable, "", cw_field_text(field), error) < 0)
+		return cw_field_fail(field, error, "%s", error->message);
+	return 0;
+}
+
 static int read_tuning(struct cw_field entry, struct cw_tuning *tuning, struct cw_error *error)
 {
-	for (enum cw_tunable tunable = 0; tunable < CW_TUNING_OPTIONS; tunable++) {
-		struct cw_field field = cw_field_member(entry, cw_tunables[tunable].name);
+	int r = 0;
 
-		if (cw_field_expect(field, JSON_STRING, error) < 0)
-			return -EINVAL;
-		if (cw_tuning_set(tuning, tunable, "", cw_field_text(field), error) < 0)
-			return cw_field_fail(field, error, "%s", error->message);
+	for (enum cw_tunable tunable = 0; r == 0 && tunable < CW_TUNING_OPTIONS; tunable++) {
+		struct cw_field field = cw_field_member(entry, cw_tunables[tunable].name);
+		bool is_list = tunable == CW_TUNABLE_THREAD && json_is_array(field.value);
+
+		for (size_t i = 0; r == 0 && i < (is_list ? json_array_size(field.value) : 1); i++)
+			r = read_tunable(is_list ? cw_field_item(field, i) : field, tunable, tuning,
+					 error);
 	}
-	return 0;
+	return r;
 }
 
 static bool is_known_key(const char *key)

@@ -25,6 +25,8 @@ static int write_record(const struct cw_workload *workload)
 	if (fd < 0)
 		return fd;
 	if (cw_demand_add_to_json(record, &info->demand, CW_AMOUNT_MILLI) == 0 &&
+	    (!info->manager_binds_memory ||
+	     json_object_set(record, "binds_memory", json_true()) == 0) &&
 	    (!workload->is_resizing || json_object_set(record, "resizing", json_true()) == 0))
 		text = json_dumps(record, JSON_COMPACT);
 	return text ? cw_attribute_write(fd, CW_ATTRIBUTE_WORKLOAD, text) : -ENOMEM;
@@ -65,6 +67,8 @@ int cw_run_record_read(int dir_fd, struct cw_workload *workload)
 	info->created = json_integer_value(cw_json_at(record, "started"));
 	info->in_pod_cgroup = json_is_true(cw_json_at(record, "in_pod_cgroup"));
 	workload->memory = json_integer_value(cw_json_at(record, "memory"));
+	info->memory.bytes[CW_PAGES_ORDINARY] = (uint64_t)workload->memory;
+	info->manager_binds_memory = json_is_true(cw_json_at(record, "binds_memory"));
 	workload->is_resizing = json_is_true(cw_json_at(record, "resizing"));
 	workload->pid = (pid_t)json_integer_value(cw_json_at(record, "pid"));
 

@@ -269,6 +269,8 @@ static int describe(struct cw_workload *workload, const struct cw_run_request *r
 			       CW_NAME_SIZE - 1);
 	info->qos = request->qos;
 	info->demand = cw_demand_near_devices(&request->demand);
+	info->memory.bytes[CW_PAGES_ORDINARY] = (uint64_t)request->memory;
+	info->manager_binds_memory = cw_unit_binds_memory(&request->own);
 	workload->memory = request->memory;
 	workload->pid = request->pid;
 

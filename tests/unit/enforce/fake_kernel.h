@@ -208,6 +208,39 @@ void cw_bpf_set_cpu(struct cw_bpf *bpf, int cpu, const struct cw_cpu_entry *entr
 {
 }
 
+int cw_bpf_follow(struct cw_bpf *bpf, uint64_t id, enum cw_following following)
+{
+	return 0;
+}
+
+int cw_bpf_note_thread(struct cw_bpf *bpf, pid_t tid, const struct cw_thread_entry *entry)
+{
+	return 0;
+}
+
+bool cw_bpf_knows_thread(struct cw_bpf *bpf, pid_t tid, uint64_t container_id)
+{
+	return false;
+}
+
+void cw_bpf_forget_thread(struct cw_bpf *bpf, pid_t tid)
+{
+}
+
+uint64_t cw_bpf_thread_events_lost(const struct cw_bpf *bpf)
+{
+	return 0;
+}
+
+void cw_bpf_set_peer(struct cw_bpf *bpf, int cpu, int peer)
+{
+}
+
+int cw_bpf_scan_tasks(struct cw_bpf *bpf)
+{
+	return 0;
+}
+
 void cw_bpf_acknowledge(struct cw_bpf *bpf, pid_t tid)
 {
 }

@@ -33,6 +33,11 @@ static void test_annotations_mean_what_they_do_to_crio(CW_UNUSED void **state)
 		{ ONE("cpu-c-states.crio.io", "true"), ONE("cpu-c-states", "malformed") },
 		{ ONE("cpu-freq-governor.crio.io", "performance"),
 		  ONE("cpu-freq-governor", "enable") },
+		{ ONE("mems.cpuwarden", "local"), ONE("mems", "local") },
+		{ ONE("mems.cpuwarden/main", "1,0"), ONE("mems", "0-1") },
+		{ ONE("mems.cpuwarden", "64"), ONE("mems", "malformed") },
+		{ ONE("thread.cpuwarden", "a=own\\n*=rest"), ONE("thread", "a=own; *=rest") },
+		{ ONE("thread.cpuwarden", "a"), ONE("thread", "malformed") },
 		{ ONE("idle-siblings.cpuwarden", "enable"), ONE("idle-siblings", "enable") },
 		{ "{\"irq-load-balancing.crio.io\":\"disable\",\"irq-load-balancing.crio.io/"
 		  "main\":\"enable\"}",
@@ -83,14 +88,17 @@ static void test_crio_is_left_only_the_forms_that_it_reads(CW_UNUSED void **stat
 		{ ONE("cpu-c-states.crio.io/main", "disable"), false },
 		{ ONE("cpu-load-balancing.crio.io", "disable"), true },
 		{ ONE("idle-siblings.cpuwarden", "enable"), false },
+		{ ONE("mems.cpuwarden", "local"), false },
 	};
 
 	for (size_t i = 0; i < CW_ARRAY_SIZE(rows); i++) {
 		json_auto_t *annotations = json_loads(rows[i].annotations, 0, NULL);
-		struct cw_tuning tuning =
+		struct cw_crio_tuning tuning =
 			cw_tuning_of_crio(cw_annotation_in_object, annotations, "main");
 
-		assert_int_equal(!cw_tuning_is_empty(&tuning), rows[i].is_crios);
+		assert_int_equal(memcmp(&tuning, &(struct cw_crio_tuning){ 0 }, sizeof(tuning)) !=
+					 0,
+				 rows[i].is_crios);
 	}
 }
 

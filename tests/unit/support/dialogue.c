@@ -73,11 +73,15 @@ static void say_properties(const struct cw_target *target, struct cw_error *text
 		{ "root", target->partition == CW_PARTITION_ROOT },
 		{ "isolated", target->partition == CW_PARTITION_ISOLATED },
 		{ "may ask for reserved", target->tasks_may_ask_for_reserved },
+		{ "has rules", target->thread_rules },
 	};
+	const struct cw_cpuset mems = cw_cpuset_of_word(target->mems);
 
 	for (size_t i = 0; i < CW_ARRAY_SIZE(properties); i++)
 		if (properties[i].is_set)
 			say(text, "%s", properties[i].words);
+	if (target->mems)
+		say(text, "mems %s", CW_CPULIST(&mems));
 }
 
 /* Of one container, or if `name` is NULL the counts. */
@@ -119,8 +123,21 @@ static void say_needs(const struct run *run, struct cw_error *text)
 	for (int cpu = 0; cpu < CW_MAX_CPUS; cpu++)
 		if (needs.plan.values[CW_CPU_IDLE_STATES][cpu])
 			say(text, "%d %s", cpu,
-			    cw_tuning_format(needs.plan.values[CW_CPU_IDLE_STATES][cpu],
-					     (char[CW_TUNING_TEXT_SIZE]){ "" }));
+			    cw_tuning_format(
+				    &(struct cw_tuning){
+					    .values[CW_TUNABLE_CPU_C_STATES] =
+						    needs.plan.values[CW_CPU_IDLE_STATES][cpu] },
+				    CW_TUNABLE_CPU_C_STATES, (char[CW_TUNING_TEXT_SIZE]){ "" }));
+}
+
+static void read_memory(CW_UNUSED void *context, CW_UNUSED const struct cw_container_info *info,
+			struct cw_memory_facts *facts)
+{
+	for (int node = 0; node < 2; node++) {
+		facts->total.on[node].bytes[CW_PAGES_ORDINARY] = UINT64_C(10) << 30;
+		facts->available.on[node].bytes[CW_PAGES_ORDINARY] = (uint64_t)(node ? 10 : 6)
+								     << 30;
+	}
 }
 
 static void set_machine(struct run *run, const char *words)
@@ -132,6 +149,11 @@ static void set_machine(struct run *run, const char *words)
 		.shields_with_partitions = cw_text_has_word(words, "shield"),
 		.unbalanced = scenario_cpus(cw_text_has_word(words, "isolcpus") ? "7" : ""),
 		.lacks_resume_latency = cw_text_has_word(words, "sleepless"),
+		.max_thread_priority = 80,
+		.memory_nodes = cw_text_has_word(words, "numa") ? 0x3 : 0,
+		.binds_memory = cw_text_has_word(words, "local"),
+		.kubelet_binds_memory = cw_text_has_word(words, "memory-manager"),
+		.read_memory = read_memory,
 	};
 
 	run->choices.is_partial = cw_text_has_word(words, "partial");

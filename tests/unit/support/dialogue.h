@@ -17,17 +17,17 @@
  *   synced                        perhaps a container that has a claim
  *   pause, resume                 whether the targets are in force
  *   undo, undo-gone               the kernel refuses the last decision; the second with -ENODEV
- *   machine                       any of "shield", "host", "partial", "unsafe", "isolcpus" (CPU 7)
- *                                 and "sleepless"
+ *   machine                       any of "shield", "host", "partial", "unsafe", "isolcpus" (CPU 7),
+ *                                 "sleepless", "numa", "local" and "memory-manager"
  *   chose                         CGROUP KIND CPUS, and perhaps "weak" or "all"
  *   restart                       a new allocator takes over the ledger
  *
  * A container is "POD" or "POD/NAME", and a "'" after it makes another instance. Names give QoS and
  * kind as in a scenario, and "besteffort" is a QoS too. The words after it are its flags (see
  * dialogue.c), "created=TIME", "on=CPUS" where it is found, "given=CPUS" by CRI-O, "device=NODES",
- * "cpuset=CPUS", "claim=NODE:COUNT", "late", "+NAME=AMOUNT" for a peer in its pod, and any
- * tuning option. A resize may be "done" already. One that is "in=CGROUP" heeds what others have
- * chosen.
+ * "cpuset=CPUS", "claim=NODE:COUNT", "memory=GIB", "late", "+NAME=AMOUNT" for a peer in its pod,
+ * and any tuning option. A resize may be "done" already. One that is "in=CGROUP" heeds what others
+ * have chosen.
  *
  * The outcome has each of these that applies, in this order: a refusal's reason or "fails"; the
  * answer ("owns CPUS", "shares CPUS" or "waits on CPUS"); the targets that the enforcer is sent

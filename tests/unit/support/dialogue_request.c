@@ -57,6 +57,7 @@ static void set_flag(struct cw_container_info *info, struct cw_runtime_signs *si
 		{ "foreign", &signs->has_foreign_cpuset },
 		{ "unlisted", &info->may_not_tune },
 		{ "told", &info->manager_is_told },
+		{ "manager-binds", &info->manager_binds_memory },
 		{ "force", &info->demand.is_forced },
 	};
 
@@ -106,6 +107,8 @@ static void read_detail(struct run *run, char *value)
 		set_flag(&run->info, &run->signs, key);
 	} else if (strcmp(key, "created") == 0) {
 		run->info.created = strtol(value, NULL, 10);
+	} else if (strcmp(key, "memory") == 0) {
+		run->info.memory.bytes[CW_PAGES_ORDINARY] = strtoull(value, NULL, 10) << 30;
 	} else if (strcmp(key, "in") == 0) {
 		run->info.heeds_choices =
 			cw_text_copy(run->info.cgroup, CW_CGROUP_PATH_SIZE, value);
@@ -159,7 +162,8 @@ static void read_container(struct run *run, char *rest)
 	while (rest)
 		read_detail(run, strsep(&rest, " "));
 	if (CW_TAKE(run->is_crios, false))
-		info->managers_tuning = info->demand.tuning;
+		memcpy(info->managers_tuning.values, info->demand.tuning.values,
+		       sizeof(info->managers_tuning.values));
 	info->managers_tuning.values[CW_TUNABLE_IDLE_SIBLINGS] = CW_TUNING_DEFAULT;
 	cw_runtime_conclude(&run->signs, run->role, &cw_allocator_pools(run->allocator)->reserved,
 			    info);

@@ -34,6 +34,19 @@ int BPF_PROG(report_stray, bool preempt, struct task_struct *previous, struct ta
 	return 0;
 }
 
+/* It uses the same ring. */
+SEC("?tp_btf/task_rename")
+int BPF_PROG(report_naming, struct task_struct *task, const char *name)
+{
+	int tid = task->pid;
+	__u64 start[2] = { 0 };
+
+	bpf_probe_read_kernel_str(start, sizeof(start), name);
+	if (start[0] == *(const __u64 *)"rx-bench")
+		bpf_ringbuf_output(&strays, &tid, sizeof(tid), 0);
+	return 0;
+}
+
 /* The ways in which the process can disturb the CPU. */
 __u64 ran_there;  /* one of its threads was switched in there */
 __u64 woke_there; /* it woke another task, which then ran there */

@@ -4,11 +4,13 @@
  *   empty                      an empty sched_switch program
  *   statistics                 the timing of all BPF programs, which ends with our descriptor
  *   interrupts FROM_CPU CPU    a long interrupt of that CPU every millisecond or so
+ *   namings FROM_CPU CPU       a floor that moves each thread named rx-bench to that CPU
  *   disturbance PID CPU OWNER  counters of what that process does to that CPU, printed as JSON
  */
 #include <bpf/bpf.h>
 #include <limits.h>
 #include <poll.h>
+#include <sched.h>
 #include <string.h>
 
 #include "probe.skel.h"
@@ -75,6 +77,34 @@ static void interrupt(struct probe *probe, const char *from, const char *cpu)
 			err(EXIT_FAILURE, "cannot interrupt CPU %s", cpu);
 }
 
+static int move_thread(void *cpus, void *tid, CW_UNUSED size_t size)
+{
+	(void)sched_setaffinity(*(pid_t *)tid, sizeof(cpu_set_t), cpus);
+	return 0;
+}
+
+static void follow_namings(struct probe *probe, const char *from, const char *cpu)
+{
+	struct ring_buffer *ring;
+	cpu_set_t cpus;
+
+	CPU_ZERO(&cpus);
+	CPU_SET(parse_cpu(cpu), &cpus);
+	(void)bpf_program__set_autoload(probe->progs.report_naming, true);
+	if (probe__load(probe) < 0 || probe__attach(probe) < 0)
+		err(EXIT_FAILURE, "cannot start the BPF program");
+	if (fork_tied() > 0) {
+		hold();
+		return;
+	}
+	(void)close(STDOUT_FILENO);
+	run_on(parse_cpu(from), AGENT_PRIORITY);
+	ring = ring_buffer__new(bpf_map__fd(probe->maps.strays), move_thread, &cpus, NULL);
+	while (ring && ring_buffer__poll(ring, -1) >= 0)
+		continue;
+	err(EXIT_FAILURE, "cannot read the BPF ring");
+}
+
 int main(int argc, char **argv)
 {
 	struct probe *probe = probe__open();
@@ -90,11 +120,13 @@ int main(int argc, char **argv)
 		hold();
 	} else if (argc == 4 && strcmp(argv[1], "interrupts") == 0) {
 		interrupt(probe, argv[2], argv[3]);
+	} else if (argc == 4 && strcmp(argv[1], "namings") == 0) {
+		follow_namings(probe, argv[2], argv[3]);
 	} else if (argc == 5 && strcmp(argv[1], "disturbance") == 0) {
 		count_disturbance(probe, argv[2], argv[3], argv[4]);
 	} else {
 		errx(2, "usage: probe empty | statistics | interrupts FROM_CPU CPU | "
-			"disturbance PID CPU OWNER_PID");
+			"namings FROM_CPU CPU | disturbance PID CPU OWNER_PID");
 	}
 	probe__destroy(probe);
 	return EXIT_SUCCESS;

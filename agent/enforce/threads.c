@@ -1,0 +1,84 @@
+/*
+ * The row for an owner's threads. It keeps the note of their rules, and has BPF follow them. The
+ * threads themselves are placed as BPF announces them, and after each write of the cpuset.
+ */
+#include <string.h>
+
+#include "cgroup/thread_note.h"
+#include "enforce/slow_write.h"
+#include "enforce/thread_events.h"
+
+static const char *rules_of(const struct cw_container *container)
+{
+	return container->thread_rules ?: "";
+}
+
+/* A single CPU with no rule is nothing to follow, unless threads have lost theirs and await it. */
+static int follow(struct cw_container *container, struct cw_error *error)
+{
+	bool is_worth_it = container->threads || *rules_of(container) ||
+			   cw_cpuset_count(&container->wanted) > 1;
+	int r = 0;
+
+	if (cw_target_is_owner(&container->target) && container->target.watches_tasks &&
+	    is_worth_it)
+		r = cw_threads_follow(container, rules_of(container));
+	else
+		cw_thread_table_free(&container->threads);
+	return r < 0 ? cw_fail(error, r, "cannot follow the threads of cgroup %.500s: %s",
+			       container->cgroup, strerror(-r))
+		     : 0;
+}
+
+static int read_note(struct cw_container *container, struct cw_look *look, struct cw_error *error)
+{
+	char noted[CW_THREAD_RULES_SIZE];
+
+	if (container->enforcer->mode == CW_MODE_OBSERVING)
+		return 0;
+	/* Nobody but us changes the note, and only what may own CPUs can have one. */
+	if (!container->thread_note_is_right &&
+	    (container->has_had_thread_rules || cw_target_may_have_owned(&container->target))) {
+		cw_thread_note_read(container->dir_fd, noted);
+		container->thread_note_is_right = strcmp(noted, rules_of(container)) == 0;
+		if (!container->thread_note_is_right) {
+			look->finding = cw_enforcer_may_write(container->enforcer)
+						? CW_FOUND_WRONG
+						: CW_FOUND_NOT_OURS;
+			return 0;
+		}
+	}
+	return follow(container, error);
+}
+
+static int put_back(int dir_fd, CW_UNUSED int fd, CW_UNUSED const struct cw_cpuset *list)
+{
+	return cw_thread_note_put_back(dir_fd);
+}
+
+/* What other rules have placed is put back first. */
+static int write_note(struct cw_container *container, struct cw_look *look, struct cw_error *error)
+{
+	char noted[CW_THREAD_RULES_SIZE];
+	int r = 0;
+
+	cw_thread_note_read(container->dir_fd, noted);
+	if (!cw_slow_write_take_result(look, &r) && *noted)
+		r = cw_slow_write_begin(container, look, container->dir_fd, container->dir_fd,
+					&(struct cw_cpuset){ 0 });
+	if (r == 0 && *rules_of(container))
+		r = cw_thread_note_write(container->dir_fd, rules_of(container));
+	if (r < 0)
+		return cw_fail(error, r,
+			       "cannot note the rules for the threads of cgroup %.500s: %s",
+			       container->cgroup, strerror(-r));
+	container->thread_note_is_right = true;
+	return follow(container, error);
+}
+
+const struct cw_property_ops cw_threads_ops = {
+	.read = read_note,
+	.write = write_note,
+	.write_slowly = put_back,
+	.is_optional = true,
+};

@@ -1,0 +1,25 @@
+/* What the kernel says of each NUMA node's memory, and of a workload's. */
+#pragma once
+
+#include "cgroup/hierarchy.h"
+#include "model/memory.h"
+
+/* It is 0 on a kernel without NUMA, and on one with a node from CW_MAX_NODES on. */
+uint64_t cw_kernel_nodes_with_memory(void);
+
+/* Fills in `total` and `available`. */
+void cw_kernel_read_room(struct cw_memory_facts *facts);
+
+/* The limits of that very cgroup. */
+struct cw_memory cw_cgroup_memory_limit(const struct cw_hierarchy *hierarchy, const char *cgroup);
+
+/*
+ * Its own memory: anonymous, shared and huge pages, and not the cache of files. It never stalls the
+ * workload, but may wait for it. Returns 0 or -errno.
+ */
+int cw_cgroup_memory_used(const struct cw_hierarchy *hierarchy, const char *cgroup,
+			  struct cw_memory_map *map);
+
+/* Only what the memory controller has counted, which leaves out huge pages. It never waits. */
+int cw_cgroup_memory_charged(const struct cw_hierarchy *hierarchy, const char *cgroup,
+			     struct cw_memory_map *map);

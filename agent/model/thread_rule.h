@@ -1,0 +1,63 @@
+/* Where a workload's threads belong, by their names: "rx-*=own,fifo:80; *=rest". */
+#pragma once
+
+#include "base/cpuset.h"
+
+#define CW_MAX_THREAD_RULES 16
+/* Room for a workload's rules as text. The agent may add two of its own for a virtual machine. */
+#define CW_THREAD_RULES_SIZE 256
+#define CW_MAX_THREAD_RULES_LENGTH 220
+/* The agent's own loop must be able to go one higher. */
+#define CW_MAX_THREAD_PRIORITY 98
+
+enum cw_where {
+	CW_WHERE_ANY,  /* it is left alone */
+	CW_WHERE_OWN,  /* on a CPU of the workload's that no other such thread has */
+	CW_WHERE_REST, /* on those of its CPUs that no such thread has */
+	CW_WHERE_MIXED,
+	CW_WHERE_LIST,
+};
+
+struct cw_thread_rule {
+	char pattern[64];
+	enum cw_where where;
+	struct cw_cpuset cpus; /* of a list */
+	int priority;          /* under SCHED_FIFO; 0 leaves its scheduling alone */
+};
+
+/* { 0 } has none. */
+struct cw_thread_rules {
+	struct cw_thread_rule each[CW_MAX_THREAD_RULES + 2];
+	size_t count;
+};
+
+#define cw_thread_rules_foreach(rule, rules)                                                       \
+	for (const struct cw_thread_rule *(rule) = (rules)->each;                                  \
+	     (rule) < (rules)->each + (rules)->count; (rule)++)
+
+/*
+ * Checks a person's rules, which semicolons or newlines separate, and adds them to `text` in their
+ * one spelling. After -EINVAL, `text` is as it was.
+ */
+int cw_thread_rules_append(char text[CW_THREAD_RULES_SIZE], const char *more,
+			   struct cw_error *error);
+
+/* For a text that has been checked. It stops at any rule that is bad. */
+void cw_thread_rules_parse(const char *text, struct cw_thread_rules *rules);
+
+/* The first that fits the name. It is NULL if none does, or if that one leaves the thread alone. */
+const struct cw_thread_rule *cw_thread_rule_for(const struct cw_thread_rules *rules,
+						const char *name);
+
+bool cw_thread_rules_use(const struct cw_thread_rules *rules, enum cw_where where);
+int cw_thread_rules_top_priority(const struct cw_thread_rules *rules);
+
+/* Those of `own` that no rule names. Only they are for `own` and `rest`. */
+struct cw_cpuset cw_thread_rules_unlisted(const struct cw_thread_rules *rules,
+					  const struct cw_cpuset *own);
+
+/* How many threads can have one of those CPUs each. A rule for the rest keeps one back. */
+int cw_thread_rules_capacity(const struct cw_thread_rules *rules, const struct cw_cpuset *own);
+
+/* The number in the name that QEMU gives a vCPU's thread, as in "CPU 3/KVM"; else -1. */
+int cw_vcpu_of_thread(const char *name);

@@ -1,0 +1,80 @@
+/*
+ * On CPUs that the kernel does not balance, finds a thread that takes turns with others of its
+ * container while another of that container's CPUs has less to do. The agent moves it. CPUs that
+ * are evenly loaded announce nothing.
+ */
+#pragma once
+
+#include "threads.bpf.h"
+
+/* A younger thread may be about to be pinned by its program, which a move could undo. */
+#define SETTLED_NS 50000000ULL
+/* Time for the agent to answer, and for the answer to show. */
+#define LOOK_INTERVAL_NS 5000000ULL
+#define PEERS_PER_LOOK 4
+
+/* The agent sizes it to the machine. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, CW_ABI_CPUS);
+	__type(key, __u32);
+	__type(value, struct cw_runqueue);
+} runqueues SEC(".maps");
+
+/* Returns NULL unless threads are spread from this CPU. */
+static __always_inline struct cw_runqueue *note_load(__u32 cpu, struct task_struct *running)
+{
+	struct cw_runqueue *queue = bpf_map_lookup_elem(&runqueues, &cpu);
+
+	if (!queue || !queue->spreads || !bpf_core_field_exists(running->se.cfs_rq))
+		return NULL;
+	queue->load = !running->pid           ? 0
+		      : is_real_time(running) ? CW_FULL_LOAD
+					      : running->se.cfs_rq->rq->nr_running;
+	return queue;
+}
+
+/* Goes on round the container's CPUs from where the last look ended. Returns -1 for none. */
+static __always_inline int find_lighter_peer(struct cw_runqueue *queue)
+{
+	for (int i = 0; i < PEERS_PER_LOOK; i++) {
+		__u32 cpu = queue->next_look;
+		const struct cw_runqueue *peer = bpf_map_lookup_elem(&runqueues, &cpu);
+
+		if (!peer)
+			break;
+		queue->next_look = peer->spreads ? peer->peer : queue->peer;
+		if (peer->spreads && peer->load + 2 <= queue->load)
+			return (int)cpu;
+	}
+	return -1;
+}
+
+/* Both threads are the owner's. */
+static __always_inline void look_for_room(struct cw_runqueue *queue, struct task_struct *previous,
+					  struct task_struct *next, __u64 owner_id)
+{
+	struct cw_thread_event event = { .container_id = owner_id, .type = CW_THREAD_CROWDED };
+	__u64 now;
+	int cpu;
+
+	if (queue->load < 2 || queue->load == CW_FULL_LOAD || next->nr_cpus_allowed == 1)
+		return;
+	now = bpf_ktime_get_ns();
+	if (now - queue->looked_ns < LOOK_INTERVAL_NS || now - previous->start_time < SETTLED_NS ||
+	    now - next->start_time < SETTLED_NS)
+		return;
+	queue->looked_ns = now;
+	cpu = find_lighter_peer(queue);
+	event.cpu = cpu;
+	if (cpu >= 0)
+		announce_as(next, next->comm, &event);
+}
+
+/* An idle CPU, or one that a thread never leaves, has no switch. The agent runs this there once. */
+SEC("raw_tp")
+int cw_weigh(void *context)
+{
+	note_load(bpf_get_smp_processor_id(), bpf_get_current_task_btf());
+	return 0;
+}

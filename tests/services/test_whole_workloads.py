@@ -1,0 +1,153 @@
+"""The memory of Debian's Redis, and the threads of real virtual machines."""
+import json
+import os
+
+import pytest
+from host import (REDIS, attempt, condition, events, footprint, main_pid, pin, pins, run, show,
+                  start_agent, status, systemctl)
+from machine import CGROUPS, allowed, cpus, threads, wait_for
+from puppets import Puppet, last_cpu, mib_by_node, nodes_allowed, wait_for_places
+from residents import Service, VirtualMachine
+
+
+def test_redis_pages_follow_it_and_it_restarts_on_its_node():
+    systemctl("restart", REDIS)
+    before, pid = footprint(), main_pid(REDIS)
+    os.sched_setaffinity(pid, {2})
+    run("redis-cli", "setrange", "filler", str(96 << 20), "x")
+    os.sched_setaffinity(pid, range(8))
+    start_agent()
+    target = f"unit/{REDIS}"
+
+    pin(target, "--cpuset", "4-5")
+    wait_for("the condition", lambda: condition(target, "MemoryLocal")["status"] is False)
+    assert mib_by_node(pid)[0] >= 96
+    pin(target, "--cpuset", "4-5", "--mems", "local", "--thread", "redis-server=own;*=rest")
+    wait_for("systemd to hold its node", lambda: show(REDIS, "AllowedMemoryNodes") == "1", 120)
+    assert (mib_by_node(pid)[0], nodes_allowed(pid), allowed(pid)) == (0, "1", "5")
+    assert condition(target, "MemoryLocal")["status"] and condition(target, "Placed")["status"]
+
+    run("redis-cli", "flushall")
+    systemctl("stop", "cpuwarden")
+    systemctl("restart", REDIS)
+    assert nodes_allowed(pid := main_pid(REDIS)) == "1"
+    start_agent()
+    systemctl("daemon-reload")
+    wait_for_places({tid: "5" if tid == pid else "4" for tid in threads(pid)})
+    assert nodes_allowed(pid) == "1" and not any(status()["violations"].values())
+
+    run("cpuwarden", "unpin", target)
+    assert (nodes_allowed(pid), show(REDIS, "AllowedMemoryNodes")) == ("0-1", "")
+    assert {allowed(tid) for tid in threads(pid)} == {"0-7"} and footprint() == before
+
+
+@pytest.mark.slow
+def test_a_units_own_memory_nodes_are_left_alone():
+    own = Service("own-nodes", "AllowedMemoryNodes=1")
+    try:
+        start_agent("--mems local")
+        done = attempt("cpuwarden", "pin", own.target, "--cpuset", "2-3", "--mems", "local")
+        assert "its manager has chosen its memory nodes" in done.stderr
+        start_agent("--mems local")
+        own.restart()
+        assert nodes_allowed(own.pid) == "1"
+        run("cpuwarden", "unpin", own.target)
+        assert (nodes_allowed(own.pid), show(own.name, "AllowedMemoryNodes")) == ("1", "1")
+    finally:
+        own.remove()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("target", ["unit/100.scope", "cgroup/qemu.slice/100.scope"])
+def test_proxmox_scope_gets_a_cpu_for_each_vcpu(target):
+    machine = Puppet("systemd-run", "--quiet", "--scope", "--slice=qemu", "--unit=100")
+    try:
+        first, second, disk = (machine(f"tick {name}") for name in ("CPU 0/KVM", "CPU 1/KVM", "io"))
+        start_agent()
+        assert pin(target, "--cpus", "2") == "2-3"
+        wait_for_places({first: "3", second: "2", disk: "0-1,4-7", machine.pid: "0-1,4-7"})
+        systemctl("daemon-reload")
+        assert condition(target, "Placed")["status"] and not any(status()["violations"].values())
+        run("cpuwarden", "unpin", target)
+        assert {allowed(tid) for tid in threads(machine.pid)} == {"0-7"}
+    finally:
+        machine.kill()
+        wait_for("the scope to end", lambda: not (CGROUPS / "qemu.slice/100.scope").exists())
+
+
+@pytest.mark.second_boot
+def test_busy_threads_are_spread_over_the_cpus_of_isolcpus():
+    start_agent()
+    program = Puppet("cpuwarden", "run", "--cpuset", "6-7", "--")
+    try:
+        workers = [program("spin worker") for _ in range(4)]
+        wait_for("two on each", lambda: sorted(map(last_cpu, workers)) == [6, 6, 7, 7])
+        wait_for_places(dict.fromkeys(workers, "6-7"))
+    finally:
+        program.kill()
+
+
+def vcpus(machine):
+    found = {name: each for name, each in machine.affinities().items() if name.startswith("CPU ")}
+    return [found[name] for name in sorted(found)]
+
+
+def emulator(machine):
+    return set().union(*(each for name, each in machine.affinities().items()
+                         if not name.startswith("CPU ")))
+
+
+@pytest.mark.lived_in
+def test_libvirt_machine_is_followed_through_restarts_with_its_xml_unchanged():
+    machine = VirtualMachine("core db", count=4, threads_per_core=2)
+    definition = run("virsh", "dumpxml", "--inactive", machine.name)
+
+    def is_placed():
+        seats = vcpus(machine)
+        return (all(len(each) == 1 for each in seats) and emulator(machine) == cpus("0-3") and
+                sorted(map(min, (seats[0] | seats[1], seats[2] | seats[3]))) == [4, 6] and
+                set().union(*seats) == cpus("4-7") and nodes_allowed(machine.pid) == "1")
+
+    try:
+        start_agent()
+        assert pin(machine.target, "--cpus", "4", "--mems", "local") == "4-7"
+        wait_for("its threads", is_placed)
+        for _ in range(2):
+            machine.restart()
+            wait_for("its threads after a restart", is_placed)
+            seats = vcpus(machine)
+            start_agent()
+            systemctl("daemon-reload")
+            assert vcpus(machine) == seats and is_placed()
+        assert condition(machine.target, "Placed")["status"] and not events("drift")
+        assert run("virsh", "dumpxml", "--inactive", machine.name) == definition
+
+        run("cpuwarden", "unpin", machine.target)
+        assert set().union(*vcpus(machine)) == emulator(machine) != cpus("0-3")
+        assert nodes_allowed(machine.pid) == "0-1"
+    finally:
+        machine.remove()
+
+
+@pytest.mark.lived_in
+def test_libvirt_machine_with_a_vcpupin_gets_exactly_those_cpus():
+    machine = VirtualMachine("router", 3, 5)
+    try:
+        machine.stop()
+        start_agent()
+        assert "libvirt has no QEMU machine" in attempt(
+            "cpuwarden", "pin", "vm/none", "--cpus", "1").stderr
+        reply = json.loads(run("cpuwarden", "pin", machine.target, "--cpus", "4", "-o", "json"))
+        assert reply["cpus"] == "3,5" and "vcpupin" in reply["warnings"][0]
+        machine.restart()
+        wait_for("the emulator to leave", lambda: not emulator(machine) & {3, 5})
+        assert vcpus(machine) == [{3}, {5}] and not os.sched_getaffinity(1) & {3, 5}
+        assert condition(machine.target, "Alone")["status"] and not events("drift")
+
+        machine.stop()
+        run("virsh", "vcpupin", "--config", machine.name, "1", "2")
+        wait_for("the new CPUs", lambda: pins()[machine.target]["cpus"] == "2-3", 60)
+        machine.restart()
+        assert vcpus(machine) == [{3}, {2}]
+    finally:
+        machine.remove()
