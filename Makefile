@@ -190,7 +190,7 @@ test-cluster: ## Run the slow tests, with kubelet and containerd (root); takes O
 	$(MAKE) -s -j$(JOBS) image released-image $(SYSTEM_HELPERS)
 	markers='$(CLUSTER_TESTS)'; for runtime in $(RUNTIMES); do \
 		tools/cluster --runtime $$runtime $(if $(CRIO),--cri-o $(CRIO)) --timeout 5400 -- \
-			$(PYTEST) -vv tests/cluster -m "$$markers" $(SELECT) || exit; \
+			env BUILD=$(BUILD) PYTHONPATH=tests/system $(PYTEST) -vv tests/cluster -m "$$markers" $(SELECT) || exit; \
 		markers='not once'; \
 	done
 

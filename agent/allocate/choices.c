@@ -35,9 +35,11 @@ static struct scene scene_of(const struct cw_allocator *allocator,
 	};
 }
 
+/* A virtual machine that is stopped has no cgroup to know it by. */
 static bool is_own(const struct scene *scene, const struct cw_choice *choice)
 {
-	return cw_choice_is_within(choice, scene->info->cgroup);
+	return *choice->cgroup ? cw_choice_is_within(choice, scene->info->cgroup)
+			       : strcmp(choice->who, scene->info->identity.name) == 0;
 }
 
 /* Whether it belongs to something that stays behind on the host. */

@@ -25,8 +25,8 @@ const struct cw_loss_info cw_loss_kinds[CW_LOSS_COUNT] = {
 		.name = "own_threads",
 		.cause = CW_CAUSE_OWN_THREADS,
 		.words = "its own threads",
-		.cure = "Give each busy thread a CPU of its own, or put the helpers on mixed CPUs "
-			"with cpu-shared.",
+		.cure = "Give each busy thread a CPU of its own, as with --thread 'NAME=own' "
+			"--thread '*=rest'.",
 	},
 	[CW_LOSS_REAL_TIME_LIMIT] = {
 		.name = "real_time_limit",

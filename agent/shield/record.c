@@ -1,4 +1,4 @@
-/* docs/shields.md describes the format. */
+/* docs/dev/formats.md describes the format. */
 #include "shield/record.h"
 
 #include <fcntl.h>

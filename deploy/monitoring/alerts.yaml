@@ -87,6 +87,19 @@ groups:
             its CPUs.
           runbook: docs/operations.md#cpuwardenplacedlate
 
+      - alert: CpuwardenMemoryFar
+        expr: |
+          cpuwarden_container_condition{type="MemoryLocal"} == 0
+            and ignoring (type) cpuwarden_container_condition{type="Placed"} == 1
+        for: 30m
+        labels:
+          severity: info
+        annotations:
+          summary: >-
+            {{ $labels.namespace }}/{{ $labels.pod }}/{{ $labels.container }} is far from its
+            memory.
+          runbook: docs/operations.md#cpuwardenmemoryfar
+
       - alert: CpuwardenContainerShort
         expr: cpuwarden_container_missing_cpus > 0
         for: 5m

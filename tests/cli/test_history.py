@@ -49,6 +49,16 @@ def test_why_gives_the_worst_first_with_names_that_stay_text(cli):
         assert part in done.stdout
 
 
+def test_why_speaks_of_a_machines_vcpus(cli, tmp_path):
+    stint = {**RECORD["stints"]["own_threads"], "command": "CPU 3/KVM", "waiter": "CPU 0/KVM"}
+    (tmp_path / "copy/history/v1/losses-00000007.jsonl").write_text(
+        json.dumps({**RECORD, "stints": {"own_threads": stint}}) + "\n")
+    question = ("why", "db-0", "--at", "2026-03-01T03:12Z")
+    assert "vCPU 3 (thread 11), while vCPU 0 (thread 10) waited" in cli(*question).stdout
+    longest = json.loads(cli(*question, "-o", "json").stdout)["losses"][1]["longest"][0]
+    assert (longest["vcpu"], longest["waiter_vcpu"]) == (3, 0)
+
+
 def test_events_are_chosen_by_container_or_victim_and_by_age(cli):
     def count(*flags):
         return len(cli("events", *flags).stdout.splitlines())

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from pods import CGROUP_ROOT, Container, Pod, guaranteed
+from puppets import PUPPET, huge_pages, mib_by_node, nodes_allowed, priority
 from runtime import CRIO_PROGRAMS, read_spec
 from warden import SETTLED, output
 
@@ -66,3 +67,34 @@ def test_pollers_housekeeping_thread_and_sidecar(node, agent):
     agent.set_flags()
     assert not any(file.read_text().strip()
                    for file in CGROUP_ROOT.glob("**/cpuset.cpus.exclusive"))
+
+
+def test_pod_with_huge_pages_goes_where_they_are_and_its_pollers_get_a_cpu_each(node, agent):
+    def places():
+        tasks = sorted(Path(f"/proc/{main.pid}/task").iterdir(), key=lambda task: int(task.name))
+        return [(os.sched_getaffinity(int(task.name)), priority(int(task.name))) for task in tasks]
+
+    program = Container(
+        resources={"limits": {"cpu": "2", "memory": "128Mi", "hugepages-2Mi": "32Mi"}},
+        command=("chroot", "/host", PUPPET, "huge 32", "tick lcore-1", "tick lcore-2"),
+        extra={"volumeMounts": [{"name": "host", "mountPath": "/host", "readOnly": True}],
+               "securityContext": {"capabilities": {"add": ["SYS_CHROOT"]}}})
+    pod = Pod("huge", [program], extra={"volumes": [{"name": "host", "hostPath": {"path": "/"}}]},
+              annotations={"cpu-shared.crio.io/main": "enable", "mems.cpuwarden": "local",
+                           "thread.cpuwarden/main": "lcore-*=own,fifo:10; *=mixed"})
+    agent.set_flags(*FLAGS[1:])
+    with huge_pages(0, 16):
+        node.restart_kubelet()
+        node.run(pod)
+        main = node.container(pod)
+        node.wait_for("its threads", lambda: places() == [({1}, 0), ({5}, 10), ({4}, 10)])
+        assert (nodes_allowed(main.pid), mib_by_node(main.pid, huge=True)) == ("1", {1: 32})
+        agent.set_flags(*FLAGS[1:], "--log-level=info")
+        output("systemctl", "daemon-reload")
+        assert nodes_allowed(main.pid) == "1" and places() == [({1}, 0), ({5}, 10), ({4}, 10)]
+        assert agent.violations() == 0
+        assert agent.reasons(pod) == {"ExclusiveCPUsAssigned": "Normal"}
+        node.delete(pod)
+    node.restart_kubelet()
+    agent.set_flags()
+    agent.wait_for_cpus(*SETTLED)

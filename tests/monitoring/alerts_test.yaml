@@ -231,6 +231,21 @@ tests:
               summary: n/p/late began before it had its CPUs.
               runbook: docs/operations.md#cpuwardenplacedlate
 
+  - name: memory that stays far from a placed workload
+    interval: 1m
+    input_series:
+      - { series: 'cpuwarden_container_condition{namespace="n",pod="p",container="c",type="MemoryLocal"}', values: 0x40 }
+      - { series: 'cpuwarden_container_condition{namespace="n",pod="p",container="c",type="Placed"}', values: 1x40 }
+    alert_rule_test:
+      - { alertname: CpuwardenMemoryFar, eval_time: 29m, exp_alerts: [] }
+      - alertname: CpuwardenMemoryFar
+        eval_time: 31m
+        exp_alerts:
+          - exp_labels: { severity: info, namespace: "n", pod: p, container: c, type: MemoryLocal }
+            exp_annotations:
+              summary: n/p/c is far from its memory.
+              runbook: docs/operations.md#cpuwardenmemoryfar
+
   - name: a forgotten pause
     interval: 1m
     input_series:

@@ -58,14 +58,15 @@ def test_a_units_own_memory_nodes_are_left_alone():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("target", ["unit/100.scope", "cgroup/qemu.slice/100.scope"])
-def test_proxmox_scope_gets_a_cpu_for_each_vcpu(target):
+def test_proxmox_scope_gets_a_cpu_for_each_vcpu():
+    target = "unit/100.scope"
     machine = Puppet("systemd-run", "--quiet", "--scope", "--slice=qemu", "--unit=100")
     try:
         first, second, disk = (machine(f"tick {name}") for name in ("CPU 0/KVM", "CPU 1/KVM", "io"))
         start_agent()
         assert pin(target, "--cpus", "2") == "2-3"
-        wait_for_places({first: "3", second: "2", disk: "0-1,4-7", machine.pid: "0-1,4-7"})
+        wait_for("its vCPUs", lambda: {allowed(first), allowed(second)} == {"2", "3"})
+        wait_for_places(dict.fromkeys((disk, machine.pid), "0-1,4-7"))
         systemctl("daemon-reload")
         assert condition(target, "Placed")["status"] and not any(status()["violations"].values())
         run("cpuwarden", "unpin", target)

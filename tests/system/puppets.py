@@ -49,7 +49,7 @@ def wait_for_places(places: dict[int, str]) -> None:
     try:
         wait_for("each thread's place", lambda: {tid: allowed(tid) for tid in places} == places)
     except TimeoutError:
-        assert {tid: allowed(tid) for tid in places} == places
+        assert (found := {tid: allowed(tid) for tid in places}) == places, f"{found} != {places}"
         raise
 
 

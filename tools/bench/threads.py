@@ -39,6 +39,10 @@ def _agent(sandbox: Sandbox, mixed_cpu: str) -> Iterator[Agent]:
         yield agent
 
 
+def _wait_for_its_end(agent: Agent) -> None:
+    wait_for("the workload's CPU to be free", lambda: not agent.status()["exclusive"])
+
+
 def _name_threads(sandbox: Sandbox, from_cpu: str, pause_us: int,
                   agent: Agent | None = None) -> list[float]:
     arguments = ("naming", NAMINGS + 1, from_cpu, _other_cpu(sandbox), pause_us)
@@ -47,7 +51,7 @@ def _name_threads(sandbox: Sandbox, from_cpu: str, pause_us: int,
     else:
         output = subprocess.check_output(
             _under_rules(agent, "rx-bench=own; *=mixed", *arguments), text=True)
-        wait_for("its CPU to be free", lambda: not agent.status()["exclusive"])
+        _wait_for_its_end(agent)
     # The first is cold.
     return [float(word) for word in output.split()[1:]]
 
@@ -82,7 +86,7 @@ def _cost_of_crowd(agent: Agent, count: int) -> float:
         if any(os.sched_getaffinity(int(tid)) != placed
                for tid in os.listdir(f"/proc/{process.pid}/task")):
             raise BenchError("a thread was not placed")
-    wait_for("its CPU to be free", lambda: not agent.status()["exclusive"])
+    _wait_for_its_end(agent)
     return 1000 * cost
 
 

@@ -99,9 +99,11 @@ static void test_a_span_is_added_up_with_the_worst_first(CW_UNUSED void **state)
 	assert_int_equal(json_array_size(cw_json_at(answer, "losses")), 8);
 	assert_json(cw_json_at(loss_at(answer, 0), "longest"),
 		    "[{'time':'2026-03-01T03:02:30.000000Z','seconds':0.06,'cpu':4,'thread':9,"
-		    "'command':'cron','container':null,'waiter_thread':null,'waiter':null},"
+		    "'command':'cron','container':null,'waiter_thread':null,'waiter':null,"
+		    "'vcpu':null,'waiter_vcpu':null},"
 		    "{'time':'2026-03-01T03:01:00.200000Z','seconds':0.05,'cpu':2,'thread':7,"
-		    "'command':'backup','container':null,'waiter_thread':null,'waiter':null}]");
+		    "'command':'backup','container':null,'waiter_thread':null,'waiter':null,"
+		    "'vcpu':null,'waiter_vcpu':null}]");
 	assert_int_equal(json_array_size(cw_json_at(answer, "events")), 1);
 	assert_json(cw_json_at(answer, "owners"),
 		    "[{'name':'shop/db-0/"
