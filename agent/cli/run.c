@@ -263,8 +263,6 @@ static int enter_container(const struct run_flags *flags, char **argv, struct cw
 		return r;
 	cw_client_warn(reply);
 	mention_limits(reply);
-	/* Since Linux 6.2 an affinity that was inherited outlasts the move. */
-	(void)cw_thread_follow_cpuset(0);
 	return flags->user ? become(&credentials, error) : 0;
 }
 

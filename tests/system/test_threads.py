@@ -42,6 +42,14 @@ def test_rules_follow_threads_that_are_born_renamed_and_end(agent_with):
     assert agent.violations() == {}
 
 
+@pytest.mark.once
+def test_start_under_a_rule_is_no_drift(agent_with):
+    agent = agent_with(*RESERVED, *NO_SWEEP)
+    g = run(agent, "--cpuset", "4-5", "--thread", "*=own")
+    wait_for_places({g.pid: "5", g("tick second"): "4"})
+    assert agent.violations() == {}
+
+
 @pytest.mark.core
 def test_thread_that_someone_moves_is_repaired_and_counts_once(agent_with):
     agent = agent_with(*RESERVED, *NO_SWEEP)

@@ -6,6 +6,7 @@
 #include "base/descriptors.h"
 #include "base/events.h"
 #include "base/log.h"
+#include "base/thread.h"
 #include "cgroup/cgroup.h"
 #include "cgroup/owned_cgroup.h"
 #include "kernel/choices.h"
@@ -321,6 +322,8 @@ static int join(void *context, struct cw_error *error)
 
 	if (cw_process_has_exited(workload->pidfd))
 		return cw_fail(error, -ESRCH, "the calling process has exited");
+	/* Since Linux 6.2 an inherited affinity outlasts the move. Later, this would be drift. */
+	(void)cw_thread_follow_cpuset(workload->pid);
 	return cw_owned_cgroup_join(workload->run->config.hierarchy, workload->info.cgroup,
 				    workload->memory > 0, launch->in_real_time, workload->pid,
 				    error);
