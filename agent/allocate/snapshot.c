@@ -24,7 +24,7 @@ static struct cw_owner_view owner_view_of(const struct cw_allocator *allocator,
 		.tuning = cw_tuning_in_force(allocator, info),
 	};
 
-	if (cw_uses_shared_cpus(info))
+	if (cw_uses_shared_cpus(info, &view.tuning))
 		view.cpus.mixed = cw_target_cpus(&(struct cw_target){ .uses_shared = true },
 						 &allocator->pools);
 	for (enum cw_tunable tunable = 0; tunable < CW_TUNABLE_COUNT; tunable++)

@@ -9,13 +9,14 @@
 
 #define KUBELET_ALLOCATES "kubelet allocates on this node; that takes --allocator agent"
 
-bool cw_uses_shared_cpus(const struct cw_container_info *info)
+bool cw_uses_shared_cpus(const struct cw_container_info *info, const struct cw_tuning *tuning)
 {
 	struct cw_thread_rules rules;
 
-	if (!info->is_vm || info->demand.tuning.values[CW_TUNABLE_CPU_SHARED])
+	if (!info->is_vm || !tuning->values[CW_TUNABLE_THREAD] ||
+	    tuning->values[CW_TUNABLE_CPU_SHARED])
 		return false;
-	cw_thread_rules_parse(info->demand.tuning.threads, &rules);
+	cw_thread_rules_parse(tuning->threads, &rules);
 	return cw_thread_rules_use(&rules, CW_WHERE_MIXED);
 }
 
@@ -37,7 +38,7 @@ static const char *why_not_isolated(const struct cw_allocator *allocator,
 	if (info->demand.tuning.values[CW_TUNABLE_CPU_SHARED] == CW_TUNING_ENABLE &&
 	    !why_not_mixed(allocator))
 		return "it takes a partition, and a container with mixed CPUs can be none";
-	if (cw_uses_shared_cpus(info))
+	if (cw_uses_shared_cpus(info, &info->demand.tuning))
 		return "it takes a partition, and a machine whose emulator shares can be none";
 	return allocator->machine.why_no_partitions;
 }
@@ -73,9 +74,9 @@ static const char *why_not_placed(const struct cw_allocator *allocator,
 		return NULL;
 	if (has_mixed)
 		named = cw_cpuset_or(&named, &mixed);
-	cw_thread_rules_foreach(rule, &rules) if (
-		!cw_cpuset_is_subset(&rule->cpus,
-				     &named)) return "a rule names a CPU that is not in its cpuset";
+	cw_thread_rules_foreach(rule, &rules)
+		if (!cw_cpuset_is_subset(&rule->cpus, &named))
+			return "a rule names a CPU that is not in its cpuset";
 	return NULL;
 }
 
@@ -156,7 +157,7 @@ static enum cw_partition partition_of(const struct cw_allocator *allocator,
 	if (tuning->values[CW_TUNABLE_CPU_LOAD_BALANCING])
 		return CW_PARTITION_ISOLATED;
 	if (!machine->shields_with_partitions || tuning->values[CW_TUNABLE_CPU_SHARED] ||
-	    cw_uses_shared_cpus(info))
+	    cw_uses_shared_cpus(info, tuning))
 		return CW_PARTITION_NONE;
 	/* Its manager makes one itself. */
 	if (info->managers_tuning.values[CW_TUNABLE_CPU_LOAD_BALANCING] == CW_TUNING_DISABLE)
@@ -172,7 +173,7 @@ void cw_tune_target(const struct cw_allocator *allocator, const struct cw_contai
 	struct cw_tuning tuning = cw_tuning_in_force(allocator, info);
 
 	target->uses_mixed = tuning.values[CW_TUNABLE_CPU_SHARED];
-	target->uses_shared = target->may_have_fewer = cw_uses_shared_cpus(info);
+	target->uses_shared = target->may_have_fewer = cw_uses_shared_cpus(info, &tuning);
 	/* Those may be reserved ones. */
 	target->tasks_may_ask_for_reserved |= target->uses_mixed || target->uses_shared;
 	target->partition = partition_of(allocator, info, &tuning, &target->owned);

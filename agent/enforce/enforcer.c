@@ -163,8 +163,7 @@ int cw_enforcer_apply(struct cw_enforcer *enforcer, const struct cw_change *chan
 {
 	struct cw_progress progress = { enforcer, change, .error = error };
 
-	/* A thread that has bound itself to a CPU, and has not been switched in since, is unknown.
-	 */
+	/* A thread that has pinned itself is unknown until it is next switched in. */
 	if (change->moves_owner)
 		(void)cw_enforcer_scan(enforcer);
 	return call_until_done(apply, &(struct call){ enforcer, .progress = &progress });

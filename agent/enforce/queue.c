@@ -12,6 +12,7 @@
 
 #define FIRST_RETRY_NS (10 * CW_MILLISECOND)
 #define LONGEST_RETRY_NS (5 * CW_SECOND)
+
 void cw_container_dequeue(struct cw_container *container)
 {
 	if (container->queue)

@@ -13,6 +13,7 @@ void cw_container_dequeue(struct cw_container *container);
 
 /* Queues every container, and then a scan. */
 void cw_enqueue_all(struct cw_enforcer *enforcer);
+
 /*
  * Charges an event to the container's rate. Past that it returns false, and the container is left
  * to a timer, with a conflict reported.

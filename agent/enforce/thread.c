@@ -33,8 +33,7 @@ static bool has_room(const struct cw_thread_table *table)
 
 static int cpu_of_sibling(const struct cw_thread_table *table, int vcpu, int threads_per_core)
 {
-	foreach_seated(other, table)
-	{
+	foreach_seated(other, table) {
 		int its = cw_vcpu_of_thread(other->name);
 
 		if (its >= 0 && its / threads_per_core == vcpu / threads_per_core)
@@ -71,7 +70,8 @@ static void seat_those_who_wait(struct cw_thread_table *table)
 	while (table->is_listed && table->rules && has_room(table)) {
 		struct cw_followed_thread *first = TAILQ_FIRST(&table->singles);
 
-		foreach_seated(thread, table) first = TAILQ_NEXT(thread, single_link);
+		foreach_seated(thread, table)
+			first = TAILQ_NEXT(thread, single_link);
 		if (!first)
 			return;
 		seat(table, first, true, choose_cpu(table, first));
@@ -135,7 +135,8 @@ static void replace_lost_cpus(struct cw_thread_table *table)
 	struct cw_seating seating = { container->enforcer->cores, .sibling_cpu = -1 };
 	struct cw_cpuset lost;
 
-	foreach_seated(thread, table) cw_cpuset_add(&seating.taken, thread->cpu);
+	foreach_seated(thread, table)
+		cw_cpuset_add(&seating.taken, thread->cpu);
 	lost = cw_cpuset_minus(&seating.taken, &container->wanted);
 	cw_cpuset_foreach(gone, &lost) {
 		int cpu;
@@ -145,7 +146,9 @@ static void replace_lost_cpus(struct cw_thread_table *table)
 		if (cpu < 0)
 			return;
 		cw_cpuset_add(&seating.taken, cpu);
-		foreach_seated(thread, table) if (thread->cpu == gone) thread->cpu = cpu;
+		foreach_seated(thread, table)
+			if (thread->cpu == gone)
+				thread->cpu = cpu;
 	}
 }
 

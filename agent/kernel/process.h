@@ -47,8 +47,5 @@ bool cw_process_is_user_space(pid_t pid);
 /* The next id in an open /proc or task list, which may be NULL; 0 after the last. */
 pid_t cw_process_next(DIR *proc);
 
-/* Thread 0 is the caller. */
-int cw_thread_get_affinity(pid_t tid, struct cw_cpuset *cpus);
-int cw_thread_set_affinity(pid_t tid, const struct cw_cpuset *cpus);
 /* For every thread of this process. One that the kernel will not move stays as it is. */
 void cw_own_threads_set_affinity(const struct cw_cpuset *cpus);

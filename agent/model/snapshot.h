@@ -39,10 +39,9 @@ struct cw_container_view {
 	int missing_cpus;   /* of an exclusive one; without a reason, they went offline */
 	const char *reason; /* why it is unplaced, unmanaged or short, if that is known */
 	struct cw_container_status status;
-	const struct cw_owner_view *owner; /* NULL unless it is exclusive */
-	const struct cw_memory_map
-		*memory;                   /* NULL unless it is exclusive, and has been looked at */
-	const struct cw_loss_totals *lost; /* NULL until something has been counted */
+	const struct cw_owner_view *owner;  /* NULL unless it is exclusive */
+	const struct cw_memory_map *memory; /* NULL unless an owner's has been counted */
+	const struct cw_loss_totals *lost;  /* NULL until something has been counted */
 };
 
 static inline const struct cw_loss_totals *cw_view_losses(const struct cw_container_view *view)

@@ -122,8 +122,7 @@ static int parse(const char *text, struct cw_thread_rules *rules, size_t limit,
 
 static void format(const struct cw_thread_rules *rules, struct cw_error *text)
 {
-	cw_thread_rules_foreach(rule, rules)
-	{
+	cw_thread_rules_foreach(rule, rules) {
 		cw_error_format(text, "%s%s%s=%s", text->message, *text->message ? "; " : "",
 				rule->pattern,
 				rule->where == CW_WHERE_LIST ? CW_CPULIST(&rule->cpus)
@@ -165,16 +164,17 @@ void cw_thread_rules_parse(const char *text, struct cw_thread_rules *rules)
 const struct cw_thread_rule *cw_thread_rule_for(const struct cw_thread_rules *rules,
 						const char *name)
 {
-	cw_thread_rules_foreach(rule, rules) if (fnmatch(rule->pattern, name, 0) ==
-						 0) return rule->where == CW_WHERE_ANY
-		? NULL
-		: rule;
+	cw_thread_rules_foreach(rule, rules)
+		if (fnmatch(rule->pattern, name, 0) == 0)
+			return rule->where == CW_WHERE_ANY ? NULL : rule;
 	return NULL;
 }
 
 bool cw_thread_rules_use(const struct cw_thread_rules *rules, enum cw_where where)
 {
-	cw_thread_rules_foreach(rule, rules) if (rule->where == where) return true;
+	cw_thread_rules_foreach(rule, rules)
+		if (rule->where == where)
+			return true;
 	return false;
 }
 
@@ -182,7 +182,8 @@ int cw_thread_rules_top_priority(const struct cw_thread_rules *rules)
 {
 	int top = 0;
 
-	cw_thread_rules_foreach(rule, rules) top = MAX(top, rule->priority);
+	cw_thread_rules_foreach(rule, rules)
+		top = MAX(top, rule->priority);
 	return top;
 }
 
@@ -198,7 +199,8 @@ struct cw_cpuset cw_thread_rules_unlisted(const struct cw_thread_rules *rules,
 {
 	struct cw_cpuset unlisted = *own;
 
-	cw_thread_rules_foreach(rule, rules) unlisted = cw_cpuset_minus(&unlisted, &rule->cpus);
+	cw_thread_rules_foreach(rule, rules)
+		unlisted = cw_cpuset_minus(&unlisted, &rule->cpus);
 	return unlisted;
 }
 

@@ -143,7 +143,8 @@ class Host:
 
     def _wrong_nodes(self, resident):
         due = {0, 1}
-        if BINDING in self.tuning.get(resident, ()):
+        # One has bound its memory itself, with numactl.
+        if BINDING in self.tuning.get(resident, ()) and resident.name != "local.service":
             due = {cpu // 4 for cpu in self.pinned[resident]}
         has = cpus(nodes_allowed(resident.pid))
         return {} if has == due else {(resident.name, "nodes"): (has, due)}

@@ -58,6 +58,14 @@ static const struct dialogue dialogues[] = {
 	  TWO_NODES,
 	  "reserve=2",
 	  { "machine numa local memory-manager", "synced", "arrive a=2", "show a -> " OWNER } },
+	{ "a machine whose rules are refused gets no shared CPUs for its vCPUs to stray on",
+	  TWO_NODES,
+	  "reserve=2",
+	  { "machine numa", "synced",
+	    ("arrive a=2 vm thread=CPU*=own,fifo:81;*=mixed -> owns 2-3, a=2-3, pool 0-1,4-15, "
+	     "claims 2-3, tuning_refusal a, saves"),
+	    ("arrive b=2 vm thread=CPU*=own;*=mixed -> owns 0-1,4-15, b=4-5shared, pool 0-1,6-15, "
+	     "claims 4-5, saves") } },
 	{ "a rule that cannot be kept is refused with all the others",
 	  TWO_NODES,
 	  "reserve=2",

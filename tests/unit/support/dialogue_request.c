@@ -57,6 +57,7 @@ static void set_flag(struct cw_container_info *info, struct cw_runtime_signs *si
 		{ "foreign", &signs->has_foreign_cpuset },
 		{ "unlisted", &info->may_not_tune },
 		{ "told", &info->manager_is_told },
+		{ "vm", &info->is_vm },
 		{ "manager-binds", &info->manager_binds_memory },
 		{ "force", &info->demand.is_forced },
 	};
