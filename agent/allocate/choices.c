@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "allocate/assignments.h"
+#include "allocate/bindings.h"
 #include "base/json.h"
 
 #define MAX_WARNINGS 16
@@ -42,6 +43,13 @@ static bool is_own(const struct scene *scene, const struct cw_choice *choice)
 			       : strcmp(choice->who, scene->info->identity.name) == 0;
 }
 
+/* libvirt could not start the machine again without the CPUs of its emulatorpin. */
+static bool is_emulators(const struct cw_choice *choice, const struct cw_hold *hold)
+{
+	return hold->info.is_vm && choice->kind == CW_CHOICE_CPUSET &&
+	       !cw_cpuset_overlaps(&choice->cpus, &hold->outcome.cpus.own);
+}
+
 /* Whether it belongs to something that stays behind on the host. */
 static bool is_bystanders(const struct scene *scene, const struct cw_choice *choice)
 {
@@ -56,7 +64,8 @@ static bool is_bystanders(const struct scene *scene, const struct cw_choice *cho
 			return batch->items[i].action == CW_ACTION_RELEASE;
 	for (size_t i = 0; i < allocator->hold_count; i++)
 		if (cw_choice_is_within(choice, allocator->holds[i].info.cgroup))
-			return cw_cpuset_is_empty(&allocator->holds[i].outcome.cpus.own);
+			return cw_cpuset_is_empty(&allocator->holds[i].outcome.cpus.own) ||
+			       is_emulators(choice, &allocator->holds[i]);
 	return true;
 }
 
@@ -116,13 +125,24 @@ static bool is_victim(const struct scene *scene, const struct cw_choice *choice,
 	       is_bystanders(scene, choice);
 }
 
+/* Its cpuset, if it owned `cpus`. */
+static struct cw_cpuset cpuset_with(const struct scene *scene, const struct cw_cpuset *cpus)
+{
+	const struct cw_tuning *tuning = &scene->info->demand.tuning;
+	const struct cw_cpuset mixed = cw_ledger_mixed(scene->allocator->ledger);
+
+	if (tuning->values[CW_TUNABLE_CPU_SHARED])
+		return cw_cpuset_or(cpus, &mixed);
+	return cw_uses_shared_cpus(scene->info, tuning)
+		       ? cw_cpuset_or(cpus, &scene->allocator->pools.shared)
+		       : *cpus;
+}
+
 static bool is_broken(const struct scene *scene, const struct cw_choice *choice,
 		      const struct outcome *outcome)
 {
-	struct cw_cpuset allowed = outcome->cpus, mixed = cw_ledger_mixed(scene->allocator->ledger);
+	const struct cw_cpuset allowed = cpuset_with(scene, &outcome->cpus);
 
-	if (scene->info->demand.tuning.values[CW_TUNABLE_CPU_SHARED])
-		allowed = cw_cpuset_or(&allowed, &mixed);
 	return is_binding(scene, choice) && !cw_choice_is_met(choice, &allowed);
 }
 
@@ -333,7 +353,11 @@ static bool describe_own(const struct scene *scene, const struct cw_choice *choi
 {
 	struct cw_cpuset usable = cw_cpuset_and(cpus, &choice->cpus);
 	struct cw_cpuset other = cw_cpuset_minus(cpus, &choice->cpus);
+	const struct cw_cpuset allowed = cpuset_with(scene, cpus);
 
+	/* Its pages are about to follow it. */
+	if (choice->kind == CW_CHOICE_PAGES && cw_wants_binding(scene->allocator, scene->info))
+		return false;
 	cw_error_format(text, "%.300s %.200s", choice->who, choice->how);
 	if (cw_choice_is_of_memory(choice)) {
 		cw_error_format(text, "%s, and CPUs %.100s are on another", text->message,
@@ -341,7 +365,7 @@ static bool describe_own(const struct scene *scene, const struct cw_choice *choi
 	} else if (is_overridden(scene, choice)) {
 		cw_error_format(text, "%s of its own, which the pin overrides", text->message);
 		return scene->is_new && !cw_cpuset_equal(cpus, &choice->cpus);
-	} else if (!cw_choice_is_met(choice, cpus)) {
+	} else if (!cw_choice_is_met(choice, &allowed)) {
 		other = cw_cpuset_minus(&choice->cpus, cpus);
 		*text = cw_choice_describe_loss(choice, &other, cpus);
 	} else {

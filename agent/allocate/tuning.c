@@ -9,17 +9,6 @@
 
 #define KUBELET_ALLOCATES "kubelet allocates on this node; that takes --allocator agent"
 
-bool cw_uses_shared_cpus(const struct cw_container_info *info, const struct cw_tuning *tuning)
-{
-	struct cw_thread_rules rules;
-
-	if (!info->is_vm || !tuning->values[CW_TUNABLE_THREAD] ||
-	    tuning->values[CW_TUNABLE_CPU_SHARED])
-		return false;
-	cw_thread_rules_parse(tuning->threads, &rules);
-	return cw_thread_rules_use(&rules, CW_WHERE_MIXED);
-}
-
 static const char *why_not_mixed(const struct cw_allocator *allocator)
 {
 	struct cw_cpuset mixed = cw_ledger_mixed(allocator->ledger);

@@ -12,9 +12,6 @@ struct cw_tuning cw_tuning_in_force(const struct cw_allocator *allocator,
 struct cw_owner_cpus cw_cpus_of_owner(const struct cw_allocator *allocator,
 				      const struct cw_container_info *info);
 
-/* Whether it is a virtual machine that has the shared CPUs in place of mixed ones. */
-bool cw_uses_shared_cpus(const struct cw_container_info *info, const struct cw_tuning *tuning);
-
 /* Completes the target of an owner. */
 void cw_tune_target(const struct cw_allocator *allocator, const struct cw_container_info *info,
 		    struct cw_target *target);

@@ -28,9 +28,16 @@ static bool is_managers(const struct cw_container *container, const struct cw_cp
 	const struct cw_cpuset wanted = wanted_by(container);
 	bool is_overwritten = container->drift[CW_PROPERTY_MEMS].state == CW_DRIFT_STARTING &&
 			      !cw_cpuset_equal(found, &wanted);
+	struct cw_cpuset below = { 0 };
 
-	return !container->target.manager_has_mems && (!is_noted || is_overwritten) &&
-	       cw_mems_are_narrow(container->dir_fd, found);
+	if (container->target.manager_has_mems || (is_noted && !is_overwritten))
+		return false;
+	/* crun writes them to its subgroup alone. */
+	if (container->target.has_subgroup)
+		(void)cw_cgroup_read_cpus_at(container->dir_fd, CW_SUBGROUP "/" CW_MEMS_FILE,
+					     &below);
+	return cw_mems_are_narrow(container->dir_fd, found) ||
+	       cw_mems_are_narrow(container->dir_fd, &below);
 }
 
 /* Once, since an earlier agent may have bound it. A pin that ends is put back by its source. */

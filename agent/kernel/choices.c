@@ -25,6 +25,7 @@ struct finder {
 	struct cw_cpuset inherited; /* from PID 1 */
 	int looks;
 	struct cw_choice above;
+	struct cw_cpuset binding; /* the nodes that we have set, which are no choice */
 };
 
 struct cw_cpuset cw_kernel_cpus_of_nodes(const struct cw_cpuset *nodes)
@@ -227,13 +228,15 @@ static int add_memory(const struct finder *finder, enum cw_choice_kind kind, con
 
 static int find_mems(int dir_fd, const char *cgroup, void *context)
 {
-	const struct finder *finder = context;
+	struct finder *finder = context;
 	bool is_v2 = cw_hierarchy_is_v2(finder->search->hierarchy);
 	struct cw_cpuset nodes;
 
+	if (cw_cpuset_is_empty(&finder->binding))
+		finder->binding = cw_mems_read_binding(dir_fd);
 	if (cw_cgroup_read_cpus_at(dir_fd, is_v2 ? "cpuset.mems.effective" : "cpuset.mems",
 				   &nodes) < 0 ||
-	    cw_cpuset_is_subset(&finder->all, &nodes))
+	    cw_cpuset_equal(&nodes, &finder->binding) || cw_cpuset_is_subset(&finder->all, &nodes))
 		return 0;
 	return add_memory(finder, CW_CHOICE_MEMORY_POLICY, cgroup, &nodes);
 }

@@ -77,3 +77,6 @@ static inline bool cw_container_idles_siblings(const struct cw_container_info *i
 	return info->demand.tuning.values[CW_TUNABLE_IDLE_SIBLINGS] == CW_TUNING_ENABLE &&
 	       !info->may_not_tune && !cw_container_has_claim(info);
 }
+
+/* Whether it is a virtual machine that has the shared CPUs in place of mixed ones. */
+bool cw_uses_shared_cpus(const struct cw_container_info *info, const struct cw_tuning *tuning);

@@ -81,13 +81,13 @@ class VirtualMachine(Resident):
     """It is paused, and has the scope, the cgroups and the threads of one that runs."""
 
     def __init__(self, name: str, *vcpu_pins: int, count: int = 2,
-                 threads_per_core: int = 1) -> None:
+                 threads_per_core: int = 1, tuning: str = "") -> None:
         self.name, self.target = name, f"vm/{name}"
         file = Path(f"/run/{name}.xml")
         file.write_text(DOMAIN.format(
             name=name, count=count, cores=count // threads_per_core, threads=threads_per_core,
-            pins="".join(f'<vcpupin vcpu="{vcpu}" cpuset="{cpu}"/>'
-                         for vcpu, cpu in enumerate(vcpu_pins))))
+            pins=tuning + "".join(f'<vcpupin vcpu="{vcpu}" cpuset="{cpu}"/>'
+                                  for vcpu, cpu in enumerate(vcpu_pins))))
         Path("/etc/libvirt/qemu.conf").write_text(
             'user = "root"\ngroup = "root"\nsecurity_driver = "none"\nnamespaces = []\n')
         systemctl("restart", "libvirtd")

@@ -3,6 +3,7 @@ import json
 import os
 
 import pytest
+from engines import with_engines
 from host import (REDIS, attempt, condition, events, footprint, main_pid, pin, pins, run, show,
                   start_agent, status, systemctl)
 from machine import CGROUPS, allowed, cpus, threads, wait_for
@@ -22,7 +23,9 @@ def test_redis_pages_follow_it_and_it_restarts_on_its_node():
     pin(target, "--cpuset", "4-5")
     wait_for("the condition", lambda: condition(target, "MemoryLocal")["status"] is False)
     assert mib_by_node(pid)[0] >= 96
-    pin(target, "--cpuset", "4-5", "--mems", "local", "--thread", "redis-server=own;*=rest")
+    bound = attempt("cpuwarden", "pin", target, "--cpuset", "4-5", "--mems", "local", "--thread",
+                    "redis-server=own;*=rest")
+    assert bound.returncode == 0 and "NUMA" not in bound.stderr
     wait_for("systemd to hold its node", lambda: show(REDIS, "AllowedMemoryNodes") == "1", 120)
     assert (mib_by_node(pid)[0], nodes_allowed(pid), allowed(pid)) == (0, "1", "5")
     assert condition(target, "MemoryLocal")["status"] and condition(target, "Placed")["status"]
@@ -55,6 +58,18 @@ def test_a_units_own_memory_nodes_are_left_alone():
         assert (nodes_allowed(own.pid), show(own.name, "AllowedMemoryNodes")) == ("1", "1")
     finally:
         own.remove()
+
+
+@pytest.mark.slow
+@with_engines(("podman", "systemd"), ("docker", "systemd"))
+def test_a_containers_own_memory_nodes_are_left_alone(engine):
+    start_agent("--mems local")
+    own = engine.start("own", "--label=cpuwarden.cpuset=4", "--cpuset-mems=0")
+    plain = engine.start("plain", "--label=cpuwarden.cpuset=5")
+    wait_for("their places", lambda: (allowed(own), nodes_allowed(plain)) == ("4", "1"))
+    systemctl("daemon-reload")
+    start_agent("--mems local")
+    assert (nodes_allowed(own), nodes_allowed(plain)) == ("0", "1")
 
 
 @pytest.mark.slow
@@ -150,5 +165,24 @@ def test_libvirt_machine_with_a_vcpupin_gets_exactly_those_cpus():
         wait_for("the new CPUs", lambda: pins()[machine.target]["cpus"] == "2-3", 60)
         machine.restart()
         assert vcpus(machine) == [{3}, {2}]
+    finally:
+        machine.remove()
+
+
+@pytest.mark.lived_in
+def test_emulatorpin_is_kept_and_its_cpu_is_not_given_away(service):
+    machine = VirtualMachine("router", 4, 5, tuning='<emulatorpin cpuset="2"/>')
+    try:
+        service("db")
+        start_agent()
+        done = attempt("cpuwarden", "pin", machine.target, "--cpus", "2", "--mems", "local")
+        assert done.returncode == 0 and "loses" not in done.stderr, done.stderr
+        machine.restart()
+        wait_for("it to be placed", lambda: condition(machine.target, "Placed")["status"])
+        assert (vcpus(machine), emulator(machine)) == ([{4}, {5}], {2})
+        refused = attempt("cpuwarden", "pin", "unit/db", "--cpuset", "2")
+        assert refused.returncode == 1 and "router" in refused.stderr
+        run("cpuwarden", "unpin", machine.target)
+        assert (vcpus(machine), emulator(machine)) == ([{4}, {5}], {2})
     finally:
         machine.remove()

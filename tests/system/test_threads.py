@@ -5,7 +5,7 @@ import signal
 import pytest
 from agent import NO_SWEEP, RESERVED, STRICT
 from intruders import events, frozen
-from machine import allowed, cpus, make_cgroup, threads, wait_for
+from machine import V2, allowed, cpus, make_cgroup, threads, wait_for
 from pinning import BATCH, notes, pin
 from pod_tree import Pod
 from puppets import condition, last_cpu, priority, run, start_in, wait_for_places
@@ -158,7 +158,8 @@ def test_threads_keep_a_cpu_each_when_the_owners_cpus_change(own_agent, plug, ru
     plug([3], False)
     wait_for("a CPU in its place", lambda: allowed(first).isdigit() and allowed(first) != "2")
     assert allowed(second) == "2" and cpus(allowed(g.pid)) >= {2, gained, int(allowed(first))}
-    assert agent.violations() == {}
+    # On v1 the kernel lets a thread that has lost its only CPU run on any, which is a real stray.
+    assert agent.violations().keys() <= (set() if V2 else {"reserved_cpu", "foreign_cpu"})
 
 
 @pytest.mark.once
