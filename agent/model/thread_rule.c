@@ -115,6 +115,12 @@ static int parse(const char *text, struct cw_thread_rules *rules, size_t limit,
 		if (parse_rule(rule, &rules->each[rules->count], error) < 0)
 			return cw_fail(error, -EINVAL, "cannot be '%.60s': %s", CW_PRINTABLE(typed),
 				       error->message);
+		if (rules->count && strcmp(rules->each[rules->count - 1].pattern, "*") == 0)
+			return cw_fail(
+				error, -EINVAL,
+				"cannot be '%.60s': no thread is left for it after the rule for *, "
+				"which must come last",
+				CW_PRINTABLE(typed));
 		rules->count++;
 	}
 	return 0;

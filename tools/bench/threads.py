@@ -151,9 +151,14 @@ def tuned(node: Node) -> Rows:
         measure(agent.pid, agent)
     with _tuned(sandbox) as pid:
         measure(pid)
+    with sandbox.probe("namings", sandbox.reserved_cpu, _other_cpu(sandbox)):
+        floor = [_name_threads(sandbox, start, 10 * PAUSE_US) for _ in range(3)]
     yield sandbox.builds[0], Row(f"{NAMING}, in a guest", "µs", Figure.percentile(times[True], 50),
                                  "tuned", Figure.percentile(times[False], 50),
                                  Target("ratio", "≤", 0.1))
+    yield sandbox.builds[0], Row("The same, beside the floor", "µs",
+                                 Figure.percentile(times[True], 50), "floor",
+                                 Figure.percentile(floor, 50), Target("ratio", "≤", 1.5))
     yield sandbox.builds[0], Row(f"CPU time for {NAMINGS} threads that come and go", "ms",
                                  Figure.median(costs[True]), "tuned", Figure.median(costs[False]),
                                  Target("ratio", "<", 1))

@@ -39,6 +39,7 @@ static void test_a_bad_rule_gets_its_cause_and_changes_nothing(CW_UNUSED void **
 		{ "a=own,rr:8", "only fifo:N" },
 		{ "a=mixed,fifo:8", "only on the workload's own CPUs" },
 		{ "a=own *=rest", "a semicolon separates" },
+		{ "*=rest; a=own", "must come last" },
 		{ "sixteen--letters=own", "first 15 bytes" },
 		{ "a\033[2J=own", "not printable" },
 		{ FOUR(FOUR("a=own;")), "more than 16 rules" },
