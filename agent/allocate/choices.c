@@ -6,6 +6,7 @@
 #include "allocate/assignments.h"
 #include "allocate/bindings.h"
 #include "base/json.h"
+#include "base/text.h"
 
 #define MAX_WARNINGS 16
 
@@ -43,11 +44,14 @@ static bool is_own(const struct scene *scene, const struct cw_choice *choice)
 			       : strcmp(choice->who, scene->info->identity.name) == 0;
 }
 
-/* libvirt could not start the machine again without the CPUs of its emulatorpin. */
-static bool is_emulators(const struct cw_choice *choice, const struct cw_hold *hold)
+/* A machine's emulator and I/O threads are to stay off the CPUs that it gets. */
+static bool is_emulators(const struct scene *scene, const struct cw_choice *choice)
 {
-	return hold->info.is_vm && choice->kind == CW_CHOICE_CPUSET &&
-	       !cw_cpuset_overlaps(&choice->cpus, &hold->outcome.cpus.own);
+	const char *name = basename(choice->cgroup);
+
+	return cw_uses_shared_cpus(scene->info, &scene->info->demand.tuning) &&
+	       is_own(scene, choice) &&
+	       (strcmp(name, "emulator") == 0 || cw_text_after(name, "iothread"));
 }
 
 /* Whether it belongs to something that stays behind on the host. */
@@ -64,8 +68,7 @@ static bool is_bystanders(const struct scene *scene, const struct cw_choice *cho
 			return batch->items[i].action == CW_ACTION_RELEASE;
 	for (size_t i = 0; i < allocator->hold_count; i++)
 		if (cw_choice_is_within(choice, allocator->holds[i].info.cgroup))
-			return cw_cpuset_is_empty(&allocator->holds[i].outcome.cpus.own) ||
-			       is_emulators(choice, &allocator->holds[i]);
+			return cw_cpuset_is_empty(&allocator->holds[i].outcome.cpus.own);
 	return true;
 }
 
@@ -211,7 +214,7 @@ static struct wishes wishes_of(const struct scene *scene, const struct cw_cpuset
 		if (sum == &wishes.own &&
 		    cw_cpuset_count(&choice->cpus) * INT64_C(1000) > demand->cpu_milli)
 			sum = &wide;
-		if (is_own(scene, choice))
+		if (is_own(scene, choice) && !is_emulators(scene, choice))
 			*sum = cw_cpuset_or(sum, &choice->cpus);
 	}
 	/* A thread's one CPU says more than the range of the process around it. */
@@ -240,7 +243,7 @@ static struct cw_cpuset unchosen(const struct scene *scene, struct cw_cpuset poo
 				cw_choice_is_within(choice, batch->items[i].container->cgroup) &&
 				!is_own(scene, choice) && !cw_choice_is_of_memory(choice);
 		if (cw_cpuset_count(&choice->cpus) <= width &&
-		    (is_peers || is_bystanders(scene, choice)))
+		    (is_peers || is_bystanders(scene, choice) || is_emulators(scene, choice)))
 			pool = cw_cpuset_minus(&pool, &choice->cpus);
 	}
 	return pool;

@@ -88,6 +88,8 @@ static int find(const struct cw_survey *survey, const struct cw_batch *batch, bo
 	look.pinned = config->pins ? cw_pins_cgroups(config->pins) : NULL;
 	look.shield = cw_shield_host_record(config->site);
 	r = add_settings(&look, choices, &survey->units.choices);
+	if (r == 0 && config->pins)
+		r = cw_pins_add_choices(config->pins, choices);
 	for (size_t i = 0; r == 0 && i < count; i++) {
 		const struct cw_batch_item *item = &batch->items[i];
 

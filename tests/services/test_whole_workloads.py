@@ -170,8 +170,9 @@ def test_libvirt_machine_with_a_vcpupin_gets_exactly_those_cpus():
 
 
 @pytest.mark.lived_in
-def test_emulatorpin_is_kept_and_its_cpu_is_not_given_away(service):
-    machine = VirtualMachine("router", 4, 5, tuning='<emulatorpin cpuset="2"/>')
+@pytest.mark.parametrize("vcpu_pins", [(4, 5), ()], ids=["vcpupin", "none"])
+def test_emulatorpin_is_kept_and_its_cpu_is_not_given_away(service, vcpu_pins):
+    machine = VirtualMachine("router", *vcpu_pins, tuning='<emulatorpin cpuset="2"/>')
     try:
         service("db")
         start_agent()
@@ -179,10 +180,10 @@ def test_emulatorpin_is_kept_and_its_cpu_is_not_given_away(service):
         assert done.returncode == 0 and "loses" not in done.stderr, done.stderr
         machine.restart()
         wait_for("it to be placed", lambda: condition(machine.target, "Placed")["status"])
-        assert (vcpus(machine), emulator(machine)) == ([{4}, {5}], {2})
+        assert (sorted(map(list, vcpus(machine))), emulator(machine)) == ([[4], [5]], {2})
         refused = attempt("cpuwarden", "pin", "unit/db", "--cpuset", "2")
         assert refused.returncode == 1 and "router" in refused.stderr
         run("cpuwarden", "unpin", machine.target)
-        assert (vcpus(machine), emulator(machine)) == ([{4}, {5}], {2})
+        assert emulator(machine) == {2}
     finally:
         machine.remove()

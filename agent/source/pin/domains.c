@@ -33,3 +33,29 @@ void cw_pin_follow_domain(struct cw_pin *pin)
 	cw_pin_terms_take_vm(&terms, &domain.vm);
 	cw_pin_restate(pin, &terms);
 }
+
+/* libvirt cannot start a machine that has none of those CPUs. */
+static int add_choice(struct cw_choices *choices, const struct cw_pin *pin, const char *element,
+		      const struct cw_cpuset *cpus)
+{
+	struct cw_error how;
+
+	if (cw_cpuset_overlaps(cpus, &pin->terms.outcome.cpus.own))
+		return 0;
+	cw_error_format(&how, "has an %s for CPUs %.200s", element, CW_CPULIST(cpus));
+	return cw_choices_add(choices,
+			      &(struct cw_choice){ CW_CHOICE_SETTING, *cpus, .is_firm = true,
+						   .stops_start = true, .cgroup = "",
+						   .who = pin->terms.spec.workload.text,
+						   .how = how.message });
+}
+
+int cw_pins_add_choices(const struct cw_pins *pins, struct cw_choices *choices)
+{
+	cw_pins_foreach(pin, pins)
+		if (cw_pin_is_in_force(pin) &&
+		    (add_choice(choices, pin, "emulatorpin", &pin->terms.vm.emulator_pin) < 0 ||
+		     add_choice(choices, pin, "iothreadpin", &pin->terms.vm.iothread_pins) < 0))
+			return -ENOMEM;
+	return 0;
+}

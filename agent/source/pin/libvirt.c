@@ -71,6 +71,10 @@ static void take_element(struct reader *reader, const XML_Char **attributes)
 	} else if (is_at(reader, "/domain/cputune/vcpupin")) {
 		vm->pinned_vcpus++;
 		add_cpus(attribute(attributes, "cpuset"), &vm->vcpu_pins);
+	} else if (is_at(reader, "/domain/cputune/emulatorpin")) {
+		add_cpus(attribute(attributes, "cpuset"), &vm->emulator_pin);
+	} else if (is_at(reader, "/domain/cputune/iothreadpin")) {
+		add_cpus(attribute(attributes, "cpuset"), &vm->iothread_pins);
 	} else if (is_at(reader, "/domain/cpu/topology")) {
 		vm->vcpus_per_core = number(attribute(attributes, "threads"));
 	} else if (is_at(reader, "/domain/numatune")) {
@@ -177,6 +181,8 @@ bool cw_vm_equal(const struct cw_vm *a, const struct cw_vm *b)
 	       a->pinned_vcpus == b->pinned_vcpus &&
 	       cw_cpuset_equal(&a->vcpu_pins, &b->vcpu_pins) &&
 	       cw_cpuset_equal(&a->cpuset, &b->cpuset) &&
+	       cw_cpuset_equal(&a->emulator_pin, &b->emulator_pin) &&
+	       cw_cpuset_equal(&a->iothread_pins, &b->iothread_pins) &&
 	       memcmp(&a->memory, &b->memory, sizeof(a->memory)) == 0 &&
 	       a->binds_memory == b->binds_memory;
 }

@@ -11,7 +11,8 @@ struct cw_vm {
 	int vcpus_per_core;
 	int pinned_vcpus;
 	struct cw_cpuset vcpu_pins; /* of those together */
-	struct cw_cpuset cpuset;    /* to which the whole machine is kept, or none */
+	struct cw_cpuset emulator_pin, iothread_pins;
+	struct cw_cpuset cpuset; /* to which the whole machine is kept, or none */
 	struct cw_memory memory;
 	bool binds_memory;
 };

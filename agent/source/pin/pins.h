@@ -116,3 +116,6 @@ const char **cw_pins_cgroups(const struct cw_pins *pins);
 /* With no agent running: undoes every pin, on record or not. Returns how many, or -errno. */
 int cw_pins_uninstall(const struct cw_hierarchy *hierarchy, const struct cw_trees *trees,
 		      const char *data_dir, struct cw_error *error);
+
+/* Adds the shared CPUs that pinned machines have chosen for their emulators and I/O threads. */
+int cw_pins_add_choices(const struct cw_pins *pins, struct cw_choices *choices);
