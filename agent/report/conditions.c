@@ -51,7 +51,7 @@ static struct look look_at(const struct cw_conditions_input *input,
 			   const struct cw_subject *subject)
 {
 	struct look look = { subject, .allowed = cw_cpuset_or(&subject->own, &subject->mixed),
-			     .threads = { subject, input->topology } };
+			     .threads = { subject, .topology = input->topology } };
 	const struct cw_thread_visitor visitor = { .found = look_at_thread, .context = &look };
 
 	cw_thread_rules_parse(subject->thread_rules ?: "", &look.threads.rules);

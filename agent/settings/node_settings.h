@@ -52,6 +52,7 @@ struct cw_node_settings {
 	enum cw_allocator_choice allocator;
 	enum cw_on_escape on_escape;
 	enum cw_taint_policy taint;
+	int max_thread_priority;
 	bool serves_dra;
 	bool wants_gate;
 	bool keeps_last_good;
@@ -64,7 +65,6 @@ struct cw_node_settings {
 	bool shields[CW_SHIELD_COUNT];
 	bool shields_by_itself; /* --shield auto; resolving adds to `shields` */
 	uint64_t stall_threshold_ns;
-	int max_thread_priority;
 	struct cw_selector *exclusive_selector;
 	struct cw_setting_flags *flags;
 	json_t *arguments; /* all that were typed; NULL if one is not UTF-8 */

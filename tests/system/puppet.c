@@ -17,7 +17,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define STACK_SIZE (128 * 1024)
@@ -28,24 +27,21 @@ struct birth {
 	sem_t named;
 };
 
-static void end_this_thread(int signal)
-{
-	(void)signal;
-	syscall(SYS_exit, 0);
-}
+/* What ends the thread that it is sent to. All threads block it. */
+static sigset_t ending;
 
 static void *live(void *context)
 {
 	struct birth *birth = context;
-	int spins = strcmp(birth->mode, "spin") == 0, ticks = strcmp(birth->mode, "tick") == 0;
-	int ends = strcmp(birth->mode, "churn") == 0;
+	const struct timespec nap = { .tv_sec = strcmp(birth->mode, "sleep") == 0 ? 1000 : 0,
+				      .tv_nsec = strcmp(birth->mode, "tick") == 0 ? 20000000 : 0 };
+	int stays = strcmp(birth->mode, "churn") != 0;
 
 	(void)pthread_setname_np(pthread_self(), birth->name);
 	birth->tid = gettid();
 	(void)sem_post(&birth->named);
-	while (!ends)
-		if (!spins)
-			usleep(ticks ? 20000 : 1000000000);
+	while (stays)
+		stays = sigtimedwait(&ending, NULL, &nap) < 0;
 	return NULL;
 }
 
@@ -131,7 +127,9 @@ int main(int argc, char **argv)
 		if (strncmp(line, "Mems_allowed_list:\t", strlen("Mems_allowed_list:\t")) == 0)
 			fputs(strchr(line, '\t') + 1, stdout);
 	fflush(stdout);
-	(void)signal(SIGUSR1, end_this_thread);
+	(void)sigemptyset(&ending);
+	(void)sigaddset(&ending, SIGUSR1);
+	(void)pthread_sigmask(SIG_BLOCK, &ending, NULL);
 	for (int i = 1; i < argc; i++)
 		obey(argv[i]);
 	while (fgets(line, sizeof(line), stdin)) {
