@@ -36,7 +36,8 @@ def test_status(agent):
     assert status["containers"][1]["name"] == HOSTILE_NAME
 
     table = agent.cli("status").stdout
-    assert table.splitlines()[-2].split() == "db/main exclusive 2-3".split()
+    assert table.splitlines()[-3].split() == "db/main exclusive 2-3".split()
+    assert table.splitlines()[-1].startswith("db/main: memory ")
     assert "\x1b" not in table
 
 
