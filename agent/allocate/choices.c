@@ -49,9 +49,9 @@ static bool is_emulators(const struct scene *scene, const struct cw_choice *choi
 {
 	const char *name = basename(choice->cgroup);
 
-	return cw_uses_shared_cpus(scene->info, &scene->info->demand.tuning) &&
+	return (strcmp(name, "emulator") == 0 || cw_text_after(name, "iothread")) &&
 	       is_own(scene, choice) &&
-	       (strcmp(name, "emulator") == 0 || cw_text_after(name, "iothread"));
+	       cw_uses_shared_cpus(scene->info, &scene->info->demand.tuning);
 }
 
 /* Whether it belongs to something that stays behind on the host. */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/events.h"
+#include "enforce/loop.h"
 
 _Static_assert(CW_THREAD_NAME_SIZE == CW_ABI_COMMAND_SIZE, "names are copied as they are");
 
@@ -10,7 +11,7 @@ struct cw_thread_table *cw_thread_table_new(struct cw_container *container,
 					    event_callback_fn on_pass, event_callback_fn on_unmute)
 {
 	CW_AUTO(cw_thread_table_free) struct cw_thread_table *table = calloc(1, sizeof(*table));
-	struct event_base *base = event_get_base(container->enforcer->dirty_timer);
+	struct event_base *base = cw_loop_base(container->enforcer->loop);
 
 	if (!table)
 		return NULL;
