@@ -7,6 +7,7 @@
 #include "allocate/holds.h"
 #include "allocate/targets.h"
 #include "allocate/transaction.h"
+#include "allocate/tuning.h"
 #include "allocate/waiting.h"
 
 /* What a running container was before the batch. */
@@ -81,6 +82,7 @@ static int decide(struct progress *progress)
 			return cw_fail(&refusal->error, -ENOSPC, "its memory cannot be bound: %s",
 				       cw_why_not_bound(allocator, item->container));
 		}
+		cw_warn_of_tuning(allocator, item);
 		cw_choices_warn(
 			allocator, item,
 			cw_transaction_saved(allocator,

@@ -16,20 +16,20 @@ static enum cw_placement placement_of(const struct cw_allocator *allocator,
 	return CW_PLACEMENT_SHARED;
 }
 
-static struct cw_owner_view owner_view_of(const struct cw_allocator *allocator,
-					  const struct cw_container_info *info)
+static void describe_owner(const struct cw_allocator *allocator,
+			   const struct cw_allocation *allocation, struct cw_owner_view *view)
 {
-	struct cw_owner_view view = {
-		.cpus = cw_cpus_of_owner(allocator, info),
-		.tuning = cw_tuning_in_force(allocator, info),
-	};
+	const struct cw_container_info *info = &allocation->info;
 
-	if (cw_uses_shared_cpus(info, &view.tuning))
-		view.cpus.mixed = cw_target_cpus(&(struct cw_target){ .uses_shared = true },
-						 &allocator->pools);
+	view->start = allocation->start;
+	view->cpus = cw_cpus_of_owner(allocator, info);
+	view->tuning = cw_tuning_in_force(allocator, info);
+	if (cw_uses_shared_cpus(info, &view->tuning))
+		view->cpus.mixed = cw_target_cpus(&(struct cw_target){ .uses_shared = true },
+						  &allocator->pools);
 	for (enum cw_tunable tunable = 0; tunable < CW_TUNABLE_COUNT; tunable++)
-		view.refusals[tunable] = cw_why_not_tuned(allocator, info, tunable);
-	return view;
+		view->refusals[tunable] =
+			cw_why_not_tuned(allocator, info, tunable, &view->rule_refusal);
 }
 
 static struct cw_container_view view_of(const struct cw_allocator *allocator,
@@ -93,8 +93,7 @@ struct cw_snapshot *cw_allocator_snapshot(const struct cw_allocator *allocator)
 		*view = view_of(allocator, entry);
 		if (view->placement != CW_PLACEMENT_EXCLUSIVE)
 			continue;
-		*owners = owner_view_of(allocator, view->info);
-		owners->start = entry->allocation.start;
+		describe_owner(allocator, &entry->allocation, owners);
 		view->owner = owners++;
 	}
 	return snapshot;

@@ -6,6 +6,7 @@
 #include "allocate/assignments.h"
 #include "allocate/bindings.h"
 #include "allocate/transaction.h"
+#include "base/json.h"
 
 #define KUBELET_ALLOCATES "kubelet allocates on this node; that takes --allocator agent"
 
@@ -47,7 +48,7 @@ static const char *why_not_idle(const struct cw_allocator *allocator,
 }
 
 static const char *why_not_placed(const struct cw_allocator *allocator,
-				  const struct cw_container_info *info)
+				  const struct cw_container_info *info, struct cw_error *text)
 {
 	bool has_mixed = info->is_vm || (info->demand.tuning.values[CW_TUNABLE_CPU_SHARED] &&
 					 !why_not_mixed(allocator));
@@ -55,17 +56,26 @@ static const char *why_not_placed(const struct cw_allocator *allocator,
 	struct cw_thread_rules rules;
 
 	cw_thread_rules_parse(info->demand.tuning.threads, &rules);
-	if (cw_thread_rules_top_priority(&rules) > allocator->machine.max_thread_priority)
-		return "a rule's priority is above the agent's --max-thread-priority";
-	if (cw_thread_rules_use(&rules, CW_WHERE_MIXED) && !has_mixed)
-		return "a rule says mixed, which takes cpu-shared and the agent's --mixed-cpus";
-	if (cw_cpuset_is_empty(&named))
-		return NULL;
-	if (has_mixed)
+	if (has_mixed && !cw_cpuset_is_empty(&named))
 		named = cw_cpuset_or(&named, &mixed);
-	cw_thread_rules_foreach(rule, &rules)
-		if (!cw_cpuset_is_subset(&rule->cpus, &named))
-			return "a rule names a CPU that is not in its cpuset";
+	cw_thread_rules_foreach(rule, &rules) {
+		if (rule->priority > allocator->machine.max_thread_priority)
+			cw_error_format(text,
+					"asks for the priority %d, and the agent's "
+					"--max-thread-priority is %d",
+					rule->priority, allocator->machine.max_thread_priority);
+		else if (rule->where == CW_WHERE_MIXED && !has_mixed)
+			cw_error_format(
+				text,
+				"says mixed, which takes cpu-shared and the agent's --mixed-cpus");
+		else if (!cw_cpuset_is_empty(&named) && !cw_cpuset_is_subset(&rule->cpus, &named))
+			cw_error_format(text, "names CPUs %.200s, and its cpuset is %.200s",
+					CW_CPULIST(&rule->cpus), CW_CPULIST(&named));
+		else
+			continue;
+		cw_error_format(text, "the rule for '%s' %s", rule->pattern, text->message);
+		return text->message;
+	}
 	return NULL;
 }
 
@@ -75,7 +85,8 @@ static bool is_managers(const struct cw_container_info *info, enum cw_tunable tu
 }
 
 const char *cw_why_not_tuned(const struct cw_allocator *allocator,
-			     const struct cw_container_info *info, enum cw_tunable tunable)
+			     const struct cw_container_info *info, enum cw_tunable tunable,
+			     struct cw_error *buffer)
 {
 	int value = info->demand.tuning.values[tunable];
 
@@ -104,7 +115,7 @@ const char *cw_why_not_tuned(const struct cw_allocator *allocator,
 	case CW_TUNABLE_MEMS:
 		return cw_wants_binding(allocator, info) ? cw_why_not_bound(allocator, info) : NULL;
 	case CW_TUNABLE_THREAD:
-		return why_not_placed(allocator, info);
+		return why_not_placed(allocator, info, buffer);
 	case CW_TUNABLE_CPU_FREQ_GOVERNOR:
 		return "cpuwarden sets no governor; set it on the node, with cpupower or TuneD";
 	default:
@@ -116,9 +127,11 @@ struct cw_tuning cw_tuning_in_force(const struct cw_allocator *allocator,
 				    const struct cw_container_info *info)
 {
 	struct cw_tuning tuning = info->demand.tuning;
+	struct cw_error buffer;
 
 	for (enum cw_tunable tunable = 0; tunable < CW_TUNABLE_COUNT; tunable++)
-		if (is_managers(info, tunable) || cw_why_not_tuned(allocator, info, tunable))
+		if (is_managers(info, tunable) ||
+		    cw_why_not_tuned(allocator, info, tunable, &buffer))
 			tuning.values[tunable] = CW_TUNING_DEFAULT;
 	if (!tuning.values[CW_TUNABLE_MEMS] && cw_bound_nodes(allocator, info))
 		tuning.values[CW_TUNABLE_MEMS] = CW_TUNING_ENABLE;
@@ -192,8 +205,8 @@ void cw_report_tuning_refusals(struct cw_allocator *allocator, struct cw_allocat
 	const struct cw_container_info *info = &entry->allocation.info;
 
 	for (enum cw_tunable tunable = 0; tunable < CW_TUNABLE_COUNT; tunable++) {
-		const char *why = cw_why_not_tuned(allocator, info, tunable);
 		struct cw_error text;
+		const char *why = cw_why_not_tuned(allocator, info, tunable, &text);
 
 		if (CW_TAKE(entry->tuning_refused[tunable], why != NULL) || !why)
 			continue;
@@ -203,11 +216,27 @@ void cw_report_tuning_refusals(struct cw_allocator *allocator, struct cw_allocat
 	}
 }
 
+void cw_warn_of_tuning(const struct cw_allocator *allocator, const struct cw_batch_item *item)
+{
+	for (enum cw_tunable tunable = 0;
+	     item->action == CW_ACTION_HOLD && tunable < CW_TUNABLE_COUNT; tunable++) {
+		struct cw_error text;
+		const char *why = cw_why_not_tuned(allocator, item->container, tunable, &text);
+
+		if (!why)
+			continue;
+		(void)refuse(tunable, why, &text);
+		cw_error_format(&text, "%.200s: %s", CW_SHORT_NAME(&item->container->identity),
+				text.message);
+		(void)json_array_append_new(item->warnings, cw_json_from_text(text.message));
+	}
+}
+
 int cw_allocator_check_tuning(const struct cw_allocator *allocator,
 			      const struct cw_container_info *info, struct cw_error *error)
 {
 	for (enum cw_tunable tunable = 0; tunable < CW_TUNABLE_COUNT; tunable++) {
-		const char *why = cw_why_not_tuned(allocator, info, tunable);
+		const char *why = cw_why_not_tuned(allocator, info, tunable, error);
 
 		if (why)
 			return refuse(tunable, why, error);

@@ -3,9 +3,10 @@
 
 #include "allocate/state.h"
 
-/* NULL if it is done, is not asked for, or is its runtime's to do. */
+/* NULL if it is done, is not asked for, or is its runtime's to do. It may be in `buffer`. */
 const char *cw_why_not_tuned(const struct cw_allocator *allocator,
-			     const struct cw_container_info *info, enum cw_tunable tunable);
+			     const struct cw_container_info *info, enum cw_tunable tunable,
+			     struct cw_error *buffer);
 struct cw_tuning cw_tuning_in_force(const struct cw_allocator *allocator,
 				    const struct cw_container_info *info);
 
@@ -15,6 +16,9 @@ struct cw_owner_cpus cw_cpus_of_owner(const struct cw_allocator *allocator,
 /* Completes the target of an owner. */
 void cw_tune_target(const struct cw_allocator *allocator, const struct cw_container_info *info,
 		    struct cw_target *target);
+
+/* Adds to the warnings of a pin what will not be done for it. */
+void cw_warn_of_tuning(const struct cw_allocator *allocator, const struct cw_batch_item *item);
 
 /* Each refusal is told once. */
 void cw_report_tuning_refusals(struct cw_allocator *allocator, struct cw_allocator_entry *entry);

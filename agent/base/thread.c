@@ -6,21 +6,6 @@
 
 _Static_assert(CPU_SETSIZE >= CW_MAX_CPUS, "cpu_set_t is too small");
 
-int cw_thread_get_name(pid_t tid, char name[CW_THREAD_NAME_SIZE])
-{
-	CW_AUTO_CLOSE int fd = -1;
-	char path[32];
-	ssize_t length;
-
-	snprintf(path, sizeof(path), "/proc/%d/comm", tid);
-	fd = open(path, O_RDONLY | O_CLOEXEC);
-	length = fd < 0 ? -1 : read(fd, name, CW_THREAD_NAME_SIZE);
-	if (length <= 0)
-		return cw_errno();
-	name[length - 1] = '\0';
-	return 0;
-}
-
 int cw_thread_get_affinity(pid_t tid, struct cw_cpuset *cpus)
 {
 	/* The kernel refuses a mask that is smaller than its count of possible CPUs. */
@@ -53,22 +38,28 @@ int cw_thread_follow_cpuset(pid_t tid)
 	return sched_setaffinity(tid, sizeof(all), &all) < 0 ? cw_errno() : 0;
 }
 
-int cw_thread_get_priority(pid_t tid)
+int cw_thread_get_policy(pid_t tid, struct cw_thread_policy *policy)
 {
-	int policy = sched_getscheduler(tid);
 	struct sched_param parameters;
 
-	if (policy < 0 || sched_getparam(tid, &parameters) < 0)
+	policy->policy = sched_getscheduler(tid);
+	if (policy->policy < 0 || sched_getparam(tid, &parameters) < 0)
 		return cw_errno();
-	return (policy & ~SCHED_RESET_ON_FORK) == SCHED_FIFO ? parameters.sched_priority : 0;
+	policy->priority = parameters.sched_priority;
+	return 0;
 }
 
-int cw_thread_set_priority(pid_t tid, int priority)
+int cw_thread_set_policy(pid_t tid, struct cw_thread_policy policy)
 {
-	const struct sched_param parameters = { .sched_priority = priority };
+	const struct sched_param parameters = { .sched_priority = policy.priority };
 
-	return sched_setscheduler(tid, priority ? SCHED_FIFO | SCHED_RESET_ON_FORK : SCHED_OTHER,
-				  &parameters) < 0
-		       ? cw_errno()
-		       : 0;
+	return sched_setscheduler(tid, policy.policy, &parameters) < 0 ? cw_errno() : 0;
+}
+
+int cw_thread_get_priority(pid_t tid)
+{
+	struct cw_thread_policy found;
+	int r = cw_thread_get_policy(tid, &found);
+
+	return r ?: (found.policy & ~SCHED_RESET_ON_FORK) == SCHED_FIFO ? found.priority : 0;
 }

@@ -14,6 +14,7 @@
 #define CW_ATTRIBUTE_PIN "trusted.cpuwarden.pin"
 #define CW_ATTRIBUTE_PLACED "trusted.cpuwarden.placed"
 #define CW_ATTRIBUTE_REQUEST "trusted.cpuwarden.request"
+#define CW_ATTRIBUTE_THREAD_PREFIX "trusted.cpuwarden.thread."
 #define CW_ATTRIBUTE_THREADS "trusted.cpuwarden.threads"
 #define CW_ATTRIBUTE_TRIMMED "trusted.cpuwarden.trimmed"
 #define CW_ATTRIBUTE_UNFILTERED "trusted.cpuwarden.unfiltered"

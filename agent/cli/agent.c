@@ -1,11 +1,11 @@
 #include "base/host.h"
 #include "base/json.h"
 #include "base/log.h"
+#include "base/process.h"
 #include "cli/command.h"
 #include "daemon/checkpoint.h"
 #include "daemon/daemon.h"
 #include "daemon/own_cpus.h"
-#include "kernel/process.h"
 #include "settings/record.h"
 
 static const struct cw_usage usage = {

@@ -13,6 +13,7 @@
 
 #include "base/json.h"
 #include "base/log.h"
+#include "base/process.h"
 #include "base/quantity.h"
 #include "cgroup/owned_cgroup.h"
 #include "cli/client.h"
@@ -20,7 +21,6 @@
 #include "cli/tuning_flags.h"
 #include "kernel/choices.h"
 #include "kernel/hwloc.h"
-#include "kernel/process.h"
 #include "model/pin.h"
 #include "model/shield.h"
 

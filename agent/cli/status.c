@@ -106,18 +106,18 @@ static void print_shield_faults(FILE *out, const json_t *faults)
 			CW_PRINTABLE(cw_json_text(each, "name")));
 }
 
-/* What an owner has beside its CPUs, and what it was refused. */
+/* What an owner has beside its CPUs. */
 static void print_tuning(FILE *out, const json_t *container)
 {
-	static const struct {
+	json_t *tuning = cw_json_at(container, "tuning"), *value;
+	const struct {
 		const char *title, *key;
 	} details[] = {
 		{ "partition", "partition" },
-		{ "mixed CPUs", "mixed_cpus" },
+		{ cw_json_at(tuning, "cpu-shared") ? "mixed CPUs" : "shared CPUs", "mixed_cpus" },
 		{ "housekeeping CPUs", "housekeeping_cpus" },
 		{ "idle siblings", "idle_cpus" },
 	};
-	json_t *tuning = cw_json_at(container, "tuning"), *value;
 	const struct cw_identity identity = cw_identity_from_json(container);
 	struct cw_error name, line = { "" };
 	const char *key;
@@ -135,9 +135,6 @@ static void print_tuning(FILE *out, const json_t *container)
 	if (json_array_size(cw_json_at(container, "memory")))
 		fprintf(out, "%s: memory %s\n", CW_PRINTABLE(name.message),
 			cw_memory_describe(cw_json_at(container, "memory")).message);
-	json_object_foreach(cw_json_at(container, "tuning_refused"), key, value)
-		fprintf(out, "%s: %s cannot be done: %s\n", CW_PRINTABLE(name.message), key,
-			json_string_value(value) ?: "");
 }
 
 /* With no pod among them, there are no namespaces or classes to show. */

@@ -4,13 +4,13 @@
 
 #include "base/events.h"
 #include "base/log.h"
+#include "base/process.h"
 #include "cgroup/cgroup.h"
 #include "daemon/cluster.h"
 #include "daemon/conditions.h"
 #include "daemon/machine.h"
 #include "daemon/systemd_sync.h"
 #include "kernel/isolcpus.h"
-#include "kernel/process.h"
 #include "kernel/threads.h"
 
 /* Each attempt moves every sharer off the CPUs and back, so they soon become rare. */

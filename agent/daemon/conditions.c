@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "base/process.h"
 #include "cgroup/attribute.h"
 #include "daemon/cluster.h"
-#include "kernel/process.h"
 #include "kernel/threads.h"
 #include "report/conditions.h"
 

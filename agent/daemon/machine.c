@@ -10,7 +10,7 @@
 static void read_memory(void *context, const struct cw_container_info *info,
 			struct cw_memory_facts *facts)
 {
-	const struct cw_hierarchy *hierarchy = &((struct cw_daemon *)context)->hierarchy;
+	const struct cw_hierarchy *hierarchy = context;
 	CW_AUTO_CLOSE int fd =
 		*info->cgroup ? cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, info->cgroup)
 			      : -1;
@@ -28,26 +28,34 @@ static void read_memory(void *context, const struct cw_container_info *info,
 		facts->limit = cw_cgroup_memory_limit(hierarchy, limited);
 }
 
-static void tell_allocator(struct cw_daemon *daemon)
+struct cw_machine cw_machine_describe(const struct cw_node_settings *settings,
+				      struct cw_hierarchy *hierarchy,
+				      const struct cw_choices *choices)
 {
-	const char *why_not =
-		cw_daemon_has_partitions(daemon) ? NULL : daemon->no_partitions.message;
-	const struct cw_machine machine = {
-		.why_no_partitions = why_not,
-		.shields_with_partitions =
-			daemon->shields.status.enabled[CW_SHIELD_PARTITION] && !why_not,
-		.shields_host = cw_shields_cover_host(&daemon->shields),
-		.choices = &daemon->survey.choices,
+	return (struct cw_machine){
+		.shields_host = cw_node_settings_shield_host(settings),
+		.choices = choices,
 		.unbalanced = cw_kernel_unbalanced_cpus(),
-		.max_thread_priority = daemon->settings->max_thread_priority,
+		.max_thread_priority = settings->max_thread_priority,
 		.memory_nodes = cw_kernel_nodes_with_memory(),
-		.binds_memory = daemon->settings->binds_memory,
-		.kubelet_binds_memory = daemon->settings->kubelet_style.has_memory_manager,
+		.binds_memory = settings->binds_memory,
+		.kubelet_binds_memory = settings->kubelet_style.has_memory_manager,
 		.read_memory = read_memory,
-		.context = daemon,
+		.context = hierarchy,
 		.lacks_resume_latency = !cw_resume_latency_is_supported(),
 	};
+}
 
+static void tell_allocator(struct cw_daemon *daemon)
+{
+	struct cw_machine machine =
+		cw_machine_describe(daemon->settings, &daemon->hierarchy, &daemon->survey.choices);
+
+	if (!cw_daemon_has_partitions(daemon))
+		machine.why_no_partitions = daemon->no_partitions.message;
+	machine.shields_with_partitions =
+		daemon->shields.status.enabled[CW_SHIELD_PARTITION] && !machine.why_no_partitions;
+	machine.shields_host = cw_shields_cover_host(&daemon->shields);
 	cw_allocator_set_machine(daemon->allocator, &machine);
 }
 
@@ -113,8 +121,10 @@ void cw_daemon_warn_of_tuning(struct cw_daemon *daemon, uint64_t cgroup_id, json
 	if (!allocation || !(allocation->target.partition || asks_for_nodes(&allocation->info)))
 		return;
 	cw_enforcer_read(daemon->enforcer, &status, 1, NULL);
+	/* The allocator has warned of what a pin's manager says. */
 	if (asks_for_nodes(&allocation->info) &&
-	    (allocation->info.manager_binds_memory || status.mems == CW_MEMS_MANAGERS))
+	    (allocation->info.manager_binds_memory ? !allocation->info.is_pin
+						   : status.mems == CW_MEMS_MANAGERS))
 		(void)json_array_append_new(warnings, json_string(CW_MANAGERS_MEMS));
 	if (status.partition == CW_PARTITION_FAILED)
 		(void)json_array_append_new(warnings,

@@ -9,6 +9,11 @@ static inline bool cw_daemon_has_partitions(const struct cw_daemon *daemon)
 	return !*daemon->no_partitions.message;
 }
 
+/* All that can be known without a probe. The last two must outlive it. */
+struct cw_machine cw_machine_describe(const struct cw_node_settings *settings,
+				      struct cw_hierarchy *hierarchy,
+				      const struct cw_choices *choices);
+
 /* Settles which shields are on. It comes before the first request. */
 void cw_daemon_choose_shields(struct cw_daemon *daemon);
 

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "base/process.h"
 #include "cgroup/hierarchy.h"
-#include "kernel/process.h"
 
 /* The tree of `run` has kubelet's names too. */
 static bool is_in_pod(const char *cgroup, const struct cw_trees *trees)

@@ -8,6 +8,7 @@
 #include "daemon/machine.h"
 #include "daemon/service.h"
 #include "source/pin/hook.h"
+#include "source/pin/vm.h"
 #include "source/pin/workloads.h"
 
 static void spread_pools(void *daemon)
@@ -179,7 +180,7 @@ static int pin(struct cw_daemon *daemon, const json_t *request, uint64_t ticket,
 		    ?: cw_daemon_check_tuning(daemon,
 					      &(struct cw_container_info){
 						      .demand = spec.demand,
-						      .is_vm = spec.workload.kind == CW_PIN_VM },
+						      .is_vm = cw_pin_names_vm(&spec.workload) },
 					      error);
 	return r
 		       ?: cw_pins_pin(daemon->pins, &spec,

@@ -4,6 +4,7 @@
 
 #include "allocate/allocator.h"
 #include "base/clock.h"
+#include "daemon/machine.h"
 #include "daemon/survey.h"
 
 #define SYSTEMD_TIMEOUT_NS (20 * CW_SECOND)
@@ -11,6 +12,7 @@
 struct rehearsal {
 	struct event_base *base;
 	struct cw_bus *bus;
+	struct cw_hierarchy hierarchy;
 	struct cw_shield_site site;
 	struct cw_ledger *ledger;
 	struct cw_allocator *allocator;
@@ -94,8 +96,8 @@ static void finished(void *context, const struct cw_pins_result *result)
 static int start(struct rehearsal *rehearsal, const struct cw_node_settings *settings,
 		 struct cw_error *error)
 {
-	const struct cw_machine machine = { .shields_host = cw_node_settings_shield_host(settings),
-					    .choices = &rehearsal->survey.choices };
+	const struct cw_machine machine =
+		cw_machine_describe(settings, &rehearsal->hierarchy, &rehearsal->survey.choices);
 	const struct cw_pins_config pins = {
 		.hierarchy = rehearsal->site.hierarchy,
 		.trees = &settings->trees,
@@ -141,6 +143,7 @@ int cw_rehearse_workloads(const struct cw_node_settings *settings,
 	CW_AUTO(rehearsal_clear)
 	struct rehearsal rehearsal = {
 		.base = event_base_new(),
+		.hierarchy = *hierarchy,
 		.site = { hierarchy, &settings->trees,
 			  open(settings->state_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC),
 			  .pin_dir = settings->pin_dir },

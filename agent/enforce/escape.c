@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "base/process.h"
 #include "enforce/container.h"
 #include "enforce/incident.h"
 #include "enforce/queue.h"
-#include "kernel/process.h"
 
 /* may_leave(), in bpf/records.bpf.h, goes by the same rules. */
 static const char *reason_it_may_leave(const struct cw_enforcer *enforcer,

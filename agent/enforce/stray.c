@@ -2,11 +2,11 @@
 
 #include <string.h>
 
+#include "base/process.h"
 #include "enforce/container.h"
 #include "enforce/incident.h"
 #include "enforce/queue.h"
 #include "enforce/reconcile.h"
-#include "kernel/process.h"
 
 static enum cw_kind kind_of_cpu(const struct cw_enforcer *enforcer, int cpu)
 {

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "cgroup/thread_note.h"
 #include "enforce/container.h"
 #include "enforce/loop.h"
 #include "enforce/seating.h"
@@ -123,6 +124,8 @@ bool cw_thread_note_choice(struct cw_thread_table *table, struct cw_followed_thr
 
 void cw_thread_drop(struct cw_thread_table *table, struct cw_followed_thread *thread)
 {
+	if (thread->priority)
+		cw_thread_forget_policy(table->container->dir_fd, (pid_t)thread->tid);
 	seat(table, thread, false, -1);
 	cw_thread_table_remove(table, thread);
 	seat_those_who_wait(table);
@@ -163,7 +166,7 @@ static void unseat_the_homeless(struct cw_thread_table *table)
 			if (thread->rule && thread->cpu >= 0 &&
 			    (round ? cw_cpuset_count(&table->taken) > capacity
 				   : !cw_cpuset_has(owned, thread->cpu))) {
-				cw_thread_take_priority_back(thread);
+				cw_thread_take_priority_back(table, thread);
 				seat(table, thread, true, -1);
 			}
 }
@@ -204,12 +207,13 @@ static bool find_cpus(const struct cw_thread_table *table, const struct cw_follo
 	return false;
 }
 
-void cw_thread_take_priority_back(struct cw_followed_thread *thread)
+void cw_thread_take_priority_back(const struct cw_thread_table *table,
+				  struct cw_followed_thread *thread)
 {
 	int priority = CW_TAKE(thread->priority, 0);
 
-	if (priority && cw_thread_get_priority((pid_t)thread->tid) == priority)
-		(void)cw_thread_set_priority((pid_t)thread->tid, 0);
+	if (priority)
+		cw_thread_put_policy_back(table->container->dir_fd, (pid_t)thread->tid, priority);
 }
 
 bool cw_thread_is_member(const struct cw_thread_table *table, pid_t pid, pid_t tid)
@@ -230,12 +234,16 @@ static bool needs_affinity(const struct cw_thread_table *table,
 		thread->generation != table->generation);
 }
 
-static int set_affinity(struct cw_followed_thread *thread, const struct cw_cpuset *cpus)
+static int set_affinity(const struct cw_thread_table *table, struct cw_followed_thread *thread,
+			const struct cw_cpuset *cpus)
 {
 	pid_t tid = (pid_t)thread->tid;
-	int r = cw_cpuset_is_empty(cpus) ? cw_thread_follow_cpuset(tid)
-					 : cw_thread_set_affinity(tid, cpus);
+	int r = 0;
 
+	if (cw_cpuset_is_empty(cpus))
+		cw_thread_put_affinity_back(table->container->dir_fd, tid);
+	else
+		r = cw_thread_set_affinity(tid, cpus);
 	return r ?: cw_thread_get_affinity(tid, &thread->affinity);
 }
 
@@ -245,8 +253,9 @@ static int set_priority(struct cw_thread_table *table, struct cw_followed_thread
 {
 	int r = cw_loop_outrank(table->container->enforcer->loop, priority);
 
-	if (r == 0 && cw_thread_get_priority((pid_t)thread->tid) != priority)
-		r = cw_thread_set_priority((pid_t)thread->tid, priority);
+	if (r == 0)
+		r = cw_thread_give_priority(table->container->dir_fd, (pid_t)thread->tid, priority,
+					    !thread->priority);
 	thread->priority = r < 0 ? 0 : priority;
 	return r;
 }
@@ -266,13 +275,13 @@ static int correct(struct cw_thread_table *table, struct cw_followed_thread *thr
 	if (!priority && thread->rule && thread->rule->priority)
 		thread->priority = thread->rule->priority;
 	if (!priority)
-		cw_thread_take_priority_back(thread);
+		cw_thread_take_priority_back(table, thread);
 	if (moves)
-		r = set_affinity(thread, &cpus);
+		r = set_affinity(table, thread, &cpus);
 	thread->asked = cpus;
 	thread->generation = table->generation;
 	if (!cw_cpuset_is_subset(&thread->affinity, owned))
-		cw_thread_take_priority_back(thread);
+		cw_thread_take_priority_back(table, thread);
 	else if (r == 0 && priority && (priority != thread->priority || thread->has_drifted))
 		r = set_priority(table, thread, priority);
 	return r;

@@ -23,8 +23,9 @@ void cw_threads_reseat(struct cw_thread_table *table);
 int cw_thread_place(struct cw_thread_table *table, struct cw_followed_thread *thread,
 		    bool is_fresh);
 
-/* Makes it an ordinary thread again, if we have given it a priority. */
-void cw_thread_take_priority_back(struct cw_followed_thread *thread);
+/* Gives it its own policy back, if we have given it a priority. */
+void cw_thread_take_priority_back(const struct cw_thread_table *table,
+				  struct cw_followed_thread *thread);
 
 /* Whether its id still names a thread of the container. */
 bool cw_thread_is_member(const struct cw_thread_table *table, pid_t pid, pid_t tid);

@@ -65,7 +65,7 @@ static void release(struct cw_thread_table *table, struct cw_followed_thread *th
 	struct cw_bpf *bpf = table->container->enforcer->config.bpf;
 
 	if (cw_bpf_knows_thread(bpf, (pid_t)thread->tid, table->container->id) && thread->rule) {
-		cw_thread_take_priority_back(thread);
+		cw_thread_take_priority_back(table, thread);
 		if (cw_enforcer_may_write(table->container->enforcer))
 			(void)cw_thread_follow_cpuset((pid_t)thread->tid);
 	}
@@ -102,6 +102,8 @@ static void set_outcome(struct cw_incident *incident, int result)
 		cw_incident_set_reported(incident, "would place the thread");
 	else if (result == -ESRCH)
 		cw_incident_set_reported(incident, "it has exited");
+	else if (result == -EINVAL)
+		cw_incident_set_reported(incident, "a cgroup within its container keeps it there");
 	else
 		cw_incident_set_result(incident, result, &error);
 }
@@ -205,7 +207,7 @@ static void answer_move(struct cw_thread_table *table, struct cw_followed_thread
 			release(table, thread);
 	} else {
 		/* The pass that ends the mute puts it back. */
-		cw_thread_take_priority_back(thread);
+		cw_thread_take_priority_back(table, thread);
 		thread->asked = (struct cw_cpuset){ 0 };
 		cw_thread_table_publish(table, thread);
 		cw_container_count_conflict(container);
@@ -219,7 +221,7 @@ static void answer_change(struct cw_thread_table *table, struct cw_followed_thre
 {
 	if (may_be_kernels_doing(table, thread, event)) {
 		if (!cw_cpuset_is_subset(&thread->affinity, &table->container->target.owned))
-			cw_thread_take_priority_back(thread);
+			cw_thread_take_priority_back(table, thread);
 		/* BPF goes on announcing it, until its cpuset is known to be right. */
 		thread->affinity = *before;
 		thread->is_in_doubt = true;
@@ -239,7 +241,7 @@ static void update_name(struct cw_thread_table *table, struct cw_followed_thread
 
 	memcpy(name, event->name, sizeof(name) - 1);
 	if (event->type == CW_THREAD_CHANGED && *thread->name && strcmp(name, thread->name) != 0)
-		(void)cw_thread_get_name((pid_t)thread->tid, name);
+		(void)cw_thread_get_name((pid_t)thread->tid, name, sizeof(name));
 	cw_thread_rename(table, thread, name);
 }
 
@@ -450,5 +452,5 @@ void cw_threads_take_priorities_back(struct cw_container *container)
 
 	if (container->threads)
 		TAILQ_FOREACH(thread, &container->threads->all, link)
-			cw_thread_take_priority_back(thread);
+			cw_thread_take_priority_back(container->threads, thread);
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/process.h"
 #include "base/thread.h"
 #include "enforce/state.h"
 #include "model/thread_rule.h"

@@ -2,6 +2,7 @@
  * The row for an owner's threads. It keeps the note of their rules, and has BPF follow them. The
  * threads themselves are placed as BPF announces them, and after each write of the cpuset.
  */
+#include <fcntl.h>
 #include <string.h>
 
 #include "cgroup/thread_note.h"
@@ -51,21 +52,42 @@ static int read_note(struct cw_container *container, struct cw_look *look, struc
 	return follow(container, error);
 }
 
-static int put_back(int dir_fd, CW_UNUSED int fd, CW_UNUSED const struct cw_cpuset *list)
+/* `cpuset` is empty unless new rules are to begin for threads that are running. */
+static int change_rules(int dir_fd, int effective_fd, const struct cw_cpuset *cpuset)
 {
-	return cw_thread_note_put_back(dir_fd);
+	int r = cw_thread_note_put_back(dir_fd);
+
+	return r < 0 || cw_cpuset_is_empty(cpuset)
+		       ? r
+		       : cw_thread_note_affinities(dir_fd, effective_fd, cpuset);
+}
+
+/* Returns 0 if there is no thread to put back or to note. */
+static int begin_change(struct cw_container *container, struct cw_look *look)
+{
+	const char *file = cw_cgroup_effective_file(container->enforcer->config.hierarchy);
+	CW_AUTO_CLOSE int fd = openat(container->dir_fd, file, O_RDONLY | O_CLOEXEC);
+	struct cw_cpuset cpuset = { 0 };
+	char noted[CW_THREAD_RULES_SIZE];
+
+	cw_thread_note_read(container->dir_fd, noted);
+	if (*rules_of(container) && !container->target.is_starting &&
+	    (cw_cgroup_has_children(container->dir_fd) ||
+	     cw_cgroup_is_populated(container->dir_fd)))
+		(void)cw_cgroup_read_cpus(fd, &cpuset);
+	if (!*noted && cw_cpuset_is_empty(&cpuset))
+		return 0;
+	return cw_slow_write_begin(container, look, container->dir_fd,
+				   fd < 0 ? container->dir_fd : fd, &cpuset);
 }
 
 /* What other rules have placed is put back first. */
 static int write_note(struct cw_container *container, struct cw_look *look, struct cw_error *error)
 {
-	char noted[CW_THREAD_RULES_SIZE];
-	int r = 0;
+	int r;
 
-	cw_thread_note_read(container->dir_fd, noted);
-	if (!cw_slow_write_take_result(look, &r) && *noted)
-		r = cw_slow_write_begin(container, look, container->dir_fd, container->dir_fd,
-					&(struct cw_cpuset){ 0 });
+	if (!cw_slow_write_take_result(look, &r))
+		r = begin_change(container, look);
 	if (r == 0 && *rules_of(container))
 		r = cw_thread_note_write(container->dir_fd, rules_of(container));
 	if (r < 0)
@@ -79,6 +101,6 @@ static int write_note(struct cw_container *container, struct cw_look *look, stru
 const struct cw_property_ops cw_threads_ops = {
 	.read = read_note,
 	.write = write_note,
-	.write_slowly = put_back,
+	.write_slowly = change_rules,
 	.is_optional = true,
 };

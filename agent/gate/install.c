@@ -8,9 +8,9 @@
 #include "base/file.h"
 #include "base/host.h"
 #include "base/json.h"
+#include "base/process.h"
 #include "base/store.h"
 #include "gate/rules.h"
-#include "kernel/process.h"
 
 #define RULES_NAME CW_GATE_NAME CW_GATE_RULES_SUFFIX
 #define RECORD_NAME "gate.json"

@@ -7,11 +7,11 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/json.h"
+#include "base/process.h"
 #include "cgroup/attribute.h"
 #include "cgroup/cgroup.h"
 #include "kernel/features.h"
 #include "kernel/isolation.h"
-#include "kernel/process.h"
 
 /* For this long a process may still be on its way to its program, and through one of these. */
 #define START_NS (2 * CW_SECOND)

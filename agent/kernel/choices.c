@@ -6,11 +6,11 @@
 #include <sys/stat.h>
 
 #include "base/host.h"
+#include "base/process.h"
 #include "cgroup/cgroup.h"
 #include "cgroup/mems.h"
 #include "kernel/affinities.h"
 #include "kernel/memory.h"
-#include "kernel/process.h"
 #include "kernel/threads.h"
 
 /* With less, or with less of it on one node, where its memory is says little. */

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "base/process.h"
 #include "cpuwarden/abi.h"
-#include "kernel/process.h"
 
 #define COMMON_SIZE offsetof(struct cw_task_entry, mover_pid)
 

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "base/process.h"
 #include "cgroup/cgroup.h"
 #include "cgroup/tasks.h"
-#include "kernel/process.h"
 
 struct walk {
 	const struct cw_hierarchy *hierarchy;

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/process.h"
 #include "base/text.h"
-#include "kernel/process.h"
 
 static void describe_exited(const struct cw_exit_entry *entry, struct cw_writer *writer)
 {

@@ -6,9 +6,9 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/host.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "cgroup/hierarchy.h"
-#include "kernel/process.h"
 #include "kube/distribution.h"
 
 #define CHECKPOINT_FILE "cpu_manager_state"

@@ -31,6 +31,7 @@ struct cw_owner_view {
 	struct cw_owner_cpus cpus;
 	struct cw_tuning tuning;                /* what is done for it */
 	const char *refusals[CW_TUNABLE_COUNT]; /* why the rest is not */
+	struct cw_error rule_refusal;           /* room for one of those */
 };
 
 struct cw_container_view {

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "base/process.h"
 #include "cgroup/cgroup.h"
-#include "kernel/process.h"
 #include "kernel/threads.h"
 
 struct search {

@@ -69,10 +69,23 @@ static void add_other(json_t *problems, const char *subject, const char *message
 					    json_pack("{ss++}", "text", subject, ": ", message));
 }
 
+static void add_refusals(json_t *problems, const json_t *container)
+{
+	const struct cw_identity identity = cw_identity_from_json(container);
+	const char *tunable;
+	json_t *why;
+
+	json_object_foreach(cw_json_at(container, "tuning_refused"), tunable, why)
+		(void)json_array_append_new(
+			problems,
+			json_pack("{ss++++}", "text", CW_SHORT_NAME(&identity), ": ", tunable,
+				  " cannot be done: ", json_string_value(why) ?: ""));
+}
+
 json_t *cw_status_problems(const json_t *status)
 {
 	json_t *problems = json_array();
-	const json_t *pin;
+	const json_t *pin, *container;
 	json_t *sentence;
 	size_t i;
 
@@ -93,5 +106,7 @@ json_t *cw_status_problems(const json_t *status)
 		(void)json_array_append_new(problems, json_pack("{sO}", "text", sentence));
 	for (size_t j = 0; j < CW_ARRAY_SIZE(faults); j++)
 		add_faults(problems, status, faults[j].type, faults[j].predicate);
+	json_array_foreach(cw_json_at(status, "containers"), i, container)
+		add_refusals(problems, container);
 	return problems;
 }

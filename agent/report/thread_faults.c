@@ -1,5 +1,9 @@
 #include "report/thread_faults.h"
 
+#include <string.h>
+
+#include "base/process.h"
+
 static struct cw_cpuset cpus_for(const struct cw_subject *subject,
 				 const struct cw_thread_rule *rule)
 {
@@ -31,7 +35,14 @@ static bool check(struct cw_thread_survey *survey, const struct cw_thread *threa
 
 	if (rule->where != CW_WHERE_OWN)
 		survey->others = cw_cpuset_or(&survey->others, &thread->affinity);
-	if (rule->where == CW_WHERE_OWN && !take_cpu(survey, thread, name))
+	if (strcmp(thread->cgroup, survey->subject->cgroup) != 0 && !cw_cpuset_is_empty(&cpus) &&
+	    !cw_cpuset_overlaps(thread->cpuset, &cpus))
+		cw_error_format(why,
+				"belongs on CPUs %.100s, but its cgroup %.100s allows only %.100s; "
+				"undo what has set that, such as libvirt's vcpupin or emulatorpin",
+				CW_CPULIST(&cpus), CW_PRINTABLE(basename(thread->cgroup)),
+				CW_CPULIST(thread->cpuset));
+	else if (rule->where == CW_WHERE_OWN && !take_cpu(survey, thread, name))
 		cw_error_format(why, "has no CPU to itself");
 	else if (!cw_cpuset_is_subset(&thread->affinity, &cpus))
 		cw_error_format(why, "can run on CPUs %.100s, and belongs on '%.100s'",
@@ -50,7 +61,7 @@ void cw_thread_survey_add(struct cw_thread_survey *survey, const struct cw_threa
 	char name[CW_THREAD_NAME_SIZE];
 	struct cw_error why = { "" };
 
-	if (!survey->rules.count || cw_thread_get_name(thread->tid, name) < 0)
+	if (!survey->rules.count || cw_thread_get_name(thread->tid, name, sizeof(name)) < 0)
 		return;
 	rule = cw_thread_rule_for(&survey->rules, name);
 	if (rule && !check(survey, thread, name, rule, &why) && !*survey->fault.message)

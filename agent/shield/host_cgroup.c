@@ -5,9 +5,9 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/process.h"
 #include "cgroup/cgroup.h"
 #include "cgroup/holders.h"
-#include "kernel/process.h"
 
 #define HOST_CGROUP "cpuwarden-host"
 #define BALANCE_FILE "cpuset.sched_load_balance"

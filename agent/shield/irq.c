@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "base/process.h"
 #include "cgroup/cgroup.h"
-#include "kernel/process.h"
 
 /* An interrupt's number, and then the names of its handlers, with commas between them. */
 struct irq_names {

@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "base/process.h"
 #include "cgroup/cgroup.h"
 #include "kernel/choices.h"
-#include "kernel/process.h"
 
 /* Each new kernel thread would inherit its narrow affinity, and be on no record. */
 #define KTHREADD 2

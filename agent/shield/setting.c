@@ -8,8 +8,8 @@
 #include "base/file.h"
 #include "base/host.h"
 #include "base/json.h"
+#include "base/process.h"
 #include "cgroup/cgroup.h"
-#include "kernel/process.h"
 
 #define REQUESTED_WORKQUEUE_MASK "/sys/devices/virtual/workqueue/cpumask_requested"
 

@@ -56,6 +56,27 @@ def test_a_units_own_memory_nodes_are_left_alone():
         assert nodes_allowed(own.pid) == "1"
         run("cpuwarden", "unpin", own.target)
         assert (nodes_allowed(own.pid), show(own.name, "AllowedMemoryNodes")) == ("1", "1")
+
+        systemctl("stop", own.name)
+        done = attempt("cpuwarden", "pin", own.target, "--cpuset", "2-3", "--mems", "local")
+        assert done.stderr.count("its manager has chosen its memory nodes") == 1
+        run("cpuwarden", "unpin", own.target)
+    finally:
+        own.remove()
+
+
+@pytest.mark.slow
+def test_binding_yields_to_set_property_and_returns_when_that_is_removed():
+    own = Service("yielding")
+    try:
+        start_agent("--reconcile-period 1s")
+        pin(own.target, "--cpuset", "4-5", "--mems", "local")
+        wait_for("its node", lambda: show(own.name, "AllowedMemoryNodes") == "1")
+        systemctl("set-property", "--runtime", own.name, "AllowedMemoryNodes=0")
+        wait_for("it to yield", lambda: "manager has chosen" in run("cpuwarden", "status"))
+        wait_for("its manager's node", lambda: nodes_allowed(own.pid) == "0")
+        systemctl("set-property", "--runtime", own.name, "AllowedMemoryNodes=")
+        wait_for("its node again", lambda: nodes_allowed(own.pid) == "1")
     finally:
         own.remove()
 
@@ -79,7 +100,8 @@ def test_proxmox_scope_gets_a_cpu_for_each_vcpu():
     try:
         first, second, disk = (machine(f"tick {name}") for name in ("CPU 0/KVM", "CPU 1/KVM", "io"))
         start_agent()
-        assert pin(target, "--cpus", "2") == "2-3"
+        assert pin(target, "--cpus", "2", "--thread", "io=mixed") == "2-3"
+        assert "shared CPUs 0-1,4-7" in run("cpuwarden", "status")
         wait_for("its vCPUs", lambda: {allowed(first), allowed(second)} == {"2", "3"})
         wait_for_places(dict.fromkeys((disk, machine.pid), "0-1,4-7"))
         systemctl("daemon-reload")
@@ -165,6 +187,21 @@ def test_libvirt_machine_with_a_vcpupin_gets_exactly_those_cpus():
         wait_for("the new CPUs", lambda: pins()[machine.target]["cpus"] == "2-3", 60)
         machine.restart()
         assert vcpus(machine) == [{3}, {2}]
+    finally:
+        machine.remove()
+
+
+@pytest.mark.lived_in
+def test_vcpupin_on_a_running_machine_is_named_as_the_cause():
+    machine = VirtualMachine("router")
+    try:
+        start_agent()
+        assert pin(machine.target, "--cpuset", "4-5") == "4-5"
+        wait_for("it to be placed", lambda: condition(machine.target, "Placed")["status"])
+        run("virsh", "vcpupin", "--live", machine.name, "0", "2")
+        wait_for("the cause", lambda: "its cgroup vcpu0 allows only 2; undo what has set that, "
+                 "such as libvirt's vcpupin" in condition(machine.target, "Placed")["message"])
+        assert vcpus(machine)[0] == {2}
     finally:
         machine.remove()
 

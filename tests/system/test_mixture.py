@@ -11,13 +11,16 @@ import soak
 from agent import NO_SWEEP, STRICT, Workload
 from churn import GUARANTEED
 from control import Request
-from machine import V2, cgroup_of, has_shares, mount, move, quota, read, threads, wait_for
+from machine import (V2, allowed, cgroup_of, cpus, has_shares, mount, move, quota, read, threads,
+                     wait_for)
+from puppets import nodes_allowed
 
 pytestmark = pytest.mark.core
 
 BURSTABLE = 1
 MOST_CONTAINERS = 6
 CPUS_TO_GIVE = 6
+TUNING = {"mems": "local", "thread": "*=own"}
 
 
 @dataclass
@@ -27,10 +30,18 @@ class Container:
     first_milli: int
     qos: int
     cpus: set[int]
+    is_tuned: bool
 
     @property
     def owned(self):
         return self.milli // 1000 if self.qos == GUARANTEED and self.milli % 1000 == 0 else 0
+
+    def is_tuned_as_asked(self):
+        pid, nodes = self.workload.pid, {cpu // 4 for cpu in self.cpus}
+        if not self.is_tuned:
+            return nodes_allowed(pid) == "0-1"
+        return (cpus(nodes_allowed(pid)) == nodes and
+                cpus(allowed(pid)) in [{cpu} for cpu in self.cpus])
 
 
 class Node:
@@ -67,10 +78,12 @@ class Node:
     def run(self, *, is_hindered=False, kills=False):
         name, qos = next(self.names), self.dice.choice([BURSTABLE, GUARANTEED, GUARANTEED])
         milli = self.dice.choice([500, 1000, 1000, 2000, 3000])
-        request = Request(self.agent, command="run", pod=name, name=name, qos=qos, cpu_milli=milli)
+        is_tuned = qos == GUARANTEED and milli % 1000 == 0 and self.dice.random() < 0.5
+        request = Request(self.agent, command="run", pod=name, name=name, qos=qos, cpu_milli=milli,
+                          tuning=TUNING if is_tuned else {})
         granted = self._ask(request, kills)
         workload = Workload(request.process, granted, cgroup_of(request.process.pid))
-        container = Container(workload, milli, milli, qos, granted)
+        container = Container(workload, milli, milli, qos, granted, is_tuned)
         assert kills or bool(granted) == (container.owned <= self._free() and not is_hindered)
         if granted:
             self.agent.workloads.append(workload)
@@ -190,6 +203,7 @@ class Node:
             if each.owned:
                 assert invariants.effective(each.workload.cgroup) == each.cpus, name
                 assert len(each.cpus) == each.owned, name
+            wait_for(f"the threads and the memory of {name}", each.is_tuned_as_asked)
         # A new agent counts what it finds at most once, and cannot tell who has done it.
         if self.acts is None:
             self.acts = self._counted()

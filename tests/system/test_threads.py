@@ -124,6 +124,50 @@ def test_pin_takes_rules_for_running_threads_changes_them_and_ends(batch, own_ag
     assert {allowed(tid) for tid in threads(g.pid)} == {"0-7"} and notes() == []
 
 
+@pytest.mark.core
+def test_threads_get_their_own_affinity_and_policy_back(batch, own_agent):
+    def state(tid):
+        return allowed(tid), os.sched_getscheduler(tid), priority(tid)
+
+    agent = own_agent.start(*RESERVED, *NO_SWEEP)
+    g = start_in(agent, make_cgroup(BATCH / "feed"))
+    poller, renamed, log = g("sleep rx-0"), g("sleep rx-1"), g("sleep log")
+    pin(agent, "feed", "--cpuset", "4-7")
+    os.sched_setaffinity(poller, {4, 5})
+    os.sched_setaffinity(log, {6, 7})
+    os.sched_setscheduler(poller, os.SCHED_RR, os.sched_param(7))
+    os.sched_setscheduler(renamed, os.SCHED_BATCH, os.sched_param(0))
+    before = {tid: state(tid) for tid in threads(g.pid)}
+
+    pin(agent, "feed", "--cpuset", "4-7", *POLLERS)
+    wait_for("the priorities", lambda: priority(poller) == priority(renamed) == 80)
+    wait_for_places({log: "4,6"})
+    agent.stop(signal.SIGKILL)
+    agent.start()
+    g(f"rename {renamed} stats")
+    wait_for("its policy", lambda: os.sched_getscheduler(renamed) == os.SCHED_BATCH)
+    pin(agent, "feed", "--cpuset", "4-7")
+    wait_for("all to be as it was", lambda: {tid: state(tid) for tid in before} == before)
+    assert agent.cli("unpin", "cgroup/batch/feed").returncode == 0 and notes() == []
+
+
+@pytest.mark.once
+def test_refused_rule_of_a_file_is_named_by_check_and_by_status(batch, own_agent):
+    file = own_agent.home / "feed.yaml"
+    file.write_text("target: cgroup/batch/feed\ncpus: 2\nthread: rx-*=own,fifo:90\n")
+    start_in(own_agent, make_cgroup(BATCH / "feed"))
+    refusal = ("cgroup/batch/feed: thread cannot be done: the rule for 'rx-*' asks for the "
+               "priority 90, and the agent's --max-thread-priority is 80")
+
+    def checked(*flags):
+        return own_agent.cli("check", *RESERVED, "--workloads", str(file), *flags).stdout
+
+    assert refusal in checked()
+    assert "cannot be done" not in checked("--max-thread-priority", "90")
+    agent = own_agent.start(*RESERVED, *NO_SWEEP, "--workloads", str(file))
+    assert refusal in agent.cli("status").stdout.partition("\nPolicy")[0]
+
+
 @pytest.mark.once
 def test_priority_is_bounded_and_cannot_starve_the_agent(own_agent, plug):
     agent = own_agent.start("--reserved-cpus", "0", "--max-thread-priority", "90", *NO_SWEEP)

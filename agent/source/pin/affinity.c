@@ -1,7 +1,7 @@
 #include "source/pin/affinity.h"
 
+#include "base/process.h"
 #include "cgroup/attribute.h"
-#include "kernel/process.h"
 
 struct census {
 	struct cw_cpuset usual; /* what its manager gives a new process */

@@ -77,7 +77,7 @@ static CW_CALLBACK(on_period, context)
 		    !cw_pin_is_in_force(pin) || cw_pin_is_unsettled(pin))
 			continue;
 		r = ops->record(pins, &pin->terms.spec.workload, &error);
-		pin->is_untold = r != 0 || pin->may_leave;
+		pin->is_untold = r != 0 || pin->may_leave || pin->terms.binds_memory;
 		pin->must_reload |= r > 0;
 	}
 	check(pins);

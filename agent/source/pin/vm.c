@@ -12,6 +12,12 @@ bool cw_is_proxmox_scope(const char *name)
 	return digits && strcmp(name + digits, ".scope") == 0;
 }
 
+bool cw_pin_names_vm(const struct cw_pin_workload *workload)
+{
+	return workload->kind == CW_PIN_VM || (workload->kind == CW_PIN_UNIT &&
+					       cw_is_proxmox_scope(cw_pin_workload_name(workload)));
+}
+
 void cw_pin_terms_take_vm(struct cw_pin_terms *terms, const struct cw_vm *vm)
 {
 	terms->vm = *vm;

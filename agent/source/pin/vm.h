@@ -6,6 +6,9 @@
 /* Whether it is the scope of one of Proxmox's machines, which is named by a number. */
 bool cw_is_proxmox_scope(const char *name);
 
+/* As far as the name tells. */
+bool cw_pin_names_vm(const struct cw_pin_workload *workload);
+
 /* Notes what libvirt says. A machine with a vcpupin for each vCPU asks for exactly those CPUs. */
 void cw_pin_terms_take_vm(struct cw_pin_terms *terms, const struct cw_vm *vm);
 

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "base/process.h"
 #include "cgroup/cgroup.h"
-#include "kernel/process.h"
 #include "kernel/threads.h"
 
 struct client_search {

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/events.h"
+#include "base/process.h"
 #include "cgroup/cgroup.h"
-#include "kernel/process.h"
 #include "source/run/internal.h"
 
 #define LIST_LIMIT (64 * 1024 * 1024)

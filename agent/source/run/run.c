@@ -6,11 +6,11 @@
 #include "base/descriptors.h"
 #include "base/events.h"
 #include "base/log.h"
+#include "base/process.h"
 #include "base/thread.h"
 #include "cgroup/cgroup.h"
 #include "cgroup/owned_cgroup.h"
 #include "kernel/choices.h"
-#include "kernel/process.h"
 #include "source/run/internal.h"
 
 /* A cgroup stays busy for a moment after its last process is gone. */

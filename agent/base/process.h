@@ -38,7 +38,12 @@ struct cw_process_ids {
 
 int cw_process_read_ids(pid_t tid, struct cw_process_ids *ids);
 
-/* The name that `ps` shows. Returns `name`, which is "unknown" if the process is gone. */
+#define CW_THREAD_NAME_SIZE 16
+
+/* The name that `ps` shows, cut to fit. */
+int cw_thread_get_name(pid_t tid, char *name, size_t size);
+
+/* The same, for a message. Returns `name`, which is "unknown" if the process is gone. */
 const char *cw_process_name(pid_t pid, char *name, size_t size);
 
 /* False for a kernel thread, and for a process that has exited. */

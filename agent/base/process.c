@@ -1,4 +1,4 @@
-#include "kernel/process.h"
+#include "base/process.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -9,7 +9,9 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "cgroup/cgroup.h"
+
+/* The file `status` lists every group of the process. */
+#define PROC_FILE_LIMIT (1024 * 1024)
 
 int cw_process_open(pid_t pid)
 {
@@ -29,7 +31,7 @@ static int read_proc_file(pid_t pid, const char *name, char **content)
 	int r;
 
 	snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
-	r = cw_file_read(AT_FDCWD, path, 4096, content, NULL);
+	r = cw_file_read(AT_FDCWD, path, PROC_FILE_LIMIT, content, NULL);
 	return r == -ENOENT ? -ESRCH : r;
 }
 
@@ -80,14 +82,12 @@ int cw_thread_key(pid_t tid, struct cw_thread_key *key)
 
 int cw_process_read_ids(pid_t tid, struct cw_process_ids *ids)
 {
+	CW_AUTO_FREE char *text = NULL;
+	int r = read_proc_file(tid, "status", &text);
 	const char *pid, *uid;
-	char path[64], text[512];
-	int r;
 
-	snprintf(path, sizeof(path), "/proc/%d/status", tid);
-	r = cw_cgroup_read_text_at(AT_FDCWD, path, text, sizeof(text));
 	if (r < 0)
-		return r == -ENOENT ? -ESRCH : r;
+		return r;
 	pid = strstr(text, "\nTgid:");
 	uid = strstr(text, "\nUid:");
 	if (!pid || !uid)
@@ -97,13 +97,22 @@ int cw_process_read_ids(pid_t tid, struct cw_process_ids *ids)
 	return 0;
 }
 
+int cw_thread_get_name(pid_t tid, char *name, size_t size)
+{
+	CW_AUTO_FREE char *line = NULL;
+	int r = read_proc_file(tid, "comm", &line);
+
+	if (r < 0 || !*line)
+		return r ?: -ESRCH;
+	line[strlen(line) - 1] = '\0';
+	(void)cw_text_copy(name, size, line);
+	return 0;
+}
+
 const char *cw_process_name(pid_t pid, char *name, size_t size)
 {
-	CW_AUTO_FREE char *command = NULL;
-
-	if (read_proc_file(pid, "comm", &command) == 0 && *command)
-		command[strlen(command) - 1] = '\0';
-	(void)cw_text_copy(name, size, command ?: "unknown");
+	if (cw_thread_get_name(pid, name, size) < 0)
+		(void)cw_text_copy(name, size, "unknown");
 	return name;
 }
 
