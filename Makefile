@@ -137,7 +137,8 @@ test: ## Run the unit, command-line and main system tests (root); FULL=1 runs al
 
 # One make for each, so that a failure stops no other suite and -j cannot mix them.
 ALL_SUITES := lint fuzz test test-tsan test-monitoring test-chart test-package test-services \
-	test-lived-in test-cluster test-platforms test-kernel-latest test-arm64 test-debian13 soak bench
+	test-lived-in test-cluster test-platforms test-kernel-latest test-kernel-rt test-tuned \
+	test-arm64 test-debian13 soak bench
 
 test-all: ## Run every check and suite in full, which takes hours (root)
 	@failed=; for suite in $(ALL_SUITES); do $(MAKE) $$suite FULL=1 || failed="$$failed $$suite"; done; \
@@ -209,7 +210,7 @@ lint-layers: $(OBJECTS) $(GATE)
 	tools/check-layers $(BUILD)
 
 lint-scripts:
-	shellcheck -x $$(grep -rlE '^(#!.*sh$$|# shellcheck shell)' .ci tools tests/host-realtime)
+	shellcheck -x $$(grep -rlE '^(#!.*sh$$|# shellcheck shell)' .ci tools tests/host-realtime tests/tuned)
 	$(PYTHON) -m flake8 --max-line-length 100 tests
 	$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy $(call python_support,tests/system)
 	$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy $(call python_support,tests/cluster)

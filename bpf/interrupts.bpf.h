@@ -1,75 +1,98 @@
-/* Counts the time that each exclusive CPU spends in interrupts. */
+/* Counts the time that each exclusive CPU spends in interrupts, and names what each was for. */
 #pragma once
 
 #include "stalls.bpf.h"
 
-/* `name` is in the kernel's memory, or NULL. */
-static __always_inline void lose(struct cw_meter *meter, enum cw_loss loss, __u64 length_ns,
-				 const char *name)
+/* From the kernel's linux/tick.h. */
+#define TICK_DEP_MASK_POSIX_TIMER 1
+#define TICK_DEP_MASK_PERF_EVENTS 2
+#define TICK_DEP_MASK_SCHED 4
+#define TICK_DEP_MASK_CLOCK_UNSTABLE 8
+
+static __always_inline void lose(struct cw_meter *meter, struct harm *harm,
+				 const struct author *author, const struct cw_stack *stack)
 {
-	__u32 cpu = bpf_get_smp_processor_id();
-	struct cw_stall_meter *stall = bpf_map_lookup_elem(&stalls, &cpu);
-	struct task_struct *task;
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct cw_stall_meter *stall = this_stall_meter();
 
 	/* An intruder's time includes whatever interrupts it. */
 	if (!stall || meter->intruding)
 		return;
-	stall->counts.lost_ns[loss] += length_ns;
-	if (length_ns < CW_SHORTEST_STALL_NS)
+	harm->victim_id = meter->owner_id;
+	harm->delayed_ns = task->pid ? harm->lost_ns : 0;
+	count_harm(stall, harm);
+	cw_blame(harm, author, stack);
+	if (harm->delayed_ns < CW_SHORTEST_STALL_NS)
 		return;
-	task = bpf_get_current_task_btf();
-	if (!task->pid)
-		return;
-	count_stall(stall, length_ns);
-	if (length_ns >= threshold_ns) {
-		struct cw_sample sample = { .length_ns = length_ns, .loss = loss };
-
-		if (name)
-			bpf_probe_read_kernel_str(sample.command, sizeof(sample.command), name);
-		send_stall(meter, &sample, task);
-	}
+	count_stall(stall, harm->lost_ns);
+	if (harm->lost_ns >= threshold_ns)
+		send_stall(harm->loss, harm->lost_ns, task, 0, author);
 }
 
-static __always_inline void begin_handler(struct cw_meter *meter)
+/* Returns NULL unless this CPU has an owner. */
+static __always_inline struct activity *begin_handler(struct cw_meter *meter)
 {
+	struct activity *activity = this_activity();
+
+	if (!activity)
+		return 0;
+	activity->in_handler = true;
+	if (!meter || !meter->owner_id)
+		return 0;
+	activity->handler.author = (struct author){ 0 };
+	activity->handler_has_call = false;
 	/* A softirq's time includes whatever interrupts it. */
 	if (!meter->softirq_start_ns)
 		meter->irq_start_ns = bpf_ktime_get_ns();
+	return activity;
 }
 
-/* Returns how long it took, or 0 if it was not timed. */
-static __always_inline __u64 end_handler(struct cw_meter *meter, enum cw_loss loss,
-					 const char *name)
+static __always_inline void end_handler(enum cw_loss loss)
 {
-	__u64 length_ns;
+	struct activity *activity = this_activity();
+	struct cw_meter *meter = this_meter();
+	struct harm harm = { .loss = loss };
 
-	if (!meter->irq_start_ns)
-		return 0;
-	length_ns = bpf_ktime_get_ns() - meter->irq_start_ns;
+	if (!activity)
+		return;
+	activity->in_handler = false;
+	if (!meter || !meter->irq_start_ns)
+		return;
+	harm.lost_ns = bpf_ktime_get_ns() - meter->irq_start_ns;
 	meter->irq_start_ns = 0;
-	lose(meter, loss, length_ns, name);
-	return length_ns;
+	if (loss == CW_LOSS_DEVICES)
+		meter->losses.interrupt_ns += harm.lost_ns;
+	if (loss == CW_LOSS_TICK)
+		harm.reason = activity->tick_reason;
+	if (loss == CW_LOSS_IPIS) {
+		if (!activity->handler_has_call)
+			activity->handler.author = activity->kick;
+		activity->kick = (struct author){ 0 };
+	}
+	lose(meter, &harm, &activity->handler.author,
+	     activity->handler_has_call ? &activity->handler.stack : 0);
 }
 
 SEC("tp_btf/irq_handler_entry")
-int BPF_PROG(cw_irq_begun)
+int BPF_PROG(cw_irq_begun, int irq, struct irqaction *action)
 {
 	struct cw_meter *meter = this_meter();
+	struct activity *activity = begin_handler(meter);
 
-	if (meter && meter->owner_id) {
+	if (meter && activity) {
+		struct author *device = &activity->handler.author;
+
 		meter->losses.interrupts++;
-		begin_handler(meter);
+		device->function = (__u64)action->handler;
+		bpf_probe_read_kernel_str(device->command, sizeof(device->command), action->name);
 	}
 	return 0;
 }
 
 SEC("tp_btf/irq_handler_exit")
-int BPF_PROG(cw_irq_done, int irq, struct irqaction *action)
+int BPF_PROG(cw_irq_done)
 {
-	struct cw_meter *meter = this_meter();
-
-	if (meter)
-		meter->losses.interrupt_ns += end_handler(meter, CW_LOSS_DEVICES, action->name);
+	end_handler(CW_LOSS_DEVICES);
 	return 0;
 }
 
@@ -77,54 +100,138 @@ int BPF_PROG(cw_irq_done, int irq, struct irqaction *action)
 SEC("raw_tp")
 int cw_vector_begun(void *context)
 {
-	struct cw_meter *meter = this_meter();
-
-	if (meter && meter->owner_id)
-		begin_handler(meter);
+	begin_handler(this_meter());
 	return 0;
 }
 
 SEC("raw_tp")
 int cw_tick_done(void *context)
 {
-	struct cw_meter *meter = this_meter();
-
-	if (meter)
-		end_handler(meter, CW_LOSS_TICK, 0);
+	end_handler(CW_LOSS_TICK);
 	return 0;
 }
 
 SEC("raw_tp")
 int cw_ipi_done(void *context)
 {
-	struct cw_meter *meter = this_meter();
+	end_handler(CW_LOSS_IPIS);
+	return 0;
+}
 
-	if (meter)
-		end_handler(meter, CW_LOSS_IPIS, 0);
+/* The first timer that expires gets all the time of its interrupt. */
+static __always_inline void name_timer(__u64 function)
+{
+	struct activity *activity = this_activity();
+
+	if (!activity || !has_owner(bpf_get_smp_processor_id()))
+		return;
+	if (activity->in_handler && !activity->handler.author.function)
+		activity->handler.author.function = function;
+	else if (!activity->in_handler && activity->softirq.function <= CW_SOFTIRQS)
+		activity->softirq.function = function;
+}
+
+SEC("tp_btf/hrtimer_expire_entry")
+int BPF_PROG(cw_hrtimer_begun, struct hrtimer *timer)
+{
+	name_timer((__u64)timer->function);
+	return 0;
+}
+
+SEC("tp_btf/timer_expire_entry")
+int BPF_PROG(cw_timer_begun, struct timer_list *timer)
+{
+	name_timer((__u64)timer->function);
+	return 0;
+}
+
+/* The scheduler keeps the tick for a single ordinary thread only if that has a quota. */
+static __always_inline enum cw_reason why_scheduler_ticks(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	return sees_waits() && task->se.cfs_rq->rq->nr_running == 1 &&
+			       task->policy != SCHED_DEADLINE
+		       ? CW_REASON_QUOTA
+		       : CW_REASON_THREADS;
+}
+
+/* For tick_stop(success, dependency). */
+SEC("raw_tp")
+int cw_tick_judged(struct bpf_raw_tracepoint_args *context)
+{
+	struct activity *activity = this_activity();
+	int has_stopped = (int)context->args[0], dependency = (int)context->args[1];
+
+	if (!activity || !has_owner(bpf_get_smp_processor_id()))
+		return 0;
+	activity->tick_reason = has_stopped                               ? CW_REASON_NONE
+				: dependency == TICK_DEP_MASK_POSIX_TIMER ? CW_REASON_POSIX_TIMER
+				: dependency == TICK_DEP_MASK_PERF_EVENTS ? CW_REASON_PERF_EVENTS
+				: dependency == TICK_DEP_MASK_SCHED       ? why_scheduler_ticks()
+				: dependency == TICK_DEP_MASK_CLOCK_UNSTABLE
+					? CW_REASON_UNSTABLE_CLOCK
+					: CW_REASON_RCU;
+	return 0;
+}
+
+static __always_inline struct author *raiser_of(struct activity *activity, unsigned int vector)
+{
+	return &activity->raised[vector % SOFTIRQ_SLOTS];
+}
+
+/* A softirq is the doing of the device, the sender or the thread that has raised it. */
+SEC("tp_btf/softirq_raise")
+int BPF_PROG(cw_softirq_raised, unsigned int vector)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct activity *activity = this_activity();
+	struct author *author;
+
+	if (!activity || !has_owner(bpf_get_smp_processor_id()))
+		return 0;
+	author = raiser_of(activity, vector);
+	if (activity->in_handler)
+		*author = activity->handler.author;
+	else if (is_interrupted(activity, task))
+		*author = activity->softirq;
+	else
+		name_author(author, task);
 	return 0;
 }
 
 SEC("tp_btf/softirq_entry")
-int BPF_PROG(cw_softirq_begun)
+int BPF_PROG(cw_softirq_begun, unsigned int vector)
 {
+	struct activity *activity = this_activity();
 	struct cw_meter *meter = this_meter();
 
-	if (meter && meter->owner_id)
-		meter->softirq_start_ns = bpf_ktime_get_ns();
+	if (!activity)
+		return 0;
+	activity->softirq_task = (__u32)bpf_get_current_pid_tgid() + 1;
+	if (!meter || !meter->owner_id)
+		return 0;
+	activity->softirq = *raiser_of(activity, vector);
+	activity->softirq.function = vector + 1;
+	meter->softirq_start_ns = bpf_ktime_get_ns();
 	return 0;
 }
 
 SEC("tp_btf/softirq_exit")
 int BPF_PROG(cw_softirq_done)
 {
+	struct activity *activity = this_activity();
+	struct harm harm = { .loss = CW_LOSS_SOFTIRQS };
 	struct cw_meter *meter = this_meter();
-	__u64 length_ns;
 
+	if (!activity)
+		return 0;
+	activity->softirq_task = 0;
 	if (!meter || !meter->softirq_start_ns)
 		return 0;
-	length_ns = bpf_ktime_get_ns() - meter->softirq_start_ns;
+	harm.lost_ns = bpf_ktime_get_ns() - meter->softirq_start_ns;
 	meter->softirq_start_ns = 0;
-	meter->losses.interrupt_ns += length_ns;
-	lose(meter, CW_LOSS_SOFTIRQS, length_ns, 0);
+	meter->losses.interrupt_ns += harm.lost_ns;
+	lose(meter, &harm, &activity->softirq, 0);
 	return 0;
 }

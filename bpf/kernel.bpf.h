@@ -13,10 +13,14 @@
 #include <bpf/bpf_tracing.h>
 
 #define TASK_RUNNING 0
+#define TASK_UNINTERRUPTIBLE 2
 #define SCHED_FIFO 1
 #define SCHED_RR 2
+#define SCHED_DEADLINE 6
 #define PF_EXITING 0x00000004
+#define PF_WQ_WORKER 0x00000020
 #define PF_KTHREAD 0x00200000
+#define PF_NO_SETAFFINITY 0x04000000
 #define CLONE_INTO_CGROUP 0x200000000ULL
 #define NAME_SIZE 256
 
@@ -53,13 +57,22 @@ struct cpumask {
 	unsigned long bits[1];
 };
 
+struct rt_rq {
+	unsigned int rt_nr_running;
+};
+
 struct rq {
 	unsigned int nr_running;
+	struct rt_rq rt;
+	struct task_struct *curr;
+	int cpu;
 	__u64 clock;
 };
 
 struct cfs_rq {
-	struct rq *rq; /* CONFIG_FAIR_GROUP_SCHED */
+	struct rq *rq;                   /* CONFIG_FAIR_GROUP_SCHED */
+	__u64 throttled_clock_pelt_time; /* CONFIG_CFS_BANDWIDTH */
+	__u64 throttled_clock_self_time; /* since 6.6; only while it had a thread to run */
 };
 
 struct sched_entity {
@@ -68,10 +81,53 @@ struct sched_entity {
 
 struct sched_info {
 	unsigned long long last_queued; /* CONFIG_SCHED_INFO */
+	unsigned long long last_arrival;
+	unsigned long long run_delay;
 };
 
 struct irqaction {
+	void *handler;
 	const char *name;
+};
+
+struct hrtimer {
+	void *function;
+};
+
+struct timer_list {
+	void *function;
+};
+
+struct work_struct {
+	void *func;
+};
+
+struct worker_pool {
+	int cpu; /* negative if it is unbound */
+};
+
+struct pool_workqueue {
+	struct worker_pool *pool;
+};
+
+struct worker {
+	struct work_struct *current_work;
+};
+
+struct kthread {
+	void *data;
+};
+
+struct gendisk {
+	char disk_name[32];
+};
+
+struct block_device {
+	struct gendisk *bd_disk;
+};
+
+struct bio {
+	struct block_device *bi_bdev;
 };
 
 struct signal_struct {
@@ -85,6 +141,10 @@ struct task_struct {
 	struct sched_entity se;
 	struct sched_info sched_info;
 	unsigned int rt_priority;
+	unsigned int in_iowait : 1;
+	struct sched_dl_entity *dl_server; /* since 6.8 */
+	bool throttled;                    /* since 6.18, where a quota takes it off its runqueue */
+	void *worker_private;              /* since 5.17 */
 	int nr_cpus_allowed;
 	struct cpumask cpus_mask;
 	struct cpumask *user_cpus_ptr; /* since 6.2 (da019032819a), what it last asked for */

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "shared.bpf.h"
+#include "activity.bpf.h"
 
 #define WINDOW_NS 1000000000ULL
 
@@ -33,9 +33,11 @@ static __always_inline struct cw_meter *this_meter(void)
 	return bpf_map_lookup_elem(&meters, &cpu);
 }
 
-static __always_inline __u64 later(__u64 a, __u64 b)
+static __always_inline bool has_owner(__u32 cpu)
 {
-	return a > b ? a : b;
+	const struct cw_meter *meter = bpf_map_lookup_elem(&meters, &cpu);
+
+	return meter && meter->owner_id;
 }
 
 static __always_inline void name_runner(struct cw_sample *sample, struct task_struct *task)
@@ -64,39 +66,47 @@ static __always_inline bool is_longest_yet(const struct cw_sample *sample, __u64
 	return true;
 }
 
-static __always_inline void send_intrusion(struct cw_meter *meter, struct task_struct *task,
-					   struct cw_sample *intrusion)
+static __noinline void send_intrusion(struct cw_meter *meter, struct task_struct *task,
+				      enum cw_loss loss, __u64 container_id, __u64 now)
 {
-	if (intrusion->length_ns < threshold_ns ||
-	    !is_longest_yet(intrusion, &meter->window_start_ns, &meter->longest_ns))
+	struct cw_sample intrusion = {
+		.end_ns = now,
+		.length_ns = now - later(meter->stint_start_ns, meter->owned_since_ns),
+		.owner_id = meter->owner_id,
+		.container_id = container_id,
+		.loss = loss,
+	};
+
+	if (intrusion.length_ns < threshold_ns ||
+	    !is_longest_yet(&intrusion, &meter->window_start_ns, &meter->longest_ns))
 		return;
-	name_runner(intrusion, task);
-	send_sample(meter, intrusion);
+	name_runner(&intrusion, task);
+	send_sample(meter, &intrusion);
 }
 
 /*
  * Counts the time that `task` has had until now. Returns whether it is an intruder: that is asked
  * anew, since a task can join the owner's cgroup while it runs.
  */
-static __always_inline bool charge(struct cw_meter *meter, struct task_struct *task, __u64 now)
+static __noinline bool charge(struct cw_meter *meter, struct task_struct *task, __u64 now)
 {
-	struct cw_sample intrusion = { .end_ns = now, .owner_id = meter->owner_id };
-	__u64 owned_since = meter->owned_since_ns;
-	__u64 from = later(meter->counted_until_ns, owned_since);
+	__u64 from = later(meter->counted_until_ns, meter->owned_since_ns), container_id;
+	struct harm harm = { .victim_id = meter->owner_id };
+	struct activity *activity = this_activity();
 
-	if (!task->pid || from > now)
+	if (!activity || !task->pid || from > now)
 		return false;
-	intrusion.container_id = place_of(task).container_id;
-	if (intrusion.container_id == intrusion.owner_id)
+	container_id = place_of(task).container_id;
+	if (container_id == harm.victim_id)
 		return false;
 
-	if (intrusion.container_id)
-		intrusion.loss = CW_LOSS_CONTAINER;
+	if (container_id)
+		harm.loss = CW_LOSS_CONTAINER;
 	else
-		intrusion.loss = task->flags & PF_KTHREAD ? CW_LOSS_KERNEL : CW_LOSS_HOST;
-	meter->losses.stolen_ns[intrusion.loss] += now - from;
-	intrusion.length_ns = now - later(meter->stint_start_ns, owned_since);
-	send_intrusion(meter, task, &intrusion);
+		harm.loss = task->flags & PF_KTHREAD ? CW_LOSS_KERNEL : CW_LOSS_HOST;
+	meter->losses.stolen_ns[harm.loss] += now - from;
+	send_intrusion(meter, task, harm.loss, container_id, now);
+	blame_intruder(activity, task, &harm, from, now);
 	return true;
 }
 

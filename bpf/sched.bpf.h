@@ -8,7 +8,7 @@
 #pragma once
 
 #include "crowding.bpf.h"
-#include "stalls.bpf.h"
+#include "sharers.bpf.h"
 
 /* A thread that the agent has not acknowledged is reported no more often than this. */
 #define REPEAT_NS 1000000000ULL
@@ -33,13 +33,16 @@ enum verdict {
 };
 
 /* What a CPU has lately found out about cgroups. It spares most switches the hash. */
+struct finding {
+	__u64 serial;
+	__u64 container_id;
+	__u32 generation;
+	__u16 verdict;   /* enum verdict */
+	__u16 following; /* enum cw_following */
+};
+
 struct verdicts {
-	struct {
-		__u64 serial;
-		__u32 generation;
-		__u16 verdict;   /* enum verdict */
-		__u16 following; /* enum cw_following */
-	} slots[VERDICT_SLOTS];
+	struct finding slots[VERDICT_SLOTS];
 };
 
 /* By CPU id. The agent sizes it to the machine. */
@@ -120,12 +123,13 @@ static __always_inline __u64 serial_of(struct css_set *cgroups)
 	return hierarchy_id ? cgroups->subsys[0]->serial_nr : cgroups->dfl_cgrp->self.serial_nr;
 }
 
-static __always_inline enum verdict judge(struct task_struct *task, struct css_set *cgroups,
-					  __u32 cpu, __u64 owner_id, enum cw_following *following)
+static __noinline enum verdict judge(struct task_struct *task, struct css_set *cgroups, __u32 cpu,
+				     __u64 owner_id, struct finding *finding)
 {
 	struct place place = place_in(cgroup_in(cgroups));
 
-	*following = following_of(place.container_id);
+	finding->container_id = place.container_id;
+	finding->following = following_of(place.container_id);
 	if (forbids(place.entry, cpu)) {
 		report_stray(task, place.container_id, cpu);
 		return VERDICT_NONE;
@@ -136,52 +140,75 @@ static __always_inline enum verdict judge(struct task_struct *task, struct css_s
 									     : VERDICT_NONE;
 }
 
+static __always_inline bool is_served(struct task_struct *task)
+{
+	return bpf_core_field_exists(task->dl_server) && sees_waits() && task->dl_server &&
+	       task->se.cfs_rq->rq->rt.rt_nr_running;
+}
+
+static __always_inline void switch_owned(struct cw_meter *meter, struct activity *activity,
+					 struct task_struct *previous, struct task_struct *next,
+					 bool is_owners)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+	struct cw_runqueue *queue = note_load(cpu, next);
+
+	if (queue && is_owners && previous->pid && !meter->intruding)
+		look_for_room(queue, previous, next, meter->owner_id);
+	meter_switch(meter, previous, !is_owners && next->pid);
+	follow_waits(meter, cpu, previous, next, is_owners);
+	activity->is_served = is_served(next);
+	if (activity->work_is_done)
+		activity->worker_tid = 0;
+	/* On PREEMPT_RT a softirq can be preempted, and what runs meanwhile is no part of it. */
+	meter->softirq_start_ns = 0;
+}
+
+static __noinline void switch_followed(struct task_struct *next, enum cw_following following)
+{
+	follow_thread(next, following, bpf_get_smp_processor_id());
+}
+
+static __noinline void switch_sleepers(struct task_struct *previous, struct task_struct *next,
+				       bool is_owned)
+{
+	note_sleep(previous);
+	note_return(next, is_owned);
+}
+
+/* Its rare steps are functions of their own, so that their stacks do not add up. */
 SEC("tp_btf/sched_switch")
 int BPF_PROG(cw_switch, bool preempt, struct task_struct *previous, struct task_struct *next)
 {
-	__u32 cpu = bpf_get_smp_processor_id(), as_of = generation;
+	__u32 cpu = bpf_get_smp_processor_id();
 	struct verdicts *known = bpf_map_lookup_elem(&verdicts, &cpu);
+	struct cw_meter *meter = bpf_map_lookup_elem(&meters, &cpu);
+	struct activity *activity = activity_of(cpu);
 	/* Read once: the task may be moved meanwhile. */
 	struct css_set *cgroups = next->cgroups;
-	__u64 serial = serial_of(cgroups), owner_id;
-	/* Fibonacci hashing: siblings' numbers are evenly spaced. */
-	__u32 slot = (serial * 0x9e3779b97f4a7c15ULL >> 32) % VERDICT_SLOTS;
-	enum cw_following following = CW_FOLLOW_NONE;
-	enum verdict verdict = VERDICT_NONE;
-	struct cw_runqueue *queue;
-	struct cw_meter *meter;
+	struct finding finding = { serial_of(cgroups), .generation = generation };
+	struct finding *slot;
+	__u64 owner_id;
 
-	if (!known)
-		return 0;
-	if (known->slots[slot].serial == serial && known->slots[slot].generation == as_of) {
-		verdict = known->slots[slot].verdict;
-		following = known->slots[slot].following;
-	}
-	if (verdict == VERDICT_SHARES && !following)
-		return 0;
-
-	meter = bpf_map_lookup_elem(&meters, &cpu);
-	if (!meter)
+	if (!known || !meter || !activity)
 		return 0;
 	owner_id = meter->owner_id;
-	if (verdict == VERDICT_NONE && (next->pid || !owner_id)) {
-		verdict = judge(next, cgroups, cpu, owner_id, &following);
-		if (verdict != VERDICT_NONE) {
-			known->slots[slot].serial = serial;
-			known->slots[slot].generation = as_of;
-			known->slots[slot].verdict = verdict;
-			known->slots[slot].following = following;
-		}
+	/* Fibonacci hashing: siblings' numbers are evenly spaced. */
+	slot = &known->slots[(finding.serial * 0x9e3779b97f4a7c15ULL >> 32) % VERDICT_SLOTS];
+	if (slot->serial == finding.serial && slot->generation == finding.generation) {
+		finding = *slot;
+	} else if (next->pid || !owner_id) {
+		finding.verdict = judge(next, cgroups, cpu, owner_id, &finding);
+		if (finding.verdict != VERDICT_NONE)
+			*slot = finding;
 	}
-	if (following)
-		follow_thread(next, following, cpu);
-	if (!owner_id)
-		return 0;
-
-	queue = note_load(cpu, next);
-	if (queue && verdict == VERDICT_OWNS && previous->pid && !meter->intruding)
-		look_for_room(queue, previous, next, owner_id);
-	meter_switch(meter, previous, verdict != VERDICT_OWNS && next->pid);
-	follow_waits(meter, cpu, previous, next, verdict == VERDICT_OWNS);
+	if (finding.following)
+		switch_followed(next, finding.following);
+	if (sees_waits() && (is_in_iowait(previous) || is_in_iowait(next)))
+		switch_sleepers(previous, next, owner_id);
+	if (owner_id)
+		switch_owned(meter, activity, previous, next, finding.verdict == VERDICT_OWNS);
+	else if (sees_waits())
+		follow_sharers(activity, previous, next, finding.container_id);
 	return 0;
 }

@@ -58,6 +58,25 @@ struct {
 	__type(value, struct timeline);
 } timelines SEC(".maps");
 
+static __always_inline struct cw_stall_meter *this_stall_meter(void)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+
+	return bpf_map_lookup_elem(&stalls, &cpu);
+}
+
+static __always_inline void count_harm(struct cw_stall_meter *meter, const struct harm *harm)
+{
+	__u64 loss = harm->loss;
+
+	/* Or the compiler would test one copy of it, and index by another. */
+	barrier_var(loss);
+	if (loss >= CW_LOSS_COUNT)
+		return;
+	meter->counts.lost_ns[loss] += harm->lost_ns;
+	meter->counts.delayed_ns[loss] += harm->delayed_ns;
+}
+
 static __always_inline void count_stall(struct cw_stall_meter *meter, __u64 length_ns)
 {
 	__u64 bound = CW_STALL_FIRST_BOUND_NS;
@@ -71,24 +90,35 @@ static __always_inline void count_stall(struct cw_stall_meter *meter, __u64 leng
 		meter->longest_ns = length_ns;
 }
 
-/* Sends a stall that has just ended, unless a longer one of its kind went a moment ago. */
-static __always_inline void send_stall(struct cw_meter *meter, struct cw_sample *sample,
-				       struct task_struct *waiter)
+/*
+ * Sends a stall that has just ended, unless a longer one of its kind went a moment ago. The thread
+ * or the device that has had the CPU may each be NULL.
+ */
+static __noinline void send_stall(enum cw_loss loss, __u64 length_ns, struct task_struct *waiter,
+				  struct task_struct *runner, const struct author *device)
 {
-	__u32 cpu = bpf_get_smp_processor_id(), loss = sample->loss;
+	struct cw_sample sample = { .end_ns = bpf_ktime_get_ns(),
+				    .length_ns = length_ns,
+				    .loss = loss };
+	__u32 cpu = bpf_get_smp_processor_id();
 	struct timeline *timeline = bpf_map_lookup_elem(&timelines, &cpu);
+	struct cw_meter *meter = this_meter();
+	__u64 kind = loss;
 
-	if (!timeline || loss >= CW_LOSS_COUNT)
-		return;
-	sample->end_ns = bpf_ktime_get_ns();
-	if (!is_longest_yet(sample, &timeline->sent[loss].window_start_ns,
-			    &timeline->sent[loss].longest_ns))
+	barrier_var(kind);
+	if (!timeline || !meter || kind >= CW_LOSS_COUNT ||
+	    !is_longest_yet(&sample, &timeline->sent[kind].window_start_ns,
+			    &timeline->sent[kind].longest_ns))
 		return;
 
-	sample->owner_id = meter->owner_id;
-	sample->waiter_tid = waiter->pid;
-	bpf_probe_read_kernel_str(sample->waiter, sizeof(sample->waiter), waiter->comm);
-	send_sample(meter, sample);
+	if (runner)
+		name_runner(&sample, runner);
+	if (device)
+		__builtin_memcpy(sample.command, device->command, sizeof(sample.command));
+	sample.owner_id = meter->owner_id;
+	sample.waiter_tid = waiter->pid;
+	bpf_probe_read_kernel_str(sample.waiter, sizeof(sample.waiter), waiter->comm);
+	send_sample(meter, &sample);
 }
 
 static __always_inline bool sees_waits(void)
@@ -132,42 +162,74 @@ static __always_inline __u64 beyond_the_worst(struct timeline *timeline, __u32 t
 	return timeline->most_waited_ns - worst;
 }
 
-/* `next`, of the owner's, has waited since `queued`. */
-static __always_inline void explain_wait(struct cw_meter *meter, struct timeline *timeline,
-					 struct task_struct *previous, struct task_struct *next,
-					 __u64 queued, __u64 now)
+/* Marks as a delay what a wait that began at `since` has in common with one intruder's stint. */
+__noinline int cw_blame_delay(struct stint *stint, __u64 owner_id, __u64 since)
 {
-	__u32 cpu = bpf_get_smp_processor_id();
-	struct cw_stall_meter *stall = bpf_map_lookup_elem(&stalls, &cpu);
-	__u64 own_ns = now - later(queued, timeline->back_ns);
+	struct cw_stall_meter *stall = this_stall_meter();
+	struct harm harm = { .victim_id = owner_id };
 
-	if (!stall)
+	if (!stint || !stall || stint->until_ns <= later(stint->from_ns, since))
+		return 0;
+	harm.delayed_ns = stint->until_ns - later(stint->from_ns, since);
+	harm.loss = stint->loss;
+	harm.reason = stint->reason;
+	stint->until_ns -= harm.delayed_ns;
+	count_harm(stall, &harm);
+	return cw_blame(&harm, &stint->author, 0);
+}
+
+static __always_inline void blame_stints(__u64 owner_id, __u64 since)
+{
+	struct activity *activity = this_activity();
+
+	for (int i = 0; activity && i < STINTS; i++)
+		cw_blame_delay(&activity->stints[i], owner_id, since);
+}
+
+/* Only a limit lets a CPU idle while a thread is queued there. */
+static __always_inline void blame_limit(struct cw_stall_meter *stall, struct task_struct *next,
+					__u64 idle_ns)
+{
+	enum cw_loss loss = is_real_time(next) ? CW_LOSS_REAL_TIME_LIMIT : CW_LOSS_QUOTA;
+
+	count_harm(stall,
+		   &(struct harm){ .lost_ns = idle_ns, .delayed_ns = idle_ns, .loss = loss });
+	if (idle_ns >= threshold_ns)
+		send_stall(loss, idle_ns, next, 0, 0);
+}
+
+/* `next`, of the owner's, has waited since `queued`. */
+static __noinline void explain_wait(struct cw_meter *meter, struct timeline *timeline,
+				    struct task_struct *previous, struct task_struct *next,
+				    __u64 queued)
+{
+	__u64 now = timeline->switched_ns;
+	struct harm harm = { meter->owner_id, .loss = CW_LOSS_OWN_THREADS };
+	__u64 own_ns = now - later(queued, timeline->back_ns);
+	struct cw_stall_meter *stall = this_stall_meter();
+	struct activity *activity = this_activity();
+	struct author author;
+
+	if (!stall || !activity)
 		return;
 	count_stall(stall, now - queued);
-
-	/* Only a limit lets a CPU idle while a thread is queued there. */
 	if (queued <= timeline->left_ns && timeline->idle_ns) {
-		struct cw_sample sample = {
-			.length_ns = timeline->idle_ns,
-			.loss = is_real_time(next) ? CW_LOSS_REAL_TIME_LIMIT : CW_LOSS_QUOTA,
-		};
-
-		stall->counts.lost_ns[sample.loss] += sample.length_ns;
+		blame_limit(stall, next, timeline->idle_ns);
 		timeline->idle_ns = 0;
-		if (sample.length_ns >= threshold_ns)
-			send_stall(meter, &sample, next);
 	}
 
 	if (queued < timeline->left_ns)
 		own_ns += timeline->left_ns - later(queued, timeline->earlier_back_ns);
-	stall->counts.lost_ns[CW_LOSS_OWN_THREADS] +=
-		beyond_the_worst(timeline, next->pid, own_ns, now);
-	if (own_ns >= threshold_ns && timeline->back_ns < now) {
-		struct cw_sample sample = { .length_ns = own_ns, .loss = CW_LOSS_OWN_THREADS };
-
-		name_runner(&sample, previous);
-		send_stall(meter, &sample, next);
-	}
+	harm.lost_ns = harm.delayed_ns = beyond_the_worst(timeline, next->pid, own_ns, now);
+	count_harm(stall, &harm);
+	if (timeline->back_ns >= now)
+		return;
+	harm.reason = reason_for(activity, previous);
+	name_author(&author, previous);
+	if (harm.lost_ns)
+		cw_blame(&harm, &author, 0);
+	if (own_ns >= threshold_ns)
+		send_stall(CW_LOSS_OWN_THREADS, own_ns, next, previous, 0);
 }
 
 static __always_inline void begin_timeline(struct timeline *timeline, __u64 owned_since, __u64 now)
@@ -216,7 +278,13 @@ static __always_inline void follow_waits(struct cw_meter *meter, __u32 cpu,
 	/* A sleeper whose dequeue is delayed can be stamped as queued when it is migrated. */
 	if (!queued || (queued <= timeline->idle_since_ns && !timeline->left_runnable))
 		return;
+	/* A deadline thread that has used its runtime stays queued until its next period. */
+	if (next->policy == SCHED_DEADLINE)
+		return;
 	queued = later(queued, timeline->earliest_ns);
-	if (now >= queued + CW_SHORTEST_STALL_NS)
-		explain_wait(meter, timeline, previous, next, queued, now);
+	if (now < queued + CW_SHORTEST_STALL_NS)
+		return;
+	if (queued < timeline->back_ns)
+		blame_stints(meter->owner_id, bpf_ktime_get_ns() - (now - queued));
+	explain_wait(meter, timeline, previous, next, queued);
 }

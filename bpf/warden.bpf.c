@@ -1,5 +1,6 @@
 /* One translation unit: the linker of libbpf 1.1 cannot share maps between objects. */
 #include "census.bpf.h"
+#include "errands.bpf.h"
 #include "exits.bpf.h"
 #include "interrupts.bpf.h"
 #include "lifecycle.bpf.h"

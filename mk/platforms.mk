@@ -4,7 +4,7 @@ ARM64 := $(BUILD)/arm64
 ARM64_IMAGE := $(ARM64)/cpuwarden-image.tar
 ARM64_TESTS := smoke or test_repair or test_escapes
 
-.PHONY: arm64 image-multiarch test-arm64 test-platforms test-kernel-latest lint-platforms
+.PHONY: arm64 image-multiarch test-arm64 test-platforms test-kernel-latest test-kernel-rt test-tuned lint-platforms
 
 arm64: ## Cross-build build/arm64/cpuwarden and its image (root)
 	tools/setup cross
@@ -37,6 +37,16 @@ test-kernel-latest: ## Run the system tests on the kernel latest (root)
 	tools/setup test
 	$(MAKE) -s -j$(JOBS) all $(SYSTEM_HELPERS) $(OTHER_LAYOUT)/cpuwarden released
 	$(call in_guest,--kernel latest)
+
+test-kernel-rt: ## Run the core system tests on Debian's PREEMPT_RT kernel (root)
+	tools/setup test
+	$(MAKE) -s -j$(JOBS) all $(SYSTEM_HELPERS) $(OTHER_LAYOUT)/cpuwarden released
+	$(call in_guest,--kernel rt,-k 'smoke or core or test_authors.py')
+
+test-tuned: ## Boot a guest with the cures that audit gives, and test that it is fit (root)
+	tools/setup test demo
+	$(MAKE) -s -j$(JOBS) all $(SYSTEM_HELPERS)
+	BUILD=$(BUILD) tests/tuned/run $(PYTEST)
 
 lint-scripts: lint-platforms
 

@@ -30,6 +30,12 @@ static inline uint64_t cw_clock_to_real(uint64_t moment)
 	return cw_clock_read(CLOCK_REALTIME) - (cw_now() - moment);
 }
 
+/* The same, as the time since the boot. */
+static inline uint64_t cw_clock_to_boot(uint64_t moment)
+{
+	return cw_clock_read(CLOCK_BOOTTIME) - (cw_now() - moment);
+}
+
 #define CW_TIMEVAL(ns)                                                                             \
 	(&(struct timeval){ .tv_sec = (time_t)((ns) / CW_SECOND),                                  \
 			    .tv_usec = (suseconds_t)((ns) % CW_SECOND / CW_MICROSECOND) })

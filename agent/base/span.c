@@ -76,7 +76,26 @@ static bool read_time(const char *text, time_t now, time_t *time, time_t *length
 	return *time > MARGIN && fields.tm_mday == day;
 }
 
-int cw_span_at(const char *text, uint64_t now, struct cw_span *span, struct cw_error *error)
+/* Whoever gives no zone may have meant the local one. */
+static void note_zone(const char *text, time_t time, struct cw_error *note)
+{
+	const char *clock = strchr(text, ':');
+	char utc[16], local[64], offset[8];
+	struct tm fields;
+
+	if (strpbrk(clock, "+-ZzU") || !localtime_r(&time, &fields) || !fields.tm_gmtoff)
+		return;
+	(void)strftime(local, sizeof(local), "%H:%M %Z", &fields);
+	(void)strftime(offset, sizeof(offset), "%z", &fields);
+	(void)strftime(utc, sizeof(utc), "%H:%M", gmtime_r(&time, &fields));
+	cw_error_format(
+		note,
+		"--at is read as %s UTC, which is %s here; for local time, give --at '%.64s%s'",
+		utc, local, text, offset);
+}
+
+int cw_span_at(const char *text, uint64_t now, struct cw_span *span, struct cw_error *note,
+	       struct cw_error *error)
 {
 	time_t time, length;
 
@@ -86,6 +105,7 @@ int cw_span_at(const char *text, uint64_t now, struct cw_span *span, struct cw_e
 			"--at cannot be '%.64s'; give a time in UTC, such as 03:12, 03:12:40 or "
 			"2026-01-31T03:12, or add an offset, as in 04:12+01:00",
 			text);
+	note_zone(text, time, note);
 	if (time > (time_t)(now / CW_SECOND))
 		return cw_fail(error, -EINVAL, "--at %.64s is still to come; times are in UTC",
 			       text);

@@ -15,6 +15,8 @@ int cw_span_since(const char *age, uint64_t now, struct cw_span *span, struct cw
 
 /*
  * For --at: that minute or second, and a little on either side. A time is in UTC unless it has an
- * offset, and with no date it is the last that has come.
+ * offset, and with no date it is the last that has come. Where the local zone could make it
+ * mean another time, `note` says how it was read.
  */
-int cw_span_at(const char *time, uint64_t now, struct cw_span *span, struct cw_error *error);
+int cw_span_at(const char *time, uint64_t now, struct cw_span *span, struct cw_error *note,
+	       struct cw_error *error);

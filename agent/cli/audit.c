@@ -15,6 +15,13 @@ static void print(const json_t *report)
 	cw_table_print(stdout, cw_findings_table, cw_json_at(report, "checks"));
 	printf("\nCPUs %s are %s for low latency.\n", cw_json_text(report, "cpus"),
 	       json_is_true(cw_json_at(report, "fit")) ? "fit" : "not yet fit");
+	if (*cw_json_text(report, "kernel_command_line"))
+		printf("\nBoot with these arguments, each in place of any that has the same "
+		       "name:\n%s\n",
+		       cw_json_text(report, "kernel_command_line"));
+	if (*cw_json_text(report, "sysctl"))
+		printf("\nPut this into /etc/sysctl.d/90-low-latency.conf:\n%s",
+		       cw_json_text(report, "sysctl"));
 }
 
 /* Those that have an owner or are kept for one; else those that could be given out. */
@@ -63,6 +70,7 @@ int cw_command_audit(int argc, char **argv)
 	json_auto_t *request = json_pack("{ss}", "command", "status"), *status = NULL,
 		    *report = NULL;
 	int r = cw_options_parse_only(&usage, argc, argv);
+	CW_AUTO(cw_cures_clear) struct cw_cures needed = { 0 };
 	struct cw_audit audit = { 0 };
 	struct cw_cpuset online = { 0 };
 	struct cw_error error;
@@ -85,7 +93,8 @@ int cw_command_audit(int argc, char **argv)
 	(void)cw_host_enter(&error);
 	audit.root = cw_host_root();
 	audit.status = status;
-	report = cw_audit_run(&audit);
+	audit.scheduler = cw_kernel_scheduler_features();
+	report = cw_audit_run(&audit, &needed);
 	if (wants_json)
 		cw_client_print_json(report);
 	else

@@ -119,9 +119,22 @@ static struct cw_cpuset check_holders(struct checkup *checkup, const struct cw_l
 	return withheld.cpus;
 }
 
+static struct cw_site site_of(const struct cw_node_settings *settings)
+{
+	struct cw_site site = { cw_node_settings_step(settings),
+				!cw_role_writes(settings->role),
+				cw_role_follows_kubelet(settings->role),
+				{ false } };
+
+	memcpy(site.shields, settings->shields, sizeof(site.shields));
+	return site;
+}
+
 static void check_isolation(struct checkup *checkup, const struct cw_ledger *ledger)
 {
 	struct cw_cpuset isolated = cw_kernel_isolated_cpus(), shared = cw_ledger_shared(ledger);
+	const struct cw_site site = site_of(&checkup->settings);
+	const struct cw_error cure = cw_cure_describe(CW_CURE_ISOLATED_POOL, NULL, &site);
 	struct cw_cpuset reserved = cw_ledger_reserved(ledger);
 
 	if (cw_cpuset_is_empty(&isolated))
@@ -129,18 +142,20 @@ static void check_isolation(struct checkup *checkup, const struct cw_ledger *led
 	if (cw_cpuset_overlaps(&isolated, &reserved))
 		ADD(checkup, "isolcpus", WARNING,
 		    "the kernel isolates CPUs %s, and some of them are reserved for the system; "
-		    "name others with --reserved-cpus, and give --exclusive-cpus isolated",
-		    CW_CPULIST(&isolated));
+		    "%s; %s",
+		    CW_CPULIST(&isolated),
+		    cw_cure_describe(CW_CURE_RESERVE_OTHERS, NULL, &site).message, cure.message);
 	else if (cw_role_follows_kubelet(checkup->settings.role))
 		ADD(checkup, "isolcpus", WARNING,
 		    "the kernel isolates CPUs %s, and kubelet lets shared containers use them; "
-		    "--allocator agent with --exclusive-cpus isolated keeps those off",
-		    CW_CPULIST(&isolated));
+		    "%s; %s",
+		    CW_CPULIST(&isolated), cw_cure_describe(CW_CURE_ALLOCATE, NULL, &site).message,
+		    cure.message);
 	else if (cw_cpuset_overlaps(&isolated, &shared))
 		ADD(checkup, "isolcpus", WARNING,
 		    "the kernel isolates CPUs %s, but shared containers would run there too; "
-		    "--exclusive-cpus isolated gives out only those, and keeps the others off",
-		    CW_CPULIST(&isolated));
+		    "%s",
+		    CW_CPULIST(&isolated), cure.message);
 	else
 		ADD(checkup, "isolcpus", OK, "the kernel isolates CPUs %s, and nothing shares them",
 		    CW_CPULIST(&isolated));
@@ -188,14 +203,15 @@ static void check_pools(struct checkup *checkup)
 
 static void check_shields(struct checkup *checkup)
 {
+	const struct cw_site site = site_of(&checkup->settings);
 	const bool *shields = checkup->settings.shields;
 	struct cw_error why_not;
 
 	if (checkup->settings.role == CW_ROLE_ALLOCATE && !checkup->settings.watches_pods &&
 	    !cw_node_settings_shield_host(&checkup->settings))
-		add(checkup, "shield", WARNING,
-		    "host processes can run on the CPUs that are given out; --shield host keeps "
-		    "them off");
+		ADD(checkup, "shield", WARNING,
+		    "host processes can run on the CPUs that are given out; %s",
+		    cw_cure_describe(CW_CURE_SHIELD_HOST, NULL, &site).message);
 	if (shields[CW_SHIELD_IRQ] && cw_irqbalance_is_running())
 		add(checkup, "irqbalance", WARNING, CW_IRQBALANCE_ADVICE);
 	if (!shields[CW_SHIELD_PARTITION] ||

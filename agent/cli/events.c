@@ -125,7 +125,8 @@ static int print_past(struct reader *reader, struct cw_error *error)
 
 	/* The files first: what is written later is then new to both. */
 	cw_history_locate(&reader->history, NULL);
-	r = cw_history_open(&reader->history, CW_STREAM_EVENTS, &stored, error);
+	r = cw_history_check(&reader->history, error)
+		    ?: cw_segments_open(&stored, reader->history.data_dir, CW_STREAM_EVENTS, error);
 	if (r < 0 && !cw_history_has_agent(&reader->history))
 		return r;
 	if (r < 0)

@@ -50,7 +50,8 @@ static bool is_agents(const char *directory, const json_t *reply)
 
 static json_t *ask(struct cw_history_client *client, bool settle)
 {
-	json_auto_t *request = json_pack("{ss sb}", "command", "history", "settle", settle);
+	json_auto_t *request = json_pack("{ss sb so}", "command", "history", "settle", settle,
+					 "name", cw_json_from_text(client->name ?: ""));
 	json_t *reply = NULL;
 	int r = cw_control_ask(client->socket, request, &reply, &client->why_unreachable);
 
@@ -74,7 +75,7 @@ void cw_history_locate(struct cw_history_client *client, json_t **open)
 	if (!client->is_foreign)
 		cw_client_warn(reply);
 	if (open)
-		*open = client->is_foreign ? NULL : json_incref(cw_json_at(reply, "open"));
+		*open = client->is_foreign ? NULL : json_incref(reply);
 	if (*client->data_dir)
 		return;
 	(void)cw_text_copy(client->data_dir, PATH_MAX,
@@ -88,17 +89,20 @@ bool cw_history_has_agent(const struct cw_history_client *client)
 	return !client->unreachable && !client->is_foreign;
 }
 
-int cw_history_open(const struct cw_history_client *client, enum cw_stream stream,
-		    struct cw_segments *segments, struct cw_error *error)
+int cw_history_check(const struct cw_history_client *client, struct cw_error *error)
 {
-	int r = cw_segments_open(segments, client->data_dir, stream, error);
+	CW_AUTO(cw_segments_close) struct cw_segments segments = { 0 };
+	int r = 0;
 
-	if (client->is_foreign && r == 0 && !segments->count)
+	for (enum cw_stream stream = 0; r == 0 && !segments.count && stream < CW_STREAM_COUNT;
+	     stream++)
+		r = cw_segments_open(&segments, client->data_dir, stream, error);
+	if (client->is_foreign && r == 0 && !segments.count)
 		return cw_fail(error, -ENOENT,
 			       "found no history in '%.500s'; --data-dir takes the directory that "
 			       "holds 'history'",
 			       client->data_dir);
-	if (client->unreachable && !segments->count && (r == 0 || client->unreachable == -EACCES)) {
+	if (client->unreachable && !segments.count && (r == 0 || client->unreachable == -EACCES)) {
 		*error = client->why_unreachable;
 		return client->unreachable;
 	}

@@ -10,6 +10,7 @@ struct cw_history_client {
 	/* Set these as they were typed, or to NULL, and zero the rest. */
 	const char *socket;
 	const char *typed_dir;
+	const char *name; /* of the sharers whose open records are wanted */
 
 	char data_dir[PATH_MAX];
 	int unreachable; /* 0, or why the agent could not be asked */
@@ -25,16 +26,15 @@ struct cw_history_client {
 
 /*
  * With `open`, it first lets the agent finish writing, and gives the records of the periods that
- * the agent still has open, or NULL.
+ * the agent still has open, or NULL. The owners' are under "open", the sharers' under "open_waits".
  */
 void cw_history_locate(struct cw_history_client *client, json_t **open);
 
 /* Whether an agent answers, and what it has in memory belongs to this history. */
 bool cw_history_has_agent(const struct cw_history_client *client);
 
-/* Fails also if there is neither a history nor an agent that is yet to write it. */
-int cw_history_open(const struct cw_history_client *client, enum cw_stream stream,
-		    struct cw_segments *segments, struct cw_error *error);
+/* Fails if there is neither a history nor an agent that is yet to write it. */
+int cw_history_check(const struct cw_history_client *client, struct cw_error *error);
 
 /* As cw_timeline_read(), and it warns of what is damaged. */
 int cw_history_read(struct cw_timeline *timeline, struct cw_segments *segments,

@@ -4,6 +4,7 @@
 
 #include "base/index.h"
 #include "kernel/load.h"
+#include "kernel/sources.h"
 #include "policy/ledger.h"
 #include "report/account.h"
 #include "report/stamp.h"
@@ -41,7 +42,7 @@ struct cw_accounting {
 
 struct cw_accounting *cw_accounting_new(const struct cw_accounting_config *config)
 {
-	const struct cw_meters *meters = cw_bpf_meters(config->bpf);
+	const struct cw_meters *meters = cw_bpf_meters(config->authors->bpf);
 	struct cw_accounting *accounting =
 		calloc(1, sizeof(*accounting) + (size_t)meters->count * sizeof(struct cpu));
 
@@ -58,40 +59,23 @@ static struct owner *find(const struct cw_accounting *accounting, uint64_t cgrou
 	return cw_index_find(&accounting->index, cgroup_id, struct owner, cgroup_id);
 }
 
-/* Periods count from the boot, so that setting the clock cannot tear one that is open. */
-static uint64_t since_boot(uint64_t moment)
-{
-	return cw_clock_read(CLOCK_BOOTTIME) - (cw_now() - moment);
-}
-
-static json_t *with_time_of_day(const json_t *record)
-{
-	const struct cw_stamp stamp = cw_stamp_now();
-	json_t *copy = json_deep_copy(record);
-
-	cw_record_shift(copy, stamp.boot_time_us);
-	cw_stamp_put(copy, &stamp);
-	return copy;
-}
-
 static void write_record(void *history, const json_t *record)
 {
-	json_auto_t *dated = with_time_of_day(record);
+	json_auto_t *dated = cw_record_dated(record);
 
 	cw_history_add(history, CW_STREAM_LOSSES, dated);
 }
 
 static void mark_unknown(const struct cw_accounting *accounting, bool is_unknown[CW_LOSS_COUNT])
 {
+	cw_mark_unmeasured(accounting->config.authors->bpf, is_unknown);
 	is_unknown[CW_LOSS_HYPERVISOR] = !accounting->sees_steal;
-	is_unknown[CW_LOSS_OWN_THREADS] = is_unknown[CW_LOSS_REAL_TIME_LIMIT] =
-		is_unknown[CW_LOSS_QUOTA] = !accounting->meters->sees_waits;
 }
 
 static struct owner *add_owner(struct cw_accounting *accounting, uint64_t cgroup_id, uint64_t since)
 {
 	const struct cw_allocation *allocation =
-		cw_allocator_find(accounting->config.allocator, cgroup_id);
+		cw_allocator_find(accounting->config.authors->allocator, cgroup_id);
 	CW_AUTO_FREE struct owner *owner = allocation ? calloc(1, sizeof(*owner)) : NULL;
 
 	if (!owner)
@@ -118,10 +102,12 @@ static void remove_owner(struct cw_accounting *accounting, struct owner *owner)
 	free(owner);
 }
 
-static void lose(struct owner *owner, enum cw_loss loss, uint64_t ns)
+static void lose(struct owner *owner, enum cw_loss loss, uint64_t ns, uint64_t delayed_ns)
 {
 	owner->step.lost_ns[loss] += ns;
 	owner->account.totals.counts.lost_ns[loss] += ns;
+	owner->step.delayed_ns[loss] += delayed_ns;
+	owner->account.totals.counts.delayed_ns[loss] += delayed_ns;
 }
 
 static void charge(struct owner *owner, const struct cpu *now, const struct cpu *then)
@@ -129,7 +115,8 @@ static void charge(struct owner *owner, const struct cpu *now, const struct cpu 
 	struct cw_loss_totals *totals = &owner->account.totals;
 
 	for (enum cw_loss loss = 0; loss < CW_LOSS_COUNT; loss++)
-		lose(owner, loss, now->counts.lost_ns[loss] - then->counts.lost_ns[loss]);
+		lose(owner, loss, now->counts.lost_ns[loss] - then->counts.lost_ns[loss],
+		     now->counts.delayed_ns[loss] - then->counts.delayed_ns[loss]);
 	for (int i = 0; i < CW_STALL_BUCKETS; i++)
 		totals->counts.buckets[i] += now->counts.buckets[i] - then->counts.buckets[i];
 	totals->counts.stalled_ns += now->counts.stalled_ns - then->counts.stalled_ns;
@@ -168,7 +155,7 @@ static void take_sample(const void *record, void *context)
 	const struct cw_sample *sample = record;
 	struct cw_accounting *accounting = context;
 	const struct cw_allocation *intruder =
-		cw_allocator_find(accounting->config.allocator, sample->container_id);
+		cw_allocator_find(accounting->config.authors->allocator, sample->container_id);
 	struct owner *owner = find(accounting, sample->owner_id);
 
 	if ((int)sample->loss < CW_INTRUDER_COUNT)
@@ -176,7 +163,27 @@ static void take_sample(const void *record, void *context)
 	if (owner)
 		cw_period_add_sample(&owner->step, sample,
 				     intruder ? &intruder->info.identity : NULL,
-				     since_boot(sample->end_ns - sample->length_ns));
+				     cw_clock_to_boot(sample->end_ns - sample->length_ns));
+}
+
+static void take_source(const struct cw_source_key *key, const struct cw_source_entry *entry,
+			void *context)
+{
+	struct cw_accounting *accounting = context;
+	struct owner *owner = find(accounting, key->victim_id);
+	CW_AUTO(cw_source_clear) struct cw_source source = { 0 };
+
+	if (!owner)
+		return;
+	(void)cw_authors_name(accounting->config.authors, key, entry, &source);
+	cw_period_add_source(&owner->step, &source);
+}
+
+static void read_sources(struct cw_accounting *accounting)
+{
+	if (accounting->owner_count)
+		cw_sources_drain(cw_bpf_object(accounting->config.authors->bpf), false, take_source,
+				 accounting);
 }
 
 static void read_load(struct cw_accounting *accounting)
@@ -205,7 +212,9 @@ static void add_load(const struct cw_accounting *accounting, struct owner *owner
 	struct cw_cpuset others = cw_cpuset_minus(&topology->online, &owner->cpus), cores = { 0 };
 
 	cw_cpuset_foreach(cpu, &owner->cpus) {
-		lose(owner, CW_LOSS_HYPERVISOR, accounting->cpus[cpu].steal_ns);
+		/* A virtual CPU has steal time only while it wants to run. */
+		lose(owner, CW_LOSS_HYPERVISOR, accounting->cpus[cpu].steal_ns,
+		     accounting->cpus[cpu].steal_ns);
 		if (cw_cpuset_has(&topology->online, cpu))
 			cw_cpuset_add(&cores, topology->cpus[cpu].core);
 	}
@@ -221,7 +230,7 @@ static void finish_step(struct cw_accounting *accounting, struct owner *owner)
 	uint64_t now = accounting->read_ns;
 
 	step->length_ns = now - MIN(now, owner->counted_until_ns);
-	step->until_ns = since_boot(now);
+	step->until_ns = cw_clock_to_boot(now);
 	step->longest_time_ns = step->longest_ns ? step->until_ns - step->length_ns / 2 : 0;
 	mark_unknown(accounting, step->is_unknown);
 	mark_unknown(accounting, owner->account.totals.is_unknown);
@@ -234,11 +243,12 @@ static void finish_step(struct cw_accounting *accounting, struct owner *owner)
 static void follow_name(struct cw_accounting *accounting, struct owner *owner)
 {
 	const struct cw_allocation *allocation =
-		cw_allocator_find(accounting->config.allocator, owner->cgroup_id);
+		cw_allocator_find(accounting->config.authors->allocator, owner->cgroup_id);
 
 	if (!allocation ||
 	    cw_identity_is_same_owner(&allocation->info.identity, &owner->account.owner))
 		return;
+	read_sources(accounting);
 	finish_step(accounting, owner);
 	cw_account_settle(&owner->account);
 	owner->account.owner = allocation->info.identity;
@@ -246,18 +256,25 @@ static void follow_name(struct cw_accounting *accounting, struct owner *owner)
 
 void cw_accounting_follow_owners(struct cw_accounting *accounting)
 {
+	struct cw_probes *probes = cw_bpf_probes(accounting->config.authors->bpf);
+
+	/* That interrupts a CPU, so it is done before its new owner starts. */
+	if (probes)
+		cw_probes_follow_owners(probes, accounting->meters);
 	cw_tailq_foreach_safe(owner, &accounting->owners, link)
 		owner->has_cpus = false;
 	accounting->read_ns = cw_now();
 	for (int cpu = 0; cpu < accounting->meters->count; cpu++)
 		read_meter(accounting, cpu);
-	while (cw_bpf_ring_read(accounting->config.bpf, CW_RING_SAMPLES, take_sample, accounting))
+	while (cw_bpf_ring_read(accounting->config.authors->bpf, CW_RING_SAMPLES, take_sample,
+				accounting))
 		continue;
 	cw_tailq_foreach_safe(owner, &accounting->owners, link) {
 		if (owner->has_cpus) {
 			follow_name(accounting, owner);
 			continue;
 		}
+		read_sources(accounting);
 		finish_step(accounting, owner);
 		remove_owner(accounting, owner);
 	}
@@ -271,12 +288,17 @@ void cw_accounting_refresh(struct cw_accounting *accounting)
 
 void cw_accounting_collect(struct cw_accounting *accounting)
 {
+	struct cw_probes *probes = cw_bpf_probes(accounting->config.authors->bpf);
+	int64_t smis = probes ? cw_probes_take_smis(probes) : -1;
 	struct owner *owner;
 
 	cw_accounting_refresh(accounting);
+	read_sources(accounting);
 	read_load(accounting);
 	TAILQ_FOREACH(owner, &accounting->owners, link) {
 		add_load(accounting, owner);
+		owner->step.counts_smis = smis >= 0;
+		owner->step.smis = (uint64_t)MAX(smis, 0);
 		finish_step(accounting, owner);
 	}
 }
@@ -290,7 +312,7 @@ json_t *cw_accounting_open_records(const struct cw_accounting *accounting)
 		json_auto_t *record = cw_account_open_record(&owner->account);
 
 		if (record)
-			(void)json_array_append_new(records, with_time_of_day(record));
+			(void)json_array_append_new(records, cw_record_dated(record));
 	}
 	return records;
 }

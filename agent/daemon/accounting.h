@@ -1,15 +1,14 @@
 /* Reads the meters, and keeps an account of each owner's losses for the history and the metrics. */
 #pragma once
 
-#include "allocate/allocator.h"
+#include "daemon/authors.h"
 #include "daemon/intrusions.h"
 #include "report/history.h"
 
 struct cw_accounting;
 
 struct cw_accounting_config {
-	struct cw_bpf *bpf;
-	const struct cw_allocator *allocator;
+	const struct cw_authors *authors;
 	const struct cw_ledger *ledger; /* for its topology */
 	struct cw_history *history;
 	struct cw_intrusions *intrusions; /* is told of each */

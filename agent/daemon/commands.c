@@ -135,6 +135,8 @@ static int describe(struct cw_daemon *daemon, json_t **reply, struct cw_error *e
 	(void)json_object_set_new(*reply, "workloads_problem",
 				  problem ? cw_json_from_text(problem) : json_null());
 	(void)json_object_set_new(*reply, "displaced", cw_survey_list_displaced(&daemon->survey));
+	(void)json_object_update_new(
+		*reply, json_pack("{ss?}", "step", cw_node_settings_step(daemon->settings)));
 	cw_cluster_add_to_status(daemon->cluster, *reply);
 	cw_conditions_add_to_status(&subjects, *reply);
 	return 0;

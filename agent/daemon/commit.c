@@ -207,6 +207,7 @@ static void conclude(struct cw_daemon *daemon, const struct cw_request *request,
 		cw_pins_follow(daemon->pins, &hold->info.identity, &hold->outcome);
 	/* Before the answer, so that the host has left when the new owner starts. */
 	follow_pools(daemon);
+	cw_sharers_follow_pool(daemon->sharers);
 	if (decision->owners_changed) {
 		follow_owners(daemon);
 		/* What the host did there before the shields moved it is no loss of the owner's. */
@@ -241,6 +242,8 @@ static int commit_one(struct cw_daemon *daemon, struct cw_request request, struc
 	r = cw_request_has_cgroup(&request) ? track(daemon, &request, error) : 0;
 	if (r < 0)
 		return r;
+	if (request.type == CW_REQUEST_STOP)
+		cw_authors_note_stop(&daemon->authors, request.cgroup_id);
 	inherits_isolation = cw_isolcpus_is_set() && is_starting_pod(daemon, &request);
 
 	/* Decide, and have the kernel follow. Nothing slow comes before this is done. */

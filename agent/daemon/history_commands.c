@@ -11,24 +11,29 @@ int cw_daemon_start_history(struct cw_daemon *daemon, struct cw_error *error)
 {
 	const struct cw_intrusions_config intrusions = { daemon->bpf, daemon->allocator,
 							 cw_daemon_report, daemon };
+	struct cw_authors *authors = &daemon->authors;
 	int r = cw_history_new(daemon->settings->data_dir, &daemon->history, error);
 
 	if (r < 0)
 		return r;
+	*authors = (struct cw_authors){ daemon->bpf, daemon->allocator, .pins = &daemon->pins };
 	cw_bpf_set_stall_threshold(daemon->bpf, daemon->settings->stall_threshold_ns);
 	daemon->recent = cw_recent_new();
 	daemon->intrusions = cw_intrusions_new(&intrusions);
 	if (!daemon->recent || !daemon->intrusions)
 		return cw_fail_oom(error);
-	daemon->accounting = cw_accounting_new(
-		&(struct cw_accounting_config){ daemon->bpf, daemon->allocator, daemon->ledger,
-						daemon->history, daemon->intrusions });
-	return daemon->accounting ? 0 : cw_fail_oom(error);
+	daemon->accounting = cw_accounting_new(&(struct cw_accounting_config){
+		authors, daemon->ledger, daemon->history, daemon->intrusions });
+	daemon->sharers = cw_sharers_new(&(struct cw_sharers_config){
+		authors, daemon->history, daemon->settings->role == CW_ROLE_REHEARSE });
+	return daemon->accounting && daemon->sharers ? 0 : cw_fail_oom(error);
 }
 
 void cw_daemon_stop_history(struct cw_daemon *daemon)
 {
 	cw_accounting_free(&daemon->accounting);
+	cw_sharers_free(&daemon->sharers);
+	cw_authors_clear(&daemon->authors);
 	cw_free(&daemon->intrusions);
 	cw_recent_free(&daemon->recent);
 	cw_history_free(&daemon->history);
@@ -37,6 +42,7 @@ void cw_daemon_stop_history(struct cw_daemon *daemon)
 void cw_daemon_read_meters(struct cw_daemon *daemon)
 {
 	cw_accounting_collect(daemon->accounting);
+	cw_sharers_collect(daemon->sharers);
 	cw_intrusions_report(daemon->intrusions);
 }
 
@@ -63,7 +69,7 @@ int cw_daemon_list_events(struct cw_daemon *daemon, const json_t *request, json_
 }
 
 /* It has nothing written, so asking takes no room, and the client does any waiting for the disk. */
-static json_t *describe_unwritten(struct cw_daemon *daemon)
+static json_t *describe_unwritten(struct cw_daemon *daemon, const char *name)
 {
 	struct cw_error warning;
 	json_t *reply;
@@ -71,8 +77,10 @@ static json_t *describe_unwritten(struct cw_daemon *daemon)
 
 	cw_daemon_drain_channels(daemon);
 	cw_accounting_collect(daemon->accounting);
+	cw_sharers_collect(daemon->sharers);
 	r = cw_history_result(daemon->history);
-	reply = json_pack("{so sb s[]}", "open", cw_accounting_open_records(daemon->accounting),
+	reply = json_pack("{so so sb s[]}", "open", cw_accounting_open_records(daemon->accounting),
+			  "open_waits", cw_sharers_open_records(daemon->sharers, name),
 			  "is_writing", r == -EINPROGRESS, "warnings");
 	if (r < 0) {
 		cw_error_format(&warning,
@@ -97,6 +105,7 @@ int cw_daemon_show_history(struct cw_daemon *daemon, const json_t *request, json
 			   cw_json_from_text(*data_dir == '/' ? data_dir : path), "root",
 			   json_sprintf("/proc/%d/root", getpid()));
 	if (json_is_true(cw_json_at(request, "settle")))
-		(void)json_object_update_new(*reply, describe_unwritten(daemon));
+		(void)json_object_update_new(
+			*reply, describe_unwritten(daemon, cw_json_text(request, "name")));
 	return *reply ? 0 : cw_fail_oom(error);
 }

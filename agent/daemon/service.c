@@ -20,6 +20,8 @@ static int render_metrics(void *context, struct evbuffer *out)
 		.snapshot = snapshot,
 		.shields = daemon->shields.status,
 		.intrusions_dropped = cw_meters_intrusions_dropped(cw_bpf_meters(daemon->bpf)),
+		.authors_dropped = cw_bpf_sources_dropped(daemon->bpf),
+		.sharers = cw_sharers_totals(daemon->sharers),
 		.history_dropped = cw_history_dropped(daemon->history) + daemon->events_not_stored,
 		.topology = cw_ledger_topology(daemon->ledger),
 		.checkpoint_errors = daemon->saver.errors,

@@ -12,6 +12,7 @@
 #include "daemon/memory_watch.h"
 #include "daemon/saver.h"
 #include "daemon/settings_reload.h"
+#include "daemon/sharers.h"
 #include "daemon/survey.h"
 #include "enforce/enforcer.h"
 #include "report/incident_log.h"
@@ -86,8 +87,10 @@ struct cw_daemon {
 	struct event *watchdog_timer;
 
 	/* history_commands.c */
+	struct cw_authors authors;
 	struct cw_intrusions *intrusions;
 	struct cw_accounting *accounting;
+	struct cw_sharers *sharers;
 	struct cw_recent *recent;
 	struct cw_history *history;
 	struct cw_rate history_rates[CW_EVENT_CLASSES];

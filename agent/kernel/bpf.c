@@ -20,10 +20,6 @@
 
 _Static_assert(CW_ABI_CPUS == CW_MAX_CPUS, "masks are copied as they are");
 
-/* The first is the tick, and the others are IPIs. Elsewhere than on x86 those are plain IRQs. */
-static const char *const vectors[] = { "local_timer", "reschedule", "call_function",
-				       "call_function_single", "irq_work" };
-
 struct ring_reader {
 	struct ring_buffer *buffer;
 	cw_ring_handler *handler;
@@ -37,7 +33,7 @@ struct cw_bpf {
 	int pin_lock_fd;
 	int possible_cpus;
 	struct cw_meters meters;
-	struct bpf_link *vector_links[CW_ARRAY_SIZE(vectors)][2];
+	struct cw_probes *probes;
 	struct ring_reader readers[CW_RING_COUNT];
 };
 
@@ -61,9 +57,10 @@ static int configure(struct cw_bpf *bpf, const struct cw_hierarchy *hierarchy,
 {
 	CW_AUTO_CLOSE int records = cw_pinned_maps_open(bpf->pin_dir, "tasks");
 	struct warden *skeleton = bpf->skeleton;
-	struct bpf_map *by_cpu[] = { skeleton->maps.cpus,     skeleton->maps.meters,
-				     skeleton->maps.stalls,   skeleton->maps.timelines,
-				     skeleton->maps.verdicts, skeleton->maps.runqueues };
+	struct bpf_map *by_cpu[] = { skeleton->maps.cpus,      skeleton->maps.meters,
+				     skeleton->maps.stalls,    skeleton->maps.timelines,
+				     skeleton->maps.verdicts,  skeleton->maps.runqueues,
+				     skeleton->maps.activities };
 	int cpus, r;
 
 	bpf->possible_cpus = libbpf_num_possible_cpus();
@@ -173,35 +170,6 @@ void cw_bpf_set_stall_threshold(struct cw_bpf *bpf, uint64_t ns)
 	bpf->skeleton->bss->threshold_ns = ns;
 }
 
-static struct bpf_link *attach_vector(const struct bpf_program *program, const char *vector,
-				      const char *edge)
-{
-	char name[64];
-
-	snprintf(name, sizeof(name), "%s_%s", vector, edge);
-	return bpf_program__attach_raw_tracepoint(program, name);
-}
-
-static int attach_vectors(struct cw_bpf *bpf)
-{
-	const struct warden *skeleton = bpf->skeleton;
-
-	for (size_t i = 0; i < CW_ARRAY_SIZE(vectors); i++) {
-		struct bpf_link **links = bpf->vector_links[i];
-
-		/* The end first, so that no beginning is left open. */
-		links[0] = attach_vector(i ? skeleton->progs.cw_ipi_done
-					   : skeleton->progs.cw_tick_done,
-					 vectors[i], "exit");
-		if (links[0])
-			links[1] =
-				attach_vector(skeleton->progs.cw_vector_begun, vectors[i], "entry");
-		if (!links[1] && errno != ENOENT)
-			return cw_errno();
-	}
-	return 0;
-}
-
 int cw_bpf_start(struct cw_bpf *bpf, const struct cw_cpuset *reserved, bool with_cgroup_events,
 		 struct cw_error *error)
 {
@@ -222,7 +190,8 @@ int cw_bpf_start(struct cw_bpf *bpf, const struct cw_cpuset *reserved, bool with
 	cw_bpf_set_reserved(bpf, reserved);
 	cw_pinned_maps_visit_others(bpf->pin_dir, "tasks", cw_task_records_copy,
 				    bpf_map__fd(skeleton->maps.tasks));
-	r = warden__attach(bpf->skeleton) ?: attach_vectors(bpf);
+	r = warden__attach(bpf->skeleton)
+		    ?: cw_probes_attach(skeleton->obj, bpf->meters.count, &bpf->probes);
 	if (r < 0)
 		return cw_fail(error, r,
 			       "cannot attach to the kernel's tracepoints: %s; "
@@ -244,10 +213,7 @@ void cw_bpf_free(struct cw_bpf **bpf)
 		(void)munmap((void *)(*bpf)->meters.each, size_of((*bpf)->skeleton->maps.meters));
 	if ((*bpf)->meters.stalls)
 		(void)munmap((void *)(*bpf)->meters.stalls, size_of((*bpf)->skeleton->maps.stalls));
-	for (size_t i = 0; i < CW_ARRAY_SIZE(vectors); i++) {
-		(void)bpf_link__destroy((*bpf)->vector_links[i][1]);
-		(void)bpf_link__destroy((*bpf)->vector_links[i][0]);
-	}
+	cw_probes_free(&(*bpf)->probes);
 	warden__destroy((*bpf)->skeleton);
 	cw_close(&(*bpf)->pin_lock_fd);
 	cw_free(bpf);
@@ -398,6 +364,21 @@ int cw_bpf_census_list(struct cw_bpf *bpf, struct cw_member **members)
 const struct cw_meters *cw_bpf_meters(const struct cw_bpf *bpf)
 {
 	return &bpf->meters;
+}
+
+struct cw_probes *cw_bpf_probes(const struct cw_bpf *bpf)
+{
+	return bpf->probes;
+}
+
+struct bpf_object *cw_bpf_object(const struct cw_bpf *bpf)
+{
+	return bpf->skeleton->obj;
+}
+
+uint64_t cw_bpf_sources_dropped(const struct cw_bpf *bpf)
+{
+	return __atomic_load_n(&bpf->skeleton->bss->sources_dropped, __ATOMIC_RELAXED);
 }
 
 bool cw_bpf_find_exit(struct cw_bpf *bpf, pid_t pid, struct cw_exit_entry *entry)

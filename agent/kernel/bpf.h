@@ -5,6 +5,7 @@
 #include "cgroup/hierarchy.h"
 #include "cpuwarden/abi.h"
 #include "kernel/meters.h"
+#include "kernel/probes.h"
 #include "model/mode.h"
 
 struct cw_bpf;
@@ -70,6 +71,13 @@ bool cw_bpf_census_is_disturbed(const struct cw_bpf *bpf);
 int cw_bpf_census_list(struct cw_bpf *bpf, struct cw_member **members);
 
 const struct cw_meters *cw_bpf_meters(const struct cw_bpf *bpf);
+
+/* NULL until the programs are attached. */
+struct cw_probes *cw_bpf_probes(const struct cw_bpf *bpf);
+
+/* For kernel/sources.h. */
+struct bpf_object *cw_bpf_object(const struct cw_bpf *bpf);
+uint64_t cw_bpf_sources_dropped(const struct cw_bpf *bpf);
 
 /* Finds the last process with that pid to have exited, unless too many have since. */
 bool cw_bpf_find_exit(struct cw_bpf *bpf, pid_t pid, struct cw_exit_entry *entry);

@@ -72,13 +72,17 @@ static const struct btf_type *member_type(const struct btf *btf, const struct bt
 	return NULL;
 }
 
+static const struct btf_type *find_struct(const struct btf *btf, const char *name)
+{
+	int id = btf__find_by_name_kind(btf, name, BTF_KIND_STRUCT);
+
+	return id > 0 ? btf__type_by_id(btf, (__u32)id) : NULL;
+}
+
 /* Under PREEMPT_RT a spinlock_t holds a mutex, in a member that no other kind of lock has. */
 bool cw_btf_has_sleeping_rings(const struct btf *btf)
 {
-	int ring = btf__find_by_name_kind(btf, "bpf_ringbuf", BTF_KIND_STRUCT);
-
-	return ring > 0 &&
-	       member_type(btf, member_type(btf, btf__type_by_id(btf, (__u32)ring), "spinlock"),
+	return member_type(btf, member_type(btf, find_struct(btf, "bpf_ringbuf"), "spinlock"),
 			   "lock");
 }
 
@@ -89,4 +93,20 @@ bool cw_kernel_has_sleeping_rings(void)
 
 	btf__free(btf);
 	return can_sleep;
+}
+
+struct cw_scheduler_features cw_kernel_scheduler_features(void)
+{
+	struct btf *btf = btf__parse_raw(CW_KERNEL_BTF);
+	struct cw_scheduler_features features = { 0 };
+
+	if (!btf)
+		return features;
+	features.has_fair_server = member_type(btf, find_struct(btf, "rq"), "fair_server");
+	features.ignores_rt_limit = features.has_fair_server &&
+				    !member_type(btf, find_struct(btf, "rt_rq"), "rt_throttled");
+	features.ticks_for_quota =
+		btf__find_by_name_kind(btf, "cfs_task_bw_constrained", BTF_KIND_FUNC) > 0;
+	btf__free(btf);
+	return features;
 }

@@ -13,3 +13,12 @@ int cw_kernel_explain_refusal(int code, struct cw_error *error);
 /* Whether the lock of a BPF ring buffer can sleep, here or in the kernel that `btf` describes. */
 bool cw_kernel_has_sleeping_rings(void);
 bool cw_btf_has_sleeping_rings(const struct btf *btf);
+
+/* What this kernel's scheduler does that none of its files shows. { 0 } is that of Linux 6.1. */
+struct cw_scheduler_features {
+	bool has_fair_server;
+	bool ignores_rt_limit; /* sched_rt_runtime_us throttles nothing */
+	bool ticks_for_quota;
+};
+
+struct cw_scheduler_features cw_kernel_scheduler_features(void);

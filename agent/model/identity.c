@@ -85,3 +85,9 @@ bool cw_identity_is_same_owner(const struct cw_identity *a, const struct cw_iden
 {
 	return strcmp(a->pod_uid, b->pod_uid) == 0 && strcmp(a->name, b->name) == 0;
 }
+
+bool cw_identity_has_same_names(const struct cw_identity *a, const struct cw_identity *b)
+{
+	return strcmp(a->pod, b->pod) == 0 && strcmp(a->name, b->name) == 0 &&
+	       strcmp(a->namespace, b->namespace) == 0;
+}

@@ -39,3 +39,6 @@ bool cw_identity_answers_to(const struct cw_identity *identity, const char *type
 
 /* Whether the two have one assignment: they are one container, or two instances of one. */
 bool cw_identity_is_same_owner(const struct cw_identity *a, const struct cw_identity *b);
+
+/* Whether people, and the labels of a metric, would take them for one. */
+bool cw_identity_has_same_names(const struct cw_identity *a, const struct cw_identity *b);

@@ -5,9 +5,10 @@
 
 #define MINUTE_NS (60 * CW_SECOND)
 
-/* For the whole node. At about 450 bytes a record, a day's come to 13 MB. */
+/* For the whole node. With all its sources a record has 2,200 bytes, and a day's have 63 MB. */
 #define RECORD_INTERVAL_NS (3 * CW_SECOND)
 #define RECORD_BURST 60
+#define COMMON_BURST 256
 
 /* A loss has changed its rate if it is off by this much, and by a quarter. */
 #define LEAST_CHANGE_NS (2 * CW_MILLISECOND)
@@ -57,22 +58,30 @@ static void note_longest(struct cw_account *account, const struct cw_period *ste
 			totals->longest_ns = MAX(totals->longest_ns, account->recent[i].longest_ns);
 }
 
+bool cw_account_may_write(struct cw_rate *common_rate, uint64_t now)
+{
+	return cw_rate_allows(common_rate, now, RECORD_INTERVAL_NS, COMMON_BURST);
+}
+
+static bool has_room(struct cw_account *account, unsigned int owners, unsigned int burst,
+		     uint64_t now)
+{
+	return cw_rate_allows(&account->rate, now, owners * RECORD_INTERVAL_NS, burst) &&
+	       (!account->common_rate || cw_account_may_write(account->common_rate, now));
+}
+
 void cw_account_add(struct cw_account *account, const struct cw_period *step,
 		    const struct cw_cpuset *cpus, unsigned int owners, uint64_t now)
 {
-	uint64_t interval = owners * RECORD_INTERVAL_NS;
-
 	note_longest(account, step, now);
 	if (account->open.length_ns &&
 	    (!cw_cpuset_equal(cpus, &account->cpus) ||
-	     (changes_rate(&account->open, step) &&
-	      cw_rate_allows(&account->rate, now, interval, RECORD_BURST))))
+	     (changes_rate(&account->open, step) && has_room(account, owners, RECORD_BURST, now))))
 		cw_account_settle(account);
 	account->cpus = *cpus;
 	cw_period_extend(&account->open, step);
 	/* Half of the burst is kept for changes. */
-	if (is_ripe(&account->open) &&
-	    cw_rate_allows(&account->rate, now, interval, RECORD_BURST / 2))
+	if (is_ripe(&account->open) && has_room(account, owners, RECORD_BURST / 2, now))
 		cw_account_settle(account);
 }
 

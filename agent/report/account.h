@@ -1,6 +1,6 @@
 /*
- * One owner's losses over time, cut into periods for the history. A period ends when the rate of
- * some loss changes, so that any part of it can be taken as a share of the whole.
+ * One container's losses over time, cut into periods for the history. A period ends when the rate
+ * of some loss changes, so that any part of it can be taken as a share of the whole.
  */
 #pragma once
 
@@ -15,6 +15,7 @@ struct cw_account {
 	struct cw_identity owner;
 	void (*write)(void *context, const json_t *record);
 	void *context;
+	struct cw_rate *common_rate; /* bounds the records of many accounts together; may be NULL */
 
 	struct cw_cpuset cpus;
 	struct cw_period open;
@@ -32,6 +33,9 @@ struct cw_account {
  */
 void cw_account_add(struct cw_account *account, const struct cw_period *step,
 		    const struct cw_cpuset *cpus, unsigned int owners, uint64_t now);
+
+/* Takes one record from a `common_rate`, if it has any left. */
+bool cw_account_may_write(struct cw_rate *common_rate, uint64_t now);
 
 /* The period that is open, as it would be written now; NULL if there is none. */
 json_t *cw_account_open_record(const struct cw_account *account);

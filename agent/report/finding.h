@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "base/error.h"
+#include "report/cures.h"
 
 enum cw_verdict {
 	CW_OK,
@@ -16,17 +16,17 @@ enum cw_verdict {
 struct cw_finding {
 	enum cw_verdict verdict;
 	struct cw_error message;
-	struct cw_error cure; /* may be empty */
+	struct cw_cures cures;
 };
 
 #define CW_FIND(finding, result, ...)                                                              \
 	((finding)->verdict = (result), cw_error_format(&(finding)->message, __VA_ARGS__))
-#define CW_CURE(finding, ...) cw_error_format(&(finding)->cure, __VA_ARGS__)
+#define CW_CURE(finding, cure, value) cw_cures_add(&(finding)->cures, CW_CURE_##cure, value)
 
 /* Set `list` to an empty array, which stays the caller's. */
 struct cw_findings {
-	json_t *list;     /* of {"name", "result", "message"} */
-	bool lists_cures; /* each has "cure" too, which may be null */
+	json_t *list;               /* of {"name", "result", "message"} */
+	const struct cw_site *site; /* if it is set, each has "cure" too, which may be null */
 	bool has[CW_VERDICTS];
 };
 

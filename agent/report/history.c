@@ -25,13 +25,18 @@ struct cw_history {
 
 static bool has_queued(const struct cw_history *history)
 {
-	return evbuffer_get_length(history->queues[CW_STREAM_EVENTS]) ||
-	       evbuffer_get_length(history->queues[CW_STREAM_LOSSES]);
+	for (enum cw_stream stream = 0; stream < CW_STREAM_COUNT; stream++)
+		if (evbuffer_get_length(history->queues[stream]))
+			return true;
+	return false;
 }
 
 static int last_failure(const struct cw_history *history)
 {
-	return history->failures[CW_STREAM_LOSSES] ?: history->failures[CW_STREAM_EVENTS];
+	for (enum cw_stream stream = 0; stream < CW_STREAM_COUNT; stream++)
+		if (history->failures[stream])
+			return history->failures[stream];
+	return 0;
 }
 
 static void drop_batch(struct cw_history *history)
@@ -64,6 +69,7 @@ static void write_queue(struct cw_history *history, enum cw_stream stream)
 	(void)pthread_mutex_lock(&history->lock);
 	history->failures[stream] = r;
 	history->is_writing = false;
+	(void)pthread_cond_broadcast(&history->changed);
 }
 
 static void *run(void *context)
@@ -95,9 +101,9 @@ int cw_history_new(const char *data_dir, struct cw_history **result, struct cw_e
 		.batch = evbuffer_new(),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.changed = PTHREAD_COND_INITIALIZER,
-		.queues = { evbuffer_new(), evbuffer_new() },
+		.queues = { evbuffer_new(), evbuffer_new(), evbuffer_new() },
 	};
-	if (!history->batch || !history->queues[0] || !history->queues[1])
+	if (!history->batch || !history->queues[0] || !history->queues[1] || !history->queues[2])
 		return cw_fail_oom(error);
 	r = pthread_create(&history->thread, NULL, run, history);
 	if (r != 0)
@@ -139,6 +145,14 @@ void cw_history_add(struct cw_history *history, enum cw_stream stream, const jso
 		history->dropped++;
 	(void)pthread_mutex_unlock(&history->lock);
 	(void)pthread_cond_broadcast(&history->changed);
+}
+
+void cw_history_wait_for_room(struct cw_history *history, enum cw_stream stream)
+{
+	(void)pthread_mutex_lock(&history->lock);
+	while (evbuffer_get_length(history->queues[stream]) > CW_HISTORY_QUEUE_SIZE / 2)
+		(void)pthread_cond_wait(&history->changed, &history->lock);
+	(void)pthread_mutex_unlock(&history->lock);
 }
 
 int cw_history_result(struct cw_history *history)

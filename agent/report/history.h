@@ -18,6 +18,9 @@ void cw_history_free(struct cw_history **history);
 
 void cw_history_add(struct cw_history *history, enum cw_stream stream, const json_t *record);
 
+/* It waits for the disk, so it is only for an agent that is about to exit. */
+void cw_history_wait_for_room(struct cw_history *history, enum cw_stream stream);
+
 /*
  * Returns -EINPROGRESS until all that was added is written; then 0, or why the last write failed.
  */

@@ -164,12 +164,6 @@ static bool has_conflicts(const struct cw_container_view *view)
 	return view->status.conflicts;
 }
 
-static bool has_same_names(const struct cw_identity *a, const struct cw_identity *b)
-{
-	return strcmp(a->pod, b->pod) == 0 && strcmp(a->name, b->name) == 0 &&
-	       strcmp(a->namespace, b->namespace) == 0;
-}
-
 /*
  * The next container that passes `filter`. For a moment a restarted one has two cgroups, and a
  * series may not appear twice, so only the newer counts.
@@ -185,8 +179,9 @@ static const struct cw_container_view *next_view(const struct cw_snapshot *snaps
 
 		if (!filter(view))
 			continue;
-		while (newer < end && !(filter(newer) && has_same_names(&view->info->identity,
-									&newer->info->identity)))
+		while (newer < end &&
+		       !(filter(newer) &&
+			 cw_identity_has_same_names(&view->info->identity, &newer->info->identity)))
 			newer++;
 		if (newer == end)
 			return view;
@@ -259,7 +254,8 @@ static void render_memory(struct writer *writer, const struct cw_metrics_input *
 static bool has_newer_namesake(const struct cw_subjects *subjects, const struct cw_subject *subject)
 {
 	cw_subjects_foreach(other, subjects)
-		if (other > subject && has_same_names(&subject->identity, &other->identity))
+		if (other > subject &&
+		    cw_identity_has_same_names(&subject->identity, &other->identity))
 			return true;
 	return false;
 }
@@ -306,20 +302,46 @@ static void render_stall_histogram(struct writer *writer, const struct cw_contai
 	sample(writer, LABELS(NAMES_OF(view)), count);
 }
 
+static void sample_causes(struct writer *writer, const struct cw_container_view *view,
+			  const __u64 by_loss[CW_LOSS_COUNT])
+{
+	uint64_t ns;
+
+	for (enum cw_cause cause = 0; cause < CW_CAUSE_COUNT; cause++)
+		if (cw_cause_sum(cause, by_loss, cw_view_losses(view)->is_unknown, &ns))
+			sample_seconds(writer,
+				       LABELS(NAMES_OF(view), "cause", cw_cause_name(cause)), ns);
+}
+
+static void render_sharers(struct writer *writer, const struct cw_sharers_totals *sharers)
+{
+	family(writer, "sharers_delayed_seconds_total", "counter",
+	       "Time that the threads of all containers that share have waited.");
+	for (enum cw_cause cause = 0; cause < CW_CAUSE_COUNT; cause++)
+		if (cause != CW_CAUSE_INTERRUPTS && cause != CW_CAUSE_HYPERVISOR)
+			sample_seconds(writer, LABELS("cause", cw_cause_name(cause)),
+				       sharers->delayed_ns[cause]);
+	family(writer, "sharer_delay_ratio", "gauge",
+	       "Seconds waited in each second of about the last minute, for the worst sharers.");
+	for (size_t i = 0; i < sharers->count; i++) {
+		const struct cw_identity *identity = sharers->worst[i].identity;
+
+		series(writer, LABELS("namespace", identity->namespace, "pod", identity->pod,
+				      "container", identity->name));
+		evbuffer_add_printf(writer->out, "} %.4f\n", sharers->worst[i].ratio);
+	}
+}
+
 static void render_stalls(struct writer *writer, const struct cw_snapshot *snapshot)
 {
 	family(writer, "lost_seconds_total", "counter",
 	       "Time that a container has lost on its exclusive CPUs.");
-	cw_view_foreach(view, snapshot, is_exclusive) {
-		const struct cw_loss_totals *totals = cw_view_losses(view);
-		uint64_t ns;
-
-		for (enum cw_cause cause = 0; cause < CW_CAUSE_COUNT; cause++)
-			if (cw_cause_sum(cause, totals->counts.lost_ns, totals->is_unknown, &ns))
-				sample_seconds(
-					writer,
-					LABELS(NAMES_OF(view), "cause", cw_cause_name(cause)), ns);
-	}
+	cw_view_foreach(view, snapshot, is_exclusive)
+		sample_causes(writer, view, cw_view_losses(view)->counts.lost_ns);
+	family(writer, "delayed_seconds_total", "counter",
+	       "The part of its lost time for which one of a container's threads waited.");
+	cw_view_foreach(view, snapshot, is_exclusive)
+		sample_causes(writer, view, cw_view_losses(view)->counts.delayed_ns);
 	family(writer, "longest_stall_seconds", "gauge",
 	       "The longest stall on a container's exclusive CPUs in the last five minutes.");
 	cw_view_foreach(view, snapshot, is_exclusive)
@@ -402,6 +424,7 @@ static void render_losses(struct writer *writer, const struct cw_metrics_input *
 	sample(writer, LABELS("source", "cgroups"), input->bpf.cgroup_events_dropped);
 	sample(writer, LABELS("source", "task_records"), input->bpf.task_records_failed);
 	sample(writer, LABELS("source", "intrusions"), input->intrusions_dropped);
+	sample(writer, LABELS("source", "authors"), input->authors_dropped);
 	sample(writer, LABELS("source", "history"), input->history_dropped);
 	sample(writer, LABELS("source", "write_watch"), counters->writes_dropped);
 	sample(writer, LABELS("source", "log"), counters->incidents_dropped + cw_log_lost());
@@ -453,6 +476,7 @@ void cw_metrics_render(struct evbuffer *out, const struct cw_metrics_input *inpu
 	render_memory(&writer, input);
 	render_conditions(&writer, input->subjects ?: &(struct cw_subjects){ 0 });
 	render_stalls(&writer, input->snapshot);
+	render_sharers(&writer, &input->sharers);
 	render_shields(&writer, input->snapshot, &input->shields);
 	render_losses(&writer, input);
 	render_cpu_manager(&writer, input);

@@ -14,7 +14,9 @@ struct cw_metrics_input {
 	const struct cw_topology *topology;
 	struct cw_bpf_counters bpf;
 	struct cw_shield_status shields;
+	struct cw_sharers_totals sharers;
 	uint64_t intrusions_dropped;
+	uint64_t authors_dropped;
 	uint64_t history_dropped;
 	uint64_t checkpoint_errors;
 	uint64_t api_events_dropped;

@@ -5,7 +5,6 @@
 #include "base/cleanup.h"
 #include "base/json.h"
 #include "model/pin.h"
-#include "report/period.h"
 
 /* No message has room for more, and each is tried against every owner. */
 #define MAX_CHOICES 128

@@ -19,7 +19,7 @@
 /* Left free for the records of pins and claims, which matter more. */
 #define RESERVE (1024 * 1024)
 
-static const char *const stream_names[CW_STREAM_COUNT] = { "events-", "losses-" };
+static const char *const stream_names[CW_STREAM_COUNT] = { "events-", "losses-", "waits-" };
 
 static const char *directory_of(char path[PATH_MAX], const char *data_dir)
 {
@@ -72,7 +72,7 @@ static void make_room_for(DIR *dir, enum cw_stream stream, long newest)
 {
 	rewinddir(dir);
 	for (long number; (number = next_number(dir, stream));)
-		if (number <= newest - CW_SEGMENT_COUNT)
+		if (number <= newest - cw_segment_count(stream))
 			(void)unlinkat(dirfd(dir), name_of((char[NAME_SIZE]){ "" }, stream, number),
 				       0);
 }
@@ -152,8 +152,8 @@ int cw_segments_open(struct cw_segments *segments, const char *data_dir, enum cw
 	int r = dir || errno == ENOENT ? 0 : cw_errno();
 	long newest = dir ? newest_number(dir, stream) : 0;
 
-	for (long number = MAX(1, newest - CW_SEGMENT_COUNT + 1); r == 0 && number <= newest;
-	     number++)
+	for (long number = MAX(1, newest - cw_segment_count(stream) + 1);
+	     r == 0 && number <= newest; number++)
 		r = add_segment(segments, dir, stream, number);
 	if (r < 0)
 		return cw_fail(error, r, "cannot read the history in %s: %s%s", path, strerror(-r),

@@ -8,12 +8,18 @@
 enum cw_stream {
 	CW_STREAM_EVENTS,
 	CW_STREAM_LOSSES,
+	CW_STREAM_WAITS, /* the losses of containers that share, and the changes of their pool */
 	CW_STREAM_COUNT,
 };
 
-/* Each stream has its own room, so that a flood of events erases no lost time. */
+/* Each stream has its own room, so that neither events nor sharers erase an owner's past. */
 #define CW_SEGMENT_SIZE (1024 * 1024)
-#define CW_SEGMENT_COUNT 16
+#define CW_MAX_SEGMENTS 64
+
+static inline long cw_segment_count(enum cw_stream stream)
+{
+	return stream == CW_STREAM_LOSSES ? CW_MAX_SEGMENTS : stream == CW_STREAM_WAITS ? 32 : 16;
+}
 
 /* Writes `lines`, which must fit a segment, and leaves in it what could not be written. */
 int cw_segments_append(const char *data_dir, enum cw_stream stream, struct evbuffer *lines);
@@ -23,7 +29,7 @@ struct cw_segments {
 	struct {
 		FILE *file;
 		off_t size;
-	} each[CW_SEGMENT_COUNT]; /* oldest first */
+	} each[CW_MAX_SEGMENTS]; /* oldest first */
 	size_t count;
 };
 

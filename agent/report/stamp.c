@@ -4,7 +4,19 @@
 
 #include "base/clock.h"
 #include "base/json.h"
-#include "report/period.h"
+#include "base/text.h"
+
+json_t *cw_record_time(uint64_t ns)
+{
+	return json_integer((json_int_t)((ns + CW_MICROSECOND / 2) / CW_MICROSECOND));
+}
+
+uint64_t cw_record_ns(const json_t *object, const char *key)
+{
+	json_int_t value = json_integer_value(cw_json_at(object, key));
+
+	return value > 0 && value < INT64_MAX / 1000 ? (uint64_t)value * CW_MICROSECOND : 0;
+}
 
 /* Being preempted between the two clocks would look like a step. */
 static uint64_t read_boot_time(void)
@@ -90,4 +102,14 @@ void cw_record_shift(json_t *record, int64_t us)
 	shift_member(record, "longest_time", us);
 	json_object_foreach(cw_json_at(record, "stints"), loss, sample)
 		shift_member(sample, "time", us);
+}
+
+json_t *cw_record_dated(const json_t *record)
+{
+	const struct cw_stamp stamp = cw_stamp_now();
+	json_t *copy = json_deep_copy(record);
+
+	cw_record_shift(copy, stamp.boot_time_us);
+	cw_stamp_put(copy, &stamp);
+	return copy;
 }

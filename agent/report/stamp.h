@@ -25,3 +25,13 @@ bool cw_record_extent(const json_t *record, int64_t *from_us, int64_t *until_us)
 
 /* Moves every time in it. */
 void cw_record_shift(json_t *record, int64_t us);
+
+/* Records have all times in microseconds. Reading gives 0 for what is none. */
+json_t *cw_record_time(uint64_t ns);
+uint64_t cw_record_ns(const json_t *object, const char *key);
+
+/*
+ * An open period counts from the boot, so that setting the clock cannot tear it. This gives a copy
+ * of its record with the time of day, and a stamp.
+ */
+json_t *cw_record_dated(const json_t *record);

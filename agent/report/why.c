@@ -1,5 +1,6 @@
 #include "report/why.h"
 
+#include <math.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -10,6 +11,8 @@
 
 #define MAX_SAMPLES 3
 #define MAX_EVENTS 10
+#define MAX_SOURCES 256
+#define SOURCES_PER_LOSS 10
 /* Periods that are closer than this follow on from each other. */
 #define GAP_NS (100 * CW_MILLISECOND)
 
@@ -18,7 +21,7 @@ static void forget_losses(struct cw_why *question)
 	cw_period_clear(&question->sum);
 	for (enum cw_loss loss = 0; loss < CW_LOSS_COUNT; loss++) {
 		json_decref(CW_TAKE_PTR(question->samples[loss]));
-		question->was_known[loss] = false;
+		question->was_known[loss] = question->lacks_delay[loss] = false;
 	}
 }
 
@@ -28,12 +31,22 @@ void cw_why_clear(struct cw_why *question)
 	cw_roster_clear(&question->roster);
 	json_decref(CW_TAKE_PTR(question->intervals));
 	json_decref(CW_TAKE_PTR(question->open_intervals));
+	json_decref(CW_TAKE_PTR(question->pool_changes));
 	json_decref(CW_TAKE_PTR(question->events));
 }
 
 static bool is_within(const struct cw_span *span, uint64_t time_ns, uint64_t length_ns)
 {
 	return time_ns < span->until_ns && time_ns + length_ns > span->from_ns;
+}
+
+/* Keeps only the latest few. */
+static void append_recent(json_t **list, json_t *item)
+{
+	*list = *list ?: json_array();
+	(void)json_array_append(*list, item);
+	if (json_array_size(*list) > MAX_EVENTS)
+		(void)json_array_remove(*list, 0);
 }
 
 static uint64_t end_of(const json_t *interval)
@@ -64,7 +77,10 @@ static void add_interval(struct cw_why *question, const char *name, const char *
 	last = json_pack("{so ss sI sI}", "name", cw_json_from_text(name), "cpus", cpus, "from",
 			 (json_int_t)part->from_ns, "until", (json_int_t)part->until_ns);
 	(void)json_object_set(question->open_intervals, name, last);
-	(void)json_array_append_new(question->intervals, last);
+	/* A sharer has no CPUs to list. */
+	if (*cpus)
+		(void)json_array_append(question->intervals, last);
+	json_decref(last);
 }
 
 static bool has_same_culprit(const json_t *a, const json_t *b)
@@ -95,21 +111,38 @@ static void add_sample(json_t **list, json_t *sample)
 	(void)json_array_remove(*list, MAX_SAMPLES);
 }
 
+static void take_sample(struct cw_why *question, enum cw_loss loss, json_t *sample)
+{
+	uint64_t time_ns = cw_record_ns(sample, "time"), length_ns = cw_record_ns(sample, "length");
+
+	if (!is_within(&question->span, time_ns, length_ns))
+		return;
+	add_sample(&question->samples[loss], sample);
+	/* A record's longest stall is only that of the waits for a CPU. */
+	if (cw_loss_blocks(loss) && length_ns > question->sum.longest_ns) {
+		question->sum.longest_ns = length_ns;
+		question->sum.longest_time_ns = time_ns + length_ns;
+	}
+}
+
 static void add_losses(struct cw_why *question, const struct cw_period *period, uint64_t length_ns)
 {
 	double share = (double)length_ns / (double)period->length_ns;
 	struct cw_period *sum = &question->sum;
 
+	sum->shares = period->shares;
 	sum->sibling_ns += (uint64_t)((double)period->sibling_ns * share);
+	sum->counts_smis |= period->counts_smis;
+	sum->smis += (uint64_t)llround((double)period->smis * share);
 	for (enum cw_loss loss = 0; loss < CW_LOSS_COUNT; loss++) {
-		json_t *sample = cw_json_at(period->samples, cw_loss_kinds[loss].name);
-
 		sum->lost_ns[loss] += (uint64_t)((double)period->lost_ns[loss] * share);
+		sum->delayed_ns[loss] += (uint64_t)((double)period->delayed_ns[loss] * share);
 		question->was_known[loss] |= !period->is_unknown[loss];
-		if (is_within(&question->span, cw_record_ns(sample, "time"),
-			      cw_record_ns(sample, "length")))
-			add_sample(&question->samples[loss], sample);
+		question->lacks_delay[loss] |= period->lacks_delays && period->lost_ns[loss];
+		take_sample(question, loss, cw_json_at(period->samples, cw_loss_kinds[loss].name));
 	}
+	for (size_t i = 0; i < period->sources.count; i++)
+		cw_source_list_add(&sum->sources, &period->sources.each[i], share, MAX_SOURCES);
 	/* Its time is known to the second. */
 	if (period->longest_ns > sum->longest_ns &&
 	    is_within(&question->span, period->longest_time_ns - CW_SECOND / 2, CW_SECOND)) {
@@ -142,9 +175,21 @@ static void take_period(struct cw_why *question, json_t *record, bool is_open)
 		add_losses(question, &period, part.until_ns - part.from_ns);
 }
 
+static void take_pool_change(struct cw_why *question, const json_t *record)
+{
+	json_auto_t *change = json_pack(
+		"{so ss ss}", "time", cw_json_from_time(cw_record_ns(record, "until")), "before",
+		cw_json_text(record, "before"), "cpus", cw_json_text(record, "pool"));
+
+	append_recent(&question->pool_changes, change);
+}
+
 void cw_why_take_period(void *question, json_t *record)
 {
-	take_period(question, record, false);
+	if (cw_json_at(record, "pool"))
+		take_pool_change(question, record);
+	else
+		take_period(question, record, false);
 }
 
 void cw_why_take_open_period(void *question, json_t *record)
@@ -167,10 +212,7 @@ void cw_why_take_event(void *context, json_t *event)
 	if ((!is_meant(question, event, "container") && !is_meant(question, event, "victim")) ||
 	    strcmp(cw_json_text(event, "kind"), cw_kind_name(CW_KIND_INTRUSION)) == 0)
 		return;
-	question->events = question->events ?: json_array();
-	(void)json_array_append(question->events, event);
-	if (json_array_size(question->events) > MAX_EVENTS)
-		(void)json_array_remove(question->events, 0);
+	append_recent(&question->events, event);
 }
 
 static json_t *vcpu_json(const json_t *sample, const char *name)
@@ -201,13 +243,38 @@ static json_t *samples_json(const json_t *samples)
 	return list;
 }
 
-static int by_time_lost(const void *a, const void *b, void *context)
+static int by_harm(const void *first, const void *second, void *context)
 {
-	const __u64 *lost_ns = context;
-	uint64_t first = lost_ns[*(const enum cw_loss *)a],
-		 second = lost_ns[*(const enum cw_loss *)b];
+	enum cw_loss a = *(const enum cw_loss *)first, b = *(const enum cw_loss *)second;
+	const struct cw_period *sum = context;
+	const __u64 *ns = sum->delayed_ns[a] != sum->delayed_ns[b] ? sum->delayed_ns : sum->lost_ns;
 
-	return (first < second) - (first > second);
+	return (ns[a] < ns[b]) - (ns[a] > ns[b]);
+}
+
+static json_t *sources_json(const struct cw_source_list *sources, enum cw_loss loss)
+{
+	json_t *list = json_array();
+
+	for (size_t i = 0; i < sources->count && json_array_size(list) < SOURCES_PER_LOSS; i++)
+		if (sources->each[i].loss == loss)
+			(void)json_array_append_new(list, cw_source_describe(&sources->each[i]));
+	return list;
+}
+
+static json_t *loss_json(const struct cw_why *question, enum cw_loss loss)
+{
+	const struct cw_loss_info *info = &cw_loss_kinds[loss];
+	const struct cw_period *sum = &question->sum;
+
+	return json_pack(
+		"{ss ss so so ss so so}", "cause", cw_cause_name(info->cause), "kind", info->name,
+		"seconds", cw_json_from_duration(sum->lost_ns[loss]), "delayed_seconds",
+		question->lacks_delay[loss]
+			? json_null()
+			: cw_json_from_duration(MIN(sum->delayed_ns[loss], sum->lost_ns[loss])),
+		"description", info->words, "longest", samples_json(question->samples[loss]),
+		"sources", sources_json(&sum->sources, loss));
 }
 
 static json_t *losses_json(const struct cw_why *question)
@@ -217,18 +284,21 @@ static json_t *losses_json(const struct cw_why *question)
 
 	for (enum cw_loss loss = 0; loss < CW_LOSS_COUNT; loss++)
 		order[loss] = loss;
-	qsort_r(order, CW_LOSS_COUNT, sizeof(order[0]), by_time_lost,
-		(void *)question->sum.lost_ns);
-	for (size_t i = 0; i < CW_LOSS_COUNT && question->sum.lost_ns[order[i]]; i++) {
-		const struct cw_loss_info *info = &cw_loss_kinds[order[i]];
+	qsort_r(order, CW_LOSS_COUNT, sizeof(order[0]), by_harm, (void *)&question->sum);
+	cw_source_list_sort(&question->sum.sources);
+	for (size_t i = 0; i < CW_LOSS_COUNT; i++)
+		if (question->sum.lost_ns[order[i]])
+			(void)json_array_append_new(list, loss_json(question, order[i]));
+	return list;
+}
 
-		(void)json_array_append_new(
-			list, json_pack("{ss ss so ss ss so}", "cause", cw_cause_name(info->cause),
-					"kind", info->name, "seconds",
-					cw_json_from_duration(question->sum.lost_ns[order[i]]),
-					"description", info->words, "cure", info->cure, "longest",
-					samples_json(question->samples[order[i]])));
-	}
+static json_t *unmeasured_json(const struct cw_why *question)
+{
+	json_t *list = json_array();
+
+	for (enum cw_loss loss = 0; loss < CW_LOSS_COUNT; loss++)
+		if (!question->was_known[loss])
+			(void)json_array_append_new(list, json_string(cw_loss_kinds[loss].name));
 	return list;
 }
 
@@ -271,9 +341,18 @@ static int explain_no_match(const struct cw_why *question, struct cw_error *erro
 	json_auto_t *until = cw_json_from_time(question->span.until_ns);
 
 	return cw_fail(error, -ENOENT,
-		       "the history has no exclusive CPUs of '%.200s' from %.19sZ to %.19sZ; %s",
+		       "the history has no waits and no exclusive CPUs of '%.200s' from %.19sZ to "
+		       "%.19sZ; %s",
 		       question->roster.name, json_string_value(from) ?: "",
 		       json_string_value(until) ?: "", error->message);
+}
+
+bool cw_why_has_match(const struct cw_why *question)
+{
+	json_auto_t *containers = NULL;
+
+	return cw_roster_resolve(&question->roster, &containers, &(struct cw_error){ "" }) !=
+	       -ENOENT;
 }
 
 int cw_why_answer(const struct cw_why *question, json_t **answer, struct cw_error *error)
@@ -284,15 +363,18 @@ int cw_why_answer(const struct cw_why *question, json_t **answer, struct cw_erro
 
 	if (r < 0)
 		return r == -ENOENT ? explain_no_match(question, error) : r;
-	*answer = json_pack("{so so so so so so so so so so}", "containers", containers, "from",
-			    cw_json_from_time(question->span.from_ns), "until",
-			    cw_json_from_time(question->span.until_ns), "seconds",
-			    seconds_json(question), "losses", losses_json(question),
-			    "longest_stall_seconds", cw_json_from_duration(sum->longest_ns),
-			    "longest_stall_time",
-			    sum->longest_ns ? cw_json_from_time(sum->longest_time_ns) : json_null(),
-			    "sibling_busy_seconds", cw_json_from_duration(sum->sibling_ns),
-			    "owners", intervals_json(question->intervals), "events",
-			    json_incref(question->events) ?: json_array());
+	*answer = json_pack(
+		"{so so so so so so so so so so sb so so so}", "containers", containers, "from",
+		cw_json_from_time(question->span.from_ns), "until",
+		cw_json_from_time(question->span.until_ns), "seconds", seconds_json(question),
+		"losses", losses_json(question), "longest_stall_seconds",
+		cw_json_from_duration(sum->longest_ns), "longest_stall_time",
+		sum->longest_ns ? cw_json_from_time(sum->longest_time_ns) : json_null(),
+		"sibling_busy_seconds", cw_json_from_duration(sum->sibling_ns), "owners",
+		intervals_json(question->intervals), "events",
+		json_incref(question->events) ?: json_array(), "shares", sum->shares,
+		"pool_changes", json_incref(question->pool_changes) ?: json_array(), "smis",
+		sum->counts_smis ? json_integer((json_int_t)sum->smis) : json_null(),
+		"not_measured", unmeasured_json(question));
 	return *answer ? 0 : cw_fail_oom(error);
 }

@@ -12,9 +12,11 @@ struct cw_why {
 
 	struct cw_period sum; /* with no samples */
 	bool was_known[CW_LOSS_COUNT];
+	bool lacks_delay[CW_LOSS_COUNT];
 	json_t *samples[CW_LOSS_COUNT]; /* the longest few, each of another command */
 	json_t *intervals;              /* who had which CPUs */
 	json_t *open_intervals;         /* the last of those, for each owner */
+	json_t *pool_changes;
 	json_t *events;
 };
 
@@ -26,5 +28,8 @@ void cw_why_take_period(void *question, json_t *record);
 void cw_why_take_open_period(void *question, json_t *record);
 void cw_why_take_event(void *question, json_t *event);
 
-/* Fails if no owner of that time answers to the name, or those of several workloads do. */
+/* Whether the name means anyone that it has taken a record of. */
+bool cw_why_has_match(const struct cw_why *question);
+
+/* Fails if no container of that time answers to the name, or those of several workloads do. */
 int cw_why_answer(const struct cw_why *question, json_t **answer, struct cw_error *error);

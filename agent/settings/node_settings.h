@@ -99,6 +99,18 @@ static inline bool cw_node_settings_shield_host(const struct cw_node_settings *s
 	return settings->shields[CW_SHIELD_HOST] || settings->shields[CW_SHIELD_PARTITION];
 }
 
+/* The chart's name for what it does, or NULL for an agent that is no node's in a cluster. */
+static inline const char *cw_node_settings_step(const struct cw_node_settings *settings)
+{
+	if (!settings->node_name)
+		return NULL;
+	if (!cw_role_writes(settings->role))
+		return "observe";
+	if (settings->role == CW_ROLE_FOLLOW)
+		return "follow-kubelet";
+	return settings->serves_dra ? "dra" : "allocate";
+}
+
 /* An agent in a subtree has no business with the rest of the machine, unless it is to shield. */
 bool cw_node_settings_cover_machine(const struct cw_node_settings *settings);
 

@@ -17,7 +17,9 @@ groups:
       # hide an intruder on a single CPU.
       - alert: CpuwardenTimeStolen
         expr: |
-          rate(cpuwarden_stolen_seconds_total[5m])
+          sum without (cause) (label_replace(
+            rate(cpuwarden_delayed_seconds_total{cause=~"container|host|kernel"}[5m]),
+            "by", "$1", "cause", "(.*)"))
             > ignoring (by) group_left clamp_max(0.01 * cpuwarden_container_cpus, 0.1)
         for: 10m
         labels:

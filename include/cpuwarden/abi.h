@@ -117,6 +117,10 @@ enum cw_loss {
 	CW_LOSS_TICK,
 	CW_LOSS_IPIS,
 	CW_LOSS_HYPERVISOR,
+	CW_LOSS_FAULTS,
+	CW_LOSS_RECLAIM,
+	CW_LOSS_COMPACTION,
+	CW_LOSS_DISK,
 	CW_LOSS_COUNT,
 };
 
@@ -128,7 +132,8 @@ enum cw_loss {
 #define CW_STALL_FIRST_BOUND_NS 100000
 
 struct cw_stall_counts {
-	__u64 lost_ns[CW_LOSS_COUNT]; /* BPF leaves the intruders' and the hypervisor's at 0 */
+	__u64 lost_ns[CW_LOSS_COUNT];    /* BPF leaves the intruders' and the hypervisor's at 0 */
+	__u64 delayed_ns[CW_LOSS_COUNT]; /* the part for which one of the owner's threads waited */
 	__u64 buckets[CW_STALL_BUCKETS];
 	__u64 stalled_ns;
 };
@@ -137,7 +142,7 @@ struct cw_stall_counts {
 struct cw_stall_meter {
 	struct cw_stall_counts counts; /* of all its owners together */
 	__u64 longest_ns;              /* since the agent last took it */
-	__u64 unused[5];               /* so that no two CPUs share a cache line */
+	__u64 unused[2];               /* so that no two CPUs share a cache line */
 };
 _Static_assert(sizeof(struct cw_stall_meter) % 64 == 0, "pad it to whole cache lines");
 
@@ -155,6 +160,62 @@ struct cw_sample {
 	__u32 unused;
 	char command[CW_ABI_COMMAND_SIZE];
 	char waiter[CW_ABI_COMMAND_SIZE];
+};
+
+/* Why a source could take the CPU, where that changes the cure. */
+enum cw_reason {
+	CW_REASON_NONE,
+	CW_REASON_FAIR_SERVER,
+	CW_REASON_PER_CPU,
+	CW_REASON_NO_SENDER,
+	/* These keep the tick running on a CPU of nohz_full=. */
+	CW_REASON_POSIX_TIMER,
+	CW_REASON_PERF_EVENTS,
+	CW_REASON_THREADS,
+	CW_REASON_UNSTABLE_CLOCK,
+	CW_REASON_RCU,
+	CW_REASON_QUOTA,
+	CW_REASON_COUNT,
+};
+
+#define CW_SOFTIRQS 10
+#define CW_STACK_DEPTH 12
+
+struct cw_stack {
+	__u64 frames[CW_STACK_DEPTH]; /* innermost first, and then 0 */
+};
+
+/* Maps `owner_sources` and `sharer_sources`, which the agent empties each second. */
+struct cw_source_key {
+	__u64 victim_id;
+	__u64 cgroup_key;  /* the author's, in the map `ancestries`; or 0 */
+	__u64 function;    /* an address, or a softirq's number plus one, or 0 */
+	__u64 command_key; /* tells commands apart */
+	enum cw_loss loss;
+	enum cw_reason reason;
+};
+
+struct cw_source_entry {
+	__u64 count;
+	__u64 lost_ns;
+	__u64 delayed_ns;
+	__u64 longest_ns;                  /* the rest is of that one */
+	char command[CW_ABI_COMMAND_SIZE]; /* of a thread or a device */
+	struct cw_stack stack;
+};
+
+#define CW_ANCESTORS 8
+
+/* Map `ancestries`: an author's cgroup and those above it, innermost first. It outlasts them. */
+struct cw_ancestry {
+	__u64 ids[CW_ANCESTORS]; /* in the cpuset hierarchy */
+	char names[CW_ANCESTORS][96];
+	__u64 level; /* how many names its whole path has */
+};
+
+/* Map `symbols`: one entry. */
+struct cw_symbol {
+	char name[64];
 };
 
 /* Map `exits`, by pid modulo CW_ABI_EXITS: a process as it was when it exited. */

@@ -44,9 +44,36 @@ def test_why_gives_the_worst_first_with_names_that_stay_text(cli):
         r"50.0 ms at 2026-03-01T03:12:00.200Z on CPU 2: thread 7 (a\x0a\x1b[2J) of "
         r"test/noisy/a\x0a\x1b[2J"]
     assert "--shield partition" in lines[first + 2] and "nohz_full" not in done.stdout
-    for part in ("thread 11 (helper), while thread 10 (poller) waited", "machine: hypervisor.",
+    for part in ("thread 11 (helper), while thread 10 (poller) waited", "sleeps, the hypervisor,",
                  "siblings busy for 400 ms", "drift: test/noisy/main", "2-3       shop/db-0/main"):
         assert part in done.stdout
+
+
+def test_why_names_a_sharers_neighbours_as_text_and_lets_no_sharer_hide_an_owner(cli, tmp_path):
+    source = {"kind": "container", "command": AWKWARD, "workload": AWKWARD, "function": AWKWARD,
+              "stack": [AWKWARD], "count": 3, "lost": 70000, "delayed": 70000}
+    wait = {**RECORD, "pod": "web", "cpus": "", "shares": True, "stints": {}, "sibling": 0,
+            "lost": {"container": 70000}, "delayed": {"container": 70000}, "sources": [source]}
+    change = {"until": RECORD["until"], "before": "0-7", "pool": "0-1,4-7"}
+    (tmp_path / "copy/history/v1/waits-00000001.jsonl").write_text(
+        f"{json.dumps(wait)}\n{json.dumps(change)}\n")
+    text = cli("why", "web", "--at", "2026-03-01T03:12Z").stdout
+    assert r"70.0 ms, 3 times: a\x0a\x1b[2J (a\x0a\x1b[2J), in a" in text and "\x1b" not in text
+    assert "from CPUs 0-7 to 0-1,4-7" in text and "2-3       shop/db-0/main" in text
+    assert cli("why", "main", "--at", "2026-03-01T03:12Z").stdout.startswith("shop/db-0/main, from")
+
+
+@pytest.mark.parametrize("zone, time, note", [
+    ("CET-1", "2026-03-01T03:12", "03:12 UTC, which is 04:12 CET here"),
+    ("CET-1", "2026-03-01T03:12Z", None),
+    ("CET-1", "2026-03-01T04:12+01:00", None),
+    ("UTC0", "2026-03-01T03:12", None),
+])
+def test_why_says_how_it_read_a_time_that_could_be_local(cli, monkeypatch, zone, time, note):
+    monkeypatch.setenv("TZ", zone)
+    done = cli("why", "db-0", "--at", time)
+    assert done.returncode == 0
+    assert note in done.stderr if note else "is read as" not in done.stderr
 
 
 def test_why_speaks_of_a_machines_vcpus(cli, tmp_path):

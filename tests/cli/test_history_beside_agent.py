@@ -39,6 +39,8 @@ class Keeper(StandIn):
     def answer(self, request):
         if request["command"] == "history":
             return self.history
+        if request["command"] == "status":
+            return {}
         if not request["wait"]:
             return {"events": self.recent}
         return {"events": [self.live.pop()]} if self.live else {"error": "that was all"}

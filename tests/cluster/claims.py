@@ -9,9 +9,11 @@ API = "/apis/resource.k8s.io/v1"
 NUMA_NODE = "resource.kubernetes.io/numaNode"
 
 
-def cpus(count: int, name: str = "cpus") -> object:
+def cpus(count: int, name: str = "cpus", numa: int | None = None) -> object:
     """As dra-driver-cpu's users write it."""
-    return {"name": name, "exactly": {"deviceClassName": "dra.cpu",
+    expression = f'device.attributes["resource.kubernetes.io"].numaNode == {numa}'
+    selectors = {} if numa is None else {"selectors": [{"cel": {"expression": expression}}]}
+    return {"name": name, "exactly": {"deviceClassName": "dra.cpu", **selectors,
                                       "capacity": {"requests": {"dra.cpu/cpu": str(count)}}}}
 
 

@@ -114,7 +114,8 @@ def test_static_kubelet_takes_over_and_no_owner_moves(node, agent):
 def go_down_with_a_claim_and_a_poller(node, warden):
     node.delete(*warden.pods)
     wait_for_offer(node, 3, 4)
-    pods = (claiming(node, "claimant", burstable("100m"), cpus(3)),
+    # It fits either NUMA node, and the scheduler tries those in no fixed order.
+    pods = (claiming(node, "claimant", burstable("100m"), cpus(3, numa=0)),
             witness("poller", guaranteed("2")))
     for pod in pods:
         node.run(pod)

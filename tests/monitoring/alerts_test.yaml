@@ -26,18 +26,21 @@ tests:
     input_series:
       - series: cpuwarden_container_cpus{namespace="shop",pod="db",container="c"}
         values: 2x30
-      - series: cpuwarden_stolen_seconds_total{namespace="shop",pod="db",container="c",by="host"}
+      - series: cpuwarden_delayed_seconds_total{namespace="shop",pod="db",container="c",cause="host"}
         values: 0+1.8x30
-      - series: cpuwarden_stolen_seconds_total{namespace="shop",pod="db",container="c",by="kernel"}
+      - series: cpuwarden_delayed_seconds_total{namespace="shop",pod="db",container="c",cause="kernel"}
         values: 0+0.9x30
+      # It was idle meanwhile.
+      - series: cpuwarden_stolen_seconds_total{namespace="shop",pod="db",container="c",by="kernel"}
+        values: 0+50x30
       # One burst.
-      - series: cpuwarden_stolen_seconds_total{namespace="shop",pod="db",container="c",by="container"}
+      - series: cpuwarden_delayed_seconds_total{namespace="shop",pod="db",container="c",cause="container"}
         values: 0x15 60x14
       - series: cpuwarden_container_cpus{namespace="shop",pod="big",container="c"}
         values: 64x30
-      - series: cpuwarden_stolen_seconds_total{namespace="shop",pod="big",container="c",by="host"}
+      - series: cpuwarden_delayed_seconds_total{namespace="shop",pod="big",container="c",cause="host"}
         values: 0+12x30
-      - series: cpuwarden_stolen_seconds_total{namespace="shop",pod="big",container="c",by="kernel"}
+      - series: cpuwarden_delayed_seconds_total{namespace="shop",pod="big",container="c",cause="kernel"}
         values: 0+3x30
     alert_rule_test:
       - { alertname: CpuwardenTimeStolen, eval_time: 9m, exp_alerts: [] }

@@ -1,3 +1,4 @@
+import os
 import random
 import socket
 from collections.abc import Callable, Iterable, Iterator
@@ -131,3 +132,11 @@ def plug(own_agent: Agent, no_shared_agent: None) -> Iterator[Callable[..., None
 
     yield switch
     switch(range(1, 8), True)
+
+
+@pytest.fixture
+def housekeeping() -> Iterator[None]:
+    """Keeps the test itself off the CPUs that it measures."""
+    os.sched_setaffinity(0, {0, 1})
+    yield
+    os.sched_setaffinity(0, range(8))

@@ -2,8 +2,6 @@
 import json
 import mmap
 import os
-import platform
-import re
 import select
 import signal
 import subprocess
@@ -18,61 +16,14 @@ from churn import ask
 from hindrances import full_disk, stuck_disk
 from intruders import Hog, events, frozen, wait_for_event
 from machine import V2, allowed, read, threads, twin, wait_for
+from stalls import KERNEL, loss, planted, setting, waited, why
 
 pytestmark = pytest.mark.usefixtures("housekeeping")
-KERNEL = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
-
-
-@pytest.fixture
-def housekeeping():
-    os.sched_setaffinity(0, {0, 1})
-    yield
-    os.sched_setaffinity(0, range(8))
 
 
 @pytest.fixture
 def agent(agent_with):
     return agent_with(*STRICT, *NO_SWEEP)
-
-
-def why(agent, name, *flags):
-    done = agent.cli("why", name, "-o", "json", *flags)
-    assert done.returncode == 0, done.stderr
-    print(done.stdout)
-    return json.loads(done.stdout)
-
-
-def loss(answer, kind):
-    return next(each for each in answer["losses"] if each["kind"] == kind)
-
-
-def waited(tid):
-    """By the scheduler's own account."""
-    return int(read(Path(f"/proc/{tid}/schedstat")).split()[1]) / 1e9
-
-
-@contextmanager
-def planted(agent, name, tid):
-    """Gives the next agent's answer, and under "waited" what the thread has waited meanwhile."""
-    result = {}
-    before = waited(tid)
-    yield result
-    agent.workloads[-1].process.send_signal(signal.SIGSTOP)
-    os.waitpid(agent.workloads[-1].pid, os.WUNTRACED)
-    result["waited"] = waited(tid) - before
-    agent.stop()
-    agent.start()
-    result.update(why(agent, name))
-
-
-@contextmanager
-def setting(path, value):
-    before = read(Path(path))
-    Path(path).write_text(value)
-    try:
-        yield
-    finally:
-        Path(path).write_text(before)
 
 
 @pytest.mark.core

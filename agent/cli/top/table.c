@@ -30,7 +30,7 @@ static const struct cw_table bare_table = {
 		[FIGURES + CW_TOP_BY_CONTAINERS] = { "PODS", .kind = CW_COLUMN_NUMBER, 4 },
 		[FIGURES + CW_TOP_BY_HOST] = { "HOST", .kind = CW_COLUMN_NUMBER, 4 },
 		[FIGURES + CW_TOP_BY_KERNEL] = { "KERNEL", .kind = CW_COLUMN_NUMBER, 5 },
-		[FIGURES + CW_TOP_INTERRUPTS] = { "/s", .kind = CW_COLUMN_NUMBER, 5 },
+		[FIGURES + CW_TOP_INTERRUPTS] = { "DEV/s", .kind = CW_COLUMN_NUMBER, 5 },
 		[FIGURES + CW_TOP_INTERRUPT_TIME] = { "ms/s", .kind = CW_COLUMN_NUMBER, 4 },
 		[TOTAL] = { "IN ALL, s", .kind = CW_COLUMN_NUMBER, 8 },
 		[MEMORY] = { "MiB BY NODE", .kind = CW_COLUMN_LIST, .max_width = 27 },

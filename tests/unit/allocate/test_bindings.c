@@ -72,9 +72,9 @@ static const struct dialogue dialogues[] = {
 	  { "machine numa", "synced", "arrive a=2 thread=*=own,fifo:81",
 	    "arrive b=2 thread=*=mixed", "arrive c=2 cpuset=8-9 thread=*=7",
 	    "arrive d=2 thread=*=own,fifo:80",
-	    "show a -> " OWNER ", no thread: a rule's priority is",
-	    "show b -> " OWNER ", no thread: a rule says mixed, w",
-	    "show c -> " OWNER ", no thread: a rule names a CPU t",
+	    "show a -> " OWNER ", no thread: the rule for '*' ask",
+	    "show b -> " OWNER ", no thread: the rule for '*' say",
+	    "show c -> " OWNER ", no thread: the rule for '*' nam",
 	    ("show d -> " OWNER ", has rules") } },
 };
 

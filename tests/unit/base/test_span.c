@@ -34,7 +34,8 @@ static void test_times(CW_UNUSED void **state)
 		struct cw_error error;
 		struct cw_span span;
 
-		assert_int_equal(cw_span_at(cases[i][0], NOW, &span, &error), 0);
+		assert_int_equal(
+			cw_span_at(cases[i][0], NOW, &span, &(struct cw_error){ "" }, &error), 0);
 		assert_time(span.from_ns, cases[i][1]);
 		assert_time(span.until_ns, cases[i][2]);
 	}
@@ -73,12 +74,15 @@ static void test_what_is_refused(CW_UNUSED void **state)
 	struct cw_span span;
 
 	for (size_t i = 0; i < CW_ARRAY_SIZE(times); i++) {
-		assert_int_equal(cw_span_at(times[i], NOW, &span, &error), -EINVAL);
+		assert_int_equal(cw_span_at(times[i], NOW, &span, &(struct cw_error){ "" }, &error),
+				 -EINVAL);
 		assert_mentions(error.message, "such as 03:12");
 	}
 	for (size_t i = 0; i < CW_ARRAY_SIZE(ages); i++)
 		assert_int_equal(cw_span_since(ages[i], NOW, &span, &error), -EINVAL);
-	assert_int_equal(cw_span_at("2026-03-01T10:01", NOW, &span, &error), -EINVAL);
+	assert_int_equal(
+		cw_span_at("2026-03-01T10:01", NOW, &span, &(struct cw_error){ "" }, &error),
+		-EINVAL);
 	assert_mentions(error.message, "still to come");
 }
 

@@ -19,14 +19,18 @@ static char *printed(struct cw_table table, const json_t *items)
 static void test_findings_have_their_cures_beneath_them(CW_UNUSED void **state)
 {
 	json_auto_t *list = json_array();
-	struct cw_findings findings = { list, .lists_cures = true };
+	json_auto_t *cpus = json_string("1");
+	const struct cw_finding bad = { CW_FAILED,
+					{ "bad" },
+					{ .values[CW_CURE_RCU_NOCBS] = cpus } };
+	struct cw_findings findings = { list, .site = &(struct cw_site){ 0 } };
 	CW_AUTO_FREE char *text = NULL;
 
-	cw_findings_add(&findings, "rcu", &(struct cw_finding){ CW_FAILED, { "bad" }, { "boot" } });
+	cw_findings_add(&findings, "rcu", &bad);
 	cw_findings_add(&findings, "governor", &(struct cw_finding){ .message = { "a\nb\xff" } });
 	text = printed(cw_findings_table, list);
 	assert_string_equal(text, "failed   rcu       bad\n"
-				  "                   cure: boot\n"
+				  "                   cure: boot with rcu_nocbs=1\n"
 				  "ok       governor  a\\x0ab\\xff\n");
 	assert_true(findings.has[CW_FAILED] && !findings.has[CW_WARNING]);
 	assert_true(json_is_null(json_object_get(json_array_get(list, 1), "cure")));

@@ -119,6 +119,51 @@ static void test_the_longest_stall_is_forgotten_after_five_minutes(CW_UNUSED voi
 	cw_account_settle(&account);
 }
 
+static void add_sources(struct cw_period *step, int count)
+{
+	for (int i = 0; i < count; i++) {
+		CW_AUTO(cw_source_clear)
+		struct cw_source source = { CW_LOSS_KERNEL, .workload = json_sprintf("%060d", i),
+					    .count = 1,
+					    .lost_ns = (uint64_t)(i + 1) * CW_MILLISECOND };
+
+		cw_period_add_source(step, &source);
+	}
+}
+
+static void test_a_record_keeps_the_worst_sources_and_one_of_each_kind(CW_UNUSED void **state)
+{
+	CW_AUTO(cw_period_clear) struct cw_period step = { 0 };
+	struct cw_account account = begin();
+	const json_t *sources;
+
+	cw_period_add_source(&step,
+			     &(struct cw_source){ CW_LOSS_IPIS, .count = 1, .lost_ns = 400 });
+	add_sources(&step, 100);
+	pass(&account, 10, step, 2, 1);
+	cw_account_settle(&account);
+	sources = cw_json_at(json_array_get(records, 0), "sources");
+	assert_int_equal(cw_record_ns(json_array_get(sources, 0), "lost"), CW_SECOND);
+	assert_string_equal(cw_json_text(json_array_get(sources, 1), "kind"), "ipis");
+	assert_int_equal(cw_record_ns(json_array_get(sources, 1), "lost"), 4000);
+}
+
+static void test_4096_sharers_write_no_more_than_one(CW_UNUSED void **state)
+{
+	static struct cw_account accounts[4096];
+	struct cw_rate common = { 0 };
+
+	for (size_t i = 0; i < CW_ARRAY_SIZE(accounts); i++) {
+		accounts[i] = begin();
+		accounts[i].common_rate = &common;
+	}
+	for (int second = 0; second < 60; second++, now += CW_SECOND)
+		for (size_t i = 0; i < CW_ARRAY_SIZE(accounts); i++, now -= CW_SECOND)
+			pass(&accounts[i], 1,
+			     (struct cw_period){ .lost_ns[CW_LOSS_HOST] = CW_SECOND / 2 }, 2, 4096);
+	assert_in_range(json_array_size(records), 256, 256 + 20);
+}
+
 /* Each owner's losses change every second, and it has a named intruder in each. */
 static void test_a_day_of_a_busy_node_fits_and_loses_no_time(CW_UNUSED void **state)
 {
@@ -139,6 +184,7 @@ static void test_a_day_of_a_busy_node_fits_and_loses_no_time(CW_UNUSED void **st
 		size_t j;
 
 		cw_period_add_sample(&step, &sample, NULL, EPOCH);
+		add_sources(&step, 16);
 		step.lost_ns[CW_LOSS_TICK] = step.lost_ns[CW_LOSS_SOFTIRQS] =
 			step.lost_ns[CW_LOSS_IPIS] = CW_MILLISECOND;
 		for (int second = 0; second < 86400; second++) {
@@ -149,7 +195,7 @@ static void test_a_day_of_a_busy_node_fits_and_loses_no_time(CW_UNUSED void **st
 		json_array_foreach(records, j, each)
 			total += cw_record_ns(cw_json_at(each, "lost"), "kernel");
 		assert_int_equal(total, 20 * CW_MILLISECOND * 86400);
-		assert_in_range(bytes * nodes[i], 1, (CW_SEGMENT_COUNT - 1) * CW_SEGMENT_SIZE);
+		assert_in_range(bytes * nodes[i], 1, (CW_MAX_SEGMENTS - 1) * CW_SEGMENT_SIZE);
 	}
 }
 
@@ -161,6 +207,8 @@ int main(void)
 		cmocka_unit_test(test_the_end_of_a_long_loss_is_still_marked),
 		cmocka_unit_test(test_other_cpus_begin_another_record),
 		cmocka_unit_test(test_the_longest_stall_is_forgotten_after_five_minutes),
+		cmocka_unit_test(test_a_record_keeps_the_worst_sources_and_one_of_each_kind),
+		cmocka_unit_test(test_4096_sharers_write_no_more_than_one),
 		cmocka_unit_test(test_a_day_of_a_busy_node_fits_and_loses_no_time),
 	};
 

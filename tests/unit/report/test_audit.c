@@ -6,6 +6,11 @@
 #define CPU "sys/devices/system/cpu/"
 #define SHIELDED "\"shields\": {\"host\": {\"enabled\": true}, \"irq\": {\"enabled\": true}}"
 
+#define CLOCK "sys/devices/system/clocksource/clocksource0/"
+
+static struct cw_scheduler_features scheduler;
+static json_t *last_report;
+
 /* CPUs 2 and 3 are one core, and tuned. */
 static void write_tuned_machine(void)
 {
@@ -22,6 +27,12 @@ static void write_tuned_machine(void)
 		{ CPU "cpu2/topology/thread_siblings_list", "2-3\n" },
 		{ CPU "cpu3/topology/thread_siblings_list", "2-3\n" },
 		{ "proc/cmdline", "quiet\n" },
+		{ CLOCK "current_clocksource", "tsc\n" },
+		{ CLOCK "available_clocksource", "tsc hpet \n" },
+		{ "proc/sys/kernel/watchdog", "1\n" },
+		{ "proc/sys/kernel/watchdog_cpumask", "0-1,4-7\n" },
+		{ "sys/kernel/mm/ksm/run", "0\n" },
+		{ "sys/class/net/eth0/queues/rx-0/rps_cpus", "03\n" },
 		{ "proc/sys/kernel/sched_rt_runtime_us", "-1\n" },
 		{ "proc/sys/kernel/sched_rt_period_us", "1000000\n" },
 		{ "proc/sys/kernel/numa_balancing", "0\n" },
@@ -43,10 +54,13 @@ static const char *audit(const char *status_text, bool *is_fit)
 {
 	static struct cw_error text;
 	json_auto_t *status = json_loads(status_text, 0, NULL);
-	json_auto_t *report = cw_audit_run(&(struct cw_audit){ ".", { { 0xc } }, status });
+	CW_AUTO(cw_cures_clear) struct cw_cures needed = { 0 };
+	json_t *report =
+		cw_audit_run(&(struct cw_audit){ ".", { { 0xc } }, status, scheduler }, &needed);
 	const json_t *each;
 	size_t i;
 
+	json_decref(CW_TAKE(last_report, report));
 	*text.message = '\0';
 	json_array_foreach(cw_json_at(report, "checks"), i, each)
 		if (strcmp(cw_json_text(each, "result"), "ok") != 0)
@@ -78,7 +92,14 @@ static void test_each_setting_is_found_with_its_cure(CW_UNUSED void **state)
 		  "; for those that the kernel manages, boot with isolcpus=managed_irq,2-3" },
 		{ "proc/irq/24/effective_affinity_list", "\n", "24 (eth0)", "managed_irq" },
 		{ "sys/devices/virtual/workqueue/cpumask", "f7\n",
-		  "workqueues warning: unbound workqueues can run on CPUs 2;", "--shield irq" },
+		  "workqueues warning: unbound workqueues can run on CPUs 2;", NULL },
+		{ CLOCK "current_clocksource", "hpet\n", "clocksource warning",
+		  "boot with clocksource=tsc" },
+		{ "proc/sys/kernel/watchdog_cpumask", "0-2\n", "watchdogs warning",
+		  "set kernel.watchdog_cpumask=0-1\n" },
+		{ "sys/kernel/mm/ksm/run", "1\n", "ksm warning", "write 0 to" },
+		{ "sys/class/net/eth0/queues/rx-0/rps_cpus", "07\n", "steers packets to CPUs 2;",
+		  "out of /sys/class/net/eth0/" },
 		{ CPU "cpu3/topology/thread_siblings_list", "3,7\n", "smt warning: CPUs 3 share",
 		  "idle-siblings" },
 		{ "proc/sys/kernel/numa_balancing", "1\n", "numa-balancing warning",
@@ -111,7 +132,13 @@ static void test_tick_and_rcu(CW_UNUSED void **state)
 		{ "rcu_nocbs=all\n", NULL },
 		{ "rcu_nocbs=2-N\n", NULL },
 		{ "rcu_nocbs=3-N,2\n", NULL },
-		{ "rcu_nocbs=N,3\n", "on CPUs 2; boot" },
+		{ "rcu_nocbs=N,3\n", "on CPUs 2; boot with rcu_nocbs=2-3,7" },
+		{ "rcu_nocbs=2-N:1/2\n", "on CPUs 3; boot" },
+		{ "rcu_nocbs=all:2/2\n", NULL },
+		{ "a=\"b rcu_nocbs=1\"\trcu-nocbs=\"2-3\"\n", NULL },
+		{ "rcu_nocbs=2-3 rcu_nocbs=2\n", "on CPUs 3; boot" },
+		{ "rcu_nocbs=2-8\n", "on CPUs 2-3; boot" },
+		{ "rcu_nocbs=2-3:1/0\n", "on CPUs 2-3; boot" },
 	};
 	bool is_fit;
 
@@ -136,11 +163,11 @@ static void test_what_the_agent_does_counts(CW_UNUSED void **state)
 {
 	static const char *const cases[][2] = {
 		{ "", "no agent keeps the host's processes and interrupts away; give the agent "
-		      "--shield partition,irq\n" },
+		      "--shield host,irq\n" },
 		{ "{\"shields\": {\"partition\": {\"enabled\": true}}}",
-		  "no shield keeps interrupts away; give the agent --shield irq\n" },
+		  "no shield keeps interrupts away; give the agent --shield irq,partition\n" },
 		{ "{\"shields\": {\"irq\": {\"enabled\": true}}}",
-		  "processes away; give the agent --shield partition\n" },
+		  "processes away; give the agent --shield host,irq\n" },
 		{ "{" SHIELDED ", \"containers\": [{\"exclusive\": true, \"cpus\": \"2\"}, "
 		  "{\"exclusive\": true, \"cpus\": \"3\"}]}",
 		  "CPUs 2-3 share a core" },
@@ -154,6 +181,51 @@ static void test_what_the_agent_does_counts(CW_UNUSED void **state)
 				  "\"2\", \"idle_cpus\": \"3\"}]}",
 				  &is_fit),
 			    "");
+}
+
+static void test_an_argument_keeps_what_the_kernel_was_booted_with(CW_UNUSED void **state)
+{
+	static const char *const cases[][3] = {
+		{ "\n", "0-7\n", "isolcpus=managed_irq,2-3 irqaffinity=0-1,4-7" },
+		{ "isolcpus=6\n", "0-7\n",
+		  "isolcpus=managed_irq,domain,2-3,6 irqaffinity=0-1,4-5,7" },
+		{ "isolcpus=nohz,managed_irq,3 irqaffinity=0\n", "0-7\n",
+		  "isolcpus=nohz,managed_irq,2-3" },
+		{ "isolcpus=managed_irq,2-N irqaffinity=0\n", "0-7\n", "" },
+		{ "isolcpus=managed_irq,2-N\n", "3\n", NULL },
+	};
+	bool is_fit;
+
+	write_tuned_machine();
+	scratch_write("proc/irq/24/effective_affinity_list", "3\n");
+	for (size_t i = 0; i < CW_ARRAY_SIZE(cases); i++) {
+		scratch_write("proc/cmdline", cases[i][0]);
+		scratch_write("proc/irq/24/smp_affinity_list", cases[i][1]);
+		(void)audit("{" SHIELDED "}", &is_fit);
+		assert_int_equal(is_fit, !cases[i][2]);
+		assert_string_equal(cw_json_text(last_report, "kernel_command_line"),
+				    cases[i][2] ?: "");
+	}
+}
+
+static void test_the_fair_server_is_a_limit(CW_UNUSED void **state)
+{
+	const json_t *check;
+	bool is_fit;
+
+	write_tuned_machine();
+	scratch_write("proc/sys/kernel/sched_rt_runtime_us", "950000\n");
+	scratch_write("proc/sys/kernel/numa_balancing", "1\n");
+	(void)audit("{" SHIELDED "}", &is_fit);
+	assert_string_equal(cw_json_text(last_report, "sysctl"),
+			    "kernel.sched_rt_runtime_us=-1\nkernel.numa_balancing=0\n");
+	scheduler =
+		(struct cw_scheduler_features){ .has_fair_server = true, .ignores_rt_limit = true };
+	(void)audit("{" SHIELDED "}", &is_fit);
+	scheduler = (struct cw_scheduler_features){ 0 };
+	check = json_array_get(cw_json_at(last_report, "checks"), 2);
+	assert_mentions(cw_json_text(check, "message"), "the fair server stops");
+	assert_string_equal(cw_json_text(last_report, "sysctl"), "kernel.numa_balancing=0\n");
 }
 
 static void test_what_the_kernel_does_not_show_is_unknown(CW_UNUSED void **state)
@@ -175,6 +247,8 @@ int main(void)
 		scratch_test(test_each_setting_is_found_with_its_cure),
 		scratch_test(test_tick_and_rcu),
 		scratch_test(test_what_the_agent_does_counts),
+		scratch_test(test_an_argument_keeps_what_the_kernel_was_booted_with),
+		scratch_test(test_the_fair_server_is_a_limit),
 		scratch_test(test_what_the_kernel_does_not_show_is_unknown),
 	};
 

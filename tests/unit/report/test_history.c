@@ -114,7 +114,7 @@ static void test_a_flood_costs_only_the_oldest_of_its_own_stream(CW_UNUSED void 
 	assert_int_equal(read_all(CW_STREAM_LOSSES).count, 1);
 
 	files = scandir("data/history/v1", &entries, is_visible, NULL);
-	assert_int_equal(files, CW_SEGMENT_COUNT + 1);
+	assert_int_equal(files, cw_segment_count(CW_STREAM_EVENTS) + 1);
 	while (files--)
 		free(entries[files]);
 	free(entries);

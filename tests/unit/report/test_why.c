@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/json.h"
+#include "report/diagnosis.h"
 #include "report/timeline.h"
 #include "report/why.h"
 
@@ -68,7 +69,8 @@ static json_t *ask(const char *name, int from, int until)
 	json_array_foreach(events, i, each)
 		if (cw_timeline_admit(&timeline, each))
 			cw_why_take_event(&question, each);
-	(void)cw_why_answer(&question, &answer, &error);
+	if (cw_why_answer(&question, &answer, &error) == 0)
+		cw_diagnose(answer, NULL);
 	return answer;
 }
 
@@ -90,13 +92,15 @@ static void test_a_span_is_added_up_with_the_worst_first(CW_UNUSED void **state)
 {
 	json_auto_t *answer = ask("shop/db-0", 0, 180);
 
-	assert_json(cw_json_at(answer, "seconds"),
-		    "{'own_threads':0.009,'throttled':0.003,'container':0.0,'host':0.209,"
-		    "'kernel':0.0006,'interrupts':0.0659,'hypervisor':0.03}");
+	assert_json(
+		cw_json_at(answer, "seconds"),
+		"{'own_threads':0.009,'throttled':0.003,'container':0.0,'host':0.209,"
+		"'kernel':0.0006,'interrupts':0.0659,'hypervisor':0.03,'memory':null,'disk':null}");
 	assert_string_equal(cw_json_text(loss_at(answer, 0), "cause"), "host");
 	assert_mentions(cw_json_text(loss_at(answer, 0), "cure"), "--shield host");
 	assert_string_equal(cw_json_text(loss_at(answer, 1), "kind"), "tick");
 	assert_int_equal(json_array_size(cw_json_at(answer, "losses")), 8);
+	assert_true(json_is_null(cw_json_at(loss_at(answer, 0), "delayed_seconds")));
 	assert_json(cw_json_at(loss_at(answer, 0), "longest"),
 		    "[{'time':'2026-03-01T03:02:30.000000Z','seconds':0.06,'cpu':4,'thread':9,"
 		    "'command':'cron','container':null,'waiter_thread':null,'waiter':null,"
@@ -123,7 +127,8 @@ static void test_a_moment_has_its_share_and_only_its_own_names(CW_UNUSED void **
 
 	assert_json(cw_json_at(around, "seconds"),
 		    "{'own_threads':0.009,'throttled':0.0,'container':0.0,'host':0.075,"
-		    "'kernel':0.00005,'interrupts':0.0055,'hypervisor':null}");
+		    "'kernel':0.00005,'interrupts':0.0055,'hypervisor':null,'memory':null,'disk':"
+		    "null}");
 	assert_true(json_real_value(cw_json_at(around, "longest_stall_seconds")) == 0.05);
 	assert_true(json_real_value(cw_json_at(around, "sibling_busy_seconds")) == 0.5);
 	assert_string_equal(
@@ -152,20 +157,122 @@ static void test_a_name_must_mean_one_pod_of_that_time(CW_UNUSED void **state)
 
 static void test_what_is_written_is_format_1(CW_UNUSED void **state)
 {
-	json_auto_t *records = parse(history);
+	json_auto_t *record = parse(
+		"{'until':1772334061000000,'length':1000000,'namespace':'shop','pod':'db-0','name':"
+		"'main',"
+		"'cpus':'2-3','lost':{'ipis':700,'disk':9000,'hypervisor':null},'delayed':{'ipis':"
+		"600,'disk':9000},"
+		"'smis':2,'sibling':5,'longest':50000,'longest_time':1772334060500000,"
+		"'stints':{'disk':{'time':1772334060200000,'length':5000,'cpu':2}},'sources':["
+		"{'kind':'disk','command':'sda','count':2,'lost':9000,'delayed':9000},"
+		"{'kind':'ipis','reason':'per_cpu','function':'f','command':'c','workload':'cron."
+		"service',"
+		"'count':212,'lost':700,'delayed':600,'stack':['g','h']}]}");
+	CW_AUTO(cw_period_clear) struct cw_period period = { 0 };
+	struct cw_identity owner = cw_identity_from_json(record);
+	json_auto_t *again = NULL;
 
-	for (size_t i = 0; i < 5; i++) {
-		CW_AUTO(cw_period_clear) struct cw_period period = { 0 };
-		const json_t *record = json_array_get(records, i);
-		struct cw_identity owner = cw_identity_from_json(record);
-		json_auto_t *again = NULL;
-		struct cw_cpuset cpus;
+	assert_true(cw_period_from_json(record, &period));
+	again = cw_period_to_json(&period, &owner, &(struct cw_cpuset){ { 0xc } });
+	assert_true(json_equal(again, record));
+}
 
-		assert_true(cw_period_from_json(record, &period));
-		assert_int_equal(cw_json_to_cpuset(cw_json_at(record, "cpus"), &cpus), 0);
-		again = cw_period_to_json(&period, &owner, &cpus);
-		assert_true(json_equal(again, record));
+/* The answer for one record of the second from 03:00:00, on a node that has this status. */
+static json_t *diagnose(const char *members, const char *status_text)
+{
+	CW_AUTO(cw_why_clear)
+	struct cw_why question = { .roster.name = "db", .span = { START, START + CW_SECOND } };
+	json_auto_t *record = parse("{'until':1772334001000000,'length':1000000,'namespace':'shop',"
+				    "'pod':'db','name':'c','cpus':'2'}");
+	json_auto_t *status = parse(status_text);
+	json_t *answer;
+
+	assert_int_equal(json_object_update_new(record, parse(members)), 0);
+	cw_why_take_period(&question, record);
+	assert_int_equal(cw_why_answer(&question, &answer, &error), 0);
+	cw_diagnose(answer, &(struct cw_audit){ ".", cw_diagnosis_cpus(answer), .status = status });
+	return answer;
+}
+
+static void test_harm_comes_first_and_the_tick_explains_nothing(CW_UNUSED void **state)
+{
+	static const struct {
+		const char *record, *worst;
+		bool explains_little;
+	} cases[] = {
+		{ "{'lost':{'host':900000,'disk':5000},'delayed':{'host':20,'disk':5000}}", "disk",
+		  false },
+		{ "{'lost':{'host':900000,'kernel':5},'delayed':{}}", "host", true },
+		{ "{'lost':{'tick':9000,'kernel':2000},'delayed':{'tick':9000,'kernel':2000}}",
+		  "tick", true },
+		{ "{'lost':{'tick':9000},'delayed':{'tick':9000},'sources':[{'kind':'tick','reason'"
+		  ":'quota'}]}",
+		  "tick", false },
+	};
+
+	for (size_t i = 0; i < CW_ARRAY_SIZE(cases); i++) {
+		json_auto_t *answer = diagnose(cases[i].record, "{}");
+
+		assert_string_equal(cw_json_text(loss_at(answer, 0), "kind"), cases[i].worst);
+		assert_int_equal(json_is_true(cw_json_at(answer, "little_is_explained")),
+				 cases[i].explains_little);
 	}
+}
+
+#define LOST(kind, source)                                                                         \
+	"{'lost':{'" kind "':5000},'delayed':{},'sources':[{'kind':'" kind "'" source "}]}"
+#define WAITED "{'shares':true,'cpus':'','lost':{'container':5000},'delayed':{}}"
+#define SHIELDS "'shields':{'host':{'enabled':true},'irq':{'enabled':true}}"
+#define DB "'containers':[{'namespace':'shop','pod':'db','name':'c',"
+
+static void test_a_cure_is_not_yet_applied_and_fits_the_step(CW_UNUSED void **state)
+{
+	static const char *const cases[][3] = {
+		{ LOST("host", ""), "{}", "Give the agent --shield host." },
+		{ LOST("host", ""), "{'step':'allocate','shields':{'irq':{'enabled':true}}}",
+		  "Set the Helm value shields to [host,irq]." },
+		{ LOST("host", ""), "{'step':'observe','mode':'observing','allocator':'kubelet'}",
+		  "Set the Helm value step to follow-kubelet; set the Helm value shields to "
+		  "[host]." },
+		{ LOST("host", ",'workload':'cron.service'"), "{" SHIELDS "}",
+		  "Look in 'cpuwarden events' for what lets cron.service onto these CPUs." },
+		{ LOST("kernel", ",'command':'kcompactd0'"), "{}",
+		  "Give the agent --shield host,irq." },
+		{ LOST("kernel", ",'command':'kcompactd0'"), "{" SHIELDS "}",
+		  "No setting removes it." },
+		{ LOST("kernel", ",'reason':'per_cpu','workload':'a/b/c'"), "{}",
+		  "Stop a/b/c, or have it do this less often." },
+		{ LOST("tick", ",'reason':'quota'"), "{}",
+		  "Remove the CPU quota of its cgroup or one above it." },
+		{ LOST("ipis", ",'function':'sched_ttwu_pending','workload':'client.service'"),
+		  "{}", "No setting removes it." },
+		{ LOST("tick", ""), "{}", "Boot with nohz_full=2,5." },
+		{ LOST("softirqs", ",'function':'RCU_SOFTIRQ'"), "{}", "Boot with rcu_nocbs=2." },
+		{ WAITED, "{'step':'observe','mode':'observing'," DB "'placement':'exclusive'}]}",
+		  "Set the Helm value step to allocate." },
+		{ WAITED, "{" DB "'placement':'unplaced'}]}",
+		  "Free CPUs for it, since it has asked for some of its own." },
+	};
+
+	scratch_write("sys/devices/system/cpu/nohz_full", "5\n");
+	for (size_t i = 0; i < CW_ARRAY_SIZE(cases); i++) {
+		json_auto_t *answer = diagnose(cases[i][0], cases[i][1]);
+
+		assert_string_equal(cw_json_text(loss_at(answer, 0), "cure"), cases[i][2]);
+	}
+}
+
+static void test_only_its_false_conditions_are_given(CW_UNUSED void **state)
+{
+	json_auto_t *answer = diagnose(
+		LOST("host", ""),
+		"{" DB "'conditions':["
+		"{'type':'Placed','status':true},{'type':'Alone','status':false,'message':'m'},"
+		"{'type':'FromStart','status':null}]},{'pod':'web','conditions':[{'status':false}]}"
+		"]}");
+
+	assert_json(cw_json_at(answer, "false_conditions"),
+		    "[{'container':'shop/db/c','type':'Alone','message':'m'}]");
 }
 
 int main(void)
@@ -175,6 +282,9 @@ int main(void)
 		cmocka_unit_test(test_a_moment_has_its_share_and_only_its_own_names),
 		cmocka_unit_test(test_a_name_must_mean_one_pod_of_that_time),
 		cmocka_unit_test(test_what_is_written_is_format_1),
+		scratch_test(test_harm_comes_first_and_the_tick_explains_nothing),
+		scratch_test(test_a_cure_is_not_yet_applied_and_fits_the_step),
+		scratch_test(test_only_its_false_conditions_are_given),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

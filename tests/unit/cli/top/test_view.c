@@ -139,7 +139,7 @@ static void test_a_small_machine(CW_UNUSED void **state)
 			    "         4*  40%  5a  50%           6.  60%  7.  70%\n"
 			    "Capitals lose 10 ms/s or more.\n"
 			    "                                  STOLEN ms/s, BY   INTERRUPTS\n"
-			    "  EXCLUSIVE  CPUS         LOAD  PODS  HOST KERNEL     /s  ms/s\n"
+			    "  EXCLUSIVE  CPUS         LOAD  PODS  HOST KERNEL  DEV/s  ms/s\n"
 			    "B n/db/c     2             20%     0   250    2.5    25k  <0.1\n"
 			    "a n/web/c    1 short: 1,5  30%     0   2.0   <0.1    200  <0.1\n"
 			    "\n"

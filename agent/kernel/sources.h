@@ -1,0 +1,24 @@
+/* Reads the sums that BPF keeps of each source of lost time, and puts names to their numbers. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/text.h"
+#include "cpuwarden/abi.h"
+
+struct bpf_object;
+
+typedef void cw_source_handler(const struct cw_source_key *key, const struct cw_source_entry *entry,
+			       void *context);
+
+/* Passes on each sum of the owners' or of the sharers', and starts it again from nothing. */
+void cw_sources_drain(struct bpf_object *object, bool of_sharers, cw_source_handler *take,
+		      void *context);
+
+/* The name of a kernel function or of a softirq. It is empty for 0, and for what has none. */
+struct cw_symbol cw_symbol_of(struct bpf_object *object, uint64_t function);
+
+/* Returns false if BPF no longer has it. `path` is empty if the cgroup lay too deep. */
+bool cw_ancestry_of(struct bpf_object *object, uint64_t cgroup_key, struct cw_ancestry *ancestry,
+		    char path[CW_CGROUP_PATH_SIZE]);

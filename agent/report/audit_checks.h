@@ -1,0 +1,34 @@
+/* What the files of the audit share. */
+#pragma once
+
+#include "base/text.h"
+#include "kernel/command_line.h"
+#include "report/audit.h"
+#include "report/finding.h"
+
+#define CW_CPU_DIR "/sys/devices/system/cpu"
+
+struct cw_line {
+	char line[4096];
+};
+
+/* The first line of a file. Returns false, and an empty line, if it cannot be read. */
+bool cw_audit_read(const struct cw_audit *audit, struct cw_line *text, const char *format, ...)
+	CW_PRINTF(3, 4);
+
+/* The CPUs of a list that the kernel has printed, and of one that it was booted with. */
+struct cw_cpuset cw_audit_cpus(const char *list);
+struct cw_cpuset cw_audit_boot_cpus(const struct cw_audit *audit, const char *list);
+
+/* One of the kernel's arguments. Returns false if it was booted without. */
+bool cw_audit_argument(const struct cw_audit *audit, const char *name,
+		       struct cw_argument *argument);
+
+typedef void cw_audit_check(const struct cw_audit *audit, struct cw_finding *finding);
+
+/* audit_cpus.c */
+cw_audit_check cw_audit_tick, cw_audit_rcu, cw_audit_real_time, cw_audit_governor,
+	cw_audit_idle_states, cw_audit_clocksource, cw_audit_watchdogs;
+
+/* audit_interrupts.c */
+cw_audit_check cw_audit_interrupts, cw_audit_workqueues, cw_audit_packet_steering;

@@ -1,0 +1,86 @@
+/* The cures that `why`, `audit` and `check` give, in the words that fit this node. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/error.h"
+#include "model/shield.h"
+
+/* In the order in which they are given. */
+enum cw_cure {
+	CW_CURE_SHIELD_HOST,
+	CW_CURE_SHIELD_IRQ,
+	CW_CURE_SHIELD_PARTITION,
+	CW_CURE_IRQBALANCE,
+	CW_CURE_QUOTA,
+	CW_CURE_THROTTLING,
+	CW_CURE_THREADS,
+	CW_CURE_OWN_CPUS,
+	CW_CURE_MAKE_ROOM,
+	CW_CURE_FEWER_THREADS,
+	CW_CURE_ALLOCATE,
+	CW_CURE_RESERVE_OTHERS,
+	CW_CURE_ISOLATED_POOL,
+	CW_CURE_DRIFT,
+	CW_CURE_WHOLE_CORES,
+	CW_CURE_C_STATES,
+	CW_CURE_NOHZ_KERNEL,
+	CW_CURE_NOHZ_FULL,
+	CW_CURE_RCU_NOCBS,
+	CW_CURE_MANAGED_IRQ,
+	CW_CURE_IRQ_AFFINITY,
+	CW_CURE_HUGE_PAGES,
+	CW_CURE_GOVERNOR,
+	CW_CURE_CLOCKSOURCE,
+	CW_CURE_TSC_WATCHDOG,
+	CW_CURE_NORMAL_POLICY,
+	CW_CURE_RT_LIMIT,
+	CW_CURE_NUMA_BALANCING,
+	CW_CURE_WATCHDOG,
+	CW_CURE_KSM,
+	CW_CURE_STEERING,
+	CW_CURE_FAIR_SERVER,
+	CW_CURE_UNMAPPING,
+	CW_CURE_AUTHOR,
+	CW_CURE_OWN_IO,
+	CW_CURE_CPU_TIMER,
+	CW_CURE_PROFILER,
+	CW_CURE_HYPERVISOR,
+	CW_CURE_PREFAULT,
+	CW_CURE_MORE_MEMORY,
+	CW_CURE_RESERVE_HUGE,
+	CW_CURE_DISK,
+	CW_CURE_COUNT,
+};
+
+/* What decides whether a cure can be applied, and how it is put. */
+struct cw_site {
+	bool is_cluster;
+	bool observes;
+	bool follows_kubelet;
+	bool shields[CW_SHIELD_COUNT];
+};
+
+/* `status` is the agent's, or NULL. */
+struct cw_site cw_site_of_status(const json_t *status);
+
+/* { 0 } has none. Each that is prescribed has a text: CPUs or a name, where its words need one. */
+struct cw_cures {
+	json_t *values[CW_CURE_COUNT];
+};
+
+/* `value` may be NULL. A cure that is prescribed twice keeps its first. */
+void cw_cures_add(struct cw_cures *cures, enum cw_cure cure, const char *value);
+void cw_cures_clear(struct cw_cures *cures);
+
+/* Adds one of `from`, if that has it. */
+void cw_cures_copy(struct cw_cures *cures, const struct cw_cures *from, enum cw_cure cure);
+
+/* Clauses with semicolons between them. It leaves out a shield that is on. It may be empty. */
+struct cw_error cw_cures_describe(const struct cw_cures *cures, const struct cw_site *site);
+/* The same for one cure. */
+struct cw_error cw_cure_describe(enum cw_cure cure, const char *value, const struct cw_site *site);
+
+/* Those that are arguments of the kernel, as one line, and those that are sysctls, as one file. */
+json_t *cw_cures_kernel_command_line(const struct cw_cures *cures);
+json_t *cw_cures_sysctl_file(const struct cw_cures *cures);

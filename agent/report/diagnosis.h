@@ -1,0 +1,13 @@
+/* Completes an answer of `why` with what is true of the node now: conditions, and cures. */
+#pragma once
+
+#include "report/audit.h"
+
+/* The exclusive CPUs that the answer's containers have had. */
+struct cw_cpuset cw_diagnosis_cpus(const json_t *answer);
+
+/*
+ * `audit` is of those CPUs. It is NULL for the history of another machine, of which nothing is
+ * known but what it has lost.
+ */
+void cw_diagnose(json_t *answer, const struct cw_audit *audit);

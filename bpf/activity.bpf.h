@@ -1,0 +1,108 @@
+/* What each CPU is doing now, and for whom. The time goes to that author when it ends. */
+#pragma once
+
+#include "sources.bpf.h"
+
+#define STINTS 8
+/* A power of two, so that the verifier can bound an index. */
+#define SOFTIRQ_SLOTS 16
+
+struct errand {
+	struct author author;
+	struct cw_stack stack;
+};
+
+/* A stretch that an intruder has had, and for which no thread is yet known to have waited. */
+struct stint {
+	struct author author;
+	__u64 from_ns, until_ns;
+	enum cw_loss loss;
+	enum cw_reason reason;
+};
+
+struct activity {
+	bool in_handler;
+	__u32 softirq_task; /* the id of the thread that is in one, plus one */
+
+	/* On a CPU that has no owner, by the runqueue's clock. */
+	__u64 busy_since_ns;
+	__u64 hog_until_ns;
+	struct author hog; /* the last thread that had the CPU for long */
+
+	/* On one that has. */
+	bool is_served; /* the fair server has picked the thread that runs */
+	bool handler_has_call;
+	bool work_is_done;
+	__u32 worker_tid; /* that runs `work` */
+	enum cw_reason tick_reason;
+	__u32 last_stint;
+	__u64 blamed_until_ns;
+	struct errand handler, work;
+	struct author softirq, raised[SOFTIRQ_SLOTS];
+	struct author kick;      /* who has last sent an IPI that carries no function call */
+	struct cw_stack sleeper; /* room for the stack of a thread that comes back */
+	struct stint stints[STINTS];
+} __attribute__((aligned(64)));
+
+/* The agent sizes it to the machine. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, CW_ABI_CPUS);
+	__type(key, __u32);
+	__type(value, struct activity);
+} activities SEC(".maps");
+
+static __always_inline struct activity *activity_of(__u32 cpu)
+{
+	return bpf_map_lookup_elem(&activities, &cpu);
+}
+
+static __always_inline struct activity *this_activity(void)
+{
+	return activity_of(bpf_get_smp_processor_id());
+}
+
+/* If so, the thread that happens to be running is innocent. On PREEMPT_RT a softirq can sleep. */
+static __always_inline bool is_interrupted(const struct activity *activity,
+					   struct task_struct *task)
+{
+	return activity->in_handler || activity->softirq_task == (__u32)task->pid + 1;
+}
+
+static __always_inline enum cw_reason reason_for(const struct activity *activity,
+						 struct task_struct *task)
+{
+	if (activity->is_served)
+		return CW_REASON_FAIR_SERVER;
+	return (task->flags & PF_NO_SETAFFINITY) && task->nr_cpus_allowed == 1 ? CW_REASON_PER_CPU
+									       : CW_REASON_NONE;
+}
+
+/* Blames an intruder for its time since `from`, or whoever has queued the work that it runs. */
+static __always_inline void blame_intruder(struct activity *activity, struct task_struct *task,
+					   struct harm *harm, __u64 from, __u64 now)
+{
+	struct stint *stint = &activity->stints[activity->last_stint % STINTS];
+	bool is_working = activity->worker_tid == (__u32)task->pid;
+	struct author author = activity->work.author;
+
+	from = later(from, activity->blamed_until_ns);
+	if (from >= now)
+		return;
+	activity->blamed_until_ns = now;
+	if (!is_working)
+		name_author(&author, task);
+	harm->lost_ns = now - from;
+	harm->reason = reason_for(activity, task);
+	cw_blame(harm, &author, is_working ? &activity->work.stack : 0);
+
+	/* One that is never switched out is counted each second, and must not fill the ring. */
+	if (stint->until_ns == from && stint->author.function == author.function &&
+	    stint->author.cgroup_key == author.cgroup_key &&
+	    stint->author.command_words[0] == author.command_words[0]) {
+		stint->until_ns = now;
+		return;
+	}
+	stint = &activity->stints[++activity->last_stint % STINTS];
+	*stint = (struct stint){ author, from, now, harm->loss, harm->reason };
+}

@@ -1,0 +1,192 @@
+/*
+ * Follows work items and IPIs from whoever sends them to the exclusive CPU that runs them. The
+ * sender's tracepoints fire in the sender, so naming it costs that CPU nothing.
+ */
+#pragma once
+
+#include "meter.bpf.h"
+
+#define ERRAND_BITS 10
+/* A stack takes microseconds to walk, so a sender that repeats itself has its last one reused. */
+#define STACK_AGE_NS 100000000ULL
+
+struct sent_errand {
+	__u64 address; /* of the work item, or of the call */
+	__u64 stack_ns;
+	struct errand errand;
+};
+
+/* A newer errand takes the place of one that has the same hash, which then has no author. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1 << ERRAND_BITS);
+	__type(key, __u32);
+	__type(value, struct sent_errand);
+} errands SEC(".maps");
+
+/* The verifier lets no pointer be hashed, but a copy of it is a number. */
+static __always_inline __u64 address_of(const void *pointer)
+{
+	__u64 address = 0;
+
+	bpf_probe_read_kernel(&address, sizeof(address), &pointer);
+	return address;
+}
+
+static __always_inline struct sent_errand *slot_for(__u64 address)
+{
+	__u32 slot = address * 0x9e3779b97f4a7c15ULL >> (64 - ERRAND_BITS);
+
+	return bpf_map_lookup_elem(&errands, &slot);
+}
+
+static __always_inline const struct sent_errand *find_errand(__u64 address)
+{
+	const struct sent_errand *sent = slot_for(address);
+
+	return sent && address && sent->address == address ? sent : 0;
+}
+
+/* A worker acts for whoever has queued its work. */
+static __always_inline void name_sender(struct author *author, bool looks_back)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	const struct activity *activity = this_activity();
+	const struct sent_errand *earlier;
+	struct kthread *thread;
+	struct worker *worker;
+
+	if (!activity || is_interrupted(activity, task)) {
+		*author = (struct author){ 0 };
+		return;
+	}
+	name_author(author, task);
+	if (!looks_back || !(task->flags & PF_WQ_WORKER) ||
+	    !bpf_core_field_exists(task->worker_private))
+		return;
+	thread = BPF_CORE_READ(task, worker_private);
+	worker = BPF_CORE_READ(thread, data);
+	earlier = find_errand((__u64)BPF_CORE_READ(worker, current_work));
+	if (earlier && earlier->errand.author.cgroup_key)
+		*author = earlier->errand.author;
+}
+
+static __always_inline void send_to_owned_cpu(void *context, __u64 address, __u64 function)
+{
+	struct sent_errand *sent = slot_for(address);
+	__u64 now = bpf_ktime_get_ns();
+	struct author author;
+
+	if (!sent)
+		return;
+	name_sender(&author, true);
+	author.function = function;
+	if (sent->address != address || sent->errand.author.function != function ||
+	    sent->errand.author.cgroup_key != author.cgroup_key ||
+	    now - sent->stack_ns > STACK_AGE_NS) {
+		take_stack(context, &sent->errand.stack);
+		sent->stack_ns = now;
+	}
+	sent->errand.author = author;
+	sent->address = address;
+}
+
+static __always_inline void receive(struct errand *errand, __u64 address, __u64 function)
+{
+	const struct sent_errand *sent = find_errand(address);
+
+	errand->author = sent ? sent->errand.author : (struct author){ 0 };
+	errand->stack.frames[0] = 0;
+	if (sent && sent->stack_ns)
+		errand->stack = sent->errand.stack;
+	errand->author.function = function;
+}
+
+/* Work for any other CPU is noted too, since its worker may go on to disturb an owner. */
+SEC("tp_btf/workqueue_queue_work")
+int BPF_PROG(cw_work_queued, int wanted_cpu, struct pool_workqueue *queue, struct work_struct *work)
+{
+	__u64 address = address_of(work);
+	struct sent_errand *sent = slot_for(address);
+
+	if (has_owner(queue->pool->cpu)) {
+		send_to_owned_cpu(ctx, address, (__u64)work->func);
+	} else if (sent) {
+		name_sender(&sent->errand.author, false);
+		sent->address = address;
+		sent->stack_ns = 0;
+	}
+	return 0;
+}
+
+/* The worker's time before its first item goes to that item. */
+SEC("tp_btf/workqueue_execute_start")
+int BPF_PROG(cw_work_begun, struct work_struct *work)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	const struct cw_meter *meter = this_meter();
+	struct activity *activity = this_activity();
+	__u64 address;
+
+	if (!meter || !meter->owner_id || !activity)
+		return 0;
+	address = address_of(work);
+	activity->work_is_done = false;
+	/* A barrier is never queued. It only wakes whoever waits for the item before it. */
+	if (activity->worker_tid == (__u32)task->pid && !find_errand(address))
+		return 0;
+	if (activity->worker_tid == (__u32)task->pid)
+		blame_intruder(
+			activity, task, &(struct harm){ meter->owner_id, .loss = CW_LOSS_KERNEL },
+			later(meter->counted_until_ns, meter->owned_since_ns), bpf_ktime_get_ns());
+	receive(&activity->work, address, (__u64)work->func);
+	activity->worker_tid = task->pid;
+	return 0;
+}
+
+SEC("tp_btf/workqueue_execute_end")
+int BPF_PROG(cw_work_done)
+{
+	struct activity *activity = this_activity();
+
+	if (activity && activity->worker_tid == (__u32)bpf_get_current_pid_tgid())
+		activity->work_is_done = true;
+	return 0;
+}
+
+/* For csd_queue_cpu(cpu, callsite, func, csd). */
+SEC("raw_tp")
+int cw_call_queued(struct bpf_raw_tracepoint_args *context)
+{
+	if (has_owner(context->args[0]))
+		send_to_owned_cpu(context, context->args[3], context->args[2]);
+	return 0;
+}
+
+/* For csd_function_entry(func, csd). The first call of an interrupt gets all its time. */
+SEC("raw_tp")
+int cw_call_begun(struct bpf_raw_tracepoint_args *context)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+	struct activity *activity = activity_of(cpu);
+
+	if (activity && has_owner(cpu) && activity->in_handler && !activity->handler_has_call) {
+		receive(&activity->handler, context->args[1], context->args[0]);
+		activity->handler_has_call = true;
+	}
+	return 0;
+}
+
+/* For ipi_send_cpu(cpu, callsite, callback). One that only asks for a switch has no callback. */
+SEC("raw_tp")
+int cw_ipi_sent(struct bpf_raw_tracepoint_args *context)
+{
+	struct activity *target = activity_of(context->args[0]);
+	__u64 callsite = context->args[1], callback = context->args[2];
+
+	if (target && has_owner(context->args[0])) {
+		name_sender(&target->kick, true);
+		target->kick.function = callback ?: callsite;
+	}
+	return 0;
+}
