@@ -64,7 +64,7 @@ struct cw_probes {
 	struct bpf_object *object;
 	struct bpf_link *links[CW_ARRAY_SIZE(hooks)];
 	bool misses_faults;
-	int smi_fd;
+	int smi_fd, smi_cpu;
 	uint64_t smis;
 	int cpu_count;
 	struct fault_watch watches[];
@@ -77,18 +77,21 @@ static int open_event(struct perf_event_attr attributes, int cpu)
 }
 
 /* An SMI stops every CPU, so they are counted on ours, and no owner is interrupted to read them. */
-static int open_smi_counter(void)
+static void open_smi_counter(struct cw_probes *probes)
 {
 	char type[16], event[32];
 
+	probes->smi_fd = -1;
+	probes->smi_cpu = sched_getcpu();
+	probes->smis = 0;
 	if (cw_cgroup_read_text_at(AT_FDCWD, MSR_EVENTS "/type", type, sizeof(type)) < 0 ||
 	    cw_cgroup_read_text_at(AT_FDCWD, MSR_EVENTS "/events/smi", event, sizeof(event)) < 0)
-		return -1;
-	return open_event(
+		return;
+	probes->smi_fd = open_event(
 		(struct perf_event_attr){
 			.type = (__u32)strtoul(type, NULL, 10),
 			.config = strtoull(cw_text_after(event, "event=") ?: "", NULL, 0) },
-		sched_getcpu());
+		probes->smi_cpu);
 }
 
 int cw_probes_attach(struct bpf_object *object, int cpu_count, struct cw_probes **result)
@@ -101,7 +104,7 @@ int cw_probes_attach(struct bpf_object *object, int cpu_count, struct cw_probes 
 		return -ENOMEM;
 	probes->object = object;
 	probes->cpu_count = cpu_count;
-	probes->smi_fd = open_smi_counter();
+	open_smi_counter(probes);
 	for (size_t i = 0; i < CW_ARRAY_SIZE(hooks); i++) {
 		probes->links[i] = bpf_program__attach_raw_tracepoint(
 			bpf_object__find_program_by_name(object, hooks[i].program),
@@ -198,6 +201,11 @@ int64_t cw_probes_take_smis(struct cw_probes *probes)
 {
 	uint64_t total;
 
+	if (probes->smi_fd >= 0 && probes->smi_cpu < probes->cpu_count &&
+	    probes->watches[probes->smi_cpu].owned_since_ns) {
+		cw_close(&probes->smi_fd);
+		open_smi_counter(probes);
+	}
 	if (probes->smi_fd < 0 || read(probes->smi_fd, &total, sizeof(total)) != sizeof(total))
 		return -1;
 	return (int64_t)(total - CW_TAKE(probes->smis, total));

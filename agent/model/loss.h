@@ -22,8 +22,8 @@ enum cw_cause {
 
 struct cw_loss_info {
 	const char *name; /* as the history has it */
-	enum cw_cause cause;
 	const char *words;
+	enum cw_cause cause;
 	bool is_owners_only; /* it is not measured on shared CPUs */
 };
 

@@ -5,7 +5,7 @@
 
 #define MINUTE_NS (60 * CW_SECOND)
 
-/* For the whole node. With all its sources a record has 2,200 bytes, and a day's have 63 MB. */
+/* For the whole node. With all its sources a record has 2,000 bytes, and a day's have 58 MB. */
 #define RECORD_INTERVAL_NS (3 * CW_SECOND)
 #define RECORD_BURST 60
 #define COMMON_BURST 256

@@ -12,93 +12,114 @@ static const struct cure {
 	const char *beside_kubelet; /* in place of both, where kubelet allocates */
 	const char *argument, *sysctl;
 } table[CW_CURE_COUNT] = {
-	[CW_CURE_IRQBALANCE] = { "stop irqbalance, or give it IRQBALANCE_BANNED_CPULIST=@" },
-	[CW_CURE_QUOTA] = { "remove the CPU quota of @" },
+	[CW_CURE_IRQBALANCE] = {
+		.words = "stop irqbalance, or give it IRQBALANCE_BANNED_CPULIST=@",
+	},
+	[CW_CURE_QUOTA] = { .words = "remove the CPU quota of @" },
 	[CW_CURE_THROTTLING] = {
-		"raise or remove the CPU quota of its cgroup, or of one above it",
-		"raise or remove the CPU limit of the container, or of its pod",
+		.words = "raise or remove the CPU quota of its cgroup, or of one above it",
+		.on_cluster = "raise or remove the CPU limit of the container, or of its pod",
 	},
 	[CW_CURE_THREADS] = {
-		"give each busy thread a CPU of its own, as with --thread 'NAME=own' --thread '*=rest'",
-		"give each busy thread a CPU of its own, with the annotation thread.cpuwarden in a "
-		"namespace that --tuning-namespaces names in the Helm value extraArgs",
+		.words = "give each busy thread a CPU of its own, as with --thread 'NAME=own' "
+			 "--thread '*=rest'",
+		.on_cluster = "give each busy thread a CPU of its own, with the annotation "
+			      "thread.cpuwarden in a namespace that --tuning-namespaces names in "
+			      "the Helm value extraArgs",
 	},
 	[CW_CURE_OWN_CPUS] = {
-		"give it CPUs of its own, by asking for a whole number of them",
-		"give it CPUs of its own, by asking for a whole number of them in a Guaranteed pod",
+		.words = "give it CPUs of its own, by asking for a whole number of them",
+		.on_cluster = "give it CPUs of its own, by asking for a whole number of them in a "
+			      "Guaranteed pod",
 	},
-	[CW_CURE_MAKE_ROOM] = { "free CPUs for it, since it has asked for some of its own" },
-	[CW_CURE_FEWER_THREADS] = { "run fewer busy threads than it has CPUs" },
+	[CW_CURE_MAKE_ROOM] = {
+		.words = "free CPUs for it, since it has asked for some of its own",
+	},
+	[CW_CURE_FEWER_THREADS] = { .words = "run fewer busy threads than it has CPUs" },
 	[CW_CURE_ALLOCATE] = {
-		"let the agent allocate, with --allocator agent and without --observe",
-		"set the Helm value step to allocate",
+		.words = "let the agent allocate, with --allocator agent and without --observe",
+		.on_cluster = "set the Helm value step to allocate",
 	},
 	[CW_CURE_RESERVE_OTHERS] = {
-		"name others with --reserved-cpus",
-		"name others in the Helm value settings.reservedSystemCPUs",
+		.words = "name others with --reserved-cpus",
+		.on_cluster = "name others in the Helm value settings.reservedSystemCPUs",
 	},
 	[CW_CURE_ISOLATED_POOL] = {
-		"give out only the isolated CPUs, with --exclusive-cpus isolated",
-		"give out only the isolated CPUs, with --exclusive-cpus=isolated in the Helm value "
-		"extraArgs",
+		.words = "give out only the isolated CPUs, with --exclusive-cpus isolated",
+		.on_cluster = "give out only the isolated CPUs, with --exclusive-cpus=isolated in "
+			      "the Helm value extraArgs",
 	},
-	[CW_CURE_DRIFT] = { "look in 'cpuwarden events' for what lets @ onto these CPUs" },
+	[CW_CURE_DRIFT] = { .words = "look in 'cpuwarden events' for what lets @ onto these CPUs" },
 	[CW_CURE_WHOLE_CORES] = {
-		"ask for whole cores, or give the option idle-siblings",
-		"ask for whole cores, or give the pod the annotation idle-siblings.cpuwarden in a "
-		"namespace that --tuning-namespaces names in the Helm value extraArgs",
-		"ask for whole cores, which kubelet's policy option full-pcpus-only requires",
+		.words = "ask for whole cores, or give the option idle-siblings",
+		.on_cluster = "ask for whole cores, or give the pod the annotation "
+			      "idle-siblings.cpuwarden in a namespace that --tuning-namespaces "
+			      "names in the Helm value extraArgs",
+		.beside_kubelet = "ask for whole cores, which kubelet's policy option "
+				  "full-pcpus-only requires",
 	},
 	[CW_CURE_C_STATES] = {
-		"give their owners the option cpu-c-states",
-		"give their pods the annotation cpu-c-states.crio.io in a namespace that "
-		"--tuning-namespaces names in the Helm value extraArgs",
+		.words = "give their owners the option cpu-c-states",
+		.on_cluster = "give their pods the annotation cpu-c-states.crio.io in a namespace "
+			      "that --tuning-namespaces names in the Helm value extraArgs",
 	},
-	[CW_CURE_NOHZ_KERNEL] = { "use a kernel that has CONFIG_NO_HZ_FULL" },
+	[CW_CURE_NOHZ_KERNEL] = { .words = "use a kernel that has CONFIG_NO_HZ_FULL" },
 	[CW_CURE_NOHZ_FULL] = { .argument = "nohz_full=@" },
 	[CW_CURE_RCU_NOCBS] = { .argument = "rcu_nocbs=@" },
 	[CW_CURE_MANAGED_IRQ] = {
-		"for those that the kernel manages, boot with isolcpus=@",
+		.words = "for those that the kernel manages, boot with isolcpus=@",
 		.argument = "isolcpus=@",
 	},
 	[CW_CURE_IRQ_AFFINITY] = { .argument = "irqaffinity=@" },
 	[CW_CURE_HUGE_PAGES] = { .argument = "transparent_hugepage=madvise" },
 	[CW_CURE_GOVERNOR] = {
-		"run 'cpupower -c @ frequency-set -g performance'",
+		.words = "run 'cpupower -c @ frequency-set -g performance'",
 		.argument = "cpufreq.default_governor=performance",
 	},
 	[CW_CURE_CLOCKSOURCE] = { .argument = "clocksource=tsc" },
 	[CW_CURE_TSC_WATCHDOG] = { .argument = "tsc=nowatchdog" },
-	[CW_CURE_NORMAL_POLICY] = { "run a thread that never sleeps under the normal policy" },
+	[CW_CURE_NORMAL_POLICY] = {
+		.words = "run a thread that never sleeps under the normal policy",
+	},
 	[CW_CURE_RT_LIMIT] = {
-		"set kernel.sched_rt_runtime_us=-1, with which a real-time thread can starve the "
-		"kernel's threads",
+		.words = "set kernel.sched_rt_runtime_us=-1, with which a real-time thread can "
+			 "starve the kernel's threads",
 		.sysctl = "kernel.sched_rt_runtime_us=-1",
 	},
 	[CW_CURE_NUMA_BALANCING] = { .sysctl = "kernel.numa_balancing=0" },
 	[CW_CURE_WATCHDOG] = { .sysctl = "kernel.watchdog_cpumask=@" },
-	[CW_CURE_KSM] = { "write 0 to /sys/kernel/mm/ksm/run, and stop ksmtuned if it runs" },
-	[CW_CURE_STEERING] = { "take these CPUs out of @" },
+	[CW_CURE_KSM] = {
+		.words = "write 0 to /sys/kernel/mm/ksm/run, and stop ksmtuned if it runs",
+	},
+	[CW_CURE_STEERING] = { .words = "take these CPUs out of @" },
 	[CW_CURE_FAIR_SERVER] = {
-		"move @ off the real-time thread's CPU, since the fair server stops that thread only "
-		"for an ordinary one that waits there",
+		.words = "move @ off the real-time thread's CPU, since the fair server stops that "
+			 "thread only for an ordinary one that waits there",
 	},
 	[CW_CURE_UNMAPPING] = {
-		"have @ unmap or protect memory less often, or move that work to another process",
+		.words = "have @ unmap or protect memory less often, or move that work to another "
+			 "process",
 	},
-	[CW_CURE_AUTHOR] = { "stop @, or have it do this less often" },
-	[CW_CURE_OWN_IO] = { "do the I/O of @ from a thread on another CPU" },
-	[CW_CURE_CPU_TIMER] = { "remove its RLIMIT_CPU, or its timer on a clock of CPU time" },
-	[CW_CURE_PROFILER] = { "stop the profiler that samples these CPUs" },
-	[CW_CURE_HYPERVISOR] = { "give this machine's virtual CPUs dedicated CPUs of its host" },
+	[CW_CURE_AUTHOR] = { .words = "stop @, or have it do this less often" },
+	[CW_CURE_OWN_IO] = { .words = "do the I/O of @ from a thread on another CPU" },
+	[CW_CURE_CPU_TIMER] = {
+		.words = "remove its RLIMIT_CPU, or its timer on a clock of CPU time",
+	},
+	[CW_CURE_PROFILER] = { .words = "stop the profiler that samples these CPUs" },
+	[CW_CURE_HYPERVISOR] = {
+		.words = "give this machine's virtual CPUs dedicated CPUs of its host",
+	},
 	[CW_CURE_PREFAULT] = {
-		"have it touch its memory at the start and keep it, as mlockall() does",
+		.words = "have it touch its memory at the start and keep it, as mlockall() does",
 	},
 	[CW_CURE_MORE_MEMORY] = {
-		"raise its memory limit, or free memory on its NUMA node if it has no limit",
+		.words = "raise its memory limit, or free memory on its NUMA node if it has no "
+			 "limit",
 	},
-	[CW_CURE_RESERVE_HUGE] = { "reserve its huge pages at boot, with hugepages=" },
-	[CW_CURE_DISK] = { "do its I/O from a thread that may wait, or give it a faster disk" },
+	[CW_CURE_RESERVE_HUGE] = { .words = "reserve its huge pages at boot, with hugepages=" },
+	[CW_CURE_DISK] = {
+		.words = "do its I/O from a thread that may wait, or give it a faster disk",
+	},
 };
 
 static const enum cw_cure shield_cures[CW_SHIELD_COUNT] = {

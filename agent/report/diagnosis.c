@@ -9,10 +9,11 @@
 
 /* Less delay than this, in seconds, explains no stall that a person would ask about. */
 #define LITTLE 0.001
-#define NO_CURE "No setting removes it."
+#define NO_CURE "No further cure is known."
 
 struct diagnosis {
 	const json_t *answer;
+	const json_t *status;
 	const json_t *container; /* its entry in the status, or NULL */
 	struct cw_site site;
 	struct cw_cures needed; /* by the machine, as the audit has found */
@@ -132,12 +133,27 @@ static void cure_errand(const struct diagnosis *diagnosis, const json_t *source,
 		cw_cures_add(cures, CW_CURE_AUTHOR, workload);
 }
 
+static bool is_unmovable(const struct diagnosis *diagnosis, const char *device)
+{
+	const json_t *each;
+	size_t i;
+
+	json_array_foreach(cw_json_at(diagnosis->status, "shield_faults"), i, each)
+		if (*device && strcmp(cw_json_text(each, "fault"), "unmovable") == 0 &&
+		    strstr(cw_json_text(each, "name"), device))
+			return true;
+	return false;
+}
+
 static void cure_owner(const struct diagnosis *diagnosis, enum cw_loss loss, const json_t *source,
 		       struct cw_cures *cures)
 {
 	const struct cw_cures *needed = &diagnosis->needed;
 
-	if (cure_reason(diagnosis, source, cures))
+	/* On arm64 the tick and IPIs come as devices. */
+	if (cw_text_after(cw_json_text(source, "function"), "arch_timer_handler"))
+		loss = CW_LOSS_TICK;
+	if (is_function(source, "ipi_handler") || cure_reason(diagnosis, source, cures))
 		return;
 	for (size_t i = 0; i < CW_ARRAY_SIZE(remedies); i++)
 		if (remedies[i].loss == loss)
@@ -159,7 +175,8 @@ static void cure_owner(const struct diagnosis *diagnosis, enum cw_loss loss, con
 		cw_cures_add(cures, CW_CURE_DRIFT, source ? author_of(source) : "them");
 	} else if (loss == CW_LOSS_HOST && source && !cures->values[CW_CURE_SHIELD_HOST]) {
 		cw_cures_add(cures, CW_CURE_DRIFT, author_of(source));
-	} else if (loss == CW_LOSS_DEVICES && source && !needed->values[CW_CURE_SHIELD_IRQ]) {
+	} else if (loss == CW_LOSS_DEVICES &&
+		   is_unmovable(diagnosis, cw_json_text(source, "command"))) {
 		cw_cures_add(cures, CW_CURE_OWN_IO, author_of(source));
 	}
 }
@@ -261,7 +278,7 @@ static json_t *reason_json(const struct diagnosis *diagnosis)
 void cw_diagnose(json_t *answer, const struct cw_audit *audit)
 {
 	const json_t *status = audit ? audit->status : NULL;
-	struct diagnosis diagnosis = { answer, .site = cw_site_of_status(status) };
+	struct diagnosis diagnosis = { answer, status, .site = cw_site_of_status(status) };
 	json_t *faults = json_array(), *each;
 	size_t i;
 

@@ -6,7 +6,7 @@
 #define OWNERS_SOURCES 32
 #define SHARERS_SOURCES 12
 /* The bytes of a record that its sources may take. */
-#define OWNERS_SOURCES_SIZE 1600
+#define OWNERS_SOURCES_SIZE 1400
 #define SHARERS_SOURCES_SIZE 700
 
 void cw_period_clear(struct cw_period *period)

@@ -12,8 +12,8 @@ NUMA_NODE = "resource.kubernetes.io/numaNode"
 def cpus(count: int, name: str = "cpus", numa: int | None = None) -> object:
     """As dra-driver-cpu's users write it."""
     expression = f'device.attributes["resource.kubernetes.io"].numaNode == {numa}'
-    selectors = {} if numa is None else {"selectors": [{"cel": {"expression": expression}}]}
-    return {"name": name, "exactly": {"deviceClassName": "dra.cpu", **selectors,
+    selectors = [] if numa is None else [{"cel": {"expression": expression}}]
+    return {"name": name, "exactly": {"deviceClassName": "dra.cpu", "selectors": selectors,
                                       "capacity": {"requests": {"dra.cpu/cpu": str(count)}}}}
 
 

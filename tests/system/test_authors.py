@@ -1,5 +1,6 @@
 """The agent that comes after names the author of each planted loss, and its cure ends the loss."""
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -9,13 +10,14 @@ from pathlib import Path
 import pytest
 from agent import NO_SWEEP, STRICT
 from intruders import Hog
-from machine import V2, allowed, make_cgroup, mount, read, remove_cgroup, threads, wait_for
+from machine import V2, allowed, make_cgroup, mount, move, read, remove_cgroup, threads, wait_for
 from stalls import KERNEL, count_during, loss, planted, run_in, setting, sources, waited, why
 
 pytestmark = pytest.mark.usefixtures("housekeeping")
 needs_senders = pytest.mark.skipif(KERNEL < (6, 5), reason="this kernel names no IPI's sender")
 needs_v2 = pytest.mark.skipif(not V2, reason="it sets limits of cgroup v2")
 
+RTLA = Path("/usr/lib/modules/rtla/usr")
 STAMP_PACKETS = """
 import socket, time
 for _ in range(5):
@@ -247,3 +249,30 @@ def test_a_sharers_quota(agent):
         Hog(s.pid).wait_until_it_has_run(1)
     assert answer["losses"][0]["kind"] == "quota"
     assert answer["seconds"]["throttled"] - before == pytest.approx(answer["waited"], rel=0.1)
+
+
+@pytest.mark.once
+@pytest.mark.skipif(not RTLA.exists(), reason="only --kernel rt has rtla and its tracers")
+def test_rtla_gives_the_same_account(agent):
+    """Its probe is a kernel thread, which the test makes the owner's."""
+    def find_probe():
+        return subprocess.run(["pgrep", "-x", f"osnoise/{cpu}"], stdout=subprocess.PIPE).stdout
+
+    g = agent.run("--cpus", "1", "--name", "probed")
+    cpu = int(allowed(g.pid))
+    with subprocess.Popen([RTLA / "bin/rtla", "osnoise", "top", "-q", "-c", str(cpu), "-T", "500"],
+                          env={"LD_LIBRARY_PATH": RTLA / "lib/x86_64-linux-gnu"},
+                          stdout=subprocess.PIPE, text=True) as rtla:
+        try:
+            probe = Hog(int(wait_for("rtla's probe", find_probe)))
+            move(probe.pid, g.cgroup)
+            with Hog.start(cpu=cpu) as hog:
+                hog.wait_until_it_has_run(3)
+            probe.wait_until_it_has_run(2)
+        finally:
+            rtla.send_signal(signal.SIGINT)
+        table = rtla.communicate()[0]
+    noise = int(table.splitlines()[-1].split()[3]) / 1e6
+    ours = loss(why(agent, "probed"), "host")["delayed_seconds"]
+    print(table, f"rtla: {noise} s, why: {ours} s")
+    assert ours == pytest.approx(noise, rel=0.1)

@@ -22,7 +22,7 @@ SECONDS = 2
 class Scene:
     node: Node
     agent: Agent
-    owner: Container
+    owner: Container  # or the sharer that holds the probe
     probe: int
 
 
@@ -81,6 +81,14 @@ def _interrupts(scene: Scene) -> AbstractContextManager[object]:
     return sandbox.probe("interrupts", sandbox.reserved_cpu, scene.owner.cpus)
 
 
+@contextmanager
+def _neighbour(scene: Scene) -> Iterator[None]:
+    with scene.node.guest("spin") as neighbour:
+        scene.agent.settle()
+        os.sched_setaffinity(neighbour.pid, os.sched_getaffinity(scene.probe))
+        yield
+
+
 Plant = Callable[[Scene], AbstractContextManager[object]]
 PLANTS: dict[str, tuple[str, Plant]] = {
     "its own threads": ("own_threads", _own_threads),
@@ -90,11 +98,16 @@ PLANTS: dict[str, tuple[str, Plant]] = {
     "the host": ("host", _host),
     "interrupts": ("interrupts", _interrupts),
 }
+SHARERS_PLANTS: dict[str, tuple[str, Plant]] = {
+    "a sharer's neighbour": ("container", _neighbour),
+    "a sharer's quota": ("throttled", _quota),
+}
 
 
-def _told(agent: Agent, cause: str) -> float:
+def _told(agent: Agent, container: Container, cause: str) -> float:
     """The seconds that `why` has given to the cause so far."""
-    [pod] = [each["pod"] for each in agent.status()["containers"] if each["exclusive"]]
+    [pod] = [each["pod"] for each in agent.status()["containers"]
+             if each["cgroup"] == str(container.cgroup)]
     command: list[str | Path] = [agent.build.binary, "why", pod, "-o", "json",
                                  "--socket", agent.socket]
     return float(json.loads(subprocess.check_output(command))["seconds"][cause])
@@ -106,15 +119,16 @@ def _spin(node: Node, agent: Agent, owner: Container, cause: str,
     with subprocess.Popen([node.sandbox.programs / "spinner", str(SECONDS)], text=True,
                           stdin=subprocess.PIPE, stdout=subprocess.PIPE) as probe:
         (owner.cgroup / "cgroup.procs").write_text(str(probe.pid))
-        before = _told(agent, cause)
+        os.sched_setaffinity(probe.pid, {max(os.sched_getaffinity(owner.pid))})
+        before = _told(agent, owner, cause)
         with plant(Scene(node, agent, owner, probe.pid)):
             lost = float(probe.communicate(f"{time.monotonic_ns()}\n")[0])
-    return 1000 * (_told(agent, cause) - before), 1000 * lost
+    return 1000 * (_told(agent, owner, cause) - before), 1000 * lost
 
 
 def _plant(node: Node, agent: Agent, owner: Container, name: str) -> tuple[float, float]:
     """The same, less what both come to with nothing planted."""
-    cause, plant = PLANTS[name]
+    cause, plant = (PLANTS | SHARERS_PLANTS)[name]
     told_anyway, lost_anyway = _spin(node, agent, owner, cause, lambda scene: nullcontext())
     told, lost = _spin(node, agent, owner, cause, plant)
     return told - told_anyway, lost - lost_anyway
@@ -131,6 +145,11 @@ def causes(node: Node) -> Rows:
           running_agent(sandbox, sandbox.builds[0]) as agent):
         agent.exclusive_cpu()
         rounds = {name: [_plant(node, agent, owner, name) for _ in range(ROUNDS)] for name in names}
+    with (node.guest("sleep") as sharer, sandbox.on_reserved_cpu(),
+          running_agent(sandbox, sandbox.builds[0]) as agent):
+        agent.settle()
+        rounds |= {name: [_plant(node, agent, sharer, name) for _ in range(ROUNDS)]
+                   for name in SHARERS_PLANTS}
     for name, pairs in rounds.items():
         told, lost = zip(*pairs)
         yield None, Row(f"Time that why gives to {name}", "ms", Figure.median(told),

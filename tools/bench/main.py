@@ -21,13 +21,13 @@ from repair import drift, escape, stray
 from results import HEADINGS, Comparison, Row, compare, table
 from sandbox import BenchError, Build, Sandbox
 from scale import admit, answer, start, writes
-from switch import switch
+from switch import errands, switch
 from tails import tails
 from threads import naming, threads, tuned
 
 GROWTH = (status, runs, orphans, escapes, moves)
-BENCHMARKS = {each.__name__: each for each in (drift, escape, stray, switch, idle, memory, loss,
-                                               causes, tails, answer, start, admit, writes,
+BENCHMARKS = {each.__name__: each for each in (drift, escape, stray, switch, errands, idle, memory,
+                                               loss, causes, tails, answer, start, admit, writes,
                                                naming, threads, tuned, *GROWTH)}
 GROUPS = {"growth": [each.__name__ for each in GROWTH]}
 NAMES = [*BENCHMARKS, "policy"]

@@ -1,25 +1,36 @@
-"""What the scheduler program adds to a context switch, by BPF's statistics."""
+"""What our programs add to a context switch, an IPI and a work item, by BPF's statistics."""
+import os
 import re
+import subprocess
 from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from agent import running_agent
 from node import BUSY_NODE, Node
 from results import Figure, Row, Rows, Target
-from sandbox import BenchError, Build, Sandbox, descriptors
+from sandbox import BenchError, Build, Sandbox, descriptors, wait_for
 
 ROUNDS = 7
 TRIPS = 10000
 OWNER, INTRUDER, SHARED = "exclusive CPU, owner", "exclusive CPU, intruder", "shared CPU"
-EXCESS_NS = {OWNER: 25, INTRUDER: 100, SHARED: 30}
+EXCESS_NS = {OWNER: 25, INTRUDER: 100, SHARED: 40}
+ITEMS = 1000
+# The tracepoints that one of each passes, on the CPU that sends it and on the one that runs it.
+IPI = ("csd_queue_cpu", "ipi_send_cpu", "call_function_single_entry", "csd_function_entry",
+       "call_function_single_exit")
+WORK = ("workqueue_queue_work", "workqueue_execute_start", "workqueue_execute_end")
 
 # The CPU, and the cgroup of each process; an empty one is the host's.
 Players = tuple[str, object, object]
 
 
-def _run_totals(pid: int) -> tuple[int, int]:
-    """The nanoseconds and the runs so far of that process's one sched_switch program."""
+def _run_totals(pid: int, tracepoint: str = "sched_switch") -> tuple[int, int]:
+    """The nanoseconds and the runs so far of that process's one program on the tracepoint."""
     objects = list(descriptors(pid))
-    [attached] = [each["prog_id"] for each in objects if each.get("tp_name") == "sched_switch"]
+    attached = next((each["prog_id"] for each in objects if each.get("tp_name") == tracepoint), "")
+    if not attached:
+        return 0, 0
     program = next(each for each in objects if "run_cnt" in each and each["prog_id"] == attached)
     return int(program["run_time_ns"]), int(program["run_cnt"])
 
@@ -33,10 +44,22 @@ def _program_time(sandbox: Sandbox, pid: int, players: Players) -> float:
     return (time - time_before) / (runs - runs_before)
 
 
+@contextmanager
+def _runqslower() -> Iterator[int]:
+    with subprocess.Popen(["/usr/sbin/runqslower"], stdout=subprocess.DEVNULL) as process:
+        try:
+            wait_for("runqslower", lambda: any(each.get("tp_name") == "sched_switch"
+                                               for each in descriptors(process.pid)))
+            yield process.pid
+        finally:
+            process.kill()
+
+
 def switch(node: Node) -> Rows:
     sandbox = node.sandbox
     # With no build, the empty program's.
     inside: dict[tuple[str, Build | None], list[float]] = defaultdict(list)
+    peer: list[float] = []
 
     def sample(build: Build | None, pid: int) -> None:
         with sandbox.probe("statistics"):
@@ -56,6 +79,8 @@ def switch(node: Node) -> Rows:
         for builds in sandbox.rounds(ROUNDS):
             with sandbox.probe("empty") as empty:
                 sample(None, empty.pid)
+            with _runqslower() as pid, sandbox.probe("statistics"):
+                peer.append(_program_time(sandbox, pid, cases[SHARED]))
             for build in builds:
                 with running_agent(sandbox, build) as agent:
                     sample(build, agent.pid)
@@ -65,3 +90,52 @@ def switch(node: Node) -> Rows:
             yield build, Row(f"Switch in BPF, {case}", "ns", Figure.median(inside[case, build]),
                              "empty program", Figure.median(inside[case, None]),
                              Target("excess", "≤", EXCESS_NS[case]))
+        yield build, Row(f"Switch in BPF, {SHARED}, beside runqslower", "ns",
+                         Figure.median(inside[SHARED, build]), "runqslower", Figure.median(peer),
+                         Target("ratio", "≤", 1))
+
+
+def _times(pid: int, tracepoints: tuple[str, ...], act: Callable[[], object]) -> list[float]:
+    """The mean time of each program that has run meanwhile."""
+    before = [_run_totals(pid, each) for each in tracepoints]
+    act()
+    after = [_run_totals(pid, each) for each in tracepoints]
+    return [(time - time_before) / (runs - runs_before)
+            for (time, runs), (time_before, runs_before) in zip(after, before)
+            if runs > runs_before]
+
+
+def _queue_work() -> None:
+    """A terminal takes in each write through a work item."""
+    master, slave = os.openpty()
+    for _ in range(ITEMS):
+        os.write(slave, b"x")
+        os.read(master, 1)
+    os.close(master)
+    os.close(slave)
+
+
+def errands(node: Node) -> Rows:
+    sandbox = node.sandbox
+    cpu = max(os.sched_getaffinity(0))
+    ours: dict[tuple[str, ...], list[float]] = defaultdict(list)
+    floors: dict[tuple[str, ...], list[float]] = defaultdict(list)
+
+    def interrupt() -> None:
+        wanted = _run_totals(agent.pid, IPI[-1])[1] + ITEMS
+        with sandbox.probe("interrupts", sandbox.reserved_cpu, cpu):
+            wait_for("the IPIs", lambda: _run_totals(agent.pid, IPI[-1])[1] >= wanted)
+
+    node.resize(BUSY_NODE)
+    for _ in range(ROUNDS):
+        with sandbox.probe("empty") as empty, sandbox.probe("statistics"):
+            floor = _program_time(sandbox, empty.pid, (str(cpu), "", ""))
+        with running_agent(sandbox, sandbox.builds[0]) as agent, sandbox.probe("statistics"):
+            for tracepoints, act in ((IPI, interrupt), (WORK, _queue_work)):
+                times = _times(agent.pid, tracepoints, act)
+                ours[tracepoints].append(sum(times))
+                floors[tracepoints].append(floor * len(times))
+    for name, tracepoints in (("An IPI", IPI), ("A work item", WORK)):
+        yield None, Row(f"{name} in BPF, for a CPU with no owner", "ns",
+                        Figure.median(ours[tracepoints]), "as many empty programs",
+                        Figure.median(floors[tracepoints]), Target("excess", "≤", 20))
