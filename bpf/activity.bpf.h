@@ -20,14 +20,19 @@ struct stint {
 	enum cw_reason reason;
 };
 
+/* The last time that a thread has had a shared CPU for long. */
+struct hog {
+	struct author author;
+	__u64 from_ns, until_ns;
+};
+
 struct activity {
 	bool in_handler;
 	__u32 softirq_task; /* the id of the thread that is in one, plus one */
 
 	/* On a CPU that has no owner, by the runqueue's clock. */
 	__u64 busy_since_ns;
-	__u64 hog_until_ns;
-	struct author hog; /* the last thread that had the CPU for long */
+	struct hog user_hog, kernel_hog;
 
 	/* On one that has. */
 	bool is_served; /* the fair server has picked the thread that runs */

@@ -83,7 +83,8 @@ int BPF_PROG(cw_irq_begun, int irq, struct irqaction *action)
 		struct author *device = &activity->handler.author;
 
 		meter->losses.interrupts++;
-		device->function = (__u64)action->handler;
+		/* For a threaded interrupt, as on PREEMPT_RT, the handler only wakes the thread. */
+		device->function = (__u64)action->thread_fn ?: (__u64)action->handler;
 		bpf_probe_read_kernel_str(device->command, sizeof(device->command), action->name);
 	}
 	return 0;

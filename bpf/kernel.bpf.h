@@ -87,6 +87,7 @@ struct sched_info {
 
 struct irqaction {
 	void *handler;
+	void *thread_fn;
 	const char *name;
 };
 

@@ -63,19 +63,30 @@ static __noinline __u64 count_throttle(struct task_struct *task, __u64 container
 	return least(last.length_ns, last.ended_ns - (now - waited_ns));
 }
 
+static __always_inline __u64 time_since(const struct hog *hog, __u64 since)
+{
+	return hog->until_ns - least(hog->until_ns, later(hog->from_ns, since));
+}
+
 /* The agent tells a container's thread from the host's. `last` is the last to have had the CPU. */
 static __noinline void blame_neighbour(const struct activity *activity, struct task_struct *last,
 				       __u64 container_id, __u64 waited_ns, __u64 now)
 {
 	struct harm harm = { container_id, .is_sharers = true };
-	struct author author = activity->hog;
+	const struct hog *hog = &activity->user_hog;
+	struct author author;
+	__u64 since;
 
 	/* The rest was the time that an idle CPU takes to wake. */
 	waited_ns = least(waited_ns, now - activity->busy_since_ns);
 	if (waited_ns < CW_SHORTEST_STALL_NS || !last->pid)
 		return;
-	if (now - last->sched_info.last_arrival >= HOG_NS ||
-	    activity->hog_until_ns <= now - waited_ns)
+	since = now - waited_ns;
+	if (time_since(&activity->kernel_hog, since) > time_since(hog, since))
+		hog = &activity->kernel_hog;
+	if (time_since(hog, since) > now - last->sched_info.last_arrival)
+		author = hog->author;
+	else
 		name_author(&author, last);
 	harm.loss = author.cgroup_key ? CW_LOSS_HOST : CW_LOSS_KERNEL;
 	harm.lost_ns = harm.delayed_ns = waited_ns;
@@ -92,8 +103,12 @@ static __always_inline void follow_sharers(struct activity *activity, struct tas
 	if (!previous->pid) {
 		activity->busy_since_ns = now;
 	} else if (now - previous->sched_info.last_arrival >= HOG_NS) {
-		name_author(&activity->hog, previous);
-		activity->hog_until_ns = now;
+		struct hog *hog =
+			previous->flags & PF_KTHREAD ? &activity->kernel_hog : &activity->user_hog;
+
+		name_author(&hog->author, previous);
+		hog->from_ns = previous->sched_info.last_arrival;
+		hog->until_ns = now;
 	}
 	slot = container_id ? claim_slot(next->pid, container_id, false) : 0;
 	if (!slot)

@@ -266,7 +266,8 @@ static __always_inline void follow_waits(struct cw_meter *meter, __u32 cpu,
 		timeline->is_away = true;
 		timeline->left_ns = now;
 		timeline->idle_ns = 0;
-		timeline->left_runnable = previous->__state == TASK_RUNNING;
+		timeline->left_runnable =
+			previous->__state == TASK_RUNNING && previous->policy != SCHED_DEADLINE;
 	}
 	timeline->switched_ns = now;
 	if (!next->pid)

@@ -15,7 +15,9 @@ static const struct cure {
 	[CW_CURE_IRQBALANCE] = {
 		.words = "stop irqbalance, or give it IRQBALANCE_BANNED_CPULIST=@",
 	},
-	[CW_CURE_QUOTA] = { .words = "remove the CPU quota of @" },
+	[CW_CURE_QUOTA] = {
+		.words = "remove the CPU quota of @, and the tick stops once the thread has slept",
+	},
 	[CW_CURE_THROTTLING] = {
 		.words = "raise or remove the CPU quota of its cgroup, or of one above it",
 		.on_cluster = "raise or remove the CPU limit of the container, or of its pod",

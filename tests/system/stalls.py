@@ -48,6 +48,11 @@ def waited(tid: int) -> float:
     return int(read(Path(f"/proc/{tid}/schedstat")).split()[1]) / 1e9
 
 
+def freeze(child: int) -> None:
+    os.kill(child, signal.SIGSTOP)
+    os.waitpid(child, os.WUNTRACED)
+
+
 @contextmanager
 def planted(agent: Agent, name: str, tid: int) -> Iterator[dict[str, Any]]:
     """Gives the next agent's answer, and under "waited" what the thread has waited meanwhile."""
@@ -55,8 +60,7 @@ def planted(agent: Agent, name: str, tid: int) -> Iterator[dict[str, Any]]:
     before = waited(tid)
     yield result
     last = agent.workloads[-1]
-    last.process.send_signal(signal.SIGSTOP)
-    os.waitpid(last.pid, os.WUNTRACED)
+    freeze(last.pid)
     result["waited"] = waited(tid) - before
     agent.stop()
     agent.start()

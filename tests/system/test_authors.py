@@ -11,7 +11,8 @@ import pytest
 from agent import NO_SWEEP, STRICT
 from intruders import Hog
 from machine import V2, allowed, make_cgroup, mount, move, read, remove_cgroup, threads, wait_for
-from stalls import KERNEL, count_during, loss, planted, run_in, setting, sources, waited, why
+from stalls import (KERNEL, count_during, freeze, loss, planted, run_in, setting, sources, waited,
+                    why)
 
 pytestmark = pytest.mark.usefixtures("housekeeping")
 needs_senders = pytest.mark.skipif(KERNEL < (6, 5), reason="this kernel names no IPI's sender")
@@ -27,9 +28,9 @@ for _ in range(5):
     time.sleep(0.1)
 """
 TOUCH_PAGES = """
-import mmap, time
+import ctypes, mmap, time
+ctypes.CDLL(None).prctl(41, 1, 0, 0, 0)  # PR_SET_THP_DISABLE
 memory = mmap.mmap(-1, 64 << 20, mmap.MAP_PRIVATE)
-memory.madvise(mmap.MADV_NOHUGEPAGE)
 began = time.monotonic()
 memory[::4096] = bytes(len(memory) // 4096)
 print(time.monotonic() - began)
@@ -116,7 +117,10 @@ def test_a_devices_interrupts_and_softirqs(own_agent, irqs):
             send()
         device = loss(answer, "devices")["sources"][0]
         assert device["command"].startswith("eth1") and "vmxnet3" in device["function"]
-        assert sources(answer, "softirqs", function="NET_RX_SOFTIRQ", command=device["command"])
+        if "PREEMPT_RT" in os.uname().version:
+            assert any("eth1" in (each["command"] or "") for each in sources(answer, "kernel"))
+        else:
+            assert sources(answer, "softirqs", function="NET_RX_SOFTIRQ", command=device["command"])
         assert "--shield irq" in loss(answer, "devices")["cure"]
 
         agent.stop()
@@ -244,8 +248,10 @@ def test_a_noisy_neighbour_of_a_sharer(agent):
 def test_a_sharers_quota(agent):
     s = agent.run("--cpus", "300m", "--name", "limited", mode="spin")
     wait_for("a wait", lambda: waited(s.pid) > 0.2)
+    freeze(s.pid)
     before = why(agent, "limited")["seconds"]["throttled"]
     with planted(agent, "limited", s.pid) as answer:
+        os.kill(s.pid, signal.SIGCONT)
         Hog(s.pid).wait_until_it_has_run(1)
     assert answer["losses"][0]["kind"] == "quota"
     assert answer["seconds"]["throttled"] - before == pytest.approx(answer["waited"], rel=0.1)
@@ -273,6 +279,7 @@ def test_rtla_gives_the_same_account(agent):
             rtla.send_signal(signal.SIGINT)
         table = rtla.communicate()[0]
     noise = int(table.splitlines()[-1].split()[3]) / 1e6
-    ours = loss(why(agent, "probed"), "host")["delayed_seconds"]
+    losses = why(agent, "probed")["losses"]
+    ours = sum(each["delayed_seconds"] for each in losses)
     print(table, f"rtla: {noise} s, why: {ours} s")
-    assert ours == pytest.approx(noise, rel=0.1)
+    assert losses[0]["kind"] == "host" and ours == pytest.approx(noise, rel=0.1)

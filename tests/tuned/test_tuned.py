@@ -1,12 +1,13 @@
 """In a guest that has what `audit` has told an untuned one to boot with, for CPUs 4-7."""
 import json
 import os
+import signal
 import subprocess
 
 import pytest
 from agent import NO_SWEEP, STRICT, Agent
 from intruders import Hog
-from stalls import count_during, loss, planted, setting
+from stalls import count_during, freeze, loss, planted, setting
 
 
 @pytest.fixture
@@ -38,8 +39,10 @@ def test_a_quota_keeps_the_tick(agent):
         with planted(agent, "metered", g.pid) as answer:
             spin()
         tick = audit(agent)["checks"][0]
-    assert tick["result"] == "warning" and tick["cure"] == f"remove the CPU quota of {agent.root}"
+    assert tick["result"] == "warning" and f"the CPU quota of {agent.root}," in tick["cure"]
     assert loss(answer, "tick")["sources"][0]["reason"] == "quota"
     assert loss(answer, "tick")["sources"][0]["count"] > 200
-    assert loss(answer, "tick")["cure"] == f"Remove the CPU quota of {agent.root}."
+    assert f"the CPU quota of {agent.root}," in loss(answer, "tick")["cure"]
+    freeze(g.pid)
+    os.kill(g.pid, signal.SIGCONT)
     assert count_during(spin, agent, "metered", "tick") < 100

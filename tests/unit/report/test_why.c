@@ -243,7 +243,8 @@ static void test_a_cure_is_not_yet_applied_and_fits_the_step(CW_UNUSED void **st
 		{ LOST("kernel", ",'reason':'per_cpu','workload':'a/b/c'"), "{}",
 		  "Stop a/b/c, or have it do this less often." },
 		{ LOST("tick", ",'reason':'quota'"), "{}",
-		  "Remove the CPU quota of its cgroup or one above it." },
+		  "Remove the CPU quota of its cgroup or one above it, and the tick stops once the "
+		  "thread has slept." },
 		{ LOST("ipis", ",'function':'sched_ttwu_pending','workload':'client.service'"),
 		  "{}", "No further cure is known." },
 		{ LOST("devices", ",'function':'arch_timer_handler_virt'"), "{}",
