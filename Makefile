@@ -124,7 +124,7 @@ image: $(BUILD)/cpuwarden $(GATE) ## Make the container image, build/cpuwarden-i
 	tools/image $< $(BUILD)/cpuwarden-image.tar
 
 # Targets such as these install what they need first, so the build is left to a second make.
-demo: ## Watch the agent repair three faults on this machine (root)
+demo: ## Watch the agent repair three faults and explain a stall, on this machine (root)
 	tools/setup demo
 	$(MAKE) -s -j$(JOBS) all
 	tools/demo $(BUILD)/cpuwarden
