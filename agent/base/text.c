@@ -37,6 +37,14 @@ static size_t decode(const char *text, uint32_t *character)
 	return length;
 }
 
+/* Controls, and what separates lines or turns the direction of those that follow. */
+static bool steers_terminal(uint32_t character)
+{
+	return character < 0x20 || (character >= 0x7f && character <= 0x9f) ||
+	       (character >= 0x2028 && character <= 0x202e) ||
+	       (character >= 0x2066 && character <= 0x2069);
+}
+
 const char *cw_text_escape(char *target, size_t size, const char *source)
 {
 	size_t used = 0;
@@ -44,7 +52,7 @@ const char *cw_text_escape(char *target, size_t size, const char *source)
 	while (*source) {
 		uint32_t character;
 		size_t length = decode(source, &character);
-		bool plain = length && character >= 0x20 && (character < 0x7f || character > 0x9f);
+		bool plain = length && !steers_terminal(character);
 		size_t width = plain ? length : 4;
 
 		if (used + width >= size)

@@ -11,7 +11,9 @@ static void test_escaping(CW_UNUSED void **state)
 	} rows[] = {
 		{ "caf\u00e9 \U0001f600", "caf\u00e9 \U0001f600", true },
 		{ "a\n\033[2J\x7f", "a\\x0a\\x1b[2J\\x7f", true },
-		{ "\xc2\x9b", "\\xc2\\x9b", true },           /* a C1 control */
+		{ "\xc2\x9b", "\\xc2\\x9b", true }, /* a C1 control */
+		{ "\xe2\x80\xaez\xe2\x80\xac", "\\xe2\\x80\\xaez\\xe2\\x80\\xac",
+		  true },                                     /* right to left */
 		{ "\xc0\xaf", "\\xc0\\xaf", false },          /* overlong */
 		{ "\xed\xa0\x80", "\\xed\\xa0\\x80", false }, /* a surrogate */
 		{ "\xe2\x82", "\\xe2\\x82", false },          /* cut short */
