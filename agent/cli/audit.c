@@ -45,7 +45,7 @@ static int read_cpus(const char *list, const struct cw_cpuset *online, struct cw
 		return -EINVAL;
 	if (!cw_cpuset_is_subset(cpus, online))
 		return cw_fail(error, -EINVAL,
-			       "--cpuset %s names CPUs that are not online; those are %s",
+			       "--cpuset %s names CPUs that are not online; the online ones are %s",
 			       CW_CPULIST(cpus), CW_CPULIST(online));
 	return 0;
 }

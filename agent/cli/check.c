@@ -121,10 +121,9 @@ static struct cw_cpuset check_holders(struct checkup *checkup, const struct cw_l
 
 static struct cw_site site_of(const struct cw_node_settings *settings)
 {
-	struct cw_site site = { cw_node_settings_step(settings),
-				!cw_role_writes(settings->role),
-				cw_role_follows_kubelet(settings->role),
-				{ false } };
+	struct cw_site site = { .is_cluster = cw_node_settings_step(settings),
+				.observes = !cw_role_writes(settings->role),
+				.follows_kubelet = cw_role_follows_kubelet(settings->role) };
 
 	memcpy(site.shields, settings->shields, sizeof(site.shields));
 	return site;

@@ -13,6 +13,8 @@
 /* A loss is explained if it is at least this much of the worst, and a source likewise. */
 #define NOTABLE_SHARE 0.1
 #define SOURCES_SHOWN 3
+/* In ms. Less would be printed as 0.0. */
+#define LEAST_SHOWN 0.05
 
 #define PRINTABLE_AT(object, key) CW_PRINTABLE(cw_json_text(object, key))
 
@@ -53,8 +55,9 @@ static void print_sample(const json_t *sample)
 {
 	bool has_runner = *cw_json_text(sample, "command");
 
-	printf(INDENT "%.1f ms at %.23sZ on CPU %lld", milliseconds(sample, "seconds"),
-	       cw_json_text(sample, "time"), json_integer_value(cw_json_at(sample, "cpu")));
+	printf(INDENT "one stretch of %.1f ms at %.23sZ on CPU %lld",
+	       milliseconds(sample, "seconds"), cw_json_text(sample, "time"),
+	       json_integer_value(cw_json_at(sample, "cpu")));
 	if (has_runner) {
 		fputs(": ", stdout);
 		print_thread(sample, "thread", "command");
@@ -62,9 +65,9 @@ static void print_sample(const json_t *sample)
 	if (*cw_json_text(sample, "container"))
 		printf(" of %s", PRINTABLE_AT(sample, "container"));
 	if (*cw_json_text(sample, "waiter")) {
-		fputs(has_runner ? ", while " : ": ", stdout);
+		fputs(has_runner ? " held up " : ": ", stdout);
 		print_thread(sample, "waiter_thread", "waiter");
-		fputs(" waited", stdout);
+		fputs(has_runner ? "" : " waited", stdout);
 	}
 	putchar('\n');
 }
@@ -77,7 +80,7 @@ static double harm_of(const json_t *loss)
 					  : "seconds");
 }
 
-static void print_source(const json_t *source, bool with_stack)
+static void print_source(const json_t *source, double length, bool with_stack)
 {
 	enum cw_reason reason = cw_reason_named(cw_json_text(source, "reason"));
 	bool has_workload = *cw_json_text(source, "workload"),
@@ -86,7 +89,7 @@ static void print_source(const json_t *source, bool with_stack)
 	const json_t *frame;
 	size_t i;
 
-	printf(INDENT "%.1f ms, %lld %s: ", harm_of(source), count, count == 1 ? "time" : "times");
+	printf(INDENT "%.1f ms, %lld %s: ", length, count, count == 1 ? "time" : "times");
 	if (has_workload && has_command)
 		printf("%s (%s)", PRINTABLE_AT(source, "workload"),
 		       PRINTABLE_AT(source, "command"));
@@ -111,17 +114,25 @@ static bool has_author(const json_t *source)
 static void print_loss(const json_t *loss, bool is_notable, bool with_cure)
 {
 	double idle = milliseconds(loss, "seconds") - harm_of(loss);
+	/* Where no thread has waited, the authors of the idle time are the ones to name. */
+	bool is_harmless = harm_of(loss) < LEAST_SHOWN;
+	double total = is_harmless ? milliseconds(loss, "seconds") : harm_of(loss);
 	const json_t *each;
 	size_t i;
 
+	if (total < LEAST_SHOWN)
+		return;
 	printf("%8.1f ms  %s", harm_of(loss), cw_json_text(loss, "description"));
-	if (idle >= 0.05)
-		printf(", and %.1f ms while no thread waited", idle);
+	if (idle >= LEAST_SHOWN)
+		printf(", and another %.1f ms while it was idle", idle);
 	putchar('\n');
-	json_array_foreach(cw_json_at(loss, "sources"), i, each)
+	json_array_foreach(cw_json_at(loss, "sources"), i, each) {
+		double length = is_harmless ? milliseconds(each, "seconds") : harm_of(each);
+
 		if (has_author(each) && i < (is_notable ? SOURCES_SHOWN : 1) &&
-		    harm_of(each) >= NOTABLE_SHARE * harm_of(loss))
-			print_source(each, is_notable && !i);
+		    length >= NOTABLE_SHARE * total)
+			print_source(each, length, is_notable && !i);
+	}
 	json_array_foreach(cw_json_at(loss, "longest"), i, each)
 		print_sample(each);
 	if (with_cure)
@@ -171,10 +182,10 @@ static void print_state(const json_t *answer)
 	size_t i;
 
 	json_array_foreach(cw_json_at(answer, "false_conditions"), i, each)
-		printf("%s is false for %s: %s\n", PRINTABLE_AT(each, "type"),
+		printf("The condition %s is false for %s: %s\n", PRINTABLE_AT(each, "type"),
 		       PRINTABLE_AT(each, "container"), PRINTABLE_AT(each, "message"));
 	if (*cw_json_text(answer, "sharing_reason"))
-		printf("It shares its CPUs: %s.\n", PRINTABLE_AT(answer, "sharing_reason"));
+		printf("It shares its CPUs (%s).\n", PRINTABLE_AT(answer, "sharing_reason"));
 	else if (json_is_true(cw_json_at(answer, "shares")))
 		puts("It shared its CPUs.");
 }
@@ -207,6 +218,6 @@ void cw_why_print(const json_t *answer)
 		       PRINTABLE_AT(each, "cpus"));
 	if (!json_array_size(cw_json_at(answer, "owners")))
 		return;
-	putchar('\n');
+	puts("\nWho had exclusive CPUs on this node:");
 	cw_table_print(stdout, owner_table, cw_json_at(answer, "owners"));
 }

@@ -95,8 +95,9 @@ static void audit_shields(const struct cw_audit *audit, struct cw_finding *findi
 	CW_FIND(finding, CW_OK, "the agent keeps the host's processes and interrupts away");
 	if (keeps_host_off && moves_interrupts)
 		return;
-	CW_FIND(finding, CW_WARNING, "%s keeps %s%s%s away",
-		audit->status ? "no shield" : "no agent",
+	CW_FIND(finding, CW_WARNING, "%s %s%s%s away",
+		audit->status ? "no shield keeps"
+			      : "no agent answers, so no shield is known to keep",
 		keeps_host_off ? "" : "the host's processes",
 		keeps_host_off || moves_interrupts ? "" : " and ",
 		moves_interrupts ? "" : "interrupts");
@@ -114,7 +115,8 @@ static void audit_conditions(const struct cw_audit *audit, struct cw_finding *fi
 
 	CW_FIND(finding, CW_OK, "each workload is confined to its CPUs, and can use them all");
 	if (!audit->status)
-		CW_FIND(finding, CW_UNKNOWN, "no agent says where the workloads run");
+		CW_FIND(finding, CW_UNKNOWN,
+			"no agent answers, so the workloads' CPUs are not known");
 	json_array_foreach(problems, i, each)
 		if (finding->verdict == CW_OK && strcmp(cw_json_text(each, "type"), "Placed") == 0)
 			CW_FIND(finding, CW_WARNING, "%s", cw_json_text(each, "text"));
@@ -150,7 +152,8 @@ static void audit_memory(const struct cw_audit *audit, struct cw_finding *findin
 			*all.message ? all.message
 				     : "no workload on these CPUs has memory elsewhere");
 	else
-		CW_FIND(finding, CW_UNKNOWN, "no agent says where the workloads' memory is");
+		CW_FIND(finding, CW_UNKNOWN,
+			"no agent answers, so the workloads' memory is not known");
 }
 
 json_t *cw_audit_run(const struct cw_audit *audit, struct cw_cures *needed)

@@ -1,6 +1,8 @@
 /* Looks for what would disturb a workload on some CPUs. It only reads. */
 #pragma once
 
+#include <limits.h>
+
 #include "base/cpuset.h"
 #include "kernel/features.h"
 #include "report/cures.h"
@@ -17,3 +19,9 @@ struct cw_audit {
  * that this machine still lacks.
  */
 json_t *cw_audit_run(const struct cw_audit *audit, struct cw_cures *needed);
+
+/*
+ * Finds the nearest cgroup that limits a container of the status through `file`, such as "io.max".
+ * Returns 1 if there is one, 0 if there is none, and -ENOENT if that cannot be told, as on v1.
+ */
+int cw_audit_find_limit(const json_t *container, const char *file, char cgroup[PATH_MAX]);

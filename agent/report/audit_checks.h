@@ -24,6 +24,9 @@ struct cw_cpuset cw_audit_boot_cpus(const struct cw_audit *audit, const char *li
 bool cw_audit_argument(const struct cw_audit *audit, const char *name,
 		       struct cw_argument *argument);
 
+/* The audited CPUs and `already`, less CPU 0 if the kernel would have none left for itself. */
+struct cw_cpuset cw_audit_to_isolate(const struct cw_audit *audit, const struct cw_cpuset *already);
+
 typedef void cw_audit_check(const struct cw_audit *audit, struct cw_finding *finding);
 
 /* audit_cpus.c */

@@ -1,11 +1,8 @@
 /* The audit's checks of the tick, the scheduler, the clock and power. */
-#include <fcntl.h>
 #include <string.h>
 #include <sys/param.h>
 
-#include "base/cgroup_path.h"
 #include "base/json.h"
-#include "cgroup/cgroup.h"
 #include "report/audit_checks.h"
 
 #define CLOCK_DIR "/sys/devices/system/clocksource/clocksource0"
@@ -20,20 +17,6 @@ static struct cw_cpuset tickless_cpus(const struct cw_audit *audit)
 	return cw_audit_cpus(text.line);
 }
 
-/* Cuts `cgroup` down to the nearest one that has a quota. Returns false if none has. */
-static bool find_quota(char *cgroup)
-{
-	do {
-		char path[PATH_MAX + sizeof("/cpu.max")], limit[64];
-
-		snprintf(path, sizeof(path), "%s/cpu.max", cgroup);
-		if (cw_cgroup_read_text_at(AT_FDCWD, path, limit, sizeof(limit)) >= 0 &&
-		    strtol(limit, NULL, 10) > 0)
-			return true;
-	} while (cw_cgroup_path_ascend(cgroup));
-	return false;
-}
-
 static void audit_quotas(const struct cw_audit *audit, struct cw_finding *finding)
 {
 	const json_t *each;
@@ -44,9 +27,8 @@ static void audit_quotas(const struct cw_audit *audit, struct cw_finding *findin
 		char cgroup[PATH_MAX];
 
 		cpus = cw_cpuset_and(&cpus, &audit->cpus);
-		(void)cw_text_copy(cgroup, sizeof(cgroup), cw_json_text(each, "cgroup"));
 		if (!json_is_true(cw_json_at(each, "exclusive")) || cw_cpuset_is_empty(&cpus) ||
-		    *cgroup != '/' || !find_quota(cgroup))
+		    cw_audit_find_limit(each, "cpu.max", cgroup) <= 0)
 			continue;
 		CW_FIND(finding, CW_WARNING, "a CPU quota keeps the tick running on CPUs %s",
 			CW_CPULIST(&cpus));
@@ -59,7 +41,7 @@ void cw_audit_tick(const struct cw_audit *audit, struct cw_finding *finding)
 {
 	struct cw_cpuset tickless = tickless_cpus(audit);
 	struct cw_cpuset ticking = cw_cpuset_minus(&audit->cpus, &tickless);
-	struct cw_cpuset wanted = cw_cpuset_or(&audit->cpus, &tickless);
+	struct cw_cpuset wanted = cw_audit_to_isolate(audit, &tickless);
 	struct cw_line text;
 
 	CW_FIND(finding, CW_OK, "the tick stops while one thread runs");
@@ -70,7 +52,8 @@ void cw_audit_tick(const struct cw_audit *audit, struct cw_finding *finding)
 	CW_FIND(finding, CW_WARNING, "the tick interrupts CPUs %s", CW_CPULIST(&ticking));
 	if (!cw_audit_read(audit, &text, CW_CPU_DIR "/nohz_full"))
 		CW_CURE(finding, NOHZ_KERNEL, NULL);
-	CW_CURE(finding, NOHZ_FULL, CW_CPULIST(&wanted));
+	if (!cw_cpuset_equal(&wanted, &tickless))
+		CW_CURE(finding, NOHZ_FULL, CW_CPULIST(&wanted));
 }
 
 /* The kernel shows the offloaded CPUs nowhere but on its command line. */

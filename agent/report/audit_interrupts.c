@@ -74,26 +74,53 @@ static enum landing find_landing(const struct cw_audit *audit, const struct isol
 		       : INTRUDES;
 }
 
+static void cure_by_shield(const struct cw_audit *audit, const struct cw_cpuset *cpus,
+			   struct cw_finding *finding)
+{
+	struct cw_cpuset owned = cw_audit_cpus(cw_json_text(audit->status, "exclusive"));
+
+	CW_CURE(finding, SHIELD_IRQ, NULL);
+	if (cw_site_of_status(audit->status).shields[CW_SHIELD_IRQ] &&
+	    !cw_cpuset_overlaps(cpus, &owned))
+		CW_CURE(finding, GIVE_OUT, NULL);
+}
+
+/* No interrupt is to be sent to these either, though they are not being audited. */
+static struct cw_cpuset other_quiet_cpus(const struct cw_audit *audit)
+{
+	struct cw_cpuset owned = cw_audit_cpus(cw_json_text(audit->status, "exclusive")), tickless;
+	struct cw_line text;
+
+	(void)cw_audit_read(audit, &text, CW_CPU_DIR "/nohz_full");
+	tickless = cw_audit_cpus(text.line);
+	return cw_cpuset_or(&owned, &tickless);
+}
+
 /* An argument replaces the one that is there, so it keeps what that says. */
 static void cure_interrupts(const struct cw_audit *audit, const struct isolation *isolation,
 			    struct cw_finding *finding)
 {
-	struct cw_cpuset isolated = cw_cpuset_or(&audit->cpus, &isolation->cpus), others;
+	struct cw_cpuset isolated = cw_audit_to_isolate(audit, &isolation->cpus), others;
+	struct cw_cpuset quiet = other_quiet_cpus(audit);
+	bool grows = !cw_cpuset_equal(&isolated, &isolation->cpus);
 	json_auto_t *value =
 		json_sprintf("%s%s%s", isolation->has_managed_irq ? "" : "managed_irq,",
 			     isolation->flags.value, CW_CPULIST(&isolated));
 	struct cw_argument affinity;
 
-	CW_CURE(finding, SHIELD_IRQ, NULL);
+	cure_by_shield(audit, &audit->cpus, finding);
 	if (json_is_true(cw_json_at(audit->status, "shields", "irq", "irqbalance")))
 		CW_CURE(finding, IRQBALANCE, CW_CPULIST(&audit->cpus));
-	if (!isolation->has_managed_irq || !cw_cpuset_is_subset(&audit->cpus, &isolation->cpus))
+	/* All flags share one list, and `domain` would end load balancing on the new CPUs. */
+	if (grows ? !cw_text_has_word(isolation->flags.value, "domain")
+		  : !isolation->has_managed_irq)
 		CW_CURE(finding, MANAGED_IRQ, json_string_value(value));
 	others = cw_audit_boot_cpus(
 		audit, cw_audit_argument(audit, "irqaffinity", &affinity) ? affinity.value : "all");
 	if (!cw_cpuset_overlaps(&others, &audit->cpus))
 		return;
-	others = cw_cpuset_minus(&others, &isolated);
+	quiet = cw_cpuset_or(&quiet, &isolated);
+	others = cw_cpuset_minus(&others, &quiet);
 	if (!cw_cpuset_is_empty(&others))
 		CW_CURE(finding, IRQ_AFFINITY, CW_CPULIST(&others));
 }
@@ -124,12 +151,12 @@ void cw_audit_interrupts(const struct cw_audit *audit, struct cw_finding *findin
 		free(entries[i]);
 	}
 	free(entries);
-	CW_FIND(finding, CW_OK, "no device interrupts these CPUs%s",
-		queues ? ", except to answer their own I/O" : "");
+	CW_FIND(finding, CW_OK, "these CPUs get no interrupts from devices%s",
+		queues ? ", except for their own I/O" : "");
 	if (!found)
 		return;
-	CW_FIND(finding, CW_WARNING, "device interrupts on these CPUs: %d, %s%s", found,
-		found > MAX_NAMED ? "among them " : "namely ", names.message);
+	CW_FIND(finding, CW_WARNING, "these CPUs get the interrupts %s%s", names.message,
+		found > MAX_NAMED ? ", and more" : "");
 	cure_interrupts(audit, &isolation, finding);
 }
 
@@ -147,7 +174,7 @@ void cw_audit_workqueues(const struct cw_audit *audit, struct cw_finding *findin
 	if (cw_cpuset_is_empty(&cpus))
 		return;
 	CW_FIND(finding, CW_WARNING, "unbound workqueues can run on CPUs %s", CW_CPULIST(&cpus));
-	CW_CURE(finding, SHIELD_IRQ, NULL);
+	cure_by_shield(audit, &cpus, finding);
 }
 
 void cw_audit_packet_steering(const struct cw_audit *audit, struct cw_finding *finding)

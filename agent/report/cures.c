@@ -12,14 +12,20 @@ static const struct cure {
 	const char *beside_kubelet; /* in place of both, where kubelet allocates */
 	const char *argument, *sysctl;
 } table[CW_CURE_COUNT] = {
+	[CW_CURE_UNPIN] = {
+		.words = "if @ pins itself to these CPUs, give it others before you do that",
+	},
+	[CW_CURE_GIVE_OUT] = {
+		.words = "give these CPUs to a workload, since the shields guard only those",
+	},
 	[CW_CURE_IRQBALANCE] = {
 		.words = "stop irqbalance, or give it IRQBALANCE_BANNED_CPULIST=@",
 	},
 	[CW_CURE_QUOTA] = {
-		.words = "remove the CPU quota of @, and the tick stops once the thread has slept",
+		.words = "remove the CPU quota of @, which takes effect when the thread next sleeps",
 	},
 	[CW_CURE_THROTTLING] = {
-		.words = "raise or remove the CPU quota of its cgroup, or of one above it",
+		.words = "raise or remove the CPU quota of @",
 		.on_cluster = "raise or remove the CPU limit of the container, or of its pod",
 	},
 	[CW_CURE_THREADS] = {
@@ -37,7 +43,9 @@ static const struct cure {
 	[CW_CURE_MAKE_ROOM] = {
 		.words = "free CPUs for it, since it has asked for some of its own",
 	},
-	[CW_CURE_FEWER_THREADS] = { .words = "run fewer busy threads than it has CPUs" },
+	[CW_CURE_FEWER_THREADS] = {
+		.words = "give it more CPUs, or have it run fewer busy threads",
+	},
 	[CW_CURE_ALLOCATE] = {
 		.words = "let the agent allocate, with --allocator agent and without --observe",
 		.on_cluster = "set the Helm value step to allocate",
@@ -53,7 +61,7 @@ static const struct cure {
 	},
 	[CW_CURE_DRIFT] = { .words = "look in 'cpuwarden events' for what lets @ onto these CPUs" },
 	[CW_CURE_WHOLE_CORES] = {
-		.words = "ask for whole cores, or give the option idle-siblings",
+		.words = "ask for whole cores, or give 'pin' or 'run' the flag --idle-siblings",
 		.on_cluster = "ask for whole cores, or give the pod the annotation "
 			      "idle-siblings.cpuwarden in a namespace that --tuning-namespaces "
 			      "names in the Helm value extraArgs",
@@ -61,7 +69,7 @@ static const struct cure {
 				  "full-pcpus-only requires",
 	},
 	[CW_CURE_C_STATES] = {
-		.words = "give their owners the option cpu-c-states",
+		.words = "give 'pin' or 'run' the flag --cpu-c-states",
 		.on_cluster = "give their pods the annotation cpu-c-states.crio.io in a namespace "
 			      "that --tuning-namespaces names in the Helm value extraArgs",
 	},
@@ -69,7 +77,7 @@ static const struct cure {
 	[CW_CURE_NOHZ_FULL] = { .argument = "nohz_full=@" },
 	[CW_CURE_RCU_NOCBS] = { .argument = "rcu_nocbs=@" },
 	[CW_CURE_MANAGED_IRQ] = {
-		.words = "for those that the kernel manages, boot with isolcpus=@",
+		.words = "to move the queues of disks and network cards too, boot with isolcpus=@",
 		.argument = "isolcpus=@",
 	},
 	[CW_CURE_IRQ_AFFINITY] = { .argument = "irqaffinity=@" },
@@ -81,7 +89,7 @@ static const struct cure {
 	[CW_CURE_CLOCKSOURCE] = { .argument = "clocksource=tsc" },
 	[CW_CURE_TSC_WATCHDOG] = { .argument = "tsc=nowatchdog" },
 	[CW_CURE_NORMAL_POLICY] = {
-		.words = "run a thread that never sleeps under the normal policy",
+		.words = "if its real-time thread never sleeps, give that thread the normal policy",
 	},
 	[CW_CURE_RT_LIMIT] = {
 		.words = "set kernel.sched_rt_runtime_us=-1, with which a real-time thread can "
@@ -120,8 +128,13 @@ static const struct cure {
 	},
 	[CW_CURE_RESERVE_HUGE] = { .words = "reserve its huge pages at boot, with hugepages=" },
 	[CW_CURE_DISK] = {
-		.words = "do its I/O from a thread that may wait, or give it a faster disk",
+		.words = "move its I/O out of the threads that must not wait, or give it a faster disk",
 	},
+	[CW_CURE_IO_LIMIT] = { .words = "raise or remove the limit in io.max of @" },
+	[CW_CURE_OWN_WORK] = {
+		.words = "this is the kernel's part of its own I/O, so do less of that from these CPUs",
+	},
+	[CW_CURE_APPLIED] = { .words = "nothing is left to do, since @" },
 };
 
 static const enum cw_cure shield_cures[CW_SHIELD_COUNT] = {
@@ -133,6 +146,7 @@ static const enum cw_cure shield_cures[CW_SHIELD_COUNT] = {
 struct cw_site cw_site_of_status(const json_t *status)
 {
 	struct cw_site site = {
+		.is_unknown = !status,
 		.is_cluster = *cw_json_text(status, "step"),
 		.observes = strcmp(cw_json_text(status, "mode"), "observing") == 0,
 		.follows_kubelet = strcmp(cw_json_text(status, "allocator"), "kubelet") == 0,
@@ -204,8 +218,9 @@ static void describe_shields(struct cw_error *text, const struct cw_cures *cures
 		cw_error_format(&list, "[%s]", list.message);
 	if (is_new)
 		append(text,
-		       site->is_cluster ? "set the Helm value shields to "
-					: "give the agent --shield ",
+		       site->is_cluster   ? "set the Helm value shields to "
+		       : site->is_unknown ? "make sure that the agent runs, with --shield "
+					  : "give the agent --shield ",
 		       list.message);
 }
 

@@ -11,6 +11,8 @@ enum cw_cure {
 	CW_CURE_SHIELD_HOST,
 	CW_CURE_SHIELD_IRQ,
 	CW_CURE_SHIELD_PARTITION,
+	CW_CURE_UNPIN,
+	CW_CURE_GIVE_OUT,
 	CW_CURE_IRQBALANCE,
 	CW_CURE_QUOTA,
 	CW_CURE_THROTTLING,
@@ -50,6 +52,9 @@ enum cw_cure {
 	CW_CURE_MORE_MEMORY,
 	CW_CURE_RESERVE_HUGE,
 	CW_CURE_DISK,
+	CW_CURE_IO_LIMIT,
+	CW_CURE_OWN_WORK,
+	CW_CURE_APPLIED,
 	CW_CURE_COUNT,
 };
 
@@ -59,6 +64,7 @@ struct cw_site {
 	bool observes;
 	bool follows_kubelet;
 	bool shields[CW_SHIELD_COUNT];
+	bool is_unknown; /* no agent has answered */
 };
 
 /* `status` is the agent's, or NULL. */

@@ -6,6 +6,7 @@
 #include "base/cleanup.h"
 #include "base/json.h"
 #include "model/loss.h"
+#include "report/conditions.h"
 
 /* Less delay than this, in seconds, explains no stall that a person would ask about. */
 #define LITTLE 0.001
@@ -81,6 +82,34 @@ static bool has_reason(const json_t *source, enum cw_reason reason)
 	return cw_reason_named(cw_json_text(source, "reason")) == reason;
 }
 
+static double lost_to(const struct diagnosis *diagnosis, const char *cause)
+{
+	return json_number_value(cw_json_at(diagnosis->answer, "seconds", cause));
+}
+
+static void cure_quota(const struct diagnosis *diagnosis, enum cw_cure cure, struct cw_cures *cures)
+{
+	char cgroup[PATH_MAX];
+	int r = cw_audit_find_limit(diagnosis->container, "cpu.max", cgroup);
+
+	if (r == 0)
+		cw_cures_add(cures, CW_CURE_APPLIED, "it has no CPU quota now");
+	else
+		cw_cures_add(cures, cure, r > 0 ? cgroup : "its cgroup or one above it");
+}
+
+/* Rules for threads help only where there are CPUs to give, and no rules yet. */
+static void cure_crowding(const struct diagnosis *diagnosis, struct cw_cures *cures)
+{
+	struct cw_cpuset cpus = cw_diagnosis_cpus(diagnosis->answer);
+	bool has_rules = *cw_json_text(cw_json_at(diagnosis->container, "tuning"), "thread");
+
+	cw_cures_add(cures,
+		     cw_cpuset_count(&cpus) > 1 && !has_rules ? CW_CURE_THREADS
+							      : CW_CURE_FEWER_THREADS,
+		     NULL);
+}
+
 /* Returns false if the cure does not depend on why it could take the CPU. */
 static bool cure_reason(const struct diagnosis *diagnosis, const json_t *source,
 			struct cw_cures *cures)
@@ -93,11 +122,13 @@ static bool cure_reason(const struct diagnosis *diagnosis, const json_t *source,
 			cw_cures_add(cures, CW_CURE_NORMAL_POLICY, NULL);
 		return true;
 	case CW_REASON_QUOTA:
-		cw_cures_copy(cures, &diagnosis->needed, CW_CURE_QUOTA);
-		cw_cures_add(cures, CW_CURE_QUOTA, "its cgroup or one above it");
+		cure_quota(diagnosis, CW_CURE_QUOTA, cures);
 		return true;
 	case CW_REASON_THREADS:
-		cw_cures_add(cures, CW_CURE_THREADS, NULL);
+		if (lost_to(diagnosis, "own_threads") >= lost_to(diagnosis, "host"))
+			cure_crowding(diagnosis, cures);
+		else
+			cw_cures_copy(cures, &diagnosis->needed, CW_CURE_SHIELD_HOST);
 		return true;
 	case CW_REASON_POSIX_TIMER:
 		cw_cures_add(cures, CW_CURE_CPU_TIMER, NULL);
@@ -117,6 +148,16 @@ static bool is_wake_up(const char *function)
 	       strstr(function, "resched") || strstr(function, "preempt");
 }
 
+/* Nobody can be told to stop PID 1, or the agent that gives the advice. */
+static bool can_be_stopped(const struct diagnosis *diagnosis, const json_t *source)
+{
+	const char *workload = cw_json_text(source, "workload");
+
+	return *workload && !is_meant(diagnosis->answer, workload) &&
+	       strcmp(workload, "init.scope") != 0 &&
+	       strcmp(cw_json_text(source, "command"), "cpuwarden") != 0;
+}
+
 /* No shield stops what one CPU asks of another, so the cure lies with whoever asks. */
 static void cure_errand(const struct diagnosis *diagnosis, const json_t *source,
 			struct cw_cures *cures)
@@ -129,7 +170,7 @@ static void cure_errand(const struct diagnosis *diagnosis, const json_t *source,
 		cw_cures_add(cures, CW_CURE_UNMAPPING, cw_json_text(source, "command"));
 	else if (strcmp(cw_json_text(source, "command"), "ksmd") == 0)
 		cw_cures_copy(cures, &diagnosis->needed, CW_CURE_KSM);
-	else if (*workload && !is_meant(diagnosis->answer, workload))
+	else if (can_be_stopped(diagnosis, source))
 		cw_cures_add(cures, CW_CURE_AUTHOR, workload);
 }
 
@@ -145,6 +186,21 @@ static bool is_unmovable(const struct diagnosis *diagnosis, const char *device)
 	return false;
 }
 
+static void cure_host(const struct diagnosis *diagnosis, const json_t *source,
+		      struct cw_cures *cures)
+{
+	const json_t *conditions = cw_json_at(diagnosis->container, "conditions");
+
+	if (cures->values[CW_CURE_SHIELD_HOST]) {
+		if (can_be_stopped(diagnosis, source))
+			cw_cures_add(cures, CW_CURE_UNPIN, author_of(source));
+	} else if (conditions && !cw_condition_fault(conditions, "Alone")) {
+		cw_cures_add(cures, CW_CURE_APPLIED, "a shield now keeps them off its CPUs");
+	} else if (source) {
+		cw_cures_add(cures, CW_CURE_DRIFT, author_of(source));
+	}
+}
+
 static void cure_owner(const struct diagnosis *diagnosis, enum cw_loss loss, const json_t *source,
 		       struct cw_cures *cures)
 {
@@ -155,6 +211,14 @@ static void cure_owner(const struct diagnosis *diagnosis, enum cw_loss loss, con
 		loss = CW_LOSS_TICK;
 	if (is_function(source, "ipi_handler") || cure_reason(diagnosis, source, cures))
 		return;
+	if (loss == CW_LOSS_SOFTIRQS &&
+	    is_meant(diagnosis->answer, cw_json_text(source, "workload"))) {
+		cw_cures_add(cures, CW_CURE_OWN_WORK, NULL);
+		return;
+	}
+	/* One that has no author was raised by the tick. */
+	if (loss == CW_LOSS_SOFTIRQS && source && !*cw_json_text(source, "command"))
+		cw_cures_copy(cures, needed, CW_CURE_NOHZ_FULL);
 	for (size_t i = 0; i < CW_ARRAY_SIZE(remedies); i++)
 		if (remedies[i].loss == loss)
 			cw_cures_copy(cures, needed, remedies[i].cure);
@@ -173,8 +237,8 @@ static void cure_owner(const struct diagnosis *diagnosis, enum cw_loss loss, con
 	} else if (loss == CW_LOSS_CONTAINER) {
 		cw_cures_add(cures, CW_CURE_SHIELD_PARTITION, NULL);
 		cw_cures_add(cures, CW_CURE_DRIFT, source ? author_of(source) : "them");
-	} else if (loss == CW_LOSS_HOST && source && !cures->values[CW_CURE_SHIELD_HOST]) {
-		cw_cures_add(cures, CW_CURE_DRIFT, author_of(source));
+	} else if (loss == CW_LOSS_HOST) {
+		cure_host(diagnosis, source, cures);
 	} else if (loss == CW_LOSS_DEVICES &&
 		   is_unmovable(diagnosis, cw_json_text(source, "command"))) {
 		cw_cures_add(cures, CW_CURE_OWN_IO, author_of(source));
@@ -197,22 +261,29 @@ static void cure_sharer(const struct diagnosis *diagnosis, enum cw_loss loss,
 }
 
 /* The cures that lie with the workload itself, whatever the machine. */
-static void cure_workload(enum cw_loss loss, bool shares, struct cw_cures *cures)
+static void cure_workload(const struct diagnosis *diagnosis, enum cw_loss loss,
+			  struct cw_cures *cures)
 {
 	static const enum cw_cure of_loss[CW_LOSS_COUNT] = {
-		[CW_LOSS_OWN_THREADS] = CW_CURE_THREADS,
 		[CW_LOSS_REAL_TIME_LIMIT] = CW_CURE_NORMAL_POLICY,
-		[CW_LOSS_QUOTA] = CW_CURE_THROTTLING,
 		[CW_LOSS_HYPERVISOR] = CW_CURE_HYPERVISOR,
 		[CW_LOSS_FAULTS] = CW_CURE_PREFAULT,
 		[CW_LOSS_RECLAIM] = CW_CURE_MORE_MEMORY,
 		[CW_LOSS_COMPACTION] = CW_CURE_RESERVE_HUGE,
 		[CW_LOSS_DISK] = CW_CURE_DISK,
 	};
+	char cgroup[PATH_MAX];
 
-	if (loss == CW_LOSS_OWN_THREADS && shares)
-		cw_cures_add(cures, CW_CURE_FEWER_THREADS, NULL);
-	else if (of_loss[loss] && !cures->values[CW_CURE_FAIR_SERVER])
+	if (cures->values[CW_CURE_FAIR_SERVER])
+		return;
+	if (loss == CW_LOSS_OWN_THREADS)
+		cure_crowding(diagnosis, cures);
+	else if (loss == CW_LOSS_QUOTA)
+		cure_quota(diagnosis, CW_CURE_THROTTLING, cures);
+	else if (loss == CW_LOSS_DISK &&
+		 cw_audit_find_limit(diagnosis->container, "io.max", cgroup) > 0)
+		cw_cures_add(cures, CW_CURE_IO_LIMIT, cgroup);
+	else if (of_loss[loss])
 		cw_cures_add(cures, of_loss[loss], NULL);
 }
 
@@ -234,7 +305,7 @@ static json_t *cure_json(const struct diagnosis *diagnosis, const json_t *entry)
 	else
 		cure_owner(diagnosis, loss, json_array_get(cw_json_at(entry, "sources"), 0),
 			   &cures);
-	cure_workload(loss, shares, &cures);
+	cure_workload(diagnosis, loss, &cures);
 	return sentence(cw_cures_describe(&cures, &diagnosis->site));
 }
 
@@ -279,6 +350,7 @@ void cw_diagnose(json_t *answer, const struct cw_audit *audit)
 {
 	const json_t *status = audit ? audit->status : NULL;
 	struct diagnosis diagnosis = { answer, status, .site = cw_site_of_status(status) };
+	CW_AUTO(cw_cures_clear) struct cw_cures for_siblings = { 0 };
 	json_t *faults = json_array(), *each;
 	size_t i;
 
@@ -295,14 +367,15 @@ void cw_diagnose(json_t *answer, const struct cw_audit *audit)
 	} else {
 		cw_cures_add(&diagnosis.needed, CW_CURE_SHIELD_HOST, NULL);
 		cw_cures_add(&diagnosis.needed, CW_CURE_SHIELD_IRQ, NULL);
+		cw_cures_add(&diagnosis.needed, CW_CURE_WHOLE_CORES, NULL);
 	}
+	cw_cures_copy(&for_siblings, &diagnosis.needed, CW_CURE_WHOLE_CORES);
 	json_array_foreach(cw_json_at(answer, "losses"), i, each)
 		(void)json_object_set_new(each, "cure", cure_json(&diagnosis, each));
 	(void)json_object_update_new(
-		answer,
-		json_pack("{so so sb so}", "false_conditions", faults, "sharing_reason",
-			  reason_json(&diagnosis), "little_is_explained", explains_little(answer),
-			  "sibling_cure",
-			  sentence(cw_cure_describe(CW_CURE_WHOLE_CORES, NULL, &diagnosis.site))));
+		answer, json_pack("{so so sb so}", "false_conditions", faults, "sharing_reason",
+				  reason_json(&diagnosis), "little_is_explained",
+				  explains_little(answer), "sibling_cure",
+				  sentence(cw_cures_describe(&for_siblings, &diagnosis.site))));
 	cw_cures_clear(&diagnosis.needed);
 }

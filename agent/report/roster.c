@@ -113,7 +113,8 @@ int cw_roster_resolve(const struct cw_roster *roster, json_t **result, struct cw
 			offer(roster, &owner, choices);
 	}
 	if (!json_array_size(names)) {
-		cw_error_format(error, roster->owners ? "it has those of" : "it has nobody's");
+		cw_error_format(error, roster->owners ? "there are records of"
+						      : "that time has no record at all");
 		append_keys(error, roster->owners);
 		return -ENOENT;
 	}

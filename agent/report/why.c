@@ -147,7 +147,8 @@ static void add_losses(struct cw_why *question, const struct cw_period *period, 
 	if (period->longest_ns > sum->longest_ns &&
 	    is_within(&question->span, period->longest_time_ns - CW_SECOND / 2, CW_SECOND)) {
 		sum->longest_ns = period->longest_ns;
-		sum->longest_time_ns = period->longest_time_ns;
+		sum->longest_time_ns = MIN(MAX(period->longest_time_ns, question->span.from_ns),
+					   question->span.until_ns);
 	}
 }
 
@@ -341,8 +342,8 @@ static int explain_no_match(const struct cw_why *question, struct cw_error *erro
 	json_auto_t *until = cw_json_from_time(question->span.until_ns);
 
 	return cw_fail(error, -ENOENT,
-		       "the history has no waits and no exclusive CPUs of '%.200s' from %.19sZ to "
-		       "%.19sZ; %s",
+		       "the history has no record of '%.200s' from %.19sZ to %.19sZ; only pods, "
+		       "pins and the workloads of 'run' are measured; %s",
 		       question->roster.name, json_string_value(from) ?: "",
 		       json_string_value(until) ?: "", error->message);
 }

@@ -41,10 +41,10 @@ def test_why_gives_the_worst_first_with_names_that_stay_text(cli):
     first = lines.index("Time lost, to:") + 1
     assert lines[first:first + 2] == [
         "70.0 ms  other containers",
-        r"50.0 ms at 2026-03-01T03:12:00.200Z on CPU 2: thread 7 (a\x0a\x1b[2J) of "
-        r"test/noisy/a\x0a\x1b[2J"]
+        r"one stretch of 50.0 ms at 2026-03-01T03:12:00.200Z on CPU 2: thread 7 (a\x0a\x1b[2J) "
+        r"of test/noisy/a\x0a\x1b[2J"]
     assert "--shield partition" in lines[first + 2] and "nohz_full" not in done.stdout
-    for part in ("thread 11 (helper), while thread 10 (poller) waited", "sleeps, the hypervisor,",
+    for part in ("thread 11 (helper) held up thread 10 (poller)", "sleeps, the hypervisor,",
                  "siblings busy for 400 ms", "drift: test/noisy/main", "2-3       shop/db-0/main"):
         assert part in done.stdout
 
@@ -81,7 +81,7 @@ def test_why_speaks_of_a_machines_vcpus(cli, tmp_path):
     (tmp_path / "copy/history/v1/losses-00000007.jsonl").write_text(
         json.dumps({**RECORD, "stints": {"own_threads": stint}}) + "\n")
     question = ("why", "db-0", "--at", "2026-03-01T03:12Z")
-    assert "vCPU 3 (thread 11), while vCPU 0 (thread 10) waited" in cli(*question).stdout
+    assert "vCPU 3 (thread 11) held up vCPU 0 (thread 10)" in cli(*question).stdout
     longest = json.loads(cli(*question, "-o", "json").stdout)["losses"][1]["longest"][0]
     assert (longest["vcpu"], longest["waiter_vcpu"]) == (3, 0)
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 from control_plane import kubectl
-from pods import CGROUP_ROOT, Container, Pod, exclusive, guaranteed
+from pods import CGROUP_ROOT, Container, Pod, burstable, exclusive, guaranteed
 from warden import SETTLED
 
 
@@ -69,6 +69,27 @@ def test_observer_reports_and_writes_nothing(node, warden):
         warden.wait_for_event(warden.best_effort, "would move it back")
         assert warden.cpus() == ("0-7", "4-7", "0-7")
         assert warden.metric("cpuset_writes_total") == 0
+
+
+@pytest.mark.once
+@pytest.mark.step("observe")
+def test_observer_tells_a_sharer_why_it_shares_and_who_holds_it_up(node, warden):
+    spin = ("taskset", "-c", "7", "sh", "-c", "while :; do :; done")
+    node.run(*(Pod(name, [Container(resources=burstable("100m"), command=spin)])
+               for name in ("web", "batch")))
+
+    def ask():
+        answer = json.loads(warden.exec("why", "default/web", "-o", "json"))
+        return answer if answer["seconds"]["container"] > 0.5 else None
+
+    answer = node.wait_for("its waits", ask)
+    assert answer["shares"] and "Burstable" in answer["sharing_reason"]
+    assert answer["losses"][0]["sources"][0]["workload"] == "default/batch/main"
+    assert "in a Guaranteed pod" in answer["losses"][0]["cure"]
+    report = json.loads(warden.exec("audit", "-o", "json"))
+    cures = [each["cure"] or "" for each in report["checks"]]
+    assert any("the Helm value shields" in each for each in cures)
+    assert not any("--shield" in each or "idle-siblings" in each for each in cures)
 
 
 @pytest.mark.step("observe")

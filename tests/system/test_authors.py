@@ -35,6 +35,14 @@ began = time.monotonic()
 memory[::4096] = bytes(len(memory) // 4096)
 print(time.monotonic() - began)
 """
+TOUCH_LOCKED_PAGES = """
+import ctypes, mmap
+memory, zeros = mmap.mmap(-1, 64 << 20, mmap.MAP_PRIVATE), bytes(16384)
+libc = ctypes.CDLL(None)
+assert libc.mlockall(1) == 0  # MCL_CURRENT
+libc.prctl(15, b"locked", 0, 0, 0)  # PR_SET_NAME
+memory[::4096] = zeros
+"""
 
 
 @pytest.fixture
@@ -82,6 +90,8 @@ def test_a_static_key_that_a_service_turns_on(agent, service):
     [source] = sources(answer, "ipis", workload="clock.service", function="do_sync_core")
     assert source["command"] == "python3" and source["count"] >= 10
     assert "Stop clock.service" in loss(answer, "ipis")["cure"]
+    assert count_during(lambda: Hog(g.pid).wait_until_it_has_run(0.3), agent, "patched", "ipis",
+                        workload="clock.service") == 0
 
 
 @pytest.mark.once
@@ -140,6 +150,9 @@ def test_page_faults(agent):
     assert answer["losses"][0]["kind"] == "faults" and not answer["little_is_explained"]
     assert sources(answer, "faults", command="python3")[0]["count"] >= 16384
     assert answer["seconds"]["memory"] > touching / 3
+    assert "mlockall" in answer["losses"][0]["cure"]
+    assert count_during(lambda: run_in(g.cgroup, sys.executable, "-c", TOUCH_LOCKED_PAGES), agent,
+                        "faulting", "faults", command="locked") < 500
 
 
 @pytest.mark.once
@@ -174,7 +187,8 @@ def test_a_slow_disk(agent, cpus):
     with planted(agent, name, g.pid) as answer:
         limit(agent, "io", "max").write_text(f"{disk} riops=10")
         slow = read_blocks()
-        limit(agent, "io", "max").write_text(f"{disk} riops=max")
+    limit(agent, "io", "max").write_text(f"{disk} riops=max")
+    assert f"io.max of {agent.root}" in answer["losses"][0]["cure"]
     assert answer["losses"][0]["kind"] == "disk"
     assert answer["losses"][0]["sources"][0]["command"] == "nvme0n1"
     assert 0.7 * slow < answer["seconds"]["disk"] < slow and answer["longest_stall_seconds"] > 0.05
@@ -242,6 +256,22 @@ def test_a_noisy_neighbour_of_a_sharer(agent):
     agent.run("--cpus", "2", "--name", "newcomer")
     change = why(agent, "web")["pool_changes"][-1]
     assert (change["before"], change["cpus"]) == ("2-7", "4-7")
+
+
+@pytest.mark.once
+def test_cpus_of_its_own_end_a_sharers_waits(agent):
+    def spin():
+        Hog(web.pid).wait_until_it_has_run(0.5)
+
+    noisy = agent.run("--cpus", "1900m", "--name", "cron", mode="spin")
+    web = agent.run("--cpus", "900m", "--name", "api", mode="spin")
+    for each in (noisy, web):
+        os.sched_setaffinity(each.pid, {2})
+    assert count_during(spin, agent, "api", "container", workload="host/cron/cron") > 10
+    web.kill()
+    web = agent.run("--cpus", "1", "--name", "api2", mode="spin")
+    assert allowed(web.pid) == "2"
+    assert count_during(spin, agent, "api2", "container") == 0
 
 
 @pytest.mark.core

@@ -66,6 +66,9 @@ def test_a_quota_above_it(agent):
     assert answer["losses"][0]["kind"] == "quota"
     assert answer["seconds"]["throttled"] == pytest.approx(answer["waited"], rel=0.1)
     assert answer["seconds"]["own_threads"] == 0
+    Hog(g.pid).wait_until_it_has_run(0.5)
+    assert why(agent, "capped")["seconds"]["throttled"] == answer["seconds"]["throttled"]
+    assert ("no CPU quota now" in answer["losses"][0]["cure"]) == V2
 
 
 @pytest.mark.once

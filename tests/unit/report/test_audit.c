@@ -88,11 +88,12 @@ static void test_each_setting_is_found_with_its_cure(CW_UNUSED void **state)
 		  "idle-states warning: CPUs 2 take up to 170 µs", "cpu-c-states" },
 		{ CPU "cpu2/power/pm_qos_resume_latency_us", "n/a\n", NULL, NULL },
 		{ "proc/irq/24/effective_affinity_list", "3\n",
-		  "interrupts warning: device interrupts on these CPUs: 1, namely 24 (eth0)",
-		  "; for those that the kernel manages, boot with isolcpus=managed_irq,2-3" },
+		  "interrupts warning: these CPUs get the interrupts 24 (eth0)",
+		  "too, boot with isolcpus=managed_irq,2-3" },
 		{ "proc/irq/24/effective_affinity_list", "\n", "24 (eth0)", "managed_irq" },
 		{ "sys/devices/virtual/workqueue/cpumask", "f7\n",
-		  "workqueues warning: unbound workqueues can run on CPUs 2;", NULL },
+		  "workqueues warning: unbound workqueues can run on CPUs 2;",
+		  "give these CPUs to a workload" },
 		{ CLOCK "current_clocksource", "hpet\n", "clocksource warning",
 		  "boot with clocksource=tsc" },
 		{ "proc/sys/kernel/watchdog_cpumask", "0-2\n", "watchdogs warning",
@@ -162,8 +163,8 @@ static void test_tick_and_rcu(CW_UNUSED void **state)
 static void test_what_the_agent_does_counts(CW_UNUSED void **state)
 {
 	static const char *const cases[][2] = {
-		{ "", "no agent keeps the host's processes and interrupts away; give the agent "
-		      "--shield host,irq\n" },
+		{ "", "is known to keep the host's processes and interrupts away; make sure that "
+		      "the agent runs, with --shield host,irq\n" },
 		{ "{\"shields\": {\"partition\": {\"enabled\": true}}}",
 		  "no shield keeps interrupts away; give the agent --shield irq,partition\n" },
 		{ "{\"shields\": {\"irq\": {\"enabled\": true}}}",
@@ -187,8 +188,10 @@ static void test_an_argument_keeps_what_the_kernel_was_booted_with(CW_UNUSED voi
 {
 	static const char *const cases[][3] = {
 		{ "\n", "0-7\n", "isolcpus=managed_irq,2-3 irqaffinity=0-1,4-7" },
-		{ "isolcpus=6\n", "0-7\n",
-		  "isolcpus=managed_irq,domain,2-3,6 irqaffinity=0-1,4-5,7" },
+		{ "isolcpus=6\n", "0-7\n", "irqaffinity=0-1,4-5,7" },
+		{ "isolcpus=2-3 irqaffinity=0\n", "0-7\n", "isolcpus=managed_irq,domain,2-3" },
+		{ "isolcpus=nohz,0-1,4-7\n", "0-7\n",
+		  "isolcpus=managed_irq,nohz,1-7 irqaffinity=0" },
 		{ "isolcpus=nohz,managed_irq,3 irqaffinity=0\n", "0-7\n",
 		  "isolcpus=nohz,managed_irq,2-3" },
 		{ "isolcpus=managed_irq,2-N irqaffinity=0\n", "0-7\n", "" },
@@ -206,6 +209,17 @@ static void test_an_argument_keeps_what_the_kernel_was_booted_with(CW_UNUSED voi
 		assert_string_equal(cw_json_text(last_report, "kernel_command_line"),
 				    cases[i][2] ?: "");
 	}
+}
+
+static void test_no_interrupt_is_sent_to_other_quiet_cpus(CW_UNUSED void **state)
+{
+	bool is_fit;
+
+	write_tuned_machine();
+	scratch_write(CPU "nohz_full", "2-4\n");
+	scratch_write("proc/irq/24/effective_affinity_list", "3\n");
+	(void)audit("{" SHIELDED ", \"exclusive\": \"7\"}", &is_fit);
+	assert_mentions(cw_json_text(last_report, "kernel_command_line"), "irqaffinity=0-1,5-6");
 }
 
 static void test_the_fair_server_is_a_limit(CW_UNUSED void **state)
@@ -248,6 +262,7 @@ int main(void)
 		scratch_test(test_tick_and_rcu),
 		scratch_test(test_what_the_agent_does_counts),
 		scratch_test(test_an_argument_keeps_what_the_kernel_was_booted_with),
+		scratch_test(test_no_interrupt_is_sent_to_other_quiet_cpus),
 		scratch_test(test_the_fair_server_is_a_limit),
 		scratch_test(test_what_the_kernel_does_not_show_is_unknown),
 	};

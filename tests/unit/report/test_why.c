@@ -149,10 +149,10 @@ static void test_a_name_must_mean_one_pod_of_that_time(CW_UNUSED void **state)
 	assert_mentions(error.message, "name one of shop/db-0, test/db-0");
 	assert_null(ask("web", 0, 60));
 	assert_mentions(error.message,
-			"'web' from 2026-03-01T03:00:00Z to 2026-03-01T03:01:00Z; it "
-			"has those of shop/db-0/main, test/db-0/main");
+			"'web' from 2026-03-01T03:00:00Z to 2026-03-01T03:01:00Z; only");
+	assert_mentions(error.message, "there are records of shop/db-0/main, test/db-0/main");
 	assert_null(ask("db-0", 180, 200));
-	assert_mentions(error.message, "nobody's");
+	assert_mentions(error.message, "no record at all");
 }
 
 static void test_what_is_written_is_format_1(CW_UNUSED void **state)
@@ -223,6 +223,7 @@ static void test_harm_comes_first_and_the_tick_explains_nothing(CW_UNUSED void *
 	"{'lost':{'" kind "':5000},'delayed':{},'sources':[{'kind':'" kind "'" source "}]}"
 #define WAITED "{'shares':true,'cpus':'','lost':{'container':5000},'delayed':{}}"
 #define SHIELDS "'shields':{'host':{'enabled':true},'irq':{'enabled':true}}"
+#define CROWDED "Give it more CPUs, or have it run fewer busy threads."
 #define DB "'containers':[{'namespace':'shop','pod':'db','name':'c',"
 
 static void test_a_cure_is_not_yet_applied_and_fits_the_step(CW_UNUSED void **state)
@@ -243,8 +244,30 @@ static void test_a_cure_is_not_yet_applied_and_fits_the_step(CW_UNUSED void **st
 		{ LOST("kernel", ",'reason':'per_cpu','workload':'a/b/c'"), "{}",
 		  "Stop a/b/c, or have it do this less often." },
 		{ LOST("tick", ",'reason':'quota'"), "{}",
-		  "Remove the CPU quota of its cgroup or one above it, and the tick stops once the "
-		  "thread has slept." },
+		  "Remove the CPU quota of its cgroup or one above it, which takes effect when the "
+		  "thread next sleeps." },
+		{ LOST("host", ",'workload':'cron.service'"), "{}",
+		  "Give the agent --shield host; if cron.service pins itself to these CPUs, give "
+		  "it others before you do that." },
+		{ LOST("host", ",'workload':'cron.service'"),
+		  "{" SHIELDS "," DB "'conditions':[{'type':'Alone','status':true}]}]}",
+		  "Nothing is left to do, since a shield now keeps them off its CPUs." },
+		{ LOST("ipis", ",'workload':'init.scope'"), "{}", "No further cure is known." },
+		{ LOST("ipis", ",'workload':'a/b/c','command':'cpuwarden'"), "{}",
+		  "No further cure is known." },
+		{ LOST("softirqs", ",'workload':'shop/db/c','function':'NET_RX_SOFTIRQ'"), "{}",
+		  "This is the kernel's part of its own I/O, so do less of that from these CPUs." },
+		{ LOST("softirqs", ",'function':'process_timeout'"), "{}",
+		  "Boot with nohz_full=2,5." },
+		{ LOST("own_threads", ""), "{}", CROWDED },
+		{ "{'cpus':'2-3','lost':{'own_threads':5000}}",
+		  "{" DB "'tuning':{'thread':'a=own'}}]}", CROWDED },
+		{ "{'cpus':'2-3','lost':{'own_threads':5000}}", "{}",
+		  "Give each busy thread a CPU of its own, as with --thread 'NAME=own' --thread "
+		  "'*=rest'." },
+		{ "{'lost':{'tick':50,'host':900},'delayed':{'tick':50},'sources':[{'kind':'tick','"
+		  "reason':'threads'}]}",
+		  "{}", "Give the agent --shield host." },
 		{ LOST("ipis", ",'function':'sched_ttwu_pending','workload':'client.service'"),
 		  "{}", "No further cure is known." },
 		{ LOST("devices", ",'function':'arch_timer_handler_virt'"), "{}",
@@ -256,7 +279,8 @@ static void test_a_cure_is_not_yet_applied_and_fits_the_step(CW_UNUSED void **st
 		  ",'shield_faults':[{'fault':'unmovable','name':'interrupt 9 (nvme0q3)'}]}",
 		  "Do the I/O of nvme0q3 from a thread on another CPU." },
 		{ LOST("tick", ""), "{}", "Boot with nohz_full=2,5." },
-		{ LOST("softirqs", ",'function':'RCU_SOFTIRQ'"), "{}", "Boot with rcu_nocbs=2." },
+		{ LOST("softirqs", ",'function':'RCU_SOFTIRQ'"), "{}",
+		  "Boot with nohz_full=2,5; boot with rcu_nocbs=2." },
 		{ WAITED, "{'step':'observe','mode':'observing'," DB "'placement':'exclusive'}]}",
 		  "Set the Helm value step to allocate." },
 		{ WAITED, "{" DB "'placement':'unplaced'}]}",
