@@ -24,19 +24,13 @@ struct {
 	__type(value, struct sent_errand);
 } errands SEC(".maps");
 
-/* The verifier lets no pointer be hashed, but a copy of it is a number. */
-static __always_inline __u64 address_of(const void *pointer)
-{
-	__u64 address = 0;
-
-	bpf_probe_read_kernel(&address, sizeof(address), &pointer);
-	return address;
-}
-
 static __always_inline struct sent_errand *slot_for(__u64 address)
 {
-	__u32 slot = address * 0x9e3779b97f4a7c15ULL >> (64 - ERRAND_BITS);
+	__u32 slot;
 
+	/* The verifier lets no pointer be hashed, but takes a copy of its low half as a number. */
+	asm volatile("%0 = %1" : "=w"(slot) : "w"((__u32)address));
+	slot = slot * 0x9e3779b9U >> (32 - ERRAND_BITS);
 	return bpf_map_lookup_elem(&errands, &slot);
 }
 
@@ -106,7 +100,7 @@ static __always_inline void receive(struct errand *errand, __u64 address, __u64 
 SEC("tp_btf/workqueue_queue_work")
 int BPF_PROG(cw_work_queued, int wanted_cpu, struct pool_workqueue *queue, struct work_struct *work)
 {
-	__u64 address = address_of(work);
+	__u64 address = (__u64)work;
 	struct sent_errand *sent = slot_for(address);
 
 	if (has_owner(queue->pool->cpu)) {
@@ -123,14 +117,14 @@ int BPF_PROG(cw_work_queued, int wanted_cpu, struct pool_workqueue *queue, struc
 SEC("tp_btf/workqueue_execute_start")
 int BPF_PROG(cw_work_begun, struct work_struct *work)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
 	const struct cw_meter *meter = this_meter();
-	struct activity *activity = this_activity();
-	__u64 address;
+	struct activity *activity = meter && meter->owner_id ? this_activity() : 0;
+	__u64 address = (__u64)work;
+	struct task_struct *task;
 
-	if (!meter || !meter->owner_id || !activity)
+	if (!activity)
 		return 0;
-	address = address_of(work);
+	task = bpf_get_current_task_btf();
 	activity->work_is_done = false;
 	/* A barrier is never queued. It only wakes whoever waits for the item before it. */
 	if (activity->worker_tid == (__u32)task->pid && !find_errand(address))
@@ -149,7 +143,7 @@ int BPF_PROG(cw_work_done)
 {
 	struct activity *activity = this_activity();
 
-	if (activity && activity->worker_tid == (__u32)bpf_get_current_pid_tgid())
+	if (activity && activity->worker_tid == (__u32)bpf_get_current_task_btf()->pid)
 		activity->work_is_done = true;
 	return 0;
 }
@@ -167,10 +161,9 @@ int cw_call_queued(struct bpf_raw_tracepoint_args *context)
 SEC("raw_tp")
 int cw_call_begun(struct bpf_raw_tracepoint_args *context)
 {
-	__u32 cpu = bpf_get_smp_processor_id();
-	struct activity *activity = activity_of(cpu);
+	struct activity *activity = owned_activity(bpf_get_smp_processor_id());
 
-	if (activity && has_owner(cpu) && activity->in_handler && !activity->handler_has_call) {
+	if (activity && activity->in_handler && !activity->handler_has_call) {
 		receive(&activity->handler, context->args[1], context->args[0]);
 		activity->handler_has_call = true;
 	}
@@ -181,10 +174,10 @@ int cw_call_begun(struct bpf_raw_tracepoint_args *context)
 SEC("raw_tp")
 int cw_ipi_sent(struct bpf_raw_tracepoint_args *context)
 {
-	struct activity *target = activity_of(context->args[0]);
+	struct activity *target = owned_activity(context->args[0]);
 	__u64 callsite = context->args[1], callback = context->args[2];
 
-	if (target && has_owner(context->args[0])) {
+	if (target) {
 		name_sender(&target->kick, true);
 		target->kick.function = callback ?: callsite;
 	}

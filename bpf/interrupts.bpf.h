@@ -122,9 +122,9 @@ int cw_ipi_done(void *context)
 /* The first timer that expires gets all the time of its interrupt. */
 static __always_inline void name_timer(__u64 function)
 {
-	struct activity *activity = this_activity();
+	struct activity *activity = owned_activity(bpf_get_smp_processor_id());
 
-	if (!activity || !has_owner(bpf_get_smp_processor_id()))
+	if (!activity)
 		return;
 	if (activity->in_handler && !activity->handler.author.function)
 		activity->handler.author.function = function;
@@ -161,10 +161,10 @@ static __always_inline enum cw_reason why_scheduler_ticks(void)
 SEC("raw_tp")
 int cw_tick_judged(struct bpf_raw_tracepoint_args *context)
 {
-	struct activity *activity = this_activity();
+	struct activity *activity = owned_activity(bpf_get_smp_processor_id());
 	int has_stopped = (int)context->args[0], dependency = (int)context->args[1];
 
-	if (!activity || !has_owner(bpf_get_smp_processor_id()))
+	if (!activity)
 		return 0;
 	activity->tick_reason = has_stopped                               ? CW_REASON_NONE
 				: dependency == TICK_DEP_MASK_POSIX_TIMER ? CW_REASON_POSIX_TIMER
@@ -186,10 +186,10 @@ SEC("tp_btf/softirq_raise")
 int BPF_PROG(cw_softirq_raised, unsigned int vector)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct activity *activity = this_activity();
+	struct activity *activity = owned_activity(bpf_get_smp_processor_id());
 	struct author *author;
 
-	if (!activity || !has_owner(bpf_get_smp_processor_id()))
+	if (!activity)
 		return 0;
 	author = raiser_of(activity, vector);
 	if (activity->in_handler)

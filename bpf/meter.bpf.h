@@ -40,6 +40,11 @@ static __always_inline bool has_owner(__u32 cpu)
 	return meter && meter->owner_id;
 }
 
+static __always_inline struct activity *owned_activity(__u32 cpu)
+{
+	return has_owner(cpu) ? activity_of(cpu) : 0;
+}
+
 static __always_inline void name_runner(struct cw_sample *sample, struct task_struct *task)
 {
 	sample->pid = task->tgid;
