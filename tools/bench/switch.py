@@ -4,7 +4,7 @@ import re
 import subprocess
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from agent import running_agent
 from node import BUSY_NODE, Node
@@ -15,7 +15,7 @@ ROUNDS = 7
 TRIPS = 10000
 OWNER, INTRUDER, SHARED = "exclusive CPU, owner", "exclusive CPU, intruder", "shared CPU"
 EXCESS_NS = {OWNER: 25, INTRUDER: 100, SHARED: 40}
-ITEMS = 1000
+ITEMS = 10000
 # The tracepoints that one of each passes, on the CPU that sends it and on the one that runs it.
 IPI = ("csd_queue_cpu", "ipi_send_cpu", "call_function_single_entry", "csd_function_entry",
        "call_function_single_exit")
@@ -77,7 +77,7 @@ def switch(node: Node) -> Rows:
             SHARED: (re.split("[-,]", one.cpus)[-1], one.cgroup, other.cgroup),
         }
         for builds in sandbox.rounds(ROUNDS):
-            with sandbox.probe("empty") as empty:
+            with sandbox.probe("empty", "sched_switch") as empty:
                 sample(None, empty.pid)
             with _runqslower() as pid, sandbox.probe("statistics"):
                 peer.append(_program_time(sandbox, pid, cases[SHARED]))
@@ -95,14 +95,13 @@ def switch(node: Node) -> Rows:
                          Target("ratio", "≤", 1))
 
 
-def _times(pid: int, tracepoints: tuple[str, ...], act: Callable[[], object]) -> list[float]:
-    """The mean time of each program that has run meanwhile."""
-    before = [_run_totals(pid, each) for each in tracepoints]
+def _times(holders: dict[str, int], act: Callable[[], object]) -> dict[str, float]:
+    """The mean time of each tracepoint's program, if it has run meanwhile."""
+    before = {name: _run_totals(pid, name) for name, pid in holders.items()}
     act()
-    after = [_run_totals(pid, each) for each in tracepoints]
-    return [(time - time_before) / (runs - runs_before)
-            for (time, runs), (time_before, runs_before) in zip(after, before)
-            if runs > runs_before]
+    after = {name: _run_totals(pid, name) for name, pid in holders.items()}
+    return {name: (time - before[name][0]) / (runs - before[name][1])
+            for name, (time, runs) in after.items() if runs > before[name][1]}
 
 
 def _queue_work() -> None:
@@ -115,27 +114,37 @@ def _queue_work() -> None:
     os.close(slave)
 
 
-def errands(node: Node) -> Rows:
-    sandbox = node.sandbox
-    cpu = max(os.sched_getaffinity(0))
-    ours: dict[tuple[str, ...], list[float]] = defaultdict(list)
-    floors: dict[tuple[str, ...], list[float]] = defaultdict(list)
+def _errand_times(sandbox: Sandbox, holders: dict[str, int]) -> dict[str, float]:
+    """`holders` has the process whose program is on each tracepoint."""
+    def arrived() -> int:
+        return _run_totals(holders[IPI[-1]], IPI[-1])[1]
 
     def interrupt() -> None:
-        wanted = _run_totals(agent.pid, IPI[-1])[1] + ITEMS
-        with sandbox.probe("interrupts", sandbox.reserved_cpu, cpu):
-            wait_for("the IPIs", lambda: _run_totals(agent.pid, IPI[-1])[1] >= wanted)
+        wanted = arrived() + ITEMS
+        with sandbox.probe("ipis", sandbox.reserved_cpu, max(os.sched_getaffinity(0))):
+            wait_for("the IPIs", lambda: arrived() >= wanted)
 
+    times: dict[str, float] = {}
+    with sandbox.probe("statistics"):
+        for tracepoints, act in ((IPI, interrupt), (WORK, _queue_work)):
+            times |= _times({name: holders[name] for name in tracepoints if name in holders}, act)
+    return times
+
+
+def errands(node: Node) -> Rows:
+    sandbox = node.sandbox
+    ours, floors = [], []
     node.resize(BUSY_NODE)
     for _ in range(ROUNDS):
-        with sandbox.probe("empty") as empty, sandbox.probe("statistics"):
-            floor = _program_time(sandbox, empty.pid, (str(cpu), "", ""))
-        with running_agent(sandbox, sandbox.builds[0]) as agent, sandbox.probe("statistics"):
-            for tracepoints, act in ((IPI, interrupt), (WORK, _queue_work)):
-                times = _times(agent.pid, tracepoints, act)
-                ours[tracepoints].append(sum(times))
-                floors[tracepoints].append(floor * len(times))
+        with running_agent(sandbox, sandbox.builds[0]) as agent:
+            ours.append(_errand_times(sandbox, dict.fromkeys(IPI + WORK, agent.pid)))
+        with ExitStack() as probes:
+            floors.append(_errand_times(sandbox, {
+                name: probes.enter_context(sandbox.probe("empty", name)).pid for name in ours[-1]}))
+
+    def total(rounds: list[dict[str, float]], tracepoints: tuple[str, ...]) -> Figure:
+        return Figure.median([sum(times.get(name, 0) for name in tracepoints) for times in rounds])
+
     for name, tracepoints in (("An IPI", IPI), ("A work item", WORK)):
-        yield None, Row(f"{name} in BPF, for a CPU with no owner", "ns",
-                        Figure.median(ours[tracepoints]), "as many empty programs",
-                        Figure.median(floors[tracepoints]), Target("excess", "≤", 20))
+        yield None, Row(f"{name} in BPF, for a CPU with no owner", "ns", total(ours, tracepoints),
+                        "empty programs", total(floors, tracepoints), Target("excess", "≤", 20))

@@ -8,8 +8,8 @@ const volatile __u32 watched_cpu;
 /* The process that the CPU is meant for. */
 const volatile int owner_pid;
 
-SEC("?tp_btf/sched_switch")
-int BPF_PROG(empty)
+SEC("?raw_tp")
+int empty(void *context)
 {
 	return 0;
 }

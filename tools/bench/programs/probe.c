@@ -1,9 +1,10 @@
 /*
  * Holds something in the kernel from the line "ready" until its standard input ends:
  *
- *   empty                      an empty sched_switch program
+ *   empty TRACEPOINT           an empty program there
  *   statistics                 the timing of all BPF programs, which ends with our descriptor
  *   interrupts FROM_CPU CPU    a long interrupt of that CPU every millisecond or so
+ *   ipis FROM_CPU CPU          short interrupts of that CPU, one after the other
  *   namings FROM_CPU CPU       a floor that moves each thread named rx-bench to that CPU
  *   disturbance PID CPU OWNER  counters of what that process does to that CPU, printed as JSON
  */
@@ -36,6 +37,17 @@ static void hold_programs(struct probe *probe)
 	hold();
 }
 
+static void hold_empty_program(struct probe *probe, const char *tracepoint)
+{
+	(void)bpf_program__set_autoload(probe->progs.empty, true);
+	if (probe__load(probe) < 0)
+		err(EXIT_FAILURE, "cannot load the BPF program");
+	probe->links.empty = bpf_program__attach_raw_tracepoint(probe->progs.empty, tracepoint);
+	if (!probe->links.empty)
+		err(EXIT_FAILURE, "cannot attach to %s", tracepoint);
+	hold();
+}
+
 static void count_disturbance(struct probe *probe, const char *pid, const char *cpu,
 			      const char *owner)
 {
@@ -62,18 +74,19 @@ static void count_disturbance(struct probe *probe, const char *pid, const char *
 	puts("}");
 }
 
-static void interrupt(struct probe *probe, const char *from, const char *cpu)
+static void interrupt(struct probe *probe, struct bpf_program *handler, int pause_ms,
+		      const char *from, const char *cpu)
 {
 	LIBBPF_OPTS(bpf_test_run_opts, run, .flags = BPF_F_TEST_RUN_ON_CPU,
 		    .cpu = (__u32)parse_cpu(cpu));
 
-	(void)bpf_program__set_autoload(probe->progs.dawdle, true);
+	(void)bpf_program__set_autoload(handler, true);
 	if (probe__load(probe) < 0)
 		err(EXIT_FAILURE, "cannot load the BPF program");
 	run_on(parse_cpu(from), 0);
 	say_ready();
-	while (poll(&(struct pollfd){ .fd = STDIN_FILENO, .events = POLLIN }, 1, 1) == 0)
-		if (bpf_prog_test_run_opts(bpf_program__fd(probe->progs.dawdle), &run) < 0)
+	while (poll(&(struct pollfd){ .fd = STDIN_FILENO, .events = POLLIN }, 1, pause_ms) == 0)
+		if (bpf_prog_test_run_opts(bpf_program__fd(handler), &run) < 0)
 			err(EXIT_FAILURE, "cannot interrupt CPU %s", cpu);
 }
 
@@ -111,22 +124,23 @@ int main(int argc, char **argv)
 
 	if (!probe)
 		err(EXIT_FAILURE, "cannot open the BPF programs");
-	if (argc == 2 && strcmp(argv[1], "empty") == 0) {
-		(void)bpf_program__set_autoload(probe->progs.empty, true);
-		hold_programs(probe);
+	if (argc == 3 && strcmp(argv[1], "empty") == 0) {
+		hold_empty_program(probe, argv[2]);
 	} else if (argc == 2 && strcmp(argv[1], "statistics") == 0) {
 		if (bpf_enable_stats(BPF_STATS_RUN_TIME) < 0)
 			err(EXIT_FAILURE, "cannot enable BPF statistics");
 		hold();
 	} else if (argc == 4 && strcmp(argv[1], "interrupts") == 0) {
-		interrupt(probe, argv[2], argv[3]);
+		interrupt(probe, probe->progs.dawdle, 1, argv[2], argv[3]);
+	} else if (argc == 4 && strcmp(argv[1], "ipis") == 0) {
+		interrupt(probe, probe->progs.empty, 0, argv[2], argv[3]);
 	} else if (argc == 4 && strcmp(argv[1], "namings") == 0) {
 		follow_namings(probe, argv[2], argv[3]);
 	} else if (argc == 5 && strcmp(argv[1], "disturbance") == 0) {
 		count_disturbance(probe, argv[2], argv[3], argv[4]);
 	} else {
-		errx(2, "usage: probe empty | statistics | interrupts FROM_CPU CPU | "
-			"namings FROM_CPU CPU | disturbance PID CPU OWNER_PID");
+		errx(2, "usage: probe empty TRACEPOINT | statistics | interrupts FROM_CPU CPU | "
+			"ipis FROM_CPU CPU | namings FROM_CPU CPU | disturbance PID CPU OWNER_PID");
 	}
 	probe__destroy(probe);
 	return EXIT_SUCCESS;
