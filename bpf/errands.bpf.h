@@ -96,6 +96,13 @@ static __always_inline void receive(struct errand *errand, __u64 address, __u64 
 	errand->author.function = function;
 }
 
+/* Whether the slot has another errand, which an owned CPU may be about to run. */
+static __always_inline bool is_in_use(const struct sent_errand *sent, __u64 address)
+{
+	return sent->stack_ns && sent->address != address &&
+	       bpf_ktime_get_ns() - sent->stack_ns < 2 * STACK_AGE_NS;
+}
+
 /* Work for any other CPU is noted too, since its worker may go on to disturb an owner. */
 SEC("tp_btf/workqueue_queue_work")
 int BPF_PROG(cw_work_queued, int wanted_cpu, struct pool_workqueue *queue, struct work_struct *work)
@@ -105,7 +112,7 @@ int BPF_PROG(cw_work_queued, int wanted_cpu, struct pool_workqueue *queue, struc
 
 	if (has_owner(queue->pool->cpu)) {
 		send_to_owned_cpu(ctx, address, (__u64)work->func);
-	} else if (sent) {
+	} else if (sent && !is_in_use(sent, address)) {
 		name_sender(&sent->errand.author, false);
 		sent->address = address;
 		sent->stack_ns = 0;
