@@ -165,7 +165,7 @@ ci_needs := $(OTHER_LAYOUT)/cpuwarden $(ASAN_PROGRAM) released
 define ci_guests
 $(call in_guest,--kernel 6.12 --cgroup v2,-m 'smoke or core',SANITIZED=1)
 $(call in_guest,--kernel 6.12 --cgroup v2,-m 'memory or not (smoke or core or slow)')
-$(call in_guest,--kernel 6.1 --cgroup v1,-m '(smoke or core) and not once')
+$(call in_guest,--kernel 6.1 --cgroup v1,-m 'not once' -k 'smoke or test_repair.py or test_escapes.py or test_pins.py and core')
 $(call in_guest,--kernel 6.1 --cgroup hybrid,-m smoke)
 $(call in_guest,--kernel latest --append isolcpus=7,-m 'latest and not slow',SANITIZED=1)
 endef

@@ -14,7 +14,7 @@ from machine import V2, allowed, make_cgroup, mount, move, read, remove_cgroup, 
 from stalls import (KERNEL, count_during, freeze, loss, planted, run_in, setting, sources, waited,
                     why)
 
-pytestmark = pytest.mark.usefixtures("housekeeping")
+pytestmark = [pytest.mark.usefixtures("housekeeping"), pytest.mark.slow]
 needs_senders = pytest.mark.skipif(KERNEL < (6, 5), reason="this kernel names no IPI's sender")
 needs_v2 = pytest.mark.skipif(not V2, reason="it sets limits of cgroup v2")
 

@@ -10,7 +10,7 @@ import pytest
 from agent import RESERVED, Agent
 from machine import allowed, wait_for
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.slow]
 
 RELEASED = Path(__file__).parents[1] / "unit/daemon/checkpoint-1.json"
 

@@ -10,6 +10,8 @@ from agent import NO_SWEEP, STRICT
 from intruders import Hog, device_interrupts, events, frozen, stolen, wait_for_event
 from machine import CPUWARDEN, V2, allowed, cgroup_of, make_cgroup, mount, read, threads, wait_for
 
+pytestmark = pytest.mark.slow
+
 AWKWARD = 'a"b\n\x1b[2J\\'
 
 

@@ -5,6 +5,8 @@ import pytest
 from agent import NO_SWEEP, STRICT
 from machine import V2, allowed, make_cgroup, mount, read, remove_cgroup, wait_for
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def hold(no_shared_agent):

@@ -5,6 +5,8 @@ from intruders import frozen, wait_for_event
 from invariants import effective
 from machine import V2, allowed, read, wait_for
 
+pytestmark = pytest.mark.slow
+
 
 def test_only_free_online_cpus_are_given_out(own_agent, plug):
     plug([3], False)

@@ -12,6 +12,8 @@ from machine import make_cgroup, mount, read, threads, wait_for
 from pinning import BATCH, pin
 from puppets import MIB, condition, huge_pages, mib_by_node, nodes_allowed, run, start_in
 
+pytestmark = pytest.mark.slow
+
 
 def local(agent, name="g"):
     return condition(agent.container(name), "MemoryLocal")

@@ -20,7 +20,7 @@ from machine import (WORKLOAD, allowed, cgroup_of, context_switches, forks, moun
                      remove_cgroup, threads, wait_for)
 from pod_tree import Pod, write_kubelet_checkpoint
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.slow]
 
 FLAGS = (*STRICT, "--allocator", "agent", "--cpu-manager-reconcile-period", "2s")
 MOST_CONTAINERS = 4096
@@ -71,12 +71,10 @@ def wait_for_containers(agent, count, seconds):
     wait_for(f"{count} containers", lambda: tracked() == count, seconds)
 
 
-@pytest.mark.slow
 def test_usual_limit_on_descriptors_is_raised(agent):
     assert resource.prlimit(agent.process.pid, resource.RLIMIT_NOFILE)[0] > 8 * MOST_CONTAINERS
 
 
-@pytest.mark.slow
 def test_agent_that_is_out_of_descriptors_says_so_and_recovers(agent):
     pid = agent.process.pid
     g, ending = agent.run("--cpus", "2"), agent.run("--cpus", "2", mode="crowd", threads=2)
@@ -102,7 +100,6 @@ def test_agent_that_is_out_of_descriptors_says_so_and_recovers(agent):
     assert (agent.status()["exclusive"], allowed(g.pid)) == ("2-3", "2-3")
 
 
-@pytest.mark.slow
 def test_start_with_too_few_descriptors_names_the_limit(own_agent):
     process = own_agent.launch(*FLAGS, wrapper=["setpriv", "--bounding-set=-sys_resource",
                                                 "prlimit", "--nofile=21"])
@@ -111,7 +108,6 @@ def test_start_with_too_few_descriptors_names_the_limit(own_agent):
     assert "raise the limit on open files" in own_agent.log and "kernel" not in own_agent.log
 
 
-@pytest.mark.slow
 def test_burst_of_incidents_is_kept_whole(own_agent):
     """A pod has no CAP_SYS_RESOURCE, and so gets no pipe larger than fs.pipe-max-size."""
     agent = own_agent.start(*STRICT, *NO_SWEEP, "--allocator", "agent",
@@ -130,7 +126,6 @@ def test_burst_of_incidents_is_kept_whole(own_agent):
     assert agent.violations() == {"drift": len(cgroups)}
 
 
-@pytest.mark.slow
 @pytest.mark.memory
 def test_status_of_a_crowd_leaves_no_memory_behind(own_agent):
     agent = own_agent.start(*STRICT, *NO_SWEEP, "--allocator", "agent")
@@ -141,7 +136,6 @@ def test_status_of_a_crowd_leaves_no_memory_behind(own_agent):
     before.check_flat(agent, kib=128)
 
 
-@pytest.mark.slow
 def test_overflowing_write_watch_loses_no_repair(own_agent):
     """With no sweep, and with tasks that sleep, only the overflow tells of the last two writes."""
     with sysctls({"fs/fanotify/max_queued_events": 2}):
@@ -190,7 +184,6 @@ def test_escape_that_a_full_ring_lost_is_repaired(own_agent):
     invariants.check(agent)
 
 
-@pytest.mark.slow
 @pytest.mark.memory
 def test_fork_storm(agent):
     g = agent.run("--cpus", "2")
@@ -204,7 +197,6 @@ def test_fork_storm(agent):
     before.check_flat(agent)
 
 
-@pytest.mark.slow
 @pytest.mark.memory
 def test_short_containers_leave_nothing_behind(agent):
     def start_churn(count):
@@ -294,7 +286,6 @@ def test_sweep_stands_in_for_a_write_watch_that_cannot_be_had(own_agent):
     invariants.check(agent)
 
 
-@pytest.mark.slow
 def test_kubelets_checkpoint_is_read_without_inotify(agent):
     assert "inotify" in agent.log
     write_kubelet_checkpoint(agent, "static", "2-7")

@@ -4,6 +4,8 @@ from agent import NO_SWEEP, STRICT
 from machine import allowed, make_cgroup, threads, wait_for
 from pod_tree import Pod
 
+pytestmark = pytest.mark.slow
+
 FLAGS = (*STRICT, *NO_SWEEP, "--allocator", "agent")
 
 

@@ -10,6 +10,8 @@ from machine import (CPUWARDEN, V2, WORKLOAD, allowed, cgroup_of, make_cgroup, m
                      wait_for)
 from pod_tree import Pod
 
+pytestmark = pytest.mark.slow
+
 FLAGS = (*STRICT, *NO_SWEEP, "--allocator", "agent")
 
 

@@ -13,7 +13,7 @@ from pinning import BATCH, declare, events, notes, pin, pins
 from pod_tree import Pod, write_kubelet_checkpoint
 
 ALLOCATE = (*RESERVED, "--allocator", "agent")
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.slow]
 
 
 def start_beside_kubelet(agent, *flags):

@@ -10,7 +10,7 @@ from invariants import Stillness, check_repairs_go_on
 from machine import WORKLOAD, allowed, make_cgroup, move, wait_for
 from pinning import BATCH, events, pins
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.slow]
 TWO = {"cpuwarden.cpus": "2"}
 
 

@@ -10,7 +10,7 @@ from machine import (CPUWARDEN, WORKLOAD, allowed, cgroup_of, make_cgroup, mount
                      read, remove_cgroup, wait_for)
 from pod_tree import Pod
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.slow]
 
 ALL, OWNED, SHARED = "0-7", "2-3", "4-7"
 

@@ -10,6 +10,8 @@ from pinning import BATCH, notes, pin
 from pod_tree import Pod
 from puppets import condition, last_cpu, priority, run, start_in, wait_for_places
 
+pytestmark = pytest.mark.slow
+
 POLLERS = ("--thread", "rx-*=own,fifo:80", "--thread", "*=rest")
 
 

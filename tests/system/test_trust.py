@@ -10,7 +10,7 @@ from agent import NO_SWEEP, STRICT, Agent
 from machine import CPUWARDEN, make_cgroup, wait_for
 from pod_tree import write_kubelet_checkpoint
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.slow]
 FLAGS = (*STRICT, *NO_SWEEP)
 NOBODY = 65534
 AS_NOBODY = ("setpriv", "--reuid", str(NOBODY), "--regid", str(NOBODY), "--clear-groups")

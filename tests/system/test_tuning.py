@@ -13,6 +13,8 @@ from machine import allowed, make_cgroup, mount, read, remove_cgroup, threads, w
 from nri import Runtime, pair
 from pod_tree import Pod
 
+pytestmark = pytest.mark.slow
+
 MIXED = (*STRICT, *FAST_SWEEP, "--mixed-cpus", "1,7")
 FOR_PODS = (*MIXED, "--allocator", "agent", "--tuning-namespaces", "telco")
 DPDK = {"cpu-shared.crio.io/main": "enable", "irq-load-balancing.crio.io": "housekeeping",

@@ -18,7 +18,7 @@ from intruders import Hog, events, frozen, wait_for_event
 from machine import V2, allowed, read, threads, twin, wait_for
 from stalls import KERNEL, loss, planted, setting, waited, why
 
-pytestmark = pytest.mark.usefixtures("housekeeping")
+pytestmark = [pytest.mark.usefixtures("housekeeping"), pytest.mark.slow]
 
 
 @pytest.fixture

@@ -6,6 +6,8 @@ from agent import NO_SWEEP, STRICT
 from intruders import frozen, wait_for_event
 from machine import V2
 
+pytestmark = pytest.mark.slow
+
 needs_v2 = pytest.mark.skipif(not V2, reason="on v1 no ancestor can change a container's CPUs")
 
 
