@@ -42,8 +42,13 @@ def test_redis_is_pinned_in_its_own_unit_and_unpin_leaves_the_host_as_it_was():
     systemctl("daemon-reload")
     assert redis_cpus() == "2-3" and not any(status()["violations"].values())
 
-    (REDIS_CGROUP / "cpuset.cpus").write_text("0-7")
-    wait_for("the repair", lambda: events("drift"))
+    def is_wrong_write_counted():
+        (REDIS_CGROUP / "cpuset.cpus").write_text("0-7")
+        wait_for("the repair", lambda: redis_cpus() == "2-3")
+        return events("drift")
+
+    # Each write is repaired, but in a unit's first second it is taken for systemd's own.
+    wait_for("the end of its start", is_wrong_write_counted)
     assert redis_cpus() == "2-3" and events("drift")[0]["container"]["name"] == REDIS
     assert any(f'pod="unit",container="{REDIS}"' in name and "stolen" in name for name in metrics())
     assert REDIS in run("cpuwarden", "top", "--count", "1", env={**os.environ, "COLUMNS": "160"})

@@ -69,7 +69,7 @@ def test_a_units_own_memory_nodes_are_left_alone():
 def test_binding_yields_to_set_property_and_returns_when_that_is_removed():
     own = Service("yielding")
     try:
-        start_agent("--reconcile-period 1s")
+        start_agent("--cpu-manager-reconcile-period 1s")
         pin(own.target, "--cpuset", "4-5", "--mems", "local")
         wait_for("its node", lambda: show(own.name, "AllowedMemoryNodes") == "1")
         systemctl("set-property", "--runtime", own.name, "AllowedMemoryNodes=0")
