@@ -3,6 +3,9 @@
  * where the kernel sends them, and are left out.
  *
  * It cannot see a task that was both born and moved while no agent ran.
+ *
+ * The agent may begin to track a container at any moment. So the tracepoints ask whether it is
+ * tracked before they look for a task's place, or a task within it could seem to be outside.
  */
 #pragma once
 
@@ -107,11 +110,11 @@ int BPF_PROG(cw_task_moved, struct cgroup *target, const char *path, struct task
 
 	if (target->root->hierarchy_id != hierarchy_id || (task->flags & PF_KTHREAD))
 		return 0;
+	record = updated_record_of(task);
+	tracked = is_tracked(record);
 	place = place_in(target);
 	if (place.too_deep)
 		return 0;
-	record = updated_record_of(task);
-	tracked = is_tracked(record);
 	container_id = tracked ? place.container_id : container_at(target, &place);
 
 	/* The agent may move a task to another container: `run` may be called from one. */
@@ -142,10 +145,10 @@ int BPF_PROG(cw_task_born, struct task_struct *task, __u64 clone_flags)
 
 	if (task->flags & PF_KTHREAD)
 		return 0;
-	place = place_of(task);
-	note_birth(task, place.container_id);
 	record = updated_record_of(parent);
 	tracked = is_tracked(record);
+	place = place_of(task);
+	note_birth(task, place.container_id);
 	container_id =
 		is_sent && !tracked ? container_at(cgroup_of(task), &place) : place.container_id;
 	if (container_id && (!tracked || record->container_id == container_id)) {

@@ -88,6 +88,16 @@ def test_lost_cgroup_events_cost_only_time(agent):
     assert agent.counter('events_dropped_total{source="cgroups"}') > 0
 
 
+@pytest.mark.slow
+def test_child_that_is_born_while_its_container_is_found_has_not_escaped(agent):
+    for number in range(10):
+        with frozen(agent):
+            main = Pod(agent, f"forker-{number}", "burstable").start("main", 100, command=("fork",))
+        wait_for_cpus(main, "2-7")
+        main.kill()
+    assert agent.counter('violations_total{kind="escape"}') == 0
+
+
 def test_changeover_from_kubelets_static_policy_moves_nothing(own_agent):
     agent = own_agent
     newer, older = Pod(agent, "newer"), Pod(agent, "older")
