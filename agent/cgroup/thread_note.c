@@ -80,9 +80,19 @@ int cw_thread_give_priority(int dir_fd, pid_t tid, int priority, bool is_first)
 	if ((found.policy & ~SCHED_RESET_ON_FORK) == SCHED_DEADLINE)
 		return -EBUSY;
 	snprintf(value, sizeof(value), "%d %d", found.policy, found.priority);
-	if (is_first && found.policy != SCHED_NORMAL)
+	if (is_first)
 		r = remember(dir_fd, tid, "policy", value);
 	return r ?: cw_thread_set_policy(tid, (struct cw_thread_policy){ OUR_POLICY, priority });
+}
+
+int cw_thread_given_priority(int dir_fd, pid_t tid)
+{
+	struct cw_thread_policy found;
+	struct original original;
+
+	if (cw_thread_get_policy(tid, &found) < 0 || found.policy != OUR_POLICY)
+		return 0;
+	return recall(dir_fd, tid, "policy", &original) ? found.priority : 0;
 }
 
 void cw_thread_put_policy_back(int dir_fd, pid_t tid, int priority)

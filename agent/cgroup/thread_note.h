@@ -24,6 +24,8 @@ int cw_thread_note_affinities(int dir_fd, int effective_fd, const struct cw_cpus
 /* One that had none of its own, or whose CPUs are no longer in the cpuset, gets the whole cpuset.
  */
 void cw_thread_put_affinity_back(int dir_fd, pid_t tid);
+/* The priority that it has from this agent or an earlier one, or 0. */
+int cw_thread_given_priority(int dir_fd, pid_t tid);
 
 /* Gives it SCHED_FIFO. With `is_first`, the policy that it has now is its own, and is noted. */
 int cw_thread_give_priority(int dir_fd, pid_t tid, int priority, bool is_first);

@@ -271,9 +271,10 @@ static int correct(struct cw_thread_table *table, struct cw_followed_thread *thr
 	if (!is_fresh && (moves || priority != thread->priority) &&
 	    !cw_thread_is_member(table, thread->pid, (pid_t)thread->tid))
 		return -ESRCH;
-	/* An earlier agent may have given it one. */
-	if (!priority && thread->rule && thread->rule->priority)
-		thread->priority = thread->rule->priority;
+	/* An earlier agent may have given it one, even under another name. */
+	if (!priority && !thread->priority && table->rules && cw_cpuset_is_empty(&thread->asked))
+		thread->priority =
+			cw_thread_given_priority(table->container->dir_fd, (pid_t)thread->tid);
 	if (!priority)
 		cw_thread_take_priority_back(table, thread);
 	if (moves)
