@@ -52,6 +52,14 @@ bool cw_audit_argument(const struct cw_audit *audit, const char *name, struct cw
 	return cw_command_line_find(text.line, name, argument);
 }
 
+struct cw_cpuset cw_audit_tickless_cpus(const struct cw_audit *audit)
+{
+	struct cw_line text;
+
+	(void)cw_audit_read(audit, &text, CW_CPU_DIR "/nohz_full");
+	return cw_audit_cpus(text.line);
+}
+
 struct cw_cpuset cw_audit_to_isolate(const struct cw_audit *audit, const struct cw_cpuset *already)
 {
 	struct cw_cpuset all = cw_audit_boot_cpus(audit, "all");

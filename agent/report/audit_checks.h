@@ -24,6 +24,8 @@ struct cw_cpuset cw_audit_boot_cpus(const struct cw_audit *audit, const char *li
 bool cw_audit_argument(const struct cw_audit *audit, const char *name,
 		       struct cw_argument *argument);
 
+struct cw_cpuset cw_audit_tickless_cpus(const struct cw_audit *audit);
+
 /* The audited CPUs and `already`, less CPU 0 if the kernel would have none left for itself. */
 struct cw_cpuset cw_audit_to_isolate(const struct cw_audit *audit, const struct cw_cpuset *already);
 

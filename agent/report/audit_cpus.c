@@ -9,14 +9,6 @@
 /* A state that takes no longer than this to leave is as good as polling. */
 #define SHALLOW_US 10
 
-static struct cw_cpuset tickless_cpus(const struct cw_audit *audit)
-{
-	struct cw_line text;
-
-	(void)cw_audit_read(audit, &text, CW_CPU_DIR "/nohz_full");
-	return cw_audit_cpus(text.line);
-}
-
 static void audit_quotas(const struct cw_audit *audit, struct cw_finding *finding)
 {
 	const json_t *each;
@@ -39,7 +31,7 @@ static void audit_quotas(const struct cw_audit *audit, struct cw_finding *findin
 
 void cw_audit_tick(const struct cw_audit *audit, struct cw_finding *finding)
 {
-	struct cw_cpuset tickless = tickless_cpus(audit);
+	struct cw_cpuset tickless = cw_audit_tickless_cpus(audit);
 	struct cw_cpuset ticking = cw_cpuset_minus(&audit->cpus, &tickless);
 	struct cw_cpuset wanted = cw_audit_to_isolate(audit, &tickless);
 	struct cw_line text;
@@ -59,7 +51,7 @@ void cw_audit_tick(const struct cw_audit *audit, struct cw_finding *finding)
 /* The kernel shows the offloaded CPUs nowhere but on its command line. */
 void cw_audit_rcu(const struct cw_audit *audit, struct cw_finding *finding)
 {
-	struct cw_cpuset tickless = tickless_cpus(audit), offloaded, left;
+	struct cw_cpuset tickless = cw_audit_tickless_cpus(audit), offloaded, left;
 	struct cw_argument list;
 
 	(void)cw_audit_argument(audit, "rcu_nocbs", &list);

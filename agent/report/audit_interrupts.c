@@ -88,11 +88,9 @@ static void cure_by_shield(const struct cw_audit *audit, const struct cw_cpuset 
 /* No interrupt is to be sent to these either, though they are not being audited. */
 static struct cw_cpuset other_quiet_cpus(const struct cw_audit *audit)
 {
-	struct cw_cpuset owned = cw_audit_cpus(cw_json_text(audit->status, "exclusive")), tickless;
-	struct cw_line text;
+	struct cw_cpuset owned = cw_audit_cpus(cw_json_text(audit->status, "exclusive"));
+	struct cw_cpuset tickless = cw_audit_tickless_cpus(audit);
 
-	(void)cw_audit_read(audit, &text, CW_CPU_DIR "/nohz_full");
-	tickless = cw_audit_cpus(text.line);
 	return cw_cpuset_or(&owned, &tickless);
 }
 
