@@ -37,7 +37,6 @@ struct activity {
 	/* On one that has. */
 	bool is_served; /* the fair server has picked the thread that runs */
 	bool handler_has_call;
-	bool work_is_done;
 	__u32 worker_tid; /* that runs `work` */
 	enum cw_reason tick_reason;
 	__u32 last_stint;
@@ -65,6 +64,19 @@ static __always_inline struct activity *activity_of(__u32 cpu)
 static __always_inline struct activity *this_activity(void)
 {
 	return activity_of(bpf_get_smp_processor_id());
+}
+
+/* Returns the address of the work item that the task runs, or 0. */
+static __always_inline __u64 current_work(struct task_struct *task)
+{
+	struct kthread *thread;
+	struct worker *worker;
+
+	if (!(task->flags & PF_WQ_WORKER) || !bpf_core_field_exists(task->worker_private))
+		return 0;
+	thread = BPF_CORE_READ(task, worker_private);
+	worker = BPF_CORE_READ(thread, data);
+	return (__u64)BPF_CORE_READ(worker, current_work);
 }
 
 /* If so, the thread that happens to be running is innocent. On PREEMPT_RT a softirq can sleep. */

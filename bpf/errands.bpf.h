@@ -13,6 +13,7 @@
 struct sent_errand {
 	__u64 address; /* of the work item, or of the call */
 	__u64 stack_ns;
+	__u32 sender_tid; /* only of work for a CPU that has no owner */
 	struct errand errand;
 };
 
@@ -42,30 +43,23 @@ static __always_inline const struct sent_errand *find_errand(__u64 address)
 }
 
 /* A worker acts for whoever has queued its work. */
-static __always_inline void name_sender(struct author *author, bool looks_back)
+static __noinline void name_sender(struct author *author)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	const struct activity *activity = this_activity();
 	const struct sent_errand *earlier;
-	struct kthread *thread;
-	struct worker *worker;
 
 	if (!activity || is_interrupted(activity, task)) {
 		*author = (struct author){ 0 };
 		return;
 	}
 	name_author(author, task);
-	if (!looks_back || !(task->flags & PF_WQ_WORKER) ||
-	    !bpf_core_field_exists(task->worker_private))
-		return;
-	thread = BPF_CORE_READ(task, worker_private);
-	worker = BPF_CORE_READ(thread, data);
-	earlier = find_errand((__u64)BPF_CORE_READ(worker, current_work));
+	earlier = find_errand(current_work(task));
 	if (earlier && earlier->errand.author.cgroup_key)
 		*author = earlier->errand.author;
 }
 
-static __always_inline void send_to_owned_cpu(void *context, __u64 address, __u64 function)
+static __noinline void send_to_owned_cpu(void *context, __u64 address, __u64 function)
 {
 	struct sent_errand *sent = slot_for(address);
 	__u64 now = bpf_ktime_get_ns();
@@ -73,7 +67,7 @@ static __always_inline void send_to_owned_cpu(void *context, __u64 address, __u6
 
 	if (!sent)
 		return;
-	name_sender(&author, true);
+	name_sender(&author);
 	author.function = function;
 	if (sent->address != address || sent->errand.author.function != function ||
 	    sent->errand.author.cgroup_key != author.cgroup_key ||
@@ -82,10 +76,11 @@ static __always_inline void send_to_owned_cpu(void *context, __u64 address, __u6
 		sent->stack_ns = now;
 	}
 	sent->errand.author = author;
+	sent->sender_tid = 0;
 	sent->address = address;
 }
 
-static __always_inline void receive(struct errand *errand, __u64 address, __u64 function)
+static __noinline void receive(struct errand *errand, __u64 address, __u64 function)
 {
 	const struct sent_errand *sent = find_errand(address);
 
@@ -103,6 +98,22 @@ static __always_inline bool is_in_use(const struct sent_errand *sent, __u64 addr
 	       bpf_ktime_get_ns() - sent->stack_ns < 2 * STACK_AGE_NS;
 }
 
+/* Most work comes again and again from one thread, which then need not be named anew. */
+static __always_inline void send_to_other_cpu(struct sent_errand *sent, __u64 address)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	const struct activity *activity = this_activity();
+	struct author *author = &sent->errand.author;
+
+	if (!activity || is_interrupted(activity, task))
+		*author = (struct author){ 0 };
+	else if (sent->sender_tid != (__u32)task->pid || !is_named(author, task))
+		name_author(author, task);
+	sent->sender_tid = task->pid;
+	sent->address = address;
+	sent->stack_ns = 0;
+}
+
 /* Work for any other CPU is noted too, since its worker may go on to disturb an owner. */
 SEC("tp_btf/workqueue_queue_work")
 int BPF_PROG(cw_work_queued, int wanted_cpu, struct pool_workqueue *queue, struct work_struct *work)
@@ -110,48 +121,40 @@ int BPF_PROG(cw_work_queued, int wanted_cpu, struct pool_workqueue *queue, struc
 	__u64 address = (__u64)work;
 	struct sent_errand *sent = slot_for(address);
 
-	if (has_owner(queue->pool->cpu)) {
+	if (has_owner(queue->pool->cpu))
 		send_to_owned_cpu(ctx, address, (__u64)work->func);
-	} else if (sent && !is_in_use(sent, address)) {
-		name_sender(&sent->errand.author, false);
-		sent->address = address;
-		sent->stack_ns = 0;
-	}
+	else if (sent && !is_in_use(sent, address))
+		send_to_other_cpu(sent, address);
 	return 0;
 }
 
 /* The worker's time before its first item goes to that item. */
+static __noinline void begin_work(const struct cw_meter *meter, __u64 address, __u64 function)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct activity *activity = this_activity();
+
+	if (!activity)
+		return;
+	if (activity->worker_tid == (__u32)task->pid) {
+		/* A barrier is never queued. It only wakes whoever waits for the item before it. */
+		if (!find_errand(address))
+			return;
+		blame_intruder(
+			activity, task, &(struct harm){ meter->owner_id, .loss = CW_LOSS_KERNEL },
+			later(meter->counted_until_ns, meter->owned_since_ns), bpf_ktime_get_ns());
+	}
+	receive(&activity->work, address, function);
+	activity->worker_tid = task->pid;
+}
+
 SEC("tp_btf/workqueue_execute_start")
 int BPF_PROG(cw_work_begun, struct work_struct *work)
 {
 	const struct cw_meter *meter = this_meter();
-	struct activity *activity = meter && meter->owner_id ? this_activity() : 0;
-	__u64 address = (__u64)work;
-	struct task_struct *task;
 
-	if (!activity)
-		return 0;
-	task = bpf_get_current_task_btf();
-	activity->work_is_done = false;
-	/* A barrier is never queued. It only wakes whoever waits for the item before it. */
-	if (activity->worker_tid == (__u32)task->pid && !find_errand(address))
-		return 0;
-	if (activity->worker_tid == (__u32)task->pid)
-		blame_intruder(
-			activity, task, &(struct harm){ meter->owner_id, .loss = CW_LOSS_KERNEL },
-			later(meter->counted_until_ns, meter->owned_since_ns), bpf_ktime_get_ns());
-	receive(&activity->work, address, (__u64)work->func);
-	activity->worker_tid = task->pid;
-	return 0;
-}
-
-SEC("tp_btf/workqueue_execute_end")
-int BPF_PROG(cw_work_done)
-{
-	struct activity *activity = this_activity();
-
-	if (activity && activity->worker_tid == (__u32)bpf_get_current_task_btf()->pid)
-		activity->work_is_done = true;
+	if (meter && meter->owner_id)
+		begin_work(meter, (__u64)work, (__u64)work->func);
 	return 0;
 }
 
@@ -185,7 +188,7 @@ int cw_ipi_sent(struct bpf_raw_tracepoint_args *context)
 	__u64 callsite = context->args[1], callback = context->args[2];
 
 	if (target) {
-		name_sender(&target->kick, true);
+		name_sender(&target->kick);
 		target->kick.function = callback ?: callsite;
 	}
 	return 0;

@@ -47,18 +47,12 @@ static __always_inline struct activity *begin_handler(struct cw_meter *meter)
 	return activity;
 }
 
-static __always_inline void end_handler(enum cw_loss loss)
+/* It is not inlined, so that a CPU with no owner does not set up its stack frame. */
+static __noinline void count_handler(struct cw_meter *meter, struct activity *activity,
+				     enum cw_loss loss)
 {
-	struct activity *activity = this_activity();
-	struct cw_meter *meter = this_meter();
-	struct harm harm = { .loss = loss };
+	struct harm harm = { .loss = loss, .lost_ns = bpf_ktime_get_ns() - meter->irq_start_ns };
 
-	if (!activity)
-		return;
-	activity->in_handler = false;
-	if (!meter || !meter->irq_start_ns)
-		return;
-	harm.lost_ns = bpf_ktime_get_ns() - meter->irq_start_ns;
 	meter->irq_start_ns = 0;
 	if (loss == CW_LOSS_DEVICES)
 		meter->losses.interrupt_ns += harm.lost_ns;
@@ -71,6 +65,18 @@ static __always_inline void end_handler(enum cw_loss loss)
 	}
 	lose(meter, &harm, &activity->handler.author,
 	     activity->handler_has_call ? &activity->handler.stack : 0);
+}
+
+static __always_inline void end_handler(enum cw_loss loss)
+{
+	struct activity *activity = this_activity();
+	struct cw_meter *meter = this_meter();
+
+	if (!activity)
+		return;
+	activity->in_handler = false;
+	if (meter && meter->irq_start_ns)
+		count_handler(meter, activity, loss);
 }
 
 SEC("tp_btf/irq_handler_entry")

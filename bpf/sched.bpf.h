@@ -158,7 +158,7 @@ static __always_inline void switch_owned(struct cw_meter *meter, struct activity
 	meter_switch(meter, previous, !is_owners && next->pid);
 	follow_waits(meter, cpu, previous, next, is_owners);
 	activity->is_served = is_served(next);
-	if (activity->work_is_done)
+	if (activity->worker_tid == (__u32)previous->pid && !current_work(previous))
 		activity->worker_tid = 0;
 	/* On PREEMPT_RT a softirq can be preempted, and what runs meanwhile is no part of it. */
 	meter->softirq_start_ns = 0;

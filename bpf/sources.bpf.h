@@ -78,6 +78,19 @@ static __always_inline __u64 cgroup_key(__u64 v2_id, __u64 v1_id)
 	return v2_id ^ v1_id << 32;
 }
 
+static __always_inline const __u64 *command_words(struct task_struct *task)
+{
+	return (const __u64 *)task->comm;
+}
+
+/* Whether the thread that `author` was made from has kept its cgroups and its command since. */
+static __always_inline bool is_named(const struct author *author, struct task_struct *task)
+{
+	return author->cgroups == (__u64)task->cgroups &&
+	       author->command_words[0] == command_words(task)[0] &&
+	       author->command_words[1] == command_words(task)[1];
+}
+
 static __always_inline void name_author(struct author *author, struct task_struct *task)
 {
 	struct css_set *cgroups = task->cgroups;
@@ -85,7 +98,8 @@ static __always_inline void name_author(struct author *author, struct task_struc
 	*author = (struct author){ 0 };
 	if (!task->pid)
 		return;
-	__builtin_memcpy(author->command, task->comm, sizeof(author->command));
+	author->command_words[0] = command_words(task)[0];
+	author->command_words[1] = command_words(task)[1];
 	if (task->flags & PF_KTHREAD)
 		return;
 	author->cgroups = (__u64)cgroups;

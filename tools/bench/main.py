@@ -13,6 +13,7 @@ from pathlib import Path
 
 import policy
 from causes import causes
+from errands import errands
 from growth import escapes, moves, orphans, runs, status
 from idle import idle, memory
 from loss import loss
@@ -21,7 +22,7 @@ from repair import drift, escape, stray
 from results import HEADINGS, Comparison, Row, compare, table
 from sandbox import BenchError, Build, Sandbox
 from scale import admit, answer, start, writes
-from switch import errands, switch
+from switch import switch
 from tails import tails
 from threads import naming, threads, tuned
 

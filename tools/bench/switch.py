@@ -1,10 +1,9 @@
-"""What our programs add to a context switch, an IPI and a work item, by BPF's statistics."""
-import os
+"""What our programs add to a context switch, by BPF's statistics."""
 import re
 import subprocess
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from agent import running_agent
 from node import BUSY_NODE, Node
@@ -15,17 +14,12 @@ ROUNDS = 7
 TRIPS = 10000
 OWNER, INTRUDER, SHARED = "exclusive CPU, owner", "exclusive CPU, intruder", "shared CPU"
 EXCESS_NS = {OWNER: 25, INTRUDER: 100, SHARED: 40}
-ITEMS = 10000
-# The tracepoints that one of each passes, on the CPU that sends it and on the one that runs it.
-IPI = ("csd_queue_cpu", "ipi_send_cpu", "call_function_single_entry", "csd_function_entry",
-       "call_function_single_exit")
-WORK = ("workqueue_queue_work", "workqueue_execute_start", "workqueue_execute_end")
 
 # The CPU, and the cgroup of each process; an empty one is the host's.
 Players = tuple[str, object, object]
 
 
-def _run_totals(pid: int, tracepoint: str = "sched_switch") -> tuple[int, int]:
+def run_totals(pid: int, tracepoint: str = "sched_switch") -> tuple[int, int]:
     """The nanoseconds and the runs so far of that process's one program on the tracepoint."""
     objects = list(descriptors(pid))
     attached = next((each["prog_id"] for each in objects if each.get("tp_name") == tracepoint), "")
@@ -36,9 +30,9 @@ def _run_totals(pid: int, tracepoint: str = "sched_switch") -> tuple[int, int]:
 
 
 def _program_time(sandbox: Sandbox, pid: int, players: Players) -> float:
-    time_before, runs_before = _run_totals(pid)
+    time_before, runs_before = run_totals(pid)
     sandbox.run("pingpong", TRIPS, *players)
-    time, runs = _run_totals(pid)
+    time, runs = run_totals(pid)
     if runs - runs_before < 2 * TRIPS:
         raise BenchError(f"the program ran {runs - runs_before} times in {2 * TRIPS} switches")
     return (time - time_before) / (runs - runs_before)
@@ -93,58 +87,3 @@ def switch(node: Node) -> Rows:
         yield build, Row(f"Switch in BPF, {SHARED}, beside runqslower", "ns",
                          Figure.median(inside[SHARED, build]), "runqslower", Figure.median(peer),
                          Target("ratio", "≤", 1))
-
-
-def _times(holders: dict[str, int], act: Callable[[], object]) -> dict[str, float]:
-    """The mean time of each tracepoint's program, if it has run meanwhile."""
-    before = {name: _run_totals(pid, name) for name, pid in holders.items()}
-    act()
-    after = {name: _run_totals(pid, name) for name, pid in holders.items()}
-    return {name: (time - before[name][0]) / (runs - before[name][1])
-            for name, (time, runs) in after.items() if runs > before[name][1]}
-
-
-def _queue_work() -> None:
-    """A terminal takes in each write through a work item."""
-    master, slave = os.openpty()
-    for _ in range(ITEMS):
-        os.write(slave, b"x")
-        os.read(master, 1)
-    os.close(master)
-    os.close(slave)
-
-
-def _errand_times(sandbox: Sandbox, holders: dict[str, int]) -> dict[str, float]:
-    """`holders` has the process whose program is on each tracepoint."""
-    def arrived() -> int:
-        return _run_totals(holders[IPI[-1]], IPI[-1])[1]
-
-    def interrupt() -> None:
-        wanted = arrived() + ITEMS
-        with sandbox.probe("ipis", sandbox.reserved_cpu, max(os.sched_getaffinity(0))):
-            wait_for("the IPIs", lambda: arrived() >= wanted)
-
-    times: dict[str, float] = {}
-    with sandbox.probe("statistics"):
-        for tracepoints, act in ((IPI, interrupt), (WORK, _queue_work)):
-            times |= _times({name: holders[name] for name in tracepoints if name in holders}, act)
-    return times
-
-
-def errands(node: Node) -> Rows:
-    sandbox = node.sandbox
-    ours, floors = [], []
-    node.resize(BUSY_NODE)
-    for _ in range(ROUNDS):
-        with running_agent(sandbox, sandbox.builds[0]) as agent:
-            ours.append(_errand_times(sandbox, dict.fromkeys(IPI + WORK, agent.pid)))
-        with ExitStack() as probes:
-            floors.append(_errand_times(sandbox, {
-                name: probes.enter_context(sandbox.probe("empty", name)).pid for name in ours[-1]}))
-
-    def total(rounds: list[dict[str, float]], tracepoints: tuple[str, ...]) -> Figure:
-        return Figure.median([sum(times.get(name, 0) for name in tracepoints) for times in rounds])
-
-    for name, tracepoints in (("An IPI", IPI), ("A work item", WORK)):
-        yield None, Row(f"{name} in BPF, for a CPU with no owner", "ns", total(ours, tracepoints),
-                        "empty programs", total(floors, tracepoints), Target("excess", "≤", 20))
