@@ -201,48 +201,71 @@ static void cure_host(const struct diagnosis *diagnosis, const json_t *source,
 	}
 }
 
+static void cure_kernel(const struct diagnosis *diagnosis, const json_t *source,
+			struct cw_cures *cures)
+{
+	if (has_reason(source, CW_REASON_PER_CPU)) {
+		cure_errand(diagnosis, source, cures);
+		return;
+	}
+	cw_cures_copy(cures, &diagnosis->needed, CW_CURE_SHIELD_HOST);
+	cw_cures_copy(cures, &diagnosis->needed, CW_CURE_SHIELD_IRQ);
+}
+
+static void cure_container(CW_UNUSED const struct diagnosis *diagnosis, const json_t *source,
+			   struct cw_cures *cures)
+{
+	cw_cures_add(cures, CW_CURE_SHIELD_PARTITION, NULL);
+	cw_cures_add(cures, CW_CURE_DRIFT, source ? author_of(source) : "them");
+}
+
+static void cure_device(const struct diagnosis *diagnosis, const json_t *source,
+			struct cw_cures *cures)
+{
+	if (is_unmovable(diagnosis, cw_json_text(source, "command")))
+		cw_cures_add(cures, CW_CURE_OWN_IO, author_of(source));
+}
+
+static void cure_softirq(const struct diagnosis *diagnosis, const json_t *source,
+			 struct cw_cures *cures)
+{
+	/* No setting of the machine moves the work that the workload raises on its own CPU. */
+	if (is_meant(diagnosis->answer, cw_json_text(source, "workload"))) {
+		cw_cures_clear(cures);
+		cw_cures_add(cures, CW_CURE_OWN_WORK, NULL);
+	} else if (source && !*cw_json_text(source, "command")) {
+		/* A softirq that has no author was raised by the tick. */
+		cw_cures_copy(cures, &diagnosis->needed, CW_CURE_NOHZ_FULL);
+	}
+}
+
+/* For each loss of an owner, what adds the cures that depend on its worst source. */
+static void (*const source_remedies[CW_LOSS_COUNT])(const struct diagnosis *, const json_t *,
+						    struct cw_cures *) = {
+	[CW_LOSS_CONTAINER] = cure_container, [CW_LOSS_HOST] = cure_host,
+	[CW_LOSS_KERNEL] = cure_kernel,       [CW_LOSS_DEVICES] = cure_device,
+	[CW_LOSS_SOFTIRQS] = cure_softirq,    [CW_LOSS_IPIS] = cure_errand,
+};
+
 static void cure_owner(const struct diagnosis *diagnosis, enum cw_loss loss, const json_t *source,
 		       struct cw_cures *cures)
 {
-	const struct cw_cures *needed = &diagnosis->needed;
-
 	/* On arm64 the tick and IPIs come as devices. */
 	if (cw_text_after(cw_json_text(source, "function"), "arch_timer_handler"))
 		loss = CW_LOSS_TICK;
 	if (is_function(source, "ipi_handler") || cure_reason(diagnosis, source, cures))
 		return;
-	if (loss == CW_LOSS_SOFTIRQS &&
-	    is_meant(diagnosis->answer, cw_json_text(source, "workload"))) {
-		cw_cures_add(cures, CW_CURE_OWN_WORK, NULL);
-		return;
-	}
-	/* One that has no author was raised by the tick. */
-	if (loss == CW_LOSS_SOFTIRQS && source && !*cw_json_text(source, "command"))
-		cw_cures_copy(cures, needed, CW_CURE_NOHZ_FULL);
+
 	for (size_t i = 0; i < CW_ARRAY_SIZE(remedies); i++)
 		if (remedies[i].loss == loss)
-			cw_cures_copy(cures, needed, remedies[i].cure);
+			cw_cures_copy(cures, &diagnosis->needed, remedies[i].cure);
 	for (size_t i = 0; i < CW_ARRAY_SIZE(function_remedies); i++)
 		if (is_function(source, function_remedies[i].function))
-			cw_cures_copy(cures, needed, function_remedies[i].cure);
+			cw_cures_copy(cures, &diagnosis->needed, function_remedies[i].cure);
 	if (is_function(source, "clocksource_watchdog"))
 		cw_cures_add(cures, CW_CURE_TSC_WATCHDOG, NULL);
-
-	if (loss == CW_LOSS_IPIS ||
-	    (loss == CW_LOSS_KERNEL && has_reason(source, CW_REASON_PER_CPU))) {
-		cure_errand(diagnosis, source, cures);
-	} else if (loss == CW_LOSS_KERNEL) {
-		cw_cures_copy(cures, needed, CW_CURE_SHIELD_HOST);
-		cw_cures_copy(cures, needed, CW_CURE_SHIELD_IRQ);
-	} else if (loss == CW_LOSS_CONTAINER) {
-		cw_cures_add(cures, CW_CURE_SHIELD_PARTITION, NULL);
-		cw_cures_add(cures, CW_CURE_DRIFT, source ? author_of(source) : "them");
-	} else if (loss == CW_LOSS_HOST) {
-		cure_host(diagnosis, source, cures);
-	} else if (loss == CW_LOSS_DEVICES &&
-		   is_unmovable(diagnosis, cw_json_text(source, "command"))) {
-		cw_cures_add(cures, CW_CURE_OWN_IO, author_of(source));
-	}
+	if (source_remedies[loss])
+		source_remedies[loss](diagnosis, source, cures);
 }
 
 static void cure_sharer(const struct diagnosis *diagnosis, enum cw_loss loss,
@@ -300,6 +323,8 @@ static json_t *cure_json(const struct diagnosis *diagnosis, const json_t *entry)
 	enum cw_loss loss = cw_loss_named(cw_json_text(entry, "kind"));
 	CW_AUTO(cw_cures_clear) struct cw_cures cures = { 0 };
 
+	if (loss == CW_LOSS_COUNT)
+		return json_string(NO_CURE);
 	if (shares)
 		cure_sharer(diagnosis, loss, &cures);
 	else
