@@ -78,7 +78,27 @@ def test_tlb_flushes_from_a_sibling_thread(agent):
     assert (worst["workload"], worst["command"], worst["function"]) == (
         "host/unmapping/unmapping", "workload", "flush_tlb_func")
     assert "flush_tlb_mm_range" in worst["stack"]
-    assert "unmap or protect memory less" in loss(answer, "ipis")["cure"]
+    assert "move that work to another process" in loss(answer, "ipis")["cure"]
+
+
+@pytest.mark.once
+@needs_senders
+def test_another_process_may_unmap_without_harm(agent):
+    def flushes():
+        return count_during(lambda: Hog(poller).wait_until_it_has_run(0.5), agent, "apart", "ipis",
+                            function="flush_tlb_func")
+
+    g = agent.run("--cpus", "2", "--name", "apart", mode="unmap", threads=2)
+    poller, sibling = sorted(threads(g.pid))
+    for tid, cpu in ((poller, 2), (sibling, 3)):
+        os.sched_setaffinity(tid, {cpu})
+    assert flushes() > 50
+    os.sched_setaffinity(poller, {3})
+    with Hog.start(cpu=2, cgroup=g.cgroup) as hog:
+        poller = hog.pid
+        # An idle CPU keeps the last process's page tables, and is still told of their changes.
+        hog.wait_until_it_has_run(0.1)
+        assert flushes() == 0
 
 
 @pytest.mark.once
@@ -107,6 +127,9 @@ def test_per_cpu_work_that_another_container_causes(agent):
     assert worst["count"] >= 100 and worst["delayed_seconds"] > worst["seconds"] / 2
     assert "host/monitor/monitor" in loss(answer, "kernel")["cure"]
     assert "shield" not in loss(answer, "kernel")["cure"]
+    monitor.kill()
+    assert count_during(lambda: Hog(g.pid).wait_until_it_has_run(0.3), agent, "counted", "kernel",
+                        function="refresh_vm_stats") == 0
 
 
 @pytest.mark.once
