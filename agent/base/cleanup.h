@@ -11,7 +11,7 @@
 #define CW_PRINTF(text, arguments) __attribute__((format(printf, text, arguments)))
 #define CW_UNUSED __attribute__((unused))
 
-/* Destructors take the address of the variable, accept an empty object, and leave one. */
+/* A destructor takes the variable's address, accepts an empty object, and leaves it empty. */
 #define CW_AUTO(destructor) __attribute__((cleanup(destructor)))
 #define CW_AUTO_FREE CW_AUTO(cw_free)
 #define CW_AUTO_CLOSE CW_AUTO(cw_close)

@@ -24,13 +24,13 @@ static inline uint64_t cw_now(void)
 	return cw_clock_read(CLOCK_MONOTONIC);
 }
 
-/* The time of day, for a moment of that clock. */
+/* Converts a time from cw_now() to CLOCK_REALTIME. */
 static inline uint64_t cw_clock_to_real(uint64_t moment)
 {
 	return cw_clock_read(CLOCK_REALTIME) - (cw_now() - moment);
 }
 
-/* The same, as the time since the boot. */
+/* Converts a time from cw_now() to CLOCK_BOOTTIME. */
 static inline uint64_t cw_clock_to_boot(uint64_t moment)
 {
 	return cw_clock_read(CLOCK_BOOTTIME) - (cw_now() - moment);
@@ -40,12 +40,12 @@ static inline uint64_t cw_clock_to_boot(uint64_t moment)
 	(&(struct timeval){ .tv_sec = (time_t)((ns) / CW_SECOND),                                  \
 			    .tv_usec = (suseconds_t)((ns) % CW_SECOND / CW_MICROSECOND) })
 
-/* { 0 } has its whole burst to spend. */
+/* A rate limiter. A zeroed one has its whole burst available. */
 struct cw_rate {
 	uint64_t paid_until;
 };
 
-/* Allows `burst` at once, and then one for each `interval`. */
+/* Allows `burst` events at once, and after that one event per `interval`. */
 static inline bool cw_rate_allows(struct cw_rate *rate, uint64_t now, uint64_t interval,
 				  unsigned int burst)
 {

@@ -3,9 +3,8 @@
 
 #include "base/cpuset.h"
 
-/* Returns 0 or -EINVAL. It drops CPUs as cw_cpuset_parse_possible() does. A final newline is
- * allowed. */
+/* Returns 0 or -EINVAL. CPUs from CW_MAX_CPUS on are dropped. A final newline is allowed. */
 int cw_cpumask_parse(const char *text, struct cw_cpuset *set);
 
-/* With no leading group of zeros: the kernel refuses a mask that is wider than its own. */
+/* Omits leading groups of zeros, because the kernel refuses a mask wider than its own. */
 const char *cw_cpumask_format(const struct cw_cpuset *set, struct cw_cpulist *mask);

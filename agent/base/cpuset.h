@@ -18,7 +18,7 @@ struct cw_cpulist {
 	char text[CW_MAX_CPUS * 3];
 };
 
-/* The same type holds NUMA nodes, of which one word has them all. */
+/* A cw_cpuset can also hold a set of NUMA nodes, which always fits in the first word. */
 static inline struct cw_cpuset cw_cpuset_of_word(uint64_t word)
 {
 	return (struct cw_cpuset){ { word } };
@@ -61,14 +61,14 @@ int cw_cpuset_next(const struct cw_cpuset *set, int after);
  */
 int cw_cpuset_parse(const char *text, struct cw_cpuset *set);
 
-/* For a person's list: says what is wrong, after `name`, and takes no empty one. */
+/* Parses a list that a user typed. An empty list is an error. Messages begin with `name`. */
 int cw_cpuset_read(const char *name, const char *text, struct cw_cpuset *set,
 		   struct cw_error *error);
 
-/* For the kernel's lists, which can name every possible CPU: drops those that no set can hold. */
+/* For the kernel's lists, which can name every possible CPU: drops CPUs from CW_MAX_CPUS on. */
 int cw_cpuset_parse_possible(const char *text, struct cw_cpuset *set);
 
-/* Writes the canonical list, the kernel's and kubelet's, and returns its text. */
+/* Formats the set as the kernel and kubelet do, and returns the text in `list`. */
 const char *cw_cpuset_format(const struct cw_cpuset *set, struct cw_cpulist *list);
 
 /* The list as a string that lasts to the end of the enclosing block. */

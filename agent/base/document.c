@@ -32,7 +32,7 @@ static int decode_utf16(struct cw_document *document, const char *bytes, size_t 
 	return 0;
 }
 
-/* Files that were joined with cat each bring their own. */
+/* Files that were joined with cat may each begin with a byte order mark. */
 static void drop_byte_order_marks(struct cw_document *document)
 {
 	char *text = document->text;
@@ -62,8 +62,8 @@ static int decode(struct cw_document *document, const char *bytes, size_t size,
 }
 
 /*
- * What starts like JSON may be YAML's flow style. If it is neither, the reader that got further
- * knows best what is wrong.
+ * Text that starts like JSON may be YAML in flow style. If both parsers fail, the error of the one
+ * that got further is reported.
  */
 static int load(struct cw_document *document, struct cw_error *error)
 {

@@ -9,29 +9,32 @@
 
 #include "base/error.h"
 
-/* Each holds with aliases expanded too. */
+/* Each limit also applies to the document with its YAML aliases expanded. */
 #define CW_DOCUMENT_MAX_MIB 256
 #define CW_DOCUMENT_MAX_DEPTH 200
 #define CW_DOCUMENT_MAX_VALUES 10000000
 
 struct cw_document;
 
-/* A place in a document, which it borrows. It need not exist, so look-ups can be chained. */
+/* A place in a document, which it borrows. The value may be absent, so look-ups can be chained. */
 struct cw_field {
 	const struct cw_document *document;
 	const char *name;
 	json_t *value;         /* NULL if absent or null */
-	const json_t *nearest; /* the value, or else what holds it: what a message points at */
+	const json_t *nearest; /* for messages: the value, or its nearest ancestor if absent */
 };
 
-/* Only the second, for a `path` from the command line, takes a pipe or "-" for standard input. */
+/*
+ * Only cw_document_read_argument(), which is for a path from the command line, accepts a pipe or
+ * "-" for standard input.
+ */
 int cw_document_read(const char *path, struct cw_document **document, struct cw_error *error);
 int cw_document_read_argument(const char *path, struct cw_document **document,
 			      struct cw_error *error);
 /* `name` stands for the file in messages. */
 int cw_document_parse(const char *name, const char *bytes, size_t size,
 		      struct cw_document **document, struct cw_error *error);
-/* For a document that another one holds as a string. */
+/* Parses a document that is embedded as a string in another document. */
 int cw_document_parse_field(struct cw_field field, struct cw_document **document,
 			    struct cw_error *error);
 void cw_document_free(struct cw_document **document);
@@ -56,7 +59,7 @@ int cw_field_expect(struct cw_field field, json_type type, struct cw_error *erro
 const char *cw_field_text(struct cw_field field);
 bool cw_field_is(struct cw_field field, const char *text);
 
-/* Whether `typed` looks like a slip for `meant`: other case or punctuation, or a letter or two. */
+/* Whether `typed` looks like a typo for `meant`: other case or punctuation, or a letter or two. */
 bool cw_is_near_miss(const char *typed, const char *meant);
 
 /* Fails if a key of `map` is a near miss of one in `keys`, which ends with NULL. */

@@ -82,7 +82,7 @@ bool cw_is_near_miss(const char *typed, const char *meant)
 {
 	char a[MAX_KEY], b[MAX_KEY];
 	size_t a_end = fold(typed, a), b_end = fold(meant, b), start = 0;
-	/* In a short word, two letters make another word. */
+	/* In a short word, changing two letters gives a different word rather than a typo. */
 	size_t slack = b_end >= 8 ? 2 : 0;
 
 	while (start < a_end && start < b_end && a[start] == b[start])

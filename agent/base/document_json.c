@@ -43,7 +43,7 @@ static bool turn_scalars_into_text(json_t *parent, int depth)
 	return depth <= CW_DOCUMENT_MAX_DEPTH;
 }
 
-/* Jansson cannot be stopped at a limit, so go by the punctuation that comes before each value. */
+/* Jansson has no limit on values, so estimate their number from the punctuation before each. */
 static bool has_too_many_values(const char *text)
 {
 	size_t count = 0;

@@ -1,4 +1,4 @@
-/* What document.c shares with the readers of the two syntaxes, and nobody else needs. */
+/* Private to the document code: what document.c shares with the JSON and YAML readers. */
 #pragma once
 
 #include "base/document.h"
@@ -27,7 +27,7 @@ struct cw_syntax_error {
 int cw_document_mark(struct cw_document *document, const json_t *value, size_t position);
 size_t cw_document_line_at(const struct cw_document *document, size_t offset);
 
-/* Each fills in `roots` and `marks` from `text`. Only -EINVAL comes with an error. */
+/* Each fills in `roots` and `marks` from `text`. `error` is set only when -EINVAL is returned. */
 int cw_document_load_json(struct cw_document *document, struct cw_syntax_error *error);
 int cw_document_load_yaml(struct cw_document *document, struct cw_syntax_error *error);
 

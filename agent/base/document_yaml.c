@@ -10,7 +10,7 @@
 #define MERGE_KEY "<<"
 #define NO_BREAK_SPACE "\xc2\xa0"
 
-/* How much there is, with aliases expanded. */
+/* The size of a subtree, with aliases expanded. */
 struct extent {
 	json_int_t values, bytes, height;
 };
@@ -61,7 +61,10 @@ static const char *cure_for(const char *line)
 	return NULL;
 }
 
-/* Libyaml's own words do not help with the commonest mistakes, and it may see one a line late. */
+/*
+ * Libyaml's messages do not help with the commonest mistakes, so add a hint. Libyaml may notice a
+ * mistake one line late, so the line before is checked too.
+ */
 static const char *likely_cure(const struct cw_document *document, size_t line)
 {
 	return cure_for(line_text(document, line)) ?: cure_for(line_text(document, line - 1)) ?: "";
@@ -169,7 +172,7 @@ static int load_member(struct loader *loader, json_t *map)
 	if (r < 0)
 		return r;
 
-	/* Charts often repeat a label. That is harmless while the values agree. */
+	/* Helm charts often repeat a label. That is harmless while the values agree. */
 	earlier = json_object_get(map, name);
 	if (earlier && !json_equal(earlier, value))
 		return fail_at(loader, line, "the key '%s' is given twice; remove one%s", name,
@@ -177,7 +180,10 @@ static int load_member(struct loader *loader, json_t *map)
 	return json_object_set_nocheck(map, name, value) < 0 ? -ENOMEM : 0;
 }
 
-/* Keys are copied, unlike values, and again by each merge that encloses this one. */
+/*
+ * A merge shares the values but copies the keys, and each enclosing merge copies them again, so the
+ * keys count against the limits each time.
+ */
 static int merge(struct loader *loader, json_t *map, json_t *source)
 {
 	struct extent copied = { .values = json_object_size(source) };
@@ -309,7 +315,7 @@ int cw_document_load_yaml(struct cw_document *document, struct cw_syntax_error *
 	return r;
 }
 
-/* From the end: an earlier mark with this address would be of a value that has been freed. */
+/* Searches from the end, because an earlier mark with this address belongs to a freed value. */
 size_t cw_document_yaml_line(const struct cw_document *document, const json_t *value)
 {
 	for (size_t i = document->mark_count; i-- > 0;)

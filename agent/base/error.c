@@ -26,7 +26,7 @@ static void cure_shortage(struct cw_error *error)
 	}
 }
 
-/* No errno means this, so strerror() has words for another thing. */
+/* CW_ENOTREGULAR borrows an unrelated errno, so the text from strerror() would mislead. */
 static void reword_not_regular(struct cw_error *error)
 {
 	const struct cw_error given = *error;

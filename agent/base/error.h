@@ -1,8 +1,8 @@
 /*
  * Functions return 0 or -errno. Those whose failure a person must understand also fill in a struct
  * cw_error: one line that names the operation, the file, the cause and, where there is one, the
- * cure. The caller that decides what happens next logs it, once. What has no caller to tell, such
- * as a timer or a connection that retries, logs for itself.
+ * remedy. The caller that decides what happens next logs the message, once. Code that has no caller
+ * to tell, such as a timer or a connection that retries, logs its own errors.
  */
 #pragma once
 
@@ -14,15 +14,16 @@ struct cw_error {
 	char message[768];
 };
 
-/* For a mistake in our own flags or files, which no retry mends. No system call gives this code. */
+/* A mistake in the agent's flags or files, which no retry fixes. No system call returns EDOM. */
 #define CW_EUSAGE EDOM
 
-/* For a FIFO, a device or a socket where a file is to be read. Messages say so in plain words. */
+/* A FIFO, a device or a socket was found in place of a regular file. */
 #define CW_ENOTREGULAR EMEDIUMTYPE
 
 /*
- * The arguments may point into the message, so a caller can add context to it. If the cause is a
- * want of descriptors or memory, its cure takes the place of any that follows it.
+ * The arguments may point into the message, so a caller can add context to it. If the message names
+ * a shortage of descriptors or memory, the advice after its ';' is replaced by advice for that
+ * shortage.
  */
 void cw_error_format(struct cw_error *error, const char *format, ...) CW_PRINTF(2, 3);
 
@@ -36,7 +37,7 @@ void cw_error_format(struct cw_error *error, const char *format, ...) CW_PRINTF(
 
 #define cw_fail_oom(error) cw_fail(error, -ENOMEM, "out of memory")
 
-/* Whether the failure says nothing of what was tried, and only that something has run out. */
+/* Whether the failure means only that descriptors or memory have run out. */
 static inline bool cw_is_shortage(int code)
 {
 	return code == -EMFILE || code == -ENFILE || code == -ENOMEM;

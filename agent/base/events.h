@@ -18,7 +18,7 @@ static inline void cw_evbuffer_free(struct evbuffer **buffer)
 		evbuffer_free(CW_TAKE_PTR(*buffer));
 }
 
-/* Calls back whenever `fd` is readable. Returns NULL for want of memory. */
+/* Calls back whenever `fd` is readable. Returns NULL if out of memory. */
 struct event *cw_event_on_readable(struct event_base *base, int fd, event_callback_fn callback,
 				   void *context);
 

@@ -11,7 +11,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-/* A rename or a mount anywhere can interrupt a walk through "..". */
+/* openat2() fails with EAGAIN if a rename or a mount anywhere races with a walk through "..". */
 #define WALK_ATTEMPTS 8
 
 /* The length of a leading "/proc/PID/root/", or 0. */
@@ -58,7 +58,7 @@ int cw_file_open(int dir_fd, const char *path, int flags)
 	return open_path(dir_fd, path, flags & O_PATH ? flags : flags | O_NONBLOCK | O_NOCTTY);
 }
 
-/* stat() needs no descriptor, of which there may be none. */
+/* Prefers stat(), which still works when the process has run out of descriptors. */
 static bool find(const char *path, struct stat *status)
 {
 	CW_AUTO_CLOSE int fd = -1;
@@ -111,7 +111,7 @@ int cw_file_read_fd(int fd, size_t limit, char **content, size_t *size)
 	return 0;
 }
 
-/* Operators name /dev/null for a file that is to say nothing. */
+/* Operators give /dev/null in place of an empty file. */
 static bool is_null_device(const struct stat *status)
 {
 	return S_ISCHR(status->st_mode) && status->st_rdev == makedev(1, 3);

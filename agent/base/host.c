@@ -18,7 +18,7 @@
 
 static const char *root = "";
 
-/* Without hostPID, PID 1 is the pod's own: its first process, or its pause container's. */
+/* Without hostPID, PID 1 belongs to the pod: it is the first process, or the pause container. */
 static bool sees_a_nodes_init(void)
 {
 	CW_AUTO_FREE char *name = NULL;
@@ -54,12 +54,12 @@ bool cw_host_shares_namespace(pid_t pid, const char *kind)
 
 	snprintf(path, sizeof(path), "/proc/self/ns/%s", kind);
 	if (stat(path, &ours) < 0)
-		return true; /* the kernel has none of that kind */
+		return true; /* the kernel has no namespaces of that kind */
 	snprintf(path, sizeof(path), "/proc/%d/ns/%s", pid, kind);
 	return stat(path, &theirs) == 0 && ours.st_ino == theirs.st_ino;
 }
 
-/* The kernel notes the real user at each exec, so a later setuid(0) does not hide the caller. */
+/* The kernel puts the real UID in auxv at exec, so a later setuid(0) does not hide who ran it. */
 static bool was_started_by_root(int process_fd)
 {
 	CW_AUTO_FREE char *bytes = NULL;
@@ -76,7 +76,7 @@ static bool was_started_by_root(int process_fd)
 	return false;
 }
 
-/* Any process can rewrite its own auxiliary vector, so that alone proves nothing. */
+/* Any process can rewrite its own auxiliary vector, so the current UIDs are checked too. */
 static bool runs_as_root(int process_fd)
 {
 	CW_AUTO_FREE char *status = NULL;

@@ -16,7 +16,7 @@ struct cw_index {
 	void *root;
 };
 
-/* The key must not change until it is removed. Returns 0, -EEXIST or -ENOMEM. */
+/* The key must not change while it is in the index. Returns 0, -EEXIST or -ENOMEM. */
 int cw_index_add(struct cw_index *index, uint64_t *key);
 void cw_index_remove(struct cw_index *index, const uint64_t *key);
 uint64_t *cw_index_lookup(const struct cw_index *index, uint64_t key);

@@ -12,7 +12,7 @@
 #define cw_json_at(root, ...) cw_json_walk(root, (const char *const[]){ __VA_ARGS__, NULL })
 json_t *cw_json_walk(const json_t *root, const char *const *keys);
 
-/* The same for a string. Anything else gives the empty one. */
+/* Like cw_json_at(), for a string. A missing value, or one of another type, gives "". */
 #define cw_json_text(root, ...) (json_string_value(cw_json_at(root, __VA_ARGS__)) ?: "")
 
 /* A CPU list as a string, and back. Reading returns 0 or -errno. */

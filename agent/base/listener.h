@@ -3,5 +3,8 @@
 
 #include <event2/listener.h>
 
-/* A failure to accept is then logged, and pauses it. It must outlast its loop. */
+/*
+ * After this call, a failed accept() is logged and pauses the listener for a moment. The listener
+ * must not be freed while its event loop runs.
+ */
 void cw_listener_pause_on_failure(struct evconnlistener *listener);

@@ -1,9 +1,11 @@
 /*
- * Whoever can read a directory can flock it, so a refusal counts only if root holds the lock.
+ * Anyone who can read a directory can flock it, so a failed flock counts only if a process of
+ * root's holds the lock.
  *
- * An agent that goes on without the flock must still be found by the next. So each also leaves a
- * mark: a read lock, which nobody can deny it, since a directory cannot be opened for writing.
- * Anyone can take that lock too, but only the directory's owner can have O_NOATIME beside it.
+ * An agent that goes on without the flock must still be found by the next agent. So each agent also
+ * leaves a mark: an OFD read lock, which nobody can block, since a directory cannot be opened for
+ * writing. Anyone can take such a lock too, but only the directory's owner can set O_NOATIME on the
+ * descriptor, and that flag identifies an agent's mark.
  */
 #include "base/lock.h"
 
@@ -19,7 +21,10 @@
 
 #define FDINFO_LIMIT 4096
 
-/* `info` is a file of /proc/PID/fdinfo. A flock of a process's own making names that process. */
+/*
+ * `info` is the content of a file in /proc/PID/fdinfo. A flock counts only if this process took it,
+ * in which case the lock's line has its pid.
+ */
 static bool shows_agents_lock(const char *info, pid_t pid)
 {
 	const char *flags = strstr(info, "\nflags:");
@@ -68,7 +73,7 @@ static int search_process(pid_t pid, int own_fd, const struct stat *directory)
 	return 0;
 }
 
-/* A security module, or a want of CAP_SYS_PTRACE, can hide what a process holds. */
+/* An LSM, or the lack of CAP_SYS_PTRACE, can hide a process's descriptors from us. */
 static bool is_hidden_agent(int proc_fd, const char *pid)
 {
 	CW_AUTO_CLOSE int fd = cw_file_open(proc_fd, pid, O_PATH);
@@ -78,7 +83,7 @@ static bool is_hidden_agent(int proc_fd, const char *pid)
 	       readlinkat(fd, "ns/pid", &(char){ 0 }, 1) < 0 && errno == EACCES;
 }
 
-/* /proc/locks would be shorter, but any user can make it as long as they like. */
+/* Reading /proc/locks would be simpler, but any user can make that file arbitrarily long. */
 static int search_roots_processes(int dir_fd)
 {
 	CW_AUTO_CLOSEDIR DIR *proc = opendir("/proc");
@@ -98,7 +103,7 @@ static int search_roots_processes(int dir_fd)
 	return r;
 }
 
-/* Where this fails, the flock alone keeps other agents out. */
+/* If the mark cannot be set, the flock alone keeps other agents out. */
 static void leave_mark(int dir_fd)
 {
 	(void)fcntl(dir_fd, F_SETFL, O_NOATIME);

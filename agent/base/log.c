@@ -13,9 +13,9 @@
 #include "base/json.h"
 #include "base/text.h"
 
-/* Up to PIPE_BUF a write is whole or not at all. */
+/* A write of up to PIPE_BUF bytes to a pipe is atomic. */
 #define LINE_SIZE (PIPE_BUF - (sizeof(SD_INFO) - 1))
-/* JSON can make a printable text thrice as long. */
+/* JSON escapes can make a printable text three times as long. */
 #define JSON_MESSAGE_SIZE (LINE_SIZE / 3 - 64)
 
 #define PATIENCE_MS 100
@@ -54,7 +54,7 @@ static void write_or_drop(const char *priority, const char *line, size_t length)
 		lost_lines++;
 }
 
-/* Not sd_journal_send(): it waits for as long as journald does. */
+/* sd_journal_send() is not used, because it blocks for as long as journald is stalled. */
 static void write_line(enum cw_log_level level, const char *line)
 {
 	write_or_drop(to_journal ? levels[level].priority : "", line, strlen(line));
@@ -117,7 +117,7 @@ void cw_log_use_json(bool wanted)
 	as_json = wanted;
 }
 
-/* The variable is inherited, also by a child whose standard error has been redirected. */
+/* A child inherits JOURNAL_STREAM even if its stderr is redirected, so compare the inode too. */
 void cw_log_detect_journal(void)
 {
 	const char *journal = getenv("JOURNAL_STREAM");

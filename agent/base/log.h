@@ -14,7 +14,7 @@ enum cw_log_level {
 	CW_LOG_ERROR,
 };
 
-/* Lines below it are not written. Set it before there are other threads. */
+/* Messages below this level are not written. Set it before other threads start. */
 extern enum cw_log_level cw_log_threshold;
 
 void cw_log_write(enum cw_log_level level, const char *format, ...) CW_PRINTF(2, 3);
@@ -29,8 +29,8 @@ void cw_log_write(enum cw_log_level level, const char *format, ...) CW_PRINTF(2,
 #define cw_log_error(...) cw_log_write(CW_LOG_ERROR, __VA_ARGS__)
 
 /*
- * Logs `text`, or as JSON `fields`, which may give the time and the message, at the level info. Not
- * for the real-time thread.
+ * Logs at the level info: `text` in the text format, or `fields` in the JSON format. The fields may
+ * override the time and the message. Not for the real-time thread.
  */
 void cw_log_record(const json_t *fields, const char *text);
 
@@ -40,15 +40,15 @@ void cw_log_use_json(bool wanted);
 void cw_log_detect_journal(void);
 
 /*
- * Sends the calling thread's lines to `fd` instead. With a non-blocking pipe, a stalled reader
- * costs lines and never time.
+ * Sends the calling thread's lines to `fd` instead. If that is a non-blocking pipe, lines are
+ * dropped when the reader stalls, and the thread never waits.
  */
 void cw_log_divert(int fd);
 
 /* Writes whole lines that another thread has diverted. */
 void cw_log_relay(const char *lines, size_t size);
 
-/* A reader that stalls costs the calling thread a moment, and after that only lines. */
+/* If the log's reader stalls, the calling thread waits briefly once, and then drops its lines. */
 void cw_log_limit_waiting(void);
 
 /* How many lines could not be written. */

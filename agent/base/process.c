@@ -10,7 +10,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
-/* The file `status` lists every group of the process. */
+/* /proc/PID/status can be long, because it lists every supplementary group. */
 #define PROC_FILE_LIMIT (1024 * 1024)
 
 int cw_process_open(pid_t pid)
@@ -47,7 +47,7 @@ int cw_process_read_stat(pid_t tid, struct cw_process_stat *stat)
 	const char *field;
 	int r;
 
-	/* The process's own file would add up all of its threads. */
+	/* Reading /proc/PID/stat instead would make the kernel sum over all the threads. */
 	snprintf(name, sizeof(name), "task/%d/stat", tid);
 	r = read_proc_file(tid, name, &text);
 	if (r < 0)

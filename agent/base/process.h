@@ -1,4 +1,4 @@
-/* Other processes and their threads. All return -errno on failure; -ESRCH if it is gone. */
+/* Other processes and their threads. All return -errno on failure; -ESRCH if the task is gone. */
 #pragma once
 
 #include <dirent.h>
@@ -21,10 +21,10 @@ struct cw_process_stat {
 };
 
 int cw_process_read_stat(pid_t tid, struct cw_process_stat *stat);
-/* A time of CLOCK_BOOTTIME, as `start_ticks` would have it. */
+/* Converts a CLOCK_BOOTTIME time to the unit of `start_ticks`. */
 int64_t cw_process_ticks(uint64_t ns);
 
-/* Its id and its start time, as "4021/183377". */
+/* A thread's id and start time, as in "4021/183377". */
 struct cw_thread_key {
 	char text[40];
 };
@@ -33,7 +33,7 @@ int cw_thread_key(pid_t tid, struct cw_thread_key *key);
 
 struct cw_process_ids {
 	pid_t pid; /* of the thread's process */
-	uid_t uid; /* the real one */
+	uid_t uid; /* the real UID */
 };
 
 int cw_process_read_ids(pid_t tid, struct cw_process_ids *ids);
@@ -43,7 +43,7 @@ int cw_process_read_ids(pid_t tid, struct cw_process_ids *ids);
 /* The name that `ps` shows, cut to fit. */
 int cw_thread_get_name(pid_t tid, char *name, size_t size);
 
-/* The same, for a message. Returns `name`, which is "unknown" if the process is gone. */
+/* Like cw_thread_get_name(), for messages. Returns `name`: "unknown" if the process is gone. */
 const char *cw_process_name(pid_t pid, char *name, size_t size);
 
 /* False for a kernel thread, and for a process that has exited. */
@@ -52,5 +52,5 @@ bool cw_process_is_user_space(pid_t pid);
 /* The next id in an open /proc or task list, which may be NULL; 0 after the last. */
 pid_t cw_process_next(DIR *proc);
 
-/* For every thread of this process. One that the kernel will not move stays as it is. */
+/* Sets the affinity of every thread of this process, and ignores any failure. */
 void cw_own_threads_set_affinity(const struct cw_cpuset *cpus);

@@ -11,7 +11,7 @@ struct decimal {
 	long exponent;
 };
 
-/* So that 2^60, the largest factor, cannot overflow the digits. */
+/* Low enough that multiplying by 2^60, the largest factor, cannot overflow `digits`. */
 #define MAX_DIGITS ((unsigned __int128)1 << 67)
 
 static int parse_decimal(const char **text, struct decimal *number)

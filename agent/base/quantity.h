@@ -7,7 +7,7 @@
 /* A resource quantity ("2", "500m", "2e0", "1Gi") in thousandths, rounded up. Never negative. */
 int cw_quantity_parse_milli(const char *text, int64_t *milli);
 
-/* The same in whole units, rounded up: bytes, for memory. */
+/* A resource quantity in whole units, such as bytes of memory, rounded up. */
 int cw_quantity_parse(const char *text, int64_t *units);
 
 /* A Go duration ("10s", "1h30m", "250ms") in microseconds. */

@@ -1,4 +1,4 @@
-/* Work that is tried again: its timer, its back-off, and whether its failure is news. */
+/* Work that is retried: its timer, its back-off, and whether the last attempt failed. */
 #pragma once
 
 #include <event2/event.h>
@@ -6,11 +6,11 @@
 
 #include "base/backoff.h"
 
-/* { 0 } may be cleared, and nothing else. */
+/* Before cw_retry_init(), a zeroed struct may be passed only to cw_retry_clear(). */
 struct cw_retry {
 	struct event *timer;
 	struct cw_backoff backoff;
-	bool has_jitter; /* each delay is cut by up to half, so that a fleet does not act in step */
+	bool has_jitter; /* cuts each delay by up to half, so that nodes do not retry in step */
 	bool is_failing;
 };
 
@@ -19,16 +19,16 @@ int cw_retry_init(struct cw_retry *retry, struct event_base *base, struct cw_bac
 		  event_callback_fn attempt, void *context);
 void cw_retry_clear(struct cw_retry *retry);
 
-/* Attempts in the next turn of the loop, whatever the back-off. */
+/* Schedules an attempt for the next turn of the loop, whatever the back-off. */
 void cw_retry_now(struct cw_retry *retry);
 
-/* Attempts after the next delay, unless an attempt is due already. */
+/* Schedules an attempt after the next delay, unless one is already scheduled. */
 void cw_retry_later(struct cw_retry *retry);
 
-/* As cw_retry_later(). Returns true for the first failure of a row, which is the one to log. */
+/* Like cw_retry_later(). Returns true for the first of consecutive failures, the one to log. */
 bool cw_retry_failed(struct cw_retry *retry);
 
-/* Starts the back-off afresh. Returns true if that ends a row of failures. */
+/* Resets the back-off. Returns true if the attempt before this one had failed. */
 bool cw_retry_succeeded(struct cw_retry *retry);
 
 bool cw_retry_is_due(const struct cw_retry *retry);

@@ -9,7 +9,7 @@
 #define PUNCTUATION "=!(),<>"
 #define NAME_RULE "must be 1 to 63 letters and digits, with \"-\", \"_\" or \".\" only between them"
 
-/* Every form is a test for one of some values, or for any, and is perhaps negated. */
+/* Every form tests that a label has one of `values`, or just exists, and may be negated. */
 struct requirement {
 	char *key;
 	char **values;

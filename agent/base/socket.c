@@ -35,7 +35,7 @@ int cw_socket_listen(const char *directory, const char *name)
 	snprintf(address.sun_path, sizeof(address.sun_path), "%s/%s", CW_FD_PATH(dir_fd), name);
 	(void)unlinkat(dir_fd, name, 0);
 	fd = socket(AF_UNIX, TYPE, 0);
-	/* The file gets the mode that the socket has. */
+	/* bind() gives the new file the mode of the socket, so set the mode first. */
 	if (fd < 0 || fchmod(fd, 0600) < 0 ||
 	    bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 || listen(fd, SOMAXCONN) < 0)
 		return cw_errno();

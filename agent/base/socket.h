@@ -4,5 +4,5 @@
 /* Each returns the descriptor, or -errno. */
 int cw_socket_connect(const char *path);
 
-/* Only our own user may connect. It replaces any file of that name. */
+/* Only our own user may connect. Any existing file of that name is replaced. */
 int cw_socket_listen(const char *directory, const char *name);

@@ -30,7 +30,7 @@ int cw_span_since(const char *age, uint64_t now, struct cw_span *span, struct cw
 	return 0;
 }
 
-/* Returns what follows the time of day, or NULL. `length` is that of its last unit. */
+/* Returns what follows the time of day, or NULL. `length` gets its precision, in seconds. */
 static const char *read_time_of_day(const char *text, struct tm *fields, time_t *length)
 {
 	const char *rest = strptime(text, "%H:%M", fields);

@@ -14,9 +14,9 @@ struct cw_span {
 int cw_span_since(const char *age, uint64_t now, struct cw_span *span, struct cw_error *error);
 
 /*
- * For --at: that minute or second, and a little on either side. A time is in UTC unless it has an
- * offset, and with no date it is the last that has come. Where the local zone could make it
- * mean another time, `note` says how it was read.
+ * For --at: the given minute or second, with a small margin on either side. A time is in UTC unless
+ * it has an offset, and without a date it means its most recent occurrence. If the user may have
+ * meant local time, `note` says how the time was read.
  */
 int cw_span_at(const char *time, uint64_t now, struct cw_span *span, struct cw_error *note,
 	       struct cw_error *error);

@@ -80,7 +80,7 @@ int cw_store_write(const char *directory, const char *name, const json_t *object
 		r < 0 ? r : cw_file_open(AT_FDCWD, directory, O_RDONLY | O_DIRECTORY);
 
 	r = fd < 0 ? fd : cw_store_write_at(fd, name, text);
-	/* The new name too must outlast a loss of power. */
+	/* Sync the directory too, so that the rename survives a loss of power. */
 	if (r == 0 && fsync(fd) < 0)
 		r = cw_errno();
 	if (r < 0)
@@ -92,7 +92,7 @@ int cw_store_remove(const char *directory, const char *name, struct cw_error *er
 {
 	CW_AUTO_CLOSE int fd = cw_file_open(AT_FDCWD, directory, O_PATH);
 
-	/* A file system that is read-only says so even of a file that it lacks. */
+	/* On a read-only file system, unlinkat() gives EROFS even for a missing file. */
 	if (fd >= 0 && faccessat(fd, name, F_OK, 0) == 0 && unlinkat(fd, name, 0) < 0)
 		return cw_fail(error, cw_errno(), "cannot remove %s/%s: %m", directory, name);
 	return 0;

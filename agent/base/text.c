@@ -37,7 +37,7 @@ static size_t decode(const char *text, uint32_t *character)
 	return length;
 }
 
-/* Controls, and what separates lines or turns the direction of those that follow. */
+/* Control characters, Unicode's line separators, and its bidirectional controls. */
 static bool steers_terminal(uint32_t character)
 {
 	return character < 0x20 || (character >= 0x7f && character <= 0x9f) ||

@@ -1,4 +1,4 @@
-/* Strings that come from users stay text wherever we write them. */
+/* String helpers, including the escaping that makes users' strings safe to print. */
 #pragma once
 
 #include <stdbool.h>

@@ -19,5 +19,5 @@ struct cw_thread_policy {
 int cw_thread_get_policy(pid_t tid, struct cw_thread_policy *policy);
 int cw_thread_set_policy(pid_t tid, struct cw_thread_policy policy);
 
-/* Under SCHED_FIFO; 0 stands for any other policy. */
+/* Returns the SCHED_FIFO priority, or 0 under any other policy. */
 int cw_thread_get_priority(pid_t tid);
