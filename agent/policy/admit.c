@@ -3,7 +3,7 @@
 #include "policy/draft.h"
 #include "policy/selection.h"
 
-/* A checkpoint of kubelet's does not say which containers are init containers; a pod spec does. */
+/* Kubelet's checkpoint does not say which containers are init containers; the pod spec does. */
 static void learn_kinds(struct cw_draft *draft)
 {
 	for (size_t i = 0; i < draft->pod->container_count; i++) {
@@ -15,7 +15,10 @@ static void learn_kinds(struct cw_draft *draft)
 	}
 }
 
-/* An init container may have had its CPUs and lost them: it is done once the apps have theirs. */
+/*
+ * Whether the container has yet to be admitted. An init container without an assignment may have
+ * released it: it counts as finished once any app container has CPUs.
+ */
 static bool is_waiting(const struct cw_draft *draft, const struct cw_container_spec *container)
 {
 	if (cw_draft_find(draft, container->name))
@@ -51,7 +54,7 @@ static int64_t peak_demand(const struct cw_draft *draft)
 	return peak ? MAX(peak, cw_cpuset_count(&held)) : 0;
 }
 
-/* A pod that arrives in parts stays on the nodes where it began. */
+/* A pod whose containers arrive one by one stays on the NUMA nodes of its earlier containers. */
 static int align_pod(const struct cw_draft *draft, uint64_t *nodes, struct cw_refusal *refusal)
 {
 	struct cw_selection selection = {
@@ -88,7 +91,10 @@ static int record(struct cw_draft *draft, const struct cw_container_spec *contai
 	return 0;
 }
 
-/* Single CPUs are of no use where only whole cores are given. */
+/*
+ * Gives the selection the free CPUs of `steering->first`, if they fit in the request. Under
+ * full-pcpus-only they are widened to whole cores, which must then be all free.
+ */
 static void take_first(const struct cw_draft *draft, struct cw_selection *selection)
 {
 	struct cw_cpuset first = cw_cpuset_and(&draft->pod->steering->first, &selection->pool);
@@ -119,7 +125,7 @@ static int admit_container(struct cw_draft *draft, const struct cw_container_spe
 	struct cw_cpuset cpus;
 	int r = 0;
 
-	/* The operator has chosen, so no topology policy has a say. */
+	/* The operator has named the CPUs, so the topology policy does not apply. */
 	if (container->cpuset && selection.count > 0) {
 		r = cw_selection_check_cpuset(policy, &selection, container->cpuset, refusal);
 		return r < 0 ? r : record(draft, container, container->cpuset, refusal);
@@ -132,7 +138,7 @@ static int admit_container(struct cw_draft *draft, const struct cw_container_spe
 	cw_selection_keep_to_free_cores(policy, &selection);
 	if (draft->pod->steering)
 		take_first(draft, &selection);
-	/* Even a container that shares can be refused, for its devices. */
+	/* Even a sharer can be refused here, if its devices cannot be aligned. */
 	if (policy->config.topology_scope == CW_SCOPE_CONTAINER)
 		r = cw_selection_align(policy, &selection, &nodes, refusal);
 	if (r < 0 || selection.count == 0)

@@ -15,7 +15,10 @@
 
 #include "base/cleanup.h"
 
-/* The first node has the highest bit: of two sets of a size, kubelet tries the greater first. */
+/*
+ * The first node has the highest bit, so of two sets of equal size, the one that kubelet tries
+ * first has the greater mask.
+ */
 #define POSITION_BIT(position) (UINT64_C(1) << (CW_MAX_NODES - 1 - (position)))
 
 struct split {

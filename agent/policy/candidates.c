@@ -55,7 +55,7 @@ static int compare_groups(const void *a, const void *b, void *counts)
 	return count[left] != count[right] ? count[left] - count[right] : left - right;
 }
 
-/* Appends the groups that `cpus` touches. One that spans parents is `listed` under the first. */
+/* Appends the groups that `cpus` touches. A group that spans parents is listed only once. */
 static void append_sorted(const struct cw_candidates *pool, enum cw_level level,
 			  const struct cw_cpuset *cpus, bool *listed, struct cw_group_list *list)
 {

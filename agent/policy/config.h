@@ -36,9 +36,9 @@ struct cw_policy_config {
 	struct cw_cpuset reserved_cpus; /* if empty, reserved_milli decides */
 	int64_t reserved_milli;         /* kubeReserved plus systemReserved */
 
-	/* Ours, and not kubelet's. */
+	/* cpuwarden's own settings, which kubelet does not have. */
 	struct cw_cpuset exclusive_cpus;  /* only these are given out; if empty, any */
-	bool exclusive_cpus_are_isolated; /* nothing shares them, even while they are free */
+	bool exclusive_cpus_are_isolated; /* sharers stay off them even while they are free */
 	struct cw_cpuset mixed_cpus;      /* never given out; an owner may ask to share them */
 
 	enum cw_topology_policy topology_policy;

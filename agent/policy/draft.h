@@ -8,11 +8,11 @@ struct cw_draft {
 	const struct cw_policy *policy;
 	const struct cw_pod_spec *pod;
 	struct cw_cpuset usable;       /* neither reserved nor another pod's */
-	struct cw_assignment *entries; /* with room for one more for each of the pod's containers */
+	struct cw_assignment *entries; /* has spare room for one entry per container of the pod */
 	size_t count;
 };
 
-/* These only change entries and append new ones. */
+/* These two change entries and append new ones, but never remove or reorder any. */
 int cw_draft_admit(struct cw_draft *draft, struct cw_refusal *refusal);
 int cw_draft_resize(struct cw_draft *draft, struct cw_refusal *refusal);
 
@@ -21,7 +21,7 @@ struct cw_assignment *cw_draft_find(const struct cw_draft *draft, const char *co
 /* How many exclusive CPUs a container is to have under this policy. */
 int cw_draft_demand(const struct cw_draft *draft, const struct cw_container_spec *container);
 
-/* How many CPUs each of those takes from the others. */
+/* How many CPUs each exclusive CPU takes out of the pool: 1, or a core with idle siblings. */
 int cw_draft_cost(const struct cw_draft *draft, bool idles_siblings);
 
 /* What an assignment holds: its CPUs, and the siblings that it keeps idle. */
@@ -30,17 +30,18 @@ struct cw_cpuset cw_held_by(const struct cw_policy *policy, const struct cw_assi
 /* What the pod holds. */
 struct cw_cpuset cw_draft_held(const struct cw_draft *draft);
 
-/* What only its init containers hold, and its later containers may therefore have too. */
+/* The CPUs that only the pod's init containers hold, which its later containers may reuse. */
 struct cw_cpuset cw_draft_reusable(const struct cw_draft *draft);
 
-/* What nobody holds. */
+/* The usable CPUs that the pod does not hold yet. */
 struct cw_cpuset cw_draft_available(const struct cw_draft *draft);
 
 /*
- * A pod's alignment counts CPUs and not cores, so the nodes that it chose may lack room for idle
- * siblings. Where the topology policy insists on those nodes, this leaves the pod no others.
+ * Pod-scope alignment counts CPUs and not cores, so the NUMA nodes that it chose may lack room for
+ * idle siblings. If the pod idles siblings and the topology policy is restricted or
+ * single-numa-node, this limits the usable CPUs to `nodes`, so that the pod cannot spill over.
  */
 void cw_draft_keep_to_nodes(struct cw_draft *draft, uint64_t nodes);
 
-/* Leaves the pod only those free CPUs, and under full-pcpus-only only their whole cores. */
+/* Limits the usable CPUs to `cpus`, and under full-pcpus-only to the whole cores among them. */
 void cw_draft_keep_within(struct cw_draft *draft, const struct cw_cpuset *cpus);

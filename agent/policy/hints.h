@@ -14,7 +14,7 @@ enum cw_provider {
 struct cw_hints {
 	struct cw_node_rule rule; /* which masks are hints */
 	int preferred_width;      /* those with this many nodes are preferred */
-	int preferred_sockets;    /* and, if not 0, those on this many sockets */
+	int preferred_sockets; /* and so, if this is not 0, are wider ones on this many sockets */
 };
 
 struct cw_affinity {
@@ -26,7 +26,7 @@ struct cw_affinity {
 void cw_hints_for_cpus(struct cw_hints *hints, const struct cw_policy *policy,
 		       const struct cw_cpuset *pool, const struct cw_cpuset *anchor, int64_t count);
 
-/* Makes every hint include one of the nodes, given by id, that a device is near. */
+/* Makes every hint include one of the NUMA nodes that a device is near, given by their ids. */
 void cw_hints_add_device(struct cw_hints *hints, const struct cw_layout *layout, uint64_t node_ids);
 
 /* The best mask under the configured policy. Returns 0, or -E2BIG as cw_node_search() does. */

@@ -34,7 +34,7 @@ struct cw_layout {
 int cw_layout_init(struct cw_layout *layout, const struct cw_topology *topology);
 void cw_layout_clear(struct cw_layout *layout);
 
-/* Rounded down, as in kubelet: one offline thread makes it 1 for cores. */
+/* Rounded down, as in kubelet: with two threads per core, one offline thread makes it 1. */
 static inline int cw_layout_average_size(const struct cw_layout *layout, enum cw_level level)
 {
 	return layout->cpu_count / layout->group_count[level];

@@ -8,7 +8,7 @@
 
 struct cw_ledger {
 	struct cw_policy policy;
-	struct cw_cpuset reservation;  /* as it was first made, with CPUs that are offline since */
+	struct cw_cpuset reservation;  /* as configured, including CPUs now offline */
 	struct cw_cpuset exclusive;    /* all that the entries hold */
 	struct cw_assignment *entries; /* oldest first */
 	size_t count;
@@ -51,7 +51,7 @@ int cw_ledger_new(const struct cw_topology *topology, const struct cw_policy_con
 	r = cw_policy_init(&fresh->policy, topology, config, error);
 	if (r < 0)
 		return r;
-	/* Only at the start: CPUs that go offline later may come back. */
+	/* Checked only at the start, because CPUs that go offline later may come back. */
 	if (!cw_cpuset_is_empty(&config->exclusive_cpus) &&
 	    cw_cpuset_is_empty(&fresh->policy.assignable))
 		return cw_fail(
@@ -107,7 +107,7 @@ static void recount(struct cw_ledger *ledger)
 	}
 }
 
-/* `wanted` names its reserved CPUs, and may name offline ones. */
+/* `wanted` must list its reserved CPUs, and may list offline ones. */
 static int replace_policy(struct cw_ledger *ledger, const struct cw_topology *topology,
 			  const struct cw_policy_config *wanted, struct cw_error *error)
 {
@@ -435,7 +435,7 @@ int cw_ledger_keep(struct cw_ledger *ledger, const struct cw_assignment *assignm
 	return restore(ledger, assignment, &(struct cw_cpuset){ 0 }, error);
 }
 
-/* The ledger never gives room up, so what it once held still fits. */
+/* The array of entries never shrinks, so an earlier copy always fits. */
 void cw_ledger_roll_back(struct cw_ledger *ledger, const struct cw_assignment *assignments,
 			 size_t count)
 {

@@ -15,7 +15,7 @@ struct cw_assignment {
 	char pod_uid[CW_NAME_SIZE];
 	char container[CW_NAME_SIZE];
 	enum cw_container_kind kind;
-	bool is_pod_level;   /* only kubelet's: part of its pod's CPUs, and perhaps shared there */
+	bool is_pod_level;   /* from kubelet: part of its pod's CPUs, perhaps shared in the pod */
 	bool idles_siblings; /* it holds the other threads of its cores, and leaves them idle */
 	struct cw_cpuset cpus;
 	struct cw_cpuset promised; /* from its first admission; always within `cpus` */
@@ -27,7 +27,7 @@ enum cw_refusal_reason {
 	CW_REFUSAL_TOPOLOGY_AFFINITY,
 	CW_REFUSAL_INFEASIBLE,
 	CW_REFUSAL_UNSCHEDULABLE, /* the scheduler's word, for a claim */
-	CW_REFUSAL_ON_HOST,       /* where kubelet's words would mean nothing */
+	CW_REFUSAL_ON_HOST, /* for a workload on the host, where kubelet's reasons do not apply */
 };
 
 struct cw_refusal {
@@ -35,9 +35,9 @@ struct cw_refusal {
 	struct cw_error error; /* why, with the numbers */
 };
 
-/* Kubelet's word for it, such as "SMTAlignmentError". */
+/* Kubelet's name for the reason, such as "SMTAlignmentError". */
 const char *cw_refusal_reason_name(enum cw_refusal_reason reason);
-/* That word, if there is one, and then the message. */
+/* The reason's name, if it has one, followed by the message. */
 struct cw_error cw_refusal_text(const struct cw_refusal *refusal);
 
 /*
@@ -55,7 +55,7 @@ void cw_ledger_free(struct cw_ledger **ledger);
 int cw_ledger_set_topology(struct cw_ledger *ledger, const struct cw_topology *topology,
 			   struct cw_error *error);
 
-/* For other settings, which name their reserved CPUs. Every assignment stays as it is. */
+/* Changes the settings. `config` must list its reserved CPUs. No assignment changes. */
 int cw_ledger_set_config(struct cw_ledger *ledger, const struct cw_policy_config *config,
 			 struct cw_error *error);
 
@@ -66,8 +66,9 @@ const struct cw_topology *cw_ledger_topology(const struct cw_ledger *ledger);
 const struct cw_policy_config *cw_ledger_config(const struct cw_ledger *ledger);
 
 /*
- * The CPUs that the settings reserve, and those that are reserved now: a CPU that has an owner
- * from earlier settings is not, until it is freed. While all have one, the lowest other stands in.
+ * The CPUs that the settings reserve, and the CPUs that are reserved now. A CPU that still has an
+ * owner from earlier settings becomes reserved only when it is freed. While all of them have
+ * owners, the lowest CPU without an owner is reserved instead.
  */
 struct cw_cpuset cw_ledger_reservation(const struct cw_ledger *ledger);
 struct cw_cpuset cw_ledger_reserved(const struct cw_ledger *ledger);
@@ -81,7 +82,7 @@ struct cw_cpuset cw_ledger_shared(const struct cw_ledger *ledger);
 /* All that the assignments hold, with their idle siblings. */
 struct cw_cpuset cw_ledger_exclusive(const struct cw_ledger *ledger);
 
-/* The CPUs that can still be given out, and those of them that nothing shares meanwhile. */
+/* The CPUs that can still be given out, and the part of them that sharers must stay off. */
 struct cw_cpuset cw_ledger_available(const struct cw_ledger *ledger);
 struct cw_cpuset cw_ledger_isolated(const struct cw_ledger *ledger);
 
@@ -98,22 +99,25 @@ const struct cw_assignment *cw_ledger_find(const struct cw_ledger *ledger, const
 					   const char *container);
 
 /*
- * Gives exclusive CPUs to each container that asks for some and has none. A pod may arrive in
- * parts, a container at a time; what its earlier init containers left is still reused. A
- * container on record as an app, as kubelet's checkpoint leaves them all, learns its real kind.
+ * Gives exclusive CPUs to each container that asks for some and has none. A pod may arrive one
+ * container at a time; the CPUs of its earlier init containers are still reused. Kubelet's
+ * checkpoint records every container as an app container, so this also corrects the kinds.
  */
 int cw_ledger_admit(struct cw_ledger *ledger, const struct cw_pod_spec *pod,
 		    struct cw_refusal *refusal);
 
 /*
- * Brings the listed containers of an admitted pod to their new requests, around their promised
- * CPUs. A container with no assignment counts as one that shares, unless it is an init container:
- * that one has finished.
+ * Resizes the listed containers of an admitted pod to their new requests. Each keeps its promised
+ * CPUs. A container with no assignment counts as a sharer, except for an init container, which
+ * counts as finished.
  */
 int cw_ledger_resize(struct cw_ledger *ledger, const struct cw_pod_spec *pod,
 		     struct cw_refusal *refusal);
 
-/* What the first container of `pod` would have after the one of those two that applies. */
+/*
+ * The assignment that the first container of `pod` would get from a resize, if it has CPUs, or else
+ * from an admission. The ledger is not changed.
+ */
 int cw_ledger_preview(const struct cw_ledger *ledger, const struct cw_pod_spec *pod,
 		      struct cw_assignment *assignment);
 
@@ -124,7 +128,10 @@ int cw_ledger_preview(const struct cw_ledger *ledger, const struct cw_pod_spec *
 int cw_ledger_restore(struct cw_ledger *ledger, const struct cw_assignment *assignment,
 		      struct cw_error *error);
 
-/* The same for one that is known to be ours, which keeps even CPUs that are reserved since. */
+/*
+ * Like cw_ledger_restore(), for an assignment that this agent is known to have made: it may keep
+ * CPUs that have since become reserved or mixed.
+ */
 int cw_ledger_keep(struct cw_ledger *ledger, const struct cw_assignment *assignment,
 		   struct cw_error *error);
 

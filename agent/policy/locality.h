@@ -5,7 +5,10 @@
 
 #include "policy/topology.h"
 
-/* Returns true, and says why, if some are not. `cause` may stand for the want of free CPUs. */
+/*
+ * Returns true, and says why, if some CPUs are not near the devices. `cause`, unless it is NULL,
+ * replaces the default explanation that the NUMA node had too few free CPUs.
+ */
 bool cw_locality_is_poor(const struct cw_topology *topology, const struct cw_cpuset *cpus,
 			 const char *cause, const uint64_t *device_nodes, size_t device_count,
 			 struct cw_error *why);

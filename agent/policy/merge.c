@@ -46,9 +46,10 @@ static int least_worth(const struct cw_node_rule *rule, uint64_t nodes)
 }
 
 /*
- * The rule for intersections of a CPU hint with a device hint. Such a mask may miss a device: the
- * device hint then has one of its nodes besides, which the CPU hint must do without. So the devices
- * that are missed may cost, at their cheapest nodes, no more CPUs than there are to spare.
+ * The rule for the masks that result from intersecting a CPU hint with a device hint. Such a mask
+ * may leave a device out. The device hint then also has one of that device's nodes, so the CPU hint
+ * must not have that node. Each device that is left out thus costs the free CPUs of its cheapest
+ * node, and the total must not exceed the CPUs that there are to spare.
  */
 static void intersect(const struct cw_node_rule *cpus, const struct cw_node_rule *devices,
 		      struct cw_node_rule *both)
@@ -65,7 +66,7 @@ static void intersect(const struct cw_node_rule *cpus, const struct cw_node_rule
 	}
 }
 
-/* Failing a preferred one, kubelet wants a result as wide as the most demanding provider needs. */
+/* If no result is preferred, kubelet wants one as wide as the most demanding provider needs. */
 static int find_fallback(const struct cw_hints *hints, struct cw_node_query query, uint64_t *nodes)
 {
 	const struct cw_node_rule *cpus = &hints[CW_PROVIDER_CPUS].rule;

@@ -3,7 +3,10 @@
 
 #include "policy/layout.h"
 
-/* A mask obeys if the groups that it touches are worth `demand`. The groups are disjoint. */
+/*
+ * A mask obeys the rule if the groups that it touches are together worth at least `demand`. The
+ * groups are disjoint.
+ */
 struct cw_node_rule {
 	struct cw_node_group {
 		uint64_t nodes;
@@ -11,10 +14,10 @@ struct cw_node_rule {
 	} groups[CW_MAX_NODES]; /* the most valuable first */
 	int group_count;
 	int64_t demand;
-	int sockets; /* if not 0, it must touch exactly so many; needs one node a group */
+	int sockets; /* if not 0, the mask must touch exactly this many; needs one-node groups */
 };
 
-/* A mask in the making: `chosen`, plus `slots` more nodes from `open`, which has that many. */
+/* An unfinished mask: `chosen`, plus `slots` more nodes from `open`, which must have enough. */
 struct cw_partial_mask {
 	uint64_t chosen;
 	uint64_t open;
@@ -26,7 +29,7 @@ void cw_node_rule_add(struct cw_node_rule *rule, uint64_t nodes, int worth);
 /* The most that the finished mask can be worth, whatever its sockets. */
 int cw_node_rule_reach(const struct cw_node_rule *rule, const struct cw_partial_mask *mask);
 
-/* The fewest nodes that are worth the demand, or 0 if all of them are not. */
+/* The fewest nodes that meet the demand, or 0 if even all the nodes together fall short. */
 int cw_node_rule_narrowest(const struct cw_node_rule *rule);
 
 /*

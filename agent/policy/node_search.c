@@ -21,7 +21,7 @@ struct distances {
 
 struct search {
 	const struct cw_node_query *query;
-	struct distances *distances; /* NULL unless they count */
+	struct distances *distances; /* NULL unless the query asks for the closest nodes */
 	long work;
 	bool is_limited;
 	uint64_t best;
@@ -72,7 +72,10 @@ static void account(struct distances *distances, int node, int64_t sign)
 					     sign * distances->between[other][node];
 }
 
-/* At least this much is still to come: as if each newcomer had its nearest nodes for company. */
+/*
+ * A lower bound on the distance that `slots` more nodes will add: it assumes that each of them is
+ * joined by its nearest neighbours.
+ */
 static int64_t least_to_add(const struct distances *distances, int open_count, int slots)
 {
 	int64_t cheapest[CW_MAX_NODES], sum = 0;

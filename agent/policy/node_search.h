@@ -11,7 +11,7 @@ struct cw_node_query {
 	const struct cw_node_rule *rules; /* the mask must obey them all */
 	int rule_count;
 	int size;
-	bool closest; /* the lowest sum of distances comes before the lowest mask */
+	bool closest; /* rank masks by their sum of distances first, and only then by their value */
 };
 
 /* Returns 0, -ENOENT if no mask obeys, or -E2BIG if it gave up. */

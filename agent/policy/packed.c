@@ -78,7 +78,7 @@ static void take_by_l3(struct packing *packing)
 {
 	struct cw_group_list list;
 
-	/* The order dates from before the whole caches go. */
+	/* The list is sorted before the whole caches are taken, and keeps that order. */
 	cw_candidates_list(&packing->pool, CW_LEVEL_L3, &list);
 	if (packing->need >= cw_layout_average_size(packing->pool.layout, CW_LEVEL_L3))
 		take_whole_groups(packing, CW_LEVEL_L3);

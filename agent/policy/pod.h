@@ -32,8 +32,8 @@ struct cw_container_spec {
 	int64_t cpu_milli;            /* the request */
 	const uint64_t *device_nodes; /* for each device, the NUMA nodes that it is near */
 	size_t device_count;
-	bool prefers_devices;           /* even where kubelet would not look at them */
-	bool idles_siblings;            /* each of its CPUs is to have its core to itself */
+	bool prefers_devices; /* prefer the devices' nodes even where kubelet would ignore them */
+	bool idles_siblings;  /* each of its CPUs is to have its core to itself */
 	const struct cw_cpuset *cpuset; /* exactly these CPUs, as many as it requests; or NULL */
 	const struct cw_node_counts *per_node; /* in place of the request, under any QoS; or NULL */
 };
@@ -47,7 +47,7 @@ struct cw_steering {
 struct cw_pod_spec {
 	const char *uid;
 	enum cw_qos qos;
-	bool has_pod_resources; /* spec.resources names CPU, memory or huge pages: none is pinned */
+	bool has_pod_resources; /* spec.resources is set, so no container gets exclusive CPUs */
 	const struct cw_container_spec *containers; /* init containers and sidecars first */
 	size_t container_count;
 	const struct cw_steering *steering; /* or NULL */
@@ -56,16 +56,16 @@ struct cw_pod_spec {
 /* "Guaranteed", "Burstable" or "BestEffort". */
 const char *cw_qos_name(enum cw_qos qos);
 
-/* "app", "init" or "sidecar", as our files have it. The second returns whether it is one. */
+/* "app", "init" or "sidecar", as in the agent's files. Parsing returns false for other names. */
 const char *cw_container_kind_name(enum cw_container_kind kind);
 bool cw_container_kind_parse(const char *name, enum cw_container_kind *kind);
 
 /* How many exclusive CPUs a container asks for; 0 if it shares. */
 int cw_pod_demand(const struct cw_pod_spec *pod, const struct cw_container_spec *container);
 
-/* Why that is 0, such as "Burstable: no memory limit". `qos_cause` may be NULL. */
+/* Why a container shares, such as "Burstable: no memory limit". `qos_cause` may be NULL. */
 void cw_pod_explain_sharing(enum cw_qos qos, const char *qos_cause, int64_t cpu_milli,
 			    struct cw_error *why);
 
-/* Whether one of its containers has a `cpuset` or `per_node`, and so is not for aligning. */
+/* Whether a container has a `cpuset` or `per_node`, in which case the pod is not aligned. */
 bool cw_pod_names_cpus(const struct cw_pod_spec *pod);

@@ -1,6 +1,6 @@
 #include "policy/hints.h"
 
-/* More than all CPUs together, so that no other node can make up for an anchor's. */
+/* More than all CPUs together, so that a mask without an anchor's node cannot meet the demand. */
 #define ANCHOR_WORTH (CW_MAX_CPUS + 1)
 
 /* The fewest nodes that would hold `count` CPUs on an idle machine. */
@@ -52,8 +52,8 @@ void cw_hints_add_device(struct cw_hints *hints, const struct cw_layout *layout,
 		return;
 
 	/*
-	 * Devices hang from a tree, so of two sets that meet, one contains the other. A node of the
-	 * smaller serves both.
+	 * Devices hang from a tree, so if two devices' sets of nodes overlap, one set contains the
+	 * other. A node of the smaller set is near both devices.
 	 */
 	for (int i = 0; i < rule->group_count; i++) {
 		if (rule->groups[i].nodes & near) {

@@ -39,7 +39,7 @@ static int growth(const struct cw_draft *draft, const struct cw_container_spec *
 	return entry ? cw_draft_demand(draft, container) - cw_cpuset_count(&entry->cpus) : 0;
 }
 
-/* Giving CPUs back never worsens alignment, so the topology policy only guides it. */
+/* Giving CPUs back never worsens alignment, so the topology policy cannot refuse a shrink. */
 static int shrink(struct cw_draft *draft, const struct cw_container_spec *container,
 		  struct cw_refusal *refusal)
 {
@@ -101,7 +101,7 @@ static int grow(struct cw_draft *draft, const struct cw_container_spec *containe
 	};
 	int r;
 
-	/* It has lost some of the CPUs that it named, and takes no others in their place. */
+	/* A container that named its CPUs can only regain those; it never takes others. */
 	if (container->cpuset) {
 		r = cw_selection_check_cpuset(draft->policy, &selection, container->cpuset,
 					      refusal);

@@ -110,7 +110,7 @@ static int refuse_misaligned(const struct cw_policy *policy, const struct cw_sel
 	say(refusal, "; ");
 	say_free(refusal, layout, &selection->pool);
 	say(refusal, ": change the request, free CPUs on one node, or use the policy best-effort");
-	/* With nothing kept, those held CPUs are what an init container has left. */
+	/* If nothing is kept, the anchor consists of the CPUs that an init container left. */
 	if (!cw_cpuset_is_empty(&selection->anchor) && cw_cpuset_is_empty(&selection->kept))
 		say(refusal, "; an init container chose that node, which --topology-manager-scope "
 			     "pod would choose for the whole pod");

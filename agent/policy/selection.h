@@ -12,7 +12,7 @@ struct cw_selection {
 	int64_t count;           /* how many CPUs it is to have in all */
 	struct cw_cpuset kept;   /* those that it has and keeps */
 	struct cw_cpuset pool;   /* where the others may come from */
-	struct cw_cpuset anchor; /* within those two; the mask must include their nodes */
+	struct cw_cpuset anchor; /* part of `kept` and `pool`; the mask must have its nodes */
 	bool idles_siblings;
 	const struct cw_container_spec *device_users;
 	size_t device_user_count;
@@ -23,7 +23,7 @@ struct cw_selection {
 #define cw_refuse_oom(refusal)                                                                     \
 	cw_refuse(refusal, CW_REFUSAL_UNEXPECTED_ADMISSION, -ENOMEM, "out of memory")
 
-/* If it idles its siblings, cuts its pool down to the first CPU of each core that is all free. */
+/* If the selection idles its siblings, cuts its pool to the first CPU of each free core. */
 void cw_selection_keep_to_free_cores(const struct cw_policy *policy,
 				     struct cw_selection *selection);
 
@@ -39,21 +39,22 @@ uint64_t cw_selection_best_nodes(const struct cw_policy *policy,
 int cw_selection_check_cpuset(const struct cw_policy *policy, const struct cw_selection *selection,
 			      const struct cw_cpuset *cpus, struct cw_refusal *refusal);
 
-/* The nodes of the selection's devices, or CW_ANY_NODE if they are near all or none. */
+/* The nodes of the selection's devices, or CW_ANY_NODE if no device is tied to certain nodes. */
 uint64_t cw_selection_device_nodes(const struct cw_policy *policy,
 				   const struct cw_selection *selection);
 
-/* Applies full-pcpus-only. New CPUs are measured against `available`, NULL if none are wanted. */
+/* Applies full-pcpus-only. The new CPUs must fit in `available`; pass NULL for a shrink. */
 int cw_selection_check_cores(const struct cw_policy *policy, const struct cw_selection *selection,
 			     const struct cw_cpuset *available, struct cw_refusal *refusal);
 
 /*
- * Chooses the selection's CPUs, the kept ones included, from `nodes` for as long as they have any.
+ * Chooses the selection's CPUs, including the kept ones. New CPUs come from `nodes` first, and from
+ * other nodes once those run out.
  */
 int cw_selection_fill(const struct cw_policy *policy, const struct cw_selection *selection,
 		      uint64_t nodes, struct cw_cpuset *cpus, struct cw_refusal *refusal);
 
-/* The same with so many on each node, and under full-pcpus-only on each. */
+/* Like cw_selection_fill(), with a count for each node. full-pcpus-only applies to each count. */
 int cw_selection_fill_per_node(const struct cw_policy *policy, const struct cw_selection *selection,
 			       const struct cw_node_counts *counts, struct cw_cpuset *cpus,
 			       struct cw_refusal *refusal);

@@ -20,7 +20,7 @@ struct cw_topology {
 	uint64_t nodes;                  /* bit i for NUMA node i, those without CPUs included */
 	bool has_distances;
 	uint32_t distances[CW_MAX_NODES][CW_MAX_NODES];
-	/* What the description lists and does not describe: offline, or hidden from lstopo. */
+	/* What the topology lists without details, because it is offline or hidden from lstopo. */
 	struct cw_cpuset undescribed_cpus;
 	int undescribed_nodes;
 	int node_id_excess[CW_MAX_NODES]; /* see cw_topology_node_id() */
@@ -38,8 +38,8 @@ static inline struct cw_cpuset cw_topology_cpus_of_node(const struct cw_topology
 }
 
 /*
- * The kernel's id for a node, to show to people. It is the same number, except on a machine with
- * ids from CW_MAX_NODES on: its last nodes are moved down, in order, until they fit.
+ * The kernel's id for a node, to show to people. It equals `node`, except on a machine with ids
+ * from CW_MAX_NODES on, whose last nodes are renumbered downwards, in order, until they fit.
  */
 static inline int cw_topology_node_id(const struct cw_topology *topology, int node)
 {
