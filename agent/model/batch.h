@@ -1,6 +1,6 @@
 /*
- * A change to several workloads that is checked, recorded, applied and undone as a whole. Its
- * source says what it wants and how that is written down, and never takes anything back itself.
+ * A change to several workloads that is checked, recorded, applied and undone as a whole. The
+ * source says what it wants and how to record that; only the allocator decides to roll back.
  */
 #pragma once
 
@@ -11,12 +11,11 @@
 enum cw_action {
 	/* Kubelet's rules apply to these three, and their refusals are counted and reported. */
 	CW_ACTION_ADMIT,
-	CW_ACTION_RESUME, /* as ADMIT, but one that has any CPUs keeps just those */
+	CW_ACTION_RESUME, /* like ADMIT, but a workload that already has CPUs keeps exactly those */
 	CW_ACTION_RESIZE,
 	/*
-	 * It is to hold CPUs whether or not it runs, until it is released. It keeps as many of
-	 * those that it has as its request allows, and is the first to be offered any that it
-	 * lacks.
+	 * The workload holds CPUs whether or not it runs, until it is released. It keeps as many of
+	 * its current CPUs as its request allows, and is served first when it lacks some.
 	 */
 	CW_ACTION_HOLD,
 	CW_ACTION_RELEASE,
@@ -25,26 +24,26 @@ enum cw_action {
 /* What a workload has. */
 struct cw_holding {
 	struct cw_owner_cpus cpus;
-	struct cw_error shortage; /* why that is less than it asks for; else empty */
+	struct cw_error shortage; /* why it has fewer CPUs than it asks for; otherwise empty */
 };
 
 struct cw_batch_item {
 	enum cw_action action;
 	const struct cw_container_info *container;
-	/* Its cgroup exists once the batch is on record, and is to be confined. */
+	/* The workload's cgroup exists once the batch is recorded, and is then confined. */
 	bool has_cgroup;
 	bool has_tasks;
 
-	const struct cw_choices *own_choices; /* that only its source knows of; may be NULL */
-	pid_t caller;                         /* the process that is to become it, or 0 */
-	json_t *warnings; /* a list that is told what its CPUs cost it and others; may be NULL */
+	const struct cw_choices *own_choices; /* known only to the source; may be NULL */
+	pid_t caller;                         /* the process that will become the workload, or 0 */
+	json_t *warnings; /* a list that collects warnings about the chosen CPUs; may be NULL */
 
 	/* For HOLD. */
-	const struct cw_identity *former_name; /* if it has been renamed; else NULL */
+	const struct cw_identity *former_name; /* if the workload was renamed; else NULL */
 	struct cw_cpuset former_cpus;          /* tried first, as after a reboot */
 	bool may_wait;                         /* a shortage does not refuse the batch */
 
-	/* These are filled in: the first before the check, and the second once it is tracked. */
+	/* Results: `outcome` is set before the check, and `cgroup_id` by the tracking. */
 	struct cw_holding outcome;
 	uint64_t cgroup_id;
 };
@@ -54,24 +53,22 @@ struct cw_batch_steps {
 	/* Judges the outcomes, and changes nothing. */
 	int (*check)(void *context, struct cw_error *error);
 	/*
-	 * Writes down the state with the batch, before any CPU changes hands. If it or a later step
-	 * fails, it is called once more, to write down the state without the batch.
+	 * Records the state with the batch applied, before any CPU changes hands. If this step or a
+	 * later one fails, it is called once more, to record the state without the batch.
 	 */
 	int (*record)(void *context, bool with_batch, struct cw_error *error);
-	/*
-	 * The kernel has taken the change. A failure here must leave nothing of this step behind.
-	 */
+	/* Runs once the kernel has taken the change. On failure it must undo its own work. */
 	int (*complete)(void *context, struct cw_error *error);
 };
 
 struct cw_batch {
-	struct cw_batch_item *items; /* named CPUs are given first, and the rest in this order */
+	struct cw_batch_item *items; /* served in this order, but named CPUs come first */
 	size_t count;
-	bool is_trial; /* it ends after the check, and nothing is changed, counted or reported */
+	bool is_trial; /* stop after the check step, and change, count and report nothing */
 	struct cw_batch_steps steps;
 	void *context;
 
-	const struct cw_batch_item *refused; /* is filled in, if the policy refuses one */
+	const struct cw_batch_item *refused; /* output: the item that was refused, if any */
 };
 
 #define cw_batch_foreach(item, batch)                                                              \

@@ -4,7 +4,7 @@
 
 #include "base/cgroup_path.h"
 
-/* Any user can make these, and each makes the next slower to add. */
+/* Limits the choices that are not firm: any user can make them, and each slows later additions. */
 #define SOFT_LIMIT 1024
 
 static bool repeats(const struct cw_choice *choice, const struct cw_choice *known)
@@ -34,7 +34,7 @@ int cw_choices_add(struct cw_choices *choices, const struct cw_choice *choice)
 	added += choices->count++;
 	*added = *choice;
 
-	/* One block holds all three. */
+	/* One allocation holds all three strings. */
 	added->who = stpcpy(texts, choice->cgroup) + 1;
 	added->how = stpcpy((char *)added->who, choice->who) + 1;
 	stpcpy((char *)added->how, choice->how);

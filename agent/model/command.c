@@ -148,7 +148,7 @@ struct cw_command cw_command_read(char *const *argv)
 	return command;
 }
 
-/* The last assignment counts. Returns its value, which ends with its line. */
+/* Returns the value of the variable's last assignment. The value ends at the end of its line. */
 static const char *find_variable(const char *variables, const char *name, size_t length)
 {
 	const char *value = "";

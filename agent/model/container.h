@@ -12,33 +12,31 @@ struct cw_container_info {
 	enum cw_qos qos;
 	enum cw_container_kind kind;
 	struct cw_demand demand;
-	struct cw_memory memory; /* that it is to have, for when it has no cgroup to say so */
-	bool has_peers; /* others in its pod want CPUs too, and they get them all or none */
+	struct cw_memory memory; /* its future memory, used while it has no cgroup to read */
+	bool has_peers; /* others in its pod want CPUs too; either all get them or none does */
 
 	/* What the operator allows it. */
 	bool ineligible;       /* is given no CPUs of its own, though it keeps any that it has */
 	bool may_use_reserved; /* even under strict reservation */
 	bool may_not_tune;
 
-	/*
-	 * What its source has concluded. Each text lasts for ever, and is NULL unless it applies.
-	 */
+	/* What the source has concluded. Each text is static, and is NULL unless it applies. */
 	const char *why_unmanaged; /* its manager places it, so it is left alone */
 	const char *why_refused;   /* its request cannot be met in any state of the node */
-	const char *why_shared;    /* if it gets no CPUs, its author is to hear this */
+	const char *why_shared;    /* reported to the pod's author if the container gets no CPUs */
 	bool is_auxiliary;         /* it serves a pod, and kubelet gives it no cpuset */
 	bool starts_others;        /* it starts processes that belong elsewhere */
-	bool may_move_tasks;       /* to other cgroups, on purpose */
-	bool keeps_quota;          /* another manager has set it, for reasons of its own */
+	bool may_move_tasks;       /* it moves its tasks to other cgroups on purpose */
+	bool keeps_quota;          /* another manager has set its quota, for reasons of its own */
 	bool keeps_pods_quota;     /* its pod has a limit of its own */
-	bool manager_is_told;      /* of its CPUs, and writes the same cpuset itself */
-	bool manager_keeps_copy;   /* outside the pod trees, and writes that cpuset back at times */
+	bool manager_is_told; /* its manager is told its CPUs, and writes the same cpuset itself */
+	bool manager_keeps_copy; /* outside the pod trees; its manager may rewrite the cpuset */
 	struct cw_crio_tuning managers_tuning; /* what its manager does itself */
 
 	bool manager_binds_memory; /* to NUMA nodes, by a cpuset or a memory policy */
-	bool heeds_choices;        /* it is the host's, and keeps out of the way of what is there */
+	bool heeds_choices; /* it runs on the host, so its CPUs are picked around the choices */
 	bool is_pin;
-	bool is_vm;         /* its threads that are no vCPUs may use the shared CPUs */
+	bool is_vm;         /* its threads other than vCPUs may use the shared CPUs */
 	int vcpus_per_core; /* as its guest sees them, or 0 */
 
 	/* How it was found. */
@@ -49,8 +47,8 @@ struct cw_container_info {
 
 	/* Where it is. */
 	char cgroup[CW_CGROUP_PATH_SIZE];
-	size_t tree_length; /* how much of `cgroup` is the top of its pod tree */
-	bool in_pod_cgroup; /* its parent is its pod's */
+	size_t tree_length; /* length of the pod tree's top, as a prefix of `cgroup` */
+	bool in_pod_cgroup; /* its parent cgroup is its pod's cgroup */
 	bool has_subgroup;  /* its runtime may keep its tasks in a child cgroup */
 };
 
@@ -71,7 +69,7 @@ static inline bool cw_crio_runs_hooks(const struct cw_container_info *info)
 	       info->demand.cpu_milli % 1000 == 0;
 }
 
-/* The scheduler has counted a claim's CPUs, and would not know of more. */
+/* A claim cannot idle siblings: the scheduler has counted only the CPUs that were claimed. */
 static inline bool cw_container_idles_siblings(const struct cw_container_info *info)
 {
 	return info->demand.tuning.values[CW_TUNABLE_IDLE_SIBLINGS] == CW_TUNING_ENABLE &&

@@ -3,7 +3,7 @@
 
 #include "model/incident.h"
 
-/* Bucket i counts what took at most 2^i times the first bound; the last has no bound. */
+/* Bucket i counts durations of at most 2^i times the first bound; the last has no bound. */
 #define CW_HISTOGRAM_BUCKETS 20
 #define CW_HISTOGRAM_FIRST_BOUND_NS UINT64_C(10000)
 
@@ -29,11 +29,11 @@ enum cw_partition_state {
 	CW_PARTITION_ABSENT,
 	CW_PARTITION_IS_ROOT,
 	CW_PARTITION_IS_ISOLATED,
-	CW_PARTITION_IS_FOREIGN, /* someone else has made it one */
+	CW_PARTITION_IS_FOREIGN, /* someone else has made the cgroup a partition */
 	CW_PARTITION_FAILED,
 };
 
-/* Whose a container's cpuset.mems is. */
+/* Who has set a container's cpuset.mems. */
 enum cw_mems_state {
 	CW_MEMS_UNKNOWN,
 	CW_MEMS_FREE,
@@ -43,7 +43,7 @@ enum cw_mems_state {
 
 struct cw_container_status {
 	uint64_t cgroup_id;
-	struct cw_cpuset cpus; /* what it is held to; if it is left alone, what it has */
+	struct cw_cpuset cpus; /* its target's CPUs; if it is left alone, its current ones */
 	bool is_verified;      /* the kernel has those CPUs */
 	uint64_t conflicts;
 	enum cw_partition_state partition;

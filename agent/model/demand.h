@@ -13,17 +13,23 @@ struct cw_demand {
 	struct cw_node_counts per_node;        /* what its ResourceClaims give it, if it has any */
 	uint64_t device_nodes[CW_MAX_DEVICES]; /* for each device, the NUMA nodes that it is near */
 	size_t device_count;
-	uint64_t memory_nodes; /* that its manager has set; they count among its devices too */
-	bool prefers_devices;  /* under any topology policy, unlike a pod of kubelet's */
-	bool is_forced; /* even if that leaves something else none of the CPUs that it chose */
+	uint64_t memory_nodes; /* the nodes that its manager has set; also counted as a device */
+	bool prefers_devices;  /* stay near the devices under any topology policy, unlike kubelet */
+	bool is_forced; /* take CPUs even if a bystander then has none of the CPUs that it chose */
 	struct cw_tuning tuning;
 };
 
-/* A device that is near no node, or one device too many, is passed over. */
+/* Ignores a device that is near no NUMA node, and any device beyond CW_MAX_DEVICES. */
 void cw_demand_add_device(struct cw_demand *demand, uint64_t nodes);
-/* Its memory draws its CPUs as a device does. `mems` is a list of NUMA nodes, and may be empty. */
+/*
+ * Makes the demand prefer CPUs near its memory, as it would for a device. `mems` is a list of NUMA
+ * nodes, and may be empty.
+ */
 void cw_demand_add_memory(struct cw_demand *demand, const char *mems);
-/* What an operator has asked for, as the policy is to take it: near each device that has a node. */
+/*
+ * A copy of an operator's demand for the policy: it prefers CPUs near its devices, and leaves out
+ * the devices that have no NUMA node.
+ */
 struct cw_demand cw_demand_near_devices(const struct cw_demand *asked);
 
 /* How a JSON object gives the amount. */

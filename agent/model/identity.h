@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-/* Of all that is no pod of kubelet's. */
+/* The namespace of every workload that is not one of kubelet's pods. */
 #define CW_HOST_NAMESPACE "host"
 
 struct cw_identity {
@@ -21,7 +21,7 @@ struct cw_identity {
 
 const char *cw_identity_format(const struct cw_identity *identity, char *text);
 
-/* As a person on this machine calls it: "unit/db.service" or "db" on the host, else in full. */
+/* The name for messages: "unit/db.service" or "db" on the host, and otherwise the full name. */
 #define CW_SHORT_NAME(identity) cw_identity_shorten(identity, (char[CW_FULL_NAME_SIZE]){ "" })
 const char *cw_identity_shorten(const struct cw_identity *identity, char *text);
 /* From an object with `pod_uid`, `namespace`, `pod` and `name`. */
@@ -32,13 +32,13 @@ char *cw_identity_pack(const struct cw_identity *identity);
 struct cw_identity cw_identity_unpack(const char *packed);
 
 /*
- * Whether a person would mean it by `typed`: its pod, its name, or those with what comes before or
- * after, as in "shop/db-0". A service needs no suffix.
+ * Whether `typed` names this container: its pod or its own name, alone or with the parts before or
+ * after, as in "shop/db-0". The suffix ".service" may be left out.
  */
 bool cw_identity_answers_to(const struct cw_identity *identity, const char *typed);
 
-/* Whether the two have one assignment: they are one container, or two instances of one. */
+/* Whether the two share an assignment: they are one container, or two instances of it. */
 bool cw_identity_is_same_owner(const struct cw_identity *a, const struct cw_identity *b);
 
-/* Whether people, and the labels of a metric, would take them for one. */
+/* Whether namespace, pod and name all match, so that the metrics' labels would be the same. */
 bool cw_identity_has_same_names(const struct cw_identity *a, const struct cw_identity *b);

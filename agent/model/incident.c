@@ -122,7 +122,7 @@ const struct cw_kind_info cw_kinds[CW_KIND_COUNT] = {
 		.topic = CW_TOPIC_ROUTINE,
 		.is_assignment = true,
 	},
-	/* These three are too common for the API server. */
+	/* These three are too frequent to be sent as Kubernetes Events. */
 	[CW_KIND_RELEASE] = {
 		.name = "release",
 		.message = "has given up CPUs {found}",

@@ -13,7 +13,7 @@ enum cw_kind {
 	CW_KIND_RESERVED_CPU,
 	CW_KIND_FOREIGN_CPU,
 	CW_KIND_ESCAPE,
-	CW_VIOLATION_KINDS, /* those before this are counted as violations */
+	CW_VIOLATION_KINDS, /* the kinds before this are counted as violations */
 	CW_KIND_CONFLICT = CW_VIOLATION_KINDS,
 	CW_KIND_REFUSAL,
 	CW_KIND_RESERVED_REQUEST,
@@ -34,7 +34,7 @@ enum cw_kind {
 	CW_KIND_COUNT,
 };
 
-/* Each is logged at its own rate, so that a flood of one hides nothing of the others. */
+/* Each topic has its own log rate limit, so that a flood in one does not hide the others. */
 enum cw_topic {
 	CW_TOPIC_VIOLATIONS,
 	CW_TOPIC_INTRUSIONS,
@@ -48,16 +48,16 @@ struct cw_kind_info {
 	const char *message;      /* report/incident.c fills in each {word} */
 	const char *event_reason; /* of its Kubernetes Event; NULL for none */
 	enum cw_topic topic;
-	bool is_assignment; /* of the CPUs `wanted`, in place of those `found` */
-	bool is_nodes;      /* it is about no container */
+	bool is_assignment; /* the container gets the CPUs `wanted` in place of the CPUs `found` */
+	bool is_nodes;      /* it is about the node, and not about a container */
 	bool has_writer;
-	bool has_intruder; /* its thread, or else its cpuset, may have reached others' CPUs */
+	bool has_intruder; /* a thread or a cpuset may have reached someone else's CPUs */
 };
 
 extern const struct cw_kind_info cw_kinds[CW_KIND_COUNT];
 
 enum cw_outcome {
-	CW_OUTCOME_REPORTED, /* and left as it is, for the reason in `detail` */
+	CW_OUTCOME_REPORTED, /* not repaired, for the reason in `detail` */
 	CW_OUTCOME_REPAIRED,
 	CW_OUTCOME_FAILED,
 };
@@ -66,13 +66,13 @@ struct cw_incident {
 	enum cw_kind kind;
 	enum cw_outcome outcome;
 	uint64_t noticed_ns;
-	uint64_t duration_ns;         /* from then to the outcome */
+	uint64_t duration_ns;         /* from `noticed_ns` to the outcome */
 	struct cw_identity container; /* whose cpuset or thread it was; empty if none is known */
 	struct cw_identity victim;    /* whose exclusive CPUs were at stake, if anyone's */
 	enum cw_intruder intruder;
 	struct cw_cpuset found; /* the cpuset, or the thread's affinity */
 	struct cw_cpuset wanted;
-	int cpu; /* where the thread ran; -1 if it had only been able to */
+	int cpu; /* where the thread ran; -1 if it was only allowed on a wrong CPU */
 	pid_t pid;
 	pid_t tid;
 	char command[CW_ABI_COMMAND_SIZE];

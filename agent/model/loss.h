@@ -21,7 +21,7 @@ enum cw_cause {
 };
 
 struct cw_loss_info {
-	const char *name; /* as the history has it */
+	const char *name; /* as stored in the history */
 	const char *words;
 	enum cw_cause cause;
 	bool is_owners_only; /* it is not measured on shared CPUs */
@@ -53,7 +53,7 @@ struct cw_loss_totals {
 	struct cw_stall_counts counts;
 	bool is_unknown[CW_LOSS_COUNT];
 	uint64_t interrupts;   /* from devices */
-	uint64_t interrupt_ns; /* in their handlers and in softirqs, whomever they held up */
+	uint64_t interrupt_ns; /* time in their handlers and in softirqs, whoever was running */
 	uint64_t longest_ns;   /* of its recent stalls */
 };
 
@@ -63,12 +63,12 @@ bool cw_cause_sum(enum cw_cause cause, const __u64 lost_ns[CW_LOSS_COUNT],
 
 #define CW_WORST_SHARERS 20
 
-/* What the containers that share have waited for. */
+/* How long the sharers have waited, and why. */
 struct cw_sharers_totals {
 	uint64_t delayed_ns[CW_CAUSE_COUNT];
 	size_t count;
 	struct {
 		const struct cw_identity *identity;
-		double ratio;      /* the seconds that it has lately waited in each second */
+		double ratio;      /* recent waiting time, in seconds per second */
 	} worst[CW_WORST_SHARERS]; /* the worst first */
 };

@@ -26,7 +26,7 @@ struct cw_memory_facts {
 	struct cw_memory_map available; /* free, or a cache that can be dropped */
 	struct cw_memory_map used;      /* by the workload */
 	struct cw_memory limit;         /* 0 for none */
-	bool is_bound;                  /* by us, already */
+	bool is_bound;                  /* the agent has already bound the workload's memory */
 };
 
 #define CW_ALL_NODES UINT64_MAX
@@ -36,7 +36,7 @@ enum cw_page_kind cw_page_kind_of(uint64_t huge_page_size);
 struct cw_memory cw_memory_on(const struct cw_memory_map *map, uint64_t nodes);
 uint64_t cw_memory_huge(const struct cw_memory *memory);
 
-/* Where the kernel puts the memory of those CPUs: on their node, or the nearest that has any. */
+/* The NUMA nodes that are local to `cpus`: their own, or else the nearest that have memory. */
 uint64_t cw_local_nodes(const struct cw_topology *topology, const struct cw_cpuset *cpus,
 			uint64_t with_memory);
 

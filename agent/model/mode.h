@@ -1,7 +1,7 @@
 /* What the agent does about what it finds. */
 #pragma once
 
-/* It decides and reports in every mode, and writes in the first only. */
+/* The agent decides and reports in every mode, but writes only when it is enforcing. */
 enum cw_mode {
 	CW_MODE_ENFORCING,
 	CW_MODE_OBSERVING,

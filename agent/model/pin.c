@@ -26,7 +26,7 @@ static bool consists_of(const char *text, const char *characters)
 	return *text && !text[strspn(text, characters)];
 }
 
-/* As systemctl, which takes a name with no type for a service's. */
+/* Like systemctl, this takes a name without a unit type for a service. */
 static int append_unit(char *text, const char *name, struct cw_error *error)
 {
 	const char *type = strrchr(name, '.') ?: "";
@@ -226,7 +226,7 @@ int cw_pin_spec_from_json(const json_t *object, struct cw_pin_spec *spec, struct
 					     json_string_value(cw_json_at(object, "cpuset")),
 					     error);
 	r = r ?: cw_demand_from_json(object, CW_AMOUNT_COUNT, &spec->demand, error);
-	/* The names say how many there are. */
+	/* The devices are counted again as their names are added. */
 	spec->demand.device_count = 0;
 	json_array_foreach(cw_json_at(object, "devices"), i, device)
 		r = r ?: cw_pin_spec_add_device(spec, json_string_value(device) ?: "", error);

@@ -19,7 +19,7 @@ enum cw_pin_kind {
 
 struct cw_pin_workload {
 	enum cw_pin_kind kind;
-	char text[CW_NAME_SIZE]; /* in its one spelling, such as "unit/redis.service" */
+	char text[CW_NAME_SIZE]; /* in canonical form, such as "unit/redis.service" */
 };
 
 /* What the operator asks for. */
@@ -40,7 +40,7 @@ int cw_pin_workload_make(enum cw_pin_kind kind, const char *name, struct cw_pin_
 /* What follows the kind and its slash. */
 const char *cw_pin_workload_name(const struct cw_pin_workload *workload);
 
-/* "host/KIND/NAME". The target stands for the UID of a pod. */
+/* "host/KIND/NAME". The workload's text takes the place of a pod's UID. */
 struct cw_identity cw_pin_identity(const struct cw_pin_workload *workload);
 
 /*
@@ -49,7 +49,7 @@ struct cw_identity cw_pin_identity(const struct cw_pin_workload *workload);
  */
 int cw_pin_spec_read_cpus(struct cw_pin_spec *spec, const char *prefix, const char *cpus,
 			  const char *cpuset, struct cw_error *error);
-/* The same for "force". `text` may be NULL. */
+/* Reads the option "force", which messages name after `prefix`. `text` may be NULL. */
 int cw_pin_spec_read_force(struct cw_pin_spec *spec, const char *prefix, const char *text,
 			   struct cw_error *error);
 int cw_pin_spec_add_device(struct cw_pin_spec *spec, const char *device, struct cw_error *error);
@@ -61,9 +61,9 @@ static inline bool cw_pin_spec_idles_siblings(const struct cw_pin_spec *spec)
 	return spec->demand.tuning.values[CW_TUNABLE_IDLE_SIBLINGS];
 }
 
-/* Whether `cpus` are what it asks for. */
+/* Whether `cpus` are exactly what the spec asks for. */
 bool cw_pin_spec_fits(const struct cw_pin_spec *spec, const struct cw_cpuset *cpus);
 
-/* As the control socket and the record have it. */
+/* The form that the control socket and pins.json use. */
 json_t *cw_pin_spec_to_json(const struct cw_pin_spec *spec);
 int cw_pin_spec_from_json(const json_t *object, struct cw_pin_spec *spec, struct cw_error *error);

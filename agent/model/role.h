@@ -7,7 +7,7 @@ enum cw_role {
 	CW_ROLE_ALLOCATE, /* it gives out the CPUs */
 	CW_ROLE_FOLLOW,   /* it enforces what kubelet has given out */
 	CW_ROLE_OBSERVE,  /* it reports where the kernel differs from what kubelet has given out */
-	CW_ROLE_REHEARSE, /* it reports what it would give out, and nobody has those CPUs */
+	CW_ROLE_REHEARSE, /* it reports what it would give out, but gives out nothing */
 };
 
 static inline enum cw_role cw_role_of(bool follows_kubelet, bool writes)

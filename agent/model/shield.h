@@ -9,20 +9,20 @@
 enum cw_shield {
 	CW_SHIELD_HOST,  /* processes, through the cpusets of the host's cgroups */
 	CW_SHIELD_IRQ,   /* interrupts and unbound workqueues */
-	CW_MASK_SHIELDS, /* those before this narrow masks; the enforcer keeps the other */
+	CW_MASK_SHIELDS, /* the shields above narrow CPU masks; the enforcer makes partitions */
 	CW_SHIELD_PARTITION = CW_MASK_SHIELDS,
 	CW_SHIELD_COUNT,
 };
 
-/* What an owner can have set on each of its CPUs. Each has rows in shield/table.c. */
+/* Per-CPU settings that an owner can ask for. Each has rows in shield/table.c. */
 enum cw_cpu_setting {
 	CW_CPU_IDLE_STATES,
 	CW_CPU_SETTINGS,
 };
 
 struct cw_cpu_setting_info {
-	enum cw_tunable tunable; /* that asks for it */
-	const char *record;      /* a stored name, which never changes */
+	enum cw_tunable tunable; /* the tunable that asks for the setting */
+	const char *record;      /* the name of its record on disk, which must never change */
 };
 
 static inline struct cw_cpu_setting_info cw_cpu_setting_info(enum cw_cpu_setting setting)
@@ -34,23 +34,23 @@ static inline struct cw_cpu_setting_info cw_cpu_setting_info(enum cw_cpu_setting
 	return infos[setting];
 }
 
-/* Each CPU's value of each setting's tunable. Zero leaves the CPU as it was. */
+/* The value of each setting's tunable on each CPU. Zero leaves the CPU as it was. */
 struct cw_cpu_plan {
 	int values[CW_CPU_SETTINGS][CW_MAX_CPUS];
 };
 
 /* What the owners that are running need of the machine. { 0 } is nothing. */
 struct cw_owners_needs {
-	struct cw_cpuset without_irqs; /* whether or not the interrupt shield is on */
-	struct cw_cpuset housekeeping; /* keep their interrupts, even if it is */
+	struct cw_cpuset without_irqs; /* kept free of interrupts even if the IRQ shield is off */
+	struct cw_cpuset housekeeping; /* keep their interrupts even if the IRQ shield is on */
 	struct cw_cpuset idle;
 	struct cw_cpu_plan plan;
 };
 
-/* What a shield could not do, or has found undone. */
+/* What a shield could not move, and what someone else has moved back. */
 struct cw_shield_faults {
 	json_t *unmovable; /* a list of names, or NULL */
-	json_t *undone;    /* the same, from the last pass that found any */
+	json_t *undone;    /* likewise, from the last pass that found any */
 };
 
 /* It borrows its pointers. */
@@ -62,11 +62,11 @@ struct cw_shield_status {
 	bool irqbalance;
 };
 
-/* It takes the CPUs. */
+/* A format whose argument is the list of CPUs. */
 #define CW_SHIELD_ADVICE                                                                           \
 	"host processes can still run on CPUs %s; 'cpuwarden agent --shield host' keeps them off"
 
-/* It takes the reason. */
+/* A format whose argument is the reason. */
 #define CW_FALLBACK_NOTICE "the host shield stands in for partitions, because %s"
 
 static inline const char *cw_shield_name(enum cw_shield shield)

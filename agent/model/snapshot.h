@@ -29,15 +29,15 @@ enum cw_start {
 struct cw_owner_view {
 	enum cw_start start;
 	struct cw_owner_cpus cpus;
-	struct cw_tuning tuning;                /* what is done for it */
-	const char *refusals[CW_TUNABLE_COUNT]; /* why the rest is not */
-	struct cw_error rule_refusal;           /* room for one of those */
+	struct cw_tuning tuning;                /* the tuning that was granted */
+	const char *refusals[CW_TUNABLE_COUNT]; /* why each other tunable was refused */
+	struct cw_error rule_refusal;           /* storage for the refusal of its thread rules */
 };
 
 struct cw_container_view {
 	const struct cw_container_info *info;
 	enum cw_placement placement;
-	int missing_cpus;   /* of an exclusive one; without a reason, they went offline */
+	int missing_cpus; /* how many CPUs an owner lacks; if `reason` is NULL, they went offline */
 	const char *reason; /* why it is unplaced, unmanaged or short, if that is known */
 	struct cw_container_status status;
 	const struct cw_owner_view *owner;  /* NULL unless it is exclusive */
@@ -55,8 +55,8 @@ static inline const struct cw_loss_totals *cw_view_losses(const struct cw_contai
 struct cw_snapshot {
 	enum cw_cpu_policy policy;
 	enum cw_mode mode;
-	const char *mismatch;     /* why it observes though it was told not to, or NULL */
-	const char *bad_settings; /* why it goes by earlier ones, or NULL */
+	const char *mismatch; /* why the agent observes though it was told to enforce, or NULL */
+	const char *bad_settings; /* why the agent still uses earlier settings, or NULL */
 	bool following;           /* kubelet allocates */
 	struct cw_cpuset reserved;
 	struct cw_cpuset reserved_waiting; /* to be reserved when their owners have gone */

@@ -16,12 +16,12 @@ struct cw_subject {
 	struct cw_cpuset own, mixed;
 	const struct cw_demand *demand;     /* NULL unless it runs on CPUs of its own */
 	const struct cw_memory_map *memory; /* NULL if that is not known */
-	bool may_be_bound;        /* its memory is not, and nothing is known to prevent that */
+	bool may_be_bound; /* its memory is not bound, and nothing is known to prevent binding */
 	const char *thread_rules; /* those in force, or NULL */
 	int vcpus_per_core;
 	const char *shortage;      /* why it has fewer CPUs than it asks for, or NULL */
 	const char *why_elsewhere; /* why its real processes are not in its cgroup, or NULL */
-	/* In clock ticks since boot. A process that started by then has run on other CPUs. */
+	/* When it was placed, in clock ticks since boot. Older processes have run on other CPUs. */
 	int64_t placed_ticks;
 
 	json_t *conditions;
@@ -37,7 +37,7 @@ struct cw_subjects {
 	for (struct cw_subject * (subject) = (subjects)->each;                                     \
 	     (subject) && (subject) < (subjects)->each + (subjects)->count; (subject)++)
 
-/* The one of that identity, which is added if need be. Returns NULL for want of memory. */
+/* Finds the subject with that identity, or adds it. Returns NULL if out of memory. */
 struct cw_subject *cw_subjects_get(struct cw_subjects *subjects,
 				   const struct cw_identity *identity);
 /* A NULL `name` fits any. Returns NULL if there is none. */

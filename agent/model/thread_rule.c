@@ -97,7 +97,7 @@ static int parse_rule(char *text, struct cw_thread_rule *rule, struct cw_error *
 	return parse_pattern(trim(text), rule, error) ?: parse_place(sign + 1, rule, error);
 }
 
-/* Adds them to `rules`, up to `limit` in all. */
+/* Adds the rules in `text` to `rules`, up to `limit` in all. */
 static int parse(const char *text, struct cw_thread_rules *rules, size_t limit,
 		 struct cw_error *error)
 {

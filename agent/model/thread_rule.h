@@ -7,13 +7,13 @@
 /* Room for a workload's rules as text. The agent may add two of its own for a virtual machine. */
 #define CW_THREAD_RULES_SIZE 256
 #define CW_MAX_THREAD_RULES_LENGTH 220
-/* The agent's own loop must be able to go one higher. */
+/* One below the maximum, so that the agent's loop can always run at a higher priority. */
 #define CW_MAX_THREAD_PRIORITY 98
 
 enum cw_where {
 	CW_WHERE_ANY,  /* it is left alone */
-	CW_WHERE_OWN,  /* on a CPU of the workload's that no other such thread has */
-	CW_WHERE_REST, /* on those of its CPUs that no such thread has */
+	CW_WHERE_OWN,  /* on one of the workload's CPUs, which no other `own` thread has */
+	CW_WHERE_REST, /* on the workload's CPUs that no `own` thread has */
 	CW_WHERE_MIXED,
 	CW_WHERE_LIST,
 };
@@ -21,7 +21,7 @@ enum cw_where {
 struct cw_thread_rule {
 	char pattern[64];
 	enum cw_where where;
-	struct cw_cpuset cpus; /* of a list */
+	struct cw_cpuset cpus; /* for CW_WHERE_LIST */
 	int priority;          /* under SCHED_FIFO; 0 leaves its scheduling alone */
 };
 
@@ -36,27 +36,27 @@ struct cw_thread_rules {
 	     (rule) < (rules)->each + (rules)->count; (rule)++)
 
 /*
- * Checks a person's rules, which semicolons or newlines separate, and adds them to `text` in their
- * one spelling. After -EINVAL, `text` is as it was.
+ * Checks the rules in `more`, which semicolons or newlines separate, and appends them to `text` in
+ * canonical form. After -EINVAL, `text` is unchanged.
  */
 int cw_thread_rules_append(char text[CW_THREAD_RULES_SIZE], const char *more,
 			   struct cw_error *error);
 
-/* For a text that has been checked. It stops at any rule that is bad. */
+/* For text that has already been checked. Parsing stops at the first bad rule. */
 void cw_thread_rules_parse(const char *text, struct cw_thread_rules *rules);
 
-/* The first that fits the name. It is NULL if none does, or if that one leaves the thread alone. */
+/* The first rule that matches the name. NULL if none does, or if that rule says `any`. */
 const struct cw_thread_rule *cw_thread_rule_for(const struct cw_thread_rules *rules,
 						const char *name);
 
 bool cw_thread_rules_use(const struct cw_thread_rules *rules, enum cw_where where);
 int cw_thread_rules_top_priority(const struct cw_thread_rules *rules);
 
-/* Those of `own` that no rule names. Only they are for `own` and `rest`. */
+/* The CPUs of `own` that no rule lists. The places `own` and `rest` use only these. */
 struct cw_cpuset cw_thread_rules_unlisted(const struct cw_thread_rules *rules,
 					  const struct cw_cpuset *own);
 
-/* How many threads can have one of those CPUs each. A rule for the rest keeps one back. */
+/* How many threads can each have an unlisted CPU. A `rest` rule keeps one CPU back. */
 int cw_thread_rules_capacity(const struct cw_thread_rules *rules, const struct cw_cpuset *own);
 
 /* The number in the name that QEMU gives a vCPU's thread, as in "CPU 3/KVM"; else -1. */

@@ -66,7 +66,7 @@ static int parse_latency(const char *text)
 	if (!number || number[strspn(number, "0123456789")])
 		return CW_TUNING_MALFORMED;
 	microseconds = strtol(number, NULL, 10);
-	/* The kernel keeps INT_MAX for "no limit". */
+	/* The kernel uses INT_MAX to mean "no limit". */
 	return microseconds > 0 && microseconds < INT_MAX ? (int)microseconds : CW_TUNING_MALFORMED;
 }
 

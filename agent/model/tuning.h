@@ -1,4 +1,4 @@
-/* What an owner may ask for beside its CPUs. Where CRI-O has a name, it is that one. */
+/* What an owner may ask for besides its CPUs. CRI-O's names are used where they exist. */
 #pragma once
 
 #include <jansson.h>
@@ -13,7 +13,7 @@ enum cw_tunable {
 	CW_TUNABLE_IDLE_SIBLINGS,
 	CW_TUNABLE_MEMS,
 	CW_TUNABLE_THREAD,
-	CW_TUNING_OPTIONS, /* those before this are options of `run` and of pins too */
+	CW_TUNING_OPTIONS, /* the tunables before this are also options of `run` and pins */
 	CW_TUNABLE_CPU_FREQ_GOVERNOR = CW_TUNING_OPTIONS,
 	CW_TUNABLE_COUNT,
 };
@@ -24,8 +24,8 @@ enum {
 	CW_TUNING_ENABLE = -1,
 	CW_TUNING_DISABLE = -2,
 	CW_TUNING_HOUSEKEEPING = -3,
-	CW_TUNING_MALFORMED = -4, /* only an annotation can be */
-	CW_TUNING_LIST = -5,      /* of nodes or of rules, which has a field of its own */
+	CW_TUNING_MALFORMED = -4, /* only an annotation can have this value */
+	CW_TUNING_LIST = -5,      /* the value is in the field `nodes` or `threads` */
 };
 
 /* { 0 } asks for nothing. */
@@ -35,7 +35,7 @@ struct cw_tuning {
 	char threads[CW_THREAD_RULES_SIZE]; /* the rules; or if those are malformed, the cause */
 };
 
-/* What CRI-O does itself. It knows no list. */
+/* The tuning that CRI-O applies itself. No value is CW_TUNING_LIST. */
 struct cw_crio_tuning {
 	int values[CW_TUNABLE_COUNT];
 };
@@ -54,8 +54,8 @@ extern const struct cw_tunable_info cw_tunables[CW_TUNABLE_COUNT];
 #define CW_TUNING_TEXT_SIZE CW_THREAD_RULES_SIZE
 
 /*
- * Sets one from a person's text, unless that is NULL. Rules for threads are added to those that it
- * has. A message has its name after `prefix`.
+ * Sets one tunable from a user's text, unless that is NULL. Thread rules are appended to the
+ * existing ones. Error messages name the tunable after `prefix`.
  */
 int cw_tuning_set(struct cw_tuning *tuning, enum cw_tunable tunable, const char *prefix,
 		  const char *text, struct cw_error *error);
@@ -67,21 +67,24 @@ bool cw_is_tuning_annotation(const char *key);
 /* Gives an annotation's value, or NULL. */
 typedef const char *cw_annotation_lookup(const void *annotations, const char *key);
 
-/* What a pod's annotations ask for one of its containers. Its own come before the pod's. */
+/* What a pod's annotations ask for one container. Its own annotations override the pod's. */
 struct cw_tuning cw_tuning_of_annotations(cw_annotation_lookup *look_up, const void *annotations,
 					  const char *container);
 /* The same for annotations in a JSON object. */
 struct cw_tuning cw_tuning_of_object(const json_t *annotations, const char *container);
 const char *cw_annotation_in_object(const void *object, const char *key);
 
-/* What CRI-O does itself, given the annotations that it has allowed. It reads one form of each. */
+/*
+ * The tuning that CRI-O applies itself, given the annotations that it has allowed. CRI-O reads
+ * cpu-shared only per container, and the others only per pod.
+ */
 struct cw_crio_tuning cw_tuning_of_crio(cw_annotation_lookup *look_up, const void *annotations,
 					const char *container);
 
 bool cw_tuning_equal(const struct cw_tuning *a, const struct cw_tuning *b);
 bool cw_tuning_is_empty(const struct cw_tuning *tuning);
 
-/* An object with a text for each that is asked for, by its name. NULL reads as an empty one. */
+/* An object that maps the name of each requested tunable to its text. NULL reads as empty. */
 json_t *cw_tuning_to_json(const struct cw_tuning *tuning);
 int cw_tuning_from_json(const json_t *object, struct cw_tuning *tuning, struct cw_error *error);
 

@@ -15,11 +15,11 @@ struct cw_holder {
 /* { 0 } has none. */
 struct cw_withheld {
 	struct cw_cpuset cpus;
-	struct cw_holder holders[CW_MAX_HOLDERS]; /* the last stands for all that do not fit */
+	struct cw_holder holders[CW_MAX_HOLDERS]; /* the last covers all that do not fit */
 	size_t count;
 };
 
-/* Those of `cpus` that are withheld already stay their first holder's. */
+/* A CPU that is already withheld stays with its first holder. */
 void cw_withheld_add(struct cw_withheld *withheld, const char *cgroup,
 		     const struct cw_cpuset *cpus);
 
