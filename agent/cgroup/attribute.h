@@ -1,6 +1,7 @@
 /*
- * What concerns one cgroup is kept in extended attributes of its directory or its files. It then
- * survives any crash of ours, and goes when the cgroup does. docs/dev/formats.md has the formats.
+ * State about one cgroup is kept in extended attributes of its directory or its files. That state
+ * survives a crash of the agent, and goes away with the cgroup. docs/dev/formats.md has the
+ * formats.
  */
 #pragma once
 

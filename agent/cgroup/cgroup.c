@@ -274,7 +274,7 @@ static bool is_child(const struct dirent64 *entry)
 	       strcmp(entry->d_name, "..") != 0;
 }
 
-/* Moves the offset of `dir_fd`. A DIR would double the system calls of each period's scan. */
+/* Moves the offset of `dir_fd`. Using a DIR would double the system calls of the periodic scan. */
 static int walk(int dir_fd, const char *path, const struct cw_cgroup_visitor *visitor, int depth)
 {
 	_Alignas(struct dirent64) char entries[4096];

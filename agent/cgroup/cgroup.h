@@ -19,7 +19,7 @@ static inline bool cw_cgroup_is_gone(int code)
 	return code == -ENOENT || code == -ENODEV;
 }
 
-/* Returns a descriptor, and the id that BPF knows it by. A path made again gets a new id. */
+/* Returns a descriptor, and the id that BPF knows the cgroup by. A recreated path has a new id. */
 int cw_cgroup_open(const struct cw_hierarchy *hierarchy, const char *path, uint64_t *id);
 
 int cw_cgroup_read_id(int dir_fd, uint64_t *id);
@@ -28,9 +28,9 @@ int cw_cgroup_read_id(int dir_fd, uint64_t *id);
 int cw_cgroup_read_cpus(int fd, struct cw_cpuset *cpus);
 int cw_cgroup_write_cpus(int fd, const struct cw_cpuset *cpus);
 
-/* Every CPU, online or not, but those of partitions, which an overlap would invalidate. */
+/* Every CPU, online or not, except the CPUs of partitions: an overlap would invalidate those. */
 int cw_cgroup_read_all_cpus(const struct cw_hierarchy *hierarchy, struct cw_cpuset *all);
-/* On v2: empties a cpuset, so that it inherits, or else gives it `all`, which comes to the same. */
+/* On v2: empties a cpuset, so that it inherits. If the kernel refuses, writes `all` instead. */
 int cw_cgroup_clear_cpus(int fd, const struct cw_cpuset *all);
 
 /* Reads a short file, or the start of a long one. */
@@ -45,7 +45,7 @@ const char *cw_cgroup_quota_file(const struct cw_hierarchy *hierarchy);
 int cw_cgroup_read_quota(int fd, int64_t *microseconds);
 int cw_cgroup_write_quota(const struct cw_hierarchy *hierarchy, int fd, int64_t microseconds);
 
-/* Whether its quota, or one above it, is for less than that many CPUs. If so, says whose. */
+/* Whether the cgroup or an ancestor has a quota below `cpus` CPUs. If so, `why` names it. */
 bool cw_cgroup_quota_is_below(const struct cw_hierarchy *hierarchy, const char *cgroup, int cpus,
 			      struct cw_error *why);
 
@@ -53,19 +53,19 @@ bool cw_cgroup_quota_is_below(const struct cw_hierarchy *hierarchy, const char *
 bool cw_cgroup_passes_cpuset(int dir_fd);
 int cw_cgroup_enable_cpuset(int dir_fd);
 
-/* On v2: whether any cgroup below it is kept to some CPUs or memory nodes. In doubt, one is. */
+/* On v2: whether any descendant is restricted to some CPUs or memory nodes. True on error. */
 bool cw_cgroup_cpuset_is_used_below(const struct cw_hierarchy *hierarchy, const char *path);
 
-/* Whether it belongs to a user's own systemd. */
+/* Whether the cgroup is below a user's own systemd (user@UID.service). */
 bool cw_cgroup_is_rootless(const char *path);
 
 /* Gives one of a cgroup's files the value that its parent's has. */
 int cw_cgroup_inherit(int dir_fd, const char *file);
 
-/* Whether it has child cgroups. In doubt, it has. */
+/* Whether the cgroup has children. True on error. */
 bool cw_cgroup_has_children(int dir_fd);
 
-/* Whether a task is in it or below it. On v1 one that is moving about there can be missed. */
+/* Whether the cgroup or a descendant has a task. On v1 a task that is moving can be missed. */
 bool cw_cgroup_is_populated(int dir_fd);
 
 /* Opens the cgroup with that id in `dir_fd`'s hierarchy. Returns the descriptor, or -errno. */
@@ -73,7 +73,7 @@ int cw_cgroup_open_by_id(int dir_fd, uint64_t id);
 
 /* How many levels a walk goes down. Workloads can nest cgroups without end; BPF stops too. */
 #define CW_CGROUP_WALK_DEPTH 49
-/* A `budget` for a walk below others' cgroups: any user with a session can make them. */
+/* A `budget` for walks over other users' cgroups, which any user with a session can create. */
 #define CW_CGROUP_WALK_LIMIT 20000
 
 struct cw_cgroup_visitor {
@@ -83,7 +83,7 @@ struct cw_cgroup_visitor {
 	/* Asked first. A cgroup that is not entered is not even opened. */
 	bool (*should_enter)(const char *path, void *context);
 	void *context;
-	/* Unless NULL: how many more cgroups may be met. Past that the walk ends with -E2BIG. */
+	/* Unless NULL: how many more cgroups the walk may meet before it ends with -E2BIG. */
 	unsigned int *budget;
 };
 

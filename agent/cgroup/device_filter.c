@@ -1,6 +1,7 @@
 /*
- * A call that gets no answer may be carried out later, and bring the filter then. So the note of
- * what was attached stays until some call is answered, which systemd does in order.
+ * A call that gets no answer may still be carried out later, and attach the filter then. So the
+ * note of what was attached before stays until some call is answered; systemd answers calls in
+ * order.
  */
 #include "cgroup/device_filter.h"
 
@@ -63,8 +64,9 @@ static int open_named(const struct filters *filters)
 }
 
 /*
- * An older systemd's has no name, and nor has runc's, which is not under the GPL. One that took
- * another's place, came with another, or is the only one, may be all that guards the devices.
+ * Before version 251, systemd's program has no name. Nor has runc's, but that one is not under the
+ * GPL. A new program is taken for systemd's only if it is the sole addition to existing filters
+ * that all remain: otherwise it may be all that guards the devices.
  */
 static int open_unnamed(const struct filters *before, const struct filters *after)
 {
@@ -102,7 +104,7 @@ bool cw_device_filter_remember(int dir_fd)
 
 	if (read_note(dir_fd, &filters))
 		return true;
-	/* In doubt, a filter stays. */
+	/* If the filters cannot be listed, none will be detached. */
 	if (list(dir_fd, &filters) < 0)
 		return false;
 	fd = open_named(&filters);
@@ -127,7 +129,7 @@ void cw_device_filter_put_back(int dir_fd, bool was_answered)
 		cw_attribute_remove(dir_fd, CW_ATTRIBUTE_UNFILTERED);
 }
 
-/* Only a container's scope has a filter of its runtime's, which can take the place of systemd's. */
+/* Only a container's scope has a filter from its runtime, which makes systemd's unnecessary. */
 static int remember_scope(int dir_fd, const char *path, void *context)
 {
 	struct cw_device_filters *all = context;

@@ -9,13 +9,16 @@
 
 #include "cgroup/hierarchy.h"
 
-/* Before a call to systemd. Returns false if its filter is there already, and so is to stay. */
+/* Call before asking systemd. Returns false if systemd's filter is already there, and must stay. */
 bool cw_device_filter_remember(int dir_fd);
 
-/* After it: detaches systemd's filter, and leaves the runtime's. */
+/* Call after asking systemd: detaches systemd's filter, and leaves the runtime's. */
 void cw_device_filter_put_back(int dir_fd, bool was_answered);
 
-/* A reload does that to every unit. These are the containers that would suffer. { 0 } has none. */
+/*
+ * A daemon-reload reattaches the filter of every unit. This lists the containers that could lose
+ * devices. { 0 } is empty.
+ */
 struct cw_device_filters {
 	const struct cw_hierarchy *hierarchy;
 	char **cgroups;

@@ -31,8 +31,8 @@ static bool cut_suffix(char *text, const char *suffix)
 }
 
 /*
- * Appends a child to `path`. A slice's name repeats its parent's before a dash, so its own part
- * cannot have one; `nested` says whether the parent is such a slice.
+ * Appends a child to `path`. A nested slice's name is its parent's name, a dash and its own part,
+ * so that part cannot contain a dash. `nested` says whether the parent is such a slice.
  */
 static int descend(enum cw_driver driver, char path[CW_CGROUP_PATH_SIZE], const char *name,
 		   bool nested)
@@ -183,7 +183,7 @@ int64_t cw_driver_quota(int64_t milli)
 
 int64_t cw_driver_milli_from_shares(int64_t shares)
 {
-	/* Shares were rounded down, and there are more of them than thousandths. */
+	/* Kubelet rounded down, and a share is less than a thousandth, so rounding up is exact. */
 	return shares <= MIN_SHARES || shares > MAX_SHARES ? 0 : (shares * 1000 + 1023) / 1024;
 }
 

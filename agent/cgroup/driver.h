@@ -34,7 +34,7 @@ struct cw_pod_path {
 	enum cw_qos qos;
 	char pod_uid[CW_NAME_SIZE];
 	char container_id[CW_CONTAINER_ID_SIZE]; /* empty for the pod's own cgroup */
-	bool is_monitor; /* it is the cgroup of that container's conmon, beside its own */
+	bool is_monitor; /* the cgroup of the container's conmon, a sibling of its own */
 };
 
 /* True if `path` is the cgroup of a pod, or of a container, in the tree whose top is `tree`. */
@@ -47,5 +47,5 @@ int64_t cw_driver_weight(int64_t shares);
 int64_t cw_driver_quota(int64_t milli);
 int64_t cw_driver_milli_from_shares(int64_t shares);
 
-/* A container's request. Shares stop at 256 CPUs; past that, the quota tells if there is one. */
+/* A container's request. Shares are capped at 256 CPUs; at the cap, a quota is used if set. */
 int64_t cw_driver_request(int64_t shares, int64_t quota, int64_t period);

@@ -46,7 +46,7 @@ static void note_mount(struct cw_hierarchy *hierarchy, const struct mntent *entr
 static int read_membership(const char *file, bool v2, char path[CW_CGROUP_PATH_SIZE])
 {
 	CW_AUTO_CLOSE int fd = open(file, O_RDONLY | O_CLOEXEC);
-	/* On the stack, since a repair must not wait for the allocator's lock. */
+	/* On the stack, since a repair must not wait for malloc()'s lock. */
 	char content[PROC_FILE_LIMIT];
 	ssize_t length = fd < 0 ? -1 : read(fd, content, sizeof(content) - 1);
 

@@ -68,7 +68,7 @@ static struct cw_cpuset cpus_of(struct search *search, const char *path, const c
 	return cpus;
 }
 
-/* Returns whether it is a partition of ours. Our note holds while one is being put right, too. */
+/* Whether the agent made this cgroup a partition. The note also covers one under repair. */
 static bool take_note(struct search *search, const char *path)
 {
 	CW_AUTO_CLOSE int fd =
@@ -81,7 +81,7 @@ static bool take_note(struct search *search, const char *path)
 	return note.kind != CW_PARTITION_NONE;
 }
 
-/* A partition may lie at any depth, and lacks the CPUs of those within it. */
+/* A partition may lie at any depth, and its effective CPUs exclude those of nested partitions. */
 static bool note_partition(const char *path, void *context)
 {
 	struct search *search = context;
@@ -99,7 +99,7 @@ static bool note_partition(const char *path, void *context)
 	return true;
 }
 
-/* It binds only its siblings, and its parent must be exclusive too. */
+/* cpu_exclusive restricts only siblings, and can be set only if the parent has it too. */
 static bool note_exclusive(const char *path, void *context)
 {
 	struct search *search = context;
@@ -126,7 +126,7 @@ static int run(struct search *search, bool (*note)(const char *path, void *conte
 	return cw_cgroup_walk(search->root_fd, "/", &visitor) ?: search->result;
 }
 
-/* The root's effective set says what is missing, and the search only who has it. */
+/* The root's effective set shows which CPUs are missing; the walk only finds their holders. */
 static int find_partitions(struct search *search)
 {
 	struct cw_cpuset online, left, missing;

@@ -56,8 +56,9 @@ static int follow_parent(int dir_fd, CW_UNUSED const char *path, void *context)
 }
 
 /*
- * A cgroup below that had the same nodes, such as crun's, goes along. On v1 it must at every moment
- * lie within its parent, so all grow from the top and then shrink from the bottom.
+ * A descendant that had the same nodes, such as crun's subgroup, gets the new ones too. On v1 a
+ * child must always lie within its parent, so all grow from the top and then shrink from the
+ * bottom.
  */
 static int write_nodes(int dir_fd, int fd, const struct cw_cpuset *nodes)
 {
@@ -79,7 +80,7 @@ static int write_nodes(int dir_fd, int fd, const struct cw_cpuset *nodes)
 	return cw_cgroup_write_cpus(fd, nodes);
 }
 
-/* Most kernels will not empty a cpuset that has tasks, and its parent's nodes come to the same. */
+/* Most kernels refuse to empty a cpuset that has tasks; the parent's nodes are equivalent. */
 static int write_original(int dir_fd, int fd, const struct cw_cpuset *original)
 {
 	struct cw_cpuset parents;
@@ -88,7 +89,7 @@ static int write_original(int dir_fd, int fd, const struct cw_cpuset *original)
 	if (!cw_cpuset_is_empty(original))
 		return write_nodes(dir_fd, fd, original);
 	r = read_parents(dir_fd, &parents) ?: write_nodes(dir_fd, fd, &parents);
-	/* On v1 an empty one could take no task. */
+	/* Only on v2: on v1, a cpuset without nodes accepts no task. */
 	if (r == 0 && faccessat(dir_fd, "cpuset.mems.effective", F_OK, 0) == 0)
 		(void)cw_cgroup_clear_cpus(fd, &parents);
 	return r;
@@ -104,8 +105,8 @@ static int move_pages_of(pid_t pid, void *context)
 }
 
 /*
- * The write would move the pages by itself. But before Linux 6.18, every write to any cpuset on
- * the machine then waits until that is done, and so would each of our repairs.
+ * Writing cpuset.mems would migrate the pages by itself. But before Linux 6.18, every write to any
+ * cpuset on the machine then waits for that migration, and so would each repair.
  */
 int cw_mems_bind(int dir_fd, int fd, const struct cw_cpuset *nodes)
 {
@@ -126,7 +127,10 @@ int cw_mems_bind(int dir_fd, int fd, const struct cw_cpuset *nodes)
 	return recall(fd, &ignored) == -ENODATA ? write_original(dir_fd, fd, &original) : r;
 }
 
-/* A binding may be under way. It finds the note gone, or has written before our last look. */
+/*
+ * cw_mems_bind() may be running on another thread. Either it finds the note gone and restores the
+ * nodes itself, or its write comes before the second write here.
+ */
 int cw_mems_put_back(int dir_fd, int fd)
 {
 	struct cw_cpuset original;

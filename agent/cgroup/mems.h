@@ -6,17 +6,18 @@
 #define CW_MEMS_FILE "cpuset.mems"
 #define CW_NODES_WITH_MEMORY_FILE "/sys/devices/system/node/has_memory"
 
-/* Whether those nodes, as its cpuset.mems, keep it from any that its parent has. */
+/* Whether `nodes`, as the cgroup's cpuset.mems, exclude any node that its parent has. */
 bool cw_mems_are_narrow(int dir_fd, const struct cw_cpuset *nodes);
 
-/* The nodes that we have bound it to. It is empty if we have not. */
+/* The nodes that the agent has bound the cgroup to; empty if it has not bound it. */
 struct cw_cpuset cw_mems_read_binding(int dir_fd);
 
 /*
- * Moves the pages of its processes to those nodes, and then keeps it to them. It can take minutes.
- * The file must have an undo note, and if that goes meanwhile the cgroup is left as it was noted.
+ * Migrates the pages of the cgroup's processes to `nodes`, and then writes cpuset.mems. This can
+ * take minutes. The file must have an undo note; if the note is removed meanwhile, the file is left
+ * with its original value.
  */
 int cw_mems_bind(int dir_fd, int fd, const struct cw_cpuset *nodes);
 
-/* Writes the nodes that were noted, which moves no page, and forgets the note. */
+/* Restores the nodes in the undo note, without migrating pages first, and removes the note. */
 int cw_mems_put_back(int dir_fd, int fd);

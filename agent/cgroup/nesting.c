@@ -60,9 +60,9 @@ static int subtree_add(struct subtree *subtree, const char *path, struct cw_cpus
 	return 0;
 }
 
-/* What a descendant would have if we had left it alone, and the last move that we made it make. */
+/* The CPUs that a descendant would have without the agent, and the agent's last move of it. */
 struct choice {
-	struct cw_cpuset cpus; /* empty for all of its parent's */
+	struct cw_cpuset cpus; /* empty means all of its parent's CPUs */
 	struct cw_cpuset from;
 	struct cw_cpuset to;
 };
@@ -91,7 +91,10 @@ static int write_choice(int fd, const struct choice *choice)
 	return cw_attribute_write(fd, CW_ATTRIBUTE_CHOICE, text);
 }
 
-/* Our last move may have ended at any point. Any other CPUs are the workload's newer choice. */
+/*
+ * The agent's last move may have been cut short, which leaves `from`, `to` or their union. Any
+ * other CPUs are a newer choice by the workload.
+ */
 static struct cw_cpuset find_choice(int fd, const struct cw_cpuset *own,
 				    const struct cw_cpuset *parents)
 {
@@ -127,7 +130,7 @@ static int plan_descendant(int dir_fd, const char *path, void *context)
 	if (cw_cpuset_is_empty(&choice.to))
 		choice.to = parent->to;
 
-	/* Without a note it must still move, or it would keep a CPU from its new owner. */
+	/* It moves even if the note cannot be written, or it would stay on an owner's CPU. */
 	if (!cw_cpuset_equal(&choice.from, &choice.to) || cw_cpuset_equal(&choice.to, &parent->to))
 		(void)write_choice(fd, &choice);
 	*latest = subtree->count;
@@ -135,7 +138,7 @@ static int plan_descendant(int dir_fd, const char *path, void *context)
 			   (struct cw_cpuset_move){ .from = choice.from, .to = choice.to });
 }
 
-/* Should the workload now go back to the CPUs that it came from, that is a choice too. */
+/* Marks the move as complete, so that a later return to the old CPUs counts as a new choice. */
 static void note_arrival(int dir_fd, const struct cw_cpuset_move *move)
 {
 	CW_AUTO_CLOSE int fd = openat(dir_fd, move->file, O_RDONLY | O_CLOEXEC);
@@ -169,7 +172,7 @@ static int move_subtree(int dir_fd, int fd, const struct cw_cpuset *cpus)
 	     move < subtree.moves + subtree.count; move++)
 		if (move->result == 0 && !cw_cpuset_equal(&move->from, &move->to))
 			note_arrival(dir_fd, move);
-	/* The top cannot shrink unless all below it have, so its result stands for theirs. */
+	/* The top cannot shrink unless all its descendants have, so its result covers theirs. */
 	return subtree.moves[0].result;
 }
 

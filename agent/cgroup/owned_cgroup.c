@@ -50,8 +50,8 @@ int cw_owned_cgroup_lock(int dir_fd, const char *path, struct cw_error *error)
 }
 
 /*
- * A description with one controller and at most one value. It is never reused: libcgroup 2 cuts a
- * value that is set a second time to 100 bytes.
+ * A libcgroup object with one controller and at most one value. Never reuse one: libcgroup 2
+ * truncates a value to 100 bytes when it is set a second time.
  */
 static struct cgroup *describe(const char *path, enum cw_controller controller, const char *file,
 			       const char *value)
@@ -158,7 +158,7 @@ int cw_owned_cgroup_set_quota(const struct cw_hierarchy *hierarchy, const char *
 	CW_AUTO_CLOSE int fd = openat(dir_fd, file, O_RDONLY | O_CLOEXEC);
 	int64_t found;
 
-	/* On any write the kernel checks the quota of every cgroup. */
+	/* Avoid a needless write, on which the kernel would check the quota of every cgroup. */
 	if (cw_cgroup_read_quota(fd, &found) == 0 && found == microseconds)
 		return 0;
 	if (microseconds == CW_QUOTA_UNLIMITED && hierarchy->mounts[CW_CONTROLLER_CPU].v2)
@@ -190,7 +190,7 @@ bool cw_owned_cgroup_denies_real_time(const struct cw_hierarchy *hierarchy)
 	CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPU, "/");
 	char limit[32];
 
-	/* With no limit for the machine, the kernel applies none to a cgroup. */
+	/* If real-time throttling is off for the machine, it is off for every cgroup too. */
 	return faccessat(fd, "cpu.rt_runtime_us", F_OK, 0) == 0 &&
 	       !(cw_cgroup_read_text_at(AT_FDCWD, "/proc/sys/kernel/sched_rt_runtime_us", limit,
 					sizeof(limit)) == 0 &&
@@ -262,7 +262,7 @@ int cw_owned_cgroup_delete(const struct cw_hierarchy *hierarchy, const char *pat
 {
 	int r = 0;
 
-	/* The cpuset hierarchy goes last: it is where an agent looks for what is left over. */
+	/* The cpuset hierarchy goes last, because that is where an agent looks for leftovers. */
 	for (int i = CW_CONTROLLER_COUNT - 1; r == 0 && i >= 0; i--)
 		if (i == CW_CONTROLLER_CPUSET ||
 		    !(hierarchy->mounts[i].v2 && cw_hierarchy_is_v2(hierarchy)))

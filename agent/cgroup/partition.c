@@ -8,7 +8,7 @@
 #include "cgroup/cgroup.h"
 
 #define NOTE_SIZE (sizeof(struct cw_cpulist) + CW_CGROUP_PATH_SIZE + 16)
-/* The real-time thread makes partitions, and looks no further for the cause of a refusal. */
+/* Bounds the search for the cause of a refusal, which runs on the real-time thread. */
 #define MOST_SIBLINGS_BLAMED 64
 
 const char *cw_partition_name(enum cw_partition kind)
@@ -183,7 +183,7 @@ int cw_partition_pass_down(const struct cw_partition_site *site, const struct cw
 	if (noted == -EBUSY)
 		return cw_fail(error, -EBUSY, "another agent has partitions in cgroup %.300s",
 			       site->path);
-	/* The write would leave it, and so all else in it, with only these CPUs. */
+	/* The write would restrict this partition, and everything in it, to only these CPUs. */
 	if (!cw_partition_is_member(&found))
 		return cw_fail(error, -EBUSY, "cgroup %.300s above it is a partition itself",
 			       site->path);
@@ -203,7 +203,7 @@ int cw_partition_dissolve(const struct cw_partition_site *site, struct cw_error 
 	return r < 0 ? r : write_exclusive(site, &(struct cw_cpuset){ 0 }, error);
 }
 
-/* The kernel accepts a partition that it cannot grant, and only then says why. */
+/* The write succeeds even if the kernel cannot grant the partition; only a read shows why not. */
 int cw_partition_make(const struct cw_partition_site *site, const struct cw_partition_note *wanted,
 		      struct cw_error *error)
 {
@@ -242,7 +242,10 @@ static int shrink_partition(const struct cw_partition_site *site, struct cw_part
 	return cw_partition_dissolve(site, error);
 }
 
-/* While no agent ran, CRI-O may have put a partition on CPUs that it found there. */
+/*
+ * Keeps the CPUs that a child still claims: while no agent ran, CRI-O may have made a partition on
+ * CPUs that it found in this ancestor.
+ */
 static int shrink_ancestor(const struct cw_partition_site *site, struct cw_partition_note *note,
 			   const struct cw_cpuset *kept, struct cw_error *error)
 {
@@ -270,7 +273,7 @@ int cw_partition_release(const struct cw_partition_site *site, const struct cw_c
 	    (!cw_cpuset_is_empty(kept) && cw_cpuset_is_subset(&note.cpus, kept)))
 		return 0;
 	r = (note.kind ? shrink_partition : shrink_ancestor)(site, &note, kept, error);
-	/* The files go with the controller, and what was in them too. */
+	/* If the controller was disabled, the files are gone and there is nothing to undo. */
 	if (r < 0 && !cw_cgroup_is_gone(r))
 		return r;
 	if (!cw_cpuset_is_empty(&note.cpus) || !cw_cpuset_is_empty(kept))

@@ -1,9 +1,10 @@
 /*
- * The cpuset partitions that we make, on v2. Each needs its CPUs in the cpuset.cpus.exclusive of
- * every ancestor, where others may have put theirs. So each of those cgroups has a note of what we
- * added, which is written first and from the top down, and is removed last and from the bottom up.
+ * The cpuset partitions that the agent makes, on v2. A partition needs its CPUs in the
+ * cpuset.cpus.exclusive of every ancestor, where other managers may have put CPUs too. So each of
+ * those cgroups has a note of what the agent added. Notes are written before the change, from the
+ * top down, and removed after it is undone, from the bottom up.
  *
- * `agent` tells one agent's notes from another's: it is the `run_base` of its trees.
+ * `agent` tells one agent's notes from another's: it is the `run_base` of that agent's trees.
  */
 #pragma once
 
@@ -24,13 +25,13 @@ struct cw_kernel_partition {
 	char state[96];         /* such as "root invalid (Parent is not a partition root)" */
 	enum cw_partition kind; /* CW_PARTITION_NONE unless it is valid */
 	struct cw_cpuset exclusive;
-	struct cw_cpuset granted; /* those of them that its ancestors have too */
+	struct cw_cpuset granted; /* the exclusive CPUs that its ancestors have too */
 };
 
 /* "member", "root" or "isolated". */
 const char *cw_partition_name(enum cw_partition kind);
 
-/* Returns -ENODATA if there is none, and -EBUSY for another agent's. */
+/* Returns -ENODATA if there is no note, and -EBUSY if the note is another agent's. */
 int cw_partition_read_note(int dir_fd, const char *agent, struct cw_partition_note *note);
 
 int cw_partition_read(int dir_fd, struct cw_kernel_partition *found);
@@ -47,20 +48,20 @@ struct cw_partition_site {
 	const char *agent;
 };
 
-/* Lets partitions below it have `cpus`. */
+/* Adds `cpus` to an ancestor's cpuset.cpus.exclusive, so that partitions below can have them. */
 int cw_partition_pass_down(const struct cw_partition_site *site, const struct cw_cpuset *cpus,
 			   struct cw_error *error);
 
-/* Makes it that partition, and reads it back. */
+/* Makes the cgroup the `wanted` partition, and checks that the kernel has granted it. */
 int cw_partition_make(const struct cw_partition_site *site, const struct cw_partition_note *wanted,
 		      struct cw_error *error);
 
-/* Makes it none, and leaves its note and its ancestors to the release. */
+/* Makes the cgroup a plain member. Its note and its ancestors are left to a later release. */
 int cw_partition_dissolve(const struct cw_partition_site *site, struct cw_error *error);
 
 /*
- * Takes back what its note has beyond `kept`. Those below it must have been released. Returns 1 if
- * that ended a partition, 0 if not, or -errno.
+ * Takes back the noted CPUs that are not in `kept`. The cgroup's descendants must have been
+ * released first. Returns 1 if that ended a partition, 0 if not, or -errno.
  */
 int cw_partition_release(const struct cw_partition_site *site, const struct cw_cpuset *kept,
 			 struct cw_error *error);
@@ -73,5 +74,8 @@ struct cw_partition_release {
 	void *context;
 };
 
-/* Takes back all else that has a note. Goes on after a failure, and returns the first. */
+/*
+ * Releases all noted CPUs that `keeps` does not return. Goes on after a failure, and returns the
+ * first one.
+ */
 int cw_partitions_release(struct cw_partition_release *release, struct cw_error *error);

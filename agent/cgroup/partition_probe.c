@@ -1,9 +1,10 @@
 /*
- * On Linux 6.12 a sibling whose cpuset overlaps a partition invalidates it without giving its CPUs
- * back, and they can be lost until the next boot. So that must not be tried. The same check of the
- * kernel's also runs when a partition is asked for, and before any other. The probe asks for one
- * that no kernel grants, as its parent passes no CPUs down: once alone, and once beside such a
- * sibling. If the two refusals are the same, siblings do not count.
+ * On Linux 6.12, a sibling whose cpuset overlaps a partition invalidates the partition without
+ * giving its CPUs back, and they can be lost until the next boot. So the probe must not try that on
+ * a valid partition. But the kernel also checks siblings when a partition is requested, before it
+ * checks anything else. The probe requests a partition that no kernel grants, because the parent
+ * passes no CPUs down: once alone, and once beside an overlapping sibling. If both refusals give
+ * the same reason, this kernel ignores such siblings.
  */
 #include "cgroup/partition_probe.h"
 
@@ -80,7 +81,7 @@ int cw_partition_probe(const struct cw_hierarchy *hierarchy, struct cw_error *wh
 
 	if (!cw_hierarchy_is_v2(hierarchy))
 		return cw_fail(why_not, -EOPNOTSUPP, "cgroup v1 has no partitions");
-	/* This file is younger than those, and is there even where the controller is not in use. */
+	/* This file is newer than remote partitions, and exists even while cpuset is unused. */
 	if (fd >= 0 && faccessat(fd, "cpuset.cpus.isolated", F_OK, 0) < 0)
 		return cw_fail(why_not, -EOPNOTSUPP,
 			       "this kernel makes a partition only within another");

@@ -3,5 +3,5 @@
 
 #include "cgroup/hierarchy.h"
 
-/* Returns 0 if they are, or else -errno with the reason. It takes no CPU from anyone. */
+/* Returns 0 if partitions are safe, or -errno with the reason. It takes no CPU from anyone. */
 int cw_partition_probe(const struct cw_hierarchy *hierarchy, struct cw_error *why_not);

@@ -53,7 +53,7 @@ static int recall_cpus(const struct cw_undo_site *site, struct cw_undo_value *va
 	struct cw_cpulist note;
 	int r;
 
-	/* A fence is noted on its directory, since it may be older than the file. */
+	/* A fence's note is on the directory, since the note may be older than cpuset.cpus. */
 	if (cw_undo_recall(site->dir_fd, &note) < 0 && cw_undo_recall(site->fd, &note) < 0)
 		return 0;
 	value->has_cpus = true;
@@ -67,7 +67,7 @@ static int write_cpus(const struct cw_hierarchy *hierarchy, int dir_fd, int fd,
 	int r = 0;
 
 	if (!cw_hierarchy_is_v2(hierarchy)) {
-		/* There an empty cpuset can have no tasks, so it gets its parent's CPUs. */
+		/* On v1 an empty cpuset can have no tasks, so use the parent's CPUs. */
 		if (cw_cpuset_is_empty(&cpus))
 			r = cw_cgroup_read_cpus_at(dir_fd, "../cpuset.cpus", &cpus);
 		return r < 0 ? r : cw_nesting_resize(dir_fd, fd, &cpus);
@@ -90,7 +90,7 @@ static int put_cpus_back(const struct cw_undo_site *site, const struct cw_undo_v
 	return 1;
 }
 
-/* It was bound only if its manager had set no nodes, so systemd is to hold none. */
+/* The agent binds memory only if the manager had set no nodes, so systemd's setting is cleared. */
 static int recall_mems(const struct cw_undo_site *site, struct cw_undo_value *value,
 		       CW_UNUSED struct cw_error *error)
 {
@@ -114,7 +114,7 @@ static int recall_quota(const struct cw_undo_site *site, struct cw_undo_value *v
 	if (cw_undo_recall_quota(site->fd, &value->quota) < 0)
 		return 0;
 	value->has_quota = true;
-	/* Its manager has set another since. */
+	/* If the manager has set a new quota since the old one was lifted, keep the new one. */
 	if (cw_cgroup_read_quota(site->fd, &found) == 0 && found != CW_QUOTA_UNLIMITED)
 		value->quota.microseconds = found;
 	return 1;
@@ -148,7 +148,7 @@ const struct cw_property cw_properties[CW_PROPERTY_COUNT] = {
 		.systemd_name = "AllowedCPUs=",
 		.controller = CW_CONTROLLER_CPUSET,
 		.file = CW_FILE_CPUS,
-		/* On v1 the container must first have the CPUs to give it. */
+		/* On v1 the container must have the CPUs before its subgroup can get them. */
 		.subgroup_follows = true,
 		.recall = recall_cpus,
 		.put_back = put_cpus_back,
@@ -175,7 +175,7 @@ const struct cw_property_file cw_property_files[CW_FILE_COUNT] = {
 	[CW_FILE_CPUS] = { "cpuset.cpus", .property = CW_PROPERTY_CPUSET },
 	[CW_FILE_CONTROLLERS] = { "cgroup.subtree_control", .property = CW_PROPERTY_CPUSET },
 	[CW_FILE_SUBGROUP_CPUS] = { CW_SUBGROUP "/cpuset.cpus", .property = CW_PROPERTY_CPUSET },
-	/* The container's own, by which its runtime gives the subgroup its files. */
+	/* The container's own file, which decides whether the subgroup has cpuset files. */
 	[CW_FILE_SUBGROUP_CONTROLLERS] = { "cgroup.subtree_control",
 					   .property = CW_PROPERTY_CPUSET },
 	[CW_FILE_MEMS] = { CW_MEMS_FILE, .property = CW_PROPERTY_MEMS },

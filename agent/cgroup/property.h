@@ -10,10 +10,10 @@
 
 /* In the order in which they are reconciled, and undone. */
 enum cw_property_id {
-	CW_PROPERTY_THREADS,   /* a priority of ours must end before the cpuset widens */
+	CW_PROPERTY_THREADS,   /* a priority from the agent must end before the cpuset widens */
 	CW_PROPERTY_PARTITION, /* it overrides the cpuset */
 	CW_PROPERTY_CPUSET,
-	CW_PROPERTY_MEMS,  /* its pages follow its CPUs */
+	CW_PROPERTY_MEMS,  /* memory follows the CPUs */
 	CW_PROPERTY_QUOTA, /* it is lifted only once the cpuset is right */
 	CW_PROPERTY_COUNT,
 };
@@ -31,17 +31,17 @@ enum cw_file_id {
 	CW_FILE_COUNT,
 };
 
-/* A file of a container or of an ancestor, by which a property can be changed. */
+/* A file of a container or of an ancestor through which a property can be changed. */
 struct cw_property_file {
-	const char *name;    /* from that cgroup's directory */
+	const char *name;    /* relative to that cgroup's directory */
 	const char *v1_name; /* NULL if it is the same */
 	enum cw_property_id property;
 };
 
-/* A cgroup that is to be put back. */
+/* A cgroup whose property is to be restored. */
 struct cw_undo_site {
 	const struct cw_hierarchy *hierarchy;
-	const char *agent; /* as cgroup/partition.h has it; or NULL */
+	const char *agent; /* see cgroup/partition.h; may be NULL */
 	const char *path;
 	int dir_fd;
 	int fd; /* of the property's `file`; -1 if that is missing */
@@ -57,7 +57,7 @@ struct cw_undo_value {
 };
 
 struct cw_property {
-	const char *systemd_name; /* of the unit's setting that systemd writes back; or NULL */
+	const char *systemd_name; /* the unit setting that systemd writes back, or NULL */
 	enum cw_controller controller;
 	enum cw_file_id file;
 	bool subgroup_follows; /* CW_SUBGROUP is undone after its container, and not before */
@@ -65,7 +65,7 @@ struct cw_property {
 	/* Returns 1 if there is something to undo, 0 if not, or -errno. */
 	int (*recall)(const struct cw_undo_site *site, struct cw_undo_value *value,
 		      struct cw_error *error);
-	/* Writes it, and forgets the note. Returns how many settings that was, or -errno. */
+	/* Restores `value` and removes the note. Returns how many settings changed, or -errno. */
 	int (*put_back)(const struct cw_undo_site *site, const struct cw_undo_value *value,
 			struct cw_error *error);
 };

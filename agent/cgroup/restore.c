@@ -12,7 +12,7 @@ struct pass {
 	enum cw_property_id id;
 };
 
-/* Only the first failure is told. A cgroup that has gone is none. */
+/* Only the first failure's message is kept. A cgroup that has vanished is not a failure. */
 static void fail(struct cw_restoration *restoration, int code, const struct cw_error *error)
 {
 	if (!cw_cgroup_is_gone(code) && restoration->failures++ == 0)

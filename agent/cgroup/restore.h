@@ -7,7 +7,7 @@
 struct cw_restoration {
 	const struct cw_hierarchy *hierarchy;
 	struct cw_systemd *systemd; /* NULL if systemd is not to be told */
-	const char *agent;          /* whose partitions are to go; NULL leaves them all */
+	const char *agent; /* the agent whose partitions are removed; NULL leaves them all */
 	unsigned int cpusets;
 	unsigned int quotas;
 	unsigned int thread_rules;
@@ -18,6 +18,6 @@ struct cw_restoration {
 
 /* Covers the cgroup `top`, if it exists, and all below it. Goes on after a failure. */
 void cw_restore_tree(struct cw_restoration *restoration, const char *top);
-/* The same, for one property. */
+/* Like cw_restore_tree(), for one property. */
 void cw_restore_property(struct cw_restoration *restoration, enum cw_property_id id,
 			 const char *top);

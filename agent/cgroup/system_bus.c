@@ -46,7 +46,7 @@ static void watch(struct cw_bus *bus, bool has_more)
 	(void)event_assign(&bus->ready, bus->base, MAX(fd, -1),
 			   fd < 0 ? 0 : EV_READ | (wanted > 0 && (wanted & POLLOUT) ? EV_WRITE : 0),
 			   process, bus);
-	/* Zero says that there is work already. The calls have timers of their own. */
+	/* A timeout of zero means that sd-bus has work now. Calls time out by their own timers. */
 	has_more |= sd_bus_get_timeout(bus->connection, &due_us) < 0 || due_us == 0;
 	(void)event_add(&bus->ready, has_more ? CW_TIMEVAL(0) : NULL);
 }
@@ -73,7 +73,7 @@ static int on_reloading(sd_bus_message *signal, void *context, CW_UNUSED sd_bus_
 	const struct cw_bus *bus = context;
 	int is_active = true;
 
-	/* The bus checks the sender only of a signal that is for everyone. */
+	/* The bus matches the sender only for broadcasts, so a directed signal may be forged. */
 	if (!sd_bus_message_get_destination(signal) &&
 	    sd_bus_message_read(signal, "b", &is_active) >= 0 && !is_active && bus->reloaded)
 		bus->reloaded(bus->context);
@@ -186,14 +186,17 @@ static CW_CALLBACK(on_time, context)
 	struct cw_bus *bus = call->bus;
 	uint64_t unsent = 0;
 
-	/* Or the calls that a hung peer does not read would pile up in our memory. */
+	/* Disconnect, or the calls that a hung peer does not read would pile up in memory. */
 	if (bus->connection && bus->pending_calls == 1 &&
 	    sd_bus_get_n_queued_write(bus->connection, &unsent) >= 0 && unsent > 0)
 		disconnect(bus);
 	finish(call, call->failure, NULL);
 }
 
-/* The timeouts of sd-bus begin only after its handshake, which a bus that hangs never ends. */
+/*
+ * Each call has its own timer, because sd-bus starts its timeouts only after the handshake, which a
+ * hung bus never completes.
+ */
 void cw_bus_call(struct cw_bus *bus, struct cw_bus_call *call, int built, sd_bus_message *message,
 		 cw_bus_callback *answered, void *context)
 {

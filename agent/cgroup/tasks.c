@@ -22,13 +22,13 @@ static int visit_cgroup(int dir_fd, CW_UNUSED const char *path, void *context)
 
 	if (r == -ENOENT && walk->wants_threads)
 		r = cw_file_read(dir_fd, "tasks", LIST_LIMIT, &list, NULL);
-	/* A threaded cgroup lists no processes: the one above it does. */
+	/* A threaded cgroup refuses to list processes; its threaded domain lists them. */
 	if (r < 0)
 		return cw_is_shortage(r) ? r : 0;
 	for (char *rest = list, *line; r == 0 && (line = strsep(&rest, "\n"));) {
 		pid_t id = (pid_t)strtol(line, NULL, 10);
 
-		/* The kernel lists one that has just exited as 0, which would mean the caller. */
+		/* A task that has just exited is listed as 0, which would mean the caller. */
 		if (id > 0)
 			r = walk->visit(id, walk->context);
 	}

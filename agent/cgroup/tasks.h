@@ -9,5 +9,5 @@ typedef int cw_task_visitor(pid_t id, void *context);
 int cw_cgroup_each_thread(int dir_fd, cw_task_visitor *visit, void *context);
 int cw_cgroup_each_process(int dir_fd, cw_task_visitor *visit, void *context);
 
-/* The threads of that cgroup alone. One that cannot be listed has none. */
+/* Only the cgroup's own threads, without its descendants'. An unreadable list counts as empty. */
 int cw_cgroup_each_own_thread(int dir_fd, cw_task_visitor *visit, void *context);

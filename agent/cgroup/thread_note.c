@@ -14,13 +14,13 @@
 #include "cgroup/cgroup.h"
 #include "cgroup/tasks.h"
 
-/* The threads that it makes do not inherit its priority. */
+/* With this flag, new threads do not inherit the priority. */
 #define OUR_POLICY (SCHED_FIFO | SCHED_RESET_ON_FORK)
 
 #define NAME_SIZE 64
 #define NAME_OF(tid, topic) name_of((char[NAME_SIZE]){ "" }, tid, topic)
 
-/* What one thread had before us, after the key that tells it from a later one with its id. */
+/* A thread's key, which guards against the reuse of its id, followed by its original value. */
 struct original {
 	char text[sizeof(struct cw_thread_key) + sizeof(struct cw_cpulist)];
 };
@@ -76,7 +76,7 @@ int cw_thread_give_priority(int dir_fd, pid_t tid, int priority, bool is_first)
 
 	if (r < 0 || (found.policy == OUR_POLICY && found.priority == priority))
 		return r;
-	/* Its reservation could not be given back, and outranks every priority. */
+	/* A deadline reservation could not be restored later, and outranks every priority. */
 	if ((found.policy & ~SCHED_RESET_ON_FORK) == SCHED_DEADLINE)
 		return -EBUSY;
 	snprintf(value, sizeof(value), "%d %d", found.policy, found.priority);
@@ -127,10 +127,10 @@ void cw_thread_put_affinity_back(int dir_fd, pid_t tid)
 struct survey {
 	int dir_fd, effective_fd;
 	struct cw_cpuset cpuset;
-	struct cw_cpuset inherited; /* a pin has that on record, and puts it back itself */
+	struct cw_cpuset inherited; /* a pin records this affinity, and restores it itself */
 };
 
-/* The cpuset may be changing, and a thread that has chosen nothing has the old or the new. */
+/* The cpuset may be changing, so a thread that chose nothing has either the old or the new CPUs. */
 static int remember_affinity(pid_t tid, void *context)
 {
 	const struct survey *survey = context;
@@ -179,7 +179,7 @@ static int put_back(pid_t tid, void *context)
 	return 0;
 }
 
-/* What is left is of threads that have ended. */
+/* The notes that remain belong to threads that have ended. */
 static void forget_originals(int dir_fd)
 {
 	CW_AUTO_FREE char *names = malloc(XATTR_LIST_MAX);

@@ -12,7 +12,7 @@ int cw_trees_init(struct cw_trees *trees, const char *cgroup_root, enum cw_drive
 		.is_kubelets = true,
 		.is_systemds = true,
 	};
-	/* For a root that is itself no slice, as where systemd runs in a container. */
+	/* For a cgroup root that is not itself a slice, as when systemd runs in a container. */
 	struct cw_tree nested = { .driver = CW_DRIVER_SYSTEMD, .is_kubelets = true };
 	struct cw_tree run = { .driver = run_driver };
 

@@ -12,7 +12,7 @@ struct cw_tree {
 	char top[CW_CGROUP_PATH_SIZE]; /* as cw_driver_parse() and cw_driver_class_path() take it */
 };
 
-/* Kubelet can be restarted with the other driver, so this has every place where its tree may be. */
+/* Kubelet can be restarted with the other driver, so this lists every place for its tree. */
 struct cw_trees {
 	struct cw_tree each[CW_MAX_TREES];
 	size_t count;
@@ -24,10 +24,10 @@ struct cw_trees {
 	for (const struct cw_tree *(tree) = (trees)->each;                                         \
 	     (tree) < (trees)->each + (trees)->count; (tree)++)
 
-/* Only names them: none need exist. Returns 0 or -ENAMETOOLONG. */
+/* Only computes the paths; none need exist. Returns 0 or -ENAMETOOLONG. */
 int cw_trees_init(struct cw_trees *trees, const char *cgroup_root, enum cw_driver run_driver);
 
-/* Whether the cgroup is in one of them, or in `run_base`; and whether it is above one. */
+/* Whether the cgroup is in a tree or in `run_base`; and whether a tree lies below the cgroup. */
 bool cw_trees_contain(const struct cw_trees *trees, const char *path);
 bool cw_trees_lie_below(const struct cw_trees *trees, const char *path);
 

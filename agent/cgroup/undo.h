@@ -10,14 +10,14 @@ struct cw_quota {
 
 /* Notes the file's present content. An earlier note stays unless `replace` is set. */
 int cw_undo_remember(int fd, bool replace);
-/* Notes `text` instead, on a file or a directory, unless there is a note. */
+/* Notes `text` as the original content, on a file or a directory, unless a note exists. */
 int cw_undo_remember_as(int fd, const char *text);
 /* Notes `text` in place of any note. */
 int cw_undo_replace(int fd, const char *text);
 
 /* Reads the note, without its newline. Returns -ENODATA if there is none. */
 int cw_undo_recall(int fd, struct cw_cpulist *note);
-/* The same, for a quota file. Only v2's has the period. */
+/* Reads the note on a quota file. Only a v2 note has the period; v1 gets the default. */
 int cw_undo_recall_quota(int fd, struct cw_quota *quota);
 
 void cw_undo_forget(int fd);

@@ -170,7 +170,7 @@ static int read_environment_files(sd_bus_message *value, struct cw_unit *unit)
 	return r;
 }
 
-/* Of several commands, the last is the one that stays. */
+/* If there are several commands, the last one counts. */
 static int read_command(sd_bus_message *value, struct cw_unit *unit)
 {
 	int r = sd_bus_message_enter_container(value, 'v', "a(sasbttttuii)");
@@ -267,7 +267,7 @@ static int read_parts(sd_bus_message *value, struct cw_unit *unit)
 /* In the order in which they are asked for. */
 static const struct property {
 	enum cw_unit_topic topic;
-	const char *interface; /* NULL for that of the unit's type */
+	const char *interface; /* NULL for the interface of the unit's type */
 	const char *name;
 	int (*read)(sd_bus_message *value, struct cw_unit *unit);
 } properties[] = {
@@ -378,7 +378,7 @@ void cw_units_list(struct cw_unit_query *query, struct cw_bus *bus, char **patte
 	int r = cw_bus_new_call(bus, CW_SYSTEMD_PATH, CW_SYSTEMD ".Manager", "ListUnitsByPatterns",
 				&call);
 
-	/* In any state. */
+	/* An empty list of states matches every state. */
 	if (r >= 0)
 		r = sd_bus_message_append_strv(call, NULL);
 	if (r >= 0)
@@ -388,7 +388,10 @@ void cw_units_list(struct cw_unit_query *query, struct cw_bus *bus, char **patte
 	cw_bus_call(bus, &query->call, r, call, on_list, query);
 }
 
-/* It answers before it writes the cgroups, and writes them before its next answer. */
+/*
+ * systemd answers Reload before it rewrites the cgroups, but rewrites them before it answers the
+ * next call. So one more query waits for those writes.
+ */
 static void on_reload(void *context, int result, CW_UNUSED sd_bus_message *reply)
 {
 	struct cw_unit_query *query = context;

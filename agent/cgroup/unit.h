@@ -18,7 +18,7 @@ struct cw_unit_cpus {
 	struct cw_cpuset allowed;       /* AllowedCPUs= */
 	struct cw_cpuset affinity;      /* CPUAffinity= */
 	struct cw_command command;      /* ExecStart= */
-	struct cw_cpuset memory_nodes;  /* NUMAMask=, under a policy that keeps to it */
+	struct cw_cpuset memory_nodes;  /* NUMAMask=, if NUMAPolicy= is bind or preferred */
 	struct cw_cpuset allowed_nodes; /* AllowedMemoryNodes= */
 	uint64_t quota_milli;           /* CPUQuota=, in thousandths of a CPU */
 	uint64_t memory_max;            /* MemoryMax=, or 0 */
@@ -32,24 +32,23 @@ static inline bool cw_unit_binds_memory(const struct cw_unit_cpus *settings)
 }
 
 struct cw_unit {
-	char name[CW_UNIT_NAME_SIZE];     /* its own, if it was asked for by an alias */
+	char name[CW_UNIT_NAME_SIZE];     /* the real name, even if the query used an alias */
 	char cgroup[CW_CGROUP_PATH_SIZE]; /* where it runs, or will */
 	bool delegates;
 	bool is_up; /* it is running or starting */
 	struct cw_unit_cpus cpus;
 
 	/* Of a service. */
-	bool has_exited; /* and counts as active all the same */
+	bool has_exited; /* but systemd still counts it as active */
 	bool opens_session;
 	pid_t main_pid;
-	char part[CW_UNIT_NAME_SIZE]; /* the first unit that is PartOf= it */
-	/* Its command, if that has a launcher and variables; and the assignments that may concern
-	 * it. */
+	char part[CW_UNIT_NAME_SIZE]; /* the first unit that is PartOf= this one */
+	/* ExecStart=, if it has a launcher and variables; and the assignments that it may use. */
 	char line[512], variables[512];
 };
 
 enum cw_unit_topic {
-	CW_UNIT_NAME = 1 << 0, /* fails with -ENOENT if there is none such, or if it is masked */
+	CW_UNIT_NAME = 1 << 0, /* fails with -ENOENT if the unit is missing or masked */
 	CW_UNIT_STATE = 1 << 1,
 	/* These are for a service, a scope or a slice. */
 	CW_UNIT_CPUS = 1 << 2,
@@ -64,7 +63,7 @@ struct cw_unit_query {
 	struct cw_bus *bus;
 	struct cw_bus_call call;
 	unsigned int topics;
-	size_t next; /* of the properties */
+	size_t next; /* index of the next property to ask for */
 	void (*found)(const char *name, void *context);
 	cw_unit_callback *done;
 	void *context;
@@ -82,7 +81,7 @@ void cw_units_list(struct cw_unit_query *query, struct cw_bus *bus, char **patte
 void cw_units_reload(struct cw_unit_query *query, struct cw_bus *bus, cw_unit_callback *done,
 		     void *context);
 
-/* The name of the system's unit that has this cgroup, or NULL. It points into `cgroup`. */
+/* The name of the system unit whose cgroup this is, or NULL. It points into `cgroup`. */
 const char *cw_unit_of_cgroup(const char *cgroup);
 
 /* Whether the cgroup is named as a slice's or a scope's. */

@@ -48,7 +48,7 @@ static int compose(struct cw_bus *bus, const char *unit, const struct cw_unit_va
 	int r = cw_bus_new_call(bus, CW_SYSTEMD_PATH, CW_SYSTEMD ".Manager", "SetUnitProperties",
 				call);
 
-	/* Until the next boot. */
+	/* runtime=true: the change lasts until the next boot. */
 	if (r >= 0)
 		r = sd_bus_message_append(*call, "sb", unit, true);
 	if (r >= 0)
@@ -83,7 +83,7 @@ void cw_unit_set(struct cw_unit_change *change, struct cw_bus *bus,
 {
 	CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, cgroup);
 	CW_AUTO(sd_bus_message_unrefp) sd_bus_message *call = NULL;
-	/* systemd would keep the setting of a slice that is gone. */
+	/* Skip a cgroup that is gone, because systemd would still store the setting of a slice. */
 	int r = fd < 0 ? fd : compose(bus, strrchr(cgroup, '/') + 1, values, &call);
 
 	cw_unit_change_cancel(change);

@@ -18,14 +18,14 @@ struct cw_unit_values {
 /* { 0 } is idle. */
 struct cw_unit_change {
 	struct cw_bus_call call;
-	int dir_fd; /* while it is pending: the cgroup, if its device filters are to be put back */
+	int dir_fd; /* while pending: the cgroup whose device filters need restoring, or -1 */
 	cw_unit_callback *done;
 	void *context;
 };
 
 /*
- * Sets those that are not NULL in one call, since after any change systemd writes all that it
- * holds. An empty set, or a negative quota, clears the setting. -ENOENT means that the unit is
+ * Sets all the non-NULL values in one call, because systemd rewrites every setting after any
+ * change. An empty set, or a negative quota, clears the setting. -ENOENT means that the unit is
  * gone.
  */
 void cw_unit_set(struct cw_unit_change *change, struct cw_bus *bus,

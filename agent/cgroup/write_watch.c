@@ -11,10 +11,13 @@
 #include <sys/sysmacros.h>
 
 #define BATCH 32
-/* A rival can announce writes as fast as they are read. */
+/* Bounds the reading, since a rival can cause events as fast as they are read. */
 #define MAX_BATCHES 8
 
-/* A rival has made this many writes, with at most so many to other files between any two. */
+/*
+ * A process is a rival after RIVAL_STREAK writes in a row to one file, with at most RIVAL_GAP
+ * writes to other files between any two.
+ */
 #define RIVAL_STREAK 16
 #define RIVAL_GAP 256
 
@@ -117,7 +120,10 @@ static void note_drop(struct cw_write_watch *watch)
 	watch->is_drop_due = true;
 }
 
-/* Returns false if no event was waiting. A short batch proves nothing, as a bad event ends one. */
+/*
+ * Returns false if no event was waiting. A short read does not mean that the queue is empty,
+ * because the kernel ends a read at an event that it cannot deliver.
+ */
 static bool read_batch(struct cw_write_watch *watch)
 {
 	struct fanotify_event_metadata events[BATCH];

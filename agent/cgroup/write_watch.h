@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/index.h"
 
-/* A moment, by how much the watch had seen. { 0 } is before it watched anything. */
+/* A point in time, as the watch's counts then. { 0 } is before anything was watched. */
 struct cw_write_mark {
 	uint64_t writes;
 	uint64_t opens;
@@ -16,16 +16,16 @@ struct cw_write_mark {
 /* A file that is held open, and watched while it is. */
 struct cw_watched_file {
 	int fd;
-	uint16_t role; /* for its holder, to tell what it is embedded in */
+	uint16_t role; /* lets the holder find the structure that embeds this one */
 
-	/* The rest is the watch's own. */
+	/* The remaining fields are private to the watch. */
 	bool is_due;
 	uint64_t key;
 	uint64_t opened_at;
 	uint64_t written_at;
-	uint64_t other_wrote_at; /* the last write that was not that writer's */
-	unsigned int streak;     /* its writes in close succession */
-	pid_t writer;            /* the last */
+	uint64_t other_wrote_at; /* the last write by a process other than `writer` */
+	unsigned int streak;     /* how many writes `writer` has made in close succession */
+	pid_t writer;            /* the last process to write */
 	TAILQ_ENTRY(cw_watched_file) link;
 };
 
@@ -33,7 +33,7 @@ struct cw_write_watch {
 	int fd; /* readable when there are writes to take; -1 if the watch is off */
 	pid_t own_pid;
 	struct cw_index files;
-	TAILQ_HEAD(, cw_watched_file) due; /* written, and not yet called back for */
+	TAILQ_HEAD(, cw_watched_file) due; /* written, but the handler has not been called yet */
 	struct cw_write_mark now;
 	uint64_t dropped;
 	uint64_t dropped_at;
@@ -53,22 +53,22 @@ int cw_write_watch_open(struct cw_write_watch *watch, struct cw_watched_file *fi
 			const char *name);
 void cw_write_watch_close(struct cw_write_watch *watch, struct cw_watched_file *file);
 
-/* Calls back for a batch of writes, our own left out. Returns false if some were lost. */
+/* Calls `handler` for a batch of other processes' writes. Returns false if events were lost. */
 bool cw_write_watch_dispatch(struct cw_write_watch *watch, cw_write_handler *handler);
 
-/* There has been no such write, or it is not yet announced: a write takes effect before that. */
+/* No write has been reported. One may yet be, since a write takes effect before its event. */
 #define CW_WRITER_AWAITED (-1)
 
 /*
- * Who has written the file with that key since the mark. It is 0 if that is not certain, because
- * several have, or because some writes may have gone unseen.
+ * The process that has written the file with that key since the mark. Returns 0 if that is not
+ * certain, because several processes have written it or because events may have been lost.
  *
- * It first reads all the writes that are announced. The descriptor is then no longer readable for
- * those, so call cw_write_watch_dispatch() soon if cw_write_watch_has_due() says so.
+ * It first reads all pending events, after which the descriptor no longer signals them. So call
+ * cw_write_watch_dispatch() soon if cw_write_watch_has_due() is true.
  */
 pid_t cw_write_watch_sole_writer(struct cw_write_watch *watch, uint64_t key,
 				 struct cw_write_mark since);
 bool cw_write_watch_has_due(const struct cw_write_watch *watch);
 
-/* The process that keeps writing it, or 0. One that merely wrote last is no rival. */
+/* The process that keeps writing the file, or 0. Merely being the last writer is not enough. */
 pid_t cw_watched_file_rival(const struct cw_watched_file *file);
