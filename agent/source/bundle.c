@@ -23,8 +23,8 @@ static const char *const usual_state_dirs[] = {
 };
 
 /*
- * A runtime passes a pod's annotations through, and then writes these names over them. So only the
- * keys of the runtime that made the bundle are believed.
+ * A runtime copies a pod's annotations into the bundle, and then sets its own keys over them. A pod
+ * could forge another runtime's keys, so only those of the bundle's own runtime are trusted.
  */
 static const struct runtime {
 	const char *before_id, *after_id;
@@ -50,7 +50,10 @@ static bool has_user_namespace(const json_t *spec)
 	return false;
 }
 
-/* No field says so. In a user namespace any pod may have both signs, and they mean little. */
+/*
+ * The spec has no such field, so look for CAP_SYS_ADMIN and no masked paths. Any pod with a user
+ * namespace may have both, so there they do not count.
+ */
 static bool is_privileged(const json_t *spec)
 {
 	const json_t *capability;
@@ -86,14 +89,14 @@ static void add_devices(const json_t *spec, struct cw_container_info *info)
 							 number(device, "minor")));
 }
 
-/* Fails for a name that is too long, or that a NUL would cut down to another. */
+/* Fails for a name that is too long, or that an embedded NUL would shorten into another name. */
 static bool copy_name(char target[CW_NAME_SIZE], const json_t *notes, const char *key)
 {
 	return cw_text_copy(target, CW_NAME_SIZE, cw_json_text(notes, key)) &&
 	       strlen(target) == json_string_length(cw_json_at(notes, key));
 }
 
-/* containerd acts on none of these annotations, so there they say nothing of the cpuset. */
+/* Only for CRI-O: containerd acts on none of these annotations. */
 static void read_crio_signs(const json_t *notes, const json_t *cpu, struct cw_container_info *info,
 			    struct cw_runtime_signs *signs)
 {
@@ -104,7 +107,7 @@ static void read_crio_signs(const json_t *notes, const json_t *cpu, struct cw_co
 	(void)cw_cpuset_parse(cw_json_text(cpu, "cpus"), &signs->cpus);
 	json_object_foreach((json_t *)notes, key, value)
 		signs->is_platform |= cw_text_after(key, CW_PLATFORM_ANNOTATION) != NULL;
-	/* CRI-O drops this one unless the operator has allowed it. */
+	/* CRI-O drops this annotation unless the operator has allowed it. */
 	snprintf(mixed, sizeof(mixed), "cpu-shared.crio.io/%s", info->identity.name);
 	signs->has_foreign_cpuset = strcmp(cw_json_text(notes, mixed), "enable") == 0;
 	signs->is_sandboxed =
@@ -128,14 +131,14 @@ static int interpret(const json_t *spec, const struct runtime *runtime,
 	    !copy_name(identity.namespace, notes, runtime->namespace))
 		return -EBADMSG;
 	info->identity = identity;
-	/* Under CRI-O a pod can overwrite the type of its sandbox, but not that name. */
+	/* Under CRI-O a pod's annotations can override its sandbox's type, but not this name. */
 	signs->is_pause = strcmp(identity.name, CW_PAUSE_NAME) == 0;
 	info->may_move_tasks = is_privileged(spec);
 	info->demand.tuning = cw_tuning_of_object(notes, identity.name);
 	if (runtime == crio)
 		read_crio_signs(notes, cpu, info, signs);
 	cw_demand_add_memory(&info->demand, cw_json_text(cpu, "mems"));
-	/* It has every device, which says nothing of what it uses. */
+	/* A privileged container has every device, which says nothing about the ones it uses. */
 	if (!info->may_move_tasks)
 		add_devices(spec, info);
 	if (!signs->is_pause)
@@ -168,7 +171,7 @@ static int read_one(const char *state_dir, const struct runtime *runtime, const 
 	r = cw_file_read_fd(fd, SIZE_LIMIT, &text, &size);
 	if (r < 0)
 		return r;
-	/* Resource limits can be 2^64 - 1, which is no jansson integer. */
+	/* Resource limits can be 2^64 - 1, which does not fit in a jansson integer. */
 	r = cw_json_parse(text, size, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, &spec, NULL);
 	if (r < 0)
 		return r;
@@ -176,7 +179,7 @@ static int read_one(const char *state_dir, const struct runtime *runtime, const 
 	return interpret(spec, runtime, info, signs);
 }
 
-/* Returns the directory that has the bundle of `id`, or with an empty `id` has any. */
+/* Returns the directory that has the bundle of `id`. An empty `id` matches any bundle. */
 static const char *locate(const char *state_dir, const char *id, const struct runtime **runtime)
 {
 	const char *const *dirs = state_dir ? &state_dir : usual_state_dirs;

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "source/runtime.h"
 
-/* No real container can have this name: theirs are lower case. */
+/* No real container can have this name, because container names are lower case. */
 #define CW_PAUSE_NAME "POD"
 
 /*
@@ -17,5 +17,5 @@ int cw_bundle_read(const char *state_dir, const char *id, struct cw_container_in
 /* Whether containerd runs the pod that has that sandbox with Kata's or gVisor's shim. */
 bool cw_bundle_is_sandboxed(const char *state_dir, const char *sandbox_id);
 
-/* Which of those directories has bundles, or NULL. */
+/* `state_dir`, or if that is NULL the first usual directory, provided that it has bundles. */
 const char *cw_bundle_find_state_dir(const char *state_dir);

@@ -66,7 +66,7 @@ void cw_cgroup_events_catch_up(struct cw_cgroup_events *events)
 	while (full_batches < CATCH_UP_BATCHES &&
 	       cw_bpf_ring_read(events->bpf, CW_RING_CGROUP_EVENTS, hand_on, events))
 		full_batches++;
-	/* A ring that was full may be empty now, and wake nobody. */
+	/* The ring may have overflowed, and now that it is empty no wake-up would notice. */
 	if (full_batches)
 		check_for_loss(events);
 }

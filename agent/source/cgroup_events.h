@@ -1,4 +1,4 @@
-/* Hands BPF's news of cgroups to each part of the main thread that listens. */
+/* Passes BPF's cgroup events to each listener on the main thread. */
 #pragma once
 
 #include <event2/event.h>
@@ -8,7 +8,7 @@
 
 struct cw_cgroup_listener {
 	void (*take)(const struct cw_cgroup_event *event, void *context);
-	void (*missed)(void *context); /* some were lost, perhaps seconds ago; may be NULL */
+	void (*missed)(void *context); /* events were lost, perhaps seconds ago; may be NULL */
 	void *context;
 	STAILQ_ENTRY(cw_cgroup_listener) link;
 };
@@ -22,5 +22,5 @@ void cw_cgroup_events_free(struct cw_cgroup_events **events);
 /* Listeners are called in this order, and must last for as long as the event loop runs. */
 void cw_cgroup_events_listen(struct cw_cgroup_events *events, struct cw_cgroup_listener *listener);
 
-/* Hands on those that are waiting. Not for a listener to call. */
+/* Dispatches the events that are waiting. A listener must not call this. */
 void cw_cgroup_events_catch_up(struct cw_cgroup_events *events);

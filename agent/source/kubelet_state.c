@@ -8,7 +8,7 @@
 
 struct cw_kubelet_state {
 	struct cw_kubelet_state_config config;
-	struct cw_kubelet_checkpoint checkpoint; /* the last one that said static */
+	struct cw_kubelet_checkpoint checkpoint; /* the last one whose policy was static */
 	struct cw_file_stamp stamp;
 	bool has_read;
 	bool holding;
@@ -30,7 +30,7 @@ static int emit_decisions(struct cw_kubelet_state *state)
 		       &(struct cw_request){ CW_REQUEST_FOLLOW, .decisions = &decisions }, NULL);
 }
 
-/* Kubelet goes on deciding, so its last decisions that could be read are not to be held. */
+/* Kubelet goes on deciding while its file is unreadable, so stop enforcing the old decisions. */
 static void set_unreadable(struct cw_kubelet_state *state, bool is_unreadable)
 {
 	if (CW_TAKE(state->is_unreadable, is_unreadable) != is_unreadable)
@@ -47,7 +47,7 @@ static int refresh(struct cw_kubelet_state *state, struct cw_error *error)
 	if (state->has_read && cw_file_stamp_equal(&stamp, &state->stamp))
 		return 0;
 	r = cw_kubelet_checkpoint_read(state->config.updates->kubelet->checkpoint, &next, error);
-	/* The file still counts as new, so nothing is held to the old one, and it is read again. */
+	/* The stamp stays old, so the old decisions are not enforced and the read is retried. */
 	if (cw_is_shortage(r))
 		return r;
 	state->stamp = stamp;
@@ -70,10 +70,10 @@ static int refresh(struct cw_kubelet_state *state, struct cw_error *error)
 		cw_log_warning("%s; writing nothing until it can be read", error->message);
 	if (is_unreadable || r == 0)
 		set_unreadable(state, is_unreadable);
-	/* With no new stamp, the enforcer takes a difference for an update, not for drift. */
+	/* The enforcer gets no new stamp, so it treats a difference as an update, not as drift. */
 	if (state->is_unreadable)
 		return 0;
-	/* Holding is what keeps containers in place while a node changes allocator. */
+	/* Holding the last decisions keeps containers in place while the node changes allocator. */
 	if (r == 0)
 		next = CW_TAKE(state->checkpoint, next);
 	else if (!state->holding)

@@ -64,6 +64,6 @@ bool cw_kubelet_has_update(const struct cw_kubelet_updates *updates,
 {
 	if (!updates->is_watching)
 		return cw_file_has_changed(updates->kubelet->checkpoint, since);
-	/* In the order that news passes through them, so that none slips by. */
+	/* Checked in the order in which an update passes through them, so that none is missed. */
 	return has_events(updates) || updates->is_taking || updates->latest != digest(since);
 }

@@ -1,4 +1,7 @@
-/* Whether kubelet has replaced its checkpoint, which the real-time thread must not ask a disk. */
+/*
+ * Tells whether kubelet has replaced its checkpoint, so that the real-time thread need not wait for
+ * a disk to find out.
+ */
 #pragma once
 
 #include <stdint.h>

@@ -56,7 +56,7 @@ static bool copy_name(char target[CW_NAME_SIZE], const char *name)
 	return cw_text_is_utf8(name) && cw_text_copy(target, CW_NAME_SIZE, name);
 }
 
-/* Its containers have no cgroup, or one that stays empty. */
+/* A sandboxed pod's containers have no cgroup, or one that stays empty. */
 static bool is_sandboxed(const struct cw_nri_plugin *plugin, const struct cw_nri_pod *pod)
 {
 	return cw_runtime_is_sandboxing(pod->runtime_handler) ||
@@ -74,7 +74,7 @@ static void read_platform(const struct cw_nri_container *container, struct cw_ru
 		(void)cw_cpuset_parse(container->resources.cpus, &signs->cpus);
 }
 
-/* Returns false if it is none of kubelet's, if it is sandboxed, or if its pod has ended. */
+/* Returns false if the container is not kubelet's, is sandboxed, or belongs to an ended pod. */
 static bool describe(const struct cw_nri_plugin *plugin, const struct cw_nri_container *container,
 		     struct cw_container_info *info)
 {
@@ -112,7 +112,7 @@ static bool describe(const struct cw_nri_plugin *plugin, const struct cw_nri_con
 	return true;
 }
 
-/* After -CW_EPOSTPONED the runtime's call comes again. */
+/* After -CW_EPOSTPONED, the handler is called again later for the same call of the runtime's. */
 static int emit(struct cw_nri_plugin *plugin, struct cw_request request,
 		const struct cw_nri_container *container, struct cw_answer *answer)
 {
@@ -129,7 +129,7 @@ static int emit(struct cw_nri_plugin *plugin, struct cw_request request,
 	return r;
 }
 
-/* `is_done` says that the runtime carries it out whatever we answer. */
+/* `is_done` means that the runtime carries out the resize whatever the answer is. */
 static int resize(struct cw_nri_plugin *plugin, const struct cw_nri_container *container,
 		  const struct cw_container_info *info, bool is_done, struct cw_answer *answer)
 {
@@ -177,7 +177,7 @@ static void export_cpus(const struct cw_answer *answer, struct cw_nri_reply *rep
 	struct cw_variable variables[CW_VARIABLE_COUNT];
 	char name[CW_NAME_SIZE + 16];
 
-	/* The workloads of dra-driver-cpu look for this one. */
+	/* Workloads that were written for dra-driver-cpu look for this variable. */
 	if (answer->claim_uid) {
 		snprintf(name, sizeof(name), "DRA_CPUSET_%s", answer->claim_uid);
 		cw_nri_reply_set_variable(reply, name, CW_CPULIST(&answer->owner.own));
@@ -189,7 +189,7 @@ static void export_cpus(const struct cw_answer *answer, struct cw_nri_reply *rep
 						  CW_CPULIST(&variables[i].cpus));
 }
 
-/* containerd leaves a pod's annotations out of the bundle, where the next agent is to find them. */
+/* containerd leaves a pod's annotations out of the bundle, where the next agent looks for them. */
 static void record_tuning(const struct cw_nri_container *container, struct cw_nri_reply *reply)
 {
 	struct cw_tuning tuning = tuning_of(container);
@@ -201,7 +201,7 @@ static void record_tuning(const struct cw_nri_container *container, struct cw_nr
 					      cw_tuning_format(&tuning, tunable, text));
 }
 
-/* Either answer lets it through the gate. */
+/* The gate lets the container through if it has either a cpuset or this annotation. */
 static void place(const struct cw_nri_container *container, const struct cw_cpuset *cpus,
 		  struct cw_nri_reply *reply)
 {
@@ -251,7 +251,7 @@ static void create_container(void *context, const struct cw_nri_container *conta
 	}
 	if ((answer.exclusive || answer.waiting) && !is_under_crio(plugin))
 		record_tuning(container, reply);
-	/* Where kubelet allocates, only a container that has asked for something is told. */
+	/* Where kubelet allocates, only a container with housekeeping CPUs gets the variables. */
 	if (may_place(plugin) || !cw_cpuset_is_empty(&answer.owner.housekeeping))
 		export_cpus(&answer, reply);
 	if (!may_place(plugin))
@@ -268,7 +268,10 @@ static void create_container(void *context, const struct cw_nri_container *conta
 	cw_nri_reply_set_mems(reply, answer.owner.nodes);
 }
 
-/* The pools may have changed since its creation, and the runtime has written what it knew then. */
+/*
+ * The pools may have changed since the container's creation, and the runtime has just written the
+ * cpuset that it was given then.
+ */
 static void start_container(void *context, const struct cw_nri_container *container,
 			    struct cw_nri_reply *reply)
 {
@@ -280,7 +283,7 @@ static void start_container(void *context, const struct cw_nri_container *contai
 
 	if (r < 0 || is_sandboxed(plugin, container->pod))
 		return;
-	/* The gate lets some through although the agent is paused. */
+	/* The gate lets some containers start even though the agent is paused. */
 	if (!LIST_EMPTY(plugin->config.refusals) && describe(plugin, container, &info))
 		cw_refusals_forget(plugin->config.refusals, info.identity.pod_uid,
 				   info.identity.name);
@@ -295,7 +298,10 @@ static void start_container(void *context, const struct cw_nri_container *contai
 		cw_nri_reply_refuse(reply, "cpuwarden: %s", answer.refusal.error.message);
 }
 
-/* CRI-O has added these to its request, and applies our answer in place of that. */
+/*
+ * CRI-O has added these CPUs to the update, and our answer replaces its cpuset, so they must be in
+ * the answer too.
+ */
 static struct cw_cpuset crios_mixed_cpus(const struct cw_nri_container *container,
 					 const struct cw_container_info *info)
 {

@@ -8,8 +8,8 @@
 #include "source/refusals.h"
 
 /*
- * Of a container that the agent has seen and given no cpuset. Its value is the container's id,
- * which no author of a pod can know.
+ * Marks a container that the agent has seen and given no cpuset. The value is the container's id,
+ * which a pod's author cannot know.
  */
 #define CW_LEFT_ALONE_ANNOTATION "cpuwarden/left-alone"
 
@@ -22,7 +22,7 @@ struct cw_nri_plugin_config {
 	struct cw_pod_tree *tree;
 	struct cw_refusals *refusals;
 	bool refuse_unplaceable;
-	/* Whether the runtime may be told CPUs now. If not, the plugin only looks. */
+	/* Whether the plugin may give the runtime cpusets now. If not, it only observes. */
 	bool (*may_place)(void *context);
 	bool (*may_write)(void *context); /* is also true while kubelet allocates */
 	bool (*is_gated)(void *context);  /* whether the gate is in force */
@@ -33,7 +33,7 @@ int cw_nri_plugin_new(struct event_base *base, const struct cw_nri_plugin_config
 		      struct cw_nri_plugin **plugin, struct cw_error *error);
 void cw_nri_plugin_free(struct cw_nri_plugin **plugin);
 
-/* Both accept NULL. The first takes up the runtime's call whose request was postponed, if any. */
+/* Both accept NULL. The first resumes the runtime's call that was postponed, if there is one. */
 void cw_nri_plugin_resume(struct cw_nri_plugin *plugin);
 bool cw_nri_plugin_is_connected(const struct cw_nri_plugin *plugin);
 /* A number that changes with each connection, and is 0 while there is none. It accepts NULL. */

@@ -12,6 +12,6 @@ struct cw_occupancy {
 	uint64_t departures; /* BPF's count at that time */
 };
 
-/* `was_entered` says that a task has been there, which may be leaving at this moment. */
+/* `was_entered` means that a task has entered the cgroup, and may be leaving it right now. */
 bool cw_is_occupied(struct cw_occupancy *occupancy, int dir_fd, bool was_entered);
 void cw_occupancy_clear(struct cw_occupancy *occupancy);

@@ -1,6 +1,6 @@
 /*
- * A listing has no UIDs, so one that was asked for before a pod came may speak of an earlier pod
- * of that name. A pod that comes during a call therefore waits for the next call.
+ * A listing has no UIDs, so a listing that was requested before a pod arrived may describe an
+ * earlier pod of the same name. A pod that arrives during a call therefore waits for the next call.
  */
 #include "source/pod_devices.h"
 
@@ -29,7 +29,7 @@ struct cw_pod_devices {
 	uint64_t queued_since_ns;
 
 	bool is_overdue;
-	bool is_giving_up; /* so those who are being told of a failure do not ask again */
+	bool is_giving_up; /* stops callers from asking again while they are told of a failure */
 	bool outage_logged;
 };
 
@@ -75,7 +75,7 @@ static void give_up(struct cw_pod_devices *devices)
 	devices->is_giving_up = false;
 }
 
-/* Returns false if some pod can now not be told what kubelet says. */
+/* Returns false if some waiting pod cannot be given kubelet's answer. */
 static bool take_listing(struct cw_pod_devices *devices, json_t *listing)
 {
 	const char *pod_uid;

@@ -41,7 +41,7 @@ static struct cw_container_spec *find_container(const struct cw_manifest_pod *po
 	return NULL;
 }
 
-/* Kubelet is asked only where it may have something to say, since the runtime waits meanwhile. */
+/* Kubelet is asked only if the pod may have devices or bound memory, as the runtime must wait. */
 static int find_devices(const struct cw_pod_facts *facts, const struct cw_request *request,
 			const struct cw_container_info *info, const struct cw_manifest_pod *pod,
 			const json_t **devices)
@@ -97,8 +97,8 @@ static void read_tuning(const struct cw_pod_facts *facts, const json_t *object,
 }
 
 /*
- * Has the pod and `info` tell each other what they know. Returns what the pod then points to, for
- * the caller to free, or NULL if it has no such container.
+ * Completes the pod and `info` from each other. Returns an array that the pod then points into,
+ * which the caller frees; or NULL if the pod has no such container.
  */
 static struct cw_container_info *merge(const struct cw_pod_facts *facts, const json_t *object,
 				       const json_t *devices, struct cw_manifest_pod *pod,
@@ -178,7 +178,7 @@ int cw_pod_facts_handle(void *context, const struct cw_request *request, struct 
 		return cw_emit(&facts->next, request, answer);
 	info = *request->container;
 	object = find_pod(facts->api, &info.identity);
-	/* Without the memory to read it, go on as for a pod that the API server has not told of. */
+	/* If memory runs out here, go on as if the API server had not described the pod. */
 	if (object)
 		(void)cw_manifest_pod_read_accepted(object, &pod);
 	info.may_use_reserved =
@@ -197,12 +197,12 @@ int cw_pod_facts_handle(void *context, const struct cw_request *request, struct 
 	peers = merge(facts, object, devices, &pod, &info);
 	completed.container = &info;
 	completed.pod = peers ? &pod.spec : NULL;
-	/* A claim has been judged alone, and its container's limit may be below its CPUs. */
+	/* A claim was admitted on its own, and its container's limit may be below its CPUs. */
 	if (cw_container_has_claim(&info)) {
 		info.ineligible = info.has_peers = false;
 		info.keeps_quota =
 			info.demand.cpu_milli < info.demand.per_node.total * INT64_C(1000);
-		/* Each container gets the pod's whole limit, so only the pod's bounds them. */
+		/* With spec.resources each container has the whole limit, so keep the pod's. */
 		info.keeps_pods_quota = pod.spec.has_pod_resources;
 		completed.pod = NULL;
 	}

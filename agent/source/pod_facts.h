@@ -12,7 +12,7 @@
 #include "source/dra/claims.h"
 #include "source/pod_devices.h"
 
-/* Nothing was done, since kubelet is being asked. Emit the request again when there is news. */
+/* Nothing was done, because kubelet is being asked. Emit the request again once it has answered. */
 #define CW_EPOSTPONED EINPROGRESS
 
 struct cw_pod_facts {
@@ -31,6 +31,6 @@ struct cw_pod_facts {
 /* The handler of a sink whose context is a struct cw_pod_facts. It may return -CW_EPOSTPONED. */
 int cw_pod_facts_handle(void *facts, const struct cw_request *event, struct cw_answer *answer);
 
-/* Why a container asks for no CPUs of its own. Returns false if `info` is all that we know. */
+/* Why a container gets no CPUs of its own. Returns false if there is nothing to add to `info`. */
 bool cw_pod_facts_explain(const struct cw_pod_facts *facts, const struct cw_container_info *info,
 			  struct cw_error *why);

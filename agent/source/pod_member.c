@@ -74,7 +74,7 @@ void cw_pod_member_resize(struct cw_pod_member *member, const struct cw_hierarch
 		return;
 	member->milli = milli;
 	member->is_resized = true;
-	/* For the next agent. Without it, that one is put right when NRI connects. */
+	/* For the next agent. If this fails, that agent learns the request when NRI connects. */
 	fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, member->path);
 	snprintf(text, sizeof(text), "%" PRId64, milli);
 	(void)cw_attribute_write(fd, CW_ATTRIBUTE_REQUEST, text);

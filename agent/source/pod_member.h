@@ -1,4 +1,4 @@
-/* One cgroup of kubelet's tree, and what its container asks for by its bundle and its resizes. */
+/* One cgroup of kubelet's tree, and its container's request, from the bundle and later resizes. */
 #pragma once
 
 #include <sys/queue.h>
@@ -16,11 +16,11 @@ struct cw_pod_member {
 	uint64_t set_up_by_ns;
 	uint64_t running_since_ns; /* kept while it is postponed */
 	bool is_postponed;
-	bool is_resized; /* so its bundle is out of date */
+	bool is_resized; /* the request in its bundle is out of date */
 	bool is_new;
-	bool has_subgroup; /* so a workload cannot keep us busy by making it again */
+	bool has_subgroup; /* set once, so that recreating the subgroup cannot keep us busy */
 	bool identified;
-	bool unfinished; /* so each scan emits it again */
+	bool unfinished; /* each scan emits it again */
 	bool complained;
 	bool seen;
 	char path[];

@@ -18,11 +18,14 @@
 #include "source/pod_facts.h"
 #include "source/pod_member.h"
 
-/* More than a runtime has between creation and start. One that drops out is only asked twice. */
+/*
+ * More containers than a runtime has between creation and start. An id that is overwritten only
+ * causes a second admission request.
+ */
 #define EXPECTED_COUNT 256
 /* How long a runtime may take to set a container up, should it never say that it has. */
 #define SET_UP_NS (120 * CW_SECOND)
-/* By this long after its first task has come, a runtime has as a rule begun the program. */
+/* A runtime has usually started the program this long after the first task arrived. */
 #define LATE_NS (100 * CW_MILLISECOND)
 
 struct cw_pod_tree {
@@ -123,7 +126,7 @@ static void start_if_occupied(struct cw_pod_tree *tree, struct cw_pod_member *me
 		start(tree, member, running_since_ns);
 }
 
-/* If the node has more than can be tracked, those that may own CPUs come first. */
+/* If the node has more containers than can be tracked, those that may own CPUs come first. */
 static void start_arrivals(struct cw_pod_tree *tree)
 {
 	struct cw_pod_member *member;
@@ -241,7 +244,7 @@ static int scan(struct cw_pod_tree *tree, struct cw_error *error)
 	cw_trees_foreach(place, tree->config.trees) {
 		int r = place->is_kubelets ? scan_place(tree, place->top) : 0;
 
-		/* Half a scan must not pass for the end of the pods that it missed. */
+		/* After a partial scan, the pods that it missed must not be taken to have ended. */
 		if (r < 0 && !cw_cgroup_is_gone(r))
 			return cw_fail(error, r, "cannot scan kubelet's cgroups in %s: %s",
 				       place->top, strerror(-r));
@@ -272,7 +275,7 @@ static CW_CALLBACK(on_period, tree)
 	scan_again(tree);
 }
 
-/* A subgroup is made after the first task has come, and has settings of its own to put right. */
+/* A subgroup is made after the first task has arrived, and its own settings need correcting. */
 static void note_made(struct cw_pod_tree *tree, const char *path)
 {
 	char parent[CW_CGROUP_PATH_SIZE];
@@ -325,7 +328,7 @@ bool cw_pod_tree_has_pod_of(struct cw_pod_tree *tree, const char *path)
 	(void)cw_cgroup_path_ascend(pod);
 	if (find(tree, pod))
 		return true;
-	/* Its event may have been lost. */
+	/* The event of the pod's creation may have been lost. */
 	fd = open_cgroup(tree, pod);
 	return fd >= 0 && note(tree, pod);
 }

@@ -36,13 +36,13 @@ bool cw_pod_tree_parse(const struct cw_pod_tree *tree, const char *path,
 /* Whether that container's pod exists. If so, its end will be emitted. */
 bool cw_pod_tree_has_pod_of(struct cw_pod_tree *tree, const char *path);
 
-/* The same for a pod's UID. */
+/* Whether the pod with that UID exists. Waiting cgroup events are handled first. */
 bool cw_pod_tree_has_pod(struct cw_pod_tree *tree, const char *pod_uid);
 
 /* Says that the container in cgroup `path` now asks for that amount, whatever its bundle says. */
 void cw_pod_tree_resize(struct cw_pod_tree *tree, const char *path, int64_t milli);
 
-/* What that container asks for, if its runtime remembers `milli`. CRI-O forgets a resize. */
+/* The container's real request, given that its runtime reports `milli`. CRI-O forgets resizes. */
 int64_t cw_pod_tree_check_request(const struct cw_pod_tree *tree, const char *path, int64_t milli);
 
 /* Says that the container with that id has been through admission already. */
@@ -57,5 +57,5 @@ void cw_pod_tree_reconsider(struct cw_pod_tree *tree, const char *pod_uid);
 /* Emits again each container whose request was postponed. */
 void cw_pod_tree_resume(struct cw_pod_tree *tree);
 
-/* As cw_pod_tree_has_pod(), but it takes no news, and so emits nothing. */
+/* Like cw_pod_tree_has_pod(), but it handles no waiting events, and so emits nothing. */
 bool cw_pod_tree_knows_pod(const struct cw_pod_tree *tree, const char *pod_uid);

@@ -73,7 +73,7 @@ int cw_pods_check_no_claims(const struct cw_hierarchy *hierarchy, const struct c
 	struct claim_search search = { { .data_dir = data_dir }, error };
 	int r = 0;
 
-	/* A record that is damaged is of no use to an agent either. */
+	/* A damaged record does not block the uninstall, since an agent could not use it either. */
 	if (cw_claims_load(&search.claims, error) == 0 && search.claims.count)
 		r = walk_pods(hierarchy, trees, find_claim, &search);
 	cw_claims_clear(&search.claims);
@@ -86,7 +86,7 @@ struct handover {
 	const struct cw_kubelet_checkpoint *checkpoint;
 };
 
-/* `below` is "." or leads to another cgroup. Returns whether there was a note. */
+/* `below` is a path relative to `path`, such as ".". Returns whether there was a note. */
 static bool drop_note(const struct cw_hierarchy *hierarchy, enum cw_controller controller,
 		      const char *path, const char *below)
 {

@@ -9,8 +9,8 @@ int cw_pods_check_no_claims(const struct cw_hierarchy *hierarchy, const struct c
 			    const char *data_dir, struct cw_error *error);
 
 /*
- * For a static kubelet that has taken over. It believes that the containers which we placed are
- * where they are, so this drops the notes by which they would be put back.
+ * For when kubelet's static policy has taken over. Kubelet's checkpoint has the containers where
+ * the agent placed them, so this drops their undo notes to keep them there.
  */
 void cw_pods_leave_to_kubelet(const struct cw_hierarchy *hierarchy, const struct cw_trees *trees,
 			      const char *runtime_state_dir,

@@ -21,7 +21,7 @@ struct cw_refused {
 /* { 0 } is empty. */
 LIST_HEAD(cw_refusals, cw_refused);
 
-/* Without memory it notes nothing. */
+/* Does nothing if memory has run out. */
 void cw_refusals_note(struct cw_refusals *refusals, const struct cw_identity *identity,
 		      bool is_resize, const char *reason, uint64_t now_ns);
 

@@ -40,7 +40,10 @@ void cw_runtime_make_monitor(struct cw_container_info *info, struct cw_runtime_s
 	*signs = (struct cw_runtime_signs){ .is_monitor = true };
 }
 
-/* Any pod can carry the annotation, so alone it counts only where kubelet still holds the pod. */
+/*
+ * Any pod can carry the annotation, so by itself it counts only when the agent follows kubelet.
+ * Otherwise CRI-O must also have put the container on the reserved CPUs.
+ */
 static bool is_on_platform_cpus(const struct cw_runtime_signs *signs, enum cw_role role,
 				const struct cw_cpuset *reserved, enum cw_qos qos)
 {
@@ -74,7 +77,10 @@ void cw_runtime_conclude(const struct cw_runtime_signs *signs, enum cw_role role
 			"its pod runs in a sandbox, as under Kata or gVisor, and so shares";
 }
 
-/* Newer runtimes fit a curve through the least, the default and the most of both scales. */
+/*
+ * Newer runtimes convert shares to a weight by a curve through both scales' minimum, default and
+ * maximum.
+ */
 static bool is_curved_weight(int64_t weight, int64_t shares)
 {
 	double bits = log2((double)shares);

@@ -7,7 +7,7 @@
 #include "model/container.h"
 #include "model/role.h"
 
-/* What the key of the annotation of OpenShift's management pods begins with. */
+/* The prefix of the annotation that marks OpenShift's management pods. */
 #define CW_PLATFORM_ANNOTATION "target.workload.openshift.io/"
 
 /* Signs that a runtime places a container itself. { 0 } has none. */
@@ -16,11 +16,11 @@ struct cw_runtime_signs {
 	bool is_sandboxed;       /* its pod's work is done in the pause container's cgroup */
 	bool is_monitor;         /* CRI-O's conmon, which is no container of kubelet's */
 	bool is_platform;        /* it says that it is one of OpenShift's management pods */
-	bool has_foreign_cpuset; /* one that neither we nor kubelet chose */
+	bool has_foreign_cpuset; /* a cpuset that neither the agent nor kubelet chose */
 	struct cw_cpuset cpus;   /* what CRI-O gave it when it was made */
 };
 
-/* Sets what follows from them, once the operator's rules are in `info`. */
+/* Fills in what the signs imply. The operator's rules must already be in `info`. */
 void cw_runtime_conclude(const struct cw_runtime_signs *signs, enum cw_role role,
 			 const struct cw_cpuset *reserved, struct cw_container_info *info);
 

@@ -23,10 +23,10 @@ struct cw_claims {
 	for (struct cw_claims_entry * (entry) = (claims)->each;                                    \
 	     (entry) && (entry) < (claims)->each + (claims)->count; (entry)++)
 
-/* Going on without a record that is damaged would move its containers, so that fails. */
+/* Fails if the record is damaged, because going on without it would move the claims' containers. */
 int cw_claims_load(struct cw_claims *claims, struct cw_error *error);
 
-/* Writes the record if it is behind or missing. With no claims it removes the file. */
+/* Writes the record if it is out of date or missing. With no claims it removes the file. */
 int cw_claims_save(struct cw_claims *claims, struct cw_error *error);
 int cw_claims_remove_record(const char *data_dir, struct cw_error *error);
 void cw_claims_clear(struct cw_claims *claims);
@@ -34,10 +34,10 @@ void cw_claims_clear(struct cw_claims *claims);
 /* Returns 0 or -ENOMEM. */
 int cw_claims_add(struct cw_claims *claims, const struct cw_claim_part *parts, size_t count);
 
-/* Whether the pod of that part has any part of that claim on record. */
+/* Whether any part with the same claim and the same pod as `part` is on record. */
 bool cw_claims_has(const struct cw_claims *claims, const struct cw_claim_part *part);
 
-/* Drops a pod's parts of one claim, or with a NULL `claim_uid` of all. */
+/* Drops a pod's parts of one claim, or of all its claims if `claim_uid` is NULL. */
 void cw_claims_drop(struct cw_claims *claims, const char *pod_uid, const char *claim_uid);
 
 static inline void cw_claim_part_add(const struct cw_claim_part *part,

@@ -13,7 +13,7 @@ struct cw_dra_driver {
 	struct cw_dra_plugin *plugin; /* NULL if kubelet has nothing to ask */
 	struct cw_dra_slices *slices; /* NULL unless it serves */
 	bool is_failing;
-	bool is_done; /* it does not serve, and the last claim has ended */
+	bool is_done; /* it does not serve new claims, and the last one has ended */
 };
 
 /* A claim's containers, which all get their CPUs or none does. */
@@ -21,7 +21,7 @@ struct grant {
 	struct cw_claims *claims;
 	const struct cw_claim_part *parts;
 	size_t count;
-	bool is_known; /* they are on record already */
+	bool is_known; /* the parts are already on record */
 };
 
 static struct cw_container_info info_of(const struct grant *grant, const struct cw_claim_part *part)
@@ -56,7 +56,7 @@ static bool mark(struct cw_claims *claims, const char *claim_uid, const char *po
 	return is_known;
 }
 
-/* Without the record, the next agent would take it for a pod that has no claim. */
+/* Without the record, the next agent would treat the pod as if it had no claim. */
 static int record(void *context, bool with_batch, struct cw_error *error)
 {
 	const struct grant *grant = context;
@@ -85,11 +85,11 @@ static int give_cpus(struct cw_dra_driver *driver, const struct cw_claim_part *p
 		return cw_fail_oom(error);
 	for (size_t i = 0; i < count; i++) {
 		infos[i] = info_of(&grant, &parts[i]);
-		/* One that has CPUs may be running, and must not move though some are offline. */
+		/* A container that has CPUs may be running, so it stays even if some go offline. */
 		items[i].action = grant.is_known ? CW_ACTION_RESUME : CW_ACTION_ADMIT;
 		items[i].container = &infos[i];
 	}
-	/* Never -EAGAIN: each refusal is an event, so the retries are left to kubelet. */
+	/* Never -EAGAIN: each refusal makes an event, so retrying is left to kubelet. */
 	if (cw_emit_batch(&driver->config.sink, &batch, &answer) < 0)
 		return cw_fail(error, -ENOSPC, "%s", answer.refusal.error.message);
 	return 0;
@@ -191,7 +191,7 @@ static void keep_record(struct cw_dra_driver *driver)
 		cw_log_warning("%s; will keep trying", error.message);
 }
 
-/* Its CPUs stay its own until its last task has gone, and are not offered meanwhile. */
+/* The claim keeps its CPUs until its pod's cgroup is gone; they are not offered meanwhile. */
 static void unprepare(void *context, const char *claim_uid)
 {
 	struct cw_dra_driver *driver = context;
@@ -215,7 +215,10 @@ int cw_dra_driver_list_claimants(const struct cw_dra_driver *driver,
 	return 0;
 }
 
-/* A hindrance that passes leaves the slices as they are, and pods then wait on this node. */
+/*
+ * While the agent is briefly unable to place containers, the slices stay as they are, and pods that
+ * are scheduled here wait.
+ */
 static void publish(struct cw_dra_driver *driver)
 {
 	const struct cw_dra_driver_config *config = &driver->config;
@@ -232,7 +235,10 @@ static void publish(struct cw_dra_driver *driver)
 void cw_dra_driver_check(struct cw_dra_driver *driver)
 {
 	keep_record(driver);
-	/* Kubelet deletes the slices of a driver that has left. It gets our last answer first. */
+	/*
+	 * Leave one check after the last claim ends, so that kubelet gets the last answer first.
+	 * Kubelet then deletes the driver's slices.
+	 */
 	if (!driver->slices && !driver->config.claims->count && CW_TAKE(driver->is_done, true))
 		cw_dra_plugin_free(&driver->plugin);
 	if (driver->plugin)

@@ -17,14 +17,14 @@ struct cw_dra_driver_config {
 	struct cw_sink sink;
 	const char *kubelet_directory;
 	const char *exclusive_namespaces; /* comma-separated; NULL for all */
-	bool serves; /* else it only sees out the claims that an earlier agent prepared */
+	bool serves; /* if false, it only looks after the claims that an earlier agent prepared */
 
 	/* Why no container can be placed before it starts, or NULL. */
 	const char *(*why_unable)(void *context);
 	bool (*is_paused)(void *context);
 	bool (*has_cgroup)(void *context, const char *pod_uid);
 	json_t *(*devices)(void *context);  /* what there is to offer to the scheduler */
-	void (*on_prepared)(void *context); /* before kubelet hears of it */
+	void (*on_prepared)(void *context); /* called before kubelet gets the answer */
 	void *context;
 };
 
@@ -32,11 +32,11 @@ struct cw_dra_driver_config {
 struct cw_dra_driver *cw_dra_driver_new(const struct cw_dra_driver_config *config);
 void cw_dra_driver_free(struct cw_dra_driver **driver);
 
-/* Brings the record, the socket and the slices in step. It belongs after the allocator's sync. */
+/* Updates the record, the socket and the ResourceSlices. Call it after the allocator's sync. */
 void cw_dra_driver_check(struct cw_dra_driver *driver);
 
 bool cw_dra_driver_is_registered(const struct cw_dra_driver *driver);
 
-/* Lists those that prepared claims give CPUs to. The caller frees the list. */
+/* Lists the containers that prepared claims give CPUs to. The caller frees the list. */
 int cw_dra_driver_list_claimants(const struct cw_dra_driver *driver,
 				 struct cw_container_info **list, size_t *count);

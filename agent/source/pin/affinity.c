@@ -4,7 +4,7 @@
 #include "cgroup/attribute.h"
 
 struct census {
-	struct cw_cpuset usual; /* what its manager gives a new process */
+	struct cw_cpuset usual; /* the affinity that its manager gives a new process */
 	bool has_usual;
 	size_t count;
 	struct cw_cpuset first;
@@ -34,7 +34,10 @@ static bool read_note(int dir_fd, struct cw_cpuset *cpus)
 	       cw_cpuset_parse(note.text, cpus) == 0;
 }
 
-/* Threads that differ have been placed on purpose, but for those that are as they were born. */
+/*
+ * If the threads' affinities differ, someone has set them on purpose. Then only the manager's
+ * default affinity counts as inherited.
+ */
 void cw_pin_note_affinity(struct cw_pin *pin, int dir_fd, bool has_run_unpinned)
 {
 	const struct cw_hierarchy *hierarchy = pin->pins->config.hierarchy;
@@ -47,7 +50,7 @@ void cw_pin_note_affinity(struct cw_pin *pin, int dir_fd, bool has_run_unpinned)
 	if (cw_cpuset_is_empty(&census.usual))
 		census.usual = cw_affinity_of_init(hierarchy);
 	(void)cw_threads_walk(hierarchy, pin->terms.cgroup, &visitor);
-	/* One that began on the pin's CPUs may have chosen among them since. */
+	/* A workload that started on the pin's CPUs may have chosen among them since. */
 	if (!has_run_unpinned || !census.count) {
 		pin->inherited =
 			census.is_uniform && census.has_usual && !pin->terms.chooses_affinity
@@ -80,7 +83,10 @@ void cw_pin_widen_affinity(const struct cw_pin *pin)
 		(void)cw_threads_walk(pin->pins->config.hierarchy, pin->terms.cgroup, &visitor);
 }
 
-/* One that has a cpuset of its own gets all of that from the kernel. */
+/*
+ * The affinity of PID 1; or none if the cgroup's cpuset lacks some of PID 1's CPUs, since the
+ * kernel then gives its threads the whole cpuset.
+ */
 static struct cw_cpuset default_affinity(const struct cw_pin *pin)
 {
 	const struct cw_hierarchy *hierarchy = pin->pins->config.hierarchy;
@@ -96,7 +102,7 @@ void cw_pin_restore_affinity(const struct cw_pin *pin, int dir_fd)
 {
 	struct cw_cpuset cpus;
 
-	/* With no note, it has started while it was pinned. */
+	/* If there is no note, the workload started while it was pinned. */
 	if (pin->terms.chooses_affinity || !read_note(dir_fd, &cpus))
 		cpus = cw_cpuset_is_empty(&pin->terms.managers_affinity)
 			       ? default_affinity(pin)

@@ -1,13 +1,19 @@
-/* An affinity that a pinned workload has only inherited must not hide some of its CPUs. */
+/* An affinity that a pinned workload has merely inherited must not keep it off some of its CPUs. */
 #pragma once
 
 #include "source/pin/state.h"
 
-/* Before the cpuset is written. Only what `has_run_unpinned` has an affinity to get back. */
+/*
+ * Call before the cpuset is written. An affinity is noted for restoring only if the workload
+ * `has_run_unpinned`.
+ */
 void cw_pin_note_affinity(struct cw_pin *pin, int dir_fd, bool has_run_unpinned);
 
-/* After it: lets each thread that has that affinity use the whole cpuset. */
+/* Call after the cpuset is written: threads with the inherited affinity get the whole cpuset. */
 void cw_pin_widen_affinity(const struct cw_pin *pin);
 
-/* Once the cpuset is put back: gives those threads what they would have had without the pin. */
+/*
+ * Call once the cpuset is restored: gives the threads the affinity that they would have had without
+ * the pin.
+ */
 void cw_pin_restore_affinity(const struct cw_pin *pin, int dir_fd);

@@ -22,7 +22,7 @@
 	for (struct cw_pin_edit * (edit) = (change)->edits;                                        \
 	     (edit) && (edit) < (change)->edits + (change)->count; (edit)++)
 
-/* A change on its way through a batch. It has an item for each edit. */
+/* A change that is being carried out as a batch, which has one item for each edit. */
 struct progress {
 	struct cw_pin_change *change;
 	struct cw_batch batch;
@@ -50,7 +50,7 @@ static void set_spec(struct cw_pin_terms *terms, const struct cw_pin_spec *spec,
 		     enum cw_pin_origin origin)
 {
 	terms->state = CW_PIN_IN_FORCE;
-	/* The same request has its devices located already. */
+	/* If the spec is unchanged, keep the old copy, whose devices are already located. */
 	if (!cw_pin_spec_equal(&terms->spec, spec))
 		terms->spec = *spec;
 	terms->origin = origin;
@@ -107,7 +107,7 @@ int cw_pin_edit_locate_devices(struct cw_pin_edit *edit, struct cw_error *error)
 	return r;
 }
 
-/* Gives each pin the terms of its edit, and the edit those of the pin. So twice is no change. */
+/* Exchanges the terms of each pin and its edit. A second call undoes the first. */
 static void swap(struct cw_pin_change *change)
 {
 	foreach_edit(edit, change)
@@ -115,7 +115,8 @@ static void swap(struct cw_pin_change *change)
 }
 
 /*
- * What it would like back: its last CPUs, its predecessor's, or those from a record that is lost.
+ * The CPUs to try first: the pin's previous ones; or for a new pin, those of a cgroup that is still
+ * marked though its record is lost, or those of an earlier container with the same name.
  */
 static struct cw_cpuset former_cpus(const struct cw_pin *pin, const struct cw_pin_terms *before)
 {
@@ -132,7 +133,7 @@ static struct cw_cpuset former_cpus(const struct cw_pin *pin, const struct cw_pi
 	return cpus;
 }
 
-/* The pins have their new terms during this. */
+/* Called while the pins have their new terms, and the edits the old ones. */
 static struct cw_batch_item item_of(struct cw_pin_edit *edit)
 {
 	const struct cw_pin *pin = edit->pin;
@@ -156,7 +157,7 @@ static struct cw_batch_item item_of(struct cw_pin_edit *edit)
 		item.former_name = &edit->former_name;
 	}
 
-	/* One that may get no CPUs is confined later, once it has some. */
+	/* A pin that may have to wait is confined later, once it has CPUs. */
 	if (*pin->terms.cgroup && (pin->cgroup_id || (!edit->may_wait && !cw_pin_must_wait(pin))))
 		fd = cw_hierarchy_open(pin->pins->config.hierarchy, CW_CONTROLLER_CPUSET,
 				       pin->terms.cgroup);
@@ -174,7 +175,7 @@ static int check_target(const struct cw_pin_edit *edit, struct cw_error *error)
 	if (edit->found && *edit->found->why_elsewhere.message && !terms->spec.demand.is_forced)
 		return cw_fail(error, -EOPNOTSUPP, "a pin of %s would miss its work: %s",
 			       terms->spec.workload.text, edit->found->why_elsewhere.message);
-	/* One whose cgroup stays the same has passed these rules before. */
+	/* If the cgroup is unchanged, it has passed these checks before. */
 	return strcmp(terms->cgroup, edit->terms.cgroup) != 0
 		       ? cw_pin_check_cgroup(edit->pin, terms->cgroup, error)
 		       : 0;
@@ -234,7 +235,7 @@ static int write_records(struct cw_pin_change *change, bool with_batch, struct c
 	return result;
 }
 
-/* The shields step aside first, or we would take what they have written for the manager's. */
+/* The shields must release the cgroups first, or their cpusets would be noted as the originals. */
 static void prepare_cgroups(struct progress *progress)
 {
 	struct cw_pin_change *change = progress->change;
@@ -246,7 +247,7 @@ static void prepare_cgroups(struct progress *progress)
 			cw_pin_prepare_cgroup(change->edits[i].pin, &progress->affinities);
 }
 
-/* A cgroup that was ours for a moment is put back like that of any pin that ends. */
+/* After a rollback, a cgroup that was already prepared is restored like that of an ended pin. */
 static void leave_cgroups(struct progress *progress)
 {
 	struct cw_pin_change *change = progress->change;
@@ -300,7 +301,7 @@ static void settle(const struct cw_pin_edit *edit, const struct cw_batch_item *i
 		cw_log_info("%s is no longer pinned", pin->terms.spec.workload.text);
 }
 
-/* An edit has the new terms until the change is on record, and from then on its pin has them. */
+/* After a trial the new terms are still in the edit; after a real change they are in the pin. */
 static void advise(const struct cw_pin_change *change, bool is_trial, json_t *warnings)
 {
 	foreach_edit(edit, change) {
@@ -352,7 +353,7 @@ static int emit(struct cw_pin_change *change, bool is_trial, json_t *warnings,
 	return r;
 }
 
-/* A container whose pin by name ends goes straight back to its label, if that can be met. */
+/* When a container's pin by name ends, its label takes over at once, if the label can be met. */
 static void fall_back_on_labels(struct cw_pin_change *change)
 {
 	foreach_edit(edit, change) {

@@ -1,4 +1,4 @@
-/* `pin` and `unpin`. */
+/* The commands `pin` and `unpin`. */
 #include <string.h>
 
 #include "base/clock.h"
@@ -77,7 +77,7 @@ static int unpin(struct cw_pin_job *job, struct cw_error *error)
 
 	if (r < 0)
 		return r;
-	/* Its manager would give it the same CPUs again at its next start. */
+	/* If the manager cannot be reached, it would give the same CPUs again at the next start. */
 	if (question->result == -ETIMEDOUT)
 		return cw_fail(error, question->result, "%s", question->error.message);
 	if (!pin)

@@ -22,7 +22,7 @@ static bool has_id(const char *text, const char *suffix)
 	return strspn(text, "0123456789abcdef") == length && strcmp(text + length, suffix) == 0;
 }
 
-/* It is "SLICE-libpod_pod_ID.slice" under the systemd driver, and else "libpod_parent/ID". */
+/* A pod's cgroup is "SLICE-libpod_pod_ID.slice" (systemd driver) or "libpod_parent/ID". */
 static const char *id_of_pod(const char *path)
 {
 	const char *name = basename(path), *mark = strstr(name, "-libpod_pod_");

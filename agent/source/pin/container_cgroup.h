@@ -10,10 +10,8 @@
 bool cw_container_cgroup_parse(enum cw_pin_kind engine, const char *path,
 			       char id[CW_ENGINE_ID_SIZE]);
 
-/*
- * Whether only the host's root can have made it: no user and no container owns a cgroup above it.
- */
+/* Whether only the host's root can have made the cgroup: no user or container owns an ancestor. */
 bool cw_container_cgroup_is_roots(const struct cw_hierarchy *hierarchy, const char *path);
 
-/* A pod of Podman's counts as a container, but has others within it. */
+/* Whether the cgroup is a Podman pod's. A pod counts as a container, but has others within it. */
 bool cw_container_cgroup_is_pods(const char *path);

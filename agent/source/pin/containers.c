@@ -12,7 +12,7 @@
 #include "source/pin/container_cgroup.h"
 #include "source/pin/pin.h"
 
-/* Unlike the inspection of one container, this is not held up by its start. */
+/* Unlike inspecting a container, listing is not blocked while the container starts. */
 #define LIST_PATH "/containers/json?all=1"
 #define IMAGE_ID_CHARACTERS "0123456789abcdefghijklmnopqrstuvwxyz:"
 #define POLL_BACKOFF CW_BACKOFF(CW_SECOND, 20 * CW_SECOND)
@@ -62,7 +62,7 @@ static int look_up(const struct cw_containers *containers, struct cw_pin_call *c
 
 static void complain(struct cw_containers *containers, int code, const struct cw_error *cause)
 {
-	/* Other runtimes too name a cgroup by a bare id. */
+	/* Runtimes other than Docker also name a cgroup by a bare id. */
 	bool may_be_others =
 		containers->kind == CW_PIN_DOCKER && code == -ENOENT && !has_pin(containers, false);
 
@@ -91,7 +91,7 @@ bool cw_container_name(enum cw_pin_kind kind, const json_t *container,
 	return false;
 }
 
-/* A whole listing takes tens of kilobytes for each container. */
+/* Keeps only what pins need, because a full listing takes tens of kilobytes per container. */
 static void remember(struct cw_containers *containers)
 {
 	struct cw_pin_workload workload;
@@ -180,7 +180,7 @@ static int index_list(struct cw_containers *containers, const json_t *list)
 	return json_is_array(list) ? 0 : -EPROTO;
 }
 
-/* A pod is listed among the containers, unless one of those has its name. */
+/* Pods are indexed along with the containers. If the names clash, the container wins. */
 static int index_pods(struct cw_containers *containers, const struct cw_engine_answer *answer)
 {
 	json_t *pod;
@@ -209,7 +209,7 @@ static bool may_concern_pod(const struct cw_containers *containers)
 		if (!json_object_get(containers->by_name,
 				     cw_pin_workload_name(&call->found.workload)))
 			return true;
-	/* Nothing in a new container shows that it is in a pod that has no cgroup. */
+	/* A new container does not show whether it is in a pod without a cgroup, so ask. */
 	json_object_foreach(containers->cgroups, id, cgroup)
 		if (cw_container_cgroup_is_pods(cw_json_text(cgroup, "path")) ||
 		    (containers->pins->config.reads_labels &&
@@ -218,7 +218,7 @@ static bool may_concern_pod(const struct cw_containers *containers)
 	return false;
 }
 
-/* Returns false if there is no need to. */
+/* Returns false if the pods need not be listed. */
 static bool ask_for_pods(struct cw_containers *containers)
 {
 	if (!containers->info->pods_path || CW_TAKE(containers->lists_pods, true) ||
@@ -239,7 +239,10 @@ bool cw_container_asks_for_cpus(const json_t *container)
 	       cw_json_at(container, "Labels", CW_LABEL_PREFIX "cpuset");
 }
 
-/* The list mixes an image's labels with its container's. Returns false if all are known. */
+/*
+ * The listing merges an image's labels into its containers', so each image is inspected to tell
+ * them apart. Returns false if all images are known.
+ */
 static bool ask_for_next_image(struct cw_containers *containers)
 {
 	char path[CW_NAME_SIZE];
@@ -269,7 +272,7 @@ json_t *cw_image_labels(const json_t *image)
 	return json_is_object(labels) ? json_incref(labels) : json_object();
 }
 
-/* An image that is gone costs only its own containers their labels. */
+/* If an image is gone, only its own containers' labels are ignored; the listing goes on. */
 static int take_image(struct cw_containers *containers, const struct cw_engine_answer *answer)
 {
 	if (answer->failure && answer->failure != -ENODATA)
@@ -296,7 +299,7 @@ static void on_answer(void *context, const struct cw_engine_answer *answer)
 		end_listing(containers, r, &cause);
 }
 
-/* An operator who has stopped the engine does not want its socket to start it again. */
+/* If the operator has stopped the engine, a connection must not start it by socket activation. */
 static void on_unit_state(void *context, int result)
 {
 	struct cw_containers *containers = context;
@@ -342,7 +345,7 @@ void cw_containers_find(struct cw_containers *containers, struct cw_pin_call *ca
 	ask(containers);
 }
 
-/* Whether some container runs that could be given the name of a pin. */
+/* Whether a running container could be renamed to the name of a pin. */
 static bool may_be_renamed(const struct cw_containers *containers)
 {
 	size_t pinned = 0;
@@ -357,7 +360,7 @@ static bool may_be_renamed(const struct cw_containers *containers)
 	return is_by_name && json_object_size(containers->cgroups) > pinned;
 }
 
-/* No cgroup tells of a new name, or of the removal of a container that is stopped. */
+/* No cgroup event shows a rename, or the removal of a stopped container. */
 static bool needs_polling(const struct cw_containers *containers)
 {
 	return cw_pins_may_write(containers->pins) &&
@@ -398,7 +401,7 @@ static bool exists(const struct cw_containers *containers, const char *path)
 	return *path && fd != -ENOENT && fd != -ENODEV;
 }
 
-/* A container stays in the cgroup that it has, whatever else takes its id for a name. */
+/* Whether `path` merely reuses the id of a container whose real cgroup still exists. */
 static bool is_namesake(const struct cw_containers *containers, const char *id, const char *path)
 {
 	const char *known = cw_json_text(containers->cgroups, id, "path");
@@ -421,7 +424,7 @@ bool cw_containers_note_made(struct cw_containers *containers, const char *path,
 				  json_pack("{ss sI}", "path", path, "made", (json_int_t)made_ns));
 	if (!containers->pins->config.reads_labels && !has_pin(containers, false))
 		return true;
-	/* One that is only found may have outlived its engine. */
+	/* A cgroup that was found by a scan may have outlived its engine. */
 	if (made_ns)
 		ask(containers);
 	else

@@ -1,6 +1,6 @@
 /*
- * What is known of one engine's containers. A cgroup gives only a container's id, and the engine
- * knows its name and labels. The engine is asked only when there is reason to.
+ * What is known about one engine's containers. A cgroup's name gives only the container's id; the
+ * engine knows its name and labels, and is asked only when a pin could depend on the answer.
  */
 #pragma once
 
@@ -25,9 +25,9 @@ struct cw_containers {
 	struct cw_engine *engine;
 	struct cw_unit_query query;
 	uint64_t asked_ns; /* 0 if there is none */
-	bool is_outdated;  /* so another is to follow */
-	bool lists_pods;   /* those are being asked for */
-	const char *image; /* the one that is being asked about, or NULL */
+	bool is_outdated;  /* another listing must follow this one */
+	bool lists_pods;   /* the pods are being listed */
+	const char *image; /* the image that is being inspected, or NULL */
 	json_t *by_name, *by_id;
 };
 
@@ -42,25 +42,25 @@ struct cw_containers *cw_containers_new(struct cw_pins *pins, enum cw_pin_kind k
 					void (*listed)(struct cw_containers *containers));
 void cw_containers_free(struct cw_containers **containers);
 
-/* Returns whether the cgroup is named as a container's of this engine. */
+/* Returns whether the cgroup is named like a container of this engine. */
 bool cw_containers_note_made(struct cw_containers *containers, const char *path, uint64_t made_ns);
 void cw_containers_note_removed(struct cw_containers *containers, const char *path);
 /* For when events have been lost. */
 void cw_containers_forget_removed(struct cw_containers *containers);
 
-/* Has the containers that run looked up again, as for a pin that is new. */
+/* Schedules a new look-up of the running containers, for example after a pin is added. */
 void cw_containers_review(struct cw_containers *containers);
-/* Has the engine asked from time to time, for as long as there is reason to. */
+/* Schedules the next poll of the engine, if polling is needed. */
 void cw_containers_poll(struct cw_containers *containers);
 
 /* Finds the cgroup of a container that exists, or an empty path if it is stopped. */
 void cw_containers_find(struct cw_containers *containers, struct cw_pin_call *call);
 
-/* Whether a container in a listing has a label for us, be it its own or its image's. */
+/* Whether a listed container has a label that asks for CPUs, its own or from its image. */
 bool cw_container_asks_for_cpus(const json_t *container);
-/* From the engine's description of an image. The caller frees them. */
+/* The labels in the engine's description of an image. The caller frees them. */
 json_t *cw_image_labels(const json_t *image);
-/* Returns false if it has no name that a pin could have. */
+/* Returns false if none of the container's names is valid for a pin. */
 bool cw_container_name(enum cw_pin_kind kind, const json_t *container,
 		       struct cw_pin_workload *workload);
 

@@ -28,7 +28,7 @@ static bool is_listed(const struct cw_workloads *workloads, const struct cw_pin 
 	return false;
 }
 
-/* The pin that it had under another name, if it has been renamed; else NULL. */
+/* If the declared workload has been renamed, the pin under its old name; else NULL. */
 static struct cw_pin *former_pin(struct cw_pin_job *job, const struct cw_declaration *one)
 {
 	const char *cgroup = question_of(job, one)->found.cgroup;
@@ -40,7 +40,7 @@ static struct cw_pin *former_pin(struct cw_pin_job *job, const struct cw_declara
 	return is_listed(&job->workloads, pin) ? NULL : pin;
 }
 
-/* A name that its manager has not answered for may be that of any pin of its kind. */
+/* If a manager has not answered about a declared name, that name could mean any pin of its kind. */
 static bool may_be_declared(struct cw_pin_job *job, const struct cw_pin *pin)
 {
 	cw_workloads_foreach(one, &job->workloads) {
@@ -54,7 +54,7 @@ static bool may_be_declared(struct cw_pin_job *job, const struct cw_pin *pin)
 	return is_listed(&job->workloads, pin);
 }
 
-/* Fails if it is no use to try. */
+/* Adds the declaration's edit, if it needs one. Fails if the manager or a device was not found. */
 static int add_declaration(struct cw_pin_job *job, struct cw_pin_change *change,
 			   struct cw_declaration *one, struct cw_error *error)
 {
@@ -102,14 +102,14 @@ static void follow_up(struct cw_pin_job *job, const struct cw_pin_change *change
 	}
 }
 
-/* What one attempt has failed on. */
+/* Why an attempt failed. */
 struct fault {
 	struct cw_declaration *culprit; /* NULL if it was no declaration's fault */
 	bool lacks_cpus;
 	struct cw_error error;
 };
 
-/* Takes up all the declarations that have no problem, or none of them. */
+/* Applies all the declarations that are not set aside, or none of them. */
 static int attempt(struct cw_pin_job *job, struct fault *fault)
 {
 	CW_AUTO(cw_pin_change_clear)
@@ -176,7 +176,7 @@ static bool find_culprit(struct cw_pin_job *job, struct fault *fault)
 	return false;
 }
 
-/* It may fit now that the others are settled. */
+/* A declaration that lacked CPUs may fit now that the others are settled. */
 static void try_again(struct cw_pin_job *job, struct cw_declaration *one)
 {
 	const struct cw_pin *pin;
@@ -270,7 +270,7 @@ int cw_declarations_take_up(struct cw_pin_job *job, struct cw_error *error)
 	size_t i;
 	int r;
 
-	/* A later reading of the files has overtaken this one. */
+	/* A later reading of the files has already been applied. */
 	if (pins->declared_ns > job->begun_ns)
 		return 0;
 	r = resolve_aliases(job, error);
@@ -287,7 +287,7 @@ int cw_declarations_take_up(struct cw_pin_job *job, struct cw_error *error)
 			cw_log_warning("%s", json_string_value(warning));
 	pins->has_failed_removals &= job->is_lenient;
 	pins->keeps_unlisted = job->keeps_unlisted;
-	/* A retry has borrowed the documents. */
+	/* A retry has only copies of the declarations; the documents stay in `pins->declared`. */
 	if (CW_TAKE(pins->declared_ns, job->begun_ns) == job->begun_ns)
 		job->workloads.each = CW_TAKE(pins->declared.each, job->workloads.each);
 	else

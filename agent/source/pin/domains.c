@@ -34,7 +34,7 @@ void cw_pin_follow_domain(struct cw_pin *pin)
 	cw_pin_restate(pin, &terms);
 }
 
-/* libvirt cannot start a machine that has none of those CPUs. */
+/* libvirt cannot start a machine if none of the CPUs in `element` is available to it. */
 static int add_choice(struct cw_choices *choices, const struct cw_pin *pin, const char *element,
 		      const struct cw_cpuset *cpus)
 {

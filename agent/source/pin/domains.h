@@ -3,8 +3,8 @@
 
 #include "source/pin/state.h"
 
-/* For the pins on record, before the allocator hears of them. */
+/* Reads the definitions for the pins on record. Call it before the allocator is told of them. */
 void cw_pins_read_domains(struct cw_pins *pins);
 
-/* Tells the allocator if its definition has changed. It passes over a pin of any other kind. */
+/* Tells the allocator if the machine's definition has changed. Other kinds of pin are ignored. */
 void cw_pin_follow_domain(struct cw_pin *pin);

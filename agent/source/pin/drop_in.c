@@ -15,7 +15,7 @@
 
 #define NODES_KEY "AllowedMemoryNodes="
 #define HEAD_SIZE (CW_CGROUP_PATH_SIZE + 128)
-/* An agent with the default --cgroup-root does not name itself. */
+/* An agent with the default --cgroup-root leaves its name out of the header. */
 #define USUAL_AGENT "/cpuwarden"
 
 static void compose_head(const char *agent, char head[HEAD_SIZE])
@@ -38,9 +38,9 @@ static void print_environment(FILE *out, const struct cw_owner_cpus *cpus)
 }
 
 /*
- * An empty assignment clears the unit's own list. CPUAffinity= names every CPU: with none the
- * service would inherit systemd's, and with only its own it could not start if its cpuset lacked
- * them.
+ * An empty assignment clears the unit's own list. CPUAffinity= lists every CPU: if it were empty,
+ * the service would inherit systemd's affinity, and if it listed only the pin's CPUs, the service
+ * could not start while its cpuset lacked them.
  */
 static int compose(const char *unit, const char *agent, const struct cw_owner_cpus *cpus,
 		   char **text)
@@ -62,7 +62,10 @@ static int compose(const char *unit, const char *agent, const struct cw_owner_cp
 		: strcmp(type, ".slice") == 0 ? "Slice"
 					      : "Scope",
 		CW_CPULIST(&allowed));
-	/* With no empty assignment first, a list of the unit's own is added to it, and so shows. */
+	/*
+	 * Not cleared first, so that nodes which the unit sets itself are merged in and can be
+	 * noticed.
+	 */
 	if (cpus->nodes)
 		fprintf(out, NODES_KEY "%s\n", CW_CPULIST(&nodes));
 	if (is_service) {

@@ -59,7 +59,10 @@ static int read_body(struct cw_engine *engine, json_t **body, struct cw_error *c
 	return r < 0 ? cw_fail(cause, r, "the answer is no JSON") : 0;
 }
 
-/* Docker has announced that it will refuse paths without a version. A ping gives its newest. */
+/*
+ * Docker has announced that it will refuse paths without a version. /_ping returns its newest API
+ * version.
+ */
 static bool must_ask_again(struct cw_engine *engine, const json_t *body)
 {
 	const char *header = strcasestr(engine->headers.message, VERSION_HEADER);
@@ -131,7 +134,7 @@ static int on_complete(struct http_parser *parser)
 	return 0;
 }
 
-/* No bytes stand for the end of the stream. */
+/* A `size` of 0 marks the end of the stream. */
 static void parse(struct cw_engine *engine, const char *bytes, size_t size)
 {
 	static const struct http_parser_settings settings = { .on_header_field = on_name,

@@ -1,4 +1,4 @@
-/* Puts one question at a time to Docker or Podman, through the API that they have in common. */
+/* Sends one request at a time to Docker or Podman, through the API that they have in common. */
 #pragma once
 
 #include <event2/event.h>
@@ -10,7 +10,7 @@ struct cw_engine;
 
 struct cw_engine_answer {
 	json_t *body; /* NULL after a failure */
-	int failure;  /* -ENODATA if the engine knows no such thing */
+	int failure;  /* -ENODATA for HTTP 404 */
 	struct cw_error error;
 };
 
@@ -21,5 +21,5 @@ struct cw_engine *cw_engine_new(struct event_base *base, const char *socket_path
 				cw_engine_callback *answered, void *context);
 void cw_engine_free(struct cw_engine **engine);
 
-/* Has `answered` called from the event loop. The last question must have been answered. */
+/* Sends a GET. `answered` is called from the event loop. The previous request must have ended. */
 void cw_engine_get(struct cw_engine *engine, const char *path);

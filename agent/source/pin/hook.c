@@ -31,7 +31,7 @@ static json_t *read_hook(void)
 	return json_loads(text, 0, NULL);
 }
 
-/* CRI-O reads the same folder, and has no such annotation. */
+/* CRI-O reads the same folder, so the hook requires an annotation that only Podman sets. */
 static json_t *compose(const char *program, const char *socket)
 {
 	return json_pack("{ss s{ss s[sssss]} s{s{ss}} s[s]}", "version", "1.0.0", "hook", "path",
@@ -60,7 +60,7 @@ int cw_hook_install(const char *socket, struct cw_error *error)
 	/* In a pod, the host cannot run our program. */
 	if (*cw_host_root() || !cw_file_exists(SHARED_DIR))
 		return 0;
-	/* The first fails once an upgrade has replaced the program, and the hook then stays. */
+	/* realpath() fails once an upgrade has replaced the program; the old hook then stays. */
 	program = realpath("/proc/self/exe", NULL);
 	path = realpath(socket, NULL);
 	hook = program && path ? compose(program, path) : NULL;
@@ -121,7 +121,7 @@ static bool is_name(const char *text)
 	return *text && strlen(text) <= 200 && !text[strspn(text, NAME_CHARACTERS)];
 }
 
-/* The event of its creation has its name and a container's labels, and takes no lock. */
+/* The "create" event has the name and a container's labels, and reading it takes no lock. */
 static json_t *ask_for_creation(const char *type, const char *id)
 {
 	char path[CW_NAME_SIZE];

@@ -7,7 +7,7 @@
 #include "source/pin/kind.h"
 #include "source/pin/managers.h"
 
-/* Nothing is lost by an earlier answer, since the managers are told all the same. */
+/* The start need not wait long, since the managers are still told after the job has finished. */
 #define START_PATIENCE_NS (10 * CW_SECOND)
 
 static CW_CALLBACK(on_deadline, context)

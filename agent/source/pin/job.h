@@ -9,7 +9,7 @@
 struct cw_pin_job {
 	TAILQ_ENTRY(cw_pin_job) link;
 	struct cw_pins *pins;
-	/* Each question has a result by then, if only that it has timed out. */
+	/* Called once every question has a result, which may be a timeout. */
 	int (*carry_out)(struct cw_pin_job *job, struct cw_error *error);
 	void (*describe)(struct cw_pin_job *job); /* completes the reply; may be NULL */
 	struct cw_pins_result result;
@@ -26,7 +26,7 @@ struct cw_pin_job {
 	struct cw_pin_call questions[];
 };
 
-/* It has room for as many questions, and is on the list. Returns NULL for want of memory. */
+/* Adds a job with room for `question_count` questions. Returns NULL if out of memory. */
 struct cw_pin_job *cw_pin_job_new(struct cw_pins *pins, uint64_t ticket, size_t question_count,
 				  uint64_t patience_ns);
 void cw_pin_job_free(struct cw_pin_job **job);
@@ -36,7 +36,7 @@ void cw_pin_job_ask(struct cw_pin_job *job, size_t index, const struct cw_pin_wo
 json_t *cw_pin_job_warnings(const struct cw_pin_job *job);
 void cw_pin_job_warn(struct cw_pin_job *job, const char *text);
 
-/* Takes each as far as it can go now. */
+/* Advances each job as far as it can go now. */
 void cw_pin_jobs_step(struct cw_pins *pins);
 
 /* How long a command waits for answers, and then again for the managers to follow. */

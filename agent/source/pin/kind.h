@@ -8,27 +8,26 @@ struct cw_engine_info {
 	const char *socket;
 	const char *cure;
 	const char *pods_path; /* where it lists its pods, or NULL */
-	/* For one that stays stopped only while nobody connects to its socket; else NULL. */
+	/* For an engine that a connection to its socket would start again; otherwise NULL. */
 	const char *title, *pid_file, *socket_unit, *service_unit;
 };
 
 /* Each function that takes a call ends it with cw_pin_call_finish(), at once or later. */
 struct cw_pin_kind_ops {
-	/* Fills in the call's findings. Returns -ENOENT for a workload that must exist and does
-	 * not. */
+	/* Fills in the call's findings. The result is -ENOENT if a required workload is missing. */
 	void (*find)(struct cw_pin_call *call);
 	/* Whether a new cgroup is the workload's. NULL where only the engine can say. */
 	bool (*has_cgroup)(const struct cw_pin *pin, const char *path);
 	const struct cw_engine_info *engine;
-	bool has_scope; /* where its cgroup is a scope, systemd is told as it is of a pod's */
+	bool has_scope; /* if its cgroup is a scope, systemd is told the cpuset, as for a pod */
 
 	/*
-	 * Brings its manager's own files in step with the pin in force, if there is one. Returns 1
-	 * for a change, 0 for none, or -errno. It and `tell` may be NULL.
+	 * Updates the manager's own files to match the pin in force, if there is one. Returns 1 for
+	 * a change, 0 for none, or -errno. `record` and `tell` may be NULL.
 	 */
 	int (*record)(const struct cw_pins *pins, const struct cw_pin_workload *workload,
 		      struct cw_error *error);
-	/* Has its manager take those up, and then finds it again. */
+	/* Makes the manager load those files, and then looks the workload up again. */
 	void (*tell)(struct cw_pin_call *call);
 	/* Puts back all that was changed for a pin that is leaving. */
 	void (*restore)(struct cw_pin_call *call);

@@ -16,7 +16,7 @@ static bool may_be_new_name(const struct cw_pin_call *call)
 	return false;
 }
 
-/* One that is only declared may be running, and have chosen CPUs already. */
+/* Even a container that need not exist may be running, and may have chosen CPUs already. */
 static void find(struct cw_pin_call *call)
 {
 	struct cw_containers *containers = call->pins->containers[call->found.workload.kind];

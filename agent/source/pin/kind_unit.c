@@ -123,7 +123,10 @@ static int record(const struct cw_pins *pins, const struct cw_pin_workload *work
 
 static void reload_for(struct cw_pin_call *call);
 
-/* 'systemctl set-property' overrides our drop-in until a reload, as a crash before one does. */
+/*
+ * If systemd has other CPUs than the drop-in, reload once. That happens after 'systemctl
+ * set-property', or if an agent crashed between writing the drop-in and reloading.
+ */
 static void on_told(void *context, int result)
 {
 	struct cw_pin_call *call = context;
@@ -134,7 +137,7 @@ static void on_told(void *context, int result)
 	bool is_known = pin->is_overridden && cw_cpuset_equal(held, &pin->overriding_cpus);
 	bool differs = r == 0 && !cw_cpuset_is_empty(&wanted) && !cw_cpuset_equal(held, &wanted);
 
-	/* If its CPUs have changed meanwhile, it is about to be told again. */
+	/* If the pin's CPUs have changed meanwhile, systemd is about to be told again. */
 	differs &= !pin->is_untold;
 	if (differs && !is_known && !call->has_reloaded) {
 		reload_for(call);
@@ -151,7 +154,7 @@ static void on_told(void *context, int result)
 	cw_pin_call_finish(call, r);
 }
 
-/* An old kernel has forgotten what its taskset or numactl asked for. */
+/* Older kernels forget the affinity that taskset or numactl set, so take it from the unit. */
 static void note_own_affinity(struct cw_pin_terms *terms, const struct cw_unit_cpus *own)
 {
 	struct cw_cpuset launchers = cw_cpuset_is_empty(&own->command.cpus)
@@ -211,7 +214,10 @@ static CW_CALLBACK(reload, context)
 		return;
 	cw_tailq_foreach_safe(call, &reloader->waiting, link)
 		cw_pin_call_enqueue(call, &reloader->included);
-	/* systemd gives the controller to a unit's siblings with it, and takes it away again. */
+	/*
+	 * systemd also turns the cpuset controller on or off for the unit's siblings, which can
+	 * reset their affinities.
+	 */
 	cw_affinities_save(&reloader->affinities, pins->config.hierarchy, pins->config.trees);
 	cw_device_filters_remember(&reloader->filters, pins->config.hierarchy);
 	cw_units_reload(&reloader->query, pins->config.bus, on_reloaded, pins);
@@ -230,7 +236,7 @@ static void reload_for(struct cw_pin_call *call)
 	event_active(reloader->timer, EV_TIMEOUT, 0);
 }
 
-/* For a pin that is leaving too, whose drop-in it removes. */
+/* Also used for a pin that is leaving, in which case the drop-in is removed. */
 static void tell(struct cw_pin_call *call)
 {
 	int r = record(call->pins, &call->found.workload, &call->error);
@@ -252,7 +258,7 @@ const struct cw_pin_kind_ops cw_pin_units = {
 	.restore = tell,
 };
 
-/* The record of a release may still have a drop-in for it. */
+/* Writes no drop-in, and removes any that the scope still has. */
 static int record_none(const struct cw_pins *pins, const struct cw_pin_workload *workload,
 		       struct cw_error *error)
 {
@@ -260,7 +266,7 @@ static int record_none(const struct cw_pins *pins, const struct cw_pin_workload 
 			      &(struct cw_owner_cpus){ 0 }, error);
 }
 
-/* Its emulator uses the shared CPUs, which change too often for a drop-in. */
+/* A Proxmox machine's emulator uses the shared CPUs, which change too often for a drop-in. */
 const struct cw_pin_kind_ops cw_pin_proxmox_scopes = {
 	.find = find,
 	.has_cgroup = has_cgroup,

@@ -1,4 +1,4 @@
-/* A machine of libvirt's. Each start gives it a new id, and a cgroup that is named after that. */
+/* A libvirt machine. Each start gives it a new id, and a cgroup that is named after that id. */
 #include "source/pin/call.h"
 #include "source/pin/container_cgroup.h"
 #include "source/pin/kind.h"
@@ -16,7 +16,7 @@ static void locate(const struct cw_hierarchy *hierarchy, const struct cw_domain 
 		*cgroup = '\0';
 }
 
-/* Without those CPUs libvirt would fail to start it, as taskset would. */
+/* Like taskset, libvirt fails to start a machine whose chosen CPUs are not available. */
 static struct cw_command choice_of(const struct cw_vm *vm)
 {
 	if (vm->pinned_vcpus)
@@ -43,7 +43,10 @@ static void find(struct cw_pin_call *call)
 	cw_pin_call_finish(call, r == -ENOENT && call->may_be_absent ? 0 : r);
 }
 
-/* libvirt writes the machine's status before it makes the cgroup. Any user can make a namesake. */
+/*
+ * libvirt writes the machine's status file before it makes the cgroup. The cgroup must be root's,
+ * because any user can make one with the same name.
+ */
 static bool has_cgroup(const struct cw_pin *pin, const char *path)
 {
 	long id = cw_domain_id_of_cgroup(path);

@@ -11,7 +11,7 @@
 #include "source/pin/record.h"
 #include "source/pin/tracking.h"
 
-/* Whoever built an image is not root here, so a label that the image has does not count. */
+/* An image's author is not root on this machine, so labels inherited from the image are ignored. */
 static const char *own_label(const json_t *container, const json_t *inherited, const char *name)
 {
 	const json_t *value;
@@ -22,7 +22,10 @@ static const char *own_label(const json_t *container, const json_t *inherited, c
 	return json_equal(value, json_object_get(inherited, key)) ? NULL : json_string_value(value);
 }
 
-/* Returns -ENOENT if it asks for nothing, and -ENODATA if that cannot be told. */
+/*
+ * Returns -ENOENT if the container asks for nothing, and -ENODATA if its image is gone, so that its
+ * own labels cannot be told from the image's.
+ */
 static int read_labels(const struct cw_containers *containers, const json_t *container,
 		       struct cw_pin_spec *spec, struct cw_error *error)
 {
@@ -54,7 +57,7 @@ static int read_labels(const struct cw_containers *containers, const json_t *con
 						error);
 }
 
-/* The container in whose cgroup it runs or last ran, if that still exists; else NULL. */
+/* The container in whose cgroup the pin runs or last ran, if it still exists; else NULL. */
 static const json_t *container_of(const struct cw_containers *containers, const struct cw_pin *pin)
 {
 	char id[CW_ENGINE_ID_SIZE];
@@ -65,7 +68,10 @@ static const json_t *container_of(const struct cw_containers *containers, const 
 	return json_object_get(containers->by_id, id);
 }
 
-/* A label's pin follows its container to a new name. Once that is removed, it follows the name. */
+/*
+ * A pin by label follows its container through a rename. Once that container is removed, the pin
+ * goes to whichever container has the name.
+ */
 static const json_t *labelled_container(const struct cw_containers *containers,
 					const struct cw_pin *pin)
 {
@@ -89,7 +95,7 @@ static bool stays(const struct cw_containers *containers, const struct cw_pin *p
 	const struct cw_pin *named;
 
 	*spec = pin->terms.spec;
-	/* The hook has told of it since this listing was made. */
+	/* The hook reported this container after the listing was made. */
 	if (pin->cgroup_id && containers->is_outdated && !container_of(containers, pin))
 		return true;
 	if ((r != -ENODATA && (r < 0 || !cw_pin_spec_equal(&label, spec))) ||
@@ -99,7 +105,7 @@ static bool stays(const struct cw_containers *containers, const struct cw_pin *p
 	named = cw_pins_find(pin->pins, &spec->workload);
 	if (named && named->terms.origin != CW_PIN_BY_LABEL)
 		return false;
-	/* One that never had CPUs needs none until it starts again. */
+	/* A pin that never had CPUs is dropped while its container is stopped. */
 	return !cw_cpuset_is_empty(&pin->terms.cpus) ||
 	       json_object_get(containers->cgroups, cw_json_text(container, "Id"));
 }
@@ -199,11 +205,14 @@ static void place(struct cw_containers *containers, const json_t *container)
 	r = is_infra_container(&spec.workload, path)
 		    ? -ENOENT
 		    : read_labels(containers, container, &spec, &error);
-	/* One that was pinned by its name keeps that pin until another starts under the name. */
+	/*
+	 * A container that was pinned by name and then renamed keeps that pin, until another
+	 * container starts under the old name.
+	 */
 	if (!cw_pins_find(pins, &spec.workload) && !cw_pins_find_by_cgroup(pins, path) &&
 	    r != -ENOENT && (r < 0 || (r = pin_by_label(pins, &spec, path, &error)) < 0)) {
 		refuse(pins, &spec.workload, cgroup, error.message);
-		/* What has failed for want of room on the disk may succeed later. */
+		/* A full disk, an I/O error or a shortage may pass, so try again later. */
 		containers->must_ask_again |= r == -ENOSPC || r == -EIO || cw_is_shortage(r);
 	}
 
@@ -218,7 +227,7 @@ static void place(struct cw_containers *containers, const json_t *container)
 		cw_pin_move(pin, path);
 		cw_pin_attach(pin, (uint64_t)json_integer_value(cw_json_at(cgroup, "made")));
 	}
-	/* One that is pinned later has not been waiting since then. */
+	/* If the container is pinned later, its delay must not be counted from its creation. */
 	(void)json_object_del(cgroup, "made");
 }
 
@@ -241,7 +250,10 @@ void cw_labels_review(struct cw_containers *containers)
 	cw_retry_now(&containers->pins->check);
 }
 
-/* Its namesake is gone, since the name is taken again. */
+/*
+ * The name has been reused, so the earlier container is gone. Drops that container's pin by label,
+ * unless the new labels ask for the same.
+ */
 static void drop_predecessor(struct cw_containers *containers, const json_t *container)
 {
 	CW_AUTO(cw_pin_change_clear) struct cw_pin_change change = { .pins = containers->pins };

@@ -1,7 +1,7 @@
-/* Matches an engine's containers with the pins, and pins those that have a label for it. */
+/* Matches an engine's containers with the pins, and pins those whose labels ask for CPUs. */
 #pragma once
 
 #include "source/pin/containers.h"
 
-/* For when the engine has just listed them. */
+/* Call when the engine has just listed its containers. */
 void cw_labels_review(struct cw_containers *containers);

@@ -13,7 +13,7 @@
 struct reader {
 	struct cw_domain *domain;
 	char path[256]; /* of the open elements, as "/domain/cpu" */
-	int excess;     /* how many more are open than fit in that */
+	int excess;     /* how many more elements are open than fit in `path` */
 	char text[32];
 	uint64_t memory_kib, huge_page_kib;
 	bool has_domain;
@@ -46,7 +46,7 @@ static void add_cpus(const char *list, struct cw_cpuset *sum)
 	*sum = cw_cpuset_or(sum, &cpus);
 }
 
-/* The file of a machine that runs has its definition inside its status. */
+/* A running machine's file has the definition nested inside <domstatus>. */
 static bool is_at(const struct reader *reader, const char *path)
 {
 	return !reader->excess &&
@@ -187,7 +187,7 @@ bool cw_vm_equal(const struct cw_vm *a, const struct cw_vm *b)
 	       a->binds_memory == b->binds_memory;
 }
 
-/* The rest of it is the machine's name, but cut short and with some characters left out. */
+/* The rest of the cgroup's name is the machine's, but truncated and with characters dropped. */
 long cw_domain_id_of_cgroup(const char *path)
 {
 	const char *name = basename(path), *type = strrchr(name, '.') ?: "";

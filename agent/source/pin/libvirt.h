@@ -5,14 +5,14 @@
 
 #include "model/memory.h"
 
-/* What bears on its placement. { 0 } knows nothing, as for a machine of Proxmox's. */
+/* The settings that affect a machine's placement. { 0 } means unknown, as for Proxmox. */
 struct cw_vm {
 	int vcpus;
 	int vcpus_per_core;
 	int pinned_vcpus;
-	struct cw_cpuset vcpu_pins; /* of those together */
+	struct cw_cpuset vcpu_pins; /* the CPUs of all the pinned vCPUs */
 	struct cw_cpuset emulator_pin, iothread_pins;
-	struct cw_cpuset cpuset; /* to which the whole machine is kept, or none */
+	struct cw_cpuset cpuset; /* the CPUs that the whole machine is limited to, or none */
 	struct cw_memory memory;
 	bool binds_memory;
 };
@@ -32,7 +32,10 @@ static inline bool cw_vm_is_pinned(const struct cw_vm *vm)
 
 bool cw_vm_equal(const struct cw_vm *a, const struct cw_vm *b);
 
-/* As it runs, or else as it is defined. Returns -ENOENT if libvirt has none of that name. */
+/*
+ * Reads the running machine's status, or else its definition. Returns -ENOENT if libvirt has no
+ * machine of that name.
+ */
 int cw_domain_read(const char *name, struct cw_domain *domain, struct cw_error *error);
 int cw_domain_parse(const char *xml, size_t size, struct cw_domain *domain, struct cw_error *error);
 

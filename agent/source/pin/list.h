@@ -1,8 +1,8 @@
-/* The making and the end of the source's state, for the agent and for `uninstall` alike. */
+/* Creates and frees the pin source's state, for both the agent and `uninstall`. */
 #pragma once
 
 #include "source/pin/state.h"
 
-/* It has no pins yet. `step` and `check` are called with it. Returns NULL for want of memory. */
+/* The result has no pins yet, and is the context of `step` and `check`. NULL if out of memory. */
 struct cw_pins *cw_pins_make(struct event_base *base, const struct cw_pins_config *config,
 			     event_callback_fn step, event_callback_fn check);

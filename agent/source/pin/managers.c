@@ -7,7 +7,7 @@
 #include "source/pin/pin.h"
 #include "source/pin/tracking.h"
 
-/* Other pins may have been waiting for its cgroup. */
+/* Frees a pin that has been put back. Other pins may have been waiting for its cgroup. */
 static void see_out(struct cw_pin *pin)
 {
 	struct cw_pins *pins = pin->pins;
@@ -52,7 +52,7 @@ static bool take_result(struct cw_pin *pin)
 	}
 	if (*call->found.cgroup && cw_pin_is_in_force(pin))
 		take_findings(pin, &call->found);
-	/* The others are no accident, and wait for the next period. */
+	/* These three errors are not transient, so they are retried only at the next period. */
 	if (call->result < 0 && call->result != -ENOENT && call->result != -EEXIST &&
 	    call->result != -EOPNOTSUPP)
 		cw_retry_later(&pin->pins->check);

@@ -1,4 +1,4 @@
-/* Keeps each pin's manager in step with it, and sees out the pins that are leaving. */
+/* Keeps each pin's manager up to date, and finishes removing the pins that are leaving. */
 #pragma once
 
 #include "source/pin/state.h"
@@ -6,7 +6,7 @@
 /* Takes the results that have come, and begins the calls that are due. */
 void cw_pins_tell_managers(struct cw_pins *pins);
 
-/* Whether a call for it is due or under way. */
+/* Whether a call to the pin's manager is due or under way. */
 static inline bool cw_pin_is_unsettled(const struct cw_pin *pin)
 {
 	return pin->is_untold || pin->is_calling;

@@ -38,7 +38,7 @@ static int visit_cgroup(int dir_fd, const char *path, void *context)
 	cw_pins_foreach(pin, pins)
 		if (strcmp(pin->terms.cgroup, path) == 0)
 			return 0;
-	/* If it has a label, it is pinned again once it has been put back. */
+	/* A labelled container is pinned again once it has been put back, so remember its CPUs. */
 	cpus = cw_pins_marked_cpus(pins, path);
 	if (pins->containers[spec.workload.kind])
 		cw_pins_set_former(pins, &spec, &cpus);

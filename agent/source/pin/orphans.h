@@ -3,5 +3,5 @@
 
 #include "source/pin/state.h"
 
-/* Makes a pin that is leaving of each marked cgroup and each drop-in that no pin has. */
+/* Adds a leaving pin for each marked cgroup and each drop-in that belongs to no pin. */
 void cw_pins_adopt_orphans(struct cw_pins *pins);

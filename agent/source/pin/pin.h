@@ -5,35 +5,36 @@
 
 const char *cw_pin_origin_name(enum cw_pin_origin origin);
 
-/* It is ABSENT. Returns NULL for want of memory. */
+/* The new pin's state is CW_PIN_ABSENT. Returns NULL if out of memory. */
 struct cw_pin *cw_pin_new(struct cw_pins *pins);
 void cw_pin_free(struct cw_pin **pin);
 
 /*
- * Has a cgroup put back that no pin in force has. `cgroup` may be empty. NULL for want of memory.
+ * Adds a leaving pin, in order to restore a cgroup that no pin in force has. `cgroup` may be empty.
+ * Returns NULL if out of memory.
  */
 struct cw_pin *cw_pin_new_leaving(struct cw_pins *pins, const struct cw_pin_workload *workload,
 				  const char *cgroup);
 
-/* Each looks among those in force, and returns NULL if there is none. */
+/* Each searches the pins in force, and returns NULL if none matches. */
 struct cw_pin *cw_pins_find(const struct cw_pins *pins, const struct cw_pin_workload *workload);
 struct cw_pin *cw_pins_find_by_cgroup(const struct cw_pins *pins, const char *cgroup);
 
-/* Whether its cgroup is ours to write. One that has never had CPUs is left as it is. */
+/* Whether the agent may write the pin's cgroup. A pin that has never had CPUs leaves it alone. */
 bool cw_pin_governs_cgroup(const struct cw_pin *pin);
-/* Tells the shields which cgroups those are. */
+/* Tells the shields which cgroups the pins govern. */
 void cw_pins_announce_cgroups(struct cw_pins *pins);
 
-/* Notes what its manager says of its memory. Returns whether that is news to the allocator. */
+/* Notes the manager's memory settings. Returns whether `binds_memory` has changed. */
 bool cw_pin_terms_take_memory(struct cw_pin_terms *terms, const struct cw_pin_findings *found);
 
-/* Notes what the allocator has given it. */
+/* Notes what the allocator has given the pin. */
 void cw_pin_terms_take(struct cw_pin_terms *terms, const struct cw_holding *outcome);
-/* Logs its CPUs, if they are all it asks for and are not `before`. */
+/* Logs the pin's last complete set of CPUs, if that differs from `before`. */
 void cw_pin_log_cpus(const struct cw_pin *pin, const struct cw_cpuset *before);
 
-/* Sets one of its problems, and logs it if it is new. With a NULL `cause` it is over. */
+/* Sets one of the pin's problems, and logs it if it is new. A NULL `cause` clears the problem. */
 void cw_pin_set_problem(const struct cw_pin *pin, struct cw_error *problem,
 			const struct cw_error *cause);
-/* `terms` are its own, or those that a trial would give it. */
+/* `terms` are the pin's own, or those that a trial would give it. */
 json_t *cw_pin_json(const struct cw_pin *pin, const struct cw_pin_terms *terms);

@@ -67,7 +67,7 @@ static CW_CALLBACK(on_period, context)
 {
 	struct cw_pins *pins = context;
 
-	/* Someone may have removed what tells its manager. */
+	/* Someone may have removed a drop-in, so write each one again if it differs. */
 	cw_pins_foreach(pin, pins) {
 		const struct cw_pin_kind_ops *ops = cw_pin_ops(pin);
 		struct cw_error error;
@@ -152,7 +152,7 @@ void cw_pins_start(struct cw_pins *pins)
 		cw_pins_mark_started(pins);
 }
 
-/* Shows its problem on the pin that it would change, or else in place of one. */
+/* Shows a set-aside declaration's problem on its existing pin, or else as an entry of its own. */
 static void add_set_aside(json_t *list, const struct cw_declaration *one)
 {
 	json_t *problem = cw_json_from_text(one->problem.message), *each;

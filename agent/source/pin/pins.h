@@ -21,7 +21,7 @@ struct cw_pins_result {
 	struct cw_error error;
 	json_t *reply; /* has `warnings`, unless the command has failed */
 	bool is_pin;
-	uint64_t cgroup_id; /* of what it pinned, if that runs */
+	uint64_t cgroup_id; /* of the pinned workload, if it is running */
 };
 
 /* What is pointed to must outlive the source. */
@@ -34,17 +34,17 @@ struct cw_pins_config {
 	const char *data_dir;
 	const char *workloads;
 	bool workloads_may_be_missing;
-	bool tolerates_bad_workloads; /* at its start, as it always does later */
+	bool tolerates_bad_workloads; /* even at the start; later they are always tolerated */
 	bool reads_labels;
-	bool only_tries; /* nothing is kept in step, and nothing is written */
+	bool only_tries; /* for trials only: nothing is updated or written */
 	uint64_t period_ns;
 
 	bool (*may_write)(void *context);
-	struct cw_cpuset (*shielded_cpus)(void *context); /* those that the host is kept off */
-	void (*cgroups_changed)(void *context); /* those of cw_pins_cgroups(), or their cpusets */
+	struct cw_cpuset (*shielded_cpus)(void *context); /* what the host is kept off */
+	void (*cgroups_changed)(void *context);           /* the pins' cgroups, or their cpusets */
 	void (*report)(void *context, const struct cw_incident *incident);
 	void (*started)(void *context);
-	/* A change waits while this says so, until cw_pins_go_on(). */
+	/* While this returns true, changes wait. cw_pins_go_on() resumes them. */
 	bool (*is_surveying)(void *context);
 	bool (*is_awaited)(void *context, uint64_t ticket);
 	void (*finished)(void *context, const struct cw_pins_result *result);
@@ -59,10 +59,12 @@ int cw_pins_new(struct event_base *base, const struct cw_pins_config *config, st
 		struct cw_error *error);
 void cw_pins_free(struct cw_pins **pins);
 
-/* Takes back the CPUs that are on record. It comes before the other sources. Without `events`, it
- * looks only once. */
+/*
+ * Claims the CPUs that are on record. Call it before the other sources start. If `events` is NULL,
+ * the cgroups are scanned only once.
+ */
 int cw_pins_adopt(struct cw_pins *pins, struct cw_cgroup_events *events, struct cw_error *error);
-/* Once all that runs is known: takes up the workloads files, and then calls `started`. */
+/* Call once all that runs is known: applies the workloads files, and then calls `started`. */
 void cw_pins_start(struct cw_pins *pins);
 
 /* Brings the managers, the cgroups and the record in step, as is done each period. */
@@ -70,47 +72,50 @@ void cw_pins_check_soon(struct cw_pins *pins);
 /* The allocator has given a pin CPUs, or it has lost some. */
 void cw_pins_follow(struct cw_pins *pins, const struct cw_identity *identity,
 		    const struct cw_holding *outcome);
-/* The cgroup had to be repaired, so its manager may hold other CPUs for it than ours. */
+/* The cgroup had to be repaired, so its manager may have stored different CPUs for it. */
 void cw_pins_doubt(struct cw_pins *pins, uint64_t cgroup_id);
 
 /*
  * Each begins a command, whose result goes to `finished` from the event loop, or fails at once. A
- * command that is no longer awaited is not carried out. Nobody awaits the ticket 0.
+ * command whose client has gone is not carried out. Ticket 0 means that there is no client.
  */
 int cw_pins_pin(struct cw_pins *pins, const struct cw_pin_spec *spec, bool is_trial,
 		uint64_t ticket, struct cw_error *error);
 int cw_pins_unpin(struct cw_pins *pins, const struct cw_pin_workload *workload, uint64_t ticket,
 		  struct cw_error *error);
 int cw_pins_reload(struct cw_pins *pins, uint64_t ticket, struct cw_error *error);
-/* Says what a reload of those files would do. Its reply also lists `pins` and `refusals`. */
+/* Says what a reload of the files at `path` would do. The reply also has `pins` and `refusals`. */
 int cw_pins_try_workloads(struct cw_pins *pins, const char *path, uint64_t ticket,
 			  struct cw_error *error);
 void cw_pins_go_on(struct cw_pins *pins);
 
-/* Whether a container of Podman's could be one to pin. */
+/* Whether any Podman container might have to be pinned. */
 bool cw_pins_need_hook(const struct cw_pins *pins);
 /*
- * Places a container of Podman's whose program is about to begin, if it is to be pinned. Returns
- * false if that takes a `description`, which may be NULL.
+ * Places a Podman container whose program is about to start, if it is to be pinned. `description`
+ * may be NULL; false is returned if one is needed.
  */
 bool cw_pins_place_starting(struct cw_pins *pins, const char *id, json_t *description);
 
-/* Whether systemd is reading drop-ins that a change would now overtake. */
+/* Whether systemd is reloading, and so may apply drop-ins that a change would make stale. */
 bool cw_pins_are_being_told(const struct cw_pins *pins);
 
-/* Has the next check that may write do a reload. */
+/* Reloads the workloads files at the next check in which the agent may write. */
 void cw_pins_reload_later(struct cw_pins *pins);
 
 /* A list, for `status`. */
 json_t *cw_pins_json(const struct cw_pins *pins);
-/* They borrow from the pins. Returns 0 or -ENOMEM. */
+/* The subjects borrow from the pins. Returns 0 or -ENOMEM. */
 int cw_pins_add_subjects(const struct cw_pins *pins, struct cw_subjects *subjects);
-/* The target of the container that has this cgroup, or NULL. It lasts until the next event. */
+/*
+ * The workload name, such as "docker/db", of the container that has this cgroup, or NULL. The
+ * string lasts until the next event.
+ */
 const char *cw_pins_name_container(const struct cw_pins *pins, const char *cgroup);
 /* Why the workloads files were not all taken up when they were last read, or NULL. */
 const char *cw_pins_workloads_problem(const struct cw_pins *pins);
 
-/* Where each runs, or last ran. The list ends with NULL; the caller frees it, but not the paths. */
+/* The cgroups that pins govern, up to a NULL. The caller frees the list, but not the paths. */
 const char **cw_pins_cgroups(const struct cw_pins *pins);
 
 /* With no agent running: undoes every pin, on record or not. Returns how many, or -errno. */

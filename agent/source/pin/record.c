@@ -93,7 +93,7 @@ int cw_pins_load(struct cw_pins *pins, struct cw_error *error)
 		return 0;
 	if (r == 0)
 		r = decode(pins, error);
-	/* Going on without it would give the pins' CPUs to others. */
+	/* Going on without the record would give the pins' CPUs to others. */
 	if (r < 0)
 		return cw_fail(error, r, "%s; mend it, or move it away and pin again",
 			       error->message);
@@ -127,7 +127,7 @@ int cw_pins_save(struct cw_pins *pins, struct cw_error *error)
 	return 0;
 }
 
-/* CPUs that were chosen with idle siblings will not do without, nor the other way round. */
+/* CPUs that were chosen with idle siblings do not suit a pin without them, and vice versa. */
 static const char *former_key(const struct cw_pin_spec *spec, struct cw_error *key)
 {
 	cw_error_format(key, "%s%s", spec->workload.text,

@@ -8,10 +8,10 @@
 #include "source/pin/declarations.h"
 #include "source/pin/pin.h"
 
-/* A manager that hangs must not keep the other declarations, or the agent's readiness, for long. */
+/* A hung manager must not delay the other declarations, or the agent's readiness, for long. */
 #define START_PATIENCE_NS (5 * CW_SECOND)
 
-/* Named CPUs are given first. The rest go by name, so that files can be reordered. */
+/* Declarations are sorted by name, so that their order in the files does not affect placement. */
 static int compare_declarations(const void *left, const void *right)
 {
 	const struct cw_pin_spec *a = &((const struct cw_declaration *)left)->spec;
@@ -20,7 +20,7 @@ static int compare_declarations(const void *left, const void *right)
 	return strcmp(a->workload.text, b->workload.text);
 }
 
-/* It takes `workloads`. Returns NULL for want of memory. */
+/* Takes ownership of `workloads`. Returns NULL if out of memory. */
 static struct cw_pin_job *begin(struct cw_pins *pins, struct cw_workloads *workloads,
 				uint64_t ticket, uint64_t patience_ns)
 {
@@ -89,7 +89,7 @@ int cw_pins_try_workloads(struct cw_pins *pins, const char *path, uint64_t ticke
 
 	if (r < 0)
 		return r;
-	/* Whoever asks has read the files too. */
+	/* The client has read the files too, so it already has these remarks. */
 	json_decref(CW_TAKE_PTR(workloads.remarks));
 	job = begin(pins, &workloads, ticket, CW_PIN_PATIENCE_NS);
 	if (!job)
@@ -105,7 +105,7 @@ void cw_pins_mark_started(struct cw_pins *pins)
 		pins->config.started(pins->config.context);
 }
 
-/* If the agent was paused meanwhile, it begins again when it resumes. */
+/* If the agent was paused meanwhile, the files are read again when it resumes. */
 static void end_start(struct cw_pin_job *job)
 {
 	job->pins->must_read_workloads |= job->result.code < 0;

@@ -17,7 +17,7 @@ static int open_cgroup(const struct cw_pins *pins, const char *cgroup)
 		       : -ENOENT;
 }
 
-/* Notes where the enforcer is about to enable the cpuset controller. Returns whether it is. */
+/* Marks the ancestors in which the enforcer will enable cpuset. Returns whether there are any. */
 static bool note_controllers(const struct cw_pin *pin)
 {
 	const struct cw_hierarchy *hierarchy = pin->pins->config.hierarchy;
@@ -106,7 +106,7 @@ static bool is_marked(const struct cw_pin *pin)
 	return cw_pins_read_mark(pin->pins, fd, &(struct cw_pin_workload){ 0 });
 }
 
-/* Of several that leave together, the last to be put back takes the controller with it. */
+/* When several pins leave together, the last one to be restored disables the controller. */
 static bool has_other_pin(const struct cw_pin *pin, const char *ancestor)
 {
 	cw_pins_foreach(other, pin->pins)
@@ -117,7 +117,7 @@ static bool has_other_pin(const struct cw_pin *pin, const char *ancestor)
 	return false;
 }
 
-/* Where anyone else has begun to use the controller, it stays. */
+/* The controller stays enabled wherever someone else has begun to use it. */
 static void take_controller_back(const struct cw_pin *pin)
 {
 	CW_AUTO(cw_affinities_restore) struct cw_affinities affinities = { 0 };
@@ -138,7 +138,7 @@ static void take_controller_back(const struct cw_pin *pin)
 	}
 }
 
-/* Its manager has written `cpus` already, unless they are none and the kernel has refused that. */
+/* The manager has already written `cpus`, unless the set is empty and the kernel refused that. */
 static int write_cpus(const struct cw_pin *pin, int dir_fd, const struct cw_cpuset *cpus,
 		      const struct cw_cpuset *all, struct cw_error *error)
 {

@@ -4,8 +4,9 @@
 #include "source/pin/state.h"
 
 /*
- * Comes before the first write. It marks the cgroup as the pin's, so that it is found even with the
- * record lost, and saves the host's `affinities` if the write would cost those.
+ * Call before the first write. Marks the cgroup as the pin's, so that it can be found even if the
+ * record is lost. If the cpuset controller has to be enabled, which can reset the affinities of the
+ * host's threads, saves those in `affinities`.
  */
 void cw_pin_prepare_cgroup(struct cw_pin *pin, struct cw_affinities *affinities);
 
@@ -14,9 +15,9 @@ bool cw_pins_read_mark(const struct cw_pins *pins, int dir_fd, struct cw_pin_wor
 /* The cpuset of a cgroup that this agent has marked. It is empty for any other. */
 struct cw_cpuset cw_pins_marked_cpus(const struct cw_pins *pins, const char *cgroup);
 
-/* The cpuset that its manager had given it, empty for none. Returns false if it is not noted. */
+/* The cpuset that the manager had given the cgroup, perhaps empty. False if it is not noted. */
 bool cw_pin_recall_cpus(const struct cw_pin *pin, struct cw_cpuset *cpus);
 
-/* Its cgroup must not be tracked. It gets `cpus`, or if that is NULL, the cpuset that it had. */
+/* The pin's cgroup must not be tracked. It gets `cpus`, or if that is NULL, its original cpuset. */
 int cw_pin_restore_cgroup(const struct cw_pin *pin, const struct cw_cpuset *cpus,
 			  struct cw_error *error);

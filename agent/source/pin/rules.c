@@ -84,14 +84,14 @@ static struct cw_cpuset taken_by_us(const struct cw_pins *pins, const char *path
 			 : pins->config.shielded_cpus(pins->config.context);
 }
 
-/* It reads what each is set to, since the CPUs of a partition are in no effective set above it. */
+/* Reads cpuset.cpus, because a partition's CPUs are missing from its ancestors' effective sets. */
 int cw_pin_check_ancestors(const struct cw_pin *pin, struct cw_error *error)
 {
 	struct cw_cpuset needed = cw_owner_cpus_allowed(&pin->terms.outcome.cpus);
 	char path[CW_CGROUP_PATH_SIZE];
 	int r = 0;
 
-	/* The topmost is the cause. */
+	/* The loop goes on after a failure, so that the message names the topmost cgroup. */
 	(void)cw_text_copy(path, sizeof(path), pin->terms.cgroup);
 	while (*path && cw_cgroup_path_ascend(path)) {
 		CW_AUTO_CLOSE int fd =

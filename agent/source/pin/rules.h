@@ -9,8 +9,8 @@ bool cw_pins_may_contain(const struct cw_pins *pins, const char *path);
 /* Whether that pin could have the cgroup, beside the others that are in force. */
 int cw_pin_check_cgroup(const struct cw_pin *pin, const char *path, struct cw_error *error);
 
-/* Fails if a cgroup above it lacks some of its CPUs, for a reason that is not ours. */
+/* Fails if an ancestor's cpuset lacks some of the pin's CPUs, unless the agent caused that. */
 int cw_pin_check_ancestors(const struct cw_pin *pin, struct cw_error *error);
 
-/* Whether a cgroup that is in its own, or above it, must be put back before it can be placed. */
+/* Whether a leaving pin's cgroup, in or above this pin's, must be restored first. */
 bool cw_pin_must_wait(const struct cw_pin *pin);

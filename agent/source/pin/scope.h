@@ -1,7 +1,7 @@
-/* A workload whose cgroup may be a scope, of which systemd keeps a copy of the settings. */
+/* A workload whose cgroup may be a scope, in which case systemd has a copy of its settings. */
 #pragma once
 
 #include "source/pin/state.h"
 
-/* Puts back that copy, and then the cgroup. It is a kind's `restore`. */
+/* Restores systemd's copy, and then the cgroup. Serves as the `restore` of a kind of pin. */
 void cw_pin_restore_scope(struct cw_pin_call *call);

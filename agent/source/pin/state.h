@@ -20,8 +20,7 @@ enum cw_pin_origin {
 enum cw_pin_state {
 	CW_PIN_ABSENT, /* only while the change that adds it is under way */
 	CW_PIN_IN_FORCE,
-	CW_PIN_LEAVING, /* it has no CPUs and is off the record, and its cgroup is yet to be put
-			   back */
+	CW_PIN_LEAVING, /* it has no CPUs or record, but its cgroup has yet to be restored */
 };
 
 /* All that a change can replace. */
@@ -29,27 +28,27 @@ struct cw_pin_terms {
 	enum cw_pin_state state;
 	struct cw_pin_spec spec;
 	enum cw_pin_origin origin;
-	struct cw_cpuset cpus;              /* the last that were all it asked for */
+	struct cw_cpuset cpus;              /* the last set of CPUs that fully met the spec */
 	char cgroup[CW_CGROUP_PATH_SIZE];   /* where it runs or last ran; empty if not known */
 	bool delegates;                     /* a unit that may move its tasks elsewhere */
-	struct cw_cpuset managers_affinity; /* what its manager would give it without the pin */
-	bool chooses_affinity;              /* a narrow one is then no mere inheritance */
-	bool binds_memory;                  /* by settings of its own */
-	struct cw_memory memory;            /* that its manager is to give it */
+	struct cw_cpuset managers_affinity; /* the affinity that it would get without the pin */
+	bool chooses_affinity;   /* it sets affinities itself, so a narrow one is deliberate */
+	bool binds_memory;       /* by settings of its own */
+	struct cw_memory memory; /* the memory that its manager will give it */
 	struct cw_vm vm;
 	struct cw_holding outcome;
 };
 
 /* What a manager says of a workload. */
 struct cw_pin_findings {
-	struct cw_pin_workload workload; /* by its own name, if it was asked for by an alias */
+	struct cw_pin_workload workload; /* the real name, even if the question used an alias */
 	char cgroup[CW_CGROUP_PATH_SIZE];
 	bool delegates;
 	struct cw_unit_cpus own_cpus;
-	bool is_vm; /* of libvirt's, and `vm` describes it */
+	bool is_vm; /* it is a libvirt machine, which `vm` describes */
 	struct cw_vm vm;
 	struct cw_error why_elsewhere; /* its real processes are not in its cgroup; else empty */
-	bool may_leave;                /* that can come about at any time */
+	bool may_leave;                /* its processes may leave the cgroup at any time */
 };
 
 TAILQ_HEAD(cw_pin_calls, cw_pin_call);
@@ -67,8 +66,8 @@ struct cw_pin_call {
 	struct cw_error error;
 	struct cw_pin_findings found;
 
-	/* For its kind to use. */
-	struct cw_pin_calls *queue; /* of those that wait for the same answer, or NULL */
+	/* The remaining fields are for the kind's functions. */
+	struct cw_pin_calls *queue; /* the calls that wait for the same answer, or NULL */
 	TAILQ_ENTRY(cw_pin_call) link;
 	struct cw_unit_query query;
 	struct cw_unit_change change;
@@ -81,26 +80,26 @@ struct cw_pin {
 	struct cw_pin_terms terms;
 	uint64_t change_id; /* of the last change to it */
 
-	uint64_t cgroup_id;         /* 0 unless its cgroup is tracked */
-	uint64_t set_up_by_ns;      /* until then its manager may write the cpuset; else 0 */
-	bool is_being_started;      /* by libvirt, which sets the affinity of each of its threads */
-	bool is_unmarked;           /* it was tracked while nothing could be written */
-	bool is_spared;             /* the shields know of its cgroup */
-	uint64_t placed_id;         /* of the last cgroup that its manager has made on its CPUs */
-	struct cw_cpuset inherited; /* an affinity that is not to hide any of its CPUs, or none */
+	uint64_t cgroup_id;    /* 0 unless its cgroup is tracked */
+	uint64_t set_up_by_ns; /* until then its manager may write the cpuset; else 0 */
+	bool is_being_started; /* libvirt is starting it, and sets the affinity of each thread */
+	bool is_unmarked;      /* it was tracked while nothing could be written */
+	bool is_spared;        /* the shields know of its cgroup */
+	uint64_t placed_id;    /* the last cgroup that its manager created on the pin's CPUs */
+	struct cw_cpuset inherited; /* an inherited affinity that is to be widened; or empty */
 	struct cw_error cgroup_problem;
 
 	struct cw_pin_call call;
 	bool is_calling; /* the result of `call` has yet to be taken */
-	bool is_untold;  /* its manager is to be told of its CPUs, or to help put it back */
+	bool is_untold;  /* its manager must be told its CPUs, or asked to help restore it */
 	bool must_reload;
-	bool is_overridden; /* a reload has left its manager with `overriding_cpus` for it */
+	bool is_overridden; /* even after a reload, its manager has `overriding_cpus` for it */
 	struct cw_cpuset overriding_cpus;
 	struct cw_error manager_problem;
 	struct cw_error why_elsewhere;
 	bool may_leave;
 
-	bool has_label; /* a container that is pinned by its name, and would else be by `label` */
+	bool has_label; /* the container is pinned by name, but also has the spec `label` */
 	struct cw_pin_spec label;
 };
 
@@ -127,7 +126,7 @@ struct cw_pins {
 
 	TAILQ_HEAD(, cw_pin_job) jobs;
 	struct cw_workloads
-		declared;     /* the last that were taken up, with those that are set aside */
+		declared;     /* the last ones applied, including those that are set aside */
 	uint64_t declared_ns; /* when they were read */
 	bool keeps_unlisted;  /* some of the files could not be read */
 	struct cw_error workloads_problem;

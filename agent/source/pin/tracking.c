@@ -35,7 +35,7 @@ struct cw_container_info cw_pin_info(const struct cw_pin *pin)
 		.manager_is_told = ops->tell,
 		.may_move_tasks = terms->delegates,
 		.is_starting = pin->set_up_by_ns,
-		/* No cgroup above it is ours to widen. */
+		/* The agent must not widen any cgroup above a pin's. */
 		.tree_length = strlen(terms->cgroup),
 		.has_subgroup = ops->engine,
 		.manager_keeps_copy = ops->has_scope && cw_systemd_is_unit(terms->cgroup),
@@ -85,7 +85,7 @@ static int start(struct cw_pin *pin, int fd, uint64_t id, uint64_t made_ns, stru
 	int r;
 
 	request.has_tasks = cw_cgroup_is_populated(fd);
-	/* It has run for no longer than it has existed. A unit was placed by systemd. */
+	/* The cgroup's age bounds the time run unplaced. systemd places a unit from its start. */
 	if (made_ns && !info.manager_is_told)
 		request.running_since_ns = request.has_tasks ? made_ns : cw_now();
 	request.was_placed = id == pin->placed_id;
@@ -116,10 +116,10 @@ static int take_charge(struct cw_pin *pin, int fd, uint64_t id, uint64_t made_ns
 	cw_pin_detach(pin);
 	if (cw_pin_must_wait(pin))
 		return 0;
-	/* While it was gone, the shield may have narrowed the service that it runs in. */
+	/* While the cgroup was gone, the shield may have narrowed the service above it. */
 	if (!pin->is_spared || !cw_unit_of_cgroup(pin->terms.cgroup))
 		cw_pins_announce_cgroups(pin->pins);
-	/* On v2 the write would succeed, and put it on all of its parent's CPUs. */
+	/* On v2 the write would succeed, but could leave the cgroup on all of its parent's CPUs. */
 	r = cw_pin_check_ancestors(pin, error);
 	if (r < 0)
 		return r;
@@ -166,7 +166,7 @@ static int attach(struct cw_pin *pin, uint64_t made_ns, struct cw_error *error)
 	if (id != pin->cgroup_id)
 		return take_charge(pin, fd, id, made_ns, error);
 	is_set_up = has_been_set_up(pin, fd);
-	/* By now its processes show whether they stay. */
+	/* By now it shows whether its processes stay in the cgroup, so ask the manager again. */
 	if (is_set_up) {
 		pin->set_up_by_ns = 0;
 		pin->is_untold = true;
@@ -190,7 +190,7 @@ void cw_pin_attach(struct cw_pin *pin, uint64_t made_ns)
 		(void)event_add(timer, CW_TIMEVAL(SET_UP_NS + 10 * CW_MILLISECOND));
 }
 
-/* A namesake does not take the place of a cgroup that is still there. */
+/* A new cgroup with a matching name does not replace the pin's cgroup while that still exists. */
 static bool is_its_new_cgroup(struct cw_pin *pin, const char *path)
 {
 	const struct cw_pin_kind_ops *ops = cw_pin_ops(pin);
@@ -201,7 +201,7 @@ static bool is_its_new_cgroup(struct cw_pin *pin, const char *path)
 	return !pin->cgroup_id;
 }
 
-/* Returns whether it is a container's. */
+/* Returns whether the cgroup is a container's. */
 static bool note_made(struct cw_pins *pins, const char *path, uint64_t made_ns)
 {
 	bool is_containers = false;
@@ -228,7 +228,7 @@ void cw_pins_take_event(const struct cw_cgroup_event *event, void *context)
 		(void)note_made(pins, event->path, event->time_ns);
 	if (event->type != CW_CGROUP_REMOVED)
 		return;
-	/* One that is there again is younger than this. */
+	/* If the path exists again, the new cgroup was made after this event. */
 	pin = cw_pins_find_by_cgroup(pins, event->path);
 	if (pin)
 		cw_pin_attach(pin, event->time_ns);

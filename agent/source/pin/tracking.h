@@ -1,14 +1,17 @@
-/* Which cgroup is which pin's, from its making to its removal. */
+/* Which cgroup belongs to which pin, from the cgroup's creation to its removal. */
 #pragma once
 
 #include "source/pin/state.h"
 
-/* What the allocator is told of it. */
+/* Describes the pin for the allocator. */
 struct cw_container_info cw_pin_info(const struct cw_pin *pin);
 
-/* Makes that its cgroup, and has the one before put back. If it cannot be, it has none. */
+/*
+ * Makes `path` the pin's cgroup, and has the previous one restored. If `path` cannot be pinned, the
+ * pin is left without a cgroup.
+ */
 void cw_pin_move(struct cw_pin *pin, const char *path);
-/* Tracks its cgroup if that exists. `made_ns` is 0 unless it was seen being made. */
+/* Tracks the pin's cgroup if it exists. `made_ns` is 0 unless the agent saw its creation. */
 void cw_pin_attach(struct cw_pin *pin, uint64_t made_ns);
 void cw_pin_detach(struct cw_pin *pin);
 

@@ -1,4 +1,4 @@
-/* Sees every pin out, on an event loop of its own. */
+/* Undoes every pin, on an event loop of its own. */
 #include "base/clock.h"
 #include "base/events.h"
 #include "source/pin/list.h"

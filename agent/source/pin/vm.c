@@ -54,7 +54,7 @@ void cw_pin_describe_vm(const struct cw_pin_terms *terms, struct cw_container_in
 		return;
 	info->vcpus_per_core = terms->vm.pinned_vcpus ? 0 : terms->vm.vcpus_per_core;
 	tuning->values[CW_TUNABLE_THREAD] = CW_TUNING_LIST;
-	/* After a rule of the operator's for *, these are not read. */
+	/* If the operator has a rule for *, parsing stops there and these rules are ignored. */
 	snprintf(tuning->threads + used, sizeof(tuning->threads) - used, "%s%s", used ? "; " : "",
 		 rules_for(terms));
 }

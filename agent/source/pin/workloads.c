@@ -130,7 +130,7 @@ static int add(struct cw_workloads *workloads, struct cw_field entry, struct cw_
 	return r;
 }
 
-/* Where to put a message, so that the first stays. */
+/* Discards later messages, so that the first error's message is kept. */
 #define UNLESS_FAILED(result, error) ((result) < 0 ? &(struct cw_error){ "" } : (error))
 
 /* Each document is one workload, or a list of them. */

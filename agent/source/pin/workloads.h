@@ -26,13 +26,13 @@ struct cw_workloads {
 	     (one) && (one) < (workloads)->each + (workloads)->count; (one)++)
 
 /*
- * Reads a file, or a folder's YAML and JSON files. It goes on after a fault, and keeps all that is
- * good. The message names the file and the line of the first.
+ * Reads a file, or a folder's YAML and JSON files. It goes on after an error, and keeps the valid
+ * declarations. The message names the file and line of the first error.
  */
 int cw_workloads_read(struct cw_workloads *workloads, const char *path, bool may_be_missing,
 		      struct cw_error *error);
 void cw_workloads_clear(struct cw_workloads *workloads);
 
-/* Fails if an earlier one has the same target. */
+/* Fails if an earlier declaration names the same workload. */
 int cw_workloads_check_unique(const struct cw_workloads *workloads,
 			      const struct cw_declaration *declaration, struct cw_error *error);

@@ -12,7 +12,7 @@ struct client_search {
 	bool has_own_work;
 };
 
-/* A script has its own name, so it is known by its interpreter. */
+/* A script's process is named after the script, so look at the executable to recognise a shell. */
 static bool is_glue(pid_t tid)
 {
 	char link[32], program[PATH_MAX] = "";
@@ -44,7 +44,7 @@ static const char *target_of_client(const struct cw_hierarchy *hierarchy,
 	if (command->keeps_container)
 		return NULL;
 	(void)cw_threads_walk(hierarchy, unit->cgroup, &visitor);
-	/* It may have started a container, and gone on to its real work. */
+	/* The command may have started a container, and then gone on to do work of its own. */
 	if (command->client)
 		return search.target || !search.has_own_work ? command->target : NULL;
 	return search.has_own_work ? NULL : search.target;

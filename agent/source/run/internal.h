@@ -19,16 +19,16 @@ struct cw_workload {
 	pid_t pid; /* of the command; with `info.created`, its start time, it is unique */
 	uint64_t cgroup_id;
 	bool is_tracked;
-	bool is_resizing; /* its cgroups and the ledger may have another amount than `info` */
+	bool is_resizing; /* its cgroups and the ledger may have a different request from `info` */
 	bool has_complained;
 
 	/* processes.c */
 	pid_t watched;
 	int pidfd;
 	struct event *exit_event;
-	pid_t *others; /* that were there at the last look, to be watched in turn */
+	pid_t *others; /* its processes at the last listing, to be watched in turn */
 	size_t other_count;
-	uint64_t departures; /* BPF's count, from before any of its tasks could leave */
+	uint64_t departures; /* BPF's count of departures, from before its tasks could leave */
 };
 
 struct cw_run {
@@ -68,16 +68,16 @@ struct cw_run_pod *cw_run_find_pod(const struct cw_run *run, const char *name);
 const struct cw_workload *cw_run_find_cgroup(const struct cw_run *run, const char *path);
 /* Another workload of the same pod, or NULL. */
 struct cw_workload *cw_run_pod_mate(const struct cw_workload *workload);
-/* For one that is on the list. */
+/* The workload must be on the list. */
 void cw_run_set_milli(struct cw_workload *workload, int64_t milli);
 
 /* processes.c. Each calls `on_exit` with the workload when the process that it watches exits. */
 int cw_run_watch_process(struct cw_workload *workload, pid_t pid, event_callback_fn on_exit);
-/* Watches one of its processes. Returns -ESRCH only if it has none for certain. */
+/* Watches one of the workload's processes. Returns -ESRCH only if it certainly has none. */
 int cw_run_watch_any(struct cw_workload *workload, event_callback_fn on_exit);
 void cw_run_unwatch(struct cw_workload *workload);
 
-/* resize.c. Ends a resize that a crash or a failure has left half done, at the old amount. */
+/* resize.c. Rolls back a resize that a crash or a failure has left half done. */
 void cw_run_abandon_resize(struct cw_workload *workload);
 
 /* tree.c */
@@ -90,7 +90,7 @@ int cw_run_tree_name(struct cw_workload *workload, struct cw_error *error);
 int cw_run_tree_add(struct cw_workload *workload, struct cw_error *error);
 /* Sets shares and quota from the requests, for the workload and the cgroups above it. */
 int cw_run_tree_set_limits(const struct cw_workload *workload, struct cw_error *error);
-/* For a workload that is off the list already. Returns -EBUSY if something had to stay. */
+/* The workload must be off the list. Returns -EBUSY if a cgroup could not be removed. */
 int cw_run_tree_remove(const struct cw_workload *workload);
 /* Removes every cgroup that no workload needs. Returns -EBUSY likewise. */
 int cw_run_tree_tidy(struct cw_run *run);

@@ -10,7 +10,7 @@
 #include "source/run/internal.h"
 
 #define LIST_LIMIT (64 * 1024 * 1024)
-/* Processes that come and go faster than this can list them are looked at again later. */
+/* If processes come and go too fast for this many listings, the check is retried later. */
 #define LISTINGS 4
 
 static void drop_watch(struct cw_workload *workload)
@@ -30,10 +30,10 @@ int cw_run_watch_process(struct cw_workload *workload, pid_t pid, event_callback
 {
 	CW_AUTO_CLOSE int pidfd = -1;
 
-	/* First, so that there is a descriptor to be had. */
+	/* Close the old pidfd first, in case the agent has no other descriptor to spare. */
 	drop_watch(workload);
 	pidfd = cw_process_open(pid);
-	/* The id may be a thread's by now. */
+	/* The id may have been reused by a thread that is not a process's leader. */
 	if (pidfd == -EINVAL || pidfd == -ENOENT || (pidfd >= 0 && cw_process_has_exited(pidfd)))
 		return -ESRCH;
 	if (pidfd < 0)
@@ -46,7 +46,7 @@ int cw_run_watch_process(struct cw_workload *workload, pid_t pid, event_callback
 	return 0;
 }
 
-/* A no is only a reason to list the processes again. */
+/* False is not proof of anything; it only causes the processes to be listed again. */
 static bool watches_one_inside(const struct cw_workload *workload)
 {
 	const struct cw_run_config *config = &workload->run->config;
@@ -96,7 +96,7 @@ static int list_by_census(struct cw_workload *workload)
 	return r;
 }
 
-/* The census looks at every task on the machine, so it is kept for what one file cannot settle. */
+/* The census visits every task on the machine, so it is used only if cgroup.procs is not enough. */
 static int list_processes(struct cw_workload *workload)
 {
 	const struct cw_run_config *config = &workload->run->config;

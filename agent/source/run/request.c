@@ -4,7 +4,7 @@
 
 #include "base/json.h"
 
-/* Its first words are enough, since a launcher comes before the program. */
+/* The first words of the command line are enough, since a launcher comes before the program. */
 static void read_own_choices(const json_t *request, struct cw_unit_cpus *own)
 {
 	char *argv[CW_RUN_MAX_WORDS + 1] = { NULL };

@@ -1,6 +1,6 @@
 /*
- * Until a resize is complete, the workload's record has the old amount and a mark, so the next
- * agent goes back to that amount after a crash.
+ * Until a resize is complete, the workload's record has the old request and the flag "resizing", so
+ * the next agent goes back to that request after a crash.
  */
 #include <string.h>
 
@@ -86,7 +86,7 @@ static int resize(struct cw_workload *workload, int64_t milli, struct cw_answer 
 
 	info.demand.cpu_milli = milli;
 	r = cw_emit_batch(&workload->run->config.sink, &batch, answer);
-	/* One that a crash has cut short must end, even if the policy refuses the old amount. */
+	/* A resize that a crash cut short must end, even if the policy refuses the old request. */
 	if (r < 0 && !resize.has_gone_back && workload->is_resizing)
 		(void)record(&resize, false, &(struct cw_error){ "" });
 	/* The old limits include an owner's quota, which is to be lifted again. */

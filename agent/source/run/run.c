@@ -56,7 +56,7 @@ static CW_CALLBACK(on_tidy_time, run)
 	tidy(run);
 }
 
-/* For one that is off the list. */
+/* The workload must be off the list. */
 static void remove_cgroup(const struct cw_workload *workload)
 {
 	struct cw_run *run = workload->run;
@@ -88,7 +88,7 @@ void cw_run_check_soon(struct cw_run *run)
 	cw_retry_later(&run->check);
 }
 
-/* One that cannot be tracked keeps its CPUs, and is tried again each period. */
+/* A workload that cannot be tracked keeps its CPUs, and is tried again each period. */
 static void track(struct cw_workload *workload)
 {
 	const struct cw_request found = { CW_REQUEST_POD_FOUND,
@@ -106,7 +106,7 @@ static void track(struct cw_workload *workload)
 
 static CW_CALLBACK(on_exit_seen, workload);
 
-/* A command that forks a daemon and exits has not ended. In doubt, nor has any other. */
+/* A command that forks a daemon and exits is still running. In doubt, so is any workload. */
 static bool is_running(struct cw_workload *workload)
 {
 	int r = cw_run_watch_any(workload, on_exit_seen);
@@ -322,7 +322,7 @@ static int join(void *context, struct cw_error *error)
 
 	if (cw_process_has_exited(workload->pidfd))
 		return cw_fail(error, -ESRCH, "the calling process has exited");
-	/* Since Linux 6.2 an inherited affinity outlasts the move. Later, this would be drift. */
+	/* Since Linux 6.2 an inherited affinity survives the move. A later reset would be drift. */
 	(void)cw_thread_follow_cpuset(workload->pid);
 	return cw_owned_cgroup_join(workload->run->config.hierarchy, workload->info.cgroup,
 				    workload->memory > 0, launch->in_real_time, workload->pid,
@@ -379,7 +379,7 @@ static int enlist(struct cw_workload *workload, const struct cw_run_request *req
 		return cw_fail(error, -EINVAL,
 			       "only a container with CPUs of its own can be tuned; give --cpus a "
 			       "whole number");
-	/* It would be outside the cgroup that has its quota. */
+	/* A real-time sharer would have to stay out of the cpu cgroup that has its quota. */
 	if (request->in_real_time && !cw_run_owns_cpus(workload) &&
 	    cw_owned_cgroup_denies_real_time(workload->run->config.hierarchy))
 		return cw_fail(

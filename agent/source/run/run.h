@@ -9,7 +9,7 @@
 #include "model/request.h"
 
 #define CW_RUN_MAX_MILLI (CW_MAX_CPUS * 1000)
-/* Of its command line, in a request. */
+/* How many words of the command line a request carries. */
 #define CW_RUN_MAX_WORDS 16
 
 struct cw_run;
@@ -25,7 +25,7 @@ struct cw_run_config {
 	bool make_tree; /* at once; else for the first workload */
 	int allocatable_cpus;
 	uint64_t period_ns;
-	bool (*may_write)(void *context); /* while it says no, cgroups of ended workloads stay */
+	bool (*may_write)(void *context); /* while this is false, ended workloads' cgroups stay */
 	void *context;
 };
 
@@ -49,10 +49,10 @@ void cw_run_free(struct cw_run **run);
 /* Emits what an earlier agent left running, and removes the cgroups of what has ended. */
 int cw_run_adopt(struct cw_run *run, struct cw_error *error);
 
-/* Has it look soon for workloads that have ended or are unfinished. It also does each period. */
+/* Schedules a check for workloads that have ended or are unfinished. One also runs each period. */
 void cw_run_check_soon(struct cw_run *run);
 
-/* Makes the process a container. A failure leaves nothing behind. */
+/* Makes the calling process a container. A failure leaves nothing behind. */
 int cw_run_start(struct cw_run *run, const struct cw_run_request *request,
 		 struct cw_answer *answer);
 

@@ -92,7 +92,7 @@ int cw_run_tree_set_limits(const struct cw_workload *workload, struct cw_error *
 	char pod[CW_CGROUP_PATH_SIZE];
 	int r = 0;
 
-	/* On v1 no child's quota may pass its parent's, whichever way the change goes. */
+	/* On v1 a child's quota may never exceed its parent's, so lift the pod's meanwhile. */
 	if (info->in_pod_cgroup)
 		r = cw_owned_cgroup_set_quota(hierarchy, parent_of(workload, pod),
 					      CW_QUOTA_UNLIMITED, error);
@@ -179,7 +179,7 @@ int cw_run_tree_add(struct cw_workload *workload, struct cw_error *error)
 	if (r == 0)
 		r = cw_owned_cgroup_make(hierarchy, workload->info.cgroup, workload->memory > 0,
 					 error);
-	/* The workload's own children start as they would anywhere else. */
+	/* Cgroups that the workload makes itself start as they would anywhere else. */
 	if (r == 0)
 		cw_owned_cgroup_set_cloning(hierarchy, workload->info.cgroup, false);
 	if (r == 0 && workload->memory)
