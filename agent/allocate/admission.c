@@ -11,7 +11,7 @@ static bool is_namesake(const struct cw_allocator_entry *entry,
 	return cw_identity_is_same_owner(&entry->allocation.info.identity, &info->identity);
 }
 
-/* Words it, and keeps that for `status`. */
+/* Returns the refusal's message, and keeps a copy for `status`. */
 static struct cw_error note_refusal(struct cw_allocator *allocator,
 				    const struct cw_container_info *info,
 				    const struct cw_refusal *refusal)
@@ -33,7 +33,7 @@ static void report_refusal(struct cw_allocator *allocator, const struct cw_conta
 	(void)cw_transaction_report(allocator, CW_KIND_REFUSAL, &info->identity, text.message);
 }
 
-/* A container that comes back with another request is a new one under an old name. */
+/* A container that comes back with a different request is a new container under an old name. */
 static bool replaces_namesake(const struct cw_allocator *allocator,
 			      const struct cw_container_info *info)
 {
@@ -45,7 +45,7 @@ static bool replaces_namesake(const struct cw_allocator *allocator,
 		!cw_cpuset_is_subset(&info->demand.cpuset, &earlier->cpus));
 }
 
-/* Whoever holds an assignment, as people call it. One that is not running has only its key. */
+/* The name of an assignment's holder. If it is not running, only its pod's UID is known. */
 static const char *name_holder(const struct cw_allocator *allocator,
 			       const struct cw_assignment *assignment, char text[CW_FULL_NAME_SIZE])
 {
@@ -54,7 +54,7 @@ static const char *name_holder(const struct cw_allocator *allocator,
 	TAILQ_FOREACH(entry, &allocator->entries, link)
 		if (cw_assignment_of(allocator, &entry->allocation.info) == assignment)
 			return cw_identity_format(&entry->allocation.info.identity, text);
-	/* It may also be new in the batch at hand. */
+	/* A holder without an entry is either stopped or new in the current batch. */
 	snprintf(text, CW_FULL_NAME_SIZE, "%s%s", assignment->pod_uid,
 		 cw_cpuset_overlaps(&assignment->cpus, &allocator->transaction.granted)
 			 ? ""
@@ -99,7 +99,7 @@ static struct cw_cpuset idle_cpus(const struct cw_ledger *ledger, const char *po
 	return idle;
 }
 
-/* Gives the one container of `pod` those CPUs, and free ones if they are too few. */
+/* Lends the app containers' CPUs to the one container of `pod`, and adds free CPUs if needed. */
 static int lend(struct cw_ledger *ledger, const struct cw_pod_spec *pod, struct cw_refusal *refusal)
 {
 	struct cw_cpuset idle = idle_cpus(ledger, pod->uid);

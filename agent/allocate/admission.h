@@ -7,7 +7,7 @@
 int cw_admit(struct cw_allocator *allocator, const struct cw_container_info *info,
 	     const struct cw_pod_spec *pod, struct cw_refusal *refusal);
 
-/* A later attempt, which is neither. */
+/* A later attempt, which is not counted, and whose refusal is not reported. */
 void cw_admit_again(struct cw_allocator *allocator, const struct cw_container_info *info,
 		    const struct cw_pod_spec *pod);
 
@@ -21,9 +21,12 @@ void cw_revoke(struct cw_allocator *allocator, const struct cw_container_info *i
 void cw_report_late_refusal(struct cw_allocator *allocator, const struct cw_container_info *info,
 			    struct cw_refusal *refusal);
 
-/* Adds to a refusal of named CPUs who has them. */
+/* Adds to a refusal of named CPUs the names of the workloads that hold them. */
 void cw_name_holders(const struct cw_allocator *allocator, const struct cw_container_info *info,
 		     struct cw_error *error);
 
-/* After a refused resize that has gone ahead. Returns false unless that was an owner's growth. */
+/*
+ * For a resize that was refused but that the runtime carries out anyway. If an owner has grown,
+ * notes that it is owed CPUs and returns true.
+ */
 bool cw_owe_growth(struct cw_allocator *allocator, const struct cw_container_info *info);

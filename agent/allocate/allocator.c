@@ -1,4 +1,4 @@
-/* Takes each request but a batch from its start to its decision. */
+/* Handles every kind of request except a batch, from its arrival to its decision. */
 #include <string.h>
 
 #include "allocate/admission.h"
@@ -30,7 +30,7 @@ static struct cw_cpuset without_mixed(const struct cw_allocator *allocator,
 static enum cw_start arrival_of(const struct cw_allocator *allocator,
 				const struct cw_request *request)
 {
-	/* Kubelet places a container as it makes it. */
+	/* Kubelet places a container as it creates it. */
 	if (request->was_placed || cw_allocator_follows(allocator))
 		return CW_START_ON_TIME;
 	if (!allocator->is_synced)
@@ -62,7 +62,7 @@ static int start(struct cw_allocator *allocator, const struct cw_request *reques
 	if (!decides(allocator))
 		return 0;
 
-	/* It runs whatever the answer, and shares if it is refused. */
+	/* The container runs whatever the answer is, and shares if it is refused. */
 	if (request->type == CW_REQUEST_ARRIVE)
 		(void)cw_admit(allocator, info, request->pod, &answer->refusal);
 	else
@@ -110,7 +110,7 @@ static int follow_hotplug(struct cw_allocator *allocator, const struct cw_reques
 	int r = request->topology ? cw_ledger_set_topology(ledger, request->topology, error) : 0;
 
 	allocator->transaction.targets_stale = true;
-	/* The ledger may then still promise offline CPUs, but no target has them. */
+	/* The ledger may then still promise offline CPUs, but no target includes them. */
 	if (r < 0 || !request->topology) {
 		allocator->online =
 			cw_cpuset_and(request->online, &cw_ledger_topology(ledger)->online);
@@ -202,7 +202,7 @@ void cw_allocator_undo(struct cw_allocator *allocator, const struct cw_request *
 {
 	cw_set_grantees_aside(allocator);
 	cw_revoke(allocator, request->container);
-	/* A container that has ended meanwhile was refused nothing. */
+	/* If the cgroup has vanished meanwhile, the failure is not a refusal. */
 	if (request->container && code != -ENOENT && code != -ENODEV)
 		cw_report_late_refusal(allocator, request->container, &answer->refusal);
 	cw_holds_update(allocator);

@@ -1,6 +1,6 @@
 /*
- * Turns requests into targets, by the ledger or by kubelet's decisions in its place. It belongs to
- * the main thread, and has no I/O, no clock and no log: all that it has to say is in its decision.
+ * Turns requests into targets, using the ledger, or kubelet's decisions when it follows kubelet. It
+ * runs on the main thread, and has no I/O, no clock and no log: its only output is the decision.
  */
 #pragma once
 
@@ -13,20 +13,20 @@
 
 struct cw_allocator;
 
-/* What this machine can do for an owner, and does for each. */
+/* What this machine can do for an owner on request, and what it does for every owner. */
 struct cw_machine {
 	const char *why_no_partitions; /* NULL if they are safe here; must outlive the allocator */
 	bool shields_with_partitions;
 	bool shields_host;                /* by any means */
-	const struct cw_choices *choices; /* may be NULL; must outlive it too */
+	const struct cw_choices *choices; /* may be NULL; must outlive the allocator */
 	struct cw_cpuset unbalanced;      /* the CPUs of isolcpus= */
 	bool lacks_resume_latency;
 	int max_thread_priority;
 
-	uint64_t memory_nodes;     /* those that have any; with none, no memory is bound */
-	bool binds_memory;         /* of every owner that does not say otherwise */
-	bool kubelet_binds_memory; /* of its pods */
-	/* The allocator's one question. For a pod's container it is about the whole pod. */
+	uint64_t memory_nodes;     /* the nodes that have memory; if 0, no memory is bound */
+	bool binds_memory;         /* bind every owner's memory, unless the owner says otherwise */
+	bool kubelet_binds_memory; /* kubelet binds its pods' memory itself */
+	/* The allocator's only callback. For a pod's container, the facts cover the whole pod. */
 	void (*read_memory)(void *context, const struct cw_container_info *info,
 			    struct cw_memory_facts *facts);
 	void *context;
@@ -36,31 +36,31 @@ struct cw_machine {
 struct cw_allocation {
 	struct cw_container_info info;
 	struct cw_target target; /* asks for nothing until all that runs is known */
-	bool awaits_retry; /* its grant was undone, so only a RETRY that names it offers another */
+	bool awaits_retry; /* its grant was undone; only a RETRY that names it makes another */
 	enum cw_start start;
-	bool is_newly_placed; /* the last step that looked at it gave it CPUs, or changed them */
+	bool is_newly_placed; /* the last step that considered it gave it CPUs, or changed them */
 	bool is_released;     /* by a batch; it has no CPUs of its own, and a STOP is to follow */
 };
 
 /* A workload that holds CPUs whether or not it runs. */
 struct cw_hold {
 	struct cw_container_info info;
-	struct cw_cpuset former_cpus; /* the last that were all that it asked for */
+	struct cw_cpuset former_cpus; /* the last set of CPUs that fully met its request */
 	struct cw_holding outcome;
 	bool has_changed; /* since its source was last told */
 };
 
-/* What it points to lasts until the next call that takes a request. */
+/* The result of a request. Its pointers are valid until the next call that takes a request. */
 struct cw_decision {
 	struct cw_change change;
-	bool has_change; /* else the enforcer need not hear of it */
+	bool has_change; /* if false, the enforcer need not be told */
 	bool ledger_changed;
-	bool owners_changed; /* so cw_allocator_needs() may say something new */
-	bool has_released;   /* some allocations */
-	bool has_freed_cpus; /* a batch has, and a RETRY is to offer them to those who wait */
-	const struct cw_incident *incidents; /* with no time on them */
+	bool owners_changed; /* the result of cw_allocator_needs() may have changed */
+	bool has_released;   /* some allocations are marked `is_released` */
+	bool has_freed_cpus; /* a batch has freed CPUs, which a RETRY should offer to waiters */
+	const struct cw_incident *incidents; /* without timestamps */
 	size_t incident_count;
-	const struct cw_allocation **adopted; /* those that keep the CPUs they were found on */
+	const struct cw_allocation **adopted; /* these keep the CPUs they were found on */
 	size_t adopted_count;
 };
 
@@ -71,7 +71,7 @@ struct cw_decision {
 int cw_allocator_new(struct cw_ledger *ledger, enum cw_role role, struct cw_allocator **allocator);
 void cw_allocator_free(struct cw_allocator **allocator);
 
-/* Before the first request. */
+/* Call before the first request. */
 void cw_allocator_set_machine(struct cw_allocator *allocator, const struct cw_machine *machine);
 
 /*
@@ -83,8 +83,8 @@ int cw_allocator_handle(struct cw_allocator *allocator, const struct cw_request 
 
 /*
  * For a decision that the kernel has refused, with `code` and the cause in the answer. Takes back
- * the CPUs that it gave, and makes the decision lead back. What the request said of the node, such
- * as that a pod has ended, stays true.
+ * the CPUs that the decision gave, and replaces it with one that restores the earlier state. Facts
+ * that the request stated, such as that a pod has ended, are not undone.
  */
 void cw_allocator_undo(struct cw_allocator *allocator, const struct cw_request *request, int code,
 		       struct cw_answer *answer, struct cw_decision *decision);
@@ -93,7 +93,7 @@ void cw_allocator_undo(struct cw_allocator *allocator, const struct cw_request *
 struct cw_enforcement {
 	/* Sets the item's `cgroup_id`. */
 	int (*track)(void *context, struct cw_batch_item *item, struct cw_error *error);
-	/* Also lets go of each cgroup of the batch that the allocator does not know. */
+	/* Also stops tracking each cgroup of the batch that the allocator does not know. */
 	int (*apply)(void *context, const struct cw_batch *batch,
 		     const struct cw_decision *decision, struct cw_error *error);
 	void *context;
@@ -111,8 +111,8 @@ int cw_allocator_transact(struct cw_allocator *allocator, struct cw_batch *batch
 const struct cw_hold *cw_allocator_take_changed_hold(struct cw_allocator *allocator);
 
 /*
- * The last step of a request. Adds who has gained, changed or given up CPUs to the decision's
- * incidents. Unless the targets are in force, that is left for a later request.
+ * The last step of a request. Adds an incident to the decision for each owner that has gained,
+ * changed or given up CPUs. If the targets are not in force, a later request announces them.
  */
 void cw_allocator_announce(struct cw_allocator *allocator, const struct cw_request *request,
 			   bool is_in_force, struct cw_decision *decision);
@@ -123,13 +123,13 @@ bool cw_allocator_has_waiting_hold(const struct cw_allocator *allocator);
 bool cw_allocator_is_synced(const struct cw_allocator *allocator);
 const struct cw_pools *cw_allocator_pools(const struct cw_allocator *allocator);
 
-/* Fails, with the reason, unless all of that would be done for a new owner. */
+/* Fails, with the reason, unless all the tuning in `info` would be granted to a new owner. */
 int cw_allocator_check_tuning(const struct cw_allocator *allocator,
 			      const struct cw_container_info *info, struct cw_error *error);
 
 void cw_allocator_needs(const struct cw_allocator *allocator, struct cw_owners_needs *needs);
 
-/* Each returns NULL if there is none. The second goes from NULL through all, oldest first. */
+/* Each returns NULL if there is none. cw_allocator_next() iterates from NULL, oldest first. */
 const struct cw_allocation *cw_allocator_find(const struct cw_allocator *allocator,
 					      uint64_t cgroup_id);
 const struct cw_allocation *cw_allocator_next(const struct cw_allocator *allocator,

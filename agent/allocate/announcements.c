@@ -1,4 +1,4 @@
-/* Tells who has gained, changed or given up exclusive CPUs, once the kernel has them so. */
+/* Reports who has gained, changed or given up exclusive CPUs, once the kernel has the change. */
 #include <sys/param.h>
 
 #include "allocate/holds.h"
@@ -80,7 +80,10 @@ static void announce_owner(struct cw_allocator *allocator, struct cw_allocator_e
 	if (cw_cpuset_is_empty(owned) || !(announcement = find_or_add(allocator, &info->identity)))
 		return;
 	is_late = CW_TAKE(entry->has_run_unplaced, false);
-	/* What an earlier agent left it is no news. More than it asks for was the shared pool. */
+	/*
+	 * CPUs that an earlier agent gave the container are not announced again. If it was found on
+	 * more CPUs than it asks for, those were the shared pool.
+	 */
 	if (cw_cpuset_is_empty(&announcement->cpus) && !cw_cpuset_is_empty(&entry->found_cpus) &&
 	    cw_cpuset_count(&entry->found_cpus) <=
 		    MAX(cw_cpus_asked(info), cw_cpuset_count(owned)) &&
@@ -110,7 +113,7 @@ static bool is_running(const struct cw_allocator *allocator, const struct cw_ide
 	return false;
 }
 
-/* Those that have given up their CPUs, and holds whose CPUs have changed while they are stopped. */
+/* Announces owners that have given up their CPUs, and stopped holds whose CPUs have changed. */
 static void announce_absent(struct cw_allocator *allocator, const char *cause)
 {
 	cw_tailq_foreach_safe(announcement, &allocator->announcements, link) {

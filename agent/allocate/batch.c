@@ -1,4 +1,4 @@
-/* Takes a batch through its steps, and back if one of them fails. */
+/* Takes a batch through its steps, and rolls it back if one of them fails. */
 #include "allocate/admission.h"
 #include "allocate/bindings.h"
 #include "allocate/choices.h"
@@ -51,7 +51,7 @@ static int decide_by_kubelets_rules(struct cw_allocator *allocator,
 	return 0;
 }
 
-/* It changes only the ledger, which nobody else sees until the targets follow. */
+/* This step changes only the ledger, which nobody else sees until the targets are updated. */
 static int decide(struct progress *progress)
 {
 	struct cw_refusal *refusal = &progress->answer->refusal;
@@ -74,7 +74,7 @@ static int decide(struct progress *progress)
 		if (item->action == CW_ACTION_RELEASE)
 			continue;
 		cw_update_outcome(allocator, item->container, &item->outcome);
-		/* A pin may have had its CPUs before it asked for this. */
+		/* A pin may have got its CPUs before it asked for binding, so check for room. */
 		if (item->action == CW_ACTION_HOLD && !item->may_wait &&
 		    cw_binding_lacks_room(allocator, item->container)) {
 			refusal->reason = CW_REFUSAL_ON_HOST;
@@ -118,7 +118,7 @@ static int save_entry(struct progress *progress, struct cw_allocator_entry *entr
 	return 0;
 }
 
-/* A hold has one cgroup, so any other that it had is done with. */
+/* A hold has only one cgroup, so any earlier one is released. */
 static int release_entries(struct progress *progress, const struct cw_batch_item *item)
 {
 	const struct cw_identity *name = item->former_name ?: &item->container->identity;
@@ -184,7 +184,7 @@ static int apply(struct progress *progress, struct cw_error *error)
 
 	if (change_entries(progress) < 0)
 		return cw_fail_oom(error);
-	/* Only the subject's target is looked at unless the ledger has changed. */
+	/* Unless the ledger has changed, only the subject's target would be updated. */
 	allocator->transaction.targets_stale =
 		progress->saved_count > (allocator->transaction.subject ? 1 : 0);
 	cw_conclude(allocator, first_container(progress->batch), progress->answer,
@@ -229,7 +229,7 @@ static void count_failure(struct progress *progress)
 	} else if (!batch->refused && batch->count) {
 		cw_report_late_refusal(allocator, first_container(batch),
 				       &progress->answer->refusal);
-		/* Kubelet has a word for this refusal too, but knows no holds. */
+		/* The kernel's refusal gets one of kubelet's reasons too, except for a hold. */
 		if (progress->has_kernel_refused && !cw_item_concerns_hold(batch->items))
 			batch->refused = batch->items;
 	}
@@ -256,7 +256,7 @@ static void take_back(struct progress *progress)
 	count_failure(progress);
 
 	transaction->subject = NULL;
-	/* The checkpoint is saved as soon as the kernel has agreed. */
+	/* If the kernel took the change, the checkpoint has it too, and must be saved again. */
 	transaction->ledger_changed &=
 		progress->has_reached_kernel && !progress->has_kernel_refused;
 	transaction->targets_stale = progress->has_reached_kernel;
@@ -264,7 +264,7 @@ static void take_back(struct progress *progress)
 	cw_conclude(allocator, first_container(batch), progress->answer, progress->decision);
 	if (!progress->is_on_record)
 		return;
-	/* The way back has no conditions. Whoever fails on it logs that, and tries again. */
+	/* A rollback cannot be refused. Whichever part fails logs that itself, and tries again. */
 	(void)enforce(progress, &ignored);
 	if (batch->steps.record)
 		(void)batch->steps.record(batch->context, false, &ignored);
@@ -283,7 +283,7 @@ static void count_hold(struct cw_allocator *allocator, const struct cw_batch_ite
 		(void)cw_transaction_report(allocator, CW_KIND_REFUSAL, identity, shortage);
 }
 
-/* Two may have traded names, so each announcement is renamed once. */
+/* Two holds may have traded names, so each announcement is renamed only once. */
 static void rename_announcements(struct cw_allocator *allocator, const struct cw_batch *batch)
 {
 	struct cw_announcement *announcement;

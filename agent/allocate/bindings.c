@@ -58,7 +58,7 @@ static uint64_t nodes_for(const struct cw_allocator *allocator,
 			      allocator->machine.memory_nodes);
 }
 
-/* 0 if it is to be bound to none. */
+/* Returns 0 if the container is not to be bound. */
 static uint64_t nodes_wanted(const struct cw_allocator *allocator,
 			     const struct cw_container_info *info)
 {
@@ -101,7 +101,7 @@ static bool repeats_its_pod(const struct cw_allocator *allocator, const struct c
 	return false;
 }
 
-/* One that is bound to several nodes is taken to need an equal part of each. */
+/* A workload that is bound to several nodes is assumed to need an equal part of each. */
 static uint64_t promised_to_others(const struct cw_room *room, uint64_t nodes,
 				   enum cw_page_kind kind)
 {
@@ -118,7 +118,7 @@ static uint64_t promised_to_others(const struct cw_room *room, uint64_t nodes,
 	return sum;
 }
 
-/* Room was found for the whole pod, and a mate may have begun to use it. */
+/* Room was found for the whole pod, and another of its containers may have begun to use it. */
 static bool has_mate_on(const struct cw_room *room, uint64_t nodes)
 {
 	const struct cw_identity *own = &room->info->identity;
@@ -169,7 +169,7 @@ bool cw_room_measure(const struct cw_allocator *allocator, const struct cw_conta
 	for (enum cw_page_kind kind = 0; kind < CW_PAGE_KINDS; kind++)
 		room->need.bytes[kind] = MAX(used.bytes[kind], room->facts.limit.bytes[kind]
 								       ?: info->memory.bytes[kind]);
-	/* A pod's bundle also has the nodes that we gave it through NRI. */
+	/* The nodes in a pod's bundle may have been set by the agent itself, through NRI. */
 	return !info->manager_binds_memory || (room->facts.is_bound && !info->is_pin);
 }
 
@@ -203,7 +203,7 @@ static void drop(struct cw_allocator *allocator, struct cw_binding *binding)
 	free(binding);
 }
 
-/* What is bound already stays so, unless it is to lose a node. */
+/* Memory that is already bound stays bound without a new check, unless it is to lose a node. */
 static void decide(struct cw_allocator *allocator, const struct cw_container_info *info,
 		   struct cw_binding *binding, uint64_t nodes)
 {

@@ -10,13 +10,13 @@
 
 #define MAX_WARNINGS 16
 
-/* One workload among the choices. */
+/* The workload that is being placed, and the choices around it. */
 struct scene {
 	const struct cw_allocator *allocator;
 	const struct cw_container_info *info;
 	const struct cw_choices *choices;
 	bool is_new;           /* it has no CPUs yet */
-	struct cw_cpuset held; /* by it, so far */
+	struct cw_cpuset held; /* the CPUs that it holds so far */
 	struct cw_cpuset rest; /* what the host has now */
 };
 
@@ -37,7 +37,7 @@ static struct scene scene_of(const struct cw_allocator *allocator,
 	};
 }
 
-/* A virtual machine that is stopped has no cgroup to know it by. */
+/* A stopped virtual machine has no cgroup, so its choices are matched by name. */
 static bool is_own(const struct scene *scene, const struct cw_choice *choice)
 {
 	return *choice->cgroup ? cw_choice_is_within(choice, scene->info->cgroup)
@@ -54,7 +54,7 @@ static bool is_emulators(const struct scene *scene, const struct cw_choice *choi
 	       cw_uses_shared_cpus(scene->info, &scene->info->demand.tuning);
 }
 
-/* Whether it belongs to something that stays behind on the host. */
+/* Whether the choice belongs to a bystander, which stays on the host's CPUs. */
 static bool is_bystanders(const struct scene *scene, const struct cw_choice *choice)
 {
 	const struct cw_allocator *allocator = scene->allocator;
@@ -79,7 +79,10 @@ static bool displaces(const struct scene *scene)
 		       CW_TUNING_DISABLE;
 }
 
-/* Its manager is told to drop that setting, or the cpuset is written over. */
+/*
+ * Whether placing the workload replaces this choice: its manager is told to drop the setting, or
+ * the cpuset is overwritten.
+ */
 static bool is_overridden(const struct scene *scene, const struct cw_choice *choice)
 {
 	return strcmp(choice->cgroup, scene->info->cgroup) == 0 &&
@@ -87,7 +90,10 @@ static bool is_overridden(const struct scene *scene, const struct cw_choice *cho
 		(choice->kind == CW_CHOICE_SETTING && scene->info->manager_is_told));
 }
 
-/* One of its own that it cannot start without, or the cpuset of one of its members. */
+/*
+ * Whether the workload's own choice must be met: it cannot start otherwise, or the choice is a
+ * cpuset that root has set within it.
+ */
 static bool is_binding(const struct scene *scene, const struct cw_choice *choice)
 {
 	bool is_needed =
@@ -97,7 +103,7 @@ static bool is_binding(const struct scene *scene, const struct cw_choice *choice
 	       cw_cpuset_overlaps(&choice->cpus, &scene->allocator->online);
 }
 
-/* What the ledger would give it. */
+/* What the ledger would give the workload. */
 struct outcome {
 	struct cw_cpuset cpus;
 	struct cw_cpuset taken; /* from the host */
@@ -128,7 +134,7 @@ static bool is_victim(const struct scene *scene, const struct cw_choice *choice,
 	       is_bystanders(scene, choice);
 }
 
-/* Its cpuset, if it owned `cpus`. */
+/* The workload's cpuset, if it owned `cpus`. */
 static struct cw_cpuset cpuset_with(const struct scene *scene, const struct cw_cpuset *cpus)
 {
 	const struct cw_tuning *tuning = &scene->info->demand.tuning;
@@ -158,7 +164,10 @@ static int last_cpu(const struct cw_cpuset *cpus)
 	return last;
 }
 
-/* Leaves a CPU to the first victim, or takes one for the first own choice that has none. */
+/*
+ * Fixes the first harm that it finds: leaves a victim one CPU, or takes a CPU that one of the
+ * workload's own choices needs. Returns false if it has changed nothing.
+ */
 static bool amend(const struct scene *scene, const struct outcome *outcome,
 		  struct cw_steering *steering)
 {
@@ -189,9 +198,9 @@ static bool is_harmless(const struct scene *scene, const struct outcome *outcome
 	return true;
 }
 
-/* The CPUs that it would like, by reason. Each is empty if it has no such wish. */
+/* The CPUs that the workload would prefer, by reason. Each is empty if that does not apply. */
 struct wishes {
-	struct cw_cpuset allowed; /* by the cgroups above it, and free */
+	struct cw_cpuset allowed; /* free, and allowed by the cgroups above it */
 	struct cw_cpuset own, near, resident;
 };
 
@@ -217,7 +226,7 @@ static struct wishes wishes_of(const struct scene *scene, const struct cw_cpuset
 		if (is_own(scene, choice) && !is_emulators(scene, choice))
 			*sum = cw_cpuset_or(sum, &choice->cpus);
 	}
-	/* A thread's one CPU says more than the range of the process around it. */
+	/* Narrow choices, such as a thread's one CPU, count first; wide ones only if those fail. */
 	if (!cw_cpuset_overlaps(&wishes.own, &wishes.allowed))
 		wishes.own = wide;
 	for (size_t i = 0; i < demand->device_count; i++)
@@ -229,13 +238,13 @@ static struct wishes wishes_of(const struct scene *scene, const struct cw_cpuset
 	return wishes;
 }
 
-/* Takes out of `pool` what others have chosen, as far as each has chosen at most `width` CPUs. */
+/* Removes from `pool` the CPUs that others have chosen, for choices of at most `width` CPUs. */
 static struct cw_cpuset unchosen(const struct scene *scene, struct cw_cpuset pool, int width)
 {
 	const struct cw_batch *batch = scene->allocator->transaction.batch;
 
 	cw_choices_foreach(choice, scene->choices) {
-		/* Another workload of the batch may be about to keep what it has chosen. */
+		/* Another workload in the batch may be about to get the CPUs that it has chosen. */
 		bool is_peers = false;
 
 		for (size_t i = 0; batch && i < batch->count; i++)
@@ -290,7 +299,7 @@ static bool search(const struct scene *scene, const struct cw_pod_spec *pod,
 	const struct wishes wishes = wishes_of(scene, &steering->within);
 	const struct cw_cpuset own_and_near = cw_cpuset_and(&wishes.own, &wishes.near);
 	const struct cw_cpuset resident = unchosen(scene, wishes.resident, CW_MAX_CPUS);
-	/* The best first. A device that the operator has named comes before an old choice. */
+	/* The best first. A device that the operator named outranks the workload's choices. */
 	const struct cw_cpuset *const regions[] = {
 		&own_and_near,   scene->info->demand.device_count ? &own_and_near : &wishes.own,
 		&wishes.near,    &resident,
@@ -343,7 +352,7 @@ int cw_choices_steer(const struct cw_allocator *allocator, const struct cw_conta
 	pod->steering = steering;
 	if (!cw_cpuset_is_empty(&info->demand.cpuset) || !search(&scene, pod, steering))
 		pod->steering = NULL;
-	/* If it does not fit at all, the ledger is about to say why. */
+	/* If the request does not fit at all, the ledger will refuse it and say why. */
 	if (info->demand.is_forced || preview(&scene, pod, &outcome) < 0 ||
 	    judge(&scene, &outcome, &why) == 0)
 		return 0;
@@ -358,7 +367,7 @@ static bool describe_own(const struct scene *scene, const struct cw_choice *choi
 	struct cw_cpuset other = cw_cpuset_minus(cpus, &choice->cpus);
 	const struct cw_cpuset allowed = cpuset_with(scene, cpus);
 
-	/* Its pages are about to follow it. */
+	/* No warning is needed if its pages will be migrated to the new CPUs' nodes. */
 	if (choice->kind == CW_CHOICE_PAGES && cw_wants_binding(scene->allocator, scene->info))
 		return false;
 	cw_error_format(text, "%.300s %.200s", choice->who, choice->how);

@@ -3,7 +3,7 @@
 
 #include "allocate/state.h"
 
-/* Each returns NULL if there is none, or no memory for it. */
+/* The first returns NULL if there is no such entry, and the second if memory has run out. */
 struct cw_allocator_entry *cw_entry_find(const struct cw_allocator *allocator, uint64_t id);
 struct cw_allocator_entry *cw_entry_add(struct cw_allocator *allocator, uint64_t id);
 /* `entry` may be NULL. */

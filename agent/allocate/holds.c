@@ -25,7 +25,7 @@ int cw_holds_make_room(struct cw_allocator *allocator, size_t more)
 	return 0;
 }
 
-/* Returns the count of holds if it has none. */
+/* Returns `hold_count` if there is no such hold. */
 static size_t index_of(const struct cw_allocator *allocator, const struct cw_identity *identity)
 {
 	size_t i = 0;
@@ -63,7 +63,7 @@ static void release(struct cw_allocator *allocator, const struct cw_identity *id
 		cw_ledger_release_container(allocator->ledger, identity->pod_uid, identity->name);
 }
 
-/* Makes `cpus` its assignment. They must be its own, or free. */
+/* Makes `cpus` the hold's assignment. They must be its own already, or free. */
 static void assign(struct cw_allocator *allocator, const struct cw_container_info *info,
 		   const struct cw_cpuset *cpus)
 {
@@ -73,14 +73,14 @@ static void assign(struct cw_allocator *allocator, const struct cw_container_inf
 	release(allocator, &info->identity);
 	(void)cw_text_copy(assignment.pod_uid, CW_NAME_SIZE, info->identity.pod_uid);
 	(void)cw_text_copy(assignment.container, CW_NAME_SIZE, info->identity.name);
-	/* A resize keeps what is promised, so one that is to shrink is promised little. */
+	/* A resize keeps the promised CPUs, so a hold that must shrink is promised only one. */
 	if (cw_cpuset_count(cpus) > cw_cpus_asked(info))
 		cw_cpuset_add(&assignment.promised, cw_cpuset_next(cpus, -1));
 	allocator->transaction.ledger_changed |=
 		cw_ledger_keep(allocator->ledger, &assignment, &(struct cw_error){ "" }) == 0;
 }
 
-/* Those of `cpus` that nobody holds, with their siblings if it needs those too. */
+/* Those of `cpus` that nobody holds. If the hold idles siblings, those must be free too. */
 static struct cw_cpuset unheld(const struct cw_allocator *allocator,
 			       const struct cw_container_info *info, const struct cw_cpuset *cpus)
 {
@@ -99,8 +99,8 @@ static struct cw_cpuset unheld(const struct cw_allocator *allocator,
 }
 
 /*
- * Gives it `former` again, or as many of those as have come back while the rest are offline. If
- * they were its own all along, whoever has chosen them came later and has no say.
+ * Gives the hold `former` again; or if some of those are offline, the ones that are available. With
+ * `were_its_own`, others' choices of these CPUs came later, and are ignored.
  */
 static void reclaim(struct cw_allocator *allocator, const struct cw_container_info *info,
 		    const struct cw_cpuset *former, bool were_its_own)
@@ -118,7 +118,7 @@ static void reclaim(struct cw_allocator *allocator, const struct cw_container_in
 				 NULL, &(struct cw_refusal){ 0 }) == 0)
 		return;
 
-	/* One that has none, and has named none, is better off with others. */
+	/* A hold that has no CPUs and has named none does better with a full set elsewhere. */
 	if (cw_cpuset_is_subset(former, &allocator->online) ||
 	    (!assignment && cw_cpuset_is_empty(&info->demand.cpuset)))
 		return;
@@ -132,7 +132,7 @@ static void reclaim(struct cw_allocator *allocator, const struct cw_container_in
 	allocator->transaction.granted = cw_cpuset_or(&allocator->transaction.granted, &back);
 }
 
-/* Grows or shrinks it in place, or admits it if it has nothing. */
+/* Grows or shrinks the hold in place, or admits it if it has no CPUs. */
 static int complete(struct cw_allocator *allocator, const struct cw_container_info *info,
 		    struct cw_refusal *refusal)
 {
@@ -142,7 +142,7 @@ static int complete(struct cw_allocator *allocator, const struct cw_container_in
 	uint64_t nodes = 0;
 	int r;
 
-	/* Its own CPUs draw the new ones as a device would, since its memory is there. */
+	/* Its memory is near its current CPUs, so prefer those nodes, as if for a device. */
 	if (has && !info->demand.device_count)
 		cw_cpuset_foreach(cpu, &has->cpus)
 			nodes |= CW_NODE_BIT(topology->cpus[cpu].node);
@@ -155,7 +155,7 @@ static int complete(struct cw_allocator *allocator, const struct cw_container_in
 	return r;
 }
 
-/* The CPUs that it had before the batch, as far as they are of use for what it asks now. */
+/* The CPUs that the item had before the batch, as far as they suit its new request. */
 static struct cw_cpuset cpus_before(const struct cw_allocator *allocator,
 				    const struct cw_batch_item *item)
 {
@@ -211,7 +211,7 @@ static int take(struct cw_allocator *allocator, struct cw_batch_item *item,
 	if (r == -EPERM && item->has_cgroup)
 		return r;
 
-	/* It cannot grow where it is. Only one that is stopped may move. */
+	/* It cannot grow in place, so try elsewhere. Only a stopped hold may move. */
 	release(allocator, &item->container->identity);
 	r = complete(allocator, item->container, refusal);
 	if (r < 0 || !item->has_cgroup)
@@ -250,7 +250,7 @@ bool cw_item_concerns_hold(const struct cw_batch_item *item)
 int cw_holds_decide(struct cw_allocator *allocator, struct cw_batch *batch,
 		    struct cw_refusal *refusal)
 {
-	/* All before any, so that two can trade their CPUs or their names. */
+	/* Release all before granting any, so that two holds can trade CPUs or names. */
 	cw_batch_foreach(item, batch)
 		if (cw_item_concerns_hold(item))
 			release(allocator, item->former_name ?: &item->container->identity);
@@ -276,7 +276,7 @@ static void drop(struct cw_allocator *allocator, struct cw_hold *hold)
 	memmove(hold, hold + 1, (size_t)(end - hold) * sizeof(*hold));
 }
 
-/* The list stays in the order of their age, in which they are offered CPUs. */
+/* The list stays oldest first, which is the order in which holds are offered CPUs. */
 void cw_holds_confirm(struct cw_allocator *allocator, const struct cw_batch *batch)
 {
 	cw_batch_foreach(item, batch) {
@@ -313,13 +313,16 @@ static bool is_due(const struct cw_allocator *allocator, const struct cw_hold *h
 {
 	const struct cw_choices *choices = allocator->machine.choices;
 
-	/* It may have been refused for the sake of a unit that we do not know of yet. */
+	/* It may have been refused to protect a unit whose settings have not been read yet. */
 	if (choices && choices->is_partial && cw_cpuset_is_empty(&hold->former_cpus))
 		return false;
 	return !has_all(allocator, &hold->info) && !awaits_retry(allocator, hold);
 }
 
-/* One that is short waits for its own CPUs. While it runs, it is given others like any owner. */
+/*
+ * A hold that has only some of its CPUs waits for the same ones to return. While it runs,
+ * make_up_missing_cpus() also gives it others, like any owner.
+ */
 void cw_holds_make_up(struct cw_allocator *allocator)
 {
 	foreach_hold(hold, allocator)

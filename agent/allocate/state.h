@@ -7,27 +7,27 @@
 struct cw_allocator_entry {
 	struct cw_allocation allocation;
 	TAILQ_ENTRY(cw_allocator_entry) link;
-	struct cw_cpuset found_cpus; /* at our start, until it is placed */
+	struct cw_cpuset found_cpus; /* its cpuset when the agent started, until it is placed */
 	char *refusal;               /* why it was last refused CPUs, or NULL */
 	bool has_run_unplaced;       /* since its last placement was announced */
-	bool is_late;                /* it ever has, and then got CPUs */
-	enum cw_start arrival;       /* what its start is, if it gets CPUs at once */
+	bool is_late;                /* it has run unplaced at some time, and then got CPUs */
+	enum cw_start arrival;       /* how its start counts if it gets CPUs at once */
 	bool conclusion_reported;
-	bool had_why_shared; /* the API server may tell of its pod only after it is placed */
+	bool had_why_shared; /* the API server may describe its pod only after it is placed */
 	bool shortage_reported;
-	bool is_owed_growth;                   /* so `refusal` says why it is short */
-	bool tuning_refused[CW_TUNABLE_COUNT]; /* and that has been reported */
-	bool has_finished; /* by the word of its pod, which may come before its own STOP */
+	bool is_owed_growth;                   /* its growth was refused, and `refusal` says why */
+	bool tuning_refused[CW_TUNABLE_COUNT]; /* which refusals have been reported */
+	bool has_finished; /* its pod or init phase has ended, perhaps before its own STOP */
 };
 
-/* The CPUs that an owner was last said to have. */
+/* The CPUs that were last announced for an owner. */
 struct cw_announcement {
 	TAILQ_ENTRY(cw_announcement) link;
 	struct cw_identity identity;
 	struct cw_cpuset cpus;
 };
 
-/* What the request at hand has done so far. */
+/* What the current request has done so far. */
 struct cw_transaction {
 	struct cw_allocator_entry *subject;
 	const struct cw_batch *batch; /* or NULL */
@@ -37,7 +37,7 @@ struct cw_transaction {
 	bool moves_owner;
 	bool is_counted; /* it is a container's first attempt, and it succeeded */
 
-	/* What undoes it: the ledger before the first grant, and the amount before a resize. */
+	/* For an undo: the ledger before the first grant, and the CPU request before a resize. */
 	struct cw_assignment *savepoint;
 	size_t savepoint_count;
 	struct cw_cpuset granted;
@@ -83,7 +83,7 @@ struct cw_allocator {
 	struct cw_transaction transaction;
 };
 
-/* Kubelet's decisions then stand in for the ledger. */
+/* When following, kubelet's decisions stand in for the ledger. */
 static inline bool cw_allocator_follows(const struct cw_allocator *allocator)
 {
 	return cw_role_follows_kubelet(allocator->role);

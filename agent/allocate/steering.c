@@ -36,10 +36,10 @@ int cw_steer(const struct cw_allocator *allocator, const struct cw_container_inf
 	best = cw_room_best_cpus(&room);
 	r = steer_within(allocator, info, &best, pod, steering, &(struct cw_refusal){ 0 })
 		    ?: cw_ledger_preview(allocator->ledger, pod, &outcome);
-	/* Its CPUs may yet lie on several nodes that have room together. */
+	/* No single node will do, but its CPUs may span several that have room together. */
 	if (r < 0) {
 		r = steer_within(allocator, info, NULL, pod, steering, refusal);
-		/* If it does not fit at all, the ledger is about to say why. */
+		/* If the request does not fit at all, the ledger will refuse it and say why. */
 		if (r < 0 || cw_ledger_preview(allocator->ledger, pod, &outcome) < 0)
 			return r;
 	}

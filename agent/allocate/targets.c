@@ -63,7 +63,7 @@ static enum cw_original_cpuset original_of(const struct cw_allocator *allocator,
 		return CW_ORIGINAL_NONE;
 	if (info->manager_is_told)
 		return CW_ORIGINAL_NONE;
-	/* What a new container holds may be our own doing, through NRI. */
+	/* A new container's cpuset may have been set by the agent, through NRI. */
 	return info->is_new ? CW_ORIGINAL_EMPTY : CW_ORIGINAL_FOUND;
 }
 
@@ -79,7 +79,7 @@ struct cw_target cw_target_of(const struct cw_allocator *allocator,
 	target.tasks_may_leave = info->may_move_tasks;
 	target.tasks_may_ask_for_reserved = info->is_auxiliary || info->may_use_reserved;
 
-	/* Kubelet may have given a container that we cannot name CPUs of its own. */
+	/* Kubelet may have given exclusive CPUs to a container that the agent cannot identify. */
 	if (cw_allocator_follows(allocator) && info->unidentified)
 		return target;
 	target.is_starting = info->is_starting;
@@ -87,7 +87,7 @@ struct cw_target cw_target_of(const struct cw_allocator *allocator,
 	/* Kubelet never pins a pause container, and pins nothing unless it is static. */
 	target.is_advisory = allocator->role == CW_ROLE_REHEARSE ||
 			     (allocator->role == CW_ROLE_OBSERVE && info->is_auxiliary);
-	/* It moves a sharer only at its next reconcile pass. */
+	/* Kubelet moves a sharer only at its next reconcile pass. */
 	target.may_lag = allocator->role == CW_ROLE_OBSERVE && (!assignment || info->is_new);
 	target.parent_has_quota = info->in_pod_cgroup && !info->keeps_pods_quota;
 	target.has_subgroup = info->has_subgroup;
@@ -123,7 +123,7 @@ void cw_update_outcome(struct cw_allocator *allocator, const struct cw_container
 		cw_error_format(&outcome->shortage, "it waits for CPUs");
 }
 
-/* Says once that it is left alone, or will never be given CPUs. */
+/* Reports, once, that the container is left alone or will never be given CPUs. */
 static void report_conclusion(struct cw_allocator *allocator, struct cw_allocator_entry *entry)
 {
 	const struct cw_container_info *info = &entry->allocation.info;
@@ -135,7 +135,7 @@ static void report_conclusion(struct cw_allocator *allocator, struct cw_allocato
 			&info->identity, why);
 }
 
-/* Each agent tells of it once, since it may have started while none ran. */
+/* Each agent reports this once, since the container may have started while no agent ran. */
 static void report_sharing(struct cw_allocator *allocator, struct cw_allocator_entry *entry)
 {
 	const struct cw_container_info *info = &entry->allocation.info;
@@ -190,11 +190,11 @@ static void note_lateness(struct cw_allocator_entry *entry, struct cw_target *ta
 		entry->has_run_unplaced &= !cw_cpuset_equal(&entry->found_cpus, &target->owned);
 		entry->is_late |= entry->has_run_unplaced;
 	}
-	/* It chose its affinity among CPUs that were not its own, and is told of that as such. */
+	/* A late owner may have set its affinity while it shared. That is reported as lateness. */
 	target->tasks_may_ask_for_reserved |= entry->is_late;
 }
 
-/* A manager can take any time to put its cpuset back, so until then it shares. */
+/* A manager may take any time to restore its cpuset, so the container shares until then. */
 static struct cw_target released_target(const struct cw_allocation *allocation)
 {
 	const struct cw_container_info *info = &allocation->info;

@@ -9,7 +9,7 @@ bool cw_allocator_is_static(const struct cw_allocator *allocator);
 /* How many CPUs of its own a container asks for, and may have. */
 int cw_cpus_asked(const struct cw_container_info *info);
 
-/* Whether it is for us to give the container CPUs, and it has none. */
+/* Whether the agent should give the container CPUs, and has not yet done so. */
 bool cw_is_waiting(const struct cw_allocator *allocator, const struct cw_container_info *info);
 
 /* How many fewer CPUs an owner has than it asked for. */
@@ -19,7 +19,7 @@ struct cw_pools cw_pools_of(const struct cw_allocator *allocator);
 struct cw_target cw_target_of(const struct cw_allocator *allocator,
 			      const struct cw_container_info *info);
 
-/* Brings it in step with the ledger. A reason why it has no CPUs at all stays. */
+/* Updates `outcome` from the ledger. If there are no CPUs at all, an existing reason is kept. */
 void cw_update_outcome(struct cw_allocator *allocator, const struct cw_container_info *info,
 		       struct cw_holding *outcome);
 

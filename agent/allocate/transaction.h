@@ -7,14 +7,14 @@ typedef int cw_ledger_change(struct cw_ledger *, const struct cw_pod_spec *, str
 
 void cw_transaction_clear(struct cw_transaction *transaction);
 
-/* Marks the point to go back to, unless one is marked. What comes before it is a fact. */
+/* Marks the point to roll back to, unless one is marked. Earlier changes are never undone. */
 int cw_transaction_save(struct cw_allocator *allocator, struct cw_refusal *refusal);
-/* What it had at that point, or NULL. */
+/* The container's assignment at the savepoint, or NULL. */
 const struct cw_assignment *cw_transaction_saved(const struct cw_allocator *allocator,
 						 const struct cw_identity *identity);
 void cw_transaction_roll_back(struct cw_allocator *allocator);
 
-/* Admits or resizes `pod`, or if that is NULL the one container. */
+/* Admits or resizes `pod`, or only the container `info` if `pod` is NULL. */
 int cw_transaction_grant(struct cw_allocator *allocator, cw_ledger_change *change,
 			 const struct cw_container_info *info, const struct cw_pod_spec *pod,
 			 struct cw_refusal *refusal);

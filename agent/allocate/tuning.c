@@ -90,7 +90,7 @@ const char *cw_why_not_tuned(const struct cw_allocator *allocator,
 {
 	int value = info->demand.tuning.values[tunable];
 
-	/* Under the agent's default, only a want of room is worth a word. */
+	/* If binding is only the agent's default, a lack of room is the one thing to report. */
 	if (!value && tunable == CW_TUNABLE_MEMS)
 		return cw_binding_lacks_room(allocator, info) ? cw_why_not_bound(allocator, info)
 							      : NULL;
@@ -161,10 +161,10 @@ static enum cw_partition partition_of(const struct cw_allocator *allocator,
 	if (!machine->shields_with_partitions || tuning->values[CW_TUNABLE_CPU_SHARED] ||
 	    cw_uses_shared_cpus(info, tuning))
 		return CW_PARTITION_NONE;
-	/* Its manager makes one itself. */
+	/* CRI-O makes the partition itself. */
 	if (info->managers_tuning.values[CW_TUNABLE_CPU_LOAD_BALANCING] == CW_TUNING_DISABLE)
 		return CW_PARTITION_NONE;
-	/* The kernel takes a CPU of isolcpus= into no other kind. */
+	/* The kernel accepts a CPU of isolcpus= only in an isolated partition. */
 	return cw_cpuset_overlaps(owned, &machine->unbalanced) ? CW_PARTITION_ISOLATED
 							       : CW_PARTITION_ROOT;
 }
@@ -176,7 +176,7 @@ void cw_tune_target(const struct cw_allocator *allocator, const struct cw_contai
 
 	target->uses_mixed = tuning.values[CW_TUNABLE_CPU_SHARED];
 	target->uses_shared = target->may_have_fewer = cw_uses_shared_cpus(info, &tuning);
-	/* Those may be reserved ones. */
+	/* The mixed and the shared CPUs may include reserved ones. */
 	target->tasks_may_ask_for_reserved |= target->uses_mixed || target->uses_shared;
 	target->partition = partition_of(allocator, info, &tuning, &target->owned);
 	target->spreads_threads =
@@ -184,7 +184,7 @@ void cw_tune_target(const struct cw_allocator *allocator, const struct cw_contai
 		info->managers_tuning.values[CW_TUNABLE_CPU_LOAD_BALANCING] == CW_TUNING_DISABLE ||
 		cw_cpuset_overlaps(&target->owned, &allocator->machine.unbalanced);
 	target->mems = cw_bound_nodes(allocator, info);
-	/* What a new container holds may be our own doing, through NRI. */
+	/* A new container's nodes may have been set by the agent, through NRI. */
 	target->manager_has_mems = target->mems && (info->manager_is_told || info->is_new);
 	if (!tuning.values[CW_TUNABLE_THREAD])
 		return;

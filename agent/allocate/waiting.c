@@ -34,7 +34,7 @@ static void for_each_waiting(struct cw_allocator *allocator, entry_action *actio
 	qsort(waiting, count, sizeof(void *), compare_age);
 	for (size_t i = 0; i < count; i++) {
 		entry = cw_container_of(waiting[i], struct cw_allocator_entry, allocation);
-		/* An older instance of the same container may just have been given them. */
+		/* An older instance of the same container may just have been given CPUs. */
 		if (cw_is_waiting(allocator, &entry->allocation.info))
 			action(allocator, entry);
 	}
@@ -66,7 +66,7 @@ static void admit_anywhere(struct cw_allocator *allocator, struct cw_allocator_e
 	(void)cw_admit(allocator, &entry->allocation.info, NULL, &(struct cw_refusal){ 0 });
 }
 
-/* One with peers is admitted with its whole pod, which only its source can give. */
+/* A container with peers must be admitted with its whole pod, which only its source has. */
 static void admit_again(struct cw_allocator *allocator, struct cw_allocator_entry *entry)
 {
 	if (!entry->allocation.info.has_peers)
@@ -139,14 +139,14 @@ void cw_finish_sync(struct cw_allocator *allocator, const struct cw_container_in
 	cw_free(&allocator->unclaimed);
 	allocator->is_synced = true;
 	allocator->transaction.ledger_changed = true;
-	/* No pools have been given out yet, so these are a change. */
+	/* No pools have been sent to the enforcer yet, so make the next ones count as a change. */
 	allocator->pools = (struct cw_pools){ 0 };
 	if (cw_allocator_follows(allocator))
 		return;
 
 	allocator->transaction.adopted = calloc(allocator->entry_count + 1, sizeof(void *));
 	for_each_waiting(allocator, adopt_in_place);
-	/* After a reboot, holds know their CPUs, and claims know only their NUMA nodes. */
+	/* Holds go first: after a reboot they know their CPUs, and claims only their nodes. */
 	cw_holds_make_up(allocator);
 	for (size_t i = 0; i < claimant_count; i++)
 		if (!cw_assignment_of(allocator, &claimants[i]))
