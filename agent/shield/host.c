@@ -1,4 +1,4 @@
-/* Lists the cpusets of the host: those of all cgroups beside the pod trees and the pins. */
+/* Narrows the host's cpusets: those of all cgroups outside the pod trees and the pins. */
 #include "shield/host.h"
 
 #include <fcntl.h>
@@ -25,15 +25,16 @@ static enum relation relation_to(const char *path, const char *tree)
 	return cw_cgroup_path_is_within(tree, path) ? ABOVE : BESIDE;
 }
 
-/* Kata can take systemd's "SLICE:PREFIX:ID" for a path, and so make a pod's cgroup at the root. */
+/* Kata can mistake systemd's "SLICE:PREFIX:ID" for a path, and make a pod's cgroup at the root. */
 static bool is_stray_sandbox(const char *path)
 {
 	return cw_text_after(path, "/kubepods-") && strstr(path, ".slice:");
 }
 
 /*
- * A service that starts again finds its cgroup unusable if we have enabled a controller there
- * while it had processes. So it is narrowed as a whole until the pin within it is back.
+ * A service cannot restart in a cgroup where the agent has enabled a controller while it had
+ * processes. So while the pinned cgroup within a service is gone, the service is narrowed as a
+ * whole.
  */
 static enum relation relation_to_pin(const struct cw_shield_site *site, const char *path,
 				     const char *pin)
@@ -148,7 +149,7 @@ static int set_cpusets(struct cw_shield_pass *pass, struct cw_error *error)
 {
 	int r = list_below(pass, "/", CW_SETTING_NO_PARENT, error);
 
-	/* A cgroup may have become a pin's or its ancestor, or no longer be beside one. */
+	/* Restore cgroups that are no longer covered, because pins have come or gone near them. */
 	if (r == 0)
 		r = cw_shield_pass_release_others(pass, style_of(pass->site->hierarchy), error);
 	for (size_t i = 0; i < pass->count; i++)
@@ -173,7 +174,7 @@ int cw_shield_host(struct cw_shield_pass *pass, struct cw_error *error)
 
 	if (cw_shield_pass_lifts(pass))
 		return lift(pass, error);
-	/* The record is also what says that the host cgroup is ours to remove. */
+	/* Save the record first, because it also marks the host cgroup as the agent's to remove. */
 	if (!pass->record.content) {
 		r = cw_shield_pass_save(pass, error);
 		if (r < 0)

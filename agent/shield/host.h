@@ -5,8 +5,8 @@
 
 int cw_shield_host(struct cw_shield_pass *pass, struct cw_error *error);
 
-/* Its content is NULL unless the shield is up. The caller frees that. */
+/* The record's `content` is NULL unless the shield is up. The caller frees `content`. */
 struct cw_shield_record cw_shield_host_record(const struct cw_shield_site *site);
-/* If the shield has written those `cpus` to the cgroup, replaces them by what it had before. */
+/* If the shield wrote `cpus` to the cgroup, replaces them with the cgroup's original cpuset. */
 void cw_shield_recall_cpuset(const struct cw_shield_record *record, const char *cgroup,
 			     struct cw_cpuset *cpus);

@@ -29,7 +29,7 @@ static bool is_own(pid_t tid)
 	return access(path, F_OK) == 0;
 }
 
-/* A runtime may have put it in a container since it was listed. */
+/* A runtime may have moved the task into a container since it was listed. */
 static bool is_in(const struct cw_hierarchy *hierarchy, pid_t tid, const char *cgroup)
 {
 	char path[CW_CGROUP_PATH_SIZE];
@@ -46,8 +46,8 @@ static json_t *name_task(pid_t tid)
 }
 
 /*
- * Returns how many it found, and lists those that are `stuck`. With no `to` it only counts. The
- * agent keeps to the reserved CPUs by itself.
+ * Returns how many tasks it found, and adds those that would not move to `stuck`. If `to` is NULL
+ * it only counts. The agent's own threads are skipped: they keep to the reserved CPUs.
  */
 static size_t move_once(const struct cw_hierarchy *hierarchy, const char *from, const char *to,
 			json_t *stuck)
@@ -98,7 +98,7 @@ static int seed(const struct cw_hierarchy *hierarchy, struct cw_error *error)
 
 	if (fd < 0)
 		return cw_fail(error, fd, "cannot open cgroup /" HOST_CGROUP ": %s", strerror(-fd));
-	/* Before it has CPUs, or it would balance load over those that the root keeps apart. */
+	/* Set this before it has CPUs, or it would balance load where the root does not. */
 	r = cw_cgroup_inherit(fd, BALANCE_FILE);
 	if (r < 0)
 		return cw_fail(error, r,

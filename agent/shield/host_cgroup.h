@@ -1,6 +1,6 @@
 /*
- * The root's cpuset cannot be narrowed, so its processes wait in a cgroup that can. On v1 that is
- * most of the host; on v2 under systemd there are none.
+ * The root's cpuset cannot be narrowed, so its processes are moved to a cgroup whose cpuset can. On
+ * v1 that is most of the host; on v2 under systemd there are none.
  */
 #pragma once
 
@@ -8,7 +8,7 @@
 
 #include "cgroup/hierarchy.h"
 
-/* Makes the cgroup, with the root's CPUs, and returns 1 if the root has a process for it. */
+/* If the root has a process to move, makes the cgroup with the root's CPUs and returns 1. */
 int cw_host_cgroup_open(const struct cw_hierarchy *hierarchy, struct cw_error *error);
 
 /*
@@ -16,5 +16,5 @@ int cw_host_cgroup_open(const struct cw_hierarchy *hierarchy, struct cw_error *e
  */
 json_t *cw_host_cgroup_fill(const struct cw_hierarchy *hierarchy);
 
-/* Moves them back, with all that they have started, and removes the cgroup. */
+/* Moves the processes back to the root, with all that they have started, and removes the cgroup. */
 int cw_host_cgroup_close(const struct cw_hierarchy *hierarchy, struct cw_error *error);

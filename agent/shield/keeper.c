@@ -67,7 +67,7 @@ static bool update(struct cw_shields *shields, enum cw_shield shield, const stru
 		log_undone(shield, result.names.undone);
 	if (result.must_repeat)
 		cw_retry_later(&shields->shield_retries[shield]);
-	/* A shield that is not up at all must not look whole. */
+	/* A shield that has failed outright must not report zero faults. */
 	shields->status.unmovable[shield] = result.unmovable ?: r < 0;
 	json_decref(CW_TAKE(faults->unmovable, result.names.unmovable));
 	if (result.names.undone || cw_cpuset_is_empty(cpus))
@@ -93,7 +93,7 @@ static void update_irqs(struct cw_shields *shields, const struct cw_shield_order
 				&orders->needs.housekeeping);
 	bool has_written = update(shields, CW_SHIELD_IRQ, &cpus);
 
-	/* The search reads all of /proc, so it needs a reason. */
+	/* Looking for irqbalance reads all of /proc, so do it only when there is a reason. */
 	if (!is_enabled && cw_cpuset_is_empty(&cpus))
 		shields->status.irqbalance = false;
 	else if (!shields->has_looked_for_irqbalance || has_written || shields->status.irqbalance)

@@ -1,4 +1,4 @@
-/* Keeps the shields in step with the exclusive CPUs. One that is off is taken down if it stands. */
+/* Keeps the shields in step with the exclusive CPUs. A disabled shield is lifted if it is up. */
 #pragma once
 
 #include "base/retry.h"
@@ -18,11 +18,11 @@ struct cw_shields {
 struct cw_shield_orders {
 	struct cw_cpuset exclusive;
 	struct cw_cpuset
-		unpartitioned; /* owned, and left to the host shield by that of partitions */
+		unpartitioned; /* owned CPUs that no partition covers; the host shield does */
 	struct cw_owners_needs needs;
 };
 
-/* After a failure it calls `update_again`, which is to update if it may. Returns 0 or -ENOMEM. */
+/* After a failure, `update_again` is called to retry the update. Returns 0 or -ENOMEM. */
 int cw_shields_start(struct cw_shields *shields, struct event_base *base,
 		     event_callback_fn update_again, void *context);
 
@@ -30,13 +30,13 @@ int cw_shields_start(struct cw_shields *shields, struct event_base *base,
 bool cw_shields_update(struct cw_shields *shields, const struct cw_shield_orders *orders,
 		       const char *const *pinned);
 
-/* The same for the host's cpusets alone. */
+/* Like cw_shields_update(), for the host's cpusets alone. */
 bool cw_shields_update_host(struct cw_shields *shields, const struct cw_shield_orders *orders,
 			    const char *const *pinned);
 
 void cw_shields_clear(struct cw_shields *shields);
 
-/* Whether the host is kept off exclusive CPUs, by one means or the other. */
+/* Whether the host is kept off exclusive CPUs, by the host shield or by partitions. */
 static inline bool cw_shields_cover_host(const struct cw_shields *shields)
 {
 	return shields->status.enabled[CW_SHIELD_HOST] ||

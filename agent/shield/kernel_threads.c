@@ -8,7 +8,7 @@
 #include "cgroup/cgroup.h"
 #include "kernel/choices.h"
 
-/* Each new kernel thread would inherit its narrow affinity, and be on no record. */
+/* Never moved: each new kernel thread would inherit its narrow affinity, and be on no record. */
 #define KTHREADD 2
 
 struct search {
@@ -16,7 +16,7 @@ struct search {
 	struct cw_error *error;
 };
 
-/* Whether it has just what partitions and isolcpus= have left of those CPUs. */
+/* Whether `affinity` is exactly `cpus`, less the CPUs of partitions and of isolcpus=. */
 static bool has_rest_of(const struct cw_shield_pass *pass, const struct cw_cpuset *affinity,
 			const struct cw_cpuset *cpus)
 {
@@ -26,7 +26,11 @@ static bool has_rest_of(const struct cw_shield_pass *pass, const struct cw_cpuse
 	return cw_cpuset_equal(affinity, &rest);
 }
 
-/* A thread serves the machine or one NUMA node. It is to get what is away of either at present. */
+/*
+ * A kernel thread's affinity is normally the whole machine or one NUMA node. If `affinity` is what
+ * remains of either, this returns the full set, including CPUs that are offline or in partitions
+ * now, so that the thread gets those back later.
+ */
 static struct cw_cpuset natural_affinity(const struct cw_shield_pass *pass,
 					 const struct cw_cpuset *affinity)
 {
@@ -89,7 +93,7 @@ static bool can_be_moved(pid_t tid)
 	       !cw_text_after(cw_process_name(tid, name, sizeof(name)), "irq/");
 }
 
-/* One that has a single CPU is there to serve that CPU. */
+/* A thread with a single CPU exists to serve that CPU, and is left there. */
 static int add_if_new(const struct cw_thread *thread, void *context)
 {
 	const struct search *search = context;
@@ -109,7 +113,7 @@ static int add_recorded(struct cw_shield_pass *pass, struct cw_error *error)
 	const char *path;
 	int r = 0;
 
-	/* A partition takes its CPUs from these threads by itself. */
+	/* The kernel itself moves these threads off a partition's CPUs. */
 	pass->online = cw_cpuset_and(&pass->online, &pass->all);
 	json_object_foreach(cw_json_at(pass->record.content, "masks"), path, entry)
 		r = r ?: add(pass, path, error);
@@ -125,7 +129,7 @@ int cw_shield_kernel_threads(struct cw_shield_pass *pass, struct cw_error *error
 	bool lifts = cw_shield_pass_lifts(pass);
 	int r;
 
-	/* A partition's CPUs cannot be given back until it ends, so the record outlasts it. */
+	/* A partition's CPUs cannot be given back until it ends, so the record must outlast it. */
 	pass->exclusive = cw_cpuset_or(&pass->exclusive, &hidden);
 	r = add_recorded(pass, error);
 	if (r == 0 && !lifts)

@@ -4,5 +4,5 @@
 #include "shield/pass.h"
 
 int cw_shield_kernel_threads(struct cw_shield_pass *pass, struct cw_error *error);
-/* Gives back all that can be given now, for when no pass will follow. */
+/* Restores all that can be restored now. For when no later pass will follow. */
 int cw_shield_release_kernel_threads(struct cw_shield_pass *pass, struct cw_error *error);

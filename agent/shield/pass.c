@@ -28,7 +28,7 @@ void cw_shield_pass_count_fault(struct cw_shield_pass *pass, const char *path,
 		*error = *cause;
 }
 
-/* What someone else has written since is what they want back. */
+/* If someone else has written the setting since the last pass, that value is the new original. */
 static void find_original(struct cw_shield_pass *pass, const char *path,
 			  struct cw_shield_setting *setting, const struct cw_shield_setting *parent)
 {
@@ -103,7 +103,7 @@ int cw_shield_pass_add(struct cw_shield_pass *pass, const char *path, enum cw_se
 	return append(pass, path, &setting, error);
 }
 
-/* A parent's path is the shorter. */
+/* Sorts parents first, since a parent's path is shorter than its children's. */
 static int compare_lengths(const void *left, const void *right)
 {
 	const struct cw_shield_setting *a = left, *b = right;
@@ -128,7 +128,9 @@ int cw_shield_pass_release_others(struct cw_shield_pass *pass, enum cw_setting_s
 		struct cw_shield_setting setting = { .style = style, .is_released = true };
 		int r = cw_setting_read(pass->site, path, &setting);
 
-		/* To go on would take it off the record, and it would never be put back. */
+		/*
+		 * Going on would drop the setting from the record, so it would never be restored.
+		 */
 		if (cw_is_shortage(r))
 			return cw_fail(error, r, "cannot read %s: %s", path, strerror(-r));
 		if (r < 0 || !cw_setting_recall(&setting, entry, &pass->online) ||
@@ -173,7 +175,7 @@ static void count_write(struct cw_shield_pass *pass, const struct cw_shield_sett
 		     CW_SETTING_VALUE(setting, found), CW_SETTING_VALUE(setting, wanted),
 		     strerror(-result));
 	pass->result.changed += result == 0;
-	/* An interrupt that the kernel manages was never ours to put back. */
+	/* A kernel-managed interrupt refuses every write, so there is nothing to restore. */
 	if (cw_shield_pass_lifts(pass) && setting->style == CW_MASK_LIST &&
 	    (result == -EIO || result == -EPERM))
 		return;
@@ -209,7 +211,10 @@ static int write_v1_cpusets(struct cw_shield_pass *pass, struct cw_error *error)
 	return 0;
 }
 
-/* Linux fails a sched_setaffinity() whose CPUs leave the cpuset meanwhile, and so the service. */
+/*
+ * sched_setaffinity() fails if its CPUs leave the cpuset meanwhile, and the service's start fails
+ * with it.
+ */
 static bool could_break_start(const struct cw_shield_pass *pass, const char *cgroup)
 {
 	if (!pass->site->units_choices)
@@ -241,10 +246,13 @@ static bool must_wait(struct cw_shield_pass *pass, const struct cw_shield_settin
 
 static int write_settings(struct cw_shield_pass *pass, struct cw_error *error)
 {
-	/* A pass that has one v1 cpuset has nothing else. */
+	/* v1 cpusets are never mixed with other settings in one pass. */
 	if (pass->count > 0 && pass->settings[0].style == CW_MASK_CPUSET_V1)
 		return write_v1_cpusets(pass, error);
-	/* What one cpuset kept off the exclusive CPUs is narrowed by another before it lets go. */
+	/*
+	 * Narrow the covered cpusets before restoring the released ones, so that nothing reaches
+	 * the exclusive CPUs in between.
+	 */
 	for (int is_released = 0; is_released <= 1; is_released++)
 		for (size_t i = pass->count; i-- > 0;) {
 			const struct cw_shield_setting *setting = &pass->settings[i];
@@ -266,7 +274,7 @@ int cw_shield_pass_carry_out(struct cw_shield_pass *pass, struct cw_error *error
 		if (pass->settings[i].was_undone)
 			cw_shield_name_fault(&pass->result.names.undone,
 					     name_of(pass, pass->settings[i].path));
-	/* Putting back needs no record, and must work on a full file system. */
+	/* Restoring needs no record, and must work on a full file system. */
 	if (r < 0 && !cw_shield_pass_lifts(pass))
 		return r;
 	r = write_settings(pass, error);

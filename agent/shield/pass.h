@@ -10,7 +10,7 @@
 struct cw_shield_pass {
 	const struct cw_shield_site *site;
 	struct cw_shield_record record; /* as it was loaded */
-	struct cw_cpuset exclusive;     /* or the CPUs that have `values` */
+	struct cw_cpuset exclusive;     /* for a per-CPU setting, the CPUs that have a value */
 	const int *values;              /* of a per-CPU setting, by CPU; NULL for a shield */
 	struct cw_cpuset online;
 	struct cw_cpuset isolated;          /* by the kernel's command line */
@@ -35,12 +35,16 @@ void cw_shield_name_fault(json_t **list, json_t *name);
 void cw_shield_pass_count_fault(struct cw_shield_pass *pass, const char *path,
 				const struct cw_error *cause, struct cw_error *error);
 /*
- * Reads a setting. A mask is to lose the exclusive CPUs, and a text to be what it was. `parent` is
- * the mask that it is copied from when it is made. Returns its index, or -errno.
+ * Reads a setting and adds it to the pass. By default a mask is to lose the exclusive CPUs, and a
+ * text is to get its original value. `parent` is the index of the mask that the kernel copies it
+ * from on creation. Returns the new index, or -errno.
  */
 int cw_shield_pass_add(struct cw_shield_pass *pass, const char *path, enum cw_setting_style style,
 		       int parent, struct cw_error *error);
-/* After the last of those: adds the settings that an earlier pass changed, to be put back. */
+/*
+ * Call after the last cw_shield_pass_add(): adds the settings that an earlier pass changed and this
+ * one no longer covers, so that they are restored.
+ */
 int cw_shield_pass_release_others(struct cw_shield_pass *pass, enum cw_setting_style style,
 				  struct cw_error *error);
 /* Puts the settings on record, and then writes them. */

@@ -9,7 +9,7 @@
 
 #define VERSION 1
 
-/* A pin's name may have no dot. */
+/* The BPF file system allows no dot in a name. */
 struct names {
 	char file[32], pin[32];
 };
@@ -74,7 +74,7 @@ int cw_shield_record_save(const struct cw_shield_record *record, json_t *masks,
 		return cw_fail_oom(error);
 	is_pinned = cw_pinned_maps_save_text(site->pin_dir, pin, text, error) == 0;
 	r = cw_store_write_at(site->state_fd, file, text);
-	/* A copy that is out of date must not be left to be believed. */
+	/* Never leave a stale copy, which a later load would trust. */
 	if (r == 0 && !is_pinned)
 		cw_pinned_maps_drop(site->pin_dir, pin);
 	if (r == 0 || (is_pinned && (unlinkat(site->state_fd, file, 0) == 0 || errno == ENOENT)))

@@ -1,4 +1,4 @@
-/* A shield's record is kept in the state directory and beside the pinned maps. Either will do. */
+/* A shield's record is kept in the state directory and beside the pinned maps. One is enough. */
 #pragma once
 
 #include <jansson.h>

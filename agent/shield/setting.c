@@ -136,7 +136,7 @@ static bool holds_online(const struct cw_shield_setting *setting, const struct c
 	return cw_cpuset_equal(&left, &right);
 }
 
-/* The last pass may have ended at any point between what it found and what it wanted. */
+/* The last pass may have been cut short anywhere between what it found and what it wanted. */
 static bool is_on_the_way(const struct cw_shield_setting *setting,
 			  const union cw_setting_value *from, const union cw_setting_value *to,
 			  const struct cw_cpuset *online)

@@ -14,7 +14,7 @@ enum cw_setting_style {
 	CW_SETTING_TEXT, /* one line; all the other styles are masks of CPUs */
 	CW_MASK_LIST,
 	CW_MASK_HEX,
-	CW_MASK_WORKQUEUE, /* the same, but it reads without the CPUs of isolated partitions */
+	CW_MASK_WORKQUEUE, /* hexadecimal too, but reads omit the CPUs of isolated partitions */
 	CW_MASK_CPUSET_V2, /* empty means all */
 	CW_MASK_THREAD,    /* an affinity; in place of a path it has a struct cw_thread_key */
 	CW_MASK_CPUSET_V1, /* must lie within its parent's at every moment */
@@ -53,7 +53,7 @@ int cw_setting_read(const struct cw_shield_site *site, const char *path,
 int cw_setting_write(const struct cw_shield_site *site, const struct cw_shield_setting *setting,
 		     const struct cw_cpuset *all);
 
-/* One of its values as the record and the log have it. Lasts to the end of the enclosing block. */
+/* One of the setting's values as text. It lasts to the end of the enclosing block. */
 #define CW_SETTING_VALUE(setting, member)                                                          \
 	((setting)->style == CW_SETTING_TEXT ? (setting)->member.text                              \
 					     : CW_CPULIST(&(setting)->member.cpus))
@@ -61,6 +61,9 @@ int cw_setting_write(const struct cw_shield_site *site, const struct cw_shield_s
 /* Its entry in the record, or NULL for want of memory. */
 json_t *cw_setting_encode(const struct cw_shield_setting *setting);
 
-/* If what was found is as the pass that made `entry` left it, sets `original` and returns true. */
+/*
+ * If the current value is one that the pass which wrote `entry` could have left, sets `original`
+ * from `entry` and returns true.
+ */
 bool cw_setting_recall(struct cw_shield_setting *setting, const json_t *entry,
 		       const struct cw_cpuset *online);

@@ -1,6 +1,6 @@
 /*
- * Keeps the host off exclusive CPUs. What each setting was is on record before it is changed, so
- * any later process can put it back.
+ * Keeps the host off exclusive CPUs. Each setting's original value is recorded before it is
+ * changed, so any later process can restore it.
  */
 #pragma once
 
@@ -15,7 +15,7 @@ struct cw_shield_site {
 	int state_fd; /* or negative, if there is no state directory */
 	const char *pin_dir;
 	const char *const *pinned; /* the cgroups of pins, up to a NULL; may be NULL */
-	const char *irq_exempt; /* patterns for interrupts that stay if they are within `owned` */
+	const char *irq_exempt;    /* patterns for interrupts that may stay pinned within `owned` */
 	struct cw_cpuset owned;
 	const struct cw_choices *units_choices; /* may be NULL */
 	struct cw_shield_watch *watch;          /* is given the host shield's files; may be NULL */
@@ -35,17 +35,20 @@ static inline void cw_shield_faults_clear(struct cw_shield_faults *faults)
 	json_decref(CW_TAKE_PTR(faults->undone));
 }
 
-/* Writes only what differs. With no `exclusive` CPUs it puts all back, and drops the record. */
+/* Writes only what differs. With no `exclusive` CPUs it restores all and drops the record. */
 int cw_shield_apply(const struct cw_shield_site *site, enum cw_shield shield,
 		    const struct cw_cpuset *exclusive, struct cw_shield_result *result,
 		    struct cw_error *error);
 
-/* The same for the kernel's threads, which the host shield covers under a record of their own. */
+/*
+ * Like cw_shield_apply(), for kernel threads. They belong to the host shield, but have their own
+ * record.
+ */
 int cw_shield_apply_to_kernel(const struct cw_shield_site *site, const struct cw_cpuset *exclusive,
 			      struct cw_error *error);
 
 /*
- * Gives each CPU what the plan has for it. If that is nothing, it puts all back, and drops the
+ * Gives each CPU its value in the plan. If the plan is empty, it restores everything and drops the
  * record. Returns how many files it wrote, or -errno.
  */
 int cw_cpu_setting_apply(const struct cw_shield_site *site, enum cw_cpu_setting setting,

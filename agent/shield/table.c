@@ -19,8 +19,8 @@ struct row {
 	const char *file;        /* within each of them */
 	enum cw_setting_style style;
 	bool is_required;        /* the pass fails without it */
-	const char *copied_from; /* the file of an earlier row that a new one starts as */
-	/* Says what a text is to be, or overrules a mask. `number` ends the directory's name. */
+	const char *copied_from; /* an earlier row's file, from which a new file is copied */
+	/* Sets the wanted text, or overrides a mask. `number` ends the directory's name. */
 	void (*want)(const struct cw_shield_pass *pass, long number,
 		     struct cw_shield_setting *setting);
 };
@@ -119,7 +119,7 @@ int cw_shield_table_apply(struct cw_shield_pass *pass, struct cw_error *error)
 	for (const struct row *row = rows; r == 0 && row < rows + CW_ARRAY_SIZE(rows); row++)
 		if (strcmp(row->record, pass->record.name) == 0)
 			r = add_row(pass, row, error);
-	/* The rows have passed over the CPUs that the plan no longer names. */
+	/* The rows skipped the CPUs that the plan no longer names, so restore those now. */
 	if (r == 0 && pass->values)
 		r = cw_shield_pass_release_others(pass, CW_SETTING_TEXT, error);
 	return r < 0 ? r : cw_shield_pass_carry_out(pass, error);

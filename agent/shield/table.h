@@ -3,5 +3,5 @@
 
 #include "shield/pass.h"
 
-/* Carries out the rows that are kept in the pass's record. */
+/* Applies the rows whose `record` is the name of the pass's record. */
 int cw_shield_table_apply(struct cw_shield_pass *pass, struct cw_error *error);

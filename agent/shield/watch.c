@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-/* Each takes a descriptor. Any more are left to the reconcile period. */
+/* Each file takes a descriptor. Files beyond the limit are checked only each reconcile period. */
 #define FILE_LIMIT 2048
 
 struct cw_shield_file {
@@ -22,7 +22,7 @@ static void drop(struct cw_shield_watch *watch, struct cw_shield_file *each)
 	free(each);
 }
 
-/* A cgroup that is made again has the same path, and other files. */
+/* Files are known by inode, because a recreated cgroup has the same path but new files. */
 void cw_shield_watch_add(struct cw_shield_watch *watch, const char *path)
 {
 	struct cw_shield_file *each;

@@ -1,4 +1,4 @@
-/* Hears of writes to the cpusets that the host shield keeps, such as systemd makes on a reload. */
+/* Watches for writes to the cpusets that the host shield has set, such as systemd's on a reload. */
 #pragma once
 
 #include "cgroup/write_watch.h"
@@ -11,9 +11,9 @@ struct cw_shield_watch {
 	size_t count;
 };
 
-/* These two do nothing for NULL. The first comes before the file is read. */
+/* Both functions do nothing if `watch` is NULL. Add a file before reading it. */
 void cw_shield_watch_add(struct cw_shield_watch *watch, const char *path);
-/* Lets go of each file that has not been added since the last call. */
+/* Stops watching each file that has not been added since the last call. */
 void cw_shield_watch_sweep(struct cw_shield_watch *watch);
 
 /* For when `writes.fd` is readable. Returns whether anyone else has written. */
