@@ -193,7 +193,7 @@ static int read_kubelet(struct cw_kubelet_config *config, char *const *argv, con
 	if (r >= 0)
 		r = cw_kubelet_config_apply_argv(config, argv, "kubelet's ", error);
 
-	/* Kubelet's policy must be none wherever we allocate, so it says nothing about ours. */
+	/* Kubelet's policy must be none wherever the agent allocates, so do not inherit none. */
 	policy = config->settings[CW_KUBELET_CPU_POLICY];
 	if (policy && strcmp(policy->value, "none") == 0)
 		cw_kubelet_config_unset(config, CW_KUBELET_CPU_POLICY);
@@ -275,7 +275,7 @@ static void digest_bytes(uint32_t *digest, const void *bytes, size_t size)
 	*digest = (uint32_t)crc32_z(*digest, bytes, size);
 }
 
-/* Of a file, or of a folder and all in it. Returns false for what is neither. */
+/* Digests a file, or a folder and all in it. Returns false for anything else, such as a pipe. */
 static bool digest_tree(uint32_t *digest, const char *path)
 {
 	CW_AUTO_CLOSE int fd = cw_file_open(AT_FDCWD, path, O_PATH);

@@ -1,4 +1,4 @@
-/* The first half of cw_settings_resolve(): every source in its order, still as text. */
+/* The first half of cw_settings_resolve(): reads every source in order, and keeps the text. */
 #pragma once
 
 #include "kube/kubelet_config.h"
@@ -14,12 +14,12 @@ int cw_settings_gather(const struct cw_setting_flags *flags, char *const *kubele
 		       const char *kubelet_root, struct cw_kubelet_config *config,
 		       struct cw_error *error);
 
-/* What cw_setting_flags_recall() takes. */
+/* The gathered settings as a list, which cw_setting_flags_recall() takes. */
 json_t *cw_settings_list(const struct cw_kubelet_config *config);
 
 /* The value of --exclusive-cpus that stands for the kernel's isolated CPUs. */
 #define CW_ISOLATED "isolated"
 
-/* As typed, or NULL. Kubelet has no such setting, so only the flag gives it. */
+/* As typed, or NULL. Kubelet has neither setting, so only the flags give them. */
 const char *cw_setting_flags_exclusive_cpus(const struct cw_setting_flags *flags);
 const char *cw_setting_flags_mixed_cpus(const struct cw_setting_flags *flags);

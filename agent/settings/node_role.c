@@ -1,4 +1,4 @@
-/* What the agent's flags come to on this node: who allocates, and which CPUs are reserved. */
+/* What the agent's flags mean on this node: who allocates, and which CPUs are reserved. */
 #include <string.h>
 
 #include "base/clock.h"
@@ -96,7 +96,10 @@ static int choose_role(struct cw_node_settings *settings, struct cw_error *error
 	int r = read_checkpoint(settings, error);
 
 	settle_role(settings);
-	/* An unreadable checkpoint may say static; only an observer can afford not to know. */
+	/*
+	 * An unreadable checkpoint may say static, so only an observer can go on. Under auto, the
+	 * agent has just become one.
+	 */
 	if (settings->allocator == CW_ALLOCATOR_AUTO)
 		return 0;
 	if (!settings->observe_on_mismatch || cw_is_shortage(r))
@@ -178,7 +181,10 @@ int cw_node_settings_check_allocator(const struct cw_node_settings *settings,
 	return 0;
 }
 
-/* Kubelet lists no CPU that it reserves strictly. Other reserved ones are among the shared. */
+/*
+ * Under strict reservation, the reserved CPUs are those missing from kubelet's checkpoint.
+ * Otherwise they are among the shared CPUs, and the lowest of those is assumed.
+ */
 static struct cw_cpuset infer_reserved(const struct cw_node_settings *settings,
 				       const struct cw_cpuset *online)
 {
@@ -195,7 +201,10 @@ static struct cw_cpuset infer_reserved(const struct cw_node_settings *settings,
 	return reserved;
 }
 
-/* A policy that does not fit the machine is bad usage, unless our own part of it does fit. */
+/*
+ * A policy that does not fit the machine is a usage error, unless it would fit without the settings
+ * that came from kubelet.
+ */
 static bool is_kubelets_fault(const struct cw_node_settings *settings,
 			      const struct cw_topology *topology,
 			      const struct cw_policy_config *policy)
@@ -205,7 +214,7 @@ static bool is_kubelets_fault(const struct cw_node_settings *settings,
 
 	if (!settings->kubelet.argv)
 		return false;
-	/* Where we name no reservation, the smallest one stands in for kubelet's. */
+	/* If only kubelet's settings reserve CPUs, try with the smallest reservation. */
 	if (reserves_nothing(&own) && !reserves_nothing(policy))
 		own.reserved_milli = 1000;
 	return cw_ledger_new(topology, &own, &ledger, &(struct cw_error){ "" }) == 0;
@@ -224,7 +233,7 @@ int cw_node_settings_ledger(const struct cw_node_settings *settings, struct cw_l
 		return -EINVAL;
 	if (cw_role_follows_kubelet(settings->role) && reserves_nothing(&policy))
 		policy.reserved_cpus = infer_reserved(settings, &topology->online);
-	/* Most kubelets reserve nothing, and must be open to observation all the same. */
+	/* Most kubelets reserve nothing, and the agent must still be able to observe them. */
 	if (!cw_role_writes(settings->role) && reserves_nothing(&policy))
 		policy.reserved_milli = 1000;
 	if (cw_role_follows_kubelet(settings->role))
@@ -266,7 +275,7 @@ int cw_node_settings_reload(const struct cw_node_settings *settings,
 			    struct cw_settings_update *update, struct cw_error *error)
 {
 	CW_AUTO(cw_ledger_free) struct cw_ledger *ledger = NULL;
-	struct cw_node_settings next = *settings; /* it only borrows */
+	struct cw_node_settings next = *settings; /* a shallow copy, not to be cleared */
 	int r;
 
 	next.kubelet = *kubelet;

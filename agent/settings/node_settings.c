@@ -49,7 +49,7 @@ static int choose(const char *flag, const char *value, const char *choices, stru
 #define MEMORY_POLICIES "none|local"
 #define LOG_FORMATS "text|json"
 #define LOG_LEVELS "debug|info|warning|error"
-/* In the order of enum cw_shield, and then the two words that name no shield. */
+/* In the order of enum cw_shield, followed by the two words that name no shield. */
 #define SHIELDS "host|irq|partition|auto|none"
 
 static int read_shields(struct cw_node_settings *settings, const char *list, struct cw_error *error)

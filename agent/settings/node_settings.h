@@ -1,4 +1,4 @@
-/* The agent's flags, and what they come to on this node. `check` and `uninstall` take them too. */
+/* The agent's flags, and what they mean on this node. `check` and `uninstall` take them too. */
 #pragma once
 
 #include "base/selector.h"
@@ -57,13 +57,13 @@ struct cw_node_settings {
 	bool wants_gate;
 	bool keeps_last_good;
 	bool refuse_unplaceable;
-	bool observe; /* as it was asked; `role` says what has come of that */
+	bool observe; /* the flag as given; `role` says what the agent really does */
 	bool observe_on_mismatch;
 	bool watch_writes;
 	bool reads_labels;
 	bool binds_memory;
 	bool shields[CW_SHIELD_COUNT];
-	bool shields_by_itself; /* --shield auto; resolving adds to `shields` */
+	bool shields_by_itself; /* --shield auto; resolving may then add to `shields` */
 	uint64_t stall_threshold_ns;
 	struct cw_selector *exclusive_selector;
 	struct cw_setting_flags *flags;
@@ -75,7 +75,7 @@ struct cw_node_settings {
 	/* From cw_node_settings_resolve(). */
 	struct cw_kubelet kubelet;
 	struct cw_settings kubelet_style;
-	json_t *gathered; /* the same as text, each with its origin */
+	json_t *gathered; /* `kubelet_style` as text, with each value's origin */
 	uint32_t digest;  /* of the files, from before they were read */
 	uint64_t period_ns;
 	enum cw_driver driver;
@@ -83,15 +83,15 @@ struct cw_node_settings {
 	bool kubelet_is_static;
 	bool kubelet_is_unreadable;
 	struct cw_cpuset kubelets_shared, kubelets_exclusive; /* at start */
-	struct cw_error mismatch; /* why it observes though it was told not to; else empty */
-	bool watches_pods;        /* kubelet's, beside those of `run` */
-	bool lacks_reservation;   /* and that is the mismatch */
+	struct cw_error mismatch; /* why the agent observes though told to enforce; or empty */
+	bool watches_pods;        /* kubelet's pods, as well as those of `run` */
+	bool lacks_reservation;   /* the mismatch is that no CPU is reserved */
 	enum cw_role role;
 
-	/* If these were read from a record: settings/record.h. */
+	/* Set if these are the last good settings, read from a record: see settings/record.h. */
 	json_t *record;
-	struct cw_error bad_settings; /* of those that they stand in for */
-	bool has_other_flags;         /* than those, so that no file can mend them */
+	struct cw_error bad_settings; /* what is wrong with the given settings */
+	bool has_other_flags; /* the given flags differ, so no edit of a file can fix them */
 };
 
 static inline bool cw_node_settings_shield_host(const struct cw_node_settings *settings)
@@ -99,7 +99,7 @@ static inline bool cw_node_settings_shield_host(const struct cw_node_settings *s
 	return settings->shields[CW_SHIELD_HOST] || settings->shields[CW_SHIELD_PARTITION];
 }
 
-/* The chart's name for what it does, or NULL for an agent that is no node's in a cluster. */
+/* The Helm chart's name for what the agent does, or NULL if it is not on a cluster's node. */
 static inline const char *cw_node_settings_step(const struct cw_node_settings *settings)
 {
 	if (!settings->node_name)
@@ -111,7 +111,10 @@ static inline const char *cw_node_settings_step(const struct cw_node_settings *s
 	return settings->serves_dra ? "dra" : "allocate";
 }
 
-/* An agent in a subtree has no business with the rest of the machine, unless it is to shield. */
+/*
+ * False for an agent in a cgroup subtree, which leaves the rest of the machine alone unless it
+ * shields the host.
+ */
 bool cw_node_settings_cover_machine(const struct cw_node_settings *settings);
 
 /* Where the gate belongs. It is NULL for an agent in a subtree, unless the flag names a folder. */
@@ -121,16 +124,19 @@ const char *cw_node_settings_gate_dir(const struct cw_node_settings *settings);
 int cw_node_settings_parse(struct cw_node_settings *settings, struct cw_usage usage, int argc,
 			   char **argv);
 
-/* The same, but it gives what is wrong and does not log it. */
+/* Like cw_node_settings_parse(), but it returns the message in `error` instead of logging it. */
 int cw_node_settings_read_flags(struct cw_node_settings *settings, struct cw_usage usage, int argc,
 				char **argv, struct cw_error *error);
 
-/* The first step of the next: in a pod, the default data directory and workloads are the host's. */
+/*
+ * Sets the default data directory and workloads, which in a pod are the host's.
+ * cw_node_settings_resolve() does this first.
+ */
 void cw_node_settings_find_host_paths(struct cw_node_settings *settings);
 
 /*
- * Finds kubelet, reads its settings and ours, and settles who allocates. This and the ledger's
- * function return -CW_EUSAGE if our own flags or files are at fault.
+ * Finds kubelet, reads its settings and the agent's, and settles who allocates. This and
+ * cw_node_settings_ledger() return -CW_EUSAGE if the agent's own flags or files are at fault.
  */
 int cw_node_settings_resolve(struct cw_node_settings *settings, struct cw_error *error);
 
@@ -138,7 +144,7 @@ int cw_node_settings_resolve(struct cw_node_settings *settings, struct cw_error 
 int cw_node_settings_check_allocator(const struct cw_node_settings *settings,
 				     struct cw_error *error);
 
-/* Whether kubelet's checkpoint now says what it did not at start. */
+/* Whether kubelet's checkpoint has become readable, or has changed its policy, since the start. */
 bool cw_node_settings_kubelet_has_changed(const struct cw_node_settings *settings);
 
 /* An empty ledger for this machine. */
@@ -147,13 +153,16 @@ int cw_node_settings_ledger(const struct cw_node_settings *settings, struct cw_l
 
 /* What the files say now, for an agent that is running. */
 struct cw_settings_update {
-	struct cw_policy_config policy; /* it names its reserved CPUs */
+	struct cw_policy_config policy; /* always lists its reserved CPUs */
 	json_t *gathered;
 	const char *needs_restart; /* a key that has changed and is read only at start, or NULL */
 	bool has_reservation;
 };
 
-/* Returns 1, or 0 if they come to the same as `current`. The caller frees `gathered` either way. */
+/*
+ * Returns 1, 0 if the settings equal `current`, or -errno. The caller frees `update->gathered` in
+ * every case.
+ */
 int cw_node_settings_reload(const struct cw_node_settings *settings,
 			    const struct cw_kubelet *kubelet, const json_t *current,
 			    struct cw_settings_update *update, struct cw_error *error);

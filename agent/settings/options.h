@@ -22,7 +22,7 @@ struct cw_usage {
 	const char *examples;
 	/* Ends with NULL; each table ends with an option that has no name. */
 	const struct cw_option *const *tables;
-	struct cw_error *error; /* if set, it is told what is wrong in place of the log */
+	struct cw_error *error; /* if set, it gets the error message, which is then not logged */
 	bool takes_command;     /* options stop at the first operand */
 };
 
@@ -41,7 +41,7 @@ int cw_options_parse_only(const struct cw_usage *usage, int argc, char **argv);
 /* Reads the argument of -o, which may be NULL. Logs and returns -EINVAL if it is unknown. */
 int cw_options_wants_json(const char *format, bool *json);
 
-/* The same for a switch. If it was not given, `result` stays as it is. */
+/* Reads a switch's value, and logs a bad one. If it was not given, `result` is unchanged. */
 int cw_options_read_switch(const char *flag, const char *value, bool *result);
 int cw_options_parse_switch(const char *flag, const char *value, bool *result,
 			    struct cw_error *error);

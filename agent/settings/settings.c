@@ -88,7 +88,7 @@ static int set_topology_scope(struct cw_settings *settings, const struct cw_kube
 static int set_topology_option(struct cw_settings *settings, const struct cw_kubelet_setting *given,
 			       struct cw_error *error)
 {
-	/* Kubelet then starts whatever the options say, so its node's file may hold anything. */
+	/* Under the policy none, kubelet ignores these options, so its file may hold anything. */
 	if (settings->policy.topology_policy == CW_TOPOLOGY_NONE)
 		return 0;
 	return cw_config_set_topology_option(&settings->policy, given->name, given->value, error);
@@ -140,7 +140,7 @@ static int note_feature_gate(struct cw_settings *settings, const struct cw_kubel
 /* In order: a policy comes before its options, and the reconcile period after its fallback. */
 static const struct {
 	enum cw_kubelet_key key;
-	bool has_words; /* to which a newer kubelet may add */
+	bool has_words; /* a newer kubelet may know more values */
 	setter *set;
 } setters[] = {
 	{ CW_KUBELET_CPU_POLICY, true, set_cpu_policy },
@@ -169,13 +169,13 @@ static int settle_reservation(struct cw_policy_config *policy,
 	if (policy->cpu_policy == CW_CPU_POLICY_NONE || policy->reserved_milli > 0 ||
 	    !cw_cpuset_is_empty(&policy->reserved_cpus))
 		return 0;
-	/* Beside a kubelet, only an agent that allocates needs any. */
+	/* Beside a kubelet, only an agent that allocates needs a reservation. */
 	if (named && !has_kubelet)
 		return cw_fail(error, -EINVAL,
 			       "%s: the static policy needs reserved CPUs; set reservedSystemCPUs "
 			       "(--reserved-cpus) or a cpu in kubeReserved (--kube-reserved)",
 			       named->origin);
-	/* A CPU that only we reserve would still be offered to pods by the scheduler. */
+	/* No default beside a kubelet: the scheduler would count a CPU that only we reserve. */
 	if (!has_kubelet && !cw_kubelet_config_entry(config, CW_KUBELET_KUBE_RESERVED, "cpu") &&
 	    !cw_kubelet_config_entry(config, CW_KUBELET_SYSTEM_RESERVED, "cpu"))
 		policy->reserved_milli = DEFAULT_RESERVED_MILLI;

@@ -20,7 +20,7 @@ struct cw_settings {
 	char cgroup_root[1024]; /* empty if nobody named one */
 	bool cgroup_root_is_kubelets;
 	bool cgroups_per_qos;
-	bool policy_is_assumed; /* --config was given, and nothing names a policy */
+	bool policy_is_assumed; /* --config was given, but no source names a CPU policy */
 	/* Parts of kubelet that bear on placement, and that we do not model. */
 	bool has_memory_manager;
 	bool has_pod_level_managers;
@@ -29,31 +29,31 @@ struct cw_settings {
 int cw_setting_flags_new(struct cw_setting_flags **flags);
 void cw_setting_flags_free(struct cw_setting_flags **flags);
 
-/* The option table, --config included, that fills in `flags` and lasts as long. */
+/* The option table, --config included, that fills in `flags`. It lasts as long as `flags`. */
 const struct cw_option *cw_setting_flags_options(struct cw_setting_flags *flags);
 
 /*
  * `kubelet_argv` is the running kubelet's command line, or NULL. The files that it names are read
- * beneath `kubelet_root`, its root directory as we see it.
+ * beneath `kubelet_root`, kubelet's root directory as the agent sees it.
  *
- * Beside a kubelet no CPU is reserved by default. If nobody names a reservation there,
- * this succeeds with none, and it is cw_ledger_new() that refuses.
+ * Beside a kubelet no CPU is reserved by default. If no source names a reservation, this succeeds
+ * with none, and cw_ledger_new() refuses later.
  *
- * Returns -CW_EUSAGE for a mistake in our own flags or files. One in kubelet's keeps its own code,
- * since kubelet's files may be right a moment later.
+ * Returns -CW_EUSAGE for a mistake in the agent's own flags or files. A mistake in kubelet's files
+ * keeps its own error code, since those may be fixed a moment later.
  */
 int cw_settings_resolve(const struct cw_setting_flags *flags, char *const *kubelet_argv,
 			const char *kubelet_root, struct cw_settings *settings,
 			struct cw_error *error);
 
-/* The same, and also gives them as the text that they were read from, unless that is not UTF-8. */
+/* Like cw_settings_resolve(), and also returns the settings as text, unless that is not UTF-8. */
 int cw_settings_resolve_and_list(const struct cw_setting_flags *flags, char *const *kubelet_argv,
 				 const char *kubelet_root, struct cw_settings *settings,
 				 json_t **gathered, struct cw_error *error);
 
-/* Has such a list stand in for every file and for kubelet's flags, until this is given NULL. */
+/* Makes `gathered` stand in for every file and for kubelet's flags, until called with NULL. */
 void cw_setting_flags_recall(struct cw_setting_flags *flags, const json_t *gathered);
 
-/* A number that changes with any of the sources. It is 0 if one cannot be read twice, as a pipe. */
+/* A number that changes when any source does. It is 0 if a source, like a pipe, reads only once. */
 uint32_t cw_settings_digest(const struct cw_setting_flags *flags, char *const *kubelet_argv,
 			    const char *kubelet_root);

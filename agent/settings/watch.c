@@ -37,7 +37,7 @@ const struct cw_kubelet *cw_settings_watch_poll(struct cw_settings_watch *watch)
 	if (settings->watches_pods && !cw_kubelet_is_running(latest(watch)))
 		search(watch);
 	kubelet = latest(watch);
-	/* Its files may be reached only through its process. */
+	/* Kubelet's files may be reachable only through its process. */
 	if (kubelet->pid && !cw_kubelet_is_running(kubelet))
 		return NULL;
 
@@ -53,7 +53,7 @@ void cw_settings_watch_start(struct cw_settings_watch *watch,
 	*watch = (struct cw_settings_watch){
 		.settings = settings,
 		.searched_ns = cw_now(),
-		/* Settings that were bad may have been mended before the record was read. */
+		/* The bad settings may have been fixed already, so report a change at once. */
 		.told = settings->record ? 0 : settings->digest,
 	};
 	cw_setting_flags_recall(settings->flags, NULL);

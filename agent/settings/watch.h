@@ -5,9 +5,9 @@
 
 struct cw_settings_watch {
 	const struct cw_node_settings *settings;
-	struct cw_kubelet later; /* a kubelet that was found since the start, if it has an `argv` */
+	struct cw_kubelet later; /* a kubelet found since the start; valid if it has an `argv` */
 	uint64_t searched_ns;
-	uint32_t told, seen; /* digests */
+	uint32_t told, seen; /* the digests last reported, and last seen */
 };
 
 void cw_settings_watch_start(struct cw_settings_watch *watch,
@@ -15,12 +15,12 @@ void cw_settings_watch_start(struct cw_settings_watch *watch,
 void cw_settings_watch_stop(struct cw_settings_watch *watch);
 
 /*
- * Returns the kubelet to read them with, once for each change, and else NULL. A change counts when
- * two calls in a row find the same, so that a file which is being written is not read.
+ * Returns, once for each change, the kubelet to read the settings with; otherwise NULL. A change
+ * counts when two calls in a row see the same digest, so that a half-written file is not read.
  */
 const struct cw_kubelet *cw_settings_watch_poll(struct cw_settings_watch *watch);
 
-/* Has the last change told again. */
+/* Makes the next poll report the last change again. */
 static inline void cw_settings_watch_repeat(struct cw_settings_watch *watch)
 {
 	watch->told = 0;
