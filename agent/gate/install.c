@@ -36,7 +36,7 @@ static int make_directory(const char *directory, struct cw_error *error)
 	return fd < 0 ? cw_fail(error, fd, "cannot make %s: %s", directory, strerror(-fd)) : fd;
 }
 
-/* The draft cannot be executed, so a runtime that starts meanwhile passes over it. */
+/* The temporary file is not executable, so a runtime that starts meanwhile ignores it. */
 static int keep_file(int dir_fd, const char *name, const char *content, size_t size)
 {
 	CW_AUTO_FREE char *found = NULL;
@@ -98,7 +98,7 @@ int cw_gate_install_program(const struct cw_gate_site *site, struct cw_error *er
 	return r < 0 ? fail_to_write(r, site->directory, CW_GATE_NAME, error) : 0;
 }
 
-/* A text from one of our files, which is empty if that cannot be read. */
+/* A string from one of the gate's JSON files; empty if the file cannot be read. */
 static struct cw_error read_text(const char *directory, const char *name, int version,
 				 const char *key)
 {
@@ -133,7 +133,7 @@ static int remove_from(const char *directory, const char *agent, struct cw_error
 		       ?: cw_store_remove(CW_HOST_PATH(directory), CW_GATE_NAME, error);
 }
 
-/* A gate that nobody finds again would hold owners for ever. */
+/* Records the directory, because a gate that no agent finds again would hold owners for ever. */
 static int keep_record(const struct cw_gate_site *site, struct cw_error *error)
 {
 	const struct cw_error earlier = read_record(site);

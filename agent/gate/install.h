@@ -1,4 +1,4 @@
-/* The gate's two files in the runtime's folder of NRI plugins, and the process that runs it. */
+/* The gate's two files in the runtime's folder of NRI plugins, and the gate's process. */
 #pragma once
 
 #include <jansson.h>
@@ -11,21 +11,24 @@
 
 struct cw_gate_site {
 	const char *directory; /* a path on the host */
-	const char *agent;     /* as in the rules */
-	const char *data_dir;  /* has a record of that directory, for an agent with other flags */
+	const char *agent;     /* the agent's state directory, as in the rules */
+	const char *data_dir;  /* has a record of `directory`, for an agent with other flags */
 };
 
 /* Copies the program from beside our own, unless it is there already. */
 int cw_gate_install_program(const struct cw_gate_site *site, struct cw_error *error);
-/* Writes them, unless they are there already. It removes our gate from any earlier directory. */
+/* Writes the rules if they differ, and removes this agent's gate from any earlier directory. */
 int cw_gate_install_rules(const struct cw_gate_site *site, const json_t *rules,
 			  struct cw_error *error);
 
-/* The first asks for the rules of that agent. */
+/* The first checks that the installed rules are this agent's. */
 bool cw_gate_has_rules(const struct cw_gate_site *site);
 bool cw_gate_has_program(const struct cw_gate_site *site);
 
-/* Lifts the gate at once, and removes it. It leaves another agent's. `directory` may be NULL. */
+/*
+ * Lifts the gate at once, and removes its files, unless it is another agent's. `directory` may be
+ * NULL.
+ */
 int cw_gate_remove(const struct cw_gate_site *site, struct cw_error *error);
 
 /* Returns 0 if the runtime has not launched the gate, or has dropped it. */

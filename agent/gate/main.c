@@ -1,6 +1,6 @@
 /*
- * The gate: an NRI plugin that the runtime launches, and that holds a container which is to have
- * CPUs of its own until the agent has given them. It runs on the host, so it is linked statically.
+ * The gate: an NRI plugin that the runtime launches. It refuses to create a container that is due
+ * exclusive CPUs until the agent has given them. It runs on the host, so it is linked statically.
  */
 #include <event2/event.h>
 #include <fcntl.h>
@@ -13,7 +13,7 @@
 #include "base/store.h"
 #include "gate/rules.h"
 
-/* Without rules that it can read, the gate is lifted. */
+/* If the rules cannot be read, the gate lets everything through. */
 static void create_container(void *rules_path, const struct cw_nri_container *container,
 			     struct cw_nri_reply *reply)
 {

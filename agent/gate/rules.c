@@ -58,7 +58,10 @@ static bool is_answered(const struct cw_nri_container *container)
 	return *container->resources.cpus || (mark && strcmp(mark, container->id) == 0);
 }
 
-/* A node must boot without the agent. Any pod can have our label, and harms only itself by it. */
+/*
+ * A node must be able to boot without the agent, so static pods, the agent's own pod and the
+ * reserved namespaces are exempt. Any pod can copy the agent's label, but harms only itself.
+ */
 static bool is_exempt(const json_t *rules, const struct cw_nri_pod *pod)
 {
 	return strcmp(cw_nri_pod_annotation(pod, SOURCE_ANNOTATION) ?: "api", "api") != 0 ||

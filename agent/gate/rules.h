@@ -11,11 +11,11 @@
 #include "source/dra/claims.h"
 
 #define CW_GATE_RULES_VERSION 1
-/* What the name of the rules' file adds to the program's. */
+/* The rules' file has the program's name with this suffix. */
 #define CW_GATE_RULES_SUFFIX ".json"
 #define CW_GATE_RULES_LIMIT (1024 * 1024)
 
-/* A text that is NULL has the meaning of a flag that is not given. */
+/* A NULL string means that the flag was not given. */
 struct cw_gate_rules {
 	const char *agent; /* its state directory, which tells it from other agents */
 	const char *node_name;
@@ -30,7 +30,7 @@ struct cw_gate_rules {
 /* Returns NULL for want of memory, or if a text is not UTF-8. */
 json_t *cw_gate_rules_encode(const struct cw_gate_rules *rules);
 
-/* Whether a container that is being made must wait for the agent. In doubt it need not. */
+/* Whether a container that is being created must wait for the agent. In doubt, it need not. */
 bool cw_gate_holds(const json_t *rules, const struct cw_nri_container *container);
 
 /* Tells the pod's owner what a container waits for, and how to lift the gate. */
