@@ -20,7 +20,7 @@ static const struct cw_usage usage = {
 		"  sudo cpuwarden agent --allocator agent    # beside a kubelet with policy none\n",
 };
 
-/* The last agent's containers are running, and some may own CPUs that are reserved since. */
+/* The previous agent's containers are still running, and may own CPUs that are now reserved. */
 static struct cw_cpuset owned_cpus(const struct cw_node_settings *settings)
 {
 	struct cw_cpuset owned = cw_checkpoint_peek(settings->state_dir);
@@ -28,7 +28,7 @@ static struct cw_cpuset owned_cpus(const struct cw_node_settings *settings)
 	return cw_cpuset_or(&owned, &settings->kubelets_exclusive);
 }
 
-/* `last_good` may be NULL. Sets `are_bad` if other settings could do better. */
+/* `last_good` may be NULL. Sets `are_bad` if the settings may be the cause of a failure. */
 static int run(struct cw_node_settings *settings, const json_t *last_good, bool *are_bad,
 	       struct cw_error *error)
 {
@@ -38,7 +38,8 @@ static int run(struct cw_node_settings *settings, const json_t *last_good, bool 
 
 	/*
 	 * If the last good agent allocated here with these flags, the reservation has been lost
-	 * since. That counts as bad settings, and not as a node that does not fit its step.
+	 * since. That counts as bad settings, and not as a mismatch that would make the agent
+	 * observe.
 	 */
 	if (r == 0 && settings->lacks_reservation &&
 	    json_equal(cw_json_at(last_good, "arguments"), settings->arguments))
@@ -46,7 +47,10 @@ static int run(struct cw_node_settings *settings, const json_t *last_good, bool 
 	if (r == 0) {
 		owned = owned_cpus(settings);
 		reserved = cw_cpuset_minus(&settings->kubelet_style.policy.reserved_cpus, &owned);
-		/* Reading the topology takes a while. If the CPUs are not named, this fails. */
+		/*
+		 * Move now, as reading the topology is slow. This fails harmlessly if no CPUs are
+		 * listed.
+		 */
 		(void)cw_thread_set_affinity(0, &reserved);
 		r = cw_node_settings_ledger(settings, &ledger, error);
 	}
@@ -57,12 +61,12 @@ static int run(struct cw_node_settings *settings, const json_t *last_good, bool 
 	r = cw_own_cpus_choose(&reserved, &owned, &settings->trees, error);
 	if (r == 0)
 		r = cw_daemon_run(settings, ledger, error);
-	/* It has changed nothing by then. */
+	/* The daemon returns -CW_EUSAGE only before it has changed anything. */
 	*are_bad = r == -CW_EUSAGE;
 	return r;
 }
 
-/* `error` says what is wrong with the given settings, and stays if these are no better. */
+/* `error` says what is wrong with the given settings, and stays if the last good ones are bad. */
 static int run_last_good(json_t *record, const json_t *given_arguments, int code,
 			 struct cw_error *error)
 {
@@ -84,7 +88,10 @@ static int run_last_good(json_t *record, const json_t *given_arguments, int code
 	return r;
 }
 
-/* No change of settings helps in a wrong namespace. Without root, they come first. */
+/*
+ * For root, the namespace is checked first, since no change of settings would help. For other
+ * users, mistakes in the settings are reported first.
+ */
 static int enter_host(struct cw_error *error)
 {
 	int r = geteuid() == 0 ? cw_host_check_access(error) : 0;

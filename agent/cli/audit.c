@@ -24,7 +24,7 @@ static void print(const json_t *report)
 		       cw_json_text(report, "sysctl"));
 }
 
-/* Those that have an owner or are kept for one; else those that could be given out. */
+/* The CPUs that have an owner or are isolated for one; else those that could be given out. */
 static struct cw_cpuset choose_cpus(const json_t *status, const struct cw_cpuset *online)
 {
 	struct cw_cpuset exclusive = { 0 }, isolated = { 0 }, reserved = { { 1 } }, cpus;

@@ -1,4 +1,4 @@
-/* Tries what the agent would need, changes nothing, and gives the cure for each failure. */
+/* Tries what the agent would need, changes nothing, and gives the remedy for each failure. */
 #include <string.h>
 #include <sys/utsname.h>
 
@@ -364,7 +364,7 @@ static const char *format_value(const json_t *value)
 	return json_string_value(value) ?: "-";
 }
 
-/* Most of kubelet's settings mean nothing on a host, unless someone has given them. */
+/* Without a kubelet, only the settings that someone has given are shown. */
 static void print(const json_t *report, bool has_kubelet)
 {
 	json_auto_t *settings = json_array();
@@ -384,7 +384,7 @@ static void print(const json_t *report, bool has_kubelet)
 	cw_table_print(stdout, table, settings);
 }
 
-/* Whether any says more than how to print, and where the agent is. */
+/* Whether any argument is an agent's flag, other than the output format or where the agent is. */
 static bool has_agents_flags(const json_t *arguments)
 {
 	const json_t *each;

@@ -18,9 +18,9 @@ struct reader {
 	json_int_t last; /* negative for all */
 
 	json_int_t cursor;
-	json_t *recent;      /* what the agent has in memory; the disk may have it too */
-	json_t *places;      /* each one's index, by its text */
-	size_t recent_taken; /* how many of those have had their turn */
+	json_t *recent;      /* the events in the agent's memory; the disk may have them too */
+	json_t *places;      /* each recent event's index, by its JSON text */
+	size_t recent_taken; /* how many recent events have been offered */
 	json_t *newest;      /* the lines for --last, as a ring */
 	size_t matched;
 };
@@ -65,7 +65,7 @@ static void offer_recent(struct reader *reader, size_t until)
 		offer(reader, json_array_get(reader->recent, reader->recent_taken));
 }
 
-/* The disk and the memory each lack some, so the two are merged where they agree. */
+/* The disk and the agent's memory each lack some events, so they are merged at those in both. */
 static void take_stored(void *context, json_t *event)
 {
 	CW_AUTO_FREE char *text = json_dumps(event, CW_JSON_LINE);
@@ -123,7 +123,7 @@ static int print_past(struct reader *reader, struct cw_error *error)
 	size_t count;
 	int r;
 
-	/* The files first: what is written later is then new to both. */
+	/* Files first, or --follow would repeat an event that came between the two reads. */
 	cw_history_locate(&reader->history, NULL);
 	r = cw_history_check(&reader->history, error)
 		    ?: cw_segments_open(&stored, reader->history.data_dir, CW_STREAM_EVENTS, error);
@@ -147,7 +147,7 @@ static int print_past(struct reader *reader, struct cw_error *error)
 	return 0;
 }
 
-/* It may only be restarting. */
+/* The agent may only be restarting. */
 static void await_agent(struct cw_history_client *history)
 {
 	cw_log_warning("the agent has gone; waiting for the next one");

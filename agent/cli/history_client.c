@@ -37,7 +37,7 @@ static bool is_same_directory(const char *a, const char *b)
 		first.st_ino == second.st_ino);
 }
 
-/* An agent in a container has a path of its own to the host's directory. */
+/* An agent in a container reaches the host's directory by a different path. */
 static bool is_agents(const char *directory, const json_t *reply)
 {
 	char path[PATH_MAX];
@@ -55,7 +55,7 @@ static json_t *ask(struct cw_history_client *client, bool settle)
 	json_t *reply = NULL;
 	int r = cw_control_ask(client->socket, request, &reply, &client->why_unreachable);
 
-	/* An older agent is there, and only lacks the command. */
+	/* An error reply means that an older agent is there, which lacks this command. */
 	client->unreachable = r == -EREMOTEIO ? 0 : r;
 	client->is_foreign =
 		!client->unreachable && client->typed_dir && !is_agents(client->typed_dir, reply);

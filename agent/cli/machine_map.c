@@ -126,7 +126,7 @@ bool cw_map_draw(struct cw_pen *pen, const struct cw_map *map, int width, int he
 	bands = wrap(&layout, width);
 	if (width < narrowest || layout.height > height)
 		return false;
-	/* The least width that takes no more bands makes them even. */
+	/* The narrowest width that needs no more bands makes the bands even. */
 	while (width > narrowest && wrap(&layout, width - 1) <= bands && layout.height <= height)
 		width--;
 	wrap(&layout, width);

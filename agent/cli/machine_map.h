@@ -8,9 +8,9 @@ struct cw_map {
 	const struct cw_topology *topology;
 	const int *cpus; /* all or a part of cw_machine_order() */
 	int cpu_count;
-	int scale;    /* CPUs in a column of two lines; with 0, it is a core with a line a thread */
+	int scale; /* CPUs per two-line column; 0 draws a core per column and a thread per line */
 	bool grouped; /* by NUMA node, and with a gap between L3 caches */
-	bool spaced;  /* an empty line follows a band of several */
+	bool spaced;  /* an empty line follows each band of several lines */
 	int label_width, column_width;
 	/* Each draws one line: of the label before a node's first CPU, or of a column. */
 	void (*draw_label)(struct cw_pen *pen, const struct cw_map *map, int cpu, int line);

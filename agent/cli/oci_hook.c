@@ -7,7 +7,7 @@
 
 /* An agent that hangs holds a start up for this long. */
 #define FIRST_PATIENCE_SECONDS 3
-/* Once it has answered: for Podman's description, and for the placement. */
+/* Once the agent has answered: the time allowed for asking Podman and for the placement. */
 #define PATIENCE_SECONDS 15
 
 static void give_up(CW_UNUSED int signal)

@@ -1,11 +1,11 @@
-/* Writes text by screen columns. Whatever it is given stays text, and within the page. */
+/* Writes text by screen columns. It escapes control characters, and stays within the page. */
 #pragma once
 
 #include <stdbool.h>
 
 #include "base/cleanup.h"
 
-/* Styles are SGR parameters. They only repeat what the text says. */
+/* Styles are SGR parameters. They only add emphasis: the text must be complete without them. */
 #define CW_STYLE_PLAIN NULL
 #define CW_STYLE_TITLE "1"
 #define CW_STYLE_FAINT "2"
@@ -25,7 +25,7 @@ struct cw_pen {
 /* Whether `stream` is a terminal whose user has not turned colour off. */
 bool cw_wants_colour(FILE *stream);
 
-/* For text that is no screen, and so has no edges. It sets LC_CTYPE. */
+/* A pen with no edges, for output that is not a screen. It sets LC_CTYPE. */
 struct cw_pen cw_pen_unbounded(FILE *out, bool colour);
 
 /* In columns, once it is escaped. */
@@ -37,10 +37,10 @@ void cw_pen_print(struct cw_pen *pen, const char *style, const char *format, ...
 /* A text wider than `width` loses its end, as does any at the edge of the page. */
 void cw_pen_cut(struct cw_pen *pen, const char *style, const char *text, int width);
 
-/* Such a text loses its middle: names differ most at their ends. */
+/* A text wider than `width` loses its middle, because names differ most at their ends. */
 void cw_pen_fit(struct cw_pen *pen, const char *style, const char *text, int width);
 
-/* The words that would pass column `margin` go on up to `breaks` more lines, from `indent`. */
+/* Wraps at column `margin` onto at most `breaks` more lines, each starting at `indent`. */
 void cw_pen_wrap(struct cw_pen *pen, const char *text, int indent, int margin, int breaks);
 
 /* Never moves back. */

@@ -1,6 +1,7 @@
 /*
- * The agent moves this very process into the new container, and it then becomes the command. So
- * stdio, signals and the exit status are the command's own, and nothing of ours stays behind.
+ * The agent moves this very process into the new container, and the process then executes the
+ * command. So stdio, signals and the exit status are the command's own, and no wrapper process
+ * remains.
  */
 #include "source/run/run.h"
 
@@ -97,7 +98,7 @@ static bool is_real_time(void)
 	return policy == SCHED_FIFO || policy == SCHED_RR;
 }
 
-/* A word that is too long or not UTF-8 is no launcher's, and ends the list. */
+/* A word that is too long or not UTF-8 cannot be a launcher's argument, and ends the list. */
 static int add_own_choices(json_t *request, char **argv)
 {
 	struct cw_cpuset nodes = cw_process_memory_nodes(getpid());
@@ -210,7 +211,7 @@ static int become(const struct credentials *credentials, struct cw_error *error)
 	return 0;
 }
 
-/* Only to a person: in a script, standard error is the command's. */
+/* Only on a terminal: in a script, standard error belongs to the command. */
 static void mention_limits(const json_t *reply)
 {
 	if (!json_is_true(cw_json_at(reply, "exclusive")) || !isatty(STDERR_FILENO))
@@ -221,7 +222,10 @@ static void mention_limits(const json_t *reply)
 		cw_log_info(CW_REAL_TIME_ADVICE);
 }
 
-/* The shared pool changes, so only an owner is told. A caller's own list must not pass for it. */
+/*
+ * Only an owner gets the variables, since the shared pool changes. Inherited values are unset, so
+ * that they are not mistaken for the container's own.
+ */
 static int export_cpus(const json_t *reply, struct cw_error *error)
 {
 	struct cw_owner_cpus cpus = { 0 };
@@ -249,7 +253,7 @@ static int enter_container(const struct run_flags *flags, char **argv, struct cw
 		r = look_up(flags->user, &credentials, error);
 	if (r < 0)
 		return r;
-	/* While it is still in the service, and its words still reach that unit's journal. */
+	/* Warn while this process is still in the service, so that the unit's journal gets it. */
 	cw_run_advise(argv[0], flags->cpus, flags->cpuset);
 	r = cw_control_ask(flags->socket, request, &reply, error);
 	if (r == 0 && flags->cpuset &&

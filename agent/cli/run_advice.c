@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "model/command.h"
 
-/* A login's shell can be in sshd's unit or the user manager's, and is no service. */
+/* A login shell can be in sshd's unit or the user manager's, and does not count as a service. */
 static char *find_service(void)
 {
 	CW_AUTO_FREE char *unit = NULL;

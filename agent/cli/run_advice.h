@@ -1,4 +1,4 @@
-/* The uses of `run` that do not do what they seem to, and that `pin` is for. */
+/* Uses of `run` that do not do what they seem to, and for which `pin` is the right command. */
 #pragma once
 
 /* Warns of each that applies. `cpus` and `cpuset` are the flags as typed, or NULL. */

@@ -137,7 +137,7 @@ static void print_tuning(FILE *out, const json_t *container)
 			cw_memory_describe(cw_json_at(container, "memory")).message);
 }
 
-/* With no pod among them, there are no namespaces or classes to show. */
+/* If none of the containers is in a pod, there are no namespaces or classes to show. */
 static void print_containers(FILE *out, const json_t *containers)
 {
 	json_auto_t *rows = json_array();

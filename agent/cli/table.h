@@ -10,9 +10,9 @@
 
 enum cw_column_kind {
 	CW_COLUMN_TEXT,   /* a cell that is too wide pushes the next one aside */
-	CW_COLUMN_LIST,   /* such a cell loses its end */
-	CW_COLUMN_NAME,   /* such a cell loses its middle */
-	CW_COLUMN_NUMBER, /* at the right edge */
+	CW_COLUMN_LIST,   /* a cell that is too wide loses its end */
+	CW_COLUMN_NAME,   /* a cell that is too wide loses its middle */
+	CW_COLUMN_NUMBER, /* aligned to the right */
 };
 
 struct cw_column {
@@ -41,7 +41,7 @@ int cw_table_end(const struct cw_table *table, int column);
 
 void cw_table_put(const struct cw_table *table, int column, const char *style, const char *text);
 
-/* A whole line, if any column has a title. */
+/* Writes the line of titles, if any column has one. */
 void cw_table_put_titles(const struct cw_table *table);
 
 /* A row for each object of a list. A last column that has nothing in it is left out. */

@@ -35,7 +35,7 @@ static const struct cw_usage usage = {
 	.examples = "  sudo cpuwarden uninstall\n",
 };
 
-/* Returns whether to look below it. What lies below a workload that runs is its own. */
+/* Returns whether to look below the cgroup. What lies below a running workload belongs to it. */
 static bool delete_if_empty(const char *path, void *hierarchy)
 {
 	CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, path);
@@ -107,7 +107,7 @@ static int undo_shields(struct cw_restoration *restoration, const struct cw_node
 	return cw_shield_lift_all(&site, &restoration->shield_settings, error);
 }
 
-/* The last agent may have put it back, and nobody else would remove it. */
+/* The last agent may have restored the taint, and nobody else would remove it. */
 static int remove_taint(const struct cw_node_settings *settings, struct cw_error *error)
 {
 	struct event_base *base = event_base_new();
@@ -143,12 +143,14 @@ static int uninstall(const struct cw_node_settings *settings, struct cw_restorat
 
 	if (state_fd < 0 && state_fd != -ENOENT)
 		return state_fd;
-	/* An agent holds this too, and may have lost its state directory. */
+	/* A running agent holds this lock too, even if its state directory is gone. */
 	maps_fd = cw_pinned_maps_lock(settings->pin_dir, error);
 	if (maps_fd < 0 && maps_fd != -ENOENT)
 		return maps_fd;
 	r = cw_control_check_path(settings->socket, error);
-	/* The agent has gone already, so this comes before all that can be refused. */
+	/*
+	 * With no agent, the gate would block owners, so remove it before anything else can fail.
+	 */
 	if (r == 0)
 		r = cw_gate_remove(&gate, error);
 	if (r == 0)

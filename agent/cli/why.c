@@ -25,7 +25,7 @@ static int read_periods(struct cw_timeline *timeline, struct cw_segments *segmen
 	return r;
 }
 
-/* Owners come first, so that no sharer makes an owner's name ambiguous or adds to its pod. */
+/* Owners are searched first, so that no sharer makes an owner's name ambiguous or joins its pod. */
 static int read_history(struct cw_history_client *history, struct cw_timeline *timeline,
 			struct cw_why *question, struct cw_error *error)
 {
@@ -45,7 +45,7 @@ static int read_history(struct cw_history_client *history, struct cw_timeline *t
 			    ?: read_periods(timeline, &waits, cw_json_at(reply, "open_waits"),
 					    &of_sharers, error);
 		if (cw_why_has_match(&of_sharers)) {
-			/* The owners of that time are why its pool shrank. */
+			/* Keep the owners of that time: they explain why the shared pool shrank. */
 			json_decref(
 				CW_TAKE(of_sharers.intervals, json_incref(question->intervals)));
 			of_sharers = CW_TAKE(*question, of_sharers);

@@ -10,7 +10,7 @@
 #include "report/incident.h"
 
 #define INDENT "             "
-/* A loss is explained if it is at least this much of the worst, and a source likewise. */
+/* A loss is explained if it is at least this fraction of the worst; a source, of its loss. */
 #define NOTABLE_SHARE 0.1
 #define SOURCES_SHOWN 3
 /* In ms. Less would be printed as 0.0. */
@@ -72,7 +72,7 @@ static void print_sample(const json_t *sample)
 	putchar('\n');
 }
 
-/* A record of an earlier release has only the time lost. */
+/* A record from an earlier release has only "seconds". */
 static double harm_of(const json_t *loss)
 {
 	return milliseconds(loss, json_is_number(cw_json_at(loss, "delayed_seconds"))
@@ -114,7 +114,7 @@ static bool has_author(const json_t *source)
 static void print_loss(const json_t *loss, bool is_notable, bool with_cure)
 {
 	double idle = milliseconds(loss, "seconds") - harm_of(loss);
-	/* Where no thread has waited, the authors of the idle time are the ones to name. */
+	/* If no thread had to wait, name the sources of the time that was lost while idle. */
 	bool is_harmless = harm_of(loss) < LEAST_SHOWN;
 	double total = is_harmless ? milliseconds(loss, "seconds") : harm_of(loss);
 	const json_t *each;

@@ -202,7 +202,7 @@ static int place_replicas(struct cw_plan *plan, const struct cw_manifest_entry *
 	return r;
 }
 
-/* A pod with no node is a manifest to try out, unless a status shows that it waits in a cluster. */
+/* A pod with no node is a manifest to try out, unless its status shows it pending in a cluster. */
 static bool is_elsewhere(const struct cw_plan *plan, const struct cw_manifest_entry *entry)
 {
 	if (!plan->node)

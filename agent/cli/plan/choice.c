@@ -1,4 +1,4 @@
-/* Says where kubelet's choice of CPUs, which a plan keeps, is not what its option promises. */
+/* Warns where kubelet's choice of CPUs, which a plan reproduces, breaks an option's promise. */
 #include "cli/plan/plan.h"
 
 /* The CPUs on the cores of `cpus` that are not themselves among them. */
@@ -50,7 +50,7 @@ static struct cw_cpuset cache_of(const struct cw_topology *topology, const struc
 	return cache;
 }
 
-/* How few L3 caches hold `count` of `cpus`. */
+/* The fewest L3 caches that together hold `count` of `cpus`. */
 static int fewest_caches(const struct cw_topology *topology, struct cw_cpuset cpus, int count)
 {
 	int caches = 0;
@@ -72,7 +72,7 @@ static int fewest_caches(const struct cw_topology *topology, struct cw_cpuset cp
 	return caches;
 }
 
-/* What it could have had: its own CPUs, and those that are still free on its NUMA nodes. */
+/* The CPUs that a container could have had: its own, and those still free on its NUMA nodes. */
 static struct cw_cpuset choice_of(const struct cw_ledger *ledger, const struct cw_cpuset *cpus)
 {
 	const struct cw_topology *topology = cw_ledger_topology(ledger);

@@ -26,7 +26,7 @@ static struct cw_field find_item(struct cw_field list, const char *key, const ch
 	return (struct cw_field){ 0 };
 }
 
-/* A fraction is rounded up, as our devices' policy has it. An absent field leaves `count` alone. */
+/* A fraction is rounded up, as our devices' policy says. An absent field leaves `count` alone. */
 static int read_count(struct cw_field field, int *count, struct cw_error *error)
 {
 	int64_t milli;

@@ -6,7 +6,7 @@
 
 struct cw_plan_request {
 	size_t container; /* its place in the pod */
-	int count;        /* 0 for the default, which is the least */
+	int count;        /* 0 for the default, which is the smallest amount */
 	int node;         /* where the scheduler has put it, or -1 */
 };
 

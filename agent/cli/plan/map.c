@@ -142,7 +142,7 @@ void cw_plan_print_map(FILE *out, const struct cw_ledger *ledger, const json_t *
 	}
 	cw_table_widen(&legend, 0, symbol_of((int)count - 1).text);
 	cw_table_widen(&legend, 1, "reserved");
-	/* A CPU that several hold is drawn as the last one's. */
+	/* A CPU that is in several assignments is drawn as the last one's. */
 	for (size_t i = 0; i < count; i++) {
 		cw_table_widen(&legend, 1, name_owner(pods, &assignments[i]).text);
 		cw_cpuset_foreach(cpu, &assignments[i].cpus)

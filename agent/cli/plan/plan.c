@@ -162,7 +162,7 @@ static int run(const struct arguments *arguments, const struct cw_setting_flags 
 	plan.manifest = &manifest;
 	for (char *const *file = arguments->files; r == 0 && *file; file++)
 		r = cw_manifest_read(&manifest, *file, &error);
-	/* Most likely the command that was to write it has failed. */
+	/* Most likely the command that should have produced the input has failed. */
 	if (r == 0 && !manifest.has_objects && !arguments->state)
 		r = cw_fail(&error, -EINVAL, "%s is empty; give at least one manifest",
 			    strcmp(arguments->files[0], "-") == 0 ? "standard input"

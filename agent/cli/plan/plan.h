@@ -31,7 +31,7 @@ int cw_plan_restore(struct cw_plan *plan, const char *path, struct cw_error *err
 int cw_plan_apply(struct cw_plan *plan, const struct cw_manifest_entry *entry,
 		  struct cw_error *error);
 
-/* Keeps a warning until the plan is known to succeed. Those with one format are counted as one. */
+/* Defers a warning until the plan has succeeded. Warnings with the same format are merged. */
 void cw_plan_note(struct cw_plan *plan, const char *format, ...) CW_PRINTF(2, 3);
 void cw_plan_log_notes(const struct cw_plan *plan);
 

@@ -32,7 +32,7 @@ static int restore(const struct cw_kubelet_checkpoint *state, struct cw_ledger *
 {
 	int r;
 
-	/* As kubelet leaves it under the policy none, or before its first start. */
+	/* Kubelet leaves the file like this under the policy none, or before its first start. */
 	if (state->count == 0 && cw_cpuset_is_empty(&state->shared))
 		return 0;
 	if (state->policy != cw_ledger_config(ledger)->cpu_policy)

@@ -7,7 +7,7 @@
 #include "cli/top/parts.h"
 #include "model/incident.h"
 
-/* With fewer lines, more events are worth more than whole ones. */
+/* With fewer lines than this, showing more events is worth more than wrapping long ones. */
 #define WRAP_FROM_LINES 6
 
 /* Within "2026-12-25T03:12:01.123456Z". */
@@ -16,7 +16,7 @@
 #define CLOCK_OFFSET 11
 #define CLOCK_LENGTH 8
 
-/* With its date, unless that is the frame's. */
+/* Includes the date, unless it is the frame's date. */
 static void draw_time(struct cw_pen *pen, const struct cw_top_frame *frame, const char *time)
 {
 	char today[32];
@@ -78,7 +78,7 @@ void cw_top_draw_events(struct cw_pen *pen, const struct cw_top_frame *frame, in
 	size_t all = json_array_size(events), count = MIN(all, CW_TOP_MAX_EVENTS);
 	int end = pen->line + height;
 
-	/* The agent lists them as it learnt of them, and it learns of an intrusion late. */
+	/* The agent lists events in the order it learnt of them, and learns of intrusions late. */
 	for (size_t i = 0; i < count; i++)
 		latest[i] = json_array_get(events, all - 1 - i);
 	qsort(latest, count, sizeof(const json_t *), newer_first);

@@ -13,7 +13,7 @@
 /* An agent that takes longer is shown as away. */
 #define PATIENCE_NS (2 * CW_SECOND)
 
-/* The thread's alone, until `done` is readable. */
+/* Only the asking thread may touch this, until `done` is readable. */
 struct cw_top_question {
 	pthread_t thread;
 	const char *socket;
@@ -31,7 +31,7 @@ static void *ask(void *context)
 
 	if (cw_control_ask(question->socket, status, &question->status, &question->error) == 0) {
 		question->answered_ns = cw_now();
-		/* An older agent refuses this one. */
+		/* An older agent refuses this request. */
 		(void)cw_control_ask(question->socket, events, &question->events, &question->error);
 	}
 	(void)eventfd_write(question->done, 1);
@@ -66,7 +66,7 @@ static void clear_sample(struct cw_top_sample *sample)
 	json_decref(CW_TAKE_PTR(sample->events));
 }
 
-/* The new sample starts as a stale copy: pinning holds without an agent, so the owners stand. */
+/* The new sample starts as a stale copy of the last: owners keep their CPUs without an agent. */
 static void begin_sample(struct cw_top_feed *feed)
 {
 	cw_free(&feed->frame);
@@ -79,7 +79,7 @@ static void begin_sample(struct cw_top_feed *feed)
 		memset(&feed->after.load, 0, sizeof(feed->after.load));
 }
 
-/* Or top would be among the intruders that it shows. */
+/* Otherwise top would be among the intruders that it shows. */
 static void leave_exclusive_cpus(const struct cw_top_feed *feed)
 {
 	struct cw_cpuset exclusive = { 0 };
@@ -91,7 +91,7 @@ static void leave_exclusive_cpus(const struct cw_top_feed *feed)
 	(void)sched_setaffinity(0, sizeof(allowed), &allowed);
 }
 
-/* Not while a question is out, since hwloc changes the environment. */
+/* Must not run while the asking thread does, since hwloc changes the environment. */
 static void follow_hotplug(struct cw_top_feed *feed)
 {
 	const struct cw_cpuset *online = &feed->after.load.online;
@@ -110,7 +110,7 @@ static void take_answer(struct cw_top_feed *feed)
 
 	(void)pthread_join(question->thread, NULL);
 	cw_close(&question->done);
-	/* After a slow answer, too short a time would give wild rates. */
+	/* After a slow answer, too short an interval would give wild rates. */
 	feed->due_ns =
 		MAX(question->asked_ns + feed->interval_ns, cw_now() + feed->interval_ns / 2);
 	begin_sample(feed);
@@ -186,7 +186,7 @@ int cw_top_feed_start(struct cw_top_feed *feed, struct cw_error *error)
 
 void cw_top_feed_stop(struct cw_top_feed *feed)
 {
-	/* A question that is still out is left to end with the process. */
+	/* A request that is still in flight is left to end with the process. */
 	if (feed->question)
 		(void)pthread_detach(feed->question->thread);
 	cw_free(&feed->frame);

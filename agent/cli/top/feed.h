@@ -1,6 +1,6 @@
 /*
- * Samples the agent and the machine once each interval. A thread does the asking, so an agent
- * that hangs costs neither the keys nor the load.
+ * Samples the agent and the machine once each interval. A separate thread asks the agent, so the
+ * keys and the load display keep working if the agent hangs.
  */
 #pragma once
 
@@ -15,7 +15,7 @@ struct cw_top_question;
 /* Set the first three, and zero the rest. */
 struct cw_top_feed {
 	const char *socket;      /* NULL for the usual one */
-	const char *description; /* of another machine than this one, or NULL */
+	const char *description; /* an hwloc description of another machine, or NULL */
 	uint64_t interval_ns;
 
 	struct cw_top_frame *frame; /* NULL until the first sample */
@@ -23,7 +23,7 @@ struct cw_top_feed {
 	struct cw_topology *topology;
 	struct cw_top_sample before, after;
 	struct cw_error problem;
-	struct cw_top_question *question; /* the one that is out, if any */
+	struct cw_top_question *question; /* the request that is in flight, if any */
 	uint64_t due_ns;
 	cpu_set_t affinity;
 };

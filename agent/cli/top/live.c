@@ -8,7 +8,7 @@
 
 static const int caught[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGCONT, SIGWINCH };
 
-/* They must be blocked before the first thread starts, which inherits that. */
+/* Block the signals before the first thread starts, so that it inherits the mask. */
 static int catch_signals(void)
 {
 	sigset_t signals;

@@ -51,7 +51,7 @@ void cw_top_draw_letter(struct cw_pen *pen, const struct cw_top_row *row)
 			     "%c", (victim ? 'A' : 'a') + row->position % LETTERS);
 }
 
-/* Of several owners the worst victim is shown, which is the earliest row. */
+/* If a column has several owners, the worst victim is shown, which is the earliest row. */
 static void draw_owner(struct cw_pen *pen, const struct marks *marks, const int *cpus, int count)
 {
 	const struct cw_top_row *worst = NULL;

@@ -5,7 +5,7 @@
 #include "cli/pen.h"
 #include "cli/top/view.h"
 
-/* From this many seconds a second, a container counts as a victim. */
+/* A container that loses at least this many seconds per second counts as a victim. */
 #define CW_TOP_NOTABLE_RATE 0.01
 
 #define CW_TOP_TABLE_TITLE_LINES 2

@@ -12,7 +12,7 @@
 #define LEAST_EVENTS 3
 #define PAGE_MAP_LINES 40
 #define PAGE_EVENT_LINES 10
-#define ROOMY_HEIGHT 30 /* from here on a blank line is always worth its place */
+#define ROOMY_HEIGHT 30 /* from this height on, there is always a blank line before the events */
 
 static json_int_t sum_of(json_t *counts)
 {
@@ -57,7 +57,7 @@ static void draw_title(struct cw_pen *pen, const struct cw_top_frame *frame)
 	cw_pen_end_line(pen);
 }
 
-/* Also the map's key, so each CPU is in one pool. */
+/* This line is also the map's legend, so each CPU is counted in only one pool. */
 static void draw_pools(struct cw_pen *pen, const struct cw_top_frame *frame)
 {
 	static const struct {
@@ -146,7 +146,7 @@ static int room(const struct cw_pen *pen)
 	return pen->height - 1 - pen->line;
 }
 
-/* The table and the events are sure of a part; the map has what it can use of the rest. */
+/* The table and the events get some lines for certain; the map takes what it can of the rest. */
 static void draw_body(struct cw_pen *pen, const struct cw_top_frame *frame,
 		      struct cw_top_view *view)
 {

@@ -46,7 +46,7 @@ struct cw_top_text cw_top_name(const json_t *container)
 	return name;
 }
 
-/* In five columns. Only nothing at all reads "0". */
+/* Fits in five columns. Only an exact zero reads "0", unless the figure is `whole`. */
 static struct cw_top_text format_figure(double value, bool whole)
 {
 	struct cw_top_text figure = { "-" };
@@ -108,7 +108,7 @@ static struct cw_top_text format_memory(const struct cw_top_row *row)
 	return memory;
 }
 
-/* Returns whether any row has something for it. */
+/* Returns whether any row has something for the memory column. */
 static bool plan_memory(struct cw_table *table, const struct cw_top_frame *frame)
 {
 	for (size_t i = 0; i < frame->row_count; i++)
@@ -130,7 +130,7 @@ static bool has_pods(const struct cw_top_frame *frame)
 	return false;
 }
 
-/* From every row, so that scrolling does not move the columns. */
+/* Widths come from all the rows, so that scrolling does not move the columns. */
 static struct cw_table plan_table(struct cw_pen *pen, const struct cw_top_frame *frame)
 {
 	struct cw_table table = bare_table;

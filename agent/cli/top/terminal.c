@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-/* The second screen, no cursor and no wrapping; and the reverse. */
+/* The alternate screen, with no cursor and no wrapping; and the reverse. */
 #define ENTER "\033[?1049h\033[?25l\033[?7l"
 #define LEAVE "\033[0m\033[?7h\033[?25h\033[?1049l"
 
@@ -82,7 +82,7 @@ int cw_terminal_show(const char *lines)
 
 	if (!out)
 		return -ENOMEM;
-	/* Erasing comes first: after a full line it would take the last character with it. */
+	/* Erase before writing: after a full line, erasing would take the last character too. */
 	for (int row = 1; *lines; row++) {
 		int length = (int)strcspn(lines, "\n");
 		const char *next = lines + length + (lines[length] == '\n');

@@ -30,7 +30,10 @@ bool cw_terminal_has_screen(void);
 /* Leaves both as they are if standard output has no size. */
 void cw_terminal_size(int *width, int *height);
 
-/* Does nothing while it is taken, or we are a background job. Returns whether it is ours. */
+/*
+ * Does nothing if the terminal is taken already, or top is a background job. Returns whether it is
+ * taken.
+ */
 bool cw_terminal_take(struct cw_terminal *terminal);
 
 /* Puts back the modes, the cursor and what the screen showed. */

@@ -22,7 +22,7 @@ static int read_interval(const char *text, uint64_t *interval_ns)
 	char with_unit[32];
 	int64_t us;
 
-	/* Other tops take bare seconds. */
+	/* Other top programs take a bare number as seconds. */
 	snprintf(with_unit, sizeof(with_unit), "%s%s", text,
 		 text[strspn(text, "0123456789.")] ? "" : "s");
 	if (cw_duration_parse(with_unit, &us) < 0 || us < SHORTEST_INTERVAL_US ||
@@ -58,7 +58,7 @@ static int print_json(const struct cw_top_frame *frame, struct cw_error *error)
 	return 0;
 }
 
-/* As JSON if there is no view. The first sample has no rates yet, and is not printed. */
+/* Prints JSON if `view` is NULL. The first sample has no rates yet, and is not printed. */
 static int print_frames(struct cw_top_feed *feed, struct cw_top_view *view, long count,
 			struct cw_error *error)
 {

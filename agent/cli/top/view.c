@@ -43,7 +43,7 @@ static json_t *index_containers(const json_t *status)
 
 static void measure_row(struct cw_top_row *row, const json_t *earlier, double seconds)
 {
-	/* A counter that fell has started anew, and then so have the others. */
+	/* If one counter has fallen, all have been reset, so the earlier sample is useless. */
 	for (int counter = 0; counter < CW_TOP_COUNTERS; counter++)
 		if (read_counter(row->container, counter) < read_counter(earlier, counter))
 			earlier = NULL;

@@ -31,7 +31,7 @@ enum cw_top_counter {
 struct cw_top_row {
 	const json_t *container; /* its part of the status */
 	struct cw_cpuset cpus;
-	double rates[CW_TOP_COUNTERS]; /* for each second, and summed over its CPUs */
+	double rates[CW_TOP_COUNTERS]; /* per second, summed over its CPUs */
 	double stolen_rate, stolen_seconds;
 	int position; /* its rank in the map */
 };
@@ -48,7 +48,7 @@ struct cw_top_frame {
 	struct cw_top_row rows[]; /* the worst victim first */
 };
 
-#define CW_TOP_PAGE INT_MAX /* the height of what is not a screen: every row, and no keys */
+#define CW_TOP_PAGE INT_MAX /* a height for output that is not a screen: all rows, no keys */
 
 struct cw_top_view {
 	int width, height;
