@@ -136,7 +136,7 @@ test: ## Run the unit, command-line and main system tests (root); FULL=1 runs al
 	tests/host-realtime $(BUILD)/cpuwarden
 
 # One make for each, so that a failure stops no other suite and -j cannot mix them.
-ALL_SUITES := lint fuzz test test-tsan test-monitoring test-chart test-package test-services \
+ALL_SUITES := lint fuzz test test-tsan test-monitoring test-chart test-fleet test-package test-services \
 	test-lived-in test-cluster test-platforms test-kernel-latest test-kernel-rt test-tuned \
 	test-arm64 test-debian13 soak bench
 

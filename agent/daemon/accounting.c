@@ -9,11 +9,14 @@
 #include "report/account.h"
 #include "report/stamp.h"
 
+#define BUSY_WINDOW_NS (300 * CW_SECOND)
+
 struct owner {
 	uint64_t cgroup_id;
 	TAILQ_ENTRY(owner) link;
 	struct cw_account account;
 	uint64_t counted_until_ns;
+	uint64_t busy_window_ns; /* the time that its busy ratio stands for */
 
 	struct cw_period step; /* since then */
 	struct cw_cpuset cpus; /* the last that it had */
@@ -27,6 +30,8 @@ struct cpu {
 	struct cw_losses losses;
 	uint64_t busy_ticks, steal_ticks; /* 0 if they were not read */
 	uint64_t busy_ns, steal_ns;       /* since the reading before */
+	uint64_t elapsed_ns;              /* the same; 0 unless both readings were made */
+	uint64_t owners_busy_ns;          /* in all */
 };
 
 struct cw_accounting {
@@ -36,6 +41,7 @@ struct cw_accounting {
 	unsigned int owner_count;
 	struct cw_index index;
 	bool sees_steal;
+	uint64_t load_read_ns;
 	uint64_t read_ns; /* when the meters were last read, which is when a step ends */
 	struct cpu cpus[];
 };
@@ -191,6 +197,8 @@ static void read_load(struct cw_accounting *accounting)
 	uint64_t tick_ns = CW_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
 	CW_AUTO_FREE struct cw_load *load = accounting->owner_count ? malloc(sizeof(*load)) : NULL;
 	bool is_read = load && cw_load_read(CW_LOAD_PATH, load) == 0;
+	uint64_t elapsed =
+		accounting->read_ns - CW_TAKE(accounting->load_read_ns, accounting->read_ns);
 
 	for (int id = 0; id < accounting->meters->count; id++) {
 		struct cpu *cpu = &accounting->cpus[id];
@@ -200,6 +208,8 @@ static void read_load(struct cw_accounting *accounting)
 
 		cpu->busy_ns = has_both ? (busy - cpu->busy_ticks) * tick_ns : 0;
 		cpu->steal_ns = has_both ? (steal - cpu->steal_ticks) * tick_ns : 0;
+		cpu->elapsed_ns = has_both ? elapsed : 0;
+		cpu->owners_busy_ns += cpu->owner_id ? cpu->busy_ns : 0;
 		cpu->busy_ticks = busy;
 		cpu->steal_ticks = steal;
 		accounting->sees_steal |= steal > 0;
@@ -224,6 +234,25 @@ static void add_load(const struct cw_accounting *accounting, struct owner *owner
 			owner->step.sibling_ns += accounting->cpus[cpu].busy_ns;
 }
 
+/* The ratio is a plain mean while the owner is young, and then a moving one. */
+static void add_busy_time(const struct cw_accounting *accounting, struct owner *owner)
+{
+	struct cw_loss_totals *totals = &owner->account.totals;
+	uint64_t busy = 0, capacity = 0, elapsed = 0;
+
+	cw_cpuset_foreach(cpu, &owner->cpus) {
+		busy += accounting->cpus[cpu].busy_ns;
+		capacity += accounting->cpus[cpu].elapsed_ns;
+		elapsed = MAX(elapsed, accounting->cpus[cpu].elapsed_ns);
+	}
+	if (!capacity)
+		return;
+	totals->busy_ns += busy;
+	owner->busy_window_ns = MIN(owner->busy_window_ns, BUSY_WINDOW_NS) + elapsed;
+	totals->busy_ratio += ((double)busy / (double)capacity - totals->busy_ratio) *
+			      (double)elapsed / (double)owner->busy_window_ns;
+}
+
 static void finish_step(struct cw_accounting *accounting, struct owner *owner)
 {
 	struct cw_period *step = &owner->step;
@@ -235,6 +264,8 @@ static void finish_step(struct cw_accounting *accounting, struct owner *owner)
 	mark_unknown(accounting, step->is_unknown);
 	mark_unknown(accounting, owner->account.totals.is_unknown);
 	cw_account_add(&owner->account, step, &owner->cpus, accounting->owner_count, now);
+	accounting->config.on_losses(accounting->config.context, &owner->account.owner,
+				     &owner->cpus, step);
 	cw_period_clear(step);
 	owner->counted_until_ns = now;
 }
@@ -297,6 +328,7 @@ void cw_accounting_collect(struct cw_accounting *accounting)
 	read_load(accounting);
 	TAILQ_FOREACH(owner, &accounting->owners, link) {
 		add_load(accounting, owner);
+		add_busy_time(accounting, owner);
 		owner->step.counts_smis = smis >= 0;
 		owner->step.smis = (uint64_t)MAX(smis, 0);
 		finish_step(accounting, owner);
@@ -325,6 +357,11 @@ void cw_accounting_free(struct cw_accounting **accounting)
 	cw_tailq_foreach_safe(owner, &(*accounting)->owners, link)
 		remove_owner(*accounting, owner);
 	cw_free(accounting);
+}
+
+uint64_t cw_accounting_busy_ns(const struct cw_accounting *accounting, int cpu)
+{
+	return cpu < accounting->meters->count ? accounting->cpus[cpu].owners_busy_ns : 0;
 }
 
 const struct cw_loss_totals *cw_accounting_totals(const struct cw_accounting *accounting,

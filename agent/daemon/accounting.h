@@ -4,6 +4,7 @@
 #include "daemon/authors.h"
 #include "daemon/intrusions.h"
 #include "report/history.h"
+#include "report/period.h"
 
 struct cw_accounting;
 
@@ -12,6 +13,11 @@ struct cw_accounting_config {
 	const struct cw_ledger *ledger; /* for its topology */
 	struct cw_history *history;
 	struct cw_intrusions *intrusions; /* is told of each */
+
+	/* Is given what each owner has lost in each second or so. */
+	void (*on_losses)(void *context, const struct cw_identity *owner,
+			  const struct cw_cpuset *cpus, const struct cw_period *losses);
+	void *context;
 };
 
 /* Returns NULL for want of memory. */
@@ -30,6 +36,9 @@ void cw_accounting_collect(struct cw_accounting *accounting);
 
 /* What has been collected and is not yet in the history, as a list of its records. */
 json_t *cw_accounting_open_records(const struct cw_accounting *accounting);
+
+/* How long that CPU has had an owner and has not been idle. */
+uint64_t cw_accounting_busy_ns(const struct cw_accounting *accounting, int cpu);
 
 /* NULL if it has no account. It lasts until the next of those calls. */
 const struct cw_loss_totals *cw_accounting_totals(const struct cw_accounting *accounting,

@@ -31,3 +31,14 @@ struct cw_cpuset cw_claims_lower_class_cpus(const struct cw_claims *claims,
 			add_cpus(entry, ledger, &cpus);
 	return cpus;
 }
+
+struct cw_cpuset cw_claim_part_cpus(const struct cw_claim_part *part,
+				    const struct cw_ledger *ledger)
+{
+	const struct cw_assignment *assignment =
+		cw_ledger_find(ledger, part->owner.pod_uid, part->owner.name);
+	const struct cw_cpuset node =
+		cw_topology_cpus_of_node(cw_ledger_topology(ledger), part->node);
+
+	return assignment ? cw_cpuset_and(&assignment->cpus, &node) : (struct cw_cpuset){ 0 };
+}

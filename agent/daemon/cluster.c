@@ -269,6 +269,11 @@ int cw_cluster_new(struct cw_daemon *daemon, struct cw_cluster **result, struct 
 	return 0;
 }
 
+struct cw_api *cw_cluster_api(const struct cw_cluster *cluster)
+{
+	return cluster ? cluster->api : NULL;
+}
+
 void cw_cluster_free(struct cw_cluster **cluster)
 {
 	if (!*cluster)

@@ -19,6 +19,9 @@ void cw_cluster_start(struct cw_cluster *cluster, cw_cluster_started *on_started
 
 /* All of these accept NULL for `cluster`. */
 
+/* NULL if there is no API server. */
+struct cw_api *cw_cluster_api(const struct cw_cluster *cluster);
+
 /* Brings the claims, the slices and the taint in step, once the agent is ready. */
 void cw_cluster_check(struct cw_cluster *cluster);
 void cw_cluster_check_soon(struct cw_cluster *cluster);

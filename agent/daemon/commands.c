@@ -6,15 +6,12 @@
 #include "base/log.h"
 #include "cgroup/owned_cgroup.h"
 #include "daemon/cluster.h"
-#include "daemon/conditions.h"
 #include "daemon/history_commands.h"
 #include "daemon/machine.h"
 #include "daemon/mode.h"
 #include "daemon/pins.h"
-#include "daemon/reports.h"
+#include "daemon/status.h"
 #include "policy/locality.h"
-#include "report/conditions.h"
-#include "report/status.h"
 #include "settings/record.h"
 #include "source/run/request.h"
 
@@ -119,27 +116,8 @@ static bool must_wait_for_memory(struct cw_daemon *daemon, const struct cw_contr
 
 static int describe(struct cw_daemon *daemon, json_t **reply, struct cw_error *error)
 {
-	CW_AUTO_FREE struct cw_snapshot *snapshot = cw_daemon_snapshot(daemon);
-	const struct cw_explainer explainer = { cw_cluster_explain, daemon->cluster };
-	CW_AUTO(cw_subjects_clear) struct cw_subjects subjects = { 0 };
-	const char *problem = daemon->pins ? cw_pins_workloads_problem(daemon->pins) : NULL;
-
-	*reply = snapshot && cw_daemon_read_conditions(daemon, snapshot, &subjects) == 0
-			 ? cw_status_json(snapshot, &daemon->hierarchy, &daemon->shields.status,
-					  &explainer)
-			 : NULL;
-	if (!*reply)
-		return cw_fail_oom(error);
-	(void)json_object_set_new(*reply, "pins",
-				  daemon->pins ? cw_pins_json(daemon->pins) : json_array());
-	(void)json_object_set_new(*reply, "workloads_problem",
-				  problem ? cw_json_from_text(problem) : json_null());
-	(void)json_object_set_new(*reply, "displaced", cw_survey_list_displaced(&daemon->survey));
-	(void)json_object_update_new(
-		*reply, json_pack("{ss?}", "step", cw_node_settings_step(daemon->settings)));
-	cw_cluster_add_to_status(daemon->cluster, *reply);
-	cw_conditions_add_to_status(&subjects, *reply);
-	return 0;
+	*reply = cw_daemon_status(daemon);
+	return *reply ? 0 : cw_fail_oom(error);
 }
 
 static int give_settings(const struct cw_daemon *daemon, json_t **reply, struct cw_error *error)

@@ -8,6 +8,7 @@
 #include "cgroup/cgroup.h"
 #include "daemon/cluster.h"
 #include "daemon/conditions.h"
+#include "daemon/fleet.h"
 #include "daemon/machine.h"
 #include "daemon/systemd_sync.h"
 #include "kernel/isolcpus.h"
@@ -158,6 +159,7 @@ static void follow_pools(struct cw_daemon *daemon)
 	keep_to_reserved_cpus(daemon);
 	cw_daemon_spread_pools(daemon);
 	cw_cluster_check_soon(daemon->cluster);
+	cw_fleet_note_change(daemon->fleet);
 }
 
 /* An owner starts and stops while the pools stay the same. */

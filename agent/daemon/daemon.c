@@ -11,6 +11,7 @@
 #include "daemon/cluster.h"
 #include "daemon/commands.h"
 #include "daemon/commit.h"
+#include "daemon/fleet.h"
 #include "daemon/history_commands.h"
 #include "daemon/machine.h"
 #include "daemon/mode.h"
@@ -226,7 +227,10 @@ static int start_sources(struct cw_daemon *daemon, struct cw_error *error)
 		r = cw_run_adopt(daemon->run, error);
 	if (r == 0 && daemon->settings->watches_pods)
 		r = cw_cluster_new(daemon, &daemon->cluster, error);
-	return r;
+	if (r < 0 || !cw_cluster_api(daemon->cluster))
+		return r;
+	daemon->fleet = cw_fleet_new(daemon, cw_cluster_api(daemon->cluster));
+	return daemon->fleet ? 0 : cw_fail_oom(error);
 }
 
 static void wake_clients(void *daemon)
@@ -363,6 +367,7 @@ static int serve(struct cw_daemon *daemon, struct cw_error *error)
 		return cw_fail(error, cw_errno(), "the event loop failed: %m");
 	cw_daemon_notify_stopping();
 	cw_cluster_take_leave(daemon->cluster);
+	cw_fleet_take_leave(daemon->fleet);
 	if (daemon->failure)
 		*error = daemon->failure_cause;
 	return daemon->failure;
@@ -377,6 +382,7 @@ static void daemon_clear(struct cw_daemon *daemon)
 	/* What the enforcer has left to say is still reported. */
 	cw_enforcer_free(&daemon->enforcer);
 	cw_daemon_close_channels(daemon);
+	cw_fleet_free(&daemon->fleet);
 	cw_cluster_free(&daemon->cluster);
 	cw_kubelet_updates_stop(&daemon->kubelet_updates);
 	cw_settings_reload_stop(&daemon->reload);

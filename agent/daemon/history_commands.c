@@ -4,8 +4,17 @@
 
 #include "base/json.h"
 #include "daemon/control.h"
+#include "daemon/fleet.h"
 #include "daemon/relay.h"
 #include "daemon/reports.h"
+
+static void pass_losses_on(void *context, const struct cw_identity *owner,
+			   const struct cw_cpuset *cpus, const struct cw_period *losses)
+{
+	const struct cw_daemon *daemon = context;
+
+	cw_fleet_take_losses(daemon->fleet, owner, cpus, losses);
+}
 
 int cw_daemon_start_history(struct cw_daemon *daemon, struct cw_error *error)
 {
@@ -22,8 +31,9 @@ int cw_daemon_start_history(struct cw_daemon *daemon, struct cw_error *error)
 	daemon->intrusions = cw_intrusions_new(&intrusions);
 	if (!daemon->recent || !daemon->intrusions)
 		return cw_fail_oom(error);
-	daemon->accounting = cw_accounting_new(&(struct cw_accounting_config){
-		authors, daemon->ledger, daemon->history, daemon->intrusions });
+	daemon->accounting = cw_accounting_new(
+		&(struct cw_accounting_config){ authors, daemon->ledger, daemon->history,
+						daemon->intrusions, pass_losses_on, daemon });
 	daemon->sharers = cw_sharers_new(&(struct cw_sharers_config){
 		authors, daemon->history, daemon->settings->role == CW_ROLE_REHEARSE });
 	return daemon->accounting && daemon->sharers ? 0 : cw_fail_oom(error);

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "daemon/cluster.h"
 #include "daemon/control.h"
+#include "daemon/fleet.h"
 #include "report/incident.h"
 #include "report/stamp.h"
 #include "source/run/run.h"
@@ -54,44 +55,6 @@ void cw_daemon_report(void *context, const struct cw_incident *incident)
 	keep_event(daemon, event, class);
 	cw_control_wake(daemon->control);
 	cw_cluster_report(daemon->cluster, &report);
-}
-
-struct cw_snapshot *cw_daemon_snapshot(struct cw_daemon *daemon)
-{
-	CW_AUTO_FREE struct cw_snapshot *snapshot = cw_allocator_snapshot(daemon->allocator);
-	CW_AUTO_FREE struct cw_container_status *statuses =
-		snapshot ? calloc(snapshot->container_count + 1, sizeof(*statuses)) : NULL;
-
-	if (!statuses)
-		return NULL;
-	for (size_t i = 0; i < snapshot->container_count; i++)
-		statuses[i].cgroup_id = snapshot->containers[i].status.cgroup_id;
-	cw_accounting_refresh(daemon->accounting);
-	cw_enforcer_read(daemon->enforcer, statuses, snapshot->container_count,
-			 &snapshot->counters);
-	for (size_t i = 0; i < snapshot->container_count; i++) {
-		struct cw_container_view *view = &snapshot->containers[i];
-
-		view->status = statuses[i];
-		view->lost = cw_accounting_totals(daemon->accounting, view->status.cgroup_id);
-		if (view->owner)
-			view->memory =
-				cw_memory_watch_find(daemon->memory_watch, view->status.cgroup_id);
-		/* Reports give an owner's own CPUs, and its mixed ones apart. */
-		if (view->owner)
-			view->status.cpus =
-				cw_cpuset_minus(&view->status.cpus, &view->owner->cpus.mixed);
-	}
-
-	snapshot->mode = cw_daemon_mode(daemon);
-	if (*daemon->settings->mismatch.message)
-		snapshot->mismatch = daemon->settings->mismatch.message;
-	if (*daemon->reload.fault.message)
-		snapshot->bad_settings = daemon->reload.fault.message;
-	snapshot->withheld = daemon->hotplug.withheld;
-	snapshot->placement_delay = daemon->placement_delay;
-	snapshot->counters.cpuset_writes += daemon->fences.writes;
-	snapshot->counters.write_errors += daemon->fences.errors;
-	snapshot->counters.incidents_dropped = daemon->channels.dropped;
-	return CW_TAKE_PTR(snapshot);
+	if (topic == CW_TOPIC_ROUTINE || topic == CW_TOPIC_OTHER)
+		cw_fleet_note_change(daemon->fleet);
 }

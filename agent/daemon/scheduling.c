@@ -49,6 +49,13 @@ static json_t *devices(void *context)
 	return cw_dra_devices(ledger, &claimed);
 }
 
+static struct cw_cpuset cpus_of_part(void *context, const struct cw_claim_part *part)
+{
+	const struct cw_cluster *cluster = context;
+
+	return cw_claim_part_cpus(part, cluster->daemon->ledger);
+}
+
 /* Why new pods should stay away, or NULL. */
 static const char *why_not_ready(struct cw_cluster *cluster)
 {
@@ -137,6 +144,7 @@ int cw_cluster_start_scheduling(struct cw_cluster *cluster, struct cw_error *err
 		.is_paused = is_paused,
 		.has_cgroup = has_cgroup,
 		.devices = devices,
+		.cpus_of = cpus_of_part,
 		.on_prepared = on_claims_changed,
 		.context = cluster,
 	};

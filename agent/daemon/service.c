@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "daemon/cluster.h"
 #include "daemon/conditions.h"
-#include "daemon/reports.h"
+#include "daemon/status.h"
 #include "daemon/systemd_sync.h"
 
 static int render_metrics(void *context, struct evbuffer *out)

@@ -83,6 +83,7 @@ struct cw_daemon {
 	struct cw_incident_log logs[CW_TOPIC_COUNT];
 	struct cw_control_server *control;
 	struct cw_http *http;
+	struct cw_fleet *fleet; /* NULL unless there is an API server */
 	struct cw_memory_watch *memory_watch;
 	struct event *watchdog_timer;
 

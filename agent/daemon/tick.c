@@ -3,6 +3,7 @@
 #include "base/events.h"
 #include "daemon/cluster.h"
 #include "daemon/commit.h"
+#include "daemon/fleet.h"
 #include "daemon/history_commands.h"
 #include "daemon/machine.h"
 #include "daemon/mode.h"
@@ -38,6 +39,7 @@ static CW_CALLBACK(tick, context)
 	cw_daemon_follow_settings(daemon);
 	cw_cluster_check(daemon->cluster);
 	cw_daemon_read_meters(daemon);
+	cw_fleet_check(daemon->fleet);
 	host_has_intruded = cw_intrusions_take_host(daemon->intrusions);
 	if (host_has_intruded && !is_shielded)
 		cw_cluster_tell_of_host(daemon->cluster);

@@ -55,6 +55,8 @@ struct cw_loss_totals {
 	uint64_t interrupts;   /* from devices */
 	uint64_t interrupt_ns; /* time in their handlers and in softirqs, whoever was running */
 	uint64_t longest_ns;   /* of its recent stalls */
+	uint64_t busy_ns;      /* for which its CPUs were not idle */
+	double busy_ratio;     /* the same, as a share of about the last five minutes */
 };
 
 /* Adds up the losses of one cause. Returns false if none of them is known. */

@@ -52,6 +52,14 @@ static inline const struct cw_loss_totals *cw_view_losses(const struct cw_contai
 	return view->lost ?: &nothing;
 }
 
+struct cw_numa_view {
+	int id; /* the kernel's */
+	int exclusive_cpus;
+	int free_cpus;    /* that a new owner could get */
+	int free_cores;   /* all of whose CPUs are free */
+	uint64_t busy_ns; /* for which its CPUs have had an owner and were not idle */
+};
+
 struct cw_snapshot {
 	enum cw_cpu_policy policy;
 	enum cw_mode mode;
@@ -69,6 +77,8 @@ struct cw_snapshot {
 	struct cw_histogram placement_delay;
 	uint64_t pinning_requests;
 	uint64_t pinning_errors;
+	int numa_node_count; /* of those that have CPUs */
+	struct cw_numa_view numa_nodes[CW_MAX_NODES];
 	size_t container_count;
 	struct cw_container_view containers[]; /* oldest first */
 };

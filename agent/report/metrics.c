@@ -116,6 +116,11 @@ static void render_owners(struct cw_exposition *writer, const struct cw_snapshot
 	cw_view_foreach(view, snapshot, is_exclusive)
 		cw_metric_sample(writer, CW_LABELS(NAMES_OF(view)), view->missing_cpus);
 
+	cw_metric_family(writer, "container_busy_seconds_total", "counter",
+			 "Time that a container's exclusive CPUs were not idle.");
+	cw_view_foreach(view, snapshot, is_exclusive)
+		cw_metric_seconds(writer, CW_LABELS(NAMES_OF(view)), cw_view_losses(view)->busy_ns);
+
 	cw_metric_family(writer, "stolen_seconds_total", "counter",
 			 "Time that others ran on a container's exclusive CPUs.");
 	cw_view_foreach(view, snapshot, is_exclusive)
@@ -133,6 +138,28 @@ static void render_owners(struct cw_exposition *writer, const struct cw_snapshot
 	cw_view_foreach(view, snapshot, is_exclusive)
 		cw_metric_seconds(writer, CW_LABELS(NAMES_OF(view)),
 				  cw_view_losses(view)->interrupt_ns);
+}
+
+#define NUMA_LABEL(view) CW_LABELS("numa_node", format_id((char[16]){ "" }, (view)->id))
+
+static const char *format_id(char text[16], int id)
+{
+	snprintf(text, 16, "%d", id);
+	return text;
+}
+
+static void render_numa_nodes(struct cw_exposition *writer, const struct cw_snapshot *snapshot)
+{
+	const struct cw_numa_view *end = snapshot->numa_nodes + snapshot->numa_node_count;
+
+	cw_metric_family(writer, "free_cores", "gauge",
+			 "Whole cores that a new owner could get on each NUMA node.");
+	for (const struct cw_numa_view *view = snapshot->numa_nodes; view < end; view++)
+		cw_metric_sample(writer, NUMA_LABEL(view), view->free_cores);
+	cw_metric_family(writer, "exclusive_busy_seconds_total", "counter",
+			 "Time that the exclusive CPUs of each NUMA node were not idle.");
+	for (const struct cw_numa_view *view = snapshot->numa_nodes; view < end; view++)
+		cw_metric_seconds(writer, NUMA_LABEL(view), view->busy_ns);
 }
 
 static void render_memory(struct cw_exposition *writer, const struct cw_metrics_input *input)
@@ -405,6 +432,7 @@ void cw_metrics_render(struct evbuffer *out, const struct cw_metrics_input *inpu
 	render_enforcement(&writer, input->snapshot);
 	render_containers(&writer, input->snapshot);
 	render_owners(&writer, input->snapshot);
+	render_numa_nodes(&writer, input->snapshot);
 	render_memory(&writer, input);
 	render_conditions(&writer, input->subjects ?: &(struct cw_subjects){ 0 });
 	render_stalls(&writer, input->snapshot);

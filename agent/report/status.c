@@ -41,9 +41,8 @@ static json_t *tuning_json(const struct cw_container_view *view)
 			 cw_tuning_to_json(&tuning), "tuning_refused", refusals);
 }
 
-/* Null for an owner. */
-static json_t *reason_json(const struct cw_snapshot *snapshot, const struct cw_container_view *view,
-			   const struct cw_explainer *explainer)
+json_t *cw_status_reason(const struct cw_snapshot *snapshot, const struct cw_container_view *view,
+			 const struct cw_explainer *explainer)
 {
 	const struct cw_container_info *info = view->info;
 	struct cw_error why;
@@ -152,7 +151,7 @@ json_t *cw_status_json(const struct cw_snapshot *snapshot, const struct cw_hiera
 
 	for (size_t i = 0; i < snapshot->container_count; i++) {
 		const struct cw_container_view *view = &snapshot->containers[i];
-		json_t *reason = reason_json(snapshot, view, explainer);
+		json_t *reason = cw_status_reason(snapshot, view, explainer);
 
 		if (json_array_append_new(containers, container_json(view, mount, reason)))
 			return NULL;

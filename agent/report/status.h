@@ -13,6 +13,10 @@ struct cw_explainer {
 	void *context;
 };
 
+/* Why a container has no CPUs of its own, or JSON's null if it has. */
+json_t *cw_status_reason(const struct cw_snapshot *snapshot, const struct cw_container_view *view,
+			 const struct cw_explainer *explainer);
+
 /* `explainer` may be NULL. Returns NULL for want of memory. */
 json_t *cw_status_json(const struct cw_snapshot *snapshot, const struct cw_hierarchy *hierarchy,
 		       const struct cw_shield_status *shields,

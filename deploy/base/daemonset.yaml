@@ -52,6 +52,9 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: status.hostIP
+            # The CPUNode names this pod, so that "kubectl cpuwarden" can find it.
+            - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+            - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
           ports:
             - name: metrics
               containerPort: 9743

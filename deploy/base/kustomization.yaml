@@ -12,6 +12,8 @@ labels:
 resources:
   - namespace.yaml
   - rbac.yaml
+  - cpunode.yaml
+  - cpunode-rights.yaml
   - quota.yaml
   - daemonset.yaml
 

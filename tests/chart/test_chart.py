@@ -65,6 +65,9 @@ def comparable(text):
     for (kind, _), each in objects.items():
         if kind == "ValidatingAdmissionPolicy":
             del each["spec"]["matchConditions"][0]["expression"]
+        # Kustomize does not know that these kinds have no namespace, and kubectl ignores it.
+        if kind.startswith("ValidatingAdmissionPolicy"):
+            each["metadata"].pop("namespace", None)
     return without_bookkeeping(objects)
 
 
@@ -107,7 +110,7 @@ def test_renamed_agent_has_its_rights_and_its_policies_hold_it(rendered):
 
     [agents] = each_of("DaemonSet")
     account = agents["spec"]["template"]["spec"]["serviceAccountName"]
-    assert [each["subjects"] for each in each_of("ClusterRoleBinding")] == 3 * [
+    assert [each["subjects"] for each in each_of("ClusterRoleBinding")] == 4 * [
         [{"kind": "ServiceAccount", "name": account, "namespace": "infra"}]]
     policies = [objects["ValidatingAdmissionPolicy", each["spec"]["policyName"]]
                 for each in each_of("ValidatingAdmissionPolicyBinding")]
@@ -115,7 +118,7 @@ def test_renamed_agent_has_its_rights_and_its_policies_hold_it(rendered):
                           ("system:serviceaccount:cpuwarden:default", False),
                           ("system:serviceaccount:kube-system:node-controller", False),
                           ("system:node:cpuwarden", False)]:
-        assert [applies(policy, user) for policy in policies] == [is_held] * 2, user
+        assert [applies(policy, user) for policy in policies] == [is_held] * 4, user
 
 
 def test_nodes_can_be_patched_only_with_a_taint_and_never_without_its_policy():
@@ -126,6 +129,13 @@ def test_nodes_can_be_patched_only_with_a_taint_and_never_without_its_policy():
     assert rights(step="remove", pools=[POOLS[1] | {"taint": "restore"}]) == [
         "ClusterRole", "ClusterRoleBinding", "ValidatingAdmissionPolicy",
         "ValidatingAdmissionPolicyBinding"]
+
+
+@pytest.mark.parametrize("version, has_objects", [("1.29.9", False), ("1.30.0-gke.1", True)])
+def test_agents_may_write_cpunodes_only_where_a_policy_can_hold_them(version, has_objects):
+    rendered = subprocess.run(["helm", "template", CHART, "--kube-version", version], check=True,
+                              stdout=subprocess.PIPE, text=True).stdout
+    assert ("cpunodes" in rendered, "ValidatingAdmissionPolicy" in rendered) == (has_objects,) * 2
 
 
 def test_gke_and_openshift_admit_the_pods():

@@ -42,7 +42,8 @@ class ApiServer:
         config = json.loads(kubectl("config", "view", "--raw", "--flatten", "--output=json"))
         self._authority = config["clusters"][0]["cluster"]["certificate-authority-data"]
         self._tokens = {user["name"]: user["user"]["token"] for user in config["users"]}
-        trust = ssl.create_default_context(cadata=base64.b64decode(self._authority).decode())
+        self.authority = base64.b64decode(self._authority).decode()
+        trust = ssl.create_default_context(cadata=self.authority)
         self._connection = http.client.HTTPSConnection(ADDRESS, context=trust, timeout=120)
 
     def get(self, path: str) -> Any:

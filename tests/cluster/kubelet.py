@@ -1,6 +1,7 @@
 """The node's kubelet and its configuration."""
 
 import json
+import os
 import urllib.request
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,6 +14,7 @@ KUBELET_DIR = Path("/var/lib/kubelet")
 KUBELET_CONFIG = KUBELET_DIR / "config.yaml"
 CHECKPOINT = KUBELET_DIR / "cpu_manager_state"
 KUBECONFIG = Path("/etc/kubernetes/kubelet.conf")
+AUTHORITY = Path("/etc/kubernetes/ca.crt")
 HEALTH_URL = "http://127.0.0.1:10248/healthz"
 
 DEFAULTS: dict[str, object] = {
@@ -21,8 +23,10 @@ DEFAULTS: dict[str, object] = {
     "cpuManagerPolicy": "none",
     "reservedSystemCPUs": "0-1",
     "featureGates": {"DRAConsumableCapacity": True},
-    # The API server has no route to the guest.
-    "enableServer": False,
+    # Only the API server has a certificate from this authority.
+    "port": int(os.environ.get("CPUWARDEN_KUBELET_PORT", "10250")),
+    "authentication": {"x509": {"clientCAFile": str(AUTHORITY)}, "webhook": {"enabled": False}},
+    "authorization": {"mode": "AlwaysAllow"},
     # Work that the tests do not need is expensive under emulation.
     "localStorageCapacityIsolation": False,
     "makeIPTablesUtilChains": False,
@@ -30,7 +34,8 @@ DEFAULTS: dict[str, object] = {
 
 
 class Kubelet(Daemon):
-    def __init__(self, kubeconfig: Mapping[str, object]) -> None:
+    def __init__(self, kubeconfig: Mapping[str, object], authority: str) -> None:
+        write_file(AUTHORITY, authority)
         write_file(KUBECONFIG, json.dumps(kubeconfig))
         super().__init__("kubelet", f"--config={KUBELET_CONFIG}", f"--kubeconfig={KUBECONFIG}",
                          f"--node-ip={NODE_ADDRESS}", "--housekeeping-interval=5m")

@@ -38,7 +38,7 @@ class KubeletNode:
         self.cgroup_driver = "systemd" if hierarchy("cpuset") == CGROUP_ROOT else "cgroupfs"
         self.api = ApiServer()
         self.runtime = runtime
-        self.kubelet = Kubelet(self.api.node_kubeconfig())
+        self.kubelet = Kubelet(self.api.node_kubeconfig(), self.api.authority)
         self.pods: list[Pod] = []
 
     def start(self) -> None:

@@ -42,6 +42,11 @@ def offline(*cpus: int) -> Iterator[None]:
             switch.write_text("1")
 
 
+def is_ours(event: dict[str, Any]) -> bool:
+    """But for stalls. Those are real at any moment, since the host runs eight CPUs on a few."""
+    return event.get("reportingComponent") == "cpuwarden" and event["reason"] != "Stalled"
+
+
 def held_by_systemd(cgroup: Path, name: str = "AllowedCPUs") -> str:
     if not cgroup.suffix:
         return "no unit"
@@ -181,14 +186,13 @@ class Warden:
 
     def reasons(self, pod: Pod) -> dict[str, str]:
         """The type of each of our Events, by its reason."""
-        return {each["reason"]: each["type"] for each in self.node.events(pod)
-                if each.get("reportingComponent") == "cpuwarden"}
+        return {each["reason"]: each["type"] for each in self.node.events(pod) if is_ours(each)}
 
     def warnings(self) -> set[tuple[str, str]]:
         """The name and the message of each of our Warnings, on pods and on the node."""
         return {(each["involvedObject"]["name"], each["message"])
                 for each in self.node.api.get("/api/v1/events?fieldSelector=type=Warning")["items"]
-                if each.get("reportingComponent") == "cpuwarden"}
+                if is_ours(each)}
 
     def conditions(self, pod: Pod) -> dict[str, tuple[bool | None, str]]:
         """Of its container "main", which runs or waits."""

@@ -8,9 +8,10 @@ import time
 from pathlib import Path
 
 import pytest
-from agent import NO_SWEEP, STRICT
+from agent import NO_SWEEP, STRICT, start_workload
 from intruders import Hog
-from machine import V2, allowed, make_cgroup, mount, move, read, remove_cgroup, threads, wait_for
+from machine import (V2, WORKLOAD, allowed, make_cgroup, mount, move, read, remove_cgroup, threads,
+                     wait_for)
 from stalls import (KERNEL, count_during, freeze, loss, planted, run_in, setting, sources, waited,
                     why)
 
@@ -84,21 +85,21 @@ def test_tlb_flushes_from_a_sibling_thread(agent):
 @pytest.mark.once
 @needs_senders
 def test_another_process_may_unmap_without_harm(agent):
-    def flushes():
-        return count_during(lambda: Hog(poller).wait_until_it_has_run(0.5), agent, "apart", "ipis",
-                            function="flush_tlb_func")
-
-    g = agent.run("--cpus", "2", "--name", "apart", mode="unmap", threads=2)
-    poller, sibling = sorted(threads(g.pid))
-    for tid, cpu in ((poller, 2), (sibling, 3)):
-        os.sched_setaffinity(tid, {cpu})
-    assert flushes() > 50
-    os.sched_setaffinity(poller, {3})
-    with Hog.start(cpu=2, cgroup=g.cgroup) as hog:
-        poller = hog.pid
-        # An idle CPU keeps the last process's page tables, and is still told of their changes.
-        hog.wait_until_it_has_run(0.1)
-        assert flushes() == 0
+    unmapper = start_workload(WORKLOAD, "unmap", "2")
+    try:
+        freeze(unmapper.pid)
+        g = agent.run("--cpus", "2", "--name", "apart", mode="spin")
+        os.sched_setaffinity(g.pid, {2})
+        move(unmapper.pid, g.cgroup)
+        for tid in threads(unmapper.pid):
+            os.sched_setaffinity(tid, {3})
+        os.kill(unmapper.pid, signal.SIGCONT)
+        Hog(g.pid).wait_until_it_has_run(1)
+        answer = why(agent, "apart")
+    finally:
+        unmapper.kill()
+    assert sources(answer, "faults", command="workload")[0]["count"] > 100
+    assert not sources(answer, "ipis", function="flush_tlb_func", workload="host/apart/apart")
 
 
 @pytest.mark.once

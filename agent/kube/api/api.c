@@ -181,23 +181,40 @@ const char *cw_api_node_uid(const struct cw_api *api)
 	return api->node_uid;
 }
 
+json_t *cw_api_owned_by_node(const struct cw_api *api)
+{
+	return json_pack("[{ss ss ss ss sb}]", "apiVersion", "v1", "kind", "Node", "name",
+			 api->node_name, "uid", api->node_uid, "controller", true);
+}
+
 void cw_api_want_taint(struct cw_api *api, enum cw_taint_wish wish)
 {
 	cw_api_taint_wish(&api->taint, wish);
 }
 
-int cw_api_await_taint(struct cw_api *api, enum cw_taint_wish wish, uint64_t timeout_ns)
+int cw_api_await(const struct cw_api *api, bool (*is_done)(const void *context),
+		 const void *context, uint64_t timeout_ns)
 {
 	uint64_t deadline = cw_now() + timeout_ns;
 
-	cw_api_taint_wish(&api->taint, wish);
-	while (!cw_api_taint_is_as_wished(&api->taint)) {
+	while (!is_done(context)) {
 		if (cw_now() >= deadline)
 			return -ETIMEDOUT;
 		(void)event_base_loopexit(api->server.base, CW_TIMEVAL(AWAIT_STEP_NS));
 		(void)event_base_dispatch(api->server.base);
 	}
 	return 0;
+}
+
+static bool is_taint_as_wished(const void *taint)
+{
+	return cw_api_taint_is_as_wished(taint);
+}
+
+int cw_api_await_taint(struct cw_api *api, enum cw_taint_wish wish, uint64_t timeout_ns)
+{
+	cw_api_taint_wish(&api->taint, wish);
+	return cw_api_await(api, is_taint_as_wished, &api->taint, timeout_ns);
 }
 
 void cw_api_post_event(struct cw_api *api, const struct cw_api_event *event)

@@ -71,6 +71,12 @@ const json_t *cw_api_named_pod(const struct cw_api *api, const char *uid, const 
 const struct cw_api_server *cw_api_server_of(const struct cw_api *api);
 const char *cw_api_node_name(const struct cw_api *api);
 const char *cw_api_node_uid(const struct cw_api *api);
+/* The ownerReferences of an object that is to be deleted with the Node. */
+json_t *cw_api_owned_by_node(const struct cw_api *api);
+
+/* For an agent that is stopping: runs the event loop until `is_done`. Returns 0 or -ETIMEDOUT. */
+int cw_api_await(const struct cw_api *api, bool (*is_done)(const void *context),
+		 const void *context, uint64_t timeout_ns);
 
 enum cw_taint_wish {
 	CW_TAINT_ANY,

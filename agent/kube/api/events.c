@@ -21,7 +21,6 @@
 #define TICK (250 * CW_MILLISECOND)
 
 #define HTTP_UNAUTHORIZED 401
-#define HTTP_CONFLICT 409
 #define HTTP_TOO_MANY_REQUESTS 429
 
 struct cw_api_series {

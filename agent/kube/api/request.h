@@ -7,6 +7,8 @@
 #include "base/events.h"
 #include "kube/api/server.h"
 
+#define HTTP_CONFLICT 409
+
 struct cw_api_call {
 	enum evhttp_cmd_type method;
 	const char *path;

@@ -7,8 +7,6 @@
 #include "base/log.h"
 #include "kube/api/text.h"
 
-#define HTTP_CONFLICT 409
-
 static json_t *others_taints(const struct cw_api_taint *taint)
 {
 	json_t *others = json_array(), *each;

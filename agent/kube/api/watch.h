@@ -36,3 +36,9 @@ struct cw_api_watch {
 /* The first four members must be set, and the rest zero. Returns 0 or -ENOMEM. */
 int cw_api_watch_start(struct cw_api_watch *watch);
 void cw_api_watch_stop(struct cw_api_watch *watch);
+
+/* Whether a write has failed only because the watch has yet to bring the object's latest state. */
+static inline bool cw_api_watch_is_behind(int status)
+{
+	return status == HTTP_CONFLICT || status == HTTP_NOTFOUND;
+}

@@ -192,6 +192,7 @@ int cw_dra_claim_read(const json_t *claim, const json_t *pod,
 				      &part, error);
 		if (r < 0)
 			return r;
+		part.result = i;
 		if (r > 0)
 			parts[count++] = part;
 	}

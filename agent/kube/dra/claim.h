@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 
+#include "base/cpuset.h"
 #include "model/identity.h"
 #include "policy/pod.h"
 
@@ -17,6 +18,7 @@ struct cw_claim_part {
 	enum cw_container_kind kind;
 	int node;
 	int count;
+	size_t result; /* its place among the claim's results; it is not on record */
 };
 
 /* The pod that it is reserved for, without a container's name. Fails unless there is just one. */

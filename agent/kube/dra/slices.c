@@ -17,7 +17,6 @@
 #include "kube/dra/names.h"
 
 #define SLICES CW_DRA_API "/resourceslices"
-#define HTTP_CONFLICT 409
 /* How long nothing is published once the server has dropped what the scheduler needs. */
 #define ABSTINENCE_NS (300 * CW_SECOND)
 /* A longer one leaves no room in a slice's name. */
@@ -119,8 +118,7 @@ static void on_written(void *context, int status, struct evbuffer *body,
 		look_soon(slices);
 		return;
 	}
-	/* These two say only that the watch is behind. */
-	if (status == HTTP_CONFLICT || status == HTTP_NOTFOUND)
+	if (cw_api_watch_is_behind(status))
 		cw_retry_later(&slices->retry);
 	else if (cw_retry_failed(&slices->retry))
 		cw_log_warning("cannot publish ResourceSlice %s: %s; will keep trying",
@@ -135,11 +133,9 @@ static int write_slice(struct cw_dra_slices *slices, const char *name, json_t *s
 	CW_AUTO_FREE char *path =
 		cw_api_format(SLICES "%s%s", is_new ? "" : "/", is_new ? "" : name);
 	json_auto_t *body =
-		json_pack("{ss ss s{ss sO* s[{ss ss ss ss sb}]} sO}", "apiVersion",
-			  "resource.k8s.io/v1", "kind", "ResourceSlice", "metadata", "name", name,
-			  "resourceVersion", version, "ownerReferences", "apiVersion", "v1", "kind",
-			  "Node", "name", cw_api_node_name(slices->api), "uid",
-			  cw_api_node_uid(slices->api), "controller", true, "spec", spec);
+		json_pack("{ss ss s{ss sO* so} sO}", "apiVersion", "resource.k8s.io/v1", "kind",
+			  "ResourceSlice", "metadata", "name", name, "resourceVersion", version,
+			  "ownerReferences", cw_api_owned_by_node(slices->api), "spec", spec);
 	const struct cw_api_call call = {
 		.method = is_new ? EVHTTP_REQ_POST
 			  : spec ? EVHTTP_REQ_PUT

@@ -8,7 +8,8 @@
 
 struct cw_claims_entry {
 	struct cw_claim_part part;
-	bool is_unprepared; /* it stays until its pod's cgroup has gone */
+	bool is_unprepared;         /* it stays until its pod's cgroup has gone */
+	struct cw_cpuset published; /* what the claim's status was last to be given */
 };
 
 /* Set `data_dir`, and zero the rest. */

@@ -10,8 +10,9 @@
 
 struct cw_dra_driver {
 	struct cw_dra_driver_config config;
-	struct cw_dra_plugin *plugin; /* NULL if kubelet has nothing to ask */
-	struct cw_dra_slices *slices; /* NULL unless it serves */
+	struct cw_dra_plugin *plugin;       /* NULL if kubelet has nothing to ask */
+	struct cw_dra_slices *slices;       /* NULL unless it serves */
+	struct cw_claim_statuses *statuses; /* NULL unless it serves */
 	bool is_failing;
 	bool is_done; /* it does not serve new claims, and the last one has ended */
 };
@@ -232,6 +233,18 @@ static void publish(struct cw_dra_driver *driver)
 	cw_dra_slices_publish(driver->slices, devices);
 }
 
+static void follow_cpus(struct cw_dra_driver *driver)
+{
+	cw_claims_foreach(entry, driver->config.claims) {
+		const struct cw_cpuset cpus =
+			driver->config.cpus_of(driver->config.context, &entry->part);
+
+		if (!entry->is_unprepared && !cw_cpuset_equal(&cpus, &entry->published) &&
+		    cw_claim_statuses_refresh(driver->statuses, &entry->part.owner))
+			entry->published = cpus;
+	}
+}
+
 void cw_dra_driver_check(struct cw_dra_driver *driver)
 {
 	keep_record(driver);
@@ -243,8 +256,10 @@ void cw_dra_driver_check(struct cw_dra_driver *driver)
 		cw_dra_plugin_free(&driver->plugin);
 	if (driver->plugin)
 		cw_dra_plugin_keep_listening(driver->plugin);
-	if (driver->slices)
-		publish(driver);
+	if (!driver->config.serves)
+		return;
+	publish(driver);
+	follow_cpus(driver);
 }
 
 bool cw_dra_driver_is_registered(const struct cw_dra_driver *driver)
@@ -270,9 +285,11 @@ struct cw_dra_driver *cw_dra_driver_new(const struct cw_dra_driver_config *confi
 	if (config->api && (config->serves || config->claims->count) &&
 	    !(driver->plugin = cw_dra_plugin_new(&plugin)))
 		return NULL;
-	if (config->serves && !(driver->slices = cw_dra_slices_new(config->api)))
-		return NULL;
-	return CW_TAKE_PTR(driver);
+	if (!config->serves)
+		return CW_TAKE_PTR(driver);
+	driver->slices = cw_dra_slices_new(config->api);
+	driver->statuses = cw_claim_statuses_new(config->api, config->cpus_of, config->context);
+	return driver->slices && driver->statuses ? CW_TAKE_PTR(driver) : NULL;
 }
 
 void cw_dra_driver_free(struct cw_dra_driver **driver)
@@ -281,5 +298,6 @@ void cw_dra_driver_free(struct cw_dra_driver **driver)
 		return;
 	cw_dra_plugin_free(&(*driver)->plugin);
 	cw_dra_slices_free(&(*driver)->slices);
+	cw_claim_statuses_free(&(*driver)->statuses);
 	cw_free(driver);
 }

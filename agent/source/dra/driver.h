@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "kube/api/api.h"
+#include "kube/dra/claim_status.h"
 #include "model/request.h"
 #include "source/dra/claims.h"
 
@@ -25,6 +25,7 @@ struct cw_dra_driver_config {
 	bool (*has_cgroup)(void *context, const char *pod_uid);
 	json_t *(*devices)(void *context);  /* what there is to offer to the scheduler */
 	void (*on_prepared)(void *context); /* called before kubelet gets the answer */
+	cw_claim_cpus *cpus_of;
 	void *context;
 };
 

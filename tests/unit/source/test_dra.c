@@ -88,6 +88,12 @@ static void on_prepared(void *node)
 	((struct node *)node)->times_prepared++;
 }
 
+/* So no claim's status is written. */
+static struct cw_cpuset no_cpus(CW_UNUSED void *node, CW_UNUSED const struct cw_claim_part *part)
+{
+	return (struct cw_cpuset){ 0 };
+}
+
 static void receive(void *context, const struct cw_grpc_message *message)
 {
 	CW_AUTO(cw_protobuf_free)
@@ -106,12 +112,18 @@ static void receive(void *context, const struct cw_grpc_message *message)
 static void boot(struct node *node, const char *exclusive_namespaces)
 {
 	struct cw_dra_driver_config config = {
-		node->server->client, &node->claims,
-		{ commit, node },     ".",
-		exclusive_namespaces, !node->has_left_the_step,
-		why_unable,           is_paused,
-		has_cgroup,           NULL,
-		on_prepared,          node,
+		.api = node->server->client,
+		.claims = &node->claims,
+		.sink = { commit, node },
+		.kubelet_directory = ".",
+		.exclusive_namespaces = exclusive_namespaces,
+		.serves = !node->has_left_the_step,
+		.why_unable = why_unable,
+		.is_paused = is_paused,
+		.has_cgroup = has_cgroup,
+		.on_prepared = on_prepared,
+		.cpus_of = no_cpus,
+		.context = node,
 	};
 	struct cw_request synced = { .type = CW_REQUEST_SYNCED };
 	CW_AUTO_FREE struct cw_container_info *claimants = NULL;

@@ -26,6 +26,14 @@ rules:
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims]
     verbs: [get]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims/status]
+    verbs: [update]
+  # Kubernetes 1.36 and later ask for this too.
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims/driver]
+    resourceNames: [cpuwarden]
+    verbs: ["associated-node:update"]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -73,5 +81,47 @@ metadata:
     {{- include "cpuwarden.labels" . | nindent 4 }}
 spec:
   policyName: cpuwarden-dra
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: cpuwarden-claims
+  labels:
+    {{- include "cpuwarden.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [resource.k8s.io]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [resourceclaims/status]
+  matchConditions:
+    - name: is-the-agent
+      expression: request.userInfo.username == "system:serviceaccount:{{ .Release.Namespace }}:cpuwarden"
+  variables:
+    - name: node
+      expression: request.userInfo.extra[?"authentication.kubernetes.io/node-name"][0].orValue("")
+  validations:
+    - message: an agent may not change a claim's allocation
+      expression: |-
+        object.?status.allocation == oldObject.?status.allocation &&
+        object.?status.reservedFor == oldObject.?status.reservedFor
+    - message: an agent may change only the status of its own node's CPUs
+      expression: |-
+        object.?status.devices.orValue([]).filter(
+          d, d.driver != "cpuwarden" || d.pool != variables.node) ==
+        oldObject.?status.devices.orValue([]).filter(
+          d, d.driver != "cpuwarden" || d.pool != variables.node)
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: cpuwarden-claims
+  labels:
+    {{- include "cpuwarden.labels" . | nindent 4 }}
+spec:
+  policyName: cpuwarden-claims
   validationActions: [Deny]
 {{- end }}

@@ -1,0 +1,1 @@
+../../../base/cpunode.yaml

@@ -1,0 +1,87 @@
+{{- /*
+The definition is a template, because Helm never installs what is in crds/ on an upgrade.
+Before Kubernetes 1.30 no policy could hold an agent to its own object, so there are no objects.
+*/}}
+{{- if semverCompare ">=1.30-0" .Capabilities.KubeVersion.Version }}
+{{ .Files.Get "files/cpunode.yaml" }}
+---
+# The policy below narrows this to each agent's own node.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: cpuwarden-cpunode
+  labels:
+    {{- include "cpuwarden.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [fleet.cpuwarden]
+    resources: [cpunodes]
+    verbs: [list, watch, create, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: cpuwarden-cpunode
+  labels:
+    {{- include "cpuwarden.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cpuwarden-cpunode}
+subjects:
+  - {kind: ServiceAccount, name: cpuwarden, namespace: {{ .Release.Namespace | quote }}}
+---
+# For people. Whoever has the role "view" for the whole cluster has this too.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: cpuwarden-view
+  labels:
+    {{- include "cpuwarden.labels" . | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [fleet.cpuwarden]
+    resources: [cpunodes]
+    verbs: [get, list, watch]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: cpuwarden-cpunode
+  labels:
+    {{- include "cpuwarden.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [fleet.cpuwarden]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [cpunodes]
+  matchConditions:
+    - name: is-the-agent
+      expression: request.userInfo.username == "system:serviceaccount:{{ .Release.Namespace }}:cpuwarden"
+  variables:
+    - name: node
+      expression: request.userInfo.extra[?"authentication.kubernetes.io/node-name"][0].orValue("")
+    - name: pod
+      expression: request.userInfo.extra[?"authentication.kubernetes.io/pod-name"][0].orValue("")
+  validations:
+    - message: an agent may write only its own node's CPUNode
+      expression: object.metadata.name == variables.node
+    - message: a CPUNode must be deleted with its node
+      expression: |-
+        object.metadata.?ownerReferences.orValue([]).map(o, [o.kind, o.name]) == [["Node", variables.node]] &&
+        object.metadata.?finalizers == (oldObject == null ? optional.none() : oldObject.metadata.?finalizers)
+    # The plugin runs its commands in that pod.
+    - message: an agent may name only its own pod
+      expression: |-
+        !object.?status.agent.hasValue() || object.status.agent.pod == variables.pod &&
+        object.status.agent["namespace"] == request.userInfo.username.split(":")[2]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: cpuwarden-cpunode
+  labels:
+    {{- include "cpuwarden.labels" . | nindent 4 }}
+spec:
+  policyName: cpuwarden-cpunode
+  validationActions: [Deny]
+{{- end }}
