@@ -67,4 +67,4 @@ test-debian13: ## Build, and run the unit tests and the demo, in a Debian 13 chr
 lint-scripts: lint-install
 
 lint-install:
-	shellcheck deploy/completion.bash deploy/kubectl-cpuwarden $(addprefix deploy/debian/,postinst prerm postrm)
+	shellcheck deploy/completion.bash deploy/dlopened deploy/kubectl-cpuwarden $(addprefix deploy/debian/,postinst prerm postrm)

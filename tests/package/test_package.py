@@ -110,7 +110,8 @@ def test_installing_starts_nothing():
 
     version, depends = output("dpkg-query", "-Wf", "${Version};${Depends}", "cpuwarden").split(";")
     assert output("cpuwarden", "--version") == f"cpuwarden {version}"
-    assert {"libc6", "libbpf1", "libhwloc15"} < {each.split()[0] for each in depends.split(",")}
+    assert {"libc6", "libbpf1", "libhwloc15", "libnghttp2-14"} < {
+        each.split()[0] for each in depends.split(",")}
 
     output("dpkg", "--install", DEB)
     assert unit("ActiveState") == "inactive"

@@ -1,15 +1,14 @@
 #include "kube/api/request.h"
 
 #include <event2/bufferevent.h>
-#include <event2/bufferevent_ssl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <openssl/ssl.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/json.h"
 #include "kube/api/text.h"
+#include "kube/api/tls.h"
 
 #define MAX_HEADERS (64 << 10)
 #define MAX_BODY (64 << 20)
@@ -42,13 +41,15 @@ static void end_with(struct cw_api_request *request, int status, const char *rea
 /* Changes no verdict. It only keeps the reason, which evhttp would lose. */
 static int on_certificate(int trusted, X509_STORE_CTX *chain)
 {
-	SSL *tls = X509_STORE_CTX_get_ex_data(chain, SSL_get_ex_data_X509_STORE_CTX_idx());
-	struct cw_api_request *request = SSL_get_app_data(tls);
+	SSL *tls = cw_tls.X509_STORE_CTX_get_ex_data(chain,
+						     cw_tls.SSL_get_ex_data_X509_STORE_CTX_idx());
+	struct cw_api_request *request = cw_tls.SSL_get_ex_data(tls, 0);
 	struct cw_error error;
 
 	if (!trusted && request) {
 		cw_error_format(&error, "the server's certificate is not valid: %s",
-				X509_verify_cert_error_string(X509_STORE_CTX_get_error(chain)));
+				cw_tls.X509_verify_cert_error_string(
+					cw_tls.X509_STORE_CTX_get_error(chain)));
 		end_with(request, -EKEYREJECTED, error.message);
 	}
 	return trusted;
@@ -140,7 +141,8 @@ static void hang_up(struct cw_api_request *request)
 	if (!request->connection)
 		return;
 	/* The socket is freed later, by the event loop. */
-	(void)SSL_set_app_data(bufferevent_openssl_get_ssl(socket_of(request)), NULL);
+	(void)cw_tls.SSL_set_ex_data(cw_tls.bufferevent_openssl_get_ssl(socket_of(request)), 0,
+				     NULL);
 	evhttp_connection_free(CW_TAKE_PTR(request->connection));
 }
 
@@ -169,19 +171,20 @@ static int open_connection(struct cw_api_request *request)
 {
 	const struct cw_api_server *server = request->server;
 	uint64_t beyond_deadline = request->call.duration + 2 * server->patience;
-	SSL *tls = SSL_new(server->tls);
+	SSL *tls = cw_tls.SSL_new(server->tls);
 	struct bufferevent *socket;
 
-	if (!tls || SSL_set_app_data(tls, request) != 1 ||
-	    (server->dns && SSL_set_tlsext_host_name(tls, server->host) != 1)) {
-		SSL_free(tls);
+	if (!tls || cw_tls.SSL_set_ex_data(tls, 0, request) != 1 ||
+	    (server->dns && cw_tls.SSL_set_tlsext_host_name(tls, server->host) != 1)) {
+		cw_tls.SSL_free(tls);
 		return -ENOMEM;
 	}
-	SSL_set_verify(tls, SSL_VERIFY_PEER, on_certificate);
+	cw_tls.SSL_set_verify(tls, SSL_VERIFY_PEER, on_certificate);
 
 	/* Unless callbacks are deferred, the end of the stream can overtake its last bytes. */
-	socket = bufferevent_openssl_socket_new(server->base, -1, tls, BUFFEREVENT_SSL_CONNECTING,
-						BEV_OPT_CLOSE_ON_FREE | BEV_OPT_DEFER_CALLBACKS);
+	socket = cw_tls.bufferevent_openssl_socket_new(
+		server->base, -1, tls, BUFFEREVENT_SSL_CONNECTING,
+		BEV_OPT_CLOSE_ON_FREE | BEV_OPT_DEFER_CALLBACKS);
 	if (!socket)
 		return -ENOMEM;
 	request->connection = evhttp_connection_base_bufferevent_new(

@@ -4,11 +4,12 @@
 #include <endian.h>
 #include <event2/http.h>
 #include <limits.h>
-#include <nghttp2/nghttp2.h>
 #include <string.h>
 
 #include "base/events.h"
 #include "base/index.h"
+#include "base/log.h"
+#include "kube/grpc/http2.h"
 
 #define HEADER(name, value)                                                                        \
 	((nghttp2_nv){ (uint8_t *)(name), (uint8_t *)(value), strlen(name), strlen(value), 0 })
@@ -166,7 +167,7 @@ static ssize_t give_data(nghttp2_session *http, int32_t id, uint8_t *buffer, siz
 	if (!is_server(session))
 		return size;
 	*flags |= NGHTTP2_DATA_FLAG_NO_END_STREAM;
-	if (nghttp2_submit_trailer(http, id, &HEADER("grpc-status", "0"), 1) < 0)
+	if (cw_http2.nghttp2_submit_trailer(http, id, &HEADER("grpc-status", "0"), 1) < 0)
 		return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
 	return size;
 }
@@ -176,7 +177,7 @@ static int flush(struct cw_grpc_session *session)
 	const uint8_t *bytes;
 	ssize_t size;
 
-	while ((size = nghttp2_session_mem_send(session->http, &bytes)) > 0)
+	while ((size = cw_http2.nghttp2_session_mem_send(session->http, &bytes)) > 0)
 		if (evbuffer_add(session->config.output, bytes, (size_t)size) < 0)
 			return -ENOMEM;
 	return size < 0 ? -ENOMEM : 0;
@@ -208,8 +209,8 @@ int cw_grpc_session_call(struct cw_grpc_session *session, const char *method,
 
 	if (!stream || pack(stream, request) < 0)
 		return -ENOMEM;
-	stream->id = nghttp2_submit_request(session->http, NULL, headers, CW_ARRAY_SIZE(headers),
-					    &body, NULL);
+	stream->id = cw_http2.nghttp2_submit_request(session->http, NULL, headers,
+						     CW_ARRAY_SIZE(headers), &body, NULL);
 	return stream->id < 0 ? -ENOMEM : flush(session);
 }
 
@@ -222,7 +223,8 @@ void cw_grpc_session_reply(struct cw_grpc_session *session, int32_t id,
 
 	/* For want of memory the caller is left to time out. */
 	if (stream && pack(stream, response) == 0 &&
-	    nghttp2_submit_response(session->http, id, headers, CW_ARRAY_SIZE(headers), &body) == 0)
+	    cw_http2.nghttp2_submit_response(session->http, id, headers, CW_ARRAY_SIZE(headers),
+					     &body) == 0)
 		(void)flush(session);
 }
 
@@ -232,7 +234,7 @@ static int submit_refusal(nghttp2_session *http, int32_t id, const char *status,
 				       HEADER("grpc-status", status),
 				       HEADER("grpc-message", cause) };
 
-	return nghttp2_submit_response(http, id, headers, CW_ARRAY_SIZE(headers), NULL);
+	return cw_http2.nghttp2_submit_response(http, id, headers, CW_ARRAY_SIZE(headers), NULL);
 }
 
 void cw_grpc_session_refuse(struct cw_grpc_session *session, int32_t id, enum cw_grpc_status status,
@@ -306,17 +308,19 @@ int cw_grpc_session_read(struct cw_grpc_session *session, struct evbuffer *input
 	int size;
 
 	while ((size = evbuffer_remove(input, piece, sizeof(piece))) > 0) {
-		ssize_t r = nghttp2_session_mem_recv(session->http, piece, (size_t)size);
+		ssize_t r = cw_http2.nghttp2_session_mem_recv(session->http, piece, (size_t)size);
 
 		if (r < 0)
-			return cw_fail(error, -EPROTO, "bad HTTP/2: %s", nghttp2_strerror((int)r));
+			return cw_fail(error, -EPROTO, "bad HTTP/2: %s",
+				       cw_http2.nghttp2_strerror((int)r));
 		if (flush(session) < 0)
 			return cw_fail_oom(error);
 		deliver_and_reap(session);
 		if (evbuffer_get_length(session->config.output) > CW_GRPC_MAX_UNSENT)
 			return cw_fail(error, -ENOBUFS, "the peer does not read what we send");
 	}
-	if (!nghttp2_session_want_read(session->http) && !nghttp2_session_want_write(session->http))
+	if (!cw_http2.nghttp2_session_want_read(session->http) &&
+	    !cw_http2.nghttp2_session_want_write(session->http))
 		return cw_fail(error, -ECONNRESET, "the HTTP/2 session has ended");
 	return 0;
 }
@@ -328,17 +332,20 @@ static int start_http(struct cw_grpc_session *session, nghttp2_session_callbacks
 		{ NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, CW_GRPC_MAX_CALLS },
 	};
 
-	nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks, on_begin_headers);
-	nghttp2_session_callbacks_set_on_header_callback(callbacks, on_header);
-	nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, on_data);
-	nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, on_frame);
-	nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_close);
+	cw_http2.nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks,
+									 on_begin_headers);
+	cw_http2.nghttp2_session_callbacks_set_on_header_callback(callbacks, on_header);
+	cw_http2.nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, on_data);
+	cw_http2.nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, on_frame);
+	cw_http2.nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_close);
 	/* Kubelet gives a socket's path as the authority, for which HTTP's rules reset a stream. */
-	nghttp2_option_set_no_http_messaging(options, true);
-	nghttp2_option_set_no_closed_streams(options, true);
-	if ((is_server(session) ? nghttp2_session_server_new2 : nghttp2_session_client_new2)(
-		    &session->http, callbacks, session, options) < 0 ||
-	    nghttp2_submit_settings(session->http, 0, settings, CW_ARRAY_SIZE(settings)) < 0)
+	cw_http2.nghttp2_option_set_no_http_messaging(options, true);
+	cw_http2.nghttp2_option_set_no_closed_streams(options, true);
+	if ((is_server(session) ? cw_http2.nghttp2_session_server_new2
+				: cw_http2.nghttp2_session_client_new2)(&session->http, callbacks,
+									session, options) < 0 ||
+	    cw_http2.nghttp2_submit_settings(session->http, 0, settings, CW_ARRAY_SIZE(settings)) <
+		    0)
 		return -ENOMEM;
 	return flush(session);
 }
@@ -348,16 +355,22 @@ struct cw_grpc_session *cw_grpc_session_new(const struct cw_grpc_session_config 
 	CW_AUTO(cw_grpc_session_free) struct cw_grpc_session *session = calloc(1, sizeof(*session));
 	nghttp2_session_callbacks *callbacks = NULL;
 	nghttp2_option *options = NULL;
+	struct cw_error error;
 	int r = -ENOMEM;
 
 	if (!session)
 		return NULL;
+	if (cw_http2_load(&error) < 0) {
+		cw_log_warning("%s", error.message);
+		return NULL;
+	}
 	session->config = *config;
 	TAILQ_INIT(&session->streams);
-	if (nghttp2_session_callbacks_new(&callbacks) == 0 && nghttp2_option_new(&options) == 0)
+	if (cw_http2.nghttp2_session_callbacks_new(&callbacks) == 0 &&
+	    cw_http2.nghttp2_option_new(&options) == 0)
 		r = start_http(session, callbacks, options);
-	nghttp2_option_del(options);
-	nghttp2_session_callbacks_del(callbacks);
+	cw_http2.nghttp2_option_del(options);
+	cw_http2.nghttp2_session_callbacks_del(callbacks);
 	return r < 0 ? NULL : CW_TAKE_PTR(session);
 }
 
@@ -365,7 +378,8 @@ void cw_grpc_session_free(struct cw_grpc_session **session)
 {
 	if (!*session)
 		return;
-	nghttp2_session_del((*session)->http);
+	if ((*session)->http)
+		cw_http2.nghttp2_session_del((*session)->http);
 	cw_tailq_foreach_safe(stream, &(*session)->streams, link)
 		stream_free(&stream);
 	cw_free(session);
