@@ -36,6 +36,18 @@ int cw_write_watch_start(struct cw_write_watch *watch, struct cw_error *error)
 void cw_write_watch_stop(struct cw_write_watch *watch)
 {
 	cw_close(&watch->fd);
+	cw_close(&watch->quiet_fd);
+}
+
+void cw_write_watch_ignore_mount(struct cw_write_watch *watch, int mount_fd)
+{
+	CW_AUTO_CLOSE int fd = mount_fd;
+
+	if (fd >= 0 && fanotify_mark(watch->fd,
+				     FAN_MARK_ADD | FAN_MARK_MOUNT | FAN_MARK_IGNORED_MASK |
+					     FAN_MARK_IGNORED_SURV_MODIFY,
+				     FAN_MODIFY, fd, ".") == 0)
+		watch->quiet_fd = CW_TAKE_FD(fd);
 }
 
 /* Inode numbers repeat between v1 hierarchies. */

@@ -32,6 +32,7 @@ struct cw_watched_file {
 struct cw_write_watch {
 	int fd; /* readable when there are writes to take; -1 if the watch is off */
 	pid_t own_pid;
+	int quiet_fd; /* the root of a mount through which writes make no events here; or -1 */
 	struct cw_index files;
 	TAILQ_HEAD(, cw_watched_file) due; /* written, but the handler has not been called yet */
 	struct cw_write_mark now;
@@ -40,13 +41,19 @@ struct cw_write_watch {
 	bool is_drop_due;
 };
 
-#define CW_WRITE_WATCH_OFF ((struct cw_write_watch){ .fd = -1 })
+#define CW_WRITE_WATCH_OFF ((struct cw_write_watch){ .fd = -1, .quiet_fd = -1 })
 #define CW_WATCHED_FILE(its_role) ((struct cw_watched_file){ .fd = -1, .role = (its_role) })
 
 typedef void cw_write_handler(struct cw_watched_file *file, pid_t writer);
 
 int cw_write_watch_start(struct cw_write_watch *watch, struct cw_error *error);
 void cw_write_watch_stop(struct cw_write_watch *watch);
+
+/*
+ * Each write of our own makes an event, which takes a fifth of the time of the write to drop. So
+ * this has the watch ignore a mount that only we can use. It takes the descriptor over.
+ */
+void cw_write_watch_ignore_mount(struct cw_write_watch *watch, int mount_fd);
 
 /* Opens the file for reading and writing, unless it is open. Returns 0 or -errno. */
 int cw_write_watch_open(struct cw_write_watch *watch, struct cw_watched_file *file, int dir_fd,

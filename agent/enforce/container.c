@@ -31,6 +31,18 @@ static struct cw_container *container_new(struct cw_enforcer *enforcer, const ch
 	return container;
 }
 
+/* So that our own writes make no events. Without that mount they make some, which are dropped. */
+static void reopen_quietly(const struct cw_enforcer *enforcer, const struct cw_tracking *tracking,
+			   int *dir_fd)
+{
+	CW_AUTO_CLOSE int fd = openat(enforcer->watch.quiet_fd, tracking->cgroup + 1,
+				      O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	uint64_t id;
+
+	if (fd >= 0 && cw_cgroup_read_id(fd, &id) == 0 && id == tracking->cgroup_id)
+		fd = CW_TAKE(*dir_fd, fd);
+}
+
 static int add(struct cw_enforcer *enforcer, struct cw_tracking *tracking, int *dir_fd,
 	       struct cw_error *error)
 {
@@ -44,6 +56,7 @@ static int add(struct cw_enforcer *enforcer, struct cw_tracking *tracking, int *
 	r = cw_descriptors_check_room(error);
 	if (r < 0)
 		return r;
+	reopen_quietly(enforcer, tracking, dir_fd);
 	container = container_new(enforcer, tracking->cgroup, tracking->cgroup_id, dir_fd);
 	if (!container || cw_index_add(&enforcer->containers_by_id, &container->id) < 0)
 		return cw_fail_oom(error);

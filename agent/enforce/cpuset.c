@@ -206,16 +206,18 @@ static int write_and_verify(struct cw_container *container, struct cw_look *look
 bool cw_container_write_at_once(struct cw_container *container, const struct cw_cpuset *cpus)
 {
 	bool is_v2 = cw_hierarchy_is_v2(hierarchy_of(container));
+	bool shrinks = cw_cpuset_is_subset(cpus, &container->wanted);
 	struct cw_cpuset effective;
 
+	/* On v1 children must grow with it. If one is in the way of a shrink, the write fails. */
 	if (cw_subgroup_is_open(container) ||
-	    (!is_v2 && cw_cgroup_has_children(container->dir_fd)) ||
+	    (!is_v2 && !shrinks && cw_cgroup_has_children(container->dir_fd)) ||
 	    cw_cgroup_write_cpus(cpus_fd(container), cpus) < 0)
 		return false;
 	container->enforcer->counters.cpuset_writes++;
 	cw_original_note_own_write(container, &container->original, cpus);
 	/* v1 refuses what it cannot honour, and v2 can honour any part of what it honours now. */
-	return !is_v2 || cw_cpuset_is_subset(cpus, &container->wanted) ||
+	return !is_v2 || shrinks ||
 	       (cw_cgroup_read_cpus(container->effective_fd, &effective) == 0 &&
 		cw_cpuset_equal(&effective, cpus));
 }

@@ -2,6 +2,7 @@
 
 #include "base/events.h"
 #include "base/log.h"
+#include "cgroup/private_mount.h"
 #include "enforce/ancestor.h"
 #include "enforce/incident.h"
 #include "enforce/original.h"
@@ -144,6 +145,8 @@ int cw_events_start(struct cw_enforcer *enforcer, struct event_base *base)
 	if (enforcer->config.watch_writes && cw_write_watch_start(&enforcer->watch, &error) < 0)
 		cw_log_warning("%s; the sweep will have to find them", error.message);
 	if (enforcer->watch.fd >= 0) {
+		cw_write_watch_ignore_mount(&enforcer->watch,
+					    cw_private_mount_open(enforcer->config.hierarchy));
 		enforcer->watch_event =
 			cw_event_on_readable(base, enforcer->watch.fd, on_writes, enforcer);
 		enforcer->due_timer = evtimer_new(base, on_writes, enforcer);

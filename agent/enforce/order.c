@@ -50,7 +50,20 @@ static bool move_unseen(struct cw_container *container, const struct cw_cpuset *
 	    !cw_container_write_at_once(container, cpus))
 		return false;
 	container->wanted = *cpus;
-	return cw_container_allow(container, cpus, error) == 0;
+	container->allows_too_much = !grows;
+	return true;
+}
+
+/* It comes after the owners have their CPUs, so that they wait only for the sharers' cpusets. */
+static void narrow_allowed(struct cw_enforcer *enforcer)
+{
+	struct cw_container *container;
+	struct cw_error logged;
+
+	TAILQ_FOREACH(container, &enforcer->containers, link)
+		if (CW_TAKE(container->allows_too_much, false) && is_known_right(container) &&
+		    cw_container_allow(container, &container->wanted, &logged) < 0)
+			cw_container_enqueue(container);
 }
 
 static int move_to(struct cw_container *container, const struct cw_cpuset *cpus,
@@ -318,6 +331,8 @@ static void take_phase(struct cw_progress *progress, enum cw_phase phase)
 		take_targets(progress, phase);
 		break;
 	case CW_PHASE_END:
+		if (change->pools_changed)
+			narrow_allowed(enforcer);
 		if (change->pools_changed || progress->owners_changed)
 			cw_publish_owners(enforcer, change->defers_meters);
 		break;

@@ -43,6 +43,10 @@ void cw_original_note_own_write(struct cw_container *container, struct cw_origin
 {
 	original->last = *cpus;
 	original->own_batch = container->enforcer->write_batches + 1;
+	/* Our write may make no event, and that batch must not wait for a later write of another's.
+	 */
+	if (container->enforcer->due_timer && is_being_set_up(container))
+		(void)event_add(container->enforcer->due_timer, CW_TIMEVAL(0));
 }
 
 /*

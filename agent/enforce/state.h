@@ -147,6 +147,7 @@ struct cw_container {
 	struct cw_cpuset wanted;             /* what the target comes to, with the pools */
 	uint64_t wanted_since_ns;
 	struct cw_cpuset allowed; /* what BPF checks; wider than `wanted` during a change */
+	bool allows_too_much;     /* until the end of this change */
 	bool may_leave;           /* what BPF knows of its tasks */
 
 	/* While postponed: checksums of what the kernel was left with, and of the online CPUs. */
