@@ -99,12 +99,17 @@ int cw_process_read_ids(pid_t tid, struct cw_process_ids *ids)
 
 int cw_thread_get_name(pid_t tid, char *name, size_t size)
 {
-	CW_AUTO_FREE char *line = NULL;
-	int r = read_proc_file(tid, "comm", &line);
+	CW_AUTO_CLOSE int fd = -1;
+	char path[32], line[128];
+	ssize_t length;
 
-	if (r < 0 || !*line)
-		return r ?: -ESRCH;
-	line[strlen(line) - 1] = '\0';
+	/* A search reads this for every process, so it takes as few system calls as it can. */
+	snprintf(path, sizeof(path), "/proc/%d/comm", tid);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	length = fd < 0 ? -1 : read(fd, line, sizeof(line));
+	if (length <= 0)
+		return length == 0 || errno == ENOENT ? -ESRCH : cw_errno();
+	line[length - 1] = '\0';
 	(void)cw_text_copy(name, size, line);
 	return 0;
 }

@@ -5,7 +5,6 @@
 #include "base/cgroup_path.h"
 #include "base/json.h"
 #include "cgroup/unit.h"
-#include "kernel/sources.h"
 
 #define STACK_SHOWN 8
 
@@ -13,6 +12,7 @@ void cw_authors_clear(struct cw_authors *authors)
 {
 	for (size_t i = 0; i < CW_DEPARTED; i++)
 		json_decref(CW_TAKE_PTR(authors->departed[i].name));
+	cw_free(&authors->symbols);
 }
 
 static json_t *name_container(const struct cw_authors *authors, uint64_t cgroup_id)
@@ -80,13 +80,14 @@ static bool is_tracing(const char *function)
 	       cw_text_after(function, "__traceiter_") || cw_text_after(function, "trace_");
 }
 
-static json_t *name_stack(struct bpf_object *object, const struct cw_stack *stack)
+static json_t *name_stack(const struct cw_authors *authors, const struct cw_stack *stack)
 {
 	json_t *names = NULL;
 
 	for (int i = 0;
 	     i < CW_STACK_DEPTH && stack->frames[i] && json_array_size(names) < STACK_SHOWN; i++) {
-		const struct cw_symbol symbol = cw_symbol_of(object, stack->frames[i]);
+		const struct cw_symbol symbol = cw_symbol_of(cw_bpf_object(authors->bpf),
+							     authors->symbols, stack->frames[i]);
 
 		if (is_tracing(symbol.name))
 			continue;
@@ -99,16 +100,15 @@ static json_t *name_stack(struct bpf_object *object, const struct cw_stack *stac
 uint64_t cw_authors_name(const struct cw_authors *authors, const struct cw_source_key *key,
 			 const struct cw_source_entry *entry, struct cw_source *source)
 {
-	struct bpf_object *object = cw_bpf_object(authors->bpf);
-
 	*source = (struct cw_source){
 		.loss = key->loss,
 		.reason = key->reason,
-		.function = cw_symbol_of(object, key->function),
+		.function =
+			cw_symbol_of(cw_bpf_object(authors->bpf), authors->symbols, key->function),
 		.count = (double)entry->count,
 		.lost_ns = entry->lost_ns,
 		.delayed_ns = entry->delayed_ns,
-		.stack = name_stack(object, &entry->stack),
+		.stack = name_stack(authors, &entry->stack),
 	};
 	memcpy(source->command, entry->command, sizeof(entry->command) - 1);
 	if (key->loss == CW_LOSS_IPIS && !cw_probes_see_senders(cw_bpf_probes(authors->bpf)))

@@ -3,16 +3,18 @@
 
 #include "allocate/allocator.h"
 #include "kernel/bpf.h"
+#include "kernel/sources.h"
 #include "report/sources.h"
 #include "source/pin/pins.h"
 
 #define CW_DEPARTED 64
 
-/* Set the first three, and zero the rest. */
+/* Set the first four, and zero the rest. */
 struct cw_authors {
 	struct cw_bpf *bpf;
 	const struct cw_allocator *allocator;
 	struct cw_pins *const *pins; /* which may come later, or never */
+	struct cw_symbols *symbols;
 
 	struct {
 		uint64_t cgroup_id;

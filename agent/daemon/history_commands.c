@@ -25,11 +25,12 @@ int cw_daemon_start_history(struct cw_daemon *daemon, struct cw_error *error)
 
 	if (r < 0)
 		return r;
-	*authors = (struct cw_authors){ daemon->bpf, daemon->allocator, .pins = &daemon->pins };
+	*authors = (struct cw_authors){ daemon->bpf, daemon->allocator, &daemon->pins,
+					.symbols = calloc(1, sizeof(*authors->symbols)) };
 	cw_bpf_set_stall_threshold(daemon->bpf, daemon->settings->stall_threshold_ns);
 	daemon->recent = cw_recent_new();
 	daemon->intrusions = cw_intrusions_new(&intrusions);
-	if (!daemon->recent || !daemon->intrusions)
+	if (!authors->symbols || !daemon->recent || !daemon->intrusions)
 		return cw_fail_oom(error);
 	daemon->accounting = cw_accounting_new(
 		&(struct cw_accounting_config){ authors, daemon->ledger, daemon->history,

@@ -6,7 +6,12 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/cleanup.h"
+#include "base/clock.h"
+
 #define BATCH 64
+/* A module may be unloaded, and another may take its addresses. */
+#define SYMBOL_AGE_NS (30 * CW_SECOND)
 
 void cw_sources_drain(struct bpf_object *object, bool of_sharers, cw_source_handler *take,
 		      void *context)
@@ -28,7 +33,7 @@ void cw_sources_drain(struct bpf_object *object, bool of_sharers, cw_source_hand
 	}
 }
 
-struct cw_symbol cw_symbol_of(struct bpf_object *object, uint64_t function)
+static struct cw_symbol look_up(struct bpf_object *object, uint64_t function)
 {
 	static const char *const softirqs[CW_SOFTIRQS] = { "HI",      "TIMER", "NET_TX",
 							   "NET_RX",  "BLOCK", "IRQ_POLL",
@@ -48,6 +53,21 @@ struct cw_symbol cw_symbol_of(struct bpf_object *object, uint64_t function)
 					  &(__u32){ 0 }, &symbol);
 	/* The kernel gives a bare address for what is no symbol, and that is a secret. */
 	return cw_text_after(symbol.name, "0x") ? (struct cw_symbol){ "" } : symbol;
+}
+
+struct cw_symbol cw_symbol_of(struct bpf_object *object, struct cw_symbols *known,
+			      uint64_t function)
+{
+	__typeof__(&known->slots[0]) slot =
+		&known->slots[function * 0x9e3779b97f4a7c15 >> (64 - CW_SYMBOL_BITS)];
+
+	if (cw_now() - known->emptied_ns >= SYMBOL_AGE_NS) {
+		memset(known, 0, sizeof(*known));
+		known->emptied_ns = cw_now();
+	}
+	if (CW_TAKE(slot->address, function) != function)
+		slot->symbol = look_up(object, function);
+	return slot->symbol;
 }
 
 bool cw_ancestry_of(struct bpf_object *object, uint64_t cgroup_key, struct cw_ancestry *ancestry,

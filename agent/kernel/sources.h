@@ -16,8 +16,20 @@ typedef void cw_source_handler(const struct cw_source_key *key, const struct cw_
 void cw_sources_drain(struct bpf_object *object, bool of_sharers, cw_source_handler *take,
 		      void *context);
 
+#define CW_SYMBOL_BITS 9
+
+/* The same few stacks come each second, and a lookup takes two system calls. { 0 } is empty. */
+struct cw_symbols {
+	uint64_t emptied_ns;
+	struct {
+		uint64_t address;
+		struct cw_symbol symbol;
+	} slots[1 << CW_SYMBOL_BITS];
+};
+
 /* The name of a kernel function or of a softirq. It is empty for 0, and for what has none. */
-struct cw_symbol cw_symbol_of(struct bpf_object *object, uint64_t function);
+struct cw_symbol cw_symbol_of(struct bpf_object *object, struct cw_symbols *known,
+			      uint64_t function);
 
 /* Returns false if BPF no longer has it. `path` is empty if the cgroup lay too deep. */
 bool cw_ancestry_of(struct bpf_object *object, uint64_t cgroup_key, struct cw_ancestry *ancestry,

@@ -4,6 +4,8 @@
 
 /* A search reads the name of every process. */
 #define SEARCH_INTERVAL_NS (5 * CW_SECOND)
+/* A kubelet that has never been seen is unlikely to come. */
+#define LONGEST_SEARCH_INTERVAL_NS (80 * CW_SECOND)
 
 static const struct cw_kubelet *latest(const struct cw_settings_watch *watch)
 {
@@ -18,8 +20,10 @@ static void search(struct cw_settings_watch *watch)
 {
 	CW_AUTO(cw_kubelet_clear) struct cw_kubelet found = { 0 };
 
-	if (cw_now() - watch->searched_ns < SEARCH_INTERVAL_NS)
+	if (cw_now() - watch->searched_ns <
+	    (latest(watch)->pid ? SEARCH_INTERVAL_NS : watch->backoff.last_ns))
 		return;
+	(void)cw_backoff_next(&watch->backoff);
 	watch->searched_ns = cw_now();
 	if (cw_kubelet_find(watch->settings->kubelet_dir, &found) == 0 && found.argv &&
 	    (found.pid || !latest(watch)->pid))
@@ -53,6 +57,7 @@ void cw_settings_watch_start(struct cw_settings_watch *watch,
 	*watch = (struct cw_settings_watch){
 		.settings = settings,
 		.searched_ns = cw_now(),
+		.backoff = { SEARCH_INTERVAL_NS, LONGEST_SEARCH_INTERVAL_NS, SEARCH_INTERVAL_NS },
 		/* The bad settings may have been fixed already, so report a change at once. */
 		.told = settings->record ? 0 : settings->digest,
 	};

@@ -1,11 +1,13 @@
 /* Notices when the files of the settings change, or kubelet starts with other flags. */
 #pragma once
 
+#include "base/backoff.h"
 #include "settings/node_settings.h"
 
 struct cw_settings_watch {
 	const struct cw_node_settings *settings;
 	struct cw_kubelet later; /* a kubelet found since the start; valid if it has an `argv` */
+	struct cw_backoff backoff;
 	uint64_t searched_ns;
 	uint32_t told, seen; /* the digests last reported, and last seen */
 };

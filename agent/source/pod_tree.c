@@ -28,6 +28,9 @@
 /* A runtime has usually started the program this long after the first task arrived. */
 #define LATE_NS (100 * CW_MILLISECOND)
 
+/* A lost event brings a scan at once, so the periodic one is only a last resort. */
+#define PERIODS_PER_SCAN 6
+
 struct cw_pod_tree {
 	struct cw_pod_tree_config config;
 	TAILQ_HEAD(, cw_pod_member) members;
@@ -35,6 +38,7 @@ struct cw_pod_tree {
 	struct cw_cgroup_listener listener;
 	struct event *scan_timer;
 	struct cw_occupancy occupancy;
+	int periods_to_scan;
 	bool scanned;
 	char expected[EXPECTED_COUNT][CW_CONTAINER_ID_SIZE];
 	size_t next_expected;
@@ -235,6 +239,14 @@ static int scan_place(struct cw_pod_tree *tree, const char *top)
 	return fd < 0 ? fd : cw_cgroup_walk(fd, top, &visitor);
 }
 
+static void start_unfinished(struct cw_pod_tree *tree)
+{
+	cw_tailq_foreach_safe(member, &tree->members, link)
+		if (member->cgroup_id && member->unfinished)
+			start(tree, member, 0);
+	start_arrivals(tree);
+}
+
 static int scan(struct cw_pod_tree *tree, struct cw_error *error)
 {
 	struct cw_pod_member *each;
@@ -249,14 +261,12 @@ static int scan(struct cw_pod_tree *tree, struct cw_error *error)
 			return cw_fail(error, r, "cannot scan kubelet's cgroups in %s: %s",
 				       place->top, strerror(-r));
 	}
-	cw_tailq_foreach_safe(member, &tree->members, link) {
+	cw_tailq_foreach_safe(member, &tree->members, link)
 		if (!member->seen)
 			forget(tree, member);
-		else if (member->cgroup_id && member->unfinished)
-			start(tree, member, 0);
-	}
-	start_arrivals(tree);
+	start_unfinished(tree);
 	tree->scanned = true;
+	tree->periods_to_scan = PERIODS_PER_SCAN;
 	return 0;
 }
 
@@ -266,13 +276,21 @@ static void scan_again(struct cw_pod_tree *tree)
 
 	/* Events first: only they can tell how long a container has run unplaced. */
 	cw_pod_tree_catch_up(tree);
+	tree->periods_to_scan = 1;
 	if (scan(tree, &error) < 0)
 		cw_log_warning("%s; will try again", error.message);
 }
 
-static CW_CALLBACK(on_period, tree)
+static CW_CALLBACK(on_period, context)
 {
-	scan_again(tree);
+	struct cw_pod_tree *tree = context;
+
+	if (--tree->periods_to_scan == 0) {
+		scan_again(tree);
+		return;
+	}
+	cw_pod_tree_catch_up(tree);
+	start_unfinished(tree);
 }
 
 /* A subgroup is made after the first task has arrived, and its own settings need correcting. */

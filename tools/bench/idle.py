@@ -13,8 +13,8 @@ from sandbox import BenchError, Build, descriptors
 from workloads import STARTS_AT_ONCE, fresh_run_tree, start_workloads
 
 ROUNDS = 3
-# The default reconcile period, so that each window has exactly one sweep.
-WINDOW_SECONDS = 10
+# Six default reconcile periods, so that each window has all of the agent's periodic work.
+WINDOW_SECONDS, SWEEPS = 60, 6
 BASELINE_SECONDS = 3
 # The whole program, for scale. It is the one figure that is not measured here.
 KUBELET_MIB = 87
@@ -72,8 +72,8 @@ def _watch(node: Node, agent: Agent, owner: Container) -> dict[str, float]:
         before = agent.cpu_seconds()
         rate = _interrupt_rate(cpu, WINDOW_SECONDS)
         used = agent.cpu_seconds() - before
-    if agent.metric("sweeps_total") != sweeps + 1:
-        raise BenchError("the window did not hold exactly one sweep")
+    if agent.metric("sweeps_total") != sweeps + SWEEPS:
+        raise BenchError(f"the window did not hold exactly {SWEEPS} sweeps")
     return {**json.loads(probe.output), "interrupts": rate, "cpu": 100 * used / WINDOW_SECONDS,
             "resident": _resident_mib(agent), "maps": _maps_mib(agent)}
 
