@@ -9,7 +9,7 @@ from sandbox import BenchError, Build, make_cgroup
 
 ROUNDS = 5
 FAULTS_PER_ROUND = 200
-OVER_THE_FLOOR = {"drift": 1.15, "escape": 1.3, "reserved_cpu": 1.25}
+OVER_THE_FLOOR = {"drift": 1.15, "escape": 1.15, "reserved_cpu": 1.25}
 
 
 def _measure(node: Node, kind: str, name: str, *flags: str, load: str = "sleep",

@@ -1,9 +1,9 @@
 """Figures, the targets that they are held to, and the tables that show them."""
 import math
-import operator
 import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
+from itertools import product
 from typing import Literal
 
 from sandbox import Build
@@ -21,14 +21,17 @@ class Figure:
     low: float
     high: float
     samples: int
+    rounds: tuple[float, ...]
 
     @staticmethod
     def median(samples: Sequence[float]) -> "Figure":
-        return Figure(statistics.median(samples), min(samples), max(samples), len(samples))
+        return Figure(statistics.median(samples), min(samples), max(samples), len(samples),
+                      tuple(samples))
 
     @staticmethod
     def mean(samples: Sequence[float]) -> "Figure":
-        return Figure(statistics.mean(samples), min(samples), max(samples), len(samples))
+        return Figure(statistics.mean(samples), min(samples), max(samples), len(samples),
+                      tuple(samples))
 
     @staticmethod
     def percentile(rounds: Sequence[Sequence[float]], percent: int) -> "Figure":
@@ -38,7 +41,7 @@ class Figure:
 
         samples = [sample for each in rounds for sample in each]
         parts = [pick(each) for each in rounds]
-        return Figure(pick(samples), min(parts), max(parts), len(samples))
+        return Figure(pick(samples), min(parts), max(parts), len(samples), tuple(parts))
 
     def verdict(self, other: "Figure") -> str:
         """Less is better in every row. A difference counts if the spreads do not meet."""
@@ -59,6 +62,12 @@ class Target:
     relation: Literal["<", "≤"]
     limit: float
 
+    def holds(self, figure: float, baseline: float) -> bool:
+        ratio = figure / baseline if baseline else math.nan
+        value = {"figure": figure, "excess": figure - baseline, "spread": figure - baseline,
+                 "ratio": ratio, "error": 100 * abs(ratio - 1)}[self.of]
+        return value < self.limit if self.relation == "<" else value <= self.limit
+
 
 @dataclass(frozen=True)
 class Row:
@@ -75,21 +84,25 @@ class Row:
             return None
         return self.figure.value / self.baseline.value
 
+    def _rounds(self) -> list[tuple[float, float]]:
+        """Each round's figure with its baseline. If they do not pair up, each with every one."""
+        ours, bases = self.figure.rounds, self.baseline.rounds if self.baseline else (math.nan,)
+        return list(zip(ours, bases) if len(ours) == len(bases) else product(ours, bases))
+
     @property
-    def met(self) -> bool | None:
-        if not self.target:
-            return None
-        base = self.baseline.value if self.baseline else math.nan
-        ratio = math.nan if self.ratio is None else self.ratio
-        value = {"figure": self.figure.value, "excess": self.figure.value - base, "ratio": ratio,
-                 "error": 100 * abs(ratio - 1),
-                 "spread": self.figure.low - self.baseline.high if self.baseline else math.nan,
-                 }[self.target.of]
-        holds = operator.lt if self.target.relation == "<" else operator.le
-        return bool(holds(value, self.target.limit))
+    def result(self) -> str:
+        """A target is met only if it holds in every round, and missed if it holds in none."""
+        target = self.target
+        if not target:
+            return ""
+        if target.of == "spread" and self.baseline:
+            return "met" if target.holds(self.figure.low, self.baseline.high) else "missed"
+        held = [target.holds(*each) for each in self._rounds()]
+        return "met" if all(held) else "within the noise" if any(held) else "missed"
 
     def as_json(self) -> dict[str, object]:
-        return {**asdict(self), "ratio": self.ratio, "met": self.met}
+        met = self.result == "met" if self.target else None
+        return {**asdict(self), "ratio": self.ratio, "met": met, "result": self.result}
 
     def _amount(self, value: float) -> str:
         return f"{_number(value)} {self.unit}".strip()
@@ -108,7 +121,7 @@ class Row:
                 f"{self._amount(base.value)}, {self.baseline_name}" if base else "",
                 "" if self.ratio is None else _number(self.ratio),
                 " / ".join(each.spread for each in (self.figure, base) if each and each.spread),
-                self._target_text(), {True: "met", False: "missed", None: ""}[self.met]]
+                self._target_text(), self.result]
 
 
 HEADINGS = ["Measure", "Figure", "Baseline", "Ratio", "Spread", "Target", "Result"]
