@@ -2,7 +2,6 @@
 import json
 import os
 import subprocess
-from contextlib import contextmanager
 
 import pytest
 from claims import API, claiming, cpus, wait_for_offer
@@ -10,6 +9,7 @@ from control_plane import ClientError, kubectl
 from pods import SPIN, Container, Pod, burstable, exclusive, guaranteed
 
 CPUNODE = "/apis/fleet.cpuwarden/v1/cpunodes/guest"
+BURN = "import time\nwhile time.process_time() < 1: pass"
 pytestmark = pytest.mark.once
 
 
@@ -34,14 +34,15 @@ def entry(node, pod):
     return next((each for each in status(node).get("containers", []) if each["pod"] == pod.name), {})
 
 
-@contextmanager
-def host_process_on(cpu, *command):
-    with subprocess.Popen(["systemd-run", "--quiet", "--scope", "--unit=nightly", "taskset", "-c",
-                           str(cpu), *command]) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
+def stall_of(node, pod):
+    return sum(each["microseconds"] for each in status(node).get("stalls", [])
+               if each["pod"] == pod.name)
+
+
+def intrude(cpu):
+    """A real-time job of the host's takes that CPU for a moment."""
+    subprocess.run(["systemd-run", "--quiet", "--scope", "--collect", "--unit=nightly", "taskset",
+                    "-c", str(cpu), "chrt", "-f", "1", "python3", "-c", BURN], check=True)
 
 
 @pytest.mark.short
@@ -50,15 +51,14 @@ def test_five_questions_of_a_fleet(node, agent):
     poller = Pod("poller", [Container(resources=guaranteed("1"), command=SPIN)])
     fraction = exclusive("fraction", "500m")
     node.run(poller, fraction)
-    with host_process_on(4, "chrt", "-f", "1", "timeout", "0.3", "yes") as process:
-        process.wait()
+    intrude(4)
     node.wait_for("its stall and its load", lambda: entry(node, fraction) and entry(
-        node, poller).get("busyPercent", 0) > 50 and "default/poller" in status(node)["worstStall"])
+        node, poller).get("busyPercent", 0) > 50 and stall_of(node, poller) > 100000)
 
     assert [(each["NUMA"], each["FREE-CORES"], each["FREE-CPUS"])
             for each in ask("cpuwarden", "cores")] == [("1", "1", "3"), ("0", "0", "0")]
     [victim] = ask("cpuwarden", "victims", "poller")
-    assert (victim["CAUSE"], victim["AUTHOR"]) == ("host", "nightly.scope (yes)")
+    assert (victim["CAUSE"], victim["AUTHOR"]) == ("host", "nightly.scope (python3)")
     pods = {each["POD"]: each for each in ask("cpuwarden", "pods", "-A")}
     assert pods.keys() == {"guaranteed", "poller", "fraction"}
     assert [pods["poller"][key] for key in ("CPUS", "NUMA", "PLACED", "MEMORY-LOCAL")] == [
@@ -68,13 +68,13 @@ def test_five_questions_of_a_fleet(node, agent):
     [line] = ask("get", "cpunodes")
     assert [line[key] for key in ("NAME", "STEP", "EXCLUSIVE", "FREE-CORES")] == [
         "guest", "allocate", "3", "1"]
-    assert 15 < int(line["BUSY%"]) < 50
+    assert 15 < int(line["BUSY%"]) < 50 and "ms default/" in line["WORST-STALL"]
 
-    agent.wait_for_event(poller, "by processes of the host: nightly.scope (yes). Set the Helm "
+    agent.wait_for_event(poller, "by processes of the host: nightly.scope (python3). Set the Helm "
                                  "value shields to [host]")
     with pytest.raises(ClientError, match="create pods/exec in the namespace cpuwarden"):
         kubectl("cpuwarden", "why", "poller", "--as=reader")
-    assert "nightly.scope (yes)" in kubectl("cpuwarden", "why", "poller", "--since=10m")
+    assert "nightly.scope (python3)" in kubectl("cpuwarden", "why", "poller", "--since=10m")
 
 
 @pytest.mark.step("allocate")
@@ -89,20 +89,20 @@ def test_plugin_runs_commands_in_the_agent(node, agent):
 
 @pytest.mark.step("allocate")
 def test_object_follows_the_agent_and_keeps_its_stalls_through_a_rollout(node, agent):
-    with host_process_on(2, "chrt", "-f", "1", "timeout", "0.3", "yes"):
-        node.container(agent.g).exec("sh", "-c", "taskset -c 2 timeout 1 yes >/dev/null; true")
-    node.wait_for("a stall", lambda: any(each["pod"] == "guaranteed"
-                                         for each in status(node).get("stalls", [])))
+    victim = Pod("victim", [Container(resources=guaranteed("1"), command=SPIN)])
+    node.run(victim)
+    intrude(4)
+    node.wait_for("its stall", lambda: stall_of(node, victim) > 100000)
+    node.delete(victim)
     agent.send_away()
-    stopped = status(node)
-    assert stopped["health"] == "Stopped"
+    assert status(node)["health"] == "Stopped"
     with pytest.raises(ClientError, match="the agent on guest has stopped"):
         kubectl("cpuwarden", "audit", "guest")
 
     agent.install()
     node.wait_for("the next agent", lambda: status(node)["health"] != "Stopped")
     assert status(node)["agent"] == {"namespace": "cpuwarden", "pod": agent.pod.name}
-    assert status(node)["stalls"][0]["microseconds"] >= stopped["stalls"][0]["microseconds"]
+    assert stall_of(node, victim) > 100000
 
     kubectl("annotate", "node", "guest", "cpuwarden/paused=true")
     try:
