@@ -11,6 +11,7 @@ MANUAL := $(BUILD)/cpuwarden.8.in
 UNITS := cpuwarden.service cpuwarden-uninstall.service
 PRESET := 80-cpuwarden.preset
 PAGES := CHANGELOG.md $(wildcard docs/*.md)
+REFERENCE_PAGES := $(wildcard docs/reference/*.md)
 DEV_PAGES := $(wildcard docs/dev/*.md)
 
 .PHONY: install uninstall deb test-package test-debian13 lint-install
@@ -33,6 +34,7 @@ install: all ## Install under PREFIX (/usr/local), within DESTDIR; starts nothin
 	install -Dm755 -t '$(DESTDIR)$(BINDIR)' $(BUILD)/cpuwarden $(GATE)
 	install -Dm644 deploy/completion.bash '$(DESTDIR)$(COMPLETIONDIR)/cpuwarden'
 	install -Dm644 -t '$(DESTDIR)$(DOCDIR)' $(PAGES)
+	install -Dm644 -t '$(DESTDIR)$(DOCDIR)/reference' $(REFERENCE_PAGES)
 	install -Dm644 -t '$(DESTDIR)$(DOCDIR)/dev' $(DEV_PAGES)
 	install -Dm644 -t '$(DESTDIR)$(SYSTEMDDIR)/system-preset' deploy/systemd/$(PRESET)
 	$(foreach unit,$(UNITS),$(call install_template,deploy/systemd/$(unit).in,$(SYSTEMDDIR)/system/$(unit)))
@@ -43,8 +45,8 @@ uninstall: ## Remove the files of make install
 		'$(DESTDIR)$(COMPLETIONDIR)/cpuwarden' \
 		'$(DESTDIR)$(MANDIR)/man8/cpuwarden.8' '$(DESTDIR)$(SYSTEMDDIR)/system-preset/$(PRESET)' \
 		$(UNITS:%='$(DESTDIR)$(SYSTEMDDIR)/system/%') \
-		$(patsubst %,'$(DESTDIR)$(DOCDIR)/%',$(subst docs/,,$(PAGES) $(DEV_PAGES)))
-	for folder in '$(DESTDIR)$(DOCDIR)/dev' '$(DESTDIR)$(DOCDIR)'; do \
+		$(patsubst %,'$(DESTDIR)$(DOCDIR)/%',$(subst docs/,,$(PAGES) $(REFERENCE_PAGES) $(DEV_PAGES)))
+	for folder in '$(DESTDIR)$(DOCDIR)/reference' '$(DESTDIR)$(DOCDIR)/dev' '$(DESTDIR)$(DOCDIR)'; do \
 		test ! -d "$$folder" || rmdir --ignore-fail-on-non-empty "$$folder" || exit; \
 	done
 
@@ -57,7 +59,7 @@ deb: ## Make the Debian package, build/cpuwarden_VERSION_ARCH.deb
 test-package: ## Install the last commit's package in a guest with systemd, and use it (root)
 	tools/setup test package
 	tools/build-clone $(BUILD)/package
-	tools/vm --systemd -- env BUILD=$(BUILD) PYTHONPATH=tests/system $(PYTEST) tests/package $(SELECT)
+	tools/vm --services -- env BUILD=$(BUILD) PYTHONPATH=tests/system $(PYTEST) tests/package $(SELECT)
 
 test-debian13: ## Build, and run the unit tests and the demo, in a Debian 13 chroot (root)
 	tools/setup test

@@ -1,4 +1,4 @@
-# Other architectures, kernels and versions of systemd. docs/platforms.md says what each shows.
+# Other architectures, kernels and versions of systemd. See docs/reference/platforms.md.
 
 ARM64 := $(BUILD)/arm64
 ARM64_IMAGE := $(ARM64)/cpuwarden-image.tar

@@ -1,4 +1,4 @@
-# Prometheus rules. Each alert has a section in docs/operations.md.
+# Prometheus rules. Each alert has a section in docs/diagnosis.md.
 groups:
   - name: cpuwarden
     rules:
@@ -11,7 +11,7 @@ groups:
           summary: >-
             {{ $labels.namespace }}/{{ $labels.pod }}/{{ $labels.container }} has stalled for
             {{ $value | humanizeDuration }}.
-          runbook: docs/operations.md#cpuwardenstalled
+          runbook: docs/diagnosis.md#cpuwardenstalled
 
       # 1% of the container's CPUs, but no more than a tenth of one: a large container must not
       # hide an intruder on a single CPU.
@@ -28,7 +28,7 @@ groups:
           summary: >-
             {{ $labels.namespace }}/{{ $labels.pod }}/{{ $labels.container }} loses
             {{ $value | humanizePercentage }} of a CPU to {{ $labels.by }} threads.
-          runbook: docs/operations.md#cpuwardentimestolen
+          runbook: docs/diagnosis.md#cpuwardentimestolen
 
       # Higher, since a container's own traffic causes interrupts too.
       - alert: CpuwardenInterruptsHeavy
@@ -42,7 +42,7 @@ groups:
           summary: >-
             {{ $labels.namespace }}/{{ $labels.pod }}/{{ $labels.container }} loses
             {{ $value | humanizePercentage }} of a CPU to interrupts.
-          runbook: docs/operations.md#cpuwardeninterruptsheavy
+          runbook: docs/diagnosis.md#cpuwardeninterruptsheavy
 
       # An agent that observes or is paused places nothing.
       - alert: CpuwardenNotPlaced
@@ -56,7 +56,7 @@ groups:
           summary: >-
             {{ $labels.namespace }}/{{ $labels.pod }}/{{ $labels.container }} does not run on the
             CPUs that it asked for.
-          runbook: docs/operations.md#cpuwardennotplaced
+          runbook: docs/diagnosis.md#cpuwardennotplaced
 
       # Without a shield nobody is alone, and the operator has chosen that.
       - alert: CpuwardenNotAlone
@@ -72,7 +72,7 @@ groups:
           summary: >-
             Despite the shield, others can run on the CPUs of
             {{ $labels.namespace }}/{{ $labels.pod }}/{{ $labels.container }}.
-          runbook: docs/operations.md#cpuwardennotalone
+          runbook: docs/diagnosis.md#cpuwardennotalone
 
       # Many programs do not mind, so this is no warning.
       - alert: CpuwardenPlacedLate
@@ -87,7 +87,7 @@ groups:
           summary: >-
             {{ $labels.namespace }}/{{ $labels.pod }}/{{ $labels.container }} began before it had
             its CPUs.
-          runbook: docs/operations.md#cpuwardenplacedlate
+          runbook: docs/diagnosis.md#cpuwardenplacedlate
 
       - alert: CpuwardenMemoryFar
         expr: |
@@ -100,7 +100,7 @@ groups:
           summary: >-
             {{ $labels.namespace }}/{{ $labels.pod }}/{{ $labels.container }} is far from its
             memory.
-          runbook: docs/operations.md#cpuwardenmemoryfar
+          runbook: docs/diagnosis.md#cpuwardenmemoryfar
 
       - alert: CpuwardenContainerShort
         expr: cpuwarden_container_missing_cpus > 0
@@ -111,7 +111,7 @@ groups:
           summary: >-
             {{ $labels.namespace }}/{{ $labels.pod }}/{{ $labels.container }} lacks {{ $value }} of
             its CPUs.
-          runbook: docs/operations.md#cpuwardencontainershort
+          runbook: docs/diagnosis.md#cpuwardencontainershort
 
       - alert: CpuwardenContainerUnplaced
         expr: |
@@ -122,7 +122,7 @@ groups:
           severity: warning
         annotations:
           summary: "Containers on {{ $labels.instance }} that wait for CPUs of their own: {{ $value }}."
-          runbook: docs/operations.md#cpuwardencontainerunplaced
+          runbook: docs/diagnosis.md#cpuwardencontainerunplaced
 
       - alert: CpuwardenSharedPoolExhausted
         expr: cpuwarden_shared_pool_exhausted == 1
@@ -131,7 +131,7 @@ groups:
           severity: warning
         annotations:
           summary: Shared containers on {{ $labels.instance }} have only the reserved CPUs.
-          runbook: docs/operations.md#cpuwardensharedpoolexhausted
+          runbook: docs/diagnosis.md#cpuwardensharedpoolexhausted
 
       # The series is born at 1, and increase() does not see that step.
       - alert: CpuwardenConflict
@@ -144,7 +144,7 @@ groups:
           summary: >-
             Something keeps undoing the placement of
             {{ $labels.namespace }}/{{ $labels.pod }}/{{ $labels.container }}.
-          runbook: docs/operations.md#cpuwardenconflict
+          runbook: docs/diagnosis.md#cpuwardenconflict
 
       # `for` is longer than the window, so one failure is not enough. Some escapes are left
       # standing on purpose, and so is everything while the agent observes or is paused.
@@ -163,7 +163,7 @@ groups:
           severity: critical
         annotations:
           summary: The agent on {{ $labels.instance }} cannot keep containers on their CPUs.
-          runbook: docs/operations.md#cpuwardenrepairsfailing
+          runbook: docs/diagnosis.md#cpuwardenrepairsfailing
 
       - alert: CpuwardenPaused
         expr: cpuwarden_mode{mode="paused"} == 1
@@ -172,7 +172,7 @@ groups:
           severity: warning
         annotations:
           summary: The agent on {{ $labels.instance }} has been paused for over an hour.
-          runbook: docs/operations.md#cpuwardenpaused
+          runbook: docs/diagnosis.md#cpuwardenpaused
 
       - alert: CpuwardenNriLost
         expr: cpuwarden_nri_connected == 0 and cpuwarden_nri_needed == 1
@@ -181,7 +181,7 @@ groups:
           severity: critical
         annotations:
           summary: The agent on {{ $labels.instance }} cannot place containers before they start.
-          runbook: docs/operations.md#cpuwardennrilost
+          runbook: docs/diagnosis.md#cpuwardennrilost
 
       # It is so from the first installation until the runtime next starts, and harms nothing then.
       - alert: CpuwardenGateNotInForce
@@ -194,7 +194,7 @@ groups:
           severity: info
         annotations:
           summary: Containers on {{ $labels.instance }} would start unpinned if the agent were away.
-          runbook: docs/operations.md#cpuwardengatenotinforce
+          runbook: docs/diagnosis.md#cpuwardengatenotinforce
 
       - alert: CpuwardenBadSettings
         expr: cpuwarden_bad_settings == 1
@@ -203,7 +203,7 @@ groups:
           severity: warning
         annotations:
           summary: The agent on {{ $labels.instance }} goes by its last good settings.
-          runbook: docs/operations.md#cpuwardenbadsettings
+          runbook: docs/diagnosis.md#cpuwardenbadsettings
 
       # A changeover passes through this state.
       - alert: CpuwardenFellBack
@@ -213,7 +213,7 @@ groups:
           severity: warning
         annotations:
           summary: Kubelet on {{ $labels.instance }} does not fit the agent's step.
-          runbook: docs/operations.md#cpuwardenfellback
+          runbook: docs/diagnosis.md#cpuwardenfellback
 
       - alert: CpuwardenDown
         expr: up{job=~".*cpuwarden.*"} == 0
@@ -222,4 +222,4 @@ groups:
           severity: critical
         annotations:
           summary: The agent on {{ $labels.instance }} does not answer.
-          runbook: docs/operations.md#cpuwardendown
+          runbook: docs/diagnosis.md#cpuwardendown

@@ -253,7 +253,7 @@ def test_taint_key_reaches_the_agent_and_its_policy(step):
 
 
 def test_every_documented_upgrade_keeps_the_operators_values():
-    pages = [Path("README.md"), *Path("docs").glob("*.md"), Path(CHART, "templates/NOTES.txt")]
+    pages = [Path("README.md"), *Path("docs").rglob("*.md"), Path(CHART, "templates/NOTES.txt")]
     commands = [line for page in pages for line in page.read_text().splitlines()
                 if "helm upgrade" in line]
     assert commands and not [line for line in commands if "--reuse-values" not in line]

@@ -149,6 +149,7 @@ def test_manual_has_the_version(manual):
     ("deploy/base/kustomization.yaml", r"newTag: (.*)"),
     ("deploy/helm/cpuwarden/Chart.yaml", r"^version: (.*)"),
     ("deploy/helm/cpuwarden/Chart.yaml", r"^appVersion: (.*)"),
+    ("docs/kubernetes.md", r"docker tag cpuwarden:(\S+)"),
     ("deploy/Containerfile", r"cpuwarden:(\S+)")])
 def test_each_file_has_the_programs_version(file, pattern):
     version = re.search(pattern, (ROOT / file).read_text(), re.M)[1]

@@ -8,8 +8,9 @@ import pytest
 from planning import BINARY, MACHINE, ROOT, plan, pod, run, workload
 
 
-def test_the_manual_shows_real_output():
-    manual = (ROOT / "docs/plan.md").read_text().replace("\\\n", "")
+@pytest.mark.parametrize("page", ["docs/placement.md", "docs/reference/json.md"])
+def test_the_manual_shows_real_output(page):
+    manual = (ROOT / page).read_text().replace("\\\n", "")
     examples = re.findall(r"```console\n\$ cpuwarden plan (.*?)\n(.*?)```", manual, re.DOTALL)
     assert examples
     for command, output in examples:

@@ -18,7 +18,7 @@ tests:
           - exp_labels: { severity: warning, namespace: shop, pod: db, container: c }
             exp_annotations:
               summary: shop/db/c has stalled for 50ms.
-              runbook: docs/operations.md#cpuwardenstalled
+              runbook: docs/diagnosis.md#cpuwardenstalled
       - { alertname: CpuwardenStalled, eval_time: 16m, exp_alerts: [] }
 
   - name: stolen time counts against a container's size, up to a limit
@@ -50,11 +50,11 @@ tests:
           - exp_labels: { severity: warning, namespace: shop, pod: db, container: c, by: host }
             exp_annotations:
               summary: shop/db/c loses 3% of a CPU to host threads.
-              runbook: docs/operations.md#cpuwardentimestolen
+              runbook: docs/diagnosis.md#cpuwardentimestolen
           - exp_labels: { severity: warning, namespace: shop, pod: big, container: c, by: host }
             exp_annotations:
               summary: shop/big/c loses 20% of a CPU to host threads.
-              runbook: docs/operations.md#cpuwardentimestolen
+              runbook: docs/diagnosis.md#cpuwardentimestolen
 
   - name: interrupts
     interval: 1m
@@ -75,7 +75,7 @@ tests:
           - exp_labels: { severity: warning, namespace: shop, pod: db, container: c }
             exp_annotations:
               summary: shop/db/c loses 15% of a CPU to interrupts.
-              runbook: docs/operations.md#cpuwardeninterruptsheavy
+              runbook: docs/diagnosis.md#cpuwardeninterruptsheavy
 
   - name: a container is short until its CPU returns
     interval: 1m
@@ -91,7 +91,7 @@ tests:
           - exp_labels: { severity: warning, namespace: shop, pod: db, container: c }
             exp_annotations:
               summary: shop/db/c lacks 1 of its CPUs.
-              runbook: docs/operations.md#cpuwardencontainershort
+              runbook: docs/diagnosis.md#cpuwardencontainershort
 
   - name: node a is full, and node b is not
     interval: 1m
@@ -110,14 +110,14 @@ tests:
           - exp_labels: { severity: warning, instance: a, placement: unplaced }
             exp_annotations:
               summary: "Containers on a that wait for CPUs of their own: 2."
-              runbook: docs/operations.md#cpuwardencontainerunplaced
+              runbook: docs/diagnosis.md#cpuwardencontainerunplaced
       - alertname: CpuwardenSharedPoolExhausted
         eval_time: 16m
         exp_alerts:
           - exp_labels: { severity: warning, instance: a }
             exp_annotations:
               summary: Shared containers on a have only the reserved CPUs.
-              runbook: docs/operations.md#cpuwardensharedpoolexhausted
+              runbook: docs/diagnosis.md#cpuwardensharedpoolexhausted
 
   - name: the first conflict and the second fire, and a gap in the scrapes does not
     interval: 1m
@@ -133,7 +133,7 @@ tests:
           - exp_labels: { severity: warning, namespace: shop, pod: db, container: c }
             exp_annotations:
               summary: Something keeps undoing the placement of shop/db/c.
-              runbook: docs/operations.md#cpuwardenconflict
+              runbook: docs/diagnosis.md#cpuwardenconflict
       - { alertname: CpuwardenConflict, eval_time: 62m, exp_alerts: *conflict }
 
   - name: repairs that keep failing
@@ -166,15 +166,15 @@ tests:
           - exp_labels: { severity: critical, instance: stray }
             exp_annotations:
               summary: The agent on stray cannot keep containers on their CPUs.
-              runbook: docs/operations.md#cpuwardenrepairsfailing
+              runbook: docs/diagnosis.md#cpuwardenrepairsfailing
           - exp_labels: { severity: critical, instance: thread }
             exp_annotations:
               summary: The agent on thread cannot keep containers on their CPUs.
-              runbook: docs/operations.md#cpuwardenrepairsfailing
+              runbook: docs/diagnosis.md#cpuwardenrepairsfailing
           - exp_labels: { severity: critical, instance: write }
             exp_annotations:
               summary: The agent on write cannot keep containers on their CPUs.
-              runbook: docs/operations.md#cpuwardenrepairsfailing
+              runbook: docs/diagnosis.md#cpuwardenrepairsfailing
 
   - name: conditions, but not where the agent observes, nor for want of a shield that is off
     interval: 1m
@@ -214,7 +214,7 @@ tests:
               { severity: warning, instance: a, namespace: "n", pod: p, container: lost, type: Placed }
             exp_annotations:
               summary: n/p/lost does not run on the CPUs that it asked for.
-              runbook: docs/operations.md#cpuwardennotplaced
+              runbook: docs/diagnosis.md#cpuwardennotplaced
       - { alertname: CpuwardenNotAlone, eval_time: 9m, exp_alerts: [] }
       - alertname: CpuwardenNotAlone
         eval_time: 11m
@@ -223,7 +223,7 @@ tests:
               { severity: warning, instance: a, namespace: "n", pod: p, container: late, type: Alone }
             exp_annotations:
               summary: Despite the shield, others can run on the CPUs of n/p/late.
-              runbook: docs/operations.md#cpuwardennotalone
+              runbook: docs/diagnosis.md#cpuwardennotalone
       - { alertname: CpuwardenPlacedLate, eval_time: 9m, exp_alerts: [] }
       - alertname: CpuwardenPlacedLate
         eval_time: 11m
@@ -232,7 +232,7 @@ tests:
               { severity: info, instance: a, namespace: "n", pod: p, container: late, type: FromStart }
             exp_annotations:
               summary: n/p/late began before it had its CPUs.
-              runbook: docs/operations.md#cpuwardenplacedlate
+              runbook: docs/diagnosis.md#cpuwardenplacedlate
 
   - name: memory that stays far from a placed workload
     interval: 1m
@@ -247,7 +247,7 @@ tests:
           - exp_labels: { severity: info, namespace: "n", pod: p, container: c, type: MemoryLocal }
             exp_annotations:
               summary: n/p/c is far from its memory.
-              runbook: docs/operations.md#cpuwardenmemoryfar
+              runbook: docs/diagnosis.md#cpuwardenmemoryfar
 
   - name: a forgotten pause
     interval: 1m
@@ -263,7 +263,7 @@ tests:
           - exp_labels: { severity: warning, instance: a, mode: paused }
             exp_annotations:
               summary: The agent on a has been paused for over an hour.
-              runbook: docs/operations.md#cpuwardenpaused
+              runbook: docs/diagnosis.md#cpuwardenpaused
 
   - name: an agent that is down, but not one that restarts, nor another job
     interval: 1m
@@ -279,7 +279,7 @@ tests:
           - exp_labels: { severity: critical, job: cpuwarden/cpuwarden, instance: a }
             exp_annotations:
               summary: The agent on a does not answer.
-              runbook: docs/operations.md#cpuwardendown
+              runbook: docs/diagnosis.md#cpuwardendown
 
   - name: NRI is missed only where it is needed
     interval: 1m
@@ -300,7 +300,7 @@ tests:
           - exp_labels: { severity: critical, instance: a }
             exp_annotations:
               summary: The agent on a cannot place containers before they start.
-              runbook: docs/operations.md#cpuwardennrilost
+              runbook: docs/diagnosis.md#cpuwardennrilost
 
   - name: a gate that is switched off is not missed
     interval: 1m
@@ -325,7 +325,7 @@ tests:
           - exp_labels: { severity: info, instance: a }
             exp_annotations:
               summary: Containers on a would start unpinned if the agent were away.
-              runbook: docs/operations.md#cpuwardengatenotinforce
+              runbook: docs/diagnosis.md#cpuwardengatenotinforce
 
   - name: bad settings
     interval: 1m
@@ -342,7 +342,7 @@ tests:
           - exp_labels: { severity: warning, instance: a }
             exp_annotations:
               summary: The agent on a goes by its last good settings.
-              runbook: docs/operations.md#cpuwardenbadsettings
+              runbook: docs/diagnosis.md#cpuwardenbadsettings
 
   - name: a fallback that outlasts a changeover
     interval: 1m
@@ -359,4 +359,4 @@ tests:
           - exp_labels: { severity: warning, instance: a }
             exp_annotations:
               summary: Kubelet on a does not fit the agent's step.
-              runbook: docs/operations.md#cpuwardenfellback
+              runbook: docs/diagnosis.md#cpuwardenfellback

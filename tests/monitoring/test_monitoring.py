@@ -49,11 +49,11 @@ def test_an_alert_is_tested_both_firing_and_quiet(name):
 
 
 def test_the_runbook_has_a_section_for_each_alert_and_no_other(prometheus):
-    guide = (ROOT / "docs/operations.md").read_text()
+    guide = (ROOT / "docs/diagnosis.md").read_text()
     alerts = prometheus.alerts()
     assert re.findall(r"^### (Cpuwarden\w+)$", guide, re.MULTILINE) == list(alerts) == ALERTS
     for name, alert in alerts.items():
-        assert alert["annotations"]["runbook"] == f"docs/operations.md#{name.lower()}"
+        assert alert["annotations"]["runbook"] == f"docs/diagnosis.md#{name.lower()}"
 
 
 @pytest.mark.parametrize("name", ALERTS)

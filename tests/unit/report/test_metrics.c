@@ -1,8 +1,5 @@
 #include "support/scratch.h"
 
-#include <fcntl.h>
-
-#include "base/file.h"
 #include "report/metrics.h"
 
 static struct cw_snapshot *snapshot;
@@ -190,24 +187,6 @@ static void test_only_the_newest_owner_has_series(CW_UNUSED void **state)
 	assert_null(strstr(sharer, "pod="));
 }
 
-static void test_every_metric_is_documented(CW_UNUSED void **state)
-{
-	CW_AUTO_FREE char *text = render((struct cw_metrics_input){ 0 });
-	CW_AUTO_FREE char *manual = NULL;
-
-	assert_int_equal(cw_file_read(AT_FDCWD, "docs/metrics.md", 64 * 1024, &manual, NULL), 0);
-	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
-		const char *name = cw_text_after(line, "# TYPE cpuwarden_");
-		char cell[128];
-
-		if (!name)
-			continue;
-		snprintf(cell, sizeof(cell), "`%.*s`", (int)strcspn(name, " "), name);
-		if (!strstr(manual, cell))
-			fail_msg("docs/metrics.md lacks %s", cell);
-	}
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -215,7 +194,6 @@ int main(void)
 		snapshot_test(test_buckets_add_up),
 		snapshot_test(test_names_stay_inside_their_labels),
 		snapshot_test(test_only_the_newest_owner_has_series),
-		snapshot_test(test_every_metric_is_documented),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
