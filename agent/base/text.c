@@ -2,6 +2,7 @@
 
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 bool cw_text_copy(char *target, size_t size, const char *source)
@@ -63,6 +64,26 @@ const char *cw_text_escape(char *target, size_t size, const char *source)
 			sprintf(target + used, "\\x%02x", (unsigned char)*source);
 		used += width;
 		source += plain ? length : 1;
+	}
+	target[used] = '\0';
+	return target;
+}
+
+const char *cw_text_unescape(char *target, size_t size, const char *source)
+{
+	size_t used = 0;
+
+	for (; *source && used + 1 < size; used++) {
+		char digits[3] = "";
+		long byte;
+
+		if (cw_text_after(source, "\\x") && strspn(source + 2, "0123456789abcdef") >= 2)
+			memcpy(digits, source + 2, 2);
+		byte = strtol(digits, NULL, 16);
+		if (byte >= ' ' && byte <= '~')
+			byte = 0;
+		target[used] = (char)(byte ?: *source);
+		source += byte ? 4 : 1;
 	}
 	target[used] = '\0';
 	return target;

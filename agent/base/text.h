@@ -22,6 +22,9 @@ const char *cw_text_escape(char *target, size_t size, const char *source);
 /* A name made safe to print, lasting to the end of the enclosing block. */
 #define CW_PRINTABLE(name) cw_text_escape((char[4 *CW_NAME_SIZE]){ "" }, 4 * CW_NAME_SIZE, name)
 
+/* Turns those escapes back. Any other \xNN, such as systemd's \x2d, stays. Returns `target`. */
+const char *cw_text_unescape(char *target, size_t size, const char *source);
+
 bool cw_text_is_utf8(const char *text);
 
 /* What follows `prefix` in `text`, or NULL if it does not start so. */

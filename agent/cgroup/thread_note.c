@@ -167,13 +167,15 @@ static int put_back(pid_t tid, void *context)
 {
 	const struct undo *undo = context;
 	const struct cw_thread_rule *rule = NULL;
+	int given = cw_thread_given_priority(undo->dir_fd, tid);
 	char name[CW_THREAD_NAME_SIZE];
 
 	if (cw_thread_get_name(tid, name, sizeof(name)) == 0)
 		rule = cw_thread_rule_for(&undo->rules, name);
-	if (rule && rule->priority)
-		cw_thread_put_policy_back(undo->dir_fd, tid, rule->priority);
-	if (rule)
+	/* The name of a thread may have changed since a rule gave it a priority. */
+	if (given || (rule && rule->priority))
+		cw_thread_put_policy_back(undo->dir_fd, tid, given ?: rule->priority);
+	if (given || rule)
 		cw_thread_put_affinity_back(undo->dir_fd, tid);
 	cw_attribute_remove(undo->dir_fd, NAME_OF(tid, "cpus"));
 	return 0;

@@ -118,16 +118,23 @@ int cw_shield_pass_release_others(struct cw_shield_pass *pass, enum cw_setting_s
 	json_auto_t *others = json_copy(masks);
 	size_t listed = pass->count;
 	const json_t *entry;
-	const char *path;
+	const char *key;
 
 	if (masks && !others)
 		return cw_fail_oom(error);
 	for (size_t i = 0; i < listed; i++)
 		(void)json_object_del(others, CW_PRINTABLE(pass->settings[i].path));
-	json_object_foreach(others, path, entry) {
+	json_object_foreach(others, key, entry) {
 		struct cw_shield_setting setting = { .style = style, .is_released = true };
-		int r = cw_setting_read(pass->site, path, &setting);
+		int r = cw_setting_read(pass->site, key, &setting);
+		char unescaped[PATH_MAX];
+		const char *path = key;
 
+		/* The record has each path in its printable form. */
+		if (r == -ENOENT) {
+			path = cw_text_unescape(unescaped, sizeof(unescaped), key);
+			r = cw_setting_read(pass->site, path, &setting);
+		}
 		/*
 		 * Going on would drop the setting from the record, so it would never be restored.
 		 */

@@ -105,6 +105,7 @@ def test_next_agent_moves_no_poller_and_uninstall_puts_all_back(own_agent):
     assert agent.violations() == {}
 
     agent.stop()
+    g(f"rename {poller} stats")
     assert agent.cli("uninstall").returncode == 0
     assert {(allowed(tid), priority(tid)) for tid in threads(g.pid)} == {("0-7", 0)}
 

@@ -334,6 +334,21 @@ static void test_host_shield_follows_a_pin_down_and_up(CW_UNUSED void **state)
 	}
 }
 
+static void test_a_setting_with_an_unprintable_path_is_put_back(CW_UNUSED void **state)
+{
+	static const char path[] = CPUSET("a\\x2d\033\377");
+
+	scratch_write(path, "1-4");
+	assert_int_equal(cw_file_make_directories(root + 1, 0700) | rmdir(root + 1), 0);
+	assert_int_equal(symlink(root, root + 1), 0);
+	assert_int_equal(apply(CW_SHIELD_HOST, "2-3"), 0);
+	assert_string_equal(line_of(path), "1,4");
+	/* The shield then passes this cgroup over, and has only its record to go by. */
+	site.pinned = (const char *const[]){ "/a\\x2d\033\377", NULL };
+	assert_int_equal(apply(CW_SHIELD_HOST, "2-3"), 0);
+	assert_string_equal(line_of(path), "1-4");
+}
+
 static CW_CALLBACK(update, shields)
 {
 	const struct cw_shield_orders orders = {
@@ -386,6 +401,7 @@ int main(void)
 		machine_test(test_a_record_that_is_not_understood_is_left_alone),
 		machine_test(test_nothing_is_changed_without_a_record_but_all_is_put_back),
 		machine_test(test_host_shield_follows_a_pin_down_and_up),
+		machine_test(test_a_setting_with_an_unprintable_path_is_put_back),
 		machine_test(test_the_keeper_tries_again_until_it_succeeds),
 	};
 
