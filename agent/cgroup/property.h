@@ -1,7 +1,7 @@
 /*
  * The table of cgroup properties: for each, the files to watch and how to undo it. `unpin` and
  * `uninstall` need no more. The columns that read and write are in enforce/property.h, under the
- * same ids. docs/dev/properties.md says how to add a row.
+ * same ids. docs/dev/architecture.md says how to add a row.
  */
 #pragma once
 

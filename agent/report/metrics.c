@@ -111,8 +111,9 @@ static void render_owners(struct cw_exposition *writer, const struct cw_snapshot
 	cw_view_foreach(view, snapshot, is_exclusive)
 		cw_metric_sample(writer, CW_LABELS(NAMES_OF(view)),
 				 cw_partition_stands(view->status.partition));
-	cw_metric_family(writer, "container_missing_cpus", "gauge",
-			 "Exclusive CPUs that a container lacks, because its own went offline.");
+	cw_metric_family(
+		writer, "container_missing_cpus", "gauge",
+		"Exclusive CPUs that a container lacks, because its own are offline or withheld.");
 	cw_view_foreach(view, snapshot, is_exclusive)
 		cw_metric_sample(writer, CW_LABELS(NAMES_OF(view)), view->missing_cpus);
 
@@ -404,7 +405,8 @@ static void render_cpu_manager(struct cw_exposition *writer, const struct cw_met
 			 "Attempts to give a container exclusive CPUs.",
 			 snapshot->pinning_requests);
 	cw_metric_single(writer, "cpu_manager_pinning_errors_total", "counter",
-			 "Attempts that failed.", snapshot->pinning_errors);
+			 "Attempts to give a container exclusive CPUs that failed.",
+			 snapshot->pinning_errors);
 	cw_metric_single(writer, "cpu_manager_shared_pool_size_millicores", "gauge",
 			 "Shared CPUs that are not reserved, in thousandths.",
 			 1000 * (uint64_t)cw_cpuset_count(&available));
@@ -449,15 +451,17 @@ void cw_metrics_render(struct evbuffer *out, const struct cw_metrics_input *inpu
 			 "Whether owners are to wait while the agent is away.",
 			 input->gate_enabled);
 	cw_metric_single(&writer, "gate_in_force", "gauge",
-			 "Whether the runtime would make them wait.", input->gate_in_force);
+			 "Whether the runtime would make owners wait while the agent is away.",
+			 input->gate_in_force);
 	cw_metric_single(&writer, "fallback", "gauge",
 			 "Whether the agent cannot take its step, because kubelet does not fit it.",
 			 input->has_fallen_back);
 	cw_metric_single(&writer, "dra_registered", "gauge",
 			 "Whether kubelet has accepted the DRA driver.", input->dra_registered);
-	cw_metric_single(&writer, "bad_settings", "gauge",
-			 "Whether it goes by the last good settings.",
-			 input->snapshot->bad_settings != NULL);
+	cw_metric_single(
+		&writer, "bad_settings", "gauge",
+		"Whether the agent uses its last good settings, because the new ones are bad.",
+		input->snapshot->bad_settings != NULL);
 	cw_metric_single(&writer, "api_server_connected", "gauge",
 			 "Whether this node's pods are watched.", input->api_connected);
 	cw_metric_single(&writer, "systemd_connected", "gauge",

@@ -1,4 +1,4 @@
-/* The files in /proc and /sys that are set for exclusive CPUs. See docs/dev/cpu-settings.md. */
+/* The files in /proc and /sys that are set for exclusive CPUs. See docs/dev/architecture.md. */
 #pragma once
 
 #include "shield/pass.h"

@@ -14,7 +14,7 @@ def test_the_generated_reference_is_current():
     assert done.returncode == 0, done.stderr
 
 
-@pytest.mark.parametrize("folder", ["deploy", "man", "mk", "tests", "tools"])
+@pytest.mark.parametrize("folder", ["agent", "deploy", "man", "mk", "tests", "tools"])
 def test_each_page_that_a_file_names_exists(folder):
     named = {(str(file.relative_to(ROOT)), page.decode())
              for file in (ROOT / folder).rglob("*") if file.is_file() and file.suffix != ".pyc"

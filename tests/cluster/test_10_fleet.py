@@ -1,11 +1,13 @@
 """What an operator learns from kubectl alone, on a real node."""
 import json
 import os
+import shlex
 import subprocess
 
 import pytest
 from claims import API, claiming, cpus, wait_for_offer
 from control_plane import ClientError, kubectl
+from guides import commands
 from pods import SPIN, Container, Pod, burstable, exclusive, guaranteed
 
 CPUNODE = "/apis/fleet.cpuwarden/v1/cpunodes/guest"
@@ -75,6 +77,9 @@ def test_five_questions_of_a_fleet(node, agent):
     with pytest.raises(ClientError, match="create pods/exec in the namespace cpuwarden"):
         kubectl("cpuwarden", "why", "poller", "--as=reader")
     assert "nightly.scope (python3)" in kubectl("cpuwarden", "why", "poller", "--since=10m")
+    for command in commands("fleet.md"):
+        print("$", command.text)
+        print(kubectl(*shlex.split(command.text.replace("node-1", "guest"))[1:]))
 
 
 @pytest.mark.step("allocate")

@@ -19,23 +19,8 @@ def fit_to_the_node(manifest):
             .replace("\nspec:\n", "\nspec:\n  hostNetwork: true\n"))
 
 
-def execute(node, warden, options, command):
-    """In place of kubectl exec, since the API server cannot reach kubelet."""
-    lookup = [word for word in options if word != "exec"]
-    if "/" not in lookup[-1]:
-        lookup[-1] = f"pod/{lookup[-1]}"
-    kind, name = kubectl("get", *lookup, "--output=name").strip().split("/")
-    if kind == "daemonset.apps":
-        return node.container(warden.pod, "agent").exec(*command)
-    [pod] = [each for each in node.find_pods("default") if each.name == name]
-    return node.container(pod).exec(*command)
-
-
-def run(node, warden, line, document):
+def run(line, document):
     program, *words = shlex.split(line.replace("$IMAGE", "cpuwarden"))
-    if program == "kubectl" and "exec" in words:
-        end = words.index("--")
-        return execute(node, warden, words[:end], words[end + 1:])
     client = {"helm": helm, "kubectl": kubectl}[program]
     return client(*words, stdin=document and fit_to_the_node(document))
 
@@ -43,9 +28,9 @@ def run(node, warden, line, document):
 @pytest.mark.short
 @pytest.mark.once
 @pytest.mark.step("removed")
-def test_a_reader_of_the_guide_pins_a_pod_and_gets_the_node_back(node, warden):
+def test_a_reader_of_the_guide_pins_a_pod_and_gets_the_node_back(warden):
     for command in commands("kubernetes.md"):
-        output = "".join(run(node, warden, line, document)
+        output = "".join(run(line, document)
                          for line, document in LINE.findall(command.text.replace("\\\n", "")))
         print(f"$ {command.text}\n{output}")
         command.check(output)

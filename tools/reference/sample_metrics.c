@@ -19,7 +19,7 @@ static struct cw_snapshot *make_snapshot(void)
 
 	if (!snapshot)
 		return NULL;
-	snapshot->withheld.count = 1;
+	snapshot->withheld.count = snapshot->numa_node_count = 1;
 	snapshot->containers[snapshot->container_count++] = (struct cw_container_view){
 		.info = &info,
 		.placement = CW_PLACEMENT_EXCLUSIVE,

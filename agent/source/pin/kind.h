@@ -1,4 +1,4 @@
-/* What differs between the kinds of pin. docs/dev/extending.md says how to add one. */
+/* What differs between the kinds of pin. docs/dev/architecture.md says how to add one. */
 #pragma once
 
 #include "source/pin/state.h"
