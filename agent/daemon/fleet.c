@@ -149,13 +149,17 @@ static json_t *look(struct cw_fleet *fleet)
 		.health = judge_health(fleet, &gate),
 		.stalls = stalls,
 	};
+	json_t *status;
 
 	fleet->looked_ns = cw_now();
 	if (!snapshot || cw_daemon_read_conditions(daemon, snapshot, &subjects) < 0)
 		return NULL;
+	status = cw_cpunode_status(&input);
+	/* This comes last, because an Event's cure takes another snapshot, which outdates this one.
+	 */
 	fleet->has_changed =
 		!input.is_rehearsal && cw_transitions_take(&fleet->transitions, &subjects);
-	return cw_cpunode_status(&input);
+	return status;
 }
 
 /* Adds the time, and the agent's pod as the DaemonSet names it, which the plugin runs commands in.
