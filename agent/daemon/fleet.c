@@ -233,7 +233,7 @@ struct cw_fleet *cw_fleet_new(struct cw_daemon *daemon, struct cw_api *api)
 		.cpunode = cw_api_cpunode_new(
 			&(struct cw_api_cpunode_config){ api, take_over, fleet }),
 		.stall_events = cw_stall_events_new(daemon, api),
-		.transitions = { post_condition, fleet },
+		.transitions = { post_condition, .context = fleet },
 		.stalls = json_array(),
 		.has_changed = true,
 	};

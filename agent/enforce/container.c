@@ -39,8 +39,10 @@ static void reopen_quietly(const struct cw_enforcer *enforcer, const struct cw_t
 				      O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	uint64_t id;
 
-	if (fd >= 0 && cw_cgroup_read_id(fd, &id) == 0 && id == tracking->cgroup_id)
-		fd = CW_TAKE(*dir_fd, fd);
+	if (fd < 0 || cw_cgroup_read_id(fd, &id) < 0 || id != tracking->cgroup_id)
+		return;
+	cw_close(dir_fd);
+	*dir_fd = CW_TAKE_FD(fd);
 }
 
 static int add(struct cw_enforcer *enforcer, struct cw_tracking *tracking, int *dir_fd,

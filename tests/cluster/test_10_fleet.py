@@ -33,7 +33,8 @@ def status(node):
 
 
 def entry(node, pod):
-    return next((each for each in status(node).get("containers", []) if each["pod"] == pod.name), {})
+    containers = status(node).get("containers", [])
+    return next((each for each in containers if each["pod"] == pod.name), {})
 
 
 def stall_of(node, pod):
@@ -127,7 +128,7 @@ def test_condition_that_turns_false_is_an_event(node, agent):
     node.wait_for("its conditions", lambda: entry(node, db).get("conditions", [{}])[0].get(
         "status") == "True")
     os.sched_setaffinity(node.container(db).pid, {4})
-    agent.wait_for_event(db, "container main: it can use only CPUs 4 of its 4-5; look for a taskset")
+    agent.wait_for_event(db, "main: it can use only CPUs 4 of its 4-5; look for a taskset")
     assert agent.reasons(db)["NotPlaced"] == "Warning"
     node.wait_for("the node's health", lambda: "it can use only" in kubectl(
         "cpuwarden", "pods", "db", "--as=reader"))

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from containerd import Containerd
 from control_plane import helm, kubectl
+from machine import cpusets_written_quietly
 from pods import CGROUP_ROOT, WITH_PAUSE, Container, Pod, burstable, exclusive, guaranteed, witness
 from runtime import CRIO_PROGRAMS, OCI_RUNTIME
 from warden import BUILD, GATE, NAMESPACE, SETTLED, held_by_systemd, offline, output
@@ -503,3 +504,10 @@ def test_overlays_install_and_remove_too(node, warden):
     warden.wait_for_rollout()
     kubectl("delete", "-k", "deploy/remove")
     check_nothing_is_left(warden)
+
+
+@pytest.mark.once
+@pytest.mark.step("allocate")
+def test_agent_in_a_pod_hears_nothing_of_its_own_writes(node, agent):
+    assert f"/{node.container(agent.s).cgroup_path}/cpuset.cpus" in cpusets_written_quietly(
+        node.container(agent.pod, "agent").pid)

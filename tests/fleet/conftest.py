@@ -23,9 +23,10 @@ def conditions(is_far):
 
 def cpunode(number):
     """Every tenth node has a stall and a pod that waits. The last has no pod, and has stopped."""
-    containers = [{"namespace": f"team{slot % 2}", "pod": f"db-{number}-{slot}", "container": "main",
-                   "state": "Exclusive", "cpus": f"{4 * slot}-{4 * slot + 3}", "numaNodes": "1",
-                   "busyPercent": slot, "conditions": conditions(number == 7)}
+    containers = [{"namespace": f"team{slot % 2}", "pod": f"db-{number}-{slot}",
+                   "container": "main", "state": "Exclusive", "numaNodes": "1",
+                   "cpus": f"{4 * slot}-{4 * slot + 3}", "busyPercent": slot,
+                   "conditions": conditions(number == 7)}
                   for slot in range(8 * (number < NODES - 1))]
     waiting = {"namespace": "default", "pod": f"big-{number}", "container": "main",
                "state": "Waiting", "reason": 'it needs 40 "whole" CPUs, 100% \\ é'}
@@ -33,14 +34,16 @@ def cpunode(number):
              "container": "main", "microseconds": 1000 + 100 * number, "cause": "host",
              "author": "cron.service (gzip)"}
     is_tenth = number % 10 == 0
-    return {"apiVersion": "fleet.cpuwarden/v1", "kind": "CPUNode", "metadata": {"name": f"n{number}"},
+    return {"apiVersion": "fleet.cpuwarden/v1", "kind": "CPUNode",
+            "metadata": {"name": f"n{number}"},
             "status": {"step": "allocate", "health": "OK" if containers else "Stopped",
                        "agent": {"namespace": "cpuwarden", "pod": f"cpuwarden-{number}"},
                        "exclusiveCPUs": 32, "mostFreeCores": number % 13,
                        "numaNodes": [{"id": node, "freeCores": node * (number % 13),
                                       "freeCPUs": 2 * node * (number % 13), "exclusiveCPUs": 16}
                                      for node in (0, 1)],
-                       "containers": containers + [waiting] * is_tenth, "stalls": [stall] * is_tenth}}
+                       "containers": containers + [waiting] * is_tenth,
+                       "stalls": [stall] * is_tenth}}
 
 
 @pytest.fixture(scope="session")

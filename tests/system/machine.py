@@ -1,5 +1,7 @@
 """The guest that the tests run in: its cgroups and its processes."""
+import contextlib
 import os
+import re
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -131,3 +133,15 @@ def remove_cgroup(cgroup: Path) -> None:
 
 def move(pid: int, cgroup: Path) -> None:
     (cgroup / "cgroup.procs").write_text(str(pid))
+
+
+def cpusets_written_quietly(pid: int) -> set[str]:
+    """The cpusets that an agent has open through the mount that its write watch ignores."""
+    infos = {}
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            infos[os.readlink(link)] = read(Path(f"/proc/{pid}/fdinfo/{link.name}"))
+    [mount_id] = re.findall(r"fanotify mnt_id:(\w+) .* ignored_mask:2\b",
+                            infos["anon_inode:[fanotify]"])
+    return {path for path, info in infos.items()
+            if path.endswith("/cpuset.cpus") and f"mnt_id:\t{int(mount_id, 16)}\n" in info}

@@ -1,6 +1,7 @@
 """What operators see: status, maps, metrics, and errors."""
 import json
 import os
+import re
 import shutil
 import socket
 import stat
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from agent import NO_SWEEP, STRICT
-from machine import CPUWARDEN, allowed, mount, threads, wait_for
+from machine import CPUWARDEN, allowed, cpusets_written_quietly, mount, threads, wait_for
 from pod_tree import write_kubelet_checkpoint
 
 HOSTILE_NAME = 'a"b\\c\n\x1b[31m'
@@ -180,3 +181,12 @@ def test_works_with_no_flags():
             agent.terminate()
     assert cli("uninstall").returncode == 0
     assert not (mount() / "cpuwarden").exists()
+
+
+@pytest.mark.smoke
+def test_host_loads_no_library_of_a_clusters_and_hears_nothing_of_its_own_writes(agent):
+    g = agent.run("--cpus", "1")
+    assert not re.findall(r"libssl|libcrypto\.|libnghttp2",
+                          Path(f"/proc/{agent.process.pid}/maps").read_text())
+    assert f"/{g.cgroup.relative_to(mount())}/cpuset.cpus" in cpusets_written_quietly(
+        agent.process.pid)

@@ -11,13 +11,14 @@
 static const struct cw_topology topology = { .cpus[4 ... 7].node = 1 };
 static const struct cw_loss_totals half_busy = { .busy_ratio = 0.5 };
 static const struct cw_owner_view owner = { .cpus.own.words = { 0x30 } };
-static struct cw_container_info infos[MANY];
+static struct cw_container_info *infos;
 static struct cw_snapshot *snapshot;
 static struct cw_subjects subjects;
 
 static int set_up(CW_UNUSED void **state)
 {
 	snapshot = calloc(1, sizeof(*snapshot) + MANY * sizeof(*snapshot->containers));
+	infos = calloc(MANY, sizeof(*infos));
 	snapshot->policy = CW_CPU_POLICY_STATIC;
 	return 0;
 }
@@ -25,6 +26,7 @@ static int set_up(CW_UNUSED void **state)
 static int tear_down(CW_UNUSED void **state)
 {
 	cw_free(&snapshot);
+	cw_free(&infos);
 	cw_subjects_clear(&subjects);
 	return 0;
 }
