@@ -1,4 +1,7 @@
-/* What each CPU is doing now, and for whom. The time goes to that author when it ends. */
+/*
+ * Tracks what each CPU is running and on whose behalf, so that lost time can be blamed on whoever
+ * caused it (the "author").
+ */
 #pragma once
 
 #include "sources.bpf.h"
@@ -12,7 +15,7 @@ struct errand {
 	struct cw_stack stack;
 };
 
-/* A stretch that an intruder has had, and for which no thread is yet known to have waited. */
+/* A stretch of an intruder's CPU time that has not yet been matched to a waiting thread. */
 struct stint {
 	struct author author;
 	__u64 from_ns, until_ns;
@@ -20,7 +23,7 @@ struct stint {
 	enum cw_reason reason;
 };
 
-/* The last time that a thread has had a shared CPU for long. */
+/* The most recent long run of a thread on a shared CPU. */
 struct hog {
 	struct author author;
 	__u64 from_ns, until_ns;
@@ -28,13 +31,13 @@ struct hog {
 
 struct activity {
 	bool in_handler;
-	__u32 softirq_task; /* the id of the thread that is in one, plus one */
+	__u32 softirq_task; /* 1 + the tid of the thread that is in a softirq, or 0 */
 
-	/* On a CPU that has no owner, by the runqueue's clock. */
+	/* Used on CPUs that have no owner. Times are by the runqueue's clock. */
 	__u64 busy_since_ns;
 	struct hog user_hog, kernel_hog;
 
-	/* On one that has. */
+	/* Used on CPUs that have an owner. */
 	bool is_served; /* the fair server has picked the thread that runs */
 	bool handler_has_call;
 	__u32 worker_tid; /* that runs `work` */
@@ -43,12 +46,12 @@ struct activity {
 	__u64 blamed_until_ns;
 	struct errand handler, work;
 	struct author softirq, raised[SOFTIRQ_SLOTS];
-	struct author kick;      /* who has last sent an IPI that carries no function call */
-	struct cw_stack sleeper; /* room for the stack of a thread that comes back */
+	struct author kick;      /* the last sender of an IPI that carries no function call */
+	struct cw_stack sleeper; /* scratch space for the stack of a thread that wakes from I/O */
 	struct stint stints[STINTS];
 } __attribute__((aligned(64)));
 
-/* The agent sizes it to the machine. */
+/* The agent sets max_entries to the number of possible CPUs. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, CW_ABI_CPUS);
@@ -79,7 +82,10 @@ static __always_inline __u64 current_work(struct task_struct *task)
 	return (__u64)BPF_CORE_READ(worker, current_work);
 }
 
-/* If so, the thread that happens to be running is innocent. On PREEMPT_RT a softirq can sleep. */
+/*
+ * Whether the CPU is in an interrupt handler or a softirq, in which case `task` is not to blame.
+ * The softirq is matched by thread because on PREEMPT_RT it can sleep.
+ */
 static __always_inline bool is_interrupted(const struct activity *activity,
 					   struct task_struct *task)
 {
@@ -95,7 +101,7 @@ static __always_inline enum cw_reason reason_for(const struct activity *activity
 									       : CW_REASON_NONE;
 }
 
-/* Blames an intruder for its time since `from`, or whoever has queued the work that it runs. */
+/* Blames the intruder's time since `from` on the intruder, or on whoever queued its work item. */
 static __always_inline void blame_intruder(struct activity *activity, struct task_struct *task,
 					   struct harm *harm, __u64 from, __u64 now)
 {
@@ -113,7 +119,10 @@ static __always_inline void blame_intruder(struct activity *activity, struct tas
 	harm->reason = reason_for(activity, task);
 	cw_blame(harm, &author, is_working ? &activity->work.stack : 0);
 
-	/* One that is never switched out is counted each second, and must not fill the ring. */
+	/*
+	 * Extend the last stint if this continues it. An intruder that is never switched out is
+	 * counted every second, and would otherwise overwrite all the other stints.
+	 */
 	if (stint->until_ns == from && stint->author.function == author.function &&
 	    stint->author.cgroup_key == author.cgroup_key &&
 	    stint->author.command_words[0] == author.command_words[0]) {

@@ -6,15 +6,15 @@
 #define SHARED_SLOTS 4096
 #define OWNED_SLOTS 1024
 
-/* What a thread is waiting for. A field is 0 while it is not. */
+/* What a thread is waiting for. Each start time is 0 unless the thread is in that kind of wait. */
 struct thread_slot {
 	__u32 tid;
 	__u64 container_id;
-	__u64 run_delay_ns; /* a sharer's waits for a CPU, as far as they are counted */
+	__u64 run_delay_ns; /* how much of a sharer's run_delay has been accounted for */
 	__u64 slept_ns;     /* by the runqueue's clock */
 	__u64 fault_ns;
 	__u64 reclaim_ns;
-	char disk[CW_ABI_COMMAND_SIZE]; /* the last to which it has sent a request */
+	char disk[CW_ABI_COMMAND_SIZE]; /* the disk that got the thread's last request */
 };
 
 /*
@@ -44,7 +44,7 @@ static __always_inline struct thread_slot *claim_slot(__u32 tid, __u64 container
 	return slot;
 }
 
-/* For the thread that has this CPU. A sharer's has claimed its slot when it was switched in. */
+/* The slot of the running thread. A sharer's thread claimed its slot when it was switched in. */
 static __always_inline struct thread_slot *running_slot(__u32 tid)
 {
 	const struct cw_meter *meter = this_meter();
@@ -81,7 +81,10 @@ static __always_inline bool is_in_iowait(struct task_struct *task)
 	return BPF_CORE_READ_BITFIELD(task, in_iowait);
 }
 
-/* io_uring marks an idle wait as I/O too, but sleeps interruptibly. */
+/*
+ * Notes the start of a wait for a disk. io_uring sets in_iowait for idle waits too, but those
+ * sleeps are interruptible.
+ */
 static __always_inline void note_sleep(struct task_struct *previous)
 {
 	struct thread_slot *slot;
@@ -89,7 +92,7 @@ static __always_inline void note_sleep(struct task_struct *previous)
 	if (!is_in_iowait(previous) || !(previous->__state & TASK_UNINTERRUPTIBLE))
 		return;
 	slot = running_slot(previous->pid);
-	/* A wait within a fault or a reclaim is part of that. */
+	/* I/O during a page fault or reclaim is counted as part of the fault or reclaim. */
 	if (slot && !slot->fault_ns && !slot->reclaim_ns)
 		slot->slept_ns = previous->se.cfs_rq->rq->clock;
 }
@@ -181,7 +184,7 @@ static __always_inline void end_reclaim(void *context, enum cw_loss loss)
 	harm.victim_id = slot->container_id;
 	harm.lost_ns = bpf_ktime_get_ns() - slot->reclaim_ns;
 	slot->reclaim_ns = 0;
-	/* The fault that it is part of is not to count it again. */
+	/* If this happened within a page fault, keep the fault from counting the time again. */
 	if (slot->fault_ns)
 		slot->fault_ns += harm.lost_ns;
 	name_author(&author, task);

@@ -1,12 +1,12 @@
 /*
- * Lists a container's tasks. A walk of its cgroups can miss one that moves between them, and this
- * goes by pid, which no move changes.
+ * Lists a container's tasks. A walk of the container's cgroups can miss a task that moves between
+ * them, so this iterates by pid, which a move does not change.
  */
 #pragma once
 
 #include "records.bpf.h"
 
-/* Below this, only its record can vouch for a task. */
+/* A task that is nested deeper than this in its container is found only by its task record. */
 #define MAX_CENSUS_NESTING 64
 
 static __always_inline bool lies_in(struct cgroup *cgroup, __u64 id)
@@ -25,7 +25,7 @@ static __always_inline bool is_owed_to(const struct cw_task_entry *record, __u64
 	       (record->state == CW_TASK_INSIDE || !may_leave(record));
 }
 
-/* With no `census_id`, it lists the tasks of any container that are not where they were last. */
+/* If `census_id` is 0, lists every container's tasks that have left their recorded cgroup. */
 SEC("iter/task")
 int cw_census(struct bpf_iter__task *context)
 {

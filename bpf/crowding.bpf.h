@@ -7,13 +7,13 @@
 
 #include "threads.bpf.h"
 
-/* A younger thread may be about to be pinned by its program, which a move could undo. */
+/* A younger thread may be about to set its own affinity, and moving it could undo that. */
 #define SETTLED_NS 50000000ULL
-/* Time for the agent to answer, and for the answer to show. */
+/* Long enough for the agent to move a thread, and for the move to show in the CPUs' loads. */
 #define LOOK_INTERVAL_NS 5000000ULL
 #define PEERS_PER_LOOK 4
 
-/* The agent sizes it to the machine. */
+/* The agent sets max_entries to the number of possible CPUs. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, CW_ABI_CPUS);
@@ -34,7 +34,10 @@ static __always_inline struct cw_runqueue *note_load(__u32 cpu, struct task_stru
 	return queue;
 }
 
-/* Goes on round the container's CPUs from where the last look ended. Returns -1 for none. */
+/*
+ * Looks for a less loaded CPU of the container, resuming where the last search ended. Returns -1 if
+ * it finds none.
+ */
 static __always_inline int find_lighter_peer(struct cw_runqueue *queue)
 {
 	for (int i = 0; i < PEERS_PER_LOOK; i++) {
@@ -50,7 +53,7 @@ static __always_inline int find_lighter_peer(struct cw_runqueue *queue)
 	return -1;
 }
 
-/* Both threads are the owner's. */
+/* `previous` and `next` must both be threads of the CPU's owner. */
 static __always_inline void look_for_room(struct cw_runqueue *queue, struct task_struct *previous,
 					  struct task_struct *next, __u64 owner_id)
 {
@@ -71,7 +74,10 @@ static __always_inline void look_for_room(struct cw_runqueue *queue, struct task
 		announce_as(next, next->comm, &event);
 }
 
-/* An idle CPU, or one that a thread never leaves, has no switch. The agent runs this there once. */
+/*
+ * Loads are updated at context switches, which an idle or monopolised CPU may never have. So the
+ * agent runs this on each CPU once, to take a first reading.
+ */
 SEC("raw_tp")
 int cw_weigh(void *context)
 {

@@ -1,23 +1,29 @@
 /*
- * Follows work items and IPIs from whoever sends them to the exclusive CPU that runs them. The
- * sender's tracepoints fire in the sender, so naming it costs that CPU nothing.
+ * Follows work items and IPIs ("errands") from their sender to the exclusive CPU that runs them.
+ * The sender is recorded by tracepoints on its own CPU, which costs the exclusive CPU nothing.
  */
 #pragma once
 
 #include "meter.bpf.h"
 
 #define ERRAND_BITS 10
-/* A stack takes microseconds to walk, so a sender that repeats itself has its last one reused. */
+/*
+ * A stack walk takes microseconds, so a sender that repeats an errand reuses its last stack for
+ * this long.
+ */
 #define STACK_AGE_NS 100000000ULL
 
 struct sent_errand {
 	__u64 address; /* of the work item, or of the call */
 	__u64 stack_ns;
-	__u32 sender_tid; /* only of work for a CPU that has no owner */
+	__u32 sender_tid; /* set only for work that is queued for a CPU with no owner */
 	struct errand errand;
 };
 
-/* A newer errand takes the place of one that has the same hash, which then has no author. */
+/*
+ * Indexed by a hash of the address. A collision overwrites the older errand, whose sender is then
+ * unknown.
+ */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, 1 << ERRAND_BITS);
@@ -29,7 +35,7 @@ static __always_inline struct sent_errand *slot_for(__u64 address)
 {
 	__u32 slot;
 
-	/* The verifier lets no pointer be hashed, but takes a copy of its low half as a number. */
+	/* The verifier forbids hashing a pointer, but treats a 32-bit copy of it as a scalar. */
 	asm volatile("%0 = %1" : "=w"(slot) : "w"((__u32)address));
 	slot = slot * 0x9e3779b9U >> (32 - ERRAND_BITS);
 	return bpf_map_lookup_elem(&errands, &slot);
@@ -42,7 +48,7 @@ static __always_inline const struct sent_errand *find_errand(__u64 address)
 	return sent && address && sent->address == address ? sent : 0;
 }
 
-/* A worker acts for whoever has queued its work. */
+/* A kworker sends on behalf of whoever queued the work item that it is running. */
 static __noinline void name_sender(struct author *author)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -91,14 +97,14 @@ static __noinline void receive(struct errand *errand, __u64 address, __u64 funct
 	errand->author.function = function;
 }
 
-/* Whether the slot has another errand, which an owned CPU may be about to run. */
+/* Whether the slot holds a different, recent errand, which an exclusive CPU may be about to run. */
 static __always_inline bool is_in_use(const struct sent_errand *sent, __u64 address)
 {
 	return sent->stack_ns && sent->address != address &&
 	       bpf_ktime_get_ns() - sent->stack_ns < 2 * STACK_AGE_NS;
 }
 
-/* Most work comes again and again from one thread, which then need not be named anew. */
+/* Most work items are requeued by the same thread, so the recorded sender can usually be kept. */
 static __always_inline void send_to_other_cpu(struct sent_errand *sent, __u64 address)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -114,7 +120,7 @@ static __always_inline void send_to_other_cpu(struct sent_errand *sent, __u64 ad
 	sent->stack_ns = 0;
 }
 
-/* Work for any other CPU is noted too, since its worker may go on to disturb an owner. */
+/* Work for CPUs with no owner is recorded too, because its kworker may in turn disturb an owner. */
 SEC("tp_btf/workqueue_queue_work")
 int BPF_PROG(cw_work_queued, int wanted_cpu, struct pool_workqueue *queue, struct work_struct *work)
 {
@@ -128,7 +134,7 @@ int BPF_PROG(cw_work_queued, int wanted_cpu, struct pool_workqueue *queue, struc
 	return 0;
 }
 
-/* The worker's time before its first item goes to that item. */
+/* The time that a kworker runs before its first work item is blamed on that item. */
 static __noinline void begin_work(const struct cw_meter *meter, __u64 address, __u64 function)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -137,7 +143,10 @@ static __noinline void begin_work(const struct cw_meter *meter, __u64 address, _
 	if (!activity)
 		return;
 	if (activity->worker_tid == (__u32)task->pid) {
-		/* A barrier is never queued. It only wakes whoever waits for the item before it. */
+		/*
+		 * A flush barrier bypasses the queueing tracepoint, and only wakes whoever waits
+		 * for the previous item. Leave its time with that item.
+		 */
 		if (!find_errand(address))
 			return;
 		blame_intruder(
@@ -167,7 +176,7 @@ int cw_call_queued(struct bpf_raw_tracepoint_args *context)
 	return 0;
 }
 
-/* For csd_function_entry(func, csd). The first call of an interrupt gets all its time. */
+/* For csd_function_entry(func, csd). An IPI's whole time is blamed on the first call it runs. */
 SEC("raw_tp")
 int cw_call_begun(struct bpf_raw_tracepoint_args *context)
 {
@@ -180,7 +189,7 @@ int cw_call_begun(struct bpf_raw_tracepoint_args *context)
 	return 0;
 }
 
-/* For ipi_send_cpu(cpu, callsite, callback). One that only asks for a switch has no callback. */
+/* For ipi_send_cpu(cpu, callsite, callback). A reschedule IPI has no callback. */
 SEC("raw_tp")
 int cw_ipi_sent(struct bpf_raw_tracepoint_args *context)
 {

@@ -16,7 +16,9 @@ struct {
 	__type(value, struct cw_exit_entry);
 } exits SEC(".maps");
 
-/* The cgroup may go with the process, so its id would not do. */
+/*
+ * Copies the cgroup's path, because the cgroup may be removed before the agent can look up its id.
+ */
 static __always_inline void copy_names(struct cw_exit_entry *entry, struct cgroup *cgroup)
 {
 	__u64 used = 0;
@@ -46,10 +48,13 @@ int BPF_PROG(cw_exiting, struct task_struct *task)
 
 	if (!entry || task->pid != task->tgid)
 		return 0;
-	/* A thread that calls exec ends its leader, and goes on with that one's start time. */
+	/*
+	 * When a thread other than the leader calls exec, the leader exits and the thread takes
+	 * over its pid and start time. That is not a reuse of the pid.
+	 */
 	entry->is_reused = entry->pid == (__u32)task->tgid &&
 			   (entry->is_reused || entry->start_ns != task->start_boottime);
-	/* A reader finds no pid while the rest is in flux. */
+	/* Clear the pid first, so that a reader does not match a half-written entry. */
 	entry->pid = 0;
 	entry->start_ns = task->start_boottime;
 	bpf_probe_read_kernel_str(entry->command, sizeof(entry->command), task->comm);

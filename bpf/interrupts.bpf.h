@@ -15,7 +15,7 @@ static __always_inline void lose(struct cw_meter *meter, struct harm *harm,
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct cw_stall_meter *stall = this_stall_meter();
 
-	/* An intruder's time includes whatever interrupts it. */
+	/* Interrupts that hit an intruder are already counted as the intruder's time. */
 	if (!stall || meter->intruding)
 		return;
 	harm->victim_id = meter->owner_id;
@@ -41,13 +41,13 @@ static __always_inline struct activity *begin_handler(struct cw_meter *meter)
 		return 0;
 	activity->handler.author = (struct author){ 0 };
 	activity->handler_has_call = false;
-	/* A softirq's time includes whatever interrupts it. */
+	/* Interrupts that hit a softirq are already counted as the softirq's time. */
 	if (!meter->softirq_start_ns)
 		meter->irq_start_ns = bpf_ktime_get_ns();
 	return activity;
 }
 
-/* It is not inlined, so that a CPU with no owner does not set up its stack frame. */
+/* Not inlined, so that CPUs with no owner do not pay for setting up this stack frame. */
 static __noinline void count_handler(struct cw_meter *meter, struct activity *activity,
 				     enum cw_loss loss)
 {
@@ -125,7 +125,7 @@ int cw_ipi_done(void *context)
 	return 0;
 }
 
-/* The first timer that expires gets all the time of its interrupt. */
+/* A timer interrupt's whole time is blamed on the first timer that expires in it. */
 static __always_inline void name_timer(__u64 function)
 {
 	struct activity *activity = owned_activity(bpf_get_smp_processor_id());
@@ -152,7 +152,7 @@ int BPF_PROG(cw_timer_begun, struct timer_list *timer)
 	return 0;
 }
 
-/* The scheduler keeps the tick for a single ordinary thread only if that has a quota. */
+/* With one runnable ordinary thread, the scheduler keeps the tick only to enforce a CFS quota. */
 static __always_inline enum cw_reason why_scheduler_ticks(void)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -187,7 +187,7 @@ static __always_inline struct author *raiser_of(struct activity *activity, unsig
 	return &activity->raised[vector % SOFTIRQ_SLOTS];
 }
 
-/* A softirq is the doing of the device, the sender or the thread that has raised it. */
+/* A softirq is blamed on the device, IPI sender or thread that raised it. */
 SEC("tp_btf/softirq_raise")
 int BPF_PROG(cw_softirq_raised, unsigned int vector)
 {

@@ -49,7 +49,7 @@ struct cgroup {
 };
 
 struct css_set {
-	struct cgroup_subsys_state *subsys[1]; /* cpuset leads linux/cgroup_subsys.h */
+	struct cgroup_subsys_state *subsys[1]; /* cpuset is first in linux/cgroup_subsys.h */
 	struct cgroup *dfl_cgrp;
 };
 
@@ -72,11 +72,11 @@ struct rq {
 struct cfs_rq {
 	struct rq *rq;                   /* CONFIG_FAIR_GROUP_SCHED */
 	__u64 throttled_clock_pelt_time; /* CONFIG_CFS_BANDWIDTH */
-	__u64 throttled_clock_self_time; /* since 6.6; only while it had a thread to run */
+	__u64 throttled_clock_self_time; /* since 6.6; counts only while a thread is queued */
 };
 
 struct sched_entity {
-	struct cfs_rq *cfs_rq; /* the same; it is set whatever the task's class */
+	struct cfs_rq *cfs_rq; /* CONFIG_FAIR_GROUP_SCHED; set in any scheduling class */
 };
 
 struct sched_info {
@@ -144,11 +144,12 @@ struct task_struct {
 	unsigned int rt_priority;
 	unsigned int in_iowait : 1;
 	struct sched_dl_entity *dl_server; /* since 6.8 */
-	bool throttled;                    /* since 6.18, where a quota takes it off its runqueue */
-	void *worker_private;              /* since 5.17 */
+	/* Since 6.18, where CFS throttling dequeues the task itself. */
+	bool throttled;
+	void *worker_private; /* since 5.17 */
 	int nr_cpus_allowed;
 	struct cpumask cpus_mask;
-	struct cpumask *user_cpus_ptr; /* since 6.2 (da019032819a), what it last asked for */
+	struct cpumask *user_cpus_ptr; /* the requested affinity; since 6.2 (da019032819a) */
 	int pid;
 	int tgid;
 	struct task_struct *group_leader;

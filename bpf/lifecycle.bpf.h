@@ -15,7 +15,10 @@ struct {
 
 #define EVENT_HEAD_SIZE __builtin_offsetof(struct cw_cgroup_event, path)
 
-/* An event is too large for the stack. The tracepoints that use this hold one global lock. */
+/*
+ * An event is too large for the BPF stack. One buffer is enough, because the kernel fires these
+ * tracepoints under one global lock.
+ */
 static struct cw_cgroup_event scratch;
 
 static __always_inline void announce(struct cgroup *cgroup, const char *path, __u64 type)
@@ -57,7 +60,7 @@ int BPF_PROG(cw_entered, struct cgroup *target, const char *path, struct task_st
 	return 0;
 }
 
-/* A task that is born into a cgroup is never attached to it. */
+/* A task that is created with CLONE_INTO_CGROUP does not fire cgroup_attach_task. */
 SEC("tp_btf/task_newtask")
 int BPF_PROG(cw_born_into, struct task_struct *task, __u64 clone_flags)
 {

@@ -1,11 +1,10 @@
 /*
- * Follows tasks into containers and out of them, and reports those that leave. Kernel threads go
- * where the kernel sends them, and are left out.
+ * Follows tasks into and out of containers, and reports those that leave. Kernel threads are
+ * ignored. A task that was both created and moved while no agent ran cannot be detected.
  *
- * It cannot see a task that was both born and moved while no agent ran.
- *
- * The agent may begin to track a container at any moment. So the tracepoints ask whether it is
- * tracked before they look for a task's place, or a task within it could seem to be outside.
+ * The agent may start to track a container at any moment. So each tracepoint checks whether the
+ * container is tracked before it looks up where the task is. In the other order, a task inside a
+ * newly tracked container could appear to be outside it.
  */
 #pragma once
 
@@ -13,14 +12,16 @@
 #include "records.bpf.h"
 #include "threads.bpf.h"
 
-/* A task that leaves again this soon after its return has a rival behind it. */
+/*
+ * If a task leaves again this soon after the agent moved it back, something is fighting the agent.
+ */
 #define RELAPSE_NS 1000000000ULL
-/* A move shows before its tracepoint fires. One that is this old will have none. */
+/* A move is visible before its tracepoint fires. After this long, no tracepoint is coming. */
 #define MOVE_NS 50000000ULL
 
 const volatile __u32 agent_pid;
 __u64 reserved_mask[CW_ABI_MASK_WORDS];
-/* The agent looks at this whenever it has read the ring. */
+/* Asks for a scan. The agent checks it after each read of the ring `sightings`. */
 bool scan_wanted;
 
 static __always_inline void note_departure(struct cw_task_entry *record, __u32 mover_pid)
@@ -46,7 +47,7 @@ static __always_inline void report_escape(struct task_struct *task, struct cw_ta
 
 	if (violation.repeated && may_leave(record))
 		return;
-	/* Set first: once the report is out, the agent may return the task at any moment. */
+	/* Set before reporting, because the agent may move the task back as soon as it is told. */
 	record->state = CW_TASK_ESCAPE_REPORTED;
 	if (report(task, &violation))
 		return;
@@ -55,7 +56,10 @@ static __always_inline void report_escape(struct task_struct *task, struct cw_ta
 		record->state = CW_TASK_ESCAPED;
 }
 
-/* Until its container is tracked there is nobody to tell. The scan that follows does that. */
+/*
+ * An escape from an untracked container is only recorded. The scan that runs once the agent tracks
+ * the container reports it.
+ */
 static __always_inline void note_escape(struct task_struct *task, struct cw_task_entry *record,
 					__u32 mover_pid, bool tracked, bool relapsed)
 {
@@ -66,7 +70,10 @@ static __always_inline void note_escape(struct task_struct *task, struct cw_task
 		record->state = CW_TASK_ESCAPED;
 }
 
-/* The container that a cgroup is in, or else the one that the agent is about to find there. */
+/*
+ * The id of the tracked container that `cgroup` is in. Failing that, the id of the untracked pod
+ * container that it is in, which is then added to `awaited`. Otherwise 0.
+ */
 static __always_inline __u64 container_at(struct cgroup *cgroup, const struct place *place)
 {
 	struct kernfs_node *directory = place->entry ? NULL : pod_container_of(cgroup);
@@ -87,7 +94,7 @@ static __always_inline void note_arrival(struct task_struct *task, __u64 contain
 	struct task_moves *own = note_enrolled(task, now);
 
 	enrol(task, container_id, home_id);
-	/* A return must not erase where the other threads were. */
+	/* When the agent moves a process back, its other threads keep their recorded cgroups. */
 	if (own && is_return) {
 		own->returned_ns = now;
 	} else if (own && whole) {
@@ -117,7 +124,9 @@ int BPF_PROG(cw_task_moved, struct cgroup *target, const char *path, struct task
 		return 0;
 	container_id = tracked ? place.container_id : container_at(target, &place);
 
-	/* The agent may move a task to another container: `run` may be called from one. */
+	/*
+	 * The agent may move a task between containers, since `run` can be called from inside one.
+	 */
 	if (container_id && (!tracked || by_agent || record->container_id == container_id)) {
 		note_arrival(task, container_id, place.cgroup_id, whole,
 			     by_agent && record && record->container_id == container_id);
@@ -156,11 +165,17 @@ int BPF_PROG(cw_task_born, struct task_struct *task, __u64 clone_flags)
 		return 0;
 	}
 
-	/* The scan may have passed the child's pid. */
+	/*
+	 * Do not inherit a record that the scan is dropping: it may already be past the child's
+	 * pid.
+	 */
 	if (is_scanning && is_void(record))
 		return 0;
 
-	/* Born to a parent that has left or is not yet tracked, or sent elsewhere. */
+	/*
+	 * The parent has escaped, or its container is not tracked yet, or the child was cloned into
+	 * another cgroup. In each case the child inherits the parent's record.
+	 */
 	record = record ? write_record(task, *record) : NULL;
 	if (!record || place.too_deep || !is_leader(task) || !(tracked || is_sent))
 		return 0;
@@ -168,7 +183,10 @@ int BPF_PROG(cw_task_born, struct task_struct *task, __u64 clone_flags)
 	return 0;
 }
 
-/* A runtime that is bound to the reserved CPUs passes that wish on to every container. */
+/*
+ * Reports a process that has asked for reserved CPUs only. Every container inherits such an
+ * affinity from a runtime that is bound to the reserved CPUs.
+ */
 static __always_inline void check_request(struct task_struct *task, struct cw_task_entry *record)
 {
 	struct cw_violation violation = {
@@ -183,7 +201,7 @@ static __always_inline void check_request(struct task_struct *task, struct cw_ta
 		record->request_reported = report(task, &violation);
 }
 
-/* The tracepoint knows who moved it, so a scan does not get ahead of that. */
+/* Only the move's tracepoint knows who moved the task, so a scan gives it time to fire. */
 static __always_inline bool may_be_moving(struct task_struct *task,
 					  const struct cw_task_entry *record)
 {
@@ -207,7 +225,7 @@ static __always_inline void report_missed(struct task_struct *task, struct cw_ta
 	}
 }
 
-/* A process that left whole is reported once, through its leader. */
+/* A process that left with all its threads is reported once, through its leader. */
 static __always_inline void report_missed_escape(struct task_struct *task,
 						 struct cw_task_entry *record)
 {
@@ -219,12 +237,15 @@ static __always_inline void report_missed_escape(struct task_struct *task,
 		report_missed(leader, record);
 }
 
-/* A task that left unseen is reported first, since its container may have gone for that reason. */
+/*
+ * Reports an unnoticed escape before it drops the record, because the escape may be the reason why
+ * the container has gone.
+ */
 static __always_inline void drop_record(struct task_struct *task, struct cw_task_entry *record,
 					const struct place *place)
 {
 	struct task_struct *leader = task->group_leader;
-	/* A scan passes over a leader that has exited. */
+	/* The scan skips a leader that has exited, so this thread handles the leader's record. */
 	bool stands_for_leader = (leader->flags & PF_EXITING) && is_void(record_of(leader));
 
 	if (record->state == CW_TASK_INSIDE && record->home_id != place->cgroup_id &&
@@ -235,7 +256,10 @@ static __always_inline void drop_record(struct task_struct *task, struct cw_task
 		bpf_task_storage_delete(&tasks, leader);
 }
 
-/* Returns whether its process was moved back since its record was written. */
+/*
+ * Returns whether the agent has moved the task's process back since the task's record was written.
+ * If that left the thread in another cgroup than its own, the thread is reported.
+ */
 static __always_inline bool check_return(struct task_struct *task,
 					 const struct cw_task_entry *record,
 					 const struct place *place)
@@ -254,7 +278,9 @@ static __always_inline bool check_return(struct task_struct *task,
 	return true;
 }
 
-/* The sweep over all tasks. It finds what events missed, and enrols tasks that have no record. */
+/*
+ * The sweep over all tasks. Finds what the events missed, and gives records to tasks without one.
+ */
 SEC("iter/task")
 int cw_scan(struct bpf_iter__task *context)
 {
@@ -275,7 +301,10 @@ int cw_scan(struct bpf_iter__task *context)
 		return 0;
 	check_thread(task, place.container_id);
 
-	/* If its container is only awaited, it is reported once, and is free to join another. */
+	/*
+	 * A task that left a container which is not tracked yet is reported only once, and may then
+	 * join another container.
+	 */
 	if (record && record->container_id != place.container_id &&
 	    record->home_id != place.cgroup_id &&
 	    (record->state == CW_TASK_INSIDE || is_tracked(record))) {
@@ -285,7 +314,9 @@ int cw_scan(struct bpf_iter__task *context)
 	if (!place.entry)
 		return 0;
 
-	/* Before any report, since the agent's answer may move the task and write its record. */
+	/*
+	 * Copy the record before any report, since the agent may then move the task and change it.
+	 */
 	found = record ? *record : (struct cw_task_entry){ 0 };
 	if (found.container_id != place.container_id || found.home_id != place.cgroup_id ||
 	    found.state != CW_TASK_INSIDE)
@@ -295,7 +326,7 @@ int cw_scan(struct bpf_iter__task *context)
 	if (check_return(task, &found, &place))
 		note_enrolled(task, bpf_ktime_get_ns());
 
-	/* A task with no record may be half attached: its mask can wait for the next sweep. */
+	/* A task that had no record may be in mid-attach, so leave its mask to the next sweep. */
 	violation.container_id = place.container_id;
 	if (found.container_id && reaches_outside(&task->cpus_mask, place.entry->allowed_mask))
 		report(task, &violation);

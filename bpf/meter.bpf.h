@@ -9,10 +9,10 @@
 
 #define WINDOW_NS 1000000000ULL
 
-/* No shorter sample is sent. */
+/* The minimum length of a sample that is sent to the agent. */
 __u64 threshold_ns;
 
-/* The agent sizes it to the machine. */
+/* The agent sets max_entries to the number of possible CPUs. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);
@@ -90,8 +90,8 @@ static __noinline void send_intrusion(struct cw_meter *meter, struct task_struct
 }
 
 /*
- * Counts the time that `task` has had until now. Returns whether it is an intruder: that is asked
- * anew, since a task can join the owner's cgroup while it runs.
+ * Counts the time that `task` has run until now, if it is an intruder, and returns whether it is.
+ * That is checked again here, because a task can join the owner's cgroup while it runs.
  */
 static __noinline bool charge(struct cw_meter *meter, struct task_struct *task, __u64 now)
 {
@@ -132,8 +132,8 @@ static __always_inline void meter_switch(struct cw_meter *meter, struct task_str
 }
 
 /*
- * An intruder may never be switched out. The agent runs this on its CPU, where it interrupts that
- * very task, and so cannot race with a switch.
+ * Counts the time of an intruder that is never switched out. The agent runs this on the intruder's
+ * CPU, where it interrupts the intruder and so cannot race with a context switch.
  */
 SEC("raw_tp")
 int cw_flush(void *context)

@@ -1,6 +1,7 @@
 /*
- * Tells a pod's container by the name of the cgroup above it, before the agent has heard of either.
- * Only the agent makes a cgroup a container, but a wrong guess would count against a later pin.
+ * Recognises a pod's container by the name of its parent cgroup, before the agent knows of the pod.
+ * The match is strict, because a cgroup that is mistaken for a container gets task records, which
+ * would cause false escapes if that cgroup is pinned later.
  */
 #pragma once
 
@@ -12,7 +13,7 @@
 #define UUID_LENGTH 36
 #define STATIC_POD_UID_LENGTH 32
 
-/* Whether a name of that size ends as "-podUID.slice" does. */
+/* Whether `name`, which has `size` bytes with its terminator, ends in "-podUID.slice". */
 static __always_inline bool is_pod_slice(const char *name, long size, long uid_length)
 {
 	long offset = size - (long)sizeof("-pod.slice") - uid_length;

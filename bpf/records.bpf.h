@@ -1,12 +1,13 @@
 /*
- * The record in each task of the container that it belongs to. The kernel forgets where a task came
- * from, so only this can show an escape whose event was lost, or that happened while no agent ran.
+ * Each task carries a record of the container that it belongs to. The kernel forgets where a task
+ * came from, so only the record can reveal an escape whose event was lost, or that happened while
+ * no agent ran.
  *
- * When a whole process moves, the kernel names only its leader. The other threads' records catch up
- * when they are next looked at.
+ * When a whole process moves, the tracepoint names only its leader. The other threads' records are
+ * updated when they are next read.
  *
- * A record lasts as long as its container is tracked. The first scan after that drops it, so that
- * it cannot act on the same cgroup when that is tracked again.
+ * A record lasts as long as its container is tracked. The next scan then drops the record, so that
+ * it has no effect if the same cgroup is tracked again later.
  */
 #pragma once
 
@@ -14,12 +15,13 @@
 
 /* What this agent has seen of a task's moves. Most tasks have none. */
 struct task_moves {
-	__u64 enrolled_ns; /* when its record was last right; else that was at its birth */
+	/* When the task's record was last known to be right; 0 means at its birth. */
+	__u64 enrolled_ns;
 	__u64 returned_ns; /* when the agent last moved it back */
-	__u64 missed_ns;   /* when a scan first found it gone */
+	__u64 missed_ns;   /* when a scan first found the task outside its container */
 	bool left_alone;
 
-	/* In a leader: the last move of its whole process within a container, or into one. */
+	/* Only in a leader: the whole process's last move into or within a container. */
 	__u64 whole_ns;
 	__u64 container_id;
 	__u64 home_id;
@@ -41,7 +43,7 @@ struct {
 	__type(value, __u8);
 } lenient SEC(".maps");
 
-/* The pods' containers that a task has entered, which the agent may be yet to hear of. */
+/* Pod containers that a task has entered, and that the agent may not be tracking yet. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries,
@@ -50,7 +52,7 @@ struct {
 	__type(value, __u8);
 } awaited SEC(".maps");
 
-/* The agent scans only when it has put every container that it knows in `cgroups`. */
+/* Set during a scan. The agent scans only once every container that it knows is in `cgroups`. */
 bool is_scanning;
 
 bool all_may_leave;
@@ -58,7 +60,10 @@ bool init_may_move;
 
 /* How often a task has left any container. */
 __u64 departures;
-/* The container that the agent is counting, and whether a task was born or moved there since. */
+/*
+ * The container whose tasks the agent is listing, and whether a task has since been born in it or
+ * moved into it.
+ */
 __u64 census_id;
 bool census_disturbed;
 
@@ -82,7 +87,7 @@ static __always_inline bool is_tracked(const struct cw_task_entry *record)
 	return record && bpf_map_lookup_elem(&cgroups, &record->container_id);
 }
 
-/* It means something only during a scan. */
+/* Whether the record's container is neither tracked nor awaited. Reliable only during a scan. */
 static __always_inline bool is_void(const struct cw_task_entry *record)
 {
 	return record && !is_tracked(record) &&
@@ -142,7 +147,10 @@ static __always_inline bool has_left_alone(struct task_struct *task)
 	return own && own->left_alone;
 }
 
-/* A leader that has exited stays behind when its process moves, and still stands for it. */
+/*
+ * Whether the thread's moves are covered by its leader's. An exited leader stays in the old cgroup
+ * when its process moves, but still represents the process.
+ */
 static __always_inline bool goes_with_leader(struct task_struct *task)
 {
 	struct task_struct *leader = task->group_leader;

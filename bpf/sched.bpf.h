@@ -10,7 +10,7 @@
 #include "crowding.bpf.h"
 #include "sharers.bpf.h"
 
-/* A thread that the agent has not acknowledged is reported no more often than this. */
+/* A thread is reported at most this often, until the agent acknowledges the report. */
 #define REPEAT_NS 1000000000ULL
 
 /*
@@ -32,7 +32,7 @@ enum verdict {
 	VERDICT_OWNS,
 };
 
-/* What a CPU has lately found out about cgroups. It spares most switches the hash. */
+/* A per-CPU cache of verdicts on cgroups, which saves most context switches a hash lookup. */
 struct finding {
 	__u64 serial;
 	__u64 container_id;
@@ -45,7 +45,7 @@ struct verdicts {
 	struct finding slots[VERDICT_SLOTS];
 };
 
-/* By CPU id. The agent sizes it to the machine. */
+/* Indexed by CPU id. The agent sets max_entries to the number of possible CPUs. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, CW_ABI_CPUS);
@@ -53,7 +53,10 @@ struct {
 	__type(value, struct verdicts);
 } verdicts SEC(".maps");
 
-/* The agent adds one after each change to `cgroups`, or to a CPU's owner. */
+/*
+ * Invalidates the cached verdicts. The agent increments it after each change to `cgroups`, to
+ * `followed` or to a CPU's owner.
+ */
 volatile __u32 generation;
 
 static __always_inline bool forbids(const struct cw_cgroup_entry *entry, __u32 cpu)
@@ -77,7 +80,7 @@ static __always_inline bool is_attached(struct task_struct *task, __u64 containe
 	return leader && leader->container_id == container_id;
 }
 
-/* Notes the report before it goes, or the agent's acknowledgement could come first. */
+/* Records the report before it is sent, or the agent's acknowledgement could come first. */
 static __always_inline bool may_report(__u32 key)
 {
 	__u64 now = bpf_ktime_get_ns(), *last = bpf_map_lookup_elem(&reported, &key);
@@ -97,10 +100,13 @@ static __always_inline void report_stray(struct task_struct *task, __u64 contain
 	};
 	__u32 tid = task->pid;
 
-	/* Cpuset changes pass over exiting tasks. */
+	/* The kernel skips exiting tasks when it applies a cpuset change. */
 	if ((task->flags & PF_EXITING) || !is_attached(task, container_id))
 		return;
-	/* An update recycles the old element at once, so the first look may have been torn. */
+	/*
+	 * Look up again: a map update reuses the old element at once, so the first read may be
+	 * torn.
+	 */
 	if (!forbids(bpf_map_lookup_elem(&cgroups, &violation.container_id), cpu))
 		return;
 	if (!may_report(tid))
@@ -117,7 +123,7 @@ static __always_inline void follow_thread(struct task_struct *task, enum cw_foll
 		announce_thread(task, place_of(task).container_id, CW_THREAD_CHANGED);
 }
 
-/* It names the task's cgroup and is never reused, like the id, but is two pointers nearer. */
+/* The serial number is as unique as the cgroup's id, but takes two fewer dereferences to read. */
 static __always_inline __u64 serial_of(struct css_set *cgroups)
 {
 	return hierarchy_id ? cgroups->subsys[0]->serial_nr : cgroups->dfl_cgrp->self.serial_nr;
@@ -176,7 +182,7 @@ static __noinline void switch_sleepers(struct task_struct *previous, struct task
 	note_return(next, is_owned);
 }
 
-/* Its rare steps are functions of their own, so that their stacks do not add up. */
+/* The rare steps are separate functions, so that their stack frames do not add up. */
 SEC("tp_btf/sched_switch")
 int BPF_PROG(cw_switch, bool preempt, struct task_struct *previous, struct task_struct *next)
 {
@@ -193,7 +199,7 @@ int BPF_PROG(cw_switch, bool preempt, struct task_struct *previous, struct task_
 	if (!known || !meter || !activity)
 		return 0;
 	owner_id = meter->owner_id;
-	/* Fibonacci hashing: siblings' numbers are evenly spaced. */
+	/* Fibonacci hashing, because sibling cgroups have evenly spaced serial numbers. */
 	slot = &known->slots[(finding.serial * 0x9e3779b97f4a7c15ULL >> 32) % VERDICT_SLOTS];
 	if (slot->serial == finding.serial && slot->generation == finding.generation) {
 		finding = *slot;

@@ -1,4 +1,4 @@
-/* The maps, and the questions that every program asks of them. */
+/* The maps and the helpers that all the programs share. */
 #pragma once
 
 #include "cpuwarden/abi.h"
@@ -33,7 +33,7 @@ struct {
 	__uint(max_entries, 256 * 1024);
 } sightings SEC(".maps");
 
-/* No program reads this one: it is there for bpftool. The agent sizes it to the machine. */
+/* Only for bpftool: no program reads it. The agent sets max_entries to the number of CPUs. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, CW_ABI_CPUS);
@@ -41,7 +41,7 @@ struct {
 	__type(value, struct cw_cpu_entry);
 } cpus SEC(".maps");
 
-/* Of the hierarchy that has the cpuset controller; 0 is cgroup v2. */
+/* The id of the hierarchy that has the cpuset controller; 0 is cgroup v2. */
 const volatile int hierarchy_id;
 /* The level of the shallowest container. Tasks above it cost no lookup. */
 int top_level = __INT_MAX__;
@@ -62,10 +62,10 @@ struct place {
 	__u64 cgroup_id;
 	__u64 container_id;
 	struct cw_cgroup_entry *entry;
-	bool too_deep; /* to tell */
+	bool too_deep; /* the cgroup is nested too deeply to tell */
 };
 
-/* On v2 the cpuset's own cgroup is an ancestor's whenever the controller is off. */
+/* On v2 use dfl_cgrp: where the controller is off, the cpuset css belongs to an ancestor. */
 static __always_inline struct cgroup *cgroup_in(struct css_set *cgroups)
 {
 	return hierarchy_id ? cgroups->subsys[0]->cgroup : cgroups->dfl_cgrp;

@@ -1,6 +1,7 @@
 /*
- * Counts how long a container's threads wait for a CPU that has no owner, and behind whom. A switch
- * that ends no long wait reads no clock, and looks in no hash unless a quota has held that cgroup.
+ * Counts how long a container's threads wait for a CPU that has no owner, and who ran meanwhile. A
+ * context switch that ends no long wait reads no clock, and does no hash lookup unless the cgroup
+ * has been throttled.
  */
 #pragma once
 
@@ -9,7 +10,7 @@
 /* A thread that has had the CPU for less than this is not blamed for a longer wait. */
 #define HOG_NS 100000
 
-/* The last time that a quota has held a cgroup on one CPU. */
+/* The most recent CFS throttling of one cgroup on one CPU. */
 struct throttle {
 	__u64 total_ns; /* as the kernel has counted it */
 	__u64 length_ns;
@@ -33,7 +34,10 @@ static __always_inline __u64 throttled_time(struct cfs_rq *queue)
 		       : 0;
 }
 
-/* Counts the time for which a quota has held it. Returns how much of its wait that explains. */
+/*
+ * Counts any new throttling of the task's cfs_rq. Returns how much of `waited_ns` is explained by
+ * throttling.
+ */
 static __noinline __u64 count_throttle(struct task_struct *task, __u64 container_id,
 				       __u64 waited_ns, __u64 now)
 {
@@ -68,7 +72,10 @@ static __always_inline __u64 time_since(const struct hog *hog, __u64 since)
 	return hog->until_ns - least(hog->until_ns, later(hog->from_ns, since));
 }
 
-/* The agent tells a container's thread from the host's. `last` is the last to have had the CPU. */
+/*
+ * Blames a wait on the thread that ran for most of it. `last` is the last thread that ran. Every
+ * user thread counts as the host's here, and the agent works out which belong to containers.
+ */
 static __noinline void blame_neighbour(const struct activity *activity, struct task_struct *last,
 				       __u64 container_id, __u64 waited_ns, __u64 now)
 {
@@ -77,7 +84,7 @@ static __noinline void blame_neighbour(const struct activity *activity, struct t
 	struct author author;
 	__u64 since;
 
-	/* The rest was the time that an idle CPU takes to wake. */
+	/* Leave out the time that the CPU took to wake from idle. */
 	waited_ns = least(waited_ns, now - activity->busy_since_ns);
 	if (waited_ns < CW_SHORTEST_STALL_NS || !last->pid)
 		return;
@@ -122,7 +129,10 @@ static __always_inline void follow_sharers(struct activity *activity, struct tas
 		blame_neighbour(activity, previous, container_id, waited_ns, now);
 }
 
-/* The balancer takes a waiting thread away, and the scheduler has just added up its wait so far. */
+/*
+ * Counts the wait of a thread that the load balancer migrates while it is queued. The scheduler has
+ * just added that wait to run_delay.
+ */
 SEC("tp_btf/sched_migrate_task")
 int BPF_PROG(cw_migrating, struct task_struct *task)
 {

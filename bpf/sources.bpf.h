@@ -1,12 +1,12 @@
 /*
- * Sums lost time by its source: whose doing it was, and in which function of the kernel. The sums
- * are kept from the first nanosecond, so many short disturbances weigh as much as one long one.
+ * Sums lost time by source: who caused it, and in which kernel function. There is no threshold, so
+ * many short disturbances weigh as much as one long one.
  */
 #pragma once
 
 #include "shared.bpf.h"
 
-/* Whose doing something is. { 0 } is the kernel's own. */
+/* Who caused a loss. { 0 } stands for the kernel itself. */
 struct author {
 	__u64 cgroups; /* its css_set, which may have been freed since */
 	__u64 cgroup_key;
@@ -17,7 +17,7 @@ struct author {
 	};
 };
 
-/* What an author has done to a container. */
+/* The time that an author has cost a container. */
 struct harm {
 	__u64 victim_id;
 	__u64 lost_ns;
@@ -58,7 +58,7 @@ struct {
 
 __u64 sources_dropped;
 
-/* Neither would fit on the stack. */
+/* Zeroed initial values, which are too large for the BPF stack. */
 static const struct cw_source_entry no_entry;
 static const struct cw_ancestry no_ancestry;
 
@@ -72,7 +72,10 @@ static __always_inline __u64 least(__u64 a, __u64 b)
 	return a < b ? a : b;
 }
 
-/* Beside v1, a process has its unit in the v2 hierarchy and its container in the other. */
+/*
+ * On a v1 host, a process's unit is in the v2 hierarchy and its container is in the v1 cpuset
+ * hierarchy, so the key combines both ids.
+ */
 static __always_inline __u64 cgroup_key(__u64 v2_id, __u64 v1_id)
 {
 	return v2_id ^ v1_id << 32;
@@ -83,7 +86,7 @@ static __always_inline const __u64 *command_words(struct task_struct *task)
 	return (const __u64 *)task->comm;
 }
 
-/* Whether the thread that `author` was made from has kept its cgroups and its command since. */
+/* Whether `task` still has the cgroups and the command that `author` recorded. */
 static __always_inline bool is_named(const struct author *author, struct task_struct *task)
 {
 	return author->cgroups == (__u64)task->cgroups &&
@@ -144,7 +147,7 @@ static __always_inline void note_ancestry(const struct author *author)
 	}
 }
 
-/* It is global, so that the verifier goes through it once for each program. `stack` may be NULL. */
+/* A global function, so that the verifier checks it only once per program. `stack` may be NULL. */
 __noinline int cw_blame(const struct harm *harm, const struct author *author,
 			const struct cw_stack *stack)
 {
@@ -154,7 +157,9 @@ __noinline int cw_blame(const struct harm *harm, const struct author *author,
 
 	if (!harm || !author)
 		return 0;
-	/* A sharer has many neighbours, each with many threads, so those are summed by cgroup. */
+	/*
+	 * A sharer has many neighbours with many threads each, so sum by cgroup and not by command.
+	 */
 	key = (struct cw_source_key){
 		.victim_id = harm->victim_id,
 		.cgroup_key = author->cgroup_key,

@@ -7,10 +7,10 @@
 #include "meter.bpf.h"
 
 #define WAITER_SLOTS 32
-/* Threads that wait this long after the last are not taking turns with those. */
+/* A wait that begins this long after the previous one ended starts a new window. */
 #define PAUSE_NS 10000000
 
-/* How long a thread has waited behind the owner's others, within one window. */
+/* How long a thread has waited behind the owner's other threads, within one window. */
 struct waiter {
 	__u32 tid;
 	__u32 window;
@@ -19,9 +19,9 @@ struct waiter {
 
 /* Times are by the runqueue's clock. The owner's threads had the CPU from `back_ns` on. */
 struct timeline {
-	__u64 owned_since_ns; /* as the meter had it when these began */
+	__u64 owned_since_ns; /* the meter's value when this timeline began */
 	__u64 earliest_ns;
-	__u64 earlier_back_ns; /* they also had it from then until `left_ns` */
+	__u64 earlier_back_ns; /* the owner's previous run was from then until `left_ns` */
 	__u64 left_ns;
 	__u64 back_ns;
 	__u64 switched_ns;
@@ -31,18 +31,18 @@ struct timeline {
 	bool left_runnable;
 	__u32 window;
 	__u64 window_start_ns;
-	__u64 last_wait_ns;   /* when it ended */
+	__u64 last_wait_ns;   /* when the last wait ended */
 	__u64 most_waited_ns; /* by any one thread in that window */
 	struct waiter waiters[WAITER_SLOTS];
 
-	/* By the monotonic clock, for each kind of loss. */
+	/* Limits the samples that are sent of each kind of loss. Uses the monotonic clock. */
 	struct {
 		__u64 window_start_ns;
 		__u64 longest_ns;
 	} sent[CW_LOSS_COUNT];
 } __attribute__((aligned(64)));
 
-/* The agent sizes these two to the machine. */
+/* The agent sets max_entries of these two maps to the number of possible CPUs. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);
@@ -69,7 +69,7 @@ static __always_inline void count_harm(struct cw_stall_meter *meter, const struc
 {
 	__u64 loss = harm->loss;
 
-	/* Or the compiler would test one copy of it, and index by another. */
+	/* Without this, the compiler bounds-checks one register and indexes with another. */
 	barrier_var(loss);
 	if (loss >= CW_LOSS_COUNT)
 		return;
@@ -91,8 +91,8 @@ static __always_inline void count_stall(struct cw_stall_meter *meter, __u64 leng
 }
 
 /*
- * Sends a stall that has just ended, unless a longer one of its kind went a moment ago. The thread
- * or the device that has had the CPU may each be NULL.
+ * Sends a stall that has just ended, unless a longer stall of its kind was sent in this window.
+ * `runner` and `device` say what had the CPU, and either may be NULL.
  */
 static __noinline void send_stall(enum cw_loss loss, __u64 length_ns, struct task_struct *waiter,
 				  struct task_struct *runner, const struct author *device)
@@ -130,7 +130,7 @@ static __always_inline bool sees_waits(void)
 	       bpf_core_field_exists(task->se.cfs_rq);
 }
 
-/* The agent runs this once, to tell a count of nothing from no count. */
+/* The agent runs this once, to tell "no waits" from "this kernel cannot measure waits". */
 SEC("raw_tp")
 int cw_sees_waits(void *context)
 {
@@ -138,8 +138,8 @@ int cw_sees_waits(void *context)
 }
 
 /*
- * Two threads that take turns both wait, and a sum would count each moment twice. So only what
- * raises the total of the thread that has waited most is added.
+ * Two threads that take turns both wait, so a plain sum would count each moment twice. This returns
+ * only the amount by which the wait raises the largest total of any one thread.
  */
 static __always_inline __u64 beyond_the_worst(struct timeline *timeline, __u32 tid, __u64 waited_ns,
 					      __u64 now)
@@ -162,7 +162,7 @@ static __always_inline __u64 beyond_the_worst(struct timeline *timeline, __u32 t
 	return timeline->most_waited_ns - worst;
 }
 
-/* Marks as a delay what a wait that began at `since` has in common with one intruder's stint. */
+/* Counts, as delay, the overlap of an intruder's stint with a wait that began at `since`. */
 __noinline int cw_blame_delay(struct stint *stint, __u64 owner_id, __u64 since)
 {
 	struct cw_stall_meter *stall = this_stall_meter();
@@ -186,7 +186,7 @@ static __always_inline void blame_stints(__u64 owner_id, __u64 since)
 		cw_blame_delay(&activity->stints[i], owner_id, since);
 }
 
-/* Only a limit lets a CPU idle while a thread is queued there. */
+/* A CPU idles with a thread queued only under CFS or real-time throttling. */
 static __always_inline void blame_limit(struct cw_stall_meter *stall, struct task_struct *next,
 					__u64 idle_ns)
 {
@@ -198,7 +198,7 @@ static __always_inline void blame_limit(struct cw_stall_meter *stall, struct tas
 		send_stall(loss, idle_ns, next, 0, 0);
 }
 
-/* `next`, of the owner's, has waited since `queued`. */
+/* Attributes the wait of `next`, a thread of the owner that has been runnable since `queued`. */
 static __noinline void explain_wait(struct cw_meter *meter, struct timeline *timeline,
 				    struct task_struct *previous, struct task_struct *next,
 				    __u64 queued)
@@ -254,7 +254,7 @@ static __always_inline void follow_waits(struct cw_meter *meter, __u32 cpu,
 		begin_timeline(timeline, meter->owned_since_ns, now);
 
 	if (timeline->is_away) {
-		/* From the last switch, so that nothing counts twice if one went unseen. */
+		/* Count from the last switch seen, so that a missed switch counts nothing twice. */
 		if (!previous->pid)
 			timeline->idle_ns += now - timeline->switched_ns;
 		if (is_owners) {
@@ -276,7 +276,7 @@ static __always_inline void follow_waits(struct cw_meter *meter, __u32 cpu,
 		return;
 
 	queued = next->sched_info.last_queued;
-	/* A sleeper whose dequeue is delayed can be stamped as queued when it is migrated. */
+	/* With delayed dequeue, migrating a sleeping thread can set its last_queued. */
 	if (!queued || (queued <= timeline->idle_since_ns && !timeline->left_runnable))
 		return;
 	/* A deadline thread that has used its runtime stays queued until its next period. */

@@ -82,7 +82,10 @@ static __always_inline bool has_other_priority(struct task_struct *task,
 	       (task->policy != SCHED_FIFO || task->rt_priority != entry->priority);
 }
 
-/* For a thread that is being switched in. It is exact for one that had a single CPU. */
+/*
+ * Whether a thread that is being switched in differs from its entry. The test of the affinity is
+ * exact only if the entry has a single CPU.
+ */
 static __always_inline bool looks_changed(struct task_struct *task, enum cw_following following,
 					  __u32 cpu)
 {
@@ -103,7 +106,7 @@ static __always_inline bool has_other_name(struct task_struct *task,
 	return name[0] != ((__u64 *)entry->name)[0] || name[1] != ((__u64 *)entry->name)[1];
 }
 
-/* The scan's part. */
+/* Called by the scan for each thread. */
 static __always_inline void check_thread(struct task_struct *task, __u64 container_id)
 {
 	const struct cw_thread_entry *entry = entry_of(task);
@@ -123,7 +126,7 @@ static __always_inline void note_birth(struct task_struct *task, __u64 container
 		announce_thread(task, container_id, CW_THREAD_NAMED);
 }
 
-/* It fires before the task has the name, and for an exec too. */
+/* task_rename fires before task->comm is updated, and also fires on exec. */
 SEC("tp_btf/task_rename")
 int BPF_PROG(cw_thread_named, struct task_struct *task, const char *name)
 {
@@ -155,7 +158,7 @@ int BPF_PROG(cw_thread_moved, struct cgroup *target, const char *path, struct ta
 	return 0;
 }
 
-/* The agent may be about to make its entry, so one that has none is announced too. */
+/* A thread with no entry is announced too, because the agent may be about to add its entry. */
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(cw_thread_ended, struct task_struct *task)
 {
