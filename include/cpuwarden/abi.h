@@ -6,7 +6,10 @@
 
 #include <linux/types.h>
 
-/* Names the pin directory. libbpf reuses a pinned map whatever its layout, so bump it on change. */
+/*
+ * Part of the pin directory's name. Bump it when a layout changes, because libbpf reuses a pinned
+ * map whatever its layout.
+ */
 #define CW_ABI_VERSION 1
 
 #define CW_ABI_CPUS 1024
@@ -46,15 +49,16 @@ enum cw_task_state {
 };
 
 /*
- * Map `tasks`, in each task's own storage: the container that it belongs to, wherever it is. Every
- * layout starts with these two ids, which is how an agent takes over the records of another.
+ * Map `tasks`, in task storage: the container that a task belongs to, even after it has escaped.
+ * Every ABI version starts with the same two ids, so that an agent can take over the records of
+ * another version.
  */
 struct cw_task_entry {
 	__u64 container_id;
 	__u64 home_id;   /* the cgroup it was last seen in, at or below its container's */
-	__u32 mover_pid; /* who took it out; 0 if unknown */
+	__u32 mover_pid; /* the process that moved the task out; 0 if unknown */
 	enum cw_task_state state;
-	__u64 request_reported; /* it asks only for reserved CPUs, and the agent has been told */
+	__u64 request_reported; /* the task's request for only reserved CPUs has been reported */
 };
 _Static_assert(sizeof(struct cw_task_entry) == 32, "layout changed: bump CW_ABI_VERSION");
 
@@ -74,26 +78,26 @@ enum cw_intruder {
 	CW_INTRUDER_COUNT,
 };
 
-/* What exclusive CPUs have spent on others. */
+/* The time that exclusive CPUs have spent on anything but their owners. */
 struct cw_losses {
 	__u64 stolen_ns[CW_INTRUDER_COUNT];
 	__u64 interrupts;   /* from devices */
 	__u64 interrupt_ns; /* in their handlers, and in softirqs */
 };
 
-/* Map `meters`, by CPU id. The agent maps it, and writes the first two fields only. */
+/* Map `meters`, by CPU id. The agent mmaps it, and writes only the first two fields. */
 struct cw_meter {
 	__u64 owner_id; /* 0 stops the meter */
 	__u64 owned_since_ns;
 	__u64 counted_until_ns;
-	__u64 intruding; /* an intruder was switched in last */
+	__u64 intruding; /* the last task that was switched in is an intruder */
 	__u64 stint_start_ns;
 	__u64 irq_start_ns;
 	__u64 softirq_start_ns;
 	__u64 window_start_ns;
 	__u64 longest_ns; /* of the samples in that window */
 	__u64 stints_dropped;
-	struct cw_losses losses; /* of all its owners together */
+	struct cw_losses losses; /* summed over all the owners that the CPU has had */
 	__u64 unused;            /* so that no two CPUs share a cache line */
 };
 _Static_assert(sizeof(struct cw_meter) == 128, "layout changed: bump CW_ABI_VERSION");
@@ -132,23 +136,23 @@ enum cw_loss {
 #define CW_STALL_FIRST_BOUND_NS 100000
 
 struct cw_stall_counts {
-	__u64 lost_ns[CW_LOSS_COUNT];    /* BPF leaves the intruders' and the hypervisor's at 0 */
+	__u64 lost_ns[CW_LOSS_COUNT];    /* BPF leaves intruders and the hypervisor at 0 here */
 	__u64 delayed_ns[CW_LOSS_COUNT]; /* the part for which one of the owner's threads waited */
 	__u64 buckets[CW_STALL_BUCKETS];
 	__u64 stalled_ns;
 };
 
-/* Map `stalls`, by CPU id. It is not pinned, and the agent maps it. */
+/* Map `stalls`, by CPU id. The agent mmaps it. It is not pinned. */
 struct cw_stall_meter {
-	struct cw_stall_counts counts; /* of all its owners together */
-	__u64 longest_ns;              /* since the agent last took it */
+	struct cw_stall_counts counts; /* summed over all the owners that the CPU has had */
+	__u64 longest_ns;              /* the longest stall since the agent last reset this */
 	__u64 unused[2];               /* so that no two CPUs share a cache line */
 };
 _Static_assert(sizeof(struct cw_stall_meter) % 64 == 0, "pad it to whole cache lines");
 
 /* Ring `samples`: a long stretch that an exclusive CPU's owner has lost. */
 struct cw_sample {
-	__u64 end_ns; /* or so far */
+	__u64 end_ns; /* or the time of sampling, if the stretch has not ended */
 	__u64 length_ns;
 	__u64 owner_id;
 	__u64 container_id; /* of an intruder, or 0 */
@@ -156,13 +160,13 @@ struct cw_sample {
 	__u32 tid;
 	__u32 cpu;
 	enum cw_loss loss;
-	__u32 waiter_tid; /* the owner's thread that went without, if that is known */
+	__u32 waiter_tid; /* the owner's thread that waited, if known */
 	__u32 unused;
 	char command[CW_ABI_COMMAND_SIZE];
 	char waiter[CW_ABI_COMMAND_SIZE];
 };
 
-/* Why a source could take the CPU, where that changes the cure. */
+/* Why a source of lost time was able to take the CPU, in cases where that changes the advice. */
 enum cw_reason {
 	CW_REASON_NONE,
 	CW_REASON_FAIR_SERVER,
@@ -199,14 +203,18 @@ struct cw_source_entry {
 	__u64 count;
 	__u64 lost_ns;
 	__u64 delayed_ns;
-	__u64 longest_ns;                  /* the rest is of that one */
+	/* `command` and `stack` describe this longest occurrence. */
+	__u64 longest_ns;
 	char command[CW_ABI_COMMAND_SIZE]; /* of a thread or a device */
 	struct cw_stack stack;
 };
 
 #define CW_ANCESTORS 8
 
-/* Map `ancestries`: an author's cgroup and those above it, innermost first. It outlasts them. */
+/*
+ * Map `ancestries`: an author's cgroup and its ancestors, innermost first. The entry outlasts the
+ * cgroups.
+ */
 struct cw_ancestry {
 	__u64 ids[CW_ANCESTORS]; /* in the cpuset hierarchy */
 	char names[CW_ANCESTORS][96];
@@ -234,8 +242,9 @@ enum cw_violation_type {
 	CW_VIOLATION_WRONG_MASK, /* a thread's affinity reaches outside its container's CPUs */
 	CW_VIOLATION_RESERVED_REQUEST, /* a process has asked to run on reserved CPUs only */
 	CW_VIOLATION_ESCAPE,
-	CW_VIOLATION_DISPLACED, /* a thread came back with its process, and not to its own cgroup */
-	CW_VIOLATION_SUSPECTED, /* nothing yet; it wakes the agent, for another scan */
+	/* A thread was moved back with its process, but not into its own cgroup. */
+	CW_VIOLATION_DISPLACED,
+	CW_VIOLATION_SUSPECTED, /* no violation yet; only wakes the agent to scan again */
 };
 
 /* Ring `sightings`: something for the agent to look at. */
@@ -248,13 +257,13 @@ struct cw_violation {
 	__u32 mover_pid;
 	__u16 cpu;
 	__u8 type;      /* enum cw_violation_type */
-	__u8 repeated;  /* this escape, or the one that it was born into, was reported before */
+	__u8 repeated;  /* this escape, or that of the task's parent, was reported before */
 	__u32 alone;    /* the thread has left without the rest of its process */
-	__u32 relapsed; /* the agent has only just moved it back */
+	__u32 relapsed; /* the task left again just after the agent moved it back */
 	char command[CW_ABI_COMMAND_SIZE];
 };
 
-/* What the iterator `cw_census` prints for each thread that it was asked for. */
+/* What the iterator `cw_census` writes for each matching thread. */
 struct cw_member {
 	__u64 container_id;
 	__u64 pid;
@@ -262,14 +271,16 @@ struct cw_member {
 
 /* How many threads the agent follows, of all containers together. */
 #define CW_MAX_THREADS 32768
-/* Sets a thread's key in the map `reported` apart, when it is announced and not a violation. */
+/*
+ * Or-ed into a tid in the map `reported`, so that thread events and violations have separate keys.
+ */
 #define CW_THREAD_REPORT (1U << 30)
 
 /* Map `followed`: which of a container's threads are announced. */
 enum cw_following {
 	CW_FOLLOW_NONE,
-	CW_FOLLOW_KNOWN,  /* those that have an entry */
-	CW_FOLLOW_PINNED, /* and those that are bound to one CPU */
+	CW_FOLLOW_KNOWN,  /* threads that have an entry in `threads` */
+	CW_FOLLOW_PINNED, /* also threads that are bound to one CPU */
 	CW_FOLLOW_ALL,
 };
 
@@ -277,7 +288,7 @@ enum cw_following {
 struct cw_thread_entry {
 	__u64 container_id;
 	__u32 cpu_count;
-	__u32 priority; /* that the agent has given it, or 0 */
+	__u32 priority; /* the SCHED_FIFO priority that the agent gave, or 0 */
 	char name[CW_ABI_COMMAND_SIZE];
 	__u64 mask[CW_ABI_MASK_WORDS];
 };
@@ -288,7 +299,7 @@ enum cw_thread_event_type {
 	CW_THREAD_CHANGED, /* it differs from its entry, or has none */
 	CW_THREAD_LEFT,
 	CW_THREAD_ENDED,
-	CW_THREAD_CROWDED, /* it takes turns with others, and `cpu` has less to do */
+	CW_THREAD_CROWDED, /* the thread competes for its CPU, and `cpu` is less loaded */
 };
 
 /* Ring `thread_events`. */
@@ -303,7 +314,7 @@ struct cw_thread_event {
 	char name[CW_ABI_COMMAND_SIZE];
 };
 
-/* The load of a CPU that has no room: a real-time thread runs there, or nothing is known yet. */
+/* The load of a CPU that must get no more threads: it runs a real-time thread, or is unmeasured. */
 #define CW_FULL_LOAD 0xffff
 
 /* Map `runqueues`, by CPU id. The CPUs among which an owner's threads are spread form a ring. */
@@ -319,8 +330,12 @@ struct cw_runqueue {
 enum cw_cgroup_event_type {
 	CW_CGROUP_MADE,
 	CW_CGROUP_REMOVED,
-	CW_CGROUP_ENTERED,   /* a task entered a cgroup that is in no known container */
-	CW_CGROUP_BORN_INTO, /* the same by birth; the path is only the name of a pod's container */
+	CW_CGROUP_ENTERED, /* a task entered a cgroup that is in no known container */
+	/*
+	 * The same through CLONE_INTO_CGROUP; `path` is only the name of the pod container's
+	 * cgroup.
+	 */
+	CW_CGROUP_BORN_INTO,
 };
 
 /* Ring `cgroup_events`. A record ends with its path's terminator. */
