@@ -5,7 +5,10 @@
 #include "cgroup/nesting.h"
 #include "enforce/watch.h"
 
-/* The file is missing at the root, and is a new one each time that the controller comes back. */
+/*
+ * Opens a CPU list file of the ancestor. The root has no such file, and elsewhere the file is a new
+ * one each time that the cpuset controller is enabled again.
+ */
 static int open_list(struct cw_ancestor *ancestor, enum cw_file_id id)
 {
 	struct cw_watched_file *file = &ancestor->files[id];
@@ -127,7 +130,10 @@ int cw_ancestors_enable_cpuset(const struct cw_container *container, struct cw_e
 static int widen(struct cw_ancestor *ancestor, const struct cw_container *container,
 		 struct cw_error *error)
 {
-	/* What drift left there is nothing to go back to. */
+	/*
+	 * A repair does not save the ancestor's value for undoing, because that value may be the
+	 * drift.
+	 */
 	bool remember =
 		!cw_container_is_verified(container) && !cw_container_has_drifted(container);
 	int r;
@@ -170,7 +176,10 @@ const struct cw_watched_file *cw_ancestors_find_lack(const struct cw_container *
 	for (const struct cw_ancestor *each = container->parent; each; each = each->parent) {
 		struct cw_cpuset listed;
 
-		/* An empty cpuset inherits, and an empty exclusive set passes nothing down. */
+		/*
+		 * An empty cpuset.cpus inherits, but an empty cpuset.cpus.exclusive passes nothing
+		 * down.
+		 */
 		if (cw_cgroup_read_cpus(each->files[id].fd, &listed) == 0 &&
 		    !cw_cpuset_is_subset(cpus, &listed) &&
 		    (id != CW_FILE_CPUS || !cw_cpuset_is_empty(&listed)))
@@ -179,7 +188,7 @@ const struct cw_watched_file *cw_ancestors_find_lack(const struct cw_container *
 	return topmost;
 }
 
-/* The topmost that keeps some of `wanted` from those below it, or NULL. */
+/* The topmost ancestor that withholds some of `wanted` from its descendants, or NULL. */
 static const struct cw_ancestor *find_culprit(const struct cw_ancestor *ancestor,
 					      const struct cw_cpuset *wanted,
 					      struct cw_cpuset *passed_on)

@@ -31,7 +31,10 @@ static struct cw_container *container_new(struct cw_enforcer *enforcer, const ch
 	return container;
 }
 
-/* So that our own writes make no events. Without that mount they make some, which are dropped. */
+/*
+ * Reopens the cgroup through the mount that the write watch ignores, so that our own writes cause
+ * no events. Without that mount they do cause events, which are dropped.
+ */
 static void reopen_quietly(const struct cw_enforcer *enforcer, const struct cw_tracking *tracking,
 			   int *dir_fd)
 {
@@ -66,7 +69,10 @@ static int add(struct cw_enforcer *enforcer, struct cw_tracking *tracking, int *
 				&container->parent, error);
 	if (r < 0)
 		return r;
-	/* Now, so that the next container finds these descriptors taken. A failure shows later. */
+	/*
+	 * Open these files now, so that the next container's check for free descriptors counts
+	 * them. A failure is reported by a later reconcile.
+	 */
 	(void)cw_watch_open(enforcer, container->files, CW_FILE_CPUS, container->dir_fd);
 	container->effective_fd =
 		openat(container->dir_fd, cw_cgroup_effective_file(enforcer->config.hierarchy),
@@ -131,7 +137,7 @@ void cw_container_free(struct cw_container **pointer)
 	cw_free(pointer);
 }
 
-/* Should it fail, BPF only goes on to report what it need not. */
+/* Tells BPF whether the container's tasks may leave. If this fails, the next call tries again. */
 static void let_leave(struct cw_container *container)
 {
 	const struct cw_enforcer_config *config = &container->enforcer->config;

@@ -5,7 +5,7 @@
 
 int cw_container_track(struct cw_enforcer *enforcer, struct cw_tracking *tracking,
 		       struct cw_error *error);
-/* It must be in no queue. Its entry in BPF stays. */
+/* The container must not be in a queue. Its entry in the BPF map stays. */
 void cw_container_free(struct cw_container **container);
 
 /* The next reconcile opens them again. */
@@ -19,7 +19,9 @@ int cw_container_allow(struct cw_container *container, const struct cw_cpuset *c
 int cw_container_has_thread(const struct cw_container *container,
 			    const struct cw_violation *violation);
 
-/* Whether nobody is going to give it the CPUs that it should have, for now. */
+/*
+ * Whether the container's cpuset is left alone for now: in a pause, or if its target is advisory.
+ */
 static inline bool cw_container_is_left_as_found(const struct cw_container *container)
 {
 	return container->enforcer->mode == CW_MODE_PAUSED || container->target.is_advisory;

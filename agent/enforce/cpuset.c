@@ -15,10 +15,10 @@
 #include "enforce/thread_events.h"
 #include "enforce/watch.h"
 
-/* A pass of kubelet's can just miss a change, and the next can be slow. */
+/* Kubelet's reconcile pass can just miss a change, and its next pass can be slow. */
 #define LAG_PERIODS 3
 
-/* What a write has done before it had to wait for the worker. */
+/* The steps that a write had completed before it had to wait for the worker. */
 enum step {
 	WIDENED = 1 << 0,
 	WRITTEN = 1 << 1,
@@ -74,14 +74,17 @@ static int open_and_read(struct cw_container *container, struct cw_kernel_cpus *
 
 	if (r < 0)
 		return cw_fail_on_file(error, r, "open", container->cgroup, "cpuset.cpus");
-	/* A write changes this one last, so one that is under way cannot pass for a parent's. */
+	/*
+	 * Read the effective set first. The kernel updates it last, so a write that is in progress
+	 * cannot be mistaken for a change to an ancestor.
+	 */
 	r = read_effective(container, &found->effective, error);
 	if (r < 0)
 		return r;
 	r = cw_cgroup_read_cpus(cpus_fd(container), &found->written);
 	if (r < 0)
 		return cw_fail_on_file(error, r, "read", container->cgroup, "cpuset.cpus");
-	/* Only a scan finds the tasks that the kernel has moved out. */
+	/* On v1 the kernel moves the tasks out of an empty cpuset, and only a scan finds them. */
 	if (cw_cpuset_is_empty(&found->written) && !container->target.is_starting &&
 	    !cw_hierarchy_is_v2(hierarchy_of(container)))
 		container->was_emptied = container->needs_scan = true;
@@ -104,7 +107,10 @@ int cw_container_read_cpus(struct cw_container *container, struct cw_kernel_cpus
 	found->was_reset = false;
 	if (!cw_cgroup_is_gone(r))
 		return r;
-	/* The files go with the cgroup, but also with the controller, which may be back already. */
+	/*
+	 * The files vanish when the cgroup is removed, but also when the cpuset controller is
+	 * disabled, and it may have been enabled again since.
+	 */
 	cw_container_close_files(container);
 	*found = (struct cw_kernel_cpus){ .was_reset = true };
 	return lacks_controller(container) ? 0 : open_and_read(container, found, error);
@@ -123,7 +129,7 @@ static int get_controller_back(struct cw_container *container, struct cw_kernel_
 	return r;
 }
 
-/* A workload can have any number of cgroups below it, so the worker moves those. */
+/* A container can have any number of descendant cgroups, so the worker rewrites their cpusets. */
 static int write_nested(struct cw_container *container, struct cw_look *look, int dir_fd, int fd,
 			bool moves_descendants)
 {
@@ -141,7 +147,7 @@ static int write_nested(struct cw_container *container, struct cw_look *look, in
 
 static int write_own(struct cw_container *container, struct cw_look *look, struct cw_error *error)
 {
-	/* A repair leaves the CPUs as they were, so its descendants have nothing to gain. */
+	/* A repair restores the same CPUs as before, so the descendants need no new ones. */
 	bool moves_descendants = !cw_hierarchy_is_v2(hierarchy_of(container)) &&
 				 !cw_container_is_verified(container);
 	int r;
@@ -156,7 +162,7 @@ static int write_own(struct cw_container *container, struct cw_look *look, struc
 	return 0;
 }
 
-/* The container's own cpuset must have the wanted CPUs. */
+/* The container's own cpuset must already have the wanted CPUs. */
 static int write_subgroup(struct cw_container *container, struct cw_look *look,
 			  struct cw_error *error)
 {
@@ -167,7 +173,7 @@ static int write_subgroup(struct cw_container *container, struct cw_look *look,
 
 	if (!cw_subgroup_is_open(container))
 		return 0;
-	/* On v1 it may have moved with its parent. */
+	/* On v1 the subgroup may already have been rewritten along with its parent. */
 	r = cw_cgroup_read_cpus(fd, &written);
 	if (r == 0 && !cw_cpuset_equal(&written, &container->wanted)) {
 		container->enforcer->counters.cpuset_writes += !look->has_slow_result;
@@ -209,20 +215,26 @@ bool cw_container_write_at_once(struct cw_container *container, const struct cw_
 	bool shrinks = cw_cpuset_is_subset(cpus, &container->wanted);
 	struct cw_cpuset effective;
 
-	/* On v1 children must grow with it. If one is in the way of a shrink, the write fails. */
+	/*
+	 * On v1 child cpusets must grow with their parent, which takes the worker. A shrink is just
+	 * tried, and fails if a child is in the way.
+	 */
 	if (cw_subgroup_is_open(container) ||
 	    (!is_v2 && !shrinks && cw_cgroup_has_children(container->dir_fd)) ||
 	    cw_cgroup_write_cpus(cpus_fd(container), cpus) < 0)
 		return false;
 	container->enforcer->counters.cpuset_writes++;
 	cw_original_note_own_write(container, &container->original, cpus);
-	/* v1 refuses what it cannot honour, and v2 can honour any part of what it honours now. */
+	/*
+	 * Only growth on v2 needs reading back: v1 rejects a write that it cannot honour, and v2
+	 * honours any subset of the current CPUs.
+	 */
 	return !is_v2 || shrinks ||
 	       (cw_cgroup_read_cpus(container->effective_fd, &effective) == 0 &&
 		cw_cpuset_equal(&effective, cpus));
 }
 
-/* Someone may have written since we did; that write brings its own event. */
+/* Whether someone has written the cpuset since we did. Such a write causes an event of its own. */
 static bool was_overwritten(const struct cw_container *container)
 {
 	struct cw_cpuset written;
@@ -242,9 +254,9 @@ static int prepare(struct cw_container *container, struct cw_look *look, struct 
 		cw_log_debug("%s: writing CPUs %s over '%s'", CW_NAME_OF(container),
 			     CW_CPULIST(&container->wanted), CW_CPULIST(&found.written));
 	/*
-	 * On v2 a cpuset that has nothing in common with its parent's gets all of the parent's
-	 * CPUs. Where the container's tasks are now, the parent is known to reach. v1 refuses such
-	 * a write, so a repair there tries it first.
+	 * On v2 a cpuset that is disjoint from its parent's gets all of the parent's CPUs. So widen
+	 * the ancestors first, unless the new CPUs overlap the effective ones, which the parent
+	 * must have. v1 rejects such a write, so a repair on v1 tries the write first.
 	 */
 	if (!cw_cpuset_overlaps(&container->wanted, &found.effective) &&
 	    (cw_hierarchy_is_v2(hierarchy_of(container)) || !cw_container_is_verified(container)))
@@ -261,7 +273,7 @@ static int prepare(struct cw_container *container, struct cw_look *look, struct 
 
 static int write_cpus(struct cw_container *container, struct cw_look *look, struct cw_error *error)
 {
-	/* While the worker wrote, a flood of events may have had the files closed. */
+	/* A flood of events may have made us close the files while the worker was writing. */
 	int r = look->has_slow_result
 			? open_and_read(container, &(struct cw_kernel_cpus){ 0 }, error)
 			: prepare(container, look, error);
@@ -299,14 +311,17 @@ void cw_container_want(struct cw_container *container, const struct cw_cpuset *c
 		return;
 	if (drift->slow)
 		drift->slow->is_outdated = true;
-	/* Drift that has been counted is still owed its repair. */
+	/* Drift that was already counted must still be reported as repaired. */
 	if (cw_drift_is_known(drift)) {
 		drift->state = CW_DRIFT_DRIFTED;
 	} else if (!cw_container_is_left_as_found(container)) {
 		drift->state = CW_DRIFT_PENDING;
 		container->wanted_since_ns = cw_now();
 	} else if (drift->state != CW_DRIFT_POSTPONED) {
-		/* Unless its old CPUs are known to be there, the next look says what is. */
+		/*
+		 * Remember what the cpuset is left with. If that is not known, the next read
+		 * records it.
+		 */
 		bool is_known = drift->state == CW_DRIFT_VERIFIED && !drift->slow &&
 				cw_cpuset_is_subset(&container->wanted, online);
 
@@ -317,7 +332,7 @@ void cw_container_want(struct cw_container *container, const struct cw_cpuset *c
 	container->wanted = *cpus;
 }
 
-/* An owner that also shares can do without those shared CPUs that a cgroup above withholds. */
+/* An owner that also uses shared CPUs can do without the shared ones that an ancestor withholds. */
 static bool has_enough(const struct cw_container *container, const struct cw_cpuset *effective)
 {
 	const struct cw_target *target = &container->target;
@@ -362,11 +377,14 @@ static bool may_be_update(const struct cw_container *container, const struct cw_
 		cw_target_cpus(cw_container_newest_target(container), &container->enforcer->pools);
 	struct cw_cpuset missing = { 0 };
 
-	/* In the midst of a change, kubelet may have written already what we are about to. */
+	/* During a change, kubelet may already have written the CPUs that we are about to write. */
 	if (!cw_cpuset_is_empty(&next) && !cw_cpuset_equal(&next, &container->wanted) &&
 	    cw_cpuset_equal(&next, &look->cpus.written))
 		return true;
-	/* A CPU that goes offline leaves the effective set, and adds nothing to the written one. */
+	/*
+	 * CPUs that are missing only from the effective set may have gone offline, which never adds
+	 * CPUs to cpuset.cpus.
+	 */
 	if (cw_container_state(container) != CW_DRIFT_PENDING &&
 	    cw_cpuset_is_subset(&look->cpus.written, &container->wanted))
 		missing = cw_cpuset_minus(&container->wanted, &look->cpus.effective);
@@ -391,7 +409,9 @@ static const struct cw_watched_file *find_cause(const struct cw_container *conta
 {
 	const struct cw_kernel_cpus *found = &look->cpus;
 
-	/* A cgroup higher up can take the controller away only after the parent has. */
+	/*
+	 * Blame the parent: a higher ancestor can disable the controller only after the parent has.
+	 */
 	if (found->was_reset && cw_cpuset_is_empty(&found->written))
 		return &container->parent->files[CW_FILE_CONTROLLERS];
 	if (!cw_cpuset_equal(&found->written, &container->wanted))
@@ -401,7 +421,10 @@ static const struct cw_watched_file *find_cause(const struct cw_container *conta
 	return cw_ancestors_find_lack(container, CW_FILE_CPUS, &container->wanted);
 }
 
-/* Whether it is as a pause has left it. The kernel changes it itself when CPUs come and go. */
+/*
+ * Whether the cpuset is unchanged since our write was postponed. CPU hotplug makes the kernel
+ * change it, so a new baseline is taken whenever the online CPUs differ.
+ */
 static bool is_as_left(struct cw_container *container, const struct cw_kernel_cpus *found)
 {
 	uint32_t online = add_to_checksum(0, &container->enforcer->pools.online);
@@ -432,7 +455,10 @@ static bool is_innocent(struct cw_container *container, const struct cw_look *lo
 	if (!cw_enforcer_may_write(container->enforcer) &&
 	    cw_cpuset_equal(&found->effective, &container->wanted))
 		return true;
-	/* systemd empties the cpuset of a scope that has no task left. On v1 no other is empty. */
+	/*
+	 * systemd empties the cpuset of a scope that has no tasks left. On v1 a cpuset with tasks
+	 * cannot be empty, so there is no need to check for tasks.
+	 */
 	return cw_cpuset_is_empty(&found->written) &&
 	       (!cw_hierarchy_is_v2(hierarchy_of(container)) ||
 		!cw_cgroup_is_populated(container->dir_fd));

@@ -12,14 +12,16 @@
 #include "enforce/thread_events.h"
 #include "enforce/worker.h"
 
-/* So that no repair waits for the whole of a scrape. */
+/* A scrape is read in batches, so that no repair has to wait for all of it. */
 #define STATUSES_PER_CALL 256
-/* Enough to empty a full ring. After that, a storm is filling it. */
+/*
+ * Enough calls to empty a full ring of thread events. Any more means that a storm is refilling it.
+ */
 #define CALLS_PER_SCAN 512
 
 struct untracking {
 	uint64_t cgroup_id;
-	int dir_fd; /* is handed over, if BPF has watched its tasks */
+	int dir_fd; /* handed over to the caller if BPF has watched the container's tasks */
 	bool has_had_escape;
 	bool was_writing[CW_PROPERTY_COUNT];
 	bool follows_partitions;
@@ -54,7 +56,10 @@ static int call_on_loop(void (*function)(void *), struct call *call)
 	return call->result;
 }
 
-/* The loop cannot wait for the worker, so it says -EINPROGRESS and is called again. */
+/*
+ * The loop must not block on the worker, so it returns -EINPROGRESS. This thread waits instead, and
+ * then calls the loop again.
+ */
 static int call_until_done(void (*function)(void *), struct call *call)
 {
 	while (call_on_loop(function, call) == -EINPROGRESS)
@@ -114,14 +119,17 @@ void cw_enforcer_untrack(struct cw_enforcer *enforcer, uint64_t cgroup_id)
 	struct untracking untracking = { cgroup_id, .dir_fd = -1 };
 
 	(void)call_on_loop(untrack, &(struct call){ enforcer, .untracking = &untracking });
-	/* The caller may go on to put the cgroup back, so no write of ours may be left. */
+	/* The caller may restore the cgroup next, so wait for our pending writes to finish. */
 	for (int id = 0; id < CW_PROPERTY_COUNT; id++)
-		/* Pages can take minutes to move, and cw_mems_bind() heeds an undoing. */
+		/* Moving pages can take minutes, and cw_mems_bind() notices a restore by itself. */
 		if (untracking.was_writing[id] && id != CW_PROPERTY_MEMS)
 			cw_worker_wait(enforcer->workers[id]);
 	if (untracking.follows_partitions)
 		(void)call_until_done(make_due_partitions, &(struct call){ .enforcer = enforcer });
-	/* A scan drops the records of the tasks it has left, unless it is tracked again first. */
+	/*
+	 * Have a scan drop the records of any remaining tasks. The records stay if the cgroup is
+	 * tracked again before that scan.
+	 */
 	if (untracking.dir_fd >= 0 &&
 	    (untracking.has_had_escape || cw_cgroup_is_populated(untracking.dir_fd)))
 		cw_request_scan(enforcer);
@@ -163,7 +171,9 @@ int cw_enforcer_apply(struct cw_enforcer *enforcer, const struct cw_change *chan
 {
 	struct cw_progress progress = { enforcer, change, .error = error };
 
-	/* A thread that has pinned itself is unknown until it is next switched in. */
+	/*
+	 * Without a scan, a thread that has pinned itself is not seen until it is next switched in.
+	 */
 	if (change->moves_owner)
 		(void)cw_enforcer_scan(enforcer);
 	return call_until_done(apply, &(struct call){ enforcer, .progress = &progress });

@@ -31,7 +31,9 @@ static const char *reason_to_wait(struct cw_container *container,
 {
 	if (!cw_enforcer_may_write(container->enforcer))
 		return "would move it back";
-	/* Many tasks that leave once each are no fight. */
+	/*
+	 * Only repeated escapes are rate-limited: many tasks that each leave once are no conflict.
+	 */
 	if (violation->relapsed && !cw_container_charge(container))
 		return "it keeps leaving, and is moved back at a limited rate";
 	return NULL;
@@ -61,7 +63,7 @@ static int is_outside(const struct cw_container *container, const struct cw_viol
 	if (pidfd < 0)
 		return cw_fail(error, pidfd, "cannot open process %u: %s", violation->pid,
 			       strerror(-pidfd));
-	/* The record is the process's own, so a pid that was reused does not pass. */
+	/* The record is looked up by pidfd, so a process that has reused the pid does not match. */
 	record = cw_bpf_record_of(container->enforcer->config.bpf, pidfd);
 	if (record.container_id != container->id || cw_process_has_exited(pidfd))
 		return -ESRCH;
@@ -86,12 +88,12 @@ static int bring_back(struct cw_container *container, const struct cw_violation 
 	if (r <= 0)
 		return r;
 	r = move_to(container, violation->home_id, file, id);
-	/* Its own cgroup may have gone, or take no tasks any more. */
+	/* The task's original cgroup may have been removed, or may no longer accept tasks. */
 	if (r < 0 && r != -ESRCH && violation->home_id != container->id)
 		r = move_to(container, container->id, file, id);
 	if (r < 0)
 		return cw_fail_on_file(error, r, "write", container->cgroup, file);
-	/* A scan finds the threads that were in other cgroups than their leader. */
+	/* All threads are now in the leader's cgroup. A scan finds those that belong in another. */
 	if (!alone && (violation->repeated || cw_cgroup_has_children(container->dir_fd)))
 		cw_scan_later(container->enforcer);
 	return 1;
@@ -115,7 +117,10 @@ static void try_return(struct cw_container *container, const struct cw_violation
 	cw_scan_later(container->enforcer);
 }
 
-/* An escape counts when it is first seen. Its children, and later attempts, are part of it. */
+/*
+ * An escape is counted once, when it is first seen. The escaped task's children, and later attempts
+ * to move it back, belong to the same escape.
+ */
 static void account(struct cw_container *container, const struct cw_incident *incident,
 		    bool is_repeat)
 {
@@ -136,7 +141,10 @@ static void account(struct cw_container *container, const struct cw_incident *in
 		container->return_is_failing = has_failed;
 }
 
-/* A v1 cpuset whose last CPU goes offline loses its tasks, and no tracepoint of ours sees that. */
+/*
+ * When the last CPU of a v1 cpuset goes offline, the kernel moves its tasks to an ancestor without
+ * firing any tracepoint that we use.
+ */
 static bool was_moved_by_kernel(struct cw_container *container,
 				const struct cw_violation *violation)
 {
@@ -150,7 +158,7 @@ static bool was_moved_by_kernel(struct cw_container *container,
 	return container->was_emptied;
 }
 
-/* It is nobody's violation. Until the cpuset has CPUs again, the kernel refuses the task. */
+/* This is not counted as a violation. The move fails until the cpuset has CPUs again. */
 static void return_after_hotplug(struct cw_container *container,
 				 const struct cw_violation *violation)
 {
@@ -198,7 +206,9 @@ static void answer_escape(struct cw_enforcer *enforcer, struct cw_container *con
 		cw_incident_raise(enforcer, &incident);
 	else
 		account(container, &incident, violation->repeated);
-	/* It tells the other threads, one of which may yet become the leader by an exec. */
+	/*
+	 * A scan updates the records of the other threads, any of which may become leader by exec.
+	 */
 	if (reason)
 		cw_scan_later(enforcer);
 }
@@ -208,7 +218,9 @@ void cw_answer_escape(struct cw_enforcer *enforcer, struct cw_container *contain
 {
 	if (container)
 		container->has_had_escape = true;
-	/* Any task may leave a cgroup that is not tracked. If it is again, the scan will tell. */
+	/*
+	 * Tasks may leave an untracked cgroup. If it is tracked again, the scan reports the escape.
+	 */
 	if (!container && exists(enforcer, violation->container_id))
 		cw_scan_later(enforcer);
 	else if (container && was_moved_by_kernel(container, violation))

@@ -1,4 +1,4 @@
-/* Moves a task that has left its container back, each thread to the cgroup that it was in. */
+/* Moves escaped tasks back into their container, each thread to the cgroup that it was in. */
 #pragma once
 
 #include "enforce/state.h"

@@ -155,7 +155,10 @@ void cw_report_rewrite(const struct cw_container *container)
 {
 	int fd = container->enforcer->config.rewrite_fd;
 
-	/* If it is lost, that copy is written back one day, and is repaired and reported then. */
+	/*
+	 * If this message is lost, systemd eventually writes its stale copy back, and that is then
+	 * repaired and reported as drift.
+	 */
 	if (fd >= 0)
 		(void)!write(fd, &container->id, sizeof(container->id));
 }

@@ -14,7 +14,7 @@
 /* Above every ordinary task, and below interrupt threads (50). */
 #define REAL_TIME_PRIORITY 40
 
-/* A loop that works more than half of a window is an ordinary thread for the next one. */
+/* If the loop uses more than half of a window, it runs as SCHED_OTHER for the next window. */
 #define BUDGET_WINDOW_NS (100 * CW_MILLISECOND)
 
 struct call {
@@ -27,7 +27,7 @@ struct cw_loop {
 	struct event_base *base;
 	struct event *call_event;
 	struct event *budget_timer;
-	int calls[2]; /* a pipe of pointers: unlike a lock, it cannot be held by a slower thread */
+	int calls[2]; /* a pipe of pointers, since a lock would allow priority inversion */
 	int log_fd;
 	pthread_t thread;
 	bool started;
@@ -103,7 +103,7 @@ static void *run(void *context)
 			strerror(errno));
 	loop->window_start = cw_now();
 	while (!loop->stopping) {
-		/* A dead loop behind a live process would look like a healthy node. */
+		/* With the loop dead and the process alive, the node would still look healthy. */
 		if (event_base_loop(loop->base, EVLOOP_ONCE) < 0)
 			abort();
 		cw_loop_keep_to_budget(loop);

@@ -1,4 +1,7 @@
-/* The thread that repairs. It may be waited for, and itself waits for nobody. */
+/*
+ * The real-time thread that makes the repairs. Other threads may wait for it, but it never waits
+ * for them.
+ */
 #pragma once
 
 #include <event2/event.h>
@@ -9,7 +12,7 @@
 struct cw_loop;
 
 int cw_loop_new(struct cw_loop **loop, struct cw_error *error);
-/* Stops the thread; its events can then be freed from the caller's. */
+/* Stops the thread. The caller's thread may then free the loop's events. */
 void cw_loop_stop(struct cw_loop *loop);
 void cw_loop_free(struct cw_loop **loop);
 
@@ -21,11 +24,14 @@ int cw_loop_start(struct cw_loop *loop, int log_fd, struct cw_error *error);
 
 bool cw_loop_is_current(const struct cw_loop *loop);
 
-/* The loop does this after each round of events. A long job must too. */
+/*
+ * Drops real-time priority if the loop is over its CPU budget. The loop calls this after each round
+ * of events, and a long job must call it too.
+ */
 void cw_loop_keep_to_budget(struct cw_loop *loop);
 
 /* Runs `function` on the loop, and waits for it. */
 void cw_loop_call(struct cw_loop *loop, void (*function)(void *), void *argument);
 
-/* For the loop itself: from now on it runs before any thread of that priority. 0 or -errno. */
+/* Raises the loop's priority above `priority`. Call it from the loop. Returns 0 or -errno. */
 int cw_loop_outrank(struct cw_loop *loop, int priority);

@@ -1,4 +1,4 @@
-/* The row that keeps an owner's memory on some NUMA nodes, unless its manager has chosen those. */
+/* The property that binds an owner's memory to NUMA nodes, unless its manager has chosen nodes. */
 #include "cgroup/mems.h"
 #include "base/log.h"
 #include "enforce/incident.h"
@@ -21,7 +21,7 @@ static void let_go(struct cw_container *container, enum cw_mems_state state)
 	cw_watch_close_property(container->enforcer, container->files, CW_PROPERTY_MEMS);
 }
 
-/* A runtime may write its own after we have written ours. */
+/* Whether the cgroup's manager has chosen the nodes. A runtime may write its choice after ours. */
 static bool is_managers(const struct cw_container *container, const struct cw_cpuset *found,
 			bool is_noted)
 {
@@ -32,7 +32,7 @@ static bool is_managers(const struct cw_container *container, const struct cw_cp
 
 	if (container->target.manager_has_mems || (is_noted && !is_overwritten))
 		return false;
-	/* crun writes them to its subgroup alone. */
+	/* crun writes cpuset.mems only in its subgroup. */
 	if (container->target.has_subgroup)
 		(void)cw_cgroup_read_cpus_at(container->dir_fd, CW_SUBGROUP "/" CW_MEMS_FILE,
 					     &below);
@@ -40,7 +40,10 @@ static bool is_managers(const struct cw_container *container, const struct cw_cp
 	       cw_mems_are_narrow(container->dir_fd, &below);
 }
 
-/* Once, since an earlier agent may have bound it. A pin that ends is put back by its source. */
+/*
+ * A container in an unknown state is checked once, because an earlier agent may have bound its
+ * memory. A pin that ends is restored by the pin source instead.
+ */
 static bool may_need_release(const struct cw_container *container)
 {
 	const struct cw_target *target = &container->target;
@@ -63,7 +66,7 @@ static void compare(struct cw_container *container, struct cw_look *look)
 		cw_undo_forget(fd_of(container));
 		let_go(container, CW_MEMS_MANAGERS);
 	} else {
-		/* What its manager has written at our word is not what it would have without us. */
+		/* Nodes that the manager wrote at our request are not the original value. */
 		if (!is_noted && cw_enforcer_may_write(container->enforcer))
 			(void)cw_undo_remember_as(
 				fd_of(container),
@@ -92,7 +95,7 @@ static int read_mems(struct cw_container *container, struct cw_look *look, struc
 		compare(container, look);
 	else
 		let_go(container, container->mems.state);
-	/* The cpuset's row sees to a cgroup or a controller that has gone. */
+	/* The cpuset property handles a cgroup or a controller that has gone. */
 	return r == 0 || cw_cgroup_is_gone(r)
 		       ? 0
 		       : cw_fail_on_file(error, r, "read", container->cgroup, CW_MEMS_FILE);
@@ -104,7 +107,7 @@ static int bind_or_release(int dir_fd, int fd, const struct cw_cpuset *nodes)
 					 : cw_mems_bind(dir_fd, fd, nodes);
 }
 
-/* With no task there is no page to move, and the first is to find its nodes set. */
+/* An empty cgroup has no pages to migrate, so write at once, before its first task arrives. */
 static int begin_write(struct cw_container *container, struct cw_look *look)
 {
 	const struct cw_cpuset wanted = wanted_by(container);
@@ -149,7 +152,7 @@ static const struct cw_watched_file *find_cause(const struct cw_container *conta
 	return &container->files[CW_FILE_MEMS];
 }
 
-/* An empty one goes with a scope that has ended, or with a controller that was taken away. */
+/* cpuset.mems is emptied when a scope ends or the controller is disabled, which is not drift. */
 static bool is_innocent(struct cw_container *container, const struct cw_look *look)
 {
 	enum cw_drift_state state = container->drift[CW_PROPERTY_MEMS].state;

@@ -22,7 +22,7 @@ static void publish(struct cw_enforcer *enforcer, int cpu, enum cw_pool pool,
 	cw_bpf_set_cpu(enforcer->config.bpf, cpu, &entry);
 }
 
-/* `peer` is the next CPU to which its threads are spread, or -1. */
+/* `peer` is the next CPU in the ring over which the owner's threads are spread, or -1. */
 static void publish_peer(struct cw_enforcer *enforcer, int cpu, int peer)
 {
 	struct cw_cpu_state *state = &enforcer->cpus[cpu];
@@ -51,7 +51,7 @@ void cw_publish_owners(struct cw_enforcer *enforcer, bool only_stops)
 	struct cw_cpuset owned = { 0 };
 	struct cw_container *container;
 
-	/* Within a pod, a container may share CPUs with the one that it follows. */
+	/* A container may reuse the CPUs of an earlier one in its pod. The newest is the owner. */
 	TAILQ_FOREACH_REVERSE(container, &enforcer->containers, cw_container_list, link) {
 		struct cw_cpuset its;
 

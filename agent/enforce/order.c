@@ -26,7 +26,7 @@ static enum cw_phase phase_of(const struct cw_container *container, const struct
 		       : CW_PHASE_OWNERS_GROW;
 }
 
-/* Nothing has been written since the kernel was seen to have what is wanted. */
+/* Whether the cpuset was verified, and is known not to have been written since. */
 static bool is_known_right(const struct cw_container *container)
 {
 	return cw_container_state(container) == CW_DRIFT_VERIFIED && !container->queue &&
@@ -34,7 +34,10 @@ static bool is_known_right(const struct cw_container *container)
 	       container->enforcer->watch.fd >= 0 && container->files[CW_FILE_CPUS].fd >= 0;
 }
 
-/* An admission or a release moves every sharer. Returns false if it takes the reconciler. */
+/*
+ * The fast path for sharers, all of which move at each admission or release. Returns false if the
+ * container needs a full reconcile.
+ */
 static bool move_unseen(struct cw_container *container, const struct cw_cpuset *cpus,
 			struct cw_error *error)
 {
@@ -45,7 +48,9 @@ static bool move_unseen(struct cw_container *container, const struct cw_cpuset *
 	    !(grows || cw_cpuset_is_subset(cpus, &container->wanted)) ||
 	    cw_enforcer_is_stale(enforcer, &(struct cw_cpuset){ 0 }))
 		return false;
-	/* BPF must allow the wider of the two while the kernel moves its threads. */
+	/*
+	 * BPF must allow the wider of the old and new sets while the kernel migrates the threads.
+	 */
 	if ((grows && cw_container_allow(container, cpus, error) < 0) ||
 	    !cw_container_write_at_once(container, cpus))
 		return false;
@@ -54,7 +59,10 @@ static bool move_unseen(struct cw_container *container, const struct cw_cpuset *
 	return true;
 }
 
-/* It comes after the owners have their CPUs, so that they wait only for the sharers' cpusets. */
+/*
+ * Narrows what BPF allows the sharers that shrank. This is done last, so that owners wait only for
+ * the sharers' cpuset writes.
+ */
 static void narrow_allowed(struct cw_enforcer *enforcer)
 {
 	struct cw_container *container;
@@ -72,7 +80,10 @@ static int move_to(struct cw_container *container, const struct cw_cpuset *cpus,
 	struct cw_cpuset either = cw_cpuset_or(&container->allowed, cpus);
 	int r;
 
-	/* While the kernel moves its threads, the old CPUs are right too: at first, any. */
+	/*
+	 * Allow both the old and the new CPUs while the kernel migrates the threads. If either set
+	 * is unknown, allow every CPU.
+	 */
 	if (cw_cpuset_is_empty(&container->allowed) || cw_cpuset_is_empty(cpus))
 		either = container->enforcer->pools.online;
 	cw_container_want(container, cpus);
@@ -99,7 +110,9 @@ static bool refuses_change(const struct cw_change *change, const struct cw_conta
 
 	if (cw_cgroup_is_gone(result))
 		return is_subject;
-	/* With its cpuset right, only its quota or its partition is left to try again. */
+	/*
+	 * If the cpuset is verified, the failure was in another property, which is retried later.
+	 */
 	if (!cw_reconcile_failed(result) || cw_container_is_verified(container))
 		return false;
 	return is_subject || cw_cpuset_overlaps(&container->target.owned, &change->claimed);
@@ -121,7 +134,10 @@ static void judge(struct cw_progress *progress, struct cw_container *container, 
 					   CW_CPULIST(&container->wanted), error->message);
 }
 
-/* Each may need the worker once more: after its ancestors are widened, or for its subgroup. */
+/*
+ * Resumes the containers that waited for the worker. Each may need the worker again, after its
+ * ancestors are widened or for its subgroup.
+ */
 static void take_awaited(struct cw_progress *progress)
 {
 	struct cw_container *container;
@@ -136,7 +152,9 @@ static void take_awaited(struct cw_progress *progress)
 	}
 }
 
-/* The threads are followed afresh, once those that the old rules placed have been put back. */
+/*
+ * New rules start with a new thread table, once the threads that the old rules placed are restored.
+ */
 static void take_thread_rules(struct cw_container *container, const struct cw_target *target)
 {
 	struct cw_slow_write *slow = container->drift[CW_PROPERTY_THREADS].slow;
@@ -153,7 +171,7 @@ static void take_thread_rules(struct cw_container *container, const struct cw_ta
 		slow->is_outdated = true;
 }
 
-/* One that fails is logged and retried, and must not hold up the others. */
+/* A container that fails is logged and retried, and must not hold up the others. */
 static void take_target(struct cw_progress *progress, struct cw_container *container)
 {
 	const struct cw_change *change = progress->change;
@@ -175,7 +193,7 @@ static void take_target(struct cw_progress *progress, struct cw_container *conta
 	count_move(progress);
 }
 
-/* The change that undoes this one names the container again. */
+/* Such a target can be skipped, because the change that undoes this one sets a new target. */
 static bool is_to_be_undone(const struct cw_progress *progress, const struct cw_target *target)
 {
 	return progress->result < 0 && progress->change->can_be_undone &&
@@ -198,7 +216,7 @@ static void take_targets(struct cw_progress *progress, enum cw_phase phase)
 	}
 }
 
-/* Those whose targets stay the same, but name a pool that does not. */
+/* Moves the containers whose target is unchanged, but refers to a pool that has changed. */
 static void follow_pools(struct cw_progress *progress)
 {
 	struct cw_container *container;
@@ -219,7 +237,7 @@ static void follow_pools(struct cw_progress *progress)
 	}
 }
 
-/* Whether a container that could not be moved is still on some of those CPUs. */
+/* Whether a container that could not be moved is still on some of the `claimed` CPUs. */
 static bool blocks(struct cw_container *container, const struct cw_cpuset *claimed)
 {
 	struct cw_kernel_cpus found;
@@ -264,7 +282,7 @@ int cw_make_due_partitions(struct cw_enforcer *enforcer)
 	return 0;
 }
 
-/* Returns whether any partition may have to change for them. */
+/* Sets each container's `next_target`. Returns whether any partition may have to change. */
 static bool hand_out_targets(struct cw_enforcer *enforcer, const struct cw_change *change)
 {
 	bool owners_change = false;
@@ -280,7 +298,9 @@ static bool hand_out_targets(struct cw_enforcer *enforcer, const struct cw_chang
 		owners_change |= target->partition != container->target.partition ||
 				 !cw_cpuset_equal(&target->owned, &container->target.owned);
 	}
-	/* The change that undoes one may give the enforcer a target that it never left. */
+	/*
+	 * An undo may repeat a target that was never replaced, so a change of the pools counts too.
+	 */
 	return enforcer->has_had_partitions && (owners_change || change->pools_changed);
 }
 

@@ -1,4 +1,6 @@
-/* Applies a change in the safe order: whoever gives a CPU up does so before anyone gains it. */
+/*
+ * Applies a change in the safe order: each CPU is taken from its old users before it is handed on.
+ */
 #pragma once
 
 #include "enforce/state.h"
@@ -12,7 +14,7 @@ enum cw_phase {
 	CW_PHASE_END,
 };
 
-/* Fill in the first three. */
+/* The caller sets the first three members, and zeroes the rest. */
 struct cw_progress {
 	struct cw_enforcer *enforcer;
 	const struct cw_change *change;
@@ -23,12 +25,12 @@ struct cw_progress {
 	unsigned int awaited;
 	bool follows_partitions;
 	bool owners_changed;
-	int result; /* the first failure of the change's conditions */
+	int result; /* the first failure that makes the change fail */
 };
 
 /*
- * No phase begins before the worker has finished the last. Returns -EINPROGRESS if it is to be
- * called again when the worker has; the loop goes on repairing meanwhile.
+ * A phase begins only when the worker has finished the previous phase's writes. On -EINPROGRESS,
+ * wait for the worker and call again. The loop goes on repairing meanwhile.
  */
 int cw_apply_in_order(struct cw_progress *progress);
 

@@ -43,15 +43,17 @@ void cw_original_note_own_write(struct cw_container *container, struct cw_origin
 {
 	original->last = *cpus;
 	original->own_batch = container->enforcer->write_batches + 1;
-	/* Our write may make no event, and that batch must not wait for a later write of another's.
+	/*
+	 * Our write may cause no event. End its batch now, or the next foreign write would be in
+	 * it.
 	 */
 	if (container->enforcer->due_timer && is_being_set_up(container))
 		(void)event_add(container->enforcer->due_timer, CW_TIMEVAL(0));
 }
 
 /*
- * A write that is announced together with ours may have come before it, and been overwritten.
- * systemd writes back what we have told it.
+ * A write that is reported in the same batch as ours is ignored, since ours may have overwritten
+ * it. So is a write by systemd (PID 1), which only writes back what we told it.
  */
 void cw_original_note_write(struct cw_container *container, enum cw_file_id file, pid_t writer)
 {

@@ -2,10 +2,13 @@
 
 #include "enforce/incident.h"
 
-/* What asks for a scan this soon after the last is taken to have come of it. */
+/*
+ * A request that comes this soon after the last scan is assumed to result from that scan, so the
+ * delay keeps growing.
+ */
 #define SCAN_NS (500 * CW_MILLISECOND)
 
-/* What one cgroup's events may cost: past the burst, 500 answers a second. */
+/* The rate limit on one cgroup's events: after the burst, 500 a second are handled. */
 #define ANSWER_BURST 1000
 #define ANSWER_INTERVAL_NS (2 * CW_MILLISECOND)
 
@@ -31,7 +34,10 @@ void cw_request_scan(const struct cw_enforcer *enforcer)
 	(void)!write(enforcer->config.scan_fd, "", 1);
 }
 
-/* After the queue, so that a wrong cpuset is reported as drift and not once for each thread. */
+/*
+ * The scan waits for the queue to empty, so that a wrong cpuset is reported once as drift, and not
+ * once for each thread.
+ */
 void cw_enqueue_scan(struct cw_enforcer *enforcer)
 {
 	enforcer->scan_wanted = true;

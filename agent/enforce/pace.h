@@ -1,4 +1,4 @@
-/* Limits how often a flood is answered, and how often all tasks are scanned. */
+/* Rate-limits the handling of events, and the scans of all tasks. */
 #pragma once
 
 #include "enforce/state.h"
@@ -10,6 +10,6 @@ void cw_enqueue_scan(struct cw_enforcer *enforcer);
 /* The same, after a delay that grows while scans keep being asked for. */
 void cw_scan_later(struct cw_enforcer *enforcer);
 
-/* Charges an event to the rate of a container or an ancestor. Returns false past that. */
+/* Charges an event to a container's or an ancestor's rate limit. Returns false if it is over. */
 bool cw_answer_is_due(struct cw_rate *rate);
 void cw_container_count_conflict(struct cw_container *container);

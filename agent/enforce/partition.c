@@ -6,7 +6,10 @@
 #include "enforce/property.h"
 #include "enforce/watch.h"
 
-/* A partition would throw out the container that its owner follows, so it waits for that to end. */
+/*
+ * A partition would push out an earlier container of the pod that still has the same CPUs, so none
+ * is wanted until that container ends.
+ */
 enum cw_partition cw_partition_wanted(const struct cw_container *container)
 {
 	const struct cw_target *target = cw_container_newest_target(container);
@@ -22,7 +25,7 @@ static bool stands(const struct cw_own_partition *partition)
 	return cw_partition_stands(partition->state);
 }
 
-/* Whether the target that it last met is still what is wanted. */
+/* Whether the partition, as last verified, still matches the newest target. */
 static bool is_current(const struct cw_container *container)
 {
 	const struct cw_own_partition *partition = &container->partition;
@@ -52,7 +55,9 @@ static int watch(struct cw_container *container)
 
 	if (r < 0)
 		return r;
-	/* This fails for a file that has gone with the controller, even if that is back. */
+	/*
+	 * The read fails if the controller was disabled, even if it has been enabled again since.
+	 */
 	if (pread(container->files[CW_FILE_PARTITION].fd, (char[1]){ 0 }, 1, 0) < 0)
 		return cw_errno();
 	cw_ancestors_watch_exclusive(container);
@@ -65,7 +70,7 @@ static bool is_foreign(const struct cw_kernel_partition *found, int noted)
 						 !cw_cpuset_is_empty(&found->exclusive)));
 }
 
-/* A workload may make ours isolated, which keeps the promise just as well. */
+/* A workload may turn our root partition into an isolated one, whose CPUs are just as exclusive. */
 static bool is_right(const struct cw_kernel_partition *found, const struct cw_partition_note *note,
 		     const struct cw_partition_note *wanted)
 {
@@ -92,7 +97,10 @@ static struct cw_partition_note wanted_note(const struct cw_container *container
 					   container->target.owned };
 }
 
-/* A partition overrides the cpuset, so after a pause it moves the container before that is read. */
+/*
+ * A partition overrides the cpuset, so on resuming from a pause it changes the container's CPUs
+ * before the cpuset is checked. That must not count as drift.
+ */
 static void expect_to_move(struct cw_container *container)
 {
 	if (cw_container_state(container) == CW_DRIFT_POSTPONED && container->target.partition &&
@@ -109,7 +117,10 @@ static int read_partition(struct cw_container *container, struct cw_look *look,
 	int noted, r;
 
 	expect_to_move(container);
-	/* In the midst of a change its turn is still to come, but a release may have moved it. */
+	/*
+	 * The change in progress has not reached this container yet. A partition release may have
+	 * changed its CPUs already, so put off the later properties in that case.
+	 */
 	if (container->next_target)
 		return container->target.partition && !has_stood(container) ? -ESTALE : 0;
 	if (!cw_partition_wanted(container))
@@ -163,14 +174,14 @@ static int make(struct cw_container *container, const struct cw_partition_note *
 		set_standing(container, wanted, wanted->kind);
 		return 0;
 	}
-	/* Left on its old CPUs, it would override the cpuset. */
+	/* A partition that stayed on its old CPUs would override the cpuset. */
 	(void)cw_partition_dissolve(&site, &(struct cw_error){ "" });
 	container->partition.state = CW_PARTITION_FAILED;
 	container->enforcer->counters.write_errors += !cw_cgroup_is_gone(r);
 	return r;
 }
 
-/* A repair that fails is part of its drift. Any other failure is told here, once. */
+/* A failed repair is reported with its drift. Any other failure is reported here, once. */
 static int write_partition(struct cw_container *container, struct cw_look *look,
 			   struct cw_error *error)
 {
@@ -246,7 +257,7 @@ static const struct cw_watched_file *find_cause(const struct cw_container *conta
 	return cw_ancestors_find_lack(container, CW_FILE_EXCLUSIVE, owned);
 }
 
-/* Nobody but us makes it, so nobody is to blame for one that was never there. */
+/* Only the agent creates the partition, so one that never existed has not drifted. */
 static bool is_innocent(struct cw_container *container, CW_UNUSED const struct cw_look *look)
 {
 	return !has_stood(container) || container->target.is_starting;

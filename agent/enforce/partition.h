@@ -1,16 +1,23 @@
-/* The row that makes an owner a cpuset partition, and what a change needs of it besides. */
+/*
+ * The property that makes an owner a cpuset partition, and the extra operations that changes need.
+ */
 #pragma once
 
 #include "enforce/state.h"
 
-/* Whether it is to be one, and nothing is under way to make it so. */
+/* Whether the container should be a partition, is none yet, and has no change pending. */
 bool cw_partition_is_due(const struct cw_container *container);
 
-/* What its newest target asks for, unless its CPUs are contested. */
+/*
+ * The kind of partition that the newest target asks for, or none if another container owns some of
+ * the same CPUs.
+ */
 enum cw_partition cw_partition_wanted(const struct cw_container *container);
 void cw_partitions_find_contested(struct cw_enforcer *enforcer);
 
-/* What a release is about to do to it is no drift. */
+/*
+ * Call this before a release, so that the release's effect on the partition is not taken for drift.
+ */
 void cw_partition_expect_release(struct cw_container *container);
 
 /* The CPUs that are owned, and that no partition of ours holds. */

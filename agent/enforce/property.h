@@ -1,6 +1,7 @@
 /*
- * The enforcer's columns of the table in cgroup/property.h. A row reads and writes one property of
- * a container. Whether a difference is drift, and whether to write, is for reconcile.c alone.
+ * The enforcer's half of the property table in cgroup/property.h. Each row of the table reads and
+ * writes one property of a container. Only reconcile.c decides whether a difference is drift, and
+ * whether to write.
  */
 #pragma once
 
@@ -8,15 +9,15 @@
 #include "enforce/state.h"
 
 enum cw_finding {
-	CW_FOUND_NOT_OURS, /* the target asks nothing of it, or it is someone else's */
+	CW_FOUND_NOT_OURS, /* the target does not set the property, or someone else manages it */
 	CW_FOUND_RIGHT,
 	CW_FOUND_WRONG,
 };
 
-/* The container's, its subgroup's and its parent's. */
+/* The quotas of the container, of its subgroup and of its parent. */
 #define CW_QUOTAS 3
 
-/* One look at one property. It goes to each of the row's functions. */
+/* The state of one check of one property, which is passed to each of the row's functions. */
 struct cw_look {
 	/* `read` fills in these two. */
 	enum cw_finding finding;
@@ -38,7 +39,7 @@ struct cw_look {
 	/* For a `write` that is called again, after a slow write. */
 	bool has_slow_result;
 	int slow_result;
-	unsigned int steps_done; /* the row's own note of how far it had come */
+	unsigned int steps_done; /* private to the row: the steps that it has completed */
 };
 
 /* Writes a list of CPUs or of nodes to `fd`, a file of the cgroup at `dir_fd`. */
@@ -50,15 +51,15 @@ struct cw_property_ops {
 	int (*read)(struct cw_container *container, struct cw_look *look, struct cw_error *error);
 	/* Makes the kernel have what is wanted, and checks that it has. */
 	int (*write)(struct cw_container *container, struct cw_look *look, struct cw_error *error);
-	/*
-	 * What `write` may leave to a worker, which the row then has to itself: see slow_write.h.
-	 */
+	/* The part of `write` that runs on the row's own worker thread: see slow_write.h. */
 	cw_slow_writer *write_slowly;
-	/* Ends a look that found it right, made it right, or could only report it. */
+	/* Called last, when the property was right, has been written, or could only be reported. */
 	int (*settle)(struct cw_container *container, const struct cw_look *look,
 		      struct cw_error *error);
 
-	/* Whether news is on its way that may explain the difference. */
+	/*
+	 * Whether a pending update may explain the difference, so that the check should be put off.
+	 */
 	bool (*must_wait)(const struct cw_container *container, const struct cw_look *look);
 
 	/* Without `describe` a difference is never drift, and the next four are not used. */
@@ -67,16 +68,19 @@ struct cw_property_ops {
 	/* For new drift. The one file whose writer caused it, or NULL. */
 	const struct cw_watched_file *(*find_cause)(const struct cw_container *container,
 						    const struct cw_look *look);
-	/* Whether the difference is nobody's wrong act, although the state says so. */
+	/*
+	 * Whether the difference has a harmless cause, although the drift state would call it
+	 * drift.
+	 */
 	bool (*is_innocent)(struct cw_container *container, const struct cw_look *look);
 	/*
-	 * For new drift. Returns whether another container has counted its cause. If not, it sets
-	 * `is_shared` for the others that the cause has harmed.
+	 * For new drift. Returns whether the same cause was already counted for another container.
+	 * If not, it sets `is_shared` in the other containers that the cause affects.
 	 */
 	bool (*share_drift)(struct cw_container *container, const struct cw_look *look);
-	const char *cure; /* what a report says in place of the repair */
+	const char *cure; /* what an incident says if the drift is only reported */
 
-	/* Its failure is its own to report, and holds up neither the placement nor later rows. */
+	/* The row reports its own failures, which block neither the placement nor later rows. */
 	bool is_optional;
 };
 

@@ -40,7 +40,10 @@ void cw_container_enqueue(struct cw_container *container)
 	run_queue_soon(container->enforcer);
 }
 
-/* All share one timer. New trouble brings it forward, so that old trouble delays nobody. */
+/*
+ * All deferred containers share one timer. A new failure resets its back-off, so that a container
+ * which has long been failing does not delay the others' retries.
+ */
 static void retry_later(struct cw_container *container)
 {
 	struct cw_enforcer *enforcer = container->enforcer;
@@ -100,12 +103,12 @@ int cw_container_reconcile(struct cw_container *container, struct cw_error *erro
 	post_slow_writes(container);
 	if (r == -EINPROGRESS)
 		return r;
-	/* That went on with an old look, and writes since then were passed over. */
+	/* The reconcile resumed from an old read, and missed any writes since then. Check again. */
 	if (r == 0 && resumes)
 		cw_container_enqueue(container);
 	if (r == 0 && container->was_emptied && CW_TAKE(container->needs_scan, false))
 		cw_scan_later(container->enforcer);
-	/* A cgroup that is gone is its source's to report. */
+	/* A removed cgroup is no failure here: the source that found it reports its end. */
 	if (r == 0 || cw_cgroup_is_gone(r)) {
 		container->result = 0;
 		return r;
@@ -132,7 +135,7 @@ bool cw_container_charge(struct cw_container *container)
 	if (container->queue == &enforcer->deferred)
 		return false;
 
-	/* With its files closed, a rival's writes do not even wake us. */
+	/* With the container's files closed, further writes to them do not even wake the loop. */
 	cw_container_close_files(container);
 	retry_later(container);
 	cw_container_count_conflict(container);
@@ -159,7 +162,9 @@ void cw_enqueue_all(struct cw_enforcer *enforcer)
 	cw_enqueue_scan(enforcer);
 }
 
-/* After a pause, the worker may still be moving a sharer off the CPUs that it is to gain. */
+/*
+ * After a pause, the worker may still be moving a sharer off the CPUs that this owner is to gain.
+ */
 static bool must_wait_for_sharers(const struct cw_container *container)
 {
 	const struct cw_container *other;

@@ -15,7 +15,7 @@ void cw_container_dequeue(struct cw_container *container);
 void cw_enqueue_all(struct cw_enforcer *enforcer);
 
 /*
- * Charges an event to the container's rate. Past that it returns false, and the container is left
- * to a timer, with a conflict reported.
+ * Charges an event to the container's rate limit. Over the limit it returns false, reports a
+ * conflict, and leaves the container to the retry timer.
  */
 bool cw_container_charge(struct cw_container *container);

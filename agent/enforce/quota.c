@@ -1,4 +1,7 @@
-/* The row that lifts an owner's CFS quota, which could only throttle it, and gives it back. */
+/*
+ * The property that lifts an owner's CFS quota, which could only throttle it, and later restores
+ * it.
+ */
 #include "enforce/incident.h"
 #include "enforce/property.h"
 #include "enforce/watch.h"
@@ -68,8 +71,9 @@ static int read_file(const struct place *place, int64_t *microseconds, struct cw
 }
 
 /*
- * The note stays and the file is watched, since systemd may still hold the lifted quota and write
- * it back. Returns 1 while there is a note, 0 if there is none, or -errno.
+ * Finds the quota to restore. The undo note is kept and the file stays watched, because systemd may
+ * still hold the lifted quota and write it back. Returns 1 while there is a note, 0 if there is
+ * none, or -errno.
  */
 static int recall(const struct place *place, int64_t found, int64_t *wanted, struct cw_error *error)
 {
@@ -80,14 +84,14 @@ static int recall(const struct place *place, int64_t found, int64_t *wanted, str
 		*wanted = noted.microseconds;
 		return 1;
 	}
-	/* Its manager has set another since. */
+	/* The cgroup's manager has set a different quota since, so the note is obsolete. */
 	if (r == 0)
 		cw_undo_forget(fd_of(place));
 	close_file(place);
 	return r == 0 || r == -ENODATA ? 0 : fail(place, r, "put back", error);
 }
 
-/* Returns 1 if that quota is ours to keep, 0 if not, or -errno. */
+/* Returns 1 if we manage the quota at this level, 0 if not, or -errno. */
 static int read_level(struct cw_container *container, enum level level, struct cw_look *look,
 		      struct cw_error *error)
 {
@@ -171,7 +175,9 @@ static int write_quotas(struct cw_container *container, struct cw_look *look,
 	return r;
 }
 
-/* Its manager sets it anew with each resize, so a quota is put right and never counted. */
+/*
+ * The cgroup's manager rewrites the quota at each resize, so a difference is not counted as drift.
+ */
 const struct cw_property_ops cw_quota_ops = {
 	.read = read_quotas,
 	.write = write_quotas,

@@ -36,7 +36,7 @@ static bool is_innocent(struct subject *subject)
 	       (row->is_innocent && row->is_innocent(subject->container, &subject->look));
 }
 
-/* Before the repair, which hides the cause. */
+/* Call this before the repair, which would hide the cause. */
 static const struct cw_watched_file *find_cause(const struct subject *subject)
 {
 	return subject->row->find_cause
@@ -123,7 +123,10 @@ static int write_property(struct subject *subject, struct cw_error *error)
 	return verify(subject, error);
 }
 
-/* systemd is process 1. Its write may be seen before its name is known. */
+/*
+ * Whether systemd (PID 1) may have written back an old value of ours. An unknown writer counts too,
+ * because a write can be seen before fanotify names its writer.
+ */
 static bool may_be_our_stale_write(struct subject *subject)
 {
 	struct cw_enforcer *enforcer = subject->container->enforcer;
@@ -167,7 +170,10 @@ static void report_drift(struct subject *subject)
 				!drift->is_uncounted);
 }
 
-/* A difference is drift, unless it is a change that nobody has made yet. */
+/*
+ * For modes that do not write. A difference is drift, unless it is a change that is still to be
+ * made.
+ */
 static int only_report(struct subject *subject, struct cw_error *error)
 {
 	const struct cw_container *container = subject->container;
@@ -206,7 +212,10 @@ static int look_and_act(struct subject *subject, struct cw_error *error)
 	uint64_t writes = watch->now.writes;
 	int r = read_and_act(subject, error);
 
-	/* It has read the files that it opened, but not the writes that it heard of afterwards. */
+	/*
+	 * The check covers the files that it opened, but not writes that were reported after it
+	 * began.
+	 */
 	if (r != -ESTALE)
 		subject->drift->looked = (struct cw_write_mark){ writes, watch->now.opens };
 	return r;
@@ -235,7 +244,7 @@ static int reconcile_property(struct cw_container *container, enum cw_property_i
 	int r = subject.drift->slow ? resume(&subject, error) : look_and_act(&subject, error);
 
 	subject.drift->is_shared &= r == -ESTALE;
-	/* The worker's answer brings the next look. */
+	/* The container is reconciled again when the worker finishes. */
 	return r == -EINPROGRESS && rows[id]->is_optional ? 0 : r;
 }
 

@@ -4,9 +4,9 @@
 #include "enforce/state.h"
 
 /*
- * Two results ask for another look and are no failure: -ESTALE if news may explain a difference,
- * and -EAGAIN if the cpuset is right but the quota or the partition is out of reach. Nor is
- * -EINPROGRESS, which says that a slow write is under way, or is ready to be posted.
+ * Three results are not failures. -ESTALE: a pending update may explain a difference, so check
+ * again later. -EAGAIN: the cpuset is right, but another property has to be retried. -EINPROGRESS:
+ * a slow write is running, or is ready to be posted to its worker.
  */
 int cw_reconcile(struct cw_container *container, struct cw_error *error);
 

@@ -1,6 +1,6 @@
 /*
- * Has the worker take back what our partitions hold beyond the targets. That means listing the
- * cgroups beside each of them, and beside each of their ancestors.
+ * Has the worker release the CPUs that our partitions hold beyond their targets. That is slow,
+ * because it lists the siblings of each partition and of each of its ancestors.
  */
 #pragma once
 
@@ -9,7 +9,10 @@
 int cw_release_start(struct cw_enforcer *enforcer, struct event_base *base);
 void cw_release_stop(struct cw_enforcer *enforcer);
 
-/* Works out what is to stay, and begins. In a pause it only notes that a release is owed. */
+/*
+ * Works out which CPUs stay in partitions, and starts a release. In a pause the release is
+ * deferred.
+ */
 void cw_release_follow_targets(struct cw_enforcer *enforcer);
-/* Begins one that is owed. `is_releasing` is set until none is. */
+/* Starts a deferred release, if there is one. `is_releasing` stays set until none is left. */
 void cw_release_catch_up(struct cw_enforcer *enforcer);

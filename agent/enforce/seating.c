@@ -9,7 +9,10 @@ static int count_on_core(const struct cw_cores *cores, const struct cw_cpuset *c
 	return count;
 }
 
-/* Two pollers on one core slow each other, but a guest counts on its siblings sharing one. */
+/*
+ * Prefers a core to itself, because two busy threads on one core slow each other. But vCPUs that
+ * are SMT siblings in the guest should be siblings on the host too.
+ */
 static int merit(const struct cw_seating *seating, int cpu)
 {
 	const struct cw_cores *cores = seating->cores;
@@ -22,7 +25,7 @@ static int merit(const struct cw_seating *seating, int cpu)
 	return count_on_core(cores, &seating->free, cpu) - rivals;
 }
 
-/* Among equals the highest wins, since the lowest CPU may be the one that keeps interrupts. */
+/* Ties go to the highest CPU, since the lowest may be the one that still gets interrupts. */
 int cw_seating_choose(const struct cw_seating *seating)
 {
 	int best = -1, best_merit = 0;

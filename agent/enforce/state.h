@@ -31,12 +31,12 @@ struct cw_ancestor {
 	char path[];
 };
 
-/* What tells our own writes to a cpuset from its manager's. */
+/* The state that tells our own writes to a cpuset from those of the cgroup's manager. */
 struct cw_original {
 	bool is_noted;
 	bool was_written;      /* by someone else, since the last look */
 	struct cw_cpuset last; /* what we last read or wrote there */
-	uint64_t own_batch;    /* of the write watch's, the one that has our last write */
+	uint64_t own_batch;    /* the write watch's batch that contains our last write */
 };
 
 /* A container's CW_SUBGROUP. Its files are closed while there is none. */
@@ -48,11 +48,11 @@ struct cw_subgroup {
 /* A container's partition. Its files are closed while it is to have none. */
 struct cw_own_partition {
 	enum cw_partition_state state;
-	enum cw_partition kind; /* this and `cpus` are the target that it last met */
+	enum cw_partition kind; /* this and `cpus` are the partition as last verified */
 	struct cw_cpuset cpus;
 };
 
-/* A container's memory nodes. Their file is closed while they are not ours to keep. */
+/* A container's memory nodes. cpuset.mems is closed while we do not manage it. */
 struct cw_own_mems {
 	enum cw_mems_state state;
 	uint64_t wanted; /* at the last look */
@@ -61,7 +61,7 @@ struct cw_own_mems {
 
 struct cw_kernel_cpus {
 	struct cw_cpuset written;  /* empty without the controller */
-	struct cw_cpuset subgroup; /* what is written there; `written` if there is none */
+	struct cw_cpuset subgroup; /* the subgroup's cpuset.cpus, or `written` without a subgroup */
 	struct cw_cpuset effective;
 	bool was_reset; /* the controller has been taken away since the last look */
 };
@@ -79,19 +79,19 @@ static inline bool cw_kernel_cpus_equal(const struct cw_kernel_cpus *a,
 	       cw_cpuset_equal(&a->effective, &b->effective);
 }
 
-/* How a property stands to the value that is wanted, and so what a difference means. */
+/* What is known of a property's value in the kernel, which decides what a difference means. */
 enum cw_drift_state {
-	CW_DRIFT_PENDING,   /* it is new: a difference is our own change, under way */
-	CW_DRIFT_POSTPONED, /* the same, but we are not the one to make it now */
-	CW_DRIFT_STARTING,  /* the kernel had it, but its manager may write an older one */
-	CW_DRIFT_VERIFIED,  /* the kernel had it: a difference is drift */
-	CW_DRIFT_DRIFTED,   /* drift has been counted, and was not to be repaired then */
+	CW_DRIFT_PENDING,   /* the wanted value is new, so a difference is our own change */
+	CW_DRIFT_POSTPONED, /* the same, but we may not write the value now */
+	CW_DRIFT_STARTING,  /* verified, but the manager may still write an older value */
+	CW_DRIFT_VERIFIED,  /* the kernel had the wanted value, so a difference is drift */
+	CW_DRIFT_DRIFTED,   /* drift was counted, and the mode kept us from repairing it */
 	CW_DRIFT_REPAIRING, /* drift has been counted, and its repair failed */
 };
 
-/* Whoever wrote that file since then caused a drift. */
+/* Identifies the writer behind a drift: whoever wrote this file after the mark `since`. */
 struct cw_cause_of_drift {
-	uint64_t file_key; /* 0 if no watched file did */
+	uint64_t file_key; /* 0 if no watched file explains the drift */
 	struct cw_write_mark since;
 };
 
@@ -99,7 +99,7 @@ struct cw_cause_of_drift {
 struct cw_drift {
 	enum cw_drift_state state;
 	struct cw_slow_write *slow; /* until its result is taken */
-	bool is_shared; /* another container has found the cause of what this one is to find */
+	bool is_shared; /* the cause of the next drift was already counted for another container */
 	struct cw_write_mark looked; /* only later writes can explain a new difference */
 
 	/* The last drift. */
@@ -107,9 +107,9 @@ struct cw_drift {
 	struct cw_cpuset found;
 	uint64_t noticed_ns;
 	uint64_t repaired_ns;
-	bool is_uncounted;             /* since another container's was counted */
-	unsigned int kinds_counted;    /* a bit for each kind of CPU that it sent threads to */
-	unsigned int kinds_unrepaired; /* those of them whose repair is yet to be counted */
+	bool is_uncounted;             /* the same cause was counted for another container */
+	unsigned int kinds_counted;    /* a bit for each kind of wrong-CPU violation counted */
+	unsigned int kinds_unrepaired; /* those kinds whose repair is not counted yet */
 };
 
 static inline bool cw_drift_is_verified(const struct cw_drift *drift)
@@ -144,30 +144,38 @@ struct cw_container {
 
 	struct cw_target target;
 	const struct cw_target *next_target; /* only while a change is applied */
-	struct cw_cpuset wanted;             /* what the target comes to, with the pools */
+	struct cw_cpuset wanted;             /* the target's CPUs, given the current pools */
 	uint64_t wanted_since_ns;
 	struct cw_cpuset allowed; /* what BPF checks; wider than `wanted` during a change */
-	bool allows_too_much;     /* until the end of this change */
-	bool may_leave;           /* what BPF knows of its tasks */
+	bool allows_too_much;     /* `allowed` is to be narrowed at the end of this change */
+	bool may_leave;           /* as last told to BPF: whether the tasks may leave */
 
-	/* While postponed: checksums of what the kernel was left with, and of the online CPUs. */
+	/*
+	 * While a write is postponed: checksums of the cpuset as it was left, and of the online
+	 * CPUs.
+	 */
 	uint32_t left;
 	uint32_t left_online; /* 0 if `left` is not known */
 
 	TAILQ_ENTRY(cw_container) queue_link;
 	struct cw_container_list *queue;
-	bool is_awaited; /* by the change, which alone reconciles it until its slow write is done */
-	int result;      /* of the last reconcile: 0 or -errno */
+	/*
+	 * A change waits for this container's slow write, and nothing else may reconcile it
+	 * meanwhile.
+	 */
+	bool is_awaited;
+	int result; /* of the last reconcile: 0 or -errno */
 
 	/* Things that are done once. */
 	bool quota_restored;
 	bool request_reported;
 	bool needs_scan;
 
-	pid_t rival; /* made the last write that is not yet looked at, and many before it */
+	pid_t rival; /* the process behind the last unchecked write, if it has written many times */
 
-	bool was_emptied;     /* on v1, where the kernel then moves its tasks to a cgroup above */
-	bool has_had_records; /* of its tasks, in BPF */
+	/* A v1 cpuset became empty, so the kernel moved its tasks to an ancestor. */
+	bool was_emptied;
+	bool has_had_records; /* BPF has kept records of the container's tasks */
 	bool has_had_escape;
 	uint64_t escapes_unrepaired;
 	bool return_is_failing;
@@ -190,7 +198,7 @@ struct cw_cpu_state {
 	int peer;
 };
 
-/* A thread whose own affinity is wrong, and that has been counted and left. */
+/* A thread whose own affinity is wrong, and that was counted but not repaired. */
 struct cw_stray {
 	pid_t tid;
 	enum cw_kind kind;
@@ -225,7 +233,7 @@ struct cw_enforcer {
 	uint64_t scan_due_ns;
 
 	/* release.c */
-	bool release_is_owed; /* the kernel may have more than the targets ask for */
+	bool release_is_owed; /* the partitions may hold more CPUs than the targets ask for */
 	bool is_releasing;
 	struct cw_retry release;
 
@@ -263,13 +271,13 @@ static inline bool cw_enforcer_may_write(const struct cw_enforcer *enforcer)
 	return enforcer->mode == CW_MODE_ENFORCING;
 }
 
-/* The one that a change waits for: it moves nested cpusets, and releases partitions. */
+/* The worker that a change waits for. It rewrites nested cpusets, and releases partitions. */
 static inline struct cw_worker *cw_enforcer_mover(const struct cw_enforcer *enforcer)
 {
 	return enforcer->workers[CW_PROPERTY_CPUSET];
 }
 
-/* For the writes that the watch has read, and that nothing has answered yet. */
+/* Schedules the handling of writes that the watch has already read from fanotify. */
 static inline void cw_enforcer_take_due_writes_soon(const struct cw_enforcer *enforcer)
 {
 	if (cw_write_watch_has_due(&enforcer->watch))
@@ -288,7 +296,7 @@ static inline struct cw_container *cw_container_find(const struct cw_enforcer *e
 	return cw_index_find(&enforcer->containers_by_id, id, struct cw_container, id);
 }
 
-/* These four speak of its cpuset. */
+/* These four are about the container's cpuset property. */
 static inline bool cw_container_is_moving(const struct cw_container *container)
 {
 	return container->drift[CW_PROPERTY_CPUSET].slow;
@@ -309,7 +317,7 @@ static inline bool cw_container_has_drifted(const struct cw_container *container
 	return cw_drift_is_known(&container->drift[CW_PROPERTY_CPUSET]);
 }
 
-/* During a change, what it is about to have. */
+/* The target that the change in progress is about to apply, or else the current target. */
 static inline const struct cw_target *
 cw_container_newest_target(const struct cw_container *container)
 {

@@ -35,7 +35,10 @@ static struct cw_incident describe(const struct cw_container *container,
 	return incident;
 }
 
-/* One wrong cpuset sends many threads astray, and counts once for each kind of CPU. */
+/*
+ * A wrong cpuset puts many threads on wrong CPUs, but counts once for reserved CPUs and once for
+ * others.
+ */
 static void blame_cpuset(struct cw_container *container, const struct cw_violation *violation)
 {
 	unsigned int bit = 1U << kind_of_cpu(container->enforcer, violation->cpu);
@@ -61,7 +64,9 @@ static void blame_cpuset(struct cw_container *container, const struct cw_violati
 	cw_incident_raise(container->enforcer, &incident);
 }
 
-/* Each sweep reports it again, so one that two have missed is right by now, or has exited. */
+/*
+ * Each sweep reports a stray thread again, so one that two sweeps have not seen is fixed or gone.
+ */
 static struct cw_stray *find_stray(struct cw_enforcer *enforcer, pid_t tid, uint64_t now)
 {
 	for (size_t i = 0; i < MIN(enforcer->stray_count, CW_MAX_STRAYS); i++) {
@@ -95,7 +100,7 @@ static void blame_thread(struct cw_enforcer *enforcer, struct cw_incident *incid
 	}
 }
 
-/* The cpuset is right, and writing it again would move nothing. */
+/* The cpuset is right, so rewriting it would not move the thread. */
 static void reset_affinity(struct cw_incident *incident)
 {
 	int r = cw_thread_follow_cpuset(incident->tid);
@@ -107,7 +112,7 @@ static void reset_affinity(struct cw_incident *incident)
 	cw_incident_set_result(incident, r, &error);
 }
 
-/* Its cpuset is right. */
+/* For a thread whose container's cpuset is verified. */
 static void check_thread(struct cw_container *container, const struct cw_violation *violation)
 {
 	struct cw_incident incident;
@@ -119,7 +124,7 @@ static void check_thread(struct cw_container *container, const struct cw_violati
 			blame_cpuset(container, violation);
 		return;
 	}
-	/* It has left, or its id is another thread's by now. */
+	/* The thread has left the container, or its tid has been reused. */
 	if (cw_container_has_thread(container, violation) <= 0)
 		return;
 	incident = describe(container, violation, &affinity);
@@ -130,7 +135,7 @@ static void check_thread(struct cw_container *container, const struct cw_violati
 	blame_thread(container->enforcer, &incident);
 }
 
-/* Whether another look at the cpuset would tell nothing, and lead to nothing. */
+/* Whether the cpuset is known to be wrong and cannot be repaired now, so a check is pointless. */
 static bool is_known_wrong(const struct cw_container *container)
 {
 	return cw_enforcer_may_write(container->enforcer)
@@ -147,10 +152,13 @@ static bool check_cpuset(struct cw_container *container, const struct cw_violati
 	struct cw_error logged;
 
 	if (cw_enforcer_may_write(enforcer)) {
-		/* What a repair has already covered costs little, and shows no rival. */
+		/*
+		 * A report from before the last repair is cheap and shows no conflict, so it is
+		 * free.
+		 */
 		if (!is_covered && !cw_container_charge(container))
 			return false;
-		/* Before the repair, so that nothing can slip in unreported after it. */
+		/* Acknowledge before the repair, so that a violation just after it is reported. */
 		cw_bpf_acknowledge(enforcer->config.bpf, (pid_t)violation->tid);
 	}
 	if (!cw_enforcer_is_stale(enforcer, &(struct cw_cpuset){ 0 }) &&
@@ -165,7 +173,7 @@ void cw_answer_stray(struct cw_container *container, const struct cw_violation *
 {
 	if (!is_known_wrong(container) && !check_cpuset(container, violation))
 		return;
-	/* In any other state it is where a change of ours has yet to move it from. */
+	/* In any other state, a change of ours has yet to move the thread off that CPU. */
 	if (cw_container_has_drifted(container))
 		blame_cpuset(container, violation);
 	else if (cw_container_is_verified(container))

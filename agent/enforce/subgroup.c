@@ -19,7 +19,9 @@ static int open_files(struct cw_container *container)
 	return cw_watch_open(enforcer, container->files, CW_FILE_SUBGROUP_CPUS, container->dir_fd);
 }
 
-/* A repair does not wait for a look at what has never been there. The next reconcile looks. */
+/*
+ * A repair skips looking for a subgroup that has never been seen. The next reconcile looks for it.
+ */
 static bool is_worth_a_look(const struct cw_container *container, const struct cw_cpuset *written)
 {
 	return container->subgroup.was_seen || cw_container_state(container) != CW_DRIFT_VERIFIED ||
@@ -41,7 +43,7 @@ int cw_subgroup_read(struct cw_container *container, struct cw_kernel_cpus *foun
 		return cw_fail_on_file(error, r, "read", container->cgroup,
 				       cw_property_files[CW_FILE_SUBGROUP_CPUS].name);
 
-	/* What it was born with is no drift. */
+	/* The cpuset that a new subgroup starts with is not drift. */
 	if (!CW_TAKE(container->subgroup.was_seen, true) &&
 	    cw_container_state(container) == CW_DRIFT_VERIFIED)
 		container->drift[CW_PROPERTY_CPUSET].state = CW_DRIFT_PENDING;

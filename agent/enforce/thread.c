@@ -7,7 +7,7 @@
 #include "enforce/loop.h"
 #include "enforce/seating.h"
 
-/* Those that have a CPU. */
+/* Iterates over the threads that have been given a single CPU ("seated"). */
 #define foreach_seated(thread, table)                                                              \
 	for (struct cw_followed_thread * (thread) = TAILQ_FIRST(&(table)->singles);                \
 	     (thread) && (thread)->cpu >= 0; (thread) = TAILQ_NEXT(thread, single_link))
@@ -57,7 +57,9 @@ static int choose_cpu(const struct cw_thread_table *table, const struct cw_follo
 	return cw_seating_choose(&seating);
 }
 
-/* The others are to leave that CPU, or may now use it. */
+/*
+ * If a rule's thread takes or frees a CPU, starts a pass to move the other threads off or onto it.
+ */
 static void seat(struct cw_thread_table *table, struct cw_followed_thread *thread, bool is_single,
 		 int cpu)
 {
@@ -131,7 +133,10 @@ void cw_thread_drop(struct cw_thread_table *table, struct cw_followed_thread *th
 	seat_those_who_wait(table);
 }
 
-/* Threads that had bound themselves to one CPU move together. With none free they await theirs. */
+/*
+ * Finds a replacement for each CPU that the container has lost. Threads that were bound to the same
+ * CPU move together. If no CPU is free, they keep waiting for their old one.
+ */
 static void replace_lost_cpus(struct cw_thread_table *table)
 {
 	const struct cw_container *container = table->container;
@@ -160,7 +165,10 @@ static void unseat_the_homeless(struct cw_thread_table *table)
 	const struct cw_cpuset *owned = &table->container->target.owned;
 	int capacity = cw_thread_rules_capacity(table->rules, owned);
 
-	/* First those whose CPU has gone, and then the newest, until the rest have one again. */
+	/*
+	 * First unseat the threads whose CPU is gone. Then unseat the newest, until the remaining
+	 * threads are within capacity.
+	 */
 	for (int round = 0; round < 2; round++)
 		cw_tailq_foreach_safe(thread, &table->singles, single_link)
 			if (thread->rule && thread->cpu >= 0 &&
@@ -179,7 +187,10 @@ void cw_threads_reseat(struct cw_thread_table *table)
 	replace_lost_cpus(table);
 }
 
-/* Empty if its affinity is not ours to set. Returns whether it gets what its rule asks for. */
+/*
+ * Works out the thread's affinity, which is empty if we do not manage it. Returns whether the
+ * thread gets what its rule asks for.
+ */
 static bool find_cpus(const struct cw_thread_table *table, const struct cw_followed_thread *thread,
 		      struct cw_cpuset *cpus)
 {
@@ -198,7 +209,7 @@ static bool find_cpus(const struct cw_thread_table *table, const struct cw_follo
 	if (!rule || !cw_cpuset_is_empty(cpus))
 		return rule;
 
-	/* It goes where it disturbs the fewest. */
+	/* The rule cannot be met, so put the thread where it disturbs the fewest others. */
 	*cpus = rest_of(table);
 	if (cw_cpuset_is_empty(cpus))
 		*cpus = cw_cpuset_minus(&container->wanted, &table->taken);
@@ -223,7 +234,7 @@ bool cw_thread_is_member(const struct cw_thread_table *table, pid_t pid, pid_t t
 		       &(struct cw_violation){ .pid = (__u32)pid, .tid = (__u32)tid }) > 0;
 }
 
-/* A cgroup below the container may give it only some of the CPUs, and asking again is no use. */
+/* A child cgroup may grant the thread only some of `cpus`, and then asking again would not help. */
 static bool needs_affinity(const struct cw_thread_table *table,
 			   const struct cw_followed_thread *thread, const struct cw_cpuset *cpus)
 {
@@ -247,7 +258,10 @@ static int set_affinity(const struct cw_thread_table *table, struct cw_followed_
 	return r ?: cw_thread_get_affinity(tid, &thread->affinity);
 }
 
-/* The loop goes first, so that it can always take the priority back. */
+/*
+ * Raises the loop's own priority first, so that the loop can always preempt the thread to undo
+ * this.
+ */
 static int set_priority(struct cw_thread_table *table, struct cw_followed_thread *thread,
 			int priority)
 {
@@ -271,7 +285,7 @@ static int correct(struct cw_thread_table *table, struct cw_followed_thread *thr
 	if (!is_fresh && (moves || priority != thread->priority) &&
 	    !cw_thread_is_member(table, thread->pid, (pid_t)thread->tid))
 		return -ESRCH;
-	/* An earlier agent may have given it one, even under another name. */
+	/* An earlier agent may have given the thread a priority, even under another thread name. */
 	if (!priority && !thread->priority && table->rules && cw_cpuset_is_empty(&thread->asked))
 		thread->priority =
 			cw_thread_given_priority(table->container->dir_fd, (pid_t)thread->tid);

@@ -3,29 +3,36 @@
 
 #include "enforce/thread_table.h"
 
-/* Gives it the rule that fits the name. Its `affinity` must be up to date. */
+/* Gives the thread the rule that matches `name`. `thread->affinity` must be up to date. */
 void cw_thread_rename(struct cw_thread_table *table, struct cw_followed_thread *thread,
 		      const char *name);
 
-/* For a thread with no rule, whose affinity is its own choice. Returns false if it was removed. */
+/*
+ * Records the affinity that a thread with no rule has chosen. Returns false if the thread was
+ * removed from the table.
+ */
 bool cw_thread_note_choice(struct cw_thread_table *table, struct cw_followed_thread *thread);
 
-/* Forgets it, and passes its CPU on. */
+/* Removes the thread from the table, and gives its CPU to a thread that waits for one. */
 void cw_thread_drop(struct cw_thread_table *table, struct cw_followed_thread *thread);
 
-/* After a change of the owner's CPUs, or once all threads are known: finds each single a CPU. */
+/*
+ * Finds a CPU for each thread that needs its own. Call this after the owner's CPUs change, and once
+ * all its threads are known.
+ */
 void cw_threads_reseat(struct cw_thread_table *table);
 
 /*
- * Sets what differs, and tells BPF. Unless BPF has only just seen it in the container, that is
- * checked before anything is set. Returns 0 or -errno: -ESRCH if it has ended or left.
+ * Sets the thread's affinity and priority where they differ, and tells BPF. Unless `is_fresh` says
+ * that BPF has just seen the thread in the container, its membership is checked first. Returns 0 or
+ * -errno: -ESRCH if the thread has exited or left.
  */
 int cw_thread_place(struct cw_thread_table *table, struct cw_followed_thread *thread,
 		    bool is_fresh);
 
-/* Gives it its own policy back, if we have given it a priority. */
+/* Restores the thread's scheduling policy, if we have given it a priority. */
 void cw_thread_take_priority_back(const struct cw_thread_table *table,
 				  struct cw_followed_thread *thread);
 
-/* Whether its id still names a thread of the container. */
+/* Whether `tid` still names a thread of the container. */
 bool cw_thread_is_member(const struct cw_thread_table *table, pid_t pid, pid_t tid);

@@ -11,7 +11,7 @@
 #define THREADS_PER_TURN 8
 /* Within this time the kernel cannot have given a thread's id to another. */
 #define FRESH_NS (10 * CW_MILLISECOND)
-/* What one container's threads may cost: past the burst, 5,000 events a second. */
+/* The rate limit on one container's thread events: after the burst, 5,000 a second. */
 #define EVENT_BURST (2 * CW_MAX_THREADS)
 #define EVENT_INTERVAL_NS (200 * CW_MICROSECOND)
 #define MUTE_NS (100 * CW_MILLISECOND)
@@ -58,7 +58,9 @@ static CW_CALLBACK(unmute, context)
 	cw_scan_later(table->container->enforcer);
 }
 
-/* A thread that has left is to take nothing of ours along. One that has ended has no id any more.
+/*
+ * Undoes our affinity and priority on a thread that has left. A thread that has exited has no BPF
+ * entry and is not touched, because its tid may have been reused.
  */
 static void release(struct cw_thread_table *table, struct cw_followed_thread *thread)
 {
@@ -108,7 +110,7 @@ static void set_outcome(struct cw_incident *incident, int result)
 		cw_incident_set_result(incident, result, &error);
 }
 
-/* One wrong act counts once, however long its repair has to wait. */
+/* A drift counts once, however long its repair has to wait. */
 static int repair(struct cw_thread_table *table, struct cw_followed_thread *thread,
 		  uint64_t noticed_ns, bool is_fresh)
 {
@@ -152,7 +154,7 @@ static void revisit(struct cw_thread_table *table, struct cw_followed_thread *th
 		thread->affinity = affinity;
 		place(table, thread, checks_membership);
 	} else {
-		/* Someone else has changed it, and BPF is to announce that. */
+		/* Someone else has changed the affinity, and a scan makes BPF announce that. */
 		cw_scan_later(table->container->enforcer);
 	}
 }
@@ -173,8 +175,8 @@ static CW_CALLBACK(take_turn, context)
 }
 
 /*
- * Whether the kernel may have changed the affinity, for a cpuset that was written or a CPU that is
- * going offline. Such a CPU is still in the mask that BPF saw, and no longer in the one we read.
+ * Whether the kernel may have changed the affinity itself, after a cpuset write or for a CPU that
+ * is going offline. Such a CPU is still in the mask that BPF saw, but not in the mask that we read.
  */
 static bool may_be_kernels_doing(const struct cw_thread_table *table,
 				 const struct cw_followed_thread *thread,
@@ -206,7 +208,7 @@ static void answer_move(struct cw_thread_table *table, struct cw_followed_thread
 		if (repair(table, thread, event->time_ns, is_fresh) == -ESRCH)
 			release(table, thread);
 	} else {
-		/* The pass that ends the mute puts it back. */
+		/* Over the rate limit. The pass that follows unmuting places the thread again. */
 		cw_thread_take_priority_back(table, thread);
 		thread->asked = (struct cw_cpuset){ 0 };
 		cw_thread_table_publish(table, thread);
@@ -222,7 +224,10 @@ static void answer_change(struct cw_thread_table *table, struct cw_followed_thre
 	if (may_be_kernels_doing(table, thread, event)) {
 		if (!cw_cpuset_is_subset(&thread->affinity, &table->container->target.owned))
 			cw_thread_take_priority_back(table, thread);
-		/* BPF goes on announcing it, until its cpuset is known to be right. */
+		/*
+		 * Keep the old affinity, so that BPF announces the thread again until the cpuset is
+		 * verified.
+		 */
 		thread->affinity = *before;
 		thread->is_in_doubt = true;
 		cw_scan_later(table->container->enforcer);
@@ -233,7 +238,9 @@ static void answer_change(struct cw_thread_table *table, struct cw_followed_thre
 	}
 }
 
-/* What a scan has read may be older than a naming that we have answered since. */
+/*
+ * The name in a scan's event may predate a rename that we have already handled, so read it again.
+ */
 static void update_name(struct cw_thread_table *table, struct cw_followed_thread *thread,
 			const struct cw_thread_event *event)
 {
@@ -280,7 +287,10 @@ static void look_at(struct cw_thread_table *table, struct cw_followed_thread *th
 		place(table, thread, is_fresh);
 }
 
-/* Where the kernel does not balance, a thread stays on its new CPU with its old affinity. */
+/*
+ * Moves a thread by binding it to the new CPU and then restoring its affinity. Without load
+ * balancing, the thread stays there.
+ */
 static void spread(const struct cw_thread_table *table, const struct cw_thread_event *event)
 {
 	const struct cw_container *container = table->container;
@@ -332,7 +342,10 @@ static void answer(struct cw_thread_table *table, const struct cw_thread_event *
 	}
 }
 
-/* Otherwise BPF would announce it again at its very next switch. */
+/*
+ * Whether the thread's event may be acknowledged. BPF would announce an unsettled thread again at
+ * its very next context switch.
+ */
 static bool is_settled(const struct cw_thread_table *table, pid_t tid)
 {
 	struct cw_followed_thread *thread = cw_thread_table_find(table, tid);
@@ -382,7 +395,7 @@ int cw_threads_follow(struct cw_container *container, const char *rules)
 	if (r < 0 || table->followed_since_ns)
 		return r;
 	table->followed_since_ns = cw_now();
-	/* Only a rule can set anything for a thread that is not yet known. */
+	/* Existing threads have to be listed by a scan only if there are rules to apply to them. */
 	table->is_listed = !table->rules || !(cw_cgroup_has_children(container->dir_fd) ||
 					      cw_cgroup_is_populated(container->dir_fd));
 	if (!table->is_listed)
@@ -390,7 +403,7 @@ int cw_threads_follow(struct cw_container *container, const char *rules)
 	return 0;
 }
 
-/* A thread that calls exec takes its leader's id, and nothing announces the end of its own. */
+/* A thread that calls exec takes its leader's tid, and no event reports the end of its old tid. */
 static void drop_vanished_singles(struct cw_thread_table *table)
 {
 	cw_tailq_foreach_safe(thread, &table->singles, single_link)

@@ -9,14 +9,21 @@ int cw_threads_follow(struct cw_container *container, const char *rules);
 /* A handler for CW_RING_THREADS, whose context is the enforcer. */
 void cw_answer_thread_event(const void *record, void *enforcer);
 
-/* All events of a scan that began then have been answered, and none of them was lost. */
+/*
+ * Call this when all events of the scan that began at `began_ns` were handled, and none was lost.
+ */
 void cw_threads_finish_listing(struct cw_enforcer *enforcer, uint64_t began_ns);
 
 /* After a loss of events: has each table drop the threads that have gone. */
 void cw_threads_doubt_all(struct cw_enforcer *enforcer);
 
-/* Its cpuset is right. If that was only just written, the kernel may have reset its threads. */
+/*
+ * Call this when the cpuset is right. If it was just written, the kernel may have reset affinities.
+ */
 void cw_threads_follow_cpuset(struct cw_container *container, bool was_written);
 
-/* Before it loses its CPUs, so that no thread takes a priority of ours to anyone else's. */
+/*
+ * Call this before the container loses its CPUs, so that no thread runs on another's CPUs with a
+ * real-time priority that we gave it.
+ */
 void cw_threads_take_priorities_back(struct cw_container *container);

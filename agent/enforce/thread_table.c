@@ -77,7 +77,7 @@ void cw_thread_table_remove(struct cw_thread_table *table, struct cw_followed_th
 	free(thread);
 }
 
-/* Those that have a CPU come first, so that a search among them ends at the first that waits. */
+/* Threads that have a CPU come first in `singles`, so a search can stop at the first that waits. */
 void cw_thread_table_seat(struct cw_thread_table *table, struct cw_followed_thread *thread,
 			  bool is_single, int cpu)
 {
@@ -109,7 +109,7 @@ void cw_thread_table_publish(const struct cw_thread_table *table, struct cw_foll
 					       (pid_t)thread->tid, &entry) == 0;
 }
 
-/* One that is under way goes on, and then another follows: so none is starved by restarts. */
+/* A pass in progress finishes before the next begins, so that restarts cannot starve any thread. */
 void cw_thread_table_start_pass(struct cw_thread_table *table)
 {
 	table->pass_is_due = true;

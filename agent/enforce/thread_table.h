@@ -1,6 +1,7 @@
 /*
- * The threads of one owner that the enforcer follows. With rules those are all of them. Without,
- * they are the ones that are bound to a single CPU, which are to keep one when its CPUs change.
+ * The threads of one owner that the enforcer follows. With thread rules, that is all of them.
+ * Without rules, it is those that are bound to one CPU, which must keep one when the owner's CPUs
+ * change.
  */
 #pragma once
 
@@ -15,14 +16,14 @@ struct cw_followed_thread {
 	pid_t pid;
 	char name[CW_THREAD_NAME_SIZE];
 	const struct cw_thread_rule *rule; /* NULL if none fits */
-	bool is_single; /* it is to have one CPU, by its rule or by its own choice */
-	int cpu;        /* that one, or -1 while it waits for one */
+	bool is_single; /* the thread is to have one CPU, by its rule or by its own choice */
+	int cpu;        /* that CPU, or -1 while the thread has none */
 
 	struct cw_cpuset affinity; /* as it was last seen */
 	struct cw_cpuset asked;    /* what we last set; empty if its affinity is not our doing */
-	int priority;              /* the same, or 0 */
+	int priority;              /* the priority that we last set, or 0 */
 	unsigned int generation;   /* the table's, when its affinity was last known to be right */
-	bool has_drifted;          /* that is counted, and not yet repaired */
+	bool has_drifted;          /* drift has been counted, and is not yet repaired */
 	bool is_in_doubt;          /* its last change may have been the kernel's */
 	bool has_entry;            /* in BPF */
 };
@@ -38,8 +39,8 @@ struct cw_thread_table {
 
 	enum cw_following following; /* as BPF has it */
 	uint64_t followed_since_ns;
-	bool is_listed; /* all that ran before then are known; until then nothing is set */
-	struct cw_cpuset cpuset, owned; /* the container's, when the threads were last seated */
+	bool is_listed; /* all threads from before then are known; until they are, none is placed */
+	struct cw_cpuset cpuset, owned; /* the container's CPUs when the threads were last placed */
 	unsigned int generation; /* goes up whenever the kernel may have reset their affinities */
 
 	/* A pass looks at every thread, a few in each turn of the loop. */
@@ -47,10 +48,10 @@ struct cw_thread_table {
 	struct cw_followed_thread *cursor;
 	bool is_checking_membership;
 	bool pass_is_due, pass_checks_membership;
-	bool is_behind; /* a pass is owed as soon as threads may be set */
+	bool is_behind; /* a pass must run as soon as threads may be placed again */
 
 	struct cw_rate event_rate, repair_rate;
-	struct event *unmute_timer; /* pending while it has had too many events */
+	struct event *unmute_timer; /* pending while the table is muted for too many events */
 };
 
 /* `on_pass` and `on_unmute` are given the table. Returns NULL for want of memory. */
@@ -67,7 +68,7 @@ struct cw_followed_thread *cw_thread_table_find(const struct cw_thread_table *ta
 struct cw_followed_thread *cw_thread_table_add(struct cw_thread_table *table, pid_t pid, pid_t tid);
 void cw_thread_table_remove(struct cw_thread_table *table, struct cw_followed_thread *thread);
 
-/* Says whether it is to have one CPU, and which. */
+/* Records whether the thread is to have one CPU, and which. */
 void cw_thread_table_seat(struct cw_thread_table *table, struct cw_followed_thread *thread,
 			  bool is_single, int cpu);
 

@@ -1,6 +1,6 @@
 /*
- * The row for an owner's threads. It keeps the note of their rules, and has BPF follow them. The
- * threads themselves are placed as BPF announces them, and after each write of the cpuset.
+ * The property for an owner's threads. It keeps the note of their rules on the cgroup, and has BPF
+ * follow them. The threads are placed as BPF announces them, and after each write of the cpuset.
  */
 #include <fcntl.h>
 #include <string.h>
@@ -14,7 +14,10 @@ static const char *rules_of(const struct cw_container *container)
 	return container->thread_rules ?: "";
 }
 
-/* A single CPU with no rule is nothing to follow, unless threads have lost theirs and await it. */
+/*
+ * An owner with one CPU and no rules needs no following, unless it already has a table, whose
+ * threads may be waiting to get a CPU back.
+ */
 static int follow(struct cw_container *container, struct cw_error *error)
 {
 	bool is_worth_it = container->threads || *rules_of(container) ||
@@ -37,7 +40,7 @@ static int read_note(struct cw_container *container, struct cw_look *look, struc
 
 	if (container->enforcer->mode == CW_MODE_OBSERVING)
 		return 0;
-	/* Nobody but us changes the note, and only what may own CPUs can have one. */
+	/* Only the agent writes the note, so read it once, and only where there can be one. */
 	if (!container->thread_note_is_right &&
 	    (container->has_had_thread_rules || cw_target_may_have_owned(&container->target))) {
 		cw_thread_note_read(container->dir_fd, noted);
@@ -81,7 +84,7 @@ static int begin_change(struct cw_container *container, struct cw_look *look)
 				   fd < 0 ? container->dir_fd : fd, &cpuset);
 }
 
-/* What other rules have placed is put back first. */
+/* The threads that the previous rules placed are restored first. */
 static int write_note(struct cw_container *container, struct cw_look *look, struct cw_error *error)
 {
 	int r;

@@ -4,7 +4,7 @@
 #include "enforce/incident.h"
 #include "enforce/stray.h"
 
-/* Its affinity is the workload's own business, so this is only said, and once. */
+/* A workload may choose its own affinity, so this is only reported, and once per container. */
 static void answer_request(struct cw_container *container, const struct cw_violation *violation)
 {
 	struct cw_incident incident =

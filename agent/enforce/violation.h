@@ -1,4 +1,7 @@
-/* Answers what BPF saw. That is only a hint: each is checked against the kernel before a write. */
+/*
+ * Handles BPF's violations. Each is only a hint, and is checked against the kernel before any
+ * write.
+ */
 #pragma once
 
 #include "enforce/state.h"

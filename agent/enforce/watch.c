@@ -1,6 +1,6 @@
 #include "enforce/watch.h"
 
-/* A file's role is its id, with this added for an ancestor's. */
+/* A file's `role` is its id, plus this offset if the file belongs to an ancestor. */
 #define ANCESTORS CW_FILE_COUNT
 
 void cw_watch_init(struct cw_watched_file *files, bool is_ancestors)

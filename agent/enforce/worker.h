@@ -1,4 +1,6 @@
-/* An ordinary thread that does, in order, what would hold up the loop's repairs. */
+/*
+ * A thread of ordinary priority that runs, in order, the jobs that would delay the loop's repairs.
+ */
 #pragma once
 
 #include <event2/event.h>
@@ -7,7 +9,7 @@
 
 struct cw_worker;
 
-/* It is embedded in what it works on. */
+/* Embed this in the structure that the job works on. */
 struct cw_job {
 	void (*run)(struct cw_job *job);     /* on the worker: it may touch only its own data */
 	void (*done)(struct cw_job *job);    /* on the loop, afterwards */
@@ -19,8 +21,8 @@ int cw_worker_new(struct event_base *base, struct cw_worker **worker, struct cw_
 /* Finishes its jobs first. The loop must have stopped. */
 void cw_worker_free(struct cw_worker **worker);
 
-/* It never waits, as long as there is at most one job for each container and a few besides. */
+/* Never blocks, as long as there is at most one job per container and a few more. */
 void cw_worker_post(struct cw_worker *worker, struct cw_job *job);
 
-/* For the main thread: waits until the loop has heard that all jobs so far are done. */
+/* For the main thread: waits until the loop has run `done` for every job posted so far. */
 void cw_worker_wait(struct cw_worker *worker);
