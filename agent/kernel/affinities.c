@@ -13,14 +13,17 @@
 #include "kernel/features.h"
 #include "kernel/isolation.h"
 
-/* For this long a process may still be on its way to its program, and through one of these. */
+/*
+ * A process this young may not have reached its program yet, and may be in one of these launchers.
+ */
 #define START_NS (2 * CW_SECOND)
 #define LAUNCHERS "taskset numactl chrt"
 
 struct cw_affinity_note {
 	pid_t tid;
 	struct cw_cpuset cpus;
-	bool is_inherited; /* from PID 1, whose note then stands for it */
+	/* The affinity comes from PID 1, so only PID 1's is saved on the cgroup. */
+	bool is_inherited;
 };
 
 struct search {
@@ -31,8 +34,8 @@ struct search {
 };
 
 /*
- * The kernel has kept a thread's choice since it gained struct affinity_context, also where that
- * was backported. Without an answer the affinities are saved, which costs only time.
+ * A kernel that has struct affinity_context, even by backport, remembers the affinity that a thread
+ * asked for. If BTF cannot be read, assume that it forgets, which only costs time.
  */
 bool cw_kernel_forgets_affinities(void)
 {
@@ -52,7 +55,9 @@ bool cw_affinity_is_the_kernels(const struct cw_thread *thread)
 	return cw_thread_has_asked_for(thread, cw_kernel_housekeeping());
 }
 
-/* The affinities that a cpuset has cut down and the kernel has forgotten, by thread. */
+/*
+ * Loads, for each thread, the original affinity that a cpuset has narrowed and the kernel forgot.
+ */
 static json_t *load_trimmed(const struct cw_hierarchy *hierarchy)
 {
 	CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, "/");
@@ -74,7 +79,7 @@ static void save_trimmed(const struct cw_hierarchy *hierarchy, const json_t *tri
 		(void)cw_attribute_write(fd, CW_ATTRIBUTE_TRIMMED, text);
 }
 
-/* A note counts for as long as the thread has not chosen again. */
+/* A saved affinity is valid only as long as the thread has not set another one since. */
 static bool recall(const json_t *trimmed, const struct cw_thread *thread, struct cw_cpuset *cpus)
 {
 	struct cw_thread_key key;
@@ -96,7 +101,10 @@ struct cw_cpuset cw_affinity_of_init(const struct cw_hierarchy *hierarchy)
 		return (struct cw_cpuset){ 0 };
 	if (recall(trimmed, &init, &cpus))
 		return cpus;
-	/* On a kernel that forgets, a cpuset with no isolated CPU leaves us no way to tell. */
+	/*
+	 * On a kernel that forgets affinities, if PID 1's cpuset has no isolated CPU, there is no
+	 * way to tell whether isolcpus= still applies to PID 1.
+	 */
 	if (cw_affinity_is_the_kernels(&init) &&
 	    (cw_thread_is_narrowed(&init) || !cw_kernel_forgets_affinities()))
 		return *cw_kernel_housekeeping();
@@ -131,7 +139,10 @@ static int save_choice(const struct cw_thread *thread, void *context)
 	return cw_process_is_user_space(thread->tid) ? add_note(search->affinities, &note) : 0;
 }
 
-/* Ends the walk at a thread that is not new, and with -EAGAIN at one that is about to choose. */
+/*
+ * Ends the walk with 1 at a thread that is not new, and with -EAGAIN at a thread that may be about
+ * to set its affinity.
+ */
 static int check_start(const struct cw_thread *thread, CW_UNUSED void *context)
 {
 	struct cw_process_stat stat;
@@ -183,7 +194,10 @@ bool cw_affinities_save_new(struct cw_affinities *affinities, const char *cgroup
 	       cw_threads_walk(affinities->hierarchy, cgroup, &visitor) != -EAGAIN;
 }
 
-/* Asking for what it has makes the kernel keep that, for the thread and all that it starts. */
+/*
+ * Explicitly sets the affinity that isolcpus= gave the thread. The kernel then preserves it across
+ * cpuset changes, for the thread and its future children.
+ */
 static int confirm_isolation(const struct cw_thread *thread, void *context)
 {
 	const struct search *search = context;
@@ -194,14 +208,17 @@ static int confirm_isolation(const struct cw_thread *thread, void *context)
 	return 0;
 }
 
-/* Once is enough, since it is inherited. Each further time could undo a starting task's choice. */
+/*
+ * Once is enough, since children inherit the request. Each repeat could overwrite the affinity that
+ * a starting task is just setting.
+ */
 static bool must_confirm_isolation(const struct cw_hierarchy *hierarchy,
 				   const struct cw_cpuset *all)
 {
 	static bool is_done;
 	struct cw_cpuset cpuset;
 
-	/* If PID 1 is shielded, an earlier agent has done it. */
+	/* If the host shield already covers PID 1, an earlier agent has done this. */
 	return !CW_TAKE(is_done, true) &&
 	       (cw_thread_read_init(hierarchy, &(struct cw_thread){ 0 }, &cpuset) < 0 ||
 		cw_cpuset_is_subset(all, &cpuset));
@@ -271,7 +288,7 @@ static void restore(const struct cw_affinity_note *note, const struct cw_cpuset 
 	struct cw_cpuset wanted = cw_cpuset_and(&note->cpus, all), has;
 	struct cw_thread_key key;
 
-	/* The kernel refuses it for one whose cpuset has none of those CPUs left. */
+	/* This fails if the thread's cpuset has none of the saved CPUs left. */
 	if (cw_thread_get_affinity(note->tid, &has) == 0 && !cw_cpuset_is_subset(&has, &wanted))
 		(void)cw_thread_set_affinity(note->tid, &note->cpus);
 	if (note->is_inherited || cw_thread_get_affinity(note->tid, &has) < 0 ||
@@ -304,7 +321,10 @@ void cw_affinities_restore(struct cw_affinities *affinities)
 
 static int set_default(const struct cw_thread *thread, void *cpus)
 {
-	/* On an old kernel, we may have kept it off the isolated CPUs while it was put back. */
+	/*
+	 * On an old kernel, we may have kept the thread off the isolated CPUs while restoring its
+	 * cpuset. That is not the thread's own choice.
+	 */
 	if (!cw_thread_is_narrowed(thread) ||
 	    (cw_kernel_forgets_affinities() && cw_affinity_is_the_kernels(thread)))
 		cw_thread_replace_affinity(thread, cpus);

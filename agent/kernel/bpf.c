@@ -13,7 +13,7 @@
 #include "warden.skel.h"
 
 #define RING_BATCH 64
-/* The answer to each of these can take several system calls. */
+/* Handling one thread event can take several system calls. */
 #define THREAD_RING_BATCH 8
 /* The kernel's PID_MAX_LIMIT. */
 #define MAX_TASKS (4 * 1024 * 1024)
@@ -400,7 +400,10 @@ static int scan_tasks(struct cw_bpf *bpf)
 
 	if (fd < 0)
 		return fd;
-	/* The program prints nothing, so a read ends only with the tasks, or every millionth. */
+	/*
+	 * The program writes nothing, so read() returns only after the last task, or with EAGAIN
+	 * after each million tasks.
+	 */
 	while (read(fd, &nothing, 1) < 0)
 		if (errno != EAGAIN && errno != EINTR)
 			return cw_errno();

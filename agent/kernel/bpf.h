@@ -22,7 +22,7 @@ int cw_bpf_start(struct cw_bpf *bpf, const struct cw_cpuset *reserved, bool with
 void cw_bpf_free(struct cw_bpf **bpf);
 
 void cw_bpf_set_reserved(struct cw_bpf *bpf, const struct cw_cpuset *reserved);
-/* From what length on a sample is sent. */
+/* Sets the minimum length of the samples that BPF sends. */
 void cw_bpf_set_stall_threshold(struct cw_bpf *bpf, uint64_t ns);
 
 /* Says where a container's threads may run. `path` is its cgroup. */
@@ -34,19 +34,22 @@ void cw_bpf_set_cpu(struct cw_bpf *bpf, int cpu, const struct cw_cpu_entry *entr
 /* Says which of a container's threads are to be announced. */
 int cw_bpf_follow(struct cw_bpf *bpf, uint64_t id, enum cw_following following);
 
-/* An entry goes with its thread, so one that is there proves that the id has not been reused. */
+/*
+ * BPF deletes a thread's entry when the thread exits, so an entry proves that the tid is not
+ * reused.
+ */
 int cw_bpf_note_thread(struct cw_bpf *bpf, pid_t tid, const struct cw_thread_entry *entry);
 bool cw_bpf_knows_thread(struct cw_bpf *bpf, pid_t tid, uint64_t container_id);
 void cw_bpf_forget_thread(struct cw_bpf *bpf, pid_t tid);
 uint64_t cw_bpf_thread_events_lost(const struct cw_bpf *bpf);
 
-/* Threads are spread round a ring of CPUs, in which `peer` is the next. -1 takes the CPU out. */
+/* Sets the next CPU in the ring over which an owner's threads are spread. -1 takes `cpu` out. */
 void cw_bpf_set_peer(struct cw_bpf *bpf, int cpu, int peer);
 
 /* Lets a thread be reported again at once. */
 void cw_bpf_acknowledge(struct cw_bpf *bpf, pid_t tid);
 
-/* A task that may leave is reported once, and its children not at all. */
+/* A task that is allowed to leave is reported once, and its children are not reported. */
 void cw_bpf_set_on_escape(struct cw_bpf *bpf, enum cw_on_escape on_escape);
 int cw_bpf_let_leave(struct cw_bpf *bpf, uint64_t id, bool may_leave);
 
@@ -59,14 +62,15 @@ uint64_t cw_bpf_departures(const struct cw_bpf *bpf);
 bool cw_bpf_wants_scan(struct cw_bpf *bpf);
 
 /*
- * Starts to count a container's tasks. Whatever way they are then listed, finding none proves
- * nothing if one was born or has moved there meanwhile. Only the main thread may count.
+ * Starts a census of a container's tasks. However they are then listed, an empty list proves
+ * nothing if a task was born or moved there meanwhile. Only for the main thread.
  */
 void cw_bpf_census_begin(struct cw_bpf *bpf, uint64_t id);
 bool cw_bpf_census_is_disturbed(const struct cw_bpf *bpf);
 /*
- * Lists the threads in that container, and those that are to be moved back to it. For the id 0 it
- * lists every container's that have left. Slow. Returns how many, or -errno; the caller frees them.
+ * Lists the threads in the census's container, and those that are to be moved back to it. With the
+ * id 0 it lists the threads that have left any container. Slow. Returns the count, or -errno. The
+ * caller frees `members`.
  */
 int cw_bpf_census_list(struct cw_bpf *bpf, struct cw_member **members);
 
@@ -79,12 +83,12 @@ struct cw_probes *cw_bpf_probes(const struct cw_bpf *bpf);
 struct bpf_object *cw_bpf_object(const struct cw_bpf *bpf);
 uint64_t cw_bpf_sources_dropped(const struct cw_bpf *bpf);
 
-/* Finds the last process with that pid to have exited, unless too many have since. */
+/* Finds the last exited process that had `pid`, unless a later exit has taken its slot. */
 bool cw_bpf_find_exit(struct cw_bpf *bpf, pid_t pid, struct cw_exit_entry *entry);
 
 /*
- * Checks every task on the machine; what it finds arrives as sightings. It drops the records of
- * containers that were forgotten, or never allowed anything. Slow.
+ * Checks every task on the machine, which is slow. The findings arrive in the rings. The scan also
+ * drops the task records of containers that are no longer tracked, or never were.
  */
 int cw_bpf_scan_tasks(struct cw_bpf *bpf);
 

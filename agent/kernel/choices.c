@@ -13,7 +13,7 @@
 #include "kernel/memory.h"
 #include "kernel/threads.h"
 
-/* With less, or with less of it on one node, where its memory is says little. */
+/* A workload's memory counts as being on a node only if that node has this much, and this share. */
 #define NOTABLE_BYTES (UINT64_C(32) << 20)
 #define NOTABLE_PERCENT 75
 #define MAX_POLICY_LOOKS 8
@@ -25,7 +25,8 @@ struct finder {
 	struct cw_cpuset inherited; /* from PID 1 */
 	int looks;
 	struct cw_choice above;
-	struct cw_cpuset binding; /* the nodes that we have set, which are no choice */
+	/* The nodes that the agent itself has bound, which are not a choice. */
+	struct cw_cpuset binding;
 };
 
 struct cw_cpuset cw_kernel_cpus_of_nodes(const struct cw_cpuset *nodes)
@@ -41,7 +42,10 @@ struct cw_cpuset cw_kernel_cpus_of_nodes(const struct cw_cpuset *nodes)
 	return cpus;
 }
 
-/* The kernel walks the pages of only as many mappings as it takes to fill the buffer. */
+/*
+ * Reads only the start of numa_maps, since the kernel walks the pages of each mapping that it
+ * prints.
+ */
 struct cw_cpuset cw_process_memory_nodes(pid_t pid)
 {
 	struct cw_cpuset nodes = { 0 };
@@ -132,7 +136,10 @@ static bool is_explained(const struct finder *finder, const struct cw_thread *th
 	return false;
 }
 
-/* Root has set a service up, but not what a user or an image runs. */
+/*
+ * An affinity is firm if root set it up: the thread is root's, or has its service's own user. What
+ * a user's session or a container image sets is not firm.
+ */
 static int find_affinity(const struct cw_thread *thread, void *context)
 {
 	const struct finder *finder = context;
@@ -164,7 +171,9 @@ static bool should_enter(const char *cgroup, void *context)
 {
 	const struct cw_choice_search *search = ((struct finder *)context)->search;
 
-	/* A user can make cgroups without end in there, and none of them could refuse anything. */
+	/*
+	 * A user can create any number of cgroups under user@.service, and no choice there is firm.
+	 */
 	return !cw_text_after(basename(cgroup), "user@") &&
 	       search->should_enter(cgroup, search->context);
 }
@@ -181,7 +190,7 @@ int cw_choices_find(struct cw_choices *choices, const struct cw_choice_search *s
 	return r ?: cw_threads_walk(search->hierarchy, "/", &visitor);
 }
 
-/* Returns 1, since one is enough. */
+/* Returns 1 to end the walk, since one sibling is enough. */
 static int add_sibling(const struct cw_thread *thread, void *context)
 {
 	const struct finder *finder = context;

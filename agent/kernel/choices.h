@@ -17,14 +17,20 @@ struct cw_choice_search {
 	void *context;
 };
 
-/* Cpusets and affinities. Add the units' choices first, since those explain their threads'. */
+/*
+ * Finds cpusets and affinities. Add the units' choices first, since a unit's settings explain its
+ * threads' affinities.
+ */
 int cw_choices_find(struct cw_choices *choices, const struct cw_choice_search *search);
 
-/* After that: whoever else lives by a cpuset above that cgroup has chosen its CPUs too. */
+/*
+ * Call this after cw_choices_find(). For each cpuset above `cgroup`, it adds a choice for another
+ * workload that the same cpuset confines.
+ */
 int cw_choices_find_siblings(struct cw_choices *choices, const struct cw_choice_search *search,
 			     const char *cgroup);
 
-/* Where one workload's memory is bound to be, or mostly is. */
+/* Finds the NUMA nodes that one workload's memory is bound to, or that hold most of it. */
 int cw_choices_find_memory(struct cw_choices *choices, const struct cw_choice_search *search,
 			   const char *cgroup);
 

@@ -23,7 +23,7 @@ static const char *take_word(const char *line, struct cw_argument *word)
 	return strcmp(word->value, "--") == 0 ? NULL : line;
 }
 
-/* In a name, the kernel takes a dash for an underscore. */
+/* The kernel treats dashes and underscores in a parameter's name as equal. */
 static const char *value_of(const char *word, const char *name)
 {
 	for (; *name; word++, name++)

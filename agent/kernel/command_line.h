@@ -7,7 +7,7 @@ struct cw_argument {
 	char value[4096];
 };
 
-/* Finds the last one of that name. Returns false, and an empty value, if there is none. */
+/* Finds the last parameter called `name`. Returns false, and an empty value, if there is none. */
 bool cw_command_line_find(const char *line, const char *name, struct cw_argument *argument);
 
 /*

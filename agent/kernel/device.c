@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "policy/topology.h"
 
-/* A partition, a namespace or a queue has no node of its own: its nearest ancestor's counts. */
+/* A disk partition, NVMe namespace or queue has no NUMA node, so use its nearest ancestor's. */
 static uint64_t nearest_node(const char *sysfs_path)
 {
 	CW_AUTO_FREE char *directory = realpath(sysfs_path, NULL);
@@ -31,7 +31,7 @@ static uint64_t nearest_node(const char *sysfs_path)
 	return 0;
 }
 
-/* A VFIO node stands for an IOMMU group, whose devices are all in one place. */
+/* A VFIO device file stands for an IOMMU group, whose devices are all on one NUMA node. */
 static uint64_t vfio_node(unsigned long group)
 {
 	char pattern[64];

@@ -29,7 +29,9 @@ int cw_kernel_explain_refusal(int code, struct cw_error *error)
 {
 	struct utsname kernel = { 0 };
 
-	/* libbpf gives this code whatever has kept it from reading the kernel's BTF. */
+	/*
+	 * libbpf returns -ESRCH for any failure to read the kernel's BTF, so find the real error.
+	 */
 	if (code == -ESRCH) {
 		struct btf *btf = btf__parse_raw(CW_KERNEL_BTF);
 
@@ -59,7 +61,7 @@ int cw_kernel_explain_refusal(int code, struct cw_error *error)
 		kernel.release, strerror(-code));
 }
 
-/* The struct that is the type of a member of a struct, or NULL. */
+/* The type of the member `name` of the struct `type`, or NULL. */
 static const struct btf_type *member_type(const struct btf *btf, const struct btf_type *type,
 					  const char *name)
 {
@@ -79,7 +81,7 @@ static const struct btf_type *find_struct(const struct btf *btf, const char *nam
 	return id > 0 ? btf__type_by_id(btf, (__u32)id) : NULL;
 }
 
-/* Under PREEMPT_RT a spinlock_t holds a mutex, in a member that no other kind of lock has. */
+/* Under PREEMPT_RT a spinlock_t wraps an rt_mutex, in a member "lock" that other spinlocks lack. */
 bool cw_btf_has_sleeping_rings(const struct btf *btf)
 {
 	return member_type(btf, member_type(btf, find_struct(btf, "bpf_ringbuf"), "spinlock"),

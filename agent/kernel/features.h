@@ -14,7 +14,7 @@ int cw_kernel_explain_refusal(int code, struct cw_error *error);
 bool cw_kernel_has_sleeping_rings(void);
 bool cw_btf_has_sleeping_rings(const struct btf *btf);
 
-/* What this kernel's scheduler does that none of its files shows. { 0 } is that of Linux 6.1. */
+/* Scheduler behaviour that no file in /proc or /sys shows. { 0 } describes Linux 6.1. */
 struct cw_scheduler_features {
 	bool has_fair_server;
 	bool ignores_rt_limit; /* sched_rt_runtime_us throttles nothing */

@@ -57,7 +57,10 @@ static int read_cpus(hwloc_topology_t machine, struct cw_topology *topology, str
 	return 0;
 }
 
-/* A node without CPUs reports those nearby, so the real one is the narrowest, then the first. */
+/*
+ * hwloc gives a node without CPUs those of its neighbours. So a CPU's real node is the one with the
+ * fewest CPUs, and then the lowest id.
+ */
 static hwloc_obj_t home_node(hwloc_topology_t machine, int cpu)
 {
 	hwloc_obj_t home = NULL;
@@ -95,7 +98,7 @@ static int read_nodes(hwloc_topology_t machine, struct cw_topology *topology,
 {
 	hwloc_const_nodeset_t known = hwloc_topology_get_topology_nodeset(machine);
 	CW_AUTO(free_bitmap) hwloc_bitmap_t ids = hwloc_bitmap_dup(known);
-	/* CPUs whose node is offline are in none: they form one, with the first unused id. */
+	/* CPUs whose node is offline belong to none. They get a node with the first unused id. */
 	int stray_id = hwloc_bitmap_first_unset(known), left;
 
 	if (!ids)

@@ -20,7 +20,7 @@ static int init_without_plugins(hwloc_topology_t *machine)
 	if (setenv(variable, "", 0) < 0)
 		return cw_errno();
 	r = hwloc_topology_init(machine) < 0 ? cw_errno() : 0;
-	/* A workload that we start must not inherit it. */
+	/* A workload that we start must not inherit the variable. */
 	if (!was_set)
 		(void)unsetenv(variable);
 	return r;
@@ -85,7 +85,10 @@ static bool describes_too_many_cpus(const char *description)
 
 static int load_synthetic(hwloc_topology_t machine, const char *description, struct cw_error *error)
 {
-	/* Before hwloc sees it: a slip of the finger could have it build millions of objects. */
+	/*
+	 * Check before hwloc sees the description, since a typo could make it build millions of
+	 * objects.
+	 */
 	if (describes_too_many_cpus(description))
 		return cw_fail(
 			error, -ERANGE,

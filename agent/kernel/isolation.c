@@ -16,7 +16,7 @@ struct cw_cpuset cw_kernel_isolated_cpus(void)
 {
 	struct cw_cpuset unbalanced = cw_kernel_unbalanced_cpus(), tickless = { 0 };
 
-	/* It is missing without CONFIG_NO_HZ_FULL, and reads "(null)" where it is not in use. */
+	/* The file is missing without CONFIG_NO_HZ_FULL, and reads "(null)" without nohz_full=. */
 	(void)cw_cgroup_read_cpus_at(AT_FDCWD, "/sys/devices/system/cpu/nohz_full", &tickless);
 	return cw_cpuset_or(&unbalanced, &tickless);
 }

@@ -3,11 +3,11 @@
 
 #include "base/cpuset.h"
 
-/* Those of isolcpus=. */
+/* The CPUs of isolcpus=. */
 struct cw_cpuset cw_kernel_unbalanced_cpus(void);
 
-/* Those, and those of nohz_full=. */
+/* The CPUs of isolcpus= and of nohz_full=. */
 struct cw_cpuset cw_kernel_isolated_cpus(void);
 
-/* Every CPU that there could be, but those of isolcpus=. It is empty if there are none such. */
+/* Every possible CPU except those of isolcpus=. Empty if isolcpus= isolates no CPU. */
 const struct cw_cpuset *cw_kernel_housekeeping(void);

@@ -1,6 +1,7 @@
 /*
- * An old kernel gives a task that changes cpusets all of the new one. A new kernel does so only for
- * a task that has never asked for CPUs, and cw_affinities_save() has asked on behalf of them all.
+ * Before Linux 6.2, a task that enters a cpuset gets all of its CPUs, even isolated ones. A newer
+ * kernel does that only to tasks that never set their affinity, and cw_affinities_save() has set it
+ * for them all.
  */
 #include "kernel/isolcpus.h"
 
@@ -26,7 +27,7 @@ static bool isolation_holds(const struct cw_hierarchy *hierarchy)
 	return cw_cpuset_equal(&inherited, cw_kernel_housekeeping());
 }
 
-/* `usual` is the cpuset of those that have none of their own. */
+/* `usual` is the cpuset of the host's cgroups that set none of their own. */
 static int narrow(const struct cw_thread *thread, void *usual)
 {
 	if (cw_cpuset_is_subset(usual, thread->cpuset) && !cw_thread_is_narrowed(thread))
@@ -34,7 +35,7 @@ static int narrow(const struct cw_thread *thread, void *usual)
 	return 0;
 }
 
-/* This is also for a cpuset that has no isolated CPU, since it may be given one later. */
+/* This also applies in a cpuset that has no isolated CPU, since it may be given one later. */
 static int widen(const struct cw_thread *thread, void *usual)
 {
 	if ((!usual || !cw_cpuset_is_subset(usual, thread->cpuset)) &&
@@ -58,7 +59,7 @@ void cw_isolcpus_follow_host(const struct cw_hierarchy *hierarchy, const char *c
 						   .is_shallow = true,
 						   .context = &usual };
 
-	/* Unless each service enters a cpuset, an old kernel does as it would without us. */
+	/* Unless the cpuset controller is enabled, an old kernel behaves as it would without us. */
 	if (is_old && !cw_cgroup_passes_cpuset(fd))
 		return;
 	if (strcmp(cgroup, "/") == 0 || !isolation_holds(hierarchy) ||
@@ -86,7 +87,10 @@ static int disable_cpuset(int dir_fd, CW_UNUSED const char *path, CW_UNUSED void
 	return 0;
 }
 
-/* Had the controller been enabled before us, PID 1 would have lost its isolation then. */
+/*
+ * If the controller had been enabled before the agent came, PID 1 would have lost its isolation
+ * then. So if PID 1 still has it, the agent enabled the controller and may disable it.
+ */
 void cw_isolcpus_restore(const struct cw_hierarchy *hierarchy)
 {
 	CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, "/");

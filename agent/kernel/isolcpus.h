@@ -15,5 +15,8 @@ void cw_isolcpus_follow_host(const struct cw_hierarchy *hierarchy, const char *c
 void cw_isolcpus_follow_container(const struct cw_hierarchy *hierarchy, const char *cgroup,
 				  bool may_own);
 
-/* Before Linux 6.2, isolcpus= holds for new services only while no cpuset controller is enabled. */
+/*
+ * Disables the cpuset controller if nothing uses it. Before Linux 6.2, isolcpus= applies to new
+ * services only while that controller is disabled.
+ */
 void cw_isolcpus_restore(const struct cw_hierarchy *hierarchy);

@@ -11,7 +11,7 @@
 
 #define SIZE_LIMIT (4 << 20)
 
-/* Guests' time follows these, but is part of USER and NICE already. */
+/* The guest columns come after these, but are already included in USER and NICE. */
 enum column {
 	USER,
 	NICE,

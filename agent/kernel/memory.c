@@ -95,7 +95,7 @@ struct cw_memory cw_cgroup_memory_limit(const struct cw_hierarchy *hierarchy, co
 	} };
 }
 
-/* A line is "anon N0=BYTES N1=BYTES". On v1 it counts pages, and has shared memory among them. */
+/* A line is "anon N0=BYTES N1=BYTES". On v1 the numbers are pages, and include shared memory. */
 static void add_line(const char *line, struct cw_memory_map *map)
 {
 	uint64_t unit = cw_text_after(line, "hierarchical_anon=")

@@ -14,7 +14,10 @@ void cw_meters_set_owner(const struct cw_meters *meters, int cpu, uint64_t owner
 {
 	if (cpu >= meters->count)
 		return;
-	/* Whoever sees the new owner must not count from the old one's time. */
+	/*
+	 * Set the time first, so that BPF never pairs the new owner with the old owner's start
+	 * time.
+	 */
 	meters->each[cpu].owned_since_ns = cw_now();
 	atomic_thread_fence(memory_order_release);
 	meters->each[cpu].owner_id = owner_id;

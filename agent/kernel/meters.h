@@ -15,14 +15,14 @@ struct cw_meters {
 	bool sees_waits; /* else the kernel does not say how long a thread was queued */
 };
 
-/* After any change to who may run where: each CPU remembers what it has found out. */
+/* Invalidates BPF's per-CPU caches. Call it after any change to who may run where. */
 void cw_meters_void_verdicts(const struct cw_meters *meters);
 
-/* From now on, all but that container are intruders there. 0 stops the meter. */
+/* From now on, every other task on `cpu` is an intruder. An `owner_id` of 0 stops the meter. */
 void cw_meters_set_owner(const struct cw_meters *meters, int cpu, uint64_t owner_id);
 struct cw_losses cw_meters_read(const struct cw_meters *meters, int cpu);
 
-/* With the intruders' time among the losses. */
+/* The result's `lost_ns` includes the intruders' time. */
 struct cw_stall_counts cw_meters_read_stalls(const struct cw_meters *meters, int cpu);
 /* The longest stall since the last call. */
 uint64_t cw_meters_take_longest(const struct cw_meters *meters, int cpu);

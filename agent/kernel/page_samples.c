@@ -13,7 +13,7 @@
 
 #define SAMPLES_PER_MAPPING 256
 #define SAMPLE_LIMIT (256 * 1024)
-/* In samples. They come to 1,024 processes at most. */
+/* What reading one process's maps costs, in samples. That limits a walk to 1,024 processes. */
 #define COST_OF_MAPS 256
 #define SMALLEST_HUGE_PAGE (2 << 20)
 
@@ -60,7 +60,7 @@ static uint64_t huge_page_size(pid_t pid, const struct mapping *mapping)
 		return 0;
 	snprintf(path, sizeof(path), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start,
 		 mapping->end);
-	/* The flag keeps a FUSE server, which is the workload's own, from holding us up. */
+	/* AT_STATX_DONT_SYNC keeps a workload's own FUSE server from blocking us. */
 	if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, 0, &status) < 0)
 		return 0;
 	return status.stx_blksize >= SMALLEST_HUGE_PAGE ? status.stx_blksize : 0;
@@ -79,7 +79,7 @@ static bool sample(struct sampling *sampling, pid_t pid, const struct mapping *m
 	for (uint64_t i = 0; i < count; i++)
 		addresses[i] = mapping->start + (2 * i + 1) * pages / (2 * count) * page_size;
 	sampling->budget -= (long)count;
-	/* With no nodes to move them to, it only says where they are. */
+	/* With no target nodes, move_pages() only reports where the pages are. */
 	if (syscall(SYS_move_pages, pid, count, addresses, NULL, nodes, 0) < 0)
 		return false;
 	for (uint64_t i = 0; i < count; i++) {
@@ -112,7 +112,7 @@ static void sample_mapping(struct sampling *sampling, pid_t pid, const struct ma
 		(void)json_object_set(sampling->shared, key, json_true());
 }
 
-/* This file takes no lock of the process's. */
+/* Reading /proc/PID/status does not take the process's mmap lock. */
 static bool uses_huge_pages(pid_t pid)
 {
 	char path[32], text[4096];

@@ -1,7 +1,7 @@
 /*
- * Finds out on which nodes some processes have their pages, by asking about a sample of them.
- * Reading numa_maps would walk every page of a mapping while it holds the process's mmap lock.
- * This holds that lock for 16 pages at a time. It may wait for the lock, though.
+ * Finds the NUMA nodes of some processes' pages, by sampling. Reading numa_maps would hold a
+ * process's mmap lock while it walks every page of a mapping. Sampling holds that lock for 16 pages
+ * at a time, though it may have to wait for it.
  */
 #pragma once
 

@@ -70,7 +70,10 @@ int cw_pinned_maps_lock(const char *pin_dir, struct cw_error *error)
 	return CW_TAKE_FD(fd);
 }
 
-/* Unless it is mounted with a mode, a BPF file system lets anyone make a name in it. */
+/*
+ * Unless it is mounted with a mode, a BPF file system is world-writable, so another user may have
+ * created our directory first.
+ */
 static int claim_name(const char *pin_dir, struct cw_error *error)
 {
 	char name[PATH_MAX], parent[PATH_MAX], aside[PATH_MAX + 16];
@@ -84,7 +87,7 @@ static int claim_name(const char *pin_dir, struct cw_error *error)
 	    mkdir(name, 0700) == 0 || lstat(name, &found) < 0 || found.st_uid == geteuid())
 		return 0;
 	snprintf(aside, sizeof(aside), "%s-XXXXXX", name);
-	/* An exchange leaves no moment at which the user could make it again. */
+	/* An atomic exchange gives that user no chance to create the directory again. */
 	if (!mkdtemp(aside) || renameat2(AT_FDCWD, aside, AT_FDCWD, name, RENAME_EXCHANGE) < 0)
 		return cw_fail(error, cw_errno(),
 			       "%s belongs to user %u, and cannot be moved aside: %m; remove it",
@@ -173,7 +176,7 @@ void cw_pinned_maps_drop(const char *pin_dir, const char *name)
 	(void)unlink(pin_path(path, pin_dir, name, ""));
 }
 
-/* The next directory of a layout, or NULL. */
+/* The name of the next directory "vN", which holds the maps of one ABI version, or NULL. */
 static const char *next_layout(DIR *dir, bool with_ours)
 {
 	const struct dirent *entry;

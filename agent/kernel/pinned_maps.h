@@ -12,7 +12,7 @@ int cw_pinned_maps_check(const char *pin_dir, struct cw_error *error);
  */
 int cw_pinned_maps_prepare(const char *pin_dir, struct cw_error *error);
 
-/* Only locks it. Returns the descriptor; -EBUSY if an agent runs on it. */
+/* Only locks the directory. Returns the descriptor, or -EBUSY if an agent is using it. */
 int cw_pinned_maps_lock(const char *pin_dir, struct cw_error *error);
 
 /* Returns a descriptor for a pinned map, or -errno. */

@@ -26,7 +26,7 @@
 		name "_begin", "cw_reclaim_begun"                                                  \
 	}
 
-/* An end comes before its beginning, so that no beginning is left open. */
+/* Each end tracepoint is attached before its begin tracepoint, so that no interval is left open. */
 static const struct {
 	const char *tracepoint, *program;
 } hooks[] = {
@@ -76,7 +76,7 @@ static int open_event(struct perf_event_attr attributes, int cpu)
 	return (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
-/* An SMI stops every CPU, so they are counted on ours, and no owner is interrupted to read them. */
+/* An SMI stops every CPU, so count SMIs on the agent's CPU, where reading interrupts no owner. */
 static void open_smi_counter(struct cw_probes *probes)
 {
 	char type[16], event[32];
@@ -135,7 +135,9 @@ void cw_probes_free(struct cw_probes **probes)
 	cw_free(probes);
 }
 
-/* Without an end, no beginning is watched. */
+/*
+ * The events that end a fault are opened first. If one fails, the event that begins a fault is not.
+ */
 static bool start_watch(const struct cw_probes *probes, struct fault_watch *watch, int cpu)
 {
 	bool is_whole = true;
@@ -154,7 +156,10 @@ static bool start_watch(const struct cw_probes *probes, struct fault_watch *watc
 	return is_whole;
 }
 
-/* An event dies when its CPU goes offline, and that CPU's next owner has a new time. */
+/*
+ * A perf event dies when its CPU goes offline. The CPU's next owner has a new `owned_since_ns`, so
+ * the events are opened again then.
+ */
 void cw_probes_follow_owners(struct cw_probes *probes, const struct cw_meters *meters)
 {
 	for (int cpu = 0; cpu < probes->cpu_count; cpu++) {

@@ -1,4 +1,7 @@
-/* The tracepoints and perf events that only some kernels have. What one lacks goes unmeasured. */
+/*
+ * The tracepoints and perf events that only some kernels have. Without one, its loss is not
+ * measured.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -51,7 +51,7 @@ static struct cw_symbol look_up(struct bpf_object *object, uint64_t function)
 		 run.retval)
 		(void)bpf_map_lookup_elem(bpf_object__find_map_fd_by_name(object, "symbols"),
 					  &(__u32){ 0 }, &symbol);
-	/* The kernel gives a bare address for what is no symbol, and that is a secret. */
+	/* For an unknown symbol the kernel prints the raw address, which must not leak. */
 	return cw_text_after(symbol.name, "0x") ? (struct cw_symbol){ "" } : symbol;
 }
 

@@ -12,13 +12,16 @@ struct bpf_object;
 typedef void cw_source_handler(const struct cw_source_key *key, const struct cw_source_entry *entry,
 			       void *context);
 
-/* Passes on each sum of the owners' or of the sharers', and starts it again from nothing. */
+/* Passes each sum of the owners or of the sharers to `take`, and deletes it from the map. */
 void cw_sources_drain(struct bpf_object *object, bool of_sharers, cw_source_handler *take,
 		      void *context);
 
 #define CW_SYMBOL_BITS 9
 
-/* The same few stacks come each second, and a lookup takes two system calls. { 0 } is empty. */
+/*
+ * A cache, since the same few stacks recur each second and a lookup takes two system calls. { 0 }
+ * is empty.
+ */
 struct cw_symbols {
 	uint64_t emptied_ns;
 	struct {
@@ -31,6 +34,8 @@ struct cw_symbols {
 struct cw_symbol cw_symbol_of(struct bpf_object *object, struct cw_symbols *known,
 			      uint64_t function);
 
-/* Returns false if BPF no longer has it. `path` is empty if the cgroup lay too deep. */
+/*
+ * Returns false if BPF has evicted the entry. `path` is empty if the cgroup was nested too deeply.
+ */
 bool cw_ancestry_of(struct bpf_object *object, uint64_t cgroup_key, struct cw_ancestry *ancestry,
 		    char path[CW_CGROUP_PATH_SIZE]);

@@ -46,7 +46,7 @@ bool cw_thread_has_asked_for(const struct cw_thread *thread, const struct cw_cpu
 	return cw_cpuset_equal(&granted, &thread->affinity);
 }
 
-/* The kernel has no compare-and-set for this, so the two calls are as close as they can be. */
+/* The kernel has no compare-and-set for affinity, so check again just before setting it. */
 void cw_thread_replace_affinity(const struct cw_thread *thread, const struct cw_cpuset *cpus)
 {
 	struct cw_cpuset now;
@@ -126,7 +126,7 @@ int cw_threads_walk(const struct cw_hierarchy *hierarchy, const char *cgroup,
 					      : cw_cgroup_walk(fd, cgroup, &cgroups);
 }
 
-/* Until a runtime executes the program, each task is a fork of the runtime, or a stage of runc. */
+/* Until the runtime executes the program, each task is a fork of the runtime or a stage of runc. */
 static int has_begun(const struct cw_thread *thread, CW_UNUSED void *context)
 {
 	struct cw_process_stat stat;

@@ -9,7 +9,7 @@ struct cw_thread {
 	struct cw_cpuset affinity;
 	const char *cgroup;
 	const struct cw_cpuset *cpuset; /* the effective one */
-	pid_t first_tid;                /* of those in its cgroup */
+	pid_t first_tid;                /* the first thread that was listed in its cgroup */
 };
 
 struct cw_thread_visitor {
@@ -19,7 +19,7 @@ struct cw_thread_visitor {
 	bool (*should_enter)(const char *cgroup, void *context);
 	/* Unless NULL: cgroups whose cpuset has none of these CPUs are passed over. */
 	const struct cw_cpuset *reaching;
-	bool is_shallow; /* it does not go below the cgroup at all */
+	bool is_shallow; /* visit only the cgroup itself, not its descendants */
 	void *context;
 };
 
@@ -27,7 +27,7 @@ struct cw_thread_visitor {
 int cw_threads_walk(const struct cw_hierarchy *hierarchy, const char *cgroup,
 		    const struct cw_thread_visitor *visitor);
 
-/* Whether a container's runtime has handed over to its program. In doubt, it has. */
+/* Whether a container's runtime has handed over to its program. True if that cannot be told. */
 bool cw_program_has_begun(const struct cw_hierarchy *hierarchy, const char *cgroup);
 
 /* A cgroup that lacks the controller has the CPUs of the nearest that has it. */
@@ -43,8 +43,11 @@ static inline bool cw_thread_is_narrowed(const struct cw_thread *thread)
 	return !cw_cpuset_is_subset(thread->cpuset, &thread->affinity);
 }
 
-/* Whether its affinity is what the kernel makes of that request. */
+/* Whether the thread's affinity is `request`, limited to the thread's cpuset. */
 bool cw_thread_has_asked_for(const struct cw_thread *thread, const struct cw_cpuset *request);
 
-/* Sets its affinity, unless it has just changed that itself. With NULL it gets its whole cpuset. */
+/*
+ * Sets the thread's affinity, unless that has changed since `thread` was read. With NULL the thread
+ * gets its whole cpuset.
+ */
 void cw_thread_replace_affinity(const struct cw_thread *thread, const struct cw_cpuset *cpus);

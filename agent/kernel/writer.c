@@ -35,7 +35,7 @@ struct cw_writer cw_writer_identify(struct cw_bpf *bpf, pid_t pid, uint64_t noti
 	noticed = cw_process_ticks(cw_clock_read(CLOCK_BOOTTIME) - (cw_now() - noticed_ns));
 	(void)cw_process_name(pid, writer.command, sizeof(writer.command));
 	(void)cw_hierarchy_whereabouts(pid, writer.cgroup);
-	/* Last, so that it vouches for what was read before. */
+	/* Read the start time last, so that it proves the reads above were of the same process. */
 	is_alive = cw_process_read_stat(pid, &stat) == 0 && stat.start_ticks <= noticed;
 
 	if (!cw_bpf_find_exit(bpf, pid, &entry))
@@ -44,7 +44,7 @@ struct cw_writer cw_writer_identify(struct cw_bpf *bpf, pid_t pid, uint64_t noti
 	if (entry.is_reused || cw_process_ticks(entry.start_ns) > noticed ||
 	    (is_alive && cw_process_ticks(entry.start_ns) != stat.start_ticks))
 		return unknown;
-	/* /proc puts a zombie in the root of v1, so the record goes first. */
+	/* Prefer BPF's exit record, because on v1 /proc shows a zombie in the root cgroup. */
 	describe_exited(&entry, &writer);
 	return writer;
 }
