@@ -17,7 +17,7 @@
 #define K3S_AGENT "/var/lib/rancher/k3s/agent"
 #define K3S_CONFIG "/etc/rancher/k3s/config.yaml"
 
-/* The first whose mark exists and is root's is taken. */
+/* The first layout whose marker file exists and belongs to root is used. */
 static const struct {
 	const char *mark, *config, *drop_ins;
 } layouts[] = {
@@ -64,7 +64,10 @@ static void drop_quotes(char *text)
 	*kept = '\0';
 }
 
-/* As its kubelite reads the file: a quote protects no space, and only a whole line is a comment. */
+/*
+ * Parses the file as MicroK8s's kubelite does: quotes do not protect spaces, and only whole lines
+ * are comments.
+ */
 static int add_microk8s_flags(struct cw_distribution *found, char *text)
 {
 	int r = 0;
@@ -82,7 +85,7 @@ static int add_microk8s_flags(struct cw_distribution *found, char *text)
 	return r;
 }
 
-/* A flag there may come with its dashes or without. */
+/* k3s accepts a kubelet-arg with or without its leading dashes. */
 static int add_k3s_flags(struct cw_distribution *found, struct cw_field flags)
 {
 	size_t count = json_is_array(flags.value) ? json_array_size(flags.value) : 1;
@@ -142,7 +145,10 @@ static bool is_ours(const char *path)
 	       (status.st_uid == 0 || status.st_uid == geteuid());
 }
 
-/* No kubelet vouches for a guess, and on another system /home/kubernetes may be a user's home. */
+/*
+ * These paths are guesses, so check who owns them: on another distribution, /home/kubernetes may be
+ * a user's home.
+ */
 static bool is_mark(const char *root, const char *path)
 {
 	char directory[PATH_MAX];

@@ -1,4 +1,7 @@
-/* Kubelet's command line by its distribution's files, for one that is down or is no process. */
+/*
+ * Rebuilds kubelet's command line from its distribution's files, for a kubelet that is down or is
+ * embedded in another process.
+ */
 #pragma once
 
 #include <stddef.h>
@@ -6,7 +9,8 @@
 struct cw_distribution {
 	char *words; /* as argz_add(3) keeps them; none if no distribution is found */
 	size_t size;
-	const char *unseen_flags; /* where there may be more, or NULL */
+	/* Where kubelet may have further flags that we cannot read, or NULL. */
+	const char *unseen_flags;
 };
 
 /* `root` is put in front of each path. Fails only for want of memory. */

@@ -28,7 +28,9 @@ static bool is_in_pod(pid_t pid)
 	return cw_hierarchy_whereabouts(pid, cgroup) == 0 && strstr(cgroup, "kubepods");
 }
 
-/* Anyone can call a process kubelet. Ours is root's, and not in a pod or a nested cluster. */
+/*
+ * Any process can be named kubelet. The real one runs as root, and not in a pod or nested cluster.
+ */
 static bool is_kubelet(pid_t pid)
 {
 	char name[32];
@@ -145,6 +147,6 @@ bool cw_kubelet_is_present(const struct cw_kubelet *kubelet)
 
 bool cw_kubelet_is_running(const struct cw_kubelet *kubelet)
 {
-	/* A zombie has its name, but no namespaces. */
+	/* A zombie keeps its name but has no namespaces, so is_kubelet() rejects it. */
 	return kubelet->pid && is_kubelet(kubelet->pid);
 }

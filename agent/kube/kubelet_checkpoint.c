@@ -1,7 +1,7 @@
 /*
- * The file names no version. Its keys tell some forms apart and only its checksum the others. That
- * checksum covers not the JSON but Go's debug print of kubelet's own structure, which we rebuild.
- * V4 has its content as a JSON string, `data`, and so needs none of that.
+ * The file has no version field. Some versions differ in their keys, and the others only in their
+ * checksum. That checksum is not of the JSON but of Go's debug print of kubelet's struct, which we
+ * reproduce. V4 keeps its content in a JSON string, `data`, and so needs none of that.
  */
 #include "kube/kubelet_checkpoint.h"
 
@@ -120,7 +120,10 @@ static int refuse_checksum(struct cw_error *error)
 
 static int verify(const struct stored *stored, bool *verified, struct cw_error *error)
 {
-	/* Nobody has published the rule for `promised`; kubelet skips a checksum of 0 in V2. */
+	/*
+	 * The checksum of the form with `promised` is unpublished, and kubelet skips a V2 checksum
+	 * of 0.
+	 */
 	*verified = !stored->promised && (stored->checksum != 0 || stored->pod_entries);
 	if (!*verified)
 		return 0;
@@ -168,7 +171,7 @@ static int unpack(json_t *root, struct stored *stored, bool *verified, struct cw
 	return check_maps(stored, error) ?: verify(stored, verified, error);
 }
 
-/* The keys beside `data` are for older kubelets. Newer ones add keys to it, as V4 allows. */
+/* The keys beside `data` are for older kubelets. Unknown keys within `data` are allowed in V4. */
 static int unpack_v4(json_t *root, json_t **data, struct stored *stored, struct cw_error *error)
 {
 	uint32_t hash = FNV_OFFSET;

@@ -5,7 +5,7 @@
 
 #include "policy/ledger.h"
 
-/* Stands for a container in the assignment of what a pod holds beyond its containers. */
+/* The container name for the CPUs that a pod holds beyond those of its containers. */
 #define CW_POD_REMAINDER "(pod)"
 
 struct cw_kubelet_checkpoint {

@@ -16,7 +16,7 @@ static void command_line_clear(struct command_line *line)
 	free(line->words);
 }
 
-/* Kubelet would not start with it, so it is not what the node runs. */
+/* Refuses a misspelt flag: kubelet would not start with it, so the node cannot be running it. */
 static int check_name(struct cw_field place, const char *name, struct cw_error *error)
 {
 	for (int key = 0; key < CW_KUBELET_KEY_COUNT; key++) {

@@ -11,7 +11,7 @@
 
 static const struct form {
 	const char *kind;   /* NULL if it has none */
-	const char *holder; /* the path to what has the next two */
+	const char *holder; /* the path to the object that has `body` and `args` */
 	const char *body;   /* the key of the configuration; empty for the holder itself */
 	const char *args;   /* the key of kubelet's flags */
 	bool is_talos;

@@ -7,7 +7,7 @@
 /* The first of our keys in `tree`, at any depth. */
 struct cw_field cw_kubelet_keys_find(struct cw_field tree);
 
-/* Most keys are none of our business, so a slip in one of ours would pass unseen without this. */
+/* Looks for misspelt or misplaced keys, which would otherwise be ignored like any unknown key. */
 int cw_kubelet_keys_check(struct cw_field body, struct cw_error *error);
 
 int cw_kubelet_keys_read(struct cw_kubelet_config *config, struct cw_field body,

@@ -18,7 +18,7 @@ struct cw_manifest_entry {
 	const char *kind, *namespace, *name; /* never NULL */
 	const char *uid, *node, *phase;
 	bool is_workload;
-	bool is_from_cluster;    /* it has a UID and a status, so it is no manifest to try out */
+	bool is_from_cluster;    /* has a UID and a status, so it was dumped from a cluster */
 	bool has_generated_name; /* `name` is only a prefix */
 	size_t replicas;
 	struct cw_field object;

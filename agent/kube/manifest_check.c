@@ -31,7 +31,7 @@ static int check_keys(struct cw_field item, struct cw_error *error)
 	return cw_field_check_spelling(item, keys, error);
 }
 
-/* `names` has those of the `index` containers before this one, and gets its own. */
+/* `names` has the names of the `index` earlier containers. This container's name is added. */
 static int check_name(struct cw_field item, const char **names, size_t index,
 		      struct cw_error *error)
 {

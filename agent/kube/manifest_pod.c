@@ -10,13 +10,14 @@ struct reader {
 	const struct cw_devices *devices;
 	struct cw_manifest_pod *pod;
 	bool any_resources;
-	const char *shortfall, *culprit; /* the first that keeps the pod from being Guaranteed */
+	/* The first reason why the pod is not Guaranteed, and its container. */
+	const char *shortfall, *culprit;
 	int64_t largest_init_milli;
 };
 
 /*
- * A container that takes all of a resource's devices is drawn to each of them. One that takes fewer
- * can do with any, so they count as a single device near all their nodes.
+ * A container that takes all of a resource's devices should be near each of them. A container that
+ * takes fewer could get any, so they count as one device that is near all their nodes.
  */
 static void attach_resource(const struct cw_devices *devices, const char *resource, int64_t wanted,
 			    uint64_t *nodes, size_t *count)
@@ -173,7 +174,7 @@ int cw_manifest_pod_read(struct cw_field object, const struct cw_devices *device
 
 int cw_manifest_pod_read_accepted(const json_t *object, struct cw_manifest_pod *pod)
 {
-	/* Only a check's message needs the document. */
+	/* The field needs no document, which only the checks' error messages use. */
 	const struct cw_field field = { .value = (json_t *)object };
 
 	return read_pod(field, &(const struct cw_devices){ 0 }, pod);

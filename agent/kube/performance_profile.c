@@ -55,7 +55,9 @@ static int add_cpus(struct cw_cpuset *total, struct cw_field list, struct cw_err
 	return 0;
 }
 
-/* Kubelet is kept from giving out the CPUs of Open vSwitch, and those that pods may borrow. */
+/*
+ * The CPUs for Open vSwitch and the mixed CPUs are reserved too, so kubelet never gives them out.
+ */
 static int read_reservation(struct cw_kubelet_config *config, struct cw_field spec,
 			    struct cw_error *error)
 {

@@ -52,7 +52,7 @@ static void on_pods_watched(void *context)
 		api->connected(api->context);
 }
 
-/* The last annotations stand while there is no Node: its deletion is nobody's wish to resume. */
+/* If the Node is deleted, keep its last annotations, so that the deletion does not end a pause. */
 static int on_node_changed(void *context, const json_t *node, bool deleted)
 {
 	json_auto_t *annotations =

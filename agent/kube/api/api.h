@@ -67,7 +67,7 @@ bool cw_api_is_connected(const struct cw_api *api);
 const json_t *cw_api_named_pod(const struct cw_api *api, const char *uid, const char *namespace,
 			       const char *name);
 
-/* For those who make requests of their own. The UID is empty while there is no Node. */
+/* For callers that make their own requests. The UID is empty while there is no Node. */
 const struct cw_api_server *cw_api_server_of(const struct cw_api *api);
 const char *cw_api_node_name(const struct cw_api *api);
 const char *cw_api_node_uid(const struct cw_api *api);
@@ -86,7 +86,7 @@ enum cw_taint_wish {
 
 void cw_api_want_taint(struct cw_api *api, enum cw_taint_wish wish);
 
-/* The same, and runs the event loop until the Node is so. Returns 0 or -ETIMEDOUT. */
+/* The same, and runs the event loop until the Node matches `wish`. Returns 0 or -ETIMEDOUT. */
 int cw_api_await_taint(struct cw_api *api, enum cw_taint_wish wish, uint64_t timeout_ns);
 
 struct cw_api_event {
@@ -98,7 +98,7 @@ struct cw_api_event {
 };
 
 /*
- * Queues it for `kubectl describe`. Repeats of a container's reason become one Event, with a count
+ * Queues an Event. Repeats of one reason for one container are merged into one Event, with a count
  * and the latest message.
  */
 void cw_api_post_event(struct cw_api *api, const struct cw_api_event *event);

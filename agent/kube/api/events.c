@@ -36,7 +36,7 @@ struct cw_api_series {
 	time_t last_time;
 	struct cw_rate rate;
 
-	/* The Event that stands for it. */
+	/* The Event object that represents this series. */
 	char name[CW_NAME_SIZE];
 	bool exists;
 	uint64_t count;
@@ -230,7 +230,7 @@ static int send_series(struct cw_api_events *events, struct cw_api_series *serie
 	return 0;
 }
 
-/* The pod, if it is known and fit to make a URL of. With no UID it is the node. */
+/* The pod, if it is known and its names are safe in a URL. An empty UID means the node. */
 static const json_t *find_pod(const struct cw_api_events *events, const char *uid)
 {
 	const json_t *pod = *uid ? cw_api_pods_find(events->pods, uid) : events->node;
@@ -251,7 +251,7 @@ static void expire(struct cw_api_events *events, uint64_t now)
 	}
 }
 
-/* Spends from both limits, or from neither. */
+/* Takes a token from both rate limits, or from neither. */
 static bool may_send(struct cw_api_events *events, struct cw_api_series *series, uint64_t now)
 {
 	struct cw_rate own = series->rate;

@@ -18,16 +18,16 @@ struct cw_api_events {
 	const char *node_name;
 
 	uint64_t dropped;
-	TAILQ_HEAD(, cw_api_series) series; /* whose turn it is comes first */
+	TAILQ_HEAD(, cw_api_series) series; /* in the order in which they get to send */
 	size_t series_count;
-	json_t *node; /* stands for a pod, in the node's own series */
+	json_t *node; /* a stand-in for the pod, for Events about the node */
 	struct cw_rate rate;
 	struct event *tick;
 
 	struct cw_api_request *request;
 	struct cw_api_series *sending;
 	uint64_t sending_count; /* how many of its occurrences the request reports */
-	struct cw_retry retry;  /* nothing is sent while it is due */
+	struct cw_retry retry;  /* nothing is sent while a retry is pending */
 };
 
 /* The first three members must be set, and the rest zero. Returns 0 or -ENOMEM. */

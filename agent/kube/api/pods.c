@@ -88,7 +88,7 @@ static int copy_containers(json_t *trimmed, const json_t *pod, const char *kind)
 	return 0;
 }
 
-/* The others can be large, and change often. */
+/* Keeps only the annotations that we read, because the others can be large and change often. */
 static int copy_annotations(json_t *trimmed, const json_t *pod)
 {
 	json_t *annotations = cw_json_at(pod, "metadata", "annotations"), *value;
@@ -140,7 +140,7 @@ static void forget(struct cw_api_pods *pods, const json_t *cached)
 {
 	const char *static_uid = static_uid_of(cached);
 
-	/* A mirror's successor can be known before the mirror is gone. */
+	/* A mirror pod's replacement can arrive before the old mirror pod's deletion. */
 	if (static_uid && json_object_get(pods->mirrors, static_uid) == cached)
 		(void)json_object_del(pods->mirrors, static_uid);
 	(void)json_object_del(pods->by_uid, uid_of(cached));

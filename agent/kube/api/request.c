@@ -21,8 +21,8 @@ struct cw_api_request {
 	struct evbuffer *body;
 
 	/*
-	 * evhttp is not safe to free inside its callbacks. So they only note the outcome, and
-	 * bring this deadline forward.
+	 * An evhttp connection must not be freed inside its own callbacks. So the callbacks only
+	 * record the outcome, and fire this deadline timer early.
 	 */
 	struct event *end;
 	int status; /* 0 until the outcome is known */
@@ -38,7 +38,7 @@ static void end_with(struct cw_api_request *request, int status, const char *rea
 	event_active(request->end, EV_TIMEOUT, 0);
 }
 
-/* Changes no verdict. It only keeps the reason, which evhttp would lose. */
+/* Does not change the verification's result. It only saves the reason, which evhttp would lose. */
 static int on_certificate(int trusted, X509_STORE_CTX *chain)
 {
 	SSL *tls = cw_tls.X509_STORE_CTX_get_ex_data(chain,
@@ -60,7 +60,7 @@ static struct bufferevent *socket_of(const struct cw_api_request *request)
 	return evhttp_connection_get_bufferevent(request->connection);
 }
 
-/* A watch can be silent for minutes. This tells it from a dead peer within one. */
+/* A watch can be silent for minutes. TCP keep-alive detects a dead peer within one minute. */
 static void keep_alive(int fd)
 {
 	(void)setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){ 1 }, sizeof(int));

@@ -34,7 +34,7 @@ static int read_authorities(const struct cw_api_server *server, struct cw_error 
 		return cw_fail(error, -EINVAL, "cannot read a certificate from %s",
 			       server->ca_path);
 	}
-	/* As Go does, trust each of them, and not only one that is its own issuer. */
+	/* As Go does, trust every certificate in the file, and not only the self-signed ones. */
 	(void)cw_tls.X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN);
 	cw_tls.SSL_CTX_set_cert_store(server->tls, store);
 	return 0;

@@ -1,4 +1,4 @@
-/* Where the API server is, how we know it, and how it knows us. */
+/* The API server's address, the CA that verifies it, and the token that authenticates us. */
 #pragma once
 
 #include <openssl/types.h>

@@ -59,7 +59,7 @@ static void on_patched(void *context, int status, struct evbuffer *body,
 			    taint->wish == CW_TAINT_PRESENT ? "put back" : "removed", taint->key);
 }
 
-/* The patch replaces the whole list, so it holds only for the version that was read. */
+/* The patch replaces the whole list of taints, so it is conditional on the resourceVersion read. */
 static int patch(struct cw_api_taint *taint)
 {
 	CW_AUTO_FREE char *path = cw_api_format("/api/v1/nodes/%s", taint->node_name);

@@ -8,7 +8,7 @@
 #include "base/log.h"
 #include "kube/api/text.h"
 
-/* To a list, any version will do that the server has cached, which spares etcd. */
+/* For a list, "0" accepts any version in the server's cache, which spares etcd. */
 #define ANY_VERSION "0"
 #define LATEST_VERSION ""
 
@@ -18,10 +18,10 @@
 /* Well above the JSON of the largest object that etcd takes. */
 #define MAX_LINE (8 << 20)
 
-/* The server is asked to end a watch after at most this many times our patience. */
+/* The server is asked to end a watch after at most this multiple of `patience`. */
 #define WATCH_LENGTH 10
 
-/* A watch that ends sooner is followed by a pause, whatever ended it. */
+/* A watch that ends sooner than this does not reset the back-off, whatever ended it. */
 #define STEADY (10 * CW_SECOND)
 
 static void fail(struct cw_api_watch *watch, const char *reason)
@@ -36,7 +36,7 @@ static void on_watching(void *context)
 {
 	struct cw_api_watch *watch = context;
 
-	/* The next failure is news, but the back-off holds until the watch has proved steady. */
+	/* Log the next failure, but keep the back-off until the watch has lasted for STEADY. */
 	watch->next.is_failing = false;
 	if (CW_TAKE(watch->connected, true))
 		return;
@@ -86,7 +86,7 @@ static void on_listed(void *context, int status, struct evbuffer *body,
 		(void)cw_text_copy(watch->version, sizeof(watch->version), LATEST_VERSION);
 	watch->listed = cw_api_succeeded(status) && take_list(watch, body, &error) == 0;
 
-	/* The whole list took many times the memory of what is kept of it. */
+	/* Parsing the list took far more memory than we keep of it. */
 	(void)malloc_trim(0);
 	if (watch->listed)
 		cw_retry_now(&watch->next);
@@ -139,7 +139,9 @@ static int on_events(void *context, struct evbuffer *body, struct cw_error *erro
 	if (r == 0 && evbuffer_get_length(body) > MAX_LINE)
 		r = cw_fail(error, -EMSGSIZE, "an object is too large");
 
-	/* To resume would bring the same line again, or miss what it said. */
+	/*
+	 * List again, since resuming the watch would either repeat the bad line or miss its event.
+	 */
 	if (r < 0)
 		watch->listed = false;
 	return r;
@@ -161,7 +163,10 @@ static void on_watch_ended(void *context, int status, CW_UNUSED struct evbuffer 
 		fail(watch, error->message);
 }
 
-/* From half of the longest to all of it, so that a cluster's watches do not end together. */
+/*
+ * A random time from half the maximum to the maximum, so that a cluster's watches do not end
+ * together.
+ */
 static uint64_t choose_seconds(const struct cw_api_watch *watch)
 {
 	uint64_t longest = WATCH_LENGTH * watch->server->patience, chance;
@@ -170,7 +175,7 @@ static uint64_t choose_seconds(const struct cw_api_watch *watch)
 	return (longest - chance % (longest / 2 + 1)) / CW_SECOND ?: 1;
 }
 
-/* A list after the first is no older than the version that we had, so time never runs back. */
+/* Each later list asks for at least the last version seen, so the cache never goes back in time. */
 static int send_request(struct cw_api_watch *watch)
 {
 	uint64_t seconds = choose_seconds(watch);

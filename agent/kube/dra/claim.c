@@ -134,7 +134,7 @@ static int read_amount(const json_t *result, struct cw_claim_part *part, struct 
 	return 0;
 }
 
-/* We know of none, and their author expects them to have an effect. */
+/* The driver has no parameters. Refuse any, since their author expects them to have an effect. */
 static int check_parameters(const json_t *claim, struct cw_error *error)
 {
 	const json_t *each;

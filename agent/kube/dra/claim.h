@@ -18,15 +18,18 @@ struct cw_claim_part {
 	enum cw_container_kind kind;
 	int node;
 	int count;
-	size_t result; /* its place among the claim's results; it is not on record */
+	size_t result; /* the index in the claim's results; not saved in the record */
 };
 
-/* The pod that it is reserved for, without a container's name. Fails unless there is just one. */
+/*
+ * The pod that the claim is reserved for, with no container name. Fails unless there is exactly
+ * one.
+ */
 int cw_dra_claim_consumer(const json_t *claim, struct cw_identity *pod, struct cw_error *error);
 
 /*
- * Returns how many parts there are; CPUs that no container refers to make none. It fails with
- * -EAGAIN if `pod` does not name the claim, as a newer version of it may.
+ * Returns the number of parts. CPUs that no container refers to make no part. Fails with -EAGAIN if
+ * `pod` does not name the claim, since a newer version of the pod may.
  */
 int cw_dra_claim_read(const json_t *claim, const json_t *pod,
 		      struct cw_claim_part parts[CW_DRA_MAX_PARTS], struct cw_error *error);

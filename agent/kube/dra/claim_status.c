@@ -15,7 +15,7 @@ struct cw_claim_statuses {
 	void *context;
 
 	json_t *queue; /* its keys are the paths of the claims that may be out of date */
-	char *path;    /* of the claim in hand, which is no longer in the queue */
+	char *path;    /* of the claim being updated, which is no longer in the queue */
 	struct cw_api_request *request;
 	struct cw_retry retry;
 };
@@ -94,7 +94,9 @@ static json_t *update_devices(const struct cw_claim_statuses *statuses, const js
 	return has_changed ? CW_TAKE_PTR(devices) : NULL;
 }
 
-/* The write replaces the whole list, so it holds only for the version that was read. */
+/*
+ * The write replaces the whole list of devices, so it is conditional on the resourceVersion read.
+ */
 static void on_fetched(void *context, int status, struct evbuffer *body,
 		       const struct cw_error *error)
 {

@@ -1,5 +1,5 @@
 /*
- * Puts the CPUs of a claim in its status.devices. Nothing waits for that. It needs get on
+ * Publishes a claim's CPUs in its status.devices, in the background. This needs get on
  * resourceclaims, and update on their status.
  */
 #pragma once

@@ -4,7 +4,7 @@
 
 #include "kube/dra/names.h"
 
-/* In the server's own spelling, so that what it stores compares equal. */
+/* Uses the API server's canonical form, so that the stored value compares equal. */
 static json_t *quantity(int count)
 {
 	return count % 1000 ? json_sprintf("%d", count) : json_sprintf("%dk", count / 1000);
@@ -38,10 +38,13 @@ static struct cw_cpuset whole_cores(const struct cw_topology *topology, struct c
 	return cpus;
 }
 
-/* Without a policy 500m would be granted, and a request with no amount would take everything. */
+/*
+ * Without a requestPolicy, 500m would be granted, and a request with no amount would take every
+ * CPU.
+ */
 static json_t *capacity_of(int count, int step)
 {
-	/* The server refuses a step that there is no room to take. */
+	/* The API server refuses a step if min + step exceeds the capacity. */
 	json_t *range = json_pack("{so so*}", "min", quantity(step), "step",
 				  count >= 2 * step ? quantity(step) : NULL);
 

@@ -18,7 +18,7 @@
 #define REGISTRATION "/pluginregistration.Registration/"
 #define DRA_PLUGIN "/k8s.io.kubelet.pkg.apis.dra.v1.DRAPlugin/"
 #define HEALTH_STREAM "/v1alpha1.DRAResourceHealth/NodeWatchResources"
-/* Kubelet waits 45 s, and after a failure about a minute more. */
+/* Kubelet times a call out after 45 s, and retries a failed call only after about a minute. */
 #define DEFAULT_PATIENCE_NS (30 * CW_SECOND)
 #define PREPARE_BACKOFF CW_BACKOFF(200 * CW_MILLISECOND, 200 * CW_MILLISECOND)
 #define LISTEN_BACKOFF CW_BACKOFF(CW_SECOND, CW_SECOND)
@@ -41,7 +41,7 @@ struct call {
 
 	struct cw_retry next;
 	struct cw_api_request *fetch;
-	json_t *claim; /* the one in hand, once it is fetched */
+	json_t *claim; /* the claim being prepared, once it is fetched */
 };
 
 struct cw_dra_plugin {
@@ -136,7 +136,7 @@ static void on_fetched(void *context, int status, struct evbuffer *body,
 	}
 }
 
-/* The request names the claim, and does not say what the scheduler gave it. */
+/* Kubelet's request only names the claim, so its allocation has to come from the API server. */
 static void fetch_claim(struct call *call)
 {
 	const Kubelet__Claim *named = call->request->claims[call->done];
@@ -212,7 +212,10 @@ static bool has_yet_to_prepare(const struct call *call, const char *uid)
 	return false;
 }
 
-/* Kubelet has given up on a claim that is still in hand, and would not unprepare it again. */
+/*
+ * Cancels any call that has yet to prepare a claim which kubelet is unpreparing. If that call went
+ * on, kubelet would never unprepare the claim again.
+ */
 static void abandon(struct cw_dra_plugin *plugin, const char *uid)
 {
 	cw_tailq_foreach_safe(call, &plugin->calls, link) {

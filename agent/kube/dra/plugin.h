@@ -15,7 +15,10 @@ struct cw_dra_plugin_config {
 	const char *kubelet_directory;
 	uint64_t patience_ns; /* how long a call is held for -EAGAIN; 0 for 30 s */
 
-	/* Both must do no harm when repeated. After -EAGAIN the first is called again shortly. */
+	/*
+	 * `prepare` and `unprepare` must be idempotent. After -EAGAIN, `prepare` is soon called
+	 * again.
+	 */
 	int (*prepare)(void *context, const json_t *claim, struct cw_error *error);
 	/* Used if `prepare` is NULL. Then no claim is fetched, and no new one is served. */
 	bool (*is_prepared)(void *context, const char *claim_uid);
@@ -27,7 +30,7 @@ struct cw_dra_plugin_config {
 struct cw_dra_plugin *cw_dra_plugin_new(const struct cw_dra_plugin_config *config);
 void cw_dra_plugin_free(struct cw_dra_plugin **plugin);
 
-/* Makes the socket that kubelet finds it by, if that is missing. It logs a failure, once. */
+/* Creates the registration socket if it is missing. A failure is logged once. */
 void cw_dra_plugin_keep_listening(struct cw_dra_plugin *plugin);
 
 /* Whether kubelet has accepted it, and is still connected. */

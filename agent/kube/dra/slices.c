@@ -17,9 +17,9 @@
 #include "kube/dra/names.h"
 
 #define SLICES CW_DRA_API "/resourceslices"
-/* How long nothing is published once the server has dropped what the scheduler needs. */
+/* How long to publish nothing after the API server has dropped fields that the scheduler needs. */
 #define ABSTINENCE_NS (300 * CW_SECOND)
-/* A longer one leaves no room in a slice's name. */
+/* A longer node name does not fit in a slice's name, so the node's UID is used instead. */
 #define MAX_NODE_NAME 200
 
 struct cw_dra_slices {
@@ -74,7 +74,9 @@ static int on_listed(void *context, const json_t *items)
 	return slices->found ? 0 : -ENOMEM;
 }
 
-/* The server may add defaults. Its lists keep our order. */
+/*
+ * Whether `whole` contains `part`. The API server may add defaults, but keeps the order of lists.
+ */
 static bool includes(const json_t *whole, json_t *part)
 {
 	const char *key;
@@ -184,7 +186,9 @@ static json_int_t generation_of(const json_t *found)
 	return json_integer_value(cw_json_at(found, "spec", "pool", "generation"));
 }
 
-/* The scheduler believes only the newest generation, so each version of the pool needs one. */
+/*
+ * The scheduler uses only a pool's newest generation, so each change of the pool needs a new one.
+ */
 static void choose_generation(struct cw_dra_slices *slices)
 {
 	json_auto_t *specs = NULL;

@@ -109,7 +109,10 @@ int cw_grpc_server_keep_listening(struct cw_grpc_server *server, struct cw_error
 		return cw_fail(error, fd, "cannot listen on %s: %s", server->path, strerror(-fd));
 
 	if (server->listener) {
-		/* The listener stays, since a pause after a failure may still refer to it. */
+		/*
+		 * Keep the listener, since the timer of cw_listener_pause_on_failure() may refer to
+		 * it.
+		 */
 		(void)evconnlistener_disable(server->listener);
 		(void)dup3(fd, evconnlistener_get_fd(server->listener), O_CLOEXEC);
 		(void)evconnlistener_enable(server->listener);

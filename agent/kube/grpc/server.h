@@ -5,12 +5,12 @@
 
 #include "kube/grpc/session.h"
 
-/* More are closed at once. Kubelet makes two. */
+/* Further connections are closed at once. Kubelet makes two. */
 #define CW_GRPC_MAX_CONNECTIONS 8
 
 struct cw_grpc_server;
 
-/* Says whom to answer. It can be kept, and outlives its connection harmlessly. */
+/* Identifies the call to answer. It may be kept, and is safe to use after its connection closes. */
 struct cw_grpc_caller {
 	struct cw_grpc_server *server;
 	uint64_t connection;

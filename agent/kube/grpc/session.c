@@ -1,4 +1,6 @@
-/* nghttp2's callbacks only collect. What is complete is handed on once they have returned. */
+/*
+ * nghttp2's callbacks only collect data. Complete messages are delivered after they have returned.
+ */
 #include "kube/grpc/session.h"
 
 #include <endian.h>
@@ -221,7 +223,7 @@ void cw_grpc_session_reply(struct cw_grpc_session *session, int32_t id,
 	struct stream *stream = find_open(session, id);
 	const nghttp2_data_provider body = { { .ptr = stream }, give_data };
 
-	/* For want of memory the caller is left to time out. */
+	/* If memory runs out, the peer's call is left to time out. */
 	if (stream && pack(stream, response) == 0 &&
 	    cw_http2.nghttp2_submit_response(session->http, id, headers, CW_ARRAY_SIZE(headers),
 					     &body) == 0)
@@ -338,7 +340,7 @@ static int start_http(struct cw_grpc_session *session, nghttp2_session_callbacks
 	cw_http2.nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, on_data);
 	cw_http2.nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, on_frame);
 	cw_http2.nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_close);
-	/* Kubelet gives a socket's path as the authority, for which HTTP's rules reset a stream. */
+	/* Kubelet sends a socket path as :authority, which nghttp2's HTTP checks would reject. */
 	cw_http2.nghttp2_option_set_no_http_messaging(options, true);
 	cw_http2.nghttp2_option_set_no_closed_streams(options, true);
 	if ((is_server(session) ? cw_http2.nghttp2_session_server_new2

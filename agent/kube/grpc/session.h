@@ -1,4 +1,6 @@
-/* Unary gRPC over one HTTP/2 connection, for either end. It takes and gives only bytes. */
+/*
+ * Unary gRPC over one HTTP/2 connection, as client or server. It works on buffers, and does no I/O.
+ */
 #pragma once
 
 #include <event2/buffer.h>
@@ -25,7 +27,7 @@ enum cw_grpc_role {
 	CW_GRPC_CLIENT,
 };
 
-/* A server is given each request that is sound. A client is given how each of its calls ended. */
+/* A server receives each valid request. A client receives the outcome of each of its calls. */
 struct cw_grpc_message {
 	int32_t stream;
 	const char *method; /* of a request, such as "/package.Service/Method" */

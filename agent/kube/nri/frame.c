@@ -152,7 +152,7 @@ int cw_nri_frame_write(struct evbuffer *output, const struct cw_nri_envelope *en
 	};
 	(void)protobuf_c_message_pack(message, bytes + sizeof(struct message_header));
 
-	/* The rest goes in one frame, since the runtime hangs up on a backlog of 256. */
+	/* Send the rest as one frame, since the runtime hangs up if 256 frames are queued. */
 	r = put_frame(output, envelope->channel, bytes, first);
 	if (r == 0 && first < total)
 		r = put_frame(output, envelope->channel, bytes + first, total - first);

@@ -187,7 +187,7 @@ static int register_plugin(struct cw_nri *nri, struct cw_error *error)
 	return r;
 }
 
-/* Takes `connected` over, which may be -errno. */
+/* Takes ownership of the descriptor `connected`, which may instead be -errno. */
 static int open_connection(struct cw_nri *nri, int connected, struct cw_error *error)
 {
 	CW_AUTO_CLOSE int fd = connected;

@@ -77,7 +77,7 @@ struct cw_nri_container {
 
 /* Any handler may be NULL, and its event is then not asked for. None may free the client. */
 struct cw_nri_handlers {
-	/* All that exists, once for each connection and before any other handler. */
+	/* Lists every container, once per connection and before any other handler is called. */
 	void (*synchronize)(void *context, const struct cw_nri_container *containers, size_t count);
 	/* The pause container already runs. */
 	void (*run_pod)(void *context, const struct cw_nri_pod *pod);
@@ -108,8 +108,8 @@ int cw_nri_new_launched(struct event_base *base, int fd, const struct cw_nri_han
 void cw_nri_free(struct cw_nri **nri);
 
 /*
- * For a handler that cannot answer yet. Its reply is discarded, and later calls wait their turn.
- * cw_nri_resume(), which no handler may call, gives it the same call again.
+ * For a handler that cannot answer yet. Its reply is discarded, and later calls are held back.
+ * cw_nri_resume() repeats the call to the handler, and must not be called from a handler.
  */
 void cw_nri_postpone(struct cw_nri *nri);
 void cw_nri_resume(struct cw_nri *nri);

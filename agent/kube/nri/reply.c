@@ -65,7 +65,7 @@ void cw_nri_reply_refuse(struct cw_nri_reply *reply, const char *format, ...)
 	reply->refused = true;
 }
 
-/* The nest of messages that gives a container its CPUs. */
+/* The nested messages that give a container its CPUs. */
 struct pinning {
 	Wire__Resources resources;
 	Wire__Cpu cpu;

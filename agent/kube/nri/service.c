@@ -9,14 +9,14 @@
 
 #define PLUGIN_SERVICE "nri.pkg.api.v1alpha1.Plugin"
 #define MAX_SYNCHRONIZE_BYTES (128 << 20)
-/* Pods and containers, stopped ones too. Each can be two bytes on the wire, and far more here. */
+/* Counts pods and containers, even stopped ones. Two bytes on the wire can take far more memory. */
 #define MAX_SYNCHRONIZE_OBJECTS 32768
 
 /* From gRPC. */
 #define STATUS_REFUSED 2 /* Unknown, which a plugin in Go gives for any error */
 #define STATUS_UNIMPLEMENTED 12
 
-/* All of these are known to every runtime. One that is not would end the connection. */
+/* Every runtime knows these events. Subscribing to an unknown event would end the connection. */
 enum event_kind {
 	EVENT_RUN_POD = 1,
 	EVENT_CREATE = 4,
@@ -24,7 +24,10 @@ enum event_kind {
 	EVENT_UPDATE = 8,
 };
 
-/* The runtime waits for us on each of these, so an end is left for the pod tree to notice. */
+/*
+ * The runtime waits for our answer to each of these events. So we do not subscribe to stops and
+ * removals, which the pod tree source notices anyway.
+ */
 static const struct subscription {
 	enum event_kind event;
 	const char *method;
@@ -126,7 +129,7 @@ static int serve_synchronize(struct cw_nri_service *service, const ProtobufCBina
 		drop_pieces(service);
 		return r;
 	}
-	/* Only the last piece comes again. */
+	/* On resuming, only the last piece is served again, so keep the earlier ones. */
 	service->piece_bytes -= payload->len;
 	service->piece_objects -= piece->n_pods + piece->n_containers;
 	cw_protobuf_free(&service->pieces[--service->piece_count]);
@@ -160,8 +163,9 @@ static int deliver(const struct cw_nri_service *service, const struct subscripti
 	struct cw_nri_resources wanted = cw_nri_view_resources(request->wanted);
 
 	/*
-	 * The Synchronize that is still to come will tell the outcome. A plugin that has no use for
-	 * one must not wait for it, since containerd 1.7 sends none to a plugin that it launches.
+	 * Ignore events until Synchronize, which will report their outcome. A plugin with no
+	 * synchronize handler must not wait, since containerd 1.7 sends no Synchronize to a plugin
+	 * that it launches.
 	 */
 	if (!service->synchronized && service->handlers->synchronize)
 		return 0;
