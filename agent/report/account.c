@@ -5,16 +5,19 @@
 
 #define MINUTE_NS (60 * CW_SECOND)
 
-/* For the whole node. With all its sources a record has 2,000 bytes, and a day's have 58 MB. */
+/* One record per interval for the whole node. At up to 2,000 bytes each, that is 58 MB a day. */
 #define RECORD_INTERVAL_NS (3 * CW_SECOND)
 #define RECORD_BURST 60
 #define COMMON_BURST 256
 
-/* A loss has changed its rate if it is off by this much, and by a quarter. */
+/* A loss's rate has changed if a step is off by more than this, and by more than a quarter. */
 #define LEAST_CHANGE_NS (2 * CW_MILLISECOND)
-/* The kernel gives these two in clock ticks, so that a steady rate comes in steps. */
+/*
+ * The kernel counts steal time and siblings' busy time in clock ticks, so a steady rate looks
+ * uneven.
+ */
 #define LEAST_COARSE_CHANGE_NS (25 * CW_MILLISECOND)
-/* A period that has lost this much is not left for a crash to take. */
+/* A period that has lost this much is written early, so that a crash cannot lose the record. */
 #define MUCH_NS (10 * CW_MILLISECOND)
 
 static bool is_off(uint64_t so_far, uint64_t in_step, double share, uint64_t least)
@@ -37,7 +40,9 @@ static bool changes_rate(const struct cw_period *open, const struct cw_period *s
 
 static bool is_ripe(const struct cw_period *open)
 {
-	/* More than a hundredth, or the tick alone would fill the history. */
+	/*
+	 * The loss must also be 1% of the period, or the timer tick alone would fill the history.
+	 */
 	for (enum cw_loss loss = 0; loss < CW_LOSS_COUNT; loss++)
 		if (open->lost_ns[loss] >= MAX(MUCH_NS, open->length_ns / 100))
 			return true;
@@ -80,7 +85,7 @@ void cw_account_add(struct cw_account *account, const struct cw_period *step,
 		cw_account_settle(account);
 	account->cpus = *cpus;
 	cw_period_extend(&account->open, step);
-	/* Half of the burst is kept for changes. */
+	/* Half of the rate limit's burst is kept for the records that a change of rate causes. */
 	if (is_ripe(&account->open) && has_room(account, owners, RECORD_BURST / 2, now))
 		cw_account_settle(account);
 }

@@ -1,13 +1,13 @@
 /*
  * One container's losses over time, cut into periods for the history. A period ends when the rate
- * of some loss changes, so that any part of it can be taken as a share of the whole.
+ * of some loss changes, so that the losses in any part of a period can be prorated.
  */
 #pragma once
 
 #include "base/clock.h"
 #include "report/period.h"
 
-/* The longest stall is that of this many minutes, the one that is running included. */
+/* The longest stall is reported over this many minutes, including the current one. */
 #define CW_RECENT_MINUTES 6
 
 struct cw_account {
@@ -28,8 +28,8 @@ struct cw_account {
 };
 
 /*
- * Adds what it has lost since the last call, on `cpus`. The history's room is shared among
- * `owners`. `now` is CLOCK_MONOTONIC.
+ * Adds what the container has lost on `cpus` since the last call. `owners` is the number of
+ * accounts that share the history's rate limit. `now` is CLOCK_MONOTONIC.
  */
 void cw_account_add(struct cw_account *account, const struct cw_period *step,
 		    const struct cw_cpuset *cpus, unsigned int owners, uint64_t now);

@@ -7,7 +7,9 @@
 #include "report/memory.h"
 #include "report/problems.h"
 
-/* The CPU's owner's own and those kept idle for it; with no owner, all that are being audited. */
+/*
+ * The CPUs of `cpu`'s owner, with those kept idle for it. If there is no owner, all audited CPUs.
+ */
 static struct cw_cpuset kept_with(const struct cw_audit *audit, int cpu)
 {
 	const json_t *each;
@@ -122,7 +124,10 @@ static void audit_conditions(const struct cw_audit *audit, struct cw_finding *fi
 			CW_FIND(finding, CW_WARNING, "%s", cw_json_text(each, "text"));
 }
 
-/* It names the first owner whose memory is far, or else says where each one's is. */
+/*
+ * Names the first owner whose memory is on a remote node, or else says where each owner's memory
+ * is.
+ */
 static void audit_memory(const struct cw_audit *audit, struct cw_finding *finding)
 {
 	struct cw_error all = { "" };

@@ -16,7 +16,9 @@ struct cw_line {
 bool cw_audit_read(const struct cw_audit *audit, struct cw_line *text, const char *format, ...)
 	CW_PRINTF(3, 4);
 
-/* The CPUs of a list that the kernel has printed, and of one that it was booted with. */
+/*
+ * Parse a CPU list: the first as the kernel prints it, the second as on the kernel's command line.
+ */
 struct cw_cpuset cw_audit_cpus(const char *list);
 struct cw_cpuset cw_audit_boot_cpus(const struct cw_audit *audit, const char *list);
 

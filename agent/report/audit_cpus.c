@@ -67,7 +67,9 @@ void cw_audit_rcu(const struct cw_audit *audit, struct cw_finding *finding)
 	CW_CURE(finding, RCU_NOCBS, CW_CPULIST(&offloaded));
 }
 
-/* It is taken to be on unless debugfs, which few machines mount, shows that it is off. */
+/*
+ * The fair server is assumed to be on, unless debugfs, which few machines mount, shows it is off.
+ */
 static bool runs_fair_server(const struct cw_audit *audit)
 {
 	struct cw_line runtime;
@@ -81,7 +83,10 @@ static bool runs_fair_server(const struct cw_audit *audit)
 	return false;
 }
 
-/* The fair server is no fault: it acts only where the kernel's own threads would starve. */
+/*
+ * The fair server is not reported as a fault, since it acts only when ordinary threads would
+ * starve.
+ */
 void cw_audit_real_time(const struct cw_audit *audit, struct cw_finding *finding)
 {
 	struct cw_line runtime, period;

@@ -51,7 +51,9 @@ enum landing {
 	INTRUDES,
 };
 
-/* One with no handler does not fire. Unless the kernel names its CPU, its whole mask counts. */
+/*
+ * An interrupt with no handler never fires. Without an effective affinity, its whole mask counts.
+ */
 static enum landing find_landing(const struct cw_audit *audit, const struct isolation *isolation,
 				 const char *irq, struct cw_line *actions)
 {
@@ -85,7 +87,7 @@ static void cure_by_shield(const struct cw_audit *audit, const struct cw_cpuset 
 		CW_CURE(finding, GIVE_OUT, NULL);
 }
 
-/* No interrupt is to be sent to these either, though they are not being audited. */
+/* CPUs that should get no interrupts either, although they are not being audited. */
 static struct cw_cpuset other_quiet_cpus(const struct cw_audit *audit)
 {
 	struct cw_cpuset owned = cw_audit_cpus(cw_json_text(audit->status, "exclusive"));
@@ -94,7 +96,7 @@ static struct cw_cpuset other_quiet_cpus(const struct cw_audit *audit)
 	return cw_cpuset_or(&owned, &tickless);
 }
 
-/* An argument replaces the one that is there, so it keeps what that says. */
+/* A suggested boot argument replaces the existing one, so it has to include the existing value. */
 static void cure_interrupts(const struct cw_audit *audit, const struct isolation *isolation,
 			    struct cw_finding *finding)
 {

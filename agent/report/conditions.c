@@ -24,7 +24,7 @@ struct look {
 	struct cw_cpuset allowed;
 	int result; /* -errno if the look has failed */
 	size_t count;
-	struct cw_cpuset reach; /* of all together */
+	struct cw_cpuset reach; /* the union of the threads' affinities */
 	bool differ;
 	pid_t stray, early;
 	struct cw_thread_survey threads;
@@ -119,7 +119,7 @@ static enum verdict judge_placed(const struct cw_hierarchy *hierarchy, const str
 			   "its rules");
 	(void)cw_effective_cpus(hierarchy, subject->cgroup, &cpuset);
 	cpuset = cw_cpuset_or(&cpuset, &look->reach);
-	/* Threads that differ have been placed on purpose, and may leave a CPU idle on purpose. */
+	/* Threads with different affinities were placed on purpose, and may leave a CPU idle. */
 	if (!has_all && (!(look->differ || subject->thread_rules) ||
 			 !cw_cpuset_is_subset(&subject->own, &cpuset)))
 		return SAY(IS_FALSE, message,

@@ -1,4 +1,4 @@
-/* Whether the promises hold for each workload that asks for CPUs, by what the kernel shows. */
+/* Judges the conditions of each workload that asks for CPUs, from what the kernel shows. */
 #pragma once
 
 #include "report/neighbours.h"

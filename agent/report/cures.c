@@ -5,7 +5,9 @@
 #include "base/cleanup.h"
 #include "base/json.h"
 
-/* An @ stands for the value. One that has no `words` is just its argument or its sysctl. */
+/*
+ * An @ stands for the cure's value. A cure with no `words` is worded from `argument` or `sysctl`.
+ */
 static const struct cure {
 	const char *words;
 	const char *on_cluster;     /* in place of `words` */
@@ -190,7 +192,9 @@ static void append(struct cw_error *text, const char *verb, const char *clause)
 	cw_error_format(text, "%s%s%s%s", text->message, *text->message ? "; " : "", verb, clause);
 }
 
-/* The flag and the value name all shields, so those that are on must stay in the list. */
+/*
+ * --shield and its Helm value take the whole list, so the advice must repeat the enabled shields.
+ */
 static void describe_shields(struct cw_error *text, const struct cw_cures *cures,
 			     const struct cw_site *site)
 {

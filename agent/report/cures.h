@@ -58,7 +58,7 @@ enum cw_cure {
 	CW_CURE_COUNT,
 };
 
-/* What decides whether a cure can be applied, and how it is put. */
+/* The facts about a node that decide whether a cure applies, and how it is worded. */
 struct cw_site {
 	bool is_cluster;
 	bool observes;
@@ -70,23 +70,26 @@ struct cw_site {
 /* `status` is the agent's, or NULL. */
 struct cw_site cw_site_of_status(const json_t *status);
 
-/* { 0 } has none. Each that is prescribed has a text: CPUs or a name, where its words need one. */
+/*
+ * A set of cures; { 0 } is empty. Each cure in the set has a string, such as CPUs or a name, which
+ * replaces the @ in its wording.
+ */
 struct cw_cures {
 	json_t *values[CW_CURE_COUNT];
 };
 
-/* `value` may be NULL. A cure that is prescribed twice keeps its first. */
+/* `value` may be NULL. A cure that is added twice keeps its first value. */
 void cw_cures_add(struct cw_cures *cures, enum cw_cure cure, const char *value);
 void cw_cures_clear(struct cw_cures *cures);
 
-/* Adds one of `from`, if that has it. */
+/* Adds `cure` to `cures` if `from` has it. */
 void cw_cures_copy(struct cw_cures *cures, const struct cw_cures *from, enum cw_cure cure);
 
-/* Clauses with semicolons between them. It leaves out a shield that is on. It may be empty. */
+/* The cures as clauses between semicolons, without shields that are already on. May be empty. */
 struct cw_error cw_cures_describe(const struct cw_cures *cures, const struct cw_site *site);
 /* The same for one cure. */
 struct cw_error cw_cure_describe(enum cw_cure cure, const char *value, const struct cw_site *site);
 
-/* Those that are arguments of the kernel, as one line, and those that are sysctls, as one file. */
+/* The cures that are boot arguments, as one line, and the cures that are sysctls, as one file. */
 json_t *cw_cures_kernel_command_line(const struct cw_cures *cures);
 json_t *cw_cures_sysctl_file(const struct cw_cures *cures);

@@ -110,7 +110,7 @@ static void cure_crowding(const struct diagnosis *diagnosis, struct cw_cures *cu
 		     NULL);
 }
 
-/* Returns false if the cure does not depend on why it could take the CPU. */
+/* Returns false if the source's `reason` has no cure of its own. */
 static bool cure_reason(const struct diagnosis *diagnosis, const json_t *source,
 			struct cw_cures *cures)
 {
@@ -141,14 +141,14 @@ static bool cure_reason(const struct diagnosis *diagnosis, const json_t *source,
 	}
 }
 
-/* Whoever wakes one of its threads does it no harm. */
+/* An IPI or work item that only wakes one of the workload's threads does no harm. */
 static bool is_wake_up(const char *function)
 {
 	return strstr(function, "ttwu") || strstr(function, "wake") ||
 	       strstr(function, "resched") || strstr(function, "preempt");
 }
 
-/* Nobody can be told to stop PID 1, or the agent that gives the advice. */
+/* It makes no sense to advise stopping the workload itself, PID 1 or the agent. */
 static bool can_be_stopped(const struct diagnosis *diagnosis, const json_t *source)
 {
 	const char *workload = cw_json_text(source, "workload");
@@ -158,7 +158,7 @@ static bool can_be_stopped(const struct diagnosis *diagnosis, const json_t *sour
 	       strcmp(cw_json_text(source, "command"), "cpuwarden") != 0;
 }
 
-/* No shield stops what one CPU asks of another, so the cure lies with whoever asks. */
+/* No shield stops an IPI or a per-CPU work item, so the cure is up to its sender. */
 static void cure_errand(const struct diagnosis *diagnosis, const json_t *source,
 			struct cw_cures *cures)
 {
@@ -239,7 +239,7 @@ static void cure_softirq(const struct diagnosis *diagnosis, const json_t *source
 	}
 }
 
-/* For each loss of an owner, what adds the cures that depend on its worst source. */
+/* For each loss of an owner, the function that adds the cures for its worst source. */
 static void (*const source_remedies[CW_LOSS_COUNT])(const struct diagnosis *, const json_t *,
 						    struct cw_cures *) = {
 	[CW_LOSS_CONTAINER] = cure_container, [CW_LOSS_HOST] = cure_host,
@@ -334,7 +334,10 @@ static json_t *cure_json(const struct diagnosis *diagnosis, const json_t *entry)
 	return sentence(cw_cures_describe(&cures, &diagnosis->site));
 }
 
-/* The tick is there on most machines, and being the largest of nothing does not make it a cause. */
+/*
+ * Whether the largest loss is too small to be the cause, or is only the ordinary timer tick, which
+ * most machines have.
+ */
 static bool explains_little(const json_t *answer)
 {
 	const json_t *worst = json_array_get(cw_json_at(answer, "losses"), 0);

@@ -7,7 +7,7 @@
 struct cw_cpuset cw_diagnosis_cpus(const json_t *answer);
 
 /*
- * `audit` is of those CPUs. It is NULL for the history of another machine, of which nothing is
- * known but what it has lost.
+ * `audit` is for the CPUs of cw_diagnosis_cpus(). It is NULL for another machine's history, where
+ * only the losses are known.
  */
 void cw_diagnose(json_t *answer, const struct cw_audit *audit);

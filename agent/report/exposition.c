@@ -22,7 +22,9 @@ void cw_metric_single(struct cw_exposition *writer, const char *name, const char
 	evbuffer_add_printf(writer->out, "cpuwarden_%s %" PRIu64 "\n", name, value);
 }
 
-/* Whether it starts as an escape of ours would. systemd's, such as \x2d, are none of ours. */
+/*
+ * Whether `text` starts with an escape that we could have made. systemd's, such as \x2d, are not.
+ */
 static bool looks_escaped(const char *text)
 {
 	char digits[3] = "";
@@ -35,7 +37,7 @@ static bool looks_escaped(const char *text)
 	return byte < ' ' || byte > '~' || byte == '\\';
 }
 
-/* A name's own escapes are escaped in turn, or two names could make one series. */
+/* Escapes that a name already has are escaped again, or two names could map to one series. */
 static void label_value(struct cw_exposition *writer, const char *value)
 {
 	char distinct[4 * CW_NAME_SIZE], *end = distinct;
@@ -46,7 +48,7 @@ static void label_value(struct cw_exposition *writer, const char *value)
 			end = stpcpy(end, "x5c");
 	}
 	*end = '\0';
-	/* Made printable, a value has nothing left to quote but these two. */
+	/* Once a value is printable, only quotes and backslashes need escaping. */
 	for (const char *c = CW_PRINTABLE(distinct); *c; c++)
 		evbuffer_add_printf(writer->out, "%s%c", *c == '"' || *c == '\\' ? "\\" : "", *c);
 }

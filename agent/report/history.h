@@ -11,7 +11,7 @@
 
 struct cw_history;
 
-/* `data_dir` must outlive it. Nothing is made there before the first record. */
+/* `data_dir` must outlive the history. Nothing is created there before the first record. */
 int cw_history_new(const char *data_dir, struct cw_history **history, struct cw_error *error);
 /* Writes what is queued first. */
 void cw_history_free(struct cw_history **history);

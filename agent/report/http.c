@@ -15,7 +15,7 @@
 
 #define CLIENT_TIMEOUT_S 10
 #define HEADER_LIMIT 8192
-/* One more displaces the oldest, so that stalled scrapers cannot keep a probe out. */
+/* A further client displaces the oldest, so that stalled scrapers cannot lock a probe out. */
 #define MAX_CLIENTS 64
 #define BIND_BACKOFF CW_BACKOFF(100 * CW_MILLISECOND, 5 * CW_SECOND)
 
@@ -135,7 +135,10 @@ static CW_CALLBACK(enrol_newcomer, context)
 	(void)evconnlistener_enable(http->listener);
 }
 
-/* The stream gets its socket only after this returns. Until it is enrolled, the next one waits. */
+/*
+ * libevent gives the bufferevent its socket only after this returns, so enrol_newcomer() runs
+ * later. No other connection is accepted until then.
+ */
 static struct bufferevent *new_stream(struct event_base *base, void *context)
 {
 	struct cw_http *http = context;

@@ -13,7 +13,7 @@ struct cw_http_handlers {
 	int (*metrics)(void *context, struct evbuffer *out);
 	/* Waits for the repair loop to answer, and says whether all that runs has been placed. */
 	bool (*is_ready)(void *context);
-	/* Whether a rollout should wait all the same. */
+	/* Whether the settings are bad, which fails readiness so that a rollout stops. */
 	bool (*has_bad_settings)(void *context);
 	void *context;
 };

@@ -210,7 +210,7 @@ json_t *cw_incident_json(const struct cw_incident_report *report)
 	bool is_violation = incident->kind < CW_VIOLATION_KINDS;
 	bool is_assignment = cw_kinds[incident->kind].is_assignment;
 	bool is_repaired = incident->outcome == CW_OUTCOME_REPAIRED;
-	/* A cpuset can be empty; an affinity that is could not be read. */
+	/* A cpuset can really be empty, but an empty affinity means that it could not be read. */
 	bool has_before =
 		(is_violation || is_assignment) &&
 		(incident->kind == CW_KIND_DRIFT || !cw_cpuset_is_empty(&incident->found));

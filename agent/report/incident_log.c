@@ -10,7 +10,9 @@
 
 #define LOG_BURST 100
 #define LOG_INTERVAL_NS (100 * CW_MILLISECOND)
-/* Whoever keeps the log stamps each line, but with the time of writing. */
+/*
+ * The journal stamps a line with the time of writing, so a line this late gives the event's time.
+ */
 #define LATE_NS (100 * CW_MILLISECOND)
 
 bool cw_incident_log(struct cw_incident_log *log, const json_t *event, uint64_t age_ns)

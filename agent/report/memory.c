@@ -3,7 +3,7 @@
 #include "base/json.h"
 #include "kernel/memory.h"
 
-/* A program has this much from its launcher and its libraries, wherever those ran. */
+/* Any program has this much memory from its launcher and its libraries, on whatever node. */
 #define NEGLIGIBLE_BYTES (UINT64_C(4) << 20)
 #define NEGLIGIBLE_PERCENT 10
 

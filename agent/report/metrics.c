@@ -68,8 +68,8 @@ static bool has_conflicts(const struct cw_container_view *view)
 }
 
 /*
- * The next container that passes `filter`. For a moment a restarted one has two cgroups, and a
- * series may not appear twice, so only the newer counts.
+ * The next container that passes `filter`. A restarted container briefly has two cgroups, and a
+ * series must not appear twice, so only the newer one counts.
  */
 static const struct cw_container_view *next_view(const struct cw_snapshot *snapshot,
 						 const struct cw_container_view *view,

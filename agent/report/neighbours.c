@@ -92,7 +92,10 @@ static struct cw_cpuset sole_cpus(const struct cw_snapshot *snapshot,
 	return cpus;
 }
 
-/* The enforcer has read back and is watching most cpusets, which spares a look at thousands. */
+/*
+ * Skips a container whose cpuset the enforcer has verified, unless it overlaps others' exclusive
+ * CPUs. That spares walking thousands of containers.
+ */
 static void look_at_container(struct cw_neighbours *neighbours,
 			      const struct cw_container_view *view)
 {

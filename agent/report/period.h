@@ -1,4 +1,4 @@
-/* What a container lost over some time, as it is added up and as the history has it. */
+/* What a container lost over a period: the sums in memory, and their record in the history. */
 #pragma once
 
 #include <jansson.h>
@@ -15,11 +15,11 @@ struct cw_period {
 	__u64 lost_ns[CW_LOSS_COUNT];
 	__u64 delayed_ns[CW_LOSS_COUNT]; /* the part for which one of its threads waited */
 	bool is_unknown[CW_LOSS_COUNT];
-	bool lacks_delays; /* its record does not tell them from the time lost */
+	bool lacks_delays; /* the record does not separate delay from lost time */
 	bool shares;       /* it had no CPUs of its own */
 	bool counts_smis;
 	uint64_t smis;
-	uint64_t sibling_ns; /* for which others kept its CPUs' SMT siblings busy */
+	uint64_t sibling_ns; /* how long others kept the SMT siblings of its CPUs busy */
 	uint64_t longest_ns; /* of its stalls */
 	uint64_t longest_time_ns;
 	json_t *samples; /* the longest of each loss, by its name; or NULL */

@@ -23,7 +23,9 @@ static void note(json_t *by_message, const char *message, const char *name)
 	(void)json_object_set(json_object_get(by_message, message), name, json_true());
 }
 
-/* Of one that is not placed, the rest goes without saying. */
+/*
+ * For a workload that is not placed, the other false conditions follow from that, and are left out.
+ */
 static void note_workload(json_t *by_message, const json_t *workload, const char *type)
 {
 	const struct cw_identity identity = cw_identity_from_json(workload);

@@ -8,7 +8,7 @@
 #include "base/index.h"
 #include "base/json.h"
 
-/* As text, an event takes a fifth of the memory. */
+/* Events are kept as text, which takes a fifth of the memory of parsed JSON. */
 struct entry {
 	TAILQ_ENTRY(entry) link;
 	STAILQ_ENTRY(entry) class_link;
@@ -35,7 +35,7 @@ struct cw_recent *cw_recent_new(void)
 	TAILQ_INIT(&recent->entries);
 	for (int class = 0; class < CW_EVENT_CLASSES; class ++)
 		STAILQ_INIT(&recent->classes[class].entries);
-	/* No agent has had more than one event a microsecond. */
+	/* Start at the time in microseconds, which is above every cursor of an earlier agent. */
 	recent->first_cursor = recent->cursor = (int64_t)(cw_now() / CW_MICROSECOND);
 	return recent;
 }

@@ -5,7 +5,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Each class has its own room, so that neither a flood nor pods that come and go erase the rest. */
+/*
+ * Each class has its own capacity, so that neither a flood nor pod churn pushes out the other
+ * events.
+ */
 enum cw_event_class {
 	CW_EVENT_NOTABLE,
 	CW_EVENT_NOISE,

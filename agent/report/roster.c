@@ -6,12 +6,15 @@
 #include "base/json.h"
 #include "model/pin.h"
 
-/* No message has room for more, and each is tried against every owner. */
+/* No message has room for more names, and each name is tested against every owner. */
 #define MAX_CHOICES 128
 
 #define WORKLOAD_OF(identity) name_workload(identity, (char[CW_FULL_NAME_SIZE]){ "" })
 
-/* A pin has its kind in place of a pod, and that does not relate it to the others of its kind. */
+/*
+ * A pin's identity has its kind in place of a pod name, but pins of one kind are separate
+ * workloads.
+ */
 static bool is_pin(const struct cw_identity *identity)
 {
 	for (enum cw_pin_kind kind = 0; kind < CW_PIN_KIND_COUNT; kind++)

@@ -1,4 +1,7 @@
-/* The owners that a span of the history has, and which of them a name that a person typed means. */
+/*
+ * Lists the owners in a span of the history, and resolves a name that the user typed to some of
+ * them.
+ */
 #pragma once
 
 #include <jansson.h>
@@ -13,10 +16,12 @@ struct cw_roster {
 
 void cw_roster_clear(struct cw_roster *roster);
 
-/* Returns true if it is new and `name` is its full name, which from now on means no other. */
+/*
+ * Returns true if `owner` is new and `name` is its full name. From then on `name` matches no other.
+ */
 bool cw_roster_add(struct cw_roster *roster, const struct cw_identity *owner);
 
-/* Whether `name` may mean it, as far as the roster goes yet. */
+/* Whether `name` may refer to `container`, given the owners that have been added so far. */
 bool cw_roster_may_mean(const struct cw_roster *roster, const struct cw_identity *container);
 
 /*
@@ -26,5 +31,5 @@ bool cw_roster_may_mean(const struct cw_roster *roster, const struct cw_identity
  */
 int cw_roster_resolve(const struct cw_roster *roster, json_t **names, struct cw_error *error);
 
-/* Whether `name` means it. Unlike a namesake, it is of a workload that has an owner here. */
+/* Whether `name` refers to `container`, whose workload must also have an owner in the roster. */
 bool cw_roster_means(const struct cw_roster *roster, const struct cw_identity *container);

@@ -12,7 +12,7 @@
 #include "base/text.h"
 
 #define HISTORY "history"
-/* A release that changes the format takes the next, and still reads this one. */
+/* A release that changes the format must use the next version, and still read this one. */
 #define VERSION "v1"
 #define SUFFIX ".jsonl"
 #define NAME_SIZE 48
@@ -93,7 +93,7 @@ static int write_lines(int fd, off_t size, struct evbuffer *lines)
 
 	if (!has_room(fd, evbuffer_get_length(lines)))
 		return -ENOSPC;
-	/* A line that was torn must not take the next one with it. */
+	/* End a partly written last line, so that it does not corrupt the next one. */
 	if (size && pread(fd, &last, 1, size - 1) < 0)
 		return cw_errno();
 	if (last != '\n' && write(fd, "\n", 1) < 0)

@@ -1,4 +1,4 @@
-/* The history on disk: for each stream, a row of files with a JSON object on each line. */
+/* The history on disk: for each stream, a series of files with one JSON object per line. */
 #pragma once
 
 #include <event2/buffer.h>
@@ -12,7 +12,10 @@ enum cw_stream {
 	CW_STREAM_COUNT,
 };
 
-/* Each stream has its own room, so that neither events nor sharers erase an owner's past. */
+/*
+ * Each stream has its own quota of files, so that events and sharers cannot push out owners'
+ * records.
+ */
 #define CW_SEGMENT_SIZE (1024 * 1024)
 #define CW_MAX_SEGMENTS 64
 
@@ -44,5 +47,5 @@ void cw_segments_close(struct cw_segments *segments);
 int cw_segments_read(struct cw_segments *segments,
 		     int (*take)(void *context, const char *line, size_t length), void *context);
 
-/* That of every version. One that is missing is no failure. */
+/* Removes the history of every format version. A missing history is not a failure. */
 int cw_segments_remove(const char *data_dir, struct cw_error *error);

@@ -41,7 +41,10 @@ static int by_harm(const void *first, const void *second)
 	return (a->lost_ns < b->lost_ns) - (a->lost_ns > b->lost_ns);
 }
 
-/* An empty entry for a new source, or NULL if it is not worth one. Each kind keeps one. */
+/*
+ * An empty entry for a new source, or NULL if the list is full of worse ones. The last source of
+ * each kind of loss is never evicted for another kind.
+ */
 static struct cw_source *make_room(struct cw_source_list *list, const struct cw_source *source,
 				   size_t room)
 {

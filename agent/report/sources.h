@@ -6,7 +6,8 @@
 #include "model/loss.h"
 
 struct cw_source {
-	/* These tell it from the others. A text is empty, and `workload` NULL, if it is not known.
+	/*
+	 * These identify the source. A text is empty, and `workload` is NULL, if it is not known.
 	 */
 	enum cw_loss loss;
 	enum cw_reason reason;
@@ -14,7 +15,7 @@ struct cw_source {
 	char command[4 * CW_ABI_COMMAND_SIZE]; /* a record may have it escaped */
 	json_t *workload;
 
-	double count; /* a part of a record has a share of it */
+	double count; /* fractional when only part of a record is counted */
 	uint64_t lost_ns;
 	uint64_t delayed_ns;
 	json_t *stack; /* names of functions, innermost first; or NULL */

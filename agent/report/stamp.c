@@ -18,7 +18,7 @@ uint64_t cw_record_ns(const json_t *object, const char *key)
 	return value > 0 && value < INT64_MAX / 1000 ? (uint64_t)value * CW_MICROSECOND : 0;
 }
 
-/* Being preempted between the two clocks would look like a step. */
+/* Retries if preempted between the two reads, which would look like a step of the clock. */
 static uint64_t read_boot_time(void)
 {
 	uint64_t before, real;

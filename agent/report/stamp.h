@@ -1,6 +1,6 @@
 /*
- * The times in a record of either stream. The clock can be set, so each record says in which boot
- * it was made, and when that boot began by the clock of the moment.
+ * The times in the history's records. The wall clock can be stepped, so each record is stamped with
+ * its boot, and with that boot's start time by the wall clock at the time of writing.
  */
 #pragma once
 
@@ -17,21 +17,23 @@ struct cw_stamp {
 struct cw_stamp cw_stamp_now(void);
 
 void cw_stamp_put(json_t *record, const struct cw_stamp *stamp);
-/* Removes it from the record. */
+/* Returns the record's stamp, and removes it from the record. */
 struct cw_stamp cw_stamp_take(json_t *record);
 
-/* The time that it covers, which for an event is a moment. Returns false if it does not say. */
+/*
+ * The time that the record covers, which for an event is an instant. Returns false if it has none.
+ */
 bool cw_record_extent(const json_t *record, int64_t *from_us, int64_t *until_us);
 
-/* Moves every time in it. */
+/* Adds `us` to every time in the record. */
 void cw_record_shift(json_t *record, int64_t us);
 
-/* Records have all times in microseconds. Reading gives 0 for what is none. */
+/* Records keep all times in microseconds. A missing or invalid time reads as 0. */
 json_t *cw_record_time(uint64_t ns);
 uint64_t cw_record_ns(const json_t *object, const char *key);
 
 /*
- * An open period counts from the boot, so that setting the clock cannot tear it. This gives a copy
- * of its record with the time of day, and a stamp.
+ * An open period uses CLOCK_BOOTTIME, so that a step of the wall clock cannot distort it. This
+ * returns a copy of its record with wall-clock times and a stamp.
  */
 json_t *cw_record_dated(const json_t *record);

@@ -32,7 +32,7 @@ static json_t *tuning_json(const struct cw_container_view *view)
 			(void)json_object_set_new(
 				refusals, cw_tunables[tunable].name,
 				cw_json_from_text(view->owner->refusals[tunable]));
-	/* Only the cgroup shows that its manager has set them. */
+	/* Only the cgroup shows whether its manager has set the memory nodes. */
 	if (view->status.mems == CW_MEMS_MANAGERS && CW_TAKE(tuning.values[CW_TUNABLE_MEMS], 0) &&
 	    view->info->demand.tuning.values[CW_TUNABLE_MEMS])
 		(void)json_object_set_new(refusals, cw_tunables[CW_TUNABLE_MEMS].name,

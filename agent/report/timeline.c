@@ -1,7 +1,7 @@
 /*
- * A record's shift is what the clock has been set by since the record was made. That shows only in
- * what came later, so a first pass notes each line's times, the shifts are worked out from the
- * newest back, and a second pass parses again only what falls within the span.
+ * A record's shift is how far the wall clock has been stepped since the record was written. Only
+ * later records reveal that. So a first pass notes each line's times, the shifts are worked out
+ * from the newest line backwards, and a second pass parses only the lines within the span.
  */
 #include "report/timeline.h"
 
@@ -12,7 +12,9 @@
 #include "base/json.h"
 #include "model/identity.h"
 
-/* A smaller difference comes of reading clocks, or of handing a CPU over. */
+/*
+ * A smaller difference is no clock step: it comes from reading clocks, or from handing a CPU over.
+ */
 #define LEAST_STEP_US 100000
 
 /* Times are as they were written. */
@@ -117,7 +119,10 @@ struct hindsight {
 	int64_t step_us;       /* how far back the clock went, among the lines with no stamp */
 };
 
-/* Within a boot the stamps are exact. Another boot goes by its last setting of the clock. */
+/*
+ * Within one boot the stamps give the shift exactly. An earlier boot is dated by its last stamp,
+ * and moved back if it would otherwise overlap the next boot.
+ */
 static int64_t shift_by_stamp(struct hindsight *later, const struct line *line)
 {
 	if (strcmp(line->stamp.boot, later->boot.boot) != 0) {
@@ -128,7 +133,10 @@ static int64_t shift_by_stamp(struct hindsight *later, const struct line *line)
 	return as_step(later->boot.boot_time_us - line->stamp.boot_time_us);
 }
 
-/* With no stamp only a step back shows: an owner's periods overlap, or one is still to come. */
+/*
+ * Without a stamp, only a backward step can be detected: an owner's periods overlap, or a period
+ * lies in the future.
+ */
 static int64_t shift_by_order(struct hindsight *later, const struct line *line,
 			      const struct line *sequel)
 {
@@ -217,7 +225,7 @@ int cw_timeline_read(struct cw_timeline *timeline, struct cw_segments *segments,
 	struct reading reading = { timeline, take, context, .last_lines = json_object() };
 	int r;
 
-	/* All of them, as they were written, need no shifts. */
+	/* Reading every record with its original times needs no shifts. */
 	if (!timeline->moves_times && !timeline->span.from_ns &&
 	    timeline->span.until_ns == UINT64_MAX)
 		return cw_segments_read(segments, pass_any_line, &reading);

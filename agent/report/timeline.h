@@ -1,4 +1,6 @@
-/* Finds the records of a span of time, however the clock has been set since they were made. */
+/*
+ * Finds the records in a span of time, even if the clock has been stepped since they were written.
+ */
 #pragma once
 
 #include "base/span.h"

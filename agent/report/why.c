@@ -118,7 +118,9 @@ static void take_sample(struct cw_why *question, enum cw_loss loss, json_t *samp
 	if (!is_within(&question->span, time_ns, length_ns))
 		return;
 	add_sample(&question->samples[loss], sample);
-	/* A record's longest stall is only that of the waits for a CPU. */
+	/*
+	 * A record's `longest` covers only waits for a CPU, so check the samples of blocking too.
+	 */
 	if (cw_loss_blocks(loss) && length_ns > question->sum.longest_ns) {
 		question->sum.longest_ns = length_ns;
 		question->sum.longest_time_ns = time_ns + length_ns;
@@ -143,7 +145,7 @@ static void add_losses(struct cw_why *question, const struct cw_period *period, 
 	}
 	for (size_t i = 0; i < period->sources.count; i++)
 		cw_source_list_add(&sum->sources, &period->sources.each[i], share, MAX_SOURCES);
-	/* Its time is known to the second. */
+	/* The time of a period's longest stall is known only to the second. */
 	if (period->longest_ns > sum->longest_ns &&
 	    is_within(&question->span, period->longest_time_ns - CW_SECOND / 2, CW_SECOND)) {
 		sum->longest_ns = period->longest_ns;
@@ -209,7 +211,7 @@ void cw_why_take_event(void *context, json_t *event)
 {
 	struct cw_why *question = context;
 
-	/* The losses name their intruders. */
+	/* Intrusions are left out, because the losses already name their intruders. */
 	if ((!is_meant(question, event, "container") && !is_meant(question, event, "victim")) ||
 	    strcmp(cw_json_text(event, "kind"), cw_kind_name(CW_KIND_INTRUSION)) == 0)
 		return;

@@ -24,11 +24,11 @@ void cw_why_clear(struct cw_why *question);
 
 /* These take the records of the span, oldest first, and are called in this order. */
 void cw_why_take_period(void *question, json_t *record);
-/* One that the agent still had open. It is passed over if it has been written meanwhile. */
+/* Takes a period that the agent still had open. It is skipped if it has been written meanwhile. */
 void cw_why_take_open_period(void *question, json_t *record);
 void cw_why_take_event(void *question, json_t *event);
 
-/* Whether the name means anyone that it has taken a record of. */
+/* Whether the name matches a container in any of the records taken so far. */
 bool cw_why_has_match(const struct cw_why *question);
 
 /* Fails if no container of that time answers to the name, or those of several workloads do. */
