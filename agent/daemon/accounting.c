@@ -18,7 +18,7 @@ struct owner {
 	uint64_t counted_until_ns;
 	uint64_t busy_window_ns; /* the time that its busy ratio stands for */
 
-	struct cw_period step; /* since then */
+	struct cw_period step; /* the losses since `counted_until_ns` */
 	struct cw_cpuset cpus; /* the last that it had */
 	bool has_cpus;
 };
@@ -30,8 +30,9 @@ struct cpu {
 	struct cw_losses losses;
 	uint64_t busy_ticks, steal_ticks; /* 0 if they were not read */
 	uint64_t busy_ns, steal_ns;       /* since the reading before */
-	uint64_t elapsed_ns;              /* the same; 0 unless both readings were made */
-	uint64_t owners_busy_ns;          /* in all */
+	/* Time between the last two readings; 0 unless both were made. */
+	uint64_t elapsed_ns;
+	uint64_t owners_busy_ns; /* total busy time while the CPU had an owner */
 };
 
 struct cw_accounting {
@@ -130,7 +131,7 @@ static void charge(struct owner *owner, const struct cpu *now, const struct cpu 
 	totals->interrupt_ns += now->losses.interrupt_ns - then->losses.interrupt_ns;
 }
 
-/* A CPU that has changed hands since the last reading is counted for the one that had it. */
+/* If a CPU has changed owner since the last reading, its losses go to the previous owner. */
 static void read_meter(struct cw_accounting *accounting, int id)
 {
 	const struct cw_meters *meters = accounting->meters;
@@ -234,7 +235,7 @@ static void add_load(const struct cw_accounting *accounting, struct owner *owner
 			owner->step.sibling_ns += accounting->cpus[cpu].busy_ns;
 }
 
-/* The ratio is a plain mean while the owner is young, and then a moving one. */
+/* The ratio is a plain mean for the owner's first BUSY_WINDOW_NS, and then a moving average. */
 static void add_busy_time(const struct cw_accounting *accounting, struct owner *owner)
 {
 	struct cw_loss_totals *totals = &owner->account.totals;
@@ -270,7 +271,7 @@ static void finish_step(struct cw_accounting *accounting, struct owner *owner)
 	owner->counted_until_ns = now;
 }
 
-/* What it has lost so far stays on record under the name that it had. */
+/* If an owner is renamed, its losses so far are recorded under the old name. */
 static void follow_name(struct cw_accounting *accounting, struct owner *owner)
 {
 	const struct cw_allocation *allocation =
@@ -289,7 +290,7 @@ void cw_accounting_follow_owners(struct cw_accounting *accounting)
 {
 	struct cw_probes *probes = cw_bpf_probes(accounting->config.authors->bpf);
 
-	/* That interrupts a CPU, so it is done before its new owner starts. */
+	/* Opening perf events interrupts a CPU, so do it before the CPU's new owner starts. */
 	if (probes)
 		cw_probes_follow_owners(probes, accounting->meters);
 	cw_tailq_foreach_safe(owner, &accounting->owners, link)

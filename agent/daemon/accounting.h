@@ -12,7 +12,7 @@ struct cw_accounting_config {
 	const struct cw_authors *authors;
 	const struct cw_ledger *ledger; /* for its topology */
 	struct cw_history *history;
-	struct cw_intrusions *intrusions; /* is told of each */
+	struct cw_intrusions *intrusions; /* is told of each intrusion */
 
 	/* Is given what each owner has lost in each second or so. */
 	void (*on_losses)(void *context, const struct cw_identity *owner,
@@ -40,6 +40,6 @@ json_t *cw_accounting_open_records(const struct cw_accounting *accounting);
 /* How long that CPU has had an owner and has not been idle. */
 uint64_t cw_accounting_busy_ns(const struct cw_accounting *accounting, int cpu);
 
-/* NULL if it has no account. It lasts until the next of those calls. */
+/* NULL if the container has no account. The result is valid until the meters are next read. */
 const struct cw_loss_totals *cw_accounting_totals(const struct cw_accounting *accounting,
 						  uint64_t cgroup_id);

@@ -13,7 +13,7 @@
 struct cw_authors {
 	struct cw_bpf *bpf;
 	const struct cw_allocator *allocator;
-	struct cw_pins *const *pins; /* which may come later, or never */
+	struct cw_pins *const *pins; /* `*pins` may be set later, or stay NULL */
 	struct cw_symbols *symbols;
 
 	struct {
@@ -25,7 +25,8 @@ struct cw_authors {
 
 void cw_authors_clear(struct cw_authors *authors);
 
-/* Keeps the name of a container that is about to be forgotten. Its last second is yet to be read.
+/*
+ * Keeps the name of a stopping container, because the losses of its last second are not read yet.
  */
 void cw_authors_note_stop(struct cw_authors *authors, uint64_t cgroup_id);
 

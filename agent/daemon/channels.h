@@ -19,11 +19,11 @@ struct cw_channels {
 	int pipes[CW_CHANNEL_COUNT][2];
 	struct event *events[CW_CHANNEL_COUNT];
 	int count;                /* of those that are open */
-	_Atomic uint64_t dropped; /* incidents that found no room, of either thread */
+	_Atomic uint64_t dropped; /* incidents of either thread that did not fit in the pipe */
 	uint64_t dropped_logged;
 };
 
-/* Queues one of this thread's incidents behind the enforcer's, so that no answer waits for it. */
+/* Queues a main-thread incident behind the enforcer's, so that reporting it delays no reply. */
 void cw_channels_post(struct cw_channels *channels, const struct cw_incident *incident);
 /* Logs how many have found no room since the last call. */
 void cw_channels_log_dropped(struct cw_channels *channels);

@@ -76,7 +76,10 @@ int cw_checkpoint_save(int dir_fd, const struct cw_checkpoint *checkpoint)
 	CW_AUTO_FREE char *text = cw_store_encode(file);
 	int r = cw_store_write_at(dir_fd, CW_CHECKPOINT_FILE, text);
 
-	/* The next agent would trust a stale file over what runs, and its room may be enough. */
+	/*
+	 * On a full disk, remove the old file. The next agent would trust it over what is running,
+	 * and the freed space may be enough for the new file.
+	 */
 	if ((r == -ENOSPC || r == -EDQUOT) && unlinkat(dir_fd, CW_CHECKPOINT_FILE, 0) == 0)
 		r = cw_store_write_at(dir_fd, CW_CHECKPOINT_FILE, text);
 	return r;
@@ -148,7 +151,7 @@ void cw_checkpoint_clear(struct cw_checkpoint *checkpoint)
 const char *cw_checkpoint_keep_copy(int dir_fd)
 {
 	(void)unlinkat(dir_fd, REJECTED_FILE, 0);
-	/* A link needs no room, and the next save replaces only the other name. */
+	/* A hard link needs no disk space, and the next save replaces only the original name. */
 	if (linkat(dir_fd, CW_CHECKPOINT_FILE, dir_fd, REJECTED_FILE, 0) < 0)
 		(void)renameat(dir_fd, CW_CHECKPOINT_FILE, dir_fd, REJECTED_FILE);
 	return REJECTED_FILE;

@@ -11,14 +11,14 @@
 #include "daemon/cluster_state.h"
 #include "daemon/mode.h"
 
-/* How long running containers may wait for the labels and annotations that say what they keep. */
+/* How long the start waits for the pods' labels and annotations, which decide what they keep. */
 #define LABEL_WAIT_NS (15 * CW_SECOND)
 
 static void pod_changed(void *context, const char *uid, const json_t *pod)
 {
 	struct cw_cluster *cluster = context;
 
-	/* A resize may have been taken back. If not, kubelet asks again. */
+	/* A refused resize may have been withdrawn. If it was not, kubelet asks again. */
 	cw_refusals_forget(&cluster->refusals, uid, NULL);
 	if (pod && cluster->tree)
 		cw_pod_tree_reconsider(cluster->tree, uid);
@@ -31,7 +31,7 @@ static void node_changed(void *context, const json_t *annotations)
 	bool paused = *value;
 	struct cw_error error;
 
-	/* Whoever mistypes it wanted a pause. */
+	/* Any value that is not empty and not a boolean counts as a pause. */
 	(void)cw_boolean_parse(value, &paused);
 	if (cw_daemon_set_paused(cluster->daemon, CW_PAUSED_BY_ANNOTATION, paused, &error) < 0)
 		cw_log_warning("%s", error.message);
@@ -73,7 +73,7 @@ static const char *reserved_namespaces(struct cw_cluster *cluster)
 	const struct cw_node_settings *settings = cluster->daemon->settings;
 	CW_AUTO_FREE char *own = NULL;
 
-	/* Kubelet makes no such exception, and would undo ours. */
+	/* Kubelet confines no namespace to the reserved CPUs, and would undo it if we did. */
 	if (cw_role_follows_kubelet(settings->role))
 		return "";
 	if (settings->reserved_namespaces)
@@ -157,7 +157,10 @@ static int watch_pods(struct cw_cluster *cluster, struct cw_error *error)
 	return cw_nri_plugin_new(daemon->base, &nri, &cluster->nri, error);
 }
 
-/* An agent that allocates reads it too, so as to give way should kubelet begin to. */
+/*
+ * An agent that allocates reads kubelet's state too, so that it can stop if kubelet starts
+ * allocating.
+ */
 static int read_kubelet_state(struct cw_cluster *cluster, struct cw_error *error)
 {
 	struct cw_daemon *daemon = cluster->daemon;
@@ -176,7 +179,10 @@ static int read_kubelet_state(struct cw_cluster *cluster, struct cw_error *error
 	return cw_kubelet_state_new(daemon->base, &config, &cluster->kubelet_state, error);
 }
 
-/* The last step of the start. All that is to be known of the pods that are running is known. */
+/*
+ * The last step of the start, once the running pods' labels and devices are known or have timed
+ * out.
+ */
 static void find_pods(struct cw_cluster *cluster)
 {
 	struct cw_error error;
@@ -229,7 +235,10 @@ static int start_devices(struct cw_cluster *cluster)
 	const struct cw_pod_devices_config config = { cluster->daemon->settings->kubelet.directory,
 						      on_devices_answered, cluster };
 
-	/* Devices matter where claims do: in an agent that allocates. */
+	/*
+	 * Devices matter only to an agent that allocates, and only such an agent has
+	 * `facts.claims`.
+	 */
 	if (!cluster->facts.claims)
 		return 0;
 	cluster->facts.devices = cw_pod_devices_new(cluster->daemon->base, &config);

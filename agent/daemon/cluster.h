@@ -1,4 +1,6 @@
-/* The sources that there are only beside a kubelet: its pods and state, NRI, DRA and the API. */
+/*
+ * The sources that exist only on a Kubernetes node: kubelet's pods and state, NRI, DRA and the API.
+ */
 #pragma once
 
 #include "daemon/state.h"
@@ -26,7 +28,7 @@ struct cw_api *cw_cluster_api(const struct cw_cluster *cluster);
 void cw_cluster_check(struct cw_cluster *cluster);
 void cw_cluster_check_soon(struct cw_cluster *cluster);
 
-/* Puts the taint back if it is to, and runs the event loop meanwhile. */
+/* At shutdown, restores the taint if the settings ask for that. Runs the event loop meanwhile. */
 void cw_cluster_take_leave(struct cw_cluster *cluster);
 
 /* The CPUs of the owners whose pods are not Guaranteed. */
@@ -38,10 +40,10 @@ bool cw_cluster_explain(void *cluster, const struct cw_container_info *info, str
 void cw_cluster_report(struct cw_cluster *cluster, const struct cw_incident_report *report);
 void cw_cluster_describe(const struct cw_cluster *cluster, struct cw_metrics_input *input);
 void cw_cluster_add_to_status(const struct cw_cluster *cluster, json_t *status);
-/* Adds those that we have refused. It comes after all that run have been added. */
+/* Adds the containers that we have refused. Call it after adding the running ones. */
 int cw_cluster_add_subjects(struct cw_cluster *cluster, struct cw_subjects *subjects);
 
-/* Each says once, of the node, what would otherwise be said of every pod. */
+/* Each posts one Event on the node, in place of the same Event on every pod. */
 void cw_cluster_tell_of_kubelet(struct cw_cluster *cluster);
 void cw_cluster_tell_of_host(struct cw_cluster *cluster);
 

@@ -18,7 +18,7 @@ void cw_cluster_report(struct cw_cluster *cluster, const struct cw_incident_repo
 
 	if (!cluster || !cluster->api || !event.reason || (!is_nodes && !*container->pod_uid))
 		return;
-	/* What an observer would have refused harms nobody. */
+	/* A refusal by an agent that only observes has no effect, so it is not worth an Event. */
 	if (cluster->daemon->settings->role == CW_ROLE_REHEARSE &&
 	    incident->kind == CW_KIND_REFUSAL)
 		return;

@@ -22,14 +22,14 @@ struct cw_cluster {
 
 	/* Until the pods that are running have been emitted. */
 	cw_cluster_started *on_started;
-	struct event *label_timer; /* pending while the API server's first word is awaited */
+	struct event *label_timer; /* pending while the first list of pods is awaited */
 
-	/* The driver is there where we allocate, or where an earlier agent has left claims. */
+	/* The DRA driver exists if we allocate, or if an earlier agent has left claims. */
 	struct cw_claims claims;
 	struct cw_dra_driver *dra;
 
 	struct event *check_timer;
-	const char *hindrance; /* the last that was logged */
+	const char *hindrance; /* the last logged reason for keeping the taint */
 	bool is_leaving;
 };
 
@@ -45,5 +45,5 @@ static inline bool cw_cluster_needs_nri(const struct cw_cluster *cluster)
 	return cw_cluster_allocates(cluster) && *cluster->daemon->settings->nri_socket;
 }
 
-/* It comes before the pod tree, whose containers may have claims. */
+/* Call this before starting the pod tree source, whose containers may have claims. */
 int cw_cluster_start_scheduling(struct cw_cluster *cluster, struct cw_error *error);

@@ -134,7 +134,7 @@ static int resume(struct cw_daemon *daemon, struct cw_error *error)
 
 	if (r < 0 || !daemon->paused[CW_PAUSED_BY_ANNOTATION])
 		return r;
-	/* With no API server to ask, nothing else could ever lift it. */
+	/* Without an API server, nothing else could ever end the annotation's pause. */
 	if (!daemon->settings->node_name)
 		return cw_daemon_set_paused(daemon, CW_PAUSED_BY_ANNOTATION, false, error);
 	return cw_fail(error, -EPERM,

@@ -14,10 +14,10 @@
 #include "kernel/isolcpus.h"
 #include "kernel/threads.h"
 
-/* Each attempt moves every sharer off the CPUs and back, so they soon become rare. */
+/* Each retry moves every sharer off the CPUs and back, so the retries back off quickly. */
 #define FIRST_RETRY_NS (100 * CW_MILLISECOND)
 #define LONGEST_RETRY_NS (30 * CW_SECOND)
-/* What systemd writes later than this after our change counts as drift. */
+/* How long after our change a stale write by systemd is still not counted as drift. */
 #define SLOW_CALL_NS (2 * CW_SECOND)
 
 /* Completes the request with what only the cgroup can tell. */
@@ -69,7 +69,7 @@ static int enforce(struct cw_daemon *daemon, const struct cw_decision *decision,
 
 	if (!decision->has_change)
 		return 0;
-	/* Our own change raises no violation, even if it overtakes a call of ours to systemd. */
+	/* A pending call to systemd may write older values after this change. That is not drift. */
 	if ((daemon->pins && decision->owners_changed && cw_pins_are_being_told(daemon->pins)) ||
 	    (decision->change.pools_changed && cw_fences_are_moving(&daemon->fences)))
 		expect_stale_writes(daemon);
@@ -80,18 +80,18 @@ static int enforce(struct cw_daemon *daemon, const struct cw_decision *decision,
 	return r;
 }
 
-/* Whoever was to get the CPUs shares for now, and is offered them again later. */
+/* Takes a grant back. The containers that were to get the CPUs share, and are retried later. */
 static void undo(struct cw_daemon *daemon, const struct cw_request *request, int code,
 		 struct cw_answer *answer, struct cw_decision *decision)
 {
-	/* A container's refusal is an incident, and a retry's was reported the first time. */
+	/* A container's failure is reported as an incident, and a retry's was already reported. */
 	if (request->container || request->type == CW_REQUEST_RETRY)
 		cw_log_debug("undoing a change: %s", answer->refusal.error.message);
 	else
 		cw_log_warning("cannot hand out free CPUs: %s; will keep trying",
 			       answer->refusal.error.message);
 	cw_allocator_undo(daemon->allocator, request, code, answer, decision);
-	/* The way back has no conditions: what fails on it is logged, and tried again. */
+	/* An undo cannot be refused: a write that fails is logged and retried. */
 	(void)enforce(daemon, decision, &(struct cw_error){ "" });
 	cw_retry_later(&daemon->retry);
 }
@@ -162,7 +162,7 @@ static void follow_pools(struct cw_daemon *daemon)
 	cw_fleet_note_change(daemon->fleet);
 }
 
-/* An owner starts and stops while the pools stay the same. */
+/* An owner can start or stop without changing the pools, and the shields must still follow. */
 static void follow_owners(struct cw_daemon *daemon)
 {
 	struct cw_shield_orders orders;
@@ -172,7 +172,7 @@ static void follow_owners(struct cw_daemon *daemon)
 		cw_daemon_spread_pools(daemon);
 }
 
-/* What an observer would have given is nobody's. */
+/* The targets of an agent that only observes are hypothetical, unless they are kubelet's. */
 static bool are_targets_in_force(struct cw_daemon *daemon)
 {
 	return cw_role_follows_kubelet(daemon->settings->role) || cw_daemon_may_write(daemon);
@@ -194,12 +194,12 @@ static void report(struct cw_daemon *daemon, const struct cw_decision *decision)
 
 static void save(struct cw_daemon *daemon, const struct cw_decision *decision)
 {
-	/* What an observer would have done is no promise. */
+	/* An agent that only observes has granted nothing, so it saves nothing. */
 	if (decision->ledger_changed && cw_role_writes(daemon->settings->role))
 		cw_saver_save(&daemon->saver);
 }
 
-/* All that follows once the kernel has a decision, or is back where it was. */
+/* The steps that follow once a decision has been applied to the kernel, or undone. */
 static void conclude(struct cw_daemon *daemon, const struct cw_request *request, bool is_in_force,
 		     struct cw_decision *decision)
 {
@@ -207,12 +207,15 @@ static void conclude(struct cw_daemon *daemon, const struct cw_request *request,
 
 	while (daemon->pins && (hold = cw_allocator_take_changed_hold(daemon->allocator)))
 		cw_pins_follow(daemon->pins, &hold->info.identity, &hold->outcome);
-	/* Before the answer, so that the host has left when the new owner starts. */
+	/* Before the reply, so that the host's processes are off the CPUs when the owner starts. */
 	follow_pools(daemon);
 	cw_sharers_follow_pool(daemon->sharers);
 	if (decision->owners_changed) {
 		follow_owners(daemon);
-		/* What the host did there before the shields moved it is no loss of the owner's. */
+		/*
+		 * Start the meters only now, so that the host's time before the shields moved is
+		 * not counted as the owner's loss.
+		 */
 		if (decision->change.defers_meters)
 			cw_enforcer_start_meters(daemon->enforcer);
 		cw_accounting_follow_owners(daemon->accounting);
@@ -222,7 +225,7 @@ static void conclude(struct cw_daemon *daemon, const struct cw_request *request,
 	report(daemon, decision);
 }
 
-/* Once its program runs, an affinity may be its own choice. */
+/* Once a container's program runs, its affinity may be the program's own choice. */
 static bool is_starting_pod(const struct cw_daemon *daemon, const struct cw_request *request)
 {
 	const struct cw_container_info *info = request->container;
@@ -263,7 +266,10 @@ static int commit_one(struct cw_daemon *daemon, struct cw_request request, struc
 
 	save(daemon, &decision);
 	conclude(daemon, &request, refused == 0 || is_undone, &decision);
-	/* What a source says of the node is true, whatever became of the CPUs that it freed. */
+	/*
+	 * A request that only states a fact succeeds, even if the CPUs that it freed were not
+	 * granted.
+	 */
 	return r < 0 || !request.container ? r : refused;
 }
 
@@ -273,7 +279,7 @@ static void commit_about(struct cw_daemon *daemon, enum cw_request_type type, ui
 			 &(struct cw_answer){ 0 });
 }
 
-/* A hold has its CPUs even if its cgroup has just gone. */
+/* A hold keeps its CPUs even if its cgroup has just been removed. */
 static int track_item(void *daemon, struct cw_batch_item *item, struct cw_error *error)
 {
 	struct cw_request request = { .container = item->container, .has_tasks = item->has_tasks };
@@ -291,12 +297,17 @@ static int apply_batch(void *context, const struct cw_batch *batch,
 
 	cw_batch_foreach(item, batch) {
 		untrack_if_unknown(daemon, item->cgroup_id);
-		/* Our reload follows, and may take the controller from its slice for a moment. */
+		/*
+		 * Our systemd reload follows, and may briefly disable cpuset in the unit's slice.
+		 */
 		if (item->cgroup_id && item->container->manager_is_told)
 			expect_stale_writes(daemon);
 	}
 	r = enforce(daemon, decision, error);
-	/* Before the source completes the change, so that a crash cannot leave it ahead. */
+	/*
+	 * Save before the source completes the change, so that a crash cannot leave the source
+	 * ahead of the checkpoint.
+	 */
 	if (r == 0 || !decision->change.can_be_undone)
 		save(daemon, decision);
 	return r;
@@ -331,7 +342,7 @@ static int commit_batch(struct cw_daemon *daemon, const struct cw_request *reque
 	daemon->survey.is_fresh = false;
 	if (decision.has_released)
 		stop_released(daemon);
-	/* Only now, so that nobody is given what a failure would have to take back. */
+	/* Offer the freed CPUs only now, when the batch can no longer fail and need them back. */
 	if (decision.has_freed_cpus)
 		commit_about(daemon, CW_REQUEST_RETRY, 0);
 	return r;
@@ -353,7 +364,7 @@ static CW_CALLBACK(retry, context)
 	const struct cw_allocation *allocation = NULL;
 	struct cw_daemon *daemon = context;
 
-	/* One at a time, and then those who did not fit beside them. */
+	/* Retry each undone grant alone, and then offer what is left to the others who wait. */
 	while ((allocation = cw_allocator_next(daemon->allocator, allocation)))
 		if (allocation->awaits_retry)
 			commit_about(daemon, CW_REQUEST_RETRY, allocation->target.cgroup_id);

@@ -65,7 +65,7 @@ static int64_t placed_ticks(const struct cw_daemon *daemon, const struct cw_cont
 	return view->owner->start == CW_START_ON_TIME ? 0 : INT64_MAX;
 }
 
-/* Of a container that has two cgroups for a moment, the newer comes last. */
+/* If a container briefly has two cgroups, the newer one is described last, and wins. */
 static void describe(const struct cw_daemon *daemon, const struct cw_container_view *view,
 		     struct cw_subject *subject)
 {

@@ -11,7 +11,9 @@
 
 struct cw_control_server;
 
-/* There is no news yet. The request is put again at each wake; after 30 s the reply is {}. */
+/*
+ * No answer yet. The handler is called again at each cw_control_wake(); after 30 s the reply is {}.
+ */
 #define CW_CONTROL_LATER 1
 /* The command has begun, and cw_control_reply() will end it. */
 #define CW_CONTROL_DEFERRED 2
@@ -19,7 +21,7 @@ struct cw_control_server;
 struct cw_control_caller {
 	pid_t pid;
 	uint64_t ticket; /* names the request; never 0 */
-	bool has_waited; /* the request is being put again */
+	bool has_waited; /* the handler has returned CW_CONTROL_LATER before */
 	bool may_wait;   /* else CW_CONTROL_LATER would be an error */
 };
 

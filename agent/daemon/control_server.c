@@ -20,7 +20,7 @@
 #define CLIENT_TIMEOUT_NS (30 * CW_SECOND)
 /* More wait in the kernel's backlog. */
 #define MAX_CLIENTS 256
-/* So that those who wait for news cannot keep others out. */
+/* Limits the clients that wait for a later answer, so that they cannot lock others out. */
 #define MAX_WAITING 64
 
 struct client {
@@ -58,7 +58,7 @@ static void drop(struct client *client)
 	json_decref(client->request);
 	bufferevent_free(client->stream);
 	free(client);
-	/* Its JSON took ten times the memory of its text, which malloc would hold on to. */
+	/* A reply's JSON takes ten times the memory of its text, which malloc would keep. */
 	if (had_long_reply)
 		(void)malloc_trim(0);
 }
@@ -165,7 +165,7 @@ void cw_control_wake(struct cw_control_server *server)
 			answer(client);
 }
 
-/* One that gave up waiting must not have its command carried out after all. */
+/* The command of a client that has given up waiting must not be carried out. */
 static bool has_hung_up(struct bufferevent *stream)
 {
 	return poll(&(struct pollfd){ .fd = bufferevent_getfd(stream) }, 1, 0) > 0;
@@ -208,7 +208,7 @@ static void on_readable(struct bufferevent *stream, void *context)
 
 	if (!line && evbuffer_get_length(input) < REQUEST_LIMIT)
 		return;
-	/* A client that is waiting has had its one line. */
+	/* A client may send only one line. */
 	if (client->is_waiting || client->is_deferred || has_hung_up(stream)) {
 		drop(client);
 		return;
@@ -258,7 +258,7 @@ int cw_control_check_path(const char *path, struct cw_error *error)
 	struct sockaddr_un address;
 	struct stat status;
 
-	/* An agent that is frozen lets its queue fill up. */
+	/* -EAGAIN means a full backlog, as when the other agent is frozen. */
 	if (fd >= 0 || fd == -EAGAIN)
 		return cw_fail(error, -EBUSY,
 			       "another agent listens on %s; stop it, or choose another --socket",
@@ -302,7 +302,7 @@ int cw_control_keep_listening(struct cw_control_server *server, struct cw_error 
 	fd = make_socket(&server->address, error);
 	if (fd < 0)
 		return fd;
-	/* The listener stays, since a pause after a failure may still refer to it. */
+	/* Keep the listener, since the timer of cw_listener_pause_on_failure() may refer to it. */
 	(void)evconnlistener_disable(server->listener);
 	(void)dup3(fd, evconnlistener_get_fd(server->listener), O_CLOEXEC);
 	if (server->client_count < MAX_CLIENTS)

@@ -1,4 +1,7 @@
-/* Starts the parts of the agent: all that can fail on bad input, then all that changes things. */
+/*
+ * Starts the agent's parts: first those that can fail on bad input, then those that change the
+ * system.
+ */
 #include "daemon/daemon.h"
 
 #include <signal.h>
@@ -106,7 +109,7 @@ static int prepare(struct cw_daemon *daemon, struct cw_error *error)
 	return r;
 }
 
-/* Kubelet saves each decision before it acts, so what looks wrong may only be news. */
+/* Kubelet saves each decision before it acts, so a difference may be a decision not yet read. */
 static bool is_stale(void *context, const struct cw_file_stamp *stamp,
 		     const struct cw_cpuset *missing)
 {
@@ -157,7 +160,10 @@ static int start_enforcer(struct cw_daemon *daemon, struct cw_error *error)
 		.mode = cw_daemon_mode(daemon),
 		.on_escape = settings->on_escape,
 		.watch_writes = settings->watch_writes,
-		/* The CPUs that an observer would have given are nobody's, and lose nothing. */
+		/*
+		 * The CPUs that an observer would have granted have no real owner, so nothing is
+		 * lost.
+		 */
 		.run_meters = settings->role != CW_ROLE_REHEARSE,
 		.is_stale = is_stale,
 		.context = daemon,
@@ -216,7 +222,10 @@ static int start_surroundings(struct cw_daemon *daemon)
 	return cw_daemon_watch_isolcpus(daemon) ?: cw_daemon_watch_host(daemon);
 }
 
-/* Each but the cluster emits what is running now. On a full node the first have their place. */
+/*
+ * Each source but the cluster emits what is running now. On a full node, the earlier sources get
+ * their CPUs first.
+ */
 static int start_sources(struct cw_daemon *daemon, struct cw_error *error)
 {
 	int r;
@@ -341,7 +350,7 @@ static int serve(struct cw_daemon *daemon, struct cw_error *error)
 	if (!daemon->base)
 		return cw_fail(error, cw_errno(), "cannot make an event loop: %m");
 	daemon->bus = cw_bus_new(daemon->base, SYSTEMD_TIMEOUT_NS);
-	/* Now, as it would kill an agent that is starting. It is handled once the loop runs. */
+	/* Catch SIGHUP now, or it would kill a starting agent. It is handled once the loop runs. */
 	hang_up = evsignal_new(daemon->base, SIGHUP, reload, daemon);
 	if (!daemon->bus || !hang_up || event_add(hang_up, NULL))
 		return cw_fail_oom(error);
@@ -379,7 +388,7 @@ static void daemon_clear(struct cw_daemon *daemon)
 	cw_event_free(&daemon->tick_timer);
 	cw_retry_clear(&daemon->retry);
 	cw_systemd_sync_free(&daemon->systemd);
-	/* What the enforcer has left to say is still reported. */
+	/* Free the enforcer before the channels, so that its last incidents are still reported. */
 	cw_enforcer_free(&daemon->enforcer);
 	cw_daemon_close_channels(daemon);
 	cw_fleet_free(&daemon->fleet);
@@ -408,7 +417,7 @@ static void daemon_clear(struct cw_daemon *daemon)
 		event_base_free(daemon->base);
 }
 
-/* Our own messages cover its warnings. After an error it exits. */
+/* libevent's warnings duplicate our own messages. Its errors are logged, since it then exits. */
 static void log_libevent(int severity, const char *message)
 {
 	struct cw_error error;

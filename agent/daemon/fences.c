@@ -11,7 +11,7 @@ static bool can_be_fenced(const struct cw_tree *tree, bool watches_pods)
 {
 	if (!tree->is_kubelets)
 		return true;
-	/* Slices that some other systemd manages would only have our write undone. */
+	/* If a systemd that we cannot reach manages the slices, it would undo our write. */
 	return watches_pods && (tree->is_systemds || tree->driver == CW_DRIVER_CGROUPFS);
 }
 
@@ -60,7 +60,9 @@ static void on_answer(void *context, int result)
 	note_result(fence, result < 0 || fence->fences->is_paused ? result : move(fence));
 }
 
-/* A slice has no cpuset file until it has one to hold, so the note goes on its directory. */
+/*
+ * A slice may have no cpuset.cpus until systemd sets one, so the undo note goes on its directory.
+ */
 static void tell_systemd(struct cw_fence *fence, int dir_fd, const struct cw_cpuset *found)
 {
 	const struct cw_fences *fences = fence->fences;
@@ -97,7 +99,7 @@ static int move(struct cw_fence *fence)
 	if (fd < 0)
 		return fd;
 	(void)cw_cgroup_read_cpus_at(fd, "cpuset.cpus", &found);
-	/* For a unit it is systemd's copy that counts, as that is written back at each reload. */
+	/* For a unit, compare with systemd's copy, which systemd writes back at each reload. */
 	if (cw_cpuset_equal(fence->is_unit ? &fence->told : &found, &fences->wanted))
 		return 0;
 	if (!fence->is_unit)

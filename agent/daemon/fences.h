@@ -1,6 +1,6 @@
 /*
- * A fence is the cpuset of a Burstable or BestEffort parent, on v2. It keeps a container that we
- * have yet to hear of off the exclusive CPUs, even while no agent runs.
+ * A fence is the cpuset of the Burstable or BestEffort parent cgroup, on v2. It keeps containers
+ * that the agent has not seen yet off the exclusive CPUs, even while no agent runs.
  */
 #pragma once
 
@@ -29,17 +29,18 @@ struct cw_fences {
 	uint64_t errors;
 };
 
-/* Without `bus`, kubelet's trees get none. */
+/* Without `bus`, kubelet's trees get no fences. */
 void cw_fences_init(struct cw_fences *fences, const struct cw_hierarchy *hierarchy,
 		    const struct cw_trees *trees, struct cw_bus *bus);
 void cw_fences_clear(struct cw_fences *fences);
 
 /*
- * Moves those that exist. They are a backstop, so one that fails can wait for the next call. A pod
- * with a claim can own CPUs within one.
+ * Updates the fences whose cgroups exist. They are only a backstop, so a failure waits for the next
+ * call. `owned_within` has the exclusive CPUs of pods inside a fence, which they get through
+ * claims.
  */
 void cw_fences_move(struct cw_fences *fences, const struct cw_pools *pools,
 		    struct cw_cpuset owned_within);
 
-/* Whether systemd has yet to answer for one. */
+/* Whether a call to systemd about a fence is still pending. */
 bool cw_fences_are_moving(const struct cw_fences *fences);

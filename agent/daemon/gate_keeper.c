@@ -38,7 +38,10 @@ static int install(struct cw_cluster *cluster, const struct cw_gate_site *site,
 	int r;
 
 	gate->has_rules = cw_gate_has_rules(site);
-	/* An agent that has never reached NRI could not let a container through. */
+	/*
+	 * Install no gate before NRI has been reached, or the agent could never let a container
+	 * through.
+	 */
 	if (!gate->has_rules && !cw_nri_plugin_is_connected(cluster->nri))
 		return 0;
 	if (!cw_daemon_may_write(cluster->daemon))

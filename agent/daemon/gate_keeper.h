@@ -1,4 +1,6 @@
-/* Keeps the gate installed and its rules true, or lifts it, and knows whether it is in force. */
+/*
+ * Keeps the gate installed and its rules current, or removes it, and knows whether it is in force.
+ */
 #pragma once
 
 #include <stdint.h>
@@ -12,7 +14,7 @@ struct cw_cluster;
 struct cw_gate_keeper {
 	bool has_rules;
 	bool has_program;    /* this agent has brought it up to date */
-	uint64_t connection; /* to NRI, after which its process was looked for */
+	uint64_t connection; /* the NRI connection for which `pid` was looked up */
 	pid_t pid;           /* 0 if it was not found */
 	bool has_told_of_end;
 	uint64_t kept_ns;

@@ -64,7 +64,7 @@ int cw_daemon_list_events(struct cw_daemon *daemon, const json_t *request, json_
 	bool waits = json_is_true(cw_json_at(request, "wait"));
 	json_auto_t *page = NULL;
 
-	/* One who asks once is to see all that has happened. Each event wakes one who waits. */
+	/* A single query must see everything so far. A waiting client is woken by each event. */
 	if (!waits && cw_daemon_is_ready(daemon)) {
 		cw_daemon_drain_channels(daemon);
 		cw_daemon_read_meters(daemon);
@@ -79,7 +79,10 @@ int cw_daemon_list_events(struct cw_daemon *daemon, const json_t *request, json_
 	return 0;
 }
 
-/* It has nothing written, so asking takes no room, and the client does any waiting for the disk. */
+/*
+ * Describes what is not yet on disk. It forces no write, so queries do not use up the history's
+ * space, and the client does any waiting for the disk.
+ */
 static json_t *describe_unwritten(struct cw_daemon *daemon, const char *name)
 {
 	struct cw_error warning;

@@ -3,9 +3,9 @@
 
 #include "daemon/state.h"
 
-/* Once BPF and the allocator are there. */
+/* Call this once BPF and the allocator exist. */
 int cw_daemon_start_history(struct cw_daemon *daemon, struct cw_error *error);
-/* While they still are. */
+/* Call this while BPF and the allocator still exist. */
 void cw_daemon_stop_history(struct cw_daemon *daemon);
 
 /* To be called each second, or more often. */

@@ -10,7 +10,10 @@
 #define PASS_INTERVAL_NS (100 * CW_MILLISECOND)
 #define PASS_BURST 32
 
-/* A manager may give a new cgroup the controller, or erase our cpuset unseen: so we look twice. */
+/*
+ * A new cgroup gets a second pass, because its manager may enable the controller or erase our
+ * cpuset without an event.
+ */
 static CW_CALLBACK(shield, context)
 {
 	struct cw_daemon *daemon = context;
@@ -36,7 +39,7 @@ static CW_CALLBACK(on_written, context)
 		shield_soon(watch);
 }
 
-/* Any other lies below a cgroup that the shield has narrowed. */
+/* Whether the shield leaves the cgroup's parent wide. Otherwise the parent already confines it. */
 static bool has_wide_parent(const struct cw_daemon *daemon, const char *const *pinned,
 			    const char *path)
 {
@@ -87,7 +90,10 @@ int cw_daemon_watch_host(struct cw_daemon *daemon)
 	watch->listener = (struct cw_cgroup_listener){ take_event, on_missed, .context = daemon };
 	cw_cgroup_events_listen(daemon->cgroup_events, &watch->listener);
 
-	/* On v1 systemd leaves cpusets alone. The enforcer logs why there can be no such watch. */
+	/*
+	 * On v1 systemd leaves cpusets alone. If the watch cannot start, the enforcer has logged
+	 * why.
+	 */
 	if (!cw_shields_cover_host(&daemon->shields) || !daemon->settings->watch_writes ||
 	    !cw_hierarchy_is_v2(&daemon->hierarchy) ||
 	    cw_write_watch_start(&watch->files.writes, &(struct cw_error){ "" }) < 0)

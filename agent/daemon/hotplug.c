@@ -9,7 +9,10 @@
 #include "cgroup/holders.h"
 #include "kernel/hwloc.h"
 
-/* On v2 the search is long, and one file says whether there is anything new for it to find. */
+/*
+ * The search is slow. On v2 it is skipped unless the root's effective CPUs, or the online CPUs,
+ * changed.
+ */
 static int search(struct cw_hotplug *hotplug, bool has_plugged, struct cw_error *error)
 {
 	struct cw_cpuset root_cpus = { 0 }, ours;
@@ -44,7 +47,9 @@ static int find_holders(struct cw_hotplug *hotplug, bool has_plugged, struct cw_
 	return r;
 }
 
-/* On v1 our cgroups had to do without the CPUs that were held, and must be given them. */
+/*
+ * On v1 our cgroups lack the CPUs that another manager held, and must get them once they are free.
+ */
 static void update_withheld(struct cw_hotplug *hotplug)
 {
 	const struct cw_hotplug_config *config = &hotplug->config;
@@ -176,7 +181,7 @@ int cw_hotplug_start(struct cw_hotplug *hotplug, struct event_base *base,
 					  &hotplug->held, &hotplug->ours, error);
 	if (r < 0)
 		return r;
-	/* Their holder may have gone while no agent ran. */
+	/* The cgroup that held these CPUs may have been removed while no agent ran. */
 	seeded_without = cw_cpuset_minus(&seeded_without, &hotplug->held.cpus);
 	cw_holders_add_lacking(config->hierarchy, config->cgroup_root, &seeded_without,
 			       &hotplug->withheld);

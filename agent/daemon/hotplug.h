@@ -1,6 +1,6 @@
 /*
- * Notices CPUs that come and go, and tells the allocator. Nothing announces that, whether they go
- * offline or another manager takes them.
+ * Polls for CPUs that come and go, by hotplug or because another manager takes them, and tells the
+ * allocator.
  */
 #pragma once
 
@@ -33,7 +33,7 @@ struct cw_hotplug {
 	struct cw_withheld found_held; /* these two count a pin's own partition as another's */
 	struct cw_cpuset found_ours;
 	struct cw_withheld held;
-	struct cw_withheld withheld; /* also those that were held, and that our root still lacks */
+	struct cw_withheld withheld; /* `held`, plus formerly held CPUs that our root still lacks */
 	struct cw_cpuset ours;       /* in partitions, and not withheld */
 	_Atomic uint64_t in_our_partitions[CW_CPUSET_WORDS]; /* the same, for the other thread */
 

@@ -16,7 +16,9 @@ struct pending {
 struct cw_intrusions {
 	struct cw_intrusions_config config;
 	bool host_has_intruded;
-	/* By class too, or the kernel's routine work would keep the others waiting. */
+	/*
+	 * Kept per class of intruder too, so that routine kernel work cannot use up the rate limit.
+	 */
 	struct pending cpus[][CW_INTRUDER_COUNT];
 };
 
@@ -36,7 +38,7 @@ void cw_intrusions_add(struct cw_intrusions *intrusions, const struct cw_sample 
 	struct pending *pending = &intrusions->cpus[intrusion->cpu][intrusion->loss];
 
 	intrusions->host_has_intruded |= intrusion->loss == CW_LOSS_HOST;
-	/* A new owner is not to wait for what the last one suffered. */
+	/* A new owner starts with a fresh rate limit. */
 	if (intrusion->owner_id != pending->longest.owner_id)
 		*pending = (struct pending){ 0 };
 	if (intrusion->length_ns > pending->longest.length_ns)
@@ -73,7 +75,7 @@ static void report_if_due(const struct cw_intrusions_config *config, struct pend
 {
 	if (!pending->longest.length_ns)
 		return;
-	/* Routine waits its turn; what is much worse does not. */
+	/* An intrusion that is twice as long as the last one reported bypasses the rate limit. */
 	if (!cw_rate_allows(&pending->rate, cw_now(), REPORT_INTERVAL_NS, REPORT_BURST) &&
 	    pending->longest.length_ns < 2 * pending->reported_ns)
 		return;

@@ -7,7 +7,7 @@
 #include "daemon/state.h"
 #include "kernel/isolcpus.h"
 
-/* By then a manager has started a task in what it has made. */
+/* By then a manager has started a task in the cgroup that it created. */
 #define START_NS (250 * CW_MILLISECOND)
 #define NEW_CGROUP_LIMIT 1024
 
@@ -23,7 +23,7 @@ static void follow(struct cw_daemon *daemon, const char *cgroup)
 	cw_isolcpus_follow_host(&daemon->hierarchy, cgroup, &daemon->orders.exclusive);
 }
 
-/* A task that is born in its cgroup does not enter it. */
+/* A task that is cloned into its cgroup causes no CW_CGROUP_ENTERED, so check new cgroups too. */
 static CW_CALLBACK(follow_new_cgroups, context)
 {
 	struct cw_daemon *daemon = context;

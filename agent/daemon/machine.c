@@ -65,7 +65,10 @@ static void probe(struct cw_daemon *daemon)
 
 	if (!cw_role_writes(daemon->settings->role) || CW_TAKE(daemon->has_probed, true))
 		return;
-	/* A partition widens affinities as the host shield does, but is made by another thread. */
+	/*
+	 * A partition widens affinities as the host shield does. The enforcer's thread makes
+	 * partitions, and cannot save the affinities, so do it here.
+	 */
 	cw_affinities_save(&affinities, &daemon->hierarchy, &daemon->settings->trees);
 	daemon->no_partitions = (struct cw_error){ "" };
 	(void)cw_partition_probe(&daemon->hierarchy, &daemon->no_partitions);
@@ -79,7 +82,7 @@ void cw_daemon_choose_shields(struct cw_daemon *daemon)
 
 	for (int i = 0; i < CW_SHIELD_COUNT; i++)
 		status->enabled[i] = settings->shields[i] && cw_role_writes(settings->role);
-	/* Any other agent probes before this is told to anyone. */
+	/* Only an observer ever shows this reason, since any other agent probes first. */
 	cw_error_format(&daemon->no_partitions, "this agent only observes");
 	tell_allocator(daemon);
 	if (!status->enabled[CW_SHIELD_PARTITION])
@@ -121,7 +124,7 @@ void cw_daemon_warn_of_tuning(struct cw_daemon *daemon, uint64_t cgroup_id, json
 	if (!allocation || !(allocation->target.partition || asks_for_nodes(&allocation->info)))
 		return;
 	cw_enforcer_read(daemon->enforcer, &status, 1, NULL);
-	/* The allocator has warned of what a pin's manager says. */
+	/* For a pin whose manager binds its memory, the allocator has already warned. */
 	if (asks_for_nodes(&allocation->info) &&
 	    (allocation->info.manager_binds_memory ? !allocation->info.is_pin
 						   : status.mems == CW_MEMS_MANAGERS))

@@ -3,13 +3,13 @@
 
 #include "daemon/state.h"
 
-/* Whether any owner may have been made one. */
+/* Whether partitions are in use on this machine, so that an owner may be one. */
 static inline bool cw_daemon_has_partitions(const struct cw_daemon *daemon)
 {
 	return !*daemon->no_partitions.message;
 }
 
-/* All that can be known without a probe. The last two must outlive it. */
+/* What is known without a probe. `hierarchy` and `choices` must outlive the result. */
 struct cw_machine cw_machine_describe(const struct cw_node_settings *settings,
 				      struct cw_hierarchy *hierarchy,
 				      const struct cw_choices *choices);
@@ -17,10 +17,13 @@ struct cw_machine cw_machine_describe(const struct cw_node_settings *settings,
 /* Settles which shields are on. It comes before the first request. */
 void cw_daemon_choose_shields(struct cw_daemon *daemon);
 
-/* The probe makes cgroups, so without the shield it waits until an owner asks for a partition. */
+/*
+ * Probes for partitions if `info` asks for one. The probe creates cgroups, so without the partition
+ * shield it is put off until then.
+ */
 void cw_daemon_prepare_for(struct cw_daemon *daemon, const struct cw_container_info *info);
 
-/* For `run` and `pin`: fails, with the reason, unless all of that can be done. */
+/* For `run` and `pin`: fails, with the reason, unless all the requested tuning can be done. */
 int cw_daemon_check_tuning(struct cw_daemon *daemon, const struct cw_container_info *info,
 			   struct cw_error *error);
 

@@ -53,14 +53,14 @@ int cw_daemon_set_paused(struct cw_daemon *daemon, enum cw_pauser pauser, bool p
 	else if (unlinkat(daemon->state_fd, file, 0) < 0 && errno != ENOENT)
 		r = cw_errno();
 
-	/* Whoever asks for a pause needs it now, even if it cannot be made to last. */
+	/* Apply the pause at once, even if it could not be saved for the next agent. */
 	daemon->paused[pauser] = paused;
 	if (daemon->paused[CW_PAUSED_BY_COMMAND] || daemon->paused[CW_PAUSED_BY_ANNOTATION])
 		cw_log_info("paused: nothing will be written");
 	else
 		cw_log_info("resumed");
 	spread_mode(daemon);
-	/* So that what was decided meanwhile is announced. */
+	/* A retry announces the decisions that were made during the pause. */
 	if (cw_daemon_is_ready(daemon) && cw_daemon_may_write(daemon))
 		(void)cw_emit(&daemon->sink, &(struct cw_request){ .type = CW_REQUEST_RETRY },
 			      NULL);

@@ -1,4 +1,4 @@
-/* What changes the mode: a pause, which outlasts the agent, and a failure, which ends it. */
+/* What changes the mode: a pause, which survives a restart, and a failure, which ends the agent. */
 #pragma once
 
 #include "daemon/state.h"
@@ -11,7 +11,7 @@ void cw_daemon_save_pauses(struct cw_daemon *daemon);
 int cw_daemon_set_paused(struct cw_daemon *daemon, enum cw_pauser pauser, bool paused,
 			 struct cw_error *error);
 
-/* A follower only observes while it cannot tell what kubelet has decided. */
+/* An agent that follows kubelet only observes while kubelet's checkpoint cannot be read. */
 void cw_daemon_set_kubelet_unreadable(void *daemon, bool is_unreadable);
 
 /* Stops all writes now, and has cw_daemon_run() return this. */

@@ -6,7 +6,7 @@
 #include "base/process.h"
 #include "cgroup/hierarchy.h"
 
-/* The tree of `run` has kubelet's names too. */
+/* The cgroup tree of `run` also has "kubepods" in its names. */
 static bool is_in_pod(const char *cgroup, const struct cw_trees *trees)
 {
 	return strstr(cgroup, "kubepods") && !cw_cgroup_path_is_within(cgroup, trees->run_base);

@@ -154,7 +154,9 @@ int cw_daemon_take_starting(struct cw_daemon *daemon, const json_t *request, jso
 		cw_cgroup_events_catch_up(daemon->cgroup_events);
 		is_unknown = !cw_pins_place_starting(daemon->pins, cw_json_text(request, "id"),
 						     cw_json_at(request, "container"));
-		/* A container that stays on the host is to be off the exclusive CPUs by then. */
+		/*
+		 * A container that is not pinned must be off the exclusive CPUs before it starts.
+		 */
 		cw_daemon_shield_host(daemon);
 	}
 	*reply = json_pack("{sb}", "unknown", is_unknown);

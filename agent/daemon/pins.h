@@ -19,7 +19,7 @@ void cw_daemon_keep_hook(struct cw_daemon *daemon);
 /* The hook's command. Returns as a cw_control_handler does. */
 int cw_daemon_take_starting(struct cw_daemon *daemon, const json_t *request, json_t **reply);
 
-/* Offers CPUs again to the pins that wait, since whoever was in their way may have gone. */
+/* Offers CPUs to the waiting pins again, since whatever blocked them may have gone. */
 void cw_daemon_offer_to_pins(struct cw_daemon *daemon);
 
 /* For SIGHUP. It logs the outcome. */

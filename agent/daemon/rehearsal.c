@@ -40,7 +40,10 @@ static int apply_nothing(CW_UNUSED void *context, CW_UNUSED const struct cw_batc
 	return 0;
 }
 
-/* The only batch that is no trial has the pins on record, and no cgroup. */
+/*
+ * Every batch is a trial, except the one that adopts the recorded pins. That one has no cgroups, so
+ * there is nothing to track.
+ */
 static int handle(void *context, const struct cw_request *request, struct cw_answer *answer)
 {
 	const struct cw_enforcement enforcement = { .apply = apply_nothing };

@@ -1,4 +1,4 @@
-/* Tries the workloads files on this machine as an agent would, where none is running. */
+/* Tries the workloads files on this machine as an agent would, when no agent is running. */
 #pragma once
 
 #include "cgroup/hierarchy.h"

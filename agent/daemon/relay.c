@@ -41,7 +41,7 @@ static bool relay_incident(struct cw_daemon *daemon)
 
 void cw_daemon_drain_channels(struct cw_daemon *daemon)
 {
-	/* Bounded, since the other thread may be filling them as fast. */
+	/* Bounded, since the enforcer may fill the pipes as fast as we drain them. */
 	for (int left = INCIDENT_PIPE_SIZE / PIPE_BUF; left > 0; left--)
 		if (!relay_log(daemon) && !relay_incident(daemon))
 			break;
@@ -77,7 +77,7 @@ static CW_CALLBACK(on_scan_wanted, context)
 	struct cw_error error;
 	int r;
 
-	/* One scan serves them all. */
+	/* One scan serves all the pending requests. */
 	(void)take(daemon, CW_CHANNEL_SCAN, wishes, sizeof(wishes));
 	r = cw_enforcer_scan(daemon->enforcer);
 	if (r >= 0)
@@ -105,7 +105,7 @@ int cw_daemon_open_channels(struct cw_daemon *daemon, struct cw_error *error)
 		if (!channels->events[i])
 			return cw_fail_oom(error);
 	}
-	/* Past fs.pipe-max-size, by default half of this, it takes CAP_SYS_RESOURCE. */
+	/* Exceeding fs.pipe-max-size, by default half of this size, needs CAP_SYS_RESOURCE. */
 	for (int size = INCIDENT_PIPE_SIZE; size > PIPE_BUF; size /= 2)
 		if (fcntl(channels->pipes[CW_CHANNEL_INCIDENTS][1], F_SETPIPE_SZ, size) >= 0)
 			break;

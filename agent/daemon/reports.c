@@ -8,7 +8,10 @@
 #include "report/stamp.h"
 #include "source/run/run.h"
 
-/* After a burst that fills a class. At about 650 bytes an event, a day's come to 13 MB. */
+/*
+ * The least time between stored events of each class, after a burst of CW_RECENT_ROOM. At about 650
+ * bytes an event, that is 13 MB a day.
+ */
 static const uint64_t history_intervals_ns[CW_EVENT_CLASSES] = {
 	[CW_EVENT_NOTABLE] = 10 * CW_SECOND,
 	[CW_EVENT_ROUTINE] = 10 * CW_SECOND,
@@ -41,7 +44,7 @@ void cw_daemon_report(void *context, const struct cw_incident *incident)
 	json_auto_t *event = cw_incident_json(&report);
 	enum cw_event_class class = CW_EVENT_NOISE;
 
-	/* It may have been its container's last task, and free to leave. */
+	/* The task may have been the last of a `run` container, which has then ended. */
 	if (incident->kind == CW_KIND_ESCAPE && incident->outcome == CW_OUTCOME_REPORTED &&
 	    daemon->run)
 		cw_run_check_soon(daemon->run);

@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "daemon/checkpoint.h"
 
-/* The next agent would trust a stale file, so the attempts never slow down. */
+/* The next agent would trust a stale checkpoint, so the retries never slow down. */
 #define BACKOFF CW_BACKOFF(CW_SECOND, CW_SECOND)
 
 void cw_saver_save(struct cw_saver *saver)
@@ -45,7 +45,7 @@ static void restore_assignments(struct cw_saver *saver, const struct cw_checkpoi
 	for (size_t i = 0; i < checkpoint->count; i++) {
 		const struct cw_assignment *each = &checkpoint->assignments[i];
 		struct cw_assignment online = *each;
-		/* It keeps what it can, and gets others for the CPUs that have gone offline. */
+		/* The container keeps its online CPUs, and gets others for the offline ones. */
 		bool has_any = cw_ledger_trim(saver->ledger, &online);
 
 		if (cw_ledger_keep(saver->ledger, has_any ? &online : each, &error) == 0)

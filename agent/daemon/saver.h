@@ -15,8 +15,9 @@ struct cw_saver {
 };
 
 /*
- * Reads the last agent's checkpoint, and with `restore` fills the ledger from it. Fails only if it
- * must not be replaced: what is damaged, or no longer fits, is set aside with a warning.
+ * Reads the last agent's checkpoint, and with `restore` fills the ledger from it. Fails only if the
+ * file must not be overwritten. A damaged file, or an assignment that no longer fits, is set aside
+ * with a warning.
  */
 int cw_saver_start(struct cw_saver *saver, struct event_base *base, bool restore,
 		   struct cw_error *error);

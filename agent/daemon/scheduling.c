@@ -154,7 +154,9 @@ int cw_cluster_start_scheduling(struct cw_cluster *cluster, struct cw_error *err
 	r = cw_claims_load(&cluster->claims, error);
 	if (cw_cluster_allocates(cluster))
 		cluster->facts.claims = &cluster->claims;
-	/* In an earlier step it only lets the pods that have claims end. */
+	/*
+	 * An agent that no longer allocates runs the driver only so that pods with claims can end.
+	 */
 	else if (r < 0 || !cluster->claims.count)
 		return 0;
 	if (r < 0)

@@ -32,7 +32,7 @@ static int render_metrics(void *context, struct evbuffer *out)
 	r = r ?: cw_daemon_read_conditions(daemon, snapshot, &subjects);
 	if (r < 0)
 		return r;
-	/* For the next scrape: anyone may ask, so none waits for it. */
+	/* The result is for the next scrape. Anyone may scrape, so no scrape waits for this. */
 	cw_memory_watch_refresh(daemon->memory_watch, daemon->allocator, CW_SECOND);
 	cw_cluster_describe(daemon->cluster, &input);
 	cw_metrics_render(out, &input);
@@ -43,7 +43,7 @@ static bool is_ready(void *context)
 {
 	struct cw_daemon *daemon = context;
 
-	/* This returns only if the other thread is alive. */
+	/* This returns only if the enforcer's thread is alive. */
 	cw_enforcer_read(daemon->enforcer, NULL, 0, NULL);
 	return cw_daemon_is_ready(daemon);
 }

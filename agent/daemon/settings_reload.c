@@ -34,7 +34,7 @@ static void report_fault(struct cw_daemon *daemon)
 	cw_channels_post(&daemon->channels, &incident);
 }
 
-/* With a NULL `fault` it is over. */
+/* A NULL `fault` means that the settings are good again. */
 static void set_fault(struct cw_daemon *daemon, const struct cw_error *fault)
 {
 	struct cw_error before =
@@ -111,7 +111,9 @@ void cw_daemon_start_settings_reload(struct cw_daemon *daemon)
 		return;
 	}
 	keep_as_good(daemon);
-	/* Whatever has kept these flags from the record, an earlier agent's must not come back. */
+	/*
+	 * Even if these flags could not be recorded, an earlier agent's flags must not come back.
+	 */
 	if (cw_last_good_supersede(settings, &error) < 0)
 		cw_log_warning("%s; bad settings would bring back the flags in it", error.message);
 }

@@ -13,7 +13,7 @@
 #define RECENT_NS (60 * CW_SECOND)
 #define LEAST_RATIO 1e-4
 
-/* Only a container that has lately waited has one. */
+/* Exists only for a container that has waited recently. */
 struct sharer {
 	uint64_t cgroup_id;
 	TAILQ_ENTRY(sharer) link;
@@ -28,7 +28,7 @@ struct cw_sharers {
 	unsigned int count;
 	struct cw_index index;
 	struct cw_rate rate;
-	struct cw_cpuset pool; /* as it is on record */
+	struct cw_cpuset pool; /* as last written to the history */
 	uint64_t began_ns, read_ns;
 	uint64_t delayed_ns[CW_CAUSE_COUNT];
 };
@@ -215,7 +215,10 @@ json_t *cw_sharers_open_records(const struct cw_sharers *sharers, const char *na
 
 		if (!shares(sharers, each) || !cw_identity_answers_to(&each->info.identity, name))
 			continue;
-		/* One that has never waited is to get an answer too. */
+		/*
+		 * A sharer that has never waited gets an empty record, so that `why` can answer for
+		 * it.
+		 */
 		record = cw_period_to_json(&empty, &each->info.identity, &no_cpus);
 		if (sharer && sharer->account.open.length_ns) {
 			json_auto_t *open = cw_account_open_record(&sharer->account);

@@ -9,7 +9,7 @@ struct cw_sharers;
 struct cw_sharers_config {
 	const struct cw_authors *authors;
 	struct cw_history *history;
-	bool is_rehearsal; /* then the allocator's owners share too, and the pool never changes */
+	bool is_rehearsal; /* the allocator's owners really share, and the pool never changes */
 };
 
 /* Returns NULL for want of memory. */
@@ -17,7 +17,9 @@ struct cw_sharers *cw_sharers_new(const struct cw_sharers_config *config);
 /* Hands all that has been lost until now to the history first. */
 void cw_sharers_free(struct cw_sharers **sharers);
 
-/* Puts the shared pool on record if it has changed. If there is no room now, it does so later. */
+/*
+ * Writes the shared pool to the history if it has changed. If rate-limited, a later call does so.
+ */
 void cw_sharers_follow_pool(struct cw_sharers *sharers);
 
 /* To be called each second, or more often. */

@@ -40,7 +40,7 @@ struct cw_daemon {
 	bool has_advised_on_real_time;
 	bool has_failed_to_hook;
 
-	/* Who exists. Each emits to `sink`, which is cw_daemon_commit(). */
+	/* The sources of requests. Each emits to `sink`, which is cw_daemon_commit(). */
 	struct cw_sink sink;
 	struct cw_run *run;         /* NULL if it places nothing itself */
 	struct cw_pins *pins;       /* also NULL under the policy none */
@@ -78,7 +78,7 @@ struct cw_daemon {
 	int failure; /* why it is about to exit: 0 or -errno */
 	struct cw_error failure_cause;
 
-	/* Who is told. */
+	/* Where incidents and reports go. */
 	struct cw_channels channels;
 	struct cw_incident_log logs[CW_TOPIC_COUNT];
 	struct cw_control_server *control;
@@ -113,7 +113,7 @@ static inline bool cw_daemon_is_ready(const struct cw_daemon *daemon)
 	return cw_allocator_is_synced(daemon->allocator);
 }
 
-/* The one answer to "may I write?" */
+/* The one place that decides whether the agent may write. */
 static inline enum cw_mode cw_daemon_mode(const struct cw_daemon *daemon)
 {
 	if (!cw_role_writes(daemon->settings->role) || daemon->kubelet_is_unreadable)
@@ -124,7 +124,7 @@ static inline enum cw_mode cw_daemon_mode(const struct cw_daemon *daemon)
 	return CW_MODE_ENFORCING;
 }
 
-/* The same, as sources ask it. */
+/* The same, as a callback for the sources. */
 static inline bool cw_daemon_may_write(void *daemon)
 {
 	return cw_daemon_mode(daemon) == CW_MODE_ENFORCING;

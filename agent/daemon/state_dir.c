@@ -29,12 +29,12 @@ int cw_daemon_open_state(struct cw_daemon *daemon, struct cw_error *error)
 	return 0;
 }
 
-/* In a pod or a hardened unit the path is a mount, and only a new start mounts a new directory. */
+/* In a pod or a hardened unit the path is a mount, and only a restart can mount a new directory. */
 static int give_up(struct cw_daemon *daemon, struct cw_error *error)
 {
 	cw_error_format(error, "%s was removed beneath its mount, which takes a restart to mend",
 			daemon->settings->state_dir);
-	/* The next agent would not know of the pause. */
+	/* Do not exit during a pause, because the next agent would not know of it. */
 	if (!daemon->paused[CW_PAUSED_BY_COMMAND])
 		cw_daemon_fail(daemon, -ENOENT, error);
 	return -ENOENT;
@@ -56,7 +56,7 @@ static int keep_directory(struct cw_daemon *daemon, struct cw_error *error)
 	cw_log_warning("%s was removed or replaced; its files are written again", path);
 	if (cw_role_writes(daemon->settings->role))
 		cw_saver_save(&daemon->saver);
-	/* For the shields' records. */
+	/* This writes the shields' records again. */
 	cw_daemon_spread_pools(daemon);
 	return 0;
 }

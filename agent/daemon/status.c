@@ -64,7 +64,7 @@ struct cw_snapshot *cw_daemon_snapshot(struct cw_daemon *daemon)
 		if (view->owner)
 			view->memory =
 				cw_memory_watch_find(daemon->memory_watch, view->status.cgroup_id);
-		/* Reports give an owner's own CPUs, and its mixed ones apart. */
+		/* Reports list an owner's exclusive CPUs and its mixed CPUs separately. */
 		if (view->owner)
 			view->status.cpus =
 				cw_cpuset_minus(&view->status.cpus, &view->owner->cpus.mixed);

@@ -10,7 +10,7 @@
 #include "kernel/threads.h"
 #include "shield/host.h"
 
-/* By then a manager has written the cpusets of what it has made. */
+/* By then a manager has written the cpusets of the cgroups that it created. */
 #define SETTLE_NS CW_SECOND
 #define REPORTED_LIMIT 4096
 
@@ -134,7 +134,7 @@ int cw_survey_look(struct cw_survey *survey, const struct cw_batch *batch, struc
 	return 0;
 }
 
-/* A pin's settings are ours, or are overridden with a warning of their own. */
+/* Whether the choice is a bystander's. A pin's settings are ours, or get their own warning. */
 static bool stays_on_host(const struct cw_survey *survey, const char *const *pinned,
 			  const struct cw_choice *choice)
 {
@@ -232,7 +232,7 @@ void cw_survey_evict(struct cw_survey *survey, const struct cw_cpuset *exclusive
 	report_all(survey, &survey->choices);
 }
 
-/* A thread cannot choose CPUs that its cpuset lacks, so there is none to find. */
+/* Skips the threads, because under the shield no thread can have chosen an exclusive CPU. */
 static CW_CALLBACK(look_again, context)
 {
 	CW_AUTO(cw_choices_clear) struct cw_choices choices = { 0 };

@@ -24,7 +24,7 @@
 struct unit_state {
 	TAILQ_ENTRY(unit_state) link;
 	uint64_t cgroup_id;
-	struct cw_cpuset cpus; /* empty if that is in doubt */
+	struct cw_cpuset cpus; /* empty if systemd's copy may be wrong */
 	bool has_mems;
 	enum cw_quota_target quota, parents_quota;
 	uint64_t set_up_by_ns; /* 0 once its runtime has handed over to its program */
@@ -76,7 +76,7 @@ static void set_behind(struct cw_systemd_sync *sync, bool is_behind)
 		sync->config.on_behind(sync->config.context, is_behind);
 }
 
-/* A unit stays first in the queue until there is nothing left to tell of it. */
+/* A unit stays first in the queue until systemd has been told all of its values. */
 static void on_answer(void *context, int result)
 {
 	struct cw_systemd_sync *sync = context;
@@ -120,11 +120,14 @@ static bool find_quota(const struct cw_systemd_sync *sync, const char *cgroup,
 	fd = openat(dir_fd, cw_cgroup_quota_file(hierarchy), O_RDONLY | O_CLOEXEC);
 	if (cw_undo_recall_quota(fd, quota) < 0 || cw_cgroup_read_quota(fd, &found) < 0)
 		return false;
-	/* A parent's may stay lifted for another owner. If not, the enforcer puts it in doubt. */
+	/*
+	 * A parent's quota may stay lifted for another owner. Otherwise the enforcer restores it,
+	 * and that queues the unit again.
+	 */
 	return found == quota->microseconds || (found == CW_QUOTA_UNLIMITED && !is_parent);
 }
 
-/* Only what the file has already, or systemd would be the one to move the pages. */
+/* Tell systemd only the nodes that are already written, or its write would migrate the pages. */
 static struct cw_cpuset find_mems(const struct cw_systemd_sync *sync,
 				  const struct cw_allocation *allocation)
 {
@@ -145,8 +148,9 @@ static bool is_verified(const struct cw_systemd_sync *sync, uint64_t cgroup_id)
 }
 
 /*
- * Each call has systemd replace its device filter. During set-up, runc looks that filter up and
- * then has the kernel swap it for its own. If it is gone by then, the start fails with ENOENT.
+ * Each call makes systemd replace the unit's BPF device filter. During set-up, runc looks that
+ * filter up and then has the kernel swap it for runc's own. If the filter is gone by then, the
+ * container's start fails with ENOENT.
  */
 static bool is_being_set_up(struct cw_systemd_sync *sync, struct unit_state *unit,
 			    const char *cgroup)
@@ -170,7 +174,9 @@ static bool tell(struct cw_systemd_sync *sync, struct unit_state *unit)
 
 	if (is_being_set_up(sync, unit, allocation->info.cgroup))
 		return false;
-	/* If it is verified later, the enforcer lifts the quota then, and puts it in doubt. */
+	/*
+	 * Once the cpuset is verified, the enforcer lifts the quota, which queues the unit again.
+	 */
 	if (target == CW_QUOTA_LIFT && unit->quota != target && !is_verified(sync, unit->cgroup_id))
 		target = CW_QUOTA_LEAVE;
 	(void)cw_text_copy(path, sizeof(path), allocation->info.cgroup);

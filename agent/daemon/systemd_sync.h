@@ -1,6 +1,6 @@
 /*
- * Has systemd hold the values that we hold, so that a reload moves nothing. D-Bus is slow, so
- * containers wait in a queue, and one is told at a time.
+ * Keeps systemd's copy of each unit's settings equal to ours, so that a reload moves nothing. D-Bus
+ * is slow, so containers wait in a queue, with one call at a time.
  */
 #pragma once
 
@@ -22,7 +22,10 @@ struct cw_systemd_sync_config {
 	struct cw_enforcer *enforcer;
 	enum cw_mode mode;
 	uint64_t period_ns;
-	/* systemd is behind from a change until it has been told, or a call has failed. */
+	/*
+	 * Called when systemd falls behind a change, and when it has caught up or a call has
+	 * failed.
+	 */
 	void (*on_behind)(void *context, bool is_behind);
 	void *context;
 };
@@ -34,7 +37,7 @@ void cw_systemd_sync_free(struct cw_systemd_sync **sync);
 
 /* These four only change the queue, and accept NULL for `sync`. */
 void cw_systemd_sync_note(struct cw_systemd_sync *sync, const struct cw_change *change);
-/* The enforcer had to put the container's files right, so systemd's copy is in doubt. */
+/* The enforcer had to correct the container's files, so systemd's copy may be wrong. */
 void cw_systemd_sync_doubt(struct cw_systemd_sync *sync, uint64_t cgroup_id);
 void cw_systemd_sync_forget(struct cw_systemd_sync *sync, uint64_t cgroup_id);
 void cw_systemd_sync_set_mode(struct cw_systemd_sync *sync, enum cw_mode mode);

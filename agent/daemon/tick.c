@@ -13,7 +13,7 @@
 
 #define TICK_NS CW_SECOND
 
-/* A role is settled at start, and whatever runs the agent starts it again. */
+/* The role is chosen at start, so exit and let the service manager or kubelet restart the agent. */
 static void check_mismatch(struct cw_daemon *daemon)
 {
 	static const struct cw_error cause = { "kubelet's CPU manager policy has changed; exiting, "
@@ -43,7 +43,9 @@ static CW_CALLBACK(tick, context)
 	host_has_intruded = cw_intrusions_take_host(daemon->intrusions);
 	if (host_has_intruded && !is_shielded)
 		cw_cluster_tell_of_host(daemon->cluster);
-	/* With the shield up, a host process there means that something has got round it. */
+	/*
+	 * A host process on an exclusive CPU, despite the shield, means that the shield has a gap.
+	 */
 	if ((host_has_intruded && is_shielded) || daemon->fences.is_behind ||
 	    cw_now() - daemon->swept_ns >= daemon->settings->period_ns) {
 		cw_daemon_spread_pools(daemon);

@@ -12,11 +12,11 @@
 #include "kernel/choices.h"
 
 #define RETRY_BACKOFF CW_BACKOFF(CW_SECOND, 60 * CW_SECOND)
-/* How long others wait for one answer, and for all of them. */
+/* How long callers wait for one answer from systemd, and for all the answers. */
 #define ANSWER_PATIENCE_NS (3 * CW_SECOND)
 #define TOTAL_PATIENCE_NS (15 * CW_SECOND)
 
-/* A scope cannot be restarted, and the kernel shows all that it has chosen. */
+/* Scopes are left out: a scope cannot be restarted, and the kernel shows all of its choices. */
 static char *patterns[] = { "*.service", "*.slice", NULL };
 
 static void add_waiting(const char *name, void *context)
@@ -68,7 +68,7 @@ static bool has_failed(int result)
 	return result == -ETIMEDOUT || result == -ECONNRESET || result == -EHOSTUNREACH;
 }
 
-/* A systemd that is busy is asked again. Without one, there are no units. */
+/* If systemd is busy, ask again later. If there is no systemd, there are no units. */
 static void go_on(struct cw_unit_choices *units, int result)
 {
 	if (has_failed(result)) {
@@ -99,7 +99,7 @@ static bool names_cpus(const struct cw_unit_cpus *cpus)
 	       cpus->command.launcher;
 }
 
-/* Few name any CPUs, and only those are asked the rest. */
+/* Few units name any CPUs, and only those are asked for their other properties. */
 static void on_described(void *context, int result)
 {
 	struct cw_unit_choices *units = context;

@@ -11,7 +11,7 @@
 /* Set the first three and zero the rest. It asks systemd nothing until it is first refreshed. */
 struct cw_unit_choices {
 	struct cw_bus *bus;
-	void (*caught_up)(void *context); /* it is no longer busy */
+	void (*caught_up)(void *context); /* called when cw_unit_choices_is_busy() turns false */
 	void *context;
 
 	struct cw_choices choices;
@@ -28,10 +28,10 @@ struct cw_unit_choices {
 int cw_unit_choices_init(struct cw_unit_choices *units, struct event_base *base);
 void cw_unit_choices_clear(struct cw_unit_choices *units);
 
-/* Has all looked at that may have changed unannounced. */
+/* Queues a new query of every unit that may have changed without notice. */
 void cw_unit_choices_refresh(struct cw_unit_choices *units);
-/* Has the unit that has this new cgroup looked at, if one does. */
+/* Queues a query of the unit that owns this new cgroup, if there is one. */
 void cw_unit_choices_note_cgroup(struct cw_unit_choices *units, const char *path);
 
-/* Whether it is worth waiting for: it has units to look at, and systemd is answering. */
+/* Whether a result is worth waiting for: units are queued, and systemd is answering. */
 bool cw_unit_choices_is_busy(const struct cw_unit_choices *units);
