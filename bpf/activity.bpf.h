@@ -40,7 +40,7 @@ struct activity {
 	/* Used on CPUs that have an owner. */
 	bool is_served; /* the fair server has picked the thread that runs */
 	bool handler_has_call;
-	__u32 worker_tid; /* that runs `work` */
+	__u32 worker_tid; /* the kworker that runs `work` */
 	enum cw_reason tick_reason;
 	__u32 last_stint;
 	__u64 blamed_until_ns;

@@ -97,7 +97,7 @@ static __always_inline void note_sleep(struct task_struct *previous)
 		slot->slept_ns = previous->se.cfs_rq->rq->clock;
 }
 
-/* Ends a wait for a disk. `next` has not run since, so it still has the stack that it slept on. */
+/* Ends a wait for a disk. `next` has not run yet, so its stack still shows where it slept. */
 static __always_inline void note_return(struct task_struct *next, bool is_owned)
 {
 	struct thread_slot *slot = is_in_iowait(next) ? slot_of(next->pid, is_owned) : 0;
@@ -131,7 +131,10 @@ int cw_disk_asked(struct bpf_raw_tracepoint_args *context)
 	return 0;
 }
 
-/* No tracepoint ends a page fault, so these two run on perf's events, and only on owned CPUs. */
+/*
+ * No tracepoint marks the end of a page fault, so these two use perf events, on exclusive CPUs
+ * only.
+ */
 SEC("perf_event")
 int cw_fault_begun(void *context)
 {

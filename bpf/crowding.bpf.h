@@ -1,7 +1,7 @@
 /*
- * On CPUs that the kernel does not balance, finds a thread that takes turns with others of its
- * container while another of that container's CPUs has less to do. The agent moves it. CPUs that
- * are evenly loaded announce nothing.
+ * On CPUs without load balancing, finds a thread that competes with its container's other threads
+ * while another CPU of the container is less loaded. The agent then moves the thread. Nothing is
+ * announced while the load is even.
  */
 #pragma once
 

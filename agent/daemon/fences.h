@@ -24,7 +24,7 @@ struct cw_fences {
 	struct cw_fence each[2 * CW_MAX_TREES];
 	size_t count;
 	bool is_paused; /* so an answer from systemd leads to no further call */
-	bool is_behind; /* the last move failed somewhere */
+	bool is_behind; /* the last update of some fence failed */
 	uint64_t writes;
 	uint64_t errors;
 };

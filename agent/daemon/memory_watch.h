@@ -21,7 +21,7 @@ void cw_memory_watch_free(struct cw_memory_watch **watch);
 void cw_memory_watch_refresh(struct cw_memory_watch *watch, const struct cw_allocator *allocator,
 			     uint64_t max_age_ns);
 
-/* Whether a result is worth waiting for. That ends after a second. */
+/* Whether a measurement is running and worth waiting for, which it is for one second. */
 bool cw_memory_watch_is_busy(const struct cw_memory_watch *watch);
 
 /* NULL if it is not known. It lasts until the event loop goes on. */

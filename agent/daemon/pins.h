@@ -4,7 +4,7 @@
 #include "daemon/control.h"
 #include "daemon/state.h"
 
-/* Changes nothing. An agent that places nothing itself has no such source. */
+/* Changes nothing on the system. An agent that places nothing itself has no pin source. */
 int cw_daemon_open_pins(struct cw_daemon *daemon, struct cw_error *error);
 
 /* A command about pins, for an agent that may place. Returns as a cw_control_handler does. */

@@ -42,7 +42,7 @@ struct cw_daemon {
 
 	/* The sources of requests. Each emits to `sink`, which is cw_daemon_commit(). */
 	struct cw_sink sink;
-	struct cw_run *run;         /* NULL if it places nothing itself */
+	struct cw_run *run;         /* NULL if the agent places nothing itself */
 	struct cw_pins *pins;       /* also NULL under the policy none */
 	struct cw_cluster *cluster; /* NULL unless kubelet's pods are watched */
 	struct cw_cgroup_events *cgroup_events;
@@ -71,7 +71,7 @@ struct cw_daemon {
 
 	/* machine.c */
 	bool has_probed;
-	struct cw_error no_partitions; /* why they are not used here; else empty */
+	struct cw_error no_partitions; /* why partitions are not used here; else empty */
 
 	/* mode.c */
 	bool paused[CW_PAUSER_COUNT];

@@ -17,7 +17,7 @@
 /* Gathers the repairs of a busy moment into one call. */
 #define DOUBT_DELAY_NS (50 * CW_MILLISECOND)
 #define SET_UP_POLL_NS (100 * CW_MILLISECOND)
-/* For a program that never looks as if it had begun. */
+/* Stop waiting for the set-up after this long, in case the program never looks started. */
 #define SET_UP_LIMIT_NS (120 * CW_SECOND)
 
 /* What systemd was last told of a container. */
@@ -27,7 +27,7 @@ struct unit_state {
 	struct cw_cpuset cpus; /* empty if systemd's copy may be wrong */
 	bool has_mems;
 	enum cw_quota_target quota, parents_quota;
-	uint64_t set_up_by_ns; /* 0 once its runtime has handed over to its program */
+	uint64_t set_up_by_ns; /* 0 once the runtime has handed over to the program */
 	bool is_queued;
 };
 

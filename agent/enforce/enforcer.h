@@ -13,7 +13,7 @@
 
 struct cw_enforcer;
 
-/* What is pointed to must outlive the enforcer. */
+/* Everything that these members point to must outlive the enforcer. */
 struct cw_enforcer_config {
 	const struct cw_hierarchy *hierarchy;
 	const char *agent; /* identifies this agent in the notes of cgroup/partition.h */
@@ -49,7 +49,7 @@ struct cw_enforcer_config {
 struct cw_tracking {
 	const struct cw_identity *identity;
 	const char *cgroup;
-	size_t tree_length; /* the ancestors within this much of `cgroup` may be widened */
+	size_t tree_length; /* ancestors whose path has at least this length may be widened */
 	bool has_tasks;
 
 	uint64_t cgroup_id;           /* output */

@@ -82,7 +82,7 @@ static int move_to(struct cw_container *container, const struct cw_cpuset *cpus,
 
 	/*
 	 * Allow both the old and the new CPUs while the kernel migrates the threads. If either set
-	 * is unknown, allow every CPU.
+	 * is empty, allow every CPU.
 	 */
 	if (cw_cpuset_is_empty(&container->allowed) || cw_cpuset_is_empty(cpus))
 		either = container->enforcer->pools.online;

@@ -2,7 +2,7 @@
 
 #include "cgroup/undo.h"
 
-/* We can place a cgroup before its manager has written the cpuset that it is meant to have. */
+/* We can place a cgroup before its manager has written the cpuset that we would have to restore. */
 static bool is_being_set_up(const struct cw_container *container)
 {
 	return container->target.original == CW_ORIGINAL_FOUND &&

@@ -154,7 +154,7 @@ static int pass_down(const struct cw_ancestor *ancestor, const struct cw_contain
 						container->enforcer->config.agent };
 	int r;
 
-	/* The root has every CPU to give. */
+	/* The root cgroup needs no cpuset.cpus.exclusive. */
 	if (!ancestor->parent)
 		return 0;
 	r = pass_down(ancestor->parent, container, error);
@@ -217,7 +217,7 @@ static int settle(struct cw_container *container, const struct cw_look *look,
 static bool may_be_update(const struct cw_container *container,
 			  CW_UNUSED const struct cw_look *look)
 {
-	/* The worker is rewriting the same ancestors. */
+	/* The worker is releasing partitions, and rewrites the same ancestors. */
 	if (container->enforcer->is_releasing)
 		return true;
 	return cw_enforcer_is_stale(container->enforcer, has_stood(container)

@@ -6,7 +6,7 @@
 int cw_queue_start(struct cw_enforcer *enforcer, struct event_base *base);
 void cw_queue_stop(struct cw_enforcer *enforcer);
 
-/* Reconciles it now, and later again if that is needed. Returns as cw_reconcile() does. */
+/* Reconciles the container now, and schedules a retry if needed. Returns as cw_reconcile() does. */
 int cw_container_reconcile(struct cw_container *container, struct cw_error *error);
 void cw_container_enqueue(struct cw_container *container);
 void cw_container_dequeue(struct cw_container *container);

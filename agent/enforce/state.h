@@ -24,7 +24,7 @@ struct cw_ancestor {
 	unsigned int users;
 	uint64_t id;
 	int dir_fd;
-	bool in_pod_tree; /* else its cpuset is not ours to widen */
+	bool in_pod_tree; /* only then may we widen its cpuset */
 	struct cw_watched_file files[CW_FILE_COUNT];
 	struct cw_rate rate;
 	bool is_muted; /* its files were written too often, and are not watched for now */
@@ -34,7 +34,7 @@ struct cw_ancestor {
 /* The state that tells our own writes to a cpuset from those of the cgroup's manager. */
 struct cw_original {
 	bool is_noted;
-	bool was_written;      /* by someone else, since the last look */
+	bool was_written;      /* by another process, since the last read */
 	struct cw_cpuset last; /* what we last read or wrote there */
 	uint64_t own_batch;    /* the write watch's batch that contains our last write */
 };
@@ -98,9 +98,9 @@ struct cw_cause_of_drift {
 /* A container has one of these for each property. */
 struct cw_drift {
 	enum cw_drift_state state;
-	struct cw_slow_write *slow; /* until its result is taken */
+	struct cw_slow_write *slow; /* a slow write whose result has not been taken yet, or NULL */
 	bool is_shared; /* the cause of the next drift was already counted for another container */
-	struct cw_write_mark looked; /* only later writes can explain a new difference */
+	struct cw_write_mark looked; /* only writes after this mark can explain a new difference */
 
 	/* The last drift. */
 	struct cw_cause_of_drift cause;

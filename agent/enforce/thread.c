@@ -81,7 +81,10 @@ static void seat_those_who_wait(struct cw_thread_table *table)
 	}
 }
 
-/* A thread that an earlier agent placed stays where it is. */
+/*
+ * Until all threads are listed, a thread that is already on one free CPU keeps that CPU. An earlier
+ * agent may have placed it there.
+ */
 static int cpu_to_keep(const struct cw_thread_table *table, const struct cw_followed_thread *thread)
 {
 	struct cw_cpuset rest = rest_of(table);
@@ -112,7 +115,9 @@ void cw_thread_rename(struct cw_thread_table *table, struct cw_followed_thread *
 
 bool cw_thread_note_choice(struct cw_thread_table *table, struct cw_followed_thread *thread)
 {
-	/* Where the cpuset has one CPU, every thread looks bound to it. */
+	/*
+	 * If the cpuset has only one CPU, every thread looks as if it had bound itself to that CPU.
+	 */
 	int cpu = cw_cpuset_count(&table->container->wanted) > 1 ? only_cpu(&thread->affinity) : -1;
 
 	thread->asked = (struct cw_cpuset){ 0 };

@@ -22,9 +22,9 @@ struct cw_followed_thread {
 	struct cw_cpuset affinity; /* as it was last seen */
 	struct cw_cpuset asked;    /* what we last set; empty if its affinity is not our doing */
 	int priority;              /* the priority that we last set, or 0 */
-	unsigned int generation;   /* the table's, when its affinity was last known to be right */
+	unsigned int generation;   /* the table's generation when the thread was last placed */
 	bool has_drifted;          /* drift has been counted, and is not yet repaired */
-	bool is_in_doubt;          /* its last change may have been the kernel's */
+	bool is_in_doubt;          /* the last change of affinity may have been the kernel's */
 	bool has_entry;            /* in BPF */
 };
 

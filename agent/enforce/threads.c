@@ -55,7 +55,10 @@ static int read_note(struct cw_container *container, struct cw_look *look, struc
 	return follow(container, error);
 }
 
-/* `cpuset` is empty unless new rules are to begin for threads that are running. */
+/*
+ * Runs on the worker: restores the threads that the old rules placed. `cpuset` is empty unless new
+ * rules apply to running threads, whose affinities are then noted first.
+ */
 static int change_rules(int dir_fd, int effective_fd, const struct cw_cpuset *cpuset)
 {
 	int r = cw_thread_note_put_back(dir_fd);
@@ -65,7 +68,7 @@ static int change_rules(int dir_fd, int effective_fd, const struct cw_cpuset *cp
 		       : cw_thread_note_affinities(dir_fd, effective_fd, cpuset);
 }
 
-/* Returns 0 if there is no thread to put back or to note. */
+/* Starts the worker on a change of rules. Returns 0 if there is no thread to restore or to note. */
 static int begin_change(struct cw_container *container, struct cw_look *look)
 {
 	const char *file = cw_cgroup_effective_file(container->enforcer->config.hierarchy);

@@ -11,14 +11,15 @@ struct cw_worker;
 
 /* Embed this in the structure that the job works on. */
 struct cw_job {
-	void (*run)(struct cw_job *job);     /* on the worker: it may touch only its own data */
+	/* Runs on the worker, and may touch only the job's own data. */
+	void (*run)(struct cw_job *job);
 	void (*done)(struct cw_job *job);    /* on the loop, afterwards */
 	void (*discard)(struct cw_job *job); /* in place of `done`, if the loop has stopped */
 };
 
 /* `base` is the loop's, which must not have started. */
 int cw_worker_new(struct event_base *base, struct cw_worker **worker, struct cw_error *error);
-/* Finishes its jobs first. The loop must have stopped. */
+/* Waits for the queued jobs first. The loop must have stopped. */
 void cw_worker_free(struct cw_worker **worker);
 
 /* Never blocks, as long as there is at most one job per container and a few more. */

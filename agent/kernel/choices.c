@@ -172,7 +172,8 @@ static bool should_enter(const char *cgroup, void *context)
 	const struct cw_choice_search *search = ((struct finder *)context)->search;
 
 	/*
-	 * A user can create any number of cgroups under user@.service, and no choice there is firm.
+	 * A user can create any number of cgroups under user@.service, and a user's choices cannot
+	 * cause a request to be refused.
 	 */
 	return !cw_text_after(basename(cgroup), "user@") &&
 	       search->should_enter(cgroup, search->context);

@@ -76,7 +76,7 @@ static int read_command_line(pid_t pid, struct cw_kubelet *kubelet)
 	r = cw_file_read(AT_FDCWD, path, COMMAND_LINE_LIMIT, &line, &size);
 	if (r < 0)
 		return r;
-	/* It may have started another program since, or left its pid to another process. */
+	/* The process may have called exec since, or its pid may have been reused. */
 	if (!is_kubelet(pid))
 		return -ESRCH;
 	if (!cw_host_shares_namespace(pid, "mnt"))

@@ -7,7 +7,7 @@
 
 struct cw_kubelet {
 	pid_t pid;     /* 0 unless it was found running */
-	char **argv;   /* the running one's, else its distribution's; NULL if there is neither */
+	char **argv;   /* of the running kubelet, else from its distribution's files, else NULL */
 	char root[32]; /* its root directory, as we can reach it */
 	char directory[PATH_MAX]; /* where it keeps its state, likewise */
 	char checkpoint[PATH_MAX + 32];

@@ -36,8 +36,8 @@ int cw_manifest_pod_read(struct cw_field object, const struct cw_devices *device
 			 struct cw_manifest_pod *pod, struct cw_error *error);
 
 /*
- * For a pod that an API server has accepted. That may be newer than we are, so nothing is refused.
- * Returns 0 or -ENOMEM.
+ * For a pod that an API server has accepted. The server may be newer than we are, so nothing is
+ * refused. Returns 0 or -ENOMEM.
  */
 int cw_manifest_pod_read_accepted(const json_t *object, struct cw_manifest_pod *pod);
 

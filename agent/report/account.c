@@ -41,7 +41,8 @@ static bool changes_rate(const struct cw_period *open, const struct cw_period *s
 static bool is_ripe(const struct cw_period *open)
 {
 	/*
-	 * The loss must also be 1% of the period, or the timer tick alone would fill the history.
+	 * The loss must also be at least 1% of the period, or the tick alone would fill the
+	 * history.
 	 */
 	for (enum cw_loss loss = 0; loss < CW_LOSS_COUNT; loss++)
 		if (open->lost_ns[loss] >= MAX(MUCH_NS, open->length_ns / 100))

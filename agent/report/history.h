@@ -18,7 +18,7 @@ void cw_history_free(struct cw_history **history);
 
 void cw_history_add(struct cw_history *history, enum cw_stream stream, const json_t *record);
 
-/* It waits for the disk, so it is only for an agent that is about to exit. */
+/* Blocks on the disk, so it is only for an agent that is about to exit. */
 void cw_history_wait_for_room(struct cw_history *history, enum cw_stream stream);
 
 /*

@@ -73,7 +73,7 @@ static void walk(struct search *search, const char *cgroup)
 		neighbours->result = r;
 }
 
-/* Its own CPUs, less any that another container of its pod has too. */
+/* The container's exclusive CPUs, less any that another container of its pod also has. */
 static struct cw_cpuset sole_cpus(const struct cw_snapshot *snapshot,
 				  const struct cw_container_view *view)
 {

@@ -26,7 +26,7 @@ static bool take_cpu(struct cw_thread_survey *survey, const struct cw_thread *th
 	return true;
 }
 
-/* Returns whether it is as its rule says. */
+/* Returns whether the thread is placed as its rule says. */
 static bool check(struct cw_thread_survey *survey, const struct cw_thread *thread, const char *name,
 		  const struct cw_thread_rule *rule, struct cw_error *why)
 {

@@ -21,7 +21,7 @@
 struct line {
 	int64_t from_us, until_us; /* 0 if it has none */
 	struct cw_stamp stamp;
-	size_t sequel; /* the next line of that owner on those CPUs, or 0 */
+	size_t sequel; /* the next line about the same owner and CPUs, or 0 */
 	int64_t shift_us;
 };
 

@@ -12,7 +12,7 @@ struct cw_timeline {
 	struct cw_span span;
 	uint64_t asked_ns;     /* the "now" that the span was worked out from */
 	struct cw_stamp stamp; /* the reader's own */
-	bool moves_times;      /* else records keep their times as they were written */
+	bool moves_times;      /* shift the records' times; else they stay as written */
 
 	/* Of what has been read. */
 	unsigned int damaged;     /* the lines that are no JSON objects */

@@ -52,17 +52,14 @@ void cw_api_free(struct cw_api **api);
 bool cw_api_is_connected(const struct cw_api *api);
 
 /*
- * The pod with that UID, or the mirror of the static pod with that UID, or NULL. Any pod can call
- * itself a mirror, so one is believed only if it has the namespace and the name that the runtime
- * gives the static pod.
+ * The pod with that UID, or the mirror of the static pod with that UID, or NULL. Any pod can claim
+ * to be a mirror, so a mirror is accepted only if it has the namespace and the name that the
+ * runtime gives the static pod. The result is valid until control returns to the event loop.
  *
- * It lasts until control returns to the event loop, and has only these fields, each where the
- * server gave it:
- *
- *   metadata  uid, name, namespace, labels, annotations["kubernetes.io/config.mirror"]
- *   spec      resources, runtimeClassName, resourceClaims;
- *             containers[] and initContainers[]: name, resources, restartPolicy
- *   status    resourceClaimStatuses, extendedResourceClaimStatus
+ * The pod has only these fields, where the server sent them. In metadata: uid, name, namespace,
+ * labels, and the mirror and tuning annotations. In spec: resources, runtimeClassName,
+ * resourceClaims, and the name, resources and restartPolicy of each container and init container.
+ * In status: resourceClaimStatuses and extendedResourceClaimStatus.
  */
 const json_t *cw_api_named_pod(const struct cw_api *api, const char *uid, const char *namespace,
 			       const char *name);

@@ -277,7 +277,7 @@ static void serve(void *plugin, struct cw_grpc_caller caller, const struct cw_gr
 		note_registration(plugin, caller, message);
 	else if (unprepares || strcmp(message->method, DRA_PLUGIN "NodePrepareResources") == 0)
 		call = accept_call(plugin, caller, message);
-	/* Kubelet 1.36 logs an error every 5 s unless that stream stays open, even if silent. */
+	/* Kubelet 1.36 logs an error every 5 s unless the health stream stays open. */
 	else if (strcmp(message->method, HEALTH_STREAM) != 0)
 		cw_grpc_refuse(caller, CW_GRPC_UNIMPLEMENTED, "no such method");
 

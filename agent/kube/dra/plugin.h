@@ -33,5 +33,5 @@ void cw_dra_plugin_free(struct cw_dra_plugin **plugin);
 /* Creates the registration socket if it is missing. A failure is logged once. */
 void cw_dra_plugin_keep_listening(struct cw_dra_plugin *plugin);
 
-/* Whether kubelet has accepted it, and is still connected. */
+/* Whether kubelet has accepted the plugin, and is still connected. */
 bool cw_dra_plugin_is_registered(const struct cw_dra_plugin *plugin);

@@ -42,12 +42,12 @@ struct cw_grpc_session;
 struct cw_grpc_session_config {
 	enum cw_grpc_role role;
 	struct evbuffer *output;
-	/* It may reply, but not free the session. The message lasts until it returns. */
+	/* May reply, but must not free the session. `message` is valid only during the call. */
 	void (*receive)(void *context, const struct cw_grpc_message *message);
 	void *context;
 };
 
-/* Returns NULL for want of memory. */
+/* Returns NULL for want of memory, or if nghttp2 cannot be loaded. */
 struct cw_grpc_session *cw_grpc_session_new(const struct cw_grpc_session_config *config);
 void cw_grpc_session_free(struct cw_grpc_session **session);
 
