@@ -11,7 +11,7 @@
 #include "report/cures.h"
 #include "report/transitions.h"
 
-/* A look reads the conditions from the kernel, and costs about as much as a scrape. */
+/* Each look at the node reads all conditions from the kernel, which costs as much as a scrape. */
 #define LOOK_PERIOD_NS (60 * CW_SECOND)
 #define LOOK_INTERVAL_NS (10 * CW_SECOND)
 #define LOOK_BURST 4
@@ -28,7 +28,7 @@ struct cw_fleet {
 
 	const char *health;
 	bool has_changed;
-	bool is_about_to_look; /* the owners' memory is being counted for that */
+	bool is_about_to_look; /* at the next tick, when the owners' memory has been counted */
 	bool is_leaving;
 	uint64_t looked_ns;
 	struct cw_rate rate;
@@ -53,7 +53,7 @@ void cw_fleet_take_losses(struct cw_fleet *fleet, const struct cw_identity *owne
 	cw_stall_events_add(fleet->stall_events, &stall, owner, cpus);
 }
 
-/* The day's stalls outlast the agent in the object itself. */
+/* Takes the day's stalls over from the CPUNode that the previous agent has left. */
 static void take_over(void *context, const json_t *status)
 {
 	struct cw_fleet *fleet = context;
@@ -64,8 +64,8 @@ static void take_over(void *context, const json_t *status)
 		fleet->has_changed |= cw_stalls_add(fleet->stalls, each);
 }
 
-/* The messages of the other conditions have their cures in them. */
-static struct cw_error cure_for_company(struct cw_daemon *daemon)
+/* The cure for the condition Alone. The other conditions have their cures in their messages. */
+static struct cw_error cure_for_alone(struct cw_daemon *daemon)
 {
 	json_auto_t *status = cw_daemon_status(daemon);
 	const struct cw_site site = cw_site_of_status(status);
@@ -88,13 +88,13 @@ static void post_condition(void *context, const struct cw_subject *subject, cons
 			cw_json_text(condition, "message"));
 	if (cw_text_has_word("Alone", type))
 		cw_error_format(&text, "%s; %s", text.message,
-				cure_for_company(fleet->daemon).message);
+				cure_for_alone(fleet->daemon).message);
 	cw_api_post_event(fleet->api,
 			  &(struct cw_api_event){ identity->pod_uid, identity->name, reason.message,
 						  .message = text.message });
 }
 
-/* The worst first. `gate` is room for a message. */
+/* Returns the agent's worst problem, if any. `gate` is room for the message about the gate. */
 static struct cw_health judge_health(const struct cw_fleet *fleet, struct cw_error *gate)
 {
 	const struct cw_daemon *daemon = fleet->daemon;
@@ -152,18 +152,18 @@ static json_t *look(struct cw_fleet *fleet)
 	json_t *status;
 
 	fleet->looked_ns = cw_now();
+	fleet->has_changed = false;
 	if (!snapshot || cw_daemon_read_conditions(daemon, snapshot, &subjects) < 0)
 		return NULL;
 	status = cw_cpunode_status(&input);
 	/* This comes last, because an Event's cure takes another snapshot, which outdates this one.
 	 */
-	fleet->has_changed =
-		!input.is_rehearsal && cw_transitions_take(&fleet->transitions, &subjects);
+	if (!input.is_rehearsal && cw_transitions_take(&fleet->transitions, &subjects))
+		fleet->has_changed = true;
 	return status;
 }
 
-/* Adds the time, and the agent's pod as the DaemonSet names it, which the plugin runs commands in.
- */
+/* Adds the time and the name of the agent's pod. The plugin runs its commands in that pod. */
 static json_t *stamp(json_t *status)
 {
 	json_t *stamped = json_copy(status);

@@ -7,12 +7,12 @@
 
 /* Returns NULL for want of memory. */
 struct cw_fleet *cw_fleet_new(struct cw_daemon *daemon, struct cw_api *api);
-/* Before the client of the API server. */
+/* Must be called before `api` is freed. */
 void cw_fleet_free(struct cw_fleet **fleet);
 
 /* All of these accept NULL for `fleet`. */
 
-/* Has it look at the node again soon, and not only at the next minute. */
+/* Brings the next look at the node forward. Otherwise there is one each minute. */
 void cw_fleet_note_change(struct cw_fleet *fleet);
 
 /* Takes what an owner has lost in about a second. */
@@ -22,5 +22,5 @@ void cw_fleet_take_losses(struct cw_fleet *fleet, const struct cw_identity *owne
 /* To be called each second, once the agent is ready. */
 void cw_fleet_check(struct cw_fleet *fleet);
 
-/* Says that the agent has stopped, and runs the event loop meanwhile. */
+/* Marks the CPUNode as Stopped. The event loop runs until that is written, for at most 2 s. */
 void cw_fleet_take_leave(struct cw_fleet *fleet);

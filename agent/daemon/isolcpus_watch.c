@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/events.h"
 #include "cgroup/cgroup.h"
 #include "daemon/state.h"
@@ -27,12 +28,21 @@ static void follow(struct cw_daemon *daemon, const char *cgroup)
 static CW_CALLBACK(follow_new_cgroups, context)
 {
 	struct cw_daemon *daemon = context;
+	struct cw_isolcpus_watch *watch = &daemon->isolcpus_watch;
 	const char *cgroup;
-	json_t *nothing;
+	json_t *made;
+	void *next;
 
-	json_object_foreach(daemon->isolcpus_watch.new_cgroups, cgroup, nothing)
+	json_object_foreach_safe(watch->new_cgroups, next, cgroup, made) {
+		uint64_t age = cw_now() - (uint64_t)json_integer_value(made);
+
+		if (age < START_NS) {
+			(void)event_add(watch->timer, CW_TIMEVAL(START_NS - age));
+			return;
+		}
 		follow(daemon, cgroup);
-	(void)json_object_clear(daemon->isolcpus_watch.new_cgroups);
+		(void)json_object_del(watch->new_cgroups, cgroup);
+	}
 }
 
 static void take_event(const struct cw_cgroup_event *event, void *context)
@@ -47,8 +57,11 @@ static void take_event(const struct cw_cgroup_event *event, void *context)
 		follow(daemon, event->path);
 	} else if (event->type == CW_CGROUP_MADE &&
 		   json_object_size(watch->new_cgroups) < NEW_CGROUP_LIMIT) {
-		(void)json_object_set_nocheck(watch->new_cgroups, event->path, json_null());
-		(void)event_add(watch->timer, CW_TIMEVAL(START_NS));
+		(void)json_object_del(watch->new_cgroups, event->path);
+		(void)json_object_set_new_nocheck(watch->new_cgroups, event->path,
+						  json_integer((json_int_t)cw_now()));
+		if (!evtimer_pending(watch->timer, NULL))
+			(void)event_add(watch->timer, CW_TIMEVAL(START_NS));
 	}
 }
 

@@ -10,7 +10,7 @@ struct cw_daemon;
 struct cw_isolcpus_watch {
 	struct cw_cgroup_listener listener;
 	struct event *timer;
-	json_t *new_cgroups; /* a set of paths */
+	json_t *new_cgroups; /* the time of creation by path, oldest first */
 };
 
 /* Does nothing without isolcpus=. Returns 0 or -ENOMEM. */

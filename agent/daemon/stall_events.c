@@ -1,4 +1,6 @@
-/* A cure takes an audit, which reads thousands of files on a large machine. So a worker finds it.
+/*
+ * Finding a cure means auditing the machine, which can read thousands of files. A worker thread
+ * therefore does it.
  */
 #include "daemon/stall_events.h"
 
@@ -8,7 +10,7 @@
 #include "enforce/worker.h"
 #include "report/diagnosis.h"
 
-/* As for the alert CpuwardenStalled. Healthy programs wait that long for memory and disks. */
+/* The alert CpuwardenStalled has the first limit. Waits that long for a disk are normal. */
 #define LONG_WAIT_NS (20 * CW_MILLISECOND)
 #define LONG_BLOCK_NS (200 * CW_MILLISECOND)
 /* For this long after an Event, a container gets another only for a stall that is twice as long. */
@@ -16,7 +18,7 @@
 /* The least time between two rounds of audits. */
 #define ROUND_INTERVAL_NS (10 * CW_SECOND)
 
-/* It has its own copy of everything. */
+/* One job of the worker. While the worker runs, no other thread touches this JSON. */
 struct round {
 	struct cw_job job;
 	struct cw_stall_events *events;
@@ -55,7 +57,8 @@ void cw_stall_events_add(struct cw_stall_events *events, const struct cw_stall *
 	const char *name = CW_FULL_NAME(victim);
 	json_auto_t *answer = NULL;
 
-	if (stall->length_ns < (cw_loss_blocks(stall->loss) ? LONG_BLOCK_NS : LONG_WAIT_NS) ||
+	if (stall->loss == CW_LOSS_COUNT ||
+	    stall->length_ns < (cw_loss_blocks(stall->loss) ? LONG_BLOCK_NS : LONG_WAIT_NS) ||
 	    stall->length_ns < 2 * number_at(json_object_get(events->told, name), "length") ||
 	    !cw_api_named_pod(events->api, victim->pod_uid, victim->namespace, victim->pod))
 		return;
@@ -155,8 +158,8 @@ struct cw_stall_events *cw_stall_events_new(struct cw_daemon *daemon, struct cw_
 
 	if (!events)
 		return NULL;
-	/* Probing the scheduler takes megabytes, which the start gives back and a worker would
-	 * keep. */
+	/* The probe needs megabytes. The heap is trimmed after the start, and a worker's never is.
+	 */
 	*events = (struct cw_stall_events){ daemon, api, cw_kernel_scheduler_features(),
 					    .told = json_object(), .pending = json_object() };
 	return events->told && events->pending ? CW_TAKE_PTR(events) : NULL;

@@ -15,6 +15,5 @@ void cw_stall_events_free(struct cw_stall_events **events);
 void cw_stall_events_add(struct cw_stall_events *events, const struct cw_stall *stall,
 			 const struct cw_identity *victim, const struct cw_cpuset *cpus);
 
-/* Begins to find the cures of those that were noted, and posts each Event when its cure is known.
- */
+/* Has the worker find the cures for the noted stalls. Their Events are posted when it is done. */
 void cw_stall_events_flush(struct cw_stall_events *events);

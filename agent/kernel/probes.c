@@ -57,6 +57,7 @@ static const struct {
 
 struct fault_watch {
 	uint64_t owned_since_ns; /* 0 while it is off */
+	bool has_failed;
 	int fds[CW_ARRAY_SIZE(fault_events)];
 };
 
@@ -162,16 +163,17 @@ static bool start_watch(const struct cw_probes *probes, struct fault_watch *watc
  */
 void cw_probes_follow_owners(struct cw_probes *probes, const struct cw_meters *meters)
 {
+	probes->misses_faults = false;
 	for (int cpu = 0; cpu < probes->cpu_count; cpu++) {
 		uint64_t since = meters->each[cpu].owner_id ? meters->each[cpu].owned_since_ns : 0;
 		struct fault_watch *watch = &probes->watches[cpu];
 
-		if (watch->owned_since_ns == since)
-			continue;
-		stop_watch(watch);
-		watch->owned_since_ns = since;
-		if (since)
-			probes->misses_faults = !start_watch(probes, watch, cpu);
+		if (watch->owned_since_ns != since) {
+			stop_watch(watch);
+			watch->owned_since_ns = since;
+			watch->has_failed = since && !start_watch(probes, watch, cpu);
+		}
+		probes->misses_faults |= watch->has_failed;
 	}
 }
 

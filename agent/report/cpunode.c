@@ -27,7 +27,7 @@ static json_t *percent_json(double ratio)
 	return json_integer(lround(100 * fmin(ratio, 1)));
 }
 
-/* As Kubernetes spells them. One that holds needs no message. */
+/* In the form that Kubernetes uses. A condition that is true gets no message, to save room. */
 static json_t *conditions_json(const json_t *conditions)
 {
 	json_t *list = conditions ? json_array() : NULL;
@@ -60,7 +60,7 @@ static json_t *container_json(const struct cw_identity *identity, const char *st
 		conditions_json(subject ? subject->conditions : NULL));
 }
 
-/* A pin holds its CPUs even while it does not run, and then has no view. */
+/* `view` is NULL for a pin that holds CPUs while its workload is not running. */
 static json_t *owner_json(const struct cw_cpunode_input *input, const struct cw_subject *subject,
 			  const struct cw_container_view *view)
 {
@@ -96,7 +96,7 @@ static json_t *view_json(const struct cw_cpunode_input *input, const struct cw_c
 			      input->is_rehearsal ? NULL : subject);
 }
 
-/* By their full names. Of a container that has two cgroups for a moment, the newer comes last. */
+/* Returns the entries by full name. If a container has two cgroups, the newer one's entry wins. */
 static json_t *find_containers(const struct cw_cpunode_input *input)
 {
 	json_t *by_name = json_object();

@@ -5,7 +5,7 @@
 #include "policy/topology.h"
 #include "report/status.h"
 
-/* What the list of containers may take of an object. The rest has at most 32 KiB. */
+/* The most bytes that the list of containers may have. The other fields have under 32 KiB. */
 #define CW_CPUNODE_CONTAINERS_SIZE (64 * 1024)
 
 struct cw_health {
@@ -18,7 +18,7 @@ struct cw_cpunode_input {
 	const struct cw_topology *topology;
 	const struct cw_explainer *explainer;
 	const char *step;
-	bool is_rehearsal;       /* then the snapshot's owners share too */
+	bool is_rehearsal;       /* the agent only observes, so nobody really owns CPUs */
 	struct cw_health health; /* of the agent itself */
 	json_t *stalls;          /* the longest first */
 };
@@ -27,8 +27,8 @@ struct cw_cpunode_input {
 json_t *cw_cpunode_status(const struct cw_cpunode_input *input);
 
 /*
- * Whether a status is worth a write. It is not for a small change of load, nor for other numbers in
- * a message, such as the id of an intruder.
+ * Whether the status has changed enough to be written. A small change of load does not count. Nor
+ * does a change of the numbers in a message, such as the process id of an intruder.
  */
 bool cw_cpunode_differs(const json_t *before, const json_t *now);
 

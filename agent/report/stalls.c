@@ -18,20 +18,21 @@ static uint64_t sampled_ns(const struct cw_period *period, enum cw_loss loss)
 }
 
 /*
- * A wait for the CPU goes to the loss that had the longest single stretch, as far as a thread has
- * waited for it. The sums alone would blame the tick, whose many short stretches add up.
+ * Blames the kind of loss that kept a thread waiting longest in one stretch. The sums alone would
+ * blame the tick, whose many short stretches add up. Returns CW_LOSS_COUNT if no kind delayed one.
  */
 static enum cw_loss cause_of_wait(const struct cw_period *period)
 {
-	enum cw_loss worst = 0;
+	enum cw_loss worst = CW_LOSS_COUNT;
 	uint64_t worst_stretch = 0;
 
 	for (enum cw_loss loss = 0; loss < CW_LOSS_COUNT; loss++) {
 		uint64_t stretch = MIN(sampled_ns(period, loss), period->delayed_ns[loss]);
 
-		if (cw_loss_blocks(loss) || loss == CW_LOSS_HYPERVISOR || stretch < worst_stretch)
+		if (cw_loss_blocks(loss) || loss == CW_LOSS_HYPERVISOR ||
+		    !period->delayed_ns[loss] || stretch < worst_stretch)
 			continue;
-		if (stretch > worst_stretch ||
+		if (worst == CW_LOSS_COUNT || stretch > worst_stretch ||
 		    period->delayed_ns[loss] > period->delayed_ns[worst]) {
 			worst = loss;
 			worst_stretch = stretch;
@@ -40,7 +41,7 @@ static enum cw_loss cause_of_wait(const struct cw_period *period)
 	return worst;
 }
 
-/* The source that has the command of the longest stretch, or else the one that has done most. */
+/* Prefers the source whose command ran in the longest stretch, and then the longest delay. */
 static const struct cw_source *source_of(const struct cw_period *period, enum cw_loss loss)
 {
 	const char *command = cw_json_text(period->samples, cw_loss_kinds[loss].name, "command");
@@ -68,7 +69,8 @@ struct cw_stall cw_stall_of(const struct cw_period *period)
 	for (enum cw_loss loss = 0; loss < CW_LOSS_COUNT; loss++)
 		if (cw_loss_blocks(loss) && sampled_ns(period, loss) > stall.length_ns)
 			stall = (struct cw_stall){ loss, .length_ns = sampled_ns(period, loss) };
-	stall.source = source_of(period, stall.loss);
+	if (stall.loss < CW_LOSS_COUNT)
+		stall.source = source_of(period, stall.loss);
 	return stall;
 }
 
@@ -102,12 +104,12 @@ json_t *cw_stall_as_answer(const struct cw_stall *stall, const struct cw_identit
 json_t *cw_stall_json(const struct cw_stall *stall, const struct cw_identity *victim,
 		      uint64_t time_ns)
 {
-	return json_pack("{so so so so sI ss so* so*}", "time", cw_cpunode_time(time_ns),
+	return json_pack("{so so so so sI ss* so* so*}", "time", cw_cpunode_time(time_ns),
 			 "namespace", cw_cpunode_text(victim->namespace), "pod",
 			 cw_cpunode_text(victim->pod), "container", cw_cpunode_text(victim->name),
 			 "microseconds", (json_int_t)(stall->length_ns / CW_MICROSECOND), "cause",
-			 cw_loss_kinds[stall->loss].name, "author",
-			 cw_cpunode_text(cw_stall_author(stall).message), "function",
+			 stall->loss < CW_LOSS_COUNT ? cw_loss_kinds[stall->loss].name : NULL,
+			 "author", cw_cpunode_text(cw_stall_author(stall).message), "function",
 			 cw_cpunode_text(stall->source ? stall->source->function.name : ""));
 }
 
@@ -134,8 +136,7 @@ static bool is_shown(const json_t *list, const json_t *entry)
 	return false;
 }
 
-/* The shortest stall that is not its victim's worst goes first, so that no victim is crowded out.
- */
+/* Drops the shortest stall that is not its victim's worst, so that no victim is crowded out. */
 static void make_room(json_t *day)
 {
 	json_auto_t *victims = json_array();

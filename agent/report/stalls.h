@@ -3,11 +3,10 @@
 
 #include "report/period.h"
 
-/* It borrows from the period. */
 struct cw_stall {
-	enum cw_loss loss;
+	enum cw_loss loss; /* CW_LOSS_COUNT if the cause is not known */
 	uint64_t length_ns;
-	const struct cw_source *source; /* NULL if no author is known */
+	const struct cw_source *source; /* one of the period's, or NULL if no author is known */
 };
 
 /* The longest time in a period of about a second that a thread was held up. Its length may be 0. */
@@ -16,7 +15,7 @@ struct cw_stall cw_stall_of(const struct cw_period *period);
 /* Who has caused it, such as "cron.service (gzip)". */
 struct cw_error cw_stall_author(const struct cw_stall *stall);
 
-/* The stall as an answer of `why` would have it, as far as cw_diagnose() reads one. */
+/* Makes enough of an answer of `why` for cw_diagnose() to add a cure. The cause must be known. */
 json_t *cw_stall_as_answer(const struct cw_stall *stall, const struct cw_identity *victim,
 			   const struct cw_cpuset *cpus);
 
@@ -30,6 +29,5 @@ json_t *cw_stall_json(const struct cw_stall *stall, const struct cw_identity *vi
  */
 bool cw_stalls_add(json_t *day, json_t *entry);
 
-/* Forgets what is a day old, and returns the worst stall of the worst victims, the longest first.
- */
+/* Drops the entries that are a day old. Returns the longest stall of each of up to 16 victims. */
 json_t *cw_stalls_worst(json_t *day, uint64_t now_ns);

@@ -14,7 +14,7 @@ enum state {
 
 /*
  * Other Events already say that a container has got too few CPUs, that it was placed late, and that
- * the host is not shielded. So those are no news if they are false from the start.
+ * the host is not shielded. Those conditions need no Event if they are false from the start.
  */
 static bool is_news_at_first(const struct cw_subject *subject, const char *type)
 {

@@ -13,8 +13,8 @@ struct cw_transitions {
 };
 
 /*
- * Takes a new reading of all conditions. One reading may catch a container half started, so it
- * takes two in a row. Returns true if a condition waits for its second.
+ * Takes a new reading of all conditions. A condition must be false in two readings in a row, since
+ * one may catch a container half started. Returns true if a second reading is now needed.
  */
 bool cw_transitions_take(struct cw_transitions *transitions, const struct cw_subjects *subjects);
 void cw_transitions_clear(struct cw_transitions *transitions);

@@ -18,7 +18,7 @@ struct cw_api_cpunode {
 	json_t *found; /* the object, or NULL if there is none */
 	json_t *wanted;
 
-	/* The last status that was written, and what the server made of it. It may drop fields. */
+	/* The last status as it was sent, and as it was stored. An older schema drops fields. */
 	json_t *written, *stored;
 
 	struct cw_rate rate;
@@ -79,7 +79,7 @@ static void on_written(void *context, int status, struct evbuffer *body,
 	}
 }
 
-/* Others' labels and annotations stay. The Node is its owner, so it goes when the Node does. */
+/* Keeps others' labels and annotations. The owner reference has it deleted with the Node. */
 static json_t *compose(const struct cw_api_cpunode *cpunode)
 {
 	const struct cw_api *api = cpunode->config.api;

@@ -10,7 +10,7 @@ struct cw_api_cpunode;
 
 struct cw_api_cpunode_config {
 	const struct cw_api *api;
-	/* Called once, before the first write, with the status that an earlier agent has left. */
+	/* If an earlier agent has left an object, this gets its status before the first write. */
 	void (*found)(void *context, const json_t *status);
 	void *context;
 };
@@ -22,6 +22,6 @@ void cw_api_cpunode_free(struct cw_api_cpunode **cpunode);
 /* Takes a reference. */
 void cw_api_cpunode_publish(struct cw_api_cpunode *cpunode, json_t *status);
 
-/* The same whatever the rate, and runs the event loop until it is written or the time is up. */
+/* Writes the status at once, and runs the event loop until that is done or the time is up. */
 void cw_api_cpunode_publish_last(struct cw_api_cpunode *cpunode, json_t *status,
 				 uint64_t timeout_ns);

@@ -31,8 +31,7 @@ static const struct {
 	{ "{'longest':1500,'delayed':{'tick':9000},'sources':[" TICK "],"
 	  "'stints':{'host':{'length':80000},'tick':{'length':1500}}}",
 	  CW_LOSS_TICK, 1500, "tick_nohz_handler" },
-	{ "{'longest':0,'delayed':{},'stints':{'host':{'length':80000}}}", CW_LOSS_CONTAINER, 0,
-	  "" },
+	{ "{'longest':0,'delayed':{},'stints':{'host':{'length':80000}}}", CW_LOSS_COUNT, 0, "" },
 	{ "{'longest':900,'delayed':{'host':7000,'hypervisor':50000},'sources':[" SSHD "]}",
 	  CW_LOSS_HOST, 900, "ssh.service (sshd)" },
 	{ "{'longest':5000,'delayed':{'host':5000,'disk':522000},'stints':{'disk':{'length':522000}"
