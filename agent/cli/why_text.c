@@ -124,7 +124,7 @@ static void print_loss(const json_t *loss, bool is_notable, bool with_cure)
 		return;
 	printf("%8.1f ms  %s", harm_of(loss), cw_json_text(loss, "description"));
 	if (idle >= LEAST_SHOWN)
-		printf(", and another %.1f ms while it was idle", idle);
+		printf(", plus %.1f ms that delayed no thread", idle);
 	putchar('\n');
 	json_array_foreach(cw_json_at(loss, "sources"), i, each) {
 		double length = is_harmless ? milliseconds(each, "seconds") : harm_of(each);

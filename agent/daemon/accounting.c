@@ -5,6 +5,7 @@
 #include "base/index.h"
 #include "kernel/load.h"
 #include "kernel/sources.h"
+#include "kernel/threads.h"
 #include "policy/ledger.h"
 #include "report/account.h"
 #include "report/stamp.h"
@@ -16,7 +17,7 @@ struct owner {
 	TAILQ_ENTRY(owner) link;
 	struct cw_account account;
 	uint64_t counted_until_ns;
-	uint64_t busy_window_ns; /* the time that its busy ratio stands for */
+	bool is_starting; /* its runtime was still setting it up when this step began */
 
 	struct cw_period step; /* the losses since `counted_until_ns` */
 	struct cw_cpuset cpus; /* the last that it had */
@@ -89,6 +90,7 @@ static struct owner *add_owner(struct cw_accounting *accounting, uint64_t cgroup
 		return NULL;
 	owner->cgroup_id = cgroup_id;
 	owner->counted_until_ns = since;
+	owner->is_starting = !allocation->info.is_pin;
 	owner->account.owner = allocation->info.identity;
 	owner->account.write = write_record;
 	owner->account.context = accounting->config.history;
@@ -246,12 +248,12 @@ static void add_busy_time(const struct cw_accounting *accounting, struct owner *
 		capacity += accounting->cpus[cpu].elapsed_ns;
 		elapsed = MAX(elapsed, accounting->cpus[cpu].elapsed_ns);
 	}
-	if (!capacity)
-		return;
 	totals->busy_ns += busy;
-	owner->busy_window_ns = MIN(owner->busy_window_ns, BUSY_WINDOW_NS) + elapsed;
+	if (!capacity || owner->is_starting)
+		return;
+	totals->busy_window_ns = MIN(totals->busy_window_ns, BUSY_WINDOW_NS) + elapsed;
 	totals->busy_ratio += ((double)busy / (double)capacity - totals->busy_ratio) *
-			      (double)elapsed / (double)owner->busy_window_ns;
+			      (double)elapsed / (double)totals->busy_window_ns;
 }
 
 static void finish_step(struct cw_accounting *accounting, struct owner *owner)
@@ -265,8 +267,9 @@ static void finish_step(struct cw_accounting *accounting, struct owner *owner)
 	mark_unknown(accounting, step->is_unknown);
 	mark_unknown(accounting, owner->account.totals.is_unknown);
 	cw_account_add(&owner->account, step, &owner->cpus, accounting->owner_count, now);
-	accounting->config.on_losses(accounting->config.context, &owner->account.owner,
-				     &owner->cpus, step);
+	if (!owner->is_starting)
+		accounting->config.on_losses(accounting->config.context, &owner->account.owner,
+					     &owner->cpus, step);
 	cw_period_clear(step);
 	owner->counted_until_ns = now;
 }
@@ -318,6 +321,15 @@ void cw_accounting_refresh(struct cw_accounting *accounting)
 	cw_accounting_follow_owners(accounting);
 }
 
+static bool has_begun(const struct cw_accounting *accounting, const struct owner *owner)
+{
+	const struct cw_allocation *allocation =
+		cw_allocator_find(accounting->config.authors->allocator, owner->cgroup_id);
+
+	return allocation &&
+	       cw_program_has_begun(accounting->config.hierarchy, allocation->info.cgroup);
+}
+
 void cw_accounting_collect(struct cw_accounting *accounting)
 {
 	struct cw_probes *probes = cw_bpf_probes(accounting->config.authors->bpf);
@@ -333,6 +345,7 @@ void cw_accounting_collect(struct cw_accounting *accounting)
 		owner->step.counts_smis = smis >= 0;
 		owner->step.smis = (uint64_t)MAX(smis, 0);
 		finish_step(accounting, owner);
+		owner->is_starting = owner->is_starting && !has_begun(accounting, owner);
 	}
 }
 

@@ -11,10 +11,11 @@ struct cw_accounting;
 struct cw_accounting_config {
 	const struct cw_authors *authors;
 	const struct cw_ledger *ledger; /* for its topology */
+	const struct cw_hierarchy *hierarchy;
 	struct cw_history *history;
 	struct cw_intrusions *intrusions; /* is told of each intrusion */
 
-	/* Is given what each owner has lost in each second or so. */
+	/* Is given what each owner has lost in each second or so, once its program has begun. */
 	void (*on_losses)(void *context, const struct cw_identity *owner,
 			  const struct cw_cpuset *cpus, const struct cw_period *losses);
 	void *context;

@@ -104,31 +104,46 @@ static struct cw_health judge_health(const struct cw_fleet *fleet, struct cw_err
 	if (fleet->is_leaving)
 		return (struct cw_health){
 			"Stopped",
-			daemon->failure ? daemon->failure_cause.message
+			.message =
+				daemon->failure
+					? daemon->failure_cause.message
 					: "the agent has stopped, and this is the last that it saw"
 		};
 	if (cluster.has_fallen_back)
-		return (struct cw_health){
-			"FellBack",
-			*daemon->settings->mismatch.message
-				? daemon->settings->mismatch.message
-				: "the agent cannot follow kubelet's state; its log says why"
-		};
+		return (struct cw_health){ "FellBack",
+					   .message = *daemon->settings->mismatch.message
+							      ? daemon->settings->mismatch.message
+							      : "the agent cannot follow kubelet's "
+								"state; its log says why" };
 	if (cw_daemon_mode(daemon) == CW_MODE_PAUSED)
-		return (struct cw_health){ "Paused", "the agent is paused, and repairs nothing" };
+		return (struct cw_health){ "Paused",
+					   .message = "the agent is paused, and repairs nothing" };
 	if (*daemon->reload.fault.message)
-		return (struct cw_health){ "BadSettings", daemon->reload.fault.message };
+		return (struct cw_health){ "BadSettings", .message = daemon->reload.fault.message };
 	if (cluster.nri_needed && !cluster.nri_connected)
-		return (struct cw_health){ "NoNRI",
-					   "the agent is not connected to the runtime's NRI, so "
-					   "containers are placed after they start" };
+		return (struct cw_health){
+			"NoNRI", .message = "the agent is not connected to the runtime's NRI, so "
+					    "containers are placed after they start"
+		};
 	if (daemon->settings->serves_dra && !cluster.dra_registered)
-		return (struct cw_health){ "NoDRA", "kubelet has not accepted the DRA driver" };
+		return (struct cw_health){ "NoDRA",
+					   .message = "kubelet has not accepted the DRA driver" };
 	if (cluster.gate_enabled && !cluster.gate_in_force) {
-		*gate = cw_cluster_gate_problem(daemon->cluster);
-		return (struct cw_health){ "NoGate", gate->message };
+		cw_error_format(gate, "the gate is not in force: %s",
+				cw_cluster_gate_problem(daemon->cluster).message);
+		return (struct cw_health){ "NoGate", .message = gate->message, .is_minor = true };
 	}
 	return (struct cw_health){ 0 };
+}
+
+/* Whether an owner is so new that its load is not known yet. */
+static bool has_new_owner(const struct cw_snapshot *snapshot)
+{
+	for (size_t i = 0; i < snapshot->container_count; i++)
+		if (snapshot->containers[i].owner && snapshot->containers[i].lost &&
+		    !snapshot->containers[i].lost->busy_window_ns)
+			return true;
+	return false;
 }
 
 /* Returns NULL for want of memory. */
@@ -156,8 +171,8 @@ static json_t *look(struct cw_fleet *fleet)
 	if (!snapshot || cw_daemon_read_conditions(daemon, snapshot, &subjects) < 0)
 		return NULL;
 	status = cw_cpunode_status(&input);
-	/* This comes last, because an Event's cure takes another snapshot, which outdates this one.
-	 */
+	fleet->has_changed |= has_new_owner(snapshot);
+	/* This comes last, because an Event's cure takes a snapshot that outdates this one. */
 	if (!input.is_rehearsal && cw_transitions_take(&fleet->transitions, &subjects))
 		fleet->has_changed = true;
 	return status;

@@ -32,9 +32,9 @@ int cw_daemon_start_history(struct cw_daemon *daemon, struct cw_error *error)
 	daemon->intrusions = cw_intrusions_new(&intrusions);
 	if (!authors->symbols || !daemon->recent || !daemon->intrusions)
 		return cw_fail_oom(error);
-	daemon->accounting = cw_accounting_new(
-		&(struct cw_accounting_config){ authors, daemon->ledger, daemon->history,
-						daemon->intrusions, pass_losses_on, daemon });
+	daemon->accounting = cw_accounting_new(&(struct cw_accounting_config){
+		authors, daemon->ledger, &daemon->hierarchy, daemon->history, daemon->intrusions,
+		pass_losses_on, daemon });
 	daemon->sharers = cw_sharers_new(&(struct cw_sharers_config){
 		authors, daemon->history, daemon->settings->role == CW_ROLE_REHEARSE });
 	return daemon->accounting && daemon->sharers ? 0 : cw_fail_oom(error);

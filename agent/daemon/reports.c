@@ -58,6 +58,6 @@ void cw_daemon_report(void *context, const struct cw_incident *incident)
 	keep_event(daemon, event, class);
 	cw_control_wake(daemon->control);
 	cw_cluster_report(daemon->cluster, &report);
-	if (topic == CW_TOPIC_ROUTINE || topic == CW_TOPIC_OTHER)
+	if (topic != CW_TOPIC_INTRUSIONS)
 		cw_fleet_note_change(daemon->fleet);
 }

@@ -158,8 +158,7 @@ struct cw_stall_events *cw_stall_events_new(struct cw_daemon *daemon, struct cw_
 
 	if (!events)
 		return NULL;
-	/* The probe needs megabytes. The heap is trimmed after the start, and a worker's never is.
-	 */
+	/* The probe needs megabytes, so it runs here: unlike a worker's heap, ours is trimmed. */
 	*events = (struct cw_stall_events){ daemon, api, cw_kernel_scheduler_features(),
 					    .told = json_object(), .pending = json_object() };
 	return events->told && events->pending ? CW_TAKE_PTR(events) : NULL;

@@ -13,13 +13,15 @@ static struct cw_numa_view view_numa_node(const struct cw_daemon *daemon,
 	const struct cw_topology *topology = cw_ledger_topology(daemon->ledger);
 	const struct cw_cpuset cpus = cw_topology_cpus_of_node(topology, node);
 	const struct cw_cpuset available = cw_ledger_available(daemon->ledger);
+	/* The ledger does not know the CPUs that kubelet has assigned. */
+	const struct cw_cpuset unowned = cw_cpuset_minus(&available, &snapshot->exclusive);
 	struct cw_numa_view view = { .id = cw_topology_node_id(topology, node) };
 	struct cw_cpuset cores = { 0 }, cores_in_use = { 0 };
 
 	if (!cw_daemon_is_static(daemon) || daemon->settings->role == CW_ROLE_REHEARSE)
 		return view;
 	cw_cpuset_foreach(cpu, &cpus) {
-		bool is_free = cw_cpuset_has(&available, cpu);
+		bool is_free = cw_cpuset_has(&unowned, cpu);
 
 		cw_cpuset_add(is_free ? &cores : &cores_in_use, topology->cpus[cpu].core);
 		view.free_cpus += is_free;

@@ -52,11 +52,12 @@ const char *cw_cause_name(enum cw_cause cause);
 struct cw_loss_totals {
 	struct cw_stall_counts counts;
 	bool is_unknown[CW_LOSS_COUNT];
-	uint64_t interrupts;   /* from devices */
-	uint64_t interrupt_ns; /* time in their handlers and in softirqs, whoever was running */
-	uint64_t longest_ns;   /* of its recent stalls */
-	uint64_t busy_ns;      /* for which its CPUs were not idle */
-	double busy_ratio;     /* the same, as a share of about the last five minutes */
+	uint64_t interrupts;     /* from devices */
+	uint64_t interrupt_ns;   /* time in their handlers and in softirqs, whoever was running */
+	uint64_t longest_ns;     /* of its recent stalls */
+	uint64_t busy_ns;        /* for which its CPUs were not idle */
+	double busy_ratio;       /* the same, as a share of about the last five minutes */
+	uint64_t busy_window_ns; /* the time that the ratio stands for; 0 while it is unknown */
 };
 
 /* Adds up the losses of one cause. Returns false if none of them is known. */

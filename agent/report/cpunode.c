@@ -60,6 +60,13 @@ static json_t *container_json(const struct cw_identity *identity, const char *st
 		conditions_json(subject ? subject->conditions : NULL));
 }
 
+static json_t *busy_json(const struct cw_container_view *view)
+{
+	const struct cw_loss_totals *totals = view ? view->lost : NULL;
+
+	return totals && totals->busy_window_ns ? percent_json(totals->busy_ratio) : NULL;
+}
+
 /* `view` is NULL for a pin that holds CPUs while its workload is not running. */
 static json_t *owner_json(const struct cw_cpunode_input *input, const struct cw_subject *subject,
 			  const struct cw_container_view *view)
@@ -70,10 +77,10 @@ static json_t *owner_json(const struct cw_cpunode_input *input, const struct cw_
 	cw_cpuset_foreach(cpu, &subject->own)
 		cw_cpuset_add(&nodes, cw_topology_node_id(input->topology,
 							  input->topology->cpus[cpu].node));
-	(void)json_object_update_new(
-		entry, json_pack("{so so so}", "cpus", cw_json_from_cpuset(&subject->own),
-				 "numaNodes", cw_json_from_cpuset(&nodes), "busyPercent",
-				 percent_json(view ? cw_view_losses(view)->busy_ratio : 0)));
+	(void)json_object_update_new(entry, json_pack("{so so so*}", "cpus",
+						      cw_json_from_cpuset(&subject->own),
+						      "numaNodes", cw_json_from_cpuset(&nodes),
+						      "busyPercent", busy_json(view)));
 	return entry;
 }
 
@@ -163,11 +170,9 @@ static json_t *health_json(const struct cw_health *health, const json_t *contain
 	const json_t *first = json_array_get(containers, 0);
 	struct cw_error message;
 
-	if (health->word)
-		return json_pack("{ss so*}", "health", health->word, "message",
-				 cw_cpunode_text(health->message));
-	if (!is_misplaced(first))
-		return json_pack("{ss}", "health", "OK");
+	if (!is_misplaced(first) || (health->word && !health->is_minor))
+		return json_pack("{ss so*}", "health", health->word ?: "OK", "message",
+				 cw_cpunode_text(health->message ?: ""));
 	cw_error_format(
 		&message, "%s/%s is not placed: %s", cw_json_text(first, "namespace"),
 		cw_json_text(first, "pod"),
@@ -178,7 +183,7 @@ static json_t *health_json(const struct cw_health *health, const json_t *contain
 
 static json_t *capacity_json(const struct cw_snapshot *snapshot)
 {
-	int exclusive = 0, most_free = 0, owned = 0;
+	int exclusive = 0, most_free = 0, measured = 0;
 	json_t *nodes = json_array();
 	double busy = 0;
 
@@ -194,14 +199,16 @@ static json_t *capacity_json(const struct cw_snapshot *snapshot)
 	}
 	for (size_t i = 0; i < snapshot->container_count; i++) {
 		const struct cw_container_view *view = &snapshot->containers[i];
-		int count = view->owner ? cw_cpuset_count(&view->owner->cpus.own) : 0;
+		const struct cw_loss_totals *totals = cw_view_losses(view);
 
-		owned += count;
-		busy += count * cw_view_losses(view)->busy_ratio;
+		if (!view->owner || !totals->busy_window_ns)
+			continue;
+		measured += cw_cpuset_count(&view->owner->cpus.own);
+		busy += cw_cpuset_count(&view->owner->cpus.own) * totals->busy_ratio;
 	}
 	return json_pack("{si so* si so}", "exclusiveCPUs", exclusive, "busyPercent",
-			 exclusive && owned ? percent_json(busy / owned) : NULL, "mostFreeCores",
-			 most_free, "numaNodes", nodes);
+			 exclusive && measured ? percent_json(busy / measured) : NULL,
+			 "mostFreeCores", most_free, "numaNodes", nodes);
 }
 
 /* A column of `kubectl get` can show only one field. */

@@ -10,6 +10,7 @@
 
 struct cw_health {
 	const char *word, *message; /* both NULL if all is well */
+	bool is_minor;              /* a container that is not placed matters more */
 };
 
 struct cw_cpunode_input {

@@ -15,7 +15,7 @@ static const struct cure {
 	const char *argument, *sysctl;
 } table[CW_CURE_COUNT] = {
 	[CW_CURE_UNPIN] = {
-		.words = "if @ pins itself to these CPUs, give it others before you do that",
+		.words = "if @ pins itself to these CPUs, move it to other CPUs before you do that",
 	},
 	[CW_CURE_GIVE_OUT] = {
 		.words = "give these CPUs to a workload, since the shields guard only those",

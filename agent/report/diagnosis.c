@@ -336,7 +336,7 @@ static json_t *cure_json(const struct diagnosis *diagnosis, const json_t *entry)
 
 /*
  * Whether the largest loss is too small to be the cause, or is only the ordinary timer tick, which
- * most machines have.
+ * most machines have. A long stall is worth showing even if the tick adds up to more.
  */
 static bool explains_little(const json_t *answer)
 {
@@ -347,6 +347,7 @@ static bool explains_little(const json_t *answer)
 	    LITTLE)
 		return true;
 	return cw_loss_named(cw_json_text(worst, "kind")) == CW_LOSS_TICK &&
+	       json_number_value(cw_json_at(answer, "longest_stall_seconds")) < LITTLE &&
 	       has_reason(json_array_get(cw_json_at(worst, "sources"), 0), CW_REASON_NONE);
 }
 

@@ -20,8 +20,11 @@ static struct cw_error describe(const struct search *search, const struct cw_thr
 	char name[32];
 
 	if (search->view)
-		cw_error_format(&text, "%.600s can run on its CPUs",
-				CW_SHORT_NAME(&search->view->info->identity));
+		cw_error_format(&text, "%.600s%s can run on its CPUs",
+				CW_SHORT_NAME(&search->view->info->identity),
+				search->view->info->is_auxiliary
+					? ", a helper of that pod's runtime,"
+					: "");
 	else
 		cw_error_format(
 			&text, "process %d (%s), in cgroup %.400s, can run on its CPUs%s",

@@ -108,7 +108,9 @@ json_t *cw_stall_json(const struct cw_stall *stall, const struct cw_identity *vi
 			 "namespace", cw_cpunode_text(victim->namespace), "pod",
 			 cw_cpunode_text(victim->pod), "container", cw_cpunode_text(victim->name),
 			 "microseconds", (json_int_t)(stall->length_ns / CW_MICROSECOND), "cause",
-			 stall->loss < CW_LOSS_COUNT ? cw_loss_kinds[stall->loss].name : NULL,
+			 stall->loss < CW_LOSS_COUNT
+				 ? cw_cause_name(cw_loss_kinds[stall->loss].cause)
+				 : NULL,
 			 "author", cw_cpunode_text(cw_stall_author(stall).message), "function",
 			 cw_cpunode_text(stall->source ? stall->source->function.name : ""));
 }

@@ -129,7 +129,7 @@ spec:
                       microseconds: {type: integer}
                       cause:
                         <<: *name
-                        description: The kind of loss, as "cpuwarden why -o json" names it.
+                        description: The cause, as "cpuwarden why -o json" names it.
                       author:
                         <<: *name
                         description: The workload and the command, the device, or the kernel thread.

@@ -15,7 +15,7 @@ BURN = "import time\nwhile time.process_time() < 1: pass"
 pytestmark = pytest.mark.once
 
 
-@pytest.fixture(scope="module", autouse=True)
+@pytest.fixture(scope="session", autouse=True)
 def reader(shared_node):
     shared_node.api.create("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", {
         "metadata": {"name": "reader"}, "subjects": [{"kind": "User", "name": "reader"}],
@@ -42,10 +42,13 @@ def stall_of(node, pod):
                if each["pod"] == pod.name)
 
 
-def intrude(cpu):
-    """A real-time job of the host's takes that CPU for a moment."""
+def stall(node, pod):
+    """Once the pod has started, a real-time job of the host's takes its CPU for a moment."""
+    node.wait_for("its load", lambda: "busyPercent" in entry(node, pod))
     subprocess.run(["systemd-run", "--quiet", "--scope", "--collect", "--unit=nightly", "taskset",
-                    "-c", str(cpu), "chrt", "-f", "1", "python3", "-c", BURN], check=True)
+                    "-c", entry(node, pod)["cpus"], "chrt", "-f", "1", "python3", "-c", BURN],
+                   check=True)
+    node.wait_for("its stall", lambda: stall_of(node, pod) > 100000)
 
 
 @pytest.mark.short
@@ -54,12 +57,12 @@ def test_five_questions_of_a_fleet(node, agent):
     poller = Pod("poller", [Container(resources=guaranteed("1"), command=SPIN)])
     fraction = exclusive("fraction", "500m")
     node.run(poller, fraction)
-    intrude(4)
-    node.wait_for("its stall and its load", lambda: entry(node, fraction) and entry(
-        node, poller).get("busyPercent", 0) > 50 and stall_of(node, poller) > 100000)
+    stall(node, poller)
+    assert entry(node, poller)["busyPercent"] > 80
 
     assert [(each["NUMA"], each["FREE-CORES"], each["FREE-CPUS"])
             for each in ask("cpuwarden", "cores")] == [("1", "1", "3"), ("0", "0", "0")]
+    assert not any("runc" in each.get("author", "") for each in status(node)["stalls"])
     [victim] = ask("cpuwarden", "victims", "poller")
     assert (victim["CAUSE"], victim["AUTHOR"]) == ("host", "nightly.scope (python3)")
     pods = {each["POD"]: each for each in ask("cpuwarden", "pods", "-A")}
@@ -97,8 +100,7 @@ def test_plugin_runs_commands_in_the_agent(node, agent):
 def test_object_follows_the_agent_and_keeps_its_stalls_through_a_rollout(node, agent):
     victim = Pod("victim", [Container(resources=guaranteed("1"), command=SPIN)])
     node.run(victim)
-    intrude(4)
-    node.wait_for("its stall", lambda: stall_of(node, victim) > 100000)
+    stall(node, victim)
     node.delete(victim)
     agent.send_away()
     assert status(node)["health"] == "Stopped"

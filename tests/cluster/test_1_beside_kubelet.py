@@ -73,6 +73,20 @@ def test_observer_reports_and_writes_nothing(node, warden):
 
 @pytest.mark.once
 @pytest.mark.step("observe")
+def test_cpunode_has_kubelets_assignments_and_sees_them_overwritten(node, warden):
+    def wait_for_health(word):
+        node.wait_for(word, lambda: word in kubectl("get", "cpunodes").split())
+
+    wait_for_health("OK")
+    assert [line.split()[1:5] for line in kubectl("cpuwarden", "cores").splitlines()] == [
+        ["NUMA", "FREE-CORES", "FREE-CPUS", "EXCLUSIVE"],
+        ["1", "2", "4", "0"], ["0", "0", "0", "2"]]
+    with sabotage(node, warden):
+        wait_for_health("NotPlaced")
+
+
+@pytest.mark.once
+@pytest.mark.step("observe")
 def test_observer_tells_a_sharer_why_it_shares_and_who_holds_it_up(node, warden):
     spin = ("taskset", "-c", "7", "sh", "-c", "while :; do :; done")
     node.run(*(Pod(name, [Container(resources=burstable("100m"), command=spin)])

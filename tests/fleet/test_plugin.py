@@ -19,6 +19,7 @@ def items(done):
 @pytest.mark.parametrize("words, count", [
     (["pods"], 50), (["pods", "-A"], 499 * 8 + 50), (["pods", "-n", "team1"], 499 * 4),
     (["-nteam1", "pods", "pod/db-3-1"], 1), (["pods", "--namespace=nobody"], 0),
+    (["pods", "team1/db-3-1"], 1), (["victims", "--all-namespaces=true"], 50),
     (["pods", "-A", "--node", "n10"], 9), (["cores"], 1000), (["cores", "n499"], 2),
     (["victims"], 0), (["victims", "-A"], 50), (["victims", "-n", "team0", "db-20-0"], 1)])
 def test_reader_gets_what_the_options_select(plugin, words, count):
@@ -64,6 +65,7 @@ def test_selector_goes_by_the_labels_of_pods_and_of_nodes(admin, plugin):
     admin("run", "big-20", "--image=none", "--labels=app=feed")
     assert [each["pod"] for each in items(
         plugin("pods", "-A", "-l", "app in (feed, x)", "-o", "json", user="viewer"))] == ["big-20"]
+    assert "on no node yet" in plugin("why", "big-20", user="viewer").stderr
     assert items(plugin("pods", "-l", "app=other", "-o", "json", user="viewer")) == []
     assert [each["node"] for each in json.loads(
         admin("cpuwarden", "cores", "-l", "pool=dpdk", "-o", "json"))["items"]] == ["n5", "n5"]
@@ -79,6 +81,7 @@ def test_stopped_agent_is_named_beside_its_lines(plugin):
     ("reader", ["pods", "-l", "a=b"], 1, "right to list pods"),
     ("reader", ["cores", "-l", "a=b"], 1, "right to list nodes"),
     ("reader", ["why", "big-10"], 1, "create pods/exec in the namespace cpuwarden"),
+    ("reader", ["why", "big-10"], 1, "main is waiting for CPUs: it needs 40"),
     ("viewer", ["top", "n1"], 1, "create pods/exec in the namespace cpuwarden"),
     ("reader", ["why", "web"], 1, "right to get pods in the namespace default"),
     ("viewer", ["why", "web"], 1, "no node has a pod web"),
@@ -88,7 +91,7 @@ def test_stopped_agent_is_named_beside_its_lines(plugin):
     ("reader", ["why"], 2, "name a pod"),
     ("reader", ["pods", "a", "b"], 2, "one name"),
     ("reader", ["pods", "-o", "yaml"], 2, "only json"),
-    ("reader", ["pods", "--since", "1h"], 2, "does not take"),
+    ("reader", ["pods", "--since", "1h"], 2, "does not take --since"),
     ("reader", ["pods", "--wide"], 2, "no option --wide"),
     ("reader", ["nodes"], 2, "no command 'nodes'"),
 ])

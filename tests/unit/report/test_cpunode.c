@@ -9,7 +9,7 @@
 
 /* CPUs 4-7 are on NUMA node 1. */
 static const struct cw_topology topology = { .cpus[4 ... 7].node = 1 };
-static const struct cw_loss_totals half_busy = { .busy_ratio = 0.5 };
+static const struct cw_loss_totals half_busy = { .busy_ratio = 0.5, .busy_window_ns = 1 };
 static const struct cw_owner_view owner = { .cpus.own.words = { 0x30 } };
 static struct cw_container_info *infos;
 static struct cw_snapshot *snapshot;
@@ -82,7 +82,7 @@ static json_t *describe(bool is_rehearsal, struct cw_health health)
 
 static void test_who_is_listed_and_with_what(CW_UNUSED void **state)
 {
-	json_auto_t *status = NULL, *paused = NULL;
+	json_auto_t *status = NULL, *paused = NULL, *ungated = NULL;
 
 	add_sharer("web", CW_QOS_BURSTABLE);
 	add_sharer("pause", CW_QOS_GUARANTEED);
@@ -112,8 +112,23 @@ static void test_who_is_listed_and_with_what(CW_UNUSED void **state)
 		"'numaNodes':'1','busyPercent':50,'conditions':[{'type':'Placed','status':'True'}]}"
 		","
 		"{'namespace':'n','pod':'half','container':'c','state':'Sharing'}]}");
-	paused = describe(false, (struct cw_health){ "Paused", "so" });
+	paused = describe(false, (struct cw_health){ "Paused", "so", false });
 	assert_string_equal(cw_json_text(paused, "health"), "Paused");
+	ungated = describe(false, (struct cw_health){ "NoGate", "so", true });
+	assert_string_equal(cw_json_text(ungated, "health"), "NotPlaced");
+}
+
+static void test_a_new_owner_has_no_load_yet(CW_UNUSED void **state)
+{
+	json_auto_t *status = NULL;
+
+	add_owner("old");
+	add_owner("young");
+	snapshot->containers[1].lost = &(struct cw_loss_totals){ .busy_ns = 1 };
+	snapshot->numa_nodes[snapshot->numa_node_count++].exclusive_cpus = 4;
+	status = describe(false, (struct cw_health){ 0 });
+	assert_json_is(cw_json_at(status, "busyPercent"), "50");
+	assert_null(cw_json_at(json_array_get(cw_json_at(status, "containers"), 1), "busyPercent"));
 }
 
 static void test_an_observer_claims_no_cpus_for_anyone(CW_UNUSED void **state)
@@ -183,6 +198,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		node_test(test_who_is_listed_and_with_what),
+		node_test(test_a_new_owner_has_no_load_yet),
 		node_test(test_an_observer_claims_no_cpus_for_anyone),
 		node_test(test_a_full_node_keeps_its_owners_and_counts_the_rest),
 		cmocka_unit_test(test_what_is_worth_a_write),

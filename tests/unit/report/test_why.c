@@ -205,6 +205,9 @@ static void test_harm_comes_first_and_the_tick_explains_nothing(CW_UNUSED void *
 		{ "{'lost':{'host':900000,'kernel':5},'delayed':{}}", "host", true },
 		{ "{'lost':{'tick':9000,'kernel':2000},'delayed':{'tick':9000,'kernel':2000}}",
 		  "tick", true },
+		{ "{'lost':{'tick':9000,'host':2000},'delayed':{'tick':9000,'host':2000},"
+		  "'longest':2000,'longest_time':1772334000500000}",
+		  "tick", false },
 		{ "{'lost':{'tick':9000},'delayed':{'tick':9000},'sources':[{'kind':'tick','reason'"
 		  ":'quota'}]}",
 		  "tick", false },
@@ -247,8 +250,8 @@ static void test_a_cure_is_not_yet_applied_and_fits_the_step(CW_UNUSED void **st
 		  "Remove the CPU quota of its cgroup or one above it, which takes effect when the "
 		  "thread next sleeps." },
 		{ LOST("host", ",'workload':'cron.service'"), "{}",
-		  "Give the agent --shield host; if cron.service pins itself to these CPUs, give "
-		  "it others before you do that." },
+		  "Give the agent --shield host; if cron.service pins itself to these CPUs, move "
+		  "it to other CPUs before you do that." },
 		{ LOST("host", ",'workload':'cron.service'"),
 		  "{" SHIELDS "," DB "'conditions':[{'type':'Alone','status':true}]}]}",
 		  "Nothing is left to do, since a shield now keeps them off its CPUs." },
