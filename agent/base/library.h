@@ -9,8 +9,7 @@
 #define CW_SONAME(variable, soname)                                                                \
 	static const char variable[] __attribute__((section(".cpuwarden.dlopen"))) = soname
 
-/* Given a list of functions, these make a struct of pointers to them, and the table that fills it.
- */
+/* From a list of functions, these make a struct of pointers and the table that fills it. */
 #define CW_LIBRARY_MEMBER(function) __typeof__(function) *(function);
 #define CW_LIBRARY_SYMBOL(library, function) { #function, (void **)&(library).function },
 
