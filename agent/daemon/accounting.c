@@ -33,7 +33,9 @@ struct cpu {
 	uint64_t busy_ns, steal_ns;       /* since the reading before */
 	/* Time between the last two readings; 0 unless both were made. */
 	uint64_t elapsed_ns;
-	uint64_t owners_busy_ns; /* total busy time while the CPU had an owner */
+	uint64_t intruded_ns;    /* in all, when the load was last read */
+	uint64_t used_ns;        /* the part of `busy_ns` that was not an intruder's */
+	uint64_t owners_used_ns; /* the sum of `used_ns` while the CPU had an owner */
 };
 
 struct cw_accounting {
@@ -195,6 +197,16 @@ static void read_sources(struct cw_accounting *accounting)
 				 accounting);
 }
 
+/* Returns how long intruders have run on the CPU since the last call. */
+static uint64_t take_intruded_ns(struct cpu *cpu)
+{
+	uint64_t total = 0;
+
+	for (int by = 0; by < CW_INTRUDER_COUNT; by++)
+		total += cpu->counts.lost_ns[by];
+	return total - CW_TAKE(cpu->intruded_ns, total);
+}
+
 static void read_load(struct cw_accounting *accounting)
 {
 	uint64_t tick_ns = CW_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
@@ -206,13 +218,15 @@ static void read_load(struct cw_accounting *accounting)
 	for (int id = 0; id < accounting->meters->count; id++) {
 		struct cpu *cpu = &accounting->cpus[id];
 		uint64_t busy = is_read ? load->busy[id] : 0, steal = is_read ? load->steal[id] : 0;
+		uint64_t intruded = take_intruded_ns(cpu);
 		bool has_both =
 			cpu->busy_ticks && busy >= cpu->busy_ticks && steal >= cpu->steal_ticks;
 
 		cpu->busy_ns = has_both ? (busy - cpu->busy_ticks) * tick_ns : 0;
 		cpu->steal_ns = has_both ? (steal - cpu->steal_ticks) * tick_ns : 0;
 		cpu->elapsed_ns = has_both ? elapsed : 0;
-		cpu->owners_busy_ns += cpu->owner_id ? cpu->busy_ns : 0;
+		cpu->used_ns = cpu->busy_ns - MIN(cpu->busy_ns, intruded);
+		cpu->owners_used_ns += cpu->owner_id ? cpu->used_ns : 0;
 		cpu->busy_ticks = busy;
 		cpu->steal_ticks = steal;
 		accounting->sees_steal |= steal > 0;
@@ -244,7 +258,7 @@ static void add_busy_time(const struct cw_accounting *accounting, struct owner *
 	uint64_t busy = 0, capacity = 0, elapsed = 0;
 
 	cw_cpuset_foreach(cpu, &owner->cpus) {
-		busy += accounting->cpus[cpu].busy_ns;
+		busy += accounting->cpus[cpu].used_ns;
 		capacity += accounting->cpus[cpu].elapsed_ns;
 		elapsed = MAX(elapsed, accounting->cpus[cpu].elapsed_ns);
 	}
@@ -375,7 +389,7 @@ void cw_accounting_free(struct cw_accounting **accounting)
 
 uint64_t cw_accounting_busy_ns(const struct cw_accounting *accounting, int cpu)
 {
-	return cpu < accounting->meters->count ? accounting->cpus[cpu].owners_busy_ns : 0;
+	return cpu < accounting->meters->count ? accounting->cpus[cpu].owners_used_ns : 0;
 }
 
 const struct cw_loss_totals *cw_accounting_totals(const struct cw_accounting *accounting,

@@ -38,7 +38,7 @@ void cw_accounting_collect(struct cw_accounting *accounting);
 /* What has been collected and is not yet in the history, as a list of its records. */
 json_t *cw_accounting_open_records(const struct cw_accounting *accounting);
 
-/* How long that CPU has had an owner and has not been idle. */
+/* How long that CPU's owners have kept it busy. */
 uint64_t cw_accounting_busy_ns(const struct cw_accounting *accounting, int cpu);
 
 /* NULL if the container has no account. The result is valid until the meters are next read. */

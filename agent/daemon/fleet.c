@@ -53,17 +53,6 @@ void cw_fleet_take_losses(struct cw_fleet *fleet, const struct cw_identity *owne
 	cw_stall_events_add(fleet->stall_events, &stall, owner, cpus);
 }
 
-/* Takes the day's stalls over from the CPUNode that the previous agent has left. */
-static void take_over(void *context, const json_t *status)
-{
-	struct cw_fleet *fleet = context;
-	json_t *each;
-	size_t i;
-
-	json_array_foreach(cw_json_at(status, "stalls"), i, each)
-		fleet->has_changed |= cw_stalls_add(fleet->stalls, each);
-}
-
 /* The cure for the condition Alone. The other conditions have their cures in their messages. */
 static struct cw_error cure_for_alone(struct cw_daemon *daemon)
 {
@@ -202,6 +191,20 @@ static void publish(struct cw_fleet *fleet)
 		return;
 	cw_api_cpunode_publish(fleet->cpunode, stamped);
 	json_decref(CW_TAKE(fleet->published, json_incref(status)));
+}
+
+/* Takes the day's stalls over from the CPUNode that the previous agent has left. */
+static void take_over(void *context, const json_t *status)
+{
+	struct cw_fleet *fleet = context;
+	json_t *each;
+	size_t i;
+
+	json_array_foreach(cw_json_at(status, "stalls"), i, each)
+		(void)cw_stalls_add(fleet->stalls, each);
+	/* A status that is waiting to be written lacks them, and would erase them. */
+	if (fleet->published)
+		publish(fleet);
 }
 
 void cw_fleet_check(struct cw_fleet *fleet)

@@ -55,7 +55,7 @@ struct cw_loss_totals {
 	uint64_t interrupts;     /* from devices */
 	uint64_t interrupt_ns;   /* time in their handlers and in softirqs, whoever was running */
 	uint64_t longest_ns;     /* of its recent stalls */
-	uint64_t busy_ns;        /* for which its CPUs were not idle */
+	uint64_t busy_ns;        /* for which it has kept its CPUs busy */
 	double busy_ratio;       /* the same, as a share of about the last five minutes */
 	uint64_t busy_window_ns; /* the time that the ratio stands for; 0 while it is unknown */
 };

@@ -57,7 +57,7 @@ struct cw_numa_view {
 	int exclusive_cpus;
 	int free_cpus;    /* that a new owner could get */
 	int free_cores;   /* all of whose CPUs are free */
-	uint64_t busy_ns; /* for which its CPUs have had an owner and were not idle */
+	uint64_t busy_ns; /* for which owners have kept their CPUs busy */
 };
 
 struct cw_snapshot {

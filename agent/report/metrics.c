@@ -118,7 +118,7 @@ static void render_owners(struct cw_exposition *writer, const struct cw_snapshot
 		cw_metric_sample(writer, CW_LABELS(NAMES_OF(view)), view->missing_cpus);
 
 	cw_metric_family(writer, "container_busy_seconds_total", "counter",
-			 "Time that a container's exclusive CPUs were not idle.");
+			 "Time that a container kept its exclusive CPUs busy.");
 	cw_view_foreach(view, snapshot, is_exclusive)
 		cw_metric_seconds(writer, CW_LABELS(NAMES_OF(view)), cw_view_losses(view)->busy_ns);
 
@@ -158,7 +158,7 @@ static void render_numa_nodes(struct cw_exposition *writer, const struct cw_snap
 	for (const struct cw_numa_view *view = snapshot->numa_nodes; view < end; view++)
 		cw_metric_sample(writer, NUMA_LABEL(view), view->free_cores);
 	cw_metric_family(writer, "exclusive_busy_seconds_total", "counter",
-			 "Time that the exclusive CPUs of each NUMA node were not idle.");
+			 "Time that containers kept their exclusive CPUs busy, by NUMA node.");
 	for (const struct cw_numa_view *view = snapshot->numa_nodes; view < end; view++)
 		cw_metric_seconds(writer, NUMA_LABEL(view), view->busy_ns);
 }

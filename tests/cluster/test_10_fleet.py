@@ -75,6 +75,8 @@ def test_five_questions_of_a_fleet(node, agent):
     assert [line[key] for key in ("NAME", "STEP", "EXCLUSIVE", "FREE-CORES")] == [
         "guest", "allocate", "3", "1"]
     assert 15 < int(line["BUSY%"]) < 50 and "ms default/" in line["WORST-STALL"]
+    assert agent.metric('free_cores{numa_node="1"}') == 1
+    assert agent.metric('exclusive_busy_seconds_total{numa_node="1"}') > 1
 
     agent.wait_for_event(poller, "by processes of the host: nightly.scope (python3). Set the Helm "
                                  "value shields to [host]")
