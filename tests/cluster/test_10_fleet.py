@@ -43,8 +43,8 @@ def stall_of(node, pod):
 
 
 def stall(node, pod):
-    """Once the pod has started, a real-time job of the host's takes its CPU for a moment."""
-    node.wait_for("its load", lambda: "busyPercent" in entry(node, pod))
+    """Once the pod spins, a real-time job of the host's takes its CPU for a moment."""
+    node.wait_for("its load", lambda: entry(node, pod).get("busyPercent", 0) > 50)
     subprocess.run(["systemd-run", "--quiet", "--scope", "--collect", "--unit=nightly", "taskset",
                     "-c", entry(node, pod)["cpus"], "chrt", "-f", "1", "python3", "-c", BURN],
                    check=True)
@@ -58,11 +58,9 @@ def test_five_questions_of_a_fleet(node, agent):
     fraction = exclusive("fraction", "500m")
     node.run(poller, fraction)
     stall(node, poller)
-    assert entry(node, poller)["busyPercent"] > 80
 
     assert [(each["NUMA"], each["FREE-CORES"], each["FREE-CPUS"])
             for each in ask("cpuwarden", "cores")] == [("1", "1", "3"), ("0", "0", "0")]
-    assert not any("runc" in each.get("author", "") for each in status(node)["stalls"])
     [victim] = ask("cpuwarden", "victims", "poller")
     assert (victim["CAUSE"], victim["AUTHOR"]) == ("host", "nightly.scope (python3)")
     pods = {each["POD"]: each for each in ask("cpuwarden", "pods", "-A")}
@@ -123,6 +121,16 @@ def test_object_follows_the_agent_and_keeps_its_stalls_through_a_rollout(node, a
     node.wait_for("a new object", lambda: status(node).get("health") not in (None, "Paused"))
     [owner] = node.api.get(CPUNODE)["metadata"]["ownerReferences"]
     assert owner["uid"] == node.api.get("/api/v1/nodes/guest")["metadata"]["uid"]
+
+
+@pytest.mark.step("allocate")
+def test_start_of_a_pod_is_neither_its_load_nor_its_stall(node, agent):
+    sleeper = exclusive("sleeper")
+    node.run(sleeper)
+    node.wait_for("its load", lambda: "busyPercent" in entry(node, sleeper))
+    assert entry(node, sleeper)["busyPercent"] < 20
+    assert not [each for each in status(node)["stalls"]
+                if each["pod"] == "sleeper" and "runc" in each.get("author", "")]
 
 
 @pytest.mark.step("allocate")
