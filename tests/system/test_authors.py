@@ -121,11 +121,11 @@ def test_per_cpu_work_that_another_container_causes(agent):
     g = agent.run("--cpus", "1", "--name", "counted", mode="spin")
     with planted(agent, "counted", g.pid) as answer:
         run_in(monitor.cgroup, "sh", "-c",
-               "for i in $(seq 100); do echo 1 >/proc/sys/vm/stat_refresh; done")
+               "for i in $(seq 1000); do echo 1 >/proc/sys/vm/stat_refresh; done")
     worst = loss(answer, "kernel")["sources"][0]
     assert (worst["workload"], worst["command"], worst["function"]) == (
         "host/monitor/monitor", "sh", "refresh_vm_stats")
-    assert worst["count"] >= 100 and worst["delayed_seconds"] > worst["seconds"] / 2
+    assert worst["count"] >= 1000 and worst["delayed_seconds"] > worst["seconds"] / 2
     assert "host/monitor/monitor" in loss(answer, "kernel")["cure"]
     assert "shield" not in loss(answer, "kernel")["cure"]
     monitor.kill()
