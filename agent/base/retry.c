@@ -23,6 +23,12 @@ void cw_retry_now(struct cw_retry *retry)
 	(void)event_add(retry->timer, CW_TIMEVAL(0));
 }
 
+void cw_retry_soon(struct cw_retry *retry)
+{
+	if (!cw_retry_is_due(retry))
+		cw_retry_now(retry);
+}
+
 void cw_retry_later(struct cw_retry *retry)
 {
 	uint64_t delay_ns, chance = 0;

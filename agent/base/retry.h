@@ -22,6 +22,9 @@ void cw_retry_clear(struct cw_retry *retry);
 /* Schedules an attempt for the next turn of the loop, whatever the back-off. */
 void cw_retry_now(struct cw_retry *retry);
 
+/* Like cw_retry_now(), but an attempt that is already scheduled keeps its time. */
+void cw_retry_soon(struct cw_retry *retry);
+
 /* Schedules an attempt after the next delay, unless one is already scheduled. */
 void cw_retry_later(struct cw_retry *retry);
 

@@ -141,7 +141,7 @@ static void render_owners(struct cw_exposition *writer, const struct cw_snapshot
 				  cw_view_losses(view)->interrupt_ns);
 }
 
-#define NUMA_LABEL(view) CW_LABELS("numa_node", format_id((char[16]){ "" }, (view)->id))
+#define NUMA_LABEL(id) "numa_node", format_id((char[16]){ "" }, id)
 
 static const char *format_id(char text[16], int id)
 {
@@ -156,11 +156,11 @@ static void render_numa_nodes(struct cw_exposition *writer, const struct cw_snap
 	cw_metric_family(writer, "free_cores", "gauge",
 			 "Whole cores that a new owner could get on each NUMA node.");
 	for (const struct cw_numa_view *view = snapshot->numa_nodes; view < end; view++)
-		cw_metric_sample(writer, NUMA_LABEL(view), view->free_cores);
+		cw_metric_sample(writer, CW_LABELS(NUMA_LABEL(view->id)), view->free_cores);
 	cw_metric_family(writer, "exclusive_busy_seconds_total", "counter",
 			 "Time that containers kept their exclusive CPUs busy, by NUMA node.");
 	for (const struct cw_numa_view *view = snapshot->numa_nodes; view < end; view++)
-		cw_metric_seconds(writer, NUMA_LABEL(view), view->busy_ns);
+		cw_metric_seconds(writer, CW_LABELS(NUMA_LABEL(view->id)), view->busy_ns);
 }
 
 static void render_memory(struct cw_exposition *writer, const struct cw_metrics_input *input)
@@ -172,15 +172,14 @@ static void render_memory(struct cw_exposition *writer, const struct cw_metrics_
 	cw_view_foreach(view, input->snapshot, has_memory)
 		cw_cpuset_foreach(node, &nodes) {
 			const struct cw_memory *memory = &view->memory->on[node];
-			char id[16];
 
-			snprintf(id, sizeof(id), "%d", node);
 			cw_metric_sample(
 				writer,
-				CW_LABELS(NAMES_OF(view), "numa_node", id, "pages", "ordinary"),
+				CW_LABELS(NAMES_OF(view), NUMA_LABEL(node), "pages", "ordinary"),
 				memory->bytes[CW_PAGES_ORDINARY]);
 			cw_metric_sample(
-				writer, CW_LABELS(NAMES_OF(view), "numa_node", id, "pages", "huge"),
+				writer,
+				CW_LABELS(NAMES_OF(view), NUMA_LABEL(node), "pages", "huge"),
 				cw_memory_huge(memory));
 		}
 }
@@ -419,11 +418,10 @@ static void render_cpu_manager(struct cw_exposition *writer, const struct cw_met
 	cw_metric_family(writer, "cpu_manager_allocation_per_numa", "gauge",
 			 "Exclusive CPUs on each node.");
 	for (int node = 0; node < CW_MAX_NODES; node++) {
-		char id[16];
+		int id = cw_topology_node_id(input->topology, node);
 
-		snprintf(id, sizeof(id), "%d", cw_topology_node_id(input->topology, node));
 		if (input->topology->nodes >> node & 1)
-			cw_metric_sample(writer, CW_LABELS("numa_node", id), per_node[node]);
+			cw_metric_sample(writer, CW_LABELS(NUMA_LABEL(id)), per_node[node]);
 	}
 }
 

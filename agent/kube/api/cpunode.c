@@ -33,19 +33,13 @@ static bool is_up_to_date(const struct cw_api_cpunode *cpunode)
 	       json_equal(cw_json_at(cpunode->found, "status"), cpunode->stored);
 }
 
-static void look_soon(struct cw_api_cpunode *cpunode)
-{
-	if (!cw_retry_is_due(&cpunode->retry))
-		cw_retry_now(&cpunode->retry);
-}
-
 static int on_changed(void *context, const json_t *object, bool deleted)
 {
 	struct cw_api_cpunode *cpunode = context;
 
 	json_decref(CW_TAKE(cpunode->found, deleted ? NULL : json_incref((json_t *)object)));
 	(void)json_object_del(cw_json_at(cpunode->found, "metadata"), "managedFields");
-	look_soon(cpunode);
+	cw_retry_soon(&cpunode->retry);
 	return 0;
 }
 
@@ -126,7 +120,7 @@ static CW_CALLBACK(look, context)
 void cw_api_cpunode_publish(struct cw_api_cpunode *cpunode, json_t *status)
 {
 	json_decref(CW_TAKE(cpunode->wanted, json_incref(status)));
-	look_soon(cpunode);
+	cw_retry_soon(&cpunode->retry);
 }
 
 static bool has_settled(const void *context)

@@ -35,8 +35,8 @@ bool cw_api_taint_is_as_wished(const struct cw_api_taint *taint)
 
 static void look_soon(struct cw_api_taint *taint)
 {
-	if (!cw_retry_is_due(&taint->retry) && !cw_api_taint_is_as_wished(taint))
-		cw_retry_now(&taint->retry);
+	if (!cw_api_taint_is_as_wished(taint))
+		cw_retry_soon(&taint->retry);
 }
 
 static void on_patched(void *context, int status, struct evbuffer *body,

@@ -158,8 +158,8 @@ bool cw_claim_statuses_refresh(struct cw_claim_statuses *statuses,
 		has_claim |= enqueue(statuses, identity->namespace, each);
 	json_array_foreach(cw_json_at(pod, "status", "resourceClaimStatuses"), i, each)
 		has_claim |= enqueue(statuses, identity->namespace, each);
-	if (has_claim && !cw_retry_is_due(&statuses->retry))
-		cw_retry_now(&statuses->retry);
+	if (has_claim)
+		cw_retry_soon(&statuses->retry);
 	return has_claim;
 }
 

@@ -36,18 +36,12 @@ struct cw_dra_slices {
 	json_t *sent;            /* its spec, or NULL for a deletion */
 };
 
-static void look_soon(struct cw_dra_slices *slices)
-{
-	if (!cw_retry_is_due(&slices->retry))
-		cw_retry_now(&slices->retry);
-}
-
 static int on_changed(void *context, const json_t *slice, bool deleted)
 {
 	const char *name = cw_json_text(slice, "metadata", "name");
 	struct cw_dra_slices *slices = context;
 
-	look_soon(slices);
+	cw_retry_soon(&slices->retry);
 	if (deleted || !cw_api_is_name(name)) {
 		(void)json_object_del(slices->found, name);
 		return 0;
@@ -67,7 +61,7 @@ static int on_listed(void *context, const json_t *items)
 	size_t i;
 
 	json_decref(CW_TAKE(slices->found, json_object()));
-	look_soon(slices);
+	cw_retry_soon(&slices->retry);
 	json_array_foreach(items, i, slice)
 		if (on_changed(slices, slice, false) < 0)
 			return -ENOMEM;
@@ -117,7 +111,7 @@ static void on_written(void *context, int status, struct evbuffer *body,
 		note_stored(slices, slice);
 
 	if (cw_api_succeeded(status)) {
-		look_soon(slices);
+		cw_retry_soon(&slices->retry);
 		return;
 	}
 	if (cw_api_watch_is_behind(status))
@@ -237,7 +231,7 @@ static CW_CALLBACK(look, context)
 void cw_dra_slices_publish(struct cw_dra_slices *slices, json_t *devices)
 {
 	json_decref(CW_TAKE(slices->devices, json_incref(devices)));
-	look_soon(slices);
+	cw_retry_soon(&slices->retry);
 }
 
 struct cw_dra_slices *cw_dra_slices_new(const struct cw_api *api)
