@@ -1,0 +1,61 @@
+"""How long a BPF program runs, by the kernel's statistics, beside an empty one on the same events.
+
+The clock that the kernel reads for those statistics takes longer than our programs do, and its speed
+changes by the second. So a baseline from another moment would hide what we add.
+"""
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+from sandbox import BenchError, Sandbox, descriptors
+
+# The process whose program is on each tracepoint.
+Holders = dict[str, int]
+
+
+@dataclass(frozen=True)
+class Times:
+    """The mean nanoseconds for one event, summed over the tracepoints that it passes."""
+    program: float
+    empty: float
+
+
+def run_totals(pid: int, tracepoint: str) -> tuple[int, int]:
+    """The nanoseconds and the runs so far of that process's one program on the tracepoint."""
+    objects = list(descriptors(pid))
+    attached = next(each["prog_id"] for each in objects if each.get("tp_name") == tracepoint)
+    program = next(each for each in objects if "run_cnt" in each and each["prog_id"] == attached)
+    return int(program["run_time_ns"]), int(program["run_cnt"])
+
+
+def tracepoints_of(pid: int) -> set[str]:
+    return {each["tp_name"] for each in descriptors(pid) if "tp_name" in each}
+
+
+@contextmanager
+def empty_programs(sandbox: Sandbox, tracepoints: Sequence[str]) -> Iterator[Holders]:
+    """Programs run in the order of their attaching, and the first finds the caches cold.
+
+    So attach one set before the program that is measured, and the baseline after it.
+    """
+    with ExitStack() as probes:
+        yield {name: probes.enter_context(sandbox.probe("empty", name)).pid for name in tracepoints}
+
+
+def time_programs(sandbox: Sandbox, pid: int, tracepoints: Sequence[str], events: int,
+                  act: Callable[[], object]) -> Times:
+    """`act` must make at least that many events."""
+    with empty_programs(sandbox, tracepoints) as empty:
+        sides = (dict.fromkeys(tracepoints, pid), empty)
+        before = [{name: run_totals(side[name], name) for name in side} for side in sides]
+        with sandbox.probe("statistics"):
+            act()
+
+        def mean(side: int, name: str) -> float:
+            time, runs = run_totals(sides[side][name], name)
+            time_before, runs_before = before[side][name]
+            if runs - runs_before < events:
+                raise BenchError(f"{name} fired {runs - runs_before} times in {events} events")
+            return (time - time_before) / (runs - runs_before)
+
+        return Times(*(sum(mean(side, name) for name in tracepoints) for side in (0, 1)))
