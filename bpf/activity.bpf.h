@@ -4,70 +4,7 @@
  */
 #pragma once
 
-#include "sources.bpf.h"
-
-#define STINTS 8
-/* A power of two, so that the verifier can bound an index. */
-#define SOFTIRQ_SLOTS 16
-
-struct errand {
-	struct author author;
-	struct cw_stack stack;
-};
-
-/* A stretch of an intruder's CPU time that has not yet been matched to a waiting thread. */
-struct stint {
-	struct author author;
-	__u64 from_ns, until_ns;
-	enum cw_loss loss;
-	enum cw_reason reason;
-};
-
-/* The most recent long run of a thread on a shared CPU. */
-struct hog {
-	struct author author;
-	__u64 from_ns, until_ns;
-};
-
-struct activity {
-	bool in_handler;
-	__u32 softirq_task; /* 1 + the tid of the thread that is in a softirq, or 0 */
-
-	/* Used on CPUs that have no owner. Times are by the runqueue's clock. */
-	__u64 busy_since_ns;
-	struct hog user_hog, kernel_hog;
-
-	/* Used on CPUs that have an owner. */
-	bool is_served; /* the fair server has picked the thread that runs */
-	bool handler_has_call;
-	__u32 worker_tid; /* the kworker that runs `work` */
-	enum cw_reason tick_reason;
-	__u32 last_stint;
-	__u64 blamed_until_ns;
-	struct errand handler, work;
-	struct author softirq, raised[SOFTIRQ_SLOTS];
-	struct author kick;      /* the last sender of an IPI that carries no function call */
-	struct cw_stack sleeper; /* scratch space for the stack of a thread that wakes from I/O */
-	struct stint stints[STINTS];
-} __attribute__((aligned(64)));
-
-/* The agent sets max_entries to the number of possible CPUs. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, CW_ABI_CPUS);
-	__type(key, __u32);
-	__type(value, struct activity);
-} activities SEC(".maps");
-
-static __always_inline struct activity *activity_of(__u32 cpu)
-{
-	return bpf_map_lookup_elem(&activities, &cpu);
-}
-
-static __always_inline struct activity *this_activity(void)
-{
-	return activity_of(bpf_get_smp_processor_id());
-}
+#include "cpu_state.bpf.h"
 
 /* Returns the address of the work item that the task runs, or 0. */
 static __always_inline __u64 current_work(struct task_struct *task)

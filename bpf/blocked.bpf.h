@@ -94,7 +94,7 @@ static __always_inline void note_sleep(struct task_struct *previous)
 	slot = running_slot(previous->pid);
 	/* I/O during a page fault or reclaim is counted as part of the fault or reclaim. */
 	if (slot && !slot->fault_ns && !slot->reclaim_ns)
-		slot->slept_ns = previous->se.cfs_rq->rq->clock;
+		slot->slept_ns = clock_of(previous);
 }
 
 /* Ends a wait for a disk. `next` has not run yet, so its stack still shows where it slept. */
@@ -109,7 +109,7 @@ static __always_inline void note_return(struct task_struct *next, bool is_owned)
 
 	if (!activity || !slot || slot->tid != (__u32)next->pid || !slot->slept_ns)
 		return;
-	woken_ns = next->sched_info.last_queued ?: next->se.cfs_rq->rq->clock;
+	woken_ns = next->sched_info.last_queued ?: clock_of(next);
 	harm.victim_id = slot->container_id;
 	harm.lost_ns = woken_ns - least(woken_ns, slot->slept_ns);
 	slot->slept_ns = 0;

@@ -105,16 +105,26 @@ static __always_inline bool is_in_use(const struct sent_errand *sent, __u64 addr
 }
 
 /* Most work items are requeued by the same thread, so the recorded sender can usually be kept. */
-static __always_inline void send_to_other_cpu(struct sent_errand *sent, __u64 address)
+static __always_inline bool is_repeated(const struct sent_errand *sent, __u64 address)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	const struct activity *activity = this_activity();
-	struct author *author = &sent->errand.author;
 
-	if (!activity || is_interrupted(activity, task))
-		*author = (struct author){ 0 };
-	else if (sent->sender_tid != (__u32)task->pid || !is_named(author, task))
-		name_author(author, task);
+	return sent->address == address && sent->sender_tid == (__u32)task->pid && activity &&
+	       !is_interrupted(activity, task) && is_named(&sent->errand.author, task);
+}
+
+static __noinline void send_to_other_cpu(struct sent_errand *sent, __u64 address)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	const struct activity *activity = this_activity();
+
+	if (!activity || is_in_use(sent, address))
+		return;
+	if (is_interrupted(activity, task))
+		sent->errand.author = (struct author){ 0 };
+	else
+		name_author(&sent->errand.author, task);
 	sent->sender_tid = task->pid;
 	sent->address = address;
 	sent->stack_ns = 0;
@@ -129,7 +139,7 @@ int BPF_PROG(cw_work_queued, int wanted_cpu, struct pool_workqueue *queue, struc
 
 	if (has_owner(queue->pool->cpu))
 		send_to_owned_cpu(ctx, address, (__u64)work->func);
-	else if (sent && !is_in_use(sent, address))
+	else if (sent && !is_repeated(sent, address))
 		send_to_other_cpu(sent, address);
 	return 0;
 }

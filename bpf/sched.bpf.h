@@ -24,38 +24,9 @@ struct {
 	__type(value, __u64);
 } reported SEC(".maps");
 
-#define VERDICT_SLOTS 64
-
-enum verdict {
-	VERDICT_NONE,
-	VERDICT_SHARES, /* the CPU has no owner, and the cgroup is allowed there */
-	VERDICT_OWNS,
-};
-
-/* A per-CPU cache of verdicts on cgroups, which saves most context switches a hash lookup. */
-struct finding {
-	__u64 serial;
-	__u64 container_id;
-	__u32 generation;
-	__u16 verdict;   /* enum verdict */
-	__u16 following; /* enum cw_following */
-};
-
-struct verdicts {
-	struct finding slots[VERDICT_SLOTS];
-};
-
-/* Indexed by CPU id. The agent sets max_entries to the number of possible CPUs. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, CW_ABI_CPUS);
-	__type(key, __u32);
-	__type(value, struct verdicts);
-} verdicts SEC(".maps");
-
 /*
- * Invalidates the cached verdicts. The agent increments it after each change to `cgroups`, to
- * `followed` or to a CPU's owner.
+ * Invalidates the cached findings. The agent increments it after each change to `cgroups`,
+ * `followed`, `threads`, `runqueues` or a CPU's owner.
  */
 volatile __u32 generation;
 
@@ -115,35 +86,66 @@ static __always_inline void report_stray(struct task_struct *task, __u64 contain
 		bpf_map_delete_elem(&reported, &tid);
 }
 
-static __always_inline void follow_thread(struct task_struct *task, enum cw_following following,
-					  __u32 cpu)
-{
-	if (looks_changed(task, following, cpu) && !(task->flags & (PF_EXITING | PF_KTHREAD)) &&
-	    may_report(task->pid | CW_THREAD_REPORT))
-		announce_thread(task, place_of(task).container_id, CW_THREAD_CHANGED);
-}
-
 /* The serial number is as unique as the cgroup's id, but takes two fewer dereferences to read. */
 static __always_inline __u64 serial_of(struct css_set *cgroups)
 {
 	return hierarchy_id ? cgroups->subsys[0]->serial_nr : cgroups->dfl_cgrp->self.serial_nr;
 }
 
-static __noinline enum verdict judge(struct task_struct *task, struct css_set *cgroups, __u32 cpu,
-				     __u64 owner_id, struct finding *finding)
+static __always_inline enum verdict verdict_on(const struct place *place, __u32 cpu)
 {
-	struct place place = place_in(cgroup_in(cgroups));
+	const struct cw_meter *meter = this_meter();
+	__u64 owner_id = meter ? meter->owner_id : 0;
 
-	finding->container_id = place.container_id;
-	finding->following = following_of(place.container_id);
-	if (forbids(place.entry, cpu)) {
-		report_stray(task, place.container_id, cpu);
-		return VERDICT_NONE;
-	}
 	if (!owner_id)
 		return VERDICT_SHARES;
-	return place.container_id == owner_id || place.cgroup_id == owner_id ? VERDICT_OWNS
-									     : VERDICT_NONE;
+	return place->container_id == owner_id || place->cgroup_id == owner_id ? VERDICT_OWNS
+									       : VERDICT_INTRUDES;
+}
+
+/* Makes a new finding. The agent may have changed anything, so all other shortcuts end too. */
+static __noinline void judge(struct activity *activity, struct task_struct *task,
+			     struct css_set *cgroups, struct finding *finding)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+	struct place place;
+
+	/* Read first, so that a change during the lookups voids their result. */
+	finding->generation = generation;
+	barrier();
+	finding->serial = serial_of(cgroups);
+	place = place_in(cgroup_in(cgroups));
+	finding->container_id = place.container_id;
+	finding->following = following_of(place.container_id);
+	finding->verdict = verdict_on(&place, cpu);
+	if (forbids(place.entry, cpu)) {
+		report_stray(task, place.container_id, cpu);
+		/* The finding is not kept, so that each stray thread is reported. */
+		finding->serial = 0;
+		if (finding->verdict == VERDICT_OWNS)
+			finding->verdict = VERDICT_INTRUDES;
+	}
+	activity->is_calm = false;
+	__builtin_memset(activity->unchanged, 0, sizeof(activity->unchanged));
+}
+
+/* Changes if and only if the thread, its number of CPUs or its scheduling changes. */
+static __always_inline __u64 traits_of(struct task_struct *task)
+{
+	return (__u64)task->pid << 32 | task->nr_cpus_allowed << 12 | task->rt_priority << 4 |
+	       task->policy;
+}
+
+static __noinline void follow_thread(struct task_struct *task, enum cw_following following,
+				     __u64 *unchanged)
+{
+	__u64 traits = traits_of(task);
+
+	if (!looks_changed(task, following, bpf_get_smp_processor_id()))
+		*unchanged = traits;
+	else if (!(task->flags & (PF_EXITING | PF_KTHREAD)) &&
+		 may_report(task->pid | CW_THREAD_REPORT))
+		announce_thread(task, place_of(task).container_id, CW_THREAD_CHANGED);
 }
 
 static __always_inline bool is_served(struct task_struct *task)
@@ -152,27 +154,34 @@ static __always_inline bool is_served(struct task_struct *task)
 	       task->se.cfs_rq->rq->rt.rt_nr_running;
 }
 
-static __always_inline void switch_owned(struct cw_meter *meter, struct activity *activity,
-					 struct task_struct *previous, struct task_struct *next,
-					 bool is_owners)
+static __noinline void switch_owned(struct activity *activity, struct task_struct *previous,
+				    struct task_struct *next, bool is_owners)
 {
-	__u32 cpu = bpf_get_smp_processor_id();
-	struct cw_runqueue *queue = note_load(cpu, next);
+	struct cw_runqueue *queue = note_load(bpf_get_smp_processor_id(), next);
+	struct cw_meter *meter = this_meter();
 
+	if (!meter || !meter->owner_id)
+		return;
 	if (queue && is_owners && previous->pid && !meter->intruding)
 		look_for_room(queue, previous, next, meter->owner_id);
 	meter_switch(meter, previous, !is_owners && next->pid);
-	follow_waits(meter, cpu, previous, next, is_owners);
+	if (sees_waits())
+		follow_absences(meter, &activity->timeline, previous, next, is_owners);
+	if (is_owners && has_waited(next))
+		end_wait(meter, &activity->timeline, previous, next);
 	activity->is_served = is_served(next);
 	if (activity->worker_tid == (__u32)previous->pid && !current_work(previous))
 		activity->worker_tid = 0;
 	/* On PREEMPT_RT a softirq can be preempted, and what runs meanwhile is no part of it. */
 	meter->softirq_start_ns = 0;
+	activity->is_calm = is_owners && !queue && !activity->is_served;
 }
 
-static __noinline void switch_followed(struct task_struct *next, enum cw_following following)
+/* Whether one thread of the owner hands over to another, and there is nothing to count. */
+static __always_inline bool is_uneventful(const struct activity *activity, struct task_struct *next)
 {
-	follow_thread(next, following, bpf_get_smp_processor_id());
+	return activity->is_calm && !activity->softirq_task && !is_served(next) &&
+	       !has_waited(next);
 }
 
 static __noinline void switch_sleepers(struct task_struct *previous, struct task_struct *next,
@@ -182,39 +191,39 @@ static __noinline void switch_sleepers(struct task_struct *previous, struct task
 	note_return(next, is_owned);
 }
 
-/* The rare steps are separate functions, so that their stack frames do not add up. */
+/*
+ * The rare steps are separate functions. That keeps the usual path in few cache lines, and the
+ * steps' stack frames do not add up.
+ */
 SEC("tp_btf/sched_switch")
 int BPF_PROG(cw_switch, bool preempt, struct task_struct *previous, struct task_struct *next)
 {
-	__u32 cpu = bpf_get_smp_processor_id();
-	struct verdicts *known = bpf_map_lookup_elem(&verdicts, &cpu);
-	struct cw_meter *meter = bpf_map_lookup_elem(&meters, &cpu);
-	struct activity *activity = activity_of(cpu);
+	struct activity *activity = this_activity();
 	/* Read once: the task may be moved meanwhile. */
 	struct css_set *cgroups = next->cgroups;
-	struct finding finding = { serial_of(cgroups), .generation = generation };
-	struct finding *slot;
-	__u64 owner_id;
+	__u64 serial = serial_of(cgroups);
+	struct finding *finding;
 
-	if (!known || !meter || !activity)
+	if (!activity)
 		return 0;
-	owner_id = meter->owner_id;
 	/* Fibonacci hashing, because sibling cgroups have evenly spaced serial numbers. */
-	slot = &known->slots[(finding.serial * 0x9e3779b97f4a7c15ULL >> 32) % VERDICT_SLOTS];
-	if (slot->serial == finding.serial && slot->generation == finding.generation) {
-		finding = *slot;
-	} else if (next->pid || !owner_id) {
-		finding.verdict = judge(next, cgroups, cpu, owner_id, &finding);
-		if (finding.verdict != VERDICT_NONE)
-			*slot = finding;
+	finding = &activity->findings[(serial * 0x9e3779b97f4a7c15ULL >> 32) % VERDICT_SLOTS];
+	if (finding->serial != serial || finding->generation != generation)
+		judge(activity, next, cgroups, finding);
+	if (finding->following) {
+		__u64 *unchanged = &activity->unchanged[(__u32)next->pid % UNCHANGED_SLOTS];
+
+		if (*unchanged != traits_of(next))
+			follow_thread(next, finding->following, unchanged);
 	}
-	if (finding.following)
-		switch_followed(next, finding.following);
 	if (sees_waits() && (is_in_iowait(previous) || is_in_iowait(next)))
-		switch_sleepers(previous, next, owner_id);
-	if (owner_id)
-		switch_owned(meter, activity, previous, next, finding.verdict == VERDICT_OWNS);
+		switch_sleepers(previous, next, finding->verdict != VERDICT_SHARES);
+
+	if (finding->verdict == VERDICT_OWNS && is_uneventful(activity, next))
+		return 0;
+	if (finding->verdict != VERDICT_SHARES)
+		switch_owned(activity, previous, next, finding->verdict == VERDICT_OWNS);
 	else if (sees_waits())
-		follow_sharers(activity, previous, next, finding.container_id);
+		follow_sharers(activity, previous, next, finding->container_id);
 	return 0;
 }

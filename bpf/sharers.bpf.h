@@ -104,7 +104,7 @@ static __noinline void blame_neighbour(const struct activity *activity, struct t
 static __always_inline void follow_sharers(struct activity *activity, struct task_struct *previous,
 					   struct task_struct *next, __u64 container_id)
 {
-	__u64 now = next->se.cfs_rq->rq->clock, queued, waited_ns;
+	__u64 now = clock_of(next), queued, waited_ns;
 	struct thread_slot *slot;
 
 	if (!previous->pid) {

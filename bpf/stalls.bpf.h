@@ -6,43 +6,10 @@
 
 #include "meter.bpf.h"
 
-#define WAITER_SLOTS 32
 /* A wait that begins this long after the previous one ended starts a new window. */
 #define PAUSE_NS 10000000
 
-/* How long a thread has waited behind the owner's other threads, within one window. */
-struct waiter {
-	__u32 tid;
-	__u32 window;
-	__u64 waited_ns;
-};
-
-/* Times are by the runqueue's clock. The owner's threads had the CPU from `back_ns` on. */
-struct timeline {
-	__u64 owned_since_ns; /* the meter's value when this timeline began */
-	__u64 earliest_ns;
-	__u64 earlier_back_ns; /* the owner's previous run was from then until `left_ns` */
-	__u64 left_ns;
-	__u64 back_ns;
-	__u64 switched_ns;
-	__u64 idle_since_ns;
-	__u64 idle_ns; /* since `left_ns`, and not yet counted */
-	bool is_away;
-	bool left_runnable;
-	__u32 window;
-	__u64 window_start_ns;
-	__u64 last_wait_ns;   /* when the last wait ended */
-	__u64 most_waited_ns; /* by any one thread in that window */
-	struct waiter waiters[WAITER_SLOTS];
-
-	/* Limits the samples that are sent of each kind of loss. Uses the monotonic clock. */
-	struct {
-		__u64 window_start_ns;
-		__u64 longest_ns;
-	} sent[CW_LOSS_COUNT];
-} __attribute__((aligned(64)));
-
-/* The agent sets max_entries of these two maps to the number of possible CPUs. */
+/* The agent sets max_entries to the number of possible CPUs. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);
@@ -50,13 +17,6 @@ struct {
 	__type(key, __u32);
 	__type(value, struct cw_stall_meter);
 } stalls SEC(".maps");
-
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, CW_ABI_CPUS);
-	__type(key, __u32);
-	__type(value, struct timeline);
-} timelines SEC(".maps");
 
 static __always_inline struct cw_stall_meter *this_stall_meter(void)
 {
@@ -100,15 +60,14 @@ static __noinline void send_stall(enum cw_loss loss, __u64 length_ns, struct tas
 	struct cw_sample sample = { .end_ns = bpf_ktime_get_ns(),
 				    .length_ns = length_ns,
 				    .loss = loss };
-	__u32 cpu = bpf_get_smp_processor_id();
-	struct timeline *timeline = bpf_map_lookup_elem(&timelines, &cpu);
+	struct activity *activity = this_activity();
 	struct cw_meter *meter = this_meter();
 	__u64 kind = loss;
 
 	barrier_var(kind);
-	if (!timeline || !meter || kind >= CW_LOSS_COUNT ||
-	    !is_longest_yet(&sample, &timeline->sent[kind].window_start_ns,
-			    &timeline->sent[kind].longest_ns))
+	if (!activity || !meter || kind >= CW_LOSS_COUNT ||
+	    !is_longest_yet(&sample, &activity->timeline.sent[kind].window_start_ns,
+			    &activity->timeline.sent[kind].longest_ns))
 		return;
 
 	if (runner)
@@ -128,6 +87,12 @@ static __always_inline bool sees_waits(void)
 	return bpf_core_field_exists(task->__state) &&
 	       bpf_core_field_exists(task->sched_info.last_queued) &&
 	       bpf_core_field_exists(task->se.cfs_rq);
+}
+
+/* The runqueue's clock, which the scheduler has just updated. */
+static __always_inline __u64 clock_of(struct task_struct *task)
+{
+	return task->se.cfs_rq->rq->clock;
 }
 
 /* The agent runs this once, to tell "no waits" from "this kernel cannot measure waits". */
@@ -240,16 +205,13 @@ static __always_inline void begin_timeline(struct timeline *timeline, __u64 owne
 	timeline->is_away = false;
 }
 
-static __always_inline void follow_waits(struct cw_meter *meter, __u32 cpu,
-					 struct task_struct *previous, struct task_struct *next,
-					 bool is_owners)
+/* Notes when the owner's threads leave the CPU and when they get it back. */
+static __always_inline void follow_absences(const struct cw_meter *meter, struct timeline *timeline,
+					    struct task_struct *previous, struct task_struct *next,
+					    bool is_owners)
 {
-	struct timeline *timeline = bpf_map_lookup_elem(&timelines, &cpu);
-	__u64 now, queued;
+	__u64 now = clock_of(next);
 
-	if (!timeline || !sees_waits())
-		return;
-	now = next->se.cfs_rq->rq->clock;
 	if (timeline->owned_since_ns != meter->owned_since_ns)
 		begin_timeline(timeline, meter->owned_since_ns, now);
 
@@ -272,10 +234,20 @@ static __always_inline void follow_waits(struct cw_meter *meter, __u32 cpu,
 	timeline->switched_ns = now;
 	if (!next->pid)
 		timeline->idle_since_ns = now;
-	if (!is_owners)
-		return;
+}
 
-	queued = next->sched_info.last_queued;
+static __always_inline bool has_waited(struct task_struct *next)
+{
+	return sees_waits() &&
+	       clock_of(next) >= next->sched_info.last_queued + CW_SHORTEST_STALL_NS;
+}
+
+/* Counts the wait of `next`, a thread of the owner, unless it only seems to have waited. */
+static __always_inline void end_wait(struct cw_meter *meter, struct timeline *timeline,
+				     struct task_struct *previous, struct task_struct *next)
+{
+	__u64 now = timeline->switched_ns, queued = next->sched_info.last_queued;
+
 	/* With delayed dequeue, migrating a sleeping thread can set its last_queued. */
 	if (!queued || (queued <= timeline->idle_since_ns && !timeline->left_runnable))
 		return;

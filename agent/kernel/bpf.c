@@ -57,9 +57,8 @@ static int configure(struct cw_bpf *bpf, const struct cw_hierarchy *hierarchy,
 {
 	CW_AUTO_CLOSE int records = cw_pinned_maps_open(bpf->pin_dir, "tasks");
 	struct warden *skeleton = bpf->skeleton;
-	struct bpf_map *by_cpu[] = { skeleton->maps.cpus,      skeleton->maps.meters,
-				     skeleton->maps.stalls,    skeleton->maps.timelines,
-				     skeleton->maps.verdicts,  skeleton->maps.runqueues,
+	struct bpf_map *by_cpu[] = { skeleton->maps.cpus, skeleton->maps.meters,
+				     skeleton->maps.stalls, skeleton->maps.runqueues,
 				     skeleton->maps.activities };
 	int cpus, r;
 
@@ -265,7 +264,10 @@ int cw_bpf_follow(struct cw_bpf *bpf, uint64_t id, enum cw_following following)
 
 int cw_bpf_note_thread(struct cw_bpf *bpf, pid_t tid, const struct cw_thread_entry *entry)
 {
-	return bpf_map_update_elem(bpf_map__fd(bpf->skeleton->maps.threads), &tid, entry, BPF_ANY);
+	int r = bpf_map_update_elem(bpf_map__fd(bpf->skeleton->maps.threads), &tid, entry, BPF_ANY);
+
+	cw_meters_void_verdicts(&bpf->meters);
+	return r;
 }
 
 bool cw_bpf_knows_thread(struct cw_bpf *bpf, pid_t tid, uint64_t container_id)
@@ -279,6 +281,7 @@ bool cw_bpf_knows_thread(struct cw_bpf *bpf, pid_t tid, uint64_t container_id)
 void cw_bpf_forget_thread(struct cw_bpf *bpf, pid_t tid)
 {
 	(void)bpf_map_delete_elem(bpf_map__fd(bpf->skeleton->maps.threads), &tid);
+	cw_meters_void_verdicts(&bpf->meters);
 }
 
 uint64_t cw_bpf_thread_events_lost(const struct cw_bpf *bpf)
@@ -294,6 +297,7 @@ void cw_bpf_set_peer(struct cw_bpf *bpf, int cpu, int peer)
 
 	(void)bpf_map_update_elem(bpf_map__fd(bpf->skeleton->maps.runqueues), &cpu, &queue,
 				  BPF_ANY);
+	cw_meters_void_verdicts(&bpf->meters);
 	if (peer >= 0)
 		(void)bpf_prog_test_run_opts(bpf_program__fd(bpf->skeleton->progs.cw_weigh), &run);
 }

@@ -3,11 +3,10 @@ import os
 
 from agent import running_agent
 from node import BUSY_NODE, Node
-from program_times import (Times, empty_programs, run_totals, time_programs,
+from program_times import (LOADS, Times, empty_programs, in_rounds, run_totals, time_programs,
                            tracepoints_of)
-from results import Figure, Row, Rows, Target
+from results import Row, Rows, Target
 from sandbox import Sandbox, wait_for
-from switch import ROUNDS
 
 ITEMS = 10000
 # The tracepoints that one of each passes, on the CPU that sends it and on the one that runs it.
@@ -30,7 +29,7 @@ def _interrupt(sandbox: Sandbox, pid: int) -> None:
     def arrived() -> int:
         return run_totals(pid, IPI[-1])[1]
 
-    wanted = arrived() + 2 * ITEMS
+    wanted = arrived() + ITEMS + 1
     with sandbox.probe("ipis", sandbox.reserved_cpu, max(os.sched_getaffinity(0))):
         wait_for("the IPIs", lambda: arrived() >= wanted)
 
@@ -43,14 +42,14 @@ def errands(node: Node) -> Rows:
         ipi = [name for name in IPI if name in tracepoints_of(agent.pid)]
     times: dict[str, list[Times]] = {"An IPI": [], "A work item": []}
     with empty_programs(sandbox, [*ipi, *WORK]):
-        for _ in range(ROUNDS):
+        for _ in range(LOADS):
             with running_agent(sandbox, sandbox.builds[0]) as agent:
                 times["An IPI"].append(time_programs(sandbox, agent.pid, ipi, ITEMS,
                                                      lambda: _interrupt(sandbox, agent.pid)))
                 times["A work item"].append(
                     time_programs(sandbox, agent.pid, WORK, ITEMS, _queue_work))
 
-    for name, rounds in times.items():
+    for name, loads in times.items():
         yield None, Row(f"{name} in BPF, for a CPU with no owner", "ns",
-                        Figure.median([each.program for each in rounds]), "empty programs",
-                        Figure.median([each.empty for each in rounds]), Target("excess", "≤", 20))
+                        in_rounds([each.program for each in loads]), "empty programs",
+                        in_rounds([each.empty for each in loads]), Target("excess", "≤", 20))

@@ -1,13 +1,21 @@
 """How long a BPF program runs, by the kernel's statistics, beside an empty one on the same events.
 
-The clock that the kernel reads for those statistics takes longer than our programs do, and its speed
-changes by the second. So a baseline from another moment would hide what we add.
+Reading the clock for those statistics takes longer than our programs do, and that time changes from
+second to second. So a baseline from another moment would hide what we add.
 """
+import statistics
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
+from results import Figure
 from sandbox import BenchError, Sandbox, descriptors
+
+ROUNDS = 5
+# Some clocks advance in steps of 10 ns, and a program's time sticks to one step until the program is
+# loaded again. So a round is the mean of several loads.
+LOADS_PER_ROUND = 6
+LOADS = ROUNDS * LOADS_PER_ROUND
 
 # The process whose program is on each tracepoint.
 Holders = dict[str, int]
@@ -18,6 +26,10 @@ class Times:
     """The mean nanoseconds for one event, summed over the tracepoints that it passes."""
     program: float
     empty: float
+
+
+def in_rounds(loads: Sequence[float]) -> Figure:
+    return Figure.median([statistics.mean(loads[first::ROUNDS]) for first in range(ROUNDS)])
 
 
 def run_totals(pid: int, tracepoint: str) -> tuple[int, int]:

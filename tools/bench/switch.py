@@ -4,18 +4,21 @@ import subprocess
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from itertools import chain
 
 from agent import running_agent
 from node import BUSY_NODE, Node
-from program_times import Times, empty_programs, time_programs, tracepoints_of
-from results import Figure, Row, Rows, Target
+from program_times import LOADS, Times, empty_programs, in_rounds, time_programs, tracepoints_of
+from results import Row, Rows, Target
 from sandbox import Build, wait_for
+from workloads import fresh_run_tree
 
-ROUNDS = 7
 TRIPS = 10000
 SWITCH = "sched_switch"
 OWNER, INTRUDER, SHARED = "exclusive CPU, owner", "exclusive CPU, intruder", "shared CPU"
-EXCESS_NS = {OWNER: 25, INTRUDER: 100, SHARED: 40}
+RULED = "exclusive CPU, owner with thread rules"
+EXCESS_NS = {OWNER: 25, RULED: 25, INTRUDER: 100, SHARED: 40}
 
 # The CPU, and the cgroup of each process; an empty one is the host's.
 Players = tuple[str, object, object]
@@ -41,29 +44,37 @@ def switch(node: Node) -> Rows:
                              lambda: sandbox.run("pingpong", TRIPS, *players))
 
     node.resize(BUSY_NODE)
-    with node.guest("sleep", exclusive=True) as owner, empty_programs(sandbox, [SWITCH]):
-        with running_agent(sandbox, sandbox.builds[0]) as agent:
-            cpu = agent.exclusive_cpu()
-        one, other = node.containers[1], node.containers[-1]
-        cases: dict[str, Players] = {
-            OWNER: (cpu, owner.cgroup, owner.cgroup),
-            INTRUDER: (cpu, owner.cgroup, ""),
-            SHARED: (re.split("[-,]", one.cpus)[-1], one.cgroup, other.cgroup),
-        }
-        for builds in sandbox.rounds(ROUNDS):
-            with _runqslower() as pid:
-                peer.append(sample(pid, cases[SHARED]).program)
-            for build in builds:
-                with running_agent(sandbox, build) as agent:
-                    for case, players in cases.items():
-                        times[case, build].append(sample(agent.pid, players))
+    with empty_programs(sandbox, [SWITCH]):
+        with node.guest("sleep", exclusive=True) as owner:
+            with running_agent(sandbox, sandbox.builds[0]) as agent:
+                cpu = agent.exclusive_cpu()
+            one, other = node.containers[1], node.containers[-1]
+            cases: dict[str, Players] = {
+                OWNER: (cpu, owner.cgroup, owner.cgroup),
+                INTRUDER: (cpu, owner.cgroup, ""),
+                SHARED: (re.split("[-,]", one.cpus)[-1], one.cgroup, other.cgroup),
+            }
+            for builds in sandbox.rounds(LOADS):
+                with _runqslower() as pid:
+                    peer.append(sample(pid, cases[SHARED]).program)
+                for build in builds:
+                    with running_agent(sandbox, build) as agent:
+                        for case, players in cases.items():
+                            times[case, build].append(sample(agent.pid, players))
+        for build in chain(*sandbox.rounds(LOADS)):
+            with fresh_run_tree(sandbox), running_agent(sandbox, build) as agent:
+                command = [build.binary, "run", "--socket", agent.socket, "--cpuset", cpu, "--thread",
+                           "*=rest", "--", sandbox.programs / "pingpong", str(TRIPS), cpu, "", ""]
+                times[RULED, build].append(time_programs(
+                    sandbox, agent.pid, [SWITCH], 2 * TRIPS,
+                    partial(subprocess.run, command, stdout=subprocess.DEVNULL, check=True)))
 
     for build in sandbox.builds:
-        ours = {case: Figure.median([each.program for each in times[case, build]])
-                for case in cases}
-        for case in cases:
+        ours = {case: in_rounds([each.program for each in times[case, build]])
+                for case in EXCESS_NS}
+        for case in EXCESS_NS:
             yield build, Row(f"Switch in BPF, {case}", "ns", ours[case], "empty program",
-                             Figure.median([each.empty for each in times[case, build]]),
+                             in_rounds([each.empty for each in times[case, build]]),
                              Target("excess", "≤", EXCESS_NS[case]))
         yield build, Row(f"Switch in BPF, {SHARED}, beside runqslower", "ns", ours[SHARED],
-                         "runqslower", Figure.median(peer), Target("ratio", "≤", 1))
+                         "runqslower", in_rounds(peer), Target("ratio", "≤", 1))
