@@ -40,6 +40,23 @@ static void for_each_waiting(struct cw_allocator *allocator, entry_action *actio
 	}
 }
 
+static bool takes_all(const struct cw_cpuset *held, struct cw_cpuset pool)
+{
+	return !cw_cpuset_is_empty(&pool) && cw_cpuset_is_subset(&pool, held);
+}
+
+/*
+ * The shared pool can happen to have the right size too, and may hold all the reserved or mixed
+ * CPUs. A cpuset with only some of those is an owner's from before they were set aside.
+ */
+static bool looks_shared(const struct cw_ledger *ledger, const struct cw_assignment *assignment)
+{
+	const struct cw_cpuset held = cw_ledger_held(ledger, assignment);
+
+	return takes_all(&held, cw_ledger_reserved(ledger)) ||
+	       takes_all(&held, cw_ledger_mixed(ledger));
+}
+
 /* A cpuset of the right size was given by kubelet, or by an agent whose checkpoint is lost. */
 static void adopt_in_place(struct cw_allocator *allocator, struct cw_allocator_entry *entry)
 {
@@ -52,11 +69,12 @@ static void adopt_in_place(struct cw_allocator *allocator, struct cw_allocator_e
 	};
 
 	if (cw_cpuset_count(&assignment.cpus) != cw_cpus_asked(info) ||
-	    !cw_cpuset_is_subset(&info->demand.cpuset, &assignment.cpus))
+	    !cw_cpuset_is_subset(&info->demand.cpuset, &assignment.cpus) ||
+	    looks_shared(allocator->ledger, &assignment))
 		return;
 	(void)cw_text_copy(assignment.pod_uid, CW_NAME_SIZE, info->identity.pod_uid);
 	(void)cw_text_copy(assignment.container, CW_NAME_SIZE, info->identity.name);
-	if (cw_ledger_restore(allocator->ledger, &assignment, &(struct cw_error){ "" }) == 0 &&
+	if (cw_ledger_keep(allocator->ledger, &assignment, &(struct cw_error){ "" }) == 0 &&
 	    transaction->adopted)
 		transaction->adopted[transaction->adopted_count++] = &entry->allocation;
 }

@@ -129,8 +129,8 @@ int cw_ledger_restore(struct cw_ledger *ledger, const struct cw_assignment *assi
 		      struct cw_error *error);
 
 /*
- * Like cw_ledger_restore(), for an assignment that this agent is known to have made: it may keep
- * CPUs that have since become reserved or mixed.
+ * Like cw_ledger_restore(), for an assignment that is known to be in use: it may keep CPUs that
+ * have since become reserved or mixed.
  */
 int cw_ledger_keep(struct cw_ledger *ledger, const struct cw_assignment *assignment,
 		   struct cw_error *error);
