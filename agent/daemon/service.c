@@ -10,6 +10,21 @@
 #include "daemon/status.h"
 #include "daemon/systemd_sync.h"
 
+/* An agent that only observes has granted nothing, and a dashboard must not show that it has. */
+static void leave_out_grants(struct cw_snapshot *snapshot)
+{
+	snapshot->shared = cw_cpuset_or(&snapshot->shared, &snapshot->exclusive);
+	snapshot->exclusive = (struct cw_cpuset){ 0 };
+	snapshot->pinning_requests = snapshot->pinning_errors = 0;
+	for (size_t i = 0; i < snapshot->container_count; i++) {
+		struct cw_container_view *view = &snapshot->containers[i];
+
+		if (view->owner || view->placement == CW_PLACEMENT_UNPLACED)
+			*view = (struct cw_container_view){ view->info, CW_PLACEMENT_SHARED,
+							    .status = view->status };
+	}
+}
+
 static int render_metrics(void *context, struct evbuffer *out)
 {
 	struct cw_daemon *daemon = context;
@@ -29,7 +44,10 @@ static int render_metrics(void *context, struct evbuffer *out)
 	};
 	int r = snapshot ? cw_bpf_read_counters(daemon->bpf, &input.bpf) : -ENOMEM;
 
-	r = r ?: cw_daemon_read_conditions(daemon, snapshot, &subjects);
+	if (r == 0 && daemon->settings->role == CW_ROLE_REHEARSE)
+		leave_out_grants(snapshot);
+	else if (r == 0)
+		r = cw_daemon_read_conditions(daemon, snapshot, &subjects);
 	if (r < 0)
 		return r;
 	/* The result is for the next scrape. Anyone may scrape, so no scrape waits for this. */

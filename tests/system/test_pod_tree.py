@@ -213,6 +213,10 @@ def test_auto_only_observes_any_other_kubelet(own_agent):
     agent.wait_for_sweeps()
     assert (read(main.cgroup / "cpuset.cpus"), quota(main.cgroup)) == (before, 200000)
     assert not agent.violations(), "nobody was going to pin it"
+    metrics = agent.metrics()
+    assert not [name for name in metrics if 'pod="db"' in name and "sharer" not in name]
+    assert (metrics['pool_cpus{pool="exclusive"}'], metrics['containers{placement="exclusive"}'],
+            metrics["cpu_manager_exclusive_cpu_allocation_count"]) == (0, 0, 0)
     (main.cgroup / "cpuset.cpus").write_text("2")
     agent.wait_for_log("drift: default/db/main: .*not 2-3 .*; not repaired: would write")
     assert (agent.violations(), agent.gauge("cpuset_writes_total")) == ({"drift": 1}, 0)
