@@ -193,12 +193,14 @@ static void append(struct cw_error *text, const char *verb, const char *clause)
 }
 
 /*
- * --shield and its Helm value take the whole list, so the advice must repeat the enabled shields.
+ * Two pieces of advice must not undo each other. Flags add up, but a shield that is on by default
+ * must then be named too. A Helm value is replaced whole, so the advice there is to add to it.
  */
 static void describe_shields(struct cw_error *text, const struct cw_cures *cures,
 			     const struct cw_site *site)
 {
 	bool keeps_host_off = site->shields[CW_SHIELD_HOST] || site->shields[CW_SHIELD_PARTITION];
+	const char *separator = site->is_cluster ? " and " : ",";
 	bool is_wanted = false, is_new = false;
 	struct cw_error list = { "" };
 
@@ -209,9 +211,9 @@ static void describe_shields(struct cw_error *text, const struct cw_cures *cures
 
 		is_wanted |= wants;
 		is_new |= adds;
-		if (adds || site->shields[shield])
-			cw_error_format(&list, "%s%s%s", list.message, *list.message ? "," : "",
-					cw_shield_name(shield));
+		if (adds || (site->shields[shield] && !site->is_cluster))
+			cw_error_format(&list, "%s%s%s", list.message,
+					*list.message ? separator : "", cw_shield_name(shield));
 	}
 	if (is_wanted && site->observes && site->is_cluster)
 		append(text, "set the Helm value step to ",
@@ -219,10 +221,10 @@ static void describe_shields(struct cw_error *text, const struct cw_cures *cures
 	else if (is_wanted && site->observes)
 		append(text, "", "run the agent without --observe");
 	if (is_new && site->is_cluster)
-		cw_error_format(&list, "[%s]", list.message);
+		cw_error_format(&list, "%s to the Helm value shields", list.message);
 	if (is_new)
 		append(text,
-		       site->is_cluster   ? "set the Helm value shields to "
+		       site->is_cluster   ? "add "
 		       : site->is_unknown ? "make sure that the agent runs, with --shield "
 					  : "give the agent --shield ",
 		       list.message);

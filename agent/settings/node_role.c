@@ -176,7 +176,8 @@ int cw_node_settings_check_allocator(const struct cw_node_settings *settings,
 		return cw_fail(
 			error, -ENOENT,
 			"there is nothing to follow: %s is missing or does not say static; set "
-			"kubelet's cpuManagerPolicy to static, or check --kubelet-dir",
+			"kubelet's cpuManagerPolicy to static, or use --allocator agent (in Helm, "
+			"step=allocate), or check --kubelet-dir",
 			checkpoint);
 	return 0;
 }

@@ -174,4 +174,5 @@ void cw_node_settings_clear(struct cw_node_settings *settings);
 
 #define CW_CANNOT_SHARE_WITH_KUBELET                                                               \
 	"kubelet's checkpoint %s says that its CPU manager policy is static, and two allocators "  \
-	"would fight; use --allocator kubelet, or set kubelet's cpuManagerPolicy to none"
+	"would fight; use --allocator kubelet (in Helm, step=follow-kubelet), or set kubelet's "   \
+	"cpuManagerPolicy to none"

@@ -234,10 +234,12 @@ static void test_a_cure_is_not_yet_applied_and_fits_the_step(CW_UNUSED void **st
 	static const char *const cases[][3] = {
 		{ LOST("host", ""), "{}", "Give the agent --shield host." },
 		{ LOST("host", ""), "{'step':'allocate','shields':{'irq':{'enabled':true}}}",
-		  "Set the Helm value shields to [host,irq]." },
+		  "Add host to the Helm value shields." },
 		{ LOST("host", ""), "{'step':'observe','mode':'observing','allocator':'kubelet'}",
-		  "Set the Helm value step to follow-kubelet; set the Helm value shields to "
-		  "[host]." },
+		  "Set the Helm value step to follow-kubelet; add host to the Helm value "
+		  "shields." },
+		{ LOST("kernel", ",'command':'kcompactd0'"), "{'step':'allocate'}",
+		  "Add host and irq to the Helm value shields." },
 		{ LOST("host", ",'workload':'cron.service'"), "{" SHIELDS "}",
 		  "Look in 'cpuwarden events' for what lets cron.service onto these CPUs." },
 		{ LOST("kernel", ",'command':'kcompactd0'"), "{}",
