@@ -71,6 +71,11 @@ def test_selector_goes_by_the_labels_of_pods_and_of_nodes(admin, plugin):
         admin("cpuwarden", "cores", "-l", "pool=dpdk", "-o", "json"))["items"]] == ["n5", "n5"]
 
 
+def test_agent_that_is_not_running_is_named(kubectl, admin):
+    done = kubectl("cpuwarden", "audit", "n1")
+    assert done.returncode == 1 and "not running in its pod cpuwarden/cpuwarden-1" in done.stderr
+
+
 def test_stopped_agent_is_named_beside_its_lines(plugin):
     assert "has stopped on n499," in plugin("cores").stderr
     assert not plugin("cores", "n498").stderr
