@@ -31,11 +31,10 @@ struct cpu {
 	struct cw_losses losses;
 	uint64_t busy_ticks, steal_ticks; /* 0 if they were not read */
 	uint64_t busy_ns, steal_ns;       /* since the reading before */
-	/* Time between the last two readings; 0 unless both were made. */
-	uint64_t elapsed_ns;
-	uint64_t intruded_ns;    /* in all, when the load was last read */
-	uint64_t used_ns;        /* the part of `busy_ns` that was not an intruder's */
-	uint64_t owners_used_ns; /* the sum of `used_ns` while the CPU had an owner */
+	bool has_load;                    /* both of those readings were made */
+	uint64_t intruded_ns;             /* in all, when the load was last read */
+	uint64_t used_ns;                 /* the part of `busy_ns` that was not an intruder's */
+	uint64_t owners_used_ns;          /* the sum of `used_ns` while the CPU had an owner */
 };
 
 struct cw_accounting {
@@ -46,7 +45,8 @@ struct cw_accounting {
 	struct cw_index index;
 	bool sees_steal;
 	uint64_t load_read_ns;
-	uint64_t read_ns; /* when the meters were last read, which is when a step ends */
+	uint64_t load_interval_ns; /* between the last two readings of the load */
+	uint64_t read_ns;          /* when the meters were last read, which is when a step ends */
 	struct cpu cpus[];
 };
 
@@ -92,7 +92,8 @@ static struct owner *add_owner(struct cw_accounting *accounting, uint64_t cgroup
 		return NULL;
 	owner->cgroup_id = cgroup_id;
 	owner->counted_until_ns = since;
-	owner->is_starting = !allocation->info.is_pin;
+	/* Only a pod has a runtime's start. A daemon on the host may be a fork for all its life. */
+	owner->is_starting = !allocation->info.heeds_choices;
 	owner->account.owner = allocation->info.identity;
 	owner->account.write = write_record;
 	owner->account.context = accounting->config.history;
@@ -212,9 +213,9 @@ static void read_load(struct cw_accounting *accounting)
 	uint64_t tick_ns = CW_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
 	CW_AUTO_FREE struct cw_load *load = accounting->owner_count ? malloc(sizeof(*load)) : NULL;
 	bool is_read = load && cw_load_read(CW_LOAD_PATH, load) == 0;
-	uint64_t elapsed =
-		accounting->read_ns - CW_TAKE(accounting->load_read_ns, accounting->read_ns);
 
+	accounting->load_interval_ns =
+		accounting->read_ns - CW_TAKE(accounting->load_read_ns, accounting->read_ns);
 	for (int id = 0; id < accounting->meters->count; id++) {
 		struct cpu *cpu = &accounting->cpus[id];
 		uint64_t busy = is_read ? load->busy[id] : 0, steal = is_read ? load->steal[id] : 0;
@@ -224,7 +225,7 @@ static void read_load(struct cw_accounting *accounting)
 
 		cpu->busy_ns = has_both ? (busy - cpu->busy_ticks) * tick_ns : 0;
 		cpu->steal_ns = has_both ? (steal - cpu->steal_ticks) * tick_ns : 0;
-		cpu->elapsed_ns = has_both ? elapsed : 0;
+		cpu->has_load = has_both;
 		cpu->used_ns = cpu->busy_ns - MIN(cpu->busy_ns, intruded);
 		cpu->owners_used_ns += cpu->owner_id ? cpu->used_ns : 0;
 		cpu->busy_ticks = busy;
@@ -255,12 +256,11 @@ static void add_load(const struct cw_accounting *accounting, struct owner *owner
 static void add_busy_time(const struct cw_accounting *accounting, struct owner *owner)
 {
 	struct cw_loss_totals *totals = &owner->account.totals;
-	uint64_t busy = 0, capacity = 0, elapsed = 0;
+	uint64_t busy = 0, capacity = 0, elapsed = accounting->load_interval_ns;
 
 	cw_cpuset_foreach(cpu, &owner->cpus) {
 		busy += accounting->cpus[cpu].used_ns;
-		capacity += accounting->cpus[cpu].elapsed_ns;
-		elapsed = MAX(elapsed, accounting->cpus[cpu].elapsed_ns);
+		capacity += accounting->cpus[cpu].has_load ? elapsed : 0;
 	}
 	totals->busy_ns += busy;
 	if (!capacity || owner->is_starting)

@@ -2,6 +2,7 @@
 import json
 import os
 import shlex
+import signal
 import subprocess
 
 import pytest
@@ -9,6 +10,7 @@ from claims import API, claiming, cpus, wait_for_offer
 from control_plane import ClientError, kubectl
 from guides import commands
 from pods import SPIN, Container, Pod, burstable, exclusive, guaranteed
+from warden import BUILD
 
 CPUNODE = "/apis/fleet.cpuwarden/v1/cpunodes/guest"
 BURN = "import time\nwhile time.process_time() < 1: pass"
@@ -131,6 +133,18 @@ def test_start_of_a_pod_is_neither_its_load_nor_its_stall(node, agent):
     assert entry(node, sleeper)["busyPercent"] < 20
     assert not [each for each in status(node)["stalls"]
                 if each["pod"] == "sleeper" and "runc" in each.get("author", "")]
+
+
+@pytest.mark.step("allocate")
+def test_command_that_leaves_only_a_fork_has_its_load_counted(node, agent):
+    script = "( while :; do :; done ) >/dev/null 2>&1 & echo $!"
+    pid = int(subprocess.check_output(
+        [BUILD / "cpuwarden", "run", "--cpus", "2", "--name", "forked", "--", "sh", "-c", script]))
+    try:
+        node.wait_for("its load", lambda: entry(node, Pod("forked", [])).get("busyPercent", 0) > 25)
+    finally:
+        os.kill(pid, signal.SIGKILL)
+    node.wait_for("its end", lambda: not entry(node, Pod("forked", [])))
 
 
 @pytest.mark.step("allocate")
