@@ -1,6 +1,6 @@
 /*
- * What the programs remember about each CPU. It is all in one map, because each lookup adds a few
- * nanoseconds to every context switch.
+ * What the programs remember about each CPU, and the agent never reads. It is all in one map,
+ * because each lookup adds a few nanoseconds to every context switch.
  */
 #pragma once
 
@@ -70,7 +70,7 @@ enum verdict {
 	VERDICT_INTRUDES,
 };
 
-/* A per-CPU cache of verdicts on cgroups, which saves most context switches a hash lookup. */
+/* A cached verdict on one cgroup, which saves most context switches a hash lookup. */
 struct finding {
 	__u64 serial;
 	__u64 container_id;

@@ -11,7 +11,9 @@ static int open_files(struct cw_container *container)
 
 	if (cw_subgroup_is_open(container))
 		return 0;
-	if (!container->target.has_subgroup || faccessat(container->dir_fd, CW_SUBGROUP, F_OK, 0))
+	/* Each sweep asks this of every container, and counting children is the quicker test. */
+	if (!container->target.has_subgroup || !cw_cgroup_has_children(container->dir_fd) ||
+	    faccessat(container->dir_fd, CW_SUBGROUP, F_OK, 0))
 		return -ENOENT;
 	if (cw_hierarchy_is_v2(enforcer->config.hierarchy))
 		(void)cw_watch_open(enforcer, container->files, CW_FILE_SUBGROUP_CONTROLLERS,

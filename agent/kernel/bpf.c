@@ -122,6 +122,16 @@ static int map_into_memory(struct cw_bpf *bpf, struct cw_error *error)
 	return 0;
 }
 
+/* libbpf has copied what it needs. The pages are the program file's, so nothing is lost. */
+static void page_out_object(void)
+{
+	size_t size, page = (size_t)getpagesize();
+	char *start = (char *)warden__elf_bytes(&size);
+	size_t skipped = -(uintptr_t)start % page;
+
+	(void)madvise(start + skipped, (size - skipped) / page * page, MADV_DONTNEED);
+}
+
 int cw_bpf_load(const struct cw_hierarchy *hierarchy, const char *pin_dir, struct cw_bpf **result,
 		struct cw_error *error)
 {
@@ -152,6 +162,7 @@ int cw_bpf_load(const struct cw_hierarchy *hierarchy, const char *pin_dir, struc
 	r = warden__load(bpf->skeleton);
 	if (r < 0)
 		return cw_kernel_explain_refusal(r, error);
+	page_out_object();
 	r = map_into_memory(bpf, error);
 	if (r < 0)
 		return r;
