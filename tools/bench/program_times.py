@@ -12,8 +12,8 @@ from results import Figure
 from sandbox import BenchError, Sandbox, descriptors
 
 ROUNDS = 5
-# Some clocks advance in steps of 10 ns, and a program's time sticks to one step until the program is
-# loaded again. So a round is the mean of several loads.
+# Some clocks advance in steps of 10 ns, and a program's time sticks to one step until it is loaded
+# again. So a round is the mean of several loads.
 LOADS_PER_ROUND = 6
 LOADS = ROUNDS * LOADS_PER_ROUND
 

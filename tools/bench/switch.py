@@ -4,14 +4,13 @@ import subprocess
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from itertools import chain
 
 from agent import running_agent
 from node import BUSY_NODE, Node
 from program_times import LOADS, Times, empty_programs, in_rounds, time_programs, tracepoints_of
 from results import Row, Rows, Target
-from sandbox import Build, wait_for
+from sandbox import Build, Sandbox, wait_for
 from workloads import fresh_run_tree
 
 TRIPS = 10000
@@ -22,6 +21,7 @@ EXCESS_NS = {OWNER: 25, RULED: 25, INTRUDER: 100, SHARED: 40}
 
 # The CPU, and the cgroup of each process; an empty one is the host's.
 Players = tuple[str, object, object]
+Samples = dict[tuple[str, Build], list[Times]]
 
 
 @contextmanager
@@ -34,40 +34,51 @@ def _runqslower() -> Iterator[int]:
             process.kill()
 
 
+def _sample(sandbox: Sandbox, pid: int, players: Players) -> Times:
+    return time_programs(sandbox, pid, [SWITCH], 2 * TRIPS,
+                         lambda: sandbox.run("pingpong", TRIPS, *players))
+
+
+def _sample_pods(node: Node, times: Samples, peer: list[float]) -> str:
+    """Returns the exclusive CPU."""
+    sandbox = node.sandbox
+    with node.guest("sleep", exclusive=True) as owner:
+        with running_agent(sandbox, sandbox.builds[0]) as agent:
+            cpu = agent.exclusive_cpu()
+        one, other = node.containers[1], node.containers[-1]
+        cases: dict[str, Players] = {
+            OWNER: (cpu, owner.cgroup, owner.cgroup),
+            INTRUDER: (cpu, owner.cgroup, ""),
+            SHARED: (re.split("[-,]", one.cpus)[-1], one.cgroup, other.cgroup),
+        }
+        for builds in sandbox.rounds(LOADS):
+            with _runqslower() as pid:
+                peer.append(_sample(sandbox, pid, cases[SHARED]).program)
+            for build in builds:
+                with running_agent(sandbox, build) as agent:
+                    for case, players in cases.items():
+                        times[case, build].append(_sample(sandbox, agent.pid, players))
+    return cpu
+
+
+def _sample_under_rules(sandbox: Sandbox, build: Build, cpu: str) -> Times:
+    with fresh_run_tree(sandbox), running_agent(sandbox, build) as agent:
+        command = [str(word) for word in (
+            build.binary, "run", "--socket", agent.socket, "--cpuset", cpu, "--thread", "*=rest",
+            "--", sandbox.programs / "pingpong", TRIPS, cpu, "", "")]
+        return time_programs(sandbox, agent.pid, [SWITCH], 2 * TRIPS,
+                             lambda: subprocess.check_output(command))
+
+
 def switch(node: Node) -> Rows:
     sandbox = node.sandbox
-    times: dict[tuple[str, Build], list[Times]] = defaultdict(list)
+    times: Samples = defaultdict(list)
     peer: list[float] = []
-
-    def sample(pid: int, players: Players) -> Times:
-        return time_programs(sandbox, pid, [SWITCH], 2 * TRIPS,
-                             lambda: sandbox.run("pingpong", TRIPS, *players))
-
     node.resize(BUSY_NODE)
     with empty_programs(sandbox, [SWITCH]):
-        with node.guest("sleep", exclusive=True) as owner:
-            with running_agent(sandbox, sandbox.builds[0]) as agent:
-                cpu = agent.exclusive_cpu()
-            one, other = node.containers[1], node.containers[-1]
-            cases: dict[str, Players] = {
-                OWNER: (cpu, owner.cgroup, owner.cgroup),
-                INTRUDER: (cpu, owner.cgroup, ""),
-                SHARED: (re.split("[-,]", one.cpus)[-1], one.cgroup, other.cgroup),
-            }
-            for builds in sandbox.rounds(LOADS):
-                with _runqslower() as pid:
-                    peer.append(sample(pid, cases[SHARED]).program)
-                for build in builds:
-                    with running_agent(sandbox, build) as agent:
-                        for case, players in cases.items():
-                            times[case, build].append(sample(agent.pid, players))
+        cpu = _sample_pods(node, times, peer)
         for build in chain(*sandbox.rounds(LOADS)):
-            with fresh_run_tree(sandbox), running_agent(sandbox, build) as agent:
-                command = [build.binary, "run", "--socket", agent.socket, "--cpuset", cpu, "--thread",
-                           "*=rest", "--", sandbox.programs / "pingpong", str(TRIPS), cpu, "", ""]
-                times[RULED, build].append(time_programs(
-                    sandbox, agent.pid, [SWITCH], 2 * TRIPS,
-                    partial(subprocess.run, command, stdout=subprocess.DEVNULL, check=True)))
+            times[RULED, build].append(_sample_under_rules(sandbox, build, cpu))
 
     for build in sandbox.builds:
         ours = {case: in_rounds([each.program for each in times[case, build]])
