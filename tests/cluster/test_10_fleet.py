@@ -78,8 +78,8 @@ def test_five_questions_of_a_fleet(node, agent):
     assert agent.metric('free_cores{numa_node="1"}') == 1
     assert agent.metric('exclusive_busy_seconds_total{numa_node="1"}') > 1
 
-    agent.wait_for_event(poller, "by processes of the host: nightly.scope (python3). Set the Helm "
-                                 "value shields to [host]")
+    agent.wait_for_event(poller, "by processes of the host: nightly.scope (python3). Add host to "
+                                 "the Helm value shields")
     with pytest.raises(ClientError, match="create pods/exec in the namespace cpuwarden"):
         kubectl("cpuwarden", "why", "poller", "--as=reader")
     assert "nightly.scope (python3)" in kubectl("cpuwarden", "why", "poller", "--since=10m")
