@@ -130,7 +130,7 @@ static bool may_move(const struct node *node, const struct node_container *conta
 		return is_of_pod && container->info.kind == CW_CONTAINER_INIT;
 	if (step->type == CW_REQUEST_POD_ENDED)
 		return is_of_pod;
-	/* Only a cpuset of the right size can be recognised, and some CPU must stay reserved. */
+	/* A cpuset of the wrong size is not recognised, and one with reserved CPUs may not be. */
 	return step->is_checkpoint_lost && (cw_cpuset_count(kept) != demand_of(container) ||
 					    cw_cpuset_overlaps(kept, &node->config.reserved_cpus));
 }
