@@ -44,7 +44,7 @@ static const char *why_never(const struct cw_allocator *allocator,
 	if (wish_of(allocator, info) == CW_TUNING_LIST &&
 	    (info->demand.tuning.nodes & ~machine->memory_nodes))
 		return "it names a NUMA node that has no memory, or does not exist";
-	if (machine->kubelet_binds_memory && !info->heeds_choices)
+	if (machine->kubelet_binds_memory && !info->runs_on_host)
 		return "kubelet's Memory Manager chooses its memory nodes";
 	return NULL;
 }
@@ -234,7 +234,7 @@ void cw_binding_update(struct cw_allocator *allocator, const struct cw_container
 			drop(allocator, other);
 	if (!binding && (binding = calloc(1, sizeof(*binding)))) {
 		binding->identity = info->identity;
-		binding->is_pods = !info->heeds_choices;
+		binding->is_pods = !info->runs_on_host;
 		TAILQ_INSERT_TAIL(&allocator->bindings, binding, link);
 	}
 	if (binding)

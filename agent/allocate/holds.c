@@ -113,7 +113,7 @@ static void reclaim(struct cw_allocator *allocator, const struct cw_container_in
 	if (!fits(info, former) || !cw_cpuset_is_subset(&has, former))
 		return;
 	named.demand.cpuset = *former;
-	named.heeds_choices &= !were_its_own;
+	named.ignores_choices = were_its_own;
 	if (cw_transaction_grant(allocator, assignment ? cw_ledger_resize : cw_ledger_admit, &named,
 				 NULL, &(struct cw_refusal){ 0 }) == 0)
 		return;

@@ -13,7 +13,7 @@ static int steer_within(const struct cw_allocator *allocator, const struct cw_co
 
 	*steering = (struct cw_steering){ .within = within ? *within : allocator->online };
 	pod->steering = NULL;
-	if (info->heeds_choices)
+	if (info->runs_on_host && !info->ignores_choices)
 		r = cw_choices_steer(allocator, info, pod, steering, refusal);
 	if (within && !pod->steering) {
 		*steering = (struct cw_steering){ .within = *within };
@@ -45,8 +45,7 @@ int cw_steer(const struct cw_allocator *allocator, const struct cw_container_inf
 	}
 	if (cw_room_check(&room, &outcome.cpus, &why) == 0)
 		return 0;
-	refusal->reason =
-		info->heeds_choices ? CW_REFUSAL_ON_HOST : CW_REFUSAL_UNEXPECTED_ADMISSION;
+	refusal->reason = info->runs_on_host ? CW_REFUSAL_ON_HOST : CW_REFUSAL_UNEXPECTED_ADMISSION;
 	return cw_fail(&refusal->error, -ENOSPC,
 		       "no NUMA node that it can have has room for its memory: %s; ask for less, "
 		       "or set mems to none",

@@ -93,7 +93,7 @@ static struct owner *add_owner(struct cw_accounting *accounting, uint64_t cgroup
 	owner->cgroup_id = cgroup_id;
 	owner->counted_until_ns = since;
 	/* Only a pod has a runtime's start. A daemon on the host may be a fork for all its life. */
-	owner->is_starting = !allocation->info.heeds_choices;
+	owner->is_starting = !allocation->info.runs_on_host;
 	owner->account.owner = allocation->info.identity;
 	owner->account.write = write_record;
 	owner->account.context = accounting->config.history;

@@ -24,7 +24,7 @@ static void read_memory(void *context, const struct cw_container_info *info,
 			hierarchy, info->cgroup, &facts->used);
 	/* Kubelet gives a pod's cgroup the limits of all its containers, before any is made. */
 	(void)cw_text_copy(limited, sizeof(limited), info->cgroup);
-	if (*limited && (info->heeds_choices || cw_cgroup_path_ascend(limited)))
+	if (*limited && (info->runs_on_host || cw_cgroup_path_ascend(limited)))
 		facts->limit = cw_cgroup_memory_limit(hierarchy, limited);
 }
 

@@ -111,7 +111,7 @@ static int find(const struct cw_survey *survey, const struct cw_batch *batch, bo
 static bool needs_look(const struct cw_batch *batch)
 {
 	cw_batch_foreach(item, batch)
-		if (item->container->heeds_choices && item->action != CW_ACTION_RELEASE &&
+		if (item->container->runs_on_host && item->action != CW_ACTION_RELEASE &&
 		    item->container->qos == CW_QOS_GUARANTEED &&
 		    item->container->demand.cpu_milli % 1000 == 0)
 			return true;

@@ -34,7 +34,8 @@ struct cw_container_info {
 	struct cw_crio_tuning managers_tuning; /* what its manager does itself */
 
 	bool manager_binds_memory; /* to NUMA nodes, by a cpuset or a memory policy */
-	bool heeds_choices; /* it runs on the host, so its CPUs are picked around the choices */
+	bool runs_on_host;         /* a pin or a command of `run`, and not a pod */
+	bool ignores_choices;      /* it may have CPUs that others on the host have chosen */
 	bool is_pin;
 	bool is_vm;         /* its threads other than vCPUs may use the shared CPUs */
 	int vcpus_per_core; /* as its guest sees them, or 0 */

@@ -30,7 +30,7 @@ struct cw_container_info cw_pin_info(const struct cw_pin *pin)
 		.memory = terms->memory,
 		.manager_binds_memory = terms->binds_memory,
 		.keeps_quota = true,
-		.heeds_choices = true,
+		.runs_on_host = true,
 		.is_pin = true,
 		.manager_is_told = ops->tell,
 		.may_move_tasks = terms->delegates,

@@ -25,7 +25,7 @@ static struct cw_workload *workload_new(struct cw_run *run)
 		return NULL;
 	workload->run = run;
 	workload->pidfd = -1;
-	workload->info.is_new = workload->info.heeds_choices = true;
+	workload->info.is_new = workload->info.runs_on_host = true;
 	workload->info.tree_length = strlen(run->top);
 	(void)cw_text_copy(workload->info.identity.namespace, CW_NAME_SIZE, CW_HOST_NAMESPACE);
 	return workload;

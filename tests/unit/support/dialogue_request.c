@@ -111,8 +111,7 @@ static void read_detail(struct run *run, char *value)
 	} else if (strcmp(key, "memory") == 0) {
 		run->info.memory.bytes[CW_PAGES_ORDINARY] = strtoull(value, NULL, 10) << 30;
 	} else if (strcmp(key, "in") == 0) {
-		run->info.heeds_choices =
-			cw_text_copy(run->info.cgroup, CW_CGROUP_PATH_SIZE, value);
+		run->info.runs_on_host = cw_text_copy(run->info.cgroup, CW_CGROUP_PATH_SIZE, value);
 	} else if (strcmp(key, "on") == 0) {
 		run->request.found_cpus = scenario_cpus(value);
 	} else if (strcmp(key, "had") == 0) {
