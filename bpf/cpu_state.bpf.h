@@ -79,13 +79,21 @@ struct finding {
 	__u16 following; /* enum cw_following */
 };
 
+/* What every switch or interrupt reads comes first, so that it is mostly on one page. */
 struct activity {
 	bool in_handler;
+	bool is_timed;      /* the handler's time counts against the CPU's owner */
+	bool is_calm;       /* the owner runs, and its switches to itself need no counting */
 	__u32 softirq_task; /* 1 + the tid of the thread that is in a softirq, or 0 */
+	__u64 unchanged[UNCHANGED_SLOTS]; /* the traits of threads that agreed with `threads` */
+	struct finding findings[VERDICT_SLOTS];
+
+	/* Used on CPUs that have no owner. Times are by the runqueue's clock. */
+	__u64 busy_since_ns;
+	struct hog user_hog, kernel_hog;
 
 	/* Used on CPUs that have an owner. */
 	bool is_served; /* the fair server has picked the thread that runs */
-	bool is_calm;   /* the owner runs, and its switches to itself need no counting */
 	bool handler_has_call;
 	__u32 worker_tid; /* the kworker that runs `work` */
 	enum cw_reason tick_reason;
@@ -97,13 +105,6 @@ struct activity {
 	struct author kick;      /* the last sender of an IPI that carries no function call */
 	struct cw_stack sleeper; /* scratch space for the stack of a thread that wakes from I/O */
 	struct stint stints[STINTS];
-
-	/* Used on CPUs that have no owner. Times are by the runqueue's clock. */
-	__u64 busy_since_ns;
-	struct hog user_hog, kernel_hog;
-
-	__u64 unchanged[UNCHANGED_SLOTS]; /* the traits of threads that agreed with `threads` */
-	struct finding findings[VERDICT_SLOTS];
 } __attribute__((aligned(64)));
 
 /* The agent sets max_entries to the number of possible CPUs. */

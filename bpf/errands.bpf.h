@@ -145,12 +145,13 @@ int BPF_PROG(cw_work_queued, int wanted_cpu, struct pool_workqueue *queue, struc
 }
 
 /* The time that a kworker runs before its first work item is blamed on that item. */
-static __noinline void begin_work(const struct cw_meter *meter, __u64 address, __u64 function)
+static __noinline void begin_work(__u64 address, __u64 function)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
+	const struct cw_meter *meter = this_meter();
 	struct activity *activity = this_activity();
 
-	if (!activity)
+	if (!activity || !meter || !meter->owner_id)
 		return;
 	if (activity->worker_tid == (__u32)task->pid) {
 		/*
@@ -170,10 +171,8 @@ static __noinline void begin_work(const struct cw_meter *meter, __u64 address, _
 SEC("tp_btf/workqueue_execute_start")
 int BPF_PROG(cw_work_begun, struct work_struct *work)
 {
-	const struct cw_meter *meter = this_meter();
-
-	if (meter && meter->owner_id)
-		begin_work(meter, (__u64)work, (__u64)work->func);
+	if (has_owner(bpf_get_smp_processor_id()))
+		begin_work((__u64)work, (__u64)work->func);
 	return 0;
 }
 

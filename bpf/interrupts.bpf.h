@@ -29,30 +29,43 @@ static __always_inline void lose(struct cw_meter *meter, struct harm *harm,
 		send_stall(harm->loss, harm->lost_ns, task, 0, author);
 }
 
-/* Returns NULL unless this CPU has an owner. */
-static __always_inline struct activity *begin_handler(struct cw_meter *meter)
+static __always_inline void time_handler(struct activity *activity)
 {
-	struct activity *activity = this_activity();
+	struct cw_meter *meter = this_meter();
+
+	activity->handler.author = (struct author){ 0 };
+	activity->handler_has_call = false;
+	/* Interrupts that hit a softirq are already counted as the softirq's time. */
+	activity->is_timed = meter && !meter->softirq_start_ns;
+	if (meter && activity->is_timed)
+		meter->irq_start_ns = bpf_ktime_get_ns();
+}
+
+/* Returns NULL unless this CPU has an owner. */
+static __always_inline struct activity *begin_handler(void)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+	struct activity *activity = activity_of(cpu);
 
 	if (!activity)
 		return 0;
 	activity->in_handler = true;
-	if (!meter || !meter->owner_id)
+	if (!has_owner(cpu))
 		return 0;
-	activity->handler.author = (struct author){ 0 };
-	activity->handler_has_call = false;
-	/* Interrupts that hit a softirq are already counted as the softirq's time. */
-	if (!meter->softirq_start_ns)
-		meter->irq_start_ns = bpf_ktime_get_ns();
+	time_handler(activity);
 	return activity;
 }
 
 /* Not inlined, so that CPUs with no owner do not pay for setting up this stack frame. */
-static __noinline void count_handler(struct cw_meter *meter, struct activity *activity,
-				     enum cw_loss loss)
+static __noinline void count_handler(struct activity *activity, enum cw_loss loss)
 {
-	struct harm harm = { .loss = loss, .lost_ns = bpf_ktime_get_ns() - meter->irq_start_ns };
+	struct cw_meter *meter = this_meter();
+	struct harm harm = { .loss = loss };
 
+	activity->is_timed = false;
+	if (!meter || !meter->owner_id)
+		return;
+	harm.lost_ns = bpf_ktime_get_ns() - meter->irq_start_ns;
 	meter->irq_start_ns = 0;
 	if (loss == CW_LOSS_DEVICES)
 		meter->losses.interrupt_ns += harm.lost_ns;
@@ -70,22 +83,21 @@ static __noinline void count_handler(struct cw_meter *meter, struct activity *ac
 static __always_inline void end_handler(enum cw_loss loss)
 {
 	struct activity *activity = this_activity();
-	struct cw_meter *meter = this_meter();
 
 	if (!activity)
 		return;
 	activity->in_handler = false;
-	if (meter && meter->irq_start_ns)
-		count_handler(meter, activity, loss);
+	if (activity->is_timed)
+		count_handler(activity, loss);
 }
 
 SEC("tp_btf/irq_handler_entry")
 int BPF_PROG(cw_irq_begun, int irq, struct irqaction *action)
 {
-	struct cw_meter *meter = this_meter();
-	struct activity *activity = begin_handler(meter);
+	struct activity *activity = begin_handler();
+	struct cw_meter *meter = activity ? this_meter() : 0;
 
-	if (meter && activity) {
+	if (meter) {
 		struct author *device = &activity->handler.author;
 
 		meter->losses.interrupts++;
@@ -107,7 +119,7 @@ int BPF_PROG(cw_irq_done)
 SEC("raw_tp")
 int cw_vector_begun(void *context)
 {
-	begin_handler(this_meter());
+	begin_handler();
 	return 0;
 }
 

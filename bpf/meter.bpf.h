@@ -12,6 +12,12 @@
 /* The minimum length of a sample that is sent to the agent. */
 __u64 threshold_ns;
 
+/*
+ * Whether each CPU's meter has an owner. Other CPUs ask here, because reading the meter would take
+ * its cache line away from the exclusive CPU.
+ */
+volatile bool is_metered[CW_ABI_CPUS];
+
 /* The agent sets max_entries to the number of possible CPUs. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -35,9 +41,11 @@ static __always_inline struct cw_meter *this_meter(void)
 
 static __always_inline bool has_owner(__u32 cpu)
 {
-	const struct cw_meter *meter = bpf_map_lookup_elem(&meters, &cpu);
+	__u64 index = cpu;
 
-	return meter && meter->owner_id;
+	/* Without this, the compiler bounds-checks one register and indexes with another. */
+	barrier_var(index);
+	return index < CW_ABI_CPUS && is_metered[index];
 }
 
 static __always_inline struct activity *owned_activity(__u32 cpu)

@@ -106,6 +106,7 @@ static int map_into_memory(struct cw_bpf *bpf, struct cw_error *error)
 	bpf->meters.stalls = bpf->meters.each ? map_array(skeleton->maps.stalls) : NULL;
 	if (!bpf->meters.stalls)
 		return cw_fail(error, cw_errno(), "cannot map a BPF array: %m");
+	bpf->meters.is_metered = skeleton->bss->is_metered;
 	bpf->meters.generation = &skeleton->bss->generation;
 	bpf->meters.flush_fd = bpf_program__fd(skeleton->progs.cw_flush);
 	(void)bpf_prog_test_run_opts(bpf_program__fd(skeleton->progs.cw_sees_waits), &answer);

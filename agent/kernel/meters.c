@@ -21,6 +21,7 @@ void cw_meters_set_owner(const struct cw_meters *meters, int cpu, uint64_t owner
 	meters->each[cpu].owned_since_ns = cw_now();
 	atomic_thread_fence(memory_order_release);
 	meters->each[cpu].owner_id = owner_id;
+	meters->is_metered[cpu] = owner_id != 0;
 	cw_meters_void_verdicts(meters);
 }
 

@@ -9,6 +9,7 @@
 struct cw_meters {
 	volatile struct cw_meter *each; /* by CPU id */
 	volatile struct cw_stall_meter *stalls;
+	volatile bool *is_metered;
 	volatile __u32 *generation;
 	int count;
 	int flush_fd;
