@@ -3,8 +3,8 @@ import os
 
 from agent import running_agent
 from node import BUSY_NODE, Node
-from program_times import (LOADS, Times, empty_programs, in_rounds, run_totals, time_programs,
-                           tracepoints_of)
+from program_times import (LOADS, Times, beside_empty, empty_programs, in_rounds, run_totals,
+                           time_programs, tracepoints_of)
 from results import Row, Rows, Target
 from sandbox import Sandbox, wait_for
 
@@ -42,12 +42,15 @@ def errands(node: Node) -> Rows:
         ipi = [name for name in IPI if name in tracepoints_of(agent.pid)]
     times: dict[str, list[Times]] = {"An IPI": [], "A work item": []}
     with empty_programs(sandbox, [*ipi, *WORK]):
-        for _ in range(LOADS):
-            with running_agent(sandbox, sandbox.builds[0]) as agent:
-                times["An IPI"].append(time_programs(sandbox, agent.pid, ipi, ITEMS,
-                                                     lambda: _interrupt(sandbox, agent.pid)))
+        for load in range(LOADS):
+            with beside_empty(sandbox, [*ipi, *WORK], load,
+                              running_agent(sandbox, sandbox.builds[0])) as (agent, empty):
+                times["An IPI"].append(
+                    time_programs(sandbox, agent.pid, {name: empty[name] for name in ipi}, ITEMS,
+                                  lambda: _interrupt(sandbox, agent.pid)))
                 times["A work item"].append(
-                    time_programs(sandbox, agent.pid, WORK, ITEMS, _queue_work))
+                    time_programs(sandbox, agent.pid, {name: empty[name] for name in WORK}, ITEMS,
+                                  _queue_work))
 
     for name, loads in times.items():
         yield None, Row(f"{name} in BPF, for a CPU with no owner", "ns",

@@ -5,20 +5,23 @@ second to second. So a baseline from another moment would hide what we add.
 """
 import statistics
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
+from typing import TypeVar
 
 from results import Figure
 from sandbox import BenchError, Sandbox, descriptors
 
 ROUNDS = 5
 # Some clocks advance in steps of 10 ns, and a program's time sticks to one step until it is loaded
-# again. So a round is the mean of several loads.
+# again. So a round is the mean of several loads: an even number, and ROUNDS an odd one, so that
+# each round has both orders of `beside_empty` equally often.
 LOADS_PER_ROUND = 6
 LOADS = ROUNDS * LOADS_PER_ROUND
 
 # The process whose program is on each tracepoint.
 Holders = dict[str, int]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -48,26 +51,41 @@ def tracepoints_of(pid: int) -> set[str]:
 def empty_programs(sandbox: Sandbox, tracepoints: Sequence[str]) -> Iterator[Holders]:
     """Programs run in the order of their attaching, and the first finds the caches cold.
 
-    So attach one set before the program that is measured, and the baseline after it.
+    So attach one set that is not measured before all the others.
     """
     with ExitStack() as probes:
         yield {name: probes.enter_context(sandbox.probe("empty", name)).pid for name in tracepoints}
 
 
-def time_programs(sandbox: Sandbox, pid: int, tracepoints: Sequence[str], events: int,
+@contextmanager
+def beside_empty(sandbox: Sandbox, tracepoints: Sequence[str], load: int,
+                 program: AbstractContextManager[T]) -> Iterator[tuple[T, Holders]]:
+    """Starts `program` and its baseline, in an order that alternates with the number of the load.
+
+    Of two empty programs, the last on a tracepoint can take 14 ns less than the one before it.
+    """
+    baseline = empty_programs(sandbox, tracepoints)
+    if load % 2:
+        with baseline as empty, program as started:
+            yield started, empty
+    else:
+        with program as started, baseline as empty:
+            yield started, empty
+
+
+def time_programs(sandbox: Sandbox, pid: int, empty: Holders, events: int,
                   act: Callable[[], object]) -> Times:
-    """`act` must make at least that many events."""
-    with empty_programs(sandbox, tracepoints) as empty:
-        sides = (dict.fromkeys(tracepoints, pid), empty)
-        before = [{name: run_totals(side[name], name) for name in side} for side in sides]
-        with sandbox.probe("statistics"):
-            act()
+    """Times that process's programs on the tracepoints of `empty`. `act` must make the events."""
+    sides = (dict.fromkeys(empty, pid), empty)
+    before = [{name: run_totals(side[name], name) for name in side} for side in sides]
+    with sandbox.probe("statistics"):
+        act()
 
-        def mean(side: int, name: str) -> float:
-            time, runs = run_totals(sides[side][name], name)
-            time_before, runs_before = before[side][name]
-            if runs - runs_before < events:
-                raise BenchError(f"{name} fired {runs - runs_before} times in {events} events")
-            return (time - time_before) / (runs - runs_before)
+    def mean(side: int, name: str) -> float:
+        time, runs = run_totals(sides[side][name], name)
+        time_before, runs_before = before[side][name]
+        if runs - runs_before < events:
+            raise BenchError(f"{name} fired {runs - runs_before} times in {events} events")
+        return (time - time_before) / (runs - runs_before)
 
-        return Times(*(sum(mean(side, name) for name in tracepoints) for side in (0, 1)))
+    return Times(*(sum(mean(side, name) for name in empty) for side in (0, 1)))

@@ -4,11 +4,11 @@ import subprocess
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain
 
 from agent import running_agent
 from node import BUSY_NODE, Node
-from program_times import LOADS, Times, empty_programs, in_rounds, time_programs, tracepoints_of
+from program_times import (LOADS, Holders, Times, beside_empty, empty_programs, in_rounds,
+                           time_programs, tracepoints_of)
 from results import Row, Rows, Target
 from sandbox import Build, Sandbox, wait_for
 from workloads import fresh_run_tree
@@ -34,12 +34,12 @@ def _runqslower() -> Iterator[int]:
             process.kill()
 
 
-def _sample(sandbox: Sandbox, pid: int, players: Players) -> Times:
-    return time_programs(sandbox, pid, [SWITCH], 2 * TRIPS,
+def _sample(sandbox: Sandbox, pid: int, empty: Holders, players: Players) -> Times:
+    return time_programs(sandbox, pid, empty, 2 * TRIPS,
                          lambda: sandbox.run("pingpong", TRIPS, *players))
 
 
-def _sample_pods(node: Node, times: Samples, peer: list[float]) -> str:
+def _sample_pods(node: Node, times: Samples, peer: list[Times], control: list[Times]) -> str:
     """Returns the exclusive CPU."""
     sandbox = node.sandbox
     with node.guest("sleep", exclusive=True) as owner:
@@ -51,35 +51,45 @@ def _sample_pods(node: Node, times: Samples, peer: list[float]) -> str:
             INTRUDER: (cpu, owner.cgroup, ""),
             SHARED: (re.split("[-,]", one.cpus)[-1], one.cgroup, other.cgroup),
         }
-        for builds in sandbox.rounds(LOADS):
-            with _runqslower() as pid:
-                peer.append(_sample(sandbox, pid, cases[SHARED]).program)
+        for load, builds in enumerate(sandbox.rounds(LOADS)):
+            with beside_empty(sandbox, [SWITCH], load, _runqslower()) as (pid, empty):
+                peer.append(_sample(sandbox, pid, empty, cases[SHARED]))
+            with beside_empty(sandbox, [SWITCH], load,
+                              empty_programs(sandbox, [SWITCH])) as (other_empty, empty):
+                control.append(_sample(sandbox, other_empty[SWITCH], empty, cases[OWNER]))
             for build in builds:
-                with running_agent(sandbox, build) as agent:
+                with beside_empty(sandbox, [SWITCH], load,
+                                  running_agent(sandbox, build)) as (agent, empty):
                     for case, players in cases.items():
-                        times[case, build].append(_sample(sandbox, agent.pid, players))
+                        times[case, build].append(_sample(sandbox, agent.pid, empty, players))
     return cpu
 
 
-def _sample_under_rules(sandbox: Sandbox, build: Build, cpu: str) -> Times:
-    with fresh_run_tree(sandbox), running_agent(sandbox, build) as agent:
+def _sample_under_rules(sandbox: Sandbox, build: Build, cpu: str, load: int) -> Times:
+    with (fresh_run_tree(sandbox),
+          beside_empty(sandbox, [SWITCH], load, running_agent(sandbox, build)) as (agent, empty)):
         command = [str(word) for word in (
             build.binary, "run", "--socket", agent.socket, "--cpuset", cpu, "--thread", "*=rest",
             "--", sandbox.programs / "pingpong", TRIPS, cpu, "", "")]
-        return time_programs(sandbox, agent.pid, [SWITCH], 2 * TRIPS,
+        return time_programs(sandbox, agent.pid, empty, 2 * TRIPS,
                              lambda: subprocess.check_output(command))
 
 
 def switch(node: Node) -> Rows:
     sandbox = node.sandbox
     times: Samples = defaultdict(list)
-    peer: list[float] = []
+    peer: list[Times] = []
+    control: list[Times] = []
     node.resize(BUSY_NODE)
     with empty_programs(sandbox, [SWITCH]):
-        cpu = _sample_pods(node, times, peer)
-        for build in chain(*sandbox.rounds(LOADS)):
-            times[RULED, build].append(_sample_under_rules(sandbox, build, cpu))
+        cpu = _sample_pods(node, times, peer, control)
+        for load, builds in enumerate(sandbox.rounds(LOADS)):
+            for build in builds:
+                times[RULED, build].append(_sample_under_rules(sandbox, build, cpu, load))
 
+    yield None, Row("Switch in BPF, a second empty program", "ns",
+                    in_rounds([each.program for each in control]), "empty program",
+                    in_rounds([each.empty for each in control]))
     for build in sandbox.builds:
         ours = {case: in_rounds([each.program for each in times[case, build]])
                 for case in EXCESS_NS}
@@ -88,4 +98,5 @@ def switch(node: Node) -> Rows:
                              in_rounds([each.empty for each in times[case, build]]),
                              Target("excess", "≤", EXCESS_NS[case]))
         yield build, Row(f"Switch in BPF, {SHARED}, beside runqslower", "ns", ours[SHARED],
-                         "runqslower", in_rounds(peer), Target("ratio", "≤", 1))
+                         "runqslower", in_rounds([each.program for each in peer]),
+                         Target("ratio", "≤", 1))
