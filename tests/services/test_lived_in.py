@@ -136,7 +136,10 @@ class Host:
         # Docker's start and libvirt's are races, and the agent may doubt one that it has won.
         if resident.target.startswith(("docker/", "vm/")) and said["FromStart"] is False:
             truth["FromStart"] = False
-        is_held = is_placed and truth["Alone"] and all(its <= own for its in seats)
+        # Its own taskset keeps it to one of its CPUs, and `pin` has warned of that.
+        wastes_a_cpu = resident.name == "poller.service" and own > {3}
+        is_held = ((is_placed or wastes_a_cpu) and truth["Alone"]
+                   and all(its <= own for its in seats))
         if said == truth and is_held:
             return {}
         return {resident.name: (pins()[resident.target], truth)}
