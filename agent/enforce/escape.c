@@ -54,15 +54,11 @@ static int move_to(const struct cw_container *container, uint64_t cgroup_id, con
 
 /* Returns 1 if the task is still outside, 0 if it is back, or -errno. */
 static int is_outside(const struct cw_container *container, const struct cw_violation *violation,
-		      struct cw_error *error)
+		      int pidfd, struct cw_error *error)
 {
-	CW_AUTO_CLOSE int pidfd = cw_process_open((pid_t)violation->pid);
 	struct cw_task_entry record;
 	int r;
 
-	if (pidfd < 0)
-		return cw_fail(error, pidfd, "cannot open process %u: %s", violation->pid,
-			       strerror(-pidfd));
 	/* The record is looked up by pidfd, so a process that has reused the pid does not match. */
 	record = cw_bpf_record_of(container->enforcer->config.bpf, pidfd);
 	if (record.container_id != container->id || cw_process_has_exited(pidfd))
@@ -83,8 +79,13 @@ static int bring_back(struct cw_container *container, const struct cw_violation 
 	bool alone = violation->alone && !cw_hierarchy_is_v2(container->enforcer->config.hierarchy);
 	const char *file = alone ? "tasks" : "cgroup.procs";
 	uint32_t id = alone ? violation->tid : violation->pid;
-	int r = is_outside(container, violation, error);
+	CW_AUTO_CLOSE int pidfd = cw_process_open((pid_t)violation->pid);
+	int r;
 
+	if (pidfd < 0)
+		return cw_fail(error, pidfd, "cannot open process %u: %s", violation->pid,
+			       strerror(-pidfd));
+	r = is_outside(container, violation, pidfd, error);
 	if (r <= 0)
 		return r;
 	r = move_to(container, violation->home_id, file, id);
