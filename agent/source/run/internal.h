@@ -14,12 +14,21 @@ struct cw_workload {
 	struct cw_run *run;
 	struct cw_run_pod *pod; /* NULL once it is on no list */
 	TAILQ_ENTRY(cw_workload) link, pod_link;
-	struct cw_container_info info;
+
+	/* What its record holds. */
+	char *pod_uid, *pod_name, *name;
+	enum cw_qos qos;
+	struct cw_demand demand;
 	int64_t memory;
-	pid_t pid; /* of the command; with `info.created`, its start time, it is unique */
+	bool binds_memory; /* by a cpuset or a memory policy of its own */
+	bool in_pod_cgroup;
+	pid_t pid;       /* of the command */
+	int64_t started; /* the command's start time, which tells it from a later use of `pid` */
+
+	char *cgroup;
 	uint64_t cgroup_id;
 	bool is_tracked;
-	bool is_resizing; /* its cgroups and the ledger may have a different request from `info` */
+	bool is_resizing; /* its cgroups and the ledger may differ from `demand` */
 	bool has_complained;
 
 	/* processes.c */
@@ -47,25 +56,33 @@ struct cw_run {
 	int64_t burstable_milli;
 };
 
+/* record.c */
+struct cw_container_info cw_run_describe(const struct cw_workload *workload);
+int cw_run_record_write(const struct cw_workload *workload, struct cw_error *error);
+/* Returns -ENODATA if the cgroup is no workload's. */
+int cw_run_record_read(int dir_fd, struct cw_workload *workload);
+
 static inline int cw_run_emit(const struct cw_workload *workload, enum cw_request_type type,
 			      struct cw_answer *answer)
 {
-	const struct cw_request request = { type, .container = &workload->info };
+	const struct cw_container_info info = cw_run_describe(workload);
+	const struct cw_request request = { type, .container = &info };
 
 	return cw_emit(&workload->run->config.sink, &request, answer);
 }
 
 static inline bool cw_run_owns_cpus(const struct cw_workload *workload)
 {
-	return workload->run->config.is_static && workload->info.qos == CW_QOS_GUARANTEED &&
-	       workload->info.demand.cpu_milli % 1000 == 0;
+	return workload->run->config.is_static && workload->qos == CW_QOS_GUARANTEED &&
+	       workload->demand.cpu_milli % 1000 == 0;
 }
 
 /* list.c. A workload is added once its cgroup has a name. Returns 0 or -ENOMEM. */
 int cw_run_list_add(struct cw_workload *workload);
 void cw_run_list_remove(struct cw_workload *workload);
 struct cw_run_pod *cw_run_find_pod(const struct cw_run *run, const char *name);
-const struct cw_workload *cw_run_find_cgroup(const struct cw_run *run, const char *path);
+/* Returns the workload's own copy of the path, or NULL if no workload has that cgroup. */
+const char *cw_run_find_cgroup(const struct cw_run *run, const char *path);
 /* Another workload of the same pod, or NULL. */
 struct cw_workload *cw_run_pod_mate(const struct cw_workload *workload);
 /* The workload must be on the list. */
@@ -94,8 +111,3 @@ int cw_run_tree_set_limits(const struct cw_workload *workload, struct cw_error *
 int cw_run_tree_remove(const struct cw_workload *workload);
 /* Removes every cgroup that no workload needs. Returns -EBUSY likewise. */
 int cw_run_tree_tidy(struct cw_run *run);
-
-/* record.c */
-int cw_run_record_write(const struct cw_workload *workload, struct cw_error *error);
-/* Returns -ENODATA if the cgroup is no workload's. */
-int cw_run_record_read(int dir_fd, struct cw_workload *workload);

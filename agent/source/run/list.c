@@ -16,16 +16,16 @@ struct cw_run_pod *cw_run_find_pod(const struct cw_run *run, const char *name)
 	return found ? cw_container_of(*found, struct cw_run_pod, name) : NULL;
 }
 
-const struct cw_workload *cw_run_find_cgroup(const struct cw_run *run, const char *path)
+const char *cw_run_find_cgroup(const struct cw_run *run, const char *path)
 {
 	char **found = tfind(path, &run->cgroups, compare);
 
-	return found ? cw_container_of(*found, struct cw_workload, info.cgroup) : NULL;
+	return found ? *found : NULL;
 }
 
 struct cw_workload *cw_run_pod_mate(const struct cw_workload *workload)
 {
-	const struct cw_run_pod *pod = cw_run_find_pod(workload->run, workload->info.identity.pod);
+	const struct cw_run_pod *pod = cw_run_find_pod(workload->run, workload->pod_name);
 	struct cw_workload *first = pod ? TAILQ_FIRST(&pod->workloads) : NULL;
 
 	return first == workload ? TAILQ_NEXT(first, pod_link) : first;
@@ -33,14 +33,14 @@ struct cw_workload *cw_run_pod_mate(const struct cw_workload *workload)
 
 static void count_milli(const struct cw_workload *workload, int sign)
 {
-	if (workload->info.qos == CW_QOS_BURSTABLE && workload->info.in_pod_cgroup)
-		workload->run->burstable_milli += sign * workload->info.demand.cpu_milli;
+	if (workload->qos == CW_QOS_BURSTABLE && workload->in_pod_cgroup)
+		workload->run->burstable_milli += sign * workload->demand.cpu_milli;
 }
 
 void cw_run_set_milli(struct cw_workload *workload, int64_t milli)
 {
 	count_milli(workload, -1);
-	workload->info.demand.cpu_milli = milli;
+	workload->demand.cpu_milli = milli;
 	count_milli(workload, 1);
 }
 
@@ -57,14 +57,14 @@ static struct cw_run_pod *add_pod(struct cw_run *run, const char *name)
 
 int cw_run_list_add(struct cw_workload *workload)
 {
-	const char *name = workload->info.identity.pod;
+	const char *name = workload->pod_name;
 	struct cw_run *run = workload->run;
 
-	if (!tsearch(workload->info.cgroup, &run->cgroups, compare))
+	if (!tsearch(workload->cgroup, &run->cgroups, compare))
 		return -ENOMEM;
 	workload->pod = cw_run_find_pod(run, name) ?: add_pod(run, name);
 	if (!workload->pod) {
-		(void)tdelete(workload->info.cgroup, &run->cgroups, compare);
+		(void)tdelete(workload->cgroup, &run->cgroups, compare);
 		return -ENOMEM;
 	}
 	TAILQ_INSERT_TAIL(&workload->pod->workloads, workload, pod_link);
@@ -81,7 +81,7 @@ void cw_run_list_remove(struct cw_workload *workload)
 	if (!pod)
 		return;
 	count_milli(workload, -1);
-	(void)tdelete(workload->info.cgroup, &run->cgroups, compare);
+	(void)tdelete(workload->cgroup, &run->cgroups, compare);
 	TAILQ_REMOVE(&run->workloads, workload, link);
 	TAILQ_REMOVE(&pod->workloads, workload, pod_link);
 	if (!TAILQ_EMPTY(&pod->workloads))

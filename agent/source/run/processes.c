@@ -60,7 +60,7 @@ static bool watches_one_inside(const struct cw_workload *workload)
 		return record.container_id == workload->cgroup_id && record.state == CW_TASK_INSIDE;
 	return cw_hierarchy_locate(config->hierarchy, workload->watched, workload->watched, path) ==
 		       0 &&
-	       cw_cgroup_path_is_within(path, workload->info.cgroup);
+	       cw_cgroup_path_is_within(path, workload->cgroup);
 }
 
 static int make_room(struct cw_workload *workload, size_t count)
@@ -101,7 +101,7 @@ static int list_processes(struct cw_workload *workload)
 {
 	const struct cw_run_config *config = &workload->run->config;
 	CW_AUTO_CLOSE int fd =
-		cw_hierarchy_open(config->hierarchy, CW_CONTROLLER_CPUSET, workload->info.cgroup);
+		cw_hierarchy_open(config->hierarchy, CW_CONTROLLER_CPUSET, workload->cgroup);
 	int r;
 
 	cw_bpf_census_begin(config->bpf, workload->cgroup_id);

@@ -14,16 +14,15 @@ static int find_by_name(const struct cw_run *run, const char *name, struct cw_wo
 
 	*found = NULL;
 	TAILQ_FOREACH(workload, &run->workloads, link) {
-		const struct cw_identity *identity = &workload->info.identity;
-		const char *rest = cw_text_after(name, identity->pod);
+		const char *rest = cw_text_after(name, workload->pod_name);
 
-		if (strcmp(name, identity->name) != 0 &&
-		    !(rest && *rest == '/' && strcmp(rest + 1, identity->name) == 0))
+		if (strcmp(name, workload->name) != 0 &&
+		    !(rest && *rest == '/' && strcmp(rest + 1, workload->name) == 0))
 			continue;
 		if (*found)
 			return cw_fail(error, -ENOTUNIQ,
 				       "several pods have a container %s; name it as %s/%s", name,
-				       identity->pod, identity->name);
+				       workload->pod_name, workload->name);
 		*found = workload;
 	}
 	if (!*found)
@@ -65,8 +64,9 @@ static int record(void *context, bool with_batch, struct cw_error *error)
 	cw_run_set_milli(workload, resize->old_milli);
 	r = cw_run_tree_set_limits(workload, error) ?: close_record(workload, error);
 	if (r < 0 && !CW_TAKE(workload->has_complained, true))
-		cw_log_warning("%s: cannot take a resize back: %s; will keep trying",
-			       CW_FULL_NAME(&workload->info.identity), error->message);
+		cw_log_warning(CW_HOST_NAMESPACE
+			       "/%s/%s: cannot take a resize back: %s; will keep trying",
+			       workload->pod_name, workload->name, error->message);
 	return r;
 }
 
@@ -77,7 +77,7 @@ static int complete(void *resize, struct cw_error *error)
 
 static int resize(struct cw_workload *workload, int64_t milli, struct cw_answer *answer)
 {
-	struct cw_container_info info = workload->info;
+	struct cw_container_info info = cw_run_describe(workload);
 	struct resize resize = { workload, info.demand.cpu_milli, .new_milli = milli };
 	struct cw_batch_item item = { CW_ACTION_RESIZE, &info, .has_cgroup = true };
 	struct cw_batch batch = { &item, 1, .steps = { .record = record, .complete = complete },
@@ -97,7 +97,7 @@ static int resize(struct cw_workload *workload, int64_t milli, struct cw_answer 
 
 void cw_run_abandon_resize(struct cw_workload *workload)
 {
-	(void)resize(workload, workload->info.demand.cpu_milli, &(struct cw_answer){ 0 });
+	(void)resize(workload, workload->demand.cpu_milli, &(struct cw_answer){ 0 });
 }
 
 int cw_run_resize(struct cw_run *run, const char *name, int64_t cpu_milli, struct cw_answer *answer)
@@ -108,13 +108,13 @@ int cw_run_resize(struct cw_run *run, const char *name, int64_t cpu_milli, struc
 
 	if (r < 0)
 		return r;
-	if (workload->info.qos == CW_QOS_BEST_EFFORT)
+	if (workload->qos == CW_QOS_BEST_EFFORT)
 		return cw_fail(
 			error, -EINVAL,
 			"Infeasible: %s is BestEffort, and a resize cannot change the QoS class; "
 			"run it again with --cpus",
 			name);
-	if (!cw_cpuset_is_empty(&workload->info.demand.cpuset))
+	if (!cw_cpuset_is_empty(&workload->demand.cpuset))
 		return cw_fail(error, -EINVAL,
 			       "Infeasible: %s has exactly the CPUs that --cpuset named; run it "
 			       "again with others",

@@ -25,9 +25,6 @@ static struct cw_workload *workload_new(struct cw_run *run)
 		return NULL;
 	workload->run = run;
 	workload->pidfd = -1;
-	workload->info.is_new = workload->info.runs_on_host = true;
-	workload->info.tree_length = strlen(run->top);
-	(void)cw_text_copy(workload->info.identity.namespace, CW_NAME_SIZE, CW_HOST_NAMESPACE);
 	return workload;
 }
 
@@ -37,6 +34,10 @@ static void workload_free(struct cw_workload **workload)
 		return;
 	cw_run_list_remove(*workload);
 	cw_run_unwatch(*workload);
+	free((*workload)->pod_uid);
+	free((*workload)->pod_name);
+	free((*workload)->name);
+	free((*workload)->cgroup);
 	cw_free(workload);
 }
 
@@ -71,8 +72,7 @@ static void remove_cgroup(const struct cw_workload *workload)
 static void end(struct cw_workload *workload)
 {
 	const struct cw_request stop = { CW_REQUEST_STOP, .cgroup_id = workload->cgroup_id };
-	const struct cw_request pod_ended = { CW_REQUEST_POD_ENDED,
-					      .pod_uid = workload->info.identity.pod_uid };
+	const struct cw_request pod_ended = { CW_REQUEST_POD_ENDED, .pod_uid = workload->pod_uid };
 	const struct cw_sink *sink = &workload->run->config.sink;
 
 	cw_run_list_remove(workload);
@@ -91,8 +91,7 @@ void cw_run_check_soon(struct cw_run *run)
 /* A workload that cannot be tracked keeps its CPUs, and is tried again each period. */
 static void track(struct cw_workload *workload)
 {
-	const struct cw_request found = { CW_REQUEST_POD_FOUND,
-					  .pod_uid = workload->info.identity.pod_uid };
+	const struct cw_request found = { CW_REQUEST_POD_FOUND, .pod_uid = workload->pod_uid };
 	struct cw_answer answer;
 
 	(void)cw_run_emit(workload, CW_REQUEST_START, &answer);
@@ -100,8 +99,8 @@ static void track(struct cw_workload *workload)
 	if (workload->is_tracked || CW_TAKE(workload->has_complained, true))
 		return;
 	(void)cw_emit(&workload->run->config.sink, &found, NULL);
-	cw_log_warning("%s is left alone for now: %s", CW_FULL_NAME(&workload->info.identity),
-		       answer.refusal.error.message);
+	cw_log_warning(CW_HOST_NAMESPACE "/%s/%s is left alone for now: %s", workload->pod_name,
+		       workload->name, answer.refusal.error.message);
 }
 
 static CW_CALLBACK(on_exit_seen, workload);
@@ -118,7 +117,8 @@ static bool is_running(struct cw_workload *workload)
 	cw_error_format(&error, "it keeps its CPUs until its processes can be watched: %s",
 			strerror(-r));
 	if (r != -EAGAIN && !CW_TAKE(workload->has_complained, true))
-		cw_log_warning("%s: %s", CW_FULL_NAME(&workload->info.identity), error.message);
+		cw_log_warning(CW_HOST_NAMESPACE "/%s/%s: %s", workload->pod_name, workload->name,
+			       error.message);
 	return true;
 }
 
@@ -154,7 +154,9 @@ static int adopt(int dir_fd, const char *path, void *context)
 
 	if (r < 0)
 		return cw_is_shortage(r) ? r : 0;
-	(void)cw_text_copy(workload->info.cgroup, CW_CGROUP_PATH_SIZE, path);
+	workload->cgroup = strdup(path);
+	if (!workload->cgroup)
+		return -ENOMEM;
 	/* Its tasks may have left while no agent ran. */
 	workload->departures = UINT64_MAX;
 	r = cw_cgroup_read_id(dir_fd, &workload->cgroup_id);
@@ -223,72 +225,76 @@ void cw_run_free(struct cw_run **run)
 
 static int check_against_pod(const struct cw_workload *workload, struct cw_error *error)
 {
-	const struct cw_identity *own = &workload->info.identity;
-	const struct cw_run_pod *pod = cw_run_find_pod(workload->run, own->pod);
+	const struct cw_run_pod *pod = cw_run_find_pod(workload->run, workload->pod_name);
 	const struct cw_workload *other;
 
 	if (!pod)
 		return 0;
 	TAILQ_FOREACH(other, &pod->workloads, pod_link) {
-		if (strcmp(other->info.identity.name, own->name) == 0)
+		if (strcmp(other->name, workload->name) == 0)
 			return cw_fail(error, -EEXIST,
-				       "%s/%s is running already; choose another --name", own->pod,
-				       own->name);
-		if (other->info.qos != workload->info.qos)
+				       "%s/%s is running already; choose another --name",
+				       workload->pod_name, workload->name);
+		if (other->qos != workload->qos)
 			return cw_fail(
 				error, -EINVAL,
 				"pod %s is %s and this container would be %s; change --qos or "
 				"--cpus, or choose another --pod",
-				own->pod, cw_qos_name(other->info.qos),
-				cw_qos_name(workload->info.qos));
+				workload->pod_name, cw_qos_name(other->qos),
+				cw_qos_name(workload->qos));
 	}
 	return 0;
 }
 
-static int make_pod_uid(char uid[CW_NAME_SIZE])
+static bool is_name(const char *text)
 {
+	return *text && strlen(text) < CW_NAME_SIZE;
+}
+
+static int name_workload(struct cw_workload *workload, const struct cw_run_request *request,
+			 struct cw_error *error)
+{
+	const struct cw_workload *mate;
+	char uid[SD_ID128_UUID_STRING_MAX];
 	sd_id128_t id;
-	int r = sd_id128_randomize(&id);
+	int r;
+
+	if (!is_name(request->pod) || !is_name(request->name))
+		return cw_fail(error, -EINVAL, "a name has 1 to %d bytes; change --pod or --name",
+			       CW_NAME_SIZE - 1);
+	r = sd_id128_randomize(&id);
+	if (r < 0)
+		return cw_fail(error, r, "cannot make a UID for the pod: %s", strerror(-r));
+	snprintf(uid, sizeof(uid), SD_ID128_UUID_FORMAT_STR, SD_ID128_FORMAT_VAL(id));
+
+	workload->pod_name = strdup(request->pod);
+	workload->name = strdup(request->name);
+	if (!workload->pod_name || !workload->name)
+		return cw_fail_oom(error);
+	mate = cw_run_pod_mate(workload);
+	workload->pod_uid = strdup(mate ? mate->pod_uid : uid);
+	return workload->pod_uid ? 0 : cw_fail_oom(error);
+}
+
+static int take_request(struct cw_workload *workload, const struct cw_run_request *request,
+			struct cw_error *error)
+{
+	struct cw_process_stat stat = { 0 };
+	int r = name_workload(workload, request, error);
 
 	if (r < 0)
 		return r;
-	snprintf(uid, CW_NAME_SIZE, SD_ID128_UUID_FORMAT_STR, SD_ID128_FORMAT_VAL(id));
-	return 0;
-}
-
-static int describe(struct cw_workload *workload, const struct cw_run_request *request,
-		    struct cw_error *error)
-{
-	struct cw_container_info *info = &workload->info;
-	struct cw_process_stat stat = { 0 };
-	const struct cw_workload *mate;
-	int r = 0;
-
-	if (!*request->pod || !cw_text_copy(info->identity.pod, CW_NAME_SIZE, request->pod) ||
-	    !*request->name || !cw_text_copy(info->identity.name, CW_NAME_SIZE, request->name))
-		return cw_fail(error, -EINVAL, "a name has 1 to %d bytes; change --pod or --name",
-			       CW_NAME_SIZE - 1);
-	info->qos = request->qos;
-	info->demand = cw_demand_near_devices(&request->demand);
-	info->memory.bytes[CW_PAGES_ORDINARY] = (uint64_t)request->memory;
-	info->manager_binds_memory = cw_unit_binds_memory(&request->own);
+	workload->qos = request->qos;
+	workload->demand = cw_demand_near_devices(&request->demand);
+	workload->binds_memory = cw_unit_binds_memory(&request->own);
 	workload->memory = request->memory;
 	workload->pid = request->pid;
-
-	mate = cw_run_pod_mate(workload);
-	if (mate)
-		(void)cw_text_copy(info->identity.pod_uid, CW_NAME_SIZE,
-				   mate->info.identity.pod_uid);
-	else
-		r = make_pod_uid(info->identity.pod_uid);
-	if (r < 0)
-		return cw_fail(error, r, "cannot make a UID for the pod: %s", strerror(-r));
 
 	workload->departures = cw_bpf_departures(workload->run->config.bpf);
 	r = cw_run_watch_process(workload, request->pid, on_exit_seen);
 	if (r == 0)
 		r = cw_process_read_stat(request->pid, &stat);
-	info->created = stat.start_ticks;
+	workload->started = stat.start_ticks;
 	if (r < 0)
 		return cw_fail(
 			error, r,
@@ -324,7 +330,7 @@ static int join(void *context, struct cw_error *error)
 		return cw_fail(error, -ESRCH, "the calling process has exited");
 	/* Since Linux 6.2 an inherited affinity survives the move. A later reset would be drift. */
 	(void)cw_thread_follow_cpuset(workload->pid);
-	return cw_owned_cgroup_join(workload->run->config.hierarchy, workload->info.cgroup,
+	return cw_owned_cgroup_join(workload->run->config.hierarchy, workload->cgroup,
 				    workload->memory > 0, launch->in_real_time, workload->pid,
 				    error);
 }
@@ -333,14 +339,15 @@ static int launch(struct cw_workload *workload, const struct cw_run_request *req
 		  struct cw_answer *answer)
 {
 	CW_AUTO(cw_choices_clear) struct cw_choices own = { 0 };
-	struct cw_batch_item item = { CW_ACTION_ADMIT,        &workload->info,
+	const struct cw_container_info info = cw_run_describe(workload);
+	struct cw_batch_item item = { CW_ACTION_ADMIT,        &info,
 				      .has_cgroup = true,     .own_choices = &own,
 				      .caller = request->pid, .warnings = request->warnings };
 	struct cw_batch batch = { &item, 1, .steps = { .record = record_launch, .complete = join },
 				  .context = &(struct launch){ workload, request->in_real_time } };
 	int r;
 
-	if (cw_choices_add_unit(&own, request->name, workload->info.cgroup, &request->own) < 0)
+	if (cw_choices_add_unit(&own, request->name, workload->cgroup, &request->own) < 0)
 		return cw_fail_oom(&answer->refusal.error);
 	r = cw_emit_batch(&workload->run->config.sink, &batch, answer);
 	workload->cgroup_id = answer->cgroup_id;
@@ -368,7 +375,7 @@ static int enlist(struct cw_workload *workload, const struct cw_run_request *req
 	int r = cw_descriptors_check_room(error);
 
 	if (r == 0)
-		r = describe(workload, request, error);
+		r = take_request(workload, request, error);
 	if (r < 0)
 		return r;
 	if (!cw_cpuset_is_empty(&request->demand.cpuset) && !cw_run_owns_cpus(workload))

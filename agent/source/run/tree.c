@@ -34,7 +34,7 @@ int cw_run_tree_open(struct cw_run *run, bool make, struct cw_error *error)
 
 static const char *parent_of(const struct cw_workload *workload, char path[CW_CGROUP_PATH_SIZE])
 {
-	(void)cw_text_copy(path, CW_CGROUP_PATH_SIZE, workload->info.cgroup);
+	(void)cw_text_copy(path, CW_CGROUP_PATH_SIZE, workload->cgroup);
 	(void)cw_cgroup_path_ascend(path);
 	return path;
 }
@@ -46,15 +46,15 @@ struct totals {
 
 static struct totals add_up_pod(const struct cw_workload *member)
 {
-	const struct cw_run_pod *pod = cw_run_find_pod(member->run, member->info.identity.pod);
+	const struct cw_run_pod *pod = cw_run_find_pod(member->run, member->pod_name);
 	const struct cw_workload *workload;
 	struct totals totals = { 0 };
 
 	if (!pod)
 		return totals;
 	TAILQ_FOREACH(workload, &pod->workloads, pod_link) {
-		totals.milli += workload->info.demand.cpu_milli;
-		totals.unlimited |= !workload->info.demand.cpu_milli || cw_run_owns_cpus(workload);
+		totals.milli += workload->demand.cpu_milli;
+		totals.unlimited |= !workload->demand.cpu_milli || cw_run_owns_cpus(workload);
 	}
 	return totals;
 }
@@ -80,7 +80,7 @@ static int set_pod_limits(const struct cw_workload *workload, struct cw_error *e
 	if (r == 0 && totals.milli && !totals.unlimited)
 		r = cw_owned_cgroup_set_quota(run->config.hierarchy, pod,
 					      cw_driver_quota(totals.milli), error);
-	if (r == 0 && workload->info.qos == CW_QOS_BURSTABLE)
+	if (r == 0 && workload->qos == CW_QOS_BURSTABLE)
 		r = set_class_shares(run, pod, error);
 	return r;
 }
@@ -88,21 +88,20 @@ static int set_pod_limits(const struct cw_workload *workload, struct cw_error *e
 int cw_run_tree_set_limits(const struct cw_workload *workload, struct cw_error *error)
 {
 	const struct cw_hierarchy *hierarchy = workload->run->config.hierarchy;
-	const struct cw_container_info *info = &workload->info;
 	char pod[CW_CGROUP_PATH_SIZE];
 	int r = 0;
 
 	/* On v1 a child's quota may never exceed its parent's, so lift the pod's meanwhile. */
-	if (info->in_pod_cgroup)
+	if (workload->in_pod_cgroup)
 		r = cw_owned_cgroup_set_quota(hierarchy, parent_of(workload, pod),
 					      CW_QUOTA_UNLIMITED, error);
 	if (r == 0)
-		r = cw_owned_cgroup_set_shares(hierarchy, info->cgroup,
-					       cw_driver_shares(info->demand.cpu_milli), error);
-	if (r == 0 && info->demand.cpu_milli)
-		r = cw_owned_cgroup_set_quota(hierarchy, info->cgroup,
-					      cw_driver_quota(info->demand.cpu_milli), error);
-	return r == 0 && info->in_pod_cgroup ? set_pod_limits(workload, error) : r;
+		r = cw_owned_cgroup_set_shares(hierarchy, workload->cgroup,
+					       cw_driver_shares(workload->demand.cpu_milli), error);
+	if (r == 0 && workload->demand.cpu_milli)
+		r = cw_owned_cgroup_set_quota(hierarchy, workload->cgroup,
+					      cw_driver_quota(workload->demand.cpu_milli), error);
+	return r == 0 && workload->in_pod_cgroup ? set_pod_limits(workload, error) : r;
 }
 
 static int make_classes(const struct cw_run *run, struct cw_error *error)
@@ -141,34 +140,36 @@ int cw_run_tree_prepare(struct cw_run *run, struct cw_error *error)
 	return r;
 }
 
-static int name_cgroup(struct cw_workload *workload)
+static int name_cgroup(struct cw_workload *workload, char path[CW_CGROUP_PATH_SIZE])
 {
 	const struct cw_workload *mate = cw_run_pod_mate(workload);
 	const struct cw_run *run = workload->run;
-	struct cw_container_info *info = &workload->info;
 	char parent[CW_CGROUP_PATH_SIZE], id[CW_CONTAINER_ID_SIZE];
 	int r = 0;
 
 	/* A pod stays where an agent with other settings put it. */
-	info->in_pod_cgroup = mate ? mate->info.in_pod_cgroup : run->config.cgroups_per_qos;
+	workload->in_pod_cgroup = mate ? mate->in_pod_cgroup : run->config.cgroups_per_qos;
 	if (mate)
 		parent_of(mate, parent);
-	else if (info->in_pod_cgroup)
-		r = cw_driver_pod_path(run->driver, run->top, info->qos, info->identity.pod_uid,
+	else if (workload->in_pod_cgroup)
+		r = cw_driver_pod_path(run->driver, run->top, workload->qos, workload->pod_uid,
 				       parent);
 	else
 		(void)cw_text_copy(parent, sizeof(parent), run->top);
 	/* No name that a user chose goes into a path. */
 	snprintf(id, sizeof(id), "%08x%08x", arc4random(), arc4random());
-	return r < 0 ? r : cw_driver_container_path(run->driver, parent, id, info->cgroup);
+	return r < 0 ? r : cw_driver_container_path(run->driver, parent, id, path);
 }
 
 int cw_run_tree_name(struct cw_workload *workload, struct cw_error *error)
 {
-	if (name_cgroup(workload) < 0)
+	char path[CW_CGROUP_PATH_SIZE];
+
+	if (name_cgroup(workload, path) < 0)
 		return cw_fail(error, -ENAMETOOLONG,
 			       "--cgroup-root is too long; choose a shorter one");
-	return 0;
+	workload->cgroup = strdup(path);
+	return workload->cgroup ? 0 : cw_fail_oom(error);
 }
 
 int cw_run_tree_add(struct cw_workload *workload, struct cw_error *error)
@@ -177,13 +178,12 @@ int cw_run_tree_add(struct cw_workload *workload, struct cw_error *error)
 	int r = cw_run_tree_prepare(workload->run, error);
 
 	if (r == 0)
-		r = cw_owned_cgroup_make(hierarchy, workload->info.cgroup, workload->memory > 0,
-					 error);
+		r = cw_owned_cgroup_make(hierarchy, workload->cgroup, workload->memory > 0, error);
 	/* Cgroups that the workload makes itself start as they would anywhere else. */
 	if (r == 0)
-		cw_owned_cgroup_set_cloning(hierarchy, workload->info.cgroup, false);
+		cw_owned_cgroup_set_cloning(hierarchy, workload->cgroup, false);
 	if (r == 0 && workload->memory)
-		r = cw_owned_cgroup_set_memory(hierarchy, workload->info.cgroup, workload->memory,
+		r = cw_owned_cgroup_set_memory(hierarchy, workload->cgroup, workload->memory,
 					       error);
 	return r < 0 ? r : cw_run_tree_set_limits(workload, error);
 }
@@ -193,13 +193,12 @@ int cw_run_tree_remove(const struct cw_workload *workload)
 	const struct cw_hierarchy *hierarchy = workload->run->config.hierarchy;
 	char pod[CW_CGROUP_PATH_SIZE];
 
-	if (!workload->info.in_pod_cgroup)
-		return cw_owned_cgroup_delete(hierarchy, workload->info.cgroup);
+	if (!workload->in_pod_cgroup)
+		return cw_owned_cgroup_delete(hierarchy, workload->cgroup);
 	/* Should the pod linger after its last workload, this cuts its share to the minimum. */
 	(void)set_pod_limits(workload, &(struct cw_error){ "" });
-	return cw_owned_cgroup_delete(hierarchy, cw_run_pod_mate(workload)
-							 ? workload->info.cgroup
-							 : parent_of(workload, pod));
+	return cw_owned_cgroup_delete(
+		hierarchy, cw_run_pod_mate(workload) ? workload->cgroup : parent_of(workload, pod));
 }
 
 static bool is_class(const struct cw_run *run, const char *path)
@@ -222,11 +221,11 @@ struct tidying {
 static bool is_no_workload(const char *path, void *context)
 {
 	struct tidying *tidying = context;
-	const struct cw_workload *workload = cw_run_find_cgroup(tidying->run, path);
+	const char *found = cw_run_find_cgroup(tidying->run, path);
 
-	if (workload)
-		tidying->latest = workload->info.cgroup;
-	return !workload;
+	if (found)
+		tidying->latest = found;
+	return !found;
 }
 
 static int remove_orphan(CW_UNUSED int dir_fd, const char *path, void *context)
