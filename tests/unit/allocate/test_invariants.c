@@ -123,6 +123,8 @@ static bool may_move(const struct node *node, const struct node_container *conta
 {
 	const struct node_step *step = &node->step;
 	bool is_of_pod = step->pod_uid && strcmp(step->pod_uid, pod_of(container)) == 0;
+	struct cw_cpuset reserved =
+		cw_cpuset_and(&node->config.reserved_cpus, &node->topology.online);
 
 	if (step->type == CW_REQUEST_RESIZE || step->type == CW_REQUEST_BATCH)
 		return container == step->subject && !step->is_refused && !step->is_undone;
@@ -130,9 +132,10 @@ static bool may_move(const struct node *node, const struct node_container *conta
 		return is_of_pod && container->info.kind == CW_CONTAINER_INIT;
 	if (step->type == CW_REQUEST_POD_ENDED)
 		return is_of_pod;
-	/* A cpuset of the wrong size is not recognised, and one with reserved CPUs may not be. */
-	return step->is_checkpoint_lost && (cw_cpuset_count(kept) != demand_of(container) ||
-					    cw_cpuset_overlaps(kept, &node->config.reserved_cpus));
+	/* A cpuset is not recognised if it has the wrong size, or all the reserved CPUs. */
+	return step->is_checkpoint_lost &&
+	       (cw_cpuset_count(kept) != demand_of(container) ||
+		(!cw_cpuset_is_empty(&reserved) && cw_cpuset_is_subset(&reserved, kept)));
 }
 
 /* An owner keeps all of its CPUs that are online, and gains only what it lacks. */
