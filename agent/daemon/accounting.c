@@ -94,12 +94,14 @@ static struct owner *add_owner(struct cw_accounting *accounting, uint64_t cgroup
 	owner->counted_until_ns = since;
 	/* Only a pod has a runtime's start. A daemon on the host may be a fork for all its life. */
 	owner->is_starting = !allocation->info.runs_on_host;
-	owner->account.owner = allocation->info.identity;
+	owner->account.owner = cw_identity_pack(&allocation->info.identity);
 	owner->account.write = write_record;
 	owner->account.context = accounting->config.history;
 	mark_unknown(accounting, owner->account.totals.is_unknown);
-	if (cw_index_add(&accounting->index, &owner->cgroup_id) < 0)
+	if (!owner->account.owner || cw_index_add(&accounting->index, &owner->cgroup_id) < 0) {
+		free(owner->account.owner);
 		return NULL;
+	}
 	TAILQ_INSERT_TAIL(&accounting->owners, owner, link);
 	accounting->owner_count++;
 	return CW_TAKE_PTR(owner);
@@ -111,6 +113,7 @@ static void remove_owner(struct cw_accounting *accounting, struct owner *owner)
 	cw_index_remove(&accounting->index, &owner->cgroup_id);
 	TAILQ_REMOVE(&accounting->owners, owner, link);
 	accounting->owner_count--;
+	free(owner->account.owner);
 	free(owner);
 }
 
@@ -282,8 +285,8 @@ static void finish_step(struct cw_accounting *accounting, struct owner *owner)
 	mark_unknown(accounting, owner->account.totals.is_unknown);
 	cw_account_add(&owner->account, step, &owner->cpus, accounting->owner_count, now);
 	if (!owner->is_starting)
-		accounting->config.on_losses(accounting->config.context, &owner->account.owner,
-					     &owner->cpus, step);
+		accounting->config.on_losses(accounting->config.context,
+					     CW_UNPACKED(owner->account.owner), &owner->cpus, step);
 	cw_period_clear(step);
 	owner->counted_until_ns = now;
 }
@@ -293,14 +296,18 @@ static void follow_name(struct cw_accounting *accounting, struct owner *owner)
 {
 	const struct cw_allocation *allocation =
 		cw_allocator_find(accounting->config.authors->allocator, owner->cgroup_id);
+	char *name;
 
-	if (!allocation ||
-	    cw_identity_is_same_owner(&allocation->info.identity, &owner->account.owner))
+	if (!allocation || cw_identity_is_same_owner(&allocation->info.identity,
+						     CW_UNPACKED(owner->account.owner)))
+		return;
+	name = cw_identity_pack(&allocation->info.identity);
+	if (!name)
 		return;
 	read_sources(accounting);
 	finish_step(accounting, owner);
 	cw_account_settle(&owner->account);
-	owner->account.owner = allocation->info.identity;
+	free(CW_TAKE(owner->account.owner, name));
 }
 
 void cw_accounting_follow_owners(struct cw_accounting *accounting)

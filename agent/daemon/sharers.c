@@ -75,12 +75,14 @@ static struct sharer *add_sharer(struct cw_sharers *sharers, uint64_t cgroup_id)
 	if (!sharer)
 		return NULL;
 	sharer->cgroup_id = cgroup_id;
-	sharer->account.owner = container->info.identity;
+	sharer->account.owner = cw_identity_pack(&container->info.identity);
 	sharer->account.write = write_record;
 	sharer->account.context = sharers->config.history;
 	sharer->account.common_rate = &sharers->rate;
-	if (cw_index_add(&sharers->index, &sharer->cgroup_id) < 0)
+	if (!sharer->account.owner || cw_index_add(&sharers->index, &sharer->cgroup_id) < 0) {
+		free(sharer->account.owner);
 		return NULL;
+	}
 	TAILQ_INSERT_TAIL(&sharers->list, sharer, link);
 	sharers->count++;
 	return CW_TAKE_PTR(sharer);
@@ -95,6 +97,7 @@ static void remove_sharer(struct cw_sharers *sharers, struct sharer *sharer)
 	cw_index_remove(&sharers->index, &sharer->cgroup_id);
 	TAILQ_REMOVE(&sharers->list, sharer, link);
 	sharers->count--;
+	free(sharer->account.owner);
 	free(sharer);
 }
 
@@ -185,7 +188,8 @@ void cw_sharers_collect(struct cw_sharers *sharers)
 
 		finish_step(sharers, sharer, &empty);
 		if (!shares(sharers, container) ||
-		    !cw_identity_is_same_owner(&container->info.identity, &sharer->account.owner) ||
+		    !cw_identity_is_same_owner(&container->info.identity,
+					       CW_UNPACKED(sharer->account.owner)) ||
 		    (sharer->ratio < LEAST_RATIO && !sharer->account.open.sources.count))
 			remove_sharer(sharers, sharer);
 	}
@@ -233,13 +237,11 @@ json_t *cw_sharers_open_records(const struct cw_sharers *sharers, const char *na
 /* Keeps the list in order. A restarted container is in it once, though it may have two cgroups. */
 static void rank(struct cw_sharers_totals *totals, const struct sharer *sharer)
 {
-	const struct cw_identity *identity = &sharer->account.owner;
+	const struct cw_identity *identity = CW_UNPACKED(sharer->account.owner);
 	size_t place = 0;
 
 	for (size_t i = 0; i < totals->count; i++) {
-		const struct cw_identity *other = totals->worst[i].identity;
-
-		if (cw_identity_has_same_names(other, identity))
+		if (cw_identity_has_same_names(&totals->worst[i].identity, identity))
 			return;
 		place += totals->worst[i].ratio >= sharer->ratio;
 	}
@@ -248,7 +250,7 @@ static void rank(struct cw_sharers_totals *totals, const struct sharer *sharer)
 	totals->count = MIN(totals->count + 1, CW_WORST_SHARERS);
 	memmove(&totals->worst[place + 1], &totals->worst[place],
 		(totals->count - place - 1) * sizeof(*totals->worst));
-	totals->worst[place].identity = identity;
+	totals->worst[place].identity = *identity;
 	totals->worst[place].ratio = sharer->ratio;
 }
 

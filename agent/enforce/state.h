@@ -187,8 +187,7 @@ struct cw_container {
 	char cgroup[];
 };
 
-#define CW_NAME_OF(container)                                                                      \
-	CW_FULL_NAME((struct cw_identity[]){ cw_identity_unpack((container)->identity) })
+#define CW_NAME_OF(container) CW_FULL_NAME(CW_UNPACKED((container)->identity))
 
 /* What BPF was last told about a CPU. */
 struct cw_cpu_state {

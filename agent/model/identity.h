@@ -30,6 +30,8 @@ struct cw_identity cw_identity_from_json(const json_t *object);
 /* A copy without the padding, which the caller frees. Returns NULL for want of memory. */
 char *cw_identity_pack(const struct cw_identity *identity);
 struct cw_identity cw_identity_unpack(const char *packed);
+/* A pointer that lasts to the end of the enclosing block. */
+#define CW_UNPACKED(packed) ((struct cw_identity[]){ cw_identity_unpack(packed) })
 
 /*
  * Whether `typed` names this container: its pod or its own name, alone or with the parts before or

@@ -71,7 +71,7 @@ struct cw_sharers_totals {
 	uint64_t delayed_ns[CW_CAUSE_COUNT];
 	size_t count;
 	struct {
-		const struct cw_identity *identity;
+		struct cw_identity identity;
 		double ratio;      /* recent waiting time, in seconds per second */
 	} worst[CW_WORST_SHARERS]; /* the worst first */
 };

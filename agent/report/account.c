@@ -95,7 +95,7 @@ json_t *cw_account_open_record(const struct cw_account *account)
 {
 	if (account->open.length_ns < CW_MICROSECOND)
 		return NULL;
-	return cw_period_to_json(&account->open, &account->owner, &account->cpus);
+	return cw_period_to_json(&account->open, CW_UNPACKED(account->owner), &account->cpus);
 }
 
 void cw_account_settle(struct cw_account *account)

@@ -12,7 +12,7 @@
 
 struct cw_account {
 	/* Set these, and zero the rest. */
-	struct cw_identity owner;
+	char *owner; /* a packed identity, which the account's holder frees */
 	void (*write)(void *context, const json_t *record);
 	void *context;
 	struct cw_rate *common_rate; /* bounds the records of many accounts together; may be NULL */

@@ -263,7 +263,7 @@ static void render_sharers(struct cw_exposition *writer, const struct cw_sharers
 		writer, "sharer_delay_ratio", "gauge",
 		"Seconds waited in each second of about the last minute, for the worst sharers.");
 	for (size_t i = 0; i < sharers->count; i++) {
-		const struct cw_identity *identity = sharers->worst[i].identity;
+		const struct cw_identity *identity = &sharers->worst[i].identity;
 
 		cw_metric_ratio(writer,
 				CW_LABELS("namespace", identity->namespace, "pod", identity->pod,

@@ -46,7 +46,7 @@ int main(void)
 		.snapshot = make_snapshot(),
 		.subjects = &(struct cw_subjects){ &subject, 1 },
 		.topology = &topology,
-		.sharers = { .count = 1, .worst = { { .identity = &info.identity } } },
+		.sharers = { .count = 1, .worst = { { .identity = info.identity } } },
 	};
 	struct evbuffer *out = evbuffer_new();
 

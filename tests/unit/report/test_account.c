@@ -22,12 +22,13 @@ static void keep(CW_UNUSED void *context, const json_t *record)
 
 static struct cw_account begin(void)
 {
+	static char owner[] = "uid\0production\0postgres-7d9f8c6b5-x2x7q\0main";
+
 	json_decref(records);
 	records = json_array();
 	bytes = 0;
 	now = 1000 * CW_SECOND;
-	return (struct cw_account){ { "uid", "production", "postgres-7d9f8c6b5-x2x7q", "main" },
-				    .write = keep };
+	return (struct cw_account){ owner, .write = keep };
 }
 
 /* Each second is `step`. */
