@@ -118,13 +118,32 @@ static void check_target(const struct node *node, const struct node_container *c
 	}
 }
 
+/*
+ * One reserved CPU must stay free. If the containers that ask for CPUs run on all of them, one of
+ * those containers has to move. An unplaced container runs on the reserved CPUs that nobody owns.
+ */
+static bool may_have_last_reserved(const struct node *node, const struct cw_cpuset *cpus)
+{
+	struct cw_cpuset left = cw_cpuset_and(&node->config.reserved_cpus, &node->topology.online);
+
+	if (!cw_cpuset_overlaps(&left, cpus))
+		return false;
+	for (int slot = 0; slot < NODE_SLOTS; slot++) {
+		const struct node_container *each = &node->before.containers[slot];
+
+		if (each->cgroup_id && cw_container_may_own(&each->info) && demand_of(each) &&
+		    !cw_target_is_owner(&each->target))
+			return true;
+		left = cw_cpuset_minus(&left, &each->target.owned);
+	}
+	return cw_cpuset_is_empty(&left);
+}
+
 static bool may_move(const struct node *node, const struct node_container *container,
 		     const struct cw_cpuset *kept)
 {
 	const struct node_step *step = &node->step;
 	bool is_of_pod = step->pod_uid && strcmp(step->pod_uid, pod_of(container)) == 0;
-	struct cw_cpuset reserved =
-		cw_cpuset_and(&node->config.reserved_cpus, &node->topology.online);
 
 	if (step->type == CW_REQUEST_RESIZE || step->type == CW_REQUEST_BATCH)
 		return container == step->subject && !step->is_refused && !step->is_undone;
@@ -132,10 +151,9 @@ static bool may_move(const struct node *node, const struct node_container *conta
 		return is_of_pod && container->info.kind == CW_CONTAINER_INIT;
 	if (step->type == CW_REQUEST_POD_ENDED)
 		return is_of_pod;
-	/* A cpuset is not recognised if it has the wrong size, or all the reserved CPUs. */
-	return step->is_checkpoint_lost &&
-	       (cw_cpuset_count(kept) != demand_of(container) ||
-		(!cw_cpuset_is_empty(&reserved) && cw_cpuset_is_subset(&reserved, kept)));
+	/* A cpuset of the wrong size is not recognised. */
+	return step->is_checkpoint_lost && (cw_cpuset_count(kept) != demand_of(container) ||
+					    may_have_last_reserved(node, kept));
 }
 
 /* An owner keeps all of its CPUs that are online, and gains only what it lacks. */
