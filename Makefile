@@ -9,6 +9,8 @@ JOBS := $(shell nproc)
 PACKAGES := libbpf hwloc libcgroup jansson yaml-0.1 libevent_core libevent_extra zlib libsystemd \
 	libprotobuf-c libnghttp2 libevent_openssl openssl expat
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
+# An update of a library can deprecate a function whose successor older versions lack.
+WARNINGS += -Wno-error=deprecated-declarations
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
