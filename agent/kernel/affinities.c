@@ -3,6 +3,7 @@
 #include <bpf/btf.h>
 #include <linux/limits.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -161,11 +162,22 @@ static int check_start(const struct cw_thread *thread, CW_UNUSED void *context)
 	return 0;
 }
 
+/* systemd makes a service's cgroup first, and forks the service a moment later. */
+static bool awaits_first_process(const struct cw_hierarchy *hierarchy, const char *cgroup)
+{
+	CW_AUTO_CLOSE int fd = cw_hierarchy_open(hierarchy, CW_CONTROLLER_CPUSET, cgroup);
+	struct stat status;
+
+	return fd >= 0 && !cw_cgroup_is_populated(fd) && fstat(fd, &status) == 0 &&
+	       labs(time(NULL) - status.st_ctime) <= (long)(START_NS / CW_SECOND);
+}
+
 bool cw_affinity_is_being_chosen(const struct cw_hierarchy *hierarchy, const char *cgroup)
 {
 	const struct cw_thread_visitor visitor = { .found = check_start };
 
-	return cw_threads_walk(hierarchy, cgroup, &visitor) == -EAGAIN;
+	return awaits_first_process(hierarchy, cgroup) ||
+	       cw_threads_walk(hierarchy, cgroup, &visitor) == -EAGAIN;
 }
 
 static int save_new_choice(const struct cw_thread *thread, void *context)

@@ -1,10 +1,11 @@
 """Units that have chosen CPUs of their own, beside a pin and as one."""
+import time
 from pathlib import Path
 
 import pytest
 from host import (REDIS, UNITS, WORKLOADS, attempt, conditions, footprint, main_pid, metrics, pin,
                   pins, run, start_agent, status, systemctl, uninstall)
-from machine import allowed, wait_for
+from machine import CGROUPS, allowed, read, wait_for
 from residents import Service
 
 
@@ -78,7 +79,26 @@ def test_the_shield_breaks_no_start_of_a_unit_that_has_lost_a_cpu(resident):
     systemctl("start", REDIS)
     start_agent()
     pin("unit/redis-server", "--cpuset", "4")
-    assert not sum(attempt("systemctl", "restart", bound.name).returncode for _ in range(200))
+    for _ in range(200):
+        assert not attempt("systemctl", "restart", bound.name).returncode, run(
+            "journalctl", "-n", "10", "-u", bound.name)
+
+
+@pytest.mark.slow
+def test_the_shield_waits_for_the_first_process_of_such_a_unit(resident):
+    """The write could still be under way when that process sets its affinity."""
+    bound = resident("bound", "CPUAffinity=1 4")
+    systemctl("start", REDIS)
+    start_agent()
+    pin("unit/redis-server", "--cpuset", "4")
+    systemctl("stop", bound.name)
+    made = time.monotonic()
+    (cgroup := CGROUPS / "system.slice" / bound.name).mkdir()
+    try:
+        wait_for("the shield", lambda: read(cgroup / "cpuset.cpus"))
+        assert time.monotonic() - made >= 2
+    finally:
+        cgroup.rmdir()
 
 
 def test_each_condition_follows_the_kernel(resident):
