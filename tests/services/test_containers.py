@@ -95,6 +95,8 @@ def test_labelled_containers_get_the_same_cpus_in_any_order_and_under_the_shield
 def test_the_agent_does_not_start_a_docker_that_was_stopped(engine):
     start_agent("--log-level debug")
     wait_for_cpus(engine.start("feed", "--label", "cpuwarden.cpus=2"), "2-3")
+    # Docker waits for this one to end, with its pid file in place and its socket unserved.
+    engine.start("stubborn", "--stop-timeout=10", "--stop-signal=CONT")
     systemctl("stop", "docker.service")
     wait_for("a time to ask", lambda: "Docker is stopped" in run(
         "journalctl", "-o", "cat", "-u", "cpuwarden"), 120)

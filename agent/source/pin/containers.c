@@ -299,6 +299,11 @@ static void on_answer(void *context, const struct cw_engine_answer *answer)
 		end_listing(containers, r, &cause);
 }
 
+static bool has_pid_file(const struct cw_engine_info *info)
+{
+	return cw_file_exists(CW_HOST_PATH(info->pid_file));
+}
+
 /* If the operator has stopped the engine, a connection must not start it by socket activation. */
 static void on_unit_state(void *context, int result)
 {
@@ -311,7 +316,7 @@ static void on_unit_state(void *context, int result)
 	if (result == 0 && is_socket && unit->is_up) {
 		cw_unit_describe(&containers->query, containers->pins->config.bus,
 				 info->service_unit, CW_UNIT_STATE, on_unit_state, containers);
-	} else if (result == -ETIMEDOUT) {
+	} else if (result == -ETIMEDOUT && !has_pid_file(info)) {
 		cw_error_format(&cause, "%s has no %s, and systemd does not say whether it runs",
 				info->title, info->pid_file);
 		end_listing(containers, result, &cause);
@@ -324,7 +329,7 @@ static void on_unit_state(void *context, int result)
 	}
 }
 
-static void ask(struct cw_containers *containers)
+static void begin_listing(struct cw_containers *containers, bool trusts_pid_file)
 {
 	const struct cw_engine_info *info = containers->info;
 
@@ -332,11 +337,17 @@ static void ask(struct cw_containers *containers)
 	if (containers->is_outdated)
 		return;
 	containers->asked_ns = cw_now();
-	if (!info->pid_file || cw_file_exists(CW_HOST_PATH(info->pid_file)))
+	if (!info->pid_file || (trusts_pid_file && has_pid_file(info)))
 		cw_engine_get(containers->engine, LIST_PATH);
 	else
 		cw_unit_describe(&containers->query, containers->pins->config.bus,
 				 info->socket_unit, CW_UNIT_STATE, on_unit_state, containers);
+}
+
+/* For a container or a caller that is waiting, so it skips systemd if it can. */
+static void ask(struct cw_containers *containers)
+{
+	begin_listing(containers, true);
 }
 
 void cw_containers_find(struct cw_containers *containers, struct cw_pin_call *call)
@@ -374,10 +385,11 @@ void cw_containers_poll(struct cw_containers *containers)
 		cw_retry_later(&containers->poll);
 }
 
+/* An engine that is shutting down still has its pid file, and a connection would start it again. */
 static CW_CALLBACK(on_poll_time, containers)
 {
 	if (needs_polling(containers))
-		ask(containers);
+		begin_listing(containers, false);
 }
 
 static void poll_afresh(struct cw_containers *containers)
