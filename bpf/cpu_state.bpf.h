@@ -48,7 +48,8 @@ struct timeline {
 	__u64 back_ns;
 	__u64 switched_ns;
 	__u64 idle_since_ns;
-	__u64 idle_ns; /* since `left_ns`, and not yet counted */
+	__u64 idle_ns;      /* since `left_ns`, and not yet counted */
+	__u64 throttled_ns; /* the kernel's total for the owner, at `left_ns` */
 	bool is_away;
 	bool left_runnable;
 	__u32 window;

@@ -25,15 +25,6 @@ struct {
 	__type(value, struct throttle);
 } throttles SEC(".maps");
 
-static __always_inline __u64 throttled_time(struct cfs_rq *queue)
-{
-	if (bpf_core_field_exists(queue->throttled_clock_self_time))
-		return queue->throttled_clock_self_time;
-	return bpf_core_field_exists(queue->throttled_clock_pelt_time)
-		       ? queue->throttled_clock_pelt_time
-		       : 0;
-}
-
 /*
  * Counts any new throttling of the task's cfs_rq. Returns how much of `waited_ns` is explained by
  * throttling.

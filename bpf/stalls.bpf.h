@@ -95,6 +95,15 @@ static __always_inline __u64 clock_of(struct task_struct *task)
 	return task->se.cfs_rq->rq->clock;
 }
 
+static __always_inline __u64 throttled_time(struct cfs_rq *queue)
+{
+	if (bpf_core_field_exists(queue->throttled_clock_self_time))
+		return queue->throttled_clock_self_time;
+	return bpf_core_field_exists(queue->throttled_clock_pelt_time)
+		       ? queue->throttled_clock_pelt_time
+		       : 0;
+}
+
 /* The agent runs this once, to tell "no waits" from "this kernel cannot measure waits". */
 SEC("raw_tp")
 int cw_sees_waits(void *context)
@@ -151,12 +160,18 @@ static __always_inline void blame_stints(__u64 owner_id, __u64 since)
 		cw_blame_delay(&activity->stints[i], owner_id, since);
 }
 
-/* A CPU idles with a thread queued only under CFS or real-time throttling. */
-static __always_inline void blame_limit(struct cw_stall_meter *stall, struct task_struct *next,
-					__u64 idle_ns)
+/*
+ * A CPU idles with a thread queued only under CFS or real-time throttling. But a thread that slept
+ * can seem to have been queued, so a quota is blamed only if the kernel has counted throttling too.
+ */
+static __always_inline void blame_limit(struct cw_stall_meter *stall,
+					const struct timeline *timeline, struct task_struct *next)
 {
 	enum cw_loss loss = is_real_time(next) ? CW_LOSS_REAL_TIME_LIMIT : CW_LOSS_QUOTA;
+	__u64 idle_ns = timeline->idle_ns;
 
+	if (loss == CW_LOSS_QUOTA && throttled_time(next->se.cfs_rq) == timeline->throttled_ns)
+		return;
 	count_harm(stall,
 		   &(struct harm){ .lost_ns = idle_ns, .delayed_ns = idle_ns, .loss = loss });
 	if (idle_ns >= threshold_ns)
@@ -179,7 +194,7 @@ static __noinline void explain_wait(struct cw_meter *meter, struct timeline *tim
 		return;
 	count_stall(stall, now - queued);
 	if (queued <= timeline->left_ns && timeline->idle_ns) {
-		blame_limit(stall, next, timeline->idle_ns);
+		blame_limit(stall, timeline, next);
 		timeline->idle_ns = 0;
 	}
 
@@ -228,6 +243,7 @@ static __always_inline void follow_absences(const struct cw_meter *meter, struct
 		timeline->is_away = true;
 		timeline->left_ns = now;
 		timeline->idle_ns = 0;
+		timeline->throttled_ns = throttled_time(previous->se.cfs_rq);
 		timeline->left_runnable =
 			previous->__state == TASK_RUNNING && previous->policy != SCHED_DEADLINE;
 	}
