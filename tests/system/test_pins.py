@@ -197,3 +197,15 @@ def test_a_pin_prefers_its_devices_node_or_says_why_not(job, own_agent):
     assert pin(agent, "a", "--cpus", "2", "--device", "eth1") == "4-5"
     far = agent.cli("pin", "cgroup/batch/b", "--cpus", "4", "--device", "eth1")
     assert "CPUs 2-3 are not on the device's NUMA node 1, which had too few" in far.stderr
+
+
+@pytest.mark.once
+def test_pin_warns_of_rules_that_do_not_fit_the_threads(job, own_agent):
+    agent, _ = own_agent.start(*RESERVED), (job("a"), job("a"))
+    command = ("pin", "cgroup/batch/a", "--cpus", "2", "--dry-run", "--thread")
+    assert "its rules give 2 threads a CPU each, and only 1 can have one" in agent.cli(
+        *command, "workload=own", "--thread", "*=rest").stderr
+    assert "none of its threads has the name 'wrokload' now" in agent.cli(
+        *command, "wrokload=own").stderr
+    assert "threads a CPU" not in (said := agent.cli(*command, "workload=own").stderr)
+    assert "has the name" not in said

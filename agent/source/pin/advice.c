@@ -1,7 +1,12 @@
 #include "source/pin/advice.h"
 
+#include <fnmatch.h>
+
 #include "base/json.h"
+#include "base/process.h"
 #include "cgroup/cgroup.h"
+#include "kernel/threads.h"
+#include "model/thread_rule.h"
 #include "policy/locality.h"
 
 static bool is_far_from_devices(const struct cw_pins *pins, const struct cw_pin_terms *terms,
@@ -63,6 +68,59 @@ static bool lacks_cpus_for_vcpus(const struct cw_pin_terms *terms, struct cw_err
 	return terms->vm.vcpus > cw_cpuset_count(&terms->cpus);
 }
 
+struct matches {
+	struct cw_thread_rules rules;
+	bool is_used[CW_MAX_THREAD_RULES + 2];
+	int threads, singles;
+};
+
+static int match_thread(const struct cw_thread *thread, void *context)
+{
+	struct matches *matches = context;
+	const struct cw_thread_rule *first;
+	char name[CW_THREAD_NAME_SIZE];
+
+	if (cw_thread_get_name(thread->tid, name, sizeof(name)) < 0)
+		return 0;
+	first = cw_thread_rule_for(&matches->rules, name);
+	matches->threads++;
+	matches->singles += first && first->where == CW_WHERE_OWN;
+	cw_thread_rules_foreach(rule, &matches->rules)
+		matches->is_used[rule - matches->rules.each] |= !fnmatch(rule->pattern, name, 0);
+	return 0;
+}
+
+/* Tries the rules on the threads that the workload has now. */
+static bool has_poor_rules(const struct cw_pins *pins, const struct cw_pin_terms *terms,
+			   struct cw_error *text)
+{
+	struct matches matches = { 0 };
+	const struct cw_thread_visitor visitor = { .found = match_thread, .context = &matches };
+	int capacity;
+
+	cw_thread_rules_parse(terms->spec.demand.tuning.threads, &matches.rules);
+	if (!matches.rules.count || !*terms->cgroup ||
+	    cw_threads_walk(pins->config.hierarchy, terms->cgroup, &visitor) < 0 ||
+	    !matches.threads)
+		return false;
+	capacity = cw_thread_rules_capacity(&matches.rules, &terms->cpus);
+	if (matches.singles > capacity && !terms->vm.vcpus) {
+		cw_error_format(
+			text,
+			"its rules give %d threads a CPU each, and only %d can have one; the "
+			"others will crowd together, so change the rules or ask for more CPUs",
+			matches.singles, capacity);
+		return true;
+	}
+	cw_thread_rules_foreach(rule, &matches.rules)
+		if (!matches.is_used[rule - matches.rules.each]) {
+			cw_error_format(text, "none of its threads has the name '%s' now",
+					CW_PRINTABLE(rule->pattern));
+			return true;
+		}
+	return false;
+}
+
 static void add(json_t *warnings, const struct cw_pin_terms *terms, const struct cw_error *text)
 {
 	struct cw_error line;
@@ -82,6 +140,8 @@ void cw_pin_advise(const struct cw_pins *pins, const struct cw_pin_terms *terms,
 	if (is_far_from_devices(pins, terms, before, &text))
 		add(warnings, terms, &text);
 	if (has_low_quota(pins, terms, found, &text))
+		add(warnings, terms, &text);
+	if (has_poor_rules(pins, terms, &text))
 		add(warnings, terms, &text);
 	if (has_own_cpus(terms, &text) || lacks_cpus_for_vcpus(terms, &text))
 		add(warnings, terms, &text);
