@@ -1,4 +1,5 @@
 /* Tries what the agent would need, changes nothing, and gives the remedy for each failure. */
+#include <fcntl.h>
 #include <string.h>
 #include <sys/utsname.h>
 
@@ -28,6 +29,9 @@
 #define OK CW_OK
 #define WARNING CW_WARNING
 #define FAILED CW_FAILED
+
+#define FLAGS_FILE "/etc/default/cpuwarden"
+#define FLAGS_FILE_LIMIT (1024 * 1024)
 
 static const struct cw_usage usage = {
 	.synopsis = "check [OPTION]...",
@@ -400,16 +404,39 @@ static bool has_agents_flags(const json_t *arguments)
 	return !arguments;
 }
 
+/* Only systemd reads the service's file of flags, so this just warns where they may be missed. */
+static void check_flags_file(struct checkup *checkup, bool agent_is_running)
+{
+	CW_AUTO_FREE char *text = NULL;
+
+	if (cw_file_read(AT_FDCWD, FLAGS_FILE, FLAGS_FILE_LIMIT, &text, NULL) < 0)
+		return;
+	if (cw_text_after(text, "\uFEFFCPUWARDEN_FLAGS"))
+		add(checkup, "flags", WARNING,
+		    FLAGS_FILE
+		    " begins with a byte order mark, so systemd ignores the flags on its "
+		    "first line; save it without that mark");
+	else if (!agent_is_running &&
+		 (cw_text_after(text, "CPUWARDEN_FLAGS") || strstr(text, "\nCPUWARDEN_FLAGS")))
+		add(checkup, "flags", WARNING,
+		    "no agent is running, so these checks take the default flags; to check those "
+		    "in " FLAGS_FILE ", give them to 'cpuwarden check'");
+}
+
 static void take_agents_flags(struct checkup *checkup)
 {
 	struct cw_node_settings *settings = &checkup->settings;
 	struct cw_error error, flags = { "" };
 	json_auto_t *request = json_pack("{ss}", "command", "settings"), *reply = NULL;
 	const json_t *each;
+	bool is_running;
 	size_t i;
 
-	if (has_agents_flags(settings->arguments) ||
-	    cw_control_ask(settings->socket, request, &reply, &error) < 0)
+	if (has_agents_flags(settings->arguments))
+		return;
+	is_running = cw_control_ask(settings->socket, request, &reply, &error) == 0;
+	check_flags_file(checkup, is_running);
+	if (!is_running)
 		return;
 	cw_node_settings_clear(settings);
 	if (cw_settings_from_record(settings, cw_json_at(reply, "record"), &error) < 0) {

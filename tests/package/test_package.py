@@ -119,6 +119,9 @@ def test_installing_starts_nothing():
     DEFAULTS.write_text("CPUWARDEN_FLAGS=--nonsense\n")
     output("systemctl", "start", UNIT, check=False)
     assert (unit("ActiveState"), unit("ExecMainStatus")) == ("failed", "2")
+    assert "these checks take the default flags" in output("cpuwarden", "check")
+    DEFAULTS.write_text("\ufeffCPUWARDEN_FLAGS=--nonsense\n", encoding="utf-8")
+    assert "begins with a byte order mark" in output("cpuwarden", "check")
 
     output("dpkg", "--purge", "cpuwarden")
     assert (unit("LoadState"), unit("ActiveState")) == ("not-found", "inactive")
