@@ -316,9 +316,15 @@ static bool search(const struct scene *scene, const struct cw_pod_spec *pod,
 
 static int judge(const struct scene *scene, const struct outcome *outcome, struct cw_error *error)
 {
+	const struct cw_cpuset idle = cw_cpuset_minus(&outcome->taken, &outcome->cpus);
 	int count = 0;
 
-	cw_error_format(error, "CPUs %.100s cannot be given: ", CW_CPULIST(&outcome->cpus));
+	if (cw_cpuset_is_empty(&idle))
+		cw_error_format(error, "CPUs %.100s cannot be given: ", CW_CPULIST(&outcome->cpus));
+	else
+		cw_error_format(error,
+				"CPUs %.100s and their idle siblings %.100s cannot be given: ",
+				CW_CPULIST(&outcome->cpus), CW_CPULIST(&idle));
 	cw_choices_foreach(choice, scene->choices) {
 		bool is_its_own = is_broken(scene, choice, outcome);
 

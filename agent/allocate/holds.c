@@ -198,6 +198,7 @@ static void keep(struct cw_allocator *allocator, const struct cw_batch_item *ite
 static int take(struct cw_allocator *allocator, struct cw_batch_item *item,
 		struct cw_refusal *refusal)
 {
+	struct cw_refusal shortage = { 0 };
 	int r;
 
 	/* Until all that runs is known, nobody can tell which CPUs are free. */
@@ -213,7 +214,12 @@ static int take(struct cw_allocator *allocator, struct cw_batch_item *item,
 
 	/* It cannot grow in place, so try elsewhere. Only a stopped hold may move. */
 	release(allocator, &item->container->identity);
+	/* If too few are free, keep the first refusal, which does not call its own CPUs free. */
+	if (r == -ENOSPC)
+		shortage = *refusal;
 	r = complete(allocator, item->container, refusal);
+	if (r == -ENOSPC && *shortage.error.message)
+		*refusal = shortage;
 	if (r < 0 || !item->has_cgroup)
 		return r;
 	refusal->reason = CW_REFUSAL_INFEASIBLE;

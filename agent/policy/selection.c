@@ -58,8 +58,8 @@ static void say_free(struct cw_refusal *refusal, const struct cw_layout *layout,
 	for (int node = 0; node < node_count; node++) {
 		struct cw_cpuset here = cw_layout_on_node(layout, node, cpus);
 
-		say(refusal, node ? ", %d: %d" : " (node %d: %d", node_id(layout, node),
-		    cw_cpuset_count(&here));
+		say(refusal, "%s%d on node %d", node ? ", " : " (", cw_cpuset_count(&here),
+		    node_id(layout, node));
 	}
 	say(refusal, ")");
 }

@@ -39,6 +39,13 @@ static const struct dialogue dialogues[] = {
 	  { SHIELDED, "chose /vm affinity 3", "batch trial hold a=2 cpuset=2-3 in=/a -> refuses a",
 	    ("said -> CPUs 2-3 cannot be given: /vm affinity, and would be left with none of its "
 	     "CPUs; ask for other " ADVICE) } },
+	{ "a refusal names the idle siblings that it is about",
+	  ONE_NODE,
+	  "reserve=2",
+	  { SHIELDED, "chose /b setting 3",
+	    "batch hold a=1 cpuset=2 idle-siblings in=/a -> refuses a",
+	    ("said -> CPUs 2 and their idle siblings 3 cannot be given: /b setting, and would fail "
+	     "to start; ask for other " ADVICE) } },
 	{ "one that needs all its CPUs can spare none",
 	  ONE_NODE,
 	  "reserve=2",

@@ -17,6 +17,13 @@ static const struct dialogue dialogues[] = {
 	  "reserve=2 topology=single-numa-node",
 	  { "synced", "batch hold a=2 running", "admit x=4", "batch hold a=4 running -> refuses a",
 	    "ledger -> a=2-3, x=4-7", "batch hold a=4", "ledger -> x=4-7, a=8-11" } },
+	{ "a shortage does not count a hold's own CPUs as free",
+	  ONE_NODE,
+	  "reserve=2",
+	  { "synced", "batch hold a=2 running", "batch hold a=7 running -> refuses a",
+	    ("said -> container a asks for 7 exclusive CPUs and has 2, but only 4 are free: ask "
+	     "for "
+	     "fewer, or free some") } },
 	{ "one that shrinks keeps whole cores of its own",
 	  ONE_NODE,
 	  "reserve=2 full-pcpus-only",

@@ -22,7 +22,7 @@ static const struct scenario scenarios[] = {
 	  "reserved=0",
 	  { { "admit a first=2 second=14",
 	      "UnexpectedAdmissionError: container second asks for 14 exclusive CPUs, "
-	      "but only 13 are free (node 0: 5, 1: 8)" },
+	      "but only 13 are free (5 on node 0, 8 on node 1)" },
 	    { "shared", "0-15" } } },
 	{ "an absurd request is refused",
 	  TWO_NODES,
@@ -67,7 +67,7 @@ static const struct scenario scenarios[] = {
 	  TWO_NODES,
 	  "reserved=0,8" RESTRICTED,
 	  { { "admit a main=8",
-	      "TopologyAffinityError: on 1 NUMA node; 14 are free (node 0: 7, 1: 7)" },
+	      "TopologyAffinityError: on 1 NUMA node; 14 are free (7 on node 0, 7 on node 1)" },
 	    { "admit a main=9", "main=1-7,10-11" } } },
 	{ "single-numa-node wants one",
 	  TWO_NODES,
