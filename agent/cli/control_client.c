@@ -38,9 +38,11 @@ int cw_control_ask(const char *path, const json_t *request, json_t **result, str
 	if (fd == -EACCES)
 		return cw_fail(error, fd, "only root may use %s; use sudo", path);
 	if (fd < 0)
-		return cw_fail(error, fd,
-			       "no agent at %s: %s; start 'cpuwarden agent', or give its --socket",
-			       path, strerror(-fd));
+		return cw_fail(
+			error, fd,
+			"no agent at %s: %s; start the service cpuwarden or 'cpuwarden agent', or "
+			"give its --socket",
+			path, strerror(-fd));
 	r = exchange(fd, request, &reply);
 	if (r < 0)
 		return cw_fail(error, r, "the agent at %s did not answer: %s; see its log", path,

@@ -44,16 +44,14 @@ static void print_thread(const json_t *sample, const char *id, const char *comma
 
 	if (vcpu >= 0)
 		printf("vCPU %d (thread %lld)", vcpu, json_integer_value(cw_json_at(sample, id)));
-	else if (json_is_integer(cw_json_at(sample, id)))
+	else
 		printf("thread %lld (%s)", json_integer_value(cw_json_at(sample, id)),
 		       PRINTABLE_AT(sample, command));
-	else
-		fputs(PRINTABLE_AT(sample, command), stdout);
 }
 
 static void print_sample(const json_t *sample)
 {
-	bool has_runner = *cw_json_text(sample, "command");
+	bool has_runner = json_is_integer(cw_json_at(sample, "thread"));
 
 	printf(INDENT "one stretch of %.1f ms at %.23sZ on CPU %lld",
 	       milliseconds(sample, "seconds"), cw_json_text(sample, "time"),
@@ -69,6 +67,8 @@ static void print_sample(const json_t *sample)
 		print_thread(sample, "waiter_thread", "waiter");
 		fputs(has_runner ? "" : " waited", stdout);
 	}
+	if (!has_runner && *cw_json_text(sample, "command"))
+		printf(" for an interrupt from %s", PRINTABLE_AT(sample, "command"));
 	putchar('\n');
 }
 

@@ -31,9 +31,10 @@ static const struct cure {
 		.on_cluster = "raise or remove the CPU limit of the container, or of its pod",
 	},
 	[CW_CURE_THREADS] = {
-		.words = "give each busy thread a CPU of its own, as with --thread 'NAME=own' "
-			 "--thread '*=rest'",
-		.on_cluster = "give each busy thread a CPU of its own, with the annotation "
+		.words = "if it has a CPU for each busy thread, keep those threads apart, as with "
+			 "--thread 'NAME=own' --thread '*=rest'; otherwise give it more CPUs",
+		.on_cluster = "give it more CPUs, or if it has one for each busy thread, keep those "
+			      "threads apart with the annotation "
 			      "thread.cpuwarden in a namespace that --tuning-namespaces names in "
 			      "the Helm value extraArgs",
 	},
@@ -130,11 +131,13 @@ static const struct cure {
 	},
 	[CW_CURE_RESERVE_HUGE] = { .words = "reserve its huge pages at boot, with hugepages=" },
 	[CW_CURE_DISK] = {
-		.words = "move its I/O out of the threads that must not wait, or give it a faster disk",
+		.words = "move its I/O out of the threads that must not wait, move other heavy users "
+			 "off that disk, or give it a faster disk",
 	},
 	[CW_CURE_IO_LIMIT] = { .words = "raise or remove the limit in io.max of @" },
 	[CW_CURE_OWN_WORK] = {
-		.words = "this is the kernel's part of its own I/O, so do less of that from these CPUs",
+		.words = "this is the kernel's work for the workload's own network or disk traffic, "
+			 "and is normal; to cut it, do that I/O from a thread on another CPU",
 	},
 	[CW_CURE_APPLIED] = { .words = "nothing is left to do, since @" },
 };

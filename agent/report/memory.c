@@ -89,6 +89,8 @@ bool cw_memory_is_local(const struct cw_subject *subject, const struct cw_topolo
 	}
 	cw_error_format(message, "its CPUs are on NUMA node %.100s, and it has %.400s%s",
 			CW_CPULIST(&local), cw_memory_describe(list).message,
-			subject->may_be_bound ? "; the option mems, set to local, moves that" : "");
+			subject->may_be_bound ? "; the tuning option 'mems: local' moves the "
+						"memory if there is room for it"
+					      : "");
 	return false;
 }

@@ -103,10 +103,11 @@ bool cw_thread_survey_find_fault(const struct cw_thread_survey *survey, struct c
 	if (survey->singles > capacity)
 		cw_error_format(
 			message,
-			"%d of its threads need a CPU each, and it has %d for them%s; give it %d "
-			"CPUs",
+			"%d of its threads need a CPU each, and only %d can have one%s; change its "
+			"rules, or give it %d CPUs",
 			survey->singles, capacity,
-			capacity < cw_cpuset_count(own) ? " beside those for its other rules" : "",
+			capacity < cw_cpuset_count(own) ? ", since its other rules need CPUs too"
+							: "",
 			cw_cpuset_count(own) + survey->singles - capacity);
 	else if (*survey->fault.message)
 		*message = survey->fault;

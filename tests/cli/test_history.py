@@ -10,12 +10,15 @@ AWKWARD = "a\n\x1b[2J"
 OWNER = {"namespace": "shop", "pod": "db-0", "name": "main"}
 # From 2026-03-01T03:12:00Z.
 RECORD = {**OWNER, "until": 1772334721000000, "length": 1000000, "cpus": "2-3", "sibling": 400000,
-          "lost": {"container": 70000, "own_threads": 9000, "tick": 900, "hypervisor": None},
+          "lost": {"container": 70000, "own_threads": 9000, "tick": 900, "devices": 1000,
+                   "hypervisor": None},
           "stints": {"container": {"time": 1772334720200000, "length": 50000, "cpu": 2, "thread": 7,
                                    "command": AWKWARD, "container": f"test/noisy/{AWKWARD}"},
                      "own_threads": {"time": 1772334720800000, "length": 4000, "cpu": 3,
                                      "thread": 11, "command": "helper", "waiter_thread": 10,
-                                     "waiter": "poller"}}}
+                                     "waiter": "poller"},
+                     "devices": {"time": 1772334720900000, "length": 1000, "cpu": 3,
+                                 "command": "eth1", "waiter_thread": 10, "waiter": "poller"}}}
 EVENT = {"time": "2026-03-01T03:12:00.100000Z", "kind": "drift", "message": AWKWARD,
          "container": {"namespace": "test", "pod": "noisy", "name": "main"}, "victim": OWNER}
 
@@ -45,6 +48,7 @@ def test_why_gives_the_worst_first_with_names_that_stay_text(cli):
         r"of test/noisy/a\x0a\x1b[2J"]
     assert "--shield partition" in lines[first + 2] and "nohz_full" not in done.stdout
     for part in ("thread 11 (helper) held up thread 10 (poller)", "sleeps, the hypervisor,",
+                 "thread 10 (poller) waited for an interrupt from eth1",
                  "siblings busy for 400 ms", "drift: test/noisy/main", "2-3       shop/db-0/main"):
         assert part in done.stdout
 

@@ -36,8 +36,8 @@ def test_rules_follow_threads_that_are_born_renamed_and_end(agent_with):
     third, fourth = g("tick rx-3"), g("tick rx-4")
     wait_for_places({third: "7", fourth: "4", g.pid: "4"})
     assert priority(fourth) == 0 and placed(agent) == {
-        "type": "Placed", "status": False, "message": "4 of its threads need a CPU each, and it "
-        "has 3 for them beside those for its other rules; give it 5 CPUs"}
+        "type": "Placed", "status": False, "message": "4 of its threads need a CPU each, and only "
+        "3 can have one, since its other rules need CPUs too; change its rules, or give it 5 CPUs"}
     g(f"end {second}")
     wait_for_places({fourth: "5"})
     wait_for("Placed", lambda: placed(agent)["status"])

@@ -100,12 +100,12 @@ bool cw_unit_is_wrapper(const struct cw_hierarchy *hierarchy, const struct cw_un
 				"it has PAMName=, so its processes leave it for a login session; "
 				"drop that setting, or use: cpuwarden pin unit/user-UID.slice");
 	else if ((unit->cpus.command.does_nothing || unit->has_exited) && is_empty(hierarchy, unit))
-		cw_error_format(
-			why, "it runs nothing itself, and only stands for other units; %s%s",
-			*unit->part
-				? "use: cpuwarden pin unit/"
-				: "pin the one that does the work, which 'systemctl status' shows",
-			unit->part);
+		cw_error_format(why,
+				"it runs nothing itself, and only stands for other units; %s%s",
+				*unit->part ? "use: cpuwarden pin unit/"
+					    : "pin the one that does the work, which 'systemctl "
+					      "list-units --all' lists",
+				unit->part);
 	else
 		return false;
 	return true;

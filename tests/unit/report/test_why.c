@@ -261,15 +261,18 @@ static void test_a_cure_is_not_yet_applied_and_fits_the_step(CW_UNUSED void **st
 		{ LOST("ipis", ",'workload':'a/b/c','command':'cpuwarden'"), "{}",
 		  "No further cure is known." },
 		{ LOST("softirqs", ",'workload':'shop/db/c','function':'NET_RX_SOFTIRQ'"), "{}",
-		  "This is the kernel's part of its own I/O, so do less of that from these CPUs." },
+		  "This is the kernel's work for the workload's own network or disk traffic, and "
+		  "is "
+		  "normal; to cut it, do that I/O from a thread on another CPU." },
 		{ LOST("softirqs", ",'function':'process_timeout'"), "{}",
 		  "Boot with nohz_full=2,5." },
 		{ LOST("own_threads", ""), "{}", CROWDED },
 		{ "{'cpus':'2-3','lost':{'own_threads':5000}}",
 		  "{" DB "'tuning':{'thread':'a=own'}}]}", CROWDED },
 		{ "{'cpus':'2-3','lost':{'own_threads':5000}}", "{}",
-		  "Give each busy thread a CPU of its own, as with --thread 'NAME=own' --thread "
-		  "'*=rest'." },
+		  "If it has a CPU for each busy thread, keep those threads apart, as with "
+		  "--thread "
+		  "'NAME=own' --thread '*=rest'; otherwise give it more CPUs." },
 		{ "{'lost':{'tick':50,'host':900},'delayed':{'tick':50},'sources':[{'kind':'tick','"
 		  "reason':'threads'}]}",
 		  "{}", "Give the agent --shield host." },
