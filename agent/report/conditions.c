@@ -158,9 +158,10 @@ static enum verdict judge_start(const struct look *look, struct cw_error *messag
 	if (subject->placed_ticks == CW_PLACED_UNKNOWN)
 		return SAY(IS_UNKNOWN, message, "no agent saw it start");
 	if (look->early)
-		return SAY(IS_FALSE, message,
-			   "it began before it had these CPUs; restart it if it counts its CPUs or "
-			   "pins its threads");
+		return SAY(
+			IS_FALSE, message,
+			"it began before it got its CPUs, or before they last changed; restart it "
+			"if it counts its CPUs or pins its threads");
 	return SAY(IS_TRUE, message, "it began on these CPUs");
 }
 
