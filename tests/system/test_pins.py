@@ -86,7 +86,7 @@ def test_a_refusal_changes_nothing(job, own_agent):
     for target, flags, cause in [
             ("batch/b", ("--cpuset", "3-4"), "3 by host/cgroup/batch/a"),
             ("batch/b", ("--cpus", "5"), "only 4 are free"),
-            ("batch/a", ("--cpus", "7"), "only 6 are free"),
+            ("batch/a", ("--cpus", "7"), "and has 2, but only 4 are free"),
             ("batch/b", ("--cpus", "1", "--device", "eth9"), 'no device "eth9"'),
             ("batch", ("--cpus", "1"), "pins cannot nest"),
             ("batch/caged/c", ("--cpus", "1"), "cgroup /batch/caged above it allows only CPUs"),
