@@ -198,7 +198,7 @@ static void keep(struct cw_allocator *allocator, const struct cw_batch_item *ite
 static int take(struct cw_allocator *allocator, struct cw_batch_item *item,
 		struct cw_refusal *refusal)
 {
-	struct cw_refusal shortage = { 0 };
+	struct cw_error shortage = { "" };
 	int r;
 
 	/* Until all that runs is known, nobody can tell which CPUs are free. */
@@ -214,12 +214,12 @@ static int take(struct cw_allocator *allocator, struct cw_batch_item *item,
 
 	/* It cannot grow in place, so try elsewhere. Only a stopped hold may move. */
 	release(allocator, &item->container->identity);
-	/* If too few are free, keep the first refusal, which does not call its own CPUs free. */
+	/* If too few are free, keep the first message, which does not call its own CPUs free. */
 	if (r == -ENOSPC)
-		shortage = *refusal;
+		shortage = refusal->error;
 	r = complete(allocator, item->container, refusal);
-	if (r == -ENOSPC && *shortage.error.message)
-		*refusal = shortage;
+	if (r == -ENOSPC && *shortage.message)
+		refusal->error = shortage;
 	if (r < 0 || !item->has_cgroup)
 		return r;
 	refusal->reason = CW_REFUSAL_INFEASIBLE;
