@@ -311,12 +311,14 @@ def test_a_sharers_quota(agent):
     assert answer["seconds"]["throttled"] - before == pytest.approx(answer["waited"], rel=0.1)
 
 
-def both_accounts(agent, name, hog_seconds):
-    """rtla's noise and our losses, while its probe, a kernel thread, runs for 5 s as an owner."""
+@pytest.mark.once
+@pytest.mark.skipif(not RTLA.exists(), reason="only --kernel rt has rtla and its tracers")
+def test_rtla_gives_the_same_account(agent):
+    """Its probe is a kernel thread, which the test makes the owner's."""
     def find_probe():
         return subprocess.run(["pgrep", "-x", f"osnoise/{cpu}"], stdout=subprocess.PIPE).stdout
 
-    g = agent.run("--cpus", "1", "--name", name)
+    g = agent.run("--cpus", "1", "--name", "probed")
     cpu = int(allowed(g.pid))
     with subprocess.Popen([RTLA / "bin/rtla", "osnoise", "top", "-q", "-c", str(cpu), "-T", "500"],
                           env={"LD_LIBRARY_PATH": RTLA / "lib/x86_64-linux-gnu"},
@@ -324,27 +326,14 @@ def both_accounts(agent, name, hog_seconds):
         try:
             probe = Hog(int(wait_for("rtla's probe", find_probe)))
             move(probe.pid, g.cgroup)
-            if hog_seconds:
-                with Hog.start(cpu=cpu) as hog:
-                    hog.wait_until_it_has_run(hog_seconds)
-            probe.wait_until_it_has_run(5 - hog_seconds)
+            with Hog.start(cpu=cpu) as hog:
+                hog.wait_until_it_has_run(3)
+            probe.wait_until_it_has_run(2)
         finally:
             rtla.send_signal(signal.SIGINT)
         table = rtla.communicate()[0]
-    return int(table.splitlines()[-1].split()[3]) / 1e6, why(agent, name)["losses"]
-
-
-@pytest.mark.once
-@pytest.mark.skipif(not RTLA.exists(), reason="only --kernel rt has rtla and its tracers")
-def test_rtla_gives_the_same_account(agent):
-    """A round with nothing planted is subtracted from both.
-
-    rtla also counts the way into and out of each interrupt, which is slow in an emulator.
-    """
-    quiet_noise, quiet = both_accounts(agent, "quiet", 0)
-    noise, losses = both_accounts(agent, "probed", 3)
+    noise = int(table.splitlines()[-1].split()[3]) / 1e6
+    losses = why(agent, "probed")["losses"]
     ours = sum(each["delayed_seconds"] for each in losses)
-    quiet_ours = sum(each["delayed_seconds"] for each in quiet)
-    print(f"rtla: {noise} - {quiet_noise} s, why: {ours} - {quiet_ours} s")
-    assert losses[0]["kind"] == "host"
-    assert ours - quiet_ours == pytest.approx(noise - quiet_noise, rel=0.1)
+    print(table, f"rtla: {noise} s, why: {ours} s")
+    assert losses[0]["kind"] == "host" and ours == pytest.approx(noise, rel=0.1)
