@@ -151,7 +151,8 @@ def why_facts(agent, owner):
 def history_facts(agent):
     def records(row):
         files = agent.state.glob(f"history/v1/{row}-00000001.jsonl")
-        return [json.loads(line) for file in files for line in file.read_text().splitlines()]
+        # The agent may be in the middle of the last line.
+        return [json.loads(line) for file in files for line in file.read_text().split("\n")[:-1]]
 
     def host_loss():
         return next((each for each in records("losses")
