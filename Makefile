@@ -166,8 +166,8 @@ endef
 REPAIRS_AND_PINS := smoke or test_repair.py or test_escapes.py or test_pins.py and core
 ci_needs := $(OTHER_LAYOUT)/cpuwarden $(ASAN_PROGRAM) released
 define ci_guests
-$(call in_guest,--kernel 6.12 --cgroup v2,-k '$(REPAIRS_AND_PINS)',SANITIZED=1)
-$(call in_guest,--kernel 6.12 --cgroup v2,-m 'memory or core or not slow' -k 'memory or not ($(REPAIRS_AND_PINS))')
+$(call in_guest,--kernel 6.12 --cgroup v2,-k '$(REPAIRS_AND_PINS) or test_released_handover.py and core',SANITIZED=1)
+$(call in_guest,--kernel 6.12 --cgroup v2,-m 'memory or not (smoke or core or slow)')
 $(call in_guest,--kernel 6.1 --cgroup v1,-m 'not once' -k '$(REPAIRS_AND_PINS)')
 $(call in_guest,--kernel 6.1 --cgroup hybrid,-m smoke)
 $(call in_guest,--kernel latest --append isolcpus=7,-m 'latest and not slow',SANITIZED=1)

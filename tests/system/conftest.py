@@ -17,7 +17,7 @@ from pinning import docker, job, small_disk  # noqa: F401
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "smoke: run on every layout, and by every SCOPE")
-    config.addinivalue_line("markers", "core: run by SCOPE=ci even if slow, and on PREEMPT_RT")
+    config.addinivalue_line("markers", "core: run on PREEMPT_RT, and some by SCOPE=ci")
     config.addinivalue_line("markers", "once: the same on every kernel and layout, so run on one")
     config.addinivalue_line("markers", "slow: run only with FULL=1, unless another marker says so")
     config.addinivalue_line("markers", "soak: too slow for any run but that of make soak")
