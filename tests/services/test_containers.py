@@ -97,7 +97,10 @@ def test_the_agent_does_not_start_a_docker_that_was_stopped(engine):
     wait_for_cpus(engine.start("feed", "--label", "cpuwarden.cpus=2"), "2-3")
     # Docker waits for this one to end, with its pid file in place and its socket unserved.
     engine.start("stubborn", "--stop-timeout=10", "--stop-signal=CONT")
-    systemctl("stop", "docker.service")
+    systemctl("stop", "--no-block", "docker.service")
+    wait_for("the shutdown", lambda: show("docker", "ActiveState") != "active")
+    assert "Docker is stopped" in attempt("cpuwarden", "pin", "docker/other", "--cpus", "1").stderr
+    wait_for("its end", lambda: show("docker", "ActiveState") != "deactivating")
     wait_for("a time to ask", lambda: "Docker is stopped" in run(
         "journalctl", "-o", "cat", "-u", "cpuwarden"), 120)
     # Other runtimes, such as nerdctl, also name a cgroup by a bare id.

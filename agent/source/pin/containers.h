@@ -4,31 +4,18 @@
  */
 #pragma once
 
-#include "source/pin/engine.h"
-#include "source/pin/kind.h"
-
-#define CW_LABEL_PREFIX "cpuwarden."
+#include "source/pin/listing.h"
 
 struct cw_containers {
 	struct cw_pins *pins;
 	enum cw_pin_kind kind;
-	const struct cw_engine_info *info;
-	void (*listed)(struct cw_containers *containers); /* `by_name` and `by_id` are up to date */
+	struct cw_listing listing;
+	void (*listed)(struct cw_containers *containers); /* `listing` has its results */
 	json_t *cgroups; /* by container id: its cgroup's path, and when that was made */
-	json_t *images;  /* by image id: its labels, or null if it is gone */
 	json_t *known;   /* by container id: what pins need of it, from the last listing */
 	struct cw_pin_calls questions;
 	struct cw_retry poll;
 	bool must_ask_again; /* some of `cgroups` have not been looked up */
-
-	/* The listing that is under way. */
-	struct cw_engine *engine;
-	struct cw_unit_query query;
-	uint64_t asked_ns; /* 0 if there is none */
-	bool is_outdated;  /* another listing must follow this one */
-	bool lists_pods;   /* the pods are being listed */
-	const char *image; /* the image that is being inspected, or NULL */
-	json_t *by_name, *by_id;
 };
 
 #define cw_containers_foreach(each, pins)                                                          \
@@ -56,10 +43,6 @@ void cw_containers_poll(struct cw_containers *containers);
 /* Finds the cgroup of a container that exists, or an empty path if it is stopped. */
 void cw_containers_find(struct cw_containers *containers, struct cw_pin_call *call);
 
-/* Whether a listed container has a label that asks for CPUs, its own or from its image. */
-bool cw_container_asks_for_cpus(const json_t *container);
-/* The labels in the engine's description of an image. The caller frees them. */
-json_t *cw_image_labels(const json_t *image);
 /* Returns false if none of the container's names is valid for a pin. */
 bool cw_container_name(enum cw_pin_kind kind, const json_t *container,
 		       struct cw_pin_workload *workload);

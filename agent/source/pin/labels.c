@@ -30,7 +30,7 @@ static int read_labels(const struct cw_containers *containers, const json_t *con
 		       struct cw_pin_spec *spec, struct cw_error *error)
 {
 	const json_t *inherited =
-		json_object_get(containers->images, cw_json_text(container, "ImageID"));
+		json_object_get(containers->listing.images, cw_json_text(container, "ImageID"));
 	const char *cpus = own_label(container, inherited, "cpus");
 	const char *cpuset = own_label(container, inherited, "cpuset");
 
@@ -65,7 +65,7 @@ static const json_t *container_of(const struct cw_containers *containers, const 
 	if (!cw_pin_is_in_force(pin) || pin->terms.spec.workload.kind != containers->kind ||
 	    !cw_container_cgroup_parse(containers->kind, pin->terms.cgroup, id))
 		return NULL;
-	return json_object_get(containers->by_id, id);
+	return json_object_get(containers->listing.by_id, id);
 }
 
 /*
@@ -76,7 +76,7 @@ static const json_t *labelled_container(const struct cw_containers *containers,
 					const struct cw_pin *pin)
 {
 	const json_t *own = container_of(containers, pin);
-	const json_t *named = json_object_get(containers->by_name,
+	const json_t *named = json_object_get(containers->listing.by_name,
 					      cw_pin_workload_name(&pin->terms.spec.workload));
 
 	cw_pins_foreach(other, pin->pins)
@@ -96,7 +96,7 @@ static bool stays(const struct cw_containers *containers, const struct cw_pin *p
 
 	*spec = pin->terms.spec;
 	/* The hook reported this container after the listing was made. */
-	if (pin->cgroup_id && containers->is_outdated && !container_of(containers, pin))
+	if (pin->cgroup_id && containers->listing.is_outdated && !container_of(containers, pin))
 		return true;
 	if ((r != -ENODATA && (r < 0 || !cw_pin_spec_equal(&label, spec))) ||
 	    !cw_container_name(containers->kind, container, &spec->workload))
@@ -242,7 +242,7 @@ void cw_labels_review(struct cw_containers *containers)
 			       error.message);
 		containers->must_ask_again = true;
 	}
-	json_object_foreach(containers->by_id, id, container)
+	json_object_foreach(containers->listing.by_id, id, container)
 		if (json_object_get(containers->cgroups, id))
 			place(containers, container);
 		else
@@ -282,8 +282,8 @@ bool cw_pins_place_starting(struct cw_pins *pins, const char *id, json_t *descri
 		return true;
 	if (!container)
 		return false;
-	containers->images = containers->images ?: json_object();
-	(void)json_object_set(containers->images, cw_json_text(container, "ImageID"),
+	containers->listing.images = containers->listing.images ?: json_object();
+	(void)json_object_set(containers->listing.images, cw_json_text(container, "ImageID"),
 			      cw_json_at(container, "ImageLabels"));
 	drop_predecessor(containers, container);
 	place(containers, container);
