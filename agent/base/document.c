@@ -8,8 +8,6 @@
 #include "base/file.h"
 #include "base/text.h"
 
-#define UTF8_BOM "\xef\xbb\xbf"
-
 static int decode_utf16(struct cw_document *document, const char *bytes, size_t size,
 			struct cw_error *error)
 {
@@ -39,8 +37,8 @@ static void drop_byte_order_marks(struct cw_document *document)
 	size_t kept = 0;
 
 	for (size_t i = 0; i < document->size;) {
-		if ((kept == 0 || text[kept - 1] == '\n') && cw_text_after(text + i, UTF8_BOM))
-			i += strlen(UTF8_BOM);
+		if ((kept == 0 || text[kept - 1] == '\n') && cw_text_after(text + i, CW_UTF8_BOM))
+			i += strlen(CW_UTF8_BOM);
 		else
 			text[kept++] = text[i++];
 	}

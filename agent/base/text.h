@@ -10,6 +10,9 @@
 /* Cgroups are named by their path from the root of the hierarchy, such as "/kubepods". */
 #define CW_CGROUP_PATH_SIZE 1024
 
+/* The byte order mark with which some editors begin a file. */
+#define CW_UTF8_BOM "\uFEFF"
+
 /* Copies as much as fits. Returns false if `source` had to be cut. */
 bool cw_text_copy(char *target, size_t size, const char *source);
 

@@ -1,5 +1,4 @@
 /* Tries what the agent would need, changes nothing, and gives the remedy for each failure. */
-#include <fcntl.h>
 #include <string.h>
 #include <sys/utsname.h>
 
@@ -13,6 +12,7 @@
 #include "cgroup/partition_probe.h"
 #include "cgroup/systemd.h"
 #include "cgroup/write_watch.h"
+#include "cli/check_flags.h"
 #include "cli/client.h"
 #include "cli/table.h"
 #include "daemon/rehearsal.h"
@@ -21,7 +21,6 @@
 #include "kernel/isolation.h"
 #include "report/finding.h"
 #include "settings/gather.h"
-#include "settings/record.h"
 #include "shield/shield.h"
 #include "source/bundle.h"
 #include "source/pin/workloads.h"
@@ -29,9 +28,6 @@
 #define OK CW_OK
 #define WARNING CW_WARNING
 #define FAILED CW_FAILED
-
-#define FLAGS_FILE "/etc/default/cpuwarden"
-#define FLAGS_FILE_LIMIT (1024 * 1024)
 
 static const struct cw_usage usage = {
 	.synopsis = "check [OPTION]...",
@@ -48,12 +44,7 @@ struct checkup {
 	struct cw_findings findings;
 };
 
-#define ADD(checkup, name, verdict, ...)                                                           \
-	do {                                                                                       \
-		struct cw_finding finding = { 0 };                                                 \
-		CW_FIND(&finding, verdict, __VA_ARGS__);                                           \
-		cw_findings_add(&(checkup)->findings, name, &finding);                             \
-	} while (0)
+#define ADD(checkup, ...) CW_FINDINGS_ADD(&(checkup)->findings, __VA_ARGS__)
 
 static void add(struct checkup *checkup, const char *name, enum cw_verdict verdict,
 		const char *message)
@@ -388,73 +379,6 @@ static void print(const json_t *report, bool has_kubelet)
 	cw_table_print(stdout, table, settings);
 }
 
-/* Whether any argument is an agent's flag, other than the output format or where the agent is. */
-static bool has_agents_flags(const json_t *arguments)
-{
-	const json_t *each;
-	size_t i;
-
-	json_array_foreach(arguments, i, each) {
-		const char *word = json_string_value(each);
-
-		if (cw_text_after(word, "--") && !cw_text_after(word, "--output") &&
-		    !cw_text_after(word, "--socket") && !cw_text_after(word, "--state-dir"))
-			return true;
-	}
-	return !arguments;
-}
-
-/* Only systemd reads the service's file of flags, so this just warns where they may be missed. */
-static void check_flags_file(struct checkup *checkup, bool agent_is_running)
-{
-	CW_AUTO_FREE char *text = NULL;
-
-	if (cw_file_read(AT_FDCWD, FLAGS_FILE, FLAGS_FILE_LIMIT, &text, NULL) < 0)
-		return;
-	if (cw_text_after(text, "\uFEFFCPUWARDEN_FLAGS"))
-		add(checkup, "flags", WARNING,
-		    FLAGS_FILE
-		    " begins with a byte order mark, so systemd ignores the flags on its "
-		    "first line; save it without that mark");
-	else if (!agent_is_running &&
-		 (cw_text_after(text, "CPUWARDEN_FLAGS") || strstr(text, "\nCPUWARDEN_FLAGS")))
-		add(checkup, "flags", WARNING,
-		    "no agent is running, so these checks take the default flags; to check those "
-		    "in " FLAGS_FILE ", give them to 'cpuwarden check'");
-}
-
-static void take_agents_flags(struct checkup *checkup)
-{
-	struct cw_node_settings *settings = &checkup->settings;
-	struct cw_error error, flags = { "" };
-	json_auto_t *request = json_pack("{ss}", "command", "settings"), *reply = NULL;
-	const json_t *each;
-	bool is_running;
-	size_t i;
-
-	if (has_agents_flags(settings->arguments))
-		return;
-	is_running = cw_control_ask(settings->socket, request, &reply, &error) == 0;
-	check_flags_file(checkup, is_running);
-	if (!is_running)
-		return;
-	cw_node_settings_clear(settings);
-	if (cw_settings_from_record(settings, cw_json_at(reply, "record"), &error) < 0) {
-		ADD(checkup, "agent", FAILED, "cannot take the running agent's flags: %s",
-		    error.message);
-		cw_node_settings_clear(settings);
-		(void)cw_node_settings_parse(settings, usage, 1, (char *[]){ "check", NULL });
-		return;
-	}
-	json_array_foreach(settings->arguments, i, each)
-		cw_error_format(&flags, "%s %s", flags.message, json_string_value(each));
-	ADD(checkup, "agent", OK, "it is running, and these checks take its flags:%s",
-	    *flags.message ? flags.message : " none");
-	if (*cw_json_text(reply, "bad_settings"))
-		ADD(checkup, "settings", FAILED, "the agent goes by the last good ones: %s",
-		    cw_json_text(reply, "bad_settings"));
-}
-
 static void run_checks(struct checkup *checkup)
 {
 	struct cw_error error;
@@ -492,7 +416,7 @@ int cw_command_check(int argc, char **argv)
 		return CW_OPTIONS_EXIT(r);
 	if (cw_options_wants_json(checkup.settings.output, &wants_json) < 0)
 		return CW_EXIT_USAGE;
-	take_agents_flags(&checkup);
+	cw_check_take_agents_flags(&checkup.settings, usage, &checkup.findings);
 	run_checks(&checkup);
 	report = json_pack("{sb sO so}", "ok", !checkup.findings.has[FAILED], "checks",
 			   checkup.findings.list, "settings", list_settings(&checkup.settings));

@@ -32,3 +32,11 @@ struct cw_findings {
 
 void cw_findings_add(struct cw_findings *findings, const char *name,
 		     const struct cw_finding *finding);
+
+/* Adds a finding that has no cure. The arguments after `verdict` are as for printf(). */
+#define CW_FINDINGS_ADD(findings, name, verdict, ...)                                              \
+	do {                                                                                       \
+		struct cw_finding finding = { 0 };                                                 \
+		CW_FIND(&finding, verdict, __VA_ARGS__);                                           \
+		cw_findings_add(findings, name, &finding);                                         \
+	} while (0)
