@@ -167,11 +167,16 @@ void cw_thread_rules_parse(const char *text, struct cw_thread_rules *rules)
 	(void)parse(text, rules, CW_ARRAY_SIZE(rules->each), &(struct cw_error){ "" });
 }
 
+bool cw_thread_rule_matches(const struct cw_thread_rule *rule, const char *name)
+{
+	return fnmatch(rule->pattern, name, 0) == 0;
+}
+
 const struct cw_thread_rule *cw_thread_rule_for(const struct cw_thread_rules *rules,
 						const char *name)
 {
 	cw_thread_rules_foreach(rule, rules)
-		if (fnmatch(rule->pattern, name, 0) == 0)
+		if (cw_thread_rule_matches(rule, name))
 			return rule->where == CW_WHERE_ANY ? NULL : rule;
 	return NULL;
 }

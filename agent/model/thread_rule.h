@@ -45,6 +45,8 @@ int cw_thread_rules_append(char text[CW_THREAD_RULES_SIZE], const char *more,
 /* For text that has already been checked. Parsing stops at the first bad rule. */
 void cw_thread_rules_parse(const char *text, struct cw_thread_rules *rules);
 
+bool cw_thread_rule_matches(const struct cw_thread_rule *rule, const char *name);
+
 /* The first rule that matches the name. NULL if none does, or if that rule says `any`. */
 const struct cw_thread_rule *cw_thread_rule_for(const struct cw_thread_rules *rules,
 						const char *name);

@@ -72,25 +72,27 @@ def test_a_member_does_not_take_all_that_its_slice_allows(resident):
     systemctl("revert", "cage.slice")
 
 
-@pytest.mark.slow
-def test_the_shield_breaks_no_start_of_a_unit_that_has_lost_a_cpu(resident):
-    """Its cgroup is narrowed just as it sets its affinity."""
-    bound = resident("bound", "CPUAffinity=1 4")
+@pytest.fixture
+def bound(resident):
+    """A unit whose CPUAffinity= names a CPU that a pin has since taken."""
+    unit = resident("bound", "CPUAffinity=1 4")
     systemctl("start", REDIS)
     start_agent()
     pin("unit/redis-server", "--cpuset", "4")
+    return unit
+
+
+@pytest.mark.slow
+def test_the_shield_breaks_no_start_of_a_unit_that_has_lost_a_cpu(bound):
+    """Its cgroup is narrowed just as it sets its affinity."""
     for _ in range(200):
         assert not attempt("systemctl", "restart", bound.name).returncode, run(
             "journalctl", "-n", "10", "-u", bound.name)
 
 
 @pytest.mark.slow
-def test_the_shield_waits_for_the_first_process_of_such_a_unit(resident):
+def test_the_shield_waits_for_the_first_process_of_such_a_unit(bound):
     """The write could still be under way when that process sets its affinity."""
-    bound = resident("bound", "CPUAffinity=1 4")
-    systemctl("start", REDIS)
-    start_agent()
-    pin("unit/redis-server", "--cpuset", "4")
     systemctl("stop", bound.name)
     made = time.monotonic()
     (cgroup := CGROUPS / "system.slice" / bound.name).mkdir()

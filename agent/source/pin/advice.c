@@ -1,7 +1,5 @@
 #include "source/pin/advice.h"
 
-#include <fnmatch.h>
-
 #include "base/json.h"
 #include "base/process.h"
 #include "cgroup/cgroup.h"
@@ -86,7 +84,7 @@ static int match_thread(const struct cw_thread *thread, void *context)
 	matches->threads++;
 	matches->singles += first && first->where == CW_WHERE_OWN;
 	cw_thread_rules_foreach(rule, &matches->rules)
-		matches->is_used[rule - matches->rules.each] |= !fnmatch(rule->pattern, name, 0);
+		matches->is_used[rule - matches->rules.each] |= cw_thread_rule_matches(rule, name);
 	return 0;
 }
 

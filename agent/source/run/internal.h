@@ -71,6 +71,16 @@ static inline int cw_run_emit(const struct cw_workload *workload, enum cw_reques
 	return cw_emit(&workload->run->config.sink, &request, answer);
 }
 
+/* The workload's full name, lasting to the end of the enclosing block. */
+#define CW_RUN_NAME(workload) cw_run_format_name(workload, (char[CW_FULL_NAME_SIZE]){ "" })
+
+static inline const char *cw_run_format_name(const struct cw_workload *workload, char *text)
+{
+	const struct cw_container_info info = cw_run_describe(workload);
+
+	return cw_identity_format(&info.identity, text);
+}
+
 static inline bool cw_run_owns_cpus(const struct cw_workload *workload)
 {
 	return workload->run->config.is_static && workload->qos == CW_QOS_GUARANTEED &&

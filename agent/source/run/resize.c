@@ -64,9 +64,8 @@ static int record(void *context, bool with_batch, struct cw_error *error)
 	cw_run_set_milli(workload, resize->old_milli);
 	r = cw_run_tree_set_limits(workload, error) ?: close_record(workload, error);
 	if (r < 0 && !CW_TAKE(workload->has_complained, true))
-		cw_log_warning(CW_HOST_NAMESPACE
-			       "/%s/%s: cannot take a resize back: %s; will keep trying",
-			       workload->pod_name, workload->name, error->message);
+		cw_log_warning("%s: cannot take a resize back: %s; will keep trying",
+			       CW_RUN_NAME(workload), error->message);
 	return r;
 }
 

@@ -99,8 +99,8 @@ static void track(struct cw_workload *workload)
 	if (workload->is_tracked || CW_TAKE(workload->has_complained, true))
 		return;
 	(void)cw_emit(&workload->run->config.sink, &found, NULL);
-	cw_log_warning(CW_HOST_NAMESPACE "/%s/%s is left alone for now: %s", workload->pod_name,
-		       workload->name, answer.refusal.error.message);
+	cw_log_warning("%s is left alone for now: %s", CW_RUN_NAME(workload),
+		       answer.refusal.error.message);
 }
 
 static CW_CALLBACK(on_exit_seen, workload);
@@ -117,8 +117,7 @@ static bool is_running(struct cw_workload *workload)
 	cw_error_format(&error, "it keeps its CPUs until its processes can be watched: %s",
 			strerror(-r));
 	if (r != -EAGAIN && !CW_TAKE(workload->has_complained, true))
-		cw_log_warning(CW_HOST_NAMESPACE "/%s/%s: %s", workload->pod_name, workload->name,
-			       error.message);
+		cw_log_warning("%s: %s", CW_RUN_NAME(workload), error.message);
 	return true;
 }
 

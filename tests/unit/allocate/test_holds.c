@@ -21,9 +21,8 @@ static const struct dialogue dialogues[] = {
 	  ONE_NODE,
 	  "reserve=2",
 	  { "synced", "batch hold a=2 running", "batch hold a=7 running -> refuses a",
-	    ("said -> container main asks for 7 exclusive CPUs and has 2, but only 4 are free: ask "
-	     "for "
-	     "fewer, or free some") } },
+	    ("said -> container main asks for 7 exclusive CPUs and has 2, but only 4 are free: "
+	     "ask for fewer, or free some") } },
 	{ "one that shrinks keeps whole cores of its own",
 	  ONE_NODE,
 	  "reserve=2 full-pcpus-only",

@@ -8,30 +8,26 @@
 
 /* 2026-03-01T03:00:00Z */
 #define START (UINT64_C(1772334000) * CW_SECOND)
+#define DB_0 "'namespace':'shop','pod':'db-0','name':'main',"
 
 /* Format 1, which every release must read. The minutes from 03:00 to 03:03. */
 static const char history[] =
-	"[{'until':1772334060000000,'length':60000000,'namespace':'shop','pod':'db-0','name':'main'"
-	","
+	"[{'until':1772334060000000,'length':60000000," DB_0
 	"  'cpus':'2-3','lost':{'tick':60000,'kernel':600,'hypervisor':null},'sibling':6000000},"
-	" {'until':1772334061000000,'length':1000000,'namespace':'shop','pod':'db-0','name':'main',"
+	" {'until':1772334061000000,'length':1000000," DB_0
 	"  'cpus':'2-3','lost':{'host':70000,'own_threads':9000,'hypervisor':null},"
 	"  'longest':50000,'longest_time':1772334060500000,'stints':{"
 	"  'host':{'time':1772334060200000,'length':50000,'cpu':2,'thread':7,'command':'backup'},"
 	"  'own_threads':{'time':1772334060800000,'length':4000,'cpu':3,'thread':11,"
 	"   'command':'helper','waiter_thread':10,'waiter':'poller'}}},"
-	" {'until':1772334120000000,'length':120000000,'namespace':'test','pod':'db-0','name':'"
-	"main',"
-	"  'cpus':'6','lost':{'host':999000}},"
-	" {'until':1772334120000000,'length':59000000,'namespace':'shop','pod':'db-0','name':'main'"
-	","
+	" {'until':1772334120000000,'length':120000000,'namespace':'test','pod':'db-0',"
+	"  'name':'main','cpus':'6','lost':{'host':999000}},"
+	" {'until':1772334120000000,'length':59000000," DB_0
 	"  'cpus':'2-3','lost':{'host':59000,'devices':5900,'hypervisor':null},'stints':{"
 	"  'host':{'time':1772334100000000,'length':2000,'cpu':2,'thread':8,'command':'backup'}}},"
-	" {'until':1772334180000000,'length':60000000,'namespace':'shop','pod':'db-0','name':'main'"
-	","
-	"  "
-	"'cpus':'4-5','lost':{'host':80000,'quota':1000,'real_time_limit':2000,'hypervisor':30000},"
-	"'stints':{"
+	" {'until':1772334180000000,'length':60000000," DB_0
+	"  'cpus':'4-5','lost':{'host':80000,'quota':1000,'real_time_limit':2000,"
+	"  'hypervisor':30000},'stints':{"
 	"  'host':{'time':1772334150000000,'length':60000,'cpu':4,'thread':9,'command':'cron'}}},"
 	" {'until':1772334180000000,'length':-5,'namespace':'shop','pod':'db-0','lost':{'host':1}},"
 	" {'unheard of':true}]";
@@ -158,16 +154,15 @@ static void test_a_name_must_mean_one_pod_of_that_time(CW_UNUSED void **state)
 static void test_what_is_written_is_format_1(CW_UNUSED void **state)
 {
 	json_auto_t *record = parse(
-		"{'until':1772334061000000,'length':1000000,'namespace':'shop','pod':'db-0','name':"
-		"'main',"
-		"'cpus':'2-3','lost':{'ipis':700,'disk':9000,'hypervisor':null},'delayed':{'ipis':"
-		"600,'disk':9000},"
+		"{'until':1772334061000000,'length':1000000," DB_0
+		"'cpus':'2-3','lost':{'ipis':700,'disk':9000,'hypervisor':null},"
+		"'delayed':{'ipis':600,'disk':9000},"
 		"'smis':2,'sibling':5,'longest':50000,'longest_time':1772334060500000,"
 		"'stints':{'disk':{'time':1772334060200000,'length':5000,'cpu':2}},'sources':["
 		"{'kind':'disk','command':'sda','count':2,'lost':9000,'delayed':9000},"
-		"{'kind':'ipis','reason':'per_cpu','function':'f','command':'c','workload':'cron."
-		"service',"
-		"'count':212,'lost':700,'delayed':600,'stack':['g','h']}]}");
+		"{'kind':'ipis','reason':'per_cpu','function':'f','command':'c',"
+		"'workload':'cron.service','count':212,'lost':700,'delayed':600,"
+		"'stack':['g','h']}]}");
 	CW_AUTO(cw_period_clear) struct cw_period period = { 0 };
 	struct cw_identity owner = cw_identity_from_json(record);
 	json_auto_t *again = NULL;
@@ -262,8 +257,7 @@ static void test_a_cure_is_not_yet_applied_and_fits_the_step(CW_UNUSED void **st
 		  "No further cure is known." },
 		{ LOST("softirqs", ",'workload':'shop/db/c','function':'NET_RX_SOFTIRQ'"), "{}",
 		  "This is the kernel's work for the workload's own network or disk traffic, and "
-		  "is "
-		  "normal; to cut it, do that I/O from a thread on another CPU." },
+		  "is normal; to cut it, do that I/O from a thread on another CPU." },
 		{ LOST("softirqs", ",'function':'process_timeout'"), "{}",
 		  "Boot with nohz_full=2,5." },
 		{ LOST("own_threads", ""), "{}", CROWDED },
@@ -271,10 +265,9 @@ static void test_a_cure_is_not_yet_applied_and_fits_the_step(CW_UNUSED void **st
 		  "{" DB "'tuning':{'thread':'a=own'}}]}", CROWDED },
 		{ "{'cpus':'2-3','lost':{'own_threads':5000}}", "{}",
 		  "If it has a CPU for each busy thread, keep those threads apart, as with "
-		  "--thread "
-		  "'NAME=own' --thread '*=rest'; otherwise give it more CPUs." },
-		{ "{'lost':{'tick':50,'host':900},'delayed':{'tick':50},'sources':[{'kind':'tick','"
-		  "reason':'threads'}]}",
+		  "--thread 'NAME=own' --thread '*=rest'; otherwise give it more CPUs." },
+		{ "{'lost':{'tick':50,'host':900},'delayed':{'tick':50},'sources':["
+		  "{'kind':'tick','reason':'threads'}]}",
 		  "{}", "Give the agent --shield host." },
 		{ LOST("ipis", ",'function':'sched_ttwu_pending','workload':'client.service'"),
 		  "{}", "No further cure is known." },
