@@ -291,7 +291,8 @@ struct cw_containers *cw_containers_new(struct cw_pins *pins, enum cw_pin_kind k
 	*containers = (struct cw_containers){
 		pins,
 		kind,
-		.listing = { info, &pins->config, may_concern_pod, on_listing_ended, containers },
+		.listing = { info, &pins->config, may_concern_pod, on_listing_ended,
+			     .context = containers },
 		.listed = listed,
 		.cgroups = json_object(),
 		.known = json_object(),
