@@ -82,9 +82,12 @@ static int on_node_listed(void *context, const json_t *items)
 
 static int start(struct cw_api *api)
 {
-	static const struct cw_api_watched pods = { "pods", "spec.nodeName", on_pods_listed,
+	static const struct cw_api_watched pods = { "pods",
+						    "spec.nodeName",
+						    on_pods_listed,
 						    .changed = on_pod_changed,
-						    .connected = on_pods_watched };
+						    .connected = on_pods_watched,
+						    .trim = cw_api_pod_trim };
 	static const struct cw_api_watched node = { "nodes", "metadata.name", on_node_listed,
 						    .changed = on_node_changed };
 

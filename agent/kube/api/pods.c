@@ -106,7 +106,7 @@ static int copy_annotations(json_t *trimmed, const json_t *pod)
 		       : 0;
 }
 
-static json_t *trim(const json_t *pod)
+json_t *cw_api_pod_trim(const json_t *pod)
 {
 	const json_t *metadata = json_object_get(pod, "metadata");
 	const json_t *spec = json_object_get(pod, "spec");
@@ -149,7 +149,7 @@ static void forget(struct cw_api_pods *pods, const json_t *cached)
 int cw_api_pods_put(struct cw_api_pods *pods, const json_t *pod)
 {
 	json_auto_t *old = json_incref(json_object_get(pods->by_uid, uid_of(pod)));
-	json_auto_t *trimmed = trim(pod);
+	json_auto_t *trimmed = cw_api_pod_trim(pod);
 	const char *static_uid = static_uid_of(pod);
 
 	if (!trimmed)

@@ -22,7 +22,10 @@ const json_t *cw_api_pods_find_named(const struct cw_api_pods *pods, const char 
 /* The UID that kubelet knows a pod by: for a mirror, that of its static pod. */
 const char *cw_api_kubelet_uid(const json_t *pod);
 
-/* These take pods as the server sends them, and call back for each real difference. */
+/* Returns a new object with only what placement needs, or NULL for want of memory. */
+json_t *cw_api_pod_trim(const json_t *pod);
+
+/* These take pods, trimmed or not, and call back for each real difference. */
 int cw_api_pods_put(struct cw_api_pods *pods, const json_t *pod);
 void cw_api_pods_remove(struct cw_api_pods *pods, const json_t *pod);
 int cw_api_pods_replace(struct cw_api_pods *pods, const json_t *items);

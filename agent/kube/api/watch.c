@@ -6,7 +6,6 @@
 
 #include "base/json.h"
 #include "base/log.h"
-#include "kube/api/text.h"
 
 /* For a list, "0" accepts any version in the server's cache, which spares etcd. */
 #define ANY_VERSION "0"
@@ -64,7 +63,7 @@ static bool rejects_version(int status)
 
 static int take_list(struct cw_api_watch *watch, struct evbuffer *body, struct cw_error *error)
 {
-	json_auto_t *list = cw_api_parse(body, evbuffer_get_length(body));
+	json_auto_t *list = cw_api_parse_list(body, watch->watched->trim);
 	const json_t *items = json_object_get(list, "items");
 	int r;
 
@@ -86,7 +85,7 @@ static void on_listed(void *context, int status, struct evbuffer *body,
 		(void)cw_text_copy(watch->version, sizeof(watch->version), LATEST_VERSION);
 	watch->listed = cw_api_succeeded(status) && take_list(watch, body, &error) == 0;
 
-	/* Parsing the list took far more memory than we keep of it. */
+	/* The list's text took far more memory than we keep of it. */
 	(void)malloc_trim(0);
 	if (watch->listed)
 		cw_retry_now(&watch->next);

@@ -3,6 +3,7 @@
 
 #include "kube/api/request.h"
 #include "kube/api/retry.h"
+#include "kube/api/text.h"
 
 struct cw_api_watched {
 	const char *resource; /* such as "pods" */
@@ -13,6 +14,7 @@ struct cw_api_watched {
 	int (*changed)(void *context, const json_t *object, bool deleted);
 
 	void (*connected)(void *context); /* may be NULL */
+	cw_api_trimmer *trim;             /* for the items of a list; may be NULL */
 
 	const char *group;    /* such as "/apis/GROUP/v1"; NULL for the core group */
 	const char *selector; /* that further fields must match, encoded for a URL; or NULL */
