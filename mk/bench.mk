@@ -9,7 +9,7 @@ against_commit = $(or $(shell git rev-parse --verify --quiet '$(AGAINST)^{commit
 	$(error AGAINST=$(AGAINST) is no commit of this checkout))
 against_build = $(if $(AGAINST),$(BUILD)/commits/$(strip $(against_commit)))
 
-.PHONY: bench bench-guest bench-programs lint-bench
+.PHONY: bench bench-guest bench-cluster bench-programs lint-bench
 
 bench: ## Measure the agent on this machine (root); takes ONLY=NAME and AGAINST=COMMIT
 	tools/setup bench
@@ -22,6 +22,11 @@ bench-guest: ## Count an admission's writes on cgroup v2, and compare with tuned
 	$(MAKE) -s -j$(JOBS) bench-programs
 	tools/vm --cpus 4 -- tools/bench/run $(BUILD) $(BUILD)/bench-guest.json writes
 	tools/vm --cpus 4 --lived-in -- tools/bench/run $(BUILD) $(BUILD)/bench-tuned.json tuned
+
+bench-cluster: ## Measure an idle agent that talks to a real API server (root)
+	tools/setup bench cluster
+	$(MAKE) -s -j$(JOBS) bench-programs
+	tools/cluster --no-guest -- tools/bench/run $(BUILD) $(BUILD)/bench-cluster.json cluster
 
 bench-programs: all $(BENCH_PROGRAMS)
 

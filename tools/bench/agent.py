@@ -6,7 +6,7 @@ import select
 import signal
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,6 +51,10 @@ class Agent:
         tasks = Path(f"/proc/{self.pid}/task").iterdir()
         return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
 
+    def resident_mib(self) -> float:
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return int(status.split("VmRSS:")[1].split()[0]) / 1024
+
     def _all_threads_are(self, state: str) -> bool:
         return all((task / "stat").read_text().rpartition(") ")[2].startswith(state)
                    for task in Path(f"/proc/{self.pid}/task").iterdir())
@@ -89,11 +93,12 @@ def _await_ready(log: int) -> str:
 
 
 @contextmanager
-def running_agent(sandbox: Sandbox, build: Build, *flags: str) -> Iterator[Agent]:
+def running_agent(sandbox: Sandbox, build: Build, *flags: str,
+                  wrapper: Sequence[str] = ()) -> Iterator[Agent]:
     """It has the default settings but for `flags`, and no checkpoint."""
     (sandbox.home / "state/checkpoint.json").unlink(missing_ok=True)
-    command = ["setpriv", "--pdeathsig", "KILL", str(build.binary), *sandbox.agent_arguments,
-               "--runtime-state-dir", str(sandbox.home), *flags]
+    command = ["setpriv", "--pdeathsig", "KILL", *wrapper, str(build.binary),
+               *sandbox.agent_arguments, "--runtime-state-dir", str(sandbox.home), *flags]
     began = time.monotonic()
     process = subprocess.Popen(command, stderr=subprocess.PIPE)
     assert process.stderr

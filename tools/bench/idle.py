@@ -42,11 +42,6 @@ def _interrupt_rate(cpu: str, seconds: float) -> float:
     return (_interrupts(cpu) - before) / seconds
 
 
-def _resident_mib(agent: Agent) -> float:
-    status = Path(f"/proc/{agent.pid}/status").read_text()
-    return int(status.split("VmRSS:")[1].split()[0]) / 1024
-
-
 def _maps_mib(agent: Agent) -> float:
     sizes = {each["map_id"]: int(each["memlock"])
              for each in descriptors(agent.pid) if "map_type" in each}
@@ -75,7 +70,7 @@ def _watch(node: Node, agent: Agent, owner: Container) -> dict[str, float]:
     if agent.metric("sweeps_total") != sweeps + SWEEPS:
         raise BenchError(f"the window did not hold exactly {SWEEPS} sweeps")
     return {**json.loads(probe.output), "interrupts": rate, "cpu": 100 * used / WINDOW_SECONDS,
-            "resident": _resident_mib(agent), "maps": _maps_mib(agent)}
+            "resident": agent.resident_mib(), "maps": _maps_mib(agent)}
 
 
 def idle(node: Node) -> Rows:
@@ -102,7 +97,7 @@ def memory(node: Node) -> Rows:
                          for each in start_workloads(agent, STARTS_AT_ONCE)]
             agent.status()
             agent.metric("sweeps_total")
-            sizes[build].append(_resident_mib(agent))
+            sizes[build].append(agent.resident_mib())
             for workload in workloads:
                 assert workload.stdin
                 workload.stdin.close()

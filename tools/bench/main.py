@@ -13,6 +13,7 @@ from pathlib import Path
 
 import policy
 from causes import causes
+from cluster import cluster
 from errands import errands
 from growth import escapes, moves, orphans, runs, status
 from idle import idle, memory
@@ -29,11 +30,11 @@ from threads import naming, threads, tuned
 GROWTH = (status, runs, orphans, escapes, moves)
 BENCHMARKS = {each.__name__: each for each in (drift, escape, stray, switch, errands, idle, memory,
                                                loss, causes, tails, answer, start, admit, writes,
-                                               naming, threads, tuned, *GROWTH)}
+                                               naming, threads, tuned, cluster, *GROWTH)}
 GROUPS = {"growth": [each.__name__ for each in GROWTH]}
 NAMES = [*BENCHMARKS, "policy"]
-# These two are for guests: see `make bench-guest`.
-DEFAULT_NAMES = [name for name in NAMES if name not in ("writes", "tuned")]
+# These need a guest or a control plane: see `make bench-guest` and `make bench-cluster`.
+DEFAULT_NAMES = [name for name in NAMES if name not in ("writes", "tuned", "cluster")]
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -15,9 +15,10 @@ BUSY_NODE = 250
 HUGE_NODE = 2500
 BUNDLES = "io.containerd.runtime.v2.task/k8s.io"
 
+VARIABLES = {f"SERVICE_{n}_PORT_443_TCP": f"tcp://service-{n}:443" for n in range(60)}
 # The agent parses all of a bundle, so this brings it to the size of a real one: 8 KB.
 _BULK = {
-    "process": {"env": [f"SERVICE_{n}_PORT_443_TCP=tcp://service-{n}:443" for n in range(60)]},
+    "process": {"env": [f"{name}={value}" for name, value in VARIABLES.items()]},
     "mounts": [{"destination": f"/var/run/volume-{n}", "type": "bind",
                 "source": f"/var/lib/kubelet/pods/{uuid.uuid4()}/volumes/volume-{n}",
                 "options": ["rbind", "rprivate", "nosuid", "ro"]} for n in range(25)],
