@@ -69,9 +69,11 @@ def test_owner_that_has_to_share_gets_its_subgroups_quota_back(own_agent):
     db = Pod(own_agent, "db").start_under_crun("main", 2000)
     agent = own_agent.start(*FLAGS)
     assert quota(subgroup(db)) is None
-    # With its checkpoint it would keep them.
+    # It would keep CPUs that the checkpoint gives it, or that it is found on.
     agent.stop()
     (agent.state / "checkpoint.json").unlink()
+    for cgroup in (db.cgroup, subgroup(db)):
+        (cgroup / "cpuset.cpus").write_text("0-7")
     agent.start(*FLAGS, "--reserved-cpus", "0-6")
     assert (allowed(db.pid), quota(subgroup(db))) == ("7", 200000)
 
