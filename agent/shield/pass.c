@@ -166,10 +166,24 @@ static json_t *encode(const struct cw_shield_pass *pass)
 	return CW_TAKE_PTR(masks);
 }
 
+/*
+ * The kernel takes a CPU out of masks when it goes offline or into a partition. If that happened
+ * during the pass, those masks would be recorded as someone's choice, and never be restored.
+ */
+static bool has_lost_cpus(const struct cw_shield_pass *pass)
+{
+	struct cw_cpuset all;
+
+	return !pass->values && cw_cgroup_read_all_cpus(pass->site->hierarchy, &all) == 0 &&
+	       !cw_cpuset_is_subset(&pass->all, &all);
+}
+
 int cw_shield_pass_save(struct cw_shield_pass *pass, struct cw_error *error)
 {
 	json_auto_t *masks = encode(pass);
 
+	if (has_lost_cpus(pass))
+		return cw_fail(error, -EAGAIN, "a CPU has just gone offline or into a partition");
 	return masks ? cw_shield_record_save(&pass->record, masks, error) : cw_fail_oom(error);
 }
 
@@ -282,7 +296,7 @@ int cw_shield_pass_carry_out(struct cw_shield_pass *pass, struct cw_error *error
 			cw_shield_name_fault(&pass->result.names.undone,
 					     name_of(pass, pass->settings[i].path));
 	/* Restoring needs no record, and must work on a full file system. */
-	if (r < 0 && !cw_shield_pass_lifts(pass))
+	if (r == -EAGAIN || (r < 0 && !cw_shield_pass_lifts(pass)))
 		return r;
 	r = write_settings(pass, error);
 	if (r < 0)

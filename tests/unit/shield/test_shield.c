@@ -7,6 +7,7 @@
 #include "base/events.h"
 #include "base/file.h"
 #include "shield/keeper.h"
+#include "shield/pass.h"
 
 #define DEFAULT "proc/irq/default_smp_affinity"
 #define WORKQUEUES "sys/devices/virtual/workqueue/cpumask"
@@ -359,6 +360,25 @@ static CW_CALLBACK(update, shields)
 	(void)trimmed(0);
 }
 
+static void test_nothing_is_recorded_if_a_cpu_leaves_during_the_pass(CW_UNUSED void **state)
+{
+	CW_AUTO(cw_shield_pass_clear)
+	struct cw_shield_pass pass = { &site,
+				       { .site = &site, .name = "irq" },
+				       cpus("2"),
+				       .online = cpus("0-7"),
+				       .all = cpus("0-7") };
+
+	scratch_write("cgroup/cpuset.cpus.effective", "0-4,6-7");
+	scratch_write(IRQ(1), "0-4,6-7");
+	assert_int_equal(
+		cw_shield_pass_add(&pass, "/" IRQ(1), CW_MASK_LIST, CW_SETTING_NO_PARENT, &error),
+		0);
+	assert_int_equal(cw_shield_pass_carry_out(&pass, &error), -EAGAIN);
+	assert_int_equal(access(IRQ_RECORD, F_OK), -1);
+	assert_string_equal(line_of(IRQ(1)), "0-4,6-7");
+}
+
 static void test_the_keeper_tries_again_until_it_succeeds(CW_UNUSED void **state)
 {
 	static const struct {
@@ -402,6 +422,7 @@ int main(void)
 		machine_test(test_nothing_is_changed_without_a_record_but_all_is_put_back),
 		machine_test(test_host_shield_follows_a_pin_down_and_up),
 		machine_test(test_a_setting_with_an_unprintable_path_is_put_back),
+		machine_test(test_nothing_is_recorded_if_a_cpu_leaves_during_the_pass),
 		machine_test(test_the_keeper_tries_again_until_it_succeeds),
 	};
 
