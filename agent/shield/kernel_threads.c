@@ -82,13 +82,16 @@ static int add(struct cw_shield_pass *pass, const char *path, struct cw_error *e
 	return 0;
 }
 
-/* An interrupt's thread follows its interrupt. */
-static bool can_be_moved(pid_t tid)
+/* Returns 1, 0 or -errno. An interrupt's thread follows its interrupt. */
+static int can_be_moved(pid_t tid)
 {
 	struct cw_process_stat stat;
 	char name[32];
+	int r = cw_process_read_stat(tid, &stat);
 
-	return tid != KTHREADD && cw_process_read_stat(tid, &stat) == 0 &&
+	if (r < 0)
+		return r;
+	return tid != KTHREADD &&
 	       (stat.flags & (CW_PF_KTHREAD | CW_PF_NO_SETAFFINITY)) == CW_PF_KTHREAD &&
 	       !cw_text_after(cw_process_name(tid, name, sizeof(name)), "irq/");
 }
@@ -101,7 +104,7 @@ static int add_if_new(const struct cw_thread *thread, void *context)
 
 	if (cw_cpuset_count(&thread->affinity) < 2 ||
 	    !cw_cpuset_overlaps(&thread->affinity, &search->pass->exclusive) ||
-	    !can_be_moved(thread->tid) || cw_thread_key(thread->tid, &key) < 0 ||
+	    can_be_moved(thread->tid) <= 0 || cw_thread_key(thread->tid, &key) < 0 ||
 	    cw_json_at(search->pass->record.content, "masks", key.text))
 		return 0;
 	return add(search->pass, key.text, search->error);
@@ -115,8 +118,10 @@ static int add_recorded(struct cw_shield_pass *pass, struct cw_error *error)
 
 	/* The kernel itself moves these threads off a partition's CPUs. */
 	pass->online = cw_cpuset_and(&pass->online, &pass->all);
+	/* A new worker looks movable until the kernel binds it. Then it leaves the record. */
 	json_object_foreach(cw_json_at(pass->record.content, "masks"), path, entry)
-		r = r ?: add(pass, path, error);
+		if (can_be_moved((pid_t)strtol(path, NULL, 10)) != 0)
+			r = r ?: add(pass, path, error);
 	return r;
 }
 

@@ -2,9 +2,11 @@
 import json
 import os
 import pty
+import re
 import shutil
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 from agent import FAST_SWEEP, NO_SWEEP, RESERVED, start_workload
@@ -115,6 +117,27 @@ def test_shields_are_undone_without_the_state_directory(own_agent, services, by)
         agent.start(*RESERVED, *NO_SWEEP)
     else:
         assert "took the shields down" in agent.cli("uninstall").stdout
+    assert host_settings() == before
+
+
+def test_worker_that_was_recorded_before_the_kernel_bound_it_is_let_go(own_agent, services):
+    agent = own_agent.start(*RESERVED, *NO_SWEEP, "--shield", "host")
+    before = host_settings()
+    agent.run(*BY_FORCE)
+    agent.stop(signal.SIGKILL)
+
+    # The race cannot be arranged, so this adds what it leaves in the record.
+    rescuer = next(file.parent for file in Path("/proc").glob("[0-9]*/comm")
+                   if re.fullmatch("(kworker/R-)?writeback", read(file)))
+    started = read(rescuer / "stat").split()[21]
+    file = agent.state / "shield-threads.json"
+    record = json.loads(file.read_text())
+    record["masks"][f"{rescuer.name}/{started}"] = {
+        "original": "0-1023", "found": allowed(int(rescuer.name)), "wanted": "0-1,4-1023"}
+    file.write_text(json.dumps(record))
+
+    result = agent.cli("uninstall")
+    assert (result.returncode, result.stderr) == (0, "")
     assert host_settings() == before
 
 
