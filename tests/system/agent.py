@@ -104,6 +104,9 @@ class Agent:
         self.end_workloads()
         try:
             self.stop()
+            # Otherwise the next test would find the kernel's threads narrowed, and on no record.
+            if (self.state / "shield-threads.json").exists():
+                self.cli("uninstall")
         finally:
             remove_cgroup(self.root)
             shutil.rmtree(self.pins, ignore_errors=True)
