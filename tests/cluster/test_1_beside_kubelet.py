@@ -6,7 +6,10 @@ from contextlib import contextmanager
 import pytest
 from control_plane import kubectl
 from pods import CGROUP_ROOT, Container, Pod, burstable, exclusive, guaranteed
+from runtime import OCI_RUNTIME
 from warden import SETTLED
+
+THROTTLED_BY_CRUN = "has a CPU quota of 1%"
 
 
 @contextmanager
@@ -54,10 +57,17 @@ def run_a_job_and_an_owner(node, warden):
 def test_healthy_node_gets_no_warning(node, warden, step):
     warnings, violations = warden.warnings(), warden.violations()
     run_a_job_and_an_owner(node, warden)
-    assert (warden.warnings(), warden.violations()) == (warnings, violations)
-    if step == "observe":
-        assert not warnings and not violations
-        assert kubectl("describe", "node", "guest").count("kubelet leaves pause containers") == 1
+    if step != "observe":
+        assert (warden.warnings(), warden.violations()) == (warnings, violations)
+        return
+
+    warnings = warden.warnings()
+    # Under systemd, crun 1.21 really throttles an owner, and an observer can only say so.
+    if OCI_RUNTIME == "crun" and (CGROUP_ROOT / "cgroup.controllers").exists():
+        warden.wait_for_event(warden.g, THROTTLED_BY_CRUN)
+        warnings = {(name, text) for name, text in warnings if THROTTLED_BY_CRUN not in text}
+    assert not warnings and not warden.violations()
+    assert kubectl("describe", "node", "guest").count("kubelet leaves pause containers") == 1
 
 
 @pytest.mark.short
