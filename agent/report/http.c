@@ -4,6 +4,7 @@
 #include <event2/http.h>
 #include <event2/listener.h>
 #include <netdb.h>
+#include <netinet/tcp.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -13,7 +14,11 @@
 #include "base/retry.h"
 #include "base/text.h"
 
-#define CLIENT_TIMEOUT_S 10
+/*
+ * How long a client may leave a reply unread. The kernel keeps this time, because libevent's
+ * timeout would also drop a client that has only been waiting for a busy agent.
+ */
+#define CLIENT_TIMEOUT_MS 10000
 #define HEADER_LIMIT 8192
 /* A further client displaces the oldest, so that stalled scrapers cannot lock a probe out. */
 #define MAX_CLIENTS 64
@@ -190,6 +195,7 @@ static void name_socket(struct cw_http *http, int fd)
 static int bind_port(struct cw_http *http, struct cw_error *error)
 {
 	struct evhttp_bound_socket *bound;
+	int fd;
 
 	/* A name that does not resolve sets no errno. */
 	errno = EADDRNOTAVAIL;
@@ -198,7 +204,10 @@ static int bind_port(struct cw_http *http, struct cw_error *error)
 		return cw_fail(error, cw_errno(), "cannot serve metrics at %s: %m", http->address);
 	http->listener = evhttp_bound_socket_get_listener(bound);
 	cw_listener_pause_on_failure(http->listener);
-	name_socket(http, evhttp_bound_socket_get_fd(bound));
+	fd = evhttp_bound_socket_get_fd(bound);
+	(void)setsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &(int){ CLIENT_TIMEOUT_MS },
+			 sizeof(int));
+	name_socket(http, fd);
 	return 0;
 }
 
@@ -238,7 +247,6 @@ int cw_http_listen(struct event_base *base, const char *address,
 	evhttp_set_gencb(http->server, serve_others, NULL);
 	evhttp_set_allowed_methods(http->server, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
 	evhttp_set_bevcb(http->server, new_stream, http);
-	evhttp_set_timeout(http->server, CLIENT_TIMEOUT_S);
 	evhttp_set_max_headers_size(http->server, HEADER_LIMIT);
 	evhttp_set_max_body_size(http->server, 0);
 

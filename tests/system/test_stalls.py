@@ -1,5 +1,6 @@
 """Peers that stop answering or reading. Each is a stand-in, inside the guest."""
 import fcntl
+import http.client
 import os
 import resource
 import shutil
@@ -12,6 +13,7 @@ import invariants
 import pytest
 import soak
 from agent import NO_SWEEP, STRICT, Agent
+from intruders import frozen
 from invariants import Footprint
 from machine import allowed, read, remove_cgroup, wait_for
 from pod_tree import Pod
@@ -98,6 +100,13 @@ def test_hung_api_server(agent, g, api_server):
         before.check_flat(agent, descriptors=3)
 
 
+def unsent_to(client):
+    """The bytes that wait in the agent's end of the connection, or None if that end has gone."""
+    port = f":{client.getsockname()[1]:04X}"
+    rows = map(str.split, Path("/proc/net/tcp").read_text().splitlines())
+    return next((int(row[4].split(":")[0], 16) for row in rows if row[2].endswith(port)), None)
+
+
 def test_stalled_scrapers(agent, g):
     address, request = ("127.0.0.1", agent.port), b"GET /metrics HTTP/1.1\r\nHost: guest\r\n\r\n"
     before = Footprint.of(agent)
@@ -116,6 +125,22 @@ def test_stalled_scrapers(agent, g):
         before.check_resident(agent, 2048)
         check_still_serves(agent, g)
     before.check_flat(agent, kib=2048, descriptors=3)
+
+
+@pytest.mark.slow
+def test_scraper_is_dropped_for_its_own_delay_but_not_for_the_agents(agent):
+    patient = http.client.HTTPConnection("127.0.0.1", agent.port, timeout=30)
+    with ExitStack() as stack:
+        stack.callback(patient.close)
+        patient.request("GET", "/healthz")
+        patient.getresponse().read()
+        deaf = connect(stack, socket.AF_INET, ("127.0.0.1", agent.port),
+                       b"GET /metrics HTTP/1.1\r\nHost: guest\r\n\r\n" * 200)
+        wait_for("a full window", lambda: unsent_to(deaf))
+        with frozen(agent):
+            patient.request("GET", "/healthz")
+            wait_for("the end of the one that reads nothing", lambda: unsent_to(deaf) is None)
+        assert patient.getresponse().status == 200
 
 
 def test_stalled_control_clients(agent, g):
