@@ -202,6 +202,12 @@ class Footprint:
         resident = (process / "status").read_text().split("RssAnon:")[1].split()[0]
         return cls(int(resident), len(os.listdir(process / "fd")))
 
+    @classmethod
+    def warmed_up(cls, agent: Agent) -> "Footprint":
+        """The first status that has an owner starts a thread, which stays."""
+        agent.status()
+        return cls.of(agent)
+
     def check_flat(self, agent: Agent, *, kib: int = 512, descriptors: int = 0) -> None:
         """The agent has grown by no more than that, and in a soak by its history of events."""
         kib += FULL_HISTORY_KIB if soak.PERCENT else 0

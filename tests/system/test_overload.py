@@ -188,7 +188,7 @@ def test_escape_that_a_full_ring_lost_is_repaired(own_agent):
 def test_fork_storm(agent):
     g = agent.run("--cpus", "2")
     storm = agent.run(mode="fork", threads=2)
-    before, goal = Footprint.of(agent), forks() + soak.count(300, 20000)
+    before, goal = Footprint.warmed_up(agent), forks() + soak.count(300, 20000)
     wait_for("the storm", lambda: invariants.check_repairs_go_on(g.cgroup) or forks() > goal, 900)
     invariants.check(agent)
     assert agent.violations().keys() == {"drift"}
@@ -222,7 +222,7 @@ def test_short_containers_leave_nothing_behind(agent):
 def test_rival_is_named_and_holds_up_no_neighbours(agent):
     g, other = agent.run("--cpus", "2", "--name", "fought"), agent.run("--cpus", "2")
     conflicts = 'conflicts_total{namespace="host",pod="fought",container="fought"}'
-    before, began = Footprint.of(agent), time.monotonic()
+    before, began = Footprint.warmed_up(agent), time.monotonic()
     # An emulated kernel takes only the right value quickly enough to use up the agent's burst.
     script = "value=2-3; trap value=0-7 USR1; while :; do echo $value; done"
     with open(g.cgroup / "cpuset.cpus", "w") as file:
@@ -254,7 +254,7 @@ def test_more_containers_than_the_map_holds(own_agent):
     agent = own_agent.start(*STRICT, *NO_SWEEP, "--allocator", "agent",
                             wrapper=["prlimit", "--nofile=1024:524288"])
     g = agent.run("--cpus", "2")
-    before = Footprint.of(agent)
+    before = Footprint.warmed_up(agent)
     cgroups = start_crowd(agent, MOST_CONTAINERS + 3)
     wait_for_containers(agent, MOST_CONTAINERS, 1200)
     refused = agent.cli("run", "--", "true")
