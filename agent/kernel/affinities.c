@@ -281,6 +281,32 @@ void cw_affinities_save_for_controller(struct cw_affinities *affinities,
 		cw_affinities_save(affinities, hierarchy, trees);
 }
 
+static int save_afresh(const struct cw_thread *thread, void *context)
+{
+	struct cw_affinities *affinities = ((struct search *)context)->affinities;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < affinities->count; i++)
+		if (affinities->notes[i].tid != thread->tid)
+			affinities->notes[kept++] = affinities->notes[i];
+	affinities->count = kept;
+	return save_choice(thread, context);
+}
+
+void cw_affinities_save_again(struct cw_affinities *affinities, const char *cgroup)
+{
+	struct search search = { .affinities = affinities };
+	const struct cw_thread_visitor visitor = { .found = save_afresh, .context = &search };
+	json_auto_t *trimmed = NULL;
+
+	if (!affinities->hierarchy || !cw_kernel_forgets_affinities())
+		return;
+	trimmed = load_trimmed(affinities->hierarchy);
+	search.trimmed = trimmed;
+	search.inherited = cw_affinity_of_init(affinities->hierarchy);
+	(void)cw_threads_walk(affinities->hierarchy, cgroup, &visitor);
+}
+
 static void forget_the_dead(json_t *trimmed)
 {
 	struct cw_thread_key key;

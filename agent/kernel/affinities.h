@@ -36,6 +36,9 @@ void cw_affinities_save_for_controller(struct cw_affinities *affinities,
  */
 bool cw_affinities_save_new(struct cw_affinities *affinities, const char *cgroup);
 
+/* Replaces what was saved for a cgroup's threads with their present affinities. */
+void cw_affinities_save_again(struct cw_affinities *affinities, const char *cgroup);
+
 /* Whether a service that is starting in that cgroup may be about to set its affinity. */
 bool cw_affinity_is_being_chosen(const struct cw_hierarchy *hierarchy, const char *cgroup);
 

@@ -5,7 +5,7 @@ import os
 import pytest
 from engines import with_engines
 from host import (REDIS, attempt, condition, events, footprint, main_pid, pin, pins, run, show,
-                  start_agent, status, systemctl)
+                  start_agent, status, systemctl, uninstall)
 from machine import CGROUPS, allowed, cpus, threads, wait_for
 from puppets import Puppet, last_cpu, mib_by_node, nodes_allowed, wait_for_places
 from residents import Service, VirtualMachine
@@ -165,6 +165,23 @@ def test_libvirt_machine_is_followed_through_restarts_with_its_xml_unchanged():
         assert nodes_allowed(machine.pid) == "0-1"
     finally:
         machine.remove()
+
+
+@pytest.mark.lived_in
+def test_machine_that_leaves_during_a_units_reload_gets_its_threads_back():
+    machine, service = VirtualMachine("guest", count=1), Service("plain")
+    try:
+        before = machine.affinities()
+        start_agent()
+        assert (pin(machine.target, "--cpuset", "5"), pin(service.target, "--cpuset", "4")) == (
+            "5", "4")
+        wait_for("its vCPU", lambda: vcpus(machine) == [{5}])
+        uninstall()
+        after = machine.affinities()
+        assert all(after[name] == before[name] for name in after.keys() & before.keys()), after
+    finally:
+        machine.remove()
+        service.remove()
 
 
 @pytest.mark.lived_in

@@ -181,6 +181,8 @@ int cw_pin_restore_cgroup(const struct cw_pin *pin, const struct cw_cpuset *cpus
 		return r;
 	take_controller_back(pin);
 	cw_pin_restore_affinity(pin, fd);
+	/* Or else the end of a reload would put its threads back where the pin had placed them. */
+	cw_affinities_save_again(&pin->pins->reloader.affinities, pin->terms.cgroup);
 	cw_attribute_remove(fd, CW_ATTRIBUTE_PLACED);
 	cw_attribute_remove(fd, CW_ATTRIBUTE_PIN);
 	return 0;
