@@ -245,21 +245,29 @@ static bool is_the_hosts(const char *path, void *context)
 	return !search->trees || !cw_trees_contain(search->trees, path);
 }
 
+/* The visitor's context is `search`. */
+static void save_choices(struct search *search, const char *cgroup,
+			 const struct cw_thread_visitor *visitor)
+{
+	const struct cw_hierarchy *hierarchy = search->affinities->hierarchy;
+	json_auto_t *trimmed = load_trimmed(hierarchy);
+
+	search->trimmed = trimmed;
+	search->inherited = cw_affinity_of_init(hierarchy);
+	(void)cw_threads_walk(hierarchy, cgroup, visitor);
+}
+
 void cw_affinities_save(struct cw_affinities *affinities, const struct cw_hierarchy *hierarchy,
 			const struct cw_trees *trees)
 {
 	struct search search = { affinities, .trees = trees };
 	struct cw_thread_visitor visitor = { .should_enter = is_the_hosts, .context = &search };
-	json_auto_t *trimmed = NULL;
 
 	if (CW_TAKE(affinities->hierarchy, hierarchy))
 		return;
 	if (cw_kernel_forgets_affinities()) {
-		trimmed = load_trimmed(hierarchy);
-		search.trimmed = trimmed;
-		search.inherited = cw_affinity_of_init(hierarchy);
 		visitor.found = save_choice;
-		(void)cw_threads_walk(hierarchy, "/", &visitor);
+		save_choices(&search, "/", &visitor);
 	} else if (!cw_cpuset_is_empty(cw_kernel_housekeeping()) &&
 		   cw_effective_cpus(hierarchy, "/", &search.all) == 0 &&
 		   must_confirm_isolation(hierarchy, &search.all)) {
@@ -297,14 +305,9 @@ void cw_affinities_save_again(struct cw_affinities *affinities, const char *cgro
 {
 	struct search search = { .affinities = affinities };
 	const struct cw_thread_visitor visitor = { .found = save_afresh, .context = &search };
-	json_auto_t *trimmed = NULL;
 
-	if (!affinities->hierarchy || !cw_kernel_forgets_affinities())
-		return;
-	trimmed = load_trimmed(affinities->hierarchy);
-	search.trimmed = trimmed;
-	search.inherited = cw_affinity_of_init(affinities->hierarchy);
-	(void)cw_threads_walk(affinities->hierarchy, cgroup, &visitor);
+	if (affinities->hierarchy && cw_kernel_forgets_affinities())
+		save_choices(&search, cgroup, &visitor);
 }
 
 static void forget_the_dead(json_t *trimmed)
