@@ -24,16 +24,25 @@ static inline uint64_t cw_now(void)
 	return cw_clock_read(CLOCK_MONOTONIC);
 }
 
-/* Converts a time from cw_now() to CLOCK_REALTIME. */
-static inline uint64_t cw_clock_to_real(uint64_t moment)
+/*
+ * Converts a time from cw_now() to another clock. If the thread is held up between the two
+ * readings, the result is too late, and never too early.
+ */
+static inline uint64_t cw_clock_convert(uint64_t moment, clockid_t clock)
 {
-	return cw_clock_read(CLOCK_REALTIME) - (cw_now() - moment);
+	uint64_t age = cw_now() - moment;
+
+	return cw_clock_read(clock) - age;
 }
 
-/* Converts a time from cw_now() to CLOCK_BOOTTIME. */
+static inline uint64_t cw_clock_to_real(uint64_t moment)
+{
+	return cw_clock_convert(moment, CLOCK_REALTIME);
+}
+
 static inline uint64_t cw_clock_to_boot(uint64_t moment)
 {
-	return cw_clock_read(CLOCK_BOOTTIME) - (cw_now() - moment);
+	return cw_clock_convert(moment, CLOCK_BOOTTIME);
 }
 
 #define CW_TIMEVAL(ns)                                                                             \

@@ -38,7 +38,8 @@ void cw_daemon_report(void *context, const struct cw_incident *incident)
 	enum cw_topic topic = cw_kinds[incident->kind].topic;
 	const struct cw_incident_report report = {
 		.incident = incident,
-		.writer = cw_writer_identify(daemon->bpf, incident->writer, incident->noticed_ns),
+		.writer =
+			cw_writer_identify(daemon->bpf, incident->writer, incident->written_by_ns),
 		.time_ns = cw_clock_to_real(incident->noticed_ns),
 	};
 	json_auto_t *event = cw_incident_json(&report);

@@ -203,6 +203,7 @@ static void answer_escape(struct cw_enforcer *enforcer, struct cw_container *con
 	cw_incident_name_thread(&incident, violation);
 	cw_incident_find_victim(enforcer, &incident);
 	incident.writer = (pid_t)violation->mover_pid;
+	incident.written_by_ns = violation->time_ns;
 	if (permission)
 		cw_incident_raise(enforcer, &incident);
 	else

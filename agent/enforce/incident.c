@@ -133,6 +133,8 @@ void cw_incident_seek_writer(struct cw_enforcer *enforcer)
 	if (writer == CW_WRITER_AWAITED)
 		return;
 	enforcer->held.writer = writer;
+	/* Not `noticed_ns`, which is from before the file was read, and may precede the write. */
+	enforcer->held.written_by_ns = cw_now();
 	release_held(enforcer);
 }
 

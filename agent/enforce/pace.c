@@ -25,6 +25,7 @@ void cw_container_count_conflict(struct cw_container *container)
 		return;
 	incident = cw_incident_about(container, CW_KIND_CONFLICT, cw_now());
 	incident.writer = container->rival;
+	incident.written_by_ns = incident.noticed_ns;
 	cw_incident_set_reported(&incident, "repairs go on at a limited rate");
 	cw_incident_raise(container->enforcer, &incident);
 }

@@ -22,26 +22,26 @@ static void describe_exited(const struct cw_exit_entry *entry, struct cw_writer 
 		writer->cgroup[0] = '\0';
 }
 
-struct cw_writer cw_writer_identify(struct cw_bpf *bpf, pid_t pid, uint64_t noticed_ns)
+struct cw_writer cw_writer_identify(struct cw_bpf *bpf, pid_t pid, uint64_t written_by_ns)
 {
 	struct cw_writer unknown = { .pid = pid }, writer = unknown;
 	struct cw_process_stat stat;
-	int64_t noticed;
+	int64_t written_by;
 	struct cw_exit_entry entry;
 	bool is_alive;
 
 	if (pid <= 0)
 		return unknown;
-	noticed = cw_process_ticks(cw_clock_read(CLOCK_BOOTTIME) - (cw_now() - noticed_ns));
+	written_by = cw_process_ticks(cw_clock_to_boot(written_by_ns));
 	(void)cw_process_name(pid, writer.command, sizeof(writer.command));
 	(void)cw_hierarchy_whereabouts(pid, writer.cgroup);
 	/* Read the start time last, so that it proves the reads above were of the same process. */
-	is_alive = cw_process_read_stat(pid, &stat) == 0 && stat.start_ticks <= noticed;
+	is_alive = cw_process_read_stat(pid, &stat) == 0 && stat.start_ticks <= written_by;
 
 	if (!cw_bpf_find_exit(bpf, pid, &entry))
 		return is_alive ? writer : unknown;
-	/* If two processes had the pid before the write was noticed, either may have made it. */
-	if (entry.is_reused || cw_process_ticks(entry.start_ns) > noticed ||
+	/* If two processes had the pid by then, either may have made the write. */
+	if (entry.is_reused || cw_process_ticks(entry.start_ns) > written_by ||
 	    (is_alive && cw_process_ticks(entry.start_ns) != stat.start_ticks))
 		return unknown;
 	/* Prefer BPF's exit record, because on v1 /proc shows a zombie in the root cgroup. */

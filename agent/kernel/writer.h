@@ -10,5 +10,5 @@ struct cw_writer {
 	char cgroup[CW_CGROUP_PATH_SIZE];
 };
 
-/* `noticed_ns`, from cw_now(), rules out a later process that was given the same pid. */
-struct cw_writer cw_writer_identify(struct cw_bpf *bpf, pid_t pid, uint64_t noticed_ns);
+/* `written_by_ns`, from cw_now(), rules out a later process that was given the same pid. */
+struct cw_writer cw_writer_identify(struct cw_bpf *bpf, pid_t pid, uint64_t written_by_ns);

@@ -76,8 +76,9 @@ struct cw_incident {
 	pid_t pid;
 	pid_t tid;
 	char command[CW_ABI_COMMAND_SIZE];
-	pid_t writer;         /* 0 if unknown */
-	char difference[256]; /* what was wrong, for drift of anything but the cpuset */
+	pid_t writer;           /* 0 if unknown */
+	uint64_t written_by_ns; /* a time by which `writer` had made its write */
+	char difference[256];   /* what was wrong, for drift of anything but the cpuset */
 	char detail[400];
 };
 

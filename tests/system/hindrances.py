@@ -1,13 +1,14 @@
-"""Ways to make the real kernel refuse one of the agent's writes, for a while."""
+"""Ways to make the real kernel refuse or hold up one of the agent's calls, for a while."""
 import ctypes
 import os
 import subprocess
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from agent import Agent
-from machine import V2, make_cgroup, quota, read, twin
+from machine import V2, make_cgroup, quota, read, threads, twin
 
 
 @contextmanager
@@ -82,3 +83,31 @@ def stuck_disk(directory: Path) -> Iterator[int]:
         yield fd
     finally:
         os.close(fd)
+
+
+@contextmanager
+def held_before_reading(agent: Agent, file: Path) -> Iterator[None]:
+    """Stops the enforcer's thread as it begins its next system call on a file that it has open."""
+    assert agent.process
+    pid, deadline = agent.process.pid, time.monotonic() + 30
+    tid = next(tid for tid, name in threads(pid).items() if name == "cpuwarden-loop")
+    fds = {hex(int(fd.name)) for fd in Path(f"/proc/{pid}/fd").iterdir()
+           if fd.exists() and fd.samefile(file)}
+    seize, interrupt, next_call, detach = 0x4206, 0x4207, 24, 17
+
+    def ptrace(request: int) -> None:
+        assert ctypes.CDLL(None).ptrace(request, tid, None, None) == 0
+
+    def first_argument_after(request: int) -> str:
+        ptrace(request)
+        os.waitpid(tid, 0)
+        return read(Path(f"/proc/{tid}/syscall")).split()[1]
+
+    ptrace(seize)
+    first_argument_after(interrupt)
+    try:
+        while first_argument_after(next_call) not in fds:
+            assert time.monotonic() < deadline, f"the agent does not read {file}"
+        yield
+    finally:
+        ptrace(detach)

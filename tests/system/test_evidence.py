@@ -6,7 +6,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from agent import NO_SWEEP, STRICT
+from agent import FAST_SWEEP, NO_SWEEP, STRICT
+from hindrances import held_before_reading
 from intruders import Hog, device_interrupts, events, frozen, stolen, wait_for_event
 from machine import CPUWARDEN, V2, allowed, cgroup_of, make_cgroup, mount, read, threads, wait_for
 
@@ -26,6 +27,12 @@ def agent(agent_with):
 
 def name_of(cgroup):
     return "/" + str(cgroup.relative_to(mount())).removeprefix(".")
+
+
+def wait_for_later_start_time():
+    """The start times of processes have a resolution of one clock tick."""
+    tick = os.times().elapsed
+    wait_for("the next ticks", lambda: os.times().elapsed > tick + 0.02)
 
 
 @pytest.mark.parametrize("mode, wrong", [("spin", "0-7"), ("sleep", "0-7"), ("spin", "4-5")])
@@ -57,6 +64,18 @@ def test_writer_is_named_though_it_and_its_cgroup_are_gone(agent, kind):
 
 
 @pytest.mark.once
+def test_writer_is_named_though_it_started_after_the_agent_began_to_look(agent_with):
+    agent = agent_with(*STRICT, *FAST_SWEEP)
+    cpus = agent.run("--cpus", "2", "--name", "looked-at").cgroup / "cpuset.cpus"
+    with held_before_reading(agent, cpus):
+        wait_for_later_start_time()
+        writer = subprocess.Popen(["sh", "-c", f"echo 0-7 >{cpus}"])
+        assert writer.wait() == 0
+    assert wait_for_event(agent, "drift", "looked-at")["writer"] == {
+        "pid": writer.pid, "command": "sh", "cgroup": name_of(cgroup_of(os.getpid()))}
+
+
+@pytest.mark.once
 @pytest.mark.parametrize("kind, heir", [("escape", "true"), ("drift", "true"), ("drift", "cat")])
 def test_reused_pid_is_not_blamed(agent, kind, heir):
     g = agent.run("--cpus", "2", "--name", f"reused-{kind}-{heir}")
@@ -66,9 +85,7 @@ def test_reused_pid_is_not_blamed(agent, kind, heir):
     with frozen(agent):
         mover = subprocess.Popen(["sh", "-c", deed])
         mover.wait()
-        # Start times have a resolution of one clock tick.
-        tick = os.times().elapsed
-        wait_for("the next ticks", lambda: os.times().elapsed > tick + 0.02)
+        wait_for_later_start_time()
         Path("/proc/sys/kernel/ns_last_pid").write_text(str(mover.pid - 1))
         innocent = subprocess.Popen([heir], stdin=subprocess.PIPE)
         if heir == "true":
