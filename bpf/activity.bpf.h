@@ -20,13 +20,14 @@ static __always_inline __u64 current_work(struct task_struct *task)
 }
 
 /*
- * Whether the CPU is in an interrupt handler or a softirq, in which case `task` is not to blame.
- * The softirq is matched by thread because on PREEMPT_RT it can sleep.
+ * Whether the CPU is in an interrupt handler or a softirq, in which case the thread is not to
+ * blame. The softirq is matched by thread because on PREEMPT_RT it can sleep.
  */
-static __always_inline bool is_interrupted(const struct activity *activity,
-					   struct task_struct *task)
+static __always_inline bool is_interrupted(__u32 tid)
 {
-	return activity->in_handler || activity->softirq_task == (__u32)task->pid + 1;
+	const struct running *running = running_here();
+
+	return running->in_handler || running->softirq_task == tid + 1;
 }
 
 static __always_inline enum cw_reason reason_for(const struct activity *activity,

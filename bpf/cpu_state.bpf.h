@@ -1,7 +1,4 @@
-/*
- * What the programs remember about each CPU, and the agent never reads. It is all in one map,
- * because each lookup adds a few nanoseconds to every context switch.
- */
+/* What the programs remember about each CPU, and the agent never reads. */
 #pragma once
 
 #include "sources.bpf.h"
@@ -80,12 +77,11 @@ struct finding {
 	__u16 following; /* enum cw_following */
 };
 
-/* What every switch or interrupt reads comes first, so that it is mostly on one page. */
+/*
+ * This is one map, because each lookup adds a few nanoseconds to every context switch. What every
+ * switch reads comes first, so that it is mostly on one page.
+ */
 struct activity {
-	bool in_handler;
-	bool is_timed;      /* the handler's time counts against the CPU's owner */
-	bool is_calm;       /* the owner runs, and its switches to itself need no counting */
-	__u32 softirq_task; /* 1 + the tid of the thread that is in a softirq, or 0 */
 	__u64 unchanged[UNCHANGED_SLOTS]; /* the traits of threads that agreed with `threads` */
 	struct finding findings[VERDICT_SLOTS];
 
@@ -124,4 +120,21 @@ static __always_inline struct activity *activity_of(__u32 cpu)
 static __always_inline struct activity *this_activity(void)
 {
 	return activity_of(bpf_get_smp_processor_id());
+}
+
+/* What a CPU is running at this moment. Only that CPU reads and writes it. */
+struct running {
+	__u32 tid;          /* quicker to read than bpf_get_current_task_btf() is to call */
+	__u32 softirq_task; /* 1 + the tid of the thread that is in a softirq, or 0 */
+	bool in_handler;
+	bool is_timed; /* the handler's time counts against the CPU's owner */
+	bool is_calm;  /* the owner runs, and its switches to itself need no counting */
+} __attribute__((aligned(64)));
+
+/* Every interrupt on every CPU writes this, so it is a variable, which needs no lookup. */
+static struct running running_on[CW_ABI_CPUS];
+
+static __always_inline struct running *running_here(void)
+{
+	return &running_on[bpf_get_smp_processor_id() % CW_ABI_CPUS];
 }

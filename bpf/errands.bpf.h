@@ -16,7 +16,7 @@
 struct sent_errand {
 	__u64 address; /* of the work item, or of the call */
 	__u64 stack_ns;
-	__u32 sender_tid; /* set only for work that is queued for a CPU with no owner */
+	__u64 sender; /* from sender_key(), if the work is queued for a CPU with no owner */
 	struct errand errand;
 };
 
@@ -52,10 +52,9 @@ static __always_inline const struct sent_errand *find_errand(__u64 address)
 static __noinline void name_sender(struct author *author)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	const struct activity *activity = this_activity();
 	const struct sent_errand *earlier;
 
-	if (!activity || is_interrupted(activity, task)) {
+	if (is_interrupted(task->pid)) {
 		*author = (struct author){ 0 };
 		return;
 	}
@@ -82,7 +81,7 @@ static __noinline void send_to_owned_cpu(void *context, __u64 address, __u64 fun
 		sent->stack_ns = now;
 	}
 	sent->errand.author = author;
-	sent->sender_tid = 0;
+	sent->sender = 0;
 	sent->address = address;
 }
 
@@ -104,28 +103,31 @@ static __always_inline bool is_in_use(const struct sent_errand *sent, __u64 addr
 	       bpf_ktime_get_ns() - sent->stack_ns < 2 * STACK_AGE_NS;
 }
 
+/* Two equal keys stand for the same author. A key is never 0. */
+static __always_inline __u64 sender_key(__u32 tid)
+{
+	if (is_interrupted(tid))
+		return ~0ULL;
+	return (__u64)author_epoch.value << 32 | (tid + 1);
+}
+
 /* Most work items are requeued by the same thread, so the recorded sender can usually be kept. */
 static __always_inline bool is_repeated(const struct sent_errand *sent, __u64 address)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	const struct activity *activity = this_activity();
-
-	return sent->address == address && sent->sender_tid == (__u32)task->pid && activity &&
-	       !is_interrupted(activity, task) && is_named(&sent->errand.author, task);
+	return sent->address == address && sent->sender == sender_key(running_here()->tid);
 }
 
 static __noinline void send_to_other_cpu(struct sent_errand *sent, __u64 address)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	const struct activity *activity = this_activity();
 
-	if (!activity || is_in_use(sent, address))
+	if (is_in_use(sent, address))
 		return;
-	if (is_interrupted(activity, task))
+	sent->sender = sender_key(task->pid);
+	if (is_interrupted(task->pid))
 		sent->errand.author = (struct author){ 0 };
 	else
 		name_author(&sent->errand.author, task);
-	sent->sender_tid = task->pid;
 	sent->address = address;
 	sent->stack_ns = 0;
 }
@@ -185,16 +187,23 @@ int cw_call_queued(struct bpf_raw_tracepoint_args *context)
 	return 0;
 }
 
-/* For csd_function_entry(func, csd). An IPI's whole time is blamed on the first call it runs. */
+/* An IPI's whole time is blamed on the first call it runs. */
+static __noinline void begin_call(__u64 address, __u64 function)
+{
+	struct activity *activity = this_activity();
+
+	if (activity && running_here()->in_handler && !activity->handler_has_call) {
+		receive(&activity->handler, address, function);
+		activity->handler_has_call = true;
+	}
+}
+
+/* For csd_function_entry(func, csd). */
 SEC("raw_tp")
 int cw_call_begun(struct bpf_raw_tracepoint_args *context)
 {
-	struct activity *activity = owned_activity(bpf_get_smp_processor_id());
-
-	if (activity && activity->in_handler && !activity->handler_has_call) {
-		receive(&activity->handler, context->args[1], context->args[0]);
-		activity->handler_has_call = true;
-	}
+	if (has_owner(bpf_get_smp_processor_id()))
+		begin_call(context->args[1], context->args[0]);
 	return 0;
 }
 

@@ -29,41 +29,38 @@ static __always_inline void lose(struct cw_meter *meter, struct harm *harm,
 		send_stall(harm->loss, harm->lost_ns, task, 0, author);
 }
 
-static __always_inline void time_handler(struct activity *activity)
+static __noinline void time_handler(void)
 {
+	struct activity *activity = this_activity();
 	struct cw_meter *meter = this_meter();
 
+	if (!activity)
+		return;
 	activity->handler.author = (struct author){ 0 };
 	activity->handler_has_call = false;
 	/* Interrupts that hit a softirq are already counted as the softirq's time. */
-	activity->is_timed = meter && !meter->softirq_start_ns;
-	if (meter && activity->is_timed)
-		meter->irq_start_ns = bpf_ktime_get_ns();
+	if (!meter || meter->softirq_start_ns)
+		return;
+	running_here()->is_timed = true;
+	meter->irq_start_ns = bpf_ktime_get_ns();
 }
 
-/* Returns NULL unless this CPU has an owner. */
-static __always_inline struct activity *begin_handler(void)
+static __always_inline void begin_handler(void)
 {
-	__u32 cpu = bpf_get_smp_processor_id();
-	struct activity *activity = activity_of(cpu);
-
-	if (!activity)
-		return 0;
-	activity->in_handler = true;
-	if (!has_owner(cpu))
-		return 0;
-	time_handler(activity);
-	return activity;
+	running_here()->in_handler = true;
+	if (has_owner(bpf_get_smp_processor_id()))
+		time_handler();
 }
 
 /* Not inlined, so that CPUs with no owner do not pay for setting up this stack frame. */
-static __noinline void count_handler(struct activity *activity, enum cw_loss loss)
+static __noinline void count_handler(enum cw_loss loss)
 {
+	struct activity *activity = this_activity();
 	struct cw_meter *meter = this_meter();
 	struct harm harm = { .loss = loss };
 
-	activity->is_timed = false;
-	if (!meter || !meter->owner_id)
+	running_here()->is_timed = false;
+	if (!activity || !meter || !meter->owner_id)
 		return;
 	harm.lost_ns = bpf_ktime_get_ns() - meter->irq_start_ns;
 	meter->irq_start_ns = 0;
@@ -82,21 +79,20 @@ static __noinline void count_handler(struct activity *activity, enum cw_loss los
 
 static __always_inline void end_handler(enum cw_loss loss)
 {
-	struct activity *activity = this_activity();
+	struct running *running = running_here();
 
-	if (!activity)
-		return;
-	activity->in_handler = false;
-	if (activity->is_timed)
-		count_handler(activity, loss);
+	running->in_handler = false;
+	if (running->is_timed)
+		count_handler(loss);
 }
 
 SEC("tp_btf/irq_handler_entry")
 int BPF_PROG(cw_irq_begun, int irq, struct irqaction *action)
 {
-	struct activity *activity = begin_handler();
+	struct activity *activity = owned_activity(bpf_get_smp_processor_id());
 	struct cw_meter *meter = activity ? this_meter() : 0;
 
+	begin_handler();
 	if (meter) {
 		struct author *device = &activity->handler.author;
 
@@ -141,12 +137,13 @@ int cw_ipi_done(void *context)
 static __always_inline void name_timer(__u64 function)
 {
 	struct activity *activity = owned_activity(bpf_get_smp_processor_id());
+	const struct running *running = running_here();
 
 	if (!activity)
 		return;
-	if (activity->in_handler && !activity->handler.author.function)
+	if (running->in_handler && !activity->handler.author.function)
 		activity->handler.author.function = function;
-	else if (!activity->in_handler && activity->softirq.function <= CW_SOFTIRQS)
+	else if (!running->in_handler && activity->softirq.function <= CW_SOFTIRQS)
 		activity->softirq.function = function;
 }
 
@@ -210,9 +207,9 @@ int BPF_PROG(cw_softirq_raised, unsigned int vector)
 	if (!activity)
 		return 0;
 	author = raiser_of(activity, vector);
-	if (activity->in_handler)
+	if (running_here()->in_handler)
 		*author = activity->handler.author;
-	else if (is_interrupted(activity, task))
+	else if (is_interrupted(task->pid))
 		*author = activity->softirq;
 	else
 		name_author(author, task);
@@ -225,10 +222,8 @@ int BPF_PROG(cw_softirq_begun, unsigned int vector)
 	struct activity *activity = this_activity();
 	struct cw_meter *meter = this_meter();
 
-	if (!activity)
-		return 0;
-	activity->softirq_task = (__u32)bpf_get_current_pid_tgid() + 1;
-	if (!meter || !meter->owner_id)
+	running_here()->softirq_task = (__u32)bpf_get_current_pid_tgid() + 1;
+	if (!activity || !meter || !meter->owner_id)
 		return 0;
 	activity->softirq = *raiser_of(activity, vector);
 	activity->softirq.function = vector + 1;
@@ -243,10 +238,8 @@ int BPF_PROG(cw_softirq_done)
 	struct harm harm = { .loss = CW_LOSS_SOFTIRQS };
 	struct cw_meter *meter = this_meter();
 
-	if (!activity)
-		return 0;
-	activity->softirq_task = 0;
-	if (!meter || !meter->softirq_start_ns)
+	running_here()->softirq_task = 0;
+	if (!activity || !meter || !meter->softirq_start_ns)
 		return 0;
 	harm.lost_ns = bpf_ktime_get_ns() - meter->softirq_start_ns;
 	meter->softirq_start_ns = 0;

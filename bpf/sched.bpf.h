@@ -125,7 +125,7 @@ static __noinline void judge(struct activity *activity, struct task_struct *task
 		if (finding->verdict == VERDICT_OWNS)
 			finding->verdict = VERDICT_INTRUDES;
 	}
-	activity->is_calm = false;
+	running_here()->is_calm = false;
 	__builtin_memset(activity->unchanged, 0, sizeof(activity->unchanged));
 }
 
@@ -174,14 +174,13 @@ static __noinline void switch_owned(struct activity *activity, struct task_struc
 		activity->worker_tid = 0;
 	/* On PREEMPT_RT a softirq can be preempted, and what runs meanwhile is no part of it. */
 	meter->softirq_start_ns = 0;
-	activity->is_calm = is_owners && !queue && !activity->is_served;
+	running_here()->is_calm = is_owners && !queue && !activity->is_served;
 }
 
 /* Whether one thread of the owner hands over to another, and there is nothing to count. */
-static __always_inline bool is_uneventful(const struct activity *activity, struct task_struct *next)
+static __always_inline bool is_uneventful(const struct running *running, struct task_struct *next)
 {
-	return activity->is_calm && !activity->softirq_task && !is_served(next) &&
-	       !has_waited(next);
+	return running->is_calm && !running->softirq_task && !is_served(next) && !has_waited(next);
 }
 
 static __noinline void switch_sleepers(struct task_struct *previous, struct task_struct *next,
@@ -199,6 +198,7 @@ SEC("tp_btf/sched_switch")
 int BPF_PROG(cw_switch, bool preempt, struct task_struct *previous, struct task_struct *next)
 {
 	struct activity *activity = this_activity();
+	struct running *running = running_here();
 	/* Read once: the task may be moved meanwhile. */
 	struct css_set *cgroups = next->cgroups;
 	__u64 serial = serial_of(cgroups);
@@ -206,6 +206,7 @@ int BPF_PROG(cw_switch, bool preempt, struct task_struct *previous, struct task_
 
 	if (!activity)
 		return 0;
+	running->tid = next->pid;
 	/* Fibonacci hashing, because sibling cgroups have evenly spaced serial numbers. */
 	finding = &activity->findings[(serial * 0x9e3779b97f4a7c15ULL >> 32) % VERDICT_SLOTS];
 	if (finding->serial != serial || finding->generation != generation)
@@ -219,7 +220,7 @@ int BPF_PROG(cw_switch, bool preempt, struct task_struct *previous, struct task_
 	if (sees_waits() && (is_in_iowait(previous) || is_in_iowait(next)))
 		switch_sleepers(previous, next, finding->verdict != VERDICT_SHARES);
 
-	if (finding->verdict == VERDICT_OWNS && is_uneventful(activity, next))
+	if (finding->verdict == VERDICT_OWNS && is_uneventful(running, next))
 		return 0;
 	if (finding->verdict != VERDICT_SHARES)
 		switch_owned(activity, previous, next, finding->verdict == VERDICT_OWNS);

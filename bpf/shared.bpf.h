@@ -49,6 +49,19 @@ int top_level = __INT_MAX__;
 /* How many words of a task's affinity mask the machine uses. */
 const volatile __u32 mask_words;
 
+/*
+ * Changes whenever any thread's command or cgroups do. It has a cache line to itself, because every
+ * exec writes it, and exclusive CPUs read the other variables.
+ */
+static struct {
+	__u32 value;
+} __attribute__((aligned(64))) author_epoch;
+
+static __always_inline void note_author_change(void)
+{
+	__sync_fetch_and_add(&author_epoch.value, 1);
+}
+
 #define COUNT(field)                                                                               \
 	do {                                                                                       \
 		__u32 zero = 0;                                                                    \

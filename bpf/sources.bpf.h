@@ -86,14 +86,6 @@ static __always_inline const __u64 *command_words(struct task_struct *task)
 	return (const __u64 *)task->comm;
 }
 
-/* Whether `task` still has the cgroups and the command that `author` recorded. */
-static __always_inline bool is_named(const struct author *author, struct task_struct *task)
-{
-	return author->cgroups == (__u64)task->cgroups &&
-	       author->command_words[0] == command_words(task)[0] &&
-	       author->command_words[1] == command_words(task)[1];
-}
-
 static __always_inline void name_author(struct author *author, struct task_struct *task)
 {
 	struct css_set *cgroups = task->cgroups;

@@ -133,6 +133,7 @@ int BPF_PROG(cw_thread_named, struct task_struct *task, const char *name)
 	struct cw_thread_event event = { .container_id = place_of(task).container_id,
 					 .type = CW_THREAD_NAMED };
 
+	note_author_change();
 	if (!(task->flags & (PF_KTHREAD | PF_EXITING)) &&
 	    following_of(event.container_id) == CW_FOLLOW_ALL)
 		announce_as(task, name, &event);
@@ -146,6 +147,7 @@ int BPF_PROG(cw_thread_moved, struct cgroup *target, const char *path, struct ta
 	const struct cw_thread_entry *entry = entry_of(task);
 	__u64 container_id;
 
+	note_author_change();
 	if (target->root->hierarchy_id != hierarchy_id || (task->flags & PF_KTHREAD))
 		return 0;
 	container_id = place_in(target).container_id;

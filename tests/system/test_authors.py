@@ -28,6 +28,20 @@ for _ in range(5):
         time.sleep(0.1)
     time.sleep(0.1)
 """
+# Closing a TCP socket turns the key off at once, so no one else queues that work in between.
+STAMP_WRITE_AND_STAMP = """
+import socket, sys, time
+def stamp():
+    with socket.socket() as stamped:
+        stamped.setsockopt(socket.SOL_SOCKET, 29, 1)  # SO_TIMESTAMP
+        time.sleep(0.05)
+    time.sleep(0.05)
+stamp()
+with open(sys.argv[1], "w") as file:
+    file.write(sys.argv[2])
+for _ in range(10):
+    stamp()
+"""
 TOUCH_PAGES = """
 import ctypes, mmap, time
 ctypes.CDLL(None).prctl(41, 1, 0, 0, 0)  # PR_SET_THP_DISABLE
@@ -113,6 +127,21 @@ def test_a_static_key_that_a_service_turns_on(agent, service):
     assert "Stop clock.service" in loss(answer, "ipis")["cure"]
     assert count_during(lambda: Hog(g.pid).wait_until_it_has_run(0.3), agent, "patched", "ipis",
                         workload="clock.service") == 0
+
+
+@pytest.mark.once
+@needs_senders
+@pytest.mark.parametrize("change, workload, command", [("renamed", "clock.service", "renamed"),
+                                                       ("moved", "other.service", "python3")])
+def test_a_thread_that_repeats_its_work_is_named_as_it_is_now(agent, service, change, workload,
+                                                              command):
+    other = make_cgroup(service.with_name("other.service"))
+    write = {"renamed": ("/proc/self/comm", "renamed"), "moved": (f"{other}/cgroup.procs", "0")}
+    g = agent.run("--cpus", "1", "--name", change, mode="spin")
+    with planted(agent, change, g.pid) as answer:
+        run_in(service, sys.executable, "-c", STAMP_WRITE_AND_STAMP, *write[change])
+    worst = sources(answer, "ipis", function="do_sync_core")[0]
+    assert (worst["workload"], worst["command"]) == (workload, command)
 
 
 @pytest.mark.once
