@@ -10,9 +10,10 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#define BATCH 32
+/* Each event holds a descriptor, and two batches can be open at once. */
+#define BATCH 16
 /* Bounds the reading, since a rival can cause events as fast as they are read. */
-#define MAX_BATCHES 8
+#define MAX_BATCHES 16
 
 /*
  * A process is a rival after RIVAL_STREAK writes in a row to one file, with at most RIVAL_GAP
@@ -105,11 +106,10 @@ static struct cw_watched_file *find(const struct cw_write_watch *watch, uint64_t
 
 static void note_write(struct cw_write_watch *watch, const struct fanotify_event_metadata *event)
 {
-	CW_AUTO_CLOSE int fd = event->fd;
 	struct cw_watched_file *file;
 	uint64_t key = 0;
 
-	if (event->pid == watch->own_pid || identify(fd, &key) < 0)
+	if (event->pid == watch->own_pid || identify(event->fd, &key) < 0)
 		return;
 	file = find(watch, key);
 	if (!file)
@@ -132,22 +132,34 @@ static void note_drop(struct cw_write_watch *watch)
 	watch->is_drop_due = true;
 }
 
+struct batch {
+	ssize_t length;
+	struct fanotify_event_metadata events[BATCH];
+};
+
+static void close_batch(struct batch *batch)
+{
+	for (struct fanotify_event_metadata *event = batch->events;
+	     FAN_EVENT_OK(event, batch->length); event = FAN_EVENT_NEXT(event, batch->length))
+		cw_close(&event->fd);
+}
+
 /*
  * Returns false if no event was waiting. A short read does not mean that the queue is empty,
  * because the kernel ends a read at an event that it cannot deliver.
  */
-static bool read_batch(struct cw_write_watch *watch)
+static bool read_batch(struct cw_write_watch *watch, struct batch *batch)
 {
-	struct fanotify_event_metadata events[BATCH];
-	ssize_t length = read(watch->fd, events, sizeof(events));
+	ssize_t length = read(watch->fd, batch->events, sizeof(batch->events));
 
+	batch->length = length;
 	if (length < 0 && errno == EAGAIN)
 		return false;
 	/* An event whose file has been removed cannot be opened, and needs no answer. */
 	if (length < 0 && errno != ENODEV)
 		note_drop(watch);
-	for (const struct fanotify_event_metadata *event = events; FAN_EVENT_OK(event, length);
-	     event = FAN_EVENT_NEXT(event, length)) {
+	for (const struct fanotify_event_metadata *event = batch->events;
+	     FAN_EVENT_OK(event, length); event = FAN_EVENT_NEXT(event, length)) {
 		if (event->fd >= 0)
 			note_write(watch, event);
 		else
@@ -158,7 +170,10 @@ static bool read_batch(struct cw_write_watch *watch)
 
 bool cw_write_watch_dispatch(struct cw_write_watch *watch, cw_write_handler *handler)
 {
-	(void)read_batch(watch);
+	/* The events' descriptors are closed after the repairs, which need not wait for that. */
+	CW_AUTO(close_batch) struct batch batch;
+
+	(void)read_batch(watch, &batch);
 	for (int i = 0; i < BATCH && !TAILQ_EMPTY(&watch->due); i++) {
 		struct cw_watched_file *file = TAILQ_FIRST(&watch->due);
 
@@ -176,9 +191,12 @@ bool cw_write_watch_has_due(const struct cw_write_watch *watch)
 
 static bool catch_up(struct cw_write_watch *watch)
 {
-	for (int i = 0; i < MAX_BATCHES; i++)
-		if (!read_batch(watch))
+	for (int i = 0; i < MAX_BATCHES; i++) {
+		CW_AUTO(close_batch) struct batch batch;
+
+		if (!read_batch(watch, &batch))
 			return true;
+	}
 	return false;
 }
 

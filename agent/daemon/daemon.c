@@ -27,7 +27,7 @@
 #include "daemon/tick.h"
 #include "source/run/run.h"
 
-/* A container and its pod hold up to eleven descriptors. */
+/* A container and its pod hold up to twelve descriptors. */
 #define WANTED_DESCRIPTORS (13 * CW_MAX_CONTAINERS)
 
 /* Long enough for a reload, in which systemd reads every unit again. */

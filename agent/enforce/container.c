@@ -23,6 +23,7 @@ static struct cw_container *container_new(struct cw_enforcer *enforcer, const ch
 		.id = id,
 		.dir_fd = CW_TAKE_FD(*dir_fd),
 		.effective_fd = -1,
+		.procs_fd = -1,
 	};
 	cw_watch_init(container->files, false);
 	memcpy(container->cgroup, cgroup, size);
@@ -115,6 +116,13 @@ void cw_container_close_files(struct cw_container *container)
 	cw_close(&container->effective_fd);
 }
 
+void cw_container_open_procs(struct cw_container *container)
+{
+	if (container->procs_fd < 0 && cw_target_is_owner(&container->target))
+		container->procs_fd =
+			openat(container->dir_fd, "cgroup.procs", O_WRONLY | O_CLOEXEC);
+}
+
 void cw_container_free(struct cw_container **pointer)
 {
 	struct cw_container *container = *pointer;
@@ -128,6 +136,7 @@ void cw_container_free(struct cw_container **pointer)
 	cw_thread_table_free(&container->threads);
 	free(container->thread_rules);
 	cw_container_close_files(container);
+	cw_close(&container->procs_fd);
 	cw_close(&container->dir_fd);
 	cw_ancestor_release(&container->parent);
 	cw_index_remove(&enforcer->containers_by_id, &container->id);

@@ -11,6 +11,9 @@ void cw_container_free(struct cw_container **container);
 /* The next reconcile opens them again. */
 void cw_container_close_files(struct cw_container *container);
 
+/* Keeps an owner's cgroup.procs open, since opening it would be a tenth of an escape's repair. */
+void cw_container_open_procs(struct cw_container *container);
+
 /* Tells BPF where the container's threads may run. */
 int cw_container_allow(struct cw_container *container, const struct cw_cpuset *cpus,
 		       struct cw_error *error);

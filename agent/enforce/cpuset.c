@@ -368,6 +368,7 @@ static int settle(struct cw_container *container, const struct cw_look *look,
 	if (look->was_written && (look->is_drift || cw_container_is_verified(container)))
 		cw_report_rewrite(container);
 	cw_threads_follow_cpuset(container, look->was_written);
+	cw_container_open_procs(container);
 	return cw_container_allow(container, &container->wanted, error);
 }
 

@@ -46,10 +46,13 @@ static int move_to(const struct cw_container *container, uint64_t cgroup_id, con
 	char text[16];
 
 	snprintf(text, sizeof(text), "%u", id);
-	if (cgroup_id == container->id)
+	if (cgroup_id != container->id) {
+		fd = cw_cgroup_open_by_id(container->dir_fd, cgroup_id);
+		return fd < 0 ? fd : cw_file_write(fd, file, text);
+	}
+	if (container->procs_fd < 0 || strcmp(file, "cgroup.procs") != 0)
 		return cw_file_write(container->dir_fd, file, text);
-	fd = cw_cgroup_open_by_id(container->dir_fd, cgroup_id);
-	return fd < 0 ? fd : cw_file_write(fd, file, text);
+	return write(container->procs_fd, text, strlen(text)) < 0 ? cw_errno() : 0;
 }
 
 /* Returns 1 if the task is still outside, 0 if it is back, or -errno. */

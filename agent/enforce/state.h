@@ -132,6 +132,7 @@ struct cw_container {
 	struct cw_ancestor *parent;
 	int dir_fd;
 	int effective_fd;
+	int procs_fd; /* of an owner's cgroup.procs, or -1 */
 	struct cw_watched_file files[CW_FILE_COUNT];
 	struct cw_drift drift[CW_PROPERTY_COUNT];
 	struct cw_original original;
