@@ -5,6 +5,7 @@ import os
 import select
 import signal
 import subprocess
+import sys
 import time
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -16,9 +17,29 @@ from churn import ask
 from hindrances import full_disk, stuck_disk
 from intruders import Hog, events, frozen, wait_for_event
 from machine import V2, allowed, read, threads, twin, wait_for
-from stalls import KERNEL, loss, planted, setting, waited, why
+from stalls import KERNEL, loss, planted, run_in, setting, waited, why
 
 pytestmark = [pytest.mark.usefixtures("housekeeping"), pytest.mark.slow]
+
+# A sleeper that is moved while its dequeue is delayed looks as if it had been queued since.
+NAP_AND_MOVE = """
+import os, random, time
+until, nappers = time.monotonic() + 5, []
+for _ in range(4):
+    nappers.append(os.fork())
+    while not nappers[-1] and time.monotonic() < until:
+        busy_until = time.monotonic() + random.uniform(0, 0.01)
+        while time.monotonic() < busy_until:
+            pass
+        time.sleep(random.uniform(0, 0.04))
+    if not nappers[-1]:
+        os._exit(0)
+while time.monotonic() < until:
+    os.sched_setaffinity(random.choice(nappers), {random.choice((2, 3))})
+    time.sleep(0.002)
+for napper in nappers:
+    os.waitpid(napper, 0)
+"""
 
 
 @pytest.fixture
@@ -69,6 +90,14 @@ def test_a_quota_above_it(agent):
     Hog(g.pid).wait_until_it_has_run(0.5)
     assert why(agent, "capped")["seconds"]["throttled"] == answer["seconds"]["throttled"]
     assert ("no CPU quota now" in answer["losses"][0]["cure"]) == V2
+
+
+@pytest.mark.once
+def test_no_quota_is_named_where_there_is_none(agent):
+    g = agent.run("--cpus", "2", "--name", "napping")
+    run_in(g.cgroup, sys.executable, "-c", NAP_AND_MOVE)
+    seconds = why(agent, "napping")["seconds"]
+    assert seconds["throttled"] == 0 and seconds["own_threads"] > 0
 
 
 @pytest.mark.once
