@@ -207,16 +207,23 @@ int cw_call_begun(struct bpf_raw_tracepoint_args *context)
 	return 0;
 }
 
+static __noinline void kick_owned_cpu(__u32 cpu, __u64 function)
+{
+	struct activity *target = activity_of(cpu);
+
+	if (target) {
+		name_sender(&target->kick);
+		target->kick.function = function;
+	}
+}
+
 /* For ipi_send_cpu(cpu, callsite, callback). A reschedule IPI has no callback. */
 SEC("raw_tp")
 int cw_ipi_sent(struct bpf_raw_tracepoint_args *context)
 {
-	struct activity *target = owned_activity(context->args[0]);
 	__u64 callsite = context->args[1], callback = context->args[2];
 
-	if (target) {
-		name_sender(&target->kick);
-		target->kick.function = callback ?: callsite;
-	}
+	if (has_owner(context->args[0]))
+		kick_owned_cpu(context->args[0], callback ?: callsite);
 	return 0;
 }

@@ -47,8 +47,10 @@ static __noinline void time_handler(void)
 
 static __always_inline void begin_handler(void)
 {
+	bool is_owned = has_owner(bpf_get_smp_processor_id());
+
 	running_here()->in_handler = true;
-	if (has_owner(bpf_get_smp_processor_id()))
+	if (is_owned)
 		time_handler();
 }
 
