@@ -20,9 +20,10 @@ needs_senders = pytest.mark.skipif(KERNEL < (6, 5), reason="this kernel names no
 needs_v2 = pytest.mark.skipif(not V2, reason="it sets limits of cgroup v2")
 
 RTLA = Path("/usr/lib/modules/rtla/usr")
+# Often enough to outweigh a stray IPI, which under emulation can take half a millisecond.
 STAMP_PACKETS = """
 import socket, time
-for _ in range(5):
+for _ in range(30):
     with socket.socket(type=socket.SOCK_DGRAM) as stamped:
         stamped.setsockopt(socket.SOL_SOCKET, 29, 1)  # SO_TIMESTAMP
         time.sleep(0.1)
