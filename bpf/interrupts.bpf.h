@@ -32,6 +32,7 @@ static __always_inline void lose(struct cw_meter *meter, struct harm *harm,
 static __noinline void time_handler(void)
 {
 	struct activity *activity = this_activity();
+	struct running *running = running_here();
 	struct cw_meter *meter = this_meter();
 
 	if (!activity)
@@ -39,19 +40,20 @@ static __noinline void time_handler(void)
 	activity->handler.author = (struct author){ 0 };
 	activity->handler_has_call = false;
 	/* Interrupts that hit a softirq are already counted as the softirq's time. */
-	if (!meter || meter->softirq_start_ns)
-		return;
-	running_here()->is_timed = true;
-	meter->irq_start_ns = bpf_ktime_get_ns();
+	running->is_timed = meter && !meter->softirq_start_ns;
+	if (meter && running->is_timed)
+		meter->irq_start_ns = bpf_ktime_get_ns();
 }
 
-static __always_inline void begin_handler(void)
+/* Returns whether this CPU has an owner. */
+static __always_inline bool begin_handler(void)
 {
 	bool is_owned = has_owner(bpf_get_smp_processor_id());
 
 	running_here()->in_handler = true;
 	if (is_owned)
 		time_handler();
+	return is_owned;
 }
 
 /* Not inlined, so that CPUs with no owner do not pay for setting up this stack frame. */
@@ -91,10 +93,9 @@ static __always_inline void end_handler(enum cw_loss loss)
 SEC("tp_btf/irq_handler_entry")
 int BPF_PROG(cw_irq_begun, int irq, struct irqaction *action)
 {
-	struct activity *activity = owned_activity(bpf_get_smp_processor_id());
+	struct activity *activity = begin_handler() ? this_activity() : 0;
 	struct cw_meter *meter = activity ? this_meter() : 0;
 
-	begin_handler();
 	if (meter) {
 		struct author *device = &activity->handler.author;
 
