@@ -20,7 +20,7 @@ needs_senders = pytest.mark.skipif(KERNEL < (6, 5), reason="this kernel names no
 needs_v2 = pytest.mark.skipif(not V2, reason="it sets limits of cgroup v2")
 
 RTLA = Path("/usr/lib/modules/rtla/usr")
-# Often enough to outweigh a stray IPI, which under emulation can take half a millisecond.
+# Often enough to outweigh a stray IPI, which under emulation can take hundreds of microseconds.
 STAMP_PACKETS = """
 import socket, time
 for _ in range(30):
